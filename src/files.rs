@@ -1,0 +1,145 @@
+//! Reading users' text, and writing files whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Problem, Result};
+
+pub(crate) const MIB: u64 = 1 << 20;
+
+/// Unfinished files start with this, so that a crash's leftovers can be told from results.
+const UNFINISHED: &str = ".unfinished-";
+
+/// Reads UTF-8, or whatever a byte-order mark announces, refusing more than `limit` bytes.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(|cause| Problem::unreadable(path, cause))?;
+    if bytes.len() as u64 > limit {
+        let message = format!("the file is larger than the limit of {} MiB for its kind", limit / MIB);
+        return Err(Problem::in_file(path, message).hint("check that this is the right file").into());
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let line = 1 + text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count();
+        let problem = Problem::new("the file is not UTF-8 text").hint("save it as UTF-8");
+        return Err(problem.at(format_args!("{}:{line}", path.display())).into());
+    }
+    Ok(text.into_owned())
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
+    let text = read_text(path, limit)?;
+    Ok(serde_json::from_str(&text).map_err(|error| json_problem(path, &error))?)
+}
+
+fn json_problem(path: &Path, error: &serde_json::Error) -> Problem {
+    let (line, column) = (error.line(), error.column());
+    let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+    let problem = match error.classify() {
+        serde_json::error::Category::Eof => {
+            Problem::new("the JSON is cut off before its end").hint("copy or download the file again")
+        }
+        serde_json::error::Category::Data => Problem::new(format!("the JSON has the wrong shape: {cause}")),
+        _ => Problem::new(format!("the file is not valid JSON: {cause}")),
+    };
+    problem.at(format_args!("{}:{line}:{column}", path.display()))
+}
+
+/// Writes beside `path` and renames, so that readers see the old file or the whole new one.
+pub(crate) fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    replace(path, |unfinished| {
+        let mut writer = BufWriter::new(File::create(unfinished)?);
+        fill(&mut writer)?;
+        writer.flush()
+    })
+}
+
+/// As [`write_whole`], for writers that want a path.
+pub(crate) fn replace(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    let attempt = || {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder)?;
+        // A plain `File` follows the umask, where tempfile's own would be private to its owner.
+        let unfinished = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |at| File::create_new(at))?;
+        let permissions = unfinished.as_file().metadata()?.permissions();
+        fill(unfinished.path())?;
+        fs::set_permissions(unfinished.path(), permissions)?;
+        File::options().write(true).open(unfinished.path())?.sync_all()?;
+        unfinished.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    attempt().map_err(Error::writing(path))
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_whole(path, |writer| {
+        serde_json::to_writer_pretty(&mut *writer, value)?;
+        writeln!(writer)
+    })
+}
+
+pub(crate) fn write_json_lines(path: &Path, rows: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    write_whole(path, |writer| {
+        rows.into_iter().try_for_each(|row| {
+            serde_json::to_writer(&mut *writer, &row)?;
+            writeln!(writer)
+        })
+    })
+}
+
+/// Deletes what a killed writer left under `folder`. Only for the holder of the folder's lock.
+pub(crate) fn remove_unfinished(folder: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
+        let name = entry.file_name().to_string_lossy();
+        // safetensors keeps a temporary file of its own.
+        if entry.file_type().is_file() && (name.starts_with(UNFINISHED) || name.starts_with(".tmp")) {
+            fs::remove_file(entry.path()).map_err(Error::writing(entry.path()))?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("result");
+        write_whole(&path, |writer| writer.write_all(b"old")).unwrap();
+        let outcome = write_whole(&path, |writer| {
+            writer.write_all(b"half of the n")?;
+            Err(io::ErrorKind::StorageFull.into())
+        });
+        assert!(matches!(outcome, Err(Error::Write { .. })));
+        assert_eq!(fs::read(&path).unwrap(), b"old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn text_reads_alike_under_every_byte_order_mark() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("text");
+        for bytes in [&b"caf\xc3\xa9"[..], b"\xef\xbb\xbfcaf\xc3\xa9", b"\xff\xfec\0a\0f\0\xe9\0"] {
+            fs::write(&path, bytes).unwrap();
+            assert_eq!(read_text(&path, MIB).unwrap(), "café");
+        }
+        fs::write(&path, b"one\ncaf\xe9").unwrap();
+        let message = read_text(&path, MIB).unwrap_err().to_string();
+        assert!(message.contains("not UTF-8") && message.contains("text:2"), "{message}");
+    }
+
+    #[test]
+    fn a_file_past_the_limit_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("big");
+        File::create(&path).unwrap().set_len(MIB + 1).unwrap();
+        assert!(read_text(&path, MIB).unwrap_err().to_string().contains("limit of 1 MiB"));
+    }
+}

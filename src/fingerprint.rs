@@ -1,0 +1,31 @@
+//! Names for content.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::{Problem, Result};
+
+/// 80 bits: short enough to read, and a million trials collide once in 10¹² folders.
+const HEX_DIGITS: usize = 20;
+
+/// The hash of a value's JSON form.
+pub(crate) fn of(value: &impl Serialize) -> String {
+    let mut hasher = blake3::Hasher::new();
+    serde_json::to_writer(BufWriter::new(&mut hasher), value).expect("hashed types have string keys");
+    finish(&hasher)
+}
+
+pub(crate) fn of_file(path: &Path) -> Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    File::open(path)
+        .and_then(|file| hasher.update_reader(file).map(drop))
+        .map_err(|cause| Problem::unreadable(path, cause))?;
+    Ok(finish(&hasher))
+}
+
+fn finish(hasher: &blake3::Hasher) -> String {
+    hasher.finalize().to_hex()[..HEX_DIGITS].to_owned()
+}

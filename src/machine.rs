@@ -1,0 +1,131 @@
+//! Settings that belong to the machine and not to the experiment. None of them enters a hash.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use figment::Figment;
+use figment::providers::{Env, Format, Serialized, Toml};
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, MIB};
+use crate::{Error, Problem, Result};
+
+pub(crate) const KEYS: [&str; 5] = ["runs", "device", "backend", "threads", "token_budget"];
+const FILE: &str = "tripos.toml";
+
+/// Where and how trials run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct Machine {
+    /// The folder that holds runs and trials.
+    pub runs: PathBuf,
+    /// By default the first GPU, if there is one and the back end can use it.
+    pub device: Option<Device>,
+    /// By default LibTorch, if it is built in.
+    pub backend: Option<Backend>,
+    /// By default, every core.
+    pub threads: Option<NonZeroUsize>,
+    /// The most tokens in one forward pass. It trades memory for speed, and leaves the step as it is.
+    pub token_budget: Option<NonZeroUsize>,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self { runs: "runs".into(), device: None, backend: None, threads: None, token_budget: None }
+    }
+}
+
+impl Machine {
+    /// Layers `tripos.toml` in the working directory, `TRIPOS_*` variables and `flags`; the last wins.
+    pub(crate) fn load(flags: impl Serialize) -> Result<Self> {
+        let path = Path::new(FILE);
+        let text = if path.exists() { files::read_text(path, MIB)? } else { String::new() };
+        Figment::from(Toml::string(&text))
+            .merge(Env::prefixed("TRIPOS_").only(&KEYS))
+            .merge(Serialized::defaults(flags))
+            .extract()
+            .map_err(|errors| Error::Input(errors.into_iter().map(|error| explain(&error)).collect()))
+    }
+}
+
+fn explain(error: &figment::Error) -> Problem {
+    let key = error.path.join(".");
+    let from_environment = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
+    let place = if from_environment { format!("TRIPOS_{}", key.to_uppercase()) } else { FILE.to_owned() };
+    match &error.kind {
+        figment::error::Kind::UnknownField(name, _) => Problem::new(format!("unknown key `{name}`")).suggest(name, KEYS),
+        cause if key.is_empty() => Problem::new(cause.to_string()),
+        cause => Problem::new(format!("wrong value for `{key}`: {cause}")),
+    }
+    .at(place)
+}
+
+/// What does the arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+#[non_exhaustive]
+pub enum Device {
+    /// The processor.
+    Cpu,
+    /// An NVIDIA GPU, counted from 0.
+    Cuda(usize),
+}
+
+impl FromStr for Device {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text, text.strip_prefix("cuda:").and_then(|index| index.parse().ok())) {
+            ("cpu", _) => Ok(Self::Cpu),
+            ("cuda", _) => Ok(Self::Cuda(0)),
+            (_, Some(index)) => Ok(Self::Cuda(index)),
+            _ => Err(format!("`{text}` is no device; expected `cpu`, `cuda` or `cuda:N`")),
+        }
+    }
+}
+
+impl TryFrom<String> for Device {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Device> for String {
+    fn from(device: Device) -> Self {
+        device.to_string()
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => f.write_str("cpu"),
+            Self::Cuda(index) => write!(f, "cuda:{index}"),
+        }
+    }
+}
+
+/// The tensor library under burn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Backend {
+    /// Pure Rust, on the CPU.
+    Flex,
+    /// Fused kernels on CPU and CUDA; needs the `libtorch` feature.
+    Libtorch,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Flex => "flex",
+            Self::Libtorch => "libtorch",
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! TOML -> validated, resolved arms. Every problem is reported at once, with its file and line.
+
+mod node;
+mod parse;
+mod reader;
+mod sets;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod values;
+mod variants;
+
+use std::path::{Path, PathBuf};
+
+use node::{Node, Origin};
+use reader::Reading;
+pub(crate) use reader::{Fault, Reader, Uses};
+pub(crate) use sets::{Sampling, SetSettings, Splitting};
+pub(crate) use settings::{Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings};
+pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
+
+use crate::error::Problems;
+use crate::{Problem, Registry, Result};
+
+const LONGEST_NAME: usize = 100;
+
+/// An experiment: its arms, and the seeds that each is trained with.
+#[derive(Debug)]
+pub struct Spec {
+    pub(crate) name: String,
+    pub(crate) seeds: Vec<u64>,
+    pub(crate) arms: Vec<Arm>,
+    /// The file that it was read from, if any.
+    pub(crate) path: Option<PathBuf>,
+}
+
+/// One fully resolved configuration.
+#[derive(Clone, Debug)]
+pub(crate) struct Arm {
+    pub name: String,
+    pub settings: Settings,
+    pub uses: Uses,
+    tree: Node,
+}
+
+impl Arm {
+    /// Where a key was written, for problems that only show once data and checkpoints are open.
+    pub fn place(&self, keys: &[&str]) -> String {
+        self.tree.origin_of(keys).to_string()
+    }
+}
+
+impl Spec {
+    /// Reads a TOML file. Each of the `overrides` is a `KEY=VALUE`, as `--set` takes.
+    pub fn load(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
+        let spec = Self::resolve(registry, parse::file(path)?, overrides)?;
+        Ok(Self { path: Some(path.to_owned()), ..spec })
+    }
+
+    /// Takes the same keys as JSON. Its paths are relative to the working directory.
+    pub fn from_json(registry: &Registry, json: &serde_json::Value) -> Result<Self> {
+        let origin = Origin { place: "the spec".into(), folder: Path::new("").into() };
+        Self::resolve(registry, Node::from_json(json, &origin), &[])
+    }
+
+    fn resolve(registry: &Registry, mut root: Node, overrides: &[String]) -> Result<Self> {
+        let mut problems = Problems::default();
+        let (of_arms, of_study): (Vec<_>, Vec<_>) = overrides
+            .iter()
+            .filter_map(|flag| problems.keep(parse::assignment(flag).map_err(Into::into)))
+            .partition(|(keys, _)| settings::SECTIONS.contains(&keys[0].as_str()));
+        for (keys, value) in of_study {
+            problems.keep(root.set(&keys, value).map_err(Into::into));
+        }
+        report_unknown_keys(&root, "the spec", &["name", "seeds", "variants", "extends"], &mut problems);
+        let (name, seeds) = (problems.keep(read_name(registry, &root)), problems.keep(read_seeds(registry, &root)));
+
+        let variants = root.remove("variants");
+        let mut trees = variants::expand(&root, variants.as_ref(), &mut problems);
+        for (keys, value) in &of_arms {
+            problems.keep(override_arms(&mut trees, keys, value).map_err(Into::into));
+        }
+        let mut arms = Vec::new();
+        for (name, tree) in trees {
+            if let Some((settings, uses)) = problems.keep(Settings::read(registry, &tree)) {
+                arms.push(Arm { name, settings, uses, tree });
+            }
+        }
+        match (name, seeds) {
+            (Some(name), Some(seeds)) if problems.is_empty() => Ok(Self { name, seeds, arms, path: None }),
+            _ => Err(problems.take()),
+        }
+    }
+}
+
+/// A flag has the last word in every arm. One that reaches into a list passes over arms without that item.
+fn override_arms(trees: &mut [(String, Node)], keys: &[String], value: &Node) -> Result<(), Problem> {
+    let outcomes: Vec<_> = trees.iter_mut().map(|(_, tree)| tree.set(keys, value.clone())).collect();
+    if outcomes.iter().any(Result::is_ok) { Ok(()) } else { outcomes.into_iter().collect() }
+}
+
+fn report_unknown_keys(node: &Node, table: &str, beside_sections: &[&str], problems: &mut Problems) {
+    let known = || settings::SECTIONS.iter().chain(beside_sections).copied();
+    let takes_paths = beside_sections.contains(&"from");
+    for (key, child) in node.table().into_iter().flatten() {
+        let first = if takes_paths { key.split('.').next().unwrap_or_default() } else { key };
+        if !known().any(|name| name == first) {
+            let problem = Problem::new(format!("unknown key `{key}` in {table}")).at(&child.origin);
+            problems.push(if crate::machine::KEYS.contains(&first) {
+                problem.hint("this belongs to the machine: put it in tripos.toml, or pass it as a flag")
+            } else {
+                problem.suggest(key, known())
+            });
+        }
+    }
+}
+
+fn read_value<T: serde::de::DeserializeOwned>(registry: &Registry, node: &Node, key: &str) -> Result<T> {
+    let reading = Reading::new(registry);
+    let value = reading.read(node, key, &[]);
+    reading.finish()?;
+    Ok(value.expect("a value that cannot be read reports a problem"))
+}
+
+fn read_name(registry: &Registry, root: &Node) -> Result<String> {
+    let node = root.get("name").ok_or_else(|| {
+        Problem::new("the spec needs the key `name`").at(&root.origin).hint("start the file with `name = \"my-study\"`")
+    })?;
+    let name: String = read_value(registry, node, "name")?;
+    check_name("spec", &name, &crate::store::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
+    Ok(name)
+}
+
+fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
+    let Some(node) = root.get("seeds") else { return Ok(vec![1]) };
+    let seeds: Vec<u64> = read_value(registry, node, "seeds")?;
+    if seeds.is_empty() || seeds.iter().collect::<std::collections::HashSet<_>>().len() < seeds.len() {
+        let problem = Problem::new("`seeds` must list at least one seed, and none twice").at(&node.origin);
+        return Err(problem.hint("write `seeds = [1, 2, 3]`").into());
+    }
+    Ok(seeds)
+}
+
+/// A name may become a folder, so it can't be one that leads elsewhere.
+fn check_name(of: &str, name: &str, reserved: &[&str]) -> Result<(), Problem> {
+    let is_folder = of == "spec";
+    let forbidden = |c: char| c.is_control() || (is_folder && matches!(c, '/' | '\\' | ':'));
+    let fault = if reserved.iter().any(|word| word.eq_ignore_ascii_case(name)) {
+        "Tripos uses that name itself"
+    } else if name.trim().is_empty() || name.len() > LONGEST_NAME {
+        "a name is 1 to 100 bytes long"
+    } else if name.contains(forbidden) || (is_folder && name.starts_with('.')) {
+        "a name has no control characters, and a spec's has no `/`, `\\`, `:` or leading dot"
+    } else {
+        return Ok(());
+    };
+    Err(Problem::new(format!("{name:?} cannot be the name of a {of}")).hint(fault))
+}

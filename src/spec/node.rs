@@ -1,0 +1,191 @@
+//! A tree of settings in which every value remembers where it was written.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::Problem;
+
+/// Where a value was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    /// `file:line:column`, or the flag that set the value.
+    pub place: Arc<str>,
+    /// What a relative path written there is relative to.
+    pub folder: Arc<Path>,
+}
+
+impl Origin {
+    /// The same place, for paths that are resolved already.
+    pub fn at_working_directory(&self) -> Self {
+        Self { place: self.place.clone(), folder: Path::new("").into() }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.place)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Node>),
+    Table(IndexMap<String, Node>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub value: Value,
+    pub origin: Origin,
+}
+
+impl Node {
+    pub fn empty_table(origin: &Origin) -> Self {
+        Self { value: Value::Table(IndexMap::new()), origin: origin.clone() }
+    }
+
+    /// Nulls are dropped from tables: TOML says "none" by leaving a key out.
+    pub fn from_json(json: &serde_json::Value, origin: &Origin) -> Self {
+        use serde_json::Value as Json;
+        let child = |json| Self::from_json(json, origin);
+        let value = match json {
+            Json::Null => Value::Table(IndexMap::new()),
+            Json::Bool(flag) => Value::Bool(*flag),
+            Json::Number(number) => {
+                number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or(f64::NAN)), Value::Integer)
+            }
+            Json::String(text) => Value::Text(text.clone()),
+            Json::Array(items) => Value::List(items.iter().map(child).collect()),
+            Json::Object(map) => Value::Table(
+                map.iter().filter(|(_, json)| !json.is_null()).map(|(key, json)| (key.clone(), child(json))).collect(),
+            ),
+        };
+        Self { value, origin: origin.clone() }
+    }
+
+    pub fn table(&self) -> Option<&IndexMap<String, Node>> {
+        match &self.value {
+            Value::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        match &self.value {
+            Value::Table(table) => table.get(key),
+            Value::List(items) => items.get(key.parse::<usize>().ok()?),
+            _ => None,
+        }
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Node> {
+        match &mut self.value {
+            Value::Table(table) => table.shift_remove(key),
+            _ => None,
+        }
+    }
+
+    /// Where `keys` was written or, if it was left to its default, the nearest table above it.
+    pub fn origin_of(&self, keys: &[&str]) -> &Origin {
+        match keys.split_first().and_then(|(key, rest)| Some((self.get(key)?, rest))) {
+            Some((child, rest)) => child.origin_of(rest),
+            None => &self.origin,
+        }
+    }
+
+    /// The value as a message would quote it.
+    pub fn describe(&self) -> String {
+        match &self.value {
+            Value::Bool(flag) => format!("`{flag}`"),
+            Value::Integer(number) => format!("`{number}`"),
+            Value::Float(number) => format!("`{number:?}`"),
+            Value::Text(text) => format!("the text {text:?}"),
+            Value::List(_) => "a list".to_owned(),
+            Value::Table(_) => "a table".to_owned(),
+        }
+    }
+
+    /// Lays `over` on this: tables merge, and anything else replaces.
+    pub fn merge(&mut self, over: Node) {
+        let new_type = over.text().or_else(|| over.get("type")?.text());
+        // A component written as its name alone is a table with only a `type`.
+        if over.table().is_some() && new_type.is_none() {
+            self.expand_name();
+        }
+        let old_type = self.get("type").and_then(Node::text);
+        let (was_typed, same_type) = (old_type.is_some(), old_type == new_type);
+        let drops_keys = was_typed && new_type.is_some() && !same_type;
+        match (&mut self.value, over.value) {
+            (Value::Table(table), Value::Table(entries)) => {
+                if drops_keys {
+                    table.retain(|key, _| super::sets::SAMPLING_KEYS.contains(&key.as_str()));
+                    self.origin = over.origin;
+                }
+                for (key, node) in entries {
+                    match table.get_mut(&key) {
+                        Some(existing) => existing.merge(node),
+                        None => drop(table.insert(key, node)),
+                    }
+                }
+            }
+            (Value::Table(_), Value::Text(_)) if was_typed && same_type => {}
+            (_, value) => *self = Node { value, origin: over.origin },
+        }
+    }
+
+    fn expand_name(&mut self) {
+        if self.text().is_some() {
+            self.value = Value::Table(IndexMap::from([("type".to_owned(), self.clone())]));
+        }
+    }
+
+    /// Merges `value` in at a path of keys, which may pass through lists by index.
+    pub fn set(&mut self, keys: &[String], value: Node) -> Result<(), Problem> {
+        let Some((key, rest)) = keys.split_first() else {
+            self.merge(value);
+            return Ok(());
+        };
+        let is_index = key.parse::<usize>().is_ok();
+        match &mut self.value {
+            Value::List(items) => {
+                let count = items.len();
+                match key.parse().ok().and_then(|index: usize| items.get_mut(index)) {
+                    Some(item) => item.set(rest, value),
+                    None => Err(Problem::new(format!("there is no item `{key}` in a list of {count}"))
+                        .at(&value.origin)
+                        .hint("items are counted from 0")),
+                }
+            }
+            Value::Table(table) if !rest.is_empty() && table.contains_key(key) => table[key].set(rest, value),
+            Value::Table(table) if is_index && table.is_empty() => {
+                Err(Problem::new(format!("there is no list to take item `{key}` from"))
+                    .at(&value.origin)
+                    .hint("write the list in the spec, or set the whole of it"))
+            }
+            _ => {
+                let origin = value.origin.clone();
+                let mut child = value;
+                if !rest.is_empty() {
+                    let leaf = std::mem::replace(&mut child, Node::empty_table(&origin));
+                    child.set(rest, leaf)?;
+                }
+                self.merge(Node { value: Value::Table(IndexMap::from([(key.clone(), child)])), origin });
+                Ok(())
+            }
+        }
+    }
+}

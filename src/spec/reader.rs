@@ -1,0 +1,360 @@
+//! A serde deserializer over a tree of settings, which reports every problem with its place.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::de::value::MapDeserializer;
+use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
+
+use super::node::{Node, Value};
+use super::values::{CHOICE_MARKER, PATH_KEY};
+use crate::error::Problems;
+use crate::{Problem, Registry};
+
+/// The components that some settings name, nested ones included.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Uses {
+    /// `kind/name` -> version.
+    pub versions: BTreeMap<String, u32>,
+    pub files: BTreeSet<PathBuf>,
+}
+
+/// One reading of one tree.
+pub(crate) struct Reading<'a> {
+    registry: &'a Registry,
+    problems: RefCell<Problems>,
+    /// Keys already found wrong. serde stops at its first error, so we read again without them.
+    skipped: RefCell<HashSet<String>>,
+    uses: RefCell<Uses>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(registry: &'a Registry) -> Self {
+        Self { registry, problems: RefCell::default(), skipped: RefCell::default(), uses: RefCell::default() }
+    }
+
+    /// Reads the node found at `key`, as much of it as is sound. `siblings` are keys that the caller took out.
+    pub fn read<T: DeserializeOwned>(&self, node: &Node, key: &str, siblings: &[&str]) -> Option<T> {
+        loop {
+            let reader = Reader { reading: self, node, key: key.to_owned(), siblings };
+            let fault = match reader.guarded(T::deserialize) {
+                Ok(value) => return Some(value),
+                Err(fault) => fault,
+            };
+            if let Some(problem) = fault.problem {
+                self.report(*problem);
+            }
+            let at = fault.key.unwrap_or_default();
+            if at == key || !self.skipped.borrow_mut().insert(at) {
+                return None;
+            }
+        }
+    }
+
+    pub fn report(&self, problem: Problem) {
+        self.problems.borrow_mut().push(problem);
+    }
+
+    pub fn finish(self) -> crate::Result<Uses> {
+        self.problems.into_inner().check()?;
+        Ok(self.uses.into_inner())
+    }
+}
+
+/// A serde error on its way up to the key that it belongs to.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    /// None when the cause has been reported already.
+    problem: Option<Box<Problem>>,
+    key: Option<String>,
+    detail: Detail,
+}
+
+#[derive(Debug)]
+enum Detail {
+    None,
+    Missing(&'static str),
+    Expected(String),
+}
+
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        Self { problem: Some(Box::new(problem)), key: None, detail: Detail::None }
+    }
+}
+
+impl Fault {
+    fn expected(what: impl fmt::Display) -> Self {
+        Self { problem: None, key: None, detail: Detail::Expected(what.to_string()) }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl de::Error for Fault {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Problem::new(message.to_string()).into()
+    }
+
+    fn invalid_type(_: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        Self::expected(expected)
+    }
+
+    fn invalid_value(_: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        Self::expected(expected)
+    }
+
+    fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
+        Problem::new(format!("unknown value `{variant}`")).suggest(variant, expected.iter().copied()).into()
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self { problem: None, key: None, detail: Detail::Missing(field) }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Reader<'a> {
+    reading: &'a Reading<'a>,
+    node: &'a Node,
+    key: String,
+    siblings: &'a [&'a str],
+}
+
+impl<'a> Reader<'a> {
+    fn child(&self, key: impl fmt::Display, node: &'a Node) -> Self {
+        Self { reading: self.reading, node, key: self.below(key), siblings: &[] }
+    }
+
+    fn below(&self, key: impl fmt::Display) -> String {
+        if self.key.is_empty() { key.to_string() } else { format!("{}.{key}", self.key) }
+    }
+
+    fn is_skipped(&self, key: &str) -> bool {
+        self.reading.skipped.borrow().contains(key)
+    }
+
+    fn table_name(&self) -> String {
+        if self.key.is_empty() { "the spec".to_owned() } else { format!("[{}]", self.key) }
+    }
+
+    /// Runs `read`, and claims for this key any fault that no key below has claimed.
+    fn guarded<T>(self, read: impl FnOnce(Self) -> Result<T, Fault>) -> Result<T, Fault> {
+        read(self.clone()).map_err(|fault| if fault.key.is_some() { fault } else { self.claim(fault) })
+    }
+
+    fn claim(&self, fault: Fault) -> Fault {
+        let key = &self.key;
+        let problem = match fault.detail {
+            Detail::Missing(field) if self.is_skipped(&self.below(field)) => None,
+            Detail::Missing(field) => Some(
+                Problem::new(format!("{} needs the key `{field}`", self.table_name())).hint(format!("add `{field} = ...`")),
+            ),
+            Detail::Expected(what) => Some(
+                Problem::new(format!("`{key}` cannot be {}", self.node.describe())).hint(format!("expected {what}")),
+            ),
+            Detail::None => fault.problem.map(|problem| Problem { message: format!("{} in `{key}`", problem.message), ..*problem }),
+        };
+        let problem = problem.map(|problem| Box::new(problem.or_at(&self.node.origin)));
+        Fault { problem, key: Some(key.clone()), detail: Detail::None }
+    }
+
+    fn visit_table<'de, V: Visitor<'de>>(&self, fields: Option<&[&str]>, visitor: V) -> Result<V::Value, Fault> {
+        let table = self.node.table().ok_or_else(|| Fault::expected("a table"))?;
+        let mut entries = Vec::new();
+        for (key, node) in table {
+            match fields {
+                Some(fields) if !fields.contains(&key.as_str()) => self.reading.report(
+                    Problem::new(format!("unknown key `{key}` in {}", self.table_name()))
+                        .at(&node.origin)
+                        .suggest(key, fields.iter().chain(self.siblings).copied()),
+                ),
+                _ if self.is_skipped(&self.below(key)) => {}
+                _ => entries.push((key.as_str(), self.child(key, node))),
+            }
+        }
+        visitor.visit_map(Entries { rest: entries.into_iter(), value: None })
+    }
+
+    /// Settles a component against the registry, and hands on its full settings.
+    fn visit_choice<'de, V: Visitor<'de>>(&self, kind: &str, visitor: V) -> Result<V::Value, Fault> {
+        let mut settings = self.node.clone();
+        let name = match &self.node.value {
+            Value::Text(_) => Some(std::mem::replace(&mut settings, Node::empty_table(&self.node.origin))),
+            Value::Table(_) => settings.remove("type"),
+            _ => return Err(Fault::expected(format_args!("the name of a {kind}, or a table with a `type`"))),
+        };
+        let name = name.ok_or_else(|| <Fault as de::Error>::missing_field("type"))?;
+        let text = name.text().ok_or_else(|| Fault::expected("a table whose `type` is a name in quotes"))?;
+        let entry = self.reading.registry.entry(kind, text).map_err(|problem| problem.at(&name.origin))?;
+        let skipped_inside = self.reading.skipped.borrow().iter().any(|key| key.starts_with(&self.below("")));
+        let settled = (entry.settle)(Reader { node: &settings, ..self.clone() }).map_err(|mut fault| {
+            // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
+            if skipped_inside && fault.key.is_none() {
+                fault.problem = None;
+            }
+            fault
+        })?;
+        let mut uses = self.reading.uses.borrow_mut();
+        uses.versions.insert(format!("{kind}/{text}"), entry.version);
+        uses.files.extend(settled.files);
+        let mut full = serde_json::Map::from_iter([("type".to_owned(), text.into())]);
+        full.extend(settled.settings.as_object().cloned().unwrap_or_default());
+        visitor.visit_newtype_struct(serde_json::Value::Object(full)).map_err(de::Error::custom)
+    }
+
+    fn visit_whole_number<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
+        let wanted = if (&visitor as &dyn de::Expected).to_string().contains("nonzero") {
+            "a whole number above 0"
+        } else {
+            "a whole number, 0 or more"
+        };
+        match self.node.value {
+            Value::Integer(number) => visitor.visit_i64(number).map_err(|_: Fault| Fault::expected(wanted)),
+            _ => Err(Fault::expected(wanted)),
+        }
+    }
+}
+
+macro_rules! whole_numbers {
+    ($($method:ident)*) => {
+        $(fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+            self.visit_whole_number(visitor)
+        })*
+    };
+}
+
+impl<'de> de::Deserializer<'de> for Reader<'_> {
+    type Error = Fault;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match &self.node.value {
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Integer(number) => visitor.visit_i64(*number),
+            Value::Float(number) => visitor.visit_f64(*number),
+            Value::Text(text) => visitor.visit_str(text),
+            Value::Table(_) => self.visit_table(None, visitor),
+            Value::List(items) => {
+                let items = items.iter().enumerate().map(|(index, item)| self.child(index, item));
+                visitor.visit_seq(Items(items.filter(|item| !self.is_skipped(&item.key))))
+            }
+        }
+    }
+
+    // This is how a `Choice` tells this reader from JSON.
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
+    whole_numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        self.deserialize_f64(visitor)
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.node.value {
+            Value::Integer(number) => visitor.visit_f64(number as f64),
+            Value::Float(number) if number.is_finite() => visitor.visit_f64(number),
+            _ => Err(Fault::expected("a number")),
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.node.value {
+            Value::List(_) => self.deserialize_any(visitor),
+            _ => Err(Fault::expected("a list, in square brackets")),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Fault> {
+        self.visit_table(Some(&[]), de::IgnoredAny)?;
+        visitor.visit_unit()
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        self.visit_table(Some(fields), visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Fault> {
+        if name != PATH_KEY {
+            return visitor.visit_newtype_struct(self);
+        }
+        let written = self.node.get(PATH_KEY).unwrap_or(self.node);
+        let path = written.text().ok_or_else(|| Fault::expected("a path in quotes"))?;
+        let path = super::values::resolve(&self.node.origin.folder, path).to_string_lossy().into_owned();
+        visitor.visit_newtype_struct(MapDeserializer::new(std::iter::once((PATH_KEY, path))))
+    }
+
+    // A choice passes its kind where a tuple struct would pass its name.
+    fn deserialize_tuple_struct<V: Visitor<'de>>(self, name: &'static str, length: usize, visitor: V) -> Result<V::Value, Fault> {
+        if length == CHOICE_MARKER { self.visit_choice(name, visitor) } else { self.deserialize_seq(visitor) }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        match &self.node.value {
+            Value::Text(text) => visitor.visit_enum(text.as_str().into_deserializer()),
+            Value::Table(table) if table.len() == 1 => {
+                let entries: Vec<_> = table.iter().map(|(key, node)| (key.as_str(), self.child(key, node))).collect();
+                let entries = Entries { rest: entries.into_iter(), value: None };
+                visitor.visit_enum(de::value::MapAccessDeserializer::new(entries))
+            }
+            _ => Err(Fault::expected(format_args!("one of `{}`", variants.join("`, `")))),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u128 char str string bytes byte_buf unit tuple map identifier ignored_any
+    }
+}
+
+struct Entries<'a> {
+    rest: std::vec::IntoIter<(&'a str, Reader<'a>)>,
+    value: Option<Reader<'a>>,
+}
+
+impl<'de> de::MapAccess<'de> for Entries<'_> {
+    type Error = Fault;
+
+    fn next_key_seed<K: de::DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Fault> {
+        let Some((key, value)) = self.rest.next() else { return Ok(None) };
+        self.value = Some(value);
+        seed.deserialize(key.into_deserializer()).map(Some)
+    }
+
+    fn next_value_seed<V: de::DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Fault> {
+        self.value.take().expect("serde asks for the key first").guarded(|reader| seed.deserialize(reader))
+    }
+}
+
+struct Items<I>(I);
+
+impl<'de, 'a, I: Iterator<Item = Reader<'a>>> de::SeqAccess<'de> for Items<I> {
+    type Error = Fault;
+
+    fn next_element_seed<T: de::DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Fault> {
+        self.0.next().map(|item| item.guarded(|reader| seed.deserialize(reader))).transpose()
+    }
+}
