@@ -1,0 +1,146 @@
+//! Text -> ragged batches of plain integers.
+
+mod batch;
+mod paired;
+mod tokenizer;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use batch::spans;
+pub use batch::{Batch, Cut, Input};
+use rayon::prelude::*;
+pub use tokenizer::Frame;
+pub(crate) use tokenizer::Tokenizer;
+
+use crate::data::{Example, Question};
+use crate::spec::Omitted;
+use crate::{Registry, Result};
+
+pub(crate) fn register(registry: &mut Registry) {
+    registry.add_layout::<paired::Paired>("paired");
+}
+
+/// Arranges a question's tokens into the sequences that the encoder reads.
+pub trait Layout: Send + Sync {
+    /// The least `max_length` that leaves room for any text.
+    fn shortest(&self, frame: &Frame) -> usize;
+
+    /// No sequence may be longer than `max_length`.
+    fn arrange(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input;
+}
+
+/// A part of the input that a head can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part {
+    /// What stands for the whole sequence: `[CLS]`, in the `paired` layout.
+    Summary,
+    /// The passage.
+    Passage,
+    /// The question.
+    Question,
+    /// The option being scored.
+    Option,
+}
+
+/// Where the parts that concern one option lie among the tokens. Any may be empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ranges {
+    /// See [`Part::Summary`].
+    pub summary: Range<usize>,
+    /// The passage.
+    pub passage: Range<usize>,
+    /// The question. It holds the option, if that fills its blank.
+    pub question: Range<usize>,
+    /// The option.
+    pub option: Range<usize>,
+}
+
+impl Ranges {
+    pub(crate) fn of(&self, part: Part) -> Range<usize> {
+        match part {
+            Part::Summary => self.summary.clone(),
+            Part::Passage => self.passage.clone(),
+            Part::Question => self.question.clone(),
+            Part::Option => self.option.clone(),
+        }
+    }
+}
+
+/// A question as token ids, with no special tokens and nothing cut.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tokens {
+    /// Shared by every question on the passage.
+    pub passage: Arc<[u32]>,
+    /// The question as it is written.
+    pub question: Vec<u32>,
+    /// The text before and after the blank, if the question has exactly one.
+    pub around_blank: Option<[Vec<u32>; 2]>,
+    /// Each option.
+    pub options: Vec<Vec<u32>>,
+}
+
+/// Everything between a question's text and the encoder's input.
+pub(crate) struct Encoding {
+    pub tokenizer: Arc<Tokenizer>,
+    pub layout: Box<dyn Layout>,
+    pub max_length: usize,
+    pub omit: BTreeSet<Omitted>,
+}
+
+impl Encoding {
+    pub fn tokenize(&self, examples: &[Example]) -> Result<Vec<Tokens>> {
+        let of_passage = |examples: &&[Example]| -> Result<Vec<Tokens>> {
+            let text = self.unless_omitted(Omitted::Passage, &examples[0].passage().text);
+            let passage: Arc<[u32]> = self.tokenizer.ids(text)?.into();
+            examples.iter().map(|example| self.tokenize_question(example.question(), &passage)).collect()
+        };
+        let passages: Vec<_> = Example::by_passage(examples).collect();
+        Ok(passages.par_iter().map(of_passage).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    pub fn arrange(&self, tokens: &Tokens) -> Input {
+        self.layout.arrange(tokens, &self.tokenizer.frame, self.max_length)
+    }
+
+    fn tokenize_question(&self, question: &Question, passage: &Arc<[u32]>) -> Result<Tokens> {
+        let ids = |text: &str| self.tokenizer.ids(text);
+        let text = self.unless_omitted(Omitted::Question, question.text.trim());
+        let around_blank = match only_blank(text) {
+            Some(blank) => Some([ids(text[..blank.start].trim_end())?, ids(&text[blank.end..])?]),
+            None => None,
+        };
+        // An option follows other text, and byte-level tokenizers make the space part of its first word.
+        let options = question.options.iter().map(|option| ids(format!(" {}", option.trim()).trim_end()));
+        Ok(Tokens { passage: passage.clone(), question: ids(text)?, around_blank, options: options.collect::<Result<_>>()? })
+    }
+
+    fn unless_omitted<'a>(&self, part: Omitted, text: &'a str) -> &'a str {
+        if self.omit.contains(&part) { "" } else { text }
+    }
+}
+
+/// A blank is a run of underscores, unless it is inside a word.
+fn only_blank(text: &str) -> Option<Range<usize>> {
+    let starts = text.match_indices('_').map(|(at, _)| at).filter(|&at| !text[..at].ends_with('_'));
+    let mut blanks = starts.map(|start| start..text.len() - text[start..].trim_start_matches('_').len()).filter(|run| {
+        !(text[..run.start].ends_with(char::is_alphanumeric) && text[run.end..].starts_with(char::is_alphanumeric))
+    });
+    blanks.next().filter(|_| blanks.next().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_single_blank_can_be_filled() {
+        assert_eq!(only_blank("He is  _  ."), Some(7..8));
+        assert_eq!(only_blank("snake_case is____."), Some(13..17));
+        assert_eq!(only_blank("_ and _"), None);
+        assert_eq!(only_blank("Why?"), None);
+    }
+}

@@ -1,0 +1,132 @@
+//! A checkpoint's tokenizer.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use tokenizers::models::wordpiece::WordPiece;
+use tokenizers::normalizers::BertNormalizer;
+use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
+use tokenizers::processors::bert::BertProcessing;
+
+use crate::files::{self, MIB};
+use crate::{Problem, Result};
+
+const LARGEST_FILE: u64 = 256 * MIB;
+const DEFINITION: &str = "tokenizer.json";
+const VOCABULARY: &str = "vocab.txt";
+const CONFIG: &str = "tokenizer_config.json";
+
+/// The special tokens that an encoder expects around a pair of texts.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// Before the first text: `[CLS]`.
+    pub open: Vec<u32>,
+    /// Between the two: `[SEP]`.
+    pub between: Vec<u32>,
+    /// After the second: `[SEP]`.
+    pub close: Vec<u32>,
+    /// The token type of the second text. That of the first is 0.
+    pub second_type: u32,
+}
+
+impl Frame {
+    pub(crate) fn tokens(&self) -> usize {
+        self.open.len() + self.between.len() + self.close.len()
+    }
+}
+
+pub(crate) struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    /// Kept for Transformers, which reads the casing from it.
+    config: Map<String, Value>,
+    pub frame: Frame,
+}
+
+impl Tokenizer {
+    /// A folder needs one of these.
+    pub const FILES: [&str; 2] = [DEFINITION, VOCABULARY];
+    pub const CONFIG_FILE: &str = CONFIG;
+
+    pub fn load(folder: &Path) -> Result<Self> {
+        let Some(path) = Self::FILES.iter().map(|name| folder.join(name)).find(|path| path.exists()) else {
+            let problem = Problem::in_file(folder, format!("the checkpoint has no {DEFINITION} or {VOCABULARY}"));
+            return Err(problem.hint("save the tokenizer beside the model: `tokenizer.save_pretrained(folder)`").into());
+        };
+        let config_path = folder.join(CONFIG);
+        let mut config = if config_path.exists() { files::read_json(&config_path, LARGEST_FILE)? } else { Map::new() };
+        let text = files::read_text(&path, LARGEST_FILE)?;
+        let build = || {
+            let mut inner = if path.ends_with(DEFINITION) { text.parse()? } else { word_piece(&text, &mut config)? };
+            inner.with_truncation(None)?.with_padding(None);
+            // A `[SEP]` typed in a passage is text.
+            inner.set_encode_special_tokens(true);
+            Ok(Self { frame: frame_of(&inner)?, inner, config })
+        };
+        build().map_err(|cause: tokenizers::Error| {
+            let problem = Problem::in_file(&path, format!("the tokenizer cannot be read: {cause}"));
+            problem.hint("copy or download the file again").into()
+        })
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        files::write_json(&folder.join(CONFIG), &self.config)?;
+        files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
+    }
+
+    pub fn fingerprint(&self) -> String {
+        crate::fingerprint::of(&self.inner)
+    }
+
+    /// One more than the largest id.
+    pub fn size(&self) -> usize {
+        self.inner.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
+    }
+
+    pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
+        let encoding = self.inner.encode_fast(text, false);
+        Ok(encoding.map_err(|cause| Problem::new(format!("the tokenizer failed: {cause}")))?.get_ids().to_vec())
+    }
+
+    pub fn pieces(&self, ids: &[u32]) -> Vec<String> {
+        ids.iter().map(|&id| self.inner.id_to_token(id).unwrap_or_default()).collect()
+    }
+}
+
+fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result<tokenizers::Tokenizer> {
+    let vocabulary = WordPiece::read_bytes(text.as_bytes())?;
+    let special = |token: &str| match vocabulary.get(token) {
+        Some(&id) => Ok((token.to_owned(), id)),
+        None => Err(format!("it has no {token}")),
+    };
+    let processor = BertProcessing::new(special("[SEP]")?, special("[CLS]")?);
+    special("[UNK]")?;
+    // Where nothing states the casing, the vocabulary shows it.
+    let is_cased = vocabulary.keys().any(|token| token.starts_with(|c: char| c.is_ascii_uppercase()));
+    let lower_case = config.entry("do_lower_case").or_insert((!is_cased).into()).as_bool().unwrap_or(!is_cased);
+    let flag = |key| config.get(key).and_then(Value::as_bool);
+    let split_chinese = flag("tokenize_chinese_chars").unwrap_or(true);
+    let mut tokenizer = tokenizers::Tokenizer::new(WordPiece::builder().vocab(vocabulary).build()?);
+    tokenizer
+        .with_normalizer(Some(BertNormalizer::new(true, split_chinese, flag("strip_accents"), lower_case)))?
+        .with_pre_tokenizer(Some(BertPreTokenizer))
+        .with_decoder(Some(tokenizers::decoders::wordpiece::WordPiece::default()))
+        .with_post_processor(Some(processor));
+    Ok(tokenizer)
+}
+
+/// Reads the frame off a pair that the tokenizer has framed itself.
+fn frame_of(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
+    const TEXT: u32 = u32::MAX;
+    let text = |type_id| tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id);
+    let pair = tokenizer.post_process(text(0), Some(text(1)), true)?;
+    match pair.get_ids().split(|&id| id == TEXT).collect::<Vec<_>>()[..] {
+        [open, between, close] if !open.is_empty() => Ok(Frame {
+            open: open.to_vec(),
+            between: between.to_vec(),
+            close: close.to_vec(),
+            second_type: pair.get_type_ids()[open.len() + 1 + between.len()],
+        }),
+        _ => Err("it puts no special token before a pair of texts".into()),
+    }
+}
