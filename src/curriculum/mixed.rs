@@ -1,0 +1,71 @@
+//! No curriculum: the baseline.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::deck::Deck;
+use super::{Curriculum, Lesson, Outline, Request, Stage, Turn};
+use crate::{Component, Positive, Problem, Result, Seed};
+
+const MOST_REPEATS: f64 = 1000.0;
+
+/// Shuffles the sets together.
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Mixed {
+    /// The sets to train on. By default, all that have a train split.
+    sets: Option<Vec<String>>,
+    /// Epochs for single sets, in place of `train.epochs`, to match a staged arm set by set.
+    repeats: IndexMap<String, Positive>,
+}
+
+impl Component for Mixed {}
+
+impl Curriculum for Mixed {
+    type State = Deck;
+
+    fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem> {
+        let mut stage = outline.stage(self.sets.as_deref(), None)?;
+        if let Some(stranger) = self.repeats.keys().find(|set| !stage.sets.contains(set)) {
+            let problem = Problem::new(format!("`repeats` names `{stranger}`, which is not trained on"));
+            return Err(problem.suggest(stranger, stage.sets.iter().map(String::as_str)));
+        }
+        if !self.repeats.is_empty() {
+            if stage.sets.iter().any(|set| self.epochs_of(set, outline.epochs) > MOST_REPEATS) {
+                return Err(Problem::new("a set is repeated too often").hint(format!("the limit is {MOST_REPEATS}")));
+            }
+            let of_set = |set: &String| Ok(self.questions_of(set, outline.size(set)?, outline.epochs));
+            stage.questions = stage.sets.iter().map(of_set).sum::<Result<_, Problem>>()?;
+        }
+        Ok(vec![stage])
+    }
+
+    fn next(&self, deck: &mut Deck, turn: &Turn<'_>) -> Result<Request> {
+        Ok(Request::Train(deck.deal(turn.size, turn.seed.nth(turn.stage), |seed| self.full_deck(turn, seed))))
+    }
+}
+
+impl Mixed {
+    fn epochs_of(&self, set: &str, default: f64) -> f64 {
+        self.repeats.get(set).map_or(default, |repeats| repeats.get())
+    }
+
+    fn questions_of(&self, set: &str, size: usize, default_epochs: f64) -> usize {
+        ((size as f64 * self.epochs_of(set, default_epochs)).round() as usize).max(1)
+    }
+
+    /// One epoch or, with `repeats`, the whole of training.
+    fn full_deck(&self, turn: &Turn<'_>, seed: Seed) -> Vec<Lesson> {
+        let lesson = |&question: &usize| turn.pool.lesson(question);
+        if self.repeats.is_empty() {
+            return turn.questions.iter().map(lesson).collect();
+        }
+        let of_set = |questions: &[usize]| {
+            let set = turn.pool.set_of(questions[0]);
+            let count = self.questions_of(set, questions.len(), turn.epochs);
+            seed.of(set).shuffled(questions.iter().map(lesson)).into_iter().cycle().take(count)
+        };
+        turn.questions.chunk_by(|&a, &b| turn.pool.set_of(a) == turn.pool.set_of(b)).flat_map(of_set).collect()
+    }
+}

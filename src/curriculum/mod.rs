@@ -1,0 +1,138 @@
+//! Which questions are trained on, in which order.
+
+mod active;
+mod competence;
+mod deck;
+mod difficulty;
+mod mixed;
+mod pool;
+mod rounds;
+mod self_paced;
+mod self_training;
+mod stage;
+mod staged;
+
+pub use difficulty::Difficulty;
+pub use pool::{Outline, Pool};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+pub use stage::Stage;
+
+use crate::{Choice, Problem, Registry, Result, Seed};
+
+pub(crate) fn register(registry: &mut Registry) {
+    registry
+        .add_curriculum::<mixed::Mixed>("mixed")
+        .add_curriculum::<staged::Staged>("staged")
+        .add_curriculum::<competence::Competence>("competence")
+        .add_curriculum::<self_paced::SelfPaced>("self_paced")
+        .add_curriculum::<self_training::SelfTraining>("self_training")
+        .add_curriculum::<active::Active>("active");
+    difficulty::register(registry);
+}
+
+/// A state machine over question indices. It declares its work beforehand, and then chooses each step's questions.
+pub trait Curriculum {
+    /// All that it remembers between steps. It is saved with every checkpoint.
+    type State: Default + Serialize + DeserializeOwned;
+
+    /// The stages, in order. A budget may scale their lengths.
+    fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem>;
+
+    /// What to do now. After a [`Request::Score`], it is asked again with the answer in [`Turn::scores`].
+    fn next(&self, state: &mut Self::State, turn: &Turn<'_>) -> Result<Request>;
+}
+
+/// What a curriculum wants from the trainer.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Request {
+    /// Take one optimiser step on exactly [`Turn::size`] questions.
+    Train(Vec<Lesson>),
+    /// Score these questions with dropout off.
+    Score(Vec<usize>),
+}
+
+/// One question of a step. The trainer knows no label but this `target`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Lesson {
+    /// An index into the [`Pool`].
+    pub question: usize,
+    /// The option to train towards.
+    pub target: usize,
+    /// Multiplies the question's loss.
+    pub weight: f32,
+}
+
+impl Lesson {
+    /// A lesson of weight 1.
+    pub fn new(question: usize, target: usize) -> Self {
+        Self { question, target, weight: 1.0 }
+    }
+}
+
+/// Where training stands when a curriculum is asked.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Turn<'a> {
+    /// The training questions.
+    pub pool: &'a Pool,
+    /// The questions of this stage's sets, set by set.
+    pub questions: &'a [usize],
+    /// The stage, from 0.
+    pub stage: usize,
+    /// The step within the stage, from 0.
+    pub step: usize,
+    /// How many steps the stage has.
+    pub steps: usize,
+    /// How many questions this step takes.
+    pub size: usize,
+    /// The trial's epochs, for curricula whose settings leave them to `train.epochs`.
+    pub epochs: f64,
+    /// The probabilities of each question of the [`Request::Score`] just made, in its order.
+    pub scores: Option<&'a [Vec<f32>]>,
+    /// The curriculum's own branch of the trial's seed.
+    pub seed: Seed,
+    pub(crate) registry: &'a Registry,
+}
+
+impl Turn<'_> {
+    /// The difficulty measure that a setting names.
+    pub fn difficulty(&self, choice: &Choice<dyn Difficulty>) -> Result<Box<dyn Difficulty>> {
+        Ok(self.registry.build(choice)?)
+    }
+}
+
+/// A [`Curriculum`] with its state's type erased.
+pub(crate) trait AnyCurriculum {
+    fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem>;
+    fn start(self: Box<Self>, saved: Option<Value>) -> serde_json::Result<Box<dyn Running>>;
+}
+
+pub(crate) trait Running {
+    fn next(&mut self, turn: &Turn<'_>) -> Result<Request>;
+    fn save(&self) -> serde_json::Result<Value>;
+}
+
+impl<C: Curriculum + 'static> AnyCurriculum for C {
+    fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem> {
+        Curriculum::stages(self, outline)
+    }
+
+    fn start(self: Box<Self>, saved: Option<Value>) -> serde_json::Result<Box<dyn Running>> {
+        let state: C::State = saved.map(serde_json::from_value).transpose()?.unwrap_or_default();
+        Ok(Box::new((*self, state)))
+    }
+}
+
+impl<C: Curriculum> Running for (C, C::State) {
+    fn next(&mut self, turn: &Turn<'_>) -> Result<Request> {
+        self.0.next(&mut self.1, turn)
+    }
+
+    fn save(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(&self.1)
+    }
+}

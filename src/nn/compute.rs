@@ -1,0 +1,68 @@
+//! A machine's settings, checked against what is really there.
+
+use std::num::NonZeroUsize;
+
+use super::kernels::{self, Kernels};
+use crate::machine::{Backend, Device, Machine};
+use crate::spec::Precision;
+use crate::{Problem, Result};
+
+/// Small enough that activations stay near the caches, large enough for efficient matrix products.
+const CPU_TOKEN_BUDGET: usize = 4096;
+const GPU_TOKEN_BUDGET: usize = 32_768;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Compute {
+    pub backend: Backend,
+    pub device: Device,
+    pub threads: usize,
+    pub token_budget: usize,
+    pub tensors: burn::tensor::Device,
+}
+
+impl Compute {
+    pub fn open(machine: &Machine) -> Result<Self> {
+        let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
+        let threads = machine.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        // Fails only where the embedding program has sized the pool already, which is its right.
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        let (device, tensors) = kernels::open(backend, machine.device, threads)?;
+        let usual_budget = if device == Device::Cpu { CPU_TOKEN_BUDGET } else { GPU_TOKEN_BUDGET };
+        let token_budget = machine.token_budget.map_or(usual_budget, NonZeroUsize::get);
+        Ok(Self { backend, device, threads, token_budget, tensors })
+    }
+
+    pub(super) fn every_cpu_backend() -> Vec<Self> {
+        let on = |backend| Machine { backend: Some(backend), device: Some(Device::Cpu), ..Machine::default() };
+        [Backend::Flex, Backend::Libtorch].into_iter().filter_map(|backend| Self::open(&on(backend)).ok()).collect()
+    }
+
+    /// Turns `auto` into a precision, and refuses one that this device lacks.
+    pub fn settle(&self, precision: Precision) -> Result<Precision, Problem> {
+        let has_bf16 = || kernels::has_bf16(self.backend, self.device);
+        match precision {
+            Precision::Auto if self.device != Device::Cpu && has_bf16() => Ok(Precision::Bf16),
+            Precision::Bf16 if !has_bf16() => Err(Problem::new(format!("{} on {} has no bf16", self.backend, self.device))
+                .hint("use `precision = \"auto\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later")),
+            Precision::Bf16 => Ok(Precision::Bf16),
+            Precision::Auto | Precision::F32 => Ok(Precision::F32),
+        }
+    }
+
+    pub(super) fn kernels(&self, precision: Precision) -> Kernels {
+        Kernels::of(self.backend, precision == Precision::Bf16)
+    }
+
+    /// The most that this process has held at once: in the GPU's memory, or else in the host's.
+    pub fn peak_memory(&self) -> u64 {
+        kernels::peak_gpu_memory(self.device).unwrap_or_else(|| {
+            // SAFETY: `rusage` is plain integers, and `getrusage` only fills it in.
+            let usage = unsafe {
+                let mut usage: libc::rusage = std::mem::zeroed();
+                libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+                usage
+            };
+            usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
+        })
+    }
+}

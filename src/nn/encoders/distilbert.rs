@@ -1,0 +1,97 @@
+//! DistilBERT: BERT's layers under other names, with no token types.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::transformer::{Names, Transformer};
+use super::{Architecture, Encoder};
+use crate::encode::Batch;
+use crate::nn::layers::{Activation, LayerStyle};
+use crate::nn::{Pass, Weights};
+use crate::{Component, Problem};
+
+const NAMES: Names = Names {
+    prefix: "distilbert.",
+    class: "DistilBertForMultipleChoice",
+    layers: "transformer.layer",
+    attention: ["attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"],
+    feed_forward: ["ffn.lin1", "ffn.lin2"],
+    norms: ["sa_layer_norm", "output_layer_norm"],
+    pooler: "pre_classifier",
+};
+
+/// DistilBERT, cased or uncased.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct DistilBert {
+    vocab_size: usize,
+    max_position_embeddings: usize,
+    n_layers: usize,
+    n_heads: usize,
+    dim: usize,
+    hidden_dim: usize,
+    activation: Activation,
+    dropout: f64,
+    attention_dropout: f64,
+    seq_classif_dropout: f64,
+}
+
+// Transformers' defaults, which apply to the keys that a config.json leaves out.
+impl Default for DistilBert {
+    fn default() -> Self {
+        Self {
+            vocab_size: 30522,
+            max_position_embeddings: 512,
+            n_layers: 6,
+            n_heads: 12,
+            dim: 768,
+            hidden_dim: 3072,
+            activation: Activation::Gelu,
+            dropout: 0.1,
+            attention_dropout: 0.1,
+            seq_classif_dropout: 0.2,
+        }
+    }
+}
+
+impl Component for DistilBert {}
+
+impl DistilBert {
+    fn transformer(&self) -> Transformer {
+        Transformer {
+            names: NAMES,
+            style: LayerStyle {
+                heads: self.n_heads,
+                activation: self.activation,
+                epsilon: 1e-12,
+                attention_dropout: self.attention_dropout,
+                projection_dropout: 0.0,
+                hidden_dropout: self.dropout,
+            },
+            hidden: self.dim,
+            intermediate: self.hidden_dim,
+            layers: self.n_layers,
+            vocabulary: self.vocab_size,
+            position_rows: self.max_position_embeddings,
+            first_position: 0,
+            token_types: 0,
+            head_dropout: self.seq_classif_dropout,
+        }
+    }
+}
+
+impl Encoder for DistilBert {
+    fn architecture(&self) -> Result<Architecture, Problem> {
+        self.transformer().architecture()
+    }
+
+    fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
+        self.transformer().encode(weights, batch, pass)
+    }
+
+    fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {
+        relu(self.transformer().pooler(weights).forward(summary))
+    }
+}

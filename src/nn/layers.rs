@@ -1,0 +1,144 @@
+//! The pieces that encoders and heads are made of, and their first values.
+
+use burn::module::{Module, Param, ParamId};
+use burn::tensor::{Device, Tensor};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::Weights;
+use super::weights::floats;
+use crate::Seed;
+
+/// The spread that BERT's own weights start with.
+pub(super) const USUAL_SPREAD: f32 = 0.02;
+
+/// Makes a head's parameters, eagerly and from the trial's seed.
+#[derive(Debug)]
+pub struct Init {
+    /// The width of the encoder's states.
+    pub hidden: usize,
+    /// The encoder's number of attention heads.
+    pub attention_heads: usize,
+    device: Device,
+    seed: Seed,
+    draws: usize,
+}
+
+impl Init {
+    pub(super) fn new(hidden: usize, attention_heads: usize, device: &Device, seed: Seed) -> Self {
+        Self { hidden, attention_heads, device: device.clone(), seed, draws: 0 }
+    }
+
+    /// Normal values around 0.
+    pub fn normal<const D: usize>(&mut self, shape: [usize; D], spread: f32) -> Param<Tensor<D>> {
+        self.draws += 1;
+        self.values(shape, normal(shape.iter().product(), spread, self.seed.nth(self.draws)))
+    }
+
+    /// The given values, row by row.
+    pub fn values<const D: usize>(&self, shape: [usize; D], values: Vec<f32>) -> Param<Tensor<D>> {
+        Param::from_tensor(floats(shape, values, &self.device))
+    }
+
+    /// A layer with normal weights and no bias yet.
+    pub fn dense(&mut self, inputs: usize, outputs: usize, spread: f32) -> Dense {
+        Dense { weight: self.normal([outputs, inputs], spread), bias: self.values([outputs], vec![0.0; outputs]) }
+    }
+
+    pub(super) fn identity(&self) -> Param<Tensor<2>> {
+        let size = self.hidden;
+        self.values([size, size], (0..size * size).map(|at| f32::from(at / size == at % size)).collect())
+    }
+
+    pub(super) fn norm(&self) -> Norm {
+        let filled = |value| self.values([self.hidden], vec![value; self.hidden]);
+        Norm { weight: filled(1.0), bias: filled(0.0) }
+    }
+}
+
+pub(super) fn normal(count: usize, spread: f32, seed: Seed) -> Vec<f32> {
+    seed.generator().sample_iter(StandardNormal).take(count).map(|draw: f32| draw * spread).collect()
+}
+
+fn borrowed<const D: usize>(weights: &Weights, name: &str, leaf: &str) -> Param<Tensor<D>> {
+    Param::initialized(ParamId::from(0), weights.get(&format!("{name}.{leaf}")))
+}
+
+/// A linear layer, stored as PyTorch stores it.
+#[derive(Module, Debug)]
+pub struct Dense {
+    pub(super) weight: Param<Tensor<2>>, // [outputs, inputs]
+    pub(super) bias: Param<Tensor<1>>,
+}
+
+impl Dense {
+    /// The layer whose weights are `NAME.weight` and `NAME.bias`.
+    pub fn named(weights: &Weights, name: &str) -> Self {
+        Self { weight: borrowed(weights, name, "weight"), bias: borrowed(weights, name, "bias") }
+    }
+
+    /// Applies the layer along the last dimension.
+    pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
+        project(input, self.weight.val()) + self.bias.val().unsqueeze()
+    }
+}
+
+/// `input` times the transpose of `weight`, as one matrix product whatever the input's rank.
+pub(super) fn project<const D: usize>(input: Tensor<D>, weight: Tensor<2>) -> Tensor<D> {
+    let ([outputs, inputs], mut shape) = (weight.dims(), input.dims());
+    let rows = shape[..D - 1].iter().product();
+    shape[D - 1] = outputs;
+    input.reshape([rows, inputs]).matmul(weight.transpose()).reshape(shape)
+}
+
+#[derive(Module, Debug)]
+pub(super) struct Norm {
+    pub weight: Param<Tensor<1>>,
+    pub bias: Param<Tensor<1>>,
+}
+
+impl Norm {
+    pub fn named(weights: &Weights, name: &str) -> Self {
+        Self { weight: borrowed(weights, name, "weight"), bias: borrowed(weights, name, "bias") }
+    }
+}
+
+#[derive(Module, Debug)]
+pub(super) struct Attention {
+    pub query: Dense,
+    pub key: Dense,
+    pub value: Dense,
+    pub output: Dense,
+}
+
+/// A transformer layer that normalises after each block. Its attentions are summed, one for each memory.
+#[derive(Module, Debug)]
+pub(super) struct Layer {
+    pub attentions: Vec<Attention>,
+    pub attention_norm: Norm,
+    pub expand: Dense,
+    pub contract: Dense,
+    pub output_norm: Norm,
+}
+
+/// What a [`Layer`] needs besides its weights.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LayerStyle {
+    pub heads: usize,
+    pub activation: Activation,
+    pub epsilon: f64,
+    pub attention_dropout: f64,
+    /// After an attention's output.
+    pub projection_dropout: f64,
+    /// After the feed-forward block, and after the embeddings.
+    pub hidden_dropout: f64,
+}
+
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Activation {
+    Gelu,
+    #[serde(alias = "gelu_pytorch_tanh")]
+    GeluNew,
+    Relu,
+}

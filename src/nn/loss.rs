@@ -1,0 +1,37 @@
+//! Cross-entropy over each question's own number of options.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::log_softmax;
+
+use super::states::Ragged;
+use super::weights::floats;
+use crate::curriculum::Lesson;
+
+/// The sum of each lesson's weighted loss. `counts` says how many of the `scores` belong to each.
+pub(super) fn cross_entropy(scores: Tensor<1>, counts: &[usize], lessons: &[Lesson]) -> Tensor<1> {
+    let options = Ragged { values: scores.unsqueeze_dim(1), lengths: counts.to_vec() }.padded();
+    let shape @ [_, most, _] = options.values.dims(); // [questions, options, 1]
+    let one_hot = |lesson: &Lesson| {
+        let &Lesson { target, weight, .. } = lesson;
+        (0..most).map(move |option| if option == target { -weight } else { 0.0 })
+    };
+    let targets = floats(shape, lessons.iter().flat_map(one_hot).collect(), &options.mask.device());
+    (log_softmax(options.penalty() + options.values, 1) * targets).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::Compute;
+    use crate::nn::weights::to_host;
+
+    #[test]
+    fn questions_with_different_option_counts_share_a_batch() {
+        for compute in Compute::every_cpu_backend() {
+            let scores = floats([5], vec![1.0, 3.0, 0.5, 0.5, 0.5], &compute.tensors);
+            let lessons = [Lesson::new(0, 0), Lesson { weight: 0.5, ..Lesson::new(1, 2) }];
+            let expected = (1.0 + 2_f32.exp()).ln() + 0.5 * 3_f32.ln();
+            assert!((to_host(cross_entropy(scores, &[2, 3], &lessons))[0] - expected).abs() < 1e-6);
+        }
+    }
+}

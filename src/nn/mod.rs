@@ -1,0 +1,33 @@
+//! Encoders, heads, checkpoints and kernels.
+
+mod checkpoint;
+mod compute;
+mod encoders;
+mod heads;
+mod kernels;
+mod kit;
+mod layers;
+mod loss;
+mod model;
+mod optimizer;
+mod pass;
+mod states;
+mod weights;
+
+pub(crate) use checkpoint::{Checkpoint, Reader, TensorFile, is_hub_name};
+pub(crate) use compute::Compute;
+pub use encoders::{Architecture, Encoder, Role, WeightSpec};
+pub(crate) use heads::AnyHead;
+pub use heads::{Head, Score};
+pub use kit::check_head;
+pub use layers::{Dense, Init};
+pub(crate) use model::Model;
+pub(crate) use optimizer::{Optimizer, Update};
+pub use pass::Pass;
+pub use states::{Padded, States};
+pub use weights::Weights;
+
+pub(crate) fn register(registry: &mut crate::Registry) {
+    encoders::register(registry);
+    heads::register(registry);
+}

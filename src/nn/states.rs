@@ -1,0 +1,123 @@
+//! The encoder's output, as a head sees it.
+
+use burn::tensor::{Device, Int, Tensor, TensorData};
+
+use super::weights::floats;
+use crate::encode::{Part, Ranges, spans};
+
+/// Far enough below any score that a softmax gives it exactly 0.
+const HIDDEN: f32 = -1e9;
+
+/// The encoder's states for every option of a batch. A head may read only the parts that it declares.
+pub struct States<'a> {
+    pub(super) tokens: Tensor<2>,
+    pub(super) summary: Option<Tensor<2>>,
+    pub(super) options: &'a [Ranges],
+    pub(super) reads: &'a [Part],
+}
+
+impl States<'_> {
+    /// The pooled summary of each option: `[options, hidden]`.
+    ///
+    /// # Panics
+    /// If the head does not declare [`Part::Summary`].
+    pub fn summary(&self) -> Tensor<2> {
+        self.summary.clone().expect("the head reads the summary without declaring it")
+    }
+
+    /// For each option, the tokens that lie in any of these parts. Where there are none, one zero vector stands in.
+    ///
+    /// # Panics
+    /// If the head does not declare one of the parts.
+    pub fn padded(&self, parts: &[Part]) -> Padded {
+        self.ragged(parts).padded()
+    }
+
+    pub(super) fn ragged(&self, parts: &[Part]) -> Ragged {
+        assert!(parts.iter().all(|part| self.reads.contains(part)), "the head reads {parts:?} without declaring it");
+        let [zero_row, hidden] = self.tokens.dims();
+        let (mut rows, mut lengths) = (Vec::new(), Vec::new());
+        for ranges in self.options {
+            let mut own: Vec<_> = parts.iter().flat_map(|&part| ranges.of(part)).collect();
+            own.sort_unstable();
+            own.dedup();
+            own.extend(own.is_empty().then_some(zero_row));
+            lengths.push(own.len());
+            rows.extend(own);
+        }
+        let mut table = self.tokens.clone();
+        if rows.contains(&zero_row) {
+            let zeros = Tensor::zeros([1, hidden], &table.device());
+            table = Tensor::cat(vec![table, zeros], 0);
+        }
+        Ragged { values: take_rows(table, rows), lengths }
+    }
+}
+
+/// Sequences end to end, none of them empty.
+#[derive(Clone)]
+pub(super) struct Ragged {
+    pub values: Tensor<2>, // [tokens, width]
+    pub lengths: Vec<usize>,
+}
+
+impl Ragged {
+    pub fn with(&self, values: Tensor<2>) -> Self {
+        Self { values, lengths: self.lengths.clone() }
+    }
+
+    pub fn longest(&self) -> usize {
+        self.lengths.iter().copied().max().unwrap_or(0)
+    }
+
+    pub fn padded(&self) -> Padded {
+        let (count, longest, [tokens, width]) = (self.lengths.len(), self.longest(), self.values.dims());
+        // Padding repeats a sequence's last token: it costs no extra row, and the mask hides it.
+        let rows = spans(&self.lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)));
+        let values = if tokens == count * longest { self.values.clone() } else { take_rows(self.values.clone(), rows) };
+        let mask = self.lengths.iter().flat_map(|&length| (0..longest).map(move |at| f32::from(at < length)));
+        let mask = floats([count, longest, 1], mask.collect(), &values.device().without_autodiff());
+        Padded { values: values.reshape([count, longest, width]), mask }
+    }
+
+    /// The inverse of [`padded`](Self::padded), for values with these lengths.
+    pub fn unpad(&self, values: Tensor<3>) -> Tensor<2> {
+        let [count, longest, width] = values.dims();
+        let flat = values.reshape([count * longest, width]);
+        let rows = self.lengths.iter().enumerate().flat_map(|(index, &length)| index * longest..index * longest + length);
+        if self.lengths.iter().all(|&length| length == longest) { flat } else { take_rows(flat, rows) }
+    }
+}
+
+/// One sequence for each option, padded to the longest.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Padded {
+    /// `[options, tokens, hidden]`. The padding holds arbitrary values.
+    pub values: Tensor<3>,
+    /// `[options, tokens, 1]`: 1 for a token, and 0 for padding.
+    pub mask: Tensor<3>,
+}
+
+impl Padded {
+    /// `[options, tokens, 1]`. Added before a softmax or a maximum, it hides the padding.
+    pub fn penalty(&self) -> Tensor<3> {
+        (1.0 - self.mask.clone()) * HIDDEN
+    }
+
+    /// The mean over real tokens of `values`, which is `[options, tokens, width]`: `[options, 1, width]`.
+    pub fn mean(&self, values: Tensor<3>) -> Tensor<3> {
+        (values * self.mask.clone()).sum_dim(1) / self.mask.clone().sum_dim(1)
+    }
+}
+
+pub(super) fn take_rows(table: Tensor<2>, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
+    let rows = indices(rows, &table.device().without_autodiff());
+    table.select(0, rows)
+}
+
+fn indices(values: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
+    let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
+}

@@ -1,0 +1,81 @@
+//! A model's answer to one question, and how many answers were right.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// One line of a predictions file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// The question's id.
+    pub id: String,
+    /// The name of its set.
+    pub set: String,
+    /// Its passage's id.
+    pub passage: String,
+    /// One for each option.
+    pub probabilities: Vec<f32>,
+    /// The likeliest option, counted from 0. Ties go to the first.
+    pub prediction: usize,
+    /// The right option, if it is known.
+    pub label: Option<usize>,
+    /// Whether any of the passage, question or options did not fit.
+    pub truncated: bool,
+}
+
+/// Shares of right answers, from 0 to 1, among the questions that have a label.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Accuracy {
+    /// Over all sets together. None if no question has a label.
+    pub accuracy: Option<f64>,
+    /// For each set that has labels.
+    pub sets: IndexMap<String, f64>,
+}
+
+impl Accuracy {
+    pub(crate) fn of<'a>(predictions: impl IntoIterator<Item = &'a Prediction>) -> Self {
+        let mut counts = IndexMap::<&str, (f64, f64)>::new();
+        for prediction in predictions {
+            let Some(label) = prediction.label else { continue };
+            let (right, all) = counts.entry(&prediction.set).or_default();
+            *right += f64::from(label == prediction.prediction);
+            *all += 1.0;
+        }
+        let total = counts.values().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1));
+        Self {
+            accuracy: total.map(|(right, all)| right / all),
+            sets: counts.into_iter().map(|(set, (right, all))| (set.to_owned(), right / all)).collect(),
+        }
+    }
+}
+
+pub(crate) fn likeliest(probabilities: &[f32]) -> usize {
+    (0..probabilities.len()).fold(0, |best, option| if probabilities[option] > probabilities[best] { option } else { best })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_go_to_the_first_option() {
+        assert_eq!(likeliest(&[0.2, 0.4, 0.4]), 1);
+    }
+
+    #[test]
+    fn accuracy_pools_questions_and_passes_over_unlabelled_ones() {
+        let answered = |(set, label): (&str, Option<usize>)| Prediction {
+            id: String::new(),
+            set: set.to_owned(),
+            passage: String::new(),
+            probabilities: vec![0.9, 0.1],
+            prediction: 0,
+            label,
+            truncated: false,
+        };
+        let rows = [("a", Some(0)), ("b", Some(1)), ("b", Some(1)), ("b", Some(1)), ("b", None), ("c", None)];
+        let expected = serde_json::json!({ "accuracy": 0.25, "sets": { "a": 1.0, "b": 0.0 } });
+        assert_eq!(serde_json::to_value(Accuracy::of(&rows.map(answered))).unwrap(), expected);
+    }
+}
