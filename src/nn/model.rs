@@ -1,0 +1,88 @@
+//! An encoder and a head, with their weights.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use burn::tensor::Tensor;
+
+use super::heads::AnyScore;
+use super::kernels::Kernels;
+use super::loss::cross_entropy;
+use super::states::States;
+use super::weights::to_host;
+use super::{Checkpoint, Compute, Init, Optimizer, Pass, Role, Update, Weights};
+use crate::curriculum::Lesson;
+use crate::encode::{Batch, Part};
+use crate::spec::{ModelSettings, Precision};
+use crate::{Registry, Result, Seed};
+
+pub(crate) struct Model {
+    pub weights: Weights,
+    checkpoint: Arc<Checkpoint>,
+    head: Box<dyn AnyScore>,
+    reads: Vec<Part>,
+    frozen: HashSet<String>,
+    dropout: Option<f64>,
+    kernels: Kernels,
+}
+
+impl Model {
+    /// `seed` gives the first values of whatever the checkpoint lacks.
+    pub fn new(
+        registry: &Registry,
+        checkpoint: Arc<Checkpoint>,
+        settings: &ModelSettings,
+        (compute, precision): (&Compute, Precision),
+        seed: Seed,
+    ) -> Result<Self> {
+        let (architecture, head) = (&checkpoint.architecture, registry.build(&settings.head)?);
+        let mut init = Init::new(architecture.hidden, architecture.attention_heads, &compute.tensors, seed.of("head"));
+        let (module, new_weights) = head.build(&mut init);
+        let is_frozen = |role| match role {
+            Role::Embedding => settings.freeze_embeddings,
+            Role::Layer(index) => index < settings.freeze_layers,
+            Role::Pooler => false,
+        };
+        let frozen = architecture.weights.iter().filter(|weight| is_frozen(weight.role));
+        Ok(Self {
+            weights: checkpoint.load(&settings.head, new_weights, &compute.tensors, seed.of("pooler"))?,
+            frozen: frozen.map(|weight| weight.name.clone()).collect(),
+            head: module,
+            reads: head.reads(),
+            dropout: settings.dropout.map(crate::Fraction::get),
+            kernels: compute.kernels(precision),
+            checkpoint,
+        })
+    }
+
+    /// The score of every option, with dropout off.
+    pub fn scores(&self, batch: &Batch) -> Vec<f32> {
+        to_host(self.forward(&self.weights, batch, None))
+    }
+
+    /// The sum of the lessons' weighted losses, and its gradients. Frozen weights are not tracked, so the backward
+    /// pass ends at the lowest trainable one.
+    pub fn gradients(&self, batch: &Batch, lessons: &[Lesson], dropout: Seed) -> (Tensor<1>, Weights) {
+        let tracked = self.weights.tracked(|name| !self.frozen.contains(name));
+        let loss = cross_entropy(self.forward(&tracked, batch, Some(dropout)), &batch.questions, lessons);
+        let gradients = tracked.gradients(&loss);
+        (loss.without_autodiff(), gradients)
+    }
+
+    /// Returns the gradients' norm before clipping.
+    pub fn update(&mut self, optimizer: &mut Optimizer, gradients: Weights, update: Update) -> f64 {
+        optimizer.step(self.kernels, &mut self.weights, gradients, update)
+    }
+
+    fn forward(&self, weights: &Weights, batch: &Batch, seed: Option<Seed>) -> Tensor<1> {
+        let Checkpoint { encoder, architecture, .. } = &*self.checkpoint;
+        let pass = Pass { kernels: self.kernels, seed, forced_rate: self.dropout, head_rate: architecture.dropout };
+        let tokens = encoder.encode(weights, batch, pass.nth(0));
+        let mut states = States { tokens, summary: None, options: &batch.options, reads: &self.reads };
+        if self.reads.contains(&Part::Summary) {
+            let summary = states.padded(&[Part::Summary]);
+            states.summary = Some(encoder.pool(weights, summary.mean(summary.values.clone()).squeeze_dim(1)));
+        }
+        self.head.score_with(weights, &states, pass.nth(1))
+    }
+}
