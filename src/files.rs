@@ -84,11 +84,13 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub(crate) fn write_json_lines(path: &Path, rows: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
-    write_whole(path, |writer| {
-        rows.into_iter().try_for_each(|row| {
-            serde_json::to_writer(&mut *writer, &row)?;
-            writeln!(writer)
-        })
+    write_whole(path, |writer| json_lines(writer, rows))
+}
+
+pub(crate) fn json_lines(writer: &mut dyn Write, rows: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+    rows.into_iter().try_for_each(|row| {
+        serde_json::to_writer(&mut *writer, &row)?;
+        writeln!(writer)
     })
 }
 

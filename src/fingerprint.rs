@@ -26,6 +26,13 @@ pub(crate) fn of_file(path: &Path) -> Result<String> {
     Ok(finish(&hasher))
 }
 
+/// Sorted, so that the paths have no say in the order.
+pub(crate) fn of_files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<String>> {
+    let mut hashes = paths.into_iter().map(|path| of_file(path.as_ref())).collect::<Result<Vec<_>>>()?;
+    hashes.sort_unstable();
+    Ok(hashes)
+}
+
 fn finish(hasher: &blake3::Hasher) -> String {
     hasher.finalize().to_hex()[..HEX_DIGITS].to_owned()
 }

@@ -56,7 +56,9 @@ fn explain(error: &figment::Error) -> Problem {
     let from_environment = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
     let place = if from_environment { format!("TRIPOS_{}", key.to_uppercase()) } else { FILE.to_owned() };
     match &error.kind {
-        figment::error::Kind::UnknownField(name, _) => Problem::new(format!("unknown key `{name}`")).suggest(name, KEYS),
+        figment::error::Kind::UnknownField(name, _) => {
+            Problem::new(format!("unknown key `{name}`")).suggest(name, KEYS)
+        }
         cause if key.is_empty() => Problem::new(cause.to_string()),
         cause => Problem::new(format!("wrong value for `{key}`: {cause}")),
     }

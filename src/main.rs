@@ -1,1 +1,5 @@
-fn main(){}
+//! The `tripos` command, with the built-in components.
+
+fn main() -> std::process::ExitCode {
+    tripos::cli::main(tripos::Registry::builtin())
+}

@@ -1,5 +1,7 @@
 //! A model's answer to one question, and how many answers were right.
 
+use std::fmt;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +23,12 @@ pub struct Prediction {
     pub label: Option<usize>,
     /// Whether any of the passage, question or options did not fit.
     pub truncated: bool,
+}
+
+impl Prediction {
+    pub(crate) fn is_tie(&self) -> bool {
+        self.probabilities.iter().all(|probability| (probability - self.probabilities[0]).abs() < 1e-7)
+    }
 }
 
 /// Shares of right answers, from 0 to 1, among the questions that have a label.
@@ -50,8 +58,23 @@ impl Accuracy {
     }
 }
 
+/// In percent, with each set in brackets if there are several.
+impl fmt::Display for Accuracy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(accuracy) = self.accuracy else { return f.write_str("-") };
+        write!(f, "{:.1}", 100.0 * accuracy)?;
+        if self.sets.len() > 1 {
+            let sets: Vec<_> =
+                self.sets.iter().map(|(set, accuracy)| format!("{set} {:.1}", 100.0 * accuracy)).collect();
+            write!(f, " ({})", sets.join(", "))?;
+        }
+        Ok(())
+    }
+}
+
 pub(crate) fn likeliest(probabilities: &[f32]) -> usize {
-    (0..probabilities.len()).fold(0, |best, option| if probabilities[option] > probabilities[best] { option } else { best })
+    (0..probabilities.len())
+        .fold(0, |best, option| if probabilities[option] > probabilities[best] { option } else { best })
 }
 
 #[cfg(test)]

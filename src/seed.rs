@@ -61,7 +61,8 @@ mod tests {
     #[test]
     fn branches_differ_by_seed_purpose_and_item() {
         let root = Seed::new(1);
-        let all = [root, root.of("a"), root.of("b"), root.nth(0), root.nth(1), Seed::new(2).of("a"), root.of("a").nth(0)];
+        let all =
+            [root, root.of("a"), root.of("b"), root.nth(0), root.nth(1), Seed::new(2).of("a"), root.of("a").nth(0)];
         let distinct: std::collections::HashSet<_> = all.iter().map(|seed| seed.0).collect();
         assert_eq!(distinct.len(), all.len());
     }

@@ -104,7 +104,11 @@ impl Eda {
         let asked: HashSet<_> = asked.map(str::to_lowercase).collect();
         let is_protected = |word: &str| self.protect && (words::is_negation(word) || asked.contains(word));
         let synonyms = |word: &str| -> Vec<&String> {
-            thesaurus.synonyms(&word.to_lowercase()).iter().filter(|other| !other.split(' ').any(is_protected)).collect()
+            thesaurus
+                .synonyms(&word.to_lowercase())
+                .iter()
+                .filter(|other| !other.split(' ').any(is_protected))
+                .collect()
         };
 
         // Pieces keep their places: an insertion joins the piece after it, and a deletion empties one.
@@ -151,7 +155,8 @@ fn is_word(piece: &str) -> bool {
 
 fn delete(pieces: &mut [String], at: usize) {
     pieces[at].clear();
-    if let Some(space) = [at + 1, at.saturating_sub(1)].into_iter().find(|&at| pieces.get(at).is_some_and(|p| p == " ")) {
+    if let Some(space) = [at + 1, at.saturating_sub(1)].into_iter().find(|&at| pieces.get(at).is_some_and(|p| p == " "))
+    {
         pieces[space].clear();
     }
 }

@@ -35,8 +35,10 @@ impl Thesaurus {
         for path in paths {
             let text = files::read_text(path, LARGEST_FILE)?;
             // The licence at the top is indented.
-            for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty() && !line.starts_with(' ')) {
-                let problem = || Problem::new("this is not a line of WordNet").at(format!("{}:{number}", path.display()));
+            for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty() && !line.starts_with(' '))
+            {
+                let problem =
+                    || Problem::new("this is not a line of WordNet").at(format!("{}:{number}", path.display()));
                 thesaurus.add(synset(line).ok_or_else(problem)?);
             }
         }

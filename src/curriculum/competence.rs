@@ -62,7 +62,9 @@ impl Curriculum for Competence {
                     return Ok(Request::Train(state.opening.deal(turn.size, turn.seed.of("opening"), all)));
                 }
                 Some(_) if turn.scores.is_none() => return Ok(Request::Score(turn.questions.to_vec())),
-                _ => *state = State { ranking: self.rank(&*difficulty, turn)?, ranked_at: turn.step, ..State::default() },
+                _ => {
+                    *state = State { ranking: self.rank(&*difficulty, turn)?, ranked_at: turn.step, ..State::default() }
+                }
             }
         }
         let competence = self.competence(turn.step - state.ranked_at, turn.steps - state.ranked_at);

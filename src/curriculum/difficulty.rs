@@ -88,7 +88,8 @@ impl Difficulty for WordRarity {
         }
         let total: f64 = counts.values().sum();
         Ok(by_passage(turn, |text| {
-            let rarities: Vec<_> = text.unicode_words().map(|word| (total / counts[&word.to_lowercase()]).ln()).collect();
+            let rarities: Vec<_> =
+                text.unicode_words().map(|word| (total / counts[&word.to_lowercase()]).ln()).collect();
             rarities.iter().sum::<f64>() / rarities.len().max(1) as f64
         }))
     }

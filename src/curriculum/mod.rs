@@ -11,6 +11,8 @@ mod self_paced;
 mod self_training;
 mod stage;
 mod staged;
+#[cfg(test)]
+mod tests;
 
 pub use difficulty::Difficulty;
 pub use pool::{Outline, Pool};
@@ -52,6 +54,27 @@ pub enum Request {
     Train(Vec<Lesson>),
     /// Score these questions with dropout off.
     Score(Vec<usize>),
+}
+
+impl Request {
+    /// What a curriculum did wrong, if anything.
+    pub(crate) fn fault(&self, turn: &Turn<'_>) -> Option<&'static str> {
+        let options =
+            |question: usize| turn.pool.examples.get(question).map(|example| example.question().options.len());
+        let is_sound = |lesson: &Lesson| {
+            options(lesson.question).is_some_and(|options| lesson.target < options) && lesson.weight.is_finite()
+        };
+        match self {
+            Self::Train(lessons) if lessons.len() != turn.size => Some("gave a step the wrong number of questions"),
+            Self::Train(lessons) if !lessons.iter().all(is_sound) => {
+                Some("gave a question, target or weight out of range")
+            }
+            Self::Score(questions) if questions.iter().any(|&question| options(question).is_none()) => {
+                Some("asked to score a question outside the pool")
+            }
+            _ => None,
+        }
+    }
 }
 
 /// One question of a step. The trainer knows no label but this `target`.
@@ -108,12 +131,13 @@ impl Turn<'_> {
 /// A [`Curriculum`] with its state's type erased.
 pub(crate) trait AnyCurriculum {
     fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem>;
-    fn start(self: Box<Self>, saved: Option<Value>) -> serde_json::Result<Box<dyn Running>>;
+    fn start(self: Box<Self>) -> Box<dyn Running>;
 }
 
 pub(crate) trait Running {
     fn next(&mut self, turn: &Turn<'_>) -> Result<Request>;
     fn save(&self) -> serde_json::Result<Value>;
+    fn restore(&mut self, saved: Value) -> serde_json::Result<()>;
 }
 
 impl<C: Curriculum + 'static> AnyCurriculum for C {
@@ -121,9 +145,8 @@ impl<C: Curriculum + 'static> AnyCurriculum for C {
         Curriculum::stages(self, outline)
     }
 
-    fn start(self: Box<Self>, saved: Option<Value>) -> serde_json::Result<Box<dyn Running>> {
-        let state: C::State = saved.map(serde_json::from_value).transpose()?.unwrap_or_default();
-        Ok(Box::new((*self, state)))
+    fn start(self: Box<Self>) -> Box<dyn Running> {
+        Box::new((*self, C::State::default()))
     }
 }
 
@@ -134,5 +157,9 @@ impl<C: Curriculum> Running for (C, C::State) {
 
     fn save(&self) -> serde_json::Result<Value> {
         serde_json::to_value(&self.1)
+    }
+
+    fn restore(&mut self, saved: Value) -> serde_json::Result<()> {
+        serde_json::from_value(saved).map(|state| self.1 = state)
     }
 }

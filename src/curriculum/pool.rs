@@ -64,6 +64,10 @@ impl Pool {
         self.sets.insert(name.to_owned(), start..self.examples.len());
     }
 
+    pub(crate) fn questions_of(&self, sets: &[String]) -> Vec<usize> {
+        sets.iter().flat_map(|set| self.sets[set].clone()).collect()
+    }
+
     /// The question at an index.
     pub fn example(&self, question: usize) -> &Example {
         &self.examples[question]

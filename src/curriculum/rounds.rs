@@ -44,7 +44,8 @@ pub fn labelled_and_hidden(turn: &Turn<'_>, share: f64) -> (Vec<usize>, Vec<usiz
 
 /// The lessons, and the same for each augmented copy of their questions, whose own label is never read.
 pub fn with_copies(turn: &Turn<'_>, lessons: impl IntoIterator<Item = Lesson>) -> Vec<Lesson> {
-    let by_original: std::collections::HashMap<_, _> = lessons.into_iter().map(|lesson| (lesson.question, lesson)).collect();
+    let by_original: std::collections::HashMap<_, _> =
+        lessons.into_iter().map(|lesson| (lesson.question, lesson)).collect();
     let lesson = |&question: &usize| Some(Lesson { question, ..*by_original.get(&turn.pool.original(question))? });
     turn.questions.iter().filter_map(lesson).collect()
 }

@@ -77,7 +77,8 @@ impl Curriculum for SelfPaced {
 
 impl SelfPaced {
     fn easiest(&self, turn: &Turn<'_>, scores: &[Vec<f32>], round: usize) -> Vec<Lesson> {
-        let losses = turn.questions.iter().zip(scores).map(|(&question, row)| (question, turn.pool.loss(question, row)));
+        let losses =
+            turn.questions.iter().zip(scores).map(|(&question, row)| (question, turn.pool.loss(question, row)));
         let mut ranked = turn.seed.of("ties").nth(round).shuffled(losses);
         ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
 
@@ -95,6 +96,9 @@ impl SelfPaced {
             Weights::Hard => 1.0,
             Weights::Linear => (1.0 - loss / threshold) as f32,
         };
-        ranked.into_iter().map(|(question, loss)| Lesson { weight: weight(loss), ..turn.pool.lesson(question) }).collect()
+        ranked
+            .into_iter()
+            .map(|(question, loss)| Lesson { weight: weight(loss), ..turn.pool.lesson(question) })
+            .collect()
     }
 }

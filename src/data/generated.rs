@@ -12,8 +12,8 @@ const MOST_QUESTIONS: usize = 1_000_000;
 
 const NAMES: [&str; 12] = ["tom", "anna", "ben", "mary", "jack", "lucy", "sam", "kate", "paul", "emma", "mike", "rose"];
 const NOUNS: [&str; 24] = [
-    "pen", "hat", "cup", "book", "ball", "lamp", "coat", "bag", "map", "ring", "cake", "bike", "clock", "chair", "shirt",
-    "phone", "apple", "boat", "key", "box", "knife", "drum", "bell", "rope",
+    "pen", "hat", "cup", "book", "ball", "lamp", "coat", "bag", "map", "ring", "cake", "bike", "clock", "chair",
+    "shirt", "phone", "apple", "boat", "key", "box", "knife", "drum", "bell", "rope",
 ];
 const FILLERS: [&str; 8] = [
     "it was a sunny day",

@@ -140,7 +140,8 @@ fn read_file(file: &Found) -> Result<Passage> {
     let id = record.id.as_ref().and_then(text_of).unwrap_or_else(file_name);
     let mut passage = Passage::new(id, record.article, file.split);
     let mut problems = Problems::default();
-    for (number, ((text, options), answer)) in (1..).zip(record.questions.into_iter().zip(record.options).zip(answers)) {
+    for (number, ((text, options), answer)) in (1..).zip(record.questions.into_iter().zip(record.options).zip(answers))
+    {
         let options = options.iter().map(text_of).collect::<Option<Vec<_>>>().filter(|options| options.len() >= 2);
         let Some(options) = options else {
             problems.push(wrong(format!("question {number} needs two or more options, each of them text")));

@@ -136,9 +136,8 @@ mod tests {
 
     #[test]
     fn a_smaller_sample_lies_within_a_larger_one() {
-        let sample = |limit: usize| {
-            ids(&set(json!({ "limit": { "train": limit } }), Some(Split::Train)).unwrap(), Split::Train)
-        };
+        let sample =
+            |limit: usize| ids(&set(json!({ "limit": { "train": limit } }), Some(Split::Train)).unwrap(), Split::Train);
         assert_eq!([sample(10).len(), sample(41).len(), sample(999).len()], [10, 41, 150]);
         assert!(sample(10).is_subset(&sample(41)));
     }

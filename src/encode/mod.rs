@@ -115,7 +115,12 @@ impl Encoding {
         };
         // An option follows other text, and byte-level tokenizers make the space part of its first word.
         let options = question.options.iter().map(|option| ids(format!(" {}", option.trim()).trim_end()));
-        Ok(Tokens { passage: passage.clone(), question: ids(text)?, around_blank, options: options.collect::<Result<_>>()? })
+        Ok(Tokens {
+            passage: passage.clone(),
+            question: ids(text)?,
+            around_blank,
+            options: options.collect::<Result<_>>()?,
+        })
     }
 
     fn unless_omitted<'a>(&self, part: Omitted, text: &'a str) -> &'a str {
@@ -126,9 +131,10 @@ impl Encoding {
 /// A blank is a run of underscores, unless it is inside a word.
 fn only_blank(text: &str) -> Option<Range<usize>> {
     let starts = text.match_indices('_').map(|(at, _)| at).filter(|&at| !text[..at].ends_with('_'));
-    let mut blanks = starts.map(|start| start..text.len() - text[start..].trim_start_matches('_').len()).filter(|run| {
-        !(text[..run.start].ends_with(char::is_alphanumeric) && text[run.end..].starts_with(char::is_alphanumeric))
-    });
+    let mut blanks =
+        starts.map(|start| start..text.len() - text[start..].trim_start_matches('_').len()).filter(|run| {
+            !(text[..run.start].ends_with(char::is_alphanumeric) && text[run.end..].starts_with(char::is_alphanumeric))
+        });
     blanks.next().filter(|_| blanks.next().is_none())
 }
 

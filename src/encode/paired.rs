@@ -95,7 +95,10 @@ mod tests {
         let input = Paired::default().arrange(&question(), &frame(), 10);
         assert_eq!(input.batch.tokens, [101, 1, 2, 102, 10, 99, 11, 20, 102, 101, 1, 2, 102, 10, 99, 11, 30, 31, 102]);
         assert_eq!(input.batch.types[..9], [0, 0, 0, 0, 1, 1, 1, 1, 1]);
-        assert_eq!(input.batch.options[1], Ranges { summary: 9..10, passage: 10..12, question: 13..16, option: 16..18 });
+        assert_eq!(
+            input.batch.options[1],
+            Ranges { summary: 9..10, passage: 10..12, question: 13..16, option: 16..18 }
+        );
         assert_eq!(input.cut, Cut { passage: 2, question: 0, options: vec![0, 0] });
     }
 
@@ -105,7 +108,10 @@ mod tests {
             let batch = layout.arrange(&question(), &frame(), 99).batch;
             (batch.tokens[6..batch.lengths[0]].to_vec(), batch.options[0].question.clone())
         };
-        assert_eq!(first(Paired { separate_question: true, fill_blank: false }), (vec![10, 99, 11, 102, 20, 102], 6..9));
+        assert_eq!(
+            first(Paired { separate_question: true, fill_blank: false }),
+            (vec![10, 99, 11, 102, 20, 102], 6..9)
+        );
         assert_eq!(first(Paired { separate_question: true, fill_blank: true }), (vec![10, 20, 11, 102], 6..9));
     }
 

@@ -51,7 +51,9 @@ impl Tokenizer {
     pub fn load(folder: &Path) -> Result<Self> {
         let Some(path) = Self::FILES.iter().map(|name| folder.join(name)).find(|path| path.exists()) else {
             let problem = Problem::in_file(folder, format!("the checkpoint has no {DEFINITION} or {VOCABULARY}"));
-            return Err(problem.hint("save the tokenizer beside the model: `tokenizer.save_pretrained(folder)`").into());
+            return Err(problem
+                .hint("save the tokenizer beside the model: `tokenizer.save_pretrained(folder)`")
+                .into());
         };
         let config_path = folder.join(CONFIG);
         let mut config = if config_path.exists() { files::read_json(&config_path, LARGEST_FILE)? } else { Map::new() };
@@ -118,7 +120,8 @@ fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result
 /// Reads the frame off a pair that the tokenizer has framed itself.
 fn frame_of(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
     const TEXT: u32 = u32::MAX;
-    let text = |type_id| tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id);
+    let text =
+        |type_id| tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id);
     let pair = tokenizer.post_process(text(0), Some(text(1)), true)?;
     match pair.get_ids().split(|&id| id == TEXT).collect::<Vec<_>>()[..] {
         [open, between, close] if !open.is_empty() => Ok(Frame {

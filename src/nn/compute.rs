@@ -42,8 +42,11 @@ impl Compute {
         let has_bf16 = || kernels::has_bf16(self.backend, self.device);
         match precision {
             Precision::Auto if self.device != Device::Cpu && has_bf16() => Ok(Precision::Bf16),
-            Precision::Bf16 if !has_bf16() => Err(Problem::new(format!("{} on {} has no bf16", self.backend, self.device))
-                .hint("use `precision = \"auto\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later")),
+            Precision::Bf16 if !has_bf16() => {
+                Err(Problem::new(format!("{} on {} has no bf16", self.backend, self.device)).hint(
+                    "use `precision = \"auto\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later",
+                ))
+            }
             Precision::Bf16 => Ok(Precision::Bf16),
             Precision::Auto | Precision::F32 => Ok(Precision::F32),
         }

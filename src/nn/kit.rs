@@ -63,9 +63,12 @@ pub(super) struct Bench {
 impl Bench {
     pub fn new(head: &dyn AnyHead, compute: &Compute, seed: u64) -> Self {
         let (module, mut weights) = head.build(&mut Init::new(HIDDEN, 2, &compute.tensors, Seed::new(seed)));
-        let lengths: Vec<_> = (0..QUESTIONS * OPTIONS).flat_map(|at| [1, 2 + at / OPTIONS % 7, 1 + at / OPTIONS % 4, 1 + at % 5]).collect();
+        let lengths: Vec<_> = (0..QUESTIONS * OPTIONS)
+            .flat_map(|at| [1, 2 + at / OPTIONS % 7, 1 + at / OPTIONS % 4, 1 + at % 5])
+            .collect();
         let spans: Vec<_> = spans(&lengths).collect();
-        let ranges = |[summary, passage, question, option]: [Range<usize>; 4]| Ranges { summary, passage, question, option };
+        let ranges =
+            |[summary, passage, question, option]: [Range<usize>; 4]| Ranges { summary, passage, question, option };
         let tokens = lengths.iter().sum::<usize>();
         let states = Weight::new(normal(tokens * HIDDEN, 1.0, Seed::new(0)), vec![tokens, HIDDEN], &compute.tensors);
         weights.0.insert(STATES.to_owned(), states);
@@ -110,7 +113,8 @@ impl Bench {
         (options[0].passage, options[1].question, options[2].option) = (0..0, 0..0, 0..0);
         let is_finite = |values: Vec<f32>| values.into_iter().all(f32::is_finite);
         options.chunks(1).chain([&options[..]]).all(|options| {
-            is_finite(self.scores(options)) && self.gradients(options).0.into_values().all(|found| is_finite(to_host(found.values)))
+            is_finite(self.scores(options))
+                && self.gradients(options).0.into_values().all(|found| is_finite(to_host(found.values)))
         })
     }
 
@@ -120,7 +124,8 @@ impl Bench {
         let moves = |values: &[f32]| values.iter().any(|value| value.abs() > 0.0);
         // A bias under a softmax rightly has a gradient of zero, so a vector need only be connected.
         let is_reached = |name: &str, rank| found(name).is_some_and(|values| rank == 1 || moves(&values));
-        let parameters = self.weights.0.iter().filter(|(name, weight)| *name != STATES && !is_reached(name, weight.shape.len()));
+        let parameters =
+            self.weights.0.iter().filter(|(name, weight)| *name != STATES && !is_reached(name, weight.shape.len()));
         let mut unreached: Vec<_> = parameters.map(|(name, _)| format!("`{name}`")).collect();
 
         let of_states = found(STATES);
@@ -128,7 +133,9 @@ impl Bench {
             let rows = |ranges: &Ranges| ranges.of(part).start * HIDDEN..ranges.of(part).end * HIDDEN;
             of_states.as_ref().is_some_and(|values| self.options.iter().any(|ranges| moves(&values[rows(ranges)])))
         };
-        unreached.extend(self.reads.iter().filter(|&&part| !reaches(part)).map(|part| format!("the declared part {part:?}")));
+        unreached.extend(
+            self.reads.iter().filter(|&&part| !reaches(part)).map(|part| format!("the declared part {part:?}")),
+        );
         unreached.extend((!reaches(Part::Option) && !reaches(Part::Summary)).then(|| "the option's tokens".to_owned()));
         unreached
     }
@@ -143,7 +150,8 @@ impl Bench {
         }
         self.weights.0[STATES] = Weight::new(states, self.weights.0[STATES].shape.clone(), &self.compute.tensors);
 
-        let (mut optimizer, update) = (Optimizer::default(), Update { learning_rate: 0.02, weight_decay: 0.0, clip: 1.0 });
+        let (mut optimizer, update) =
+            (Optimizer::default(), Update { learning_rate: 0.02, weight_decay: 0.0, clip: 1.0 });
         (0..MOST_STEPS).any(|_| {
             let tracked = self.weights.tracked(|name| name != STATES);
             let loss = cross_entropy(self.forward(&tracked, &self.options), &[OPTIONS; QUESTIONS], &lessons);

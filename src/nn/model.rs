@@ -62,11 +62,11 @@ impl Model {
 
     /// The sum of the lessons' weighted losses, and its gradients. Frozen weights are not tracked, so the backward
     /// pass ends at the lowest trainable one.
-    pub fn gradients(&self, batch: &Batch, lessons: &[Lesson], dropout: Seed) -> (Tensor<1>, Weights) {
+    pub fn gradients(&self, batch: &Batch, lessons: &[Lesson], dropout: Seed) -> (f64, Weights) {
         let tracked = self.weights.tracked(|name| !self.frozen.contains(name));
         let loss = cross_entropy(self.forward(&tracked, batch, Some(dropout)), &batch.questions, lessons);
         let gradients = tracked.gradients(&loss);
-        (loss.without_autodiff(), gradients)
+        (to_host(loss.without_autodiff())[0].into(), gradients)
     }
 
     /// Returns the gradients' norm before clipping.

@@ -22,7 +22,13 @@ pub(crate) struct Optimizer {
 
 impl Optimizer {
     /// Returns the gradients' norm before clipping. If that is not finite, nothing changes.
-    pub(super) fn step(&mut self, kernels: Kernels, weights: &mut Weights, mut gradients: Weights, update: Update) -> f64 {
+    pub(super) fn step(
+        &mut self,
+        kernels: Kernels,
+        weights: &mut Weights,
+        mut gradients: Weights,
+        update: Update,
+    ) -> f64 {
         // A fixed order, since the norm's last bit depends on it.
         gradients.0.sort_unstable_keys();
         let norm = kernels.norm(gradients.0.values().map(|gradient| gradient.values.clone()).collect());
@@ -32,7 +38,8 @@ impl Optimizer {
         self.steps += 1;
         let divisor = if update.clip > 0.0 { ((norm + 1e-6) / update.clip).max(1.0) } else { 1.0 };
         // Biases and norms' scales don't decay.
-        let (matrices, vectors): (Vec<_>, Vec<_>) = gradients.0.into_iter().partition(|(_, weight)| weight.shape.len() > 1);
+        let (matrices, vectors): (Vec<_>, Vec<_>) =
+            gradients.0.into_iter().partition(|(_, weight)| weight.shape.len() > 1);
         for (group, weight_decay) in [(matrices, update.weight_decay), (vectors, 0.0)] {
             let slot = |(name, gradient): (String, super::weights::Weight)| {
                 let moment = |moments: &mut Weights| {

@@ -73,7 +73,8 @@ impl Ragged {
     pub fn padded(&self) -> Padded {
         let (count, longest, [tokens, width]) = (self.lengths.len(), self.longest(), self.values.dims());
         // Padding repeats a sequence's last token: it costs no extra row, and the mask hides it.
-        let rows = spans(&self.lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)));
+        let rows =
+            spans(&self.lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)));
         let values = if tokens == count * longest { self.values.clone() } else { take_rows(self.values.clone(), rows) };
         let mask = self.lengths.iter().flat_map(|&length| (0..longest).map(move |at| f32::from(at < length)));
         let mask = floats([count, longest, 1], mask.collect(), &values.device().without_autodiff());
@@ -84,7 +85,8 @@ impl Ragged {
     pub fn unpad(&self, values: Tensor<3>) -> Tensor<2> {
         let [count, longest, width] = values.dims();
         let flat = values.reshape([count * longest, width]);
-        let rows = self.lengths.iter().enumerate().flat_map(|(index, &length)| index * longest..index * longest + length);
+        let rows =
+            self.lengths.iter().enumerate().flat_map(|(index, &length)| index * longest..index * longest + length);
         if self.lengths.iter().all(|&length| length == longest) { flat } else { take_rows(flat, rows) }
     }
 }

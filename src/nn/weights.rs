@@ -88,7 +88,12 @@ impl Weights {
     }
 
     fn map(&self, change: impl Fn(&str, Tensor<1>) -> Tensor<1>) -> Self {
-        Self(self.0.iter().map(|(name, weight)| (name.clone(), weight.with(change(name, weight.values.clone())))).collect())
+        Self(
+            self.0
+                .iter()
+                .map(|(name, weight)| (name.clone(), weight.with(change(name, weight.values.clone()))))
+                .collect(),
+        )
     }
 }
 

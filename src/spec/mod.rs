@@ -16,7 +16,9 @@ use node::{Node, Origin};
 use reader::Reading;
 pub(crate) use reader::{Fault, Reader, Uses};
 pub(crate) use sets::{Sampling, SetSettings, Splitting};
-pub(crate) use settings::{Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings};
+pub(crate) use settings::{
+    Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings,
+};
 pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
 use crate::error::Problems;
@@ -30,8 +32,8 @@ pub struct Spec {
     pub(crate) name: String,
     pub(crate) seeds: Vec<u64>,
     pub(crate) arms: Vec<Arm>,
-    /// The file that it was read from, if any.
-    pub(crate) path: Option<PathBuf>,
+    /// The file that it was read from, and its text.
+    pub(crate) file: Option<(PathBuf, String)>,
 }
 
 /// One fully resolved configuration.
@@ -53,8 +55,8 @@ impl Arm {
 impl Spec {
     /// Reads a TOML file. Each of the `overrides` is a `KEY=VALUE`, as `--set` takes.
     pub fn load(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
-        let spec = Self::resolve(registry, parse::file(path)?, overrides)?;
-        Ok(Self { path: Some(path.to_owned()), ..spec })
+        let (root, text) = parse::file(path)?;
+        Ok(Self { file: Some((path.to_owned(), text)), ..Self::resolve(registry, root, overrides)? })
     }
 
     /// Takes the same keys as JSON. Its paths are relative to the working directory.
@@ -87,7 +89,7 @@ impl Spec {
             }
         }
         match (name, seeds) {
-            (Some(name), Some(seeds)) if problems.is_empty() => Ok(Self { name, seeds, arms, path: None }),
+            (Some(name), Some(seeds)) if problems.is_empty() => Ok(Self { name, seeds, arms, file: None }),
             _ => Err(problems.take()),
         }
     }

@@ -13,27 +13,28 @@ use crate::{Problem, Result};
 
 const LARGEST_SPEC: u64 = 4 * MIB;
 
-/// Reads a spec, with everything that it `extends` merged in beneath it.
-pub(super) fn file(path: &Path) -> Result<Node> {
-    extended(path, &mut Vec::new())
+/// Reads a spec, with everything that it `extends` merged in beneath it. Also gives the file's own text.
+pub(super) fn file(path: &Path) -> Result<(Node, String)> {
+    let text = files::read_text(path, LARGEST_SPEC)?;
+    Ok((extended(path, &text, &mut Vec::new())?, text))
 }
 
-fn extended(path: &Path, chain: &mut Vec<PathBuf>) -> Result<Node> {
-    let text = files::read_text(path, LARGEST_SPEC)?;
+fn extended(path: &Path, text: &str, chain: &mut Vec<PathBuf>) -> Result<Node> {
     let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     if chain.contains(&identity) {
         let message = format!("{} extends itself", path.display());
         return Err(Problem::new(message).hint("remove one `extends` from the circle").into());
     }
     chain.push(identity);
-    let mut spec = document(&text, path)?;
+    let mut spec = document(text, path)?;
     let Some(extends) = spec.remove("extends") else { return Ok(spec) };
     let Some(base) = extends.text() else {
         let problem = Problem::new(format!("`extends` must be a path, not {}", extends.describe()));
         return Err(problem.at(&extends.origin).hint("write `extends = \"base.toml\"`").into());
     };
     let mut problems = Problems::default();
-    let base = extended(&extends.origin.folder.join(base), chain);
+    let base = super::values::resolve(&extends.origin.folder, base);
+    let base = files::read_text(&base, LARGEST_SPEC).and_then(|text| extended(&base, &text, chain));
     let mut base = problems.keep_at(&extends.origin, base).ok_or_else(|| problems.take())?;
     base.origin = spec.origin.clone();
     base.merge(spec);
@@ -78,9 +79,9 @@ fn convert(value: &DeValue<'_>, origin: Origin, locate: &dyn Fn(Range<usize>) ->
             items.iter().map(|item| convert(item.get_ref(), locate(item.span()), locate)).collect::<Result<_, _>>()?,
         ),
         DeValue::Table(table) => {
-            let entries = table
-                .iter()
-                .map(|(key, item)| Ok((key.get_ref().to_string(), convert(item.get_ref(), locate(key.span()), locate)?)));
+            let entries = table.iter().map(|(key, item)| {
+                Ok((key.get_ref().to_string(), convert(item.get_ref(), locate(key.span()), locate)?))
+            });
             Value::Table(entries.collect::<Result<_, Problem>>()?)
         }
     };

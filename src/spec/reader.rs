@@ -156,12 +156,15 @@ impl<'a> Reader<'a> {
         let problem = match fault.detail {
             Detail::Missing(field) if self.is_skipped(&self.below(field)) => None,
             Detail::Missing(field) => Some(
-                Problem::new(format!("{} needs the key `{field}`", self.table_name())).hint(format!("add `{field} = ...`")),
+                Problem::new(format!("{} needs the key `{field}`", self.table_name()))
+                    .hint(format!("add `{field} = ...`")),
             ),
             Detail::Expected(what) => Some(
                 Problem::new(format!("`{key}` cannot be {}", self.node.describe())).hint(format!("expected {what}")),
             ),
-            Detail::None => fault.problem.map(|problem| Problem { message: format!("{} in `{key}`", problem.message), ..*problem }),
+            Detail::None => {
+                fault.problem.map(|problem| Problem { message: format!("{} in `{key}`", problem.message), ..*problem })
+            }
         };
         let problem = problem.map(|problem| Box::new(problem.or_at(&self.node.origin)));
         Fault { problem, key: Some(key.clone()), detail: Detail::None }
@@ -304,7 +307,12 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     }
 
     // A choice passes its kind where a tuple struct would pass its name.
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, name: &'static str, length: usize, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         if length == CHOICE_MARKER { self.visit_choice(name, visitor) } else { self.deserialize_seq(visitor) }
     }
 

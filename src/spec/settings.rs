@@ -170,7 +170,9 @@ impl Settings {
         let budget = arm.get("budget").and_then(|node| reading.read(node, "budget", &[]));
 
         let uses = reading.finish()?;
-        let (Some(model), Some(input), Some(train), Some(curriculum), Some(augment)) = (model, input, train, curriculum, augment) else {
+        let (Some(model), Some(input), Some(train), Some(curriculum), Some(augment)) =
+            (model, input, train, curriculum, augment)
+        else {
             unreachable!("a section that cannot be read reports a problem");
         };
         Ok((Self { data, model, input, train, curriculum, augment, budget }, uses))

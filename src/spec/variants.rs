@@ -47,7 +47,8 @@ fn tree(base: &Node, variants: &IndexMap<String, Node>, name: &str) -> Result<No
     }
     let mut tree = base.clone();
     for &name in lineage.iter().rev() {
-        let changes = variants[name].table().ok_or_else(|| not_a_table(&format!("variants.{name}"), &variants[name]))?;
+        let changes =
+            variants[name].table().ok_or_else(|| not_a_table(&format!("variants.{name}"), &variants[name]))?;
         for (key, node) in changes {
             // A quoted key such as "augment.0.alpha" reaches into a list.
             let keys = parse::dotted_key(key).unwrap_or_default();

@@ -3,7 +3,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
-const PASSAGE: &str = "Big dogs do not like 12 small cats, Tom said. The quick fox never ran home; it was happy (in 1999)!";
+const PASSAGE: &str =
+    "Big dogs do not like 12 small cats, Tom said. The quick fox never ran home; it was happy (in 1999)!";
 
 fn rewritten(settings: Eda, passages: &[&str], seed: u64) -> Vec<String> {
     let list = tempfile::NamedTempFile::new().unwrap();

@@ -33,7 +33,8 @@ pub(super) fn fetch(name: &str) -> Result<PathBuf> {
     if weights.is_none() {
         let offline = std::env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
         if matches!(offline.as_str(), "1" | "true" | "yes" | "on") {
-            let problem = Problem::new(format!("`{name}` is no folder, and not in the cache, and HF_HUB_OFFLINE is set"));
+            let problem =
+                Problem::new(format!("`{name}` is no folder, and not in the cache, and HF_HUB_OFFLINE is set"));
             return Err(problem.hint("run `tripos check` once with a network and without that variable").into());
         }
         download(CONFIG).map_err(|error| failure(CONFIG, error))?;
@@ -53,7 +54,10 @@ pub(super) fn fetch(name: &str) -> Result<PathBuf> {
 fn is_absent(error: &HFError) -> bool {
     matches!(
         error,
-        HFError::EntryNotFound { .. } | HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. }
+        HFError::EntryNotFound { .. }
+            | HFError::RepoNotFound { .. }
+            | HFError::AuthRequired { .. }
+            | HFError::Forbidden { .. }
     )
 }
 

@@ -19,15 +19,17 @@ use super::heads::{self, TRANSFORMERS_HEAD};
 use super::layers::{USUAL_SPREAD, normal};
 use super::weights::Weight;
 use super::{AnyHead, Architecture, Encoder, Weights};
-use crate::encode::Tokenizer;
+use crate::encode::{Encoding, Tokenizer};
 use crate::files::{self, MIB};
 use crate::spec::InputSettings;
 use crate::{Choice, Problem, Registry, Result, Seed, fingerprint, store};
 
+const USUAL_LENGTH: usize = 380;
 const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
 const READER: &str = "tripos.json";
-const CONVERT: &str = "load the model in Transformers and call `save_pretrained(folder)`, which writes model.safetensors";
+const CONVERT: &str =
+    "load the model in Transformers and call `save_pretrained(folder)`, which writes model.safetensors";
 
 /// How a trained model reads and scores a question.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,7 +65,8 @@ impl Checkpoint {
         // The first BERT releases don't state their type.
         let model_type = config.get("model_type").and_then(Value::as_str).unwrap_or("bert");
         let encoder_version = registry.entry("encoder", model_type).map_err(in_config)?.version;
-        let encoder: Box<dyn Encoder> = registry.build(&Choice::with_settings(model_type, config.clone())).map_err(in_config)?;
+        let encoder: Box<dyn Encoder> =
+            registry.build(&Choice::with_settings(model_type, config.clone())).map_err(in_config)?;
         let architecture = encoder.architecture().map_err(in_config)?;
         let stored_names = names::find(&architecture, &TensorFile::open(&folder.join(WEIGHTS))?)?;
         let tokenizer = Arc::new(Tokenizer::load(&folder)?);
@@ -90,6 +93,22 @@ impl Checkpoint {
         Ok(fingerprint::of(&(config, self.encoder_version, self.tokenizer.fingerprint(), weights, head)))
     }
 
+    /// How to feed this checkpoint, if it can take such input.
+    pub fn encoding(&self, registry: &Registry, input: &InputSettings) -> Result<Encoding, Problem> {
+        let (layout, positions) = (registry.build(&input.layout)?, self.architecture.positions);
+        let max_length = input.max_length.map_or(USUAL_LENGTH.min(positions), Into::into);
+        let shortest = layout.shortest(&self.tokenizer.frame);
+        let fault = if max_length > positions {
+            format!("is past the model's {positions} positions")
+        } else if max_length < shortest {
+            "leaves no room for text".to_owned()
+        } else {
+            return Ok(Encoding { tokenizer: self.tokenizer.clone(), layout, max_length, omit: input.omit.clone() });
+        };
+        Err(Problem::new(format!("a `max_length` of {max_length} {fault}"))
+            .hint(format!("choose from {shortest} to {positions}")))
+    }
+
     pub fn lacks_pooler(&self) -> bool {
         self.stored_names.contains(&None)
     }
@@ -99,7 +118,13 @@ impl Checkpoint {
     }
 
     /// The encoder's weights, followed by the head's: the checkpoint's own if it has that head, or else `new`.
-    pub(super) fn load(&self, head: &Choice<dyn AnyHead>, new: Weights, device: &Device, seed: Seed) -> Result<Weights> {
+    pub(super) fn load(
+        &self,
+        head: &Choice<dyn AnyHead>,
+        new: Weights,
+        device: &Device,
+        seed: Seed,
+    ) -> Result<Weights> {
         let file = TensorFile::open(&self.folder.join(WEIGHTS))?;
         let mut weights = Weights::default();
         for (wanted, stored) in self.architecture.weights.iter().zip(&self.stored_names) {
@@ -107,13 +132,18 @@ impl Checkpoint {
                 file.weight(stored, &wanted.shape, device)?
             } else {
                 let spread = if wanted.shape.len() > 1 { USUAL_SPREAD } else { 0.0 };
-                Weight::new(normal(wanted.shape.iter().product(), spread, seed.of(&wanted.name)), wanted.shape.clone(), device)
+                Weight::new(
+                    normal(wanted.shape.iter().product(), spread, seed.of(&wanted.name)),
+                    wanted.shape.clone(),
+                    device,
+                )
             };
             weights.0.insert(wanted.name.clone(), weight);
         }
         for (name, mut weight) in new.0 {
             if self.has_head(head) {
-                weight = file.weight(if self.is_ours { &name } else { transformers_name(&name) }, &weight.shape, device)?;
+                weight =
+                    file.weight(if self.is_ours { &name } else { transformers_name(&name) }, &weight.shape, device)?;
             }
             weights.0.insert(name, weight);
         }
@@ -170,7 +200,9 @@ fn locate(location: &Path) -> Result<PathBuf> {
 fn check_files(folder: &Path) -> Result<(), Problem> {
     for name in [CONFIG, WEIGHTS].into_iter().chain(Tokenizer::FILES) {
         let (path, mut start) = (folder.join(name), [0; 23]);
-        if File::open(&path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"version https://git-lfs" {
+        if File::open(&path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && &start == b"version https://git-lfs"
+        {
             let problem = Problem::in_file(&path, "this is a Git LFS pointer, and not the file itself");
             return Err(problem.hint("run `git lfs pull` in that folder"));
         }
@@ -183,7 +215,10 @@ fn check_files(folder: &Path) -> Result<(), Problem> {
     } else if has("pytorch_model.bin") {
         (format!("the checkpoint has only pytorch_model.bin, a pickle, and no {WEIGHTS}"), CONVERT)
     } else if has("model.safetensors.index.json") {
-        ("the weights are split into shards".to_owned(), "save them as one file: `save_pretrained(folder, max_shard_size=\"50GB\")`")
+        (
+            "the weights are split into shards".to_owned(),
+            "save them as one file: `save_pretrained(folder, max_shard_size=\"50GB\")`",
+        )
     } else {
         (format!("the checkpoint has no {WEIGHTS}"), CONVERT)
     };

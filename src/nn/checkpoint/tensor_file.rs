@@ -34,7 +34,9 @@ impl TensorFile {
             let cause = match error {
                 SafeTensorError::HeaderTooSmall
                 | SafeTensorError::InvalidHeaderLength
-                | SafeTensorError::MetadataIncompleteBuffer => "is cut off: its size is not what its header says".into(),
+                | SafeTensorError::MetadataIncompleteBuffer => {
+                    "is cut off: its size is not what its header says".into()
+                }
                 other => format!("is not in the safetensors format ({other})"),
             };
             Problem::in_file(path, format!("the file {cause}")).hint("copy or download it again")

@@ -44,7 +44,10 @@ impl Transformer {
         let (hidden, style, names) = (self.hidden, self.style, self.names);
         let rates = [style.attention_dropout, style.hidden_dropout, self.head_dropout];
         if hidden == 0 || hidden.checked_rem(style.heads) != Some(0) {
-            return Err(Problem::new(format!("a width of {hidden} cannot be shared by {} attention heads", style.heads)));
+            return Err(Problem::new(format!(
+                "a width of {hidden} cannot be shared by {} attention heads",
+                style.heads
+            )));
         } else if self.layers > MOST_LAYERS {
             return Err(Problem::new(format!("{} layers are more than the limit of {MOST_LAYERS}", self.layers)));
         } else if !rates.iter().all(|rate| (0.0..1.0).contains(rate)) {
@@ -103,8 +106,15 @@ impl Transformer {
         let dense = |part| Dense::named(weights, &self.in_layer(index, part));
         let [query, key, value, output] = self.names.attention.map(dense);
         let [expand, contract] = self.names.feed_forward.map(dense);
-        let [attention_norm, output_norm] = self.names.norms.map(|part| Norm::named(weights, &self.in_layer(index, part)));
-        Layer { attentions: vec![Attention { query, key, value, output }], attention_norm, expand, contract, output_norm }
+        let [attention_norm, output_norm] =
+            self.names.norms.map(|part| Norm::named(weights, &self.in_layer(index, part)));
+        Layer {
+            attentions: vec![Attention { query, key, value, output }],
+            attention_norm,
+            expand,
+            contract,
+            output_norm,
+        }
     }
 
     /// The name and rows of the word, position and, if there is one, token type table.

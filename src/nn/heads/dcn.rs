@@ -72,7 +72,8 @@ impl Head for Dcn {
     }
 
     fn build(&self, init: &mut Init) -> DcnModule {
-        let layer = |_| CoAttention { passage: new_layer(init, 2), question: new_layer(init, 1), option: new_layer(init, 1) };
+        let layer =
+            |_| CoAttention { passage: new_layer(init, 2), question: new_layer(init, 1), option: new_layer(init, 1) };
         DcnModule {
             layers: (0..self.layers).map(layer).collect(),
             option: CoMatching::new(init),

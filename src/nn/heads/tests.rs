@@ -63,7 +63,16 @@ impl Score for CarelessModule {
 #[test]
 fn the_kit_names_every_promise_that_a_head_breaks() {
     let message = check_head(&Careless).unwrap_err().to_string();
-    let faults = ["padding", "permuting", "not finite", "saving", "overfit", "forgotten.weight", "part Option", "option's tokens"];
+    let faults = [
+        "padding",
+        "permuting",
+        "not finite",
+        "saving",
+        "overfit",
+        "forgotten.weight",
+        "part Option",
+        "option's tokens",
+    ];
     for fault in faults {
         assert!(message.contains(fault), "no `{fault}` in {message}");
     }
@@ -81,7 +90,9 @@ fn transposed(a: &Matrix) -> Matrix {
 }
 
 fn product(a: &Matrix, b: &Matrix) -> Matrix {
-    a.iter().map(|row| (0..b[0].len()).map(|j| row.iter().zip(b).map(|(x, other)| x * other[j]).sum()).collect()).collect()
+    a.iter()
+        .map(|row| (0..b[0].len()).map(|j| row.iter().zip(b).map(|(x, other)| x * other[j]).sum()).collect())
+        .collect()
 }
 
 fn each(a: &Matrix, change: impl Fn(f64) -> f64) -> Matrix {
@@ -132,7 +143,9 @@ impl ByHand<'_> {
 
     fn attention(&self, input: &Matrix, memory: &Matrix, name: &str) -> Matrix {
         let heads = [0..8, 8..16].map(|columns| {
-            let part = |of, role| transposed(&transposed(&self.dense(of, &format!("{name}.{role}")))[columns.clone()].to_vec());
+            let part = |of, role| {
+                transposed(&transposed(&self.dense(of, &format!("{name}.{role}")))[columns.clone()].to_vec())
+            };
             product(&row_softmax(&affinity(&part(input, "query"), &part(memory, "key"))), &part(memory, "value"))
         });
         self.dense(&beside(&heads), &format!("{name}.output"))
@@ -144,7 +157,8 @@ impl ByHand<'_> {
         });
         let attended = self.norm(&sum, &format!("{name}.attention_norm"));
         let gelu = |x: f64| 0.5 * x * (1.0 + statrs::function::erf::erf(x / 2_f64.sqrt()));
-        let fed = self.dense(&each(&self.dense(&attended, &format!("{name}.expand")), gelu), &format!("{name}.contract"));
+        let fed =
+            self.dense(&each(&self.dense(&attended, &format!("{name}.expand")), gelu), &format!("{name}.contract"));
         self.norm(&paired(&attended, &fed, |a, b| a + b), &format!("{name}.output_norm"))
     }
 
@@ -172,7 +186,8 @@ fn assert_matches(head: &dyn AnyHead, equations: impl Fn(ByHand<'_>, [Matrix; 4]
         }
         let states = matrix(bench.states());
         for (ranges, score) in bench.options.iter().zip(bench.scores(&bench.options)).step_by(5) {
-            let parts = [Part::Summary, Part::Passage, Part::Question, Part::Option].map(|part| states[ranges.of(part)].to_vec());
+            let parts = [Part::Summary, Part::Passage, Part::Question, Part::Option]
+                .map(|part| states[ranges.of(part)].to_vec());
             let expected = equations(ByHand(&bench.weights), parts)[0][0];
             assert!((f64::from(score) - expected).abs() < 1e-4, "{}: {score} is not {expected}", compute.backend);
         }
@@ -195,7 +210,10 @@ fn dcn_matches_its_equations() {
                     by_hand.layer(&a, &[&p], &format!("layers.{index}.option")),
                 );
             }
-            by_hand.dense(&beside(&[by_hand.co_matching(&p, &a, "option"), by_hand.co_matching(&p, &q, "question")]), "score")
+            by_hand.dense(
+                &beside(&[by_hand.co_matching(&p, &a, "option"), by_hand.co_matching(&p, &q, "question")]),
+                "score",
+            )
         });
     }
 }
@@ -210,7 +228,8 @@ fn aoa_matches_its_equations() {
             let beta = product(&vec![vec![1.0 / p.len() as f64; p.len()]], &row_softmax(&m));
             let s = product(&alpha, &transposed(&beta));
             let (r, v) = (product(&transposed(&s), &p), product(&beta, &u));
-            let features = beside(&[each(&cls, |x| x * f64::from(summary)), r.clone(), v.clone(), paired(&r, &v, |r, v| r * v)]);
+            let features =
+                beside(&[each(&cls, |x| x * f64::from(summary)), r.clone(), v.clone(), paired(&r, &v, |r, v| r * v)]);
             by_hand.dense(&each(&by_hand.dense(&features, "combine"), f64::tanh), "score")
         });
     }

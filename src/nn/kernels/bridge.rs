@@ -47,14 +47,18 @@ pub fn run(mut operands: Vec<Operand>, compute: impl FnOnce(&[tch::Tensor]) -> t
 
     let constant = Tensor::<2>::from_primitive::<LibTorch>(output.clone());
     operands.resize_with(MOST_INPUTS.max(operands.len()), || Operand::new(constant.clone()));
-    let (mut held, guards): (Vec<_>, Vec<_>) = operands.into_iter().map(|operand| (operand.tensor, operand.guard)).unzip();
+    let (mut held, guards): (Vec<_>, Vec<_>) =
+        operands.into_iter().map(|operand| (operand.tensor, operand.guard)).unzip();
     held.push(output.clone());
     let guards: [NodeGuard; MOST_INPUTS] = guards.try_into().ok().expect("no kernel has more inputs");
-    let graph = Graph { root: TchTensor::new(root), leaves: leaves.into_iter().map(TchTensor::new).collect(), _held: held };
-    Tensor::from_primitive::<Autodiff<LibTorch>>(match Bridge.prepare::<NoCheckpointing>(guards).compute_bound().stateful() {
-        OpsKind::Tracked(operation) => operation.finish(Arc::new(graph), output),
-        OpsKind::UnTracked(operation) => operation.finish(output),
-    })
+    let graph =
+        Graph { root: TchTensor::new(root), leaves: leaves.into_iter().map(TchTensor::new).collect(), _held: held };
+    Tensor::from_primitive::<Autodiff<LibTorch>>(
+        match Bridge.prepare::<NoCheckpointing>(guards).compute_bound().stateful() {
+            OpsKind::Tracked(operation) => operation.finish(Arc::new(graph), output),
+            OpsKind::UnTracked(operation) => operation.finish(output),
+        },
+    )
 }
 
 #[derive(Debug)]
@@ -73,11 +77,16 @@ impl Backward<LibTorch, MOST_INPUTS> for Bridge {
 
     fn backward(self, ops: Ops<Self::State, MOST_INPUTS>, grads: &mut Gradients, _: &mut Checkpointer) {
         let seed = grads.consume::<LibTorch>(&ops.node);
-        let tracked = ops.parents.iter().zip(&ops.state.leaves).filter_map(|(parent, leaf)| Some((parent.as_ref()?, &leaf.tensor)));
+        let tracked = ops
+            .parents
+            .iter()
+            .zip(&ops.state.leaves)
+            .filter_map(|(parent, leaf)| Some((parent.as_ref()?, &leaf.tensor)));
         let (parents, leaves): (Vec<_>, Vec<_>) = tracked.unzip();
         let found = shim::gradients(&ops.state.root.tensor, &seed.tensor, &leaves);
         // Gradients can share memory with each other and with the seed. As views of one buffer, burn won't add in place.
-        let found: Vec<_> = found.into_iter().map(|gradient| TchTensor::partial(gradient, seed.storage.clone())).collect();
+        let found: Vec<_> =
+            found.into_iter().map(|gradient| TchTensor::partial(gradient, seed.storage.clone())).collect();
         for (parent, gradient) in parents.into_iter().zip(found) {
             grads.register::<LibTorch>(parent.id, gradient);
         }

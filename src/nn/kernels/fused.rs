@@ -21,11 +21,13 @@ pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Device, burn::ten
     match wanted.unwrap_or(if gpus > 0 { Device::Cuda(0) } else { Device::Cpu }) {
         Device::Cpu => Ok((Device::Cpu, burn::tensor::Device::libtorch())),
         device @ Device::Cuda(index) if index < gpus => Ok((device, burn::tensor::Device::libtorch_cuda(index))),
-        device => Err(Problem::new(format!("there is no device {device}: LibTorch finds {gpus} GPUs")).hint(if has_cuda {
-            "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass `--device cpu`"
-        } else {
-            "this LibTorch has no CUDA: build with `scripts/libtorch --cuda`, or pass `--device cpu`"
-        })),
+        device => {
+            Err(Problem::new(format!("there is no device {device}: LibTorch finds {gpus} GPUs")).hint(if has_cuda {
+                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass `--device cpu`"
+            } else {
+                "this LibTorch has no CUDA: build with `scripts/libtorch --cuda`, or pass `--device cpu`"
+            }))
+        }
     }
 }
 
@@ -35,7 +37,8 @@ pub fn has_flash_attention(gpu: usize) -> bool {
 }
 
 pub fn embed(lookups: Vec<Lookup>, norm: &Norm, style: LayerStyle, pass: Pass) -> Tensor<2> {
-    let (tables, rows): (Vec<_>, Vec<_>) = lookups.into_iter().map(|lookup| (Operand::new(lookup.table), lookup.rows)).unzip();
+    let (tables, rows): (Vec<_>, Vec<_>) =
+        lookups.into_iter().map(|lookup| (Operand::new(lookup.table), lookup.rows)).unzip();
     bridge::run(norm_operands(norm).into_iter().chain(tables).collect(), |raw| {
         reseed(pass);
         let (norm, tables) = raw.split_at(2);
@@ -47,7 +50,14 @@ pub fn embed(lookups: Vec<Lookup>, norm: &Norm, style: LayerStyle, pass: Pass) -
     })
 }
 
-pub fn layer(layer: &Layer, input: &Ragged, memories: &[&Ragged], style: LayerStyle, pass: Pass, bf16: bool) -> Tensor<2> {
+pub fn layer(
+    layer: &Layer,
+    input: &Ragged,
+    memories: &[&Ragged],
+    style: LayerStyle,
+    pass: Pass,
+    bf16: bool,
+) -> Tensor<2> {
     let mut operands = vec![Operand::new(input.values.clone())];
     operands.extend([&layer.attention_norm, &layer.output_norm].into_iter().flat_map(norm_operands));
     operands.extend([&layer.expand, &layer.contract].into_iter().flat_map(dense_operands));
@@ -60,13 +70,15 @@ pub fn layer(layer: &Layer, input: &Ragged, memories: &[&Ragged], style: LayerSt
         reseed(pass);
         let (states, [attention_norm, output_norm, expand, contract]) = (&raw[0], pairs(&raw[1..]));
         let kind = if bf16 { Kind::BFloat16 } else { Kind::Float };
-        let dense = |input: &Raw, pair: &[Raw]| input.to_kind(kind).linear(&pair[0].to_kind(kind), Some(pair[1].to_kind(kind)));
+        let dense =
+            |input: &Raw, pair: &[Raw]| input.to_kind(kind).linear(&pair[0].to_kind(kind), Some(pair[1].to_kind(kind)));
 
         let mut sum = states.shallow_clone();
         for (raw, memory) in raw[9..].chunks(9).zip(memories) {
             let (remembered, [query, key, value, output]) = (raw[0].to_kind(kind), pairs(&raw[1..]));
             let projected = [dense(states, query), dense(&remembered, key), dense(&remembered, value)];
-            let context = attend(projected, [&input.lengths, &memory.lengths], style.heads, pass.rate(style.attention_dropout));
+            let context =
+                attend(projected, [&input.lengths, &memory.lengths], style.heads, pass.rate(style.attention_dropout));
             sum = sum + dropout(dense(&context, output), pass.rate(style.projection_dropout));
         }
         let attended = normalize(&sum, attention_norm, style);
@@ -141,9 +153,14 @@ pub fn adamw(slots: Vec<(Slot, Tensor<1>)>, step: AdamStep) -> Vec<Slot> {
     let raw = |tensor: &Tensor<1>| bridge::untracked(tensor.clone()).tensor;
     let mut seen = HashSet::new();
     // The kernel misreads a gradient that is not contiguous, and clips in place, so twice if two share memory.
-    let mut own = |gradient: Raw| if seen.insert(gradient.data_ptr()) { gradient.contiguous() } else { gradient.contiguous().copy() };
+    let mut own = |gradient: Raw| {
+        if seen.insert(gradient.data_ptr()) { gradient.contiguous() } else { gradient.contiguous().copy() }
+    };
     let gradients: Vec<_> = slots.iter().map(|(_, gradient)| own(raw(gradient))).collect();
     let column = |pick: fn(&Slot) -> &Tensor<1>| slots.iter().map(|(slot, _)| raw(pick(slot))).collect::<Vec<_>>();
-    shim::adamw([&column(|slot| &slot.weight), &gradients, &column(|slot| &slot.first), &column(|slot| &slot.second)], step);
+    shim::adamw(
+        [&column(|slot| &slot.weight), &gradients, &column(|slot| &slot.first), &column(|slot| &slot.second)],
+        step,
+    );
     slots.into_iter().map(|(slot, _)| slot).collect()
 }

@@ -28,7 +28,9 @@ pub(super) enum Kernels {
     Plain,
     /// With `bf16`, matrix products run in bf16 over f32 weights.
     #[cfg(feature = "libtorch")]
-    Fused { bf16: bool },
+    Fused {
+        bf16: bool,
+    },
 }
 
 /// A table, and the row of it that each token takes.
@@ -111,8 +113,10 @@ pub(super) fn open(
     let rebuild = "build it with `scripts/libtorch cargo build --release --features libtorch`";
     match (backend, wanted, threads) {
         (Backend::Flex, None | Some(Device::Cpu), _) => Ok((Device::Cpu, burn::tensor::Device::flex())),
-        (Backend::Flex, Some(device), _) => Err(Problem::new(format!("the device {device} needs the libtorch back end"))
-            .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { rebuild })),
+        (Backend::Flex, Some(device), _) => {
+            Err(Problem::new(format!("the device {device} needs the libtorch back end"))
+                .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { rebuild }))
+        }
         #[cfg(feature = "libtorch")]
         (Backend::Libtorch, wanted, threads) => fused::open(wanted, threads),
         #[cfg(not(feature = "libtorch"))]

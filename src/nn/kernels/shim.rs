@@ -78,7 +78,8 @@ pub fn norm(tensors: &[Tensor]) -> f64 {
 pub fn adamw(columns: [&[Tensor]; 4], step: AdamStep) {
     let count = columns[0].len();
     assert!(columns.iter().all(|column| column.len() == count));
-    let settings = [step.number as f64, step.divisor, step.learning_rate, BETAS[0], BETAS[1], step.weight_decay, ADAM_EPSILON];
+    let settings =
+        [step.number as f64, step.divisor, step.learning_rate, BETAS[0], BETAS[1], step.weight_decay, ADAM_EPSILON];
     // SAFETY: the shim reads four times `count` tensors and seven settings.
     must(unsafe { tripos_adamw(pointers(columns.into_iter().flatten()).as_ptr(), count, settings.as_ptr()) });
 }

@@ -32,15 +32,20 @@ fn random(shapes: impl IntoIterator<Item = (String, Vec<usize>)>) -> Weights {
 }
 
 fn weights() -> Weights {
-    let dense = (0..10).map(|index| (index.to_string(), vec![16, 16])).chain([("a", vec![16]), ("b", vec![16])].map(|(n, s)| (n.to_owned(), s)));
+    let dense = (0..10)
+        .map(|index| (index.to_string(), vec![16, 16]))
+        .chain([("a", vec![16]), ("b", vec![16])].map(|(n, s)| (n.to_owned(), s)));
     let pairs = dense.flat_map(|(name, shape)| [(format!("{name}.weight"), shape), (format!("{name}.bias"), vec![16])]);
-    random(pairs.chain([("words", vec![5, 16]), ("places", vec![9, 16]), ("memory", vec![6, 16])].map(|(n, s)| (n.to_owned(), s))))
+    random(pairs.chain(
+        [("words", vec![5, 16]), ("places", vec![9, 16]), ("memory", vec![6, 16])].map(|(n, s)| (n.to_owned(), s)),
+    ))
 }
 
 /// Embeddings, self-attention, then attention to two memories.
 fn forward(weights: &Weights, style: LayerStyle, pass: Pass) -> Tensor<2> {
     let dense = |index: usize| Dense::named(weights, &index.to_string());
-    let attention = |at| Attention { query: dense(at), key: dense(at + 1), value: dense(at + 2), output: dense(at + 3) };
+    let attention =
+        |at| Attention { query: dense(at), key: dense(at + 1), value: dense(at + 2), output: dense(at + 3) };
     let with = |attentions| Layer {
         attentions,
         attention_norm: Norm::named(weights, "a"),
@@ -52,7 +57,8 @@ fn forward(weights: &Weights, style: LayerStyle, pass: Pass) -> Tensor<2> {
         Lookup { table: weights.get("words"), rows: vec![0, 3, 3, 1, 4, 2, 3, 0, 1] },
         Lookup { table: weights.get("places"), rows: (0..9).collect() },
     ];
-    let input = Ragged { values: embed(lookups, &Norm::named(weights, "a"), style, pass.nth(0)), lengths: vec![3, 1, 5] };
+    let input =
+        Ragged { values: embed(lookups, &Norm::named(weights, "a"), style, pass.nth(0)), lengths: vec![3, 1, 5] };
     let memory = Ragged { values: weights.get("memory"), lengths: vec![1, 3, 2] };
     let middle = layer(&with(vec![attention(0)]), &input, &[&input], style, pass.nth(1));
     layer(&with(vec![attention(0), attention(4)]), &middle, &[&memory, &input], style, pass.nth(2)).values
@@ -60,7 +66,8 @@ fn forward(weights: &Weights, style: LayerStyle, pass: Pass) -> Tensor<2> {
 
 fn largest_gap(a: &Weights, b: &Weights) -> f32 {
     assert_eq!(a.0.len(), b.0.len());
-    let gap = |(name, weight): (&String, &Weight)| to_host((weight.values.clone() - b.0[name].values.clone()).abs().max())[0];
+    let gap =
+        |(name, weight): (&String, &Weight)| to_host((weight.values.clone() - b.0[name].values.clone()).abs().max())[0];
     a.0.iter().map(gap).fold(0.0, |most, gap| if gap <= most { most } else { gap })
 }
 
@@ -124,16 +131,25 @@ fn burn_does_not_overwrite_what_libtorch_saved() {
 
 #[test]
 fn fused_adamw_matches_its_twin_on_awkward_gradients_and_spares_a_snapshot() {
-    let start = || random([("matrix", vec![8, 8]), ("twin", vec![8, 8]), ("bias", vec![64])].map(|(n, s)| (n.to_owned(), s)));
+    let start =
+        || random([("matrix", vec![8, 8]), ("twin", vec![8, 8]), ("bias", vec![64])].map(|(n, s)| (n.to_owned(), s)));
     let trained = |kernels| {
         let (mut weights, mut optimizer) = (start(), Optimizer::default());
         let snapshot = weights.snapshot();
         for step in 0..5 {
-            let draw = |count| floats([count], normal(count, 0.05 * (1 + step) as f32, Seed::new(2).nth(step)), &compute().tensors);
+            let draw = |count| {
+                floats([count], normal(count, 0.05 * (1 + step) as f32, Seed::new(2).nth(step)), &compute().tensors)
+            };
             let (shared, strided) = (draw(64), draw(128).reshape([64, 2]).narrow(1, 0, 1).squeeze_dim(1));
             let named = weights.0.iter().zip([shared.clone(), shared, strided]);
-            let gradients = Weights(named.map(|((name, weight), values)| (name.clone(), weight.with(values))).collect());
-            optimizer.step(kernels, &mut weights, gradients, Update { learning_rate: 0.01, weight_decay: 0.1, clip: 1.0 });
+            let gradients =
+                Weights(named.map(|((name, weight), values)| (name.clone(), weight.with(values))).collect());
+            optimizer.step(
+                kernels,
+                &mut weights,
+                gradients,
+                Update { learning_rate: 0.01, weight_decay: 0.1, clip: 1.0 },
+            );
         }
         assert!(largest_gap(&snapshot, &start()) == 0.0 && largest_gap(&weights, &start()) > 0.01);
         weights

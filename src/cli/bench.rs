@@ -1,0 +1,46 @@
+use std::num::NonZeroUsize;
+
+use clap::Args;
+
+use super::flags::SpecFlags;
+use super::output::{Output, counted};
+use crate::files::MIB;
+use crate::stop::Stop;
+use crate::train::{Context, bench};
+use crate::{Registry, Result};
+
+/// Time real training steps, after a warm-up; stores nothing
+#[derive(Args)]
+pub(super) struct Bench {
+    /// Steps to time
+    #[arg(long, value_name = "N", default_value = "20")]
+    steps: NonZeroUsize,
+    /// The arm to time [default: the first]
+    #[arg(long)]
+    arm: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    spec: SpecFlags,
+}
+
+impl Bench {
+    pub fn execute(self, registry: &Registry) -> Result<()> {
+        let speed = self.spec.planned(registry, |plan, _| {
+            let context = Context { registry, compute: &plan.compute, stop: &Stop::default() };
+            bench::measure(context, plan.arm(self.arm.as_deref())?.1, plan.spec.seeds[0], self.steps.get())
+        })?;
+        self.output.print(&speed, |speed| {
+            format!(
+                "{:.2} questions/s, {:.0} tokens/s, {} MiB at peak\n{} with {} on {}, {}",
+                speed.questions_per_second,
+                speed.tokens_per_second,
+                speed.peak_memory_bytes / MIB,
+                counted(speed.steps, "step"),
+                speed.backend,
+                speed.device,
+                counted(speed.threads, "thread"),
+            )
+        })
+    }
+}

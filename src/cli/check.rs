@@ -1,0 +1,74 @@
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::SpecFlags;
+use super::output::{Output, counted, table};
+use crate::store::Store;
+use crate::study::Plan;
+use crate::{Backend, Device, Registry, Result};
+
+/// Find everything wrong with a spec, its data and its checkpoints, and count its work; trains nothing
+#[derive(Args)]
+pub(super) struct Check {
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    spec: SpecFlags,
+}
+
+#[derive(Serialize)]
+struct Report {
+    arms: Vec<ArmWork>,
+    trials: usize,
+    /// How many of the trials are finished already.
+    cached: usize,
+    backend: Backend,
+    device: Device,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ArmWork {
+    name: String,
+    steps: usize,
+    questions_seen: usize,
+    stages: Vec<crate::store::StageRecord>,
+}
+
+impl Check {
+    pub fn execute(self, registry: &Registry) -> Result<()> {
+        let report = self.spec.planned(registry, |plan, machine| report(plan, &Store::at(&machine.runs)))?;
+        self.output.print(&report, describe)
+    }
+}
+
+fn report(plan: &Plan<'_>, store: &Store) -> Result<Report> {
+    let (mut arms, mut cached) = (Vec::new(), 0);
+    for (arm, recipe) in plan.arms() {
+        let (steps, questions_seen) = (recipe.steps(), recipe.questions());
+        arms.push(ArmWork { name: arm.name.clone(), steps, questions_seen, stages: recipe.stage_records() });
+        for &seed in &plan.spec.seeds {
+            cached += usize::from(store.trial(&recipe.trial_hash(seed), false)?.finished()?.is_some());
+        }
+    }
+    let (trials, warnings) = (arms.len() * plan.spec.seeds.len(), plan.warnings.iter().cloned().collect());
+    Ok(Report { arms, trials, cached, backend: plan.compute.backend, device: plan.compute.device, warnings })
+}
+
+fn describe(report: &Report) -> String {
+    let row = |arm: &ArmWork| {
+        let stages: Vec<_> = arm.stages.iter().map(|stage| stage.sets.join(" + ")).collect();
+        vec![arm.name.clone(), arm.steps.to_string(), arm.questions_seen.to_string(), stages.join(" -> ")]
+    };
+    let arms = table(&["arm", "steps", "questions seen", "stages"], report.arms.iter().map(row), |column| {
+        column == 1 || column == 2
+    });
+    let Report { cached, backend, device, .. } = report;
+    let is_even = report.arms.iter().all(|arm| arm.questions_seen == report.arms[0].questions_seen);
+    let note = if is_even {
+        ""
+    } else {
+        "\nThe arms do unequal work; `budget = { match = \"VARIANT\" }` holds them to one budget."
+    };
+    format!("{arms}\n\n{}, {cached} finished already; {backend} on {device}.{note}", counted(report.trials, "trial"))
+}

@@ -1,0 +1,56 @@
+//! Results on stdout, for people or as JSON.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use clap::Args;
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+#[derive(Args)]
+pub(super) struct Output {
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Output {
+    pub fn print<T: Serialize>(&self, result: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+        to_stdout(|stdout| {
+            if self.json {
+                serde_json::to_writer_pretty(&mut *stdout, result)?;
+            } else {
+                stdout.write_all(for_people(result).trim_end().as_bytes())?;
+            }
+            writeln!(stdout)
+        })
+    }
+}
+
+pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    write(&mut stdout).and_then(|()| stdout.flush()).map_err(Error::writing(Path::new("standard output")))
+}
+
+/// Aligned columns. Those at `numeric` are set to the right.
+pub(super) fn table(
+    header: &[impl Display],
+    rows: impl IntoIterator<Item = Vec<String>>,
+    numeric: impl Fn(usize) -> bool,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if numeric(index) { CellAlignment::Right } else { CellAlignment::Left });
+    }
+    table.trim_fmt()
+}
+
+/// `1 trial`, `2 trials`.
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

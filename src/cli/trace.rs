@@ -1,0 +1,27 @@
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::flags::SpecFlags;
+use crate::stop::Stop;
+use crate::train::{Context, trace};
+use crate::{Registry, Result};
+
+/// For the scripts in tests/transformers, and no stable interface: writes how the first trial begins
+#[derive(Args)]
+pub(super) struct Trace {
+    /// The folder to write into
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    spec: SpecFlags,
+}
+
+impl Trace {
+    pub fn execute(self, registry: &Registry) -> Result<()> {
+        self.spec.planned(registry, |plan, _| {
+            let context = Context { registry, compute: &plan.compute, stop: &Stop::default() };
+            trace::write(context, plan.arm(None)?.1, plan.spec.seeds[0], &self.out)
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! Experiments on multiple-choice reading comprehension, from one spec.
+//!
+//! ```no_run
+//! use tripos::{Machine, Registry, Spec};
+//!
+//! let registry = Registry::builtin();
+//! let spec = Spec::load(&registry, "experiments/quickstart.toml".as_ref(), &[])?;
+//! for trial in tripos::run(&registry, &spec, &Machine::default())?.trials {
+//!     println!("{} with seed {}: {:?}", trial.arm, trial.seed, trial.test.accuracy);
+//! }
+//! # Ok::<(), tripos::Error>(())
+//! ```
+//!
+//! To add a component, implement [`Component`] and its kind's trait, add it to a [`Registry`], and hand that to
+//! [`cli::main`].
+
+#![warn(missing_docs)]
+
+pub mod augment;
+pub mod cli;
+pub mod curriculum;
+pub mod data;
+pub mod encode;
+mod error;
+mod files;
+mod fingerprint;
+mod machine;
+pub mod nn;
+mod prediction;
+mod registry;
+mod seed;
+mod spec;
+mod stop;
+mod store;
+mod study;
+mod train;
+
+pub use burn;
+pub use error::{Error, Problem, Result};
+pub use machine::{Backend, Device, Machine};
+pub use prediction::{Accuracy, Prediction};
+pub use registry::{Component, Registry};
+pub use seed::Seed;
+pub use spec::{Choice, Fraction, NonNegative, Positive, Spec, SpecPath};
+pub use store::Status;
+pub use study::{RunResult, TrialResult, run};
+pub use train::Predictor;

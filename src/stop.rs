@@ -1,0 +1,42 @@
+//! A request to stop at the next point from which work can be resumed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use crate::{Error, Result};
+
+pub(crate) const INTERRUPTED: u8 = 130;
+
+/// The default is never raised.
+#[derive(Clone, Default)]
+pub(crate) struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    /// Raised by Ctrl-C, a hang-up or SIGTERM. A second Ctrl-C exits at once.
+    pub fn on_signals() -> Self {
+        let stop = Self::default();
+        let allowed = "these signals can be caught";
+        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone()).expect(allowed);
+        // `nohup` asks to outlive a hang-up by ignoring it.
+        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {
+            flag::register(signal, stop.0.clone()).expect(allowed);
+        }
+        stop
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: `sigaction` is plain data, and with no new action the call only fills it in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,49 @@
+//! Sets and checkpoints, each read once for all the arms that use it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::data::Set;
+use crate::error::Problems;
+use crate::nn::Checkpoint;
+use crate::spec::{Arm, SetSettings};
+use crate::{Registry, Result};
+
+/// What could not be read is remembered as `None`, so that it is tried and reported once.
+#[derive(Default)]
+pub(super) struct Shelf {
+    sets: Vec<(SetSettings, Option<Arc<Set>>)>,
+    checkpoints: HashMap<PathBuf, Option<(Arc<Checkpoint>, String)>>,
+}
+
+impl Shelf {
+    pub fn set(&mut self, registry: &Registry, arm: &Arm, name: &str, problems: &mut Problems) -> Option<Arc<Set>> {
+        let settings = &arm.settings.data[name];
+        if let Some((_, set)) = self.sets.iter().find(|(known, _)| known == settings) {
+            return set.clone();
+        }
+        let read = || Set::new(name, registry.build(&settings.source)?.read()?, &settings.sampling);
+        let set = problems.keep_at(arm.place(&["data", name, "path"]), read()).map(Arc::new);
+        self.sets.push((settings.clone(), set.clone()));
+        set
+    }
+
+    /// The checkpoint and its hash.
+    pub fn checkpoint(
+        &mut self,
+        registry: &Registry,
+        arm: &Arm,
+        problems: &mut Problems,
+    ) -> Option<(Arc<Checkpoint>, String)> {
+        let location = &arm.settings.model.encoder;
+        let open = || problems.keep_at(arm.place(&["model", "encoder"]), open_checkpoint(registry, location));
+        self.checkpoints.entry(location.to_path_buf()).or_insert_with(open).clone()
+    }
+}
+
+fn open_checkpoint(registry: &Registry, location: &Path) -> Result<(Arc<Checkpoint>, String)> {
+    let checkpoint = Checkpoint::open(registry, location)?;
+    let hash = checkpoint.fingerprint()?;
+    Ok((Arc::new(checkpoint), hash))
+}

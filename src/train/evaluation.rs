@@ -1,0 +1,46 @@
+//! Evaluating on dev, and choosing the weights to keep. The test split has no part in it.
+
+use super::trainer::Trainer;
+use crate::data::Split;
+use crate::spec::Keep;
+use crate::store::Metric;
+use crate::{Accuracy, Prediction, Result};
+
+impl Trainer<'_> {
+    pub fn is_evaluation_due(&self) -> bool {
+        self.progress.evaluated_at < self.progress.work.steps
+            && self.stage().evaluates_after(self.progress.step, self.recipe.settings.train.eval_every)
+    }
+
+    pub fn predict(&self, split: Split) -> Result<Vec<Prediction>> {
+        let of_sets = self.recipe.sets.iter().map(|(name, set)| self.scorer().predictions(name, set.split(split)));
+        Ok(of_sets.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    pub fn evaluate(&mut self) -> Result<Accuracy> {
+        let predictions = self.predict(Split::Dev)?;
+        let (dev, step, stage) = (Accuracy::of(&predictions), self.progress.work.steps, self.progress.stage);
+        self.progress.metrics.push(Metric::Evaluation { step, stage, dev: dev.clone() });
+        self.progress.evaluated_at = step;
+        if stage + 1 == self.recipe.stages.len() {
+            self.select(predictions);
+        }
+        Ok(dev)
+    }
+
+    fn select(&mut self, dev: Vec<Prediction>) {
+        let (train, is_last_step) = (&self.recipe.settings.train, self.progress.step == self.stage().steps);
+        let selects = |prediction: &&Prediction| train.select_on.iter().flatten().any(|set| *set == prediction.set);
+        let (accuracy, progress) = (Accuracy::of(dev.iter().filter(selects)).accuracy, &mut self.progress);
+        let is_best = accuracy > progress.best_accuracy;
+        if is_best {
+            (progress.best_accuracy, progress.evaluations_since_best) = (accuracy, 0);
+        } else {
+            progress.evaluations_since_best += 1;
+        }
+        if is_best || train.keep == Keep::Last {
+            (progress.kept_step, progress.kept_dev) = (progress.work.steps, dev);
+            self.kept_weights = (train.keep == Keep::Best && !is_last_step).then(|| self.model.weights.snapshot());
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! One trial, from its first step to its predictions.
+
+pub(crate) mod bench;
+mod evaluation;
+mod monitor;
+mod predictor;
+mod progress;
+mod recipe;
+mod resume;
+mod schedule;
+mod scoring;
+pub(crate) mod trace;
+mod trainer;
+
+use std::time::{Duration, Instant};
+
+use monitor::Monitor;
+pub use predictor::Predictor;
+pub(crate) use recipe::Recipe;
+pub(crate) use schedule::{ScheduledStage, schedule};
+use trainer::Trainer;
+
+use crate::data::Split;
+use crate::nn::{Compute, Reader};
+use crate::stop::Stop;
+use crate::store::{Log, Outcome, Store, TrialFolder};
+use crate::{Accuracy, Error, Prediction, Registry, Result, Status};
+
+const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
+
+/// What all trials of a process share.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub registry: &'a Registry,
+    pub compute: &'a Compute,
+    pub stop: &'a Stop,
+}
+
+/// A trial whose folder is locked.
+pub(crate) struct Trial<'a> {
+    pub recipe: &'a Recipe,
+    pub seed: u64,
+    pub label: &'a str,
+    pub store: &'a Store,
+    pub folder: &'a TrialFolder,
+    pub log: &'a Log,
+    /// Start from nothing that was stored before.
+    pub fresh: bool,
+}
+
+impl Trial<'_> {
+    /// Writes everything but `trial.json`. `outcome` tells the work done, also after an error.
+    pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<()> {
+        self.recipe.check_inputs()?;
+        let mut trainer = Trainer::new(context, self.recipe, self.seed)?;
+        let head_start = self.pick_up(&mut trainer)?;
+        let mut monitor = Monitor::new(self.label, self.log, trainer.progress.work.steps, self.recipe.steps());
+        head_start.inspect(|line| monitor.say(line));
+
+        let result = self.take_steps(&mut trainer, &mut monitor).and_then(|()| self.finish(&mut trainer, outcome));
+        outcome.work = trainer.progress.work.clone();
+        if matches!(result, Err(Error::Interrupted)) {
+            trainer.save(&self.folder.resume_state())?;
+            monitor.say(&format!("saved at step {}; run again to resume", outcome.work.steps));
+        }
+        result.and(self.folder.write_metrics(&trainer.progress.metrics))
+    }
+
+    fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &mut Monitor<'_>) -> Result<()> {
+        let mut last_saved = Instant::now();
+        while !trainer.is_done() {
+            trainer.context.stop.check()?;
+            if trainer.is_evaluation_due() {
+                monitor.evaluated(&trainer.evaluate()?);
+                self.folder.write_metrics(&trainer.progress.metrics)?;
+            } else if trainer.is_stage_over() {
+                trainer.end_stage();
+                if let Some(hash) = self.recipe.stage_hash(self.seed, trainer.progress.stage) {
+                    trainer.save(&self.store.shared_stage(&hash))?;
+                }
+            } else {
+                trainer.step()?;
+                monitor.stepped(&trainer.progress);
+                let is_checkpoint_due = match self.recipe.settings.train.checkpoint_every {
+                    Some(every) => trainer.progress.work.steps.is_multiple_of(every.get()),
+                    None => last_saved.elapsed() >= USUAL_CHECKPOINT_GAP,
+                };
+                if is_checkpoint_due {
+                    trainer.save(&self.folder.resume_state())?;
+                    self.folder.write_metrics(&trainer.progress.metrics)?;
+                    last_saved = Instant::now();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts from the furthest stored state, and says which that is.
+    fn pick_up(&self, trainer: &mut Trainer<'_>) -> Result<Option<String>> {
+        if self.fresh {
+            return self.folder.remove_resume_state().map(|()| None);
+        }
+        let mut head_start = None;
+        if self.folder.resume_state().exists() {
+            trainer.restore(&self.folder.resume_state())?;
+            head_start = Some(format!("resuming after step {}", trainer.progress.work.steps));
+        }
+        let further = (trainer.progress.stage + 1..self.recipe.stages.len()).rev();
+        let shared = further.filter_map(|stages| self.recipe.stage_hash(self.seed, stages));
+        if let Some(path) = shared.map(|hash| self.store.shared_stage(&hash)).find(|path| path.exists()) {
+            trainer.restore(&path)?;
+            let work = &mut trainer.progress.work;
+            work.shared_steps = work.steps;
+            head_start = Some(format!("the first {} steps are trained already", work.steps));
+        }
+        Ok(head_start)
+    }
+
+    fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<()> {
+        if let Some(weights) = trainer.kept_weights.take() {
+            trainer.model.weights = weights;
+        }
+        let (test, progress, settings) = (trainer.predict(Split::Test)?, &trainer.progress, &self.recipe.settings);
+        self.folder.write_predictions(Split::Dev, &progress.kept_dev)?;
+        self.folder.write_predictions(Split::Test, &test)?;
+        let reader = Reader { head: settings.model.head.clone(), input: settings.input.clone() };
+        self.recipe.checkpoint.save(&self.folder.model(), &trainer.model.weights, &reader)?;
+
+        let mut all = progress.kept_dev.iter().chain(&test).peekable();
+        let is_indifferent = all.peek().is_some() && all.all(Prediction::is_tie);
+        let is_collapsed = is_indifferent || !progress.collapsed_stages.is_empty();
+        outcome.status = if is_collapsed { Status::Collapsed } else { Status::Done };
+        (outcome.dev, outcome.test) = (Accuracy::of(&progress.kept_dev), Accuracy::of(&test));
+        (outcome.kept_step, outcome.collapsed_stages) = (Some(progress.kept_step), progress.collapsed_stages.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! One arm, ready to train, and the hashes that name its results.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::ScheduledStage;
+use crate::curriculum::Pool;
+use crate::data::{Set, Split};
+use crate::nn::Checkpoint;
+use crate::spec::Settings;
+use crate::store::{Inputs, StageRecord};
+use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
+
+/// Raise this when the same settings start to give other results, so that trials train again.
+const TRAINER_VERSION: u32 = 1;
+
+pub(crate) struct Recipe {
+    /// With precision, length and `select_on` settled.
+    pub settings: Settings,
+    pub sets: IndexMap<String, Arc<Set>>,
+    pub checkpoint: Arc<Checkpoint>,
+    /// The sets that are trained on, and how many copies each augmenter adds to each.
+    pub copies: IndexMap<String, Vec<usize>>,
+    pub stages: Vec<ScheduledStage>,
+    /// What components read, besides the sets.
+    pub files: BTreeSet<PathBuf>,
+    pub inputs: Inputs,
+}
+
+impl Recipe {
+    pub fn steps(&self) -> usize {
+        self.stages.iter().map(|stage| stage.steps).sum()
+    }
+
+    pub fn questions(&self) -> usize {
+        self.stages.iter().map(|stage| stage.questions).sum()
+    }
+
+    pub fn stage_records(&self) -> Vec<StageRecord> {
+        let record = |stage: &ScheduledStage| StageRecord {
+            sets: stage.sets.clone(),
+            steps: stage.steps,
+            questions: stage.questions,
+        };
+        self.stages.iter().map(record).collect()
+    }
+
+    /// The training questions, with the copies that this seed makes.
+    pub fn pool(&self, registry: &Registry, seed: Seed) -> Result<Pool> {
+        let mut pool = Pool::default();
+        for (name, counts) in &self.copies {
+            let (originals, mut copies) = (self.sets[name].split(Split::Train), Vec::new());
+            for (index, (choice, &count)) in self.settings.augment.iter().zip(counts).enumerate() {
+                let (suffix, seed) = (format!("{}{index}.", choice.name()), seed.of("augment").nth(index).of(name));
+                copies.extend(augment::copies(&*registry.build(choice)?, originals, count, &suffix, seed)?);
+            }
+            pool.add_set(name, originals, copies);
+        }
+        Ok(pool)
+    }
+
+    pub fn trial_hash(&self, seed: u64) -> String {
+        fingerprint::of(&(TRAINER_VERSION, seed, self.hashed_settings(), &self.inputs, &self.stages))
+    }
+
+    /// Names the state after the first `count` stages, if other trials can start from it.
+    pub fn stage_hash(&self, seed: u64, count: usize) -> Option<String> {
+        let (first, next) = (&self.stages[..count], self.stages.get(count)?);
+        if first.is_empty() || !next.reset || !first.iter().all(|stage| stage.shareable) {
+            return None;
+        }
+        let mut settings = self.hashed_settings();
+        settings["curriculum"] = self.settings.curriculum.name().into();
+        // The rest of `train` is either within the stages, or concerns the last stage alone.
+        let train = &self.settings.train;
+        settings["train"] = json!([train.clip, train.precision, train.eval_every]);
+        let copies: Vec<_> = first.iter().flat_map(|stage| &stage.sets).map(|set| &self.copies[set]).collect();
+        Some(fingerprint::of(&(TRAINER_VERSION, seed, settings, &self.inputs, first, copies)))
+    }
+
+    fn hashed_settings(&self) -> Value {
+        let mut settings = self.settings.clone();
+        // A budget can name a variant, and what it comes to is in the stages.
+        settings.budget = None;
+        settings.train.checkpoint_every = None;
+        settings.without_paths()
+    }
+
+    /// The sets are held in memory, but these files are read when a trial starts, which may be days after planning.
+    pub(super) fn check_inputs(&self) -> Result<()> {
+        let changed = if self.checkpoint.fingerprint()? != self.inputs.checkpoint {
+            format!("the checkpoint {}", self.checkpoint.folder.display())
+        } else if fingerprint::of_files(&self.files)? != self.inputs.files {
+            "a file that a component reads".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Problem::new(format!("{changed} has changed since the run was planned")).hint("run the spec again").into())
+    }
+}

@@ -1,0 +1,34 @@
+//! What another framework needs to repeat a trial: its first weights, its order and its first gradients.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::trainer::Trainer;
+use super::{Context, Recipe};
+use crate::curriculum::Lesson;
+use crate::nn::TensorFile;
+use crate::{Result, files};
+
+/// Nothing is learned on the way, so the order is the trial's only if its curriculum asks for no scores.
+pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &Path) -> Result<()> {
+    let mut trainer = Trainer::new(context, recipe, seed)?;
+    recipe.checkpoint.export(&folder.join("model"), &trainer.model.weights, &recipe.settings.model.head)?;
+    files::write_json(&folder.join("settings.json"), &recipe.settings.with_paths())?;
+    let mut steps = Vec::new();
+    while !trainer.is_done() {
+        steps.push(trainer.lessons()?);
+        trainer.progress.step += 1;
+        if trainer.is_stage_over() {
+            trainer.end_stage();
+        }
+    }
+    TensorFile::write(&folder.join("gradients.safetensors"), &[("", &trainer.gradients(&steps[0]).weights)], None)?;
+    let describe = |lesson: &Lesson| {
+        let example = trainer.pool.example(lesson.question);
+        let (passage, question) = (&example.passage().text, example.question());
+        json!({ "passage": passage, "question": question.text, "options": question.options, "label": lesson.target })
+    };
+    let lines = steps.iter().map(|lessons| lessons.iter().map(describe).collect::<Vec<_>>());
+    files::write_json_lines(&folder.join("steps.jsonl"), lines)
+}

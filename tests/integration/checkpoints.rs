@@ -1,0 +1,88 @@
+//! Checkpoints that are damaged, old or incomplete.
+
+use std::fs;
+
+use crate::lab::{Lab, assert_mentions, expect};
+use crate::tiny_bert::{self, Tensors};
+
+const WEIGHTS: &str = "bert/model.safetensors";
+
+fn refusal(damage: impl FnOnce(&Lab)) -> String {
+    let lab = Lab::new();
+    damage(&lab);
+    lab.refusal("check spec.toml", &[])
+}
+
+fn edit_weights(lab: &Lab, edit: impl FnOnce(Tensors) -> Tensors) {
+    tiny_bert::save(&lab.path("bert"), &edit(tiny_bert::load(&lab.path("bert"))));
+}
+
+fn without(part: &str) -> impl FnOnce(Tensors) -> Tensors {
+    move |tensors| tensors.into_iter().filter(|(name, _)| !name.contains(part)).collect()
+}
+
+#[test]
+fn incomplete_files_are_named() {
+    let cut_off = refusal(|lab| lab.write(WEIGHTS, &fs::read(lab.path(WEIGHTS)).unwrap()[..5000]));
+    assert_mentions(&cut_off, &[WEIGHTS, "cut off"]);
+    let pointer =
+        refusal(|lab| lab.write(WEIGHTS, "version https://git-lfs.github.com/spec/v1\noid sha256:1\nsize 9\n"));
+    assert_mentions(&pointer, &[WEIGHTS, "Git LFS pointer"]);
+    let pickle = refusal(|lab| fs::rename(lab.path(WEIGHTS), lab.path("bert/pytorch_model.bin")).unwrap());
+    assert_mentions(&pickle, &["only pytorch_model.bin", "save_pretrained"]);
+    assert_mentions(
+        &refusal(|lab| fs::remove_file(lab.path("bert/vocab.txt")).unwrap()),
+        &["no tokenizer.json or vocab.txt"],
+    );
+    assert_mentions(&refusal(|lab| lab.write("bert/config.json", "{")), &["config.json", "cut off"]);
+}
+
+#[test]
+fn weights_must_fit_their_configuration() {
+    let with = |old: &str, new: &str| {
+        refusal(|lab| lab.write("bert/config.json", lab.read("bert/config.json").replace(old, new)))
+    };
+    assert_mentions(&with("\"hidden_size\":8", "\"hidden_size\":16"), &[WEIGHTS, "has the shape"]);
+    assert_mentions(&with("layers\":2", "layers\":3"), &[WEIGHTS, "layer.2", "is missing"]);
+    assert_mentions(&with("layers\":2", "layers\":1"), &[WEIGHTS, "beyond the 1 layers"]);
+    assert_mentions(&with("heads\":2", "heads\":3"), &["config.json"]);
+    assert_mentions(&with("\"bert\"", "\"gpt2\""), &["config.json", "unknown encoder `gpt2`"]);
+    assert_mentions(
+        &refusal(|lab| edit_weights(lab, without("layer.1.output.dense.bias"))),
+        &["layer.1.output.dense.bias` is missing"],
+    );
+    let larger = refusal(|lab| lab.write("bert/vocab.txt", lab.read("bert/vocab.txt") + "\nmore\nwords"));
+    assert_mentions(&larger, &["the tokenizer has 55 tokens, and the model has 53"]);
+}
+
+#[test]
+fn a_layer_that_starts_at_random_is_announced() {
+    let lab = Lab::new();
+    let trial = lab.train(&[]);
+    let warnings = |overrides: &[&str]| expect(&mut lab.command("check spec.toml", overrides), 0).1;
+    let earlier = format!("model.encoder={}", trial.dir());
+    assert_eq!([warnings(&[]), warnings(&[&earlier])], ["", ""]);
+    assert_mentions(&warnings(&[&earlier, "model.head=aoa"]), &["`aoa` starts at random"]);
+    edit_weights(&lab, without("pooler"));
+    assert_mentions(&warnings(&[]), &["no pooler", "starts at random"]);
+}
+
+#[test]
+fn a_model_without_a_trained_head_does_not_predict() {
+    let lab = Lab::new();
+    lab.write_passage("new/1.txt", "tom bought the pen", "A");
+    assert_mentions(&lab.refusal("predict --model bert new", &[]), &["no trained multiple-choice head"]);
+    lab.stdout(&format!("export {} exported", lab.train(&[]).dir()), &[]);
+    tiny_bert::save(&lab.path("exported"), &without("classifier")(tiny_bert::load(&lab.path("exported"))));
+    assert_mentions(&lab.refusal("predict --model exported new", &[]), &["`classifier.weight` is missing"]);
+}
+
+#[test]
+fn old_weight_names_load_alike() {
+    let lab = Lab::new();
+    let modern = lab.train(&[]).predictions("test");
+    let old =
+        |name: &str| name.replace("bert.", "").replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta");
+    edit_weights(&lab, |tensors| tensors.into_iter().map(|(name, tensor)| (old(&name), tensor)).collect());
+    assert_eq!(lab.train(&[]).predictions("test"), modern);
+}

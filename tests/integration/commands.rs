@@ -1,0 +1,101 @@
+//! `predict`, `export`, `bench`, `data` and `components`.
+
+use serde_json::json;
+
+use crate::lab::{BACKENDS, Lab, SPEC, assert_mentions, distance, lines};
+
+/// Laid out as RACE-C is, with ids that repeat between splits, and option counts that vary within a passage.
+fn lab() -> Lab {
+    let lab = Lab::with_spec(&format!("{SPEC}[data.college]\ntype = 'race'\npath = 'college'"));
+    let record = json!({
+        "id": "1.txt", "article": "tom bought the pen. [SEP] anna bought the cup.",
+        "questions": ["what did tom buy?", "anna bought the _ ."],
+        "options": [["pen", "hat"], ["pen", "hat", "cup", "bag", "hat"]], "answers": ["A", "C"],
+    });
+    for split in ["train", "dev", "test"] {
+        lab.write(&format!("college/{split}/1.txt"), record.to_string());
+    }
+    lab
+}
+
+#[test]
+fn predict_repeats_a_trial_with_every_head_and_its_own_input_settings() {
+    let lab = lab();
+    for head in ["linear", "dcn", "aoa"] {
+        let input = "input={ max_length = 20, layout = { separate_question = true, fill_blank = true } }";
+        let trial = lab.train(&[&format!("model.head={head}"), input]);
+        let again = lines(&lab.stdout(&format!("predict --model {} college/test", trial.dir()), &[]));
+        assert!(distance(&again, &trial.predictions("test")[14..]) < 1e-5);
+        assert_eq!(
+            [&again[1]["id"], &again[1]["label"], &again[1]["truncated"]],
+            [&json!("1.txt:1"), &json!(2), &json!(true)]
+        );
+        assert_eq!(again[1]["probabilities"][1], again[1]["probabilities"][4]);
+        let longer = lines(&lab.stdout(&format!("predict --model {} college/test --max-length 48", trial.dir()), &[]));
+        assert_eq!(longer[1]["truncated"], false);
+    }
+}
+
+#[test]
+fn questions_without_answers_are_predicted() {
+    let lab = lab();
+    lab.write("new.json", r#"{"article": "", "questions": ["why?"], "options": [["pen", "hat"]]}"#);
+    let rows = lines(&lab.stdout(&format!("predict --model {} new.json", lab.train(&[]).dir()), &[]));
+    assert!(rows.len() == 1 && rows[0]["label"].is_null());
+}
+
+#[test]
+fn an_export_scores_alike_and_never_overwrites() {
+    let lab = lab();
+    let trial = lab.train(&[]);
+    let export = format!("export {} exported", trial.dir());
+    lab.stdout(&export, &[]);
+    assert!(
+        distance(&lines(&lab.stdout("predict --model exported college/test", &[])), &trial.predictions("test")[14..])
+            < 1e-5
+    );
+    assert_mentions(&lab.refusal(&export, &[]), &["never overwrites"]);
+    assert_mentions(
+        &lab.refusal(&format!("export {} other", lab.train(&["model.head=aoa"]).dir()), &[]),
+        &["no `aoa` head"],
+    );
+    assert!(!lab.path("other").exists());
+}
+
+#[test]
+fn bench_counts_real_tokens_and_stores_nothing() {
+    let lab = Lab::new();
+    for backend in BACKENDS {
+        // More steps than the spec has, and sequences that all fill the length.
+        let speed = lab.json(
+            &format!("bench spec.toml --steps 9 --backend {backend}"),
+            &["curriculum.sets=['hard']", "input.max_length=12"],
+        );
+        let tokens_a_question =
+            speed["tokens_per_second"].as_f64().unwrap() / speed["questions_per_second"].as_f64().unwrap();
+        assert!((tokens_a_question - 36.0).abs() < 1e-6, "{speed}");
+        assert!(speed["backend"] == *backend && speed["peak_memory_bytes"].as_u64() > Some(1 << 20));
+    }
+    assert!(!lab.path("runs").exists());
+}
+
+#[test]
+fn data_stats_totals_every_split() {
+    let stats = lab().json("data stats college", &[]);
+    assert_eq!([&stats["passages"], &stats["questions"], &stats["splits"]["dev"]["questions"]], [3, 6, 2]);
+}
+
+#[test]
+fn data_show_prints_tokens_and_what_was_cut() {
+    let text = lab().stdout("data show spec.toml --count 1", &["input.max_length=17"]);
+    insta::assert_snapshot!(text.rsplit("\n\n").next().unwrap(), @"");
+}
+
+#[test]
+fn the_component_reference_is_current() {
+    let listed = Lab::new().stdout("components", &[]);
+    assert!(
+        include_str!("../../docs/components.md").ends_with(&listed),
+        "paste `tripos components` into docs/components.md"
+    );
+}

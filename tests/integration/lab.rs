@@ -1,0 +1,180 @@
+//! A working directory with a tiny checkpoint and a spec, in which to run the binary.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::tiny_bert;
+
+pub const BACKENDS: &[&str] = if cfg!(feature = "libtorch") { &["flex", "libtorch"] } else { &["flex"] };
+
+pub const SMALL_BERT: &str = "google/bert_uncased_L-2_H-128_A-2";
+
+/// 40 questions in 10 steps.
+pub const SPEC: &str = r#"
+name = "study"
+[model]
+encoder = "bert"
+[train]
+epochs = 1
+batch_size = 4
+learning_rate = 1e-2
+[data.easy]
+type = "generated"
+train = 24
+dev = 8
+test = 8
+[data.hard]
+type = "generated"
+level = 3
+options = 3
+train = 16
+dev = 6
+test = 6
+"#;
+
+pub struct Lab(TempDir);
+
+impl Lab {
+    pub fn new() -> Self {
+        Self::with_spec(SPEC)
+    }
+
+    pub fn with_spec(spec: &str) -> Self {
+        let lab = Self(TempDir::new().unwrap());
+        tiny_bert::write(&lab.path("bert"));
+        lab.write("spec.toml", spec);
+        lab
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), content).unwrap();
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    /// A file in RACE's format, with one question.
+    pub fn write_passage(&self, relative: &str, text: &str, answer: &str) {
+        let options = [["pen", "hat", "cup", "book"]];
+        let record =
+            json!({ "article": text, "questions": ["what did tom buy?"], "options": options, "answers": [answer] });
+        self.write(relative, record.to_string());
+    }
+
+    /// `line` is split at spaces, and each of `overrides` follows a `--set`.
+    pub fn command(&self, line: &str, overrides: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tripos"));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRIPOS_")) {
+            command.env_remove(name);
+        }
+        command.current_dir(self.0.path()).env("TRIPOS_THREADS", "1").env("TRIPOS_DEVICE", "cpu");
+        command.args(line.split(' ')).args(overrides.iter().flat_map(|assignment| ["--set", assignment]));
+        command
+    }
+
+    pub fn stdout(&self, line: &str, overrides: &[&str]) -> String {
+        expect(&mut self.command(line, overrides), 0).0
+    }
+
+    pub fn json(&self, line: &str, overrides: &[&str]) -> Value {
+        serde_json::from_str(&self.stdout(&format!("{line} --json"), overrides)).unwrap()
+    }
+
+    /// The message of a call that must be refused as wrong input.
+    pub fn refusal(&self, line: &str, overrides: &[&str]) -> String {
+        let (stdout, stderr) = expect(&mut self.command(line, overrides), 2);
+        assert_eq!(stdout, "");
+        stderr
+    }
+
+    /// Runs `spec.toml` with more flags.
+    pub fn run(&self, flags: &str, overrides: &[&str]) -> Vec<Trial> {
+        let result = self.json(format!("run spec.toml {flags}").trim_end(), overrides);
+        let trial = |row: &Value| Trial { folder: self.path(row["dir"].as_str().unwrap()), row: row.clone() };
+        result["trials"].as_array().unwrap().iter().map(trial).collect()
+    }
+
+    pub fn train(&self, overrides: &[&str]) -> Trial {
+        self.run("", overrides).remove(0)
+    }
+}
+
+/// Stdout and stderr of a command that must end with this status.
+pub fn expect(command: &mut Command, status: i32) -> (String, String) {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(status), "{command:?}\n{stdout}\n{stderr}");
+    (stdout, stderr)
+}
+
+#[track_caller]
+pub fn assert_mentions(message: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?} in:\n{message}");
+}
+
+pub fn lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The largest difference between two models' probabilities.
+pub fn distance(a: &[Value], b: &[Value]) -> f64 {
+    let flat = |rows: &[Value]| -> Vec<f64> {
+        rows.iter()
+            .flat_map(|row| row["probabilities"].as_array().unwrap())
+            .map(|number| number.as_f64().unwrap())
+            .collect()
+    };
+    assert!(!a.is_empty() && flat(a).len() == flat(b).len());
+    flat(a).iter().zip(flat(b)).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+}
+
+pub struct Trial {
+    pub folder: PathBuf,
+    /// As `run --json` printed it.
+    pub row: Value,
+}
+
+impl Trial {
+    pub fn dir(&self) -> &str {
+        self.row["dir"].as_str().unwrap()
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.folder.join(file)).unwrap()
+    }
+
+    pub fn record(&self) -> Value {
+        serde_json::from_str(&self.read("trial.json")).unwrap()
+    }
+
+    pub fn predictions(&self, split: &str) -> Vec<Value> {
+        lines(&self.read(&format!("predictions/{split}.jsonl")))
+    }
+
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        lines(&self.read("metrics.jsonl")).into_iter().filter(|line| line["event"] == kind).collect()
+    }
+
+    /// For each step, the set of each of its questions.
+    pub fn feed(&self) -> Vec<Vec<String>> {
+        let sets = |step: &Value| {
+            let counts = step["sets"].as_object().unwrap().iter();
+            counts.flat_map(|(set, count)| vec![set.clone(); count.as_u64().unwrap() as usize]).collect()
+        };
+        self.events("step").iter().map(sets).collect()
+    }
+
+    pub fn test_accuracy(&self, set: &str) -> f64 {
+        self.row["test"]["sets"][set].as_f64().unwrap()
+    }
+}

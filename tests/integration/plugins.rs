@@ -1,0 +1,131 @@
+//! Components defined outside the crate, against the public API alone.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tripos::burn;
+use tripos::burn::module::Module;
+use tripos::burn::tensor::Tensor;
+use tripos::curriculum::{Curriculum, Lesson, Outline, Request, Stage, Turn};
+use tripos::data::Passage;
+use tripos::encode::Part;
+use tripos::nn::{Dense, Head, Init, Pass, Score, States, check_head};
+use tripos::{Backend, Component, Machine, Predictor, Problem, Registry, Spec, Status, TrialResult};
+
+use crate::lab::{Lab, assert_mentions, distance, lines};
+
+/// Scores the mean of the option's states.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct MeanOfOption {
+    width: usize,
+}
+
+#[derive(Module, Debug)]
+struct MeanModule {
+    hidden: Dense,
+    score: Dense,
+}
+
+impl Component for MeanOfOption {}
+
+impl Head for MeanOfOption {
+    type Module = MeanModule;
+
+    fn reads(&self) -> Vec<Part> {
+        vec![Part::Option]
+    }
+
+    fn build(&self, init: &mut Init) -> MeanModule {
+        MeanModule { hidden: init.dense(init.hidden, self.width, 0.2), score: init.dense(self.width, 1, 0.2) }
+    }
+}
+
+impl Score for MeanModule {
+    fn score(&self, states: &States<'_>, _: Pass) -> Tensor<1> {
+        let option = states.padded(&[Part::Option]);
+        let mean: Tensor<2> = option.mean(option.values.clone()).squeeze_dim(1);
+        self.score.forward(self.hidden.forward(mean).tanh()).squeeze_dim(1)
+    }
+}
+
+/// Breaks one rule.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Broken {
+    fault: String,
+}
+
+impl Component for Broken {}
+
+impl Curriculum for Broken {
+    type State = ();
+
+    fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem> {
+        Ok(vec![outline.stage(None, None)?])
+    }
+
+    fn next(&self, (): &mut (), turn: &Turn<'_>) -> tripos::Result<Request> {
+        Ok(match self.fault.as_str() {
+            "short" => Request::Train(Vec::new()),
+            "target" => Request::Train(vec![Lesson::new(0, 9); turn.size]),
+            "stuck" => Request::Score(vec![0]),
+            _ => panic!("out of ideas"),
+        })
+    }
+}
+
+fn registry() -> Registry {
+    let mut registry = Registry::builtin();
+    registry.add_head::<MeanOfOption>("mean").add_curriculum::<Broken>("broken");
+    registry
+}
+
+fn machine(lab: &Lab) -> Machine {
+    let mut machine = Machine::default();
+    (machine.runs, machine.backend) = (lab.path("runs"), Some(Backend::Flex));
+    machine
+}
+
+fn run(lab: &Lab, variants: Value) -> Vec<TrialResult> {
+    for split in ["train", "dev", "test"] {
+        lab.write_passage(&format!("race/{split}/1.txt"), "tom bought the hat", "B");
+    }
+    let spec = json!({
+        "name": "plugins", "variants": variants, "data": { "race": { "type": "race", "path": lab.path("race") } },
+        "model": { "encoder": lab.path("bert") }, "train": { "epochs": 30, "learning_rate": 1e-2, "keep": "last" },
+    });
+    tripos::run(&registry(), &Spec::from_json(&registry(), &spec).unwrap(), &machine(lab)).unwrap().trials
+}
+
+#[test]
+fn an_outside_head_passes_the_kit_trains_and_reloads() {
+    check_head(&MeanOfOption { width: 16 }).unwrap();
+    let lab = Lab::new();
+    let trial = run(&lab, json!({ "mine": { "model": { "head": { "type": "mean", "width": 5 } } } })).remove(0);
+    let stored = lines(&std::fs::read_to_string(trial.dir.join("predictions/test.jsonl")).unwrap());
+
+    let mut passage = Passage::new("new", "tom bought the hat", None);
+    passage.ask("what did tom buy?", ["pen", "hat", "cup", "book"].map(Into::into).into(), None);
+    let again =
+        Predictor::open(&registry(), &trial.dir, &machine(&lab)).unwrap().predict("new", vec![passage]).unwrap();
+    assert!(again[0].probabilities[1] > 0.5, "{again:?}");
+    assert!(distance(&[json!(again[0])], &stored) < 1e-6);
+    assert_mentions(
+        &lab.refusal(&format!("predict --model {} race", trial.dir.display()), &[]),
+        &["unknown head `mean`"],
+    );
+}
+
+#[test]
+fn a_broken_curriculum_fails_its_own_trial_with_the_cause() {
+    let broken = |fault| json!({ "curriculum": { "type": "broken", "fault": fault } });
+    let variants =
+        json!({ "a": broken("short"), "b": broken("target"), "c": broken("stuck"), "d": broken("panic"), "sound": {} });
+    let trials = run(&Lab::new(), variants);
+    for (trial, cause) in
+        trials.iter().zip(["wrong number of questions", "out of range", "never trains", "out of ideas"])
+    {
+        assert_eq!(trial.status, Status::Failed);
+        assert_mentions(trial.error.as_deref().unwrap(), &[cause]);
+    }
+    assert_eq!(trials[4].status, Status::Done);
+}
