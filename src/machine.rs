@@ -1,5 +1,6 @@
 //! Settings that belong to the machine and not to the experiment. None of them enters a hash.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -45,6 +46,8 @@ impl Machine {
         let text = if path.exists() { files::read_text(path, MIB)? } else { String::new() };
         Figment::from(Toml::string(&text))
             .merge(Env::prefixed("TRIPOS_").only(&KEYS))
+            // figment would read a folder named `2026` as a number.
+            .merge(Serialized::defaults(BTreeMap::from_iter(std::env::var("TRIPOS_RUNS").map(|runs| ("runs", runs)))))
             .merge(Serialized::defaults(flags))
             .extract()
             .map_err(|errors| Error::Input(errors.into_iter().map(|error| explain(&error)).collect()))

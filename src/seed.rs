@@ -70,6 +70,6 @@ mod tests {
     // Stored trials are only valid while the streams stay as they are.
     #[test]
     fn a_shuffle_is_the_same_in_every_release() {
-        insta::assert_compact_debug_snapshot!(Seed::new(1).of("order").shuffled(0..8), @"");
+        insta::assert_compact_debug_snapshot!(Seed::new(1).of("order").shuffled(0..8), @"[0, 1, 3, 5, 4, 6, 2, 7]");
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn table(
     numeric: impl Fn(usize) -> bool,
 ) -> String {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         column.set_cell_alignment(if numeric(index) { CellAlignment::Right } else { CellAlignment::Left });

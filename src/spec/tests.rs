@@ -52,7 +52,47 @@ keep = "bets"
 type = "stagd"
 [trian]
 "#;
-    insta::assert_snapshot!(refusal(extra, &["device=cuda", "input.omit=passage"]), @"");
+    insta::assert_snapshot!(refusal(extra, &["device=cuda", "input.omit=passage"]), @r#"
+    error: unknown key `trian` in the spec
+      --> spec.toml:15:2
+    hint: did you mean `train`?
+
+    error: unknown key `device` in the spec
+      --> --set device=cuda
+    hint: this belongs to the machine: put it in tripos.toml, or pass it as a flag
+
+    error: unknown key `freeze_layer` in [model]
+      --> spec.toml:6:1
+    hint: did you mean `freeze_layers`?
+
+    error: unknown key `layer` in [model.head]
+      --> spec.toml:7:24
+    hint: did you mean `layers`?
+
+    error: `input.omit` cannot be the text "passage"
+      --> --set input.omit=passage
+    hint: expected a list, in square brackets
+
+    error: `train.epochs` cannot be the text "three"
+      --> spec.toml:9:1
+    hint: expected a number above 0
+
+    error: `train.batch_size` cannot be `0`
+      --> spec.toml:10:1
+    hint: expected a whole number above 0
+
+    error: `train.warmup` cannot be `1.5`
+      --> spec.toml:11:1
+    hint: expected a number from 0 to 1
+
+    error: unknown value `bets` in `train.keep`
+      --> spec.toml:12:1
+    hint: did you mean `best`?
+
+    error: unknown curriculum `stagd` in `curriculum`
+      --> spec.toml:14:1
+    hint: did you mean `staged`?
+    "#);
 }
 
 #[test]

@@ -88,7 +88,13 @@ fn data_stats_totals_every_split() {
 #[test]
 fn data_show_prints_tokens_and_what_was_cut() {
     let text = lab().stdout("data show spec.toml --count 1", &["input.max_length=17"]);
-    insta::assert_snapshot!(text.rsplit("\n\n").next().unwrap(), @"");
+    insta::assert_snapshot!(text.rsplit("\n\n").next().unwrap(), @r#"
+    1.txt:0 of college; the answer is option 0
+      [CLS] tom bought the pen . [UNK] [UNK] [UNK] [SEP] what did tom buy ?
+        0: ... pen [SEP] (17 tokens)
+        1: ... hat [SEP] (17 tokens)
+      cut from the passage, 5 tokens: anna bought the cup .
+    "#);
 }
 
 #[test]

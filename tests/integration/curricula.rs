@@ -134,7 +134,7 @@ fn self_paced_learning_drops_planted_wrong_labels_first() {
 
 #[test]
 fn labels_that_were_not_revealed_change_nothing() {
-    let self_training = "curriculum={ type = 'self_training', rounds = 2, labelled = 0.25, confidence = 0.3 }";
+    let self_training = "curriculum={ type = 'self_training', rounds = 2, labelled = 0.25, confidence = 0 }";
     let active = "curriculum={ type = 'active', rounds = 2, labelled = 0.25, reveal = 0.25 }";
     for (curriculum, steps_on_real_labels, revealed) in [(self_training, 12, 3), (active, 24, 6)] {
         let lab = single_question_sets(12);

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -36,7 +37,7 @@ dev = 6
 test = 6
 "#;
 
-pub struct Lab(TempDir);
+pub struct Lab(Rc<TempDir>);
 
 impl Lab {
     pub fn new() -> Self {
@@ -44,7 +45,7 @@ impl Lab {
     }
 
     pub fn with_spec(spec: &str) -> Self {
-        let lab = Self(TempDir::new().unwrap());
+        let lab = Self(TempDir::new().unwrap().into());
         tiny_bert::write(&lab.path("bert"));
         lab.write("spec.toml", spec);
         lab
@@ -100,7 +101,11 @@ impl Lab {
     /// Runs `spec.toml` with more flags.
     pub fn run(&self, flags: &str, overrides: &[&str]) -> Vec<Trial> {
         let result = self.json(format!("run spec.toml {flags}").trim_end(), overrides);
-        let trial = |row: &Value| Trial { folder: self.path(row["dir"].as_str().unwrap()), row: row.clone() };
+        let trial = |row: &Value| Trial {
+            folder: self.path(row["dir"].as_str().unwrap()),
+            row: row.clone(),
+            _lab: self.0.clone(),
+        };
         result["trials"].as_array().unwrap().iter().map(trial).collect()
     }
 
@@ -142,6 +147,7 @@ pub struct Trial {
     pub folder: PathBuf,
     /// As `run --json` printed it.
     pub row: Value,
+    _lab: Rc<TempDir>,
 }
 
 impl Trial {

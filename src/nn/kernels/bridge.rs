@@ -50,7 +50,7 @@ pub fn run(mut operands: Vec<Operand>, compute: impl FnOnce(&[tch::Tensor]) -> t
     let (mut held, guards): (Vec<_>, Vec<_>) =
         operands.into_iter().map(|operand| (operand.tensor, operand.guard)).unzip();
     held.push(output.clone());
-    let guards: [NodeGuard; MOST_INPUTS] = guards.try_into().ok().expect("no kernel has more inputs");
+    let guards: [NodeGuard; MOST_INPUTS] = guards.try_into().unwrap_or_else(|_| panic!("no kernel has more inputs"));
     let graph =
         Graph { root: TchTensor::new(root), leaves: leaves.into_iter().map(TchTensor::new).collect(), _held: held };
     Tensor::from_primitive::<Autodiff<LibTorch>>(

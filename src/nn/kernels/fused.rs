@@ -13,7 +13,6 @@ use crate::nn::Pass;
 use crate::nn::layers::{Activation, Dense, Layer, LayerStyle, Norm};
 use crate::nn::states::Ragged;
 
-#[allow(deprecated, reason = "burn is retiring its LibTorch back end; the version is pinned")]
 pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Device, burn::tensor::Device), Problem> {
     let has_cuda = wanted != Some(Device::Cpu) && shim::load_cuda();
     tch::set_num_threads(i32::try_from(threads).unwrap_or(i32::MAX));
@@ -79,7 +78,7 @@ pub fn layer(
             let projected = [dense(states, query), dense(&remembered, key), dense(&remembered, value)];
             let context =
                 attend(projected, [&input.lengths, &memory.lengths], style.heads, pass.rate(style.attention_dropout));
-            sum = sum + dropout(dense(&context, output), pass.rate(style.projection_dropout));
+            sum = &sum + dropout(dense(&context, output), pass.rate(style.projection_dropout));
         }
         let attended = normalize(&sum, attention_norm, style);
         let expanded = dense(&attended, expand);

@@ -1,8 +1,10 @@
 //! The heavy arithmetic. Each fused kernel has a plain burn twin, which is its reference and the fallback.
 
 #[cfg(feature = "libtorch")]
+#[expect(deprecated, reason = "burn is retiring burn-tch, which is why its version is pinned")]
 mod bridge;
 #[cfg(feature = "libtorch")]
+#[expect(deprecated, reason = "as for the bridge")]
 mod fused;
 mod plain;
 #[cfg(feature = "libtorch")]
