@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
 from reference import Trace, logits, read_race, tripos
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from reference import Encoder, Question, Trace, load_model, logits, read_race, tripos
 from safetensors.torch import load_file
 from transformers import AutoModelForMultipleChoice, AutoTokenizer
+
+from reference import Encoder, Question, Trace, load_model, logits, read_race, tripos
 
 TOLERANCE = 1e-4
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
@@ -42,13 +43,14 @@ def race(tmp_path: Path) -> Path:
 
 
 def write_spec(folder: Path, data: Path, encoder: str, max_length: int, batch_size: int = 3) -> Path:
+    """Decay and clipping are strong, so that a fault in either would show within 20 steps."""
     spec = folder / "spec.toml"
     spec.write_text(f"""
         name = "oracle"
         data.race = {{ type = "race", path = {json.dumps(str(data))} }}
         model = {{ encoder = "{encoder}", dropout = 0 }}
         input.max_length = {max_length}
-        train = {{ batch_size = {batch_size}, learning_rate = 2e-4, weight_decay = 0.1, precision = "f32" }}
+        train = {{ batch_size = {batch_size}, learning_rate = 5e-5, weight_decay = 5, clip = 0.5, precision = "f32" }}
         budget.questions = {20 * batch_size}
     """)
     return spec
@@ -114,7 +116,9 @@ def test_gradients_are_the_same(tmp_path: Path, race: Path, encoder: str, backen
 
 
 @on_both_back_ends
-def test_twenty_steps_give_the_same_losses_and_the_export_scores_alike(tmp_path: Path, race: Path, backend: str) -> None:
+def test_twenty_steps_give_the_same_losses_and_the_export_scores_alike(
+    tmp_path: Path, race: Path, backend: str
+) -> None:
     flags = [write_spec(tmp_path, race, SMALL_BERT, 160), "--backend", backend, "--device", "cpu"]
     tripos(BINARY, "trace", *flags, "--out", tmp_path / "trace")
     trial = Path(json.loads(tripos(BINARY, "run", *flags, "--runs", tmp_path / "runs", "--json"))["trials"][0]["dir"])
