@@ -39,13 +39,12 @@ pub fn embed(lookups: Vec<Lookup>, norm: &Norm, style: LayerStyle, pass: Pass) -
     let (tables, rows): (Vec<_>, Vec<_>) =
         lookups.into_iter().map(|lookup| (Operand::new(lookup.table), lookup.rows)).unzip();
     bridge::run(norm_operands(norm).into_iter().chain(tables).collect(), |raw| {
-        reseed(pass);
         let (norm, tables) = raw.split_at(2);
         let look_up = |(table, rows): (&Raw, &Vec<usize>)| {
             Raw::embedding(table, &Raw::from_slice(&signed(rows)).to_device(table.device()), -1, false, false)
         };
         let sum = tables.iter().zip(&rows).map(look_up).reduce(|a, b| a + b).expect("there is a word table");
-        dropout(normalize(&sum, norm, style), pass.rate(style.hidden_dropout))
+        dropout(normalize(&sum, norm, style), style.hidden_dropout, pass)
     })
 }
 
@@ -66,19 +65,18 @@ pub fn layer(
         operands.extend(projections.into_iter().flat_map(dense_operands));
     }
     bridge::run(operands, |raw| {
-        reseed(pass);
         let (states, [attention_norm, output_norm, expand, contract]) = (&raw[0], pairs(&raw[1..]));
         let kind = if bf16 { Kind::BFloat16 } else { Kind::Float };
         let dense =
             |input: &Raw, pair: &[Raw]| input.to_kind(kind).linear(&pair[0].to_kind(kind), Some(pair[1].to_kind(kind)));
 
         let mut sum = states.shallow_clone();
-        for (raw, memory) in raw[9..].chunks(9).zip(memories) {
+        for (index, (raw, memory)) in raw[9..].chunks(9).zip(memories).enumerate() {
+            let pass = pass.nth(1 + index);
             let (remembered, [query, key, value, output]) = (raw[0].to_kind(kind), pairs(&raw[1..]));
             let projected = [dense(states, query), dense(&remembered, key), dense(&remembered, value)];
-            let context =
-                attend(projected, [&input.lengths, &memory.lengths], style.heads, pass.rate(style.attention_dropout));
-            sum = &sum + dropout(dense(&context, output), pass.rate(style.projection_dropout));
+            let context = attend(projected, [&input.lengths, &memory.lengths], style, pass.nth(0));
+            sum = &sum + dropout(dense(&context, output), style.projection_dropout, pass.nth(1));
         }
         let attended = normalize(&sum, attention_norm, style);
         let expanded = dense(&attended, expand);
@@ -87,27 +85,41 @@ pub fn layer(
             Activation::GeluNew => expanded.gelu("tanh"),
             Activation::Relu => expanded.relu(),
         };
-        let contracted = dropout(dense(&activated, contract), pass.rate(style.hidden_dropout));
+        let contracted = dropout(dense(&activated, contract), style.hidden_dropout, pass.nth(0));
         normalize(&(attended + contracted), output_norm, style)
     })
 }
 
 /// Attention with no padding. `projected` is query, key and value; `lengths` are those of the queries and the keys.
-fn attend(projected: [Raw; 3], lengths: [&[usize]; 2], heads: usize, rate: f64) -> Raw {
-    let hidden = projected[0].size()[1];
+fn attend(projected: [Raw; 3], lengths: [&[usize]; 2], style: LayerStyle, pass: Pass) -> Raw {
+    let (hidden, heads, rate) = (projected[0].size()[1], style.heads, pass.rate(style.attention_dropout));
     let width = hidden / heads as i64;
     let [query, key, value] = projected.map(|raw| raw.view([-1, heads as i64, width]));
-    if query.device().is_cuda() && query.kind() == Kind::BFloat16 && width % 8 == 0 && width <= 256 {
+    let is_cuda = query.device().is_cuda();
+    if is_cuda {
+        reseed(pass);
+    }
+    if is_cuda && query.kind() == Kind::BFloat16 && width % 8 == 0 && width <= 256 {
         let context = shim::flash_attention([&query, &key, &value], lengths, rate);
         return context.unwrap_or_else(|cause| panic!("{cause}")).view([-1, hidden]);
     }
     // One split, and not a slice for each sequence: a slice's backward pass fills a whole tensor with zeros.
-    let split = |raw: &Raw, lengths| raw.split_with_sizes(signed(lengths), 0);
+    let split = |raw: &Raw, lengths: &[usize]| raw.split_with_sizes(signed(lengths), 0);
     let by_head = |raw: Raw| raw.transpose(0, 1).unsqueeze(0); // [1, heads, tokens, width]
     let sequences = split(&query, lengths[0]).into_iter().zip(split(&key, lengths[1])).zip(split(&value, lengths[1]));
-    let contexts = sequences.map(|((query, key), value)| {
+    let sizes: Vec<_> = lengths[0].iter().zip(lengths[1]).map(|(queries, keys)| heads * queries * keys).collect();
+    let masks = (!is_cuda).then(|| cpu_mask(style.attention_dropout, sizes.iter().sum(), query.kind(), pass)).flatten();
+    let masks = masks.map(|masks| split(&masks, &sizes));
+    let contexts = sequences.enumerate().map(|(index, ((query, key), value))| {
         let [query, key, value] = [query, key, value].map(by_head);
-        let context = Raw::scaled_dot_product_attention(&query, &key, &value, None::<Raw>, rate, false, None, false);
+        let context = match &masks {
+            // LibTorch's fused attention has no dropout on the CPU.
+            Some(masks) => {
+                let shares = (query / (width as f64).sqrt()).matmul(&key.transpose(2, 3)).softmax(3, None);
+                (masks[index].view_as(&shares) * shares).matmul(&value)
+            }
+            None => Raw::scaled_dot_product_attention(&query, &key, &value, None::<Raw>, rate, false, None, false),
+        };
         context.squeeze_dim(0).transpose(0, 1)
     });
     Raw::cat(&contexts.collect::<Vec<_>>(), 0).reshape([-1, hidden])
@@ -119,8 +131,20 @@ fn reseed(pass: Pass) {
     }
 }
 
-fn dropout(input: Raw, rate: f64) -> Raw {
-    if rate > 0.0 { input.dropout(rate, true) } else { input }
+fn dropout(input: Raw, rate: f64, pass: Pass) -> Raw {
+    if input.device().is_cuda() {
+        reseed(pass);
+        return input.dropout(pass.rate(rate), true);
+    }
+    match cpu_mask(rate, input.numel(), input.kind(), pass) {
+        Some(mask) => mask.view_as(&input) * input,
+        None => input,
+    }
+}
+
+/// LibTorch draws masks on the CPU one number at a time, which takes as long as the rest of a small model's step.
+fn cpu_mask(rate: f64, count: usize, kind: Kind, pass: Pass) -> Option<Raw> {
+    pass.mask(rate, count).map(|mask| Raw::from_slice(&mask).to_kind(kind))
 }
 
 fn normalize(input: &Raw, norm: &[Raw], style: LayerStyle) -> Raw {

@@ -8,6 +8,8 @@ use crate::nn::weights::{Weight, floats, to_host};
 use crate::nn::{Compute, Optimizer, Update, Weights};
 
 const FUSED: Kernels = Kernels::Fused { bf16: false };
+/// The lengths of the input's sequences, and of the memory's.
+const RAGGED: [&[usize]; 2] = [&[3, 1, 5], &[1, 3, 2]];
 const STYLE: LayerStyle = LayerStyle {
     heads: 2,
     activation: Activation::Gelu,
@@ -42,7 +44,7 @@ fn weights() -> Weights {
 }
 
 /// Embeddings, self-attention, then attention to two memories.
-fn forward(weights: &Weights, style: LayerStyle, pass: Pass) -> Tensor<2> {
+fn forward(weights: &Weights, lengths: [&[usize]; 2], style: LayerStyle, pass: Pass) -> Tensor<2> {
     let dense = |index: usize| Dense::named(weights, &index.to_string());
     let attention =
         |at| Attention { query: dense(at), key: dense(at + 1), value: dense(at + 2), output: dense(at + 3) };
@@ -58,8 +60,8 @@ fn forward(weights: &Weights, style: LayerStyle, pass: Pass) -> Tensor<2> {
         Lookup { table: weights.get("places"), rows: (0..9).collect() },
     ];
     let input =
-        Ragged { values: embed(lookups, &Norm::named(weights, "a"), style, pass.nth(0)), lengths: vec![3, 1, 5] };
-    let memory = Ragged { values: weights.get("memory"), lengths: vec![1, 3, 2] };
+        Ragged { values: embed(lookups, &Norm::named(weights, "a"), style, pass.nth(0)), lengths: lengths[0].to_vec() };
+    let memory = Ragged { values: weights.get("memory"), lengths: lengths[1].to_vec() };
     let middle = layer(&with(vec![attention(0)]), &input, &[&input], style, pass.nth(1));
     layer(&with(vec![attention(0), attention(4)]), &middle, &[&memory, &input], style, pass.nth(2)).values
 }
@@ -71,10 +73,14 @@ fn largest_gap(a: &Weights, b: &Weights) -> f32 {
     a.0.iter().map(gap).fold(0.0, |most, gap| if gap <= most { most } else { gap })
 }
 
-/// The gradients, and the output beside them.
 fn outcome(kernels: Kernels, style: LayerStyle, trains: impl Fn(&str) -> bool) -> Weights {
+    outcome_of(RAGGED, Pass::evaluating(kernels), style, trains)
+}
+
+/// The gradients, and the output beside them.
+fn outcome_of(lengths: [&[usize]; 2], pass: Pass, style: LayerStyle, trains: impl Fn(&str) -> bool) -> Weights {
     let tracked = weights().tracked(trains);
-    let output = forward(&tracked, style, Pass::evaluating(kernels));
+    let output = forward(&tracked, lengths, style, pass);
     let values = output.clone().without_autodiff().flatten(0, 1);
     // Uses the output up, so that burn would overwrite it if it could.
     let mut outcome = tracked.gradients(&(output * 2.0).sin().mean());
@@ -90,6 +96,20 @@ fn fused_layers_match_their_plain_twins() {
         let gap = largest_gap(&of(FUSED), &of(Kernels::Plain));
         assert!(gap < 1e-5, "{activation:?}: {gap}");
     }
+}
+
+#[test]
+fn on_the_cpu_both_kernels_drop_the_same_values() {
+    if compute().device != Device::Cpu {
+        return;
+    }
+    let style = LayerStyle { attention_dropout: 0.3, projection_dropout: 0.2, hidden_dropout: 0.1, ..STYLE };
+    // Padding shifts the plain kernel's attention masks, so these sequences need none.
+    let of =
+        |kernels, seed| outcome_of([&[3; 3], &[2; 3]], Pass { seed, ..Pass::evaluating(kernels) }, style, |_| true);
+    let seed = Some(Seed::new(1));
+    assert!(largest_gap(&of(FUSED, seed), &of(Kernels::Plain, seed)) < 1e-5);
+    assert!(largest_gap(&of(FUSED, seed), &of(FUSED, None)) > 0.1);
 }
 
 #[test]
@@ -159,5 +179,5 @@ fn fused_adamw_matches_its_twin_on_awkward_gradients_and_spares_a_snapshot() {
 
 #[test]
 fn a_pass_with_nothing_to_train_keeps_no_graph() {
-    assert!(!forward(&weights(), STYLE, Pass::evaluating(FUSED)).is_autodiff());
+    assert!(!forward(&weights(), RAGGED, STYLE, Pass::evaluating(FUSED)).is_autodiff());
 }
