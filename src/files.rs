@@ -7,9 +7,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::Problems;
 use crate::{Error, Problem, Result};
 
 pub(crate) const MIB: u64 = 1 << 20;
+
+const LARGEST_JSON_LINES: u64 = 2048 * MIB;
 
 /// Unfinished files start with this, so that a crash's leftovers can be told from results.
 const UNFINISHED: &str = ".unfinished-";
@@ -35,10 +38,22 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
     let text = read_text(path, limit)?;
-    Ok(serde_json::from_str(&text).map_err(|error| json_problem(path, &error))?)
+    Ok(serde_json::from_str(&text).map_err(|error| json_problem(path, 0, &error))?)
 }
 
-fn json_problem(path: &Path, error: &serde_json::Error) -> Problem {
+/// Each row with its line, counted from 1. Empty lines are passed over, and every bad one is reported.
+pub(crate) fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<(usize, T)>> {
+    let (text, mut problems) = (read_text(path, LARGEST_JSON_LINES)?, Problems::default());
+    let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
+    let row = |(before, line)| match serde_json::from_str(line) {
+        Ok(row) => Some((before + 1, row)),
+        Err(error) => problems.keep(Err(json_problem(path, before, &error).into())),
+    };
+    let rows = lines.filter_map(row).collect();
+    problems.check().map(|()| rows)
+}
+
+fn json_problem(path: &Path, lines_before: usize, error: &serde_json::Error) -> Problem {
     let (line, column) = (error.line(), error.column());
     let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
     let problem = match error.classify() {
@@ -48,7 +63,7 @@ fn json_problem(path: &Path, error: &serde_json::Error) -> Problem {
         serde_json::error::Category::Data => Problem::new(format!("the JSON has the wrong shape: {cause}")),
         _ => Problem::new(format!("the file is not valid JSON: {cause}")),
     };
-    problem.at(format_args!("{}:{line}:{column}", path.display()))
+    problem.at(format_args!("{}:{}:{column}", path.display(), lines_before + line))
 }
 
 /// Writes beside `path` and renames, so that readers see the old file or the whole new one.
@@ -94,16 +109,25 @@ pub(crate) fn json_lines(writer: &mut dyn Write, rows: impl IntoIterator<Item = 
     })
 }
 
+/// Whether a killed writer may have left this file. safetensors keeps a temporary file of its own.
+pub(crate) fn is_unfinished(name: &str) -> bool {
+    name.starts_with(UNFINISHED) || name.starts_with(".tmp")
+}
+
 /// Deletes what a killed writer left under `folder`. Only for the holder of the folder's lock.
 pub(crate) fn remove_unfinished(folder: &Path) -> Result<()> {
-    for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
-        let name = entry.file_name().to_string_lossy();
-        // safetensors keeps a temporary file of its own.
-        if entry.file_type().is_file() && (name.starts_with(UNFINISHED) || name.starts_with(".tmp")) {
-            fs::remove_file(entry.path()).map_err(Error::writing(entry.path()))?;
-        }
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file() && is_unfinished(&entry.file_name().to_string_lossy()))
+        .try_for_each(|entry| remove(entry.path()))
+}
+
+/// Deletes a file or a whole folder, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::writing(path)(cause)),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 #[cfg(test)]

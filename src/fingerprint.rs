@@ -33,6 +33,10 @@ pub(crate) fn of_files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Res
     Ok(hashes)
 }
 
+pub(crate) fn is_hash(text: &str) -> bool {
+    text.len() == HEX_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 fn finish(hasher: &blake3::Hasher) -> String {
     hasher.finalize().to_hex()[..HEX_DIGITS].to_owned()
 }

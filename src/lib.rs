@@ -16,6 +16,7 @@
 
 #![warn(missing_docs)]
 
+pub mod analysis;
 pub mod augment;
 pub mod cli;
 pub mod curriculum;
@@ -28,6 +29,7 @@ mod machine;
 pub mod nn;
 mod prediction;
 mod registry;
+pub mod search;
 mod seed;
 mod spec;
 mod stop;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, MIB};
 use crate::{Error, Problem, Result};
 
-pub(crate) const KEYS: [&str; 5] = ["runs", "device", "backend", "threads", "token_budget"];
+pub(crate) const KEYS: [&str; 6] = ["runs", "jobs", "device", "backend", "threads", "token_budget"];
 const FILE: &str = "tripos.toml";
 
 /// Where and how trials run.
@@ -23,7 +23,9 @@ const FILE: &str = "tripos.toml";
 pub struct Machine {
     /// The folder that holds runs and trials.
     pub runs: PathBuf,
-    /// By default the first GPU, if there is one and the back end can use it.
+    /// Trials that the command line trains at once, sharing the threads and GPUs. By default 1.
+    pub jobs: Option<NonZeroUsize>,
+    /// By default the GPUs, if there are any and the back end can use them.
     pub device: Option<Device>,
     /// By default LibTorch, if it is built in.
     pub backend: Option<Backend>,
@@ -35,7 +37,7 @@ pub struct Machine {
 
 impl Default for Machine {
     fn default() -> Self {
-        Self { runs: "runs".into(), device: None, backend: None, threads: None, token_budget: None }
+        Self { runs: "runs".into(), jobs: None, device: None, backend: None, threads: None, token_budget: None }
     }
 }
 
@@ -77,6 +79,8 @@ pub enum Device {
     Cpu,
     /// An NVIDIA GPU, counted from 0.
     Cuda(usize),
+    /// Every NVIDIA GPU. Each job takes one, in turn.
+    EveryGpu,
 }
 
 impl FromStr for Device {
@@ -85,7 +89,7 @@ impl FromStr for Device {
     fn from_str(text: &str) -> Result<Self, String> {
         match (text, text.strip_prefix("cuda:").and_then(|index| index.parse().ok())) {
             ("cpu", _) => Ok(Self::Cpu),
-            ("cuda", _) => Ok(Self::Cuda(0)),
+            ("cuda", _) => Ok(Self::EveryGpu),
             (_, Some(index)) => Ok(Self::Cuda(index)),
             _ => Err(format!("`{text}` is no device; expected `cpu`, `cuda` or `cuda:N`")),
         }
@@ -110,6 +114,7 @@ impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cpu => f.write_str("cpu"),
+            Self::EveryGpu => f.write_str("cuda"),
             Self::Cuda(index) => write!(f, "cuda:{index}"),
         }
     }

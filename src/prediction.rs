@@ -39,9 +39,20 @@ pub struct Accuracy {
     pub accuracy: Option<f64>,
     /// For each set that has labels.
     pub sets: IndexMap<String, f64>,
+    /// How many questions of each of those sets have a label.
+    pub questions: IndexMap<String, usize>,
 }
 
 impl Accuracy {
+    /// Over the questions of these sets together. No names, or `all`, means every set.
+    pub(crate) fn on(&self, sets: &[String]) -> Option<f64> {
+        let chosen =
+            self.sets.iter().zip(self.questions.values()).filter(|((set, _), _)| crate::analysis::covers(sets, set));
+        let counts =
+            chosen.map(|((_, accuracy), &questions)| ((accuracy * questions as f64).round(), questions as f64));
+        counts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(right, all)| right / all)
+    }
+
     pub(crate) fn of<'a>(predictions: impl IntoIterator<Item = &'a Prediction>) -> Self {
         let mut counts = IndexMap::<&str, (f64, f64)>::new();
         for prediction in predictions {
@@ -53,6 +64,7 @@ impl Accuracy {
         let total = counts.values().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1));
         Self {
             accuracy: total.map(|(right, all)| right / all),
+            questions: counts.iter().map(|(&set, &(_, all))| (set.to_owned(), all as usize)).collect(),
             sets: counts.into_iter().map(|(set, (right, all))| (set.to_owned(), right / all)).collect(),
         }
     }
@@ -98,7 +110,8 @@ mod tests {
             truncated: false,
         };
         let rows = [("a", Some(0)), ("b", Some(1)), ("b", Some(1)), ("b", Some(1)), ("b", None), ("c", None)];
-        let expected = serde_json::json!({ "accuracy": 0.25, "sets": { "a": 1.0, "b": 0.0 } });
+        let expected =
+            serde_json::json!({ "accuracy": 0.25, "sets": { "a": 1.0, "b": 0.0 }, "questions": { "a": 1, "b": 3 } });
         assert_eq!(serde_json::to_value(Accuracy::of(&rows.map(answered))).unwrap(), expected);
     }
 }

@@ -9,11 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::analysis::Ensembler;
 use crate::augment::Augmenter;
 use crate::curriculum::{AnyCurriculum, Curriculum, Difficulty};
 use crate::data::Source;
 use crate::encode::Layout;
 use crate::nn::{AnyHead, Encoder, Head};
+use crate::search::Search;
 use crate::spec::{Choice, Fault, Reader};
 use crate::{Problem, Result};
 
@@ -47,7 +49,7 @@ macro_rules! kinds {
     };
 }
 kinds!(Source: "source", Augmenter: "augmenter", Layout: "layout", Encoder: "encoder", AnyHead: "head",
-    AnyCurriculum: "curriculum", Difficulty: "difficulty");
+    AnyCurriculum: "curriculum", Difficulty: "difficulty", Search: "sweep", Ensembler: "ensemble");
 
 /// A component's settings once read: checked, and with every default filled in.
 pub(crate) struct Settled {
@@ -79,6 +81,8 @@ impl Registry {
         crate::encode::register(&mut registry);
         crate::curriculum::register(&mut registry);
         crate::nn::register(&mut registry);
+        crate::search::register(&mut registry);
+        crate::analysis::register(&mut registry);
         registry
     }
 
@@ -115,6 +119,16 @@ impl Registry {
     /// Adds a `type` for a curriculum's `difficulty`.
     pub fn add_difficulty<C: Component + Difficulty>(&mut self, name: &'static str) -> &mut Self {
         self.add::<dyn Difficulty, C>(name, |component| Box::new(component))
+    }
+
+    /// Adds a `type` for `[sweep]`.
+    pub fn add_search<C: Component + Search>(&mut self, name: &'static str) -> &mut Self {
+        self.add::<dyn Search, C>(name, |component| Box::new(component))
+    }
+
+    /// Adds a `type` for `[ensemble]`.
+    pub fn add_ensembler<C: Component + Ensembler>(&mut self, name: &'static str) -> &mut Self {
+        self.add::<dyn Ensembler, C>(name, |component| Box::new(component))
     }
 
     fn add<K: Kind + ?Sized, C: Component>(&mut self, name: &'static str, erase: fn(C) -> Box<K>) -> &mut Self {

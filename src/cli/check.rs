@@ -3,6 +3,7 @@ use serde::Serialize;
 
 use super::flags::SpecFlags;
 use super::output::{Output, counted, table};
+use crate::analysis::Table;
 use crate::store::Store;
 use crate::study::Plan;
 use crate::{Backend, Device, Registry, Result};
@@ -19,6 +20,8 @@ pub(super) struct Check {
 #[derive(Serialize)]
 struct Report {
     arms: Vec<ArmWork>,
+    /// Arms that a search may add in later rounds. `trials` counts them.
+    undrawn_arms: usize,
     trials: usize,
     /// How many of the trials are finished already.
     cached: usize,
@@ -37,22 +40,32 @@ struct ArmWork {
 
 impl Check {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let report = self.spec.planned(registry, |plan, machine| report(plan, &Store::at(&machine.runs)))?;
+        let report = self.spec.planned(registry, |plan, machine| report(registry, plan, &Store::at(&machine.runs)))?;
         self.output.print(&report, describe)
     }
 }
 
-fn report(plan: &Plan<'_>, store: &Store) -> Result<Report> {
+fn report(registry: &Registry, plan: &Plan<'_>, store: &Store) -> Result<Report> {
     let (mut arms, mut cached) = (Vec::new(), 0);
-    for (arm, recipe) in plan.arms() {
+    for (arm, recipe) in &plan.arms {
         let (steps, questions_seen) = (recipe.steps(), recipe.questions());
         arms.push(ArmWork { name: arm.name.clone(), steps, questions_seen, stages: recipe.stage_records() });
         for &seed in &plan.spec.seeds {
             cached += usize::from(store.trial(&recipe.trial_hash(seed), false)?.finished()?.is_some());
         }
     }
-    let (trials, warnings) = (arms.len() * plan.spec.seeds.len(), plan.warnings.iter().cloned().collect());
-    Ok(Report { arms, trials, cached, backend: plan.compute.backend, device: plan.compute.device, warnings })
+    let undrawn_arms = plan.undrawn_arms(registry)?;
+    let (trials, warnings) =
+        ((arms.len() + undrawn_arms) * plan.spec.seeds.len(), plan.warnings.iter().cloned().collect());
+    Ok(Report {
+        arms,
+        undrawn_arms,
+        trials,
+        cached,
+        backend: plan.compute.backend,
+        device: plan.compute.device,
+        warnings,
+    })
 }
 
 fn describe(report: &Report) -> String {
@@ -60,9 +73,14 @@ fn describe(report: &Report) -> String {
         let stages: Vec<_> = arm.stages.iter().map(|stage| stage.sets.join(" + ")).collect();
         vec![arm.name.clone(), arm.steps.to_string(), arm.questions_seen.to_string(), stages.join(" -> ")]
     };
-    let arms = table(&["arm", "steps", "questions seen", "stages"], report.arms.iter().map(row), |column| {
-        column == 1 || column == 2
-    });
+    let header = ["arm", "steps", "questions seen", "stages"].map(String::from).into();
+    let arms = table(&Table { header, rows: report.arms.iter().map(row).collect(), figures: 1..3 });
+    let undrawn = match report.undrawn_arms {
+        0 => String::new(),
+        arms => {
+            format!("\nThat counts up to {} that a search will draw from these results.", counted(arms, "more arm"))
+        }
+    };
     let Report { cached, backend, device, .. } = report;
     let is_even = report.arms.iter().all(|arm| arm.questions_seen == report.arms[0].questions_seen);
     let note = if is_even {
@@ -70,5 +88,8 @@ fn describe(report: &Report) -> String {
     } else {
         "\nThe arms do unequal work; `budget = { match = \"VARIANT\" }` holds them to one budget."
     };
-    format!("{arms}\n\n{}, {cached} finished already; {backend} on {device}.{note}", counted(report.trials, "trial"))
+    format!(
+        "{arms}\n\n{}, {cached} finished already; {backend} on {device}.{undrawn}{note}",
+        counted(report.trials, "trial")
+    )
 }

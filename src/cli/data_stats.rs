@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::output::{Output, table};
+use crate::analysis::Table;
 use crate::data::stats::{Counts, Stats};
 use crate::{Result, data};
 
@@ -19,8 +20,8 @@ impl DataStats {
     pub fn execute(self) -> Result<()> {
         self.output.print(&Stats::of(&data::read_path(&self.path)?), |stats| {
             let splits = stats.splits.iter().map(|(split, counts)| row(&split.to_string(), counts));
-            let header = ["split", "passages", "questions", "labelled", "options"];
-            table(&header, splits.chain([row("all", &stats.total)]), |column| column > 0)
+            let header = ["split", "passages", "questions", "labelled", "options"].map(String::from).into();
+            table(&Table { header, rows: splits.chain([row("all", &stats.total)]).collect(), figures: 1..5 })
         })
     }
 }

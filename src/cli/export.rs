@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use super::flags::refuse_to_overwrite;
 use super::output::Output;
-use crate::{Backend, Machine, Predictor, Problem, Registry, Result};
+use crate::{Backend, Machine, Predictor, Registry, Result};
 
 /// Write a trained model as a folder that Transformers loads with `AutoModelForMultipleChoice`
 #[derive(Args)]
@@ -19,10 +20,7 @@ pub(super) struct Export {
 
 impl Export {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        if self.out.read_dir().map_or(self.out.exists(), |mut entries| entries.next().is_some()) {
-            let problem = Problem::in_file(&self.out, "this exists already, and an export never overwrites");
-            return Err(problem.hint("name a new or empty folder").into());
-        }
+        refuse_to_overwrite(&self.out)?;
         let machine = Machine { backend: Some(Backend::Flex), ..Machine::default() };
         let predictor = Predictor::open(registry, &self.trial, &machine)?;
         let input = json!(predictor.export(&self.out)?);

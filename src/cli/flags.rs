@@ -1,13 +1,15 @@
 //! Flags that several commands take.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
+use crate::data::Split;
+use crate::store::Store;
 use crate::study::Plan;
-use crate::{Backend, Device, Machine, Registry, Result, Spec};
+use crate::{Backend, Device, Machine, Problem, Registry, Result, Spec};
 
 #[derive(Args)]
 pub(super) struct SpecFlags {
@@ -22,22 +24,29 @@ pub(super) struct SpecFlags {
 
 impl SpecFlags {
     /// Plans the spec, and hands the plan on.
-    pub fn planned<T>(&self, registry: &Registry, then: impl FnOnce(&Plan<'_>, &Machine) -> Result<T>) -> Result<T> {
+    pub fn planned<T>(
+        &self,
+        registry: &Registry,
+        then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
+    ) -> Result<T> {
         let (spec, machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
-        let plan = Plan::new(registry, &spec, &machine)?;
+        let mut plan = Plan::new(registry, &spec, &machine)?;
         plan.warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
-        then(&plan, &machine)
+        then(&mut plan, &machine)
     }
 }
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Machine (also from tripos.toml and TRIPOS_* variables)")]
 pub(super) struct MachineFlags {
-    /// The folder for runs and trials [default: runs]
-    #[arg(long, value_name = "DIR")]
+    #[command(flatten)]
+    #[serde(flatten)]
+    runs: RunsFlag,
+    /// Trials to train at once, sharing the threads and GPUs [default: 1]
+    #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
-    runs: Option<PathBuf>,
-    /// `cpu`, `cuda` or `cuda:N` [default: a GPU, if the back end finds one]
+    jobs: Option<NonZeroUsize>,
+    /// `cpu`, `cuda` (every GPU) or `cuda:N` [default: cuda, if the back end finds a GPU]
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     device: Option<Device>,
@@ -55,8 +64,46 @@ pub(super) struct MachineFlags {
     token_budget: Option<NonZeroUsize>,
 }
 
+#[derive(Args, Serialize)]
+pub(super) struct RunsFlag {
+    /// The folder for runs and trials [default: runs]
+    #[arg(long, value_name = "DIR")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runs: Option<PathBuf>,
+}
+
+impl RunsFlag {
+    pub fn store(&self) -> Result<Store> {
+        Ok(Store::at(&Machine::load(self)?.runs))
+    }
+}
+
 impl MachineFlags {
     pub fn load(&self) -> Result<Machine> {
         Machine::load(self)
     }
+}
+
+/// A split that has predictions.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum EvaluatedSplit {
+    Dev,
+    Test,
+}
+
+impl From<EvaluatedSplit> for Split {
+    fn from(split: EvaluatedSplit) -> Self {
+        match split {
+            EvaluatedSplit::Dev => Self::Dev,
+            EvaluatedSplit::Test => Self::Test,
+        }
+    }
+}
+
+pub(super) fn refuse_to_overwrite(folder: &Path) -> Result<(), Problem> {
+    if folder.read_dir().map_or(folder.exists(), |mut entries| entries.next().is_some()) {
+        return Err(Problem::in_file(folder, "this exists already, and Tripos never overwrites it")
+            .hint("name a new or empty folder"));
+    }
+    Ok(())
 }

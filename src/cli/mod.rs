@@ -2,14 +2,21 @@
 
 mod bench;
 mod check;
+mod compare;
 mod components;
 mod data_show;
 mod data_stats;
+mod ensemble;
 mod export;
 mod flags;
+mod gc;
+mod ls;
 mod output;
 mod predict;
+mod report;
 mod run;
+mod show;
+mod table;
 mod trace;
 
 use std::io::{self, ErrorKind, Write};
@@ -35,6 +42,12 @@ const WRONG_INPUT: u8 = 2;
 enum Command {
     Run(run::Run),
     Check(check::Check),
+    Ls(ls::Ls),
+    Show(show::Show),
+    Table(table::Table),
+    Compare(compare::Compare),
+    Ensemble(ensemble::Ensemble),
+    Report(report::Report),
     Predict(predict::Predict),
     Export(export::Export),
     /// Look at questions
@@ -42,6 +55,9 @@ enum Command {
     Data(Data),
     Bench(bench::Bench),
     Components(components::Components),
+    Gc(gc::Gc),
+    #[command(hide = true)]
+    Worker,
     #[command(hide = true)]
     Trace(trace::Trace),
 }
@@ -60,7 +76,7 @@ pub fn main(registry: Registry) -> ExitCode {
         let status = match &error {
             // Whoever reads our output, such as `head`, has had enough.
             Error::Write { source, .. } if source.kind() == ErrorKind::BrokenPipe => return 0,
-            Error::Write { source, .. } if is_out_of_room(source) => FAILED,
+            _ if error.is_out_of_room() => FAILED,
             Error::Input(_) | Error::Write { .. } => WRONG_INPUT,
             Error::Training(_) => FAILED,
             Error::Interrupted => INTERRUPTED,
@@ -74,6 +90,14 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
     match command {
         Command::Run(run) => return run.execute(registry),
         Command::Check(check) => check.execute(registry),
+        Command::Ls(ls) => ls.execute(),
+        Command::Show(show) => show.execute(),
+        Command::Table(table) => table.execute(),
+        Command::Compare(compare) => compare.execute(),
+        Command::Ensemble(ensemble) => ensemble.execute(registry),
+        Command::Report(report) => report.execute(),
+        Command::Gc(gc) => gc.execute(),
+        Command::Worker => crate::study::worker::serve(registry),
         Command::Predict(predict) => predict.execute(registry),
         Command::Export(export) => export.execute(registry),
         Command::Data(Data::Stats(stats)) => stats.execute(),
@@ -83,10 +107,6 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
         Command::Trace(trace) => trace.execute(registry),
     }
     .map(|()| 0)
-}
-
-fn is_out_of_room(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
 }
 
 fn log_to_stderr() {

@@ -1,6 +1,5 @@
 //! Results on stdout, for people or as JSON.
 
-use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use clap::Args;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::{Error, Result, analysis};
 
 #[derive(Args)]
 pub(super) struct Output {
@@ -35,19 +34,15 @@ pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
     write(&mut stdout).and_then(|()| stdout.flush()).map_err(Error::writing(Path::new("standard output")))
 }
 
-/// Aligned columns. Those at `numeric` are set to the right.
-pub(super) fn table(
-    header: &[impl Display],
-    rows: impl IntoIterator<Item = Vec<String>>,
-    numeric: impl Fn(usize) -> bool,
-) -> String {
+/// Aligned columns, or nothing if there are no rows.
+pub(super) fn table(content: &analysis::Table) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.load_style(presets::NOTHING).set_header(&content.header).add_rows(&content.rows);
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        column.set_cell_alignment(if numeric(index) { CellAlignment::Right } else { CellAlignment::Left });
+        column.set_cell_alignment(if content.is_figure(index) { CellAlignment::Right } else { CellAlignment::Left });
     }
-    table.trim_fmt()
+    if content.rows.is_empty() { String::new() } else { table.trim_fmt() }
 }
 
 /// `1 trial`, `2 trials`.

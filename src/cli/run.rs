@@ -1,13 +1,18 @@
 use clap::Args;
 
 use super::FAILED;
+use super::compare::describe_findings;
 use super::flags::SpecFlags;
 use super::output::{Output, counted, table};
+use crate::analysis::{ArmSummary, Table};
 use crate::stop::{INTERRUPTED, Stop};
-use crate::store::Store;
+use crate::study::{Launcher, Options};
 use crate::{Registry, Result, RunResult, Status, TrialResult};
 
-/// Train every trial of a spec that is not stored yet, and record a run
+/// Up to this many trials are listed one by one; `tripos show` lists any number.
+const MOST_LISTED: usize = 12;
+
+/// Train every trial of a spec that is not stored yet, compare the arms, and write a report
 #[derive(Args)]
 pub(super) struct Run {
     /// Train finished trials again, into new folders
@@ -22,14 +27,16 @@ pub(super) struct Run {
 impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
+        let stop = &mut Stop::default();
         let result = self.spec.planned(registry, |plan, machine| {
-            plan.run(registry, &Store::at(&machine.runs), self.fresh, &Stop::on_signals())
+            *stop = Stop::on_signals();
+            plan.run(registry, machine, &Options { launcher: Launcher::Children, fresh: self.fresh, stop })
         })?;
         let printed = self.output.print(&result, describe);
-        match (count(&result, Status::Pending), count(&result, Status::Failed)) {
-            (0, 0) => printed.map(|()| 0),
-            (0, _) => Ok(FAILED),
-            _ => Ok(INTERRUPTED),
+        match count(&result, Status::Failed) {
+            _ if !result.is_complete && stop.is_raised() => Ok(INTERRUPTED),
+            0 => printed.map(|()| 0),
+            _ => Ok(FAILED),
         }
     }
 }
@@ -41,19 +48,25 @@ fn count(result: &RunResult, status: Status) -> usize {
 fn describe(result: &RunResult) -> String {
     let row = |trial: &TrialResult| {
         let status = format!("{}{}", trial.status, if trial.cached { " (cached)" } else { "" });
-        let (dev, test, folder) = (trial.dev.to_string(), trial.test.to_string(), trial.dir.display().to_string());
-        vec![trial.arm.clone(), trial.seed.to_string(), status, dev, test, folder]
+        vec![trial.arm.clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]
     };
-    let header = ["arm", "seed", "status", "dev %", "test %", "trial"];
-    let mut text = table(&header, result.trials.iter().map(row), |column| column == 1) + "\n\n";
-    for (status, note) in [
-        (Status::Collapsed, "collapsed: the loss ended a stage at that of guessing, or all scores tie"),
-        (Status::Failed, "failed: the cause is above, and in the trial's log"),
-        (Status::Pending, "left to do: run again to resume"),
-    ] {
-        if count(result, status) > 0 {
-            text += &format!("{} {note}\n", counted(count(result, status), "trial"));
-        }
+    let listed =
+        result.trials.iter().filter(|trial| result.trials.len() <= MOST_LISTED || trial.status == Status::Failed);
+    let trials = Table {
+        header: ["arm", "seed", "status", "trial"].map(String::from).into(),
+        rows: listed.map(row).collect(),
+        figures: 1..2,
+    };
+    let mut parts = vec![table(&trials), table(&ArmSummary::table(&result.conclusions.arms))];
+    parts.extend(result.conclusions.ensemble.iter().map(|ensemble| table(&ensemble.table())));
+    parts.push(describe_findings(&result.conclusions.findings));
+    if !result.is_complete {
+        parts.push(format!(
+            "Stopped with {} to do. Run again to resume.",
+            counted(count(result, Status::Pending), "trial")
+        ));
     }
-    text + &format!("run: {}", result.run.display())
+    parts.push(format!("run: {}\nreport: {}", result.run.display(), result.report.display()));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
 }

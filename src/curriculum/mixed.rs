@@ -36,7 +36,8 @@ impl Curriculum for Mixed {
                 return Err(Problem::new("a set is repeated too often").hint(format!("the limit is {MOST_REPEATS}")));
             }
             let of_set = |set: &String| Ok(self.questions_of(set, outline.size(set)?, outline.epochs));
-            stage.questions = stage.sets.iter().map(of_set).sum::<Result<_, Problem>>()?;
+            stage.by_set = stage.sets.iter().map(of_set).collect::<Result<_, Problem>>()?;
+            stage.questions = stage.by_set.iter().sum();
         }
         Ok(vec![stage])
     }
@@ -61,11 +62,14 @@ impl Mixed {
         if self.repeats.is_empty() {
             return turn.questions.iter().map(lesson).collect();
         }
-        let of_set = |questions: &[usize]| {
+        let of_set = |(questions, &count): (&[usize], &usize)| {
             let set = turn.pool.set_of(questions[0]);
-            let count = self.questions_of(set, questions.len(), turn.epochs);
             seed.of(set).shuffled(questions.iter().map(lesson)).into_iter().cycle().take(count)
         };
-        turn.questions.chunk_by(|&a, &b| turn.pool.set_of(a) == turn.pool.set_of(b)).flat_map(of_set).collect()
+        turn.questions
+            .chunk_by(|&a, &b| turn.pool.set_of(a) == turn.pool.set_of(b))
+            .zip(turn.by_set)
+            .flat_map(of_set)
+            .collect()
     }
 }

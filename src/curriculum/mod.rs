@@ -112,8 +112,8 @@ pub struct Turn<'a> {
     pub steps: usize,
     /// How many questions this step takes.
     pub size: usize,
-    /// The trial's epochs, for curricula whose settings leave them to `train.epochs`.
-    pub epochs: f64,
+    /// The stage's [`Stage::by_set`].
+    pub by_set: &'a [usize],
     /// The probabilities of each question of the [`Request::Score`] just made, in its order.
     pub scores: Option<&'a [Vec<f32>]>,
     /// The curriculum's own branch of the trial's seed.

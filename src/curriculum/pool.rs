@@ -26,6 +26,7 @@ impl Outline {
         Ok(Stage {
             sets,
             questions: ((epoch as f64 * epochs.unwrap_or(self.epochs)).round() as usize).max(1),
+            by_set: Vec::new(),
             epoch,
             reset: true,
             shareable: false,

@@ -14,6 +14,8 @@ pub struct Stage {
     pub sets: Vec<String>,
     /// How many questions it trains on in all.
     pub questions: usize,
+    /// How many questions each of `sets` supplies, if that is fixed. A budget leaves these as they are.
+    pub by_set: Vec<usize>,
     /// How many questions its sets hold.
     pub(crate) epoch: usize,
     /// Start a new optimiser and schedule, in place of going on with those of the stage before.

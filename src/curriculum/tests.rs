@@ -31,7 +31,7 @@ fn feed(settings: Value, pool: &Pool, (steps, size): (usize, usize), scores: &[[
             step,
             steps,
             size,
-            epochs: 1.0,
+            by_set: &[],
             scores: None,
             seed: Seed::new(1),
             registry,

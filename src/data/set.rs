@@ -13,6 +13,8 @@ pub(crate) struct Set {
     splits: [Vec<Example>; 3],
     /// The hash of every question that was kept.
     pub fingerprint: String,
+    /// The hash of the dev and test questions alone.
+    pub evaluated: String,
 }
 
 impl Set {
@@ -33,7 +35,12 @@ impl Set {
             kept
         });
         problems.check()?;
-        Ok(Self { fingerprint: fingerprint::of(&splits), splits: splits.map(Example::all_of) })
+        let evaluated = fingerprint::of(&&splits[1..]);
+        Ok(Self {
+            fingerprint: fingerprint::of(&(&splits[0], &evaluated)),
+            evaluated,
+            splits: splits.map(Example::all_of),
+        })
     }
 
     pub fn split(&self, split: Split) -> &[Example] {

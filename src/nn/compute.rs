@@ -15,6 +15,8 @@ const GPU_TOKEN_BUDGET: usize = 32_768;
 pub(crate) struct Compute {
     pub backend: Backend,
     pub device: Device,
+    /// Those that jobs are shared out among. The first is `device`.
+    pub devices: Vec<Device>,
     pub threads: usize,
     pub token_budget: usize,
     pub tensors: burn::tensor::Device,
@@ -26,10 +28,11 @@ impl Compute {
         let threads = machine.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         // Fails only where the embedding program has sized the pool already, which is its right.
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
-        let (device, tensors) = kernels::open(backend, machine.device, threads)?;
+        let (devices, tensors) = kernels::open(backend, machine.device, threads)?;
+        let device = devices[0];
         let usual_budget = if device == Device::Cpu { CPU_TOKEN_BUDGET } else { GPU_TOKEN_BUDGET };
         let token_budget = machine.token_budget.map_or(usual_budget, NonZeroUsize::get);
-        Ok(Self { backend, device, threads, token_budget, tensors })
+        Ok(Self { backend, device, devices, threads, token_budget, tensors })
     }
 
     pub(super) fn every_cpu_backend() -> Vec<Self> {
@@ -58,14 +61,26 @@ impl Compute {
 
     /// The most that this process has held at once: in the GPU's memory, or else in the host's.
     pub fn peak_memory(&self) -> u64 {
-        kernels::peak_gpu_memory(self.device).unwrap_or_else(|| {
-            // SAFETY: `rusage` is plain integers, and `getrusage` only fills it in.
-            let usage = unsafe {
-                let mut usage: libc::rusage = std::mem::zeroed();
-                libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
-                usage
-            };
-            usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
-        })
+        kernels::peak_gpu_memory(self.device).unwrap_or_else(peak_host_memory)
     }
+}
+
+/// Not `getrusage`, whose figure on Linux starts from that of the parent process.
+#[cfg(target_os = "linux")]
+fn peak_host_memory() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    kibibytes.unwrap_or(0) * 1024
+}
+
+#[cfg(not(target_os = "linux"))]
+fn peak_host_memory() -> u64 {
+    // SAFETY: `rusage` is plain integers, and `getrusage` only fills it in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+        usage
+    };
+    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }

@@ -1,10 +1,12 @@
 //! TOML -> validated, resolved arms. Every problem is reported at once, with its file and line.
 
+mod conclusions;
 mod node;
 mod parse;
 mod reader;
 mod sets;
 mod settings;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -12,6 +14,8 @@ mod variants;
 
 use std::path::{Path, PathBuf};
 
+use conclusions::Names;
+pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 use node::{Node, Origin};
 use reader::Reading;
 pub(crate) use reader::{Fault, Reader, Uses};
@@ -19,19 +23,29 @@ pub(crate) use sets::{Sampling, SetSettings, Splitting};
 pub(crate) use settings::{
     Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings,
 };
+pub(crate) use sweep::{Probe, Variant};
 pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
 use crate::error::Problems;
+use crate::search::Point;
 use crate::{Problem, Registry, Result};
 
 const LONGEST_NAME: usize = 100;
+const MOST_TRIALS: usize = 100_000;
+const STUDY_KEYS: [&str; 8] = ["name", "seeds", "variants", "extends", "sweep", "compare", "ensemble", "keep_weights"];
 
 /// An experiment: its arms, and the seeds that each is trained with.
 #[derive(Debug)]
 pub struct Spec {
     pub(crate) name: String,
     pub(crate) seeds: Vec<u64>,
+    pub(crate) variants: Vec<Variant>,
+    /// The arms of each search's first round.
     pub(crate) arms: Vec<Arm>,
+    pub(crate) probes: Vec<Probe>,
+    pub(crate) compare: CompareSettings,
+    pub(crate) ensemble: Option<EnsembleSettings>,
+    pub(crate) keep_weights: KeepWeights,
     /// The file that it was read from, and its text.
     pub(crate) file: Option<(PathBuf, String)>,
 }
@@ -40,6 +54,8 @@ pub struct Spec {
 #[derive(Clone, Debug)]
 pub(crate) struct Arm {
     pub name: String,
+    pub variant: String,
+    pub point: Point,
     pub settings: Settings,
     pub uses: Uses,
     tree: Node,
@@ -74,25 +90,56 @@ impl Spec {
         for (keys, value) in of_study {
             problems.keep(root.set(&keys, value).map_err(Into::into));
         }
-        report_unknown_keys(&root, "the spec", &["name", "seeds", "variants", "extends"], &mut problems);
+        report_unknown_keys(&root, "the spec", &STUDY_KEYS, &mut problems);
         let (name, seeds) = (problems.keep(read_name(registry, &root)), problems.keep(read_seeds(registry, &root)));
+
+        let compare = problems.keep(read_optional(registry, &root, "compare"));
+        let keep_weights = problems.keep(read_optional(registry, &root, "keep_weights"));
+        let ensemble = problems.keep(EnsembleSettings::read(registry, &root));
 
         let variants = root.remove("variants");
         let mut trees = variants::expand(&root, variants.as_ref(), &mut problems);
         for (keys, value) in &of_arms {
             problems.keep(override_arms(&mut trees, keys, value).map_err(Into::into));
         }
-        let mut arms = Vec::new();
-        for (name, tree) in trees {
-            if let Some((settings, uses)) = problems.keep(Settings::read(registry, &tree)) {
-                arms.push(Arm { name, settings, uses, tree });
-            }
+        let read = |(name, tree)| problems.keep(Variant::read(registry, name, tree, &of_arms));
+        let mut variants: Vec<_> = trees.into_iter().filter_map(read).collect();
+        check_size(&variants, seeds.as_ref().map_or(1, Vec::len))
+            .map_err(|problem| problem.at(root.origin_of(&["sweep"])))?;
+        let probes = sweep::probe(registry, &mut variants, &mut problems);
+        let mut arms = indexmap::IndexMap::new();
+        for variant in &variants {
+            let points = problems.keep(variant.propose(registry, &[])).unwrap_or_default();
+            // Points that differ only in keys that the variant lacks are one arm.
+            arms.extend(
+                points
+                    .iter()
+                    .filter_map(|point| problems.keep(variant.arm(registry, point)))
+                    .map(|arm| (arm.name.clone(), arm)),
+            );
         }
-        match (name, seeds) {
-            (Some(name), Some(seeds)) if problems.is_empty() => Ok(Self { name, seeds, arms, file: None }),
-            _ => Err(problems.take()),
-        }
+        let arms: Vec<_> = arms.into_values().collect();
+
+        let (Some(name), Some(seeds), Some(compare), Some(ensemble), Some(keep_weights), true) =
+            (name, seeds, compare, ensemble, keep_weights, problems.is_empty())
+        else {
+            return Err(problems.take());
+        };
+        let mut names = Names { root: &root, variants: &variants, arms: &arms, problems: &mut problems };
+        names.check_compare(&compare, ensemble.is_some());
+        ensemble.iter().for_each(|ensemble| names.check_ensemble(registry, ensemble));
+        problems.check()?;
+        Ok(Self { name, seeds, variants, arms, probes, compare, ensemble, keep_weights, file: None })
     }
+}
+
+fn check_size(variants: &[Variant], seeds: usize) -> Result<(), Problem> {
+    let points = variants.iter().map(|variant| variant.sweep.as_ref().map_or(1, |sweep| sweep.most_points));
+    if points.fold(0, usize::saturating_add).saturating_mul(seeds) > MOST_TRIALS {
+        let problem = Problem::new(format!("the spec has more than the limit of {MOST_TRIALS} trials"));
+        return Err(problem.hint("sweep fewer values, or draw some of them with `type = \"random\"`"));
+    }
+    Ok(())
 }
 
 /// A flag has the last word in every arm. One that reaches into a list passes over arms without that item.
@@ -122,6 +169,10 @@ fn read_value<T: serde::de::DeserializeOwned>(registry: &Registry, node: &Node, 
     let value = reading.read(node, key, &[]);
     reading.finish()?;
     Ok(value.expect("a value that cannot be read reports a problem"))
+}
+
+fn read_optional<T: serde::de::DeserializeOwned + Default>(registry: &Registry, root: &Node, key: &str) -> Result<T> {
+    root.get(key).map_or_else(|| Ok(T::default()), |node| read_value(registry, node, key))
 }
 
 fn read_name(registry: &Registry, root: &Node) -> Result<String> {

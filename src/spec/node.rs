@@ -8,6 +8,9 @@ use indexmap::IndexMap;
 
 use crate::Problem;
 
+/// These share a table with a component's keys, and outlast a change of its `type`.
+const KEYS_BESIDE_A_TYPE: [&[&str]; 3] = [&super::sets::SAMPLING_KEYS, &super::conclusions::SCOPE_KEYS, &["axes"]];
+
 /// Where a value was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
@@ -132,7 +135,7 @@ impl Node {
         match (&mut self.value, over.value) {
             (Value::Table(table), Value::Table(entries)) => {
                 if drops_keys {
-                    table.retain(|key, _| super::sets::SAMPLING_KEYS.contains(&key.as_str()));
+                    table.retain(|key, _| KEYS_BESIDE_A_TYPE.iter().any(|keys| keys.contains(&key.as_str())));
                     self.origin = over.origin;
                 }
                 for (key, node) in entries {

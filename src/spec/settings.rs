@@ -178,7 +178,8 @@ impl Settings {
         Ok((Self { data, model, input, train, curriculum, augment, budget }, uses))
     }
 
-    fn json(&self) -> serde_json::Value {
+    /// In the form that a spec can hold, with paths marked as such.
+    pub fn json(&self) -> serde_json::Value {
         serde_json::to_value(self).expect("settings came from text")
     }
 
@@ -198,7 +199,7 @@ impl Settings {
 }
 
 /// Lets a spec give settings for the default component without naming it.
-fn with_default_type(section: &Node, key: &str, name: &str) -> Node {
+pub(super) fn with_default_type(section: &Node, key: &str, name: &str) -> Node {
     let mut section = section.clone();
     let origin = section.origin.clone();
     if let Value::Table(table) = &mut section.value {
@@ -217,7 +218,7 @@ fn read_sets(reading: &Reading<'_>, data: &Node) -> IndexMap<String, SetSettings
         return IndexMap::new();
     };
     let read = |(name, node): (&String, &Node)| {
-        if let Err(problem) = check_name("set", name, &["all"]) {
+        if let Err(problem) = check_name("set", name, &[crate::analysis::ALL_SETS]) {
             reading.report(problem.at(&node.origin));
         }
         Some((name.clone(), SetSettings::read(reading, node, name)?))

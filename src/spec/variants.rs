@@ -19,10 +19,10 @@ pub(super) fn expand(base: &Node, variants: Option<&Node>, problems: &mut Proble
     };
     let mut trees = Vec::new();
     for (name, variant) in variants {
-        if let Err(problem) = check_name("variant", name, &[]) {
+        if let Err(problem) = check_name("variant", name, &[crate::analysis::ENSEMBLE]) {
             problems.push(problem.at(&variant.origin));
         }
-        report_unknown_keys(variant, &format!("[variants.{name}]"), &["from"], problems);
+        report_unknown_keys(variant, &format!("[variants.{name}]"), &["from", "sweep"], problems);
         match tree(base, variants, name) {
             Ok(tree) => trees.push((name.clone(), tree)),
             Err(problem) => problems.push(problem),
@@ -52,10 +52,10 @@ fn tree(base: &Node, variants: &IndexMap<String, Node>, name: &str) -> Result<No
         for (key, node) in changes {
             // A quoted key such as "augment.0.alpha" reaches into a list.
             let keys = parse::dotted_key(key).unwrap_or_default();
-            if keys.first().is_some_and(|first| SECTIONS.contains(&first.as_str())) {
-                // A budget is one thing or the other, so two of them don't merge.
-                if keys == ["budget"] {
-                    tree.remove("budget");
+            if keys.first().is_some_and(|first| first == "sweep" || SECTIONS.contains(&first.as_str())) {
+                // Two budgets don't merge, and a variant's own sweep stands in place of the spec's.
+                if keys == ["budget"] || keys == ["sweep"] {
+                    tree.remove(&keys[0]);
                 }
                 tree.set(&keys, node.clone())?;
             }

@@ -1,19 +1,42 @@
-//! What happened, for people to read.
+//! What happened, for people to read. A lock on the log is also the right to write into its folder.
 
-use std::fs::File;
+use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::Path;
 
 use chrono::Utc;
 
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
+const FILE: &str = "log";
+
+/// The system takes the lock back when the last process that holds this file ends.
 pub(crate) struct Log(File);
 
 impl Log {
-    pub(super) fn in_folder(folder: &Path) -> Result<Self> {
-        let path = folder.join("log");
-        File::options().create(true).append(true).open(&path).map(Self).map_err(Error::writing(&path))
+    /// None while another process holds the folder.
+    pub(super) fn try_lock(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(FILE);
+        let opened = fs::create_dir_all(folder).and_then(|()| File::options().create(true).append(true).open(&path));
+        let file = opened.map_err(Error::writing(&path))?;
+        match file.try_lock() {
+            Ok(()) => files::remove_unfinished(folder).map(|()| Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(Error::writing(&path)(cause)),
+        }
+    }
+
+    pub(super) fn is_locked(folder: &Path) -> bool {
+        File::open(folder.join(FILE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub(super) fn path(folder: &Path) -> std::path::PathBuf {
+        folder.join(FILE)
+    }
+
+    /// A handle for a child's stderr, through which the child holds the lock too.
+    pub fn share(&self) -> std::io::Result<File> {
+        self.0.try_clone()
     }
 
     /// A line that cannot be written is no reason to stop training.

@@ -1,5 +1,7 @@
 //! Run and trial folders. No other module knows their layout.
 
+mod ensemble;
+mod garbage;
 mod log;
 mod questions;
 mod records;
@@ -7,16 +9,22 @@ mod run;
 mod trial;
 mod versioned;
 
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+pub(crate) use ensemble::EnsembleFolder;
+pub(crate) use garbage::Garbage;
 pub(crate) use log::Log;
 pub use records::Status;
 pub(crate) use records::{
-    ArmRecord, Commit, Inputs, MachineRecord, Metric, Outcome, RunRecord, StageRecord, SummaryRow, TrialLink,
-    TrialRecord, Work,
+    ArmRecord, Commit, EnsembleRecord, Inputs, MachineRecord, MemberRecord, Metric, Outcome, RunRecord, SeedRecord,
+    StageRecord, TrialLink, TrialRecord, Work,
 };
+pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
 pub(crate) use versioned::{read_versioned, write_versioned};
+
+use crate::{Error, Result};
 
 const TRIALS: &str = "trials";
 const QUESTIONS: &str = "questions";
@@ -28,7 +36,7 @@ pub(crate) const RESERVED_NAMES: [&str; 4] = [TRIALS, QUESTIONS, STAGES, "README
 /// A runs folder. Nothing in it refers to the folder's own path, so it can be moved.
 #[derive(Clone, Debug)]
 pub(crate) struct Store {
-    root: PathBuf,
+    pub root: PathBuf,
 }
 
 impl Store {
@@ -36,8 +44,42 @@ impl Store {
         Self { root: root.to_owned() }
     }
 
+    /// The store that holds a run's or a trial's folder.
+    pub fn around(folder: &Path) -> Self {
+        let is_plain = !folder.is_symlink()
+            && folder.components().rev().take(2).filter(|part| matches!(part, std::path::Component::Normal(_))).count()
+                == 2;
+        Self {
+            root: folder.ancestors().nth(2).filter(|_| is_plain).map_or_else(|| folder.join("../.."), Path::to_owned),
+        }
+    }
+
     /// Where the state after some first stages is kept, for every trial that begins with them.
     pub fn shared_stage(&self, hash: &str) -> PathBuf {
         self.root.join(STAGES).join(format!("{hash}.safetensors"))
     }
+
+    /// Held while a run records what it needs, and while garbage is removed, so that neither misses the other.
+    pub fn lock(&self) -> Result<File> {
+        let path = self.root.join(".lock");
+        let file = fs::create_dir_all(&self.root).and_then(|()| File::options().create(true).append(true).open(&path));
+        file.and_then(|file| file.lock().map(|()| file)).map_err(Error::writing(&path))
+    }
+}
+
+/// A folder's entries, sorted. None if it is missing.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let found = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut paths = found.map_err(|cause| crate::Problem::unreadable(folder, cause))?;
+    paths.sort_by_cached_key(|path| (path.as_os_str().len(), path.clone()));
+    Ok(paths)
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

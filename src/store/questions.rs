@@ -1,9 +1,11 @@
 //! The evaluated questions, stored once for all the trials that answer them.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::{QUESTIONS, Store};
-use crate::data::{Example, Question, Set, Split};
+use crate::data::{Example, Passage, Question, Set, Split};
 use crate::{Result, files};
 
 #[derive(Serialize)]
@@ -15,8 +17,16 @@ struct Line<'a> {
 }
 
 impl Store {
+    pub(super) fn questions_file(&self, hash: &str) -> PathBuf {
+        self.root.join(QUESTIONS).join(format!("{hash}.jsonl"))
+    }
+
+    pub fn questions(&self, hash: &str) -> Result<Vec<Passage>> {
+        Ok(files::read_json_lines(&self.questions_file(hash))?.into_iter().map(|(_, passage)| passage).collect())
+    }
+
     pub fn keep_questions(&self, set: &Set) -> Result<()> {
-        let path = self.root.join(QUESTIONS).join(format!("{}.jsonl", set.fingerprint));
+        let path = self.questions_file(&set.evaluated);
         if path.exists() {
             return Ok(());
         }

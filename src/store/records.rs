@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
@@ -10,6 +11,8 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::Accuracy;
+use crate::search::Point;
+use crate::spec::{CompareSettings, EnsembleSettings};
 
 /// How far a trial has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +52,8 @@ pub(crate) struct TrialRecord {
     pub settings: Value,
     pub stages: Vec<StageRecord>,
     pub inputs: Inputs,
+    /// Set -> the name of a file in `questions/`.
+    pub questions: IndexMap<String, String>,
     pub machine: MachineRecord,
     pub started: DateTime<Utc>,
     pub finished: Option<DateTime<Utc>>,
@@ -92,7 +97,6 @@ pub(crate) struct StageRecord {
 /// The hashes of what a trial read, and the versions of the code that it ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Inputs {
-    /// Each also names a file in `questions/`.
     pub sets: IndexMap<String, String>,
     pub checkpoint: String,
     pub files: Vec<String>,
@@ -135,6 +139,13 @@ pub(crate) enum Metric {
     },
 }
 
+impl Metric {
+    pub fn step(&self) -> usize {
+        let (Self::Step { step, .. } | Self::Scoring { step, .. } | Self::Evaluation { step, .. }) = self;
+        *step
+    }
+}
+
 /// `run.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RunRecord {
@@ -145,6 +156,8 @@ pub(crate) struct RunRecord {
     pub command: Vec<String>,
     pub git: Option<Commit>,
     pub machine: MachineRecord,
+    pub compare: CompareSettings,
+    pub ensemble: Option<EnsembleSettings>,
     pub arms: Vec<ArmRecord>,
 }
 
@@ -158,9 +171,20 @@ pub(crate) struct Commit {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ArmRecord {
     pub name: String,
+    pub variant: String,
+    pub point: Point,
     pub steps: usize,
     pub questions_seen: usize,
     pub settings: Value,
+    pub stages: Vec<StageRecord>,
+    /// The sets whose dev questions choose its checkpoints.
+    pub select_on: Vec<String>,
+    /// Set -> the name of a file in `questions/`.
+    pub questions: IndexMap<String, String>,
+    /// Whether this run needs its trials' `model/` folders.
+    pub keeps_weights: bool,
+    /// The trial in this runs folder whose model it starts from.
+    pub starts_from: Option<String>,
     pub trials: Vec<TrialLink>,
 }
 
@@ -169,15 +193,34 @@ pub(crate) struct TrialLink {
     pub seed: u64,
     /// The name of a folder in `trials/`.
     pub trial: String,
+    /// The files in `stages/` that it may start from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<String>,
 }
 
-/// An item of `trials` in `summary.json`.
+/// `ensemble.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct SummaryRow {
-    pub arm: String,
-    #[serde(flatten)]
-    pub link: TrialLink,
-    pub cached: bool,
-    #[serde(flatten)]
-    pub outcome: Outcome,
+pub(crate) struct EnsembleRecord {
+    pub settings: EnsembleSettings,
+    pub members: Vec<MemberRecord>,
+    /// The member with the best dev accuracy.
+    pub best_member: String,
+    pub seeds: Vec<SeedRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct MemberRecord {
+    pub name: String,
+    pub weight: f64,
+    /// Alone, on the questions that the weights were fitted on.
+    pub dev: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SeedRecord {
+    pub seed: u64,
+    /// Each member's trial, relative to the ensemble's folder. None for a file of predictions.
+    pub trials: Vec<Option<PathBuf>>,
+    pub dev: Accuracy,
+    pub test: Accuracy,
 }

@@ -2,49 +2,102 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{Log, RunRecord, Store, SummaryRow, write_versioned};
-use crate::{Error, Result, files};
+use serde::Serialize;
 
+use super::{EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, entries, name_of, read_versioned, write_versioned};
+use crate::{Error, Problem, Result, files};
+
+const RECORD: &str = "run.json";
+
+#[derive(Clone, Debug)]
 pub(crate) struct RunFolder {
     pub path: PathBuf,
 }
 
 impl Store {
-    /// Claims the next version. Only one of two runs can create a folder, so they never share one.
-    pub fn new_run(&self, name: &str) -> Result<RunFolder> {
+    /// Claims the next version, and holds its lock. Only one of two runs can create a folder, so they never share one.
+    pub fn new_run(&self, name: &str) -> Result<(RunFolder, Log)> {
         let parent = self.root.join(name);
-        let entries =
-            fs::create_dir_all(&parent).and_then(|()| fs::read_dir(&parent)).map_err(Error::writing(&parent))?;
-        let version_of = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix('v')?.parse::<u32>().ok();
-        let mut version = u64::from(entries.flatten().filter_map(version_of).max().unwrap_or(0));
+        fs::create_dir_all(&parent).map_err(Error::writing(&parent))?;
+        let version_of = |path: &PathBuf| name_of(path).strip_prefix('v')?.parse::<u32>().ok();
+        let mut version = u64::from(entries(&parent)?.iter().filter_map(version_of).max().unwrap_or(0));
         loop {
             version += 1;
             let path = parent.join(format!("v{version:04}"));
             match fs::create_dir(&path) {
-                Ok(()) => return Ok(RunFolder { path }),
-                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
+                Ok(()) => {}
+                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => continue,
                 Err(cause) => return Err(Error::writing(&path)(cause)),
             }
+            if let Some(log) = Log::try_lock(&path)? {
+                return Ok((RunFolder { path }, log));
+            }
         }
+    }
+
+    /// Every run, renamed ones included.
+    pub fn runs(&self) -> Result<Vec<RunFolder>> {
+        let names = entries(&self.root)?.into_iter().filter(|path| !RESERVED_NAMES.contains(&name_of(path).as_str()));
+        let versions = names.map(|name| entries(&name)).collect::<Result<Vec<_>>>()?;
+        Ok(versions.concat().iter().filter_map(|path| RunFolder::at(path)).collect())
+    }
+
+    /// A run's folder, or a folder of versions for the latest; either as a path, or within this store.
+    pub fn find_run(&self, name: &str) -> Result<RunFolder> {
+        for path in [PathBuf::from(name), self.root.join(name)].iter().filter(|_| !name.is_empty()) {
+            let latest = || Ok::<_, Error>(entries(path)?.iter().rev().find_map(|version| RunFolder::at(version)));
+            if let Some(run) = RunFolder::at(path).map_or_else(latest, |run| Ok(Some(run)))? {
+                return Ok(run);
+            }
+        }
+        let names: indexmap::IndexSet<_> =
+            self.runs()?.iter().filter_map(|run| run.path.parent().map(name_of)).collect();
+        let problem = Problem::new(format!("`{name}` is no file, trial or run, here or in {}", self.root.display()));
+        Err(if names.is_empty() {
+            problem.hint("name a run's folder, or pass `--runs DIR`")
+        } else {
+            problem.suggest(name, names.iter().map(String::as_str))
+        }
+        .into())
     }
 }
 
 impl RunFolder {
+    pub fn at(path: &Path) -> Option<Self> {
+        path.join(RECORD).is_file().then(|| Self { path: path.to_owned() })
+    }
+
+    pub fn is_live(&self) -> bool {
+        Log::is_locked(&self.path)
+    }
+
+    pub fn record(&self) -> Result<RunRecord> {
+        read_versioned(&self.path.join(RECORD))
+    }
+
     pub fn write_record(&self, record: &RunRecord) -> Result<()> {
-        write_versioned(&self.path.join("run.json"), record)
+        write_versioned(&self.path.join(RECORD), record)
+    }
+
+    pub fn spec(&self) -> Option<String> {
+        fs::read_to_string(self.path.join("spec.toml")).ok()
     }
 
     pub fn write_spec(&self, text: &str) -> Result<()> {
         files::write_whole(&self.path.join("spec.toml"), |writer| writer.write_all(text.as_bytes()))
     }
 
-    pub fn write_summary(&self, trials: &[SummaryRow]) -> Result<()> {
-        write_versioned(&self.path.join("summary.json"), &serde_json::json!({ "trials": trials }))
+    pub fn write_summary(&self, summary: &impl Serialize) -> Result<()> {
+        write_versioned(&self.path.join("summary.json"), summary)
     }
 
-    pub fn log(&self) -> Result<Log> {
-        Log::in_folder(&self.path)
+    pub fn report(&self) -> PathBuf {
+        self.path.join("report.html")
+    }
+
+    pub fn ensemble(&self) -> EnsembleFolder {
+        EnsembleFolder { path: self.path.join("ensemble") }
     }
 }

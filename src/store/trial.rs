@@ -1,41 +1,44 @@
 //! `trials/<hash>/`.
 
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::{Log, Metric, Store, TRIALS, TrialRecord, read_versioned, write_versioned};
+use super::{Log, Metric, Store, TRIALS, TrialRecord, name_of, read_versioned, write_versioned};
 use crate::data::Split;
-use crate::{Error, Prediction, Problem, Result, files};
+use crate::{Prediction, Problem, Result, files};
 
-const RECORD: &str = "trial.json";
+pub(super) const RECORD: &str = "trial.json";
+const METRICS: &str = "metrics.jsonl";
 
 #[derive(Clone, Debug)]
 pub(crate) struct TrialFolder {
     pub path: PathBuf,
 }
 
-/// The right to write into a trial's folder. The system takes it back when its holder dies.
-pub(crate) struct TrialLock {
-    _file: File,
-}
-
 impl Store {
     /// The latest attempt at a trial. With `fresh`, a finished one is left as it is, and the next is taken.
     pub fn trial(&self, hash: &str, fresh: bool) -> Result<TrialFolder> {
-        let attempt = |number: usize| {
-            let name = if number == 1 { hash.to_owned() } else { format!("{hash}-{number}") };
-            TrialFolder { path: self.root.join(TRIALS).join(name) }
-        };
+        let attempt =
+            |number: usize| self.trial_named(&if number == 1 { hash.to_owned() } else { format!("{hash}-{number}") });
         let latest = (2..).take_while(|&number| attempt(number).path.exists()).last().unwrap_or(1);
         let is_taken = fresh && attempt(latest).finished()?.is_some();
         Ok(attempt(latest + usize::from(is_taken)))
+    }
+
+    /// Only the last part of the name counts, so that a record cannot lead outside the store.
+    pub fn trial_named(&self, name: &str) -> TrialFolder {
+        TrialFolder { path: self.root.join(TRIALS).join(name_of(Path::new(name))) }
+    }
+
+    /// The name of the trial in this store whose model lies at `folder`.
+    pub fn trial_with_model(&self, folder: &Path) -> Option<String> {
+        let (folder, trials) = (folder.canonicalize().ok()?, self.root.join(TRIALS).canonicalize().ok()?);
+        folder.parent().filter(|trial| trial.parent() == Some(&trials)).map(name_of)
     }
 }
 
 impl TrialFolder {
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        name_of(&self.path)
     }
 
     pub fn record(&self) -> Result<Option<TrialRecord>> {
@@ -48,16 +51,16 @@ impl TrialFolder {
     }
 
     /// None while another process holds it.
-    pub fn try_lock(&self) -> Result<Option<TrialLock>> {
-        let path = self.path.join("lock");
-        let opened =
-            fs::create_dir_all(&self.path).and_then(|()| File::options().create(true).append(true).open(&path));
-        let file = opened.map_err(Error::writing(&path))?;
-        match file.try_lock() {
-            Ok(()) => files::remove_unfinished(&self.path).map(|()| Some(TrialLock { _file: file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(Error::writing(&path)(cause)),
-        }
+    pub fn try_lock(&self) -> Result<Option<Log>> {
+        Log::try_lock(&self.path)
+    }
+
+    pub fn is_live(&self) -> bool {
+        Log::is_locked(&self.path)
+    }
+
+    pub fn log(&self) -> PathBuf {
+        Log::path(&self.path)
     }
 
     /// A record that says "finished" goes last: it vouches for every other file.
@@ -65,12 +68,22 @@ impl TrialFolder {
         write_versioned(&self.path.join(RECORD), record)
     }
 
+    pub fn metrics(&self) -> Result<Vec<Metric>> {
+        let path = self.path.join(METRICS);
+        let lines = if path.exists() { files::read_json_lines(&path)? } else { Vec::new() };
+        Ok(lines.into_iter().map(|(_, metric)| metric).collect())
+    }
+
     pub fn write_metrics(&self, metrics: &[Metric]) -> Result<()> {
-        files::write_json_lines(&self.path.join("metrics.jsonl"), metrics)
+        files::write_json_lines(&self.path.join(METRICS), metrics)
+    }
+
+    pub fn predictions(&self, split: Split) -> PathBuf {
+        self.path.join("predictions").join(format!("{split}.jsonl"))
     }
 
     pub fn write_predictions(&self, split: Split, predictions: &[Prediction]) -> Result<()> {
-        files::write_json_lines(&self.path.join("predictions").join(format!("{split}.jsonl")), predictions)
+        files::write_json_lines(&self.predictions(split), predictions)
     }
 
     pub fn model(&self) -> PathBuf {
@@ -80,27 +93,20 @@ impl TrialFolder {
     pub fn resume_state(&self) -> PathBuf {
         self.path.join("resume.safetensors")
     }
-
-    pub fn remove_resume_state(&self) -> Result<()> {
-        match fs::remove_file(self.resume_state()) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::writing(&self.resume_state())(cause)),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn log(&self) -> Result<Log> {
-        Log::in_folder(&self.path)
-    }
 }
 
 /// Where the model is, if the folder is a trial's.
 pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let folder = TrialFolder { path: path.to_owned() };
-    match folder.record()?.map(|record| record.outcome.status) {
+    let (cause, hint) = match folder.record()?.map(|record| record.outcome.status) {
+        None => return Ok(None),
         Some(status) if !status.is_finished() => {
-            let problem = Problem::in_file(path, format!("this trial has no model: its status is `{status}`"));
-            Err(problem.hint("run its spec again to finish it").into())
+            (format!("its status is `{status}`"), "run its spec again to finish it")
         }
-        status => Ok(status.map(|_| folder.model())),
-    }
+        Some(_) if !folder.model().exists() => {
+            ("its weights were not kept".into(), "run its spec with `--fresh --set keep_weights=all`")
+        }
+        Some(_) => return Ok(Some(folder.model())),
+    };
+    Err(Problem::in_file(path, format!("this trial has no model: {cause}")).hint(hint).into())
 }

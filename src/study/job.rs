@@ -1,103 +1,61 @@
-//! Sees one trial through: from the cache if it is there, and else by training it under its lock.
+//! One trial to see through, and its record.
 
-use std::panic::{self, AssertUnwindSafe};
-use std::time::Duration;
+use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::provenance;
-use crate::spec::Arm;
-use crate::store::{Outcome, Store, TrialFolder, TrialRecord};
-use crate::train::{Context, Recipe, Trial};
-use crate::{Error, Problem, Result, Status};
+use super::attempt::Ending;
+use crate::store::{Log, MachineRecord, Outcome, TrialFolder, TrialRecord};
+use crate::train::Recipe;
+use crate::{Result, files};
 
-const LOCK_RETRY: Duration = Duration::from_millis(200);
-
-pub(super) struct Job<'a> {
-    pub arm: &'a Arm,
-    pub recipe: &'a Recipe,
+pub(super) struct Job {
+    pub label: String,
+    pub recipe: Arc<Recipe>,
     pub seed: u64,
     pub folder: TrialFolder,
+    /// Start from nothing that was stored before.
+    pub fresh: bool,
+    pub writes_model: bool,
+    /// Where the spec sets the learning rate.
+    pub rate_place: String,
 }
 
-impl Job<'_> {
-    pub fn label(&self) -> String {
-        format!("{}, seed {}", self.arm.name, self.seed)
+impl Job {
+    /// Records the trial as pending, has `train` do the work, and records how that ended. `log` holds the lock.
+    pub fn conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Ending {
+        let ending = self.try_to_conduct(log, machine, train).unwrap_or_else(|error| Ending::failed(&error));
+        log.note(ending.outcome.error.as_ref().unwrap_or(&ending.outcome.status.to_string()));
+        ending
     }
 
-    /// The outcome, and whether it was there already. An interrupted trial is pending.
-    pub fn finish(&self, context: Context<'_>, store: &Store, fresh: bool) -> Result<(Outcome, bool)> {
-        let mut has_waited = false;
-        loop {
-            let lock = if self.folder.finished()?.is_none() { self.folder.try_lock()? } else { None };
-            // Looked at again, since another run may have finished it just before we took the lock.
-            if let Some(record) = self.folder.finished()? {
-                return Ok((record.outcome, true));
-            }
-            if context.stop.check().is_err() {
-                return Ok((Outcome::default(), false));
-            }
-            if lock.is_some() {
-                return Ok((self.train(context, store, fresh)?, false));
-            }
-            if !std::mem::replace(&mut has_waited, true) {
-                tracing::info!("{}: waiting for another run that is training it", self.label());
-            }
-            std::thread::sleep(LOCK_RETRY);
-        }
-    }
-
-    fn train(&self, context: Context<'_>, store: &Store, fresh: bool) -> Result<Outcome> {
-        let (mut record, log) = (self.pending_record(context), &self.folder.log()?);
-        self.folder.write_record(&record)?;
-        log.note(&format!("training {} steps", self.recipe.steps()));
-        let (recipe, seed, folder) = (self.recipe, self.seed, &self.folder);
-        let trial = Trial { recipe, seed, label: &self.label(), store, folder, log, fresh };
-        // A component's panic fails its own trial, and the others go on.
-        let result = panic::catch_unwind(AssertUnwindSafe(|| trial.train(context, &mut record.outcome)));
-        let failure = match result.unwrap_or_else(|payload| Err(Error::Training(panicked(&*payload)))) {
-            Ok(()) => None,
-            Err(Error::Interrupted) => return folder.write_record(&record).map(|()| record.outcome),
-            Err(Error::Training(problem)) => {
-                Some(problem.or_at(self.arm.place(&["train", "learning_rate"])).to_string())
-            }
-            Err(other) => Some(other.to_string()),
-        };
-        if let Some(failure) = failure {
-            log.note(&failure);
-            record.outcome = Outcome {
-                status: Status::Failed,
-                error: Some(failure),
-                work: record.outcome.work,
-                ..Outcome::default()
-            };
-        }
-        record.finished = Some(Utc::now());
-        folder.write_record(&record)?;
-        if record.outcome.status.is_finished() {
-            folder.remove_resume_state()?;
-        }
-        Ok(record.outcome)
-    }
-
-    fn pending_record(&self, context: Context<'_>) -> TrialRecord {
-        TrialRecord {
+    fn try_to_conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Result<Ending> {
+        let mut record = TrialRecord {
             hash: self.recipe.trial_hash(self.seed),
             seed: self.seed,
             outcome: Outcome::default(),
             settings: self.recipe.settings.with_paths(),
             stages: self.recipe.stage_records(),
             inputs: self.recipe.inputs.clone(),
-            machine: provenance::machine(context.compute),
+            questions: self.recipe.questions_files(),
+            machine,
             started: Utc::now(),
             finished: None,
+        };
+        self.folder.write_record(&record)?;
+        if self.fresh {
+            files::remove(&self.folder.resume_state())?;
         }
-    }
-}
+        log.note(&format!("training {} steps", self.recipe.steps()));
 
-fn panicked(payload: &(dyn std::any::Any + Send)) -> Problem {
-    let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    Problem::new(format!("training crashed: {}", text.unwrap_or("no reason was given")))
-        .at("the trial's log")
-        .hint("if memory ran out, lower `--token-budget`")
+        let ending = train();
+        record.outcome = ending.outcome.clone();
+        record.machine.token_budget = ending.token_budget.unwrap_or(record.machine.token_budget);
+        record.finished = (record.outcome.status != crate::Status::Pending).then(Utc::now);
+        self.folder.write_record(&record)?;
+        if record.outcome.status.is_finished() {
+            files::remove(&self.folder.resume_state())?;
+        }
+        Ok(ending)
+    }
 }

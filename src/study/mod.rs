@@ -1,21 +1,26 @@
 //! Plans a spec's trials, and sees them through.
 
+mod attempt;
+mod board;
 mod job;
 mod plan;
+mod pool;
 mod provenance;
+mod runner;
 mod shelf;
+pub(crate) mod worker;
 mod workload;
 
 use std::path::PathBuf;
 
-use chrono::Utc;
-use job::Job;
 pub(crate) use plan::Plan;
+pub(crate) use pool::Launcher;
+pub(crate) use runner::Options;
 use serde::Serialize;
 
+use crate::analysis::{self, Conclusions};
 use crate::stop::Stop;
-use crate::store::{ArmRecord, Outcome, RunRecord, Store, SummaryRow, TrialLink};
-use crate::train::Context;
+use crate::store::TrialFolder;
 use crate::{Accuracy, Machine, Registry, Result, Spec, Status};
 
 /// What `tripos run --json` prints.
@@ -26,6 +31,12 @@ pub struct RunResult {
     pub run: PathBuf,
     /// Arm by arm, and within an arm seed by seed.
     pub trials: Vec<TrialResult>,
+    /// The run's `report.html`.
+    pub report: PathBuf,
+    #[serde(flatten)]
+    pub(crate) conclusions: Conclusions,
+    #[serde(skip)]
+    pub(crate) is_complete: bool,
 }
 
 /// One arm trained with one seed.
@@ -57,101 +68,29 @@ pub struct TrialResult {
     pub error: Option<String>,
 }
 
-/// Trains whichever of the spec's trials are not stored yet, and records a run.
+impl TrialResult {
+    fn of(arm: &str, trial: &analysis::Trial, folder: &TrialFolder, cached: bool) -> Self {
+        let outcome = trial.outcome.clone();
+        Self {
+            arm: arm.to_owned(),
+            seed: trial.seed,
+            dir: folder.path.clone(),
+            status: outcome.status,
+            cached,
+            steps: outcome.work.steps,
+            questions_seen: outcome.work.questions_seen,
+            questions_scored: outcome.work.questions_scored,
+            dev: outcome.dev,
+            test: outcome.test,
+            error: outcome.error,
+        }
+    }
+}
+
+/// Trains whichever of the spec's trials are not stored yet, one after another in this process, and records a run.
 ///
 /// A trial that fails is no error here: its [`Status`] tells.
 pub fn run(registry: &Registry, spec: &Spec, machine: &Machine) -> Result<RunResult> {
-    Plan::new(registry, spec, machine)?.run(registry, &Store::at(&machine.runs), false, &Stop::default())
-}
-
-impl Plan<'_> {
-    pub fn run(&self, registry: &Registry, store: &Store, fresh: bool, stop: &Stop) -> Result<RunResult> {
-        let jobs = self.jobs(store, fresh)?;
-        let (folder, mut record) = (store.new_run(&self.spec.name)?, self.record(&jobs));
-        self.spec.file.iter().try_for_each(|(_, text)| folder.write_spec(text))?;
-        self.recipes.iter().flat_map(|recipe| recipe.sets.values()).try_for_each(|set| store.keep_questions(set))?;
-        folder.write_record(&record)?;
-        let log = folder.log()?;
-        self.warnings.iter().for_each(|warning| log.note(&format!("warning: {warning}")));
-
-        let (context, mut rows) = (Context { registry, compute: &self.compute, stop }, Vec::new());
-        for job in &jobs {
-            let (outcome, cached) = job.finish(context, store, fresh)?;
-            let line = format!("{}: {}", job.label(), describe(&outcome, cached));
-            log.note(&line);
-            if !cached && outcome.status != Status::Pending {
-                tracing::info!("{line}");
-            }
-            rows.push(SummaryRow { arm: job.arm.name.clone(), link: link(job), cached, outcome });
-        }
-        folder.write_summary(&rows)?;
-        record.finished = rows.iter().all(|row| row.outcome.status != Status::Pending).then(Utc::now);
-        folder.write_record(&record)?;
-        Ok(RunResult {
-            run: folder.path,
-            trials: jobs.into_iter().zip(rows).map(|(job, row)| result(job, row)).collect(),
-        })
-    }
-
-    fn jobs(&self, store: &Store, fresh: bool) -> Result<Vec<Job<'_>>> {
-        let trials = self.arms().flat_map(|(arm, recipe)| self.spec.seeds.iter().map(move |&seed| (arm, recipe, seed)));
-        trials
-            .map(|(arm, recipe, seed)| {
-                Ok(Job { arm, recipe, seed, folder: store.trial(&recipe.trial_hash(seed), fresh)? })
-            })
-            .collect()
-    }
-
-    fn record(&self, jobs: &[Job<'_>]) -> RunRecord {
-        let arm = |jobs: &[Job<'_>]| ArmRecord {
-            name: jobs[0].arm.name.clone(),
-            steps: jobs[0].recipe.steps(),
-            questions_seen: jobs[0].recipe.questions(),
-            settings: jobs[0].recipe.settings.with_paths(),
-            trials: jobs.iter().map(link).collect(),
-        };
-        RunRecord {
-            id: uuid::Uuid::now_v7(),
-            name: self.spec.name.clone(),
-            started: Utc::now(),
-            finished: None,
-            command: provenance::command(),
-            git: self.spec.file.as_ref().and_then(|(path, _)| provenance::commit(path)),
-            machine: provenance::machine(&self.compute),
-            arms: jobs.chunks(self.spec.seeds.len()).map(arm).collect(),
-        }
-    }
-}
-
-fn link(job: &Job<'_>) -> TrialLink {
-    TrialLink { seed: job.seed, trial: job.folder.name() }
-}
-
-fn describe(outcome: &Outcome, cached: bool) -> String {
-    match &outcome.error {
-        Some(error) => format!("failed\n{error}"),
-        None => format!(
-            "{}{}, dev {}, test {}",
-            outcome.status,
-            if cached { " before" } else { "" },
-            outcome.dev,
-            outcome.test
-        ),
-    }
-}
-
-fn result(job: Job<'_>, SummaryRow { arm, cached, outcome, .. }: SummaryRow) -> TrialResult {
-    TrialResult {
-        arm,
-        seed: job.seed,
-        dir: job.folder.path,
-        status: outcome.status,
-        cached,
-        steps: outcome.work.steps,
-        questions_seen: outcome.work.questions_seen,
-        questions_scored: outcome.work.questions_scored,
-        dev: outcome.dev,
-        test: outcome.test,
-        error: outcome.error,
-    }
+    let options = Options { launcher: Launcher::Here, fresh: false, stop: &Stop::default() };
+    Plan::new(registry, spec, machine)?.run(registry, machine, &options)
 }

@@ -1,108 +1,197 @@
 //! A spec, checked against its data, its checkpoints and the machine. Nothing is trained or written.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::shelf::Shelf;
-use super::workload::{Workload, budget};
-use crate::data::Set;
+use super::workload::Workload;
+use crate::data::{Set, Split};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Compute};
-use crate::spec::{Arm, Settings};
+use crate::spec::{Arm, Budget};
 use crate::store::Inputs;
 use crate::train::{Recipe, schedule};
-use crate::{Machine, Problem, Registry, Result, Spec, fingerprint};
+use crate::{Machine, Problem, Registry, Result, Spec};
 
 pub(crate) struct Plan<'a> {
     pub spec: &'a Spec,
     pub compute: Compute,
-    /// One for each of the spec's arms.
-    pub recipes: Vec<Recipe>,
+    /// Those of the first round, and then those that searches have added.
+    pub arms: Vec<(Arm, Arc<Recipe>)>,
     pub warnings: IndexSet<String>,
-}
-
-/// An arm whose inputs are sound, before budgets are applied.
-struct Draft {
-    settings: Settings,
-    sets: IndexMap<String, Arc<Set>>,
-    checkpoint: Arc<Checkpoint>,
-    workload: Workload,
-    inputs: Inputs,
+    shelf: Shelf,
 }
 
 struct Planner<'a> {
     registry: &'a Registry,
-    compute: Option<Compute>,
-    shelf: Shelf,
+    spec: &'a Spec,
+    /// None if the machine's settings are wrong. The other checks still run.
+    compute: Option<&'a Compute>,
+    shelf: &'a mut Shelf,
     problems: Problems,
-    warnings: IndexSet<String>,
+    warnings: &'a mut IndexSet<String>,
 }
+
+type Sets = IndexMap<String, Arc<Set>>;
 
 impl<'a> Plan<'a> {
     pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine) -> Result<Self> {
-        let mut problems = Problems::default();
+        let (mut problems, mut shelf, mut warnings) = (Problems::default(), Shelf::default(), IndexSet::new());
         let compute = problems.keep(Compute::open(machine));
-        let mut planner = Planner { registry, compute, shelf: Shelf::default(), problems, warnings: IndexSet::new() };
-        let drafts: Vec<_> = spec.arms.iter().map(|arm| planner.draft(arm)).collect();
+        let mut planner =
+            Planner { registry, spec, compute: compute.as_ref(), shelf: &mut shelf, problems, warnings: &mut warnings };
+        let arms = planner.recipes(spec.arms.clone());
+        planner.check_axes();
+        planner.check_conclusions(&arms);
+        planner.problems.check()?;
+        Ok(Self { spec, compute: compute.expect("its problem was reported"), arms, warnings, shelf })
+    }
 
-        let own: Vec<_> = drafts.iter().map(|draft| Some(draft.as_ref()?.workload.questions())).collect();
-        let mut recipes = Vec::new();
-        for (index, (arm, draft)) in spec.arms.iter().zip(drafts).enumerate() {
-            let questions = planner.keep(arm, &["budget"], budget(&spec.arms, index, |index| own[index])).flatten();
-            let (Some(mut draft), Some(questions)) = (draft, questions) else { continue };
-            planner.keep(arm, &["budget"], draft.workload.scale_to(questions));
-            let Draft { settings, sets, checkpoint, workload, inputs } = draft;
-            let (stages, files) = (schedule(&workload.stages, &settings.train), arm.uses.files.clone());
-            recipes.push(Recipe { settings, sets, checkpoint, copies: workload.copies, stages, files, inputs });
-        }
-        match planner.compute {
-            Some(compute) if planner.problems.is_empty() => {
-                Ok(Self { spec, compute, recipes, warnings: planner.warnings })
+    /// Adds the arms of a later round.
+    pub fn extend(&mut self, registry: &Registry, arms: Vec<Arm>) -> Result<()> {
+        let (shelf, warnings, problems) = (&mut self.shelf, &mut self.warnings, Problems::default());
+        let mut planner =
+            Planner { registry, spec: self.spec, compute: Some(&self.compute), shelf, problems, warnings };
+        self.arms.extend(planner.recipes(arms));
+        planner.problems.check()
+    }
+
+    /// How many arms the searches may still add.
+    pub fn undrawn_arms(&self, registry: &Registry) -> Result<usize> {
+        let mut undrawn = 0;
+        for variant in &self.spec.variants {
+            let first = variant.propose(registry, &[])?.into_iter();
+            let first: Vec<_> = first.map(|point| crate::search::Finished { point, dev: None }).collect();
+            if let (Some(sweep), false) = (&variant.sweep, variant.propose(registry, &first)?.is_empty()) {
+                undrawn += sweep.most_points - first.len();
             }
-            _ => Err(planner.problems.take()),
         }
+        Ok(undrawn)
     }
 
-    pub fn arms(&self) -> impl Iterator<Item = (&Arm, &Recipe)> {
-        self.spec.arms.iter().zip(&self.recipes)
-    }
-
-    /// The arm of that name, or the first.
+    /// The arm of that name, the first of that variant, or the first of all.
     pub fn arm(&self, name: Option<&str>) -> Result<(&Arm, &Recipe), Problem> {
-        self.arms().find(|(arm, _)| name.is_none_or(|name| arm.name == name)).ok_or_else(|| {
+        let found = self.arms.iter().find(|(arm, _)| name.is_none_or(|name| arm.name == name || arm.variant == name));
+        found.map(|(arm, recipe)| (arm, &**recipe)).ok_or_else(|| {
             let name = name.unwrap_or_default();
             Problem::new(format!("the spec has no arm `{name}`"))
-                .suggest(name, self.arms().map(|(arm, _)| arm.name.as_str()))
+                .suggest(name, self.arms.iter().map(|(arm, _)| arm.name.as_str()))
         })
     }
 }
 
 impl Planner<'_> {
+    fn recipes(&mut self, arms: Vec<Arm>) -> Vec<(Arm, Arc<Recipe>)> {
+        arms.into_iter().filter_map(|arm| self.recipe(&arm).map(|recipe| (arm, Arc::new(recipe)))).collect()
+    }
+
     /// Runs every check that it can before it gives up, so that the user sees all problems at once.
-    fn draft(&mut self, arm: &Arm) -> Option<Draft> {
-        let (registry, mut settings) = (self.registry, arm.settings.clone());
-        let read = |name: &String| Some((name.clone(), self.shelf.set(registry, arm, name, &mut self.problems)?));
-        let sets: Vec<_> = settings.data.keys().map(read).collect();
+    fn recipe(&mut self, arm: &Arm) -> Option<Recipe> {
+        let (registry, mut settings, sets) = (self.registry, arm.settings.clone(), self.sets(arm));
         let checkpoint = self.shelf.checkpoint(registry, arm, &mut self.problems);
         let max_length = checkpoint.as_ref().and_then(|(checkpoint, _)| self.check_model(arm, checkpoint));
-        let precision = self.compute.as_ref().map(|compute| compute.settle(settings.train.precision));
+        let precision = self.compute.map(|compute| compute.settle(settings.train.precision));
         let precision = precision.and_then(|settled| self.keep(arm, &["train", "precision"], settled));
-        let files = self.problems.keep(fingerprint::of_files(&arm.uses.files));
+        let file_hashes = self.shelf.file_hashes(&arm.uses.files, &mut self.problems);
 
-        let sets: IndexMap<_, _> = sets.into_iter().collect::<Option<_>>()?;
-        let workload = self.keep(arm, &[], Workload::of(registry, arm, &sets))?;
-        settings.train.select_on = Some(self.keep(arm, &[], workload.select_on(arm, &sets))?);
-        (settings.train.precision, settings.input.max_length) = (precision?, NonZeroUsize::new(max_length?));
+        let sets = sets?;
+        let mut workload = self.keep(arm, &[], Workload::of(registry, arm, &sets))?;
+        let select_on = self.keep(arm, &[], workload.select_on(arm, &sets));
+        if arm.settings.budget.is_some() {
+            let questions = self.budget(arm)?;
+            self.keep(arm, &["budget"], workload.scale_to(questions))?;
+        }
+        (settings.train.select_on, settings.train.precision) = (Some(select_on?), precision?);
+        settings.input.max_length = NonZeroUsize::new(max_length?);
         let (checkpoint, checkpoint_hash) = checkpoint?;
         let inputs = Inputs {
             sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
             checkpoint: checkpoint_hash,
-            files: files?,
+            files: file_hashes?,
             versions: arm.uses.versions.clone(),
         };
-        Some(Draft { settings, sets, checkpoint, workload, inputs })
+        let (stages, files) = (schedule(&workload.stages, &settings.train), arm.uses.files.clone());
+        Some(Recipe { settings, sets, checkpoint, copies: workload.copies, stages, files, inputs })
+    }
+
+    fn sets(&mut self, arm: &Arm) -> Option<Sets> {
+        let read = |name: &String| Some((name.clone(), self.shelf.set(self.registry, arm, name, &mut self.problems)?));
+        arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
+    fn budget(&mut self, arm: &Arm) -> Option<usize> {
+        let (variants, mut at) = (&self.spec.variants, arm.clone());
+        for _ in variants {
+            match at.settings.budget.clone() {
+                Some(Budget::Questions(questions)) => return Some(questions.get()),
+                // A budget in the base settings also reaches the variant that it names.
+                Some(Budget::Match(name)) if name != at.variant => {
+                    let found = variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
+                        let problem = Problem::new(format!("the budget matches `{name}`, which is no variant"));
+                        problem.suggest(&name, variants.iter().map(|variant| variant.name.as_str()))
+                    });
+                    let other = self.keep(&at, &["budget"], found)?.arm(self.registry, &arm.point);
+                    at = self.problems.keep(other)?;
+                }
+                _ => {
+                    let sets = self.sets(&at)?;
+                    return Some(self.keep(&at, &[], Workload::of(self.registry, &at, &sets))?.questions());
+                }
+            }
+        }
+        self.keep(
+            arm,
+            &["budget"],
+            Err(Problem::new("budgets match each other in a circle").hint("remove one `budget`")),
+        )
+    }
+
+    fn check_axes(&mut self) {
+        let mut changes = IndexMap::<_, bool>::new();
+        for probe in &self.spec.probes {
+            let hashes: Vec<_> = probe.arms.iter().map(|arm| self.recipe(arm).map(|recipe| recipe.hash())).collect();
+            let is_idle =
+                hashes.len() > 1 && !hashes.contains(&None) && hashes.iter().collect::<HashSet<_>>().len() == 1;
+            *changes.entry((&probe.axis, &probe.place)).or_default() |= !is_idle;
+        }
+        for ((axis, place), _) in changes.into_iter().filter(|(_, changes)| !changes) {
+            let hint = "every stage, a budget or a `--set` flag may override this key; remove the axis, or sweep what overrides it";
+            self.problems.push(Problem::new(format!("the axis `{axis}` changes no arm")).at(place).hint(hint));
+        }
+    }
+
+    /// Choosing among a sweep's arms, and weighting an ensemble, both need dev questions.
+    fn check_conclusions(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
+        let on = &self.spec.compare.on;
+        let ensemble_on = self
+            .spec
+            .ensemble
+            .as_ref()
+            .map(|ensemble| if ensemble.scope.on.is_empty() { on } else { &ensemble.scope.on });
+        let has_dev = |recipe: &Recipe, sets| {
+            recipe
+                .sets
+                .iter()
+                .any(|(name, set)| crate::analysis::covers(sets, name) && !set.split(Split::Dev).is_empty())
+        };
+        for (arm, recipe) in arms {
+            let fault = match ensemble_on {
+                Some(sets) if !has_dev(recipe, sets) => "there are no dev questions to fit the ensemble on",
+                _ if !arm.point.is_empty() && !has_dev(recipe, &[]) => {
+                    "there are no dev questions to choose among the sweep's arms"
+                }
+                _ => continue,
+            };
+            self.problems.push(
+                Problem::new(fault)
+                    .at(arm.place(&["data"]))
+                    .hint("add `split = { dev = 0.1 }` to a set, or name another in `on`"),
+            );
+        }
     }
 
     /// Returns the settled `max_length`.

@@ -1,6 +1,6 @@
-//! Sets and checkpoints, each read once for all the arms that use it.
+//! Sets, checkpoints and other files, each read once for all the arms that use it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,12 +8,13 @@ use crate::data::Set;
 use crate::error::Problems;
 use crate::nn::Checkpoint;
 use crate::spec::{Arm, SetSettings};
-use crate::{Registry, Result};
+use crate::{Registry, Result, fingerprint};
 
 /// What could not be read is remembered as `None`, so that it is tried and reported once.
 #[derive(Default)]
 pub(super) struct Shelf {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
+    file_hashes: HashMap<BTreeSet<PathBuf>, Option<Vec<String>>>,
     checkpoints: HashMap<PathBuf, Option<(Arc<Checkpoint>, String)>>,
 }
 
@@ -27,6 +28,10 @@ impl Shelf {
         let set = problems.keep_at(arm.place(&["data", name, "path"]), read()).map(Arc::new);
         self.sets.push((settings.clone(), set.clone()));
         set
+    }
+
+    pub fn file_hashes(&mut self, files: &BTreeSet<PathBuf>, problems: &mut Problems) -> Option<Vec<String>> {
+        self.file_hashes.entry(files.clone()).or_insert_with(|| problems.keep(fingerprint::of_files(files))).clone()
     }
 
     /// The checkpoint and its hash.

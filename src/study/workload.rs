@@ -1,13 +1,12 @@
 //! How much each arm trains, and on what.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use crate::curriculum::{Outline, Stage};
 use crate::data::{Set, Split};
-use crate::spec::{Arm, Budget, Keep};
+use crate::spec::{Arm, Keep};
 use crate::{Problem, Registry, augment};
 
 /// Over 10,000 epochs of RACE.
@@ -111,28 +110,4 @@ fn check_size(questions: usize) -> Result<(), Problem> {
         return Err(Problem::new("the arm trains on too many questions").hint(format!("the limit is {MOST_QUESTIONS}")));
     }
     Ok(())
-}
-
-/// The questions that an arm's budget comes to. `own` gives those of the arm at an index, without its budget.
-pub(super) fn budget(
-    arms: &[Arm],
-    index: usize,
-    own: impl Fn(usize) -> Option<usize>,
-) -> Result<Option<usize>, Problem> {
-    let mut at = index;
-    for _ in 0..arms.len() {
-        match &arms[at].settings.budget {
-            Some(Budget::Questions(questions)) => return Ok(Some(NonZeroUsize::get(*questions))),
-            // A budget in the base settings reaches the variant that it names too.
-            Some(Budget::Match(name)) if *name != arms[at].name => {
-                at = arms.iter().position(|arm| arm.name == *name).ok_or_else(|| {
-                    Problem::new(format!("the budget matches `{name}`, which is no variant"))
-                        .at(arms[at].place(&["budget"]))
-                        .suggest(name, arms.iter().map(|arm| arm.name.as_str()))
-                })?;
-            }
-            _ => return Ok(own(at)),
-        }
-    }
-    Err(Problem::new("budgets match each other in a circle").hint("remove one `budget`"))
 }

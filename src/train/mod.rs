@@ -15,6 +15,7 @@ mod trainer;
 use std::time::{Duration, Instant};
 
 use monitor::Monitor;
+pub(crate) use monitor::News;
 pub use predictor::Predictor;
 pub(crate) use recipe::Recipe;
 pub(crate) use schedule::{ScheduledStage, schedule};
@@ -23,10 +24,12 @@ use trainer::Trainer;
 use crate::data::Split;
 use crate::nn::{Compute, Reader};
 use crate::stop::Stop;
-use crate::store::{Log, Outcome, Store, TrialFolder};
+use crate::store::{Outcome, Store, TrialFolder};
 use crate::{Accuracy, Error, Prediction, Registry, Result, Status};
 
 const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
+/// How stale the metrics of a trial in training may be.
+const METRICS_GAP: Duration = Duration::from_secs(5);
 
 /// What all trials of a process share.
 #[derive(Clone, Copy)]
@@ -40,39 +43,41 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Trial<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
-    pub label: &'a str,
     pub store: &'a Store,
     pub folder: &'a TrialFolder,
-    pub log: &'a Log,
-    /// Start from nothing that was stored before.
-    pub fresh: bool,
+    pub tell: &'a dyn Fn(News),
+    pub writes_model: bool,
+    /// Whether it may start from first stages that another trial has trained.
+    pub shares_stages: bool,
 }
 
 impl Trial<'_> {
     /// Writes everything but `trial.json`. `outcome` tells the work done, also after an error.
     pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<()> {
-        self.recipe.check_inputs()?;
         let mut trainer = Trainer::new(context, self.recipe, self.seed)?;
         let head_start = self.pick_up(&mut trainer)?;
-        let mut monitor = Monitor::new(self.label, self.log, trainer.progress.work.steps, self.recipe.steps());
-        head_start.inspect(|line| monitor.say(line));
+        let mut monitor = Monitor::new(self.tell, self.recipe.steps());
+        head_start.into_iter().for_each(|line| monitor.say(line));
 
         let result = self.take_steps(&mut trainer, &mut monitor).and_then(|()| self.finish(&mut trainer, outcome));
         outcome.work = trainer.progress.work.clone();
         if matches!(result, Err(Error::Interrupted)) {
             trainer.save(&self.folder.resume_state())?;
-            monitor.say(&format!("saved at step {}; run again to resume", outcome.work.steps));
+            monitor.say(format!("saved at step {}; run again to resume", outcome.work.steps));
         }
         result.and(self.folder.write_metrics(&trainer.progress.metrics))
     }
 
     fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &mut Monitor<'_>) -> Result<()> {
-        let mut last_saved = Instant::now();
+        let (mut last_saved, mut last_published) = (Instant::now(), Instant::now());
         while !trainer.is_done() {
             trainer.context.stop.check()?;
-            if trainer.is_evaluation_due() {
-                monitor.evaluated(&trainer.evaluate()?);
+            if last_published.elapsed() >= METRICS_GAP {
                 self.folder.write_metrics(&trainer.progress.metrics)?;
+                last_published = Instant::now();
+            }
+            if trainer.is_evaluation_due() {
+                monitor.evaluated(&trainer.evaluate()?, trainer.progress.work.steps);
             } else if trainer.is_stage_over() {
                 trainer.end_stage();
                 if let Some(hash) = self.recipe.stage_hash(self.seed, trainer.progress.stage) {
@@ -87,7 +92,6 @@ impl Trial<'_> {
                 };
                 if is_checkpoint_due {
                     trainer.save(&self.folder.resume_state())?;
-                    self.folder.write_metrics(&trainer.progress.metrics)?;
                     last_saved = Instant::now();
                 }
             }
@@ -97,15 +101,12 @@ impl Trial<'_> {
 
     /// Starts from the furthest stored state, and says which that is.
     fn pick_up(&self, trainer: &mut Trainer<'_>) -> Result<Option<String>> {
-        if self.fresh {
-            return self.folder.remove_resume_state().map(|()| None);
-        }
         let mut head_start = None;
         if self.folder.resume_state().exists() {
             trainer.restore(&self.folder.resume_state())?;
             head_start = Some(format!("resuming after step {}", trainer.progress.work.steps));
         }
-        let further = (trainer.progress.stage + 1..self.recipe.stages.len()).rev();
+        let further = (trainer.progress.stage + 1..self.recipe.stages.len()).rev().filter(|_| self.shares_stages);
         let shared = further.filter_map(|stages| self.recipe.stage_hash(self.seed, stages));
         if let Some(path) = shared.map(|hash| self.store.shared_stage(&hash)).find(|path| path.exists()) {
             trainer.restore(&path)?;
@@ -124,7 +125,9 @@ impl Trial<'_> {
         self.folder.write_predictions(Split::Dev, &progress.kept_dev)?;
         self.folder.write_predictions(Split::Test, &test)?;
         let reader = Reader { head: settings.model.head.clone(), input: settings.input.clone() };
-        self.recipe.checkpoint.save(&self.folder.model(), &trainer.model.weights, &reader)?;
+        if self.writes_model {
+            self.recipe.checkpoint.save(&self.folder.model(), &trainer.model.weights, &reader)?;
+        }
 
         let mut all = progress.kept_dev.iter().chain(&test).peekable();
         let is_indifferent = all.peek().is_some() && all.all(Prediction::is_tie);

@@ -1,61 +1,51 @@
-//! The progress bar, and the lines beside it.
+//! What a trial tells whoever watches it.
 
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::{Deserialize, Serialize};
 
 use super::progress::Progress;
 use crate::Accuracy;
-use crate::store::Log;
 
 const SMOOTHED_STEPS: usize = 20;
-/// How often the log, and a stderr that shows no bar, hear of progress.
-const LINE_EVERY: Duration = Duration::from_secs(60);
+const STATUS_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum News {
+    Progress { step: usize, status: String },
+    Line(String),
+}
 
 pub(super) struct Monitor<'a> {
-    bar: ProgressBar,
-    label: &'a str,
-    log: &'a Log,
-    last_line: Instant,
+    tell: &'a dyn Fn(News),
+    steps: usize,
+    last_status: Option<Instant>,
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(label: &'a str, log: &'a Log, done: usize, steps: usize) -> Self {
-        let template = "{prefix} {wide_bar} {pos}/{len} steps, {msg}, {eta} left";
-        let bar = ProgressBar::new(steps as u64)
-            .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
-            .with_prefix(label.to_owned())
-            .with_finish(ProgressFinish::AndClear)
-            .with_position(done as u64);
-        bar.reset_eta();
-        Self { bar, label, log, last_line: Instant::now() }
+    pub fn new(tell: &'a dyn Fn(News), steps: usize) -> Self {
+        Self { tell, steps, last_status: None }
     }
 
     pub fn stepped(&mut self, progress: &Progress) {
+        if self.last_status.is_some_and(|last| last.elapsed() < STATUS_EVERY) {
+            return;
+        }
+        self.last_status = Some(Instant::now());
         let losses: Vec<_> = progress.latest_losses().take(SMOOTHED_STEPS).map(|(loss, _)| loss).collect();
         let (loss, work) = (losses.iter().sum::<f64>() / losses.len() as f64, &progress.work);
         let status = format!("loss {loss:.3}, {:.1} questions/s", work.questions_seen as f64 / work.seconds);
-        self.bar.set_position(work.steps as u64);
-        if self.last_line.elapsed() >= LINE_EVERY {
-            self.last_line = Instant::now();
-            let line = format!("{}, {status}", self.position());
-            if self.bar.is_hidden() { self.say(&line) } else { self.log.note(&line) }
-        }
-        self.bar.set_message(status);
+        (self.tell)(News::Progress { step: work.steps, status });
     }
 
-    pub fn evaluated(&self, dev: &Accuracy) {
+    pub fn evaluated(&self, dev: &Accuracy, step: usize) {
         if dev.accuracy.is_some() {
-            self.say(&format!("{}, dev {dev}", self.position()));
+            self.say(format!("step {step}/{}, dev {dev}", self.steps));
         }
     }
 
-    pub fn say(&self, line: &str) {
-        self.log.note(line);
-        self.bar.suspend(|| tracing::info!("{}: {line}", self.label));
-    }
-
-    fn position(&self) -> String {
-        format!("step {}/{}", self.bar.position(), self.bar.length().unwrap_or_default())
+    pub fn say(&self, line: String) {
+        (self.tell)(News::Line(line));
     }
 }

@@ -49,6 +49,11 @@ impl Recipe {
         self.stages.iter().map(record).collect()
     }
 
+    /// Set -> the hash of its dev and test questions.
+    pub fn questions_files(&self) -> IndexMap<String, String> {
+        self.sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone())).collect()
+    }
+
     /// The training questions, with the copies that this seed makes.
     pub fn pool(&self, registry: &Registry, seed: Seed) -> Result<Pool> {
         let mut pool = Pool::default();
@@ -64,7 +69,19 @@ impl Recipe {
     }
 
     pub fn trial_hash(&self, seed: u64) -> String {
-        fingerprint::of(&(TRAINER_VERSION, seed, self.hashed_settings(), &self.inputs, &self.stages))
+        fingerprint::of(&(self.hash(), seed))
+    }
+
+    /// The same for all recipes that train alike.
+    pub fn hash(&self) -> String {
+        let train = &self.settings.train;
+        let selection = (&train.select_on, train.keep, train.patience);
+        fingerprint::of(&(
+            self.hashed_settings(),
+            &self.settings.without_paths()["curriculum"],
+            selection,
+            &self.stages,
+        ))
     }
 
     /// Names the state after the first `count` stages, if other trials can start from it.
@@ -73,25 +90,24 @@ impl Recipe {
         if first.is_empty() || !next.reset || !first.iter().all(|stage| stage.shareable) {
             return None;
         }
-        let mut settings = self.hashed_settings();
-        settings["curriculum"] = self.settings.curriculum.name().into();
-        // The rest of `train` is either within the stages, or concerns the last stage alone.
-        let train = &self.settings.train;
-        settings["train"] = json!([train.clip, train.precision, train.eval_every]);
         let copies: Vec<_> = first.iter().flat_map(|stage| &stage.sets).map(|set| &self.copies[set]).collect();
-        Some(fingerprint::of(&(TRAINER_VERSION, seed, settings, &self.inputs, first, copies)))
+        Some(fingerprint::of(&(self.hashed_settings(), self.settings.curriculum.name(), first, copies, seed)))
     }
 
+    pub fn stage_hashes(&self, seed: u64) -> Vec<String> {
+        (1..self.stages.len()).filter_map(|count| self.stage_hash(seed, count)).collect()
+    }
+
+    /// What every step depends on. Budgets, epochs and rates count as what they come to in the stages, so a key
+    /// that every stage overrides changes no hash.
     fn hashed_settings(&self) -> Value {
-        let mut settings = self.settings.clone();
-        // A budget can name a variant, and what it comes to is in the stages.
-        settings.budget = None;
-        settings.train.checkpoint_every = None;
-        settings.without_paths()
+        let (all, train) = (self.settings.without_paths(), &self.settings.train);
+        let sections = ["data", "model", "input", "augment"].map(|section| &all[section]);
+        json!([TRAINER_VERSION, sections, train.clip, train.precision, train.eval_every, self.inputs])
     }
 
     /// The sets are held in memory, but these files are read when a trial starts, which may be days after planning.
-    pub(super) fn check_inputs(&self) -> Result<()> {
+    pub fn check_inputs(&self) -> Result<()> {
         let changed = if self.checkpoint.fingerprint()? != self.inputs.checkpoint {
             format!("the checkpoint {}", self.checkpoint.folder.display())
         } else if fingerprint::of_files(&self.files)? != self.inputs.files {

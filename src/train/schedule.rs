@@ -13,6 +13,7 @@ use crate::spec::{Decay, TrainSettings};
 pub(crate) struct ScheduledStage {
     pub sets: Vec<String>,
     pub questions: usize,
+    pub by_set: Vec<usize>,
     pub steps: usize,
     pub reset: bool,
     pub shareable: bool,
@@ -43,6 +44,7 @@ pub(crate) fn schedule(stages: &[Stage], train: &TrainSettings) -> Vec<Scheduled
             scheduled.push(ScheduledStage {
                 sets: stage.sets.clone(),
                 questions: stage.questions,
+                by_set: stage.by_set.clone(),
                 steps: steps(stage),
                 reset: offset == 0,
                 shareable: stage.shareable,

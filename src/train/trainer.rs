@@ -150,7 +150,7 @@ impl<'a> Trainer<'a> {
                 step,
                 steps: stage.steps,
                 size: stage.size(step),
-                epochs: self.recipe.settings.train.epochs.get(),
+                by_set: &stage.by_set,
                 scores: scores.as_deref(),
                 seed: self.seed.of("curriculum"),
                 registry: self.context.registry,

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -72,6 +73,22 @@ impl Lab {
         self.write(relative, record.to_string());
     }
 
+    pub fn write_lines(&self, relative: &str, rows: impl IntoIterator<Item = Value>) {
+        self.write(relative, rows.into_iter().map(|row| format!("{row}\n")).collect::<String>());
+    }
+
+    /// Starts `run spec.toml` with more flags, and leaves it running.
+    pub fn start(&self, flags: &str, overrides: &[&str]) -> Child {
+        let mut command = self.command(format!("run spec.toml {flags}").trim_end(), overrides);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// The trials' folders that hold this file.
+    pub fn trials_with(&self, file: &str) -> Vec<PathBuf> {
+        let trials = fs::read_dir(self.path("runs/trials")).into_iter().flatten().flatten();
+        trials.map(|trial| trial.path()).filter(|trial| trial.join(file).exists()).collect()
+    }
+
     /// `line` is split at spaces, and each of `overrides` follows a `--set`.
     pub fn command(&self, line: &str, overrides: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tripos"));
@@ -125,6 +142,26 @@ pub fn expect(command: &mut Command, status: i32) -> (String, String) {
 #[track_caller]
 pub fn assert_mentions(message: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?} in:\n{message}");
+}
+
+/// The deadline only keeps a broken build from hanging the tests.
+#[track_caller]
+pub fn wait_until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub fn signal(process: u32, signal: i32) {
+    // SAFETY: `kill` touches no memory of ours.
+    unsafe { libc::kill(process as i32, signal) };
+}
+
+/// One field of each row.
+pub fn column(rows: &Value, key: &str) -> Value {
+    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
 pub fn lines(text: &str) -> Vec<Value> {

@@ -5,7 +5,8 @@ use crate::lab::{Lab, SMALL_BERT};
 fn quickstart() -> Lab {
     let spec = include_str!("../../experiments/quickstart.toml");
     assert!(spec.contains(SMALL_BERT));
-    Lab::with_spec(spec)
+    // One trial of its `mixed` variant.
+    Lab::with_spec(&spec[..spec.find("[variants").unwrap()].replace("seeds = [1, 2, 3]", ""))
 }
 
 #[test]
@@ -19,8 +20,8 @@ fn the_quickstart_ends_far_above_chance() {
 #[ignore = "needs the hub"]
 fn without_the_passage_it_stays_at_chance() {
     let trial = quickstart().train(&["input.omit=['passage']"]);
-    // Three standard errors of guessing on 600 questions.
-    assert!((trial.row["test"]["accuracy"].as_f64().unwrap() - 0.25).abs() < 0.053, "{}", trial.row);
+    // Three standard errors of guessing on 450 questions.
+    assert!((trial.row["test"]["accuracy"].as_f64().unwrap() - 0.25).abs() < 0.061, "{}", trial.row);
 }
 
 #[test]

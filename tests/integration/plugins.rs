@@ -18,12 +18,15 @@ use crate::lab::{Lab, assert_mentions, distance, lines};
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct MeanOfOption {
     width: usize,
+    /// Runs out of memory on a batch of more options than this.
+    memory: Option<usize>,
 }
 
 #[derive(Module, Debug)]
 struct MeanModule {
     hidden: Dense,
     score: Dense,
+    memory: usize,
 }
 
 impl Component for MeanOfOption {}
@@ -36,13 +39,18 @@ impl Head for MeanOfOption {
     }
 
     fn build(&self, init: &mut Init) -> MeanModule {
-        MeanModule { hidden: init.dense(init.hidden, self.width, 0.2), score: init.dense(self.width, 1, 0.2) }
+        MeanModule {
+            hidden: init.dense(init.hidden, self.width, 0.2),
+            score: init.dense(self.width, 1, 0.2),
+            memory: self.memory.unwrap_or(usize::MAX),
+        }
     }
 }
 
 impl Score for MeanModule {
     fn score(&self, states: &States<'_>, _: Pass) -> Tensor<1> {
         let option = states.padded(&[Part::Option]);
+        assert!(option.values.dims()[0] <= self.memory, "CUDA out of memory. Tried to allocate 2.00 GiB");
         let mean: Tensor<2> = option.mean(option.values.clone()).squeeze_dim(1);
         self.score.forward(self.hidden.forward(mean).tanh()).squeeze_dim(1)
     }
@@ -98,7 +106,7 @@ fn run(lab: &Lab, variants: Value) -> Vec<TrialResult> {
 
 #[test]
 fn an_outside_head_passes_the_kit_trains_and_reloads() {
-    check_head(&MeanOfOption { width: 16 }).unwrap();
+    check_head(&MeanOfOption { width: 16, memory: None }).unwrap();
     let lab = Lab::new();
     let trial = run(&lab, json!({ "mine": { "model": { "head": { "type": "mean", "width": 5 } } } })).remove(0);
     let stored = lines(&std::fs::read_to_string(trial.dir.join("predictions/test.jsonl")).unwrap());
@@ -128,4 +136,17 @@ fn a_broken_curriculum_fails_its_own_trial_with_the_cause() {
         assert_mentions(trial.error.as_deref().unwrap(), &[cause]);
     }
     assert_eq!(trials[4].status, Status::Done);
+}
+
+#[test]
+fn a_trial_that_runs_out_of_memory_tries_smaller_batches() {
+    let lab = Lab::new();
+    (2..9).for_each(|index| lab.write_passage(&format!("race/train/{index}.txt"), "tom bought the pen", "A"));
+    let with =
+        |memory: usize| json!({ "model": { "head": { "type": "mean", "width": 5, "memory": memory }, "dropout": 0 } });
+    let trials = run(&lab, json!({ "roomy": with(99), "tight": with(8), "hopeless": with(3) }));
+    let read = |trial: usize, file: &str| std::fs::read_to_string(trials[trial].dir.join(file)).unwrap();
+    assert_mentions(&read(1, "log"), &["out of memory; trying again with a token budget of 128"]);
+    assert!(distance(&lines(&read(0, "predictions/test.jsonl")), &lines(&read(1, "predictions/test.jsonl"))) < 1e-3);
+    assert_mentions(trials[2].error.as_deref().unwrap(), &["out of memory", "lower `input.max_length`"]);
 }

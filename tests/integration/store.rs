@@ -23,7 +23,7 @@ fn a_run_stores_its_spec_its_trials_and_their_questions() {
     let right = test.iter().filter(|row| row["set"] == "hard" && row["prediction"] == row["label"]).count();
     assert_eq!((test.len(), trial.test_accuracy("hard")), (14, right as f64 / 6.0));
     let questions =
-        lab.read(&format!("runs/questions/{}.jsonl", trial.record()["inputs"]["sets"]["hard"].as_str().unwrap()));
+        lab.read(&format!("runs/questions/{}.jsonl", trial.record()["questions"]["hard"].as_str().unwrap()));
     assert_eq!(questions.lines().count(), 12);
     assert!(!trial.folder.join("resume.safetensors").exists());
 }

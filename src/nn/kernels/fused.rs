@@ -13,13 +13,16 @@ use crate::nn::Pass;
 use crate::nn::layers::{Activation, Dense, Layer, LayerStyle, Norm};
 use crate::nn::states::Ragged;
 
-pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Device, burn::tensor::Device), Problem> {
+pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Vec<Device>, burn::tensor::Device), Problem> {
     let has_cuda = wanted != Some(Device::Cpu) && shim::load_cuda();
     tch::set_num_threads(i32::try_from(threads).unwrap_or(i32::MAX));
     let gpus = if has_cuda { tch::Cuda::device_count() as usize } else { 0 };
-    match wanted.unwrap_or(if gpus > 0 { Device::Cuda(0) } else { Device::Cpu }) {
-        Device::Cpu => Ok((Device::Cpu, burn::tensor::Device::libtorch())),
-        device @ Device::Cuda(index) if index < gpus => Ok((device, burn::tensor::Device::libtorch_cuda(index))),
+    match wanted.unwrap_or(if gpus > 0 { Device::EveryGpu } else { Device::Cpu }) {
+        Device::Cpu => Ok((vec![Device::Cpu], burn::tensor::Device::libtorch())),
+        device @ Device::Cuda(index) if index < gpus => Ok((vec![device], burn::tensor::Device::libtorch_cuda(index))),
+        Device::EveryGpu if gpus > 0 => {
+            Ok(((0..gpus).map(Device::Cuda).collect(), burn::tensor::Device::libtorch_cuda(0)))
+        }
         device => {
             Err(Problem::new(format!("there is no device {device}: LibTorch finds {gpus} GPUs")).hint(if has_cuda {
                 "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass `--device cpu`"

@@ -107,14 +107,15 @@ impl Kernels {
     }
 }
 
+/// The devices that may be used, and the first of them opened.
 pub(super) fn open(
     backend: Backend,
     wanted: Option<Device>,
     threads: usize,
-) -> Result<(Device, burn::tensor::Device), Problem> {
+) -> Result<(Vec<Device>, burn::tensor::Device), Problem> {
     let rebuild = "build it with `scripts/libtorch cargo build --release --features libtorch`";
     match (backend, wanted, threads) {
-        (Backend::Flex, None | Some(Device::Cpu), _) => Ok((Device::Cpu, burn::tensor::Device::flex())),
+        (Backend::Flex, None | Some(Device::Cpu), _) => Ok((vec![Device::Cpu], burn::tensor::Device::flex())),
         (Backend::Flex, Some(device), _) => {
             Err(Problem::new(format!("the device {device} needs the libtorch back end"))
                 .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { rebuild }))

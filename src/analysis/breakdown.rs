@@ -1,0 +1,242 @@
+//! Error analysis: where an arm is right, and whether its confidence can be believed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::sheet::{Joined, Sheet};
+use super::{Arm, Spread, Table};
+use crate::data::{Example, Split};
+use crate::store::Store;
+use crate::{Prediction, Result};
+
+const CONFIDENCE_BINS: usize = 10;
+const LENGTH_GROUPS: usize = 4;
+/// A tag with more values than this, such as an id, shows only its commonest.
+const MOST_GROUPS: usize = 30;
+
+#[derive(Serialize)]
+pub(crate) struct Breakdown {
+    pub split: Split,
+    /// By set, passage length, truncation, kind of question and each tag.
+    pub slices: IndexMap<String, Vec<Group>>,
+    pub calibration: Option<Calibration>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Group {
+    pub name: String,
+    pub questions: usize,
+    pub accuracy: Spread,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Calibration {
+    /// The mean gap between confidence and accuracy, over bins weighted by their answers.
+    pub error: f64,
+    pub bins: Vec<Bin>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Bin {
+    pub confidence: f64,
+    pub accuracy: f64,
+    /// Over all seeds.
+    pub answers: usize,
+}
+
+/// The stored text of the questions in a split, by the hash of their file and their id.
+#[derive(Default)]
+pub(super) struct Texts(HashMap<String, HashMap<String, Example>>);
+
+impl Texts {
+    pub fn read<'a>(store: Option<&Store>, arms: impl IntoIterator<Item = &'a Arm>, split: Split) -> Result<Self> {
+        let (mut texts, Some(store)) = (Self::default(), store) else { return Ok(Self::default()) };
+        for hash in arms.into_iter().flat_map(|arm| arm.questions.values()).collect::<IndexSet<_>>() {
+            let examples =
+                Example::all_of(store.questions(hash)?.into_iter().filter(|passage| passage.split == Some(split)));
+            texts.0.insert(
+                hash.clone(),
+                examples.into_iter().map(|example| (example.question().id.clone(), example)).collect(),
+            );
+        }
+        Ok(texts)
+    }
+
+    pub fn of(&self, arm: &Arm, row: &Prediction) -> Option<&Example> {
+        self.0.get(arm.questions.get(&row.set)?)?.get(&row.id)
+    }
+}
+
+impl Breakdown {
+    pub fn read(store: Option<&Store>, arm: &Arm, split: Split) -> Result<Self> {
+        Ok(Self::of(arm, &Joined::of(arm.sheets(split)?)?, &Texts::read(store, [arm], split)?, split))
+    }
+
+    pub(super) fn of(arm: &Arm, joined: &Joined, texts: &Texts, split: Split) -> Self {
+        let labelled: Vec<_> = joined.questions().iter().enumerate().filter(|(_, row)| row.label.is_some()).collect();
+        let words = |example: &Example| example.passage().text.unicode_words().count();
+        let lengths: Vec<_> = labelled.iter().map(|(_, row)| texts.of(arm, row).map(words)).collect();
+        let ranges = equal_ranges(lengths.iter().flatten().copied().collect());
+
+        // Groups are sorted by a rank, and then by name.
+        let mut slices = IndexMap::<String, BTreeMap<(usize, String), Vec<usize>>>::new();
+        for (&(index, row), length) in labelled.iter().zip(lengths) {
+            let mut add = |slice: &str, rank: usize, name: &str| {
+                slices.entry(slice.to_owned()).or_default().entry((rank, name.to_owned())).or_default().push(index)
+            };
+            add(
+                "set",
+                arm.questions.get_index_of(&row.set).unwrap_or(0),
+                if row.set.is_empty() { super::ALL_SETS } else { &row.set },
+            );
+            if let Some(&(low, high)) = ranges.iter().find(|(_, high)| length.is_some_and(|length| length <= *high)) {
+                add(
+                    "passage length",
+                    low,
+                    &if low == high { format!("{low} words") } else { format!("{low} to {high} words") },
+                );
+            }
+            add("truncated", 0, if row.truncated { "yes" } else { "no" });
+            if let Some(question) = texts.of(arm, row).map(Example::question) {
+                add("kind of question", 0, kind_of(&question.text));
+                question.tags.iter().for_each(|(tag, value)| add(&format!("tag {tag}"), 0, value));
+            }
+        }
+        let groups = |groups: BTreeMap<(usize, String), Vec<usize>>| {
+            let mut groups: Vec<_> = groups.into_iter().collect();
+            if groups.len() > MOST_GROUPS {
+                groups.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
+                groups.truncate(MOST_GROUPS);
+            }
+            let share = |sheet: &Sheet, rows: &[usize]| {
+                rows.iter().filter(|&&row| joined.questions()[row].label == Some(sheet.rows[row].prediction)).count()
+                    as f64
+                    / rows.len() as f64
+            };
+            let group = |((_, name), rows): (_, Vec<usize>)| {
+                Some(Group {
+                    name,
+                    questions: rows.len(),
+                    accuracy: Spread::of(joined.sheets.iter().map(|sheet| share(sheet, &rows)))?,
+                })
+            };
+            groups.into_iter().filter_map(group).collect()
+        };
+        Self {
+            split,
+            slices: slices.into_iter().map(|(name, slice)| (name, groups(slice))).collect(),
+            calibration: Calibration::of(joined),
+        }
+    }
+
+    /// One table for each slice, with a column for each arm.
+    pub fn tables(arms: &[(&str, &Self)]) -> Vec<Table> {
+        let slices: IndexSet<_> = arms.iter().flat_map(|(_, breakdown)| breakdown.slices.keys()).collect();
+        let table = |slice: &String| {
+            let groups = |breakdown: &'_ Self| {
+                breakdown
+                    .slices
+                    .get(slice)
+                    .into_iter()
+                    .flatten()
+                    .map(|group| (group.name.clone(), (group.questions, group.accuracy)))
+                    .collect::<IndexMap<_, _>>()
+            };
+            let columns: Vec<_> = arms.iter().map(|(_, breakdown)| groups(breakdown)).collect();
+            let row = |name: &String| {
+                let sizes: IndexSet<_> =
+                    columns.iter().filter_map(|column| Some(column.get(name)?.0.to_string())).collect();
+                let cells = columns
+                    .iter()
+                    .map(|column| column.get(name).map_or("-".to_owned(), |(_, accuracy)| accuracy.to_string()));
+                [name.clone(), Vec::from_iter(sizes).join(" / ")].into_iter().chain(cells).collect()
+            };
+            let header = [slice.as_str(), "questions"]
+                .into_iter()
+                .chain(arms.iter().map(|(name, _)| *name))
+                .map(String::from)
+                .collect();
+            Table {
+                header,
+                rows: columns.iter().flat_map(IndexMap::keys).collect::<IndexSet<_>>().into_iter().map(row).collect(),
+                figures: 1..2 + arms.len(),
+            }
+        };
+        slices.into_iter().map(table).collect()
+    }
+}
+
+impl Calibration {
+    fn of(joined: &Joined) -> Option<Self> {
+        let mut bins = vec![Bin::default(); CONFIDENCE_BINS];
+        for (row, question) in joined.sheets.iter().flat_map(|sheet| sheet.rows.iter().zip(joined.questions())) {
+            let (Some(&confidence), Some(label)) = (row.probabilities.get(row.prediction), question.label) else {
+                continue;
+            };
+            let bin = &mut bins[((confidence * CONFIDENCE_BINS as f32) as usize).min(CONFIDENCE_BINS - 1)];
+            bin.confidence += f64::from(confidence);
+            bin.accuracy += f64::from(label == row.prediction);
+            bin.answers += 1;
+        }
+        bins.retain(|bin| bin.answers > 0);
+        let gaps: f64 = bins.iter().map(|bin| (bin.confidence - bin.accuracy).abs()).sum();
+        let error = gaps / bins.iter().map(|bin| bin.answers).reduce(|a, b| a + b)? as f64;
+        let mean = |Bin { confidence, accuracy, answers }| Bin {
+            confidence: confidence / answers as f64,
+            accuracy: accuracy / answers as f64,
+            answers,
+        };
+        Some(Self { error, bins: bins.into_iter().map(mean).collect() })
+    }
+}
+
+/// The least and most of each quarter, with no value in two of them.
+fn equal_ranges(mut values: Vec<usize>) -> Vec<(usize, usize)> {
+    values.sort_unstable();
+    let (mut ranges, mut start) = (Vec::new(), 0);
+    for group in 1..=LENGTH_GROUPS {
+        let end = (group * values.len()).div_ceil(LENGTH_GROUPS);
+        if end > start {
+            ranges.push((values[start], values[end - 1]));
+            start = values.partition_point(|&value| value <= values[end - 1]);
+        }
+    }
+    ranges
+}
+
+/// By its form, for questions in English.
+fn kind_of(question: &str) -> &'static str {
+    const KINDS: [&str; 7] = ["why", "how", "who", "when", "where", "which", "what"];
+    if question.contains('_') {
+        return "fill the blank";
+    }
+    let question = question.to_lowercase();
+    // "When Tom came, what did he see?" asks what.
+    let clauses = question.rsplit(',').filter_map(|clause| clause.unicode_words().next());
+    clauses
+        .chain(question.unicode_words())
+        .find_map(|word| KINDS.into_iter().find(|kind| word.split(['\'', '’']).next() == Some(kind)))
+        .unwrap_or("other")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_has_the_kind_of_its_main_clause() {
+        let questions =
+            ["When Tom came, what did he see?", "What's  _  ?", "In which year?", "Who's Ann?", "Pick one."];
+        assert_eq!(questions.map(kind_of), ["what", "fill the blank", "which", "who", "other"]);
+    }
+
+    #[test]
+    fn lengths_fall_into_quarters_that_never_overlap() {
+        assert_eq!(equal_ranges((1..=8).collect()), [(1, 2), (3, 4), (5, 6), (7, 8)]);
+        assert_eq!(equal_ranges(vec![5, 5, 5, 5, 5, 9]), [(5, 5), (9, 9)]);
+        assert_eq!(equal_ranges(Vec::new()), []);
+    }
+}

@@ -1,0 +1,279 @@
+//! Weighted averages of members' probabilities, fitted on dev and reported on test.
+
+mod members;
+mod methods;
+
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+pub use members::{Members, Score};
+pub(super) use methods::register;
+use serde::Serialize;
+
+use super::sheet::Joined;
+use super::{Arm, Run, Spread, Table, Trial, covers};
+use crate::data::Split;
+use crate::prediction::likeliest;
+use crate::spec::EnsembleSettings;
+use crate::store::{EnsembleFolder, EnsembleRecord, MemberRecord, SeedRecord};
+use crate::{Accuracy, Prediction, Problem, Registry, Result};
+
+/// Chooses an ensemble's weights.
+pub trait Ensembler {
+    /// The members that its own settings name, if they name any.
+    fn members(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// One weight for each member, none below 0. They are scaled to add up to 1.
+    fn weights(&self, members: &Members) -> Result<Vec<f64>, Problem>;
+}
+
+/// The members that the settings name, or else `usual`.
+pub(crate) fn member_names(
+    registry: &Registry,
+    settings: &EnsembleSettings,
+    usual: Vec<String>,
+) -> Result<Vec<String>, Problem> {
+    let (listed, weighted) = (&settings.scope.members, registry.build(&settings.method)?.members());
+    if !listed.is_empty()
+        && !weighted.is_empty()
+        && IndexSet::<_>::from_iter(listed) != IndexSet::<_>::from_iter(&weighted)
+    {
+        return Err(Problem::new("`members` and `weights` name different members").hint("leave out `members`"));
+    }
+    let names = [listed.clone(), weighted, usual].into_iter().find(|names| !names.is_empty()).unwrap_or_default();
+    if names.len() < 2 || IndexSet::<_>::from_iter(&names).len() < names.len() {
+        return Err(Problem::new("an ensemble needs two or more members, and none twice")
+            .hint("list variants or arms in `members`"));
+    }
+    Ok(names)
+}
+
+/// The weighted average of the members' answers to one question.
+pub(crate) fn mix<'a>(question: &Prediction, answers: impl IntoIterator<Item = (&'a Prediction, f64)>) -> Prediction {
+    let mut mixed =
+        Prediction { probabilities: vec![0.0; question.probabilities.len()], truncated: false, ..question.clone() };
+    for (answer, weight) in answers {
+        mixed
+            .probabilities
+            .iter_mut()
+            .zip(&answer.probabilities)
+            .for_each(|(sum, share)| *sum += weight as f32 * share);
+        mixed.truncated |= answer.truncated && weight > 0.0;
+    }
+    Prediction { prediction: likeliest(&mixed.probabilities), ..mixed }
+}
+
+pub(crate) struct Ensemble {
+    /// Its trials' paths are as they were opened, until it is written.
+    pub record: EnsembleRecord,
+    pub warnings: Vec<String>,
+    /// For each seed, dev and test.
+    predictions: Vec<[Vec<Prediction>; 2]>,
+}
+
+impl Ensemble {
+    pub fn of_run(registry: &Registry, run: &Run, settings: &EnsembleSettings) -> Result<Self> {
+        let mut settings = settings.clone();
+        if settings.scope.on.is_empty() {
+            settings.scope.on.clone_from(&run.record.compare.on);
+        }
+        let names = member_names(registry, &settings, run.variants())?;
+        let members = names.iter().map(|name| run.chosen(name).cloned()).collect::<Result<Vec<_>, _>>()?;
+        Self::fit(registry, &members, &settings, true)
+    }
+
+    /// One weighting serves all seeds, and is fitted on their dev answers together.
+    pub fn fit(registry: &Registry, members: &[Arm], settings: &EnsembleSettings, has_test: bool) -> Result<Self> {
+        let (seeds, mut warnings) = (by_seed(members)?, IndexSet::new());
+        let mut answers =
+            |split| seeds.values().map(|trials| join(trials, split, &mut warnings)).collect::<Result<Vec<_>>>();
+        let dev = answers(Split::Dev)?;
+        let fitting = on_dev(members, &dev, &settings.scope.on)?;
+        let weights = normalised(registry.build(&settings.method)?.weights(&fitting)?, members.len())?;
+        let test = if has_test { answers(Split::Test)? } else { Vec::new() };
+
+        let mixed = |joined: Option<&Joined>| {
+            let Some(joined) = joined else { return Vec::new() };
+            let of_row = |(row, question)| {
+                mix(question, joined.sheets.iter().map(|sheet| &sheet.rows[row]).zip(weights.iter().copied()))
+            };
+            joined.questions().iter().enumerate().map(of_row).collect::<Vec<_>>()
+        };
+        let predictions: Vec<_> = (0..seeds.len()).map(|seed| [mixed(dev.get(seed)), mixed(test.get(seed))]).collect();
+        let alone: Vec<_> = (0..members.len()).map(|member| fitting.alone(member)).collect();
+        let member = |((arm, &weight), alone): ((&Arm, &f64), &Vec<f64>)| MemberRecord {
+            name: arm.name.clone(),
+            weight,
+            dev: fitting.score(alone).accuracy,
+        };
+        let seed = |((&seed, trials), [dev, test]): ((&u64, &Vec<&Trial>), &[Vec<Prediction>; 2])| SeedRecord {
+            seed,
+            trials: trials.iter().map(|trial| trial.folder().map(|folder| folder.path.clone())).collect(),
+            dev: Accuracy::of(dev),
+            test: Accuracy::of(test),
+        };
+        if members.iter().any(|member| member.trials.len() > seeds.len()) {
+            warnings.insert(format!(
+                "The ensemble has only the seeds that every member finished: {:?}.",
+                Vec::from_iter(seeds.keys())
+            ));
+        }
+        let record = EnsembleRecord {
+            settings: settings.clone(),
+            members: members.iter().zip(&weights).zip(&alone).map(member).collect(),
+            best_member: members[fitting.best(&alone)].name.clone(),
+            seeds: seeds.iter().zip(&predictions).map(seed).collect(),
+        };
+        Ok(Self { record, warnings: warnings.into_iter().collect(), predictions })
+    }
+
+    pub fn write(&self, folder: &EnsembleFolder) -> Result<()> {
+        let mut record = self.record.clone();
+        for (seed, [dev, test]) in record.seeds.iter_mut().zip(&self.predictions) {
+            folder.write_predictions(seed.seed, Split::Dev, dev)?;
+            folder.write_predictions(seed.seed, Split::Test, test)?;
+            seed.trials
+                .iter_mut()
+                .flatten()
+                .try_for_each(|path: &mut PathBuf| folder.way_to(path).map(|way| *path = way))?;
+        }
+        folder.write_record(&record)
+    }
+}
+
+/// Seed k's ensemble joins each member's seed k. A member with a single trial, such as a file, joins every seed.
+fn by_seed(members: &[Arm]) -> Result<IndexMap<u64, Vec<&Trial>>, Problem> {
+    let leader = members.iter().find(|member| member.trials.len() > 1).or(members.first());
+    let trials_of = |seed: u64| {
+        members
+            .iter()
+            .map(|member| member.finished().find(|trial| trial.seed == seed || member.trials.len() == 1))
+            .collect::<Option<_>>()
+    };
+    let seeds: IndexMap<_, _> = leader
+        .iter()
+        .flat_map(|leader| leader.finished())
+        .filter_map(|trial| Some((trial.seed, trials_of(trial.seed)?)))
+        .collect();
+    if seeds.is_empty() {
+        return Err(
+            Problem::new("no seed has finished in every member").hint("run the spec again, or name other members")
+        );
+    }
+    Ok(seeds)
+}
+
+fn join(trials: &[&Trial], split: Split, warnings: &mut IndexSet<String>) -> Result<Joined> {
+    let joined = Joined::of(trials.iter().map(|trial| trial.sheet(split)).collect::<Result<_>>()?)?;
+    for sheet in &joined.sheets {
+        if let Some(row) = sheet.rows.iter().find(|row| row.probabilities.is_empty()) {
+            return Err(Problem::in_file(
+                &sheet.path,
+                format!("the question `{}` has no `probabilities`, which an ensemble needs", row.id),
+            )
+            .into());
+        }
+    }
+    match (joined.left_out, joined.questions().len()) {
+        (0, _) => {}
+        (_, 0) => {
+            return Err(Problem::new(format!("the members share no {split} question"))
+                .hint("questions are matched by `set` and `id`")
+                .into());
+        }
+        (_, shared) => drop(warnings.insert(format!(
+            "The members answer different {split} questions; only the {shared} that they share are used."
+        ))),
+    }
+    Ok(joined)
+}
+
+fn on_dev(members: &[Arm], dev: &[Joined], sets: &[String]) -> Result<Members, Problem> {
+    let mut questions = Vec::new();
+    for joined in dev {
+        for (row, question) in joined.questions().iter().enumerate().filter(|(_, question)| covers(sets, &question.set))
+        {
+            let answers = || joined.sheets.iter().map(|sheet| &sheet.rows[row].probabilities[..]).collect();
+            questions.extend(question.label.map(|label| (label, answers())));
+        }
+    }
+    if questions.is_empty() {
+        return Err(Problem::new("there is no labelled dev question to fit the weights on")
+            .hint("check `on`, and the files' `label`"));
+    }
+    let (names, variants) = members.iter().map(|member| (member.name.clone(), member.variant.clone())).unzip();
+    Ok(Members::new(names, variants, &questions))
+}
+
+fn normalised(mut weights: Vec<f64>, members: usize) -> Result<Vec<f64>, Problem> {
+    let sum: f64 = weights.iter().sum();
+    if weights.len() != members || weights.iter().any(|weight| *weight < 0.0) || !sum.is_normal() {
+        return Err(Problem::new("an ensemble needs one weight for each member, none below 0 and some above"));
+    }
+    // Weights that were scored as they are stay as they are, to the last bit.
+    if (sum - 1.0).abs() > 1e-9 {
+        weights.iter_mut().for_each(|weight| *weight /= sum);
+    }
+    Ok(weights)
+}
+
+/// What `tripos ensemble --json` prints. Accuracies are means over seeds.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct EnsembleSummary {
+    #[serde(rename = "type")]
+    pub method: String,
+    pub members: Vec<String>,
+    pub weights: Vec<f64>,
+    /// Each member alone, on the dev questions that the weights were fitted on.
+    pub members_dev: Vec<f64>,
+    pub best_member: String,
+    pub seeds: Vec<u64>,
+    pub dev: Accuracy,
+    pub test: Accuracy,
+}
+
+impl EnsembleSummary {
+    pub fn of(record: &EnsembleRecord) -> Self {
+        let mean = |of: fn(&SeedRecord) -> &Accuracy| {
+            let over_seeds = |sets: &[String]| {
+                Spread::of(record.seeds.iter().filter_map(|seed| of(seed).on(sets))).map(|spread| spread.mean)
+            };
+            let first = record.seeds.first().map(of).cloned().unwrap_or_default();
+            let named = first.sets.keys().filter(|set| !set.is_empty());
+            let sets: IndexMap<_, _> =
+                named.filter_map(|set| Some((set.clone(), over_seeds(std::slice::from_ref(set))?))).collect();
+            Accuracy {
+                accuracy: over_seeds(&[]),
+                questions: first.questions.into_iter().filter(|(set, _)| sets.contains_key(set)).collect(),
+                sets,
+            }
+        };
+        Self {
+            method: record.settings.method.name().to_owned(),
+            members: record.members.iter().map(|member| member.name.clone()).collect(),
+            weights: record.members.iter().map(|member| member.weight).collect(),
+            members_dev: record.members.iter().map(|member| member.dev).collect(),
+            best_member: record.best_member.clone(),
+            seeds: record.seeds.iter().map(|seed| seed.seed).collect(),
+            dev: mean(|seed| &seed.dev),
+            test: mean(|seed| &seed.test),
+        }
+    }
+
+    pub fn table(&self) -> Table {
+        let row = |index: usize| {
+            vec![
+                self.members[index].clone(),
+                format!("{:.3}", self.weights[index]),
+                format!("{:.1}", 100.0 * self.members_dev[index]),
+            ]
+        };
+        Table {
+            header: ["member", "weight", "dev % alone"].map(String::from).into(),
+            rows: (0..self.members.len()).map(row).collect(),
+            figures: 1..3,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The questions that some arm gets wrong, for the page's script to show.
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use super::Shown;
+use crate::analysis::breakdown::Texts;
+use crate::data::Example;
+
+/// All of RACE's test split fits, in about 4 MB.
+const MOST_QUESTIONS: usize = 5000;
+
+#[derive(Serialize)]
+struct Errors<'a> {
+    arms: Vec<&'a str>,
+    passages: IndexSet<&'a str>,
+    questions: Vec<Entry<'a>>,
+    left_out: usize,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    id: &'a str,
+    set: &'a str,
+    /// An index into `passages`.
+    passage: usize,
+    question: &'a str,
+    options: &'a [String],
+    label: Option<usize>,
+    tags: &'a std::collections::BTreeMap<String, String>,
+    /// One for each arm; None where it was not asked this question.
+    answers: Vec<Option<Answer>>,
+}
+
+#[derive(Clone, Serialize)]
+struct Answer {
+    right: usize,
+    seeds: usize,
+    /// The mean probability of each option.
+    percent: Vec<u8>,
+    truncated: bool,
+}
+
+/// JSON that is safe inside a script element.
+pub(super) fn data(shown: &[Shown<'_>], texts: &Texts) -> String {
+    let mut asked = IndexMap::<_, (&Example, Vec<Option<Answer>>)>::new();
+    for (column, Shown { arm, answers, .. }) in shown.iter().enumerate() {
+        for (row, question) in answers.questions().iter().enumerate().filter(|(_, question)| question.label.is_some()) {
+            let Some(example) = texts.of(arm, question) else { continue };
+            let (rows, seeds) = (answers.sheets.iter().map(|sheet| &sheet.rows[row]), answers.sheets.len());
+            let percent = |option: usize| {
+                (100.0 * rows.clone().filter_map(|row| row.probabilities.get(option)).sum::<f32>() / seeds as f32)
+                    .round() as u8
+            };
+            let answer = Answer {
+                right: rows.clone().filter(|row| Some(row.prediction) == question.label).count(),
+                seeds,
+                percent: (0..example.question().options.len()).map(percent).collect(),
+                truncated: question.truncated,
+            };
+            let key = (question.set.as_str(), question.id.as_str(), example.question().text.as_str());
+            asked.entry(key).or_insert_with(|| (example, vec![None; shown.len()])).1[column] = Some(answer);
+        }
+    }
+    asked.retain(|_, (_, answers)| answers.iter().flatten().any(|answer| answer.right < answer.seeds));
+    let (left_out, mut passages) = (asked.len().saturating_sub(MOST_QUESTIONS), IndexSet::new());
+    let mut questions = Vec::new();
+    for ((set, id, question), (example, answers)) in asked.into_iter().take(MOST_QUESTIONS) {
+        let (passage, stored) = (passages.insert_full(example.passage().text.as_str()).0, example.question());
+        questions.push(Entry {
+            id,
+            set,
+            passage,
+            question,
+            options: &stored.options,
+            label: stored.label,
+            tags: &stored.tags,
+            answers,
+        });
+    }
+    let errors =
+        Errors { arms: shown.iter().map(|shown| shown.arm.name.as_str()).collect(), passages, questions, left_out };
+    serde_json::json!(errors).to_string().replace('<', "\\u003c")
+}

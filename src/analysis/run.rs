@@ -1,0 +1,235 @@
+//! A stored run, as arms and their trials.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::ENSEMBLE;
+use super::sheet::Sheet;
+use super::summary::Spread;
+use crate::data::Split;
+use crate::search::Point;
+use crate::store::{
+    EnsembleFolder, EnsembleRecord, Outcome, RunFolder, RunRecord, Store, TrialFolder, TrialLink, Work,
+};
+use crate::{Accuracy, Problem, Result, Status};
+
+/// Picks one figure from the work that a trial did.
+pub(crate) type WorkCount = fn(&Work) -> usize;
+
+pub(crate) struct Run {
+    pub folder: RunFolder,
+    pub record: RunRecord,
+    /// In the order of `record.arms`.
+    pub arms: Vec<Arm>,
+    pub ensemble: Option<(Arm, EnsembleRecord)>,
+}
+
+/// Whatever has predictions for some seeds: an arm, an ensemble, one trial, or files of another tool.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Arm {
+    pub name: String,
+    pub variant: String,
+    pub point: Point,
+    pub select_on: Vec<String>,
+    /// Set -> the hash of its dev and test questions, where that is known.
+    pub questions: IndexMap<String, String>,
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Trial {
+    pub seed: u64,
+    pub outcome: Outcome,
+    source: Source,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Folder(TrialFolder),
+    Files { dev: PathBuf, test: PathBuf },
+}
+
+impl Run {
+    /// Works while the run is training, too.
+    pub fn open(folder: RunFolder) -> Result<Self> {
+        let (store, record) = (Store::around(&folder.path), folder.record()?);
+        let outcome = |link: &TrialLink| {
+            Ok(store.trial_named(&link.trial).record()?.map(|record| record.outcome).unwrap_or_default())
+        };
+        let mut run = Self::with_outcomes(folder, record, outcome)?;
+        run.read_ensemble()?;
+        Ok(run)
+    }
+
+    pub fn with_outcomes(
+        folder: RunFolder,
+        record: RunRecord,
+        outcome: impl Fn(&TrialLink) -> Result<Outcome>,
+    ) -> Result<Self> {
+        let (store, mut arms) = (Store::around(&folder.path), Vec::new());
+        for arm in &record.arms {
+            let trial =
+                |link: &TrialLink| Ok(Trial::in_folder(link.seed, outcome(link)?, store.trial_named(&link.trial)));
+            arms.push(Arm {
+                name: arm.name.clone(),
+                variant: arm.variant.clone(),
+                point: arm.point.clone(),
+                select_on: arm.select_on.clone(),
+                questions: arm.questions.clone(),
+                trials: arm.trials.iter().map(trial).collect::<Result<_>>()?,
+            });
+        }
+        Ok(Self { folder, record, arms, ensemble: None })
+    }
+
+    pub(super) fn read_ensemble(&mut self) -> Result<()> {
+        let folder = self.folder.ensemble();
+        self.ensemble = folder.record()?.map(|record| {
+            let questions = self.arm(&record.best_member).map(|arm| arm.questions.clone()).unwrap_or_default();
+            (Arm { questions, ..Arm::of_ensemble(&folder, &record) }, record)
+        });
+        Ok(())
+    }
+
+    /// The spec's name and the version.
+    pub fn title(&self) -> String {
+        let folder = self.folder.path.canonicalize().unwrap_or_else(|_| self.folder.path.clone());
+        format!("{}/{}", self.record.name, folder.file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    pub fn variants(&self) -> Vec<String> {
+        self.arms.iter().map(|arm| &arm.variant).collect::<IndexSet<_>>().into_iter().cloned().collect()
+    }
+
+    /// The arms, and then the ensemble.
+    pub fn everything(&self) -> impl Iterator<Item = &Arm> {
+        self.arms.iter().chain(self.ensemble.as_ref().map(|(arm, _)| arm))
+    }
+
+    pub fn arm(&self, name: &str) -> Option<&Arm> {
+        self.everything().find(|arm| arm.name == name)
+    }
+
+    /// The arms of a variant, or the one arm of that name.
+    pub fn named(&self, name: &str) -> Result<Vec<&Arm>, Problem> {
+        let arms: Vec<_> = self.everything().filter(|arm| arm.variant == name || arm.name == name).collect();
+        if arms.is_empty() {
+            let known: IndexSet<_> = self.everything().flat_map(|arm| [arm.variant.as_str(), &arm.name]).collect();
+            return Err(Problem::new(format!("{} has no variant or arm `{name}`", self.title())).suggest(name, known));
+        }
+        Ok(arms)
+    }
+
+    /// What a name means: the arm, or the variant's best on dev.
+    pub fn chosen(&self, name: &str) -> Result<&Arm, Problem> {
+        let arms = self.named(name)?;
+        Ok(self.best(arms.iter().copied()).unwrap_or(arms[0]))
+    }
+
+    /// The arm with the best mean dev accuracy. Ties go to the first.
+    pub fn best<'a>(&self, arms: impl IntoIterator<Item = &'a Arm>) -> Option<&'a Arm> {
+        let arms: Vec<_> = arms.into_iter().collect();
+        let sets = self.choosing_sets(&arms);
+        let rated = arms.into_iter().map(|arm| (arm, arm.spread(Split::Dev, &sets).map(|spread| spread.mean)));
+        rated.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(arm, _)| arm)
+    }
+
+    /// By arm, the mean dev accuracy that a search goes by.
+    pub fn dev_accuracies(&self, variant: &str) -> HashMap<&str, f64> {
+        let arms: Vec<_> = self.arms.iter().filter(|arm| arm.variant == variant).collect();
+        let sets = self.choosing_sets(&arms);
+        arms.into_iter().filter_map(|arm| Some((arm.name.as_str(), arm.spread(Split::Dev, &sets)?.mean))).collect()
+    }
+
+    /// The dev sets on which these arms compete: those of `compare.on`, or else any that one of them selects on.
+    pub(super) fn choosing_sets(&self, arms: &[&Arm]) -> Vec<String> {
+        let on = &self.record.compare.on;
+        if !on.is_empty() && arms.iter().any(|arm| arm.spread(Split::Dev, on).is_some()) {
+            return on.clone();
+        }
+        arms.iter().flat_map(|arm| &arm.select_on).collect::<IndexSet<_>>().into_iter().cloned().collect()
+    }
+}
+
+impl Arm {
+    pub fn alone(name: String, trials: Vec<Trial>) -> Self {
+        Self { variant: name.clone(), name, trials, ..Self::default() }
+    }
+
+    pub fn of_ensemble(folder: &EnsembleFolder, record: &EnsembleRecord) -> Self {
+        let trial = |seed: &crate::store::SeedRecord| {
+            let mut trial = Trial::in_files(
+                seed.seed,
+                folder.predictions(seed.seed, Split::Dev),
+                folder.predictions(seed.seed, Split::Test),
+            );
+            (trial.outcome.dev, trial.outcome.test) = (seed.dev.clone(), seed.test.clone());
+            trial
+        };
+        Self::alone(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
+    }
+
+    /// Collapsed trials count.
+    pub fn finished(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(|trial| trial.outcome.status.is_finished())
+    }
+
+    /// Whether every trial has ended, well or not.
+    pub fn is_settled(&self) -> bool {
+        self.seeds_with(Status::Pending).is_empty()
+    }
+
+    pub fn seeds_with(&self, status: Status) -> Vec<u64> {
+        self.trials.iter().filter(|trial| trial.outcome.status == status).map(|trial| trial.seed).collect()
+    }
+
+    /// Accuracy over seeds, on these sets together.
+    pub fn spread(&self, split: Split, sets: &[String]) -> Option<Spread> {
+        Spread::of(self.finished().filter_map(|trial| trial.accuracy(split).on(sets)))
+    }
+
+    /// The mean over finished trials. None where Tripos did not train them.
+    pub fn mean_work(&self, count: WorkCount) -> Option<f64> {
+        let trained = self.finished().filter(|trial| trial.folder().is_some());
+        Spread::of(trained.map(|trial| count(&trial.outcome.work) as f64)).map(|spread| spread.mean)
+    }
+
+    pub(super) fn sheets(&self, split: Split) -> Result<Vec<Sheet>> {
+        use rayon::prelude::*;
+        self.finished().collect::<Vec<_>>().par_iter().map(|trial| trial.sheet(split)).collect()
+    }
+}
+
+impl Trial {
+    pub fn in_folder(seed: u64, outcome: Outcome, folder: TrialFolder) -> Self {
+        Self { seed, outcome, source: Source::Folder(folder) }
+    }
+
+    pub fn in_files(seed: u64, dev: PathBuf, test: PathBuf) -> Self {
+        Self {
+            seed,
+            outcome: Outcome { status: Status::Done, ..Outcome::default() },
+            source: Source::Files { dev, test },
+        }
+    }
+
+    pub fn folder(&self) -> Option<&TrialFolder> {
+        match &self.source {
+            Source::Folder(folder) => Some(folder),
+            Source::Files { .. } => None,
+        }
+    }
+
+    pub fn accuracy(&self, split: Split) -> &Accuracy {
+        if split == Split::Dev { &self.outcome.dev } else { &self.outcome.test }
+    }
+
+    pub(super) fn sheet(&self, split: Split) -> Result<Sheet> {
+        Sheet::read(match &self.source {
+            Source::Folder(folder) => folder.predictions(split),
+            Source::Files { dev, test } => if split == Split::Dev { dev } else { test }.clone(),
+        })
+    }
+}

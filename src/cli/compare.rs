@@ -1,0 +1,134 @@
+use clap::Args;
+
+use super::flags::{EvaluatedSplit, RunsFlag};
+use super::output::{Output, table};
+use crate::analysis::{Arm, Findings, Run, Scope, Target, compare};
+use crate::data::Split;
+use crate::{Problem, Result};
+
+/// Say which differences in accuracy are real
+#[derive(Args)]
+#[command(
+    after_help = "A and B are each a run (its folder, or its name for the latest), RUN:ARM, a trial's folder, or a file of predictions."
+)]
+pub(super) struct Compare {
+    /// The baseline or, alone, a run to compare as its spec says
+    a: String,
+    /// What to compare with it; differences are B minus A
+    b: Option<String>,
+    /// Sets to compare on, each by itself; `all` pools them [default: the spec's, or else all and each]
+    #[arg(long, value_name = "SET", value_delimiter = ',')]
+    on: Vec<String>,
+    /// [default: test]
+    #[arg(long)]
+    split: Option<EvaluatedSplit>,
+    /// Within one run, the variant or arm to compare the others with
+    #[arg(long, value_name = "NAME", conflicts_with = "b")]
+    baseline: Option<String>,
+    /// Within one run, axes to compare point by point
+    #[arg(long, value_name = "AXIS", value_delimiter = ',', conflicts_with = "b")]
+    by: Vec<String>,
+    /// List the questions that one side wins and the other loses
+    #[arg(long)]
+    questions: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    runs: RunsFlag,
+}
+
+impl Compare {
+    pub fn execute(self) -> Result<()> {
+        let store = self.runs.store()?;
+        let findings = match (Target::find(&store, &self.a)?, &self.b) {
+            (Target::Run(run), None) => self.within(&run)?,
+            (_, None) => {
+                return Err(Problem::new(format!("`{}` is no run, so it needs something to be compared with", self.a))
+                    .hint("name a second one")
+                    .into());
+            }
+            (a, Some(b)) => self.between([(&self.a, a), (b, Target::find(&store, b)?)])?,
+        };
+        self.output.print(&findings, |findings| describe_findings(findings) + &describe_questions(findings))
+    }
+
+    fn within(&self, run: &Run) -> Result<Findings> {
+        let mut settings = run.record.compare.clone();
+        if self.baseline.is_some() {
+            (settings.baseline, settings.pairs) = (self.baseline.clone(), Vec::new());
+        }
+        let axes: indexmap::IndexSet<_> =
+            run.arms.iter().flat_map(|arm| arm.point.keys()).map(String::as_str).collect();
+        if let Some(stranger) = self.by.iter().find(|axis| !axes.contains(axis.as_str())) {
+            return Err(Problem::new(format!("the run has no axis `{stranger}`")).suggest(stranger, axes).into());
+        }
+        settings.by = [self.by.clone(), settings.by].into_iter().find(|axes| !axes.is_empty()).unwrap_or_default();
+        let sets = if self.on.is_empty() { &settings.on } else { &self.on };
+        let split = self.split.map_or_else(|| run.judged_split(), Into::into);
+        let findings = run.findings(&settings, Some(Scope { sets, split, lists_questions: self.questions }))?;
+        if findings.comparisons.is_empty() {
+            return Err(Problem::new(format!("{} has no two arms to compare", run.title()))
+                .hint("name a second run, or `--baseline ARM`")
+                .into());
+        }
+        Ok(findings)
+    }
+
+    fn between(&self, targets: [(&String, Target); 2]) -> Result<Findings> {
+        // A file such as dev.jsonl says which split the other side must take.
+        let of_file = targets.iter().filter(|(_, target)| matches!(target, Target::Arm(_, None)));
+        let named = of_file
+            .filter_map(|(path, _)| Split::named(&std::path::Path::new(path).file_stem()?.to_string_lossy()))
+            .next();
+        let split = self.split.map(Into::into).or(named.filter(|&split| split == Split::Dev)).unwrap_or(Split::Test);
+        let [mut baselines, mut arms] = [0, 1].map(|side| targets[side].1.arms());
+        let is_each_with_each = baselines.len() == 1 || arms.len() == 1;
+        if baselines.iter().any(|baseline| arms.iter().any(|arm| arm.name == baseline.name)) {
+            for ((argument, target), arms) in targets.iter().zip([&mut baselines, &mut arms]) {
+                let rename = |arm: &Arm| {
+                    if let Target::Run(run) = target {
+                        format!("{}:{}", run.title(), arm.name)
+                    } else {
+                        (*argument).clone()
+                    }
+                };
+                arms.iter_mut().for_each(|arm| arm.name = rename(arm));
+            }
+        }
+        let pairs = baselines.iter().flat_map(|baseline| arms.iter().map(move |arm| [baseline, arm]));
+        let pairs: Vec<_> =
+            pairs.filter(|[baseline, arm]| is_each_with_each || baseline.variant == arm.variant).collect();
+        if pairs.is_empty() {
+            return Err(Problem::new("the two runs have no variant in common")
+                .hint("name an arm of each, as RUN:ARM")
+                .into());
+        }
+        compare(&pairs, Scope { sets: &self.on, split, lists_questions: self.questions })
+    }
+}
+
+pub(super) fn describe_findings(findings: &Findings) -> String {
+    let verdicts = findings.verdicts().map(|comparison| comparison.verdict.clone());
+    let warnings = findings.warnings.iter().map(|warning| format!("warning: {warning}"));
+    format!("{}\n\n{}", table(&findings.table()), verdicts.chain(warnings).collect::<Vec<_>>().join("\n"))
+        .trim()
+        .to_owned()
+}
+
+fn describe_questions(findings: &Findings) -> String {
+    let mut text = String::new();
+    for (comparison, decided) in
+        findings.comparisons.iter().filter_map(|comparison| Some((comparison, comparison.decided.as_ref()?)))
+    {
+        for (winner, loser, questions) in [
+            (&comparison.arm, &comparison.baseline, &decided.won),
+            (&comparison.baseline, &comparison.arm, &decided.lost),
+        ] {
+            text += &format!("\n\n{winner} wins and {loser} loses, on {}:", comparison.set);
+            text.extend(
+                questions.iter().map(|question| format!("\n  {} {}", question.set, question.id.escape_debug())),
+            );
+        }
+    }
+    text
+}

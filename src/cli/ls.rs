@@ -1,0 +1,91 @@
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::RunsFlag;
+use super::output::{Output, table};
+use crate::analysis::{Run, Table};
+use crate::{Result, Status};
+
+/// List the stored runs, oldest first, also while they train
+#[derive(Args)]
+pub(super) struct Ls {
+    /// Only the runs of the spec with this name
+    name: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    runs: RunsFlag,
+}
+
+#[derive(Serialize)]
+struct Report {
+    runs: Vec<Listed>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Listed {
+    pub name: String,
+    pub run: PathBuf,
+    pub started: DateTime<Utc>,
+    /// `running`, `finished` or `stopped`.
+    pub state: &'static str,
+    pub arms: usize,
+    pub trials: usize,
+    pub finished: usize,
+    pub failed: usize,
+}
+
+impl Listed {
+    pub fn of(run: &Run) -> Self {
+        let statuses = || run.arms.iter().flat_map(|arm| &arm.trials).map(|trial| trial.outcome.status);
+        Self {
+            name: run.record.name.clone(),
+            run: run.folder.path.clone(),
+            started: run.record.started,
+            state: match run.record.finished {
+                Some(_) => "finished",
+                None if run.folder.is_live() => "running",
+                None => "stopped",
+            },
+            arms: run.arms.len(),
+            trials: statuses().count(),
+            finished: statuses().filter(|status| status.is_finished()).count(),
+            failed: statuses().filter(|&status| status == Status::Failed).count(),
+        }
+    }
+}
+
+impl Ls {
+    pub fn execute(self) -> Result<()> {
+        let (store, mut runs) = (self.runs.store()?, Vec::new());
+        let is_wanted = |path: &PathBuf| {
+            self.name.as_ref().is_none_or(|name| path.parent().is_some_and(|parent| parent.ends_with(name)))
+        };
+        for folder in store.runs()?.into_iter().filter(|folder| is_wanted(&folder.path)) {
+            match Run::open(folder) {
+                Ok(run) => runs.push(Listed::of(&run)),
+                Err(error) => tracing::warn!("warning: a run is left out\n{error}"),
+            }
+        }
+        runs.sort_by_key(|run| run.started);
+        self.output.print(&Report { runs }, |report| {
+            let row = |run: &Listed| {
+                let counts =
+                    [run.arms.to_string(), format!("{} of {}", run.finished, run.trials), run.failed.to_string()];
+                [run.run.display().to_string(), run.started.format("%F %R").to_string(), run.state.to_owned()]
+                    .into_iter()
+                    .chain(counts)
+                    .collect()
+            };
+            let header =
+                ["run", "started (UTC)", "state", "arms", "trials finished", "failed"].map(String::from).into();
+            match report.runs.is_empty() {
+                true => format!("There are no such runs in {}.", store.root.display()),
+                false => table(&Table { header, rows: report.runs.iter().map(row).collect(), figures: 3..6 }),
+            }
+        })
+    }
+}

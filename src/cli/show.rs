@@ -1,0 +1,169 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{EvaluatedSplit, RunsFlag};
+use super::ls::Listed;
+use super::output::{Output, table};
+use crate::analysis::{Arm, ArmSummary, Breakdown, Run, Table, Target};
+use crate::store::{Metric, Store};
+use crate::{Accuracy, Result, Status};
+
+const SMOOTHED_STEPS: usize = 20;
+
+/// Show a run's arms and trials, also while it trains; or where an arm's errors lie
+#[derive(Args)]
+pub(super) struct Show {
+    /// A run (its folder, or its name for the latest), RUN:ARM, a trial's folder, or a file of predictions
+    target: String,
+    /// The split whose errors are analysed
+    #[arg(long, default_value = "test")]
+    split: EvaluatedSplit,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    runs: RunsFlag,
+}
+
+#[derive(Serialize)]
+struct OfRun {
+    name: String,
+    run: PathBuf,
+    state: &'static str,
+    arms: Vec<ArmSummary>,
+    trials: Vec<ShownTrial>,
+}
+
+#[derive(Serialize)]
+struct OfArm {
+    arm: String,
+    trials: Vec<ShownTrial>,
+    #[serde(flatten)]
+    breakdown: Breakdown,
+}
+
+#[derive(Serialize)]
+struct ShownTrial {
+    arm: String,
+    seed: u64,
+    dir: PathBuf,
+    status: Status,
+    training: bool,
+    steps: usize,
+    /// Of an unfinished trial: the mean of its latest steps.
+    loss: Option<f64>,
+    /// Of an unfinished trial: its latest evaluation.
+    dev: Accuracy,
+    test: Accuracy,
+    error: Option<String>,
+}
+
+impl Show {
+    pub fn execute(self) -> Result<()> {
+        match Target::find(&self.runs.store()?, &self.target)? {
+            Target::Run(run) => self.run(&run),
+            Target::Arm(arm, store) => self.arm(&arm, store.as_ref()),
+        }
+    }
+
+    fn run(&self, run: &Run) -> Result<()> {
+        let (listed, trials) = (Listed::of(run), run.arms.iter().map(trials).collect::<Result<Vec<_>>>()?);
+        let shown = OfRun {
+            name: listed.name,
+            run: listed.run,
+            state: listed.state,
+            arms: run.summaries(),
+            trials: trials.into_iter().flatten().collect(),
+        };
+        self.output.print(&shown, |shown| {
+            let state = format!(
+                "{}: {}, {} of {} trials finished",
+                shown.run.display(),
+                shown.state,
+                listed.finished,
+                listed.trials
+            );
+            format!("{state}\n\n{}\n\n{}", table(&ArmSummary::table(&shown.arms)), describe(&shown.trials))
+        })
+    }
+
+    fn arm(&self, arm: &Arm, store: Option<&Store>) -> Result<()> {
+        let shown = OfArm {
+            arm: arm.name.clone(),
+            trials: trials(arm)?,
+            breakdown: Breakdown::read(store, arm, self.split.into())?,
+        };
+        self.output.print(&shown, |OfArm { trials, breakdown, .. }| {
+            let mut parts = vec![describe(trials)];
+            parts.extend(Breakdown::tables(&[(&format!("{} %", breakdown.split), breakdown)]).iter().map(table));
+            if let Some(calibration) = &breakdown.calibration {
+                let rows = calibration.bins.iter().map(|bin| {
+                    vec![
+                        format!("{:.1}", 100.0 * bin.confidence),
+                        bin.answers.to_string(),
+                        format!("{:.1}", 100.0 * bin.accuracy),
+                    ]
+                });
+                parts.push(table(&Table {
+                    header: ["confidence %", "answers", "accuracy %"].map(String::from).into(),
+                    rows: rows.collect(),
+                    figures: 0..3,
+                }));
+                parts.push(format!("Expected calibration error: {:.1} points", 100.0 * calibration.error));
+            }
+            parts.join("\n\n").trim_start_matches('\n').to_owned()
+        })
+    }
+}
+
+fn trials(arm: &Arm) -> Result<Vec<ShownTrial>> {
+    let mut shown = Vec::new();
+    for (trial, folder) in arm.trials.iter().filter_map(|trial| Some((trial, trial.folder()?))) {
+        let (outcome, is_pending) = (trial.outcome.clone(), trial.outcome.status == Status::Pending);
+        let (mut losses, mut dev) = (Vec::new(), outcome.dev);
+        for metric in if is_pending { folder.metrics()? } else { Vec::new() } {
+            match metric {
+                Metric::Step { loss, .. } => losses.push(loss),
+                Metric::Evaluation { dev: latest, .. } => dev = latest,
+                Metric::Scoring { .. } => {}
+            }
+        }
+        shown.push(ShownTrial {
+            arm: arm.name.clone(),
+            seed: trial.seed,
+            dir: folder.path.clone(),
+            status: outcome.status,
+            training: is_pending && folder.is_live(),
+            steps: outcome.work.steps.max(losses.len()),
+            loss: crate::analysis::Spread::of(losses.into_iter().rev().take(SMOOTHED_STEPS)).map(|spread| spread.mean),
+            dev,
+            test: outcome.test,
+            error: outcome.error,
+        });
+    }
+    Ok(shown)
+}
+
+fn describe(trials: &[ShownTrial]) -> String {
+    let percent =
+        |accuracy: &Accuracy| accuracy.accuracy.map_or("-".to_owned(), |share| format!("{:.1}", 100.0 * share));
+    let row = |trial: &ShownTrial| {
+        let status = if trial.training { "training".to_owned() } else { trial.status.to_string() };
+        let status = status + &trial.loss.map_or(String::new(), |loss| format!(", loss {loss:.3}"));
+        vec![
+            trial.arm.clone(),
+            trial.seed.to_string(),
+            trial.steps.to_string(),
+            percent(&trial.dev),
+            percent(&trial.test),
+            status,
+            trial.dir.display().to_string(),
+        ]
+    };
+    let header = ["arm", "seed", "steps", "dev %", "test %", "status", "trial"].map(String::from).into();
+    let errors = trials
+        .iter()
+        .filter_map(|trial| Some(format!("\n\n{}, seed {}:\n{}", trial.arm, trial.seed, trial.error.as_ref()?)));
+    table(&Table { header, rows: trials.iter().map(row).collect(), figures: 1..5 }) + &errors.collect::<String>()
+}

@@ -1,0 +1,75 @@
+//! Random search (Bergstra and Bengio 2012).
+
+use std::num::NonZeroUsize;
+
+use indexmap::{IndexMap, IndexSet};
+use rand::RngExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::axes::Axes;
+use super::{Finished, Point, Search};
+use crate::{Component, Problem, Seed};
+
+/// After this many repeats in a row, the axes are taken to have no new point left.
+const MOST_REPEATS: usize = 500;
+
+/// Points drawn at random, none twice. Asking for more keeps the earlier ones.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Random {
+    /// Dotted key -> list of values, or `{ min = 1e-5, max = 1e-3, log = true }`.
+    axes: Axes,
+    /// How many points to draw.
+    #[serde(default = "usual_points")]
+    points: NonZeroUsize,
+    /// Another seed gives other points.
+    #[serde(default)]
+    seed: u64,
+}
+
+pub(super) fn usual_points() -> NonZeroUsize {
+    const { NonZeroUsize::new(16).unwrap() }
+}
+
+impl Component for Random {}
+
+impl Search for Random {
+    fn axes(&self) -> IndexMap<String, Vec<Value>> {
+        self.axes.spans()
+    }
+
+    fn most_points(&self) -> usize {
+        self.points.get()
+    }
+
+    fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
+        let count = if finished.is_empty() { self.points.get() } else { 0 };
+        Ok(new_points(count, finished, |attempt, _| draw(&self.axes, Seed::new(self.seed).nth(attempt))))
+    }
+}
+
+pub(super) fn draw(axes: &Axes, seed: Seed) -> Point {
+    axes.0.iter().map(|(key, axis)| (key.clone(), axis.at(seed.of(key).generator().random()))).collect()
+}
+
+/// Up to `count` points that are neither finished nor alike. `draw` gets the attempt, and the repeats just before it.
+pub(super) fn new_points(
+    count: usize,
+    finished: &[Finished],
+    mut draw: impl FnMut(usize, usize) -> Point,
+) -> Vec<Point> {
+    let values = |point: &Point| point.values().cloned().collect::<Vec<_>>();
+    let mut seen: IndexSet<_> = finished.iter().map(|result| values(&result.point)).collect();
+    let (mut points, mut attempt, mut repeats) = (Vec::new(), 0, 0);
+    while points.len() < count && repeats < MOST_REPEATS {
+        let point = draw(attempt, repeats);
+        (attempt, repeats) = (attempt + 1, repeats + 1);
+        if seen.insert(values(&point)) {
+            points.push(point);
+            repeats = 0;
+        }
+    }
+    points
+}

@@ -1,0 +1,137 @@
+//! `[compare]` and `[ensemble]`: what a run works out from its trials.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use super::node::{Node, Origin, Value};
+use super::reader::Reading;
+use super::settings::with_default_type;
+use super::{Arm, Variant, parse};
+use crate::analysis::{ALL_SETS, ENSEMBLE, Ensembler};
+use crate::error::Problems;
+use crate::{Choice, Problem, Registry, Result};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct CompareSettings {
+    /// By default, the first variant.
+    pub baseline: Option<String>,
+    /// Each is a baseline and an arm.
+    pub pairs: Vec<[String; 2]>,
+    pub on: Vec<String>,
+    /// Axes that are compared point by point, in place of taking their best.
+    pub by: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct EnsembleSettings {
+    #[serde(flatten)]
+    pub scope: EnsembleScope,
+    #[serde(flatten)]
+    pub method: Choice<dyn Ensembler>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct EnsembleScope {
+    /// By default those that the method names, or else every variant.
+    pub members: Vec<String>,
+    /// The dev sets that the weights are fitted on. By default, those of `compare.on`.
+    pub on: Vec<String>,
+}
+
+/// Which trials keep their `model/` folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KeepWeights {
+    #[default]
+    All,
+    /// Those of each variant's best arm on dev, and of the ensemble's members.
+    Best,
+    None,
+}
+
+pub(super) const SCOPE_KEYS: [&str; 2] = ["members", "on"];
+
+impl EnsembleSettings {
+    pub(super) fn read(registry: &Registry, root: &Node) -> Result<Option<Self>> {
+        let Some(written) = root.get(ENSEMBLE) else { return Ok(None) };
+        let usual = if written.get("weights").is_some() { "fixed" } else { "random_search" };
+        let (reading, mut typed) = (Reading::new(registry), with_default_type(root, ENSEMBLE, usual));
+        let mut method = typed.remove(ENSEMBLE).unwrap_or(typed);
+        let taken = SCOPE_KEYS.iter().filter_map(|&key| Some((key.to_owned(), method.remove(key)?)));
+        let scope = Node { value: Value::Table(taken.collect()), origin: written.origin.clone() };
+        let (method, scope) = (reading.read(&method, ENSEMBLE, &SCOPE_KEYS), reading.read(&scope, ENSEMBLE, &[]));
+        reading.finish()?;
+        Ok(method.zip(scope).map(|(method, scope)| Self { scope, method }))
+    }
+
+    /// Lays some keys, and then flags such as `draws=100`, over stored settings.
+    pub fn from_flags(registry: &Registry, base: Option<&Self>, keys: &Json, flags: &[String]) -> Result<Self> {
+        let origin = Origin { place: "the command line".into(), folder: std::path::Path::new("").into() };
+        let mut root = Node::from_json(&json!({ ENSEMBLE: base.map_or(json!({}), |base| json!(base)) }), &origin);
+        root.set(&[ENSEMBLE.to_owned()], Node::from_json(keys, &origin))?;
+        for flag in flags {
+            let (keys, value) = parse::assignment(flag)?;
+            root.set(&std::iter::once(ENSEMBLE.to_owned()).chain(keys).collect::<Vec<_>>(), value)?;
+        }
+        Ok(Self::read(registry, &root)?.expect("the table is there"))
+    }
+}
+
+/// The names that `[compare]` and `[ensemble]` may use.
+pub(super) struct Names<'a> {
+    pub root: &'a Node,
+    pub variants: &'a [Variant],
+    pub arms: &'a [Arm],
+    pub problems: &'a mut Problems,
+}
+
+impl Names<'_> {
+    pub fn check_compare(&mut self, compare: &CompareSettings, has_ensemble: bool) {
+        let contestants: Vec<_> =
+            Self::contestants(self.variants, self.arms).chain(has_ensemble.then_some(ENSEMBLE)).collect();
+        self.check(["compare", "baseline"], &compare.baseline, "variant or arm", &contestants);
+        self.check(["compare", "pairs"], compare.pairs.iter().flatten(), "variant or arm", &contestants);
+        self.check_sets("compare", &compare.on);
+        let axes = self.variants.iter().flat_map(|variant| &variant.sweep).flat_map(|sweep| sweep.axes.keys());
+        self.check(["compare", "by"], &compare.by, "axis", &axes.map(String::as_str).collect::<Vec<_>>());
+        if compare.baseline.is_some() && !compare.pairs.is_empty() {
+            let problem = Problem::new("[compare] has both `baseline` and `pairs`").hint("keep one of them");
+            self.problems.push(problem.at(self.root.origin_of(&["compare", "pairs"])));
+        }
+    }
+
+    pub fn check_ensemble(&mut self, registry: &Registry, ensemble: &EnsembleSettings) {
+        let variants: Vec<_> = self.variants.iter().map(|variant| variant.name.clone()).collect();
+        let members = crate::analysis::member_names(registry, ensemble, variants);
+        let members =
+            self.problems.keep_at(self.root.origin_of(&[ENSEMBLE]), members.map_err(Into::into)).unwrap_or_default();
+        self.check(
+            [ENSEMBLE, "members"],
+            &members,
+            "variant or arm",
+            &Self::contestants(self.variants, self.arms).collect::<Vec<_>>(),
+        );
+        self.check_sets(ENSEMBLE, &ensemble.scope.on);
+    }
+
+    fn contestants<'a>(variants: &'a [Variant], arms: &'a [Arm]) -> impl Iterator<Item = &'a str> {
+        let names =
+            variants.iter().map(|variant| variant.name.as_str()).chain(arms.iter().map(|arm| arm.name.as_str()));
+        names.collect::<indexmap::IndexSet<_>>().into_iter()
+    }
+
+    fn check_sets(&mut self, section: &str, given: &[String]) {
+        let sets: indexmap::IndexSet<_> =
+            self.arms.iter().flat_map(|arm| arm.settings.data.keys()).map(String::as_str).collect();
+        self.check([section, "on"], given, "set", &sets.into_iter().chain([ALL_SETS]).collect::<Vec<_>>());
+    }
+
+    fn check<'a>(&mut self, keys: [&str; 2], given: impl IntoIterator<Item = &'a String>, kind: &str, known: &[&str]) {
+        for name in given.into_iter().filter(|name| !known.contains(&name.as_str())) {
+            let problem = Problem::new(format!("`{}` names `{name}`, which is no {kind}", keys.join(".")));
+            self.problems.push(problem.at(self.root.origin_of(&keys)).suggest(name, known.iter().copied()));
+        }
+    }
+}

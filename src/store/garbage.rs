@@ -1,0 +1,117 @@
+//! What no run needs. Only files with names that Tripos gives are ever counted.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
+use crate::{Result, files, fingerprint};
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Garbage {
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub reason: &'static str,
+}
+
+/// The names of trials, and the paths of files.
+#[derive(Default)]
+struct Needs {
+    trials: HashSet<String>,
+    weights: HashSet<String>,
+    files: HashSet<PathBuf>,
+    has_live_run: bool,
+}
+
+impl Store {
+    /// Fails if any run cannot be read, since nobody can tell what that run needs.
+    pub fn garbage(&self) -> Result<Vec<Garbage>> {
+        let (mut needs, mut found) = (self.needs()?, Vec::new());
+        let mut add =
+            |path: PathBuf, reason| found.extend(path.exists().then(|| Garbage { bytes: size(&path), path, reason }));
+        let hash_of = |name: &str| name.split(['-', '.']).next().unwrap_or_default().to_owned();
+        let needed_hashes: HashSet<_> = needs.trials.iter().map(|name| hash_of(name)).collect();
+        for path in entries(&self.root.join(TRIALS))? {
+            let (name, trial) = (name_of(&path), TrialFolder { path });
+            if !fingerprint::is_hash(&hash_of(&name)) || trial.path.is_symlink() || trial.is_live() {
+                continue;
+            }
+            if !needs.trials.contains(&name) {
+                // Attempts are found by counting up, so one below a needed attempt leaves its folder behind.
+                let inner = if needed_hashes.contains(&hash_of(&name)) && name.contains('-') {
+                    entries(&trial.path)?
+                } else {
+                    vec![trial.path]
+                };
+                inner.into_iter().for_each(|path| add(path, "no run names this trial"));
+            } else if let Some(record) = trial.finished()? {
+                needs.files.extend(record.questions.values().map(|hash| self.questions_file(hash)));
+                add(trial.resume_state(), "the trial is finished");
+                if !needs.weights.contains(&name) {
+                    add(trial.model(), "no run keeps these weights");
+                }
+            }
+        }
+        for (folder, reason) in
+            [(STAGES, "no unfinished trial starts from this stage"), (QUESTIONS, "no run has these questions")]
+        {
+            for path in entries(&self.root.join(folder))?.into_iter().filter(|path| !needs.files.contains(path)) {
+                if fingerprint::is_hash(&hash_of(&name_of(&path))) {
+                    add(path, reason);
+                } else if files::is_unfinished(&name_of(&path)) && !needs.has_live_run {
+                    add(path, "a killed run left it half written");
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Removes those of the paths that are still garbage, and returns them.
+    pub fn remove_garbage(&self, paths: &HashSet<PathBuf>) -> Result<Vec<Garbage>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let _lock = self.lock()?;
+        let mut garbage = self.garbage()?;
+        garbage.retain(|item| paths.contains(&item.path));
+        // A trial's record goes first, so that one that is half removed is not taken for finished.
+        garbage.sort_by_key(|item| !item.path.ends_with(super::trial::RECORD));
+        for item in &garbage {
+            if item.path.is_dir() {
+                files::remove(&item.path.join(super::trial::RECORD))?;
+            }
+            files::remove(&item.path)?;
+        }
+        Ok(garbage)
+    }
+
+    fn needs(&self) -> Result<Needs> {
+        let mut needs = Needs::default();
+        for run in self.runs()? {
+            let is_live = run.is_live();
+            needs.has_live_run |= is_live;
+            let record = run.record()?;
+            // A search that is under way may yet ask for any stage that its earlier points share.
+            let may_go_on = is_live && record.finished.is_none();
+            for arm in record.arms {
+                needs.files.extend(arm.questions.values().map(|hash| self.questions_file(hash)));
+                needs.trials.extend(arm.starts_from.clone());
+                needs.weights.extend(arm.starts_from);
+                for link in arm.trials {
+                    if !link.stages.is_empty() && (may_go_on || self.trial_named(&link.trial).finished()?.is_none()) {
+                        needs.files.extend(link.stages.iter().map(|hash| self.shared_stage(hash)));
+                    }
+                    needs.weights.extend(arm.keeps_weights.then(|| link.trial.clone()));
+                    needs.trials.insert(link.trial);
+                }
+            }
+        }
+        Ok(needs)
+    }
+}
+
+fn size(path: &Path) -> u64 {
+    let files = walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    files.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
+}

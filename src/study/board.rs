@@ -1,0 +1,63 @@
+//! One progress bar for each trial in training, and the lines above them.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::store::Log;
+use crate::train::News;
+
+/// How often a trial's log, and a stderr that shows no bar, hear of progress.
+const LINE_EVERY: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Board(MultiProgress);
+
+pub(super) struct Row<'a> {
+    board: &'a Board,
+    bar: ProgressBar,
+    log: &'a Log,
+    last_line: Option<Instant>,
+}
+
+impl Board {
+    pub fn say(&self, line: &str) {
+        self.0.suspend(|| tracing::info!("{line}"));
+    }
+
+    pub fn row<'a>(&'a self, label: String, steps: usize, log: &'a Log) -> Row<'a> {
+        let template = "{prefix} {wide_bar} {pos}/{len} steps, {msg}, {eta} left";
+        let bar = ProgressBar::new(steps as u64)
+            .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+            .with_prefix(label)
+            .with_finish(ProgressFinish::AndClear);
+        Row { board: self, bar: self.0.add(bar), log, last_line: None }
+    }
+}
+
+impl Row<'_> {
+    pub fn show(&mut self, news: News) {
+        match news {
+            News::Line(line) => self.say(&line),
+            News::Progress { step, status } => {
+                self.bar.set_position(step as u64);
+                match self.last_line {
+                    // Steps taken before a resume would make the estimate too hopeful.
+                    None => self.bar.reset_eta(),
+                    Some(last) if last.elapsed() < LINE_EVERY => return self.bar.set_message(status),
+                    Some(_) => {
+                        let line = format!("step {step}/{}, {status}", self.bar.length().unwrap_or_default());
+                        if self.bar.is_hidden() { self.say(&line) } else { self.log.note(&line) }
+                    }
+                }
+                self.last_line = Some(Instant::now());
+                self.bar.set_message(status);
+            }
+        }
+    }
+
+    fn say(&self, line: &str) {
+        self.log.note(line);
+        self.board.say(&format!("{}: {line}", self.bar.prefix()));
+    }
+}

@@ -1,0 +1,171 @@
+//! Sees jobs through on a number of slots, each of which trains one trial at a time.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::attempt::{Ending, attempt};
+use super::board::Board;
+use super::job::Job;
+use super::{provenance, worker};
+use crate::nn::Compute;
+use crate::store::{Log, MachineRecord, Outcome, Store};
+use crate::train::{Context, Trial};
+use crate::{Device, Machine, Result, Status};
+
+const RETRY: Duration = Duration::from_millis(100);
+
+/// Where trials are trained.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Launcher {
+    /// In this process, one after another.
+    Here,
+    /// In copies of this program, which must hand its arguments to `cli::main`.
+    Children,
+}
+
+pub(super) struct Pool<'a> {
+    context: Context<'a>,
+    store: &'a Store,
+    launcher: Launcher,
+    slots: Vec<Slot>,
+    board: Board,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Slot {
+    device: Device,
+    threads: usize,
+}
+
+enum Claim {
+    Finished(Box<Outcome>),
+    Locked(Log),
+    /// Another run is training it, or one of our jobs is training its first stages.
+    Later,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(context: Context<'a>, store: &'a Store, launcher: Launcher, jobs: usize) -> Self {
+        let Compute { devices, threads, .. } = context.compute;
+        let slots = share_out(if launcher == Launcher::Here { 1 } else { jobs }, devices, *threads);
+        Self { context, store, launcher, slots, board: Board::default() }
+    }
+
+    pub fn say(&self, line: &str) {
+        self.board.say(line);
+    }
+
+    /// Calls `ended` with a job's index, its outcome and whether that was stored already. A stop leaves jobs out.
+    pub fn work(&self, jobs: &[Job], mut ended: impl FnMut(usize, Outcome, bool) -> Result<()>) -> Result<()> {
+        let mut waiting: VecDeque<_> = (0..jobs.len()).collect();
+        let (mut running, (sender, endings)) = (vec![None; self.slots.len()], mpsc::channel());
+        let (mut has_room, mut has_waited) = (true, false);
+        std::thread::scope(|scope| {
+            let mut work = || loop {
+                let mut later = Vec::new();
+                while let (Some(slot), Some(&index)) = (running.iter().position(Option::is_none), waiting.front()) {
+                    waiting.pop_front();
+                    let (job, may_start) = (&jobs[index], has_room && !self.context.stop.is_raised());
+                    match self.claim(job, running.iter().flatten().map(|&other: &usize| &jobs[other]), may_start)? {
+                        Claim::Finished(outcome) => ended(index, *outcome, true)?,
+                        Claim::Later => later.extend(may_start.then_some(index)),
+                        Claim::Locked(log) => {
+                            running[slot] = Some(index);
+                            let sender = sender.clone();
+                            scope.spawn(move || drop(sender.send((slot, self.train(job, self.slots[slot], log)))));
+                        }
+                    }
+                }
+                later.into_iter().rev().for_each(|index| waiting.push_front(index));
+                if running.iter().all(Option::is_none) {
+                    if waiting.is_empty() {
+                        return Ok(());
+                    } else if !std::mem::replace(&mut has_waited, true) {
+                        self.say("waiting for another run, which is training the remaining trials");
+                    }
+                }
+                if let Ok((slot, ending)) = endings.recv_timeout(RETRY) {
+                    has_room &= !ending.is_out_of_room;
+                    if ending.outcome.status == Status::Pending {
+                        self.context.stop.raise();
+                    }
+                    ended(running[slot].take().expect("only a busy slot reports"), ending.outcome, false)?;
+                }
+            };
+            // The scope waits for the trials in training, so an error must stop them.
+            work().inspect_err(|_| self.context.stop.raise())
+        })
+    }
+
+    fn claim<'j>(&self, job: &Job, mut running: impl Iterator<Item = &'j Job>, may_start: bool) -> Result<Claim> {
+        if let Some(record) = job.folder.finished()? {
+            return Ok(Claim::Finished(record.outcome.into()));
+        }
+        let mut awaited = if job.fresh { Vec::new() } else { job.recipe.stage_hashes(job.seed) };
+        awaited.retain(|hash| !self.store.shared_stage(hash).exists());
+        let is_on_its_way =
+            |other: &Job| other.recipe.stage_hashes(other.seed).iter().any(|hash| awaited.contains(hash));
+        if !may_start || (!awaited.is_empty() && running.any(is_on_its_way)) {
+            return Ok(Claim::Later);
+        }
+        let Some(log) = job.folder.try_lock()? else { return Ok(Claim::Later) };
+        // Another run may have finished it just before we took the lock.
+        Ok(job.folder.finished()?.map_or(Claim::Locked(log), |record| Claim::Finished(record.outcome.into())))
+    }
+
+    fn train(&self, job: &Job, Slot { device, threads }: Slot, log: Log) -> Ending {
+        let (compute, row) =
+            (self.context.compute, RefCell::new(self.board.row(job.label.clone(), job.recipe.steps(), &log)));
+        let tell = &|news| row.borrow_mut().show(news);
+        let record = MachineRecord { device: device.to_string(), threads, ..provenance::machine(compute) };
+        job.conduct(&log, record, || match self.launcher {
+            Launcher::Here => {
+                let Job { recipe, seed, folder, writes_model, .. } = job;
+                let trial = Trial {
+                    recipe,
+                    seed: *seed,
+                    store: self.store,
+                    folder,
+                    tell,
+                    writes_model: *writes_model,
+                    shares_stages: !job.fresh,
+                };
+                match recipe.check_inputs() {
+                    Ok(()) => attempt(self.context, trial, &job.rate_place),
+                    Err(error) => Ending::failed(&error),
+                }
+            }
+            Launcher::Children => {
+                let machine = Machine {
+                    runs: self.store.root.clone(),
+                    jobs: None,
+                    device: Some(device),
+                    backend: Some(compute.backend),
+                    threads: NonZeroUsize::new(threads),
+                    token_budget: NonZeroUsize::new(compute.token_budget),
+                };
+                worker::launch(job, machine, &log, self.context.stop, tell)
+            }
+        })
+    }
+}
+
+/// Every slot gets the same threads, since the last bits of a result depend on their number.
+fn share_out(jobs: usize, devices: &[Device], threads: usize) -> Vec<Slot> {
+    devices.iter().cycle().take(jobs).map(|&device| Slot { device, threads: (threads / jobs).max(1) }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_take_gpus_in_turn_and_equal_threads() {
+        let slots = share_out(3, &[Device::Cuda(0), Device::Cuda(1)], 16);
+        assert_eq!(slots, [0, 1, 0].map(|gpu| Slot { device: Device::Cuda(gpu), threads: 5 }));
+        assert_eq!(share_out(4, &[Device::Cpu], 2)[3].threads, 1);
+    }
+}

@@ -1,0 +1,228 @@
+//! One run: rounds of trials, recorded as they are planned, and then the conclusions.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+
+use super::job::Job;
+use super::pool::{Launcher, Pool};
+use super::{Plan, RunResult, TrialResult, provenance};
+use crate::analysis::{self, Arm, Run};
+use crate::search::Finished;
+use crate::spec::KeepWeights;
+use crate::stop::Stop;
+use crate::store::{ArmRecord, Log, Outcome, RunFolder, RunRecord, Store, TrialLink};
+use crate::train::Context;
+use crate::{Machine, Registry, Result, Status};
+
+/// Pruning reads every run of the store, so it is not done after each of many short trials.
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
+
+pub(crate) struct Options<'a> {
+    pub launcher: Launcher,
+    /// Train finished trials again.
+    pub fresh: bool,
+    pub stop: &'a Stop,
+}
+
+struct Runner<'a, 'spec> {
+    registry: &'a Registry,
+    plan: &'a mut Plan<'spec>,
+    store: &'a Store,
+    fresh: bool,
+    folder: RunFolder,
+    log: Log,
+    record: RunRecord,
+    /// By trial folder: how it ended, and whether it was stored already.
+    outcomes: HashMap<String, (Outcome, bool)>,
+    /// By hash, so that identical arms share an attempt even with `fresh`.
+    folders: HashMap<String, String>,
+}
+
+impl Plan<'_> {
+    pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
+        let (store, compute, spec) = (&Store::at(&machine.runs), self.compute.clone(), self.spec);
+        // A record that cannot be read must stop the run before it claims a version.
+        self.arms.iter().try_for_each(|(_, recipe)| {
+            spec.seeds.iter().try_for_each(|&seed| store.trial(&recipe.trial_hash(seed), false)?.record().map(drop))
+        })?;
+        let (folder, log) = store.new_run(&spec.name)?;
+        spec.file.iter().try_for_each(|(_, text)| folder.write_spec(text))?;
+        self.warnings.iter().for_each(|warning| log.note(&format!("warning: {warning}")));
+        let record = RunRecord {
+            id: uuid::Uuid::now_v7(),
+            name: spec.name.clone(),
+            started: Utc::now(),
+            finished: None,
+            command: provenance::command(),
+            git: spec.file.as_ref().and_then(|(path, _)| provenance::commit(path)),
+            machine: provenance::machine(&compute),
+            compare: spec.compare.clone(),
+            ensemble: spec.ensemble.clone(),
+            arms: Vec::new(),
+        };
+        let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * spec.seeds.len());
+        let pool =
+            Pool::new(Context { registry, compute: &compute, stop: options.stop }, store, options.launcher, jobs);
+        let (outcomes, folders, fresh) = (HashMap::new(), HashMap::new(), options.fresh);
+        let mut runner = Runner { registry, plan: self, store, fresh, folder, log, record, outcomes, folders };
+        let is_complete = runner.train_rounds(&pool)?;
+        runner.conclude(is_complete)
+    }
+}
+
+impl Runner<'_, '_> {
+    /// Returns whether every search came to its end.
+    fn train_rounds(&mut self, pool: &Pool<'_>) -> Result<bool> {
+        let (registry, variants) = (self.registry, &self.plan.spec.variants);
+        let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
+        let mut histories = vec![Vec::new(); variants.len()];
+        while rounds.iter().any(|round| !round.is_empty()) {
+            if !self.train_new_arms(pool)? {
+                return Ok(false);
+            }
+            let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
+            for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories) {
+                let dev = run.dev_accuracies(&variant.name);
+                for point in round.drain(..) {
+                    history
+                        .push(Finished { dev: dev.get(variant.arm(registry, &point)?.name.as_str()).copied(), point });
+                }
+                *round = variant.propose(registry, history)?;
+                for point in round {
+                    let arm = variant.arm(registry, point)?;
+                    new_arms.extend(run.arm(&arm.name).is_none().then(|| (arm.name.clone(), arm)));
+                }
+            }
+            self.plan.extend(registry, new_arms.into_values().collect())?;
+        }
+        Ok(true)
+    }
+
+    /// Returns whether every trial came to an end.
+    fn train_new_arms(&mut self, pool: &Pool<'_>) -> Result<bool> {
+        let (jobs, mut ended, mut last_pruned) = (self.record_new_arms()?, 0, Instant::now());
+        pool.work(&jobs, |index, outcome, cached| {
+            ended += usize::from(outcome.status != Status::Pending);
+            let line = format!("[{ended}/{}] {}: {}", jobs.len(), jobs[index].label, describe(&outcome, cached));
+            self.log.note(&line);
+            if !cached && outcome.status != Status::Pending {
+                pool.say(&line);
+            }
+            self.outcomes.insert(jobs[index].folder.name(), (outcome, cached));
+            if last_pruned.elapsed() >= PRUNE_EVERY {
+                self.prune()?;
+                last_pruned = Instant::now();
+            }
+            Ok(())
+        })?;
+        Ok(ended == jobs.len())
+    }
+
+    /// Writes down what the new arms need before any of it is made, so that `gc` leaves it alone.
+    fn record_new_arms(&mut self) -> Result<Vec<Job>> {
+        let (_lock, spec, mut jobs) = (self.store.lock()?, self.plan.spec, Vec::new());
+        let writes_model = spec.keep_weights != KeepWeights::None;
+        for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
+            let mut trials = Vec::new();
+            for &seed in &spec.seeds {
+                let hash = recipe.trial_hash(seed);
+                if !self.folders.contains_key(&hash) {
+                    let (folder, label) = (self.store.trial(&hash, self.fresh)?, format!("{}, seed {seed}", arm.name));
+                    self.folders.insert(hash.clone(), folder.name());
+                    let rate_place = arm.place(&["train", "learning_rate"]);
+                    jobs.push(Job {
+                        label,
+                        recipe: recipe.clone(),
+                        seed,
+                        folder,
+                        fresh: self.fresh,
+                        writes_model,
+                        rate_place,
+                    });
+                }
+                trials.push(TrialLink { seed, trial: self.folders[&hash].clone(), stages: recipe.stage_hashes(seed) });
+            }
+            recipe.sets.values().try_for_each(|set| self.store.keep_questions(set))?;
+            self.record.arms.push(ArmRecord {
+                name: arm.name.clone(),
+                variant: arm.variant.clone(),
+                point: arm.point.clone(),
+                steps: recipe.steps(),
+                questions_seen: recipe.questions(),
+                settings: recipe.settings.with_paths(),
+                stages: recipe.stage_records(),
+                select_on: recipe.settings.train.select_on.clone().unwrap_or_default(),
+                questions: recipe.questions_files(),
+                keeps_weights: writes_model,
+                starts_from: self.store.trial_with_model(&recipe.checkpoint.folder),
+                trials,
+            });
+        }
+        self.folder.write_record(&self.record)?;
+        Ok(jobs)
+    }
+
+    /// The run as it stands. A trial whose failure could not be stored still shows as failed.
+    fn view(&self) -> Run {
+        let outcome = |link: &TrialLink| {
+            Ok(self.outcomes.get(&link.trial).map(|(outcome, _)| outcome.clone()).unwrap_or_default())
+        };
+        Run::with_outcomes(self.folder.clone(), self.record.clone(), outcome).expect("nothing is read")
+    }
+
+    /// Gives up the weights of arms that another arm of their variant has beaten on dev.
+    fn prune(&mut self) -> Result<()> {
+        if self.plan.spec.keep_weights == KeepWeights::All {
+            return Ok(());
+        }
+        let (run, mut unwanted) = (self.view(), HashSet::new());
+        let members: Vec<_> = self
+            .record
+            .ensemble
+            .iter()
+            .map(|settings| analysis::member_names(self.registry, settings, run.variants()))
+            .collect::<Result<_, _>>()?;
+        let best = run
+            .variants()
+            .into_iter()
+            .filter_map(|variant| run.best(run.arms.iter().filter(|arm| arm.variant == variant && arm.is_settled())));
+        let wanted: HashSet<_> = best.map(|arm: &Arm| &arm.name).chain(members.iter().flatten()).collect();
+        for (record, arm) in self.record.arms.iter_mut().zip(&run.arms) {
+            record.keeps_weights &= !arm.is_settled() || wanted.contains(&arm.name);
+            for link in &record.trials {
+                unwanted.extend(link.stages.iter().map(|hash| self.store.shared_stage(hash)));
+                unwanted.extend((!record.keeps_weights).then(|| self.store.trial_named(&link.trial).model()));
+            }
+        }
+        self.folder.write_record(&self.record)?;
+        // Saving room is no reason to fail a run.
+        if let Err(error) = self.store.remove_garbage(&unwanted) {
+            tracing::warn!("warning: unwanted weights were not removed\n{error}");
+        }
+        Ok(())
+    }
+
+    fn conclude(mut self, is_complete: bool) -> Result<RunResult> {
+        self.record.finished = is_complete.then(Utc::now);
+        self.folder.write_record(&self.record)?;
+        self.prune()?;
+        let (mut run, mut seen, mut trials) = (self.view(), HashSet::new(), Vec::new());
+        for (arm, trial) in run.arms.iter().flat_map(|arm| arm.trials.iter().map(move |trial| (arm, trial))) {
+            let folder = trial.folder().expect("a run's arms are trials");
+            let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
+            let cached = is_repeat || self.outcomes.get(&folder.name()).is_some_and(|(_, cached)| *cached);
+            trials.push(TrialResult::of(&arm.name, trial, folder, cached));
+        }
+        let conclusions = analysis::conclude(self.registry, &mut run, is_complete)?;
+        Ok(RunResult { run: self.folder.path.clone(), report: self.folder.report(), trials, conclusions, is_complete })
+    }
+}
+
+fn describe(outcome: &Outcome, cached: bool) -> String {
+    match &outcome.error {
+        Some(error) => format!("failed\n{error}"),
+        None => format!("{}{}, dev {}", outcome.status, if cached { " before" } else { "" }, outcome.dev),
+    }
+}

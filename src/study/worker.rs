@@ -1,0 +1,146 @@
+//! One trial in a child process. The order comes on stdin, news goes to stdout, and stderr is the trial's log.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Plan;
+use super::attempt::{Ending, attempt};
+use super::job::Job;
+use crate::stop::{INTERRUPTED, Stop};
+use crate::store::{Log, Store};
+use crate::train::{Context, News, Trial};
+use crate::{Error, Machine, Problem, Registry, Result, Spec};
+
+const STOP_POLL: Duration = Duration::from_millis(50);
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    spec: Value,
+    seed: u64,
+    hash: String,
+    folder: String,
+    machine: Machine,
+    writes_model: bool,
+    shares_stages: bool,
+    rate_place: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Message {
+    News(News),
+    Ended(Box<Ending>),
+}
+
+/// Has a copy of this program train the job, and waits for it. However the child ends, this returns.
+pub(super) fn launch(job: &Job, machine: Machine, log: &Log, stop: &Stop, mut show: impl FnMut(News)) -> Ending {
+    let mut spec = job.recipe.settings.json();
+    (spec["name"], spec["budget"]) = ("trial".into(), json!({ "questions": job.recipe.questions() }));
+    let order = Order {
+        spec,
+        seed: job.seed,
+        hash: job.recipe.trial_hash(job.seed),
+        folder: job.folder.name(),
+        machine,
+        writes_model: job.writes_model,
+        shares_stages: !job.fresh,
+        rate_place: job.rate_place.clone(),
+    };
+    let crash = |cause: String| Ending::failed(&Error::Training(Problem::in_file(&job.folder.log(), cause)));
+    match supervise(&order, log, stop, &mut show) {
+        Ok((Some(ending), _)) => ending,
+        Ok((None, status)) if was_interrupted(status) => Ending::default(),
+        Ok((None, status)) if status.signal() == Some(libc::SIGKILL) => {
+            crash("the trial's process was killed, perhaps for using too much memory".to_owned())
+        }
+        Ok((None, status)) => crash(format!("the trial's process crashed ({status})")),
+        Err(cause) => crash(format!("the trial's process could not be started: {cause}")),
+    }
+}
+
+fn supervise(
+    order: &Order,
+    log: &Log,
+    stop: &Stop,
+    show: &mut dyn FnMut(News),
+) -> io::Result<(Option<Ending>, ExitStatus)> {
+    // On Linux this is the running program even after a rebuild has replaced its file.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = Command::new(program);
+    std::os::unix::process::CommandExt::arg0(&mut command, std::env::args_os().next().unwrap_or_default());
+    let line = serde_json::to_string(order)?;
+    let mut child = command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.share()?).spawn()?;
+    let (mut stdin, stdout) = (child.stdin.take().expect("it is piped"), child.stdout.take().expect("it is piped"));
+    // A child that is gone already tells its story through its exit status.
+    let _ = writeln!(stdin, "{line}");
+    let (sender, lines) = mpsc::channel();
+    std::thread::spawn(move || {
+        BufReader::new(stdout).split(b'\n').map_while(io::Result::ok).try_for_each(|line| sender.send(line))
+    });
+    let (mut ending, mut was_told) = (None, false);
+    loop {
+        if stop.is_raised() && !std::mem::replace(&mut was_told, true) {
+            let _ = writeln!(stdin, "stop");
+        }
+        match lines.recv_timeout(STOP_POLL).map(|line| serde_json::from_slice(&line).map_err(|_| line)) {
+            Ok(Ok(Message::News(news))) => show(news),
+            Ok(Ok(Message::Ended(ended))) => ending = Some(*ended),
+            Ok(Err(printed)) if !printed.is_empty() => log.note(&String::from_utf8_lossy(&printed)),
+            Ok(Err(_)) | Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Ok((ending, child.wait()?)),
+        }
+    }
+}
+
+fn was_interrupted(status: ExitStatus) -> bool {
+    status.code() == Some(INTERRUPTED.into())
+        || matches!(status.signal(), Some(libc::SIGINT | libc::SIGTERM | libc::SIGHUP))
+}
+
+/// The child's side.
+pub(crate) fn serve(registry: &Registry) -> Result<()> {
+    let stop = Stop::on_signals();
+    let line = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
+    let order: Order = serde_json::from_str(&line).map_err(|_| Problem::new("`worker` is for `tripos run` to call"))?;
+    let watched = stop.clone();
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(io::Result::ok).for_each(|_| watched.raise());
+        // The pipe closes when the parent dies, however it dies. SAFETY: `_exit` runs no code of ours or LibTorch's.
+        unsafe { libc::_exit(INTERRUPTED.into()) }
+    });
+    let ending = fulfil(registry, &order, &stop).unwrap_or_else(|error| Ending::failed(&error));
+    send(&Message::Ended(Box::new(ending)));
+    Ok(())
+}
+
+fn fulfil(registry: &Registry, order: &Order, stop: &Stop) -> Result<Ending> {
+    let spec = Spec::from_json(registry, &order.spec)?;
+    let plan = Plan::new(registry, &spec, &order.machine)?;
+    let (recipe, store) = (plan.arm(None)?.1, &Store::at(&order.machine.runs));
+    if recipe.trial_hash(order.seed) != order.hash {
+        let problem =
+            Problem::new("the data, the checkpoint or a component's file has changed since the run was planned");
+        return Err(problem.hint("run the spec again").into());
+    }
+    let trial = Trial {
+        recipe,
+        seed: order.seed,
+        store,
+        folder: &store.trial_named(&order.folder),
+        tell: &|news| send(&Message::News(news)),
+        writes_model: order.writes_model,
+        shares_stages: order.shares_stages,
+    };
+    Ok(attempt(Context { registry, compute: &plan.compute, stop }, trial, &order.rate_place))
+}
+
+/// Starts a new line, in case a component has printed half of one.
+fn send(message: &Message) {
+    let _ = writeln!(io::stdout(), "\n{}", json!(message));
+}

@@ -1,0 +1,68 @@
+//! Which weights are kept, and what `gc` removes.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::lab::{Lab, assert_mentions, column};
+
+const SWEEP: &str = "sweep.axes={ 'train.learning_rate' = [1e-4, 3e-3, 3e-2] }";
+
+#[test]
+fn a_spec_keeps_all_weights_the_best_arms_or_none() {
+    let lab = Lab::new();
+    let result = lab.json("run spec.toml --jobs 2", &[SWEEP, "keep_weights=best"]);
+    let best = column(&result["arms"], "chosen").as_array().unwrap().iter().position(|chosen| chosen == true).unwrap();
+    assert_eq!(lab.trials_with("model"), [lab.path(result["trials"][best]["dir"].as_str().unwrap())]);
+
+    let without = lab.train(&["keep_weights=none"]);
+    assert_eq!((lab.trials_with("model").len(), lab.trials_with("predictions").len()), (1, 4));
+    assert_mentions(&lab.refusal(&format!("export {} out", without.dir()), &[]), &["weights were not kept", "--fresh"]);
+}
+
+#[test]
+fn weights_that_another_run_keeps_are_never_pruned() {
+    let lab = Lab::new();
+    lab.run("--jobs 2", &[SWEEP]);
+    lab.run("", &[SWEEP, "keep_weights=none"]);
+    assert_eq!(lab.trials_with("model").len(), 3);
+    fs::remove_dir_all(lab.path("runs/study/v0001")).unwrap();
+    lab.stdout("gc --yes", &[]);
+    assert_eq!((lab.trials_with("model").len(), lab.trials_with("predictions").len()), (0, 3));
+}
+
+#[test]
+fn gc_shows_first_and_removes_only_what_no_run_needs() {
+    let lab = Lab::new();
+    let parent = lab.train(&["name=old"]);
+    let orphan = lab.train(&[
+        "name=old",
+        "data.easy.test=9",
+        "curriculum={ type = 'staged', stages = [{ sets = ['easy'] }, { sets = ['hard'] }] }",
+    ]);
+    let child = lab.train(&[&format!("model.encoder={}", parent.dir())]);
+    fs::remove_dir_all(lab.path("runs/old")).unwrap();
+    fs::rename(lab.path("runs/study/v0001"), lab.path("runs/study/for the paper")).unwrap();
+    for own in ["runs/trials/notes/idea.txt", "runs/stages/notes.txt"] {
+        lab.write(own, "mine");
+    }
+
+    let shown = lab.json("gc", &[]);
+    let reasons =
+        json!(["no run names this trial", "no unfinished trial starts from this stage", "no run has these questions"]);
+    assert_eq!((column(&shown["garbage"], "reason"), &shown["garbage"][0]["path"]), (reasons, &json!(orphan.dir())));
+    assert!(orphan.folder.exists());
+    assert_eq!(lab.json("gc --yes", &[])["garbage"], shown["garbage"]);
+    assert_eq!([&orphan, &parent, &child].map(|trial| trial.folder.join("model").exists()), [false, true, true]);
+    assert_eq!([lab.read("runs/trials/notes/idea.txt"), lab.read("runs/stages/notes.txt")], ["mine", "mine"]);
+    assert_mentions(&lab.stdout("gc", &[]), &["is needed"]);
+}
+
+#[test]
+fn gc_removes_nothing_while_a_run_cannot_be_read() {
+    let lab = Lab::new();
+    let trial = lab.train(&[]);
+    lab.write("runs/study/v0001/run.json", "{");
+    assert_mentions(&lab.refusal("gc --yes", &[]), &["run.json", "cut off"]);
+    assert!(trial.folder.join("model").exists());
+}

@@ -1,0 +1,57 @@
+//! `table`, `ls` and `report`. tests/browser drives the report in Chromium.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::lab::{Lab, SPEC, assert_mentions, column};
+
+#[test]
+fn a_table_gives_mean_spread_and_seeds_for_the_chosen_sets() {
+    let lab = Lab::new();
+    let trials = lab.run("--jobs 2", &["seeds=[1, 2]"]);
+    lab.train(&["name=other"]);
+    let [a, b] = [0, 1].map(|seed| 100.0 * trials[seed].test_accuracy("easy"));
+    let (mean, sd) = ((a + b) / 2.0, (a - b).abs() / 2_f64.sqrt());
+    let table = |format: &str| lab.stdout(&format!("table study other --on easy --split test --format {format}"), &[]);
+    let expected = format!(
+        "run,arm,seeds,easy test mean,easy test sd\nstudy/v0001,default,2,{mean:.2},{sd:.2}\nother/v0001,default,1,{a:.2},\n"
+    );
+    assert_eq!(table("csv"), expected);
+    assert_mentions(&table("markdown"), &[&format!("| study/v0001 | default | 2 | {mean:.1} ± {sd:.1} |")]);
+    assert_mentions(&table("latex"), &["{llrr}", &format!("default & 2 & {mean:.1} $\\pm$ {sd:.1} \\\\")]);
+    assert_mentions(&lab.refusal("table study --on eazy", &[]), &["did you mean `easy`"]);
+    assert_eq!(column(&lab.json("ls", &[])["runs"], "finished"), json!([2, 1]));
+}
+
+#[test]
+fn names_and_passages_stay_text_everywhere() {
+    let variants = "[variants.'<script>x']\n[variants.'=cmd()']\n[variants.'&%_|']\n[variants.'../../out']\n[ensemble]";
+    let lab = Lab::with_spec(&format!("{SPEC}[data.'@<b>']\ntype = 'race'\npath = 'race'\n{variants}"));
+    for (index, answer) in ["A", "B"].into_iter().enumerate() {
+        lab.write_passage(&format!("race/test/{index}.txt"), "</script><script>x", answer);
+    }
+    lab.train(&[]);
+    let table = |format: &str| lab.stdout(&format!("table study --format {format}"), &[]);
+    assert_mentions(&table("csv"), &["\n'=cmd(),", ",'@<b> test mean"]);
+    assert_mentions(&table("latex"), &["\\&\\%\\_\\textbar{} & ", "\\textless{}script"]);
+    assert_mentions(&table("markdown"), &["| &lt;script&gt;x |", "| &amp;%\\_\\| |"]);
+    let report = lab.read("runs/study/v0001/report.html");
+    assert!(report.contains("\\u003c/script>") && !report.contains("<script>x") && !report.contains("<b>"));
+    assert_eq!(fs::read_dir(lab.path("")).unwrap().count(), 4);
+}
+
+#[test]
+fn a_report_is_written_again_from_a_moved_store_and_says_what_is_missing() {
+    let lab = Lab::with_spec(&format!("{SPEC}[variants.a]\n[variants.b]\nmodel.head = 'aoa'\n[ensemble]"));
+    let trials = lab.run("--jobs 2", &[]);
+    let first = lab.read("runs/study/v0001/report.html");
+    fs::remove_file(lab.path("runs/study/v0001/report.html")).unwrap();
+    fs::rename(lab.path("runs"), lab.path("moved")).unwrap();
+    lab.stdout("report moved/study/v0001", &[]);
+    assert!(lab.read("moved/study/v0001/report.html") == first);
+
+    fs::remove_file(lab.path(trials[1].dir().replace("runs", "moved")).join("predictions/test.jsonl")).unwrap();
+    lab.stdout("report study --runs moved --out partial.html", &[]);
+    assert_mentions(&lab.read("partial.html"), &["Parts of this report are missing", "test.jsonl"]);
+}
