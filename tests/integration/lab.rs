@@ -80,6 +80,14 @@ impl Lab {
     /// Starts `run spec.toml` with more flags, and leaves it running.
     pub fn start(&self, flags: &str, overrides: &[&str]) -> Child {
         let mut command = self.command(format!("run spec.toml {flags}").trim_end(), overrides);
+        // A test that fails must not leave an endless run behind. SAFETY: `prctl` is safe between fork and exec.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
