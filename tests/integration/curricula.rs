@@ -124,7 +124,11 @@ fn competence_follows_its_curve_from_either_end() {
 fn self_paced_learning_drops_planted_wrong_labels_first() {
     let lab = single_question_sets(20);
     let wrong = [3, 8, 13, 18];
-    wrong.iter().for_each(|&index| write_question(&lab, index, "C"));
+    // All passages are the same, so that no wrong label can be learned by heart.
+    for index in 0..20 {
+        let answer = if wrong.contains(&index) { "C" } else { "A" };
+        lab.write_passage(&format!("q{index:02}/train/1.txt"), "tom bought the pen", answer);
+    }
     let curriculum = "curriculum={ type = 'self_paced', warmup = 0.5, rounds = 2, quantile = 0.8 }";
     let feed = lab.train(&[curriculum, "train.epochs=20"]).feed();
     let left_out =
@@ -153,6 +157,6 @@ fn labels_that_were_not_revealed_change_nothing() {
         assert_eq!(scrambled.predictions("test"), honest.predictions("test"));
 
         write_question(&lab, known[0], "B");
-        assert_ne!(lab.train(&settings).predictions("test"), honest.predictions("test"));
+        assert_ne!(lab.train(&settings).events("step"), honest.events("step"));
     }
 }

@@ -56,10 +56,8 @@ fn an_axis_that_changes_no_arm_is_an_error() {
             &["changes no arm"],
         );
     }
-    assert_eq!(
-        arms(&lab, &["sweep.axes={ 'curriculum.stages.0.epochs' = [1, 2] }", staged]).as_array().unwrap().len(),
-        2
-    );
+    lab.write("spec.toml", format!("{staged}{SPEC}"));
+    assert_eq!(arms(&lab, &["sweep.axes={ 'curriculum.stages.0.epochs' = [1, 2] }"]).as_array().unwrap().len(), 2);
 }
 
 #[test]
