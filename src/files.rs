@@ -19,11 +19,12 @@ const UNFINISHED: &str = ".unfinished-";
 
 /// Reads UTF-8, or whatever a byte-order mark announces, refusing more than `limit` bytes.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
+    let (mut bytes, size) = (Vec::new(), path.metadata().map_or(0, |metadata| metadata.len()));
+    // A pipe has no size to go by.
     File::open(path)
-        .and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut bytes))
+        .and_then(|file| file.take(if size > limit { 0 } else { limit.saturating_add(1) }).read_to_end(&mut bytes))
         .map_err(|cause| Problem::unreadable(path, cause))?;
-    if bytes.len() as u64 > limit {
+    if size.max(bytes.len() as u64) > limit {
         let message = format!("the file is larger than the limit of {} MiB for its kind", limit / MIB);
         return Err(Problem::in_file(path, message).hint("check that this is the right file").into());
     }
@@ -34,6 +35,11 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
         return Err(problem.at(format_args!("{}:{line}", path.display())).into());
     }
     Ok(text.into_owned())
+}
+
+/// In lower case, and empty if there is none.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
@@ -53,7 +59,7 @@ pub(crate) fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<(u
     problems.check().map(|()| rows)
 }
 
-fn json_problem(path: &Path, lines_before: usize, error: &serde_json::Error) -> Problem {
+pub(crate) fn json_problem(path: &Path, lines_before: usize, error: &serde_json::Error) -> Problem {
     let (line, column) = (error.line(), error.column());
     let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
     let problem = match error.classify() {
@@ -61,6 +67,9 @@ fn json_problem(path: &Path, lines_before: usize, error: &serde_json::Error) -> 
             Problem::new("the JSON is cut off before its end").hint("copy or download the file again")
         }
         serde_json::error::Category::Data => Problem::new(format!("the JSON has the wrong shape: {cause}")),
+        _ if cause.contains("recursion limit") => {
+            Problem::new("the JSON is nested deeper than the limit of 127 levels")
+        }
         _ => Problem::new(format!("the file is not valid JSON: {cause}")),
     };
     problem.at(format_args!("{}:{}:{column}", path.display(), lines_before + line))
@@ -89,6 +98,15 @@ pub(crate) fn replace(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -
         unfinished.persist(path).map(drop).map_err(|failure| failure.error)
     };
     attempt().map_err(Error::writing(path))
+}
+
+/// Fills a folder beside `path` and renames it, so that `path` is whole or absent.
+pub(crate) fn create_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let parent = path.parent().unwrap_or(Path::new(""));
+    let made = fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(parent));
+    let unfinished = made.map_err(Error::writing(path))?;
+    fill(unfinished.path())?;
+    fs::rename(unfinished.path(), path).map_err(Error::writing(path))
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

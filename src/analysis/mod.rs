@@ -5,6 +5,7 @@ mod comparison;
 mod ensemble;
 mod interval;
 mod pairing;
+mod record;
 mod report;
 mod run;
 mod sheet;
@@ -50,9 +51,10 @@ pub(crate) struct Conclusions {
 
 impl Conclusions {
     pub fn of(run: &Run) -> Self {
-        let findings = run
+        let mut findings = run
             .findings(&run.record.compare, None)
             .unwrap_or_else(|error| Findings::only_warning("nothing was compared", &error));
+        findings.warnings.extend(run.planning_warnings());
         Self {
             arms: run.summaries(),
             findings,

@@ -21,10 +21,19 @@ impl Run {
         let scope = scope.unwrap_or(Scope { sets: &settings.on, split: self.judged_split(), lists_questions: false });
         let mut findings = compare(&self.pairs(settings)?, scope)?;
         self.arms.iter().for_each(|arm| findings.warn_of_seeds(arm));
+        findings.warnings.extend(self.planning_warnings());
         if scope.split == Split::Dev && !findings.comparisons.is_empty() {
             findings.warnings.insert("These verdicts use dev, which also chose checkpoints and arms, so they flatter whichever had more choices.".into());
         }
         Ok(findings)
+    }
+
+    /// As sentences.
+    pub(super) fn planning_warnings(&self) -> impl Iterator<Item = String> {
+        self.record.warnings.iter().map(|warning| {
+            let first = warning.ceil_char_boundary(1);
+            format!("{}{}.", warning[..first].to_uppercase(), &warning[first..])
+        })
     }
 
     /// Each is a baseline and an arm.

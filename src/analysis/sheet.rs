@@ -3,15 +3,10 @@
 use std::cmp::Ordering;
 use std::path::PathBuf;
 
-use serde::Deserialize;
-use serde_json::Value;
-
+use super::record;
 use crate::error::Problems;
-use crate::prediction::likeliest;
-use crate::{Prediction, Problem, Result, files};
-
-/// Room for probabilities that were rounded to two places.
-const SUM_TOLERANCE: f32 = 0.03;
+use crate::rows::{self, Header};
+use crate::{Prediction, Problem, Result};
 
 /// Where a file leaves out `set`, `passage` or `probabilities`, they are empty.
 pub(super) struct Sheet {
@@ -19,28 +14,15 @@ pub(super) struct Sheet {
     pub rows: Vec<Prediction>,
 }
 
-#[derive(Deserialize)]
-#[serde(expecting = "one prediction, such as {\"id\": \"q1\", \"probabilities\": [0.2, 0.8], \"label\": 1}")]
-struct Row {
-    id: Value,
-    set: Option<String>,
-    #[serde(default)]
-    passage: Value,
-    probabilities: Option<Vec<f32>>,
-    // Floats, since pandas writes a column with gaps as 1.0.
-    prediction: Option<f64>,
-    label: Option<f64>,
-    truncated: Option<bool>,
-}
-
 impl Sheet {
     pub fn read(path: PathBuf) -> Result<Self> {
         let (mut problems, mut rows) = (Problems::default(), Vec::new());
         let place = |line: usize| format!("{}:{line}", path.display());
-        for (line, row) in files::read_json_lines::<Row>(&path)? {
-            rows.extend(
-                problems.keep(row.checked().map_err(|problem| problem.at(place(line)).into())).map(|row| (line, row)),
-            );
+        for row in rows::read(&path, Header { is_wanted: &record::is_column, given: &[] })? {
+            let read = |row: rows::Row| {
+                Ok((row.place.line, record::prediction(&row).map_err(|problem| problem.at(&row.place))?))
+            };
+            rows.extend(problems.keep(row.and_then(read).map_err(Into::into)));
         }
         rows.sort_by(|a, b| order(&a.1, &b.1, true));
         for pair in rows.windows(2).filter(|pair| order(&pair[0].1, &pair[1].1, true).is_eq()) {
@@ -50,51 +32,6 @@ impl Sheet {
         }
         problems.check()?;
         Ok(Self { rows: rows.into_iter().map(|(_, row)| row).collect(), path })
-    }
-}
-
-impl Row {
-    fn checked(self) -> Result<Prediction, Problem> {
-        let text = |value: Value| match value {
-            Value::String(text) => text,
-            Value::Null => String::new(),
-            other => other.to_string(),
-        };
-        let probabilities = self.probabilities.unwrap_or_default();
-        let sum: f32 = probabilities.iter().sum();
-        if !probabilities.is_empty()
-            && ((sum - 1.0).abs() > SUM_TOLERANCE || probabilities.iter().any(|&share| share < 0.0))
-        {
-            return Err(
-                Problem::new("`probabilities` must be 0 or more, and add up to 1").hint("apply a softmax to logits")
-            );
-        }
-        let index = |key: &str, number: Option<f64>| match number {
-            Some(number)
-                if number < 0.0
-                    || number.fract() != 0.0
-                    || (!probabilities.is_empty() && number >= probabilities.len() as f64) =>
-            {
-                Err(Problem::new(format!("the {key} {number} is outside the options"))
-                    .hint("options count from 0; an unknown label is null"))
-            }
-            _ => Ok(number.map(|number| number as usize)),
-        };
-        let prediction =
-            index("prediction", self.prediction)?.or((!probabilities.is_empty()).then(|| likeliest(&probabilities)));
-        if self.id.is_null() {
-            return Err(Problem::new("the `id` is null"));
-        }
-        Ok(Prediction {
-            id: text(self.id),
-            set: self.set.unwrap_or_default(),
-            passage: text(self.passage),
-            prediction: prediction
-                .ok_or_else(|| Problem::new("the line has neither `probabilities` nor `prediction`"))?,
-            label: index("label", self.label)?,
-            truncated: self.truncated.unwrap_or_default(),
-            probabilities,
-        })
     }
 }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 use super::flags::SpecFlags;
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
+use crate::data::leakage::Leak;
 use crate::store::Store;
 use crate::study::Plan;
 use crate::{Backend, Device, Registry, Result};
@@ -28,6 +29,7 @@ struct Report {
     backend: Backend,
     device: Device,
     warnings: Vec<String>,
+    leaks: Vec<Leak>,
 }
 
 #[derive(Serialize)]
@@ -45,7 +47,7 @@ impl Check {
     }
 }
 
-fn report(registry: &Registry, plan: &Plan<'_>, store: &Store) -> Result<Report> {
+fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Report> {
     let (mut arms, mut cached) = (Vec::new(), 0);
     for (arm, recipe) in &plan.arms {
         let (steps, questions_seen) = (recipe.steps(), recipe.questions());
@@ -65,6 +67,7 @@ fn report(registry: &Registry, plan: &Plan<'_>, store: &Store) -> Result<Report>
         backend: plan.compute.backend,
         device: plan.compute.device,
         warnings,
+        leaks: plan.find_leaks(),
     })
 }
 

@@ -31,6 +31,7 @@ impl SpecFlags {
     ) -> Result<T> {
         let (spec, machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
         let mut plan = Plan::new(registry, &spec, &machine)?;
+        plan.find_leaks();
         plan.warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         then(&mut plan, &machine)
     }

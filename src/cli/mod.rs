@@ -4,6 +4,9 @@ mod bench;
 mod check;
 mod compare;
 mod components;
+mod data_clean;
+mod data_fetch;
+mod data_input;
 mod data_show;
 mod data_stats;
 mod ensemble;
@@ -50,7 +53,7 @@ enum Command {
     Report(report::Report),
     Predict(predict::Predict),
     Export(export::Export),
-    /// Look at questions
+    /// Describe, clean and download questions
     #[command(subcommand)]
     Data(Data),
     Bench(bench::Bench),
@@ -66,6 +69,8 @@ enum Command {
 enum Data {
     Stats(data_stats::DataStats),
     Show(data_show::DataShow),
+    Clean(data_clean::DataClean),
+    Fetch(data_fetch::DataFetch),
 }
 
 /// Runs the command line of this process, with the registry's components.
@@ -100,7 +105,9 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
         Command::Worker => crate::study::worker::serve(registry),
         Command::Predict(predict) => predict.execute(registry),
         Command::Export(export) => export.execute(registry),
-        Command::Data(Data::Stats(stats)) => stats.execute(),
+        Command::Data(Data::Stats(stats)) => stats.execute(registry),
+        Command::Data(Data::Clean(clean)) => clean.execute(),
+        Command::Data(Data::Fetch(fetch)) => fetch.execute(),
         Command::Data(Data::Show(show)) => show.execute(registry),
         Command::Bench(bench) => bench.execute(registry),
         Command::Components(components) => components.execute(registry),

@@ -3,11 +3,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::data_input::DataInput;
 use super::flags::MachineFlags;
 use super::output::to_stdout;
 use crate::data::Passage;
 use crate::store::{EnsembleFolder, EnsembleRecord, RunFolder};
-use crate::{Accuracy, Prediction, Predictor, Problem, Registry, Result, analysis, data, files};
+use crate::{Accuracy, Prediction, Predictor, Problem, Registry, Result, analysis, files};
 
 const PASSAGES_AT_ONCE: usize = 64;
 
@@ -29,12 +30,14 @@ pub(super) struct Predict {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    input: DataInput,
+    #[command(flatten)]
     machine: MachineFlags,
 }
 
 impl Predict {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let (passages, run) = (data::read_path(&self.path)?, RunFolder::at(&self.model));
+        let (passages, run) = (Passage::in_input_order(self.input.read(&self.path)?), RunFolder::at(&self.model));
         let folder = run.as_ref().map_or_else(|| EnsembleFolder { path: self.model.clone() }, RunFolder::ensemble);
         let print = |predictions: &[Prediction]| to_stdout(|stdout| files::json_lines(stdout, predictions));
         let predictions = match folder.record()? {

@@ -5,7 +5,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Passage, Source, Split};
+use super::{Passage, Remarks, Source, Split};
 use crate::{Component, Problem, Result, Seed};
 
 const MOST_QUESTIONS: usize = 1_000_000;
@@ -65,7 +65,7 @@ impl Component for Generated {
 }
 
 impl Source for Generated {
-    fn read(&self) -> Result<Vec<Passage>> {
+    fn read(&self, _: &mut Remarks) -> Result<Vec<Passage>> {
         let splits = Split::ALL.into_iter().zip([self.train, self.dev, self.test]);
         Ok(splits.flat_map(|(split, count)| (0..count).map(move |index| self.passage(split, index))).collect())
     }
@@ -110,7 +110,8 @@ mod tests {
 
     #[test]
     fn the_answer_is_what_the_passage_says_and_its_place_gives_nothing_away() {
-        let passages = Generated { level: 3, train: 2000, ..Generated::default() }.read().unwrap();
+        let passages =
+            Generated { level: 3, train: 2000, ..Generated::default() }.read(&mut Remarks::default()).unwrap();
         let mut places = [0; 4];
         for passage in &passages {
             let question = &passage.questions[0];
@@ -125,7 +126,7 @@ mod tests {
 
     #[test]
     fn no_passage_is_in_two_splits() {
-        let passages = Generated::default().read().unwrap();
+        let passages = Generated::default().read(&mut Remarks::default()).unwrap();
         let texts: HashSet<_> = passages.iter().map(|passage| &passage.text).collect();
         let placed: HashSet<_> = passages.iter().map(|passage| (&passage.text, passage.split)).collect();
         assert_eq!(texts.len(), placed.len());

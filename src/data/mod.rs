@@ -1,33 +1,58 @@
 //! Passages and questions, and the sources that read them.
 
+pub(crate) mod clean;
+mod dream;
+pub(crate) mod fetch;
 mod generated;
+pub(crate) mod leakage;
+mod location;
+mod mctest;
 mod race;
+mod recognise;
+mod remarks;
 mod set;
+mod splitting;
 pub(crate) mod stats;
+pub(crate) mod table;
+mod words;
+mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use recognise::read_path;
+pub use remarks::Remarks;
 use serde::{Deserialize, Serialize};
 pub(crate) use set::Set;
+pub(crate) use write::write_race;
 
+use crate::rows::Place;
 use crate::{Registry, Result};
 
 pub(crate) fn register(registry: &mut Registry) {
-    registry.add_source::<race::Race>("race").add_source::<generated::Generated>("generated");
+    registry
+        .add_source::<race::Race>("race")
+        .add_source::<table::Table>("table")
+        .add_source::<dream::Dream>("dream")
+        .add_source::<mctest::McTest>("mctest")
+        .add_source::<generated::Generated>("generated");
 }
 
 /// Reads a set of questions.
 pub trait Source {
-    /// Every passage, in an order that is the same on every machine.
-    fn read(&self) -> Result<Vec<Passage>>;
+    /// Every passage. A bad record goes to `remarks`, and an error means that nothing could be read.
+    fn read(&self, remarks: &mut Remarks) -> Result<Vec<Passage>>;
 }
 
-/// Everything that a file or folder holds, for commands that take a path and no spec.
-pub(crate) fn read_path(path: &Path) -> Result<Vec<Passage>> {
-    race::Race { path: path.to_owned().into(), level: None }.read()
+/// `B`, `b`, `(B)`, `B.` and `Option B` are all 1.
+pub(crate) fn letter_index(answer: &str) -> Option<usize> {
+    let answer = answer.trim().to_ascii_lowercase();
+    match answer.strip_prefix("option").unwrap_or(&answer).trim_matches([' ', '_', '(', ')', '[', ']', '.']).as_bytes()
+    {
+        [letter @ b'a'..=b'z'] => Some(usize::from(letter - b'a')),
+        _ => None,
+    }
 }
 
 /// What a question is used for.
@@ -78,18 +103,61 @@ pub struct Passage {
     pub split: Option<Split>,
     /// In the source's order.
     pub questions: Vec<Question>,
+    /// Passages that share one of these are never parted by a split.
+    #[serde(skip)]
+    pub groups: BTreeSet<String>,
+    /// The folder that it was found in, such as `middle`.
+    #[serde(skip)]
+    pub(crate) level: Option<String>,
 }
 
 impl Passage {
     /// A passage with no questions yet.
     pub fn new(id: impl Into<String>, text: impl Into<String>, split: Option<Split>) -> Self {
-        Self { id: id.into(), text: text.into(), split, questions: Vec::new() }
+        Self { id: id.into(), text: text.into(), split, questions: Vec::new(), groups: BTreeSet::new(), level: None }
+    }
+
+    fn found(id: String, text: String, file: &location::Found) -> Self {
+        Self { level: file.level.clone(), ..Self::new(id, text, file.split) }
     }
 
     /// Adds a question, whose id is the passage's and its number from 0, as in `high12.txt:3`.
     pub fn ask(&mut self, text: impl Into<String>, options: Vec<String>, label: Option<usize>) -> &mut Question {
-        let id = format!("{}:{}", self.id, self.questions.len());
-        self.questions.push_mut(Question { id, text: text.into(), options, label, tags: BTreeMap::new() })
+        let (id, tags) = (self.question_id(self.questions.len()), BTreeMap::new());
+        self.questions.push_mut(Question { id, text: text.into(), options, label, tags, place: None, position: 0 })
+    }
+
+    /// As `ask`, for a reader that may have left out an earlier question.
+    fn ask_numbered(
+        &mut self,
+        index: usize,
+        text: String,
+        options: Vec<String>,
+        label: Option<usize>,
+        place: &Place,
+    ) -> &mut Question {
+        let id = self.question_id(index);
+        let question = self.ask(text, options, label);
+        (question.id, question.place) = (id, Some(place.clone()));
+        question
+    }
+
+    fn question_id(&self, index: usize) -> String {
+        format!("{}:{index}", self.id)
+    }
+
+    /// The questions in the order of their rows. A passage whose rows lie apart comes more than once.
+    pub(crate) fn in_input_order(mut passages: Vec<Self>) -> Vec<Self> {
+        let mut questions = Vec::new();
+        for (index, passage) in passages.iter_mut().enumerate() {
+            questions.extend(passage.questions.drain(..).map(|question| (index, question)));
+        }
+        questions.sort_by_key(|(_, question)| question.position);
+        let passage = |run: &[(usize, Question)]| Self {
+            questions: run.iter().map(|(_, question)| question.clone()).collect(),
+            ..passages[run[0].0].clone()
+        };
+        questions.chunk_by(|a, b| a.0 == b.0).map(passage).collect()
     }
 }
 
@@ -108,6 +176,11 @@ pub struct Question {
     /// Whatever else the source says about it, for error analysis.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(crate) place: Option<Place>,
+    /// Its row among those of a table.
+    #[serde(skip)]
+    pub(crate) position: usize,
 }
 
 /// One question with its passage. Clones share the text.

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Example, Passage, Split};
+use super::{Example, Passage, Question, Remarks, Split, splitting};
 use crate::error::Problems;
 use crate::spec::{Sampling, Splitting};
 use crate::{Problem, Result, Seed, fingerprint};
 
 /// The questions of one `[data.NAME]`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Set {
     splits: [Vec<Example>; 3],
     /// The hash of every question that was kept.
@@ -18,23 +18,28 @@ pub(crate) struct Set {
 }
 
 impl Set {
-    pub fn new(name: &str, mut passages: Vec<Passage>, sampling: &Sampling) -> Result<Self> {
+    /// `remarks` are those of the source. They gain the questions that cannot be used, and are then settled.
+    pub fn new(name: &str, mut passages: Vec<Passage>, sampling: &Sampling, remarks: &mut Remarks) -> Result<Self> {
+        let (seed, switch) = (Seed::new(sampling.sample_seed), format!("`drop_bad = true` in [data.{name}]"));
         passages.retain(|passage| !passage.questions.is_empty());
-        if passages.is_empty() {
-            return Err(Problem::new(format!("the set `{name}` has no questions")).into());
-        }
-        let seed = Seed::new(sampling.sample_seed);
-        assign_splits(name, &mut passages, sampling.split.as_ref(), seed.of("split"))?;
+        // So the order of rows or files changes no result. By length first, so that 2 comes before 10.
+        passages.sort_by(|a, b| (a.id.len(), &a.id).cmp(&(b.id.len(), &b.id)));
+        let assigned = assign_splits(name, &mut passages, sampling.split.as_ref(), seed.of("split"));
+        let checked = assigned.and_then(|()| {
+            Split::ALL.into_iter().try_for_each(|split| check_questions(name, split, &mut passages, remarks))
+        });
         let mut problems = Problems::default();
+        problems.keep(remarks.settle(sampling.drop_bad, &switch));
+        // A set that is empty for its bad records needs no second explanation.
+        if problems.is_empty() || !passages.is_empty() {
+            problems.keep(checked);
+        }
+        problems.check()?;
         let splits = Split::ALL.map(|split| {
             let mut kept: Vec<_> = passages.extract_if(.., |passage| passage.split == Some(split)).collect();
-            check_questions(name, split, &kept, &mut problems);
-            if let Some(limit) = sampling.limit.of(split) {
-                sample(&mut kept, limit, seed.of("limit"));
-            }
+            sample(&mut kept, sampling.limit.of(split).unwrap_or(usize::MAX), seed.of("limit"));
             kept
         });
-        problems.check()?;
         let evaluated = fingerprint::of(&&splits[1..]);
         Ok(Self {
             fingerprint: fingerprint::of(&(&splits[0], &evaluated)),
@@ -46,11 +51,23 @@ impl Set {
     pub fn split(&self, split: Split) -> &[Example] {
         &self.splits[split as usize]
     }
+
+    pub fn passages(&self, split: Split) -> Vec<&Passage> {
+        Example::by_passage(self.split(split)).map(|examples| examples[0].passage()).collect()
+    }
+
+    pub fn without_training(&self, is_unwanted: impl Fn(&Passage) -> bool) -> Self {
+        let mut set = self.clone();
+        set.splits[Split::Train as usize].retain(|example| !is_unwanted(example.passage()));
+        set.fingerprint = fingerprint::of(&(set.passages(Split::Train), &set.evaluated));
+        set
+    }
 }
 
 fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Splitting>, seed: Seed) -> Result<()> {
     let present: HashSet<_> = passages.iter().map(|passage| passage.split).collect();
     match splitting {
+        _ if passages.is_empty() => return Err(Problem::new(format!("the set `{name}` has no questions")).into()),
         None if present.contains(&None) => {
             let hint = "add `split = { dev = 0.1, test = 0.1 }`, or `split = \"test\"` to evaluate on it alone";
             return Err(Problem::new(format!("the set `{name}` has no splits of its own")).hint(hint).into());
@@ -60,30 +77,8 @@ fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Spl
             passages.retain(|passage| passage.split == Some(split));
         }
         Some(&Splitting::Whole(split)) => passages.iter_mut().for_each(|passage| passage.split = Some(split)),
-        Some(Splitting::Shares(shares)) => {
-            passages.iter_mut().for_each(|passage| passage.split = passage.split.or(Some(Split::Train)));
-            let mut order = drawn_order(passages, seed);
-            order.retain(|&index| passages[index].split == Some(Split::Train));
-            let (count, mut taken, mut start) = (order.len(), 0.0, 0);
-            // Test first, so that changing the dev share leaves the test questions as they are.
-            for (split, share) in [(Split::Test, shares.test), (Split::Dev, shares.dev)] {
-                let Some(share) = share.map(|share| share.get()).filter(|&share| share > 0.0) else { continue };
-                taken += share;
-                let end = (taken * count as f64).round() as usize;
-                let fault = if present.contains(&Some(split)) {
-                    format!("the set `{name}` has a {split} split of its own")
-                } else if taken > 1.0 + 1e-9 {
-                    format!("the shares of the set `{name}` add up to more than 1")
-                } else if end == start {
-                    format!("a {split} share of {share} of the {count} passages of `{name}` is empty")
-                } else {
-                    order[start..end].iter().for_each(|&index| passages[index].split = Some(split));
-                    start = end;
-                    continue;
-                };
-                return Err(Problem::new(fault).hint(format!("change or remove `split.{split}`")).into());
-            }
-        }
+        Some(Splitting::Shares(shares)) => splitting::take_shares(name, passages, shares, seed)
+            .map_err(|(split, problem)| problem.hint(format!("change or remove `split.{split}`")))?,
     }
     Ok(())
 }
@@ -106,18 +101,34 @@ fn sample(passages: &mut Vec<Passage>, limit: usize, seed: Seed) {
 }
 
 /// What training relies on, whichever source the questions came from.
-fn check_questions(name: &str, split: Split, passages: &[Passage], problems: &mut Problems) {
+fn check_questions(name: &str, split: Split, passages: &mut [Passage], remarks: &mut Remarks) -> Result<()> {
+    let mut passages: Vec<_> = passages.iter_mut().filter(|passage| passage.split == Some(split)).collect();
+    let is_labelled = passages.iter().flat_map(|passage| &passage.questions).any(|question| question.label.is_some());
+    if split != Split::Test && !passages.is_empty() && !is_labelled {
+        let problem =
+            Problem::new(format!("no {split} question of `{name}` has an answer, which only a test question may lack"));
+        return Err(problem
+            .hint("in a table, name the column with `columns.answer`; or set `split = \"test\"`")
+            .into());
+    }
     let mut ids = HashSet::new();
-    for question in passages.iter().flat_map(|passage| &passage.questions) {
+    let mut is_sound = |question: &Question| {
         let fault = match question.label {
-            _ if !ids.insert(&question.id) => "has the id of another",
+            _ if !ids.insert(question.id.clone()) => "has the id of another",
             _ if question.options.len() < 2 => "has fewer than two options",
             Some(label) if label >= question.options.len() => "has an answer outside its options",
             None if split != Split::Test => "has no answer, which only a test question may lack",
-            _ => continue,
+            _ => return true,
         };
-        problems.push(Problem::new(format!("the {split} question `{}` of `{name}` {fault}", question.id)));
-    }
+        let place = question.place.as_ref().map(ToString::to_string);
+        remarks.reject(Problem {
+            place,
+            ..Problem::new(format!("the {split} question `{}` of `{name}` {fault}", question.id))
+        });
+        false
+    };
+    passages.iter_mut().for_each(|passage| passage.questions.retain(&mut is_sound));
+    Ok(())
 }
 
 #[cfg(test)]
@@ -128,13 +139,18 @@ mod tests {
 
     fn set(sampling: serde_json::Value, split: Option<Split>) -> Result<Set> {
         let passage = |index| {
-            let mut passage = Passage::new(format!("p{index}"), "text", split);
+            let mut passage = Passage::new(format!("p{index}"), format!("text {index}"), split);
             for _ in 0..3 {
                 passage.ask("why?", vec!["a".into(), "b".into()], Some(0));
             }
             passage
         };
-        Set::new("exam", (0..50).map(passage).collect(), &serde_json::from_value(sampling).unwrap())
+        Set::new(
+            "exam",
+            (0..50).map(passage).collect(),
+            &serde_json::from_value(sampling).unwrap(),
+            &mut Remarks::default(),
+        )
     }
 
     fn ids(set: &Set, split: Split) -> HashSet<String> {
@@ -157,6 +173,25 @@ mod tests {
         assert!(Example::by_passage(large.split(Split::Dev)).all(|questions| questions.len() == 3));
         assert_eq!(ids(&small, Split::Test), ids(&large, Split::Test));
         assert_ne!(small.fingerprint, large.fingerprint);
+    }
+
+    #[test]
+    fn shares_part_neither_copies_nor_chains_of_groups() {
+        // Each four are held together: 0 and 1 by their text, 1 and 2 by a group, 2 and 3 by another.
+        let passage = |index: usize| {
+            let (four, place) = (index / 4, index % 4);
+            let mut passage =
+                Passage::new(index.to_string(), format!("{} {four}", ["Text", "text", "b", "c"][place]), None);
+            passage.groups.extend(["", "x", "xy", "y"][place].chars().map(|group| format!("{group}{four}")));
+            passage.ask("why?", vec!["a".into(), "b".into()], Some(0));
+            passage
+        };
+        let sampling = serde_json::from_value(json!({ "split": { "dev": 0.2, "test": 0.3 } })).unwrap();
+        let set = Set::new("exam", (0..80).map(passage).collect(), &sampling, &mut Remarks::default()).unwrap();
+        let fours = |split| {
+            set.passages(split).iter().map(|passage| passage.id.parse::<usize>().unwrap() / 4).collect::<HashSet<_>>()
+        };
+        assert_eq!(Split::ALL.map(|split| (set.split(split).len(), fours(split).len())), [(40, 10), (16, 4), (24, 6)]);
     }
 
     #[test]

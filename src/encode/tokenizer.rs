@@ -1,10 +1,13 @@
 //! A checkpoint's tokenizer.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{PoisonError, RwLock};
 
 use serde_json::{Map, Value};
 use tokenizers::models::wordpiece::WordPiece;
-use tokenizers::normalizers::BertNormalizer;
+use tokenizers::normalizers::{BertNormalizer, NormalizerWrapper};
+use tokenizers::pre_tokenizers::PreTokenizerWrapper;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::processors::bert::BertProcessing;
 
@@ -15,6 +18,8 @@ const LARGEST_FILE: u64 = 256 * MIB;
 const DEFINITION: &str = "tokenizer.json";
 const VOCABULARY: &str = "vocab.txt";
 const CONFIG: &str = "tokenizer_config.json";
+const MOST_REMEMBERED: usize = 1 << 20;
+const LONGEST_REMEMBERED: usize = 64;
 
 /// The special tokens that an encoder expects around a pair of texts.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +46,11 @@ pub(crate) struct Tokenizer {
     /// Kept for Transformers, which reads the casing from it.
     config: Map<String, Value>,
     pub frame: Frame,
+    /// The ids of the words seen so far, if a word's ids never depend on its neighbours.
+    memory: Option<RwLock<Memory>>,
 }
+
+type Memory = HashMap<Box<str>, Box<[u32]>>;
 
 impl Tokenizer {
     /// A folder needs one of these.
@@ -63,7 +72,12 @@ impl Tokenizer {
             inner.with_truncation(None)?.with_padding(None);
             // A `[SEP]` typed in a passage is text.
             inner.set_encode_special_tokens(true);
-            Ok(Self { frame: frame_of(&inner)?, inner, config })
+            Ok(Self {
+                frame: frame_of(&inner)?,
+                memory: reads_word_by_word(&inner).then(RwLock::default),
+                inner,
+                config,
+            })
         };
         build().map_err(|cause: tokenizers::Error| {
             let problem = Problem::in_file(&path, format!("the tokenizer cannot be read: {cause}"));
@@ -86,6 +100,32 @@ impl Tokenizer {
     }
 
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
+        let Some(memory) = &self.memory else { return self.encode(text) };
+        let (known, mut ids, mut new) = (memory.read().unwrap_or_else(PoisonError::into_inner), Vec::new(), Vec::new());
+        for word in text.split([' ', '\n']).filter(|word| !word.is_empty()) {
+            match known.get(word) {
+                Some(pieces) => ids.extend_from_slice(pieces),
+                None => new.push((ids.len(), word)),
+            }
+        }
+        // Other threads go on while the new words are encoded.
+        drop(known);
+        let encoded = new.iter().map(|(_, word)| self.encode(word)).collect::<Result<Vec<_>>>()?;
+        let (mut all, mut copied) = (Vec::with_capacity(ids.len() + new.len()), 0);
+        for (&(at, _), pieces) in new.iter().zip(&encoded) {
+            all.extend(ids[std::mem::replace(&mut copied, at)..at].iter().chain(pieces));
+        }
+        all.extend(&ids[copied..]);
+        if !new.is_empty() {
+            let mut known = memory.write().unwrap_or_else(PoisonError::into_inner);
+            let learned = new.into_iter().zip(encoded).filter(|((_, word), _)| word.len() <= LONGEST_REMEMBERED);
+            let room = MOST_REMEMBERED - known.len();
+            known.extend(learned.take(room).map(|((_, word), pieces)| (word.into(), pieces.into())));
+        }
+        Ok(all)
+    }
+
+    fn encode(&self, text: &str) -> Result<Vec<u32>> {
         let encoding = self.inner.encode_fast(text, false);
         Ok(encoding.map_err(|cause| Problem::new(format!("the tokenizer failed: {cause}")))?.get_ids().to_vec())
     }
@@ -93,6 +133,12 @@ impl Tokenizer {
     pub fn pieces(&self, ids: &[u32]) -> Vec<String> {
         ids.iter().map(|&id| self.inner.id_to_token(id).unwrap_or_default()).collect()
     }
+}
+
+fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {
+    matches!(tokenizer.get_normalizer(), None | Some(NormalizerWrapper::BertNormalizer(_)))
+        && matches!(tokenizer.get_pre_tokenizer(), Some(PreTokenizerWrapper::BertPreTokenizer(_)))
+        && tokenizer.get_added_tokens_decoder().values().all(|token| !token.content.contains(char::is_whitespace))
 }
 
 fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result<tokenizers::Tokenizer> {
@@ -131,5 +177,23 @@ fn frame_of(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
             second_type: pair.get_type_ids()[open.len() + 1 + between.len()],
         }),
         _ => Err("it puts no special token before a pair of texts".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn remembered_words_give_the_ids_of_the_whole_text() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(VOCABULARY), "[UNK]\n[CLS]\n[SEP]\ncafe\n##s\nthe\n,\n中").unwrap();
+        let tokenizer = Tokenizer::load(folder.path()).unwrap();
+        assert_eq!(tokenizer.ids("The cafés,").unwrap(), [5, 3, 4, 6]);
+        for text in ["the  The\ncafés, cafe\u{301}s\tthe 中中 The", " \u{200b} ca\u{c}fe x The\u{a0}the cafés,", ""]
+        {
+            assert_eq!(tokenizer.ids(text).unwrap(), tokenizer.encode(text).unwrap());
+        }
+        assert!(tokenizer.memory.unwrap().into_inner().unwrap().contains_key("The"));
     }
 }

@@ -19,11 +19,12 @@ pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 use node::{Node, Origin};
 use reader::Reading;
 pub(crate) use reader::{Fault, Reader, Uses};
-pub(crate) use sets::{Sampling, SetSettings, Splitting};
+pub(crate) use sets::{Sampling, SetSettings, Shares, Splitting};
 pub(crate) use settings::{
     Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings,
 };
 pub(crate) use sweep::{Probe, Variant};
+pub(crate) use values::PATH_KEY;
 pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
 use crate::error::Problems;

@@ -289,10 +289,14 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
+        // A struct of this name may also be written as one path.
+        if name == PATH_KEY && self.node.table().is_none_or(|table| table.contains_key(PATH_KEY)) {
+            return self.deserialize_newtype_struct(name, visitor);
+        }
         self.visit_table(Some(fields), visitor)
     }
 

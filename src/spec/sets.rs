@@ -11,7 +11,7 @@ use super::{Choice, Fraction};
 use crate::data::{Source, Split};
 
 /// The keys that every set has, whatever its `type`.
-pub(super) const SAMPLING_KEYS: [&str; 3] = ["limit", "split", "sample_seed"];
+pub(super) const SAMPLING_KEYS: [&str; 4] = ["limit", "split", "sample_seed", "drop_bad"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SetSettings {
@@ -27,6 +27,7 @@ pub(crate) struct Sampling {
     pub limit: Limit,
     pub split: Option<Splitting>,
     pub sample_seed: u64,
+    pub drop_bad: bool,
 }
 
 /// The most questions to keep in each split.

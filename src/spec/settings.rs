@@ -87,6 +87,8 @@ pub(crate) struct TrainSettings {
     pub patience: Option<NonZeroUsize>,
     pub eval_every: Option<NonZeroUsize>,
     pub checkpoint_every: Option<NonZeroUsize>,
+    /// Leave out training passages that copy a dev or test passage of any set.
+    pub drop_leaked: bool,
 }
 
 impl Default for TrainSettings {
@@ -105,6 +107,7 @@ impl Default for TrainSettings {
             patience: None,
             eval_every: None,
             checkpoint_every: None,
+            drop_leaked: false,
         }
     }
 }

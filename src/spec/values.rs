@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use crate::registry::Kind;
 
 /// A path is serialised as `{PATH_KEY: path}`, so that hashing can find it and leave it out.
-pub(super) const PATH_KEY: &str = "$path";
+pub(crate) const PATH_KEY: &str = "$path";
 
 /// The tuple length by which a [`Choice`] makes itself known to the spec's reader.
 pub(super) const CHOICE_MARKER: usize = usize::MAX;

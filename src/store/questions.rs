@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{QUESTIONS, Store};
-use crate::data::{Example, Passage, Question, Set, Split};
+use crate::data::{Passage, Question, Set, Split};
 use crate::{Result, files};
 
 #[derive(Serialize)]
@@ -31,9 +31,11 @@ impl Store {
             return Ok(());
         }
         let lines = [Split::Dev, Split::Test].into_iter().flat_map(|split| {
-            Example::by_passage(set.split(split)).map(move |examples| {
-                let passage = examples[0].passage();
-                Line { id: &passage.id, split, text: &passage.text, questions: &passage.questions }
+            set.passages(split).into_iter().map(move |passage| Line {
+                id: &passage.id,
+                split,
+                text: &passage.text,
+                questions: &passage.questions,
             })
         });
         files::write_json_lines(&path, lines)

@@ -158,6 +158,8 @@ pub(crate) struct RunRecord {
     pub machine: MachineRecord,
     pub compare: CompareSettings,
     pub ensemble: Option<EnsembleSettings>,
+    /// What planning found: leakage, dropped records, layers that start at random.
+    pub warnings: Vec<String>,
     pub arms: Vec<ArmRecord>,
 }
 

@@ -3,6 +3,7 @@
 mod attempt;
 mod board;
 mod job;
+mod leaks;
 mod plan;
 mod pool;
 mod provenance;

@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::shelf::Shelf;
 use super::workload::Workload;
+use crate::data::leakage::Leak;
 use crate::data::{Set, Split};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Compute};
@@ -57,6 +58,21 @@ impl<'a> Plan<'a> {
             Planner { registry, spec: self.spec, compute: Some(&self.compute), shelf, problems, warnings };
         self.arms.extend(planner.recipes(arms));
         planner.problems.check()
+    }
+
+    /// What the arms train on and are also evaluated on. Adds a warning of each.
+    pub fn find_leaks(&mut self) -> Vec<Leak> {
+        let mut leaks = IndexMap::new();
+        for (_, recipe) in self.arms.iter().filter(|(arm, _)| !arm.settings.train.drop_leaked) {
+            for name in recipe.copies.keys() {
+                for leak in self.shelf.leaks.from(name, &recipe.sets) {
+                    leaks.entry(leak.to_string()).or_insert_with(|| leak.clone());
+                }
+            }
+        }
+        let warning = |leak| format!("leakage: {leak}; `train.drop_leaked = true` leaves the copies out");
+        self.warnings.extend(leaks.keys().map(warning));
+        leaks.into_values().collect()
     }
 
     /// How many arms the searches may still add.
@@ -119,7 +135,9 @@ impl Planner<'_> {
 
     fn sets(&mut self, arm: &Arm) -> Option<Sets> {
         let read = |name: &String| Some((name.clone(), self.shelf.set(self.registry, arm, name, &mut self.problems)?));
-        arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect()
+        let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
+        self.warnings.extend(self.shelf.warnings.drain(..));
+        sets.map(|sets| if arm.settings.train.drop_leaked { self.shelf.leaks.sealed(&sets) } else { sets })
     }
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
@@ -208,11 +226,14 @@ impl Planner<'_> {
         }
         let encoder = model.encoder.display();
         if checkpoint.lacks_pooler() {
-            self.warnings.insert(format!("{encoder} has no pooler, so that layer starts at random, as the head does"));
+            self.warnings.insert(format!(
+                "the encoder {encoder} has no pooler, so that layer starts at random, as the head does"
+            ));
         }
         if checkpoint.reader.is_some() && !checkpoint.has_head(&model.head) {
             let head = model.head.name();
-            self.warnings.insert(format!("{encoder} was trained with another head, so `{head}` starts at random"));
+            self.warnings
+                .insert(format!("the encoder {encoder} was trained with another head, so `{head}` starts at random"));
         }
         let encoding = checkpoint.encoding(self.registry, &arm.settings.input);
         Some(self.keep(arm, &["input", "max_length"], encoding)?.max_length)

@@ -49,7 +49,6 @@ impl Plan<'_> {
         })?;
         let (folder, log) = store.new_run(&spec.name)?;
         spec.file.iter().try_for_each(|(_, text)| folder.write_spec(text))?;
-        self.warnings.iter().for_each(|warning| log.note(&format!("warning: {warning}")));
         let record = RunRecord {
             id: uuid::Uuid::now_v7(),
             name: spec.name.clone(),
@@ -60,6 +59,7 @@ impl Plan<'_> {
             machine: provenance::machine(&compute),
             compare: spec.compare.clone(),
             ensemble: spec.ensemble.clone(),
+            warnings: Vec::new(),
             arms: Vec::new(),
         };
         let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * spec.seeds.len());
@@ -122,6 +122,11 @@ impl Runner<'_, '_> {
 
     /// Writes down what the new arms need before any of it is made, so that `gc` leaves it alone.
     fn record_new_arms(&mut self) -> Result<Vec<Job>> {
+        self.plan.find_leaks();
+        for warning in self.plan.warnings.iter().skip(self.record.warnings.len()) {
+            self.log.note(&format!("warning: {warning}"));
+            self.record.warnings.push(warning.clone());
+        }
         let (_lock, spec, mut jobs) = (self.store.lock()?, self.plan.spec, Vec::new());
         let writes_model = spec.keep_weights != KeepWeights::None;
         for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::data::Set;
+use super::leaks::Leaks;
+use crate::data::{Remarks, Set};
 use crate::error::Problems;
 use crate::nn::Checkpoint;
 use crate::spec::{Arm, SetSettings};
@@ -14,6 +15,9 @@ use crate::{Registry, Result, fingerprint};
 #[derive(Default)]
 pub(super) struct Shelf {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
+    /// What the sources warned of.
+    pub warnings: Vec<String>,
+    pub leaks: Leaks,
     file_hashes: HashMap<BTreeSet<PathBuf>, Option<Vec<String>>>,
     checkpoints: HashMap<PathBuf, Option<(Arc<Checkpoint>, String)>>,
 }
@@ -24,8 +28,11 @@ impl Shelf {
         if let Some((_, set)) = self.sets.iter().find(|(known, _)| known == settings) {
             return set.clone();
         }
-        let read = || Set::new(name, registry.build(&settings.source)?.read()?, &settings.sampling);
+        let mut remarks = Remarks::default();
+        let mut read =
+            || Set::new(name, registry.build(&settings.source)?.read(&mut remarks)?, &settings.sampling, &mut remarks);
         let set = problems.keep_at(arm.place(&["data", name, "path"]), read()).map(Arc::new);
+        self.warnings.extend(remarks.warnings.iter().map(|warning| format!("in {name}, {warning}")));
         self.sets.push((settings.clone(), set.clone()));
         set
     }

@@ -5,6 +5,7 @@
 mod augmentation;
 mod bad_input;
 mod checkpoints;
+mod cleaning;
 mod commands;
 mod comparing;
 mod curricula;
@@ -15,6 +16,7 @@ mod hub;
 mod jobs;
 mod lab;
 mod learning;
+mod own_data;
 mod plugins;
 mod real_data;
 mod reporting;

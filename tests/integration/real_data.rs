@@ -1,11 +1,15 @@
-//! RACE itself, from the folder that `TRIPOS_TEST_DATA` names.
+//! RACE and samples of other data sets, from the folder that `TRIPOS_TEST_DATA` names.
 
-use crate::lab::{Lab, SMALL_BERT};
+use std::collections::HashSet;
+
+use crate::lab::{Lab, SMALL_BERT, distance, lines};
 
 fn lab() -> Lab {
     let lab = Lab::with_spec(include_str!("../../experiments/race-middle.toml"));
     let data = std::env::var("TRIPOS_TEST_DATA").expect("TRIPOS_TEST_DATA names the folder that holds RACE");
-    std::os::unix::fs::symlink(std::path::absolute(data).unwrap().join("RACE"), lab.path("RACE")).unwrap();
+    for name in ["RACE", "samples"] {
+        std::os::unix::fs::symlink(std::path::absolute(&data).unwrap().join(name), lab.path(name)).unwrap();
+    }
     lab
 }
 
@@ -37,4 +41,61 @@ fn all_of_race_is_tokenised_within_a_gibibyte() {
     );
     let speed = lab.json("bench all.toml --steps 1 --threads 2", &["train.batch_size=1"]);
     assert!(speed["peak_memory_bytes"].as_u64().unwrap() < 1 << 30, "{speed}");
+}
+
+#[test]
+#[ignore = "needs the samples"]
+fn every_sample_loads_as_it_was_released() {
+    let lab = lab();
+    for (path, counts) in [
+        ("race-c/sample.csv", [496, 496]),
+        ("race-rows/validation.jsonl", [368, 1436]),
+        ("race-rows/test.jsonl", [362, 1436]),
+        ("dream/train.json", [3869, 6116]),
+        ("dream/dev.json", [1288, 2040]),
+        ("dream/test.json", [1287, 2041]),
+        ("mctest/mc500.train.tsv", [300, 1200]),
+        ("mctest/mc500.dev.tsv", [50, 200]),
+        ("arc/ARC-Challenge-Dev.jsonl", [299, 299]),
+        ("swag/val.csv", [91, 91]),
+    ] {
+        let stats = lab.json(&format!("data stats samples/{path}"), &[]);
+        assert_eq!(
+            [&stats["passages"], &stats["questions"], &stats["labelled"]],
+            [counts[0], counts[1], counts[1]],
+            "{path}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs RACE and the samples"]
+fn race_as_rows_is_predicted_as_race_as_folders() {
+    let lab = lab();
+    let trial = lab.train(&[
+        "data.middle.path=RACE",
+        "data.middle.limit={ train = 8, dev = 8, test = 8 }",
+        "model.encoder=bert",
+        "input.max_length=48",
+    ]);
+    let predicted = |path: &str| {
+        let mut rows = lines(&lab.stdout(&format!("predict --model {} {path}", trial.dir()), &[]));
+        rows.sort_by_key(|row| row["id"].to_string());
+        rows
+    };
+    let [rows, folders] = ["samples/race-rows/test.jsonl", "RACE/test/middle"].map(predicted);
+    for key in ["id", "passage", "label"] {
+        assert!(rows.iter().map(|row| &row[key]).eq(folders.iter().map(|row| &row[key])), "{key}");
+    }
+    assert!(distance(&rows, &folders) < 1e-5);
+}
+
+#[test]
+#[ignore = "needs RACE and the samples"]
+fn about_a_fifth_of_the_race_c_sample_copies_race() {
+    let stats = lab().json("data stats RACE college=samples/race-c/sample.csv", &[]);
+    let leaks = stats["leaks"].as_array().unwrap().iter().filter(|leak| leak["set"] == "college");
+    let copied: HashSet<_> =
+        leaks.flat_map(|leak| leak["copied"].as_array().unwrap()).map(|copied| &copied["passage"]).collect();
+    assert!((75..125).contains(&copied.len()), "{}", copied.len());
 }

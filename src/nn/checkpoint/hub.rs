@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientSync, HFError};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{CONFIG, WEIGHTS};
 use crate::encode::Tokenizer;
+use crate::hub::{self, Bar};
 use crate::{Problem, Result};
 
 /// Whether the text could be `owner/model` or `model`.
@@ -31,8 +30,7 @@ pub(super) fn fetch(name: &str) -> Result<PathBuf> {
     let has_tokenizer = Tokenizer::FILES.iter().any(|file| cached(file).is_some());
     let mut weights = cached(WEIGHTS).filter(|_| has_tokenizer && cached(CONFIG).is_some());
     if weights.is_none() {
-        let offline = std::env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
-        if matches!(offline.as_str(), "1" | "true" | "yes" | "on") {
+        if hub::is_offline() {
             let problem =
                 Problem::new(format!("`{name}` is no folder, and not in the cache, and HF_HUB_OFFLINE is set"));
             return Err(problem.hint("run `tripos check` once with a network and without that variable").into());
@@ -70,31 +68,6 @@ fn explain(name: &str, file: &str, error: &HFError) -> Problem {
     } else {
         Problem::new(format!("unknown checkpoint `{name}`: it is no folder, and the hub offers no such model"))
             .hint("check the name, such as `google-bert/bert-base-uncased`; a private model needs HF_TOKEN")
-    }
-}
-
-struct Bar(ProgressBar);
-
-impl Bar {
-    fn new(file: &str) -> Self {
-        let template = "{msg} {wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left";
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
-        Self(ProgressBar::no_length().with_style(style).with_message(file.to_owned()))
-    }
-}
-
-impl ProgressHandler for Bar {
-    fn on_progress(&self, event: &ProgressEvent) {
-        match event {
-            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => self.0.set_length(*total_bytes),
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                self.0.set_position(files.iter().map(|file| file.bytes_completed).sum());
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, .. }) => {
-                self.0.set_position(*bytes_completed);
-            }
-            _ => {}
-        }
     }
 }
 

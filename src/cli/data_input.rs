@@ -1,0 +1,91 @@
+//! Flags for commands that take files of questions and no spec.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::{Map, Value};
+
+use crate::data::table::{Answers, Columns, Shape};
+use crate::data::{Passage, Remarks, read_path};
+use crate::error::Problems;
+use crate::{Problem, Result};
+
+const KEYS: [&str; 9] = ["passage", "question", "options", "answer", "id", "passage_id", "split", "group", "tags"];
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub(super) struct DataInput {
+    /// A table's column that is not recognised, such as `passage=text`, `options=w,x,y,z` or `tags=skill`
+    #[arg(long = "column", value_name = "KEY=NAME")]
+    columns: Vec<String>,
+    /// How a table's answers name their option
+    #[arg(long, default_value = "auto")]
+    answers: Answers,
+    /// The names of the columns, for CSV or TSV without a header
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    header: Vec<String>,
+    /// Leave out bad records, in place of stopping
+    #[arg(long)]
+    pub drop_bad: bool,
+}
+
+impl DataInput {
+    /// The questions of one path, with bad records refused or dropped.
+    pub fn read(&self, path: &Path) -> Result<Vec<Passage>> {
+        let mut remarks = Remarks::default();
+        let passages = read_path(path, &self.shape()?, &mut remarks)?;
+        self.settle(&mut remarks).map(|()| passages)
+    }
+
+    /// Each input is `PATH` or `NAME=PATH`. Among several, one without levels of its own becomes a level.
+    pub fn read_levels(&self, inputs: &[PathBuf], remarks: &mut Remarks) -> Result<Vec<Passage>> {
+        let (shape, mut problems, mut all) = (self.shape()?, Problems::default(), Vec::new());
+        for input in inputs {
+            let (name, path) = name_and_path(input);
+            let mut passages = problems.keep(read_path(path, &shape, remarks)).unwrap_or_default();
+            let fallback = (inputs.len() > 1).then(|| title_of(path));
+            for passage in &mut passages {
+                passage.level = name.map(String::from).or(passage.level.take()).or_else(|| fallback.clone());
+            }
+            all.extend(passages);
+        }
+        problems.check().map(|()| all)
+    }
+
+    pub fn settle(&self, remarks: &mut Remarks) -> Result<()> {
+        remarks.settle(self.drop_bad, "`--drop-bad`").map(|()| show_warnings(remarks))
+    }
+
+    fn shape(&self) -> Result<Shape, Problem> {
+        let mut columns = Map::new();
+        for given in &self.columns {
+            let (key, name) = given
+                .split_once('=')
+                .ok_or_else(|| Problem::new(format!("`{given}` is not KEY=NAME")).at("--column"))?;
+            if !KEYS.contains(&key) {
+                return Err(Problem::new(format!("unknown key `{key}`")).at("--column").suggest(key, KEYS));
+            }
+            columns.insert(
+                key.to_owned(),
+                if matches!(key, "options" | "tags") { name.split(',').collect() } else { Value::from(name) },
+            );
+        }
+        let columns: Columns = serde_json::from_value(columns.into()).expect("the keys were checked");
+        Ok(Shape { columns, answers: self.answers, header: self.header.clone() })
+    }
+}
+
+pub(super) fn show_warnings(remarks: &Remarks) {
+    remarks.warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+}
+
+pub(super) fn name_and_path(input: &Path) -> (Option<&str>, &Path) {
+    let named = input.to_str().and_then(|text| text.split_once('=')).filter(|_| !input.exists());
+    named.map_or((None, input), |(name, path)| (Some(name), Path::new(path)))
+}
+
+/// A file's name without its extension, or a folder's name.
+pub(super) fn title_of(path: &Path) -> String {
+    let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
+    name.map_or("input".to_owned(), |name| name.to_string_lossy().into_owned())
+}

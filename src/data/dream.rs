@@ -1,0 +1,84 @@
+//! DREAM's format: a JSON list of `[turns, questions, id]`.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::location::{Found, Location};
+use super::remarks::{Flaw, Rejected};
+use super::{Passage, Remarks, Source};
+use crate::rows::{self, Place, text_of};
+use crate::{Component, Problem, Result, files};
+
+/// DREAM's dialogues. The turns become the lines of the passage.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dream {
+    /// The folder that holds `train.json`, `dev.json` and `test.json`; one file; or `{ train = "...", dev = "..." }`.
+    path: Location,
+}
+
+impl Component for Dream {}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a dialogue in DREAM's format: [turns, questions, id]")]
+struct Dialogue(Vec<String>, Vec<Asked>, Value);
+
+#[derive(Deserialize)]
+struct Asked {
+    question: String,
+    choice: Vec<Value>,
+    #[serde(default)]
+    answer: Value,
+}
+
+impl Source for Dream {
+    fn read(&self, remarks: &mut Remarks) -> Result<Vec<Passage>> {
+        read_files(&self.path.files(&["json"], remarks)?, remarks)
+    }
+}
+
+pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<Passage>> {
+    let (mut passages, mut ids) = (Vec::new(), HashSet::new());
+    for file in files {
+        let text = files::read_text(&file.path, rows::LARGEST_FILE)?;
+        for (line, written) in rows::array_items(&file.path, &text)? {
+            let place = Place { file: file.path.as_path().into(), line };
+            let dialogue = rows::check_size(written.len(), &place).and_then(|()| {
+                serde_json::from_str(written).map_err(|error| files::json_problem(&file.path, line - 1, &error))
+            });
+            match dialogue.map(|dialogue| passage(dialogue, file, &place, remarks)) {
+                Ok(passage) if ids.insert((file.split, &file.level, passage.id.clone())) => passages.push(passage),
+                Ok(passage) => {
+                    remarks.reject(Problem::new(format!("another dialogue has the id `{}`", passage.id)).at(place))
+                }
+                Err(problem) => remarks.reject(problem),
+            }
+        }
+    }
+    Ok(passages)
+}
+
+fn passage(Dialogue(turns, questions, id): Dialogue, file: &Found, place: &Place, remarks: &mut Remarks) -> Passage {
+    let id = text_of(&id).map_or_else(|| place.line.to_string(), Into::into);
+    let mut passage = Passage::found(id, turns.join("\n"), file);
+    for (index, asked) in questions.into_iter().enumerate() {
+        let wrong = |fault: &str| Problem::new(format!("question {} {fault}", index + 1)).at(place);
+        let options = asked.choice.iter().map(|option| text_of(option).map(String::from)).collect::<Option<Vec<_>>>();
+        let Some(options) = options.filter(|options| options.len() >= 2) else {
+            let problem = wrong("needs two or more options, each of them text");
+            remarks.rejected.push(Rejected::question(problem, Flaw::TooFewOptions));
+            continue;
+        };
+        let answer = text_of(&asked.answer).unwrap_or_default();
+        match options.iter().position(|option| option.trim() == answer.trim()) {
+            None if !answer.is_empty() => {
+                remarks.reject(wrong(&format!("has the answer {answer:?}, which is outside its options")))
+            }
+            label => _ = passage.ask_numbered(index, asked.question, options, label, place),
+        }
+    }
+    passage
+}

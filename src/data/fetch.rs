@@ -1,0 +1,96 @@
+//! RACE and RACE-C from the Hugging Face hub.
+
+use std::path::Path;
+
+use hf_hub::HFClientSync;
+use hf_hub::repository::RepoTreeEntry;
+
+use super::location::Found;
+use super::table::{self, Shape};
+use super::{Passage, Remarks, Split};
+use crate::hub::{self, Bar};
+use crate::{Problem, Result, files};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum DataSet {
+    Race,
+    RaceC,
+}
+
+pub(crate) struct Entry {
+    /// The name of its folder.
+    pub title: &'static str,
+    pub repository: &'static str,
+    pub terms: &'static str,
+    /// The repository's folders to take. With none, it has no levels.
+    pub levels: &'static [&'static str],
+}
+
+impl DataSet {
+    pub fn entry(self) -> Entry {
+        match self {
+            Self::Race => Entry {
+                title: "RACE",
+                repository: "ehovy/race",
+                terms: "RACE (Lai, Xie, Liu, Yang and Hovy, 2017) is for non-commercial research only. Its passages \
+                    belong to their authors.",
+                levels: &["middle", "high"],
+            },
+            Self::RaceC => Entry {
+                title: "RACE-C",
+                repository: "tasksource/race-c",
+                terms: "RACE-C (Liang, Li and Yin, 2019) is for non-commercial research only. Its passages belong to \
+                    their authors.",
+                levels: &[],
+            },
+        }
+    }
+}
+
+impl Entry {
+    /// The files go through the hub's usual cache, so a second try downloads only what is missing.
+    pub fn download(&self, remarks: &mut Remarks) -> Result<Vec<Passage>> {
+        let failure = |cause: &dyn std::fmt::Display| {
+            Problem::new(format!("cannot download `{}`: {cause}", self.repository))
+                .hint("check the network; or copy the data set here by other means, and name its folder in the spec")
+        };
+        if hub::is_offline() {
+            return Err(failure(&"HF_HUB_OFFLINE is set").into());
+        }
+        let (client, (owner, name)) =
+            (HFClientSync::new().map_err(|error| failure(&error))?, hf_hub::split_id(self.repository));
+        let repository = client.dataset(owner, name);
+        let mut files = self.wanted(repository.list_tree().recursive(true).send().map_err(|error| failure(&error))?);
+        let levels = self.levels.iter().map(|&level| Some(level)).chain(self.levels.is_empty().then_some(None));
+        for (level, split) in levels.flat_map(|level| Split::ALL.map(|split| (level, split))) {
+            if !files.iter().any(|file| (file.level.as_deref(), file.split) == (level, Some(split))) {
+                return Err(failure(&format!("it has no {split} file for {}", level.unwrap_or(self.title))).into());
+            }
+        }
+        for file in &mut files {
+            let name = file.path.to_string_lossy().into_owned();
+            let download = repository.download_file().filename(&name).progress(Bar::new(&name)).send();
+            file.path = download.map_err(|error| failure(&error))?;
+        }
+        table::read_files(&files, &Shape::default(), remarks)
+    }
+
+    fn wanted(&self, listed: Vec<RepoTreeEntry>) -> Vec<Found> {
+        let file = |entry| match entry {
+            RepoTreeEntry::File { path, .. } => Some(Found::at(Path::new(""), path.into(), true)),
+            _ => None,
+        };
+        let mut files: Vec<_> = listed.into_iter().filter_map(file).collect();
+        files.retain(|file| file.split.is_some() && table::EXTENSIONS.contains(&files::extension(&file.path).as_str()));
+        files.retain(|file| {
+            self.levels.is_empty() || file.level.as_deref().is_some_and(|level| self.levels.contains(&level))
+        });
+        // A repository may hold the same rows in two formats.
+        if files.iter().any(|file| files::extension(&file.path) == "parquet") {
+            files.retain(|file| files::extension(&file.path) == "parquet");
+        }
+        files.iter_mut().filter(|_| self.levels.is_empty()).for_each(|file| file.level = None);
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        files
+    }
+}

@@ -1,0 +1,174 @@
+//! Which files a `path` means, and what their names say of their split and level.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::{Remarks, Split};
+use crate::spec::PATH_KEY;
+use crate::{Problem, Result, SpecPath, files};
+
+/// A file, a folder, or one of either for each split.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Location {
+    One(SpecPath),
+    BySplit(BTreeMap<Split, SpecPath>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Found {
+    pub path: PathBuf,
+    pub is_file: bool,
+    pub split: Option<Split>,
+    /// The nearest folder that names no split, such as `middle`.
+    pub level: Option<String>,
+    /// The folder in which a name tells the split.
+    home: Option<PathBuf>,
+}
+
+impl Location {
+    /// In folders, only files with these extensions count.
+    pub fn files(&self, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<Found>> {
+        let paths = match self {
+            Self::One(path) => return files_under(path, extensions, remarks),
+            Self::BySplit(paths) => paths,
+        };
+        let mut all = Vec::new();
+        for (&split, path) in paths {
+            let found = files_under(path, extensions, remarks)?;
+            all.extend(found.into_iter().map(|file| Found { split: Some(split), ..file }));
+        }
+        Ok(all)
+    }
+}
+
+pub(super) fn files_under(root: &Path, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<Found>> {
+    let mut files = walk(root, extensions)?;
+    files.retain(|entry| entry.is_file);
+    let homes: HashSet<_> = files.iter().filter_map(|file| file.home.clone()).collect();
+    let is_stray =
+        |file: &mut Found| file.split.is_none() && file.path.parent().is_some_and(|parent| homes.contains(parent));
+    let strays: Vec<_> = files.extract_if(.., is_stray).collect();
+    let kinds: HashSet<_> = files.iter().map(|file| files::extension(&file.path)).collect();
+    for stray in strays.iter().filter(|stray| kinds.contains(&files::extension(&stray.path))) {
+        remarks.warn(format!("passed over {}, since its name tells no split", stray.path.display()));
+    }
+    if files.is_empty() {
+        let hint = format!("expected files that end in .{}", extensions.join(", ."));
+        return Err(Problem::in_file(root, "the folder is empty: it holds no passages").hint(hint).into());
+    }
+    Ok(files)
+}
+
+/// Files and folders, in an order that is the same on every machine.
+pub(super) fn walk(root: &Path, extensions: &[&str]) -> Result<Vec<Found>> {
+    let is_stray = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let starts = [".", "~$", "__macosx", "readme", "license", "licence", "dataset_info"];
+        entry.depth() > 0 && starts.iter().any(|start| name.starts_with(start))
+    };
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| !is_stray(entry)) {
+        let entry = entry.map_err(|error| {
+            let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+            Problem::unreadable(error.path().unwrap_or(root), cause)
+        })?;
+        let is_file = !entry.file_type().is_dir();
+        if !is_file || entry.depth() == 0 || extensions.contains(&files::extension(entry.path()).as_str()) {
+            found.push(Found::at(root, entry.into_path(), is_file));
+        }
+    }
+    // By length first, so that 2.txt comes before 10.txt.
+    found.sort_by_cached_key(|Found { path, split, .. }| {
+        (*split, path.parent().map(Path::to_owned), path.as_os_str().len(), path.clone())
+    });
+    Ok(found)
+}
+
+impl Found {
+    pub fn at(root: &Path, path: PathBuf, is_file: bool) -> Self {
+        let mut names: Vec<_> =
+            path.strip_prefix(root).unwrap_or(&path).iter().map(|name| name.to_string_lossy()).collect();
+        let file_name = names.pop_if(|_| is_file).unwrap_or_default();
+        let by_folder = names.iter().enumerate().find_map(|(depth, name)| Some((depth, Split::named(name)?)));
+        let by_file = file_name.rsplit(|c: char| !c.is_alphabetic()).find_map(Split::named);
+        let told = by_folder.or(by_file.map(|split| (names.len(), split)));
+        let home = told.map(|(depth, _)| names[..depth].iter().fold(root.to_owned(), |home, name| home.join(&**name)));
+        // The hub keeps a data set without levels in a folder named `data`.
+        let level =
+            names.iter().rev().find(|name| Split::named(name).is_none() && *name != "data").map(ToString::to_string);
+        Self { is_file, split: told.map(|(_, split)| split), level, home, path }
+    }
+}
+
+impl<'de> Deserialize<'de> for Location {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct PathOrTable;
+
+        impl<'de> Visitor<'de> for PathOrTable {
+            type Value = Value;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a path in quotes, or one for each of `train`, `dev` and `test`")
+            }
+
+            fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+                Value::deserialize(deserializer)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Value, A::Error> {
+                let paths = BTreeMap::<String, SpecPath>::deserialize(de::value::MapAccessDeserializer::new(map))?;
+                serde_json::to_value(paths).map_err(de::Error::custom)
+            }
+        }
+
+        // Only the spec's reader knows what a path is relative to.
+        let json = if deserializer.is_human_readable() {
+            Value::deserialize(deserializer)?
+        } else {
+            deserializer.deserialize_struct(PATH_KEY, &["train", "dev", "test"], PathOrTable)?
+        };
+        let location = SpecPath::deserialize(&json).map(Self::One);
+        location.or_else(|_| BTreeMap::deserialize(&json).map(Self::BySplit)).map_err(de::Error::custom)
+    }
+}
+
+impl JsonSchema for Location {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "location".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let path = SpecPath::json_schema(generator);
+        let splits = serde_json::json!({ "train": path, "dev": path, "test": path });
+        json_schema!({ "anyOf": [path, { "type": "object", "properties": splits, "additionalProperties": false }] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_and_then_file_names_tell_the_split() {
+        let told = |path: &str| {
+            let found = Found::at(Path::new("test"), Path::new("test").join(path), true);
+            (found.split, found.level.unwrap_or_default())
+        };
+        assert_eq!(told("train/middle/test1.txt"), (Some(Split::Train), "middle".into()));
+        assert_eq!(told("high/validation-00000-of-00001.parquet"), (Some(Split::Dev), "high".into()));
+        assert_eq!(told("data/MC500.Test.tsv"), (Some(Split::Test), String::new()));
+        assert_eq!(told("mctest.tsv"), (None, String::new()));
+    }
+}

@@ -1,0 +1,73 @@
+//! A seeded split that parts no passage from its copies, and no group.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Passage, Split, words};
+use crate::spec::Shares;
+use crate::{Problem, Seed};
+
+/// Moves shares of the training passages, and of those without a split, to test and dev.
+pub(super) fn take_shares(
+    name: &str,
+    passages: &mut [Passage],
+    shares: &Shares,
+    seed: Seed,
+) -> Result<(), (Split, Problem)> {
+    let present: HashSet<_> = passages.iter().map(|passage| passage.split).collect();
+    passages.iter_mut().for_each(|passage| passage.split = passage.split.or(Some(Split::Train)));
+    let mut clusters = clusters(passages);
+    clusters.sort_by_cached_key(|members| members.iter().map(|&index| seed.of(&passages[index].id).value()).min());
+    let count: usize = clusters.iter().map(Vec::len).sum();
+    let (mut clusters, mut share_taken, mut taken) = (clusters.into_iter(), 0.0, 0);
+    // Test first, so that changing the dev share leaves the test questions as they are.
+    for (split, share) in [(Split::Test, shares.test), (Split::Dev, shares.dev)] {
+        let Some(share) = share.map(|share| share.get()).filter(|&share| share > 0.0) else { continue };
+        share_taken += share;
+        let (start, end) = (taken, (share_taken * count as f64).round() as usize);
+        while let Some(members) = (taken < end).then(|| clusters.next()).flatten() {
+            members.iter().for_each(|&index| passages[index].split = Some(split));
+            taken += members.len();
+        }
+        let fault = if present.contains(&Some(split)) {
+            format!("the set `{name}` has a {split} split of its own")
+        } else if share_taken > 1.0 + 1e-9 {
+            format!("the shares of the set `{name}` add up to more than 1")
+        } else if taken == start {
+            format!("a {split} share of {share} of the {count} passages of `{name}` is empty")
+        } else if taken == count && end < count {
+            format!("the groups of `{name}` are so large that a {split} share of {share} leaves nothing else")
+        } else {
+            continue;
+        };
+        return Err((split, Problem::new(fault)));
+    }
+    Ok(())
+}
+
+/// The training passages that must stay together, by their indices.
+fn clusters(passages: &[Passage]) -> Vec<Vec<usize>> {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Bond<'a> {
+        Content(u64),
+        Group(&'a str),
+    }
+    let training = || passages.iter().enumerate().filter(|(_, passage)| passage.split == Some(Split::Train));
+    let bonds_of = |index: usize| {
+        let groups = passages[index].groups.iter().map(|group| Bond::Group(group));
+        groups.chain([Bond::Content(words::signature(&words::of_passage(&passages[index])))])
+    };
+    let mut bonded = HashMap::<_, Vec<_>>::new();
+    training().for_each(|(index, _)| bonds_of(index).for_each(|bond| bonded.entry(bond).or_default().push(index)));
+    let (mut clusters, mut placed) = (Vec::new(), HashSet::new());
+    for (first, _) in training() {
+        let (mut members, mut waiting) = (Vec::new(), vec![first]);
+        while let Some(index) = waiting.pop() {
+            if placed.insert(index) {
+                members.push(index);
+                waiting.extend(bonds_of(index).flat_map(|bond| bonded.remove(&bond).unwrap_or_default()));
+            }
+        }
+        clusters.extend((!members.is_empty()).then_some(members));
+    }
+    clusters
+}

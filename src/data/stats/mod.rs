@@ -1,0 +1,108 @@
+//! Figures that describe sets of passages.
+
+mod shortcuts;
+mod tally;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde::Serialize;
+use tally::Tally;
+pub(crate) use tally::{Counts, Extent, Ruler};
+
+use super::leakage::{self, Index, Leak};
+use super::{Passage, Split};
+use crate::Result;
+
+#[derive(Serialize)]
+pub(crate) struct Stats {
+    #[serde(flatten)]
+    pub all: BySplit,
+    pub sets: IndexMap<String, BySplit>,
+    /// For each set and each other, the share of the first's vocabulary that the other lacks.
+    pub non_repetition: IndexMap<String, IndexMap<String, f64>>,
+    /// Whether a tokenizer measured the cuts. Without one they are the least that any would cut.
+    pub tokenized: bool,
+    pub leaks: Vec<Leak>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct BySplit {
+    #[serde(flatten)]
+    pub total: Counts,
+    pub splits: BTreeMap<Split, Counts>,
+}
+
+type Sets<'a> = IndexMap<String, Vec<&'a Passage>>;
+type Tallies = BTreeMap<Option<Split>, Tally>;
+
+impl Stats {
+    pub fn of(sets: &Sets<'_>, ruler: &Ruler<'_>) -> Result<Self> {
+        let mut tallies = IndexMap::<_, Tallies>::new();
+        for (name, passages) in sets {
+            for split in passages.iter().map(|passage| passage.split).collect::<BTreeSet<_>>() {
+                let parts = within(passages, split)
+                    .into_par_iter()
+                    .try_fold(Tally::default, |tally, passage| tally.with(passage, ruler));
+                let tally = parts.try_reduce(Tally::default, |a, b| Ok(a.joined(&b)))?;
+                tallies.entry(name.clone()).or_default().insert(split, tally);
+            }
+        }
+        let totals: IndexMap<_, _> = tallies.iter().map(|(name, tallies)| (name, total(tallies.values()))).collect();
+        let rates = |(name, own): (&&String, &Tally)| {
+            let others = totals.iter().filter(|(other, _)| *other != name);
+            (
+                name.to_string(),
+                others.map(|(other, tally)| (other.to_string(), own.share_of_vocabulary_not_in(tally))).collect(),
+            )
+        };
+        Ok(Self {
+            all: BySplit::of(tallies.values(), ruler),
+            sets: tallies.iter().map(|(name, tallies)| (name.clone(), BySplit::of([tallies], ruler))).collect(),
+            non_repetition: totals.iter().map(rates).collect(),
+            tokenized: ruler.tokenizer.is_some(),
+            leaks: leaks(sets),
+        })
+    }
+}
+
+impl BySplit {
+    fn of<'a>(sets: impl IntoIterator<Item = &'a Tallies> + Clone, ruler: &Ruler<'_>) -> Self {
+        let of_split = |split| {
+            let tallies: Vec<_> = sets.clone().into_iter().filter_map(|tallies| tallies.get(&Some(split))).collect();
+            (!tallies.is_empty()).then(|| (split, total(tallies).counts(ruler)))
+        };
+        Self {
+            total: total(sets.clone().into_iter().flat_map(BTreeMap::values)).counts(ruler),
+            splits: Split::ALL.into_iter().filter_map(of_split).collect(),
+        }
+    }
+}
+
+fn total<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Tally {
+    tallies.into_iter().fold(Tally::default(), Tally::joined)
+}
+
+fn within<'a>(passages: &[&'a Passage], split: Option<Split>) -> Vec<&'a Passage> {
+    passages.iter().copied().filter(|passage| passage.split == split).collect()
+}
+
+/// A set without splits is searched for as a test split, since any of it may become one.
+fn leaks(sets: &Sets<'_>) -> Vec<Leak> {
+    let training: Vec<_> = sets.iter().map(|(name, passages)| (name, within(passages, Some(Split::Train)))).collect();
+    if training.iter().all(|(_, passages)| passages.is_empty()) {
+        return Vec::new();
+    }
+    let mut indices = Vec::new();
+    for (name, passages) in sets {
+        let (dev, test) =
+            (within(passages, Some(Split::Dev)), [Some(Split::Test), None].map(|split| within(passages, split)));
+        let evaluated =
+            [(Split::Dev, dev), (Split::Test, test.concat())].into_iter().filter(|(_, passages)| !passages.is_empty());
+        indices.extend(evaluated.map(|(split, passages)| (name.as_str(), split, Index::new(&passages))));
+    }
+    let evaluated: Vec<_> = indices.iter().map(|(name, split, index)| (*name, *split, index)).collect();
+    let all = training.iter().flat_map(|(name, passages)| leakage::search(name, passages, &evaluated));
+    all.filter(|leak| !leak.copied.is_empty()).collect()
+}

@@ -1,0 +1,72 @@
+//! The usual names of columns, as `plain_name` spells them.
+
+use crate::data::letter_index;
+
+pub(super) struct Role {
+    /// Its key in `columns`.
+    pub key: &'static str,
+    /// If two of these are there, the user is asked.
+    pub usual: &'static str,
+    /// These count only where none of the usual ones is there.
+    pub vague: &'static str,
+}
+
+pub(super) const QUESTION: Role = Role {
+    key: "question",
+    usual: "question questiontext questionstem stem query prompt",
+    vague: "questions q sent2 ctx goal sentence text input",
+};
+pub(super) const PASSAGE: Role = Role {
+    key: "passage",
+    usual: "passage passagetext article articletext context contexttext story document paragraph dialogue dialog",
+    vague: "text sent1 premise reading content body",
+};
+pub(super) const OPTIONS: Role = Role {
+    key: "options",
+    usual: "options option choices choice endings candidates alternatives answerchoices answeroptions",
+    vague: "answers",
+};
+pub(super) const ANSWER: Role = Role {
+    key: "answer",
+    usual: "answer answerkey answerlabel answerindex answeridx answertext answerletter label gold goldlabel goldanswer \
+        correct correctanswer correctoption correctchoice correctindex rightanswer",
+    vague: "answers ans key target solution cop",
+};
+pub(super) const ID: Role = Role { key: "id", usual: "questionid qid", vague: "id uid" };
+pub(super) const PASSAGE_ID: Role =
+    Role { key: "passage_id", usual: "passageid articleid contextid storyid documentid docid", vague: "exampleid pid" };
+pub(super) const SPLIT: Role = Role { key: "split", usual: "split", vague: "" };
+pub(super) const TAGS: &str = "tag tags category subject topic domain skill type questiontype reasoning reasoningtype \
+    difficulty level grade";
+/// Long texts that are no passage.
+pub(super) const EXPLANATIONS: &str = "explanation exp rationale solution feedback comment comments notes hint lecture";
+const OPTION_STEMS: &str = "option options opt op choice choices ending answer ans sol candidate alternative a";
+
+pub(super) fn is_among(name: &str, names: &str) -> bool {
+    !name.is_empty() && names.split(' ').any(|known| known == name)
+}
+
+/// Whether a role has this name.
+pub(super) fn is_known(name: &str) -> bool {
+    let roles = [QUESTION, PASSAGE, OPTIONS, ANSWER, ID, PASSAGE_ID, SPLIT];
+    roles.iter().any(|role| is_among(name, role.usual) || is_among(name, role.vague)) || one_option(name).is_some()
+}
+
+/// What tells the columns of a question's options apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Mark {
+    Letter,
+    Number,
+}
+
+/// For `optionb`, `ending2` or `c`: the stem, and the letter or number as a number.
+pub(super) fn one_option(name: &str) -> Option<(&str, Mark, usize)> {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    if let Ok(number) = name[stem.len()..].parse() {
+        return (stem.is_empty() || is_among(stem, OPTION_STEMS)).then_some((stem, Mark::Number, number));
+    }
+    let (stem, letter) = name.split_at_checked(name.len().checked_sub(1)?)?;
+    // `options`, `opt` and `q` are no nineteenth, twentieth or seventeenth option.
+    let index = letter_index(letter).filter(|&index| index < 16)?;
+    (stem.is_empty() || (stem != "a" && is_among(stem, OPTION_STEMS))).then_some((stem, Mark::Letter, index))
+}

@@ -1,0 +1,76 @@
+//! Fields within fields, and records that hold several questions.
+
+use serde_json::{Map, Value};
+
+use super::names::{self, ANSWER, ID, OPTIONS, PASSAGE_ID};
+use crate::Problem;
+use crate::data::remarks::Rejected;
+use crate::rows::{Row, plain_name};
+
+const QUESTIONS: &str = "questions qas";
+/// Each gets a copy of the passage while the table is read.
+const MOST_QUESTIONS: usize = 500;
+
+/// The field at a dotted path, such as `question.stem`. A name may hold dots of its own.
+pub(super) fn field<'a>(fields: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
+    let below = |(at, _)| field(fields.get(&path[..at])?.as_object()?, &path[at + 1..]);
+    fields.get(path).or_else(|| path.match_indices('.').find_map(below))
+}
+
+/// Calls `visit` with the path and value of every field. Options count as one field, whatever they hold.
+pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit: &mut dyn FnMut(&str, &'a Value)) {
+    for (name, value) in fields {
+        let joined = (!prefix.is_empty()).then(|| format!("{prefix}.{name}"));
+        let path = joined.as_ref().unwrap_or(name);
+        match value {
+            Value::Object(inner) if !names::is_among(&plain_name(name), OPTIONS.usual) => {
+                each_field(inner, path, visit)
+            }
+            _ => visit(path, value),
+        }
+    }
+}
+
+/// A record with a list of `questions` becomes one row for each. They are objects, or texts with their options and
+/// answers in lists beside them, as in RACE.
+pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> {
+    if !row.fields.iter().any(|(name, value)| value.is_array() && names::is_among(&plain_name(name), QUESTIONS)) {
+        return Ok(vec![row]);
+    }
+    let mut take = |names: &[&str]| {
+        let is_it = |(name, value): &(&String, &Value)| {
+            value.is_array() && names.iter().any(|names| names::is_among(&plain_name(name), names))
+        };
+        let name = row.fields.iter().find(is_it)?.0.clone();
+        row.fields.shift_remove(&name).and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
+    };
+    let questions = take(&[QUESTIONS]).unwrap_or_default();
+    let (options, answers, count) = (take(&[OPTIONS.usual]), take(&[ANSWER.usual, "answers labels"]), questions.len());
+    let [option_count, answer_count] = [&options, &answers].map(|list| list.as_ref().map_or(count, Vec::len));
+    if [option_count, answer_count] != [count; 2] {
+        return Err(Rejected::mismatch(count, option_count, answer_count, &row.place));
+    }
+    if count > MOST_QUESTIONS {
+        let message = format!("the record has more than the limit of {MOST_QUESTIONS} questions");
+        return Err(Problem::new(message).at(&row.place).into());
+    }
+    let is = |name: &str, names| names::is_among(&plain_name(name), names);
+    if let Some(id) = row.fields.keys().find(|name| is(name, ID.vague)).cloned()
+        && !row.fields.keys().any(|name| is(name, PASSAGE_ID.usual))
+    {
+        let value = row.fields.shift_remove(&id).unwrap_or_default();
+        row.fields.insert(PASSAGE_ID.key.to_owned(), value);
+    }
+    let one = |(index, question)| {
+        let mut fields = row.fields.clone();
+        match question {
+            Value::Object(own) => fields.extend(own),
+            text => _ = fields.insert("question".to_owned(), text),
+        }
+        for (name, list) in [("options", &options), ("answer", &answers)] {
+            fields.extend(list.as_ref().map(|list| (name.to_owned(), Value::clone(&list[index]))));
+        }
+        Row { place: row.place.clone(), fields }
+    };
+    Ok(questions.into_iter().enumerate().map(one).collect())
+}

@@ -1,0 +1,81 @@
+//! What a cell holds. Text is never taken for anything else unless the caller asks.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+/// Text, a number or a truth value, as text.
+pub(crate) fn text_of(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::String(text) => Some(text.into()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string().into()),
+        _ => None,
+    }
+}
+
+/// Takes `1.0` too, which is how pandas writes a column with gaps.
+pub(crate) fn whole_number(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.trim().split_once(['.', ',']).unwrap_or((text.trim(), ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+/// The list or table that a CSV cell spells out: as JSON, or as Python or NumPy print one.
+pub(crate) fn list_in(text: &str) -> Option<Value> {
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)\A\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([-+.\d][-+.\deE]*))\s*,?"#)
+            .expect("it is valid")
+    });
+    let text = text.trim();
+    if let Ok(json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
+        return Some(json);
+    }
+    let (mut rest, mut items) = (text.strip_prefix('[')?.strip_suffix(']')?.trim(), Vec::new());
+    while !rest.is_empty() {
+        let found = ITEM.captures(rest)?;
+        items.push(unescaped(found.iter().skip(1).flatten().next()?.as_str()).into());
+        rest = &rest[found[0].len()..];
+    }
+    Some(Value::Array(items))
+}
+
+fn unescaped(literal: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)\\(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)").expect("it is valid")
+    });
+    let meaning = |found: &Captures<'_>| match &found[1] {
+        "n" => "\n".to_owned(),
+        "r" => "\r".to_owned(),
+        "t" => "\t".to_owned(),
+        sign @ ("\\" | "'" | "\"") => sign.to_owned(),
+        code => {
+            let character = code.get(1..).and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
+            character.map_or_else(|| found[0].to_owned(), String::from)
+        }
+    };
+    ESCAPE.replace_all(literal, meaning).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_reads_alike_from_json_python_and_numpy() {
+        let expected = Some(json!(["it's", "a, \"b\"", "x\u{a0}\n"]));
+        assert_eq!(list_in(r#"["it's", "a, \"b\"", "x\u00a0\n"]"#), expected);
+        assert_eq!(list_in(r#"["it's", 'a, "b"', 'x\xa0\n']"#), expected);
+        assert_eq!(list_in("['it\\'s' 'a, \"b\"'\n 'x\\xa0\\n']"), expected);
+        assert_eq!(list_in("[0.50 0.5 ]"), Some(json!(["0.50", "0.5"])));
+        assert_eq!([list_in("[see above]"), list_in("['a', 'b"), list_in("7")], [None, None, None]);
+    }
+
+    #[test]
+    fn only_a_whole_number_is_one() {
+        assert_eq!(["2", " 2.0", "2,00", "-1"].map(whole_number), [2, 2, 2, -1].map(Some));
+        assert_eq!(["2.5", "", "2nd", "1e3"].map(whole_number), [None; 4]);
+    }
+}

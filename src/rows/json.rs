@@ -1,0 +1,68 @@
+//! JSON Lines, or one JSON list of records.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::de::IgnoredAny;
+use serde_json::{Deserializer, Value};
+
+use super::{Place, Row, check_size};
+use crate::files::json_problem;
+use crate::{Problem, Result};
+
+/// Either form is found under either extension, so the content decides.
+pub(super) fn read(file: &Arc<Path>, text: &str, is_named_json: bool) -> Result<Vec<Result<Row, Problem>>> {
+    let lines: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
+    let is_whole = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let pieces = match &lines[..] {
+        [] => Vec::new(),
+        [(_, first), _, ..] if is_whole(first) => lines,
+        _ if text.trim_start().starts_with('[') => array_items(file, text)?,
+        _ if is_named_json || is_whole(text) => wrapped_items(file, text)?,
+        _ => lines,
+    };
+    let row = |&(line, written): &(usize, &str)| {
+        let place = Place { file: file.clone(), line };
+        check_size(written.len(), &place)?;
+        match serde_json::from_str(written).map_err(|error| json_problem(file, line - 1, &error))? {
+            Value::Object(fields) => Ok(Row { place, fields }),
+            _ => Err(Problem::new("the record is not a JSON object").at(place)),
+        }
+    };
+    Ok(pieces.par_iter().map(row).filter(|row| !row.as_ref().is_ok_and(|row| row.fields.is_empty())).collect())
+}
+
+/// The text of each item of a JSON list, with the line that it starts on.
+pub(crate) fn array_items<'a>(file: &Path, text: &'a str) -> Result<Vec<(usize, &'a str)>, Problem> {
+    serde_json::from_str::<Vec<IgnoredAny>>(text).map_err(|error| json_problem(file, 0, &error))?;
+    Ok(items_from(text, text.trim_start()))
+}
+
+/// The records of `{"data": [...]}`, or else the object as one record.
+fn wrapped_items<'a>(file: &Path, text: &'a str) -> Result<Vec<(usize, &'a str)>, Problem> {
+    serde_json::from_str::<IgnoredAny>(text).map_err(|error| json_problem(file, 0, &error))?;
+    let members = if text.trim_start().starts_with('{') { items_from(text, text.trim_start()) } else { Vec::new() };
+    let is_wrapper = |key: &str| ["\"data\"", "\"rows\"", "\"records\"", "\"examples\"", "\"items\""].contains(&key);
+    Ok(match members.chunks(2).find(|member| is_wrapper(member[0].1) && member[1].1.starts_with('[')) {
+        Some(member) => {
+            let (line, list) = member[1];
+            items_from(list, list).into_iter().map(|(within, item)| (line + within - 1, item)).collect()
+        }
+        None => vec![(1, text)],
+    })
+}
+
+/// The values, and any keys, between the brackets that `rest` starts with. `rest` ends `text`, and is valid.
+fn items_from<'a>(text: &'a str, rest: &'a str) -> Vec<(usize, &'a str)> {
+    let (mut rest, mut items, mut counted, mut line) = (&rest[1..], Vec::new(), 0, 1);
+    loop {
+        rest = rest.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
+        let (start, mut values) = (text.len() - rest.len(), Deserializer::from_str(rest).into_iter::<IgnoredAny>());
+        let Some(Ok(_)) = values.next() else { return items };
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+        let (item, after) = rest.split_at(values.byte_offset());
+        items.push((line, item));
+        rest = after;
+    }
+}

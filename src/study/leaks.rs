@@ -1,0 +1,61 @@
+//! Leakage between the sets of an arm, searched once for all the arms that share them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::data::leakage::{self, Index, Leak};
+use crate::data::{Set, Split};
+
+type Sets = IndexMap<String, Arc<Set>>;
+
+#[derive(Default)]
+pub(super) struct Leaks {
+    /// By the hash of the evaluated questions, and their split.
+    indices: HashMap<(String, Split), Index>,
+    found: HashMap<Search, Vec<Leak>>,
+    sealed: HashMap<Search, Arc<Set>>,
+}
+
+/// The name and hash of a training set, followed by those of every evaluated one.
+type Search = Vec<(String, String)>;
+
+impl Leaks {
+    /// What the training split of `name` copies from any of the sets.
+    pub fn from(&mut self, name: &str, sets: &Sets) -> &[Leak] {
+        let indices = &mut self.indices;
+        self.found.entry(search(name, sets)).or_insert_with(|| {
+            let splits =
+                || sets.iter().flat_map(|(name, set)| [Split::Dev, Split::Test].map(|split| (name, set, split)));
+            for (_, set, split) in splits() {
+                indices.entry((set.evaluated.clone(), split)).or_insert_with(|| Index::new(&set.passages(split)));
+            }
+            let evaluated: Vec<_> = splits()
+                .map(|(name, set, split)| (name.as_str(), split, &indices[&(set.evaluated.clone(), split)]))
+                .collect();
+            let mut leaks = leakage::search(name, &sets[name].passages(Split::Train), &evaluated);
+            leaks.retain(|leak| !leak.copied.is_empty());
+            leaks
+        })
+    }
+
+    /// The sets without their training passages that copy an evaluated one.
+    pub fn sealed(&mut self, sets: &Sets) -> Sets {
+        let seal = |(name, set): (&String, &Arc<Set>)| {
+            let key = search(name, sets);
+            if !self.sealed.contains_key(&key) {
+                let copies: HashSet<_> = self.from(name, sets).iter().flat_map(|leak| &leak.copies).collect();
+                let sealed = Arc::new(set.without_training(|passage| copies.contains(&passage.id)));
+                self.sealed.insert(key.clone(), sealed);
+            }
+            (name.clone(), self.sealed[&key].clone())
+        };
+        sets.iter().map(seal).collect()
+    }
+}
+
+fn search(name: &str, sets: &Sets) -> Search {
+    let evaluated = sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone()));
+    std::iter::once((name.to_owned(), sets[name].fingerprint.clone())).chain(evaluated).collect()
+}

@@ -1,0 +1,177 @@
+//! Researchers' own files: in specs, in `predict`, and in `data stats`.
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, assert_mentions, column, expect, lines};
+
+const NOUNS: [&str; 4] = ["pen", "hat", "cup", "book"];
+
+/// Two questions on each passage, as the hub has RACE.
+fn rows(split: &str, passages: usize) -> Vec<Value> {
+    let row = |index: usize| {
+        let (passage, label) = (index / 2, index % 4);
+        json!({
+            "example_id": format!("middle{passage}.txt"),
+            "article": format!("{split} {passage} tom bought the {}", NOUNS[passage % 4]),
+            "question": format!("what did {} buy?", ["tom", "anna"][index % 2]),
+            "options": NOUNS,
+            "answer": (["A", "B", "C", "D"][label]),
+        })
+    };
+    (0..2 * passages).map(row).collect()
+}
+
+fn lab(set: &str) -> Lab {
+    Lab::with_spec(&format!(
+        "name = 'study'\nmodel.encoder = 'bert'\ntrain = {{ epochs = 1, batch_size = 4 }}\n[data.own]\n{set}"
+    ))
+}
+
+#[test]
+fn rows_in_any_order_train_and_predict_as_folders_do() {
+    let lab = lab("type = 'race'\npath = 'race'");
+    for (split, file) in [("train", "train"), ("dev", "validation"), ("test", "test")] {
+        let rows = rows(split, 12);
+        for (number, pair) in rows.chunks(2).enumerate() {
+            let all = |key: &str| json!([pair[0][key], pair[1][key]]);
+            let record = json!({ "article": pair[0]["article"], "questions": all("question"), "options": all("options"), "answers": all("answer") });
+            lab.write(&format!("race/{split}/middle/{number}.txt"), record.to_string());
+        }
+        let (first, second): (Vec<_>, Vec<_>) =
+            rows.into_iter().rev().partition(|row| row["question"] == "what did tom buy?");
+        lab.write_lines(&format!("rows/{file}-00000.jsonl"), first.into_iter().chain(second));
+    }
+    lab.write("rows/.DS_Store", [0, 255]);
+    lab.write("rows/dataset_info.json", "{}");
+    let folders = lab.train(&[]);
+    let by_split =
+        "{ train = 'rows/train-00000.jsonl', dev = 'rows/validation-00000.jsonl', test = 'rows/test-00000.jsonl' }";
+    for path in ["'rows'", by_split] {
+        let table = lab.train(&[&format!("data.own={{ type = 'table', path = {path} }}")]);
+        assert_eq!(table.predictions("test"), folders.predictions("test"));
+    }
+    let predicted = lines(&lab.stdout(&format!("predict --model {} rows/test-00000.jsonl", folders.dir()), &[]));
+    assert_eq!(
+        [&predicted[0]["id"], &predicted[1]["id"], &predicted[12]["id"]],
+        ["middle11.txt:0", "middle10.txt:0", "middle11.txt:1"]
+    );
+}
+
+#[test]
+fn bad_records_stop_a_run_unless_they_are_dropped_and_tags_reach_the_analysis() {
+    let lab = lab(
+        "type = 'table'\npath = 'own.csv'\nsplit = { dev = 0.25, test = 0.25 }\ncolumns = { tags = ['kind'], group = 'book' }",
+    );
+    let row = |n: usize| format!("text {n},what?,pen,hat,{},k{},{}\n", ["A", "B"][n % 2], n % 2, n / 4);
+    lab.write(
+        "own.csv",
+        format!(
+            "passage,question,a,b,answer,kind,book\n{}bad,what?,pen,hat,C,k0,0\n",
+            (0..16).map(row).collect::<String>()
+        ),
+    );
+    assert_mentions(
+        &lab.refusal("run spec.toml", &[]),
+        &["own.csv:18", "outside its 2 options", "`drop_bad = true` in [data.own]"],
+    );
+    assert_mentions(&lab.refusal("check spec.toml", &["data.own.columns.tags=kin"]), &["did you mean `kind`"]);
+
+    let trial = lab.train(&["data.own.drop_bad=true"]);
+    assert_mentions(&lab.read("runs/study/v0001/report.html"), &["dropped 1 bad record", "own.csv:18"]);
+    assert_mentions(&lab.stdout("show study:default", &[]), &["tag kind", "k0", "k1"]);
+    lab.write("new.csv", "Frage;A;B\nwhat?;pen;hat\n");
+    let predicted =
+        lines(&lab.stdout(&format!("predict --model {} new.csv --column question=frage", trial.dir()), &[]));
+    assert_eq!((predicted.len(), &predicted[0]["label"]), (1, &Value::Null));
+}
+
+#[test]
+fn dream_and_mctest_load_by_name_and_by_recognition() {
+    let lab = lab("type = 'dream'\npath = 'dream'");
+    let story = "\tAuthor: 1\t\"Tom\\newlineran\tone: Who?\ttom\tanna\tben\tsam\tmultiple: Why?\ta\tb\tc\td\r\n";
+    for split in ["train", "dev"] {
+        let asked = json!([{ "question": "Who?", "choice": ["tom", "anna", "ben"], "answer": "anna" }]);
+        lab.write(
+            &format!("dream/{split}.json"),
+            format!("{:#}", json!([[["M: Hi.", format!("W: {split}")], asked, "1-1"]])),
+        );
+        lab.write(&format!("mc/mc500.{split}.tsv"), format!("mc.{split}.0{story}"));
+        lab.write(&format!("mc/mc500.{split}.ans"), "A\tD\r\n");
+    }
+    assert_eq!(column(&lab.train(&[]).predictions("dev").into(), "label"), json!([1]));
+    let trial = lab.train(&["data.own={ type = 'mctest', path = 'mc' }"]);
+    assert_eq!(column(&trial.predictions("dev").into(), "label"), json!([0, 3]));
+    let stats = lab.json("data stats dream mc", &[]);
+    assert_eq!([&stats["passages"], &stats["questions"], &stats["sets"]["mc"]["passage_sentences"]["max"]], [4, 6, 2]);
+    assert_eq!(stats["sets"]["mc"]["tags"], json!({ "sentences": { "multiple": 0.5, "one": 0.5 } }));
+
+    lab.write("mc/mc500.dev.ans", "A\tE\n");
+    lab.write("dream/dev.json", lab.read("dream/dev.json").replace("\"answer\": \"anna\"", "\"answer\": \"ann\""));
+    assert_mentions(&lab.refusal("data stats dream mc", &[]), &["dev.json:2", "\"ann\"", "mc500.dev.ans:1", "\"E\""]);
+}
+
+#[test]
+fn stats_match_a_count_by_hand() {
+    let lab = Lab::new();
+    lab.write("a.csv", "passage,question,a,b,answer\nTom ran. He fell!,Who?,Tom,the girl,A\nTom ran. He fell!,Why?,ice,mud,B\nAnn sat,Who?,Ann,Tom,A\n");
+    lab.write("b.csv", "question,a,b\nWho?,Tom,Ben\n");
+    let stats = lab.json("data stats a.csv b.csv --max-length 12", &[]);
+    let expected = json!({
+        "passages": 2, "questions": 3, "words": 21, "vocabulary": 15, "labels": [2.0 / 3.0, 1.0 / 3.0],
+        "passage_sentences": { "min": 1, "mean": 1.5, "max": 2 },
+        "passage_words": { "min": 2, "mean": 4.0, "max": 6 },
+        "shortcuts": { "chance": 0.5, "commonest_label": 2.0 / 3.0, "longest_option": 1.0 / 3.0, "word_overlap": 2.5 / 3.0 },
+        "cuts": [{ "max_length": 12, "questions": 1.0 / 3.0, "passage_tokens": 1.0 / 14.0 }],
+    });
+    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&stats["sets"]["a"][key], value, "{key}"));
+    assert_eq!(stats["non_repetition"], json!({ "a": { "b": 0.8 }, "b": { "a": 0.25 } }));
+}
+
+#[test]
+fn stats_of_a_spec_foretell_what_training_cuts() {
+    let lab = Lab::new();
+    let cut =
+        lab.train(&["input.max_length=24"]).predictions("test").iter().filter(|row| row["truncated"] == true).count();
+    let stats = lab.json("data stats spec.toml --max-length 24", &[]);
+    assert!((1..14).contains(&cut));
+    assert_eq!(stats["splits"]["test"]["cuts"][0]["questions"], cut as f64 / 14.0);
+}
+
+#[test]
+fn leaks_between_sets_are_warned_of_and_can_be_dropped() {
+    let lab = lab("type = 'table'\npath = 'own'\n[data.other]\ntype = 'table'\npath = 'other.jsonl'\nsplit = 'test'");
+    let long = |last: &str| (0..40).map(|word| format!("w{word} ")).collect::<String>() + last;
+    let (mut train, mut other) = (rows("train", 6), rows("other", 2));
+    train[..2].iter_mut().for_each(|row| row["article"] = long("end").into());
+    other[..2].iter_mut().for_each(|row| row["article"] = long("other end").into());
+    lab.write_lines("own/dev.jsonl", rows("dev", 1).into_iter().chain(train[10..].to_vec()));
+    lab.write_lines("own/train.jsonl", train);
+    lab.write_lines("other.jsonl", other);
+
+    let warnings = [
+        "own train copies 1 of the 2 passages of own dev (50.0%: 1 exactly",
+        "of other test (50.0%: 0 exactly, 1 nearly",
+    ];
+    assert_mentions(&expect(&mut lab.command("check spec.toml", &[]), 0).1, &warnings);
+    assert_eq!(lab.json("check spec.toml", &[])["leaks"][1]["copied"][0]["train_passage"], "middle0.txt");
+    let leaky = lab.train(&[]);
+    assert_mentions(&lab.read("runs/study/v0001/report.html"), &warnings);
+
+    let sealed = lab.train(&["train.drop_leaked=true"]);
+    assert_eq!([&leaky.row["questions_seen"], &sealed.row["questions_seen"]], [12, 8]);
+    assert_eq!(sealed.predictions("dev").len(), 4);
+    assert!(!lab.read("runs/study/v0002/report.html").contains("Leakage"));
+}
+
+#[test]
+fn predictions_read_alike_as_json_lines_and_as_a_spreadsheet() {
+    let lab = Lab::new();
+    let row = |n: usize, first: f64| json!({ "id": n, "probabilities": [first, 1.0 - first], "label": n % 2 });
+    lab.write_lines("a.jsonl", (0..9).map(|n| row(n, 0.25)));
+    lab.write_lines("b.jsonl", (0..9).map(|n| row(n, 0.75)));
+    let cells: String = (0..9).map(|n| format!("{n};0,75;0,25;{}\r\n;;;\r\n", ["A", "B"][n % 2])).collect();
+    lab.write("b.csv", format!("\u{feff}My model\r\nID;Prob A;Prob B;Label\r\n{cells}"));
+    let interval = |file: &str| lab.json(&format!("compare a.jsonl {file}"), &[])["comparisons"][0]["interval"].clone();
+    assert!(interval("b.jsonl").is_array());
+    assert_eq!(interval("b.csv"), interval("b.jsonl"));
+}
