@@ -118,7 +118,7 @@ impl Findings {
         let baseline_seeds = sheets.len();
         sheets.extend(arm.sheets(scope.split)?);
         let joined = Joined::of(sheets)?;
-        let sets = sets_to_compare(&joined, scope)?;
+        let sets = sets_to_compare(&joined, baseline, scope)?;
         self.warn_of_questions(baseline, arm, &joined);
         self.warn_of_budgets(baseline, arm);
         let sides = <[_; 2]>::from(joined.sheets.split_at(baseline_seeds));
@@ -223,7 +223,7 @@ impl Findings {
     }
 }
 
-fn sets_to_compare(joined: &Joined, scope: Scope<'_>) -> Result<Vec<String>, Problem> {
+fn sets_to_compare(joined: &Joined, baseline: &Arm, scope: Scope<'_>) -> Result<Vec<String>, Problem> {
     let labelled = joined.questions().iter().filter(|question| question.label.is_some());
     let mut present: IndexSet<_> = labelled.map(|question| question.set.as_str()).collect();
     if present.is_empty() {
@@ -232,6 +232,7 @@ fn sets_to_compare(joined: &Joined, scope: Scope<'_>) -> Result<Vec<String>, Pro
     }
     let is_single = present.len() == 1 && !present.contains("");
     present.shift_remove("");
+    present.sort_by_key(|&set| baseline.questions.get_index_of(set));
     if let Some(stranger) = scope.sets.iter().find(|set| *set != ALL_SETS && !present.contains(set.as_str())) {
         let problem = Problem::new(format!("they share no labelled {} question of `{stranger}`", scope.split));
         return Err(problem.suggest(stranger, present.into_iter().chain([ALL_SETS])));

@@ -38,7 +38,7 @@ pub(super) fn prediction(row: &Row) -> Result<Prediction, Problem> {
             let mut columns: Vec<_> =
                 fields.iter().filter_map(|(name, value)| Some((option_of(name)?, *value))).collect();
             columns.sort_by_key(|&(option, _)| option);
-            let is_unbroken = columns.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
+            let is_unbroken = columns.windows(2).all(|pair| pair[1].0 - pair[0].0 == 1);
             columns.into_iter().map(|(_, value)| number(value).filter(|_| is_unbroken)).collect()
         }
     };

@@ -159,6 +159,7 @@ pub(crate) struct RunRecord {
     pub compare: CompareSettings,
     pub ensemble: Option<EnsembleSettings>,
     /// What planning found: leakage, dropped records, layers that start at random.
+    #[serde(default)]
     pub warnings: Vec<String>,
     pub arms: Vec<ArmRecord>,
 }

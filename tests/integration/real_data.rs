@@ -92,10 +92,11 @@ fn race_as_rows_is_predicted_as_race_as_folders() {
 
 #[test]
 #[ignore = "needs RACE and the samples"]
-fn about_a_fifth_of_the_race_c_sample_copies_race() {
+fn about_a_fifth_of_the_race_c_sample_closely_copies_race() {
     let stats = lab().json("data stats RACE college=samples/race-c/sample.csv", &[]);
     let leaks = stats["leaks"].as_array().unwrap().iter().filter(|leak| leak["set"] == "college");
+    let copied = leaks.flat_map(|leak| leak["copied"].as_array().unwrap());
     let copied: HashSet<_> =
-        leaks.flat_map(|leak| leak["copied"].as_array().unwrap()).map(|copied| &copied["passage"]).collect();
+        copied.filter(|copied| copied["share"].as_f64() >= Some(0.8)).map(|copied| &copied["passage"]).collect();
     assert!((75..125).contains(&copied.len()), "{}", copied.len());
 }

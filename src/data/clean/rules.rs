@@ -47,11 +47,11 @@ pub(super) fn figure_in_passage(text: &str) -> Option<&str> {
 /// A question can point more briefly than a passage.
 pub(super) fn figure_in_question(text: &str) -> Option<&str> {
     static POINTER: LazyLock<Regex> = LazyLock::new(|| {
-        let drawn = "(?:picture|chart|diagram|graph)s?";
         let ways = [
             format!("(?:according to|look at|shown in) the {FIGURE}"),
-            format!("(?:in|from) the (?:first |second |third |last )?{drawn}"),
-            format!("which (?:of the |of these )?(?:{drawn}|map)"),
+            // "In the picture" mostly means one that the passage describes.
+            "(?:in|from) the (?:chart|diagram|graph)".to_owned(),
+            "which (?:of the |of these )?(?:picture|chart|diagram|graph|map)s?".to_owned(),
             r"(?:figure|table|picture) \d".to_owned(),
         ];
         Regex::new(&format!(r"(?i)(?-u:\b)(?:{})(?-u:\b)", ways.join("|"))).expect("it is valid")

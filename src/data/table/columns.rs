@@ -220,11 +220,17 @@ impl Chooser {
             }
         }
         let mut candidates: Vec<_> = lists.into_iter().map(|name| vec![name]).collect();
-        for ((_, mark), mut family) in families.into_iter().filter(|(_, family)| family.len() > 1) {
+        for ((stem, mark), mut family) in families {
             family.sort();
+            // A bare letter far from the others, such as `n`, is no option.
+            let last = family.windows(2).position(|pair| stem.is_empty() && pair[1].0 - pair[0].0 > 2);
+            family.truncate(last.map_or(usize::MAX, |last| last + 1));
+            if family.len() < 2 {
+                continue;
+            }
             let columns: Vec<_> = family.iter().map(|(_, name)| name.clone()).collect();
             if family[0].0 > usize::from(mark == Mark::Number)
-                || family.windows(2).any(|pair| pair[0].0 + 1 != pair[1].0)
+                || family.windows(2).any(|pair| pair[1].0 - pair[0].0 != 1)
             {
                 let problem = Problem::new(format!("the option columns `{}` have a gap", columns.join(", ")));
                 self.problems

@@ -66,12 +66,12 @@ impl Options {
 }
 
 /// `["x", "y"]`, `[{"label": "A", "text": "x"}, ...]`, `{"label": [...], "text": [...]}` or `{"A": "x", ...}`.
-fn labelled(value: &Value) -> Option<Labelled<'_>> {
+fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
     let label = |value: &Value| text_of(value).map(String::from);
     match value {
         Value::Array(items) => {
-            let one = |item| match item {
-                &Value::Object(ref fields) => Some((label_in(fields).and_then(label), text_in(fields)?)),
+            let one = |item: &'a Value| match item {
+                Value::Object(fields) => Some((label_in(fields).and_then(label), text_in(fields)?)),
                 _ => Some((None, item)),
             };
             items.iter().map(one).collect()

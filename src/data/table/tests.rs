@@ -73,7 +73,7 @@ fn every_shape_of_options_and_answers_gives_the_same_question() {
         json!({ "article": "p", "question": "q", "options": ["x", 2, "z"], "answer": "C" }),
         json!({ "context": "p", "query": "q", "choices": ["x", "2", "z"], "label": 3.0 }),
         json!({ "story": ["p"], "question": "q", "choice": "['x' '2' 'z']", "gold": "Z", "Extra": {} }),
-        json!({ "sent1": "p", "sent2": "q", "ending2": "z", "ending0": "x", "ending1": "2", "label": "2" }),
+        json!({ "sent1": "p", "sent2": "q", "ending2": "z", "ending0": "x", "ending1": "2", "label": "ending2" }),
         json!({ "text": "p", "question": "q", "A": "x", "B": "2", "C": "z", "D": null, "correct": "Option C" }),
         json!({ "passage": { "text": "p" }, "question": "q", "options": { "C": "z", "A": "x", "B": "2" }, "answer": "c" }),
         json!({ "passage": "p", "question": "q", "choices": { "text": ["x", "2", "z"], "label": ["F", "G", "H"] }, "answerKey": "H" }),
@@ -107,6 +107,10 @@ fn what_cannot_be_told_is_asked_and_can_be_said() {
     assert_refused("t.csv", counted, &["numbers from 0 or numbers from 1", "t.csv:2", "answers = \"from_0\""]);
     assert_eq!(questions("t.csv", counted, json!({ "answers": "from_1" }))[1], "|r|x/y/z|Some(1)");
     assert_eq!(questions("t.csv", format!("{counted}s,x,y,z,0"), json!({}))[1], "|r|x/y/z|Some(2)");
+    assert_eq!(
+        questions("t.csv", counted.replace("a,b,c", "ending0,ending1,ending2"), json!({}))[1],
+        "|r|x/y/z|Some(2)"
+    );
     assert_refused("t.csv", "question,a,b,answer\nq,B,A,A\n", &["own labels or the option's text"]);
 
     let doubled = "passage,context,question,a,b,answer,label\np,c,q,x,y,A,B\n";
