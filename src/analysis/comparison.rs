@@ -80,8 +80,9 @@ pub(crate) struct Scope<'a> {
 /// Each pair is a baseline and an arm. One that cannot be compared becomes a warning, unless none can.
 pub(crate) fn compare(pairs: &[[&Arm; 2]], scope: Scope<'_>) -> Result<Findings> {
     let (mut findings, mut first_error) = (Findings::default(), None);
+    let mut last_baseline = None;
     for &[baseline, arm] in pairs {
-        if let Err(error) = findings.add(baseline, arm, scope) {
+        if let Err(error) = findings.add(baseline, arm, scope, &mut last_baseline) {
             findings.warnings.insert(format!(
                 "{} was not compared with {}: {}.",
                 arm.name,
@@ -107,14 +108,24 @@ impl Findings {
         Self { warnings: [format!("{}{rest}: {}.", first.to_uppercase(), cause_of(error))].into(), ..Self::default() }
     }
 
-    fn add(&mut self, baseline: &Arm, arm: &Arm, scope: Scope<'_>) -> Result<()> {
+    /// Many arms meet one baseline, so its predictions are kept in `last_baseline`.
+    fn add<'a>(
+        &mut self,
+        baseline: &'a Arm,
+        arm: &Arm,
+        scope: Scope<'_>,
+        last_baseline: &mut Option<(&'a Arm, Vec<Sheet>)>,
+    ) -> Result<()> {
         [baseline, arm].into_iter().for_each(|arm| self.warn_of_seeds(arm));
         if let Some(empty) = [baseline, arm].into_iter().find(|arm| arm.finished().next().is_none()) {
             return Err(Problem::new(format!("{} has no finished trial", empty.name))
                 .hint("run its spec again")
                 .into());
         }
-        let mut sheets = baseline.sheets(scope.split)?;
+        let mut sheets = match last_baseline {
+            Some((last, sheets)) if std::ptr::eq(*last, baseline) => sheets.clone(),
+            _ => last_baseline.insert((baseline, baseline.sheets(scope.split)?)).1.clone(),
+        };
         let baseline_seeds = sheets.len();
         sheets.extend(arm.sheets(scope.split)?);
         let joined = Joined::of(sheets)?;

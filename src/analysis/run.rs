@@ -227,9 +227,9 @@ impl Trial {
     }
 
     pub(super) fn sheet(&self, split: Split) -> Result<Sheet> {
-        Sheet::read(match &self.source {
-            Source::Folder(folder) => folder.predictions(split),
-            Source::Files { dev, test } => if split == Split::Dev { dev } else { test }.clone(),
-        })
+        match &self.source {
+            Source::Folder(folder) => Sheet::stored(folder.predictions(split)),
+            Source::Files { dev, test } => Sheet::read(if split == Split::Dev { dev } else { test }.clone()),
+        }
     }
 }

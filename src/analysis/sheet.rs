@@ -5,25 +5,33 @@ use std::path::PathBuf;
 
 use super::record;
 use crate::error::Problems;
-use crate::rows::{self, Header};
-use crate::{Prediction, Problem, Result};
+use crate::rows::{self, Header, Row};
+use crate::{Prediction, Problem, Result, files};
 
 /// Where a file leaves out `set`, `passage` or `probabilities`, they are empty.
+#[derive(Clone)]
 pub(super) struct Sheet {
     pub path: PathBuf,
     pub rows: Vec<Prediction>,
 }
 
 impl Sheet {
+    /// A trial's own file. Its form is known, which makes it several times quicker to read.
+    pub fn stored(path: PathBuf) -> Result<Self> {
+        Self::sorted(files::read_json_lines(&path)?, path, Problems::default())
+    }
+
     pub fn read(path: PathBuf) -> Result<Self> {
         let (mut problems, mut rows) = (Problems::default(), Vec::new());
-        let place = |line: usize| format!("{}:{line}", path.display());
+        let read = |row: Row| Ok((row.place.line, record::prediction(&row).map_err(|problem| problem.at(&row.place))?));
         for row in rows::read(&path, Header { is_wanted: &record::is_column, given: &[] })? {
-            let read = |row: rows::Row| {
-                Ok((row.place.line, record::prediction(&row).map_err(|problem| problem.at(&row.place))?))
-            };
             rows.extend(problems.keep(row.and_then(read).map_err(Into::into)));
         }
+        Self::sorted(rows, path, problems)
+    }
+
+    fn sorted(mut rows: Vec<(usize, Prediction)>, path: PathBuf, mut problems: Problems) -> Result<Self> {
+        let place = |line: usize| format!("{}:{line}", path.display());
         rows.sort_by(|a, b| order(&a.1, &b.1, true));
         for pair in rows.windows(2).filter(|pair| order(&pair[0].1, &pair[1].1, true).is_eq()) {
             let problem =

@@ -183,6 +183,17 @@ pub struct Question {
     pub(crate) position: usize,
 }
 
+impl Question {
+    /// Why no model can answer it, if so.
+    pub(crate) fn fault(&self) -> Option<&'static str> {
+        match self.options.len() {
+            ..2 => Some("has fewer than two options"),
+            257.. => Some("has more than the limit of 256 options"),
+            options => self.label.filter(|&label| label >= options).map(|_| "has an answer outside its options"),
+        }
+    }
+}
+
 /// One question with its passage. Clones share the text.
 #[derive(Clone, Debug)]
 pub struct Example {

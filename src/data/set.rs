@@ -113,11 +113,12 @@ fn check_questions(name: &str, split: Split, passages: &mut [Passage], remarks: 
     }
     let mut ids = HashSet::new();
     let mut is_sound = |question: &Question| {
-        let fault = match question.label {
+        let fault = match question.fault() {
             _ if !ids.insert(question.id.clone()) => "has the id of another",
-            _ if question.options.len() < 2 => "has fewer than two options",
-            Some(label) if label >= question.options.len() => "has an answer outside its options",
-            None if split != Split::Test => "has no answer, which only a test question may lack",
+            Some(fault) => fault,
+            None if question.label.is_none() && split != Split::Test => {
+                "has no answer, which only a test question may lack"
+            }
             _ => return true,
         };
         let place = question.place.as_ref().map(ToString::to_string);

@@ -77,6 +77,9 @@ fn starts_like_json(text: &str) -> bool {
 
 /// A column's name without case, spaces or punctuation, so that `Option A` is `option_a`.
 pub(crate) fn plain_name(name: &str) -> String {
+    if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return name.to_owned();
+    }
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 

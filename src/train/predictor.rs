@@ -52,10 +52,11 @@ impl Predictor {
     /// One prediction for each question, in order. `set` is the name that they carry.
     pub fn predict(&self, set: &str, passages: Vec<Passage>) -> Result<Vec<Prediction>> {
         let examples = Example::all_of(passages);
-        if let Some(example) = examples.iter().find(|example| example.question().options.len() < 2) {
-            return Err(
-                Problem::new(format!("the question `{}` has fewer than two options", example.question().id)).into()
-            );
+        if let Some((question, fault)) =
+            examples.iter().map(Example::question).find_map(|question| Some((question, question.fault()?)))
+        {
+            let place = question.place.as_ref().map(ToString::to_string);
+            return Err(Problem { place, ..Problem::new(format!("the question `{}` {fault}", question.id)) }.into());
         }
         let stop = &Stop::default();
         Scorer { model: &self.model, encoding: &self.encoding, token_budget: self.token_budget, stop }

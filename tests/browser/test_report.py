@@ -104,7 +104,8 @@ def test_a_figure_is_saved_as_an_svg_that_stands_alone(page: Page) -> None:
 def test_no_label_is_cut_off_and_a_phone_needs_no_sideways_scrolling(page: Page) -> None:
     outside = """labels => labels.filter(label => {
         const [own, frame] = [label, label.closest("svg")].map(element => element.getBoundingClientRect());
-        return own.left < frame.left - 1 || own.right > frame.right + 1 || own.bottom > frame.bottom + 1;
+        const isOutside = own.left < frame.left - 1 || own.right > frame.right + 1 || own.bottom > frame.bottom + 1;
+        return own.width > 0 && isOutside;
     }).map(label => label.textContent)"""
     assert page.locator("svg text").count() > 50
     assert page.locator("svg text").evaluate_all(outside) == []

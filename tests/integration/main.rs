@@ -11,6 +11,7 @@ mod comparing;
 mod curricula;
 mod disk;
 mod ensembles;
+mod formats;
 mod hub;
 #[cfg(target_os = "linux")]
 mod jobs;

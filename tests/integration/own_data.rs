@@ -83,6 +83,11 @@ fn bad_records_stop_a_run_unless_they_are_dropped_and_tags_reach_the_analysis() 
     let predicted =
         lines(&lab.stdout(&format!("predict --model {} new.csv --column question=frage", trial.dir()), &[]));
     assert_eq!((predicted.len(), &predicted[0]["label"]), (1, &Value::Null));
+    lab.write_lines("wide.jsonl", [json!({ "question": "what?", "options": vec!["pen"; 257] })]);
+    assert_mentions(
+        &lab.refusal(&format!("predict --model {} wide.jsonl", trial.dir()), &[]),
+        &["wide.jsonl:1", "limit of 256"],
+    );
 }
 
 #[test]

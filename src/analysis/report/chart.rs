@@ -156,7 +156,7 @@ impl Chart {
         let (x_label, y_label) = (|&place: &f64| self.x.label(place), |&place: &f64| self.y.label(place));
         let mut mesh = chart.configure_mesh();
         mesh.label_style(FONT)
-            .x_desc(&self.x.title)
+            .x_desc(shortened(&self.x.title))
             .y_desc(&self.y.title)
             .x_label_formatter(&x_label)
             .y_label_formatter(&y_label);

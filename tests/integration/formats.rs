@@ -1,0 +1,36 @@
+//! Runs that earlier releases stored. The fixtures never change.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::lab::{Lab, assert_mentions, column, distance, lines};
+
+#[test]
+fn a_run_of_format_1_opens_whole() {
+    let (lab, fixture) = (Lab::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"));
+    for file in walkdir::WalkDir::new(&fixture).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+        lab.write(file.path().strip_prefix(&fixture).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
+    }
+    let summary: Value = serde_json::from_str(&lab.read("runs/study/v0001/summary.json")).unwrap();
+    let compared = lab.json("compare study", &[]);
+    for key in ["arm", "baseline", "difference", "interval"] {
+        assert_eq!(column(&compared["comparisons"], key), column(&summary["comparisons"], key));
+    }
+    assert_eq!(column(&lab.json("show study", &[])["trials"], "status"), Value::from(vec!["done"; 6]));
+    assert_eq!(lab.json("gc", &[])["garbage"], Value::Array(Vec::new()));
+    lab.stdout("report study", &[]);
+    let report = lab.read("runs/study/v0001/report.html");
+    assert_mentions(&report, &["Training loss", "tag skill", "bought the"]);
+    assert!(!report.contains("are missing"));
+
+    // The ensemble loads the models of both heads.
+    let (stored, predicted) = (
+        lab.read("runs/study/v0001/ensemble/seed-1/test.jsonl"),
+        lab.stdout("predict --model runs/study/v0001 own.csv", &[]),
+    );
+    let (stored, predicted) = (lines(&stored), lines(&predicted));
+    let again = stored.iter().map(|old| predicted.iter().find(|new| new["id"] == old["id"]).unwrap().clone());
+    assert!(distance(&stored, &again.collect::<Vec<_>>()) < 1e-5);
+}
