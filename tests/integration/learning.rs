@@ -27,6 +27,6 @@ fn without_the_passage_it_stays_at_chance() {
 #[test]
 #[ignore = "needs the hub"]
 fn aoa_learns_with_its_summary_zeroed() {
-    let trial = quickstart().train(&["model.head={ type = 'aoa', summary = false }", "train.epochs=1"]);
+    let trial = quickstart().train(&["model.head={ type = 'aoa', summary = false }"]);
     assert!(trial.test_accuracy("easy") > 0.9, "{}", trial.row);
 }

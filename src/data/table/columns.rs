@@ -255,7 +255,7 @@ impl Chooser {
                 self.all.iter().take(MOST_LISTED).map(|name| name.chars().take(40).collect()).collect();
             let problem =
                 Problem::new(format!("none of the columns `{}` was recognised as the {key}", shown.join("`, `")));
-            let hint = "a file without a header needs `header = [...]` or `--header`, and pandas' JSON needs orient=\"records\"";
+            let hint = "a file without a header needs `header = [...]` or `--header`";
             self.problems.push(problem.hint(format!("name it with {}; {hint}", how_to_say(key, &["NAME".into()]))));
         }
     }

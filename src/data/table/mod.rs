@@ -110,6 +110,16 @@ fn open(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Result<Option<(Ve
     if records.is_empty() {
         return Err(Problem::in_file(&file.path, "the file is empty: it holds no records").into());
     }
+    if let [Ok(Row { fields, .. })] = &records[..]
+        && fields.len() > 1
+        && fields.values().all(|column| column.is_object() || column.is_array())
+        && fields.iter().any(|(name, column)| {
+            plain_name(name) == names::QUESTION.key && column.get("0").or(column.get(1)).is_some()
+        })
+    {
+        let problem = Problem::in_file(&file.path, "the file holds whole columns, and not a record for each question");
+        return Err(problem.hint("in pandas, write it with `orient=\"records\"`").into());
+    }
     let mut rows = Vec::new();
     for record in records {
         match record.map_err(Rejected::from).and_then(nested::one_for_each_question) {

@@ -190,6 +190,7 @@ fn every_bad_record_is_named_with_its_line() {
         &["t.jsonl:2", "cut off", "t.jsonl:3", "not valid JSON"],
     );
     assert_refused("t.csv", "question,a,b\n", &["holds no records"]);
+    assert_refused("t.json", r#"{"question": {"0": "q"}, "options": {"0": ["x", "y"]}}"#, &["whole columns", "orient"]);
     assert_refused("t.xlsx", "PK", &["save it as CSV"]);
 }
 
