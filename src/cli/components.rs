@@ -67,6 +67,7 @@ fn describe(Listed { kind, name, schema, .. }: &Listed) -> String {
         let default = match &setting["default"] {
             _ if is_required => "required".to_owned(),
             Value::Null => "optional".to_owned(),
+            Value::Object(keys) if keys.values().all(Value::is_null) => "optional".to_owned(),
             default => format!("default `{}`", default.get("type").unwrap_or(default)),
         };
         text += &format!("- `{key}` ({default}): {}{}\n", description(setting), choices(setting, schema));

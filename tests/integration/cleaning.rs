@@ -44,6 +44,9 @@ fn each_rule_removes_what_it_should_and_says_so() {
     assert!(lab.path("clean/test/high/2.txt").exists());
     assert_eq!(lab.read("raw/train/high/7.txt"), before);
 
+    let anew = lab.json("data clean raw --out anew --resplit", &[]);
+    assert_eq!(["train", "dev", "test"].map(|split| &anew["splits"][split]["passages"]), [1; 3]);
+
     let again = lab.json("data clean clean --out again", &[]);
     assert_eq!([&again["passages"], &again["questions"], &again["splits"]], [&json!(3), &json!(3), &report["splits"]]);
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::remarks::Flaw;
 use super::{Passage, Question, Remarks, Split, splitting, words};
 use crate::spec::Shares;
-use crate::{Problem, Result, Seed};
+use crate::{Fraction, Problem, Result, Seed};
 
 #[derive(Serialize)]
 pub(crate) struct Cleaning {
@@ -154,6 +154,15 @@ impl Cleaning {
         faults.into_iter().flatten().find(|(rule, _)| self.uses(*rule))
     }
 
+    /// A small set still gives a passage to each split, if it has one for each.
+    fn shares_of(&self, passages: usize) -> Shares {
+        let raised = |share: Option<Fraction>| {
+            let wanted = share.filter(|share| share.get() > 0.0 && passages >= Split::ALL.len());
+            wanted.map(|share| Fraction::new(share.get().max(1.0 / passages as f64)))
+        };
+        Shares { dev: raised(self.shares.dev), test: raised(self.shares.test) }
+    }
+
     /// Each level by itself, so that all have the same shares.
     fn split(&self, passages: Vec<Passage>) -> Result<Vec<Passage>> {
         let mut levels = IndexMap::<_, Vec<_>>::new();
@@ -162,7 +171,8 @@ impl Cleaning {
             if self.resplit || passages.iter().all(|passage| matches!(passage.split, None | Some(Split::Train))) {
                 passages.iter_mut().for_each(|passage| passage.split = None);
                 let (name, seed) = (level.as_deref().unwrap_or("input"), Seed::new(self.seed).of("split"));
-                splitting::take_shares(name, passages, &self.shares, seed)
+                let shares = self.shares_of(passages.len());
+                splitting::take_shares(name, passages, &shares, seed)
                     .map_err(|(split, problem)| problem.hint(format!("change `--{split}`; 0 makes no such split")))?;
             }
         }

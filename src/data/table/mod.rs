@@ -1,6 +1,7 @@
 //! One question in each record of a CSV, TSV, JSON, JSON Lines or Parquet file.
 
 mod answers;
+mod chooser;
 mod columns;
 mod grouping;
 mod names;
