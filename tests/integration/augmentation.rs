@@ -71,7 +71,7 @@ fn wordnet_supplies_synonyms() {
         &["augment=[{ type = 'eda', alpha = 1, fraction = 2, operations = ['replace'] }]"],
     );
     assert!(
-        copies.iter().any(|copy| copy["passage"].as_str().unwrap().contains("store")),
-        "`shop` never became `store`"
+        copies.iter().any(|copy| copy["passage"].as_str().unwrap().contains("township")),
+        "`town` never became `township`"
     );
 }

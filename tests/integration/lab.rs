@@ -80,11 +80,15 @@ impl Lab {
     /// Starts `run spec.toml` with more flags, and leaves it running.
     pub fn start(&self, flags: &str, overrides: &[&str]) -> Child {
         let mut command = self.command(format!("run spec.toml {flags}").trim_end(), overrides);
-        // A test that fails must not leave an endless run behind. SAFETY: `prctl` is safe between fork and exec.
-        #[cfg(target_os = "linux")]
+        // SAFETY: `prctl` and `signal` are safe between fork and exec.
         unsafe {
             std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+                // A test that fails must not leave an endless run behind.
+                #[cfg(target_os = "linux")]
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                // Tests that run in the background inherit these as ignored.
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
                 Ok(())
             });
         }
