@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
+use std::hash::{BuildHasherDefault, Hasher};
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -24,7 +25,25 @@ pub(crate) struct Index {
     texts: IndexMap<u64, Text>,
     /// Each run with a text that holds it, sorted.
     holders: Vec<(u64, usize)>,
-    first_holder: HashMap<u64, usize>,
+    first_holder: HashMap<u64, usize, BuildHasherDefault<Hashed>>,
+}
+
+/// A run is a hash already. Without more work between look-ups, their cache misses overlap.
+#[derive(Default)]
+struct Hashed(u64);
+
+impl Hasher for Hashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |hash, &byte| hash.rotate_left(8) ^ u64::from(byte));
+    }
+
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 struct Text {
@@ -72,7 +91,8 @@ impl Index {
             text.ids.push(passage.id.clone());
         }
         holders.par_sort_unstable();
-        let (mut first_holder, mut start) = (HashMap::with_capacity(holders.len()), 0);
+        let (mut first_holder, mut start) =
+            (HashMap::with_capacity_and_hasher(holders.len(), BuildHasherDefault::default()), 0);
         for same in holders.chunk_by(|a, b| a.0 == b.0) {
             first_holder.extend((same.len() <= MOST_HOLDERS).then_some((same[0].0, start)));
             start += same.len();
@@ -82,11 +102,12 @@ impl Index {
 
     /// The texts that a passage copies: each one's index, whether exactly, and the share of its runs.
     fn copied_by(&self, signature: u64, runs: &[u64]) -> Vec<(usize, bool, f64)> {
-        let holders_of = |run: &u64| {
-            let (run, rest) = (*run, self.first_holder.get(run).map_or(&[][..], |&start| &self.holders[start..]));
-            rest.iter().take_while(move |holder| holder.0 == run).map(|holder| holder.1)
-        };
-        let mut hits: Vec<_> = runs.iter().flat_map(holders_of).collect();
+        let mut hits = Vec::new();
+        for run in runs {
+            if let Some(&start) = self.first_holder.get(run) {
+                hits.extend(self.holders[start..].iter().take_while(|holder| holder.0 == *run).map(|holder| holder.1));
+            }
+        }
         hits.sort_unstable();
         let exact = self.texts.get_index_of(&signature);
         let shared =
