@@ -4,7 +4,7 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "libtorch")]
     {
-        const SHIM: &str = "src/nn/kernels/shim.cpp";
+        const SHIM: &str = "src/nn/kernels/torch/shim.cpp";
         let libraries = std::env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys says where LibTorch is");
         println!("cargo::rerun-if-changed={SHIM}");
         cc::Build::new()

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, MIB};
 use crate::{Error, Problem, Result};
 
-pub(crate) const KEYS: [&str; 6] = ["runs", "jobs", "device", "backend", "threads", "token_budget"];
+pub(crate) const KEYS: [&str; 7] =
+    ["runs", "jobs", "device", "backend", "threads", "token_budget", "gradient_checkpointing"];
 const FILE: &str = "tripos.toml";
 
 /// Where and how trials run.
@@ -33,11 +34,21 @@ pub struct Machine {
     pub threads: Option<NonZeroUsize>,
     /// The most tokens in one forward pass. It trades memory for speed, and leaves the step as it is.
     pub token_budget: Option<NonZeroUsize>,
+    /// Keep only each layer's input, and run it again on the way back. It saves memory, and leaves the step as it is.
+    pub gradient_checkpointing: bool,
 }
 
 impl Default for Machine {
     fn default() -> Self {
-        Self { runs: "runs".into(), jobs: None, device: None, backend: None, threads: None, token_budget: None }
+        Self {
+            runs: "runs".into(),
+            jobs: None,
+            device: None,
+            backend: None,
+            threads: None,
+            token_budget: None,
+            gradient_checkpointing: false,
+        }
     }
 }
 

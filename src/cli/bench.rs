@@ -6,7 +6,7 @@ use super::flags::SpecFlags;
 use super::output::{Output, counted};
 use crate::files::MIB;
 use crate::stop::Stop;
-use crate::train::{Context, bench};
+use crate::train::bench;
 use crate::{Registry, Result};
 
 /// Time real training steps, after a warm-up; stores nothing
@@ -27,15 +27,17 @@ pub(super) struct Bench {
 impl Bench {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let speed = self.spec.planned(registry, |plan, _| {
-            let context = Context { registry, compute: &plan.compute, stop: &Stop::default() };
+            let stop = Stop::default();
+            let context = plan.context(registry, &stop);
             bench::measure(context, plan.arm(self.arm.as_deref())?.1, plan.spec.seeds[0], self.steps.get())
         })?;
         self.output.print(&speed, |speed| {
             format!(
-                "{:.2} questions/s, {:.0} tokens/s, {} MiB at peak\n{} with {} on {}, {}",
+                "{:.2} questions/s, {:.0} tokens/s, {} MiB at peak; predicting, {:.2} questions/s\n{} with {} on {}, {}",
                 speed.questions_per_second,
                 speed.tokens_per_second,
                 speed.peak_memory_bytes / MIB,
+                speed.predictions_per_second,
                 counted(speed.steps, "step"),
                 speed.backend,
                 speed.device,

@@ -1,7 +1,7 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::SpecFlags;
+use super::flags::{SpecFlags, warn_of_leaks};
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
 use crate::data::leakage::Leak;
@@ -48,7 +48,7 @@ impl Check {
 }
 
 fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Report> {
-    let (mut arms, mut cached) = (Vec::new(), 0);
+    let (mut arms, mut cached, leaks) = (Vec::new(), 0, warn_of_leaks(plan));
     for (arm, recipe) in &plan.arms {
         let (steps, questions_seen) = (recipe.steps(), recipe.questions());
         arms.push(ArmWork { name: arm.name.clone(), steps, questions_seen, stages: recipe.stage_records() });
@@ -67,7 +67,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Rep
         backend: plan.compute.backend,
         device: plan.compute.device,
         warnings,
-        leaks: plan.find_leaks(),
+        leaks,
     })
 }
 

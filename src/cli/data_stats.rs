@@ -5,11 +5,13 @@ use clap::Args;
 use indexmap::IndexMap;
 
 use super::data_input::{DataInput, name_and_path, title_of};
+use super::flags::warn;
 use super::output::{Output, table};
 use crate::analysis::Table;
 use crate::data::stats::{Counts, Extent, Ruler, Stats};
 use crate::data::{Remarks, Split};
 use crate::nn::Checkpoint;
+use crate::store::Store;
 use crate::study::Plan;
 use crate::{Machine, Registry, Result, Spec, files};
 
@@ -60,8 +62,9 @@ impl DataStats {
 }
 
 fn of_spec(registry: &Registry, spec: &Spec, ruler: Ruler<'_>) -> Result<Stats> {
-    let plan = Plan::new(registry, spec, &Machine::default())?;
-    plan.warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+    let machine = Machine::default();
+    let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
+    warn(&plan, 0);
     let recipe = plan.arm(None)?.1;
     let sets =
         recipe.sets.iter().map(|(name, set)| (name.clone(), Split::ALL.map(|split| set.passages(split)).concat()));

@@ -7,7 +7,8 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::data::Split;
-use crate::store::Store;
+use crate::data::leakage::Leak;
+use crate::store::{Cache, Store};
 use crate::study::Plan;
 use crate::{Backend, Device, Machine, Problem, Registry, Result, Spec};
 
@@ -23,18 +24,36 @@ pub(super) struct SpecFlags {
 }
 
 impl SpecFlags {
-    /// Plans the spec, and hands the plan on.
+    /// Plans the spec, and hands the plan on. Nothing is written.
     pub fn planned<T>(
         &self,
         registry: &Registry,
         then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
     ) -> Result<T> {
+        self.planned_with(registry, Store::cache_to_read, then)
+    }
+
+    pub fn planned_with<T>(
+        &self,
+        registry: &Registry,
+        cache: fn(&Store) -> Cache,
+        then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
+    ) -> Result<T> {
         let (spec, machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
-        let mut plan = Plan::new(registry, &spec, &machine)?;
-        plan.find_leaks();
-        plan.warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+        let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
+        warn(&plan, 0);
         then(&mut plan, &machine)
     }
+}
+
+pub(super) fn warn_of_leaks(plan: &mut Plan<'_>) -> Vec<Leak> {
+    let (known, leaks) = (plan.warnings.len(), plan.find_leaks());
+    warn(plan, known);
+    leaks
+}
+
+pub(super) fn warn(plan: &Plan<'_>, known: usize) {
+    plan.warnings.iter().skip(known).for_each(|warning| tracing::warn!("warning: {warning}"));
 }
 
 #[derive(Args, Serialize)]
@@ -63,6 +82,10 @@ pub(super) struct MachineFlags {
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     token_budget: Option<NonZeroUsize>,
+    /// Run each layer again on the way back, which saves most of the activations' memory
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    gradient_checkpointing: bool,
 }
 
 #[derive(Args, Serialize)]

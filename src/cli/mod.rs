@@ -77,6 +77,7 @@ enum Data {
 pub fn main(registry: Registry) -> ExitCode {
     let command = Command::parse();
     log_to_stderr();
+    reuse_freed_memory();
     ExitCode::from(execute(command, &registry).unwrap_or_else(|error| {
         let status = match &error {
             // Whoever reads our output, such as `head`, has had enough.
@@ -114,6 +115,16 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
         Command::Trace(trace) => trace.execute(registry),
     }
     .map(|()| 0)
+}
+
+/// glibc would hand each step's activations back to the system, and then fault every page of them in again.
+fn reuse_freed_memory() {
+    // SAFETY: these calls only set the allocator's thresholds.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, libc::c_int::MAX);
+    }
 }
 
 fn log_to_stderr() {

@@ -2,10 +2,11 @@ use clap::Args;
 
 use super::FAILED;
 use super::compare::describe_findings;
-use super::flags::SpecFlags;
+use super::flags::{SpecFlags, warn_of_leaks};
 use super::output::{Output, counted, table};
 use crate::analysis::{ArmSummary, Table};
 use crate::stop::{INTERRUPTED, Stop};
+use crate::store::Store;
 use crate::study::{Launcher, Options};
 use crate::{Registry, Result, RunResult, Status, TrialResult};
 
@@ -28,7 +29,8 @@ impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
-        let result = self.spec.planned(registry, |plan, machine| {
+        let result = self.spec.planned_with(registry, Store::cache, |plan, machine| {
+            warn_of_leaks(plan);
             *stop = Stop::on_signals();
             plan.run(registry, machine, &Options { launcher: Launcher::Children, fresh: self.fresh, stop })
         })?;

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::flags::SpecFlags;
 use crate::stop::Stop;
-use crate::train::{Context, trace};
+use crate::train::trace;
 use crate::{Registry, Result};
 
 /// For the scripts in tests/transformers, and no stable interface: writes how the first trial begins
@@ -20,7 +20,8 @@ pub(super) struct Trace {
 impl Trace {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         self.spec.planned(registry, |plan, _| {
-            let context = Context { registry, compute: &plan.compute, stop: &Stop::default() };
+            let stop = Stop::default();
+            let context = plan.context(registry, &stop);
             trace::write(context, plan.arm(None)?.1, plan.spec.seeds[0], &self.out)
         })
     }

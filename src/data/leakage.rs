@@ -6,7 +6,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Passage, Split, words};
 
@@ -52,7 +52,7 @@ struct Text {
 }
 
 /// What one set's training passages copy from one evaluated split.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Leak {
     pub train_set: String,
     pub set: String,
@@ -68,7 +68,7 @@ pub(crate) struct Leak {
     pub copies: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Copied {
     pub passage: String,
     pub train_passage: String,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::Ranges;
+use super::{Part, Ranges};
 
 /// One question, laid out as one or more sequences.
 #[derive(Clone, Debug, Default)]
@@ -93,18 +93,23 @@ impl Batch {
 
     fn add(&mut self, question: Self) {
         let start = self.tokens.len();
-        let moved = |range: Range<usize>| start + range.start..start + range.end;
         self.questions.push(question.options.len());
-        self.options.extend(question.options.into_iter().map(|ranges| Ranges {
-            summary: moved(ranges.summary),
-            passage: moved(ranges.passage),
-            question: moved(ranges.question),
-            option: moved(ranges.option),
-        }));
+        self.options.extend(question.options.iter().map(|ranges| ranges.moved(|token| start + token)));
         self.tokens.extend(question.tokens);
         self.types.extend(question.types);
         self.positions.extend(question.positions);
         self.lengths.extend(question.lengths);
+    }
+
+    /// The tokens in these parts, and the first of every sequence; and where the options' parts lie among them.
+    pub(crate) fn rows_of(&self, parts: &[Part]) -> (Vec<usize>, Vec<Ranges>) {
+        let read = self.options.iter().flat_map(|ranges| parts.iter().flat_map(|&part| ranges.of(part)));
+        let mut rows: Vec<_> = read.chain(self.sequences().map(|span| span.start)).collect();
+        rows.sort_unstable();
+        rows.dedup();
+        let before = |end| rows.partition_point(|&row| row < end);
+        let options = self.options.iter().map(|ranges| ranges.moved(before)).collect();
+        (rows, options)
     }
 
     pub(crate) fn sequences(&self) -> impl Iterator<Item = Range<usize>> {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod paired;
+mod single_pass;
 mod tokenizer;
 
 use std::collections::BTreeSet;
@@ -19,7 +20,7 @@ use crate::spec::Omitted;
 use crate::{Registry, Result};
 
 pub(crate) fn register(registry: &mut Registry) {
-    registry.add_layout::<paired::Paired>("paired");
+    registry.add_layout::<paired::Paired>("paired").add_layout::<single_pass::SinglePass>("single_pass");
 }
 
 /// Arranges a question's tokens into the sequences that the encoder reads.
@@ -35,7 +36,7 @@ pub trait Layout: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Part {
-    /// What stands for the whole sequence: `[CLS]`, in the `paired` layout.
+    /// What stands for the whole sequence: `[CLS]` in the `paired` layout, and the option in `single_pass`.
     Summary,
     /// The passage.
     Passage,
@@ -59,6 +60,12 @@ pub struct Ranges {
 }
 
 impl Ranges {
+    fn moved(&self, to: impl Fn(usize) -> usize) -> Self {
+        let [summary, passage, question, option] =
+            [&self.summary, &self.passage, &self.question, &self.option].map(|range| to(range.start)..to(range.end));
+        Self { summary, passage, question, option }
+    }
+
     pub(crate) fn of(&self, part: Part) -> Range<usize> {
         match part {
             Part::Summary => self.summary.clone(),

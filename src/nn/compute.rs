@@ -19,6 +19,7 @@ pub(crate) struct Compute {
     pub devices: Vec<Device>,
     pub threads: usize,
     pub token_budget: usize,
+    pub gradient_checkpointing: bool,
     pub tensors: burn::tensor::Device,
 }
 
@@ -30,9 +31,14 @@ impl Compute {
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         let (devices, tensors) = kernels::open(backend, machine.device, threads)?;
         let device = devices[0];
-        let usual_budget = if device == Device::Cpu { CPU_TOKEN_BUDGET } else { GPU_TOKEN_BUDGET };
+        let gradient_checkpointing = machine.gradient_checkpointing;
+        let usual_budget = match device {
+            Device::Cpu => CPU_TOKEN_BUDGET,
+            _ if gradient_checkpointing => GPU_TOKEN_BUDGET / 2,
+            _ => GPU_TOKEN_BUDGET,
+        };
         let token_budget = machine.token_budget.map_or(usual_budget, NonZeroUsize::get);
-        Ok(Self { backend, device, devices, threads, token_budget, tensors })
+        Ok(Self { backend, device, devices, threads, token_budget, gradient_checkpointing, tensors })
     }
 
     pub(super) fn every_cpu_backend() -> Vec<Self> {
@@ -56,7 +62,7 @@ impl Compute {
     }
 
     pub(super) fn kernels(&self, precision: Precision) -> Kernels {
-        Kernels::of(self.backend, precision == Precision::Bf16)
+        Kernels::of(self.backend, self.device, precision == Precision::Bf16)
     }
 
     /// The most that this process has held at once: in the GPU's memory, or else in the host's.

@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Weights;
-use super::weights::floats;
+use super::kernels::floats;
 use crate::Seed;
 
 /// The spread that BERT's own weights start with.

@@ -3,8 +3,8 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 
+use super::kernels::floats;
 use super::states::Ragged;
-use super::weights::floats;
 use crate::curriculum::Lesson;
 
 /// The sum of each lesson's weighted loss. `counts` says how many of the `scores` belong to each.

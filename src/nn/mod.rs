@@ -12,6 +12,7 @@ mod model;
 mod optimizer;
 mod pass;
 mod states;
+mod used_words;
 mod weights;
 
 pub(crate) use checkpoint::{Checkpoint, Reader, TensorFile, is_hub_name};
@@ -21,7 +22,7 @@ pub(crate) use heads::AnyHead;
 pub use heads::{Head, Score};
 pub use kit::check_head;
 pub use layers::{Dense, Init};
-pub(crate) use model::Model;
+pub(crate) use model::{Loss, Model};
 pub(crate) use optimizer::{Optimizer, Update};
 pub use pass::Pass;
 pub use states::{Padded, States};

@@ -9,6 +9,7 @@ use super::heads::AnyScore;
 use super::kernels::Kernels;
 use super::loss::cross_entropy;
 use super::states::States;
+use super::used_words::UsedWords;
 use super::weights::to_host;
 use super::{Checkpoint, Compute, Init, Optimizer, Pass, Role, Update, Weights};
 use crate::curriculum::Lesson;
@@ -24,6 +25,16 @@ pub(crate) struct Model {
     frozen: HashSet<String>,
     dropout: Option<f64>,
     kernels: Kernels,
+    recomputes: bool,
+}
+
+/// The loss of each batch. Reading it waits for the device, so that is left until the step is under way.
+pub(crate) struct Loss(Tensor<1>);
+
+impl Loss {
+    pub fn read(self) -> f64 {
+        to_host(self.0).into_iter().map(f64::from).sum()
+    }
 }
 
 impl Model {
@@ -51,6 +62,7 @@ impl Model {
             reads: head.reads(),
             dropout: settings.dropout.map(crate::Fraction::get),
             kernels: compute.kernels(precision),
+            recomputes: compute.gradient_checkpointing,
             checkpoint,
         })
     }
@@ -60,13 +72,22 @@ impl Model {
         to_host(self.forward(&self.weights, batch, None))
     }
 
-    /// The sum of the lessons' weighted losses, and its gradients. Frozen weights are not tracked, so the backward
-    /// pass ends at the lowest trainable one.
-    pub fn gradients(&self, batch: &Batch, lessons: &[Lesson], dropout: Seed) -> (f64, Weights) {
-        let tracked = self.weights.tracked(|name| !self.frozen.contains(name));
-        let loss = cross_entropy(self.forward(&tracked, batch, Some(dropout)), &batch.questions, lessons);
-        let gradients = tracked.gradients(&loss);
-        (to_host(loss.without_autodiff())[0].into(), gradients)
+    /// The sum of the lessons' weighted losses, and its gradients. The batches hold the lessons' questions in order.
+    /// Frozen weights are not tracked, so the backward pass ends at the lowest trainable one.
+    pub fn gradients(&self, mut batches: Vec<Batch>, mut lessons: &[Lesson], dropout: Seed) -> (Loss, Weights) {
+        let (mut weights, trains) = (self.weights.clone(), |name: &str| !self.frozen.contains(name));
+        let words = self.checkpoint.encoder.word_table().filter(|name| trains(name));
+        let words = words.map(|name| UsedWords::take(name, &mut weights, &mut batches));
+        let (mut losses, mut sum) = (Vec::new(), Weights::default());
+        for (index, batch) in batches.iter().enumerate() {
+            let these = lessons.split_off(..batch.questions.len()).expect("each question has a lesson");
+            let tracked = weights.tracked(trains);
+            let loss = cross_entropy(self.forward(&tracked, batch, Some(dropout.nth(index))), &batch.questions, these);
+            sum = sum.add(tracked.gradients(&loss));
+            losses.push(loss.without_autodiff());
+        }
+        words.into_iter().for_each(|words| words.restore(&mut sum));
+        (Loss(Tensor::cat(losses, 0)), sum)
     }
 
     /// Returns the gradients' norm before clipping.
@@ -76,9 +97,15 @@ impl Model {
 
     fn forward(&self, weights: &Weights, batch: &Batch, seed: Option<Seed>) -> Tensor<1> {
         let Checkpoint { encoder, architecture, .. } = &*self.checkpoint;
-        let pass = Pass { kernels: self.kernels, seed, forced_rate: self.dropout, head_rate: architecture.dropout };
-        let tokens = encoder.encode(weights, batch, pass.nth(0));
-        let mut states = States { tokens, summary: None, options: &batch.options, reads: &self.reads };
+        let (kernels, recomputes) = (self.kernels, self.recomputes);
+        let pass = Pass { kernels, seed, forced_rate: self.dropout, head_rate: architecture.dropout, recomputes };
+        // The passage is most of the tokens.
+        let few = (!self.reads.contains(&Part::Passage)).then(|| batch.rows_of(&self.reads));
+        let (tokens, options) = match &few {
+            Some((rows, options)) => (encoder.encode_rows(weights, batch, rows, pass.nth(0)), options),
+            None => (encoder.encode(weights, batch, pass.nth(0)), &batch.options),
+        };
+        let mut states = States { tokens, summary: None, options, reads: &self.reads };
         if self.reads.contains(&Part::Summary) {
             let summary = states.padded(&[Part::Summary]);
             states.summary = Some(encoder.pool(weights, summary.mean(summary.values.clone()).squeeze_dim(1)));

@@ -2,6 +2,7 @@
 
 use super::Weights;
 use super::kernels::{AdamStep, Kernels, Slot};
+use super::weights::Weight;
 
 /// The settings of one step.
 #[derive(Clone, Copy, Debug)]
@@ -29,35 +30,27 @@ impl Optimizer {
         mut gradients: Weights,
         update: Update,
     ) -> f64 {
-        // A fixed order, since the norm's last bit depends on it.
-        gradients.0.sort_unstable_keys();
-        let norm = kernels.norm(gradients.0.values().map(|gradient| gradient.values.clone()).collect());
-        if !norm.is_finite() {
-            return norm;
+        // Biases and norms' scales don't decay. The order is fixed, since the norm's last bit depends on it.
+        let decays = |weight: &Weight| weight.shape.len() > 1;
+        gradients.0.sort_by_cached_key(|name, gradient| (decays(gradient), name.clone()));
+        let (order, mut taken, mut slots) = (weights.0.keys().cloned().collect::<Vec<_>>(), Vec::new(), Vec::new());
+        for (name, gradient) in gradients.0 {
+            // Taken out, since Flex would copy a tensor that is shared before writing to it.
+            let state = [&mut *weights, &mut self.first, &mut self.second]
+                .map(|all| all.0.swap_remove(&name).map_or_else(|| gradient.values.zeros_like(), |one| one.values));
+            let decay = if decays(&gradient) { update.weight_decay } else { 0.0 };
+            slots.push(Slot { state, gradient: gradient.values, decay });
+            taken.push((name, gradient.shape));
         }
-        self.steps += 1;
-        let divisor = if update.clip > 0.0 { ((norm + 1e-6) / update.clip).max(1.0) } else { 1.0 };
-        // Biases and norms' scales don't decay.
-        let (matrices, vectors): (Vec<_>, Vec<_>) =
-            gradients.0.into_iter().partition(|(_, weight)| weight.shape.len() > 1);
-        for (group, weight_decay) in [(matrices, update.weight_decay), (vectors, 0.0)] {
-            let slot = |(name, gradient): (String, super::weights::Weight)| {
-                let moment = |moments: &mut Weights| {
-                    moments.0.swap_remove(&name).map_or_else(|| gradient.values.zeros_like(), |moment| moment.values)
-                };
-                let (first, second) = (moment(&mut self.first), moment(&mut self.second));
-                let slot = Slot { weight: weights.0[&name].values.clone(), first, second };
-                (name, (slot, gradient.values))
-            };
-            let (names, slots): (Vec<_>, Vec<_>) = group.into_iter().map(slot).unzip();
-            let step = AdamStep { number: self.steps, learning_rate: update.learning_rate, weight_decay, divisor };
-            for (name, slot) in names.into_iter().zip(kernels.adamw(slots, step)) {
-                let weight = &mut weights.0[&name];
-                weight.values = slot.weight;
-                self.first.0.insert(name.clone(), weight.with(slot.first));
-                self.second.0.insert(name, weight.with(slot.second));
+        let step = AdamStep { number: self.steps + 1, learning_rate: update.learning_rate, clip: update.clip };
+        let (states, norm) = kernels.adamw(slots, step);
+        for ((name, shape), state) in taken.into_iter().zip(states) {
+            for (all, values) in [&mut *weights, &mut self.first, &mut self.second].into_iter().zip(state) {
+                all.0.insert(name.clone(), Weight { values, shape: shape.clone() });
             }
         }
+        weights.0 = order.iter().filter_map(|name| weights.0.swap_remove_entry(name)).collect();
+        self.steps += usize::from(norm.is_finite());
         norm
     }
 }

@@ -1,8 +1,8 @@
 //! The encoder's output, as a head sees it.
 
-use burn::tensor::{Device, Int, Tensor, TensorData};
+use burn::tensor::Tensor;
 
-use super::weights::floats;
+use super::kernels::{floats, indices};
 use crate::encode::{Part, Ranges, spans};
 
 /// Far enough below any score that a softmax gives it exactly 0.
@@ -66,6 +66,12 @@ impl Ragged {
         Self { values, lengths: self.lengths.clone() }
     }
 
+    /// How many of the rows, which ascend, lie in each sequence.
+    pub fn lengths_of(&self, rows: &[usize]) -> Vec<usize> {
+        let before = |end| rows.partition_point(|&row| row < end);
+        spans(&self.lengths).map(|span| before(span.end) - before(span.start)).collect()
+    }
+
     pub fn longest(&self) -> usize {
         self.lengths.iter().copied().max().unwrap_or(0)
     }
@@ -116,10 +122,4 @@ impl Padded {
 pub(super) fn take_rows(table: Tensor<2>, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
     let rows = indices(rows, &table.device().without_autodiff());
     table.select(0, rows)
-}
-
-fn indices(values: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
-    let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
-    let shape = [values.len()];
-    Tensor::from_data(TensorData::new(values, shape), device)
 }

@@ -17,16 +17,13 @@ pub(crate) struct Weight {
 
 impl Weight {
     pub fn new(values: Vec<f32>, shape: Vec<usize>, device: &Device) -> Self {
-        Self { values: floats([values.len()], values, device), shape }
+        let flat = [values.len()];
+        Self { values: Tensor::from_data(TensorData::new(values, flat), device), shape }
     }
 
     pub fn with(&self, values: Tensor<1>) -> Self {
         Self { values, shape: self.shape.clone() }
     }
-}
-
-pub(crate) fn floats<const D: usize>(shape: [usize; D], values: Vec<f32>, device: &Device) -> Tensor<D> {
-    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 pub(crate) fn to_host<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {

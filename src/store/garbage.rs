@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
+use super::{CACHE, QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
 use crate::{Result, files, fingerprint};
 
 #[derive(Clone, Debug, Serialize)]
@@ -53,10 +53,15 @@ impl Store {
                 }
             }
         }
+        let unasked = "no run has these questions";
         for (folder, reason) in
-            [(STAGES, "no unfinished trial starts from this stage"), (QUESTIONS, "no run has these questions")]
+            [(STAGES, "no unfinished trial starts from this stage"), (QUESTIONS, unasked), (CACHE, unasked)]
         {
-            for path in entries(&self.root.join(folder))?.into_iter().filter(|path| !needs.files.contains(path)) {
+            let is_needed = |path: &PathBuf| match folder {
+                CACHE => needs.files.contains(&self.questions_file(&hash_of(&name_of(path)))),
+                _ => needs.files.contains(path),
+            };
+            for path in entries(&self.root.join(folder))?.into_iter().filter(|path| !is_needed(path)) {
                 if fingerprint::is_hash(&hash_of(&name_of(&path))) {
                     add(path, reason);
                 } else if files::is_unfinished(&name_of(&path)) && !needs.has_live_run {

@@ -1,5 +1,6 @@
 //! Run and trial folders. No other module knows their layout.
 
+mod cache;
 mod ensemble;
 mod garbage;
 mod log;
@@ -12,6 +13,7 @@ mod versioned;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+pub(crate) use cache::Cache;
 pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
 pub(crate) use log::Log;
@@ -29,6 +31,7 @@ use crate::{Error, Result};
 const TRIALS: &str = "trials";
 const QUESTIONS: &str = "questions";
 const STAGES: &str = "stages";
+const CACHE: &str = ".cache";
 
 /// What lies in a runs folder beside the specs' own folders.
 pub(crate) const RESERVED_NAMES: [&str; 4] = [TRIALS, QUESTIONS, STAGES, "README.md"];

@@ -59,7 +59,9 @@ pub(super) fn attempt(context: Context<'_>, trial: Trial<'_>, rate_place: &str) 
             format!("training crashed: {}", cause.lines().next().unwrap_or_default()),
         );
         break Error::Training(if is_out_of_memory {
-            problem.hint("one question does not fit: lower `input.max_length`, or `--jobs`")
+            problem.hint(
+                "one question does not fit: pass `--gradient-checkpointing`, or lower `input.max_length` or `--jobs`",
+            )
         } else {
             problem
         });

@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 
 use crate::data::leakage::{self, Index, Leak};
 use crate::data::{Set, Split};
+use crate::store::Cache;
 
 type Sets = IndexMap<String, Arc<Set>>;
 
-#[derive(Default)]
 pub(super) struct Leaks {
+    cache: Cache,
     /// By the hash of the evaluated questions, and their split.
     indices: HashMap<(String, Split), Index>,
     found: HashMap<Search, Vec<Leak>>,
@@ -22,21 +23,19 @@ pub(super) struct Leaks {
 type Search = Vec<(String, String)>;
 
 impl Leaks {
+    pub fn new(cache: Cache) -> Self {
+        Self { cache, indices: HashMap::new(), found: HashMap::new(), sealed: HashMap::new() }
+    }
+
     /// What the training split of `name` copies from any of the sets.
     pub fn from(&mut self, name: &str, sets: &Sets) -> &[Leak] {
-        let indices = &mut self.indices;
-        self.found.entry(search(name, sets)).or_insert_with(|| {
-            let splits =
-                || sets.iter().flat_map(|(name, set)| [Split::Dev, Split::Test].map(|split| (name, set, split)));
-            for (_, set, split) in splits() {
-                indices.entry((set.evaluated.clone(), split)).or_insert_with(|| Index::new(&set.passages(split)));
-            }
-            let evaluated: Vec<_> = splits()
-                .map(|(name, set, split)| (name.as_str(), split, &indices[&(set.evaluated.clone(), split)]))
-                .collect();
-            let mut leaks = leakage::search(name, &sets[name].passages(Split::Train), &evaluated);
-            leaks.retain(|leak| !leak.copied.is_empty());
-            leaks
+        let (indices, cache) = (&mut self.indices, &self.cache);
+        self.found.entry(search(name, sets)).or_insert_with_key(|key| {
+            // A leak's own serial form leaves its copies out.
+            let with_copies = |leak: Leak| (leak.copies.clone(), leak);
+            let search = || Ok(find(name, sets, indices).into_iter().map(with_copies).collect::<Vec<_>>());
+            let found = cache.get_or_make(&sets[name], &("leaks", key), search).expect("the search cannot fail");
+            found.into_iter().map(|(copies, leak)| Leak { copies, ..leak }).collect()
         })
     }
 
@@ -53,6 +52,18 @@ impl Leaks {
         };
         sets.iter().map(seal).collect()
     }
+}
+
+fn find(name: &str, sets: &Sets, indices: &mut HashMap<(String, Split), Index>) -> Vec<Leak> {
+    let splits = || sets.iter().flat_map(|(name, set)| [Split::Dev, Split::Test].map(|split| (name, set, split)));
+    for (_, set, split) in splits() {
+        indices.entry((set.evaluated.clone(), split)).or_insert_with(|| Index::new(&set.passages(split)));
+    }
+    let evaluated: Vec<_> =
+        splits().map(|(name, set, split)| (name.as_str(), split, &indices[&(set.evaluated.clone(), split)])).collect();
+    let mut leaks = leakage::search(name, &sets[name].passages(Split::Train), &evaluated);
+    leaks.retain(|leak| !leak.copied.is_empty());
+    leaks
 }
 
 fn search(name: &str, sets: &Sets) -> Search {

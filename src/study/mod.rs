@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use crate::analysis::{self, Conclusions};
 use crate::stop::Stop;
-use crate::store::TrialFolder;
+use crate::store::{Store, TrialFolder};
 use crate::{Accuracy, Machine, Registry, Result, Spec, Status};
 
 /// What `tripos run --json` prints.
@@ -93,5 +93,5 @@ impl TrialResult {
 /// A trial that fails is no error here: its [`Status`] tells.
 pub fn run(registry: &Registry, spec: &Spec, machine: &Machine) -> Result<RunResult> {
     let options = Options { launcher: Launcher::Here, fresh: false, stop: &Stop::default() };
-    Plan::new(registry, spec, machine)?.run(registry, machine, &options)
+    Plan::new(registry, spec, machine, Store::at(&machine.runs).cache())?.run(registry, machine, &options)
 }

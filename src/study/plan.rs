@@ -1,4 +1,4 @@
-//! A spec, checked against its data, its checkpoints and the machine. Nothing is trained or written.
+//! A spec, checked against its data, its checkpoints and the machine. Nothing is trained.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -13,13 +13,15 @@ use crate::data::{Set, Split};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Compute};
 use crate::spec::{Arm, Budget};
-use crate::store::Inputs;
-use crate::train::{Recipe, schedule};
+use crate::stop::Stop;
+use crate::store::{Cache, Inputs};
+use crate::train::{Context, Recipe, schedule};
 use crate::{Machine, Problem, Registry, Result, Spec};
 
 pub(crate) struct Plan<'a> {
     pub spec: &'a Spec,
     pub compute: Compute,
+    pub cache: Cache,
     /// Those of the first round, and then those that searches have added.
     pub arms: Vec<(Arm, Arc<Recipe>)>,
     pub warnings: IndexSet<String>,
@@ -39,8 +41,8 @@ struct Planner<'a> {
 type Sets = IndexMap<String, Arc<Set>>;
 
 impl<'a> Plan<'a> {
-    pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine) -> Result<Self> {
-        let (mut problems, mut shelf, mut warnings) = (Problems::default(), Shelf::default(), IndexSet::new());
+    pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {
+        let (mut problems, mut shelf, mut warnings) = (Problems::default(), Shelf::new(cache.clone()), IndexSet::new());
         let compute = problems.keep(Compute::open(machine));
         let mut planner =
             Planner { registry, spec, compute: compute.as_ref(), shelf: &mut shelf, problems, warnings: &mut warnings };
@@ -48,7 +50,11 @@ impl<'a> Plan<'a> {
         planner.check_axes();
         planner.check_conclusions(&arms);
         planner.problems.check()?;
-        Ok(Self { spec, compute: compute.expect("its problem was reported"), arms, warnings, shelf })
+        Ok(Self { spec, compute: compute.expect("its problem was reported"), cache, arms, warnings, shelf })
+    }
+
+    pub fn context<'b>(&'b self, registry: &'b Registry, stop: &'b Stop) -> Context<'b> {
+        Context { registry, compute: &self.compute, cache: &self.cache, stop }
     }
 
     /// Adds the arms of a later round.

@@ -146,6 +146,7 @@ impl<'a> Pool<'a> {
                     backend: Some(compute.backend),
                     threads: NonZeroUsize::new(threads),
                     token_budget: NonZeroUsize::new(compute.token_budget),
+                    gradient_checkpointing: compute.gradient_checkpointing,
                 };
                 worker::launch(job, machine, &log, self.context.stop, tell)
             }

@@ -43,6 +43,7 @@ struct Runner<'a, 'spec> {
 impl Plan<'_> {
     pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
         let (store, compute, spec) = (&Store::at(&machine.runs), self.compute.clone(), self.spec);
+        let cache = self.cache.clone();
         // A record that cannot be read must stop the run before it claims a version.
         self.arms.iter().try_for_each(|(_, recipe)| {
             spec.seeds.iter().try_for_each(|&seed| store.trial(&recipe.trial_hash(seed), false)?.record().map(drop))
@@ -63,8 +64,12 @@ impl Plan<'_> {
             arms: Vec::new(),
         };
         let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * spec.seeds.len());
-        let pool =
-            Pool::new(Context { registry, compute: &compute, stop: options.stop }, store, options.launcher, jobs);
+        let pool = Pool::new(
+            Context { registry, compute: &compute, cache: &cache, stop: options.stop },
+            store,
+            options.launcher,
+            jobs,
+        );
         let (outcomes, folders, fresh) = (HashMap::new(), HashMap::new(), options.fresh);
         let mut runner = Runner { registry, plan: self, store, fresh, folder, log, record, outcomes, folders };
         let is_complete = runner.train_rounds(&pool)?;

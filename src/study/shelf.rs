@@ -9,10 +9,10 @@ use crate::data::{Remarks, Set};
 use crate::error::Problems;
 use crate::nn::Checkpoint;
 use crate::spec::{Arm, SetSettings};
+use crate::store::Cache;
 use crate::{Registry, Result, fingerprint};
 
 /// What could not be read is remembered as `None`, so that it is tried and reported once.
-#[derive(Default)]
 pub(super) struct Shelf {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
     /// What the sources warned of.
@@ -23,6 +23,11 @@ pub(super) struct Shelf {
 }
 
 impl Shelf {
+    pub fn new(cache: Cache) -> Self {
+        let (file_hashes, checkpoints) = (HashMap::new(), HashMap::new());
+        Self { sets: Vec::new(), warnings: Vec::new(), leaks: Leaks::new(cache), file_hashes, checkpoints }
+    }
+
     pub fn set(&mut self, registry: &Registry, arm: &Arm, name: &str, problems: &mut Problems) -> Option<Arc<Set>> {
         let settings = &arm.settings.data[name];
         if let Some((_, set)) = self.sets.iter().find(|(known, _)| known == settings) {

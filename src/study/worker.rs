@@ -14,7 +14,7 @@ use super::attempt::{Ending, attempt};
 use super::job::Job;
 use crate::stop::{INTERRUPTED, Stop};
 use crate::store::{Log, Store};
-use crate::train::{Context, News, Trial};
+use crate::train::{News, Trial};
 use crate::{Error, Machine, Problem, Registry, Result, Spec};
 
 const STOP_POLL: Duration = Duration::from_millis(50);
@@ -121,8 +121,9 @@ pub(crate) fn serve(registry: &Registry) -> Result<()> {
 
 fn fulfil(registry: &Registry, order: &Order, stop: &Stop) -> Result<Ending> {
     let spec = Spec::from_json(registry, &order.spec)?;
-    let plan = Plan::new(registry, &spec, &order.machine)?;
-    let (recipe, store) = (plan.arm(None)?.1, &Store::at(&order.machine.runs));
+    let store = &Store::at(&order.machine.runs);
+    let plan = Plan::new(registry, &spec, &order.machine, store.cache())?;
+    let recipe = plan.arm(None)?.1;
     if recipe.trial_hash(order.seed) != order.hash {
         let problem =
             Problem::new("the data, the checkpoint or a component's file has changed since the run was planned");
@@ -137,7 +138,7 @@ fn fulfil(registry: &Registry, order: &Order, stop: &Stop) -> Result<Ending> {
         writes_model: order.writes_model,
         shares_stages: order.shares_stages,
     };
-    Ok(attempt(Context { registry, compute: &plan.compute, stop }, trial, &order.rate_place))
+    Ok(attempt(plan.context(registry, stop), trial, &order.rate_place))
 }
 
 /// Starts a new line, in case a component has printed half of one.

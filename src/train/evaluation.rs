@@ -13,7 +13,10 @@ impl Trainer<'_> {
     }
 
     pub fn predict(&self, split: Split) -> Result<Vec<Prediction>> {
-        let of_sets = self.recipe.sets.iter().map(|(name, set)| self.scorer().predictions(name, set.split(split)));
+        let of_sets = self.recipe.sets.iter().map(|(name, set)| {
+            let tokens = self.recipe.tokens(self.context.cache, &self.encoding, name, split)?;
+            self.scorer().predictions(name, set.split(split), &tokens)
+        });
         Ok(of_sets.collect::<Result<Vec<_>>>()?.concat())
     }
 

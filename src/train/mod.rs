@@ -9,6 +9,7 @@ mod recipe;
 mod resume;
 mod schedule;
 mod scoring;
+mod tokens;
 pub(crate) mod trace;
 mod trainer;
 
@@ -24,7 +25,7 @@ use trainer::Trainer;
 use crate::data::Split;
 use crate::nn::{Compute, Reader};
 use crate::stop::Stop;
-use crate::store::{Outcome, Store, TrialFolder};
+use crate::store::{Cache, Outcome, Store, TrialFolder};
 use crate::{Accuracy, Error, Prediction, Registry, Result, Status};
 
 const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
@@ -36,6 +37,7 @@ const METRICS_GAP: Duration = Duration::from_secs(5);
 pub(crate) struct Context<'a> {
     pub registry: &'a Registry,
     pub compute: &'a Compute,
+    pub cache: &'a Cache,
     pub stop: &'a Stop,
 }
 

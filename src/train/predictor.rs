@@ -59,8 +59,11 @@ impl Predictor {
             return Err(Problem { place, ..Problem::new(format!("the question `{}` {fault}", question.id)) }.into());
         }
         let stop = &Stop::default();
-        Scorer { model: &self.model, encoding: &self.encoding, token_budget: self.token_budget, stop }
-            .predictions(set, &examples)
+        Scorer { model: &self.model, encoding: &self.encoding, token_budget: self.token_budget, stop }.predictions(
+            set,
+            &examples,
+            &self.encoding.tokenize(&examples)?,
+        )
     }
 
     pub(crate) fn set_max_length(&mut self, registry: &Registry, max_length: NonZeroUsize) -> Result<(), Problem> {

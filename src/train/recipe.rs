@@ -16,7 +16,7 @@ use crate::store::{Inputs, StageRecord};
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
 
 /// Raise this when the same settings start to give other results, so that trials train again.
-const TRAINER_VERSION: u32 = 1;
+const TRAINER_VERSION: u32 = 2;
 
 pub(crate) struct Recipe {
     /// With precision, length and `select_on` settled.

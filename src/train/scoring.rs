@@ -32,8 +32,7 @@ impl Scorer<'_> {
         Ok(rows)
     }
 
-    pub fn predictions(self, set: &str, examples: &[Example]) -> Result<Vec<Prediction>> {
-        let tokens = self.encoding.tokenize(examples)?;
+    pub fn predictions(self, set: &str, examples: &[Example], tokens: &[Tokens]) -> Result<Vec<Prediction>> {
         let rows = self.probabilities(&tokens.iter().collect::<Vec<_>>())?;
         let predict = |((example, tokens), probabilities): ((&Example, &Tokens), Vec<f32>)| Prediction {
             id: example.question().id.clone(),
@@ -44,7 +43,7 @@ impl Scorer<'_> {
             label: example.question().label,
             truncated: self.encoding.arrange(tokens).cut.any(),
         };
-        Ok(examples.iter().zip(&tokens).zip(rows).map(predict).collect())
+        Ok(examples.iter().zip(tokens).zip(rows).map(predict).collect())
     }
 }
 

@@ -8,7 +8,7 @@ use super::scoring::{Scorer, diverged};
 use super::{Context, Recipe, ScheduledStage};
 use crate::curriculum::{Lesson, Pool, Request, Running, Turn};
 use crate::encode::{Batch, Encoding, Tokens};
-use crate::nn::{Model, Optimizer, Update, Weights};
+use crate::nn::{Loss, Model, Optimizer, Update, Weights};
 use crate::store::Metric;
 use crate::{Error, Problem, Result, Seed};
 
@@ -26,14 +26,14 @@ pub(super) struct Trainer<'a> {
     /// None while the weights to keep are the model's own.
     pub kept_weights: Option<Weights>,
     seed: Seed,
-    encoding: Encoding,
+    pub encoding: Encoding,
     tokens: Vec<Tokens>,
     stage_questions: Vec<Vec<usize>>,
 }
 
 /// The mean loss of a step's lessons, its gradients, and the tokens read.
 pub(super) struct Gradients {
-    pub loss: f64,
+    loss: Loss,
     pub weights: Weights,
     tokens: usize,
 }
@@ -49,7 +49,7 @@ impl<'a> Trainer<'a> {
             curriculum: registry.build(&settings.curriculum)?.start(),
             progress: Progress::default(),
             kept_weights: None,
-            tokens: encoding.tokenize(&pool.examples)?,
+            tokens: recipe.pool_tokens(context.cache, &encoding, &pool)?,
             stage_questions: recipe.stages.iter().map(|stage| pool.questions_of(&stage.sets)).collect(),
             context,
             recipe,
@@ -85,18 +85,19 @@ impl<'a> Trainer<'a> {
         Scorer { model: &self.model, encoding: &self.encoding, token_budget: compute.token_budget, stop }
     }
 
-    pub fn step(&mut self) -> Result<()> {
+    /// Returns what it trained on.
+    pub fn step(&mut self) -> Result<Vec<Lesson>> {
         let started = Instant::now();
         let lessons = self.lessons()?;
         let (stage, number) = (self.stage(), self.progress.work.steps + 1);
         let Gradients { loss, weights, tokens } = self.gradients(&lessons);
-        if !loss.is_finite() {
-            return Err(diverged(&format!("at step {number} the loss")));
-        }
         let (learning_rate, clip) = (stage.learning_rate(self.progress.step), self.recipe.settings.train.clip.get());
         let update = Update { learning_rate, weight_decay: stage.weight_decay, clip };
         let gradient_norm = self.model.update(&mut self.optimizer, weights, update);
-        if !gradient_norm.is_finite() {
+        let loss = loss.read();
+        if !loss.is_finite() {
+            return Err(diverged(&format!("at step {number} the loss")));
+        } else if !gradient_norm.is_finite() {
             return Err(diverged(&format!("at step {number} the gradient of the loss")));
         }
 
@@ -115,27 +116,24 @@ impl<'a> Trainer<'a> {
         progress.work.questions_seen += lessons.len();
         progress.work.tokens += tokens;
         progress.work.seconds += started.elapsed().as_secs_f64();
-        Ok(())
+        Ok(lessons)
+    }
+
+    /// The probabilities of these training questions, with dropout off.
+    pub fn score(&self, questions: &[usize]) -> Result<Vec<Vec<f32>>> {
+        self.scorer().probabilities(&questions.iter().map(|&index| &self.tokens[index]).collect::<Vec<_>>())
     }
 
     /// Micro-batches share one divisor, so that they add up to the step of one large batch.
     pub fn gradients(&self, lessons: &[Lesson]) -> Gradients {
         let share = |lesson: &Lesson| Lesson { weight: lesson.weight / lessons.len() as f32, ..*lesson };
-        let (shares, dropout) = (lessons.iter().map(share), self.seed.of("dropout").nth(self.progress.work.steps));
-        let shares: Vec<_> = shares.collect();
+        let shares: Vec<_> = lessons.iter().map(share).collect();
         let inputs = lessons.iter().map(|lesson| self.encoding.arrange(&self.tokens[lesson.question]));
-        let (mut sum, mut rest) = (Gradients { loss: 0.0, weights: Weights::default(), tokens: 0 }, &shares[..]);
-        for (index, batch) in Batch::pack(inputs, self.context.compute.token_budget).enumerate() {
-            let these;
-            (these, rest) = rest.split_at(batch.questions.len());
-            let (loss, weights) = self.model.gradients(&batch, these, dropout.nth(index));
-            sum = Gradients {
-                loss: sum.loss + loss,
-                weights: sum.weights.add(weights),
-                tokens: sum.tokens + batch.tokens.len(),
-            };
-        }
-        sum
+        let batches: Vec<_> = Batch::pack(inputs, self.context.compute.token_budget).collect();
+        let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
+        let (loss, weights) =
+            self.model.gradients(batches, &shares, self.seed.of("dropout").nth(self.progress.work.steps));
+        Gradients { loss, weights, tokens }
     }
 
     /// Answers the curriculum's requests for scores until it names the next step's lessons.
@@ -166,8 +164,7 @@ impl<'a> Trainer<'a> {
 
     fn answer_scoring_request(&mut self) -> Result<Option<Vec<Vec<f32>>>> {
         let Some(questions) = &self.progress.to_score else { return Ok(None) };
-        let scores =
-            self.scorer().probabilities(&questions.iter().map(|&index| &self.tokens[index]).collect::<Vec<_>>())?;
+        let scores = self.score(questions)?;
         let Progress { to_score, work, metrics, stage, .. } = &mut self.progress;
         *to_score = None;
         work.scoring_passes += 1;

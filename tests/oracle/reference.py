@@ -97,8 +97,11 @@ class Trace:
             for line in itertools.islice(lines, count):
                 yield self.encoder.batch([Question(**fields) for fields in json.loads(line)])
 
-    def train(self, batches: Iterable[Batch]) -> Iterator[float]:
-        """Takes one step for each batch, and yields its loss."""
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.model.device.type, torch.bfloat16, self.settings["train"]["precision"] == "bf16")
+
+    def train(self, batches: Iterable[Batch], compiled: Any = None) -> Iterator[torch.Tensor]:
+        """Takes one step for each batch, and yields its loss without waiting for the device."""
         train, weights = self.settings["train"], list(self.model.parameters())
         groups = [
             {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": train["weight_decay"]},
@@ -108,10 +111,11 @@ class Trace:
         schedule = get_linear_schedule_with_warmup(optimizer, math.ceil(train["warmup"] * self.steps), self.steps)
         self.model.train()
         for batch in batches:
-            loss = self.model(**batch).loss
+            with self.autocast():
+                loss = (compiled or self.model)(**batch).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, train["clip"] or math.inf)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
-            yield loss.item()
+            yield loss.detach()

@@ -125,7 +125,7 @@ def test_twenty_steps_give_the_same_losses_and_the_export_scores_alike(
     metrics = [json.loads(line) for line in (trial / "metrics.jsonl").read_text().splitlines()]
     ours, trace = [line["loss"] for line in metrics if line["event"] == "step"], Trace(tmp_path / "trace")
     assert len(ours) == 20
-    assert_close(torch.tensor(ours), torch.tensor(list(trace.train(trace.batches()))), "losses")
+    assert_close(torch.tensor(ours), torch.stack(list(trace.train(trace.batches()))), "losses")
 
     predictions, questions = (trial / "predictions/test.jsonl").read_text(), read_race(race / "test")
     assert_same_logits(predictions, logits(trace.model, [trace.encoder.batch(questions)]))

@@ -88,7 +88,15 @@ impl Encoder for DistilBert {
     }
 
     fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, pass)
+        self.transformer().encode(weights, batch, None, pass)
+    }
+
+    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
+        self.transformer().encode(weights, batch, Some(rows), pass)
+    }
+
+    fn word_table(&self) -> Option<String> {
+        self.transformer().word_table()
     }
 
     fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {

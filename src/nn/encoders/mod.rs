@@ -6,6 +6,7 @@ mod transformer;
 
 use burn::tensor::Tensor;
 
+use super::states::take_rows;
 use super::{Pass, Weights};
 use crate::encode::Batch;
 use crate::{Problem, Registry};
@@ -24,6 +25,17 @@ pub trait Encoder: Send + Sync {
 
     /// The state of every token: `[tokens, hidden]`.
     fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2>;
+
+    /// The states of these tokens alone, which spares the last layer the rest. They ascend, and every sequence has one.
+    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
+        take_rows(self.encode(weights, batch, pass), rows.iter().copied())
+    }
+
+    /// The weight that token ids are looked up in, if they have no other use. Training then renumbers the tokens, and
+    /// passes only the rows that a step reads.
+    fn word_table(&self) -> Option<String> {
+        None
+    }
 
     /// What a head gets as the summary, given the mean state of each summary range. Both are `[options, hidden]`.
     fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2>;

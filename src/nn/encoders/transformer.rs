@@ -5,9 +5,8 @@ use burn::tensor::Tensor;
 use super::{Architecture, Role, WeightSpec};
 use crate::Problem;
 use crate::encode::Batch;
-use crate::nn::kernels::{self, Lookup};
+use crate::nn::kernels::{self, Lookup, Stack};
 use crate::nn::layers::{Attention, Dense, Layer, LayerStyle, Norm};
-use crate::nn::states::Ragged;
 use crate::nn::{Pass, Weights};
 
 const MOST_LAYERS: usize = 1000;
@@ -82,20 +81,25 @@ impl Transformer {
         })
     }
 
-    pub fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
+    pub fn encode(&self, weights: &Weights, batch: &Batch, wanted: Option<&[usize]>, pass: Pass) -> Tensor<2> {
         let rows = [
             batch.tokens.iter().map(|&id| id as usize).collect(),
             batch.positions.iter().map(|&position| self.first_position + position as usize).collect(),
             batch.types.iter().map(|&id| (id as usize).min(self.token_types.saturating_sub(1))).collect(),
         ];
         let lookups = self.tables().zip(rows).map(|((name, _), rows)| Lookup { table: weights.get(&name), rows });
-        let norm = Norm::named(weights, &self.embedding_norm());
-        let embedded = kernels::embed(lookups.collect(), &norm, self.style, pass.nth(0));
-        let mut states = Ragged { values: embedded, lengths: batch.lengths.clone() };
-        for index in 0..self.layers {
-            states = kernels::layer(&self.layer(weights, index), &states, &[&states], self.style, pass.nth(1 + index));
-        }
-        states.values
+        let stack = Stack {
+            lookups: lookups.collect(),
+            norm: Norm::named(weights, &self.embedding_norm()),
+            layers: (0..self.layers).map(|index| self.layer(weights, index)).collect(),
+            style: self.style,
+            lengths: &batch.lengths,
+        };
+        kernels::encode(stack, wanted, pass)
+    }
+
+    pub fn word_table(&self) -> Option<String> {
+        self.tables().next().map(|(name, _)| name)
     }
 
     pub fn pooler(&self, weights: &Weights) -> Dense {

@@ -114,9 +114,9 @@ impl Score for DcnModule {
         for (index, layer) in self.layers.iter().enumerate() {
             let ([passage, question, option], pass) = (&parts, pass.nth(1 + index));
             parts = [
-                kernels::layer(&layer.passage, passage, &[question, option], style, pass.nth(0)),
-                kernels::layer(&layer.question, question, &[passage], style, pass.nth(1)),
-                kernels::layer(&layer.option, option, &[passage], style, pass.nth(2)),
+                kernels::co_attend(&layer.passage, passage, &[question, option], style, pass.nth(0)),
+                kernels::co_attend(&layer.question, question, &[passage], style, pass.nth(1)),
+                kernels::co_attend(&layer.option, option, &[passage], style, pass.nth(2)),
             ];
         }
         let [passage, question, option] = parts.each_ref().map(Ragged::padded);

@@ -1,94 +1,142 @@
-//! Runs a piece of LibTorch code, under LibTorch's own autograd, as one burn operation.
+//! Runs an [`Operation`] on an engine as one step of burn's autodiff.
 
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, Mutex};
 
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::NoCheckpointing;
-use burn::backend::autodiff::grads::Gradients;
+use burn::backend::autodiff::grads::Gradients as Graph;
 use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind};
-use burn::backend::libtorch::TchTensor;
-use burn::backend::{Autodiff, LibTorch};
-use burn::tensor::Tensor;
+use burn::backend::tensor::FloatTensor;
+use burn::backend::{Autodiff, Backend, DispatchKindConversion, DispatchTensor, TensorMetadata};
+use burn::tensor::{DType, Tensor};
 
-use super::shim;
+use super::engine::Engine;
+use super::fused::{Back, Gradients, Operation, Pair};
+use crate::nn::layers::{Dense, Norm};
 
 /// burn fixes an operation's number of inputs, so shorter lists are filled up with constants.
 const MOST_INPUTS: usize = 27;
 
-/// An input of any rank.
-pub struct Operand {
-    tensor: TchTensor,
-    guard: NodeGuard,
-    is_tracked: bool,
+/// An engine that works on the tensors of a back end.
+pub trait Carries<B: Backend>: Engine {
+    /// The matrix holds on to the tensor, since burn overwrites one that it believes to be unshared.
+    fn import(self, tensor: FloatTensor<B>) -> Self::Matrix;
+
+    fn export(self, matrix: Self::Matrix) -> FloatTensor<B>;
 }
 
-impl Operand {
-    pub fn new<const D: usize>(tensor: Tensor<D>) -> Self {
-        let primitive = tensor.autodiff().try_into_primitive::<Autodiff<LibTorch>>().expect("a LibTorch tensor");
-        let is_tracked = primitive.is_tracked();
-        let (tensor, guard) = primitive.into_parts();
-        Self { tensor, guard, is_tracked }
+/// An operation's inputs. Adding one returns its place.
+#[derive(Default)]
+pub struct Inputs(Vec<Input>);
+
+enum Input {
+    Matrix(Tensor<2>),
+    Vector(Tensor<1>),
+}
+
+impl Inputs {
+    pub fn matrix(&mut self, matrix: Tensor<2>) -> usize {
+        self.add(Input::Matrix(matrix))
+    }
+
+    pub fn dense(&mut self, dense: &Dense) -> Pair {
+        [self.matrix(dense.weight.val()), self.add(Input::Vector(dense.bias.val()))]
+    }
+
+    pub fn norm(&mut self, norm: &Norm) -> Pair {
+        [norm.weight.val(), norm.bias.val()].map(|vector| self.add(Input::Vector(vector)))
+    }
+
+    fn add(&mut self, input: Input) -> usize {
+        self.0.push(input);
+        self.0.len() - 1
     }
 }
 
-pub fn untracked(tensor: Tensor<1>) -> TchTensor {
-    tensor.without_autodiff().try_into_primitive::<LibTorch>().expect("a LibTorch tensor")
+#[derive(Clone, Copy)]
+pub struct Manner {
+    /// Keep only the inputs, and run forwards again on the way back.
+    pub recomputes: bool,
+    /// The output goes only to another operation, so it may stay in the engine's precision.
+    pub is_inner: bool,
 }
 
-/// `compute` gets the operands in order, and must return a new tensor.
-pub fn run(mut operands: Vec<Operand>, compute: impl FnOnce(&[tch::Tensor]) -> tch::Tensor) -> Tensor<2> {
-    let leaf = |operand: &Operand| operand.tensor.tensor.detach().set_requires_grad(operand.is_tracked);
-    let leaves: Vec<_> = operands.iter().map(leaf).collect();
-    let root = compute(&leaves);
-    let output = TchTensor::new(root.detach());
-    if !operands.iter().any(|operand| operand.is_tracked) {
-        return Tensor::from_primitive::<LibTorch>(output);
-    }
+pub fn run<B: Backend, E: Carries<B>>(engine: E, operation: impl Operation, inputs: Inputs, manner: Manner) -> Tensor<2>
+where
+    DispatchTensor: DispatchKindConversion<B> + DispatchKindConversion<Autodiff<B>>,
+{
+    let primitive = |input| match input {
+        Input::Matrix(matrix) => matrix.autodiff().try_into_primitive::<Autodiff<B>>(),
+        Input::Vector(vector) => vector.autodiff().try_into_primitive::<Autodiff<B>>(),
+    };
+    let open = |input| {
+        let tensor = primitive(input).expect("a model's tensors are on one back end");
+        let is_tracked = tensor.is_tracked();
+        let (tensor, guard) = tensor.into_parts();
+        (tensor, guard, is_tracked)
+    };
+    let (tensors, mut guards, wanted): (Vec<_>, Vec<_>, Vec<_>) = inputs.0.into_iter().map(open).collect();
+    let forms: Vec<_> = tensors.iter().map(|tensor| (tensor.shape(), tensor.dtype())).collect();
+    let matrices: Vec<_> = tensors.into_iter().map(|tensor| engine.import(tensor)).collect();
 
-    let constant = Tensor::<2>::from_primitive::<LibTorch>(output.clone());
-    operands.resize_with(MOST_INPUTS.max(operands.len()), || Operand::new(constant.clone()));
-    let (mut held, guards): (Vec<_>, Vec<_>) =
-        operands.into_iter().map(|operand| (operand.tensor, operand.guard)).unzip();
-    held.push(output.clone());
+    let (output, mut back) = operation.clone().forward(engine, &matrices);
+    let output = engine.export(output);
+    let output = if manner.is_inner { output } else { cast::<B>(output, DType::F32) };
+    let constant = Tensor::<2>::from_primitive::<B>(output.clone());
+    if !wanted.contains(&true) {
+        return constant;
+    }
+    if manner.recomputes {
+        let again = move |gradient, found: &mut Gradients<_>| operation.forward(engine, &matrices).1(gradient, found);
+        back = Box::new(again) as Back<_>;
+    }
+    let step = move |gradient| {
+        let mut gradients = Gradients { found: vec![None; wanted.len()], wanted };
+        back(engine.working(&engine.import(gradient)), &mut gradients);
+        let like_input = |(found, (shape, dtype)): (Option<_>, _)| {
+            found.map(|found| B::float_reshape(cast::<B>(engine.export(found), dtype), shape))
+        };
+        gradients.found.into_iter().zip(forms).map(like_input).collect()
+    };
+
+    guards.resize_with(MOST_INPUTS.max(guards.len()), || open(Input::Matrix(constant.clone())).1);
     let guards: [NodeGuard; MOST_INPUTS] = guards.try_into().unwrap_or_else(|_| panic!("no kernel has more inputs"));
-    let graph =
-        Graph { root: TchTensor::new(root), leaves: leaves.into_iter().map(TchTensor::new).collect(), _held: held };
-    Tensor::from_primitive::<Autodiff<LibTorch>>(
-        match Bridge.prepare::<NoCheckpointing>(guards).compute_bound().stateful() {
-            OpsKind::Tracked(operation) => operation.finish(Arc::new(graph), output),
-            OpsKind::UnTracked(operation) => operation.finish(output),
-        },
-    )
+    let prepared = Backward::<B, MOST_INPUTS>::prepare::<NoCheckpointing>(Bridge, guards);
+    Tensor::from_primitive::<Autodiff<B>>(match prepared.compute_bound().stateful() {
+        OpsKind::Tracked(node) => node.finish(Step(Arc::new(Mutex::new(Some(Box::new(step))))), output),
+        OpsKind::UnTracked(node) => node.finish(output),
+    })
 }
 
-#[derive(Debug)]
-struct Graph {
-    root: TchTensor,
-    leaves: Vec<TchTensor>,
-    /// burn overwrites a tensor that it believes to be unshared, even one that LibTorch saved for the backward pass.
-    _held: Vec<TchTensor>,
+fn cast<B: Backend>(tensor: FloatTensor<B>, dtype: DType) -> FloatTensor<B> {
+    if tensor.dtype() == dtype { tensor } else { B::float_cast(tensor, dtype.into()) }
+}
+
+type FindGradients<T> = Box<dyn FnOnce(T) -> Vec<Option<T>> + Send>;
+
+/// burn wants a state that it can clone and print.
+#[derive(Clone)]
+struct Step<T>(Arc<Mutex<Option<FindGradients<T>>>>);
+
+impl<T> fmt::Debug for Step<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Step")
+    }
 }
 
 #[derive(Debug)]
 struct Bridge;
 
-impl Backward<LibTorch, MOST_INPUTS> for Bridge {
-    type State = Arc<Graph>;
+impl<B: Backend> Backward<B, MOST_INPUTS> for Bridge {
+    type State = Step<FloatTensor<B>>;
 
-    fn backward(self, ops: Ops<Self::State, MOST_INPUTS>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let seed = grads.consume::<LibTorch>(&ops.node);
-        let tracked = ops
-            .parents
-            .iter()
-            .zip(&ops.state.leaves)
-            .filter_map(|(parent, leaf)| Some((parent.as_ref()?, &leaf.tensor)));
-        let (parents, leaves): (Vec<_>, Vec<_>) = tracked.unzip();
-        let found = shim::gradients(&ops.state.root.tensor, &seed.tensor, &leaves);
-        // Gradients can share memory with each other and with the seed. As views of one buffer, burn won't add in place.
-        let found: Vec<_> =
-            found.into_iter().map(|gradient| TchTensor::partial(gradient, seed.storage.clone())).collect();
-        for (parent, gradient) in parents.into_iter().zip(found) {
-            grads.register::<LibTorch>(parent.id, gradient);
+    fn backward(self, ops: Ops<Self::State, MOST_INPUTS>, graph: &mut Graph, _: &mut Checkpointer) {
+        let step = ops.state.0.lock().ok().and_then(|mut step| step.take()).expect("a graph is walked once");
+        for (parent, gradient) in ops.parents.iter().zip(step(graph.consume::<B>(&ops.node))) {
+            if let (Some(parent), Some(gradient)) = (parent, gradient) {
+                graph.register::<B>(parent.id, gradient);
+            }
         }
     }
 }

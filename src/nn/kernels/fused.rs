@@ -1,192 +1,222 @@
-//! The kernels on LibTorch.
+//! The embeddings and a whole layer, each as one operation with its backward pass written out.
 
-use std::collections::HashSet;
+use super::dropout::Dropout;
+use super::engine::{Attending, Engine, Normalizing};
+use crate::nn::layers::Activation;
 
-use burn::tensor::Tensor;
-use tch::{Kind, Tensor as Raw};
+/// Where a weight and its bias lie among an operation's inputs.
+pub type Pair = [usize; 2];
 
-use super::bridge::{self, Operand};
-use super::{AdamStep, Lookup, Slot, shim};
-use crate::Problem;
-use crate::machine::Device;
-use crate::nn::Pass;
-use crate::nn::layers::{Activation, Dense, Layer, LayerStyle, Norm};
-use crate::nn::states::Ragged;
-
-pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Vec<Device>, burn::tensor::Device), Problem> {
-    let has_cuda = wanted != Some(Device::Cpu) && shim::load_cuda();
-    tch::set_num_threads(i32::try_from(threads).unwrap_or(i32::MAX));
-    let gpus = if has_cuda { tch::Cuda::device_count() as usize } else { 0 };
-    match wanted.unwrap_or(if gpus > 0 { Device::EveryGpu } else { Device::Cpu }) {
-        Device::Cpu => Ok((vec![Device::Cpu], burn::tensor::Device::libtorch())),
-        device @ Device::Cuda(index) if index < gpus => Ok((vec![device], burn::tensor::Device::libtorch_cuda(index))),
-        Device::EveryGpu if gpus > 0 => {
-            Ok(((0..gpus).map(Device::Cuda).collect(), burn::tensor::Device::libtorch_cuda(0)))
-        }
-        device => {
-            Err(Problem::new(format!("there is no device {device}: LibTorch finds {gpus} GPUs")).hint(if has_cuda {
-                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass `--device cpu`"
-            } else {
-                "this LibTorch has no CUDA: build with `scripts/libtorch --cuda`, or pass `--device cpu`"
-            }))
-        }
-    }
+/// The gradient of each input, as far as it is known.
+pub struct Gradients<M> {
+    pub wanted: Vec<bool>,
+    pub found: Vec<Option<M>>,
 }
 
-pub fn has_flash_attention(gpu: usize) -> bool {
-    let Ok(token) = Raw::f_zeros([1, 1, 64], (Kind::BFloat16, tch::Device::Cuda(gpu))) else { return false };
-    shim::flash_attention([&token; 3], [&[1], &[1]], 0.0).is_ok()
+/// Takes the output's gradient, and fills in those that are wanted.
+pub type Back<M> = Box<dyn FnOnce(M, &mut Gradients<M>) + Send>;
+
+pub trait Operation: Clone + Send + 'static {
+    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, Back<E::Matrix>);
 }
 
-pub fn embed(lookups: Vec<Lookup>, norm: &Norm, style: LayerStyle, pass: Pass) -> Tensor<2> {
-    let (tables, rows): (Vec<_>, Vec<_>) =
-        lookups.into_iter().map(|lookup| (Operand::new(lookup.table), lookup.rows)).unzip();
-    bridge::run(norm_operands(norm).into_iter().chain(tables).collect(), |raw| {
-        let (norm, tables) = raw.split_at(2);
-        let look_up = |(table, rows): (&Raw, &Vec<usize>)| {
-            Raw::embedding(table, &Raw::from_slice(&signed(rows)).to_device(table.device()), -1, false, false)
-        };
-        let sum = tables.iter().zip(&rows).map(look_up).reduce(|a, b| a + b).expect("there is a word table");
-        dropout(normalize(&sum, norm, style), style.hidden_dropout, pass)
-    })
+#[derive(Clone)]
+pub struct Embed {
+    /// Two or more tables, each with the row that every token takes.
+    pub lookups: Vec<(usize, Vec<usize>)>,
+    pub norm: Pair,
+    pub epsilon: f32,
+    pub dropout: Dropout,
 }
 
-pub fn layer(
-    layer: &Layer,
-    input: &Ragged,
-    memories: &[&Ragged],
-    style: LayerStyle,
-    pass: Pass,
-    bf16: bool,
-) -> Tensor<2> {
-    let mut operands = vec![Operand::new(input.values.clone())];
-    operands.extend([&layer.attention_norm, &layer.output_norm].into_iter().flat_map(norm_operands));
-    operands.extend([&layer.expand, &layer.contract].into_iter().flat_map(dense_operands));
-    for (attention, memory) in layer.attentions.iter().zip(memories) {
-        operands.push(Operand::new(memory.values.clone()));
-        let projections = [&attention.query, &attention.key, &attention.value, &attention.output];
-        operands.extend(projections.into_iter().flat_map(dense_operands));
-    }
-    bridge::run(operands, |raw| {
-        let (states, [attention_norm, output_norm, expand, contract]) = (&raw[0], pairs(&raw[1..]));
-        let kind = if bf16 { Kind::BFloat16 } else { Kind::Float };
-        let dense =
-            |input: &Raw, pair: &[Raw]| input.to_kind(kind).linear(&pair[0].to_kind(kind), Some(pair[1].to_kind(kind)));
-
-        let mut sum = states.shallow_clone();
-        for (index, (raw, memory)) in raw[9..].chunks(9).zip(memories).enumerate() {
-            let pass = pass.nth(1 + index);
-            let (remembered, [query, key, value, output]) = (raw[0].to_kind(kind), pairs(&raw[1..]));
-            let projected = [dense(states, query), dense(&remembered, key), dense(&remembered, value)];
-            let context = attend(projected, [&input.lengths, &memory.lengths], style, pass.nth(0));
-            sum = &sum + dropout(dense(&context, output), style.projection_dropout, pass.nth(1));
-        }
-        let attended = normalize(&sum, attention_norm, style);
-        let expanded = dense(&attended, expand);
-        let activated = match style.activation {
-            Activation::Gelu => expanded.gelu("none"),
-            Activation::GeluNew => expanded.gelu("tanh"),
-            Activation::Relu => expanded.relu(),
-        };
-        let contracted = dropout(dense(&activated, contract), style.hidden_dropout, pass.nth(0));
-        normalize(&(attended + contracted), output_norm, style)
-    })
-}
-
-/// Attention with no padding. `projected` is query, key and value; `lengths` are those of the queries and the keys.
-fn attend(projected: [Raw; 3], lengths: [&[usize]; 2], style: LayerStyle, pass: Pass) -> Raw {
-    let (hidden, heads, rate) = (projected[0].size()[1], style.heads, pass.rate(style.attention_dropout));
-    let width = hidden / heads as i64;
-    let [query, key, value] = projected.map(|raw| raw.view([-1, heads as i64, width]));
-    let is_cuda = query.device().is_cuda();
-    if is_cuda {
-        reseed(pass);
-    }
-    if is_cuda && query.kind() == Kind::BFloat16 && width % 8 == 0 && width <= 256 {
-        let context = shim::flash_attention([&query, &key, &value], lengths, rate);
-        return context.unwrap_or_else(|cause| panic!("{cause}")).view([-1, hidden]);
-    }
-    // One split, and not a slice for each sequence: a slice's backward pass fills a whole tensor with zeros.
-    let split = |raw: &Raw, lengths: &[usize]| raw.split_with_sizes(signed(lengths), 0);
-    let by_head = |raw: Raw| raw.transpose(0, 1).unsqueeze(0); // [1, heads, tokens, width]
-    let sequences = split(&query, lengths[0]).into_iter().zip(split(&key, lengths[1])).zip(split(&value, lengths[1]));
-    let sizes: Vec<_> = lengths[0].iter().zip(lengths[1]).map(|(queries, keys)| heads * queries * keys).collect();
-    let masks = (!is_cuda).then(|| cpu_mask(style.attention_dropout, sizes.iter().sum(), query.kind(), pass)).flatten();
-    let masks = masks.map(|masks| split(&masks, &sizes));
-    let contexts = sequences.enumerate().map(|(index, ((query, key), value))| {
-        let [query, key, value] = [query, key, value].map(by_head);
-        let context = match &masks {
-            // LibTorch's fused attention has no dropout on the CPU.
-            Some(masks) => {
-                let shares = (query / (width as f64).sqrt()).matmul(&key.transpose(2, 3)).softmax(3, None);
-                (masks[index].view_as(&shares) * shares).matmul(&value)
+impl Operation for Embed {
+    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, Back<E::Matrix>) {
+        let mut terms = self.lookups.iter().map(|(table, rows)| engine.take_rows(&inputs[*table], rows));
+        let words = terms.next().expect("there is a word table");
+        let rest = terms.reduce(|sum, term| engine.add(&sum, &term)).expect("there is a position table");
+        let (how, inputs) = (Normalizing { epsilon: self.epsilon, dropout: Dropout::OFF }, inputs.to_vec());
+        let terms = [engine.working(&words), engine.working(&rest)];
+        let [output, sum] = engine.normalize(terms.each_ref(), self.norm.map(|at| &inputs[at]), how);
+        let output = engine.dropout(&output, self.dropout);
+        let back = move |gradient, gradients: &mut Gradients<_>| {
+            let gradient = engine.dropout(&gradient, self.dropout);
+            let found = engine.normalize_back(&sum, &inputs[self.norm[0]], &gradient, how);
+            gradients.set_pair(self.norm, || found.scale, || found.shift);
+            for (table, rows) in self.lookups {
+                gradients.set(table, || engine.spread_rows(&inputs[table], &rows, &found.residual));
             }
-            None => Raw::scaled_dot_product_attention(&query, &key, &value, None::<Raw>, rate, false, None, false),
         };
-        context.squeeze_dim(0).transpose(0, 1)
-    });
-    Raw::cat(&contexts.collect::<Vec<_>>(), 0).reshape([-1, hidden])
-}
-
-fn reseed(pass: Pass) {
-    if let Some(seed) = pass.seed {
-        tch::manual_seed(seed.value().cast_signed());
+        (output, Box::new(back))
     }
 }
 
-fn dropout(input: Raw, rate: f64, pass: Pass) -> Raw {
-    if input.device().is_cuda() {
-        reseed(pass);
-        return input.dropout(pass.rate(rate), true);
+#[derive(Clone)]
+pub struct Layer {
+    pub input: usize,
+    /// The rows of the input that get an output, unless all do.
+    pub rows: Option<Vec<usize>>,
+    pub attentions: Vec<Attention>,
+    pub attention_norm: (Pair, Normalizing),
+    pub expand: Pair,
+    pub activation: Activation,
+    pub contract: Pair,
+    pub output_norm: (Pair, Normalizing),
+}
+
+#[derive(Clone)]
+pub struct Attention {
+    /// The input that keys and values come from.
+    pub memory: usize,
+    /// Query, key, value and output.
+    pub projections: [Pair; 4],
+    pub how: Attending,
+}
+
+impl Operation for Layer {
+    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, Back<E::Matrix>) {
+        let (attended, attention_back) = self.attend(engine, inputs);
+        self.feed_forward(engine, inputs, attended, attention_back)
     }
-    match cpu_mask(rate, input.numel(), input.kind(), pass) {
-        Some(mask) => mask.view_as(&input) * input,
-        None => input,
+}
+
+impl Layer {
+    fn attend<E: Engine>(&self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, Back<E::Matrix>) {
+        let (input, rows, all) = (self.input, self.rows.clone(), engine.working(&inputs[self.input]));
+        let asking = rows.as_ref().map_or_else(|| all.clone(), |rows| engine.take_rows(&all, rows));
+        let (mut branches, mut kept) = (Vec::new(), Vec::new());
+        for Attention { memory, projections, how } in &self.attentions {
+            let remembered = engine.working(&inputs[*memory]);
+            let [query, key, value, output] = projections.map(|pair| Dense::new(engine, inputs, pair));
+            let projected = [query.forward(&asking), key.forward(&remembered), value.forward(&remembered)];
+            let (context, back) = engine.attend(projected, how);
+            branches.push(output.forward(&context));
+            kept.push((*memory, remembered, [query, key, value, output], context, back));
+        }
+        let branch = branches.into_iter().reduce(|sum, branch| engine.add(&sum, &branch)).expect("a layer attends");
+        let (output, norm) = Norm::forward(engine, inputs, self.attention_norm, [&asking, &branch]);
+
+        let back = move |gradient, gradients: &mut Gradients<_>| {
+            let [mut of_asking, of_branch, bias] = norm.back(&gradient, gradients);
+            let mut of_memories = Vec::new();
+            for (memory, remembered, [query, key, value, output], context, back) in kept {
+                output.learn(&context, &of_branch, Some(bias.clone()), gradients);
+                let [of_query, of_key, of_value] = back(&output.back(&of_branch, None));
+                query.learn(&asking, &of_query, None, gradients);
+                if gradients.wanted[input] {
+                    of_asking = query.back(&of_query, Some(of_asking));
+                }
+                for (dense, gradient) in [(key, of_key), (value, of_value)] {
+                    dense.learn(&remembered, &gradient, None, gradients);
+                    of_memories.extend(gradients.wanted[memory].then_some((memory, dense, gradient)));
+                }
+            }
+            gradients.set(input, || match rows {
+                Some(rows) => engine.spread_rows(&all, &rows, &of_asking),
+                None => of_asking,
+            });
+            // In self-attention the memory is the input, so these add to the gradient above.
+            for (memory, dense, gradient) in of_memories {
+                gradients.found[memory] = Some(dense.back(&gradient, gradients.found[memory].take()));
+            }
+        };
+        (output, Box::new(back))
+    }
+
+    /// `input_back` takes the gradient of `input` further.
+    fn feed_forward<E: Engine>(
+        &self,
+        engine: E,
+        inputs: &[E::Matrix],
+        input: E::Matrix,
+        input_back: Back<E::Matrix>,
+    ) -> (E::Matrix, Back<E::Matrix>) {
+        let [expand, contract] = [self.expand, self.contract].map(|pair| Dense::new(engine, inputs, pair));
+        let (expanded, activation) = (expand.forward(&input), self.activation);
+        let branch = contract.forward(&engine.activate(&expanded, activation));
+        let (output, norm) = Norm::forward(engine, inputs, self.output_norm, [&input, &branch]);
+
+        let back = move |gradient, gradients: &mut Gradients<_>| {
+            let [of_input, of_branch, contract_bias] = norm.back(&gradient, gradients);
+            let [activated, of_expanded, expand_bias] =
+                engine.activate_back(&expanded, &contract.back(&of_branch, None), activation);
+            contract.learn(&activated, &of_branch, Some(contract_bias), gradients);
+            expand.learn(&input, &of_expanded, Some(expand_bias), gradients);
+            let of_input = expand.back(&of_expanded, Some(of_input));
+            drop((input, expanded, activated, of_expanded, of_branch));
+            input_back(of_input, gradients);
+        };
+        (output, Box::new(back))
     }
 }
 
-/// LibTorch draws masks on the CPU one number at a time, which takes as long as the rest of a small model's step.
-fn cpu_mask(rate: f64, count: usize, kind: Kind, pass: Pass) -> Option<Raw> {
-    pass.mask(rate, count).map(|mask| Raw::from_slice(&mask).to_kind(kind))
+struct Dense<E: Engine> {
+    engine: E,
+    pair: Pair,
+    weight: E::Matrix,
+    bias: E::Matrix,
 }
 
-fn normalize(input: &Raw, norm: &[Raw], style: LayerStyle) -> Raw {
-    input.layer_norm(norm[0].size(), Some(&norm[0]), Some(&norm[1]), style.epsilon, false)
+impl<E: Engine> Dense<E> {
+    fn new(engine: E, inputs: &[E::Matrix], pair: Pair) -> Self {
+        let [weight, bias] = pair.map(|at| engine.working(&inputs[at]));
+        Self { engine, pair, weight, bias }
+    }
+
+    fn forward(&self, input: &E::Matrix) -> E::Matrix {
+        self.engine.dense(input, &self.weight, &self.bias)
+    }
+
+    fn back(&self, gradient: &E::Matrix, onto: Option<E::Matrix>) -> E::Matrix {
+        self.engine.input_gradient(gradient, &self.weight, onto)
+    }
+
+    /// Finds the gradients of weight and bias. `sums` are the column sums of `gradient`, if they are known.
+    fn learn(
+        &self,
+        input: &E::Matrix,
+        gradient: &E::Matrix,
+        sums: Option<E::Matrix>,
+        gradients: &mut Gradients<E::Matrix>,
+    ) {
+        let bias = || sums.unwrap_or_else(|| self.engine.column_sums(gradient));
+        gradients.set_pair(self.pair, || self.engine.weight_gradient(gradient, input), bias);
+    }
 }
 
-fn dense_operands(dense: &Dense) -> [Operand; 2] {
-    [Operand::new(dense.weight.val()), Operand::new(dense.bias.val())]
+struct Norm<E: Engine> {
+    engine: E,
+    pair: Pair,
+    how: Normalizing,
+    scale: E::Matrix,
+    sum: E::Matrix,
 }
 
-fn norm_operands(norm: &Norm) -> [Operand; 2] {
-    [Operand::new(norm.weight.val()), Operand::new(norm.bias.val())]
+impl<E: Engine> Norm<E> {
+    fn forward(
+        engine: E,
+        inputs: &[E::Matrix],
+        (pair, how): (Pair, Normalizing),
+        terms: [&E::Matrix; 2],
+    ) -> (E::Matrix, Self) {
+        let [output, sum] = engine.normalize(terms, pair.map(|at| &inputs[at]), how);
+        (output, Self { engine, pair, how, scale: inputs[pair[0]].clone(), sum })
+    }
+
+    /// The gradients of the residual, of the branch, and of the branch's bias.
+    fn back(self, gradient: &E::Matrix, gradients: &mut Gradients<E::Matrix>) -> [E::Matrix; 3] {
+        let found = self.engine.normalize_back(&self.sum, &self.scale, gradient, self.how);
+        gradients.set_pair(self.pair, || found.scale, || found.shift);
+        [found.residual, found.branch, found.bias]
+    }
 }
 
-/// The first four pairs of weight and bias.
-fn pairs(raw: &[Raw]) -> [&[Raw]; 4] {
-    std::array::from_fn(|index| &raw[2 * index..2 * index + 2])
-}
+impl<M> Gradients<M> {
+    fn set(&mut self, input: usize, gradient: impl FnOnce() -> M) {
+        self.found[input] = self.wanted[input].then(gradient);
+    }
 
-fn signed(values: &[usize]) -> Vec<i64> {
-    values.iter().map(|&value| value as i64).collect()
-}
-
-pub fn norm(tensors: Vec<Tensor<1>>) -> f64 {
-    shim::norm(&tensors.into_iter().map(|tensor| bridge::untracked(tensor).tensor).collect::<Vec<_>>())
-}
-
-pub fn adamw(slots: Vec<(Slot, Tensor<1>)>, step: AdamStep) -> Vec<Slot> {
-    let raw = |tensor: &Tensor<1>| bridge::untracked(tensor.clone()).tensor;
-    let mut seen = HashSet::new();
-    // The kernel misreads a gradient that is not contiguous, and clips in place, so twice if two share memory.
-    let mut own = |gradient: Raw| {
-        if seen.insert(gradient.data_ptr()) { gradient.contiguous() } else { gradient.contiguous().copy() }
-    };
-    let gradients: Vec<_> = slots.iter().map(|(_, gradient)| own(raw(gradient))).collect();
-    let column = |pick: fn(&Slot) -> &Tensor<1>| slots.iter().map(|(slot, _)| raw(pick(slot))).collect::<Vec<_>>();
-    shim::adamw(
-        [&column(|slot| &slot.weight), &gradients, &column(|slot| &slot.first), &column(|slot| &slot.second)],
-        step,
-    );
-    slots.into_iter().map(|(slot, _)| slot).collect()
+    fn set_pair(&mut self, pair: Pair, weight: impl FnOnce() -> M, bias: impl FnOnce() -> M) {
+        self.set(pair[0], weight);
+        self.set(pair[1], bias);
+    }
 }

@@ -1,22 +1,28 @@
 //! The heavy arithmetic. Each fused kernel has a plain burn twin, which is its reference and the fallback.
 
+mod bridge;
+mod cpu;
+mod dropout;
+mod engine;
+mod fused;
+mod host;
+mod plain;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "libtorch")]
 #[expect(deprecated, reason = "burn is retiring burn-tch, which is why its version is pinned")]
-mod bridge;
-#[cfg(feature = "libtorch")]
-#[expect(deprecated, reason = "as for the bridge")]
-mod fused;
-mod plain;
-#[cfg(feature = "libtorch")]
-mod shim;
-#[cfg(all(test, feature = "libtorch"))]
-mod tests;
+mod torch;
+mod wiring;
 
-use burn::tensor::Tensor;
+use burn::backend::Flex;
+use burn::tensor::{Int, Tensor, TensorData};
+pub(super) use dropout::Dropout;
 
+use self::bridge::{Inputs, Manner};
+use self::cpu::Cpu;
 use super::Pass;
 use super::layers::{Layer, LayerStyle, Norm};
-use super::states::Ragged;
+use super::states::{Ragged, take_rows};
 use crate::Problem;
 use crate::machine::{Backend, Device};
 
@@ -28,11 +34,9 @@ const ADAM_EPSILON: f64 = 1e-8;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kernels {
     Plain,
-    /// With `bf16`, matrix products run in bf16 over f32 weights.
+    Flex,
     #[cfg(feature = "libtorch")]
-    Fused {
-        bf16: bool,
-    },
+    Torch(torch::Torch),
 }
 
 /// A table, and the row of it that each token takes.
@@ -41,12 +45,28 @@ pub(super) struct Lookup {
     pub rows: Vec<usize>,
 }
 
-/// A weight and its two moments.
-#[derive(Clone)]
+/// An encoder's weights, and the lengths of the sequences that it reads.
+pub(super) struct Stack<'a> {
+    pub lookups: Vec<Lookup>,
+    pub norm: Norm,
+    pub layers: Vec<Layer>,
+    pub style: LayerStyle,
+    pub lengths: &'a [usize],
+}
+
+/// What a layer's input attends to.
+#[derive(Clone, Copy)]
+enum Attends<'a> {
+    /// Only these rows get an output, unless all do.
+    Itself(Option<&'a [usize]>),
+    Others(&'a [&'a Ragged]),
+}
+
 pub(super) struct Slot {
-    pub weight: Tensor<1>,
-    pub first: Tensor<1>,
-    pub second: Tensor<1>,
+    /// The weight and its two moments.
+    pub state: [Tensor<1>; 3],
+    pub gradient: Tensor<1>,
+    pub decay: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -54,57 +74,108 @@ pub(super) struct AdamStep {
     /// From 1.
     pub number: usize,
     pub learning_rate: f64,
-    pub weight_decay: f64,
-    /// Clipping divides every gradient by this.
-    pub divisor: f64,
+    /// The largest norm of all gradients together; 0 for no limit.
+    pub clip: f64,
 }
 
-/// The normalised sum of the lookups, after dropout: `[tokens, hidden]`.
-pub(super) fn embed(lookups: Vec<Lookup>, norm: &Norm, style: LayerStyle, pass: Pass) -> Tensor<2> {
-    match pass.kernels {
-        Kernels::Plain => plain::embed(lookups, norm, style, pass),
-        #[cfg(feature = "libtorch")]
-        Kernels::Fused { .. } => fused::embed(lookups, norm, style, pass),
+impl AdamStep {
+    fn biases(self) -> [f64; 2] {
+        BETAS.map(|beta| 1.0 - beta.powf(self.number as f64))
+    }
+
+    /// What clipping divides every gradient by.
+    fn divisor(self, norm: f64) -> f64 {
+        if self.clip > 0.0 { ((norm + 1e-6) / self.clip).max(1.0) } else { 1.0 }
     }
 }
 
-/// Sequence `i` of the input attends to sequence `i` of each memory.
-pub(super) fn layer(layer: &Layer, input: &Ragged, memories: &[&Ragged], style: LayerStyle, pass: Pass) -> Ragged {
-    input.with(match pass.kernels {
-        Kernels::Plain => plain::layer(layer, input, memories, style, pass),
+/// The states of `rows`, or else of every token, in f32. The rows ascend, and every sequence has one.
+pub(super) fn encode(stack: Stack<'_>, rows: Option<&[usize]>, pass: Pass) -> Tensor<2> {
+    let Stack { lookups, norm, layers, style, lengths } = stack;
+    let values = match pass.kernels {
+        Kernels::Plain => plain::embed(lookups, &norm, style, pass.nth(0)),
+        _ => run(wiring::embed(lookups, &norm, style, pass.nth(0)), pass, !layers.is_empty()),
+    };
+    let mut states = Ragged { values, lengths: lengths.to_vec() };
+    for (index, weights) in layers.iter().enumerate() {
+        let is_inner = index + 1 < layers.len();
+        let attends = Attends::Itself(rows.filter(|_| !is_inner));
+        states.values = layer(weights, &states, attends, style, pass.nth(1 + index), is_inner);
+    }
+    match rows {
+        Some(rows) if layers.is_empty() => take_rows(states.values, rows.iter().copied()),
+        _ => states.values,
+    }
+}
+
+/// A layer in which sequence `i` of the input attends to sequence `i` of each memory.
+pub(super) fn co_attend(
+    weights: &Layer,
+    input: &Ragged,
+    memories: &[&Ragged],
+    style: LayerStyle,
+    pass: Pass,
+) -> Ragged {
+    input.with(layer(weights, input, Attends::Others(memories), style, pass, false))
+}
+
+fn layer(weights: &Layer, input: &Ragged, to: Attends<'_>, style: LayerStyle, pass: Pass, is_inner: bool) -> Tensor<2> {
+    match pass.kernels {
+        Kernels::Plain => plain::layer(weights, input, to, style, pass),
+        _ => run(wiring::layer(weights, input, to, style, pass), pass, is_inner),
+    }
+}
+
+fn run((operation, inputs): (impl fused::Operation, Inputs), pass: Pass, is_inner: bool) -> Tensor<2> {
+    let manner = Manner { recomputes: pass.recomputes, is_inner };
+    match pass.kernels {
         #[cfg(feature = "libtorch")]
-        Kernels::Fused { bf16 } => fused::layer(layer, input, memories, style, pass, bf16),
-    })
+        Kernels::Torch(torch) => torch.run(operation, inputs, manner),
+        _ => bridge::run::<Flex, _>(Cpu::F32, operation, inputs, manner),
+    }
 }
 
 impl Kernels {
-    pub fn of(backend: Backend, bf16: bool) -> Self {
-        match (backend, bf16) {
+    pub fn of(backend: Backend, device: Device, bf16: bool) -> Self {
+        match (backend, device, bf16) {
+            (Backend::Flex, ..) => Self::Flex,
             #[cfg(feature = "libtorch")]
-            (Backend::Libtorch, bf16) => Self::Fused { bf16 },
+            (_, device, bf16) if torch::has_kernels(device) => Self::Torch(torch::Torch::new(device, bf16)),
             _ => Self::Plain,
         }
     }
 
-    /// The Euclidean norm of all the tensors together.
-    pub fn norm(self, tensors: Vec<Tensor<1>>) -> f64 {
+    /// Clips the gradients and steps each slot, unless their norm is not finite. Returns the states and that norm.
+    /// The fused kernels write in place, so clones of a state may change too.
+    pub fn adamw(self, slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
         match self {
-            _ if tensors.is_empty() => 0.0,
-            Self::Plain => plain::norm(tensors),
-            #[cfg(feature = "libtorch")]
-            Self::Fused { .. } => fused::norm(tensors),
-        }
-    }
-
-    /// Steps each slot by its gradient. The fused kernel writes in place, so clones of a slot change too.
-    pub fn adamw(self, slots: Vec<(Slot, Tensor<1>)>, step: AdamStep) -> Vec<Slot> {
-        match self {
-            _ if slots.is_empty() => Vec::new(),
+            _ if slots.is_empty() => (Vec::new(), 0.0),
             Self::Plain => plain::adamw(slots, step),
+            Self::Flex => host::adamw::<Flex>(slots, step),
             #[cfg(feature = "libtorch")]
-            Self::Fused { .. } => fused::adamw(slots, step),
+            Self::Torch(torch) => torch.adamw(slots, step),
         }
     }
+}
+
+/// A new tensor. Unlike burn's own copy, this doesn't wait for a GPU to finish its work.
+pub(super) fn floats<const D: usize>(shape: [usize; D], values: Vec<f32>, device: &burn::tensor::Device) -> Tensor<D> {
+    #[cfg(feature = "libtorch")]
+    if let Some(tensor) = torch::send_floats(&values, device) {
+        return tensor.reshape(shape);
+    }
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// As [`floats`].
+pub(super) fn indices(values: impl IntoIterator<Item = usize>, device: &burn::tensor::Device) -> Tensor<1, Int> {
+    let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
+    #[cfg(feature = "libtorch")]
+    if let Some(tensor) = torch::send_indices(&values, device) {
+        return tensor;
+    }
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 /// The devices that may be used, and the first of them opened.
@@ -121,7 +192,7 @@ pub(super) fn open(
                 .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { rebuild }))
         }
         #[cfg(feature = "libtorch")]
-        (Backend::Libtorch, wanted, threads) => fused::open(wanted, threads),
+        (Backend::Libtorch, wanted, threads) => torch::open(wanted, threads),
         #[cfg(not(feature = "libtorch"))]
         (Backend::Libtorch, ..) => Err(Problem::new("this binary has no libtorch back end").hint(rebuild)),
     }
@@ -130,7 +201,7 @@ pub(super) fn open(
 pub(super) fn has_bf16(backend: Backend, device: Device) -> bool {
     match (backend, device) {
         #[cfg(feature = "libtorch")]
-        (Backend::Libtorch, Device::Cuda(index)) => fused::has_flash_attention(index),
+        (Backend::Libtorch, Device::Cuda(index)) => torch::has_flash_attention(index),
         (Backend::Libtorch, Device::Cpu) => true,
         _ => false,
     }
@@ -139,7 +210,7 @@ pub(super) fn has_bf16(backend: Backend, device: Device) -> bool {
 pub(super) fn peak_gpu_memory(device: Device) -> Option<u64> {
     match device {
         #[cfg(feature = "libtorch")]
-        Device::Cuda(index) => shim::peak_memory(index).ok(),
+        Device::Cuda(index) => torch::peak_memory(index),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use burn::tensor::activation::{gelu, gelu_approximate, relu, softmax};
 use burn::tensor::{Tensor, module};
 
-use super::{ADAM_EPSILON, AdamStep, BETAS, Lookup, Slot};
+use super::{ADAM_EPSILON, AdamStep, Attends, BETAS, Lookup, Slot};
 use crate::nn::Pass;
 use crate::nn::layers::{Activation, Attention, Layer, LayerStyle, Norm};
 use crate::nn::states::{Ragged, take_rows};
@@ -14,12 +14,21 @@ pub fn embed(lookups: Vec<Lookup>, norm: &Norm, style: LayerStyle, pass: Pass) -
     pass.dropout_at(style.hidden_dropout, normalize(sum.expect("there is a word table"), norm, style))
 }
 
-pub fn layer(layer: &Layer, input: &Ragged, memories: &[&Ragged], style: LayerStyle, pass: Pass) -> Tensor<2> {
-    let mut sum = input.values.clone();
-    for (index, (attention, memory)) in layer.attentions.iter().zip(memories).enumerate() {
-        sum = sum + attend(attention, input, memory, style, pass.nth(1 + index));
-    }
-    let attended = normalize(sum, &layer.attention_norm, style);
+pub fn layer(layer: &Layer, input: &Ragged, to: Attends<'_>, style: LayerStyle, pass: Pass) -> Tensor<2> {
+    let (asking, memories) = match to {
+        Attends::Itself(None) => (input.clone(), &[input][..]),
+        Attends::Itself(Some(rows)) => {
+            let values = take_rows(input.values.clone(), rows.iter().copied());
+            (Ragged { values, lengths: input.lengths_of(rows) }, &[input][..])
+        }
+        Attends::Others(memories) => (input.clone(), memories),
+    };
+    let branches = layer.attentions.iter().zip(memories).enumerate();
+    let branches =
+        branches.map(|(index, (weights, memory))| attend(weights, &asking, memory, style, pass.nth(2 + index)));
+    let branch =
+        pass.nth(1).dropout_at(style.projection_dropout, branches.reduce(|a, b| a + b).expect("a layer attends"));
+    let attended = normalize(asking.values + branch, &layer.attention_norm, style);
     let expanded = layer.expand.forward(attended.clone());
     let activated = match style.activation {
         Activation::Gelu => gelu(expanded),
@@ -43,29 +52,26 @@ fn attend(attention: &Attention, input: &Ragged, memory: &Ragged, style: LayerSt
 
     let penalty = key.penalty().reshape([count, 1, 1, memory.longest()]);
     let affinity = by_head(query.values).matmul(by_head(key.values).transpose()) + penalty;
-    let shares = pass.nth(0).dropout_at(style.attention_dropout, softmax(affinity, 3));
+    let shares = pass.dropout_at(style.attention_dropout, softmax(affinity, 3));
     let context = shares.matmul(by_head(value.values)).swap_dims(1, 2).reshape([count, input.longest(), hidden]);
-    pass.nth(1).dropout_at(style.projection_dropout, attention.output.forward(input.unpad(context)))
+    attention.output.forward(input.unpad(context))
 }
 
 fn normalize(input: Tensor<2>, norm: &Norm, style: LayerStyle) -> Tensor<2> {
     module::layer_norm(input, norm.weight.val(), Some(norm.bias.val()), style.epsilon)
 }
 
-pub fn norm(tensors: Vec<Tensor<1>>) -> f64 {
-    let squares = tensors.into_iter().map(|tensor| (tensor.clone() * tensor).sum()).collect();
-    to_host(Tensor::cat(squares, 0)).into_iter().map(f64::from).sum::<f64>().sqrt()
-}
-
-pub fn adamw(slots: Vec<(Slot, Tensor<1>)>, step: AdamStep) -> Vec<Slot> {
-    let [first_bias, second_bias] = BETAS.map(|beta| 1.0 - beta.powf(step.number as f64));
-    let update = |(slot, gradient): (Slot, Tensor<1>)| {
-        let gradient = gradient / step.divisor;
-        let first = slot.first * BETAS[0] + gradient.clone() * (1.0 - BETAS[0]);
-        let second = slot.second * BETAS[1] + gradient.clone() * gradient * (1.0 - BETAS[1]);
+pub fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+    let squares = slots.iter().map(|slot| slot.gradient.clone().square().sum()).collect();
+    let norm = to_host(Tensor::cat(squares, 0)).into_iter().map(f64::from).sum::<f64>().sqrt();
+    let [first_bias, second_bias] = step.biases();
+    let update = |Slot { state: [weight, first, second], gradient, decay }| {
+        let gradient = gradient / step.divisor(norm);
+        let first = first * BETAS[0] + gradient.clone() * (1.0 - BETAS[0]);
+        let second = second * BETAS[1] + gradient.clone() * gradient * (1.0 - BETAS[1]);
         let spread = second.clone().sqrt() / second_bias.sqrt() + ADAM_EPSILON;
         let change = first.clone() / spread * (step.learning_rate / first_bias);
-        Slot { weight: slot.weight * (1.0 - step.learning_rate * step.weight_decay) - change, first, second }
+        [weight * (1.0 - step.learning_rate * decay) - change, first, second]
     };
-    slots.into_iter().map(update).collect()
+    (slots.into_iter().map(|slot| if norm.is_finite() { update(slot) } else { slot.state }).collect(), norm)
 }

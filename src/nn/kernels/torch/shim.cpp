@@ -4,10 +4,13 @@
 #include <ATen/ops/_flash_attention_forward.h>
 #include <ATen/ops/_foreach_norm.h>
 #include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/stack.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -55,19 +58,38 @@ const char *tripos_flash_attention(const In *tensors, const int64_t *longest, do
   });
 }
 
-const char *tripos_norm(const In *tensors, size_t count, double *norm) {
-  return catching([&] { *norm = at::stack(at::_foreach_norm(list(tensors, count), 2)).norm().item<double>(); });
+// Each slot is a weight, its gradient and its two moments. The host waits only once, for the norm, after all is queued.
+const char *tripos_adamw(const In *slots, const double *decays, size_t count, const double *settings, double *norm) {
+  return catching([&] {
+    auto column = [&](size_t part, size_t from, size_t to) {
+      std::vector<at::Tensor> tensors;
+      for (size_t slot = from; slot < to; ++slot) tensors.push_back(*slots[4 * slot + part]);
+      return tensors;
+    };
+    auto total = at::stack(at::_foreach_norm(column(1, 0, count), 2)).norm();
+    auto step = at::full({}, settings[0], total.options()), skip = total.isfinite().logical_not().to(at::kFloat);
+    std::optional<at::Tensor> divisor;
+    if (settings[1] > 0) divisor = total.add(1e-6).div(settings[1]).clamp_min(1);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+      while (to < count && decays[to] == decays[from]) ++to;
+      at::_fused_adamw_(column(0, from, to), column(1, from, to), column(2, from, to), column(3, from, to), {},
+                        std::vector<at::Tensor>(to - from, step), settings[2], settings[3], settings[4], decays[from],
+                        settings[5], false, false, divisor, skip);
+    }
+    *norm = total.item<double>();
+  });
 }
 
-const char *tripos_adamw(const In *columns, size_t count, const double *settings) {
+const char *tripos_adopt(float *values, int64_t count, void *owner, void (*release)(void *), at::Tensor **tensor) {
+  return catching([&] { *tensor = new at::Tensor(at::from_blob(values, {count}, [=](void *) { release(owner); })); });
+}
+
+const char *tripos_send(In tensor, size_t gpu, at::Tensor **sent) {
   return catching([&] {
-    auto column = [&](size_t index) { return list(columns + index * count, count); };
-    auto scalar = [&](double value) { return at::full({}, value, columns[0]->options()); };
-    std::vector<at::Tensor> steps(count, scalar(settings[0]));
-    std::optional<at::Tensor> divisor;
-    if (settings[1] != 1.0) divisor = scalar(settings[1]);
-    at::_fused_adamw_(column(0), column(1), column(2), column(3), {}, steps, settings[2], settings[3], settings[4],
-                      settings[5], settings[6], false, false, divisor);
+    // Not `copy_`, which would wake a thread on every core.
+    auto pinned = at::empty(tensor->sizes(), tensor->options().pinned_memory(true));
+    std::memcpy(pinned.data_ptr(), tensor->data_ptr(), tensor->nbytes());
+    *sent = new at::Tensor(pinned.to(at::Device(at::kCUDA, gpu), pinned.scalar_type(), true));
   });
 }
 

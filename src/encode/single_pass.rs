@@ -1,0 +1,113 @@
+//! One sequence for all options, so that the passage is read once.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Cut, Frame, Input, Layout, Ranges, Tokens};
+use crate::Component;
+
+/// One sequence for all options: `[CLS] passage [SEP] question [SEP] option [SEP] option ... [SEP]`. An option's summary
+/// is the mean of its tokens and the `[SEP]` before them. It is a different model from `paired`, and several times faster.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SinglePass {}
+
+impl Component for SinglePass {}
+
+impl Layout for SinglePass {
+    fn shortest(&self, frame: &Frame) -> usize {
+        frame.tokens() + 2 * (marker(frame).len() + 1)
+    }
+
+    fn arrange(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
+        let (marker, room) = (marker(frame), max_length - frame.tokens());
+        // Options that would not keep a token each, in half of the room, go on in further sequences.
+        let groups = || tokens.options.chunks((room / 2 / (marker.len() + 1)).max(1));
+        let length_of = |group: &[Vec<u32>], most: usize| -> usize {
+            group.iter().map(|option| marker.len() + option.len().min(most)).sum()
+        };
+        let options_length = |most| groups().map(|group| length_of(group, most)).max().unwrap_or(0);
+        // When they alone don't fit, neither the question nor the options are cut below half of the room.
+        let question_kept = tokens.question.len().min(room.saturating_sub(options_length(room)).max(room / 2));
+        let option_room = room - question_kept;
+        let longest = tokens.options.iter().map(Vec::len).max().unwrap_or(0).min(room);
+        let option_kept = (0..=longest).rev().find(|&most| options_length(most) <= option_room).unwrap_or(0);
+        let passage_kept = tokens.passage.len().min(option_room.saturating_sub(options_length(room + 1)));
+
+        let mut input = Input::default();
+        for group in groups() {
+            input.push(&frame.open, 0);
+            let passage = input.push(&tokens.passage[..passage_kept], 0);
+            input.push(&frame.between, 0);
+            let question = input.push(&tokens.question[..question_kept], frame.second_type);
+            for option in group {
+                let start = input.push(marker, frame.second_type).start;
+                let option = input.push(&option[..option.len().min(option_kept)], frame.second_type);
+                let (summary, passage, question) = (start..option.end, passage.clone(), question.clone());
+                input.add_option(Ranges { summary, passage, question, option });
+            }
+            input.push(&frame.close, frame.second_type);
+            input.end_sequence();
+        }
+        input.cut = Cut {
+            passage: tokens.passage.len() - passage_kept,
+            question: tokens.question.len() - question_kept,
+            options: tokens.options.iter().map(|option| option.len().saturating_sub(option_kept)).collect(),
+        };
+        input
+    }
+}
+
+/// One separator, where RoBERTa's frame has two. A frame without any lends its opening token.
+fn marker(frame: &Frame) -> &[u32] {
+    frame.between.get(..1).unwrap_or(&frame.open[..1])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn frame() -> Frame {
+        Frame { open: vec![101], between: vec![102], close: vec![102], second_type: 1 }
+    }
+
+    #[test]
+    fn the_passage_is_read_once_and_each_option_has_its_marker() {
+        let options = vec![vec![20], vec![30, 31]];
+        let tokens = Tokens { passage: [1, 2, 3, 4].into(), question: vec![10], around_blank: None, options };
+        let Input { batch, cut } = SinglePass {}.arrange(&tokens, &frame(), 12);
+        assert_eq!(batch.tokens, [101, 1, 2, 3, 102, 10, 102, 20, 102, 30, 31, 102]);
+        assert_eq!(batch.types, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1]);
+        assert_eq!(batch.options[1], Ranges { summary: 8..11, passage: 1..4, question: 5..6, option: 9..11 });
+        assert_eq!((batch.lengths, cut.passage), (vec![12], 1));
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn everything_fits_and_every_option_keeps_a_token(
+            lengths in prop::collection::vec(0..30_usize, 4..14),
+            spare in 0..200_usize,
+        ) {
+            let tokens = Tokens {
+                passage: vec![1; lengths[0]].into(),
+                question: vec![2; lengths[1]],
+                around_blank: None,
+                options: lengths[2..].iter().map(|&length| vec![3; length]).collect(),
+            };
+            let max_length = SinglePass {}.shortest(&frame()) + spare;
+            let Input { batch, cut } = SinglePass {}.arrange(&tokens, &frame(), max_length);
+            prop_assert!(batch.lengths.iter().all(|&length| length <= max_length));
+            prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
+            prop_assert_eq!(batch.options.len(), tokens.options.len());
+            for ((ranges, cut), option) in batch.options.iter().zip(cut.options).zip(&tokens.options) {
+                prop_assert_eq!(ranges.option.len() + cut, option.len());
+                prop_assert_eq!(ranges.option.is_empty(), option.is_empty());
+            }
+        }
+    }
+}

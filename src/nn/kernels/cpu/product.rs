@@ -1,0 +1,330 @@
+//! Matrix products. Each value is summed in one order, whatever the number of threads.
+//!
+//! The `gemm` crate reaches 60% of this speed on a layer's shapes, and MKL is slow on AMD's processors.
+
+use std::cell::RefCell;
+
+use pulp::{Simd, WithSimd};
+use rayon::prelude::*;
+
+use super::math::dispatch;
+use super::matrix::{View, add_to};
+
+/// A block of the right factor is `DEPTH` by `BREADTH`, and stays in the second-level cache.
+const DEPTH: usize = 256;
+const BREADTH: usize = 384;
+/// Rows of the left factor that are copied at once.
+const HEIGHT: usize = 48;
+/// Multiplications that are not worth another thread.
+const SMALL: usize = 1 << 21;
+/// A result of up to this size is shared out along the sum, in parts of `PART` terms.
+const SMALL_RESULT: usize = 1 << 16;
+const PART: usize = 512;
+/// Room for the widest tile's overhang, and for aligning it.
+const SPARE: usize = 64;
+
+thread_local! {
+    static PACKED: RefCell<Vec<f32>> = RefCell::new(vec![0.0; (HEIGHT + BREADTH + SPARE) * DEPTH]);
+}
+
+/// What a product is added to.
+pub enum Start<'a> {
+    Zero,
+    EachRow(&'a [f32]),
+    Matrix(Vec<f32>),
+}
+
+/// `start + left · right`, on every thread.
+pub fn product(left: View<'_>, right: View<'_>, start: Start<'_>) -> Vec<f32> {
+    let ([rows, depth], columns) = (left.shape, right.shape[1]);
+    if matches!(start, Start::Zero) && rows * columns <= SMALL_RESULT && depth >= 2 * PART {
+        return in_parts(left, right);
+    }
+    let (mut result, first) = match start {
+        Start::Zero => (Vec::with_capacity(rows * columns), None),
+        Start::EachRow(row) => (Vec::with_capacity(rows * columns), Some((row[..columns].as_ptr(), 0))),
+        Start::Matrix(mut values) => {
+            assert_eq!(values.len(), rows * columns);
+            let first = Some((values.as_mut_ptr().cast_const(), columns));
+            (values, first)
+        }
+    };
+    let whole = Task { left, right, output: (result.as_mut_ptr(), columns), first };
+    let tasks = if rows * columns * depth < SMALL { 1 } else { 2 * rayon::current_num_threads() };
+    let height = rows.div_ceil(tasks.div_ceil(columns.div_ceil(BREADTH))).next_multiple_of(HEIGHT);
+    let corners =
+        (0..rows).step_by(height).flat_map(|row| (0..columns).step_by(BREADTH).map(move |column| [row, column]));
+    corners.collect::<Vec<_>>().into_par_iter().for_each(|corner| whole.block(corner, [height, BREADTH]).run());
+    // SAFETY: the blocks cover the result.
+    unsafe { result.set_len(rows * columns) };
+    result
+}
+
+fn in_parts(left: View<'_>, right: View<'_>) -> Vec<f32> {
+    let ([rows, depth], columns) = (left.shape, right.shape[1]);
+    let part = |index: usize| {
+        let (from, mut sum) = (index * PART, vec![0.0; rows * columns]);
+        let terms = PART.min(depth - from);
+        product_into(&mut sum, columns, left.block([0, from], [rows, terms]), right.block([from, 0], [terms, columns]));
+        sum
+    };
+    let parts: Vec<_> = (0..depth.div_ceil(PART)).into_par_iter().map(part).collect();
+    let add = |mut sum: Vec<f32>, part: Vec<f32>| {
+        add_to(&mut sum, &part);
+        sum
+    };
+    parts.into_iter().reduce(add).expect("there are two parts")
+}
+
+/// Writes `left · right` on this thread, with `stride` values from one row of `output` to the next.
+pub fn product_into(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>) {
+    let (rows, columns) = (left.shape[0], right.shape[1]);
+    assert!(output.len() >= (rows - 1) * stride + columns);
+    let whole = Task { left, right, output: (output.as_mut_ptr(), stride), first: None };
+    (0..columns).step_by(BREADTH).for_each(|column| whole.block([0, column], [rows, BREADTH]).run());
+}
+
+/// Both pointers come with their row stride, and reach over the whole of the result's shape.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    left: View<'a>,
+    right: View<'a>,
+    output: (*mut f32, usize),
+    /// What the sums start from, unless that is zero. It may be the output.
+    first: Option<(*const f32, usize)>,
+}
+
+// SAFETY: threads only run blocks that don't overlap.
+unsafe impl Sync for Task<'_> {}
+
+impl Task<'_> {
+    #[inline(always)]
+    fn block(&self, [row, column]: [usize; 2], [height, breadth]: [usize; 2]) -> Self {
+        let ([rows, depth], columns) = (self.left.shape, self.right.shape[1]);
+        Self {
+            left: self.left.block([row, 0], [height.min(rows - row), depth]),
+            right: self.right.block([0, column], [depth, breadth.min(columns - column)]),
+            output: (self.output.0.wrapping_add(row * self.output.1 + column), self.output.1),
+            first: self.first.map(|(first, stride)| (first.wrapping_add(row * stride + column), stride)),
+        }
+    }
+
+    fn run(self) {
+        assert!(self.left.shape[1] == self.right.shape[0] && self.left.shape[1] > 0);
+        PACKED.with_borrow_mut(|packed| dispatch(Running(self, packed)));
+    }
+
+    /// A tile of the result is `ROWS` by `VECTORS` vectors, which are `COLUMNS` values, and stays in registers.
+    #[inline(always)]
+    fn run_with<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+        mut self,
+        simd: S,
+        packed: &mut [f32],
+    ) {
+        let ([rows, depth], columns) = (self.left.shape, self.right.shape[1]);
+        let aligned = packed.as_ptr().align_offset(64).min(SPARE);
+        let (lefts, rights) = packed[aligned..].split_at_mut(HEIGHT * DEPTH);
+        let rights = rights.as_chunks_mut::<COLUMNS>().0;
+        for from in (0..depth).step_by(DEPTH) {
+            let terms = DEPTH.min(depth - from);
+            pack(self.right.block([from, 0], [terms, columns]), rights);
+            for top in (0..rows).step_by(HEIGHT) {
+                let left = self.left.block([top, from], [HEIGHT.min(rows - top), terms]);
+                // Either way, the copy reads and writes runs of neighbours.
+                let is_by_row = left.strides[1] == 1;
+                if is_by_row {
+                    (0..left.shape[0]).for_each(|row| lefts[row * DEPTH..][..terms].copy_from_slice(left.row(row)));
+                } else {
+                    pack(left.transposed(), lefts.as_chunks_mut::<ROWS>().0);
+                }
+                for row in (0..left.shape[0]).step_by(ROWS) {
+                    for (column, right) in (0..columns).step_by(COLUMNS).zip(rights.chunks(terms)) {
+                        let tile = self.block([top + row, column], [ROWS, COLUMNS]);
+                        tile.prefetch();
+                        let sums: [[_; VECTORS]; ROWS] = if is_by_row {
+                            multiply(simd, &lefts[row * DEPTH..], [DEPTH, 1], right)
+                        } else {
+                            multiply(simd, &lefts[row * terms..], [1, ROWS], right)
+                        };
+                        tile.store::<S, ROWS, VECTORS, COLUMNS>(simd, sums);
+                    }
+                }
+            }
+            self.first = Some((self.output.0.cast_const(), self.output.1));
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for row in 0..self.left.shape[0] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            for column in (0..=self.right.shape[1]).step_by(16) {
+                // SAFETY: a prefetch reads nothing.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(self.output.0.wrapping_add(row * self.output.1 + column).cast()) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+        &self,
+        simd: S,
+        sums: [[S::f32s; VECTORS]; ROWS],
+    ) {
+        let (rows, columns) = (self.left.shape[0], self.right.shape[1]);
+        // SAFETY: both pointers reach over `rows` by `columns` values, and `VECTORS` vectors are `COLUMNS` values.
+        unsafe {
+            if rows == ROWS && columns == COLUMNS {
+                for (row, mut sums) in sums.into_iter().enumerate() {
+                    if let Some((first, stride)) = self.first {
+                        let first = first.add(row * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
+                        for vector in 0..VECTORS {
+                            sums[vector] = simd.add_f32s(sums[vector], first[vector]);
+                        }
+                    }
+                    self.output.0.add(row * self.output.1).cast::<[S::f32s; VECTORS]>().write_unaligned(sums);
+                }
+            } else {
+                let sums = std::hint::black_box(sums);
+                for (row, sums) in sums.iter().enumerate().take(rows) {
+                    for (column, &sum) in bytemuck::cast_slice::<_, f32>(sums)[..columns].iter().enumerate() {
+                        let first = self.first.map_or(0.0, |(first, stride)| *first.add(row * stride + column));
+                        self.output.0.add(row * self.output.1 + column).write(sum + first);
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Running<'a>(Task<'a>, &'a mut [f32]);
+
+impl WithSimd for Running<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(task, packed) = self;
+        match S::F32_LANES {
+            16 => task.run_with::<S, 6, 4, 64>(simd, packed),
+            8 => task.run_with::<S, 6, 2, 16>(simd, packed),
+            4 => task.run_with::<S, 6, 4, 16>(simd, packed),
+            _ => task.run_with::<S, 6, 2, 2>(simd, packed),
+        }
+    }
+}
+
+/// Lays the columns out in panels of `WIDTH`, one after another. What overhangs is zero.
+#[inline(always)]
+fn pack<const WIDTH: usize>(view: View<'_>, packed: &mut [[f32; WIDTH]]) {
+    let [rows, columns] = view.shape;
+    if !columns.is_multiple_of(WIDTH) {
+        packed[columns / WIDTH * rows..][..rows].fill([0.0; WIDTH]);
+    }
+    if view.strides[1] == 1 {
+        for row in 0..rows {
+            let (whole, rest) = view.row(row).as_chunks::<WIDTH>();
+            for (panel, values) in whole.iter().enumerate() {
+                packed[panel * rows + row] = *values;
+            }
+            if !rest.is_empty() {
+                packed[whole.len() * rows + row][..rest.len()].copy_from_slice(rest);
+            }
+        }
+    } else {
+        assert_eq!(view.strides[0], 1);
+        for column in 0..columns {
+            let panel = &mut packed[column / WIDTH * rows..][..rows];
+            for (packed, &value) in panel.iter_mut().zip(view.transposed().row(column)) {
+                packed[column % WIDTH] = value;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+    simd: S,
+    left: &[f32],
+    strides: [usize; 2],
+    right: &[[f32; COLUMNS]],
+) -> [[S::f32s; VECTORS]; ROWS] {
+    assert!(COLUMNS == VECTORS * S::F32_LANES && left.len() > (ROWS - 1) * strides[0] + (right.len() - 1) * strides[1]);
+    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
+    let mut add_term = {
+        #[inline(always)]
+        |term: usize| {
+            // SAFETY: both reads were checked above.
+            let right = unsafe { right.as_ptr().add(term).cast::<[S::f32s; VECTORS]>().read_unaligned() };
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let left = simd.splat_f32s(unsafe { *left.get_unchecked(row * strides[0] + term * strides[1]) });
+                for vector in 0..VECTORS {
+                    sums[vector] = simd.mul_add_e_f32s(left, right[vector], sums[vector]);
+                }
+            }
+        }
+    };
+    for four in 0..right.len() / 4 {
+        add_term(4 * four);
+        add_term(4 * four + 1);
+        add_term(4 * four + 2);
+        add_term(4 * four + 3);
+    }
+    for term in right.len() / 4 * 4..right.len() {
+        add_term(term);
+    }
+    sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn view(values: &[f32], [rows, columns]: [usize; 2], is_transposed: bool) -> View<'_> {
+        View { values, shape: [rows, columns], strides: if is_transposed { [1, rows] } else { [columns, 1] } }
+    }
+
+    /// Small whole numbers, whose sums are exact in any order.
+    fn numbers(count: usize, step: usize) -> Vec<f32> {
+        (0..count).map(|at| (at * step % 11) as f32 - 5.0).collect()
+    }
+
+    fn by_loops(left: View<'_>, right: View<'_>) -> Vec<f32> {
+        let at = |view: View<'_>, corner| view.block(corner, [1, 1]).values[0];
+        let sum = |row, column| (0..left.shape[1]).map(|term| at(left, [row, term]) * at(right, [term, column])).sum();
+        (0..left.shape[0]).flat_map(|row| (0..right.shape[1]).map(move |column| sum(row, column))).collect()
+    }
+
+    #[test]
+    fn products_are_exact_for_every_layout_start_and_overhang() {
+        for [rows, depth, columns] in [[1, 1, 1], [6, 4, 64], [7, 3, 65], [101, 300, 400], [13, 1100, 17]] {
+            let (left, right) = (numbers(rows * depth, 3), numbers(depth * columns, 7));
+            for flips in [[false, false], [false, true], [true, false], [true, true]] {
+                let (left, right) = (view(&left, [rows, depth], flips[0]), view(&right, [depth, columns], flips[1]));
+                let (expected, first) = (by_loops(left, right), numbers(rows * columns, 5));
+                let plus = |period: usize| {
+                    expected.iter().enumerate().map(|(at, sum)| sum + first[at % period]).collect::<Vec<_>>()
+                };
+                assert_eq!(product(left, right, Start::Zero), expected);
+                assert_eq!(product(left, right, Start::EachRow(&first)), plus(columns));
+                assert_eq!(product(left, right, Start::Matrix(first.clone())), plus(first.len()));
+            }
+        }
+    }
+
+    #[test]
+    fn narrower_vectors_give_the_same_product() {
+        let (left, right) = (numbers(19 * 300, 3), numbers(300 * 37, 7));
+        let (left, right) = (view(&left, [19, 300], true), view(&right, [300, 37], true));
+        let with = |run: &dyn Fn(Running<'_>)| {
+            let mut output = vec![0.0; 19 * 37];
+            let task = Task { left, right, output: (output.as_mut_ptr(), 37), first: None };
+            PACKED.with_borrow_mut(|packed| run(Running(task, packed)));
+            assert_eq!(output, by_loops(left, right));
+        };
+        with(&|task| Simd::vectorize(pulp::Scalar, task));
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().inspect(|&avx2| with(&|task| Simd::vectorize(avx2, task)));
+    }
+}

@@ -1,0 +1,83 @@
+//! The steps that a layer is made of, forwards and backwards. `cpu` and `cuda` each supply them.
+
+use super::dropout::Dropout;
+use crate::nn::layers::Activation;
+
+/// Sequence `i` of the queries attends to sequence `i` of the keys.
+#[derive(Clone)]
+pub struct Attending {
+    pub queries: Vec<usize>,
+    pub keys: Vec<usize>,
+    pub heads: usize,
+    pub dropout: Dropout,
+}
+
+/// `normalize(residual + dropout(branch))`.
+#[derive(Clone, Copy)]
+pub struct Normalizing {
+    pub epsilon: f32,
+    pub dropout: Dropout,
+}
+
+/// The gradients of a [`Normalizing`].
+pub struct NormGradients<M> {
+    pub residual: M,
+    pub branch: M,
+    pub scale: M,
+    pub shift: M,
+    /// The column sums of `branch`.
+    pub bias: M,
+}
+
+/// From the gradient of the context to those of query, key and value.
+pub type AttentionBack<M> = Box<dyn FnOnce(&M) -> [M; 3] + Send>;
+
+/// A matrix that is passed by value may be overwritten.
+pub trait Engine: Copy + Send + 'static {
+    /// Clones share their values. A vector is one row.
+    type Matrix: Clone + Send + 'static;
+
+    /// The matrix in the precision of activations. A norm's weights stay in f32.
+    fn working(self, matrix: &Self::Matrix) -> Self::Matrix;
+
+    fn take_rows(self, table: &Self::Matrix, rows: &[usize]) -> Self::Matrix;
+
+    /// The gradient of [`take_rows`](Self::take_rows).
+    fn spread_rows(self, table: &Self::Matrix, rows: &[usize], gradient: &Self::Matrix) -> Self::Matrix;
+
+    fn add(self, left: &Self::Matrix, right: &Self::Matrix) -> Self::Matrix;
+
+    fn column_sums(self, matrix: &Self::Matrix) -> Self::Matrix;
+
+    fn dropout(self, matrix: &Self::Matrix, dropout: Dropout) -> Self::Matrix;
+
+    /// `input · weightᵀ + bias`.
+    fn dense(self, input: &Self::Matrix, weight: &Self::Matrix, bias: &Self::Matrix) -> Self::Matrix;
+
+    /// `gradient · weight + onto`.
+    fn input_gradient(self, gradient: &Self::Matrix, weight: &Self::Matrix, onto: Option<Self::Matrix>)
+    -> Self::Matrix;
+
+    /// `gradientᵀ · input`.
+    fn weight_gradient(self, gradient: &Self::Matrix, input: &Self::Matrix) -> Self::Matrix;
+
+    /// From query, key and value to the context.
+    fn attend(self, projected: [Self::Matrix; 3], how: &Attending) -> (Self::Matrix, AttentionBack<Self::Matrix>);
+
+    fn activate(self, input: &Self::Matrix, activation: Activation) -> Self::Matrix;
+
+    /// The output again, which saves keeping it; the input's gradient; and that gradient's column sums.
+    fn activate_back(self, input: &Self::Matrix, gradient: &Self::Matrix, activation: Activation) -> [Self::Matrix; 3];
+
+    /// `terms` are the residual and the branch, and `weights` the scale and the shift. Returns the output, and the sum
+    /// that was normalised.
+    fn normalize(self, terms: [&Self::Matrix; 2], weights: [&Self::Matrix; 2], how: Normalizing) -> [Self::Matrix; 2];
+
+    fn normalize_back(
+        self,
+        sum: &Self::Matrix,
+        scale: &Self::Matrix,
+        gradient: &Self::Matrix,
+        how: Normalizing,
+    ) -> NormGradients<Self::Matrix>;
+}

@@ -1,0 +1,51 @@
+// The activations of `cpu/math.rs`, each `x` times a GATE. A thread takes one pack of columns, in every gridDim.x-th row.
+
+struct Gate {
+  float value, slope;
+};
+
+__device__ Gate normal_gate(float x) {
+  float t = 1 / (1 + 0.23164189f * fabsf(x)), bell = expf(-0.5f * x * x);
+  float series = (((1.0614054f * t - 1.4531521f) * t + 1.4214138f) * t - 0.28449672f) * t + 0.2548296f;
+  float tail = 0.5f * t * bell * series;
+  return {x < 0 ? tail : 1 - tail, 0.3989423f * bell};
+}
+
+__device__ Gate logistic_gate(float x) {
+  float linear = 1.5957692f, cubic = 0.071354814f * x * x;
+  float small = expf(-fabsf(x * (linear + cubic))), large = 1 / (1 + small);
+  return {x < 0 ? small * large : large, small * large * large * (linear + 3 * cubic)};
+}
+
+__device__ Gate step_gate(float x) { return {x > 0 ? 1.0f : 0.0f, 0}; }
+
+#define EACH_PLACE                                                                                                     \
+  int column = blockIdx.y * blockDim.x + threadIdx.x;                                                                  \
+  if (column >= PACKS) return;                                                                                         \
+  size_t end = size_t(settings.rows) * PACKS, stride = size_t(gridDim.x) * PACKS;                                      \
+  _Pragma("unroll 2") for (size_t place = size_t(blockIdx.x) * PACKS + column; place < end; place += stride)
+
+extern "C" __global__ void activate(In input, Out output, Settings settings) {
+  EACH_PLACE {
+    Floats x = widen(input[place]);
+    EACH_VALUE x.at[i] *= GATE(x.at[i]).value;
+    output[place] = narrow(x);
+  }
+}
+
+extern "C" __global__ void activate_back(In input, In gradients, Out output, Out of_input,
+                                         Floats *__restrict__ partial_sums, Settings settings) {
+  Floats sums = {};
+  EACH_PLACE {
+    Floats x = widen(input[place]), found = widen(gradients[place]);
+    EACH_VALUE {
+      Gate gate = GATE(x.at[i]);
+      found.at[i] *= gate.value + x.at[i] * gate.slope;
+      sums.at[i] += found.at[i];
+      x.at[i] *= gate.value;
+    }
+    output[place] = narrow(x);
+    of_input[place] = narrow(found);
+  }
+  partial_sums[size_t(blockIdx.x) * PACKS + column] = sums;
+}

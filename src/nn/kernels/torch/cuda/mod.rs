@@ -1,0 +1,237 @@
+//! The engine for NVIDIA GPUs: LibTorch's products and attention, and our own kernels for all between them.
+
+mod attention;
+mod compiler;
+
+use std::collections::HashSet;
+
+pub use attention::has_flash_attention;
+use burn::backend::LibTorch;
+use burn::backend::libtorch::TchTensor;
+use burn::tensor::Tensor;
+pub use compiler::has_compiler;
+use tch::{Device, Kind, Tensor as Raw};
+
+use super::shim;
+use crate::nn::kernels::bridge::Carries;
+use crate::nn::kernels::engine::{Attending, AttentionBack, Engine, NormGradients, Normalizing};
+use crate::nn::kernels::{AdamStep, Dropout, Slot};
+use crate::nn::layers::Activation;
+
+const COMMON: &str = include_str!("common.cu");
+const NORM: &str = include_str!("norm.cu");
+const ACTIVATION: &str = include_str!("activation.cu");
+/// Threads in a block, and those of them that share a row of a norm.
+const BLOCK: usize = 128;
+const WARP: usize = 32;
+/// Kernels that sum columns leave at most this many rows of partial sums. That many fill the largest GPUs.
+const NORM_PARTS: usize = 1584;
+const ACTIVATION_PARTS: usize = 512;
+
+#[derive(Clone, Copy)]
+pub struct Cuda {
+    pub gpu: usize,
+    pub bf16: bool,
+}
+
+/// What every kernel takes after its tensors.
+#[repr(C)]
+struct Settings {
+    dropout: Dropout,
+    rows: i32,
+    epsilon: f32,
+}
+
+impl Cuda {
+    fn kind(self) -> Kind {
+        if self.bf16 { Kind::BFloat16 } else { Kind::Float }
+    }
+
+    /// The values that a thread loads at once.
+    fn pack(self, width: usize) -> usize {
+        Some(16 / self.kind().elt_size_in_bytes()).filter(|&pack| width.is_multiple_of(pack)).unwrap_or(1)
+    }
+
+    /// All but the norm's weights and the partial sums have the shape of the first tensor.
+    fn launch(self, source: &[&str], name: &str, blocks: [usize; 2], tensors: &[&Raw], how: Normalizing) {
+        let [rows, width] = shape(tensors[0]);
+        assert!(tensors[0].kind() == self.kind() && tensors.iter().all(|tensor| tensor.is_contiguous()));
+        let (bf16, pack) = (u8::from(self.bf16), self.pack(width));
+        let sizes = format!("#define BF16 {bf16}\n#define WIDTH {width}\n#define PACK {pack}\n");
+        let source = [&[&sizes, COMMON], source].concat().concat();
+        let rows = rows.try_into().expect("no batch has 2³¹ tokens");
+        let settings = Settings { dropout: how.dropout, rows, epsilon: how.epsilon };
+        let addresses: Vec<_> = tensors.iter().map(|tensor| tensor.data_ptr()).collect();
+        // SAFETY: each caller passes what its kernel declares. LibTorch frees memory in the order of the stream.
+        unsafe { compiler::launch(self.gpu, source, name, (blocks, BLOCK), &addresses, &settings) }
+            .unwrap_or_else(|cause| panic!("{cause}"));
+    }
+
+    /// Each thread takes one pack of columns, in every `parts`th row.
+    fn launch_activation(self, activation: Activation, name: &str, parts: usize, tensors: &[&Raw]) {
+        let gate = match activation {
+            Activation::Gelu => "#define GATE normal_gate\n",
+            Activation::GeluNew => "#define GATE logistic_gate\n",
+            Activation::Relu => "#define GATE step_gate\n",
+        };
+        let width = shape(tensors[0])[1];
+        let (blocks, unused) = ([parts, (width / self.pack(width)).div_ceil(BLOCK)], dropping(Dropout::OFF));
+        self.launch(&[gate, ACTIVATION], name, blocks, tensors, unused);
+    }
+
+    fn launch_by_rows(self, name: &str, tensors: &[&Raw], how: Normalizing) {
+        self.launch(&[NORM], name, [shape(tensors[0])[0].div_ceil(BLOCK / WARP), 1], tensors, how);
+    }
+
+    fn partial_sums(self, shape: &[usize]) -> Raw {
+        Raw::empty(signed(shape), (Kind::Float, Device::Cuda(self.gpu)))
+    }
+}
+
+impl Engine for Cuda {
+    type Matrix = TchTensor;
+
+    fn working(self, matrix: &TchTensor) -> TchTensor {
+        if matrix.tensor.kind() == self.kind() {
+            matrix.clone()
+        } else {
+            TchTensor::new(matrix.tensor.to_kind(self.kind()))
+        }
+    }
+
+    fn take_rows(self, table: &TchTensor, rows: &[usize]) -> TchTensor {
+        TchTensor::new(table.tensor.index_select(0, &shim::send(&signed(rows), self.gpu)))
+    }
+
+    fn spread_rows(self, table: &TchTensor, rows: &[usize], gradient: &TchTensor) -> TchTensor {
+        let (rows, gradient) = (shim::send(&signed(rows), self.gpu), gradient.tensor.to_kind(table.tensor.kind()));
+        TchTensor::new(table.tensor.zeros_like().index_add_(0, &rows, &gradient))
+    }
+
+    fn add(self, left: &TchTensor, right: &TchTensor) -> TchTensor {
+        TchTensor::new(&left.tensor + &right.tensor)
+    }
+
+    fn column_sums(self, matrix: &TchTensor) -> TchTensor {
+        TchTensor::new(column_sums(&matrix.tensor))
+    }
+
+    fn dropout(self, matrix: &TchTensor, dropout: Dropout) -> TchTensor {
+        if dropout.rate() == 0.0 {
+            return matrix.clone();
+        }
+        let kept = matrix.tensor.empty_like();
+        self.launch_by_rows("drop", &[&matrix.tensor, &kept], dropping(dropout));
+        TchTensor::new(kept)
+    }
+
+    fn dense(self, input: &TchTensor, weight: &TchTensor, bias: &TchTensor) -> TchTensor {
+        TchTensor::new(input.tensor.linear(&weight.tensor, Some(&bias.tensor)))
+    }
+
+    fn input_gradient(self, gradient: &TchTensor, weight: &TchTensor, onto: Option<TchTensor>) -> TchTensor {
+        TchTensor::new(match onto {
+            Some(mut onto) => onto.tensor.addmm_(&gradient.tensor, &weight.tensor),
+            None => gradient.tensor.mm(&weight.tensor),
+        })
+    }
+
+    fn weight_gradient(self, gradient: &TchTensor, input: &TchTensor) -> TchTensor {
+        TchTensor::new(gradient.tensor.tr().mm(&input.tensor))
+    }
+
+    fn attend(self, projected: [TchTensor; 3], how: &Attending) -> (TchTensor, AttentionBack<TchTensor>) {
+        let leaves = projected.map(|matrix| matrix.tensor.detach().set_requires_grad(true));
+        let context = attention::attend(&leaves, how, self.gpu);
+        let output = TchTensor::new(context.detach());
+        let back = move |gradient: &TchTensor| shim::gradients(&context, &gradient.tensor, &leaves).map(TchTensor::new);
+        (output, Box::new(back))
+    }
+
+    fn activate(self, input: &TchTensor, activation: Activation) -> TchTensor {
+        let output = input.tensor.empty_like();
+        self.launch_activation(activation, "activate", shape(&output)[0].div_ceil(4), &[&input.tensor, &output]);
+        TchTensor::new(output)
+    }
+
+    fn activate_back(self, input: &TchTensor, gradient: &TchTensor, activation: Activation) -> [TchTensor; 3] {
+        let ([rows, width], output, found) =
+            (shape(&input.tensor), input.tensor.empty_like(), input.tensor.empty_like());
+        let parts = rows.min(ACTIVATION_PARTS);
+        let sums = self.partial_sums(&[parts, width]);
+        let tensors = [&input.tensor, &gradient.tensor, &output, &found, &sums];
+        self.launch_activation(activation, "activate_back", parts, &tensors);
+        [output, found, column_sums(&sums)].map(TchTensor::new)
+    }
+
+    fn normalize(self, terms: [&TchTensor; 2], weights: [&TchTensor; 2], how: Normalizing) -> [TchTensor; 2] {
+        let ([residual, branch], [scale, shift]) =
+            (terms.map(|term| &term.tensor), weights.map(|weight| &weight.tensor));
+        let (output, sum) = (residual.empty_like(), residual.empty_like());
+        self.launch_by_rows("normalize", &[residual, branch, scale, shift, &output, &sum], how);
+        [output, sum].map(TchTensor::new)
+    }
+
+    fn normalize_back(
+        self,
+        sum: &TchTensor,
+        scale: &TchTensor,
+        gradient: &TchTensor,
+        how: Normalizing,
+    ) -> NormGradients<TchTensor> {
+        let ([rows, width], residual, branch) = (shape(&sum.tensor), sum.tensor.empty_like(), sum.tensor.empty_like());
+        let blocks = rows.min(NORM_PARTS).div_ceil(BLOCK / WARP);
+        let sums = self.partial_sums(&[blocks * (BLOCK / WARP), 3, width]);
+        let tensors = [&sum.tensor, &scale.tensor, &gradient.tensor, &residual, &branch, &sums];
+        self.launch(&[NORM], "normalize_back", [blocks, 1], &tensors, how);
+        let sums = column_sums(&sums);
+        let [residual, branch, scale, shift, bias] =
+            [residual, branch, sums.get(0), sums.get(1), sums.get(2)].map(TchTensor::new);
+        NormGradients { residual, branch, scale, shift, bias }
+    }
+}
+
+impl Carries<LibTorch> for Cuda {
+    fn import(self, tensor: TchTensor) -> TchTensor {
+        let width = tensor.tensor.size().last().map_or(1, |&width| width as usize);
+        let is_aligned = self.pack(width) == 1 || tensor.tensor.data_ptr().addr().is_multiple_of(16);
+        if is_aligned && tensor.tensor.is_contiguous() {
+            tensor
+        } else {
+            TchTensor::new(tensor.tensor.contiguous().copy())
+        }
+    }
+
+    fn export(self, matrix: TchTensor) -> TchTensor {
+        matrix
+    }
+}
+
+pub fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+    let raw = |tensor: &Tensor<1>| tensor.clone().try_into_primitive::<LibTorch>().expect("a LibTorch tensor").tensor;
+    let mut seen = HashSet::new();
+    let mut open = |slot: &Slot| {
+        let ([weight, first, second], gradient) = (slot.state.each_ref().map(raw), raw(&slot.gradient).contiguous());
+        // The kernel misreads a gradient that is not contiguous, and clips in place, so twice if two share memory.
+        ([weight, if seen.insert(gradient.data_ptr()) { gradient } else { gradient.copy() }, first, second], slot.decay)
+    };
+    let (tensors, decays): (Vec<_>, Vec<_>) = slots.iter().map(&mut open).unzip();
+    let norm = shim::adamw(&tensors, &decays, step);
+    (slots.into_iter().map(|slot| slot.state).collect(), norm)
+}
+
+fn dropping(dropout: Dropout) -> Normalizing {
+    Normalizing { epsilon: 0.0, dropout }
+}
+
+fn shape(matrix: &Raw) -> [usize; 2] {
+    <[i64; 2]>::from(matrix.size2().expect("it is a matrix")).map(|size| size as usize)
+}
+
+fn column_sums(matrix: &Raw) -> Raw {
+    matrix.sum_dim_intlist(0, false, Kind::Float)
+}
+
+fn signed(values: &[usize]) -> Vec<i64> {
+    values.iter().map(|&value| value as i64).collect()
+}

@@ -1,0 +1,93 @@
+// Dropout, residual and layer norm in one pass. A warp holds a row in its registers.
+
+constexpr int OWN = (PACKS + 31) / 32;
+
+// `k` counts this thread's packs, and `column` the row's.
+#define EACH_PACK                                                                                                      \
+  _Pragma("unroll") for (int k = 0, column = threadIdx.x % 32; k < OWN; ++k, column += 32)                             \
+    if (PACKS % 32 == 0 || column < PACKS)
+
+__device__ size_t warp() { return size_t(blockIdx.x) * (blockDim.x / 32) + threadIdx.x / 32; }
+
+__device__ float row_mean(float sum) {
+  for (int step = 16; step > 0; step /= 2) sum += __shfl_xor_sync(0xffffffffu, sum, step);
+  return sum / WIDTH;
+}
+
+// Gives the row mean 0 and spread 1, and returns what it was multiplied by.
+__device__ float standardize(Floats (&row)[OWN], float epsilon) {
+  float sum = 0, squares = 0;
+  EACH_PACK EACH_VALUE sum += row[k].at[i];
+  float mean = row_mean(sum);
+  EACH_PACK EACH_VALUE {
+    row[k].at[i] -= mean;
+    squares += row[k].at[i] * row[k].at[i];
+  }
+  // Overflow must show as NaN, where it would give zeros.
+  float variance = row_mean(squares), inverse_spread = rsqrtf(variance + epsilon) + 0.0f * variance;
+  EACH_PACK EACH_VALUE row[k].at[i] *= inverse_spread;
+  return inverse_spread;
+}
+
+extern "C" __global__ void drop(In input, Out output, Settings settings) {
+  if (warp() >= settings.rows) return;
+  size_t start = warp() * PACKS;
+  EACH_PACK output[start + column] = narrow(dropped(widen(input[start + column]), start + column, settings));
+}
+
+extern "C" __global__ void normalize(In residual, In branch, const Floats *__restrict__ scales,
+                                     const Floats *__restrict__ shifts, Out output, Out sums, Settings settings) {
+  if (warp() >= settings.rows) return;
+  size_t start = warp() * PACKS;
+  Floats row[OWN];
+  EACH_PACK {
+    Floats sum = widen(residual[start + column]), term = dropped(widen(branch[start + column]), start + column, settings);
+    EACH_VALUE sum.at[i] += term.at[i];
+    // Rounded first, so that the way back sees the same numbers.
+    Stored stored = narrow(sum);
+    sums[start + column] = stored;
+    row[k] = widen(stored);
+  }
+  standardize(row, settings.epsilon);
+  EACH_PACK {
+    Floats scale = scales[column], shift = shifts[column];
+    EACH_VALUE row[k].at[i] = row[k].at[i] * scale.at[i] + shift.at[i];
+    output[start + column] = narrow(row[k]);
+  }
+}
+
+// Each warp leaves its own sums for the scale, the shift and the branch's bias.
+extern "C" __global__ void __launch_bounds__(128, WIDTH <= 768 ? 3 : 2)
+    normalize_back(In sums, const Floats *__restrict__ scales, In gradients, Out of_residual, Out of_branch,
+                   Floats *__restrict__ partial_sums, Settings settings) {
+  Floats of_scale[OWN] = {}, of_shift[OWN] = {}, of_bias[OWN] = {};
+  for (size_t row = warp(); row < settings.rows; row += gridDim.x * (blockDim.x / 32)) {
+    size_t start = row * PACKS;
+    Floats unit[OWN], found[OWN];
+    EACH_PACK {
+      unit[k] = widen(sums[start + column]);
+      found[k] = widen(gradients[start + column]);
+    }
+    float inverse_spread = standardize(unit, settings.epsilon), mean = 0, lean = 0;
+    EACH_PACK {
+      Floats scale = scales[column];
+      EACH_VALUE {
+        of_shift[k].at[i] += found[k].at[i];
+        of_scale[k].at[i] += found[k].at[i] * unit[k].at[i];
+        found[k].at[i] *= scale.at[i];
+        mean += found[k].at[i];
+        lean += found[k].at[i] * unit[k].at[i];
+      }
+    }
+    mean = row_mean(mean), lean = row_mean(lean);
+    EACH_PACK {
+      EACH_VALUE found[k].at[i] = (found[k].at[i] - mean - unit[k].at[i] * lean) * inverse_spread;
+      of_residual[start + column] = narrow(found[k]);
+      Floats kept = dropped(found[k], start + column, settings);
+      of_branch[start + column] = narrow(kept);
+      EACH_VALUE of_bias[k].at[i] += kept.at[i];
+    }
+  }
+  Floats *own = partial_sums + warp() * 3 * PACKS;
+  EACH_PACK own[column] = of_scale[k], own[PACKS + column] = of_shift[k], own[2 * PACKS + column] = of_bias[k];
+}

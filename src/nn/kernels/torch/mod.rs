@@ -1,0 +1,86 @@
+//! The kernels on LibTorch's tensors: the CPU engine for those on the host, and `cuda` for those on a GPU.
+
+mod cuda;
+mod host;
+mod shim;
+
+use burn::backend::libtorch::{LibTorchDevice, TchTensor};
+use burn::backend::{DispatchDevice, LibTorch};
+use burn::tensor::{Int, Tensor};
+pub use cuda::has_flash_attention;
+
+use super::bridge::{self, Inputs, Manner};
+use super::cpu::Cpu;
+use super::fused::Operation;
+use super::{AdamStep, Slot};
+use crate::Problem;
+use crate::machine::Device;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Torch {
+    gpu: Option<usize>,
+    /// Matrix products run in bf16 over f32 weights. On a GPU, activations are bf16 too.
+    bf16: bool,
+}
+
+impl Torch {
+    pub fn new(device: Device, bf16: bool) -> Self {
+        Self { gpu: if let Device::Cuda(index) = device { Some(index) } else { None }, bf16 }
+    }
+
+    pub fn run(self, operation: impl Operation, inputs: Inputs, manner: Manner) -> Tensor<2> {
+        if let Some(gpu) = self.gpu {
+            return bridge::run::<LibTorch, _>(cuda::Cuda { gpu, bf16: self.bf16 }, operation, inputs, manner);
+        }
+        let engine = if self.bf16 { Cpu { product: host::bf16_product } } else { Cpu::F32 };
+        bridge::run::<LibTorch, _>(engine, operation, inputs, manner)
+    }
+
+    pub fn adamw(self, slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+        if self.gpu.is_some() { cuda::adamw(slots, step) } else { super::host::adamw::<LibTorch>(slots, step) }
+    }
+}
+
+pub fn has_kernels(device: Device) -> bool {
+    device == Device::Cpu || cuda::has_compiler()
+}
+
+pub fn peak_memory(gpu: usize) -> Option<u64> {
+    shim::peak_memory(gpu).ok()
+}
+
+pub fn send_floats(values: &[f32], device: &burn::tensor::Device) -> Option<Tensor<1>> {
+    gpu_of(device).map(|gpu| Tensor::from_primitive::<LibTorch>(TchTensor::new(shim::send(values, gpu))))
+}
+
+pub fn send_indices(values: &[i64], device: &burn::tensor::Device) -> Option<Tensor<1, Int>> {
+    gpu_of(device).map(|gpu| Tensor::from_primitive::<LibTorch>(TchTensor::new(shim::send(values, gpu))))
+}
+
+fn gpu_of(device: &burn::tensor::Device) -> Option<usize> {
+    match device.as_dispatch() {
+        DispatchDevice::LibTorch(LibTorchDevice::Cuda(index)) => Some(*index),
+        _ => None,
+    }
+}
+
+pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Vec<Device>, burn::tensor::Device), Problem> {
+    let has_cuda = wanted != Some(Device::Cpu) && shim::load_cuda();
+    tch::set_num_threads(i32::try_from(threads).unwrap_or(i32::MAX));
+    host::stop_spinning();
+    let gpus = if has_cuda { tch::Cuda::device_count() as usize } else { 0 };
+    match wanted.unwrap_or(if gpus > 0 { Device::EveryGpu } else { Device::Cpu }) {
+        Device::Cpu => Ok((vec![Device::Cpu], burn::tensor::Device::libtorch())),
+        device @ Device::Cuda(index) if index < gpus => Ok((vec![device], burn::tensor::Device::libtorch_cuda(index))),
+        Device::EveryGpu if gpus > 0 => {
+            Ok(((0..gpus).map(Device::Cuda).collect(), burn::tensor::Device::libtorch_cuda(0)))
+        }
+        device => {
+            Err(Problem::new(format!("there is no device {device}: LibTorch finds {gpus} GPUs")).hint(if has_cuda {
+                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass `--device cpu`"
+            } else {
+                "this LibTorch has no CUDA: build with `scripts/libtorch --cuda`, or pass `--device cpu`"
+            }))
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Safe calls into `shim.cpp`, which reaches what tch lacks.
+//!
+//! Like tch's own operations, those in the middle of a step panic when LibTorch throws.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
+
+use tch::kind::Element;
+use tch::{Device, Tensor};
+use torch_sys::C_tensor;
+
+use crate::nn::kernels::{ADAM_EPSILON, AdamStep, BETAS};
+
+type In = *const C_tensor;
+type Out = *mut C_tensor;
+/// Null, or what LibTorch threw.
+type Thrown = *const c_char;
+type Release = unsafe extern "C" fn(*mut c_void);
+
+unsafe extern "C" {
+    fn tripos_gradients(root: In, seed: In, leaves: *const In, count: usize, found: *mut Out) -> Thrown;
+    fn tripos_flash_attention(tensors: *const In, longest: *const i64, dropout: f64, context: *mut Out) -> Thrown;
+    fn tripos_adamw(slots: *const In, decays: *const f64, count: usize, settings: *const f64, norm: *mut f64)
+    -> Thrown;
+    fn tripos_adopt(values: *mut f32, count: i64, owner: *mut c_void, release: Release, tensor: *mut Out) -> Thrown;
+    fn tripos_send(tensor: In, gpu: usize, sent: *mut Out) -> Thrown;
+    fn tripos_peak_memory(gpu: usize, bytes: *mut u64) -> Thrown;
+}
+
+fn caught(thrown: Thrown) -> Result<(), String> {
+    // SAFETY: the shim's message lives until this thread's next call into it.
+    if thrown.is_null() { Ok(()) } else { Err(unsafe { CStr::from_ptr(thrown) }.to_string_lossy().into_owned()) }
+}
+
+fn must(thrown: Thrown) {
+    caught(thrown).unwrap_or_else(|cause| panic!("{cause}"));
+}
+
+fn pointers<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Vec<In> {
+    tensors.into_iter().map(Tensor::as_ptr).collect()
+}
+
+/// Loads LibTorch's CUDA half, if it has one. No symbol of it is named, so the linker leaves it out.
+pub fn load_cuda() -> bool {
+    // SAFETY: the name is a C string, and the library is meant to be loaded beside libtorch_cpu.
+    !unsafe { libc::dlopen(c"libtorch_cuda.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null()
+}
+
+/// The gradient for each leaf, given `seed` as that of `root`. Frees the graph.
+pub fn gradients<const N: usize>(root: &Tensor, seed: &Tensor, leaves: &[Tensor; N]) -> [Tensor; N] {
+    let mut found = [null_mut(); N];
+    // SAFETY: both arrays hold `N` items, and on success each of `found` is a new tensor for us to own.
+    unsafe {
+        must(tripos_gradients(root.as_ptr(), seed.as_ptr(), pointers(leaves).as_ptr(), N, found.as_mut_ptr()));
+        found.map(|tensor| Tensor::from_ptr(tensor))
+    }
+}
+
+/// `projected` is query, key and value, each `[tokens, heads, width]`; `lengths` are those of the queries and the keys.
+pub fn flash_attention(
+    projected: [&Tensor; 3],
+    lengths: [&[usize]; 2],
+    dropout: f64,
+    gpu: usize,
+) -> Result<Tensor, String> {
+    let offsets = lengths.map(|lengths| {
+        let ends = crate::encode::spans(lengths).map(|span| span.end as i32);
+        send(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), gpu)
+    });
+    let longest = lengths.map(|lengths| lengths.iter().max().map_or(0, |&length| length as i64));
+    let (tensors, mut context) = (pointers(projected.into_iter().chain(&offsets)), null_mut());
+    // SAFETY: the shim reads five tensors and two lengths, and on success leaves a new tensor for us to own.
+    unsafe {
+        caught(tripos_flash_attention(tensors.as_ptr(), longest.as_ptr(), dropout, &raw mut context))?;
+        Ok(Tensor::from_ptr(context))
+    }
+}
+
+/// Each slot is a weight, its gradient and its two moments. Returns the gradients' norm.
+pub fn adamw(slots: &[[Tensor; 4]], decays: &[f64], step: AdamStep) -> f64 {
+    assert_eq!(slots.len(), decays.len());
+    let settings = [step.number as f64, step.clip, step.learning_rate, BETAS[0], BETAS[1], ADAM_EPSILON];
+    let (tensors, mut norm) = (pointers(slots.as_flattened()), 0.0);
+    // SAFETY: the shim reads four tensors and a decay for each slot, and six settings.
+    must(unsafe { tripos_adamw(tensors.as_ptr(), decays.as_ptr(), slots.len(), settings.as_ptr(), &raw mut norm) });
+    norm
+}
+
+/// A tensor that owns the values where they lie.
+pub fn adopt(mut values: Vec<f32>) -> Tensor {
+    unsafe extern "C" fn release(owner: *mut c_void) {
+        // SAFETY: LibTorch calls this once, with the box from below.
+        drop(unsafe { Box::from_raw(owner.cast::<Vec<f32>>()) });
+    }
+    let (start, count, mut tensor) = (values.as_mut_ptr(), values.len() as i64, null_mut());
+    // SAFETY: the values live until `release`, and on success the shim leaves a new tensor for us to own.
+    unsafe {
+        must(tripos_adopt(start, count, Box::into_raw(Box::new(values)).cast(), release, &raw mut tensor));
+        Tensor::from_ptr(tensor)
+    }
+}
+
+/// Copies the values to a GPU without waiting for it.
+pub fn send<T: Element>(values: &[T], gpu: usize) -> Tensor {
+    let mut sent = null_mut();
+    // SAFETY: the shim is done with the values when it returns, and on success leaves a new tensor for us to own.
+    unsafe {
+        let lent = Tensor::from_blob(values.as_ptr().cast(), &[values.len() as i64], &[1], T::KIND, Device::Cpu);
+        must(tripos_send(lent.as_ptr(), gpu, &raw mut sent));
+        Tensor::from_ptr(sent)
+    }
+}
+
+pub fn peak_memory(gpu: usize) -> Result<u64, String> {
+    let mut bytes = 0;
+    // SAFETY: the shim writes one number.
+    caught(unsafe { tripos_peak_memory(gpu, &raw mut bytes) }).map(|()| bytes)
+}

@@ -1,0 +1,62 @@
+//! What is slow to work out from a set, and can be worked out again: its tokens and its leaks.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{CACHE, Store};
+use crate::data::Set;
+use crate::{Result, files, fingerprint};
+
+/// Raise this when the same key starts to give another value.
+const VERSION: u32 = 1;
+
+#[derive(Clone)]
+pub(crate) struct Cache {
+    folder: PathBuf,
+    writes: bool,
+}
+
+impl Store {
+    /// For commands that store nothing.
+    pub fn cache_to_read(&self) -> Cache {
+        Cache { folder: self.root.join(CACHE), writes: false }
+    }
+
+    pub fn cache(&self) -> Cache {
+        Cache { writes: true, ..self.cache_to_read() }
+    }
+}
+
+impl Cache {
+    /// `key` is all that the value depends on, besides the set. A file that is damaged counts as missing.
+    pub fn get_or_make<T: Serialize + DeserializeOwned>(
+        &self,
+        set: &Set,
+        key: &impl Serialize,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        // The first part tells `gc` whether any run still has the set.
+        let name = format!("{}-{}", set.evaluated, fingerprint::of(&(VERSION, &set.fingerprint, key)));
+        let path = self.folder.join(name);
+        if let Some(value) = std::fs::read(&path).ok().and_then(|bytes| decode(&bytes)) {
+            return Ok(value);
+        }
+        let value = make()?;
+        if self.writes {
+            let bytes = postcard::to_stdvec(&value).expect("cached types are plain data");
+            // Saving time is no reason to fail a run.
+            let _ = files::write_whole(&path, |writer| {
+                writer.write_all(blake3::hash(&bytes).as_bytes())?;
+                writer.write_all(&bytes)
+            });
+        }
+        Ok(value)
+    }
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    let (checksum, bytes) = bytes.split_first_chunk()?;
+    (blake3::hash(bytes) == *checksum).then(|| postcard::from_bytes(bytes).ok())?
+}
