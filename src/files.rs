@@ -60,8 +60,7 @@ pub(crate) fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<(u
 }
 
 pub(crate) fn json_problem(path: &Path, lines_before: usize, error: &serde_json::Error) -> Problem {
-    let (line, column) = (error.line(), error.column());
-    let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+    let (line, column, cause) = (error.line(), error.column(), json_cause(error));
     let problem = match error.classify() {
         serde_json::error::Category::Eof => {
             Problem::new("the JSON is cut off before its end").hint("copy or download the file again")
@@ -73,6 +72,11 @@ pub(crate) fn json_problem(path: &Path, lines_before: usize, error: &serde_json:
         _ => Problem::new(format!("the file is not valid JSON: {cause}")),
     };
     problem.at(format_args!("{}:{}:{column}", path.display(), lines_before + line))
+}
+
+/// The error's message without its place.
+pub(crate) fn json_cause(error: &serde_json::Error) -> String {
+    error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "")
 }
 
 /// Writes beside `path` and renames, so that readers see the old file or the whole new one.

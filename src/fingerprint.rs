@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -26,11 +26,8 @@ pub(crate) fn of_file(path: &Path) -> Result<String> {
     Ok(finish(&hasher))
 }
 
-/// Sorted, so that the paths have no say in the order.
-pub(crate) fn of_files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<String>> {
-    let mut hashes = paths.into_iter().map(|path| of_file(path.as_ref())).collect::<Result<Vec<_>>>()?;
-    hashes.sort_unstable();
-    Ok(hashes)
+pub(crate) fn of_files(paths: &[PathBuf]) -> Result<Vec<String>> {
+    paths.iter().map(|path| of_file(path)).collect()
 }
 
 pub(crate) fn is_hash(text: &str) -> bool {

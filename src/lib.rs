@@ -19,6 +19,7 @@
 pub mod analysis;
 pub mod augment;
 pub mod cli;
+mod command;
 pub mod curriculum;
 pub mod data;
 pub mod encode;

@@ -11,10 +11,11 @@ use figment::providers::{Env, Format, Serialized, Toml};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, MIB};
+use crate::study::slurm::SlurmSettings;
 use crate::{Error, Problem, Result};
 
-pub(crate) const KEYS: [&str; 7] =
-    ["runs", "jobs", "device", "backend", "threads", "token_budget", "gradient_checkpointing"];
+pub(crate) const KEYS: [&str; 9] =
+    ["runs", "jobs", "device", "backend", "threads", "token_budget", "gradient_checkpointing", "launcher", "slurm"];
 const FILE: &str = "tripos.toml";
 
 /// Where and how trials run.
@@ -36,6 +37,8 @@ pub struct Machine {
     pub token_budget: Option<NonZeroUsize>,
     /// Keep only each layer's input, and run it again on the way back. It saves memory, and leaves the step as it is.
     pub gradient_checkpointing: bool,
+    pub(crate) launcher: LauncherName,
+    pub(crate) slurm: SlurmSettings,
 }
 
 impl Default for Machine {
@@ -48,11 +51,28 @@ impl Default for Machine {
             threads: None,
             token_budget: None,
             gradient_checkpointing: false,
+            launcher: LauncherName::Local,
+            slurm: SlurmSettings::default(),
         }
     }
 }
 
+/// Where the command line has trials trained.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LauncherName {
+    /// In child processes on this machine.
+    Local,
+    /// As Slurm job arrays.
+    Slurm,
+}
+
 impl Machine {
+    /// For work that this process does itself.
+    pub(crate) fn here(self) -> Self {
+        Self { launcher: LauncherName::Local, ..self }
+    }
+
     /// Layers `tripos.toml` in the working directory, `TRIPOS_*` variables and `flags`; the last wins.
     pub(crate) fn load(flags: impl Serialize) -> Result<Self> {
         let path = Path::new(FILE);
@@ -72,8 +92,8 @@ fn explain(error: &figment::Error) -> Problem {
     let from_environment = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
     let place = if from_environment { format!("TRIPOS_{}", key.to_uppercase()) } else { FILE.to_owned() };
     match &error.kind {
-        figment::error::Kind::UnknownField(name, _) => {
-            Problem::new(format!("unknown key `{name}`")).suggest(name, KEYS)
+        figment::error::Kind::UnknownField(name, known) => {
+            Problem::new(format!("unknown key `{name}`")).suggest(name, known.iter().copied())
         }
         cause if key.is_empty() => Problem::new(cause.to_string()),
         cause => Problem::new(format!("wrong value for `{key}`: {cause}")),

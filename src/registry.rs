@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -63,7 +63,7 @@ type Construct = Box<dyn Fn(Value) -> serde_json::Result<Box<dyn Any>> + Send + 
 pub(crate) struct Entry {
     pub version: u32,
     pub settle: Settle,
-    pub schema: fn() -> schemars::Schema,
+    pub schema: fn(SchemaGenerator) -> Schema,
     construct: Construct,
 }
 
@@ -83,6 +83,7 @@ impl Registry {
         crate::nn::register(&mut registry);
         crate::search::register(&mut registry);
         crate::analysis::register(&mut registry);
+        crate::command::register(&mut registry);
         registry
     }
 
@@ -135,7 +136,7 @@ impl Registry {
         let entry = Entry {
             version: C::VERSION,
             settle: settle::<C>,
-            schema: || schemars::schema_for!(C),
+            schema: SchemaGenerator::into_root_schema_for::<C>,
             construct: Box::new(move |settings| Ok(Box::new(erase(serde_json::from_value(settings)?)))),
         };
         self.kinds.entry(K::NAME).or_default().insert(name, entry);

@@ -1,5 +1,7 @@
 //! A request to stop at the next point from which work can be resumed.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,13 +20,16 @@ impl Stop {
     /// Raised by Ctrl-C, a hang-up or SIGTERM. A second Ctrl-C exits at once.
     pub fn on_signals() -> Self {
         let stop = Self::default();
-        let allowed = "these signals can be caught";
-        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone()).expect(allowed);
+        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone()).expect("it can be caught");
         // `nohup` asks to outlive a hang-up by ignoring it.
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {
-            flag::register(signal, stop.0.clone()).expect(allowed);
+            stop.raise_on(signal);
         }
         stop
+    }
+
+    pub fn raise_on(&self, signal: libc::c_int) {
+        flag::register(signal, self.0.clone()).expect("this signal can be caught");
     }
 
     pub fn raise(&self) {
@@ -38,6 +43,11 @@ impl Stop {
     pub fn check(&self) -> Result<()> {
         if self.is_raised() { Err(Error::Interrupted) } else { Ok(()) }
     }
+}
+
+/// Whether a child ended by one of the signals that raise a [`Stop`].
+pub(crate) fn was_interrupted(status: ExitStatus) -> bool {
+    status.code() == Some(INTERRUPTED.into()) || matches!(status.signal(), Some(SIGINT | SIGTERM | SIGHUP))
 }
 
 fn is_ignored(signal: libc::c_int) -> bool {

@@ -37,7 +37,7 @@ impl Components {
                 kind,
                 name,
                 version: entry.version,
-                schema: (entry.schema)().to_value(),
+                schema: (entry.schema)(schemars::SchemaGenerator::default()).to_value(),
             })
             .collect();
         if let (Some(wanted), true) = (wanted, components.is_empty()) {

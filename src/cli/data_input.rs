@@ -56,7 +56,7 @@ impl DataInput {
         remarks.settle(self.drop_bad, "`--drop-bad`").map(|()| show_warnings(remarks))
     }
 
-    fn shape(&self) -> Result<Shape, Problem> {
+    pub fn shape(&self) -> Result<Shape, Problem> {
         let mut columns = Map::new();
         for given in &self.columns {
             let (key, name) = given

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::data::Split;
 use crate::data::leakage::Leak;
+use crate::machine::LauncherName;
 use crate::store::{Cache, Store};
 use crate::study::Plan;
 use crate::{Backend, Device, Machine, Problem, Registry, Result, Spec};
@@ -30,16 +31,18 @@ impl SpecFlags {
         registry: &Registry,
         then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
     ) -> Result<T> {
-        self.planned_with(registry, Store::cache_to_read, then)
+        self.planned_with(registry, Some(LauncherName::Local), Store::cache_to_read, then)
     }
 
     pub fn planned_with<T>(
         &self,
         registry: &Registry,
+        launcher: Option<LauncherName>,
         cache: fn(&Store) -> Cache,
         then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
     ) -> Result<T> {
-        let (spec, machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
+        let (spec, mut machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
+        machine.launcher = launcher.unwrap_or(machine.launcher);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
         warn(&plan, 0);
         then(&mut plan, &machine)

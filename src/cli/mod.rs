@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod compare;
+mod completions;
 mod components;
 mod data_clean;
 mod data_fetch;
@@ -13,14 +14,17 @@ mod ensemble;
 mod export;
 mod flags;
 mod gc;
+mod init;
 mod ls;
 mod output;
 mod predict;
 mod report;
 mod run;
+mod schema;
 mod show;
 mod table;
 mod trace;
+mod worker;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -43,6 +47,7 @@ const WRONG_INPUT: u8 = 2;
     after_help = "Exit status: 0; 1 for a failed trial; 2 for a wrong spec, file or call; 130 when interrupted."
 )]
 enum Command {
+    Init(init::Init),
     Run(run::Run),
     Check(check::Check),
     Ls(ls::Ls),
@@ -58,9 +63,11 @@ enum Command {
     Data(Data),
     Bench(bench::Bench),
     Components(components::Components),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
     Gc(gc::Gc),
     #[command(hide = true)]
-    Worker,
+    Worker(worker::Worker),
     #[command(hide = true)]
     Trace(trace::Trace),
 }
@@ -103,7 +110,10 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
         Command::Ensemble(ensemble) => ensemble.execute(registry),
         Command::Report(report) => report.execute(),
         Command::Gc(gc) => gc.execute(),
-        Command::Worker => crate::study::worker::serve(registry),
+        Command::Init(init) => init.execute(),
+        Command::Schema(schema) => schema.execute(registry),
+        Command::Completions(completions) => completions.execute(),
+        Command::Worker(worker) => return worker.execute(registry),
         Command::Predict(predict) => predict.execute(registry),
         Command::Export(export) => export.execute(registry),
         Command::Data(Data::Stats(stats)) => stats.execute(registry),

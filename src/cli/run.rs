@@ -5,10 +5,11 @@ use super::compare::describe_findings;
 use super::flags::{SpecFlags, warn_of_leaks};
 use super::output::{Output, counted, table};
 use crate::analysis::{ArmSummary, Table};
+use crate::machine::LauncherName;
 use crate::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
-use crate::study::{Launcher, Options};
-use crate::{Registry, Result, RunResult, Status, TrialResult};
+use crate::study::{Options, Venue};
+use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.
 const MOST_LISTED: usize = 12;
@@ -19,6 +20,12 @@ pub(super) struct Run {
     /// Train finished trials again, into new folders
     #[arg(long)]
     fresh: bool,
+    /// Where trials are trained [default: local]
+    #[arg(long)]
+    launcher: Option<LauncherName>,
+    /// Submit to Slurm and return; run again to wait, or to collect the results
+    #[arg(long)]
+    detach: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -29,12 +36,22 @@ impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
-        let result = self.spec.planned_with(registry, Store::cache, |plan, machine| {
+        let result = self.spec.planned_with(registry, self.launcher, Store::cache, |plan, machine| {
+            let venue = match machine.launcher {
+                LauncherName::Slurm => Venue::Slurm { detaches: self.detach },
+                LauncherName::Local if self.detach => {
+                    return Err(Problem::new("only Slurm can go on by itself")
+                        .at("--detach")
+                        .hint("pass `--launcher slurm`")
+                        .into());
+                }
+                LauncherName::Local => Venue::Children,
+            };
             warn_of_leaks(plan);
             *stop = Stop::on_signals();
-            plan.run(registry, machine, &Options { launcher: Launcher::Children, fresh: self.fresh, stop })
+            plan.run(registry, machine, &Options { venue, fresh: self.fresh, stop })
         })?;
-        let printed = self.output.print(&result, describe);
+        let printed = self.output.print(&result, |result| describe(result, self.detach));
         match count(&result, Status::Failed) {
             _ if !result.is_complete && stop.is_raised() => Ok(INTERRUPTED),
             0 => printed.map(|()| 0),
@@ -47,7 +64,10 @@ fn count(result: &RunResult, status: Status) -> usize {
     result.trials.iter().filter(|trial| trial.status == status).count()
 }
 
-fn describe(result: &RunResult) -> String {
+fn describe(result: &RunResult, is_detached: bool) -> String {
+    if is_detached && !result.is_complete {
+        return format!("{} to go.\nrun: {}", counted(count(result, Status::Pending), "trial"), result.run.display());
+    }
     let row = |trial: &TrialResult| {
         let status = format!("{}{}", trial.status, if trial.cached { " (cached)" } else { "" });
         vec![trial.arm.clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]

@@ -12,6 +12,7 @@ mod recognise;
 mod remarks;
 mod set;
 mod splitting;
+mod starter;
 pub(crate) mod stats;
 pub(crate) mod table;
 mod words;
@@ -23,8 +24,10 @@ use std::sync::Arc;
 
 pub(crate) use recognise::read_path;
 pub use remarks::Remarks;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use set::Set;
+pub(crate) use starter::describe_sets;
 pub(crate) use write::write_race;
 
 use crate::rows::Place;
@@ -56,7 +59,9 @@ pub(crate) fn letter_index(answer: &str) -> Option<usize> {
 }
 
 /// What a question is used for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
     /// Trained on.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::location::files_under;
+use super::location::{Found, files_under};
 use super::table::{self, Shape};
 use super::{Passage, Remarks, dream, mctest, race};
 use crate::{Problem, Result, files};
@@ -15,7 +15,7 @@ use crate::{Problem, Result, files};
 const START_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Format {
+pub(super) enum Format {
     Race,
     Dream,
     McTest,
@@ -25,7 +25,7 @@ enum Format {
 /// Everything that a file or folder holds. `shape` is for its tables.
 pub(crate) fn read_path(path: &Path, shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let mut kinds = IndexMap::<_, Vec<_>>::new();
-    for file in files_under(path, &[table::EXTENSIONS, &["txt"]].concat(), remarks)? {
+    for file in files_of(path, remarks)? {
         let format = format_of(&file.path, file.path == path);
         kinds.entry((format, file.level.clone().filter(|_| format == Format::Table))).or_default().push(file);
     }
@@ -51,7 +51,11 @@ pub(crate) fn read_path(path: &Path, shape: &Shape, remarks: &mut Remarks) -> Re
     Ok(passages)
 }
 
-fn format_of(path: &Path, was_named: bool) -> Format {
+pub(super) fn files_of(path: &Path, remarks: &mut Remarks) -> Result<Vec<Found>> {
+    files_under(path, &[table::EXTENSIONS, &["txt"]].concat(), remarks)
+}
+
+pub(super) fn format_of(path: &Path, was_named: bool) -> Format {
     let extension = files::extension(path);
     if extension == "txt" && !was_named {
         return Format::Race;

@@ -1,9 +1,10 @@
 //! A machine's settings, checked against what is really there.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use super::kernels::{self, Kernels};
-use crate::machine::{Backend, Device, Machine};
+use crate::machine::{Backend, Device, LauncherName, Machine};
 use crate::spec::Precision;
 use crate::{Problem, Result};
 
@@ -20,6 +21,8 @@ pub(crate) struct Compute {
     pub threads: usize,
     pub token_budget: usize,
     pub gradient_checkpointing: bool,
+    /// The device is another machine's.
+    pub is_remote: bool,
     pub tensors: burn::tensor::Device,
 }
 
@@ -30,15 +33,51 @@ impl Compute {
         // Fails only where the embedding program has sized the pool already, which is its right.
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         let (devices, tensors) = kernels::open(backend, machine.device, threads)?;
-        let device = devices[0];
-        let gradient_checkpointing = machine.gradient_checkpointing;
+        Ok(Self::with(machine, backend, devices, threads, tensors))
+    }
+
+    /// As [`open`](Self::open), unless trials go to a cluster. Its nodes are then taken to be as its settings say.
+    pub fn of_trials(machine: &Machine) -> Result<Self> {
+        if machine.launcher == LauncherName::Local {
+            return Self::open(machine);
+        }
+        let (backend, device) =
+            (machine.backend.unwrap_or(kernels::BEST_BACKEND), machine.slurm.device(machine.device));
+        // Flex refuses a GPU without looking for one.
+        let (_, tensors) =
+            kernels::open(backend, Some(if backend == Backend::Flex { device } else { Device::Cpu }), 1)?;
+        let threads = machine.slurm.cpus.or(machine.threads).map_or(1, NonZeroUsize::get);
+        Ok(Self { is_remote: true, ..Self::with(machine, backend, vec![device], threads, tensors) })
+    }
+
+    fn with(
+        machine: &Machine,
+        backend: Backend,
+        devices: Vec<Device>,
+        threads: usize,
+        tensors: burn::tensor::Device,
+    ) -> Self {
+        let (device, gradient_checkpointing) = (devices[0], machine.gradient_checkpointing);
         let usual_budget = match device {
             Device::Cpu => CPU_TOKEN_BUDGET,
             _ if gradient_checkpointing => GPU_TOKEN_BUDGET / 2,
             _ => GPU_TOKEN_BUDGET,
         };
         let token_budget = machine.token_budget.map_or(usual_budget, NonZeroUsize::get);
-        Ok(Self { backend, device, devices, threads, token_budget, gradient_checkpointing, tensors })
+        Self { backend, device, devices, threads, token_budget, gradient_checkpointing, is_remote: false, tensors }
+    }
+
+    /// The settings with which another process gets just this.
+    pub fn as_machine(&self, runs: &Path) -> Machine {
+        Machine {
+            runs: runs.to_owned(),
+            device: Some(self.device),
+            backend: Some(self.backend),
+            threads: NonZeroUsize::new(self.threads),
+            token_budget: NonZeroUsize::new(self.token_budget),
+            gradient_checkpointing: self.gradient_checkpointing,
+            ..Machine::default()
+        }
     }
 
     pub(super) fn every_cpu_backend() -> Vec<Self> {
@@ -48,12 +87,13 @@ impl Compute {
 
     /// Turns `auto` into a precision, and refuses one that this device lacks.
     pub fn settle(&self, precision: Precision) -> Result<Precision, Problem> {
-        let has_bf16 = || kernels::has_bf16(self.backend, self.device);
+        let has_bf16 =
+            || (self.is_remote && self.device != Device::Cpu) || kernels::has_bf16(self.backend, self.device);
         match precision {
             Precision::Auto if self.device != Device::Cpu && has_bf16() => Ok(Precision::Bf16),
             Precision::Bf16 if !has_bf16() => {
                 Err(Problem::new(format!("{} on {} has no bf16", self.backend, self.device)).hint(
-                    "use `precision = \"auto\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later",
+                    "set `train.precision = \"f32\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later",
                 ))
             }
             Precision::Bf16 => Ok(Precision::Bf16),

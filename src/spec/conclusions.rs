@@ -1,5 +1,6 @@
 //! `[compare]` and `[ensemble]`: what a run works out from its trials.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -11,7 +12,7 @@ use crate::analysis::{ALL_SETS, ENSEMBLE, Ensembler};
 use crate::error::Problems;
 use crate::{Choice, Problem, Registry, Result};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct CompareSettings {
     /// By default, the first variant.
@@ -31,7 +32,7 @@ pub(crate) struct EnsembleSettings {
     pub method: Choice<dyn Ensembler>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct EnsembleScope {
     /// By default those that the method names, or else every variant.
@@ -41,7 +42,7 @@ pub(crate) struct EnsembleScope {
 }
 
 /// Which trials keep their `model/` folder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum KeepWeights {
     #[default]

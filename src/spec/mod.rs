@@ -4,6 +4,7 @@ mod conclusions;
 mod node;
 mod parse;
 mod reader;
+mod schema;
 mod sets;
 mod settings;
 mod sweep;
@@ -19,6 +20,7 @@ pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 use node::{Node, Origin};
 use reader::Reading;
 pub(crate) use reader::{Fault, Reader, Uses};
+pub(crate) use schema::schema;
 pub(crate) use sets::{Sampling, SetSettings, Shares, Splitting};
 pub(crate) use settings::{
     Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings,
@@ -193,6 +195,10 @@ fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
         return Err(problem.hint("write `seeds = [1, 2, 3]`").into());
     }
     Ok(seeds)
+}
+
+pub(crate) fn is_spec_name(name: &str) -> bool {
+    check_name("spec", name, &crate::store::RESERVED_NAMES).is_ok()
 }
 
 /// A name may become a folder, so it can't be one that leads elsewhere.

@@ -1,7 +1,7 @@
 //! A serde deserializer over a tree of settings, which reports every problem with its place.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -18,7 +18,8 @@ use crate::{Problem, Registry};
 pub(crate) struct Uses {
     /// `kind/name` -> version.
     pub versions: BTreeMap<String, u32>,
-    pub files: BTreeSet<PathBuf>,
+    /// In the order of the settings, so that two components that swap their files hash differently.
+    pub files: Vec<PathBuf>,
 }
 
 /// One reading of one tree.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -21,17 +22,20 @@ pub(crate) struct SetSettings {
     pub source: Choice<dyn Source>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Sampling {
     pub limit: Limit,
+    /// Shares to take from train, such as `{ dev = 0.1, test = 0.2 }`, or one split for everything.
     pub split: Option<Splitting>,
+    /// Draws `limit` and `split`.
     pub sample_seed: u64,
+    /// Leave out bad records, in place of stopping.
     pub drop_bad: bool,
 }
 
 /// The most questions to keep in each split.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Limit {
     pub train: Option<usize>,
@@ -49,7 +53,7 @@ impl Limit {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum Splitting {
     /// Everything goes to one split.
@@ -58,7 +62,7 @@ pub(crate) enum Splitting {
 }
 
 /// Shares of the passages; the rest are for training.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Shares {
     pub dev: Option<Fraction>,
     pub test: Option<Fraction>,

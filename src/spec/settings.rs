@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::node::{Node, Value};
@@ -30,16 +31,18 @@ pub(crate) struct Settings {
     pub budget: Option<Budget>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ModelSettings {
     /// A folder, or a hub name.
     pub encoder: SpecPath,
     #[serde(default = "linear")]
     pub head: Choice<dyn AnyHead>,
+    /// How many of the lowest layers stay fixed.
     #[serde(default)]
     pub freeze_layers: usize,
     #[serde(default)]
     pub freeze_embeddings: bool,
+    /// One rate for the whole model, in place of the checkpoint's.
     pub dropout: Option<Fraction>,
 }
 
@@ -47,12 +50,13 @@ fn linear() -> Choice<dyn AnyHead> {
     Choice::named("linear")
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct InputSettings {
     pub layout: Choice<dyn Layout>,
     /// By default 380, or the encoder's positions if it has fewer.
     pub max_length: Option<NonZeroUsize>,
+    /// Parts to leave out, as a control.
     pub omit: BTreeSet<Omitted>,
 }
 
@@ -62,30 +66,38 @@ impl Default for InputSettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Omitted {
     Passage,
     Question,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct TrainSettings {
+    /// May be fractional.
     pub epochs: Positive,
+    /// Questions in an optimiser step, however memory splits it.
     pub batch_size: NonZeroUsize,
+    /// AdamW's peak rate.
     pub learning_rate: Positive,
     pub weight_decay: NonNegative,
+    /// Share of the steps.
     pub warmup: Fraction,
     pub decay: Decay,
     /// The largest norm of all gradients together; 0 turns clipping off.
     pub clip: NonNegative,
     pub precision: Precision,
+    /// The dev sets that choose the checkpoint. By default, the last stage's sets.
     pub select_on: Option<Vec<String>>,
+    /// Which checkpoint is kept.
     pub keep: Keep,
     /// Stop after this many evaluations in a row without a better dev accuracy.
     pub patience: Option<NonZeroUsize>,
+    /// Steps between evaluations. By default, an epoch.
     pub eval_every: Option<NonZeroUsize>,
+    /// Steps between saves of the state. By default, five minutes.
     pub checkpoint_every: Option<NonZeroUsize>,
     /// Leave out training passages that copy a dev or test passage of any set.
     pub drop_leaked: bool,
@@ -112,7 +124,7 @@ impl Default for TrainSettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Decay {
     Linear,
@@ -120,7 +132,7 @@ pub(crate) enum Decay {
     Constant,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Precision {
     Auto,
@@ -128,7 +140,7 @@ pub(crate) enum Precision {
     Bf16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Keep {
     Best,
@@ -136,7 +148,7 @@ pub(crate) enum Keep {
 }
 
 /// How many questions an arm trains on, in place of what its epochs come to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Budget {
     /// As many as this variant.

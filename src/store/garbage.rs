@@ -53,10 +53,11 @@ impl Store {
                 }
             }
         }
-        let unasked = "no run has these questions";
-        for (folder, reason) in
-            [(STAGES, "no unfinished trial starts from this stage"), (QUESTIONS, unasked), (CACHE, unasked)]
-        {
+        for (folder, reason) in [
+            (STAGES, "no unfinished trial starts from this stage"),
+            (QUESTIONS, "no run has these questions"),
+            (CACHE, "no run has the set that this was worked out from"),
+        ] {
             let is_needed = |path: &PathBuf| match folder {
                 CACHE => needs.files.contains(&self.questions_file(&hash_of(&name_of(path)))),
                 _ => needs.files.contains(path),

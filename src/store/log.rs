@@ -14,15 +14,23 @@ const FILE: &str = "log";
 pub(crate) struct Log(File);
 
 impl Log {
+    pub(super) fn open(folder: &Path) -> Result<Self> {
+        let path = Self::path(folder);
+        let opened = fs::create_dir_all(folder).and_then(|()| File::options().create(true).append(true).open(&path));
+        opened.map(Self).map_err(Error::writing(&path))
+    }
+
+    pub(super) fn try_to_hold(&self) -> Result<(), TryLockError> {
+        self.0.try_lock()
+    }
+
     /// None while another process holds the folder.
     pub(super) fn try_lock(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(FILE);
-        let opened = fs::create_dir_all(folder).and_then(|()| File::options().create(true).append(true).open(&path));
-        let file = opened.map_err(Error::writing(&path))?;
-        match file.try_lock() {
-            Ok(()) => files::remove_unfinished(folder).map(|()| Some(Self(file))),
+        let log = Self::open(folder)?;
+        match log.try_to_hold() {
+            Ok(()) => files::remove_unfinished(folder).map(|()| Some(log)),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(Error::writing(&path)(cause)),
+            Err(TryLockError::Error(cause)) => Err(Error::writing(&Self::path(folder))(cause)),
         }
     }
 

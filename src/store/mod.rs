@@ -8,6 +8,7 @@ mod questions;
 mod records;
 mod run;
 mod trial;
+mod verdict;
 mod versioned;
 
 use std::fs::{self, File};

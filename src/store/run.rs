@@ -97,6 +97,11 @@ impl RunFolder {
         self.path.join("report.html")
     }
 
+    /// For batch scripts, and what their tasks print.
+    pub fn slurm(&self) -> PathBuf {
+        self.path.join("slurm")
+    }
+
     pub fn ensemble(&self) -> EnsembleFolder {
         EnsembleFolder { path: self.path.join("ensemble") }
     }

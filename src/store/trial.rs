@@ -2,12 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::{Log, Metric, Store, TRIALS, TrialRecord, name_of, read_versioned, write_versioned};
 use crate::data::Split;
 use crate::{Prediction, Problem, Result, files};
 
 pub(super) const RECORD: &str = "trial.json";
-const METRICS: &str = "metrics.jsonl";
+pub(super) const METRICS: &str = "metrics.jsonl";
+pub(super) const PREDICTIONS: &str = "predictions";
+pub(super) const MODEL: &str = "model";
+const TICKET: &str = "slurm.json";
 
 #[derive(Clone, Debug)]
 pub(crate) struct TrialFolder {
@@ -55,6 +61,11 @@ impl TrialFolder {
         Log::try_lock(&self.path)
     }
 
+    /// Takes the lock if it can, and goes on if it cannot.
+    pub fn join_log(&self) -> Result<Log> {
+        Log::open(&self.path).inspect(|log| drop(log.try_to_hold()))
+    }
+
     pub fn is_live(&self) -> bool {
         Log::is_locked(&self.path)
     }
@@ -65,7 +76,7 @@ impl TrialFolder {
 
     /// A record that says "finished" goes last: it vouches for every other file.
     pub fn write_record(&self, record: &TrialRecord) -> Result<()> {
-        write_versioned(&self.path.join(RECORD), record)
+        self.unless_decided(|| write_versioned(&self.path.join(RECORD), record))
     }
 
     pub fn metrics(&self) -> Result<Vec<Metric>> {
@@ -75,11 +86,11 @@ impl TrialFolder {
     }
 
     pub fn write_metrics(&self, metrics: &[Metric]) -> Result<()> {
-        files::write_json_lines(&self.path.join(METRICS), metrics)
+        self.unless_decided(|| files::write_json_lines(&self.path.join(METRICS), metrics))
     }
 
     pub fn predictions(&self, split: Split) -> PathBuf {
-        self.path.join("predictions").join(format!("{split}.jsonl"))
+        self.path.join(PREDICTIONS).join(format!("{split}.jsonl"))
     }
 
     pub fn write_predictions(&self, split: Split, predictions: &[Prediction]) -> Result<()> {
@@ -87,7 +98,22 @@ impl TrialFolder {
     }
 
     pub fn model(&self) -> PathBuf {
-        self.path.join("model")
+        self.path.join(MODEL)
+    }
+
+    /// Removes what an attempt left that died just before it finished.
+    pub fn remove_results(&self) -> Result<()> {
+        self.unless_decided(|| [PREDICTIONS, MODEL].iter().try_for_each(|name| files::remove(&self.path.join(name))))
+    }
+
+    /// What the trial was last handed to Slurm with.
+    pub fn ticket<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        let path = self.path.join(TICKET);
+        path.exists().then(|| read_versioned(&path)).transpose()
+    }
+
+    pub fn write_ticket(&self, ticket: &impl Serialize) -> Result<()> {
+        write_versioned(&self.path.join(TICKET), ticket)
     }
 
     pub fn resume_state(&self) -> PathBuf {

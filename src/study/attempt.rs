@@ -2,9 +2,10 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
+use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use crate::store::Outcome;
+use crate::store::{Outcome, TrialRecord, Work};
 use crate::train::{Context, News, Trial};
 use crate::{Error, Problem, Status};
 
@@ -22,6 +23,19 @@ impl Ending {
     pub fn failed(error: &Error) -> Self {
         let outcome = Outcome { status: Status::Failed, error: Some(error.to_string()), ..Outcome::default() };
         Self { outcome, token_budget: None, is_out_of_room: error.is_out_of_room() }
+    }
+
+    pub fn after(mut self, work: Work) -> Self {
+        self.outcome.work = work;
+        self
+    }
+
+    /// The record of a trial that began as `record` and ended so.
+    pub fn recorded(&self, mut record: TrialRecord) -> TrialRecord {
+        record.outcome = self.outcome.clone();
+        record.machine.token_budget = self.token_budget.unwrap_or(record.machine.token_budget);
+        record.finished = (self.outcome.status != Status::Pending).then(Utc::now);
+        record
     }
 }
 
@@ -66,7 +80,5 @@ pub(super) fn attempt(context: Context<'_>, trial: Trial<'_>, rate_place: &str) 
             problem
         });
     };
-    let mut ending = Ending::failed(&error);
-    ending.outcome.work = outcome.work;
-    ending
+    Ending::failed(&error).after(outcome.work)
 }

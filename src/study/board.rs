@@ -11,7 +11,10 @@ use crate::train::News;
 const LINE_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Board(MultiProgress);
+pub(super) struct Board {
+    bars: MultiProgress,
+    is_silent: bool,
+}
 
 pub(super) struct Row<'a> {
     board: &'a Board,
@@ -21,8 +24,15 @@ pub(super) struct Row<'a> {
 }
 
 impl Board {
+    /// Its rows write only to their logs.
+    pub fn silent() -> Self {
+        Self { is_silent: true, ..Self::default() }
+    }
+
     pub fn say(&self, line: &str) {
-        self.0.suspend(|| tracing::info!("{line}"));
+        if !self.is_silent {
+            self.bars.suspend(|| tracing::info!("{line}"));
+        }
     }
 
     pub fn row<'a>(&'a self, label: String, steps: usize, log: &'a Log) -> Row<'a> {
@@ -31,7 +41,7 @@ impl Board {
             .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
             .with_prefix(label)
             .with_finish(ProgressFinish::AndClear);
-        Row { board: self, bar: self.0.add(bar), log, last_line: None }
+        Row { board: self, bar: self.bars.add(bar), log, last_line: None }
     }
 }
 

@@ -24,13 +24,23 @@ pub(super) struct Job {
 impl Job {
     /// Records the trial as pending, has `train` do the work, and records how that ended. `log` holds the lock.
     pub fn conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Ending {
-        let ending = self.try_to_conduct(log, machine, train).unwrap_or_else(|error| Ending::failed(&error));
+        let trained = self.begin(machine).and_then(|record| {
+            log.note(&format!("training {} steps", self.recipe.steps()));
+            let ending = train();
+            self.folder.write_record(&ending.recorded(record))?;
+            if ending.outcome.status.is_finished() {
+                files::remove(&self.folder.resume_state())?;
+            }
+            Ok(ending)
+        });
+        let ending = trained.unwrap_or_else(|error| Ending::failed(&error));
         log.note(ending.outcome.error.as_ref().unwrap_or(&ending.outcome.status.to_string()));
         ending
     }
 
-    fn try_to_conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Result<Ending> {
-        let mut record = TrialRecord {
+    /// Records the trial as pending, and removes what it must not build on.
+    pub fn begin(&self, machine: MachineRecord) -> Result<TrialRecord> {
+        let record = TrialRecord {
             hash: self.recipe.trial_hash(self.seed),
             seed: self.seed,
             outcome: Outcome::default(),
@@ -46,16 +56,6 @@ impl Job {
         if self.fresh {
             files::remove(&self.folder.resume_state())?;
         }
-        log.note(&format!("training {} steps", self.recipe.steps()));
-
-        let ending = train();
-        record.outcome = ending.outcome.clone();
-        record.machine.token_budget = ending.token_budget.unwrap_or(record.machine.token_budget);
-        record.finished = (record.outcome.status != crate::Status::Pending).then(Utc::now);
-        self.folder.write_record(&record)?;
-        if record.outcome.status.is_finished() {
-            files::remove(&self.folder.resume_state())?;
-        }
-        Ok(ending)
+        self.folder.remove_results().map(|()| record)
     }
 }

@@ -3,19 +3,22 @@
 mod attempt;
 mod board;
 mod job;
+mod launcher;
 mod leaks;
+mod order;
 mod plan;
 mod pool;
 mod provenance;
 mod runner;
 mod shelf;
+pub(crate) mod slurm;
 pub(crate) mod worker;
 mod workload;
 
 use std::path::PathBuf;
 
+pub(crate) use launcher::Venue;
 pub(crate) use plan::Plan;
-pub(crate) use pool::Launcher;
 pub(crate) use runner::Options;
 use serde::Serialize;
 
@@ -92,6 +95,7 @@ impl TrialResult {
 ///
 /// A trial that fails is no error here: its [`Status`] tells.
 pub fn run(registry: &Registry, spec: &Spec, machine: &Machine) -> Result<RunResult> {
-    let options = Options { launcher: Launcher::Here, fresh: false, stop: &Stop::default() };
+    let machine = &machine.clone().here();
+    let options = Options { venue: Venue::Here, fresh: false, stop: &Stop::default() };
     Plan::new(registry, spec, machine, Store::at(&machine.runs).cache())?.run(registry, machine, &options)
 }

@@ -43,7 +43,7 @@ type Sets = IndexMap<String, Arc<Set>>;
 impl<'a> Plan<'a> {
     pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {
         let (mut problems, mut shelf, mut warnings) = (Problems::default(), Shelf::new(cache.clone()), IndexSet::new());
-        let compute = problems.keep(Compute::open(machine));
+        let compute = problems.keep(Compute::of_trials(machine));
         let mut planner =
             Planner { registry, spec, compute: compute.as_ref(), shelf: &mut shelf, problems, warnings: &mut warnings };
         let arms = planner.recipes(spec.arms.clone());

@@ -2,34 +2,25 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::num::NonZeroUsize;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use super::attempt::{Ending, attempt};
 use super::board::Board;
 use super::job::Job;
+use super::launcher::{Ended, Launcher, Venue};
 use super::{provenance, worker};
 use crate::nn::Compute;
 use crate::store::{Log, MachineRecord, Outcome, Store};
 use crate::train::{Context, Trial};
-use crate::{Device, Machine, Result, Status};
+use crate::{Device, Result, Status};
 
 const RETRY: Duration = Duration::from_millis(100);
-
-/// Where trials are trained.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Launcher {
-    /// In this process, one after another.
-    Here,
-    /// In copies of this program, which must hand its arguments to `cli::main`.
-    Children,
-}
 
 pub(super) struct Pool<'a> {
     context: Context<'a>,
     store: &'a Store,
-    launcher: Launcher,
+    venue: Venue,
     slots: Vec<Slot>,
     board: Board,
 }
@@ -48,18 +39,19 @@ enum Claim {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(context: Context<'a>, store: &'a Store, launcher: Launcher, jobs: usize) -> Self {
+    pub fn new(context: Context<'a>, store: &'a Store, venue: Venue, jobs: usize) -> Self {
         let Compute { devices, threads, .. } = context.compute;
-        let slots = share_out(if launcher == Launcher::Here { 1 } else { jobs }, devices, *threads);
-        Self { context, store, launcher, slots, board: Board::default() }
+        let slots = share_out(if venue == Venue::Here { 1 } else { jobs }, devices, *threads);
+        Self { context, store, venue, slots, board: Board::default() }
     }
+}
 
-    pub fn say(&self, line: &str) {
+impl Launcher for Pool<'_> {
+    fn say(&self, line: &str) {
         self.board.say(line);
     }
 
-    /// Calls `ended` with a job's index, its outcome and whether that was stored already. A stop leaves jobs out.
-    pub fn work(&self, jobs: &[Job], mut ended: impl FnMut(usize, Outcome, bool) -> Result<()>) -> Result<()> {
+    fn work(&self, jobs: &[Job], ended: &mut Ended<'_>) -> Result<()> {
         let mut waiting: VecDeque<_> = (0..jobs.len()).collect();
         let (mut running, (sender, endings)) = (vec![None; self.slots.len()], mpsc::channel());
         let (mut has_room, mut has_waited) = (true, false);
@@ -99,9 +91,11 @@ impl<'a> Pool<'a> {
             work().inspect_err(|_| self.context.stop.raise())
         })
     }
+}
 
+impl Pool<'_> {
     fn claim<'j>(&self, job: &Job, mut running: impl Iterator<Item = &'j Job>, may_start: bool) -> Result<Claim> {
-        if let Some(record) = job.folder.finished()? {
+        if let Some(record) = job.folder.settled()? {
             return Ok(Claim::Finished(record.outcome.into()));
         }
         let mut awaited = if job.fresh { Vec::new() } else { job.recipe.stage_hashes(job.seed) };
@@ -121,34 +115,18 @@ impl<'a> Pool<'a> {
             (self.context.compute, RefCell::new(self.board.row(job.label.clone(), job.recipe.steps(), &log)));
         let tell = &|news| row.borrow_mut().show(news);
         let record = MachineRecord { device: device.to_string(), threads, ..provenance::machine(compute) };
-        job.conduct(&log, record, || match self.launcher {
-            Launcher::Here => {
-                let Job { recipe, seed, folder, writes_model, .. } = job;
-                let trial = Trial {
-                    recipe,
-                    seed: *seed,
-                    store: self.store,
-                    folder,
-                    tell,
-                    writes_model: *writes_model,
-                    shares_stages: !job.fresh,
-                };
-                match recipe.check_inputs() {
-                    Ok(()) => attempt(self.context, trial, &job.rate_place),
-                    Err(error) => Ending::failed(&error),
-                }
+        job.conduct(&log, record, || {
+            if self.venue == Venue::Children {
+                let machine = Compute { device, threads, ..compute.clone() }.as_machine(&self.store.root);
+                return worker::launch(job, machine, &log, self.context.stop, tell);
             }
-            Launcher::Children => {
-                let machine = Machine {
-                    runs: self.store.root.clone(),
-                    jobs: None,
-                    device: Some(device),
-                    backend: Some(compute.backend),
-                    threads: NonZeroUsize::new(threads),
-                    token_budget: NonZeroUsize::new(compute.token_budget),
-                    gradient_checkpointing: compute.gradient_checkpointing,
-                };
-                worker::launch(job, machine, &log, self.context.stop, tell)
+            let Job { ref recipe, seed, ref folder, writes_model, fresh, .. } = *job;
+            let store = self.store;
+            let trial =
+                Trial { recipe, seed, store, folder, results: folder, tell, writes_model, shares_stages: !fresh };
+            match recipe.check_inputs() {
+                Ok(()) => attempt(self.context, trial, &job.rate_place),
+                Err(error) => Ending::failed(&error),
             }
         })
     }

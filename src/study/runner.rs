@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use chrono::Utc;
 
 use super::job::Job;
-use super::pool::{Launcher, Pool};
+use super::launcher::{Launcher, Venue};
+use super::pool::Pool;
+use super::slurm::Slurm;
 use super::{Plan, RunResult, TrialResult, provenance};
 use crate::analysis::{self, Arm, Run};
 use crate::search::Finished;
@@ -20,7 +22,7 @@ use crate::{Machine, Registry, Result, Status};
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 pub(crate) struct Options<'a> {
-    pub launcher: Launcher,
+    pub venue: Venue,
     /// Train finished trials again.
     pub fresh: bool,
     pub stop: &'a Stop,
@@ -64,27 +66,28 @@ impl Plan<'_> {
             arms: Vec::new(),
         };
         let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * spec.seeds.len());
-        let pool = Pool::new(
-            Context { registry, compute: &compute, cache: &cache, stop: options.stop },
-            store,
-            options.launcher,
-            jobs,
-        );
+        let context = Context { registry, compute: &compute, cache: &cache, stop: options.stop };
+        let launcher: Box<dyn Launcher> = match options.venue {
+            Venue::Slurm { detaches } => {
+                Box::new(Slurm { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
+            }
+            venue => Box::new(Pool::new(context, store, venue, jobs)),
+        };
         let (outcomes, folders, fresh) = (HashMap::new(), HashMap::new(), options.fresh);
         let mut runner = Runner { registry, plan: self, store, fresh, folder, log, record, outcomes, folders };
-        let is_complete = runner.train_rounds(&pool)?;
+        let is_complete = runner.train_rounds(&*launcher)?;
         runner.conclude(is_complete)
     }
 }
 
 impl Runner<'_, '_> {
     /// Returns whether every search came to its end.
-    fn train_rounds(&mut self, pool: &Pool<'_>) -> Result<bool> {
+    fn train_rounds(&mut self, launcher: &dyn Launcher) -> Result<bool> {
         let (registry, variants) = (self.registry, &self.plan.spec.variants);
         let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
-            if !self.train_new_arms(pool)? {
+            if !self.train_new_arms(launcher)? {
                 return Ok(false);
             }
             let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
@@ -106,14 +109,14 @@ impl Runner<'_, '_> {
     }
 
     /// Returns whether every trial came to an end.
-    fn train_new_arms(&mut self, pool: &Pool<'_>) -> Result<bool> {
+    fn train_new_arms(&mut self, launcher: &dyn Launcher) -> Result<bool> {
         let (jobs, mut ended, mut last_pruned) = (self.record_new_arms()?, 0, Instant::now());
-        pool.work(&jobs, |index, outcome, cached| {
+        launcher.work(&jobs, &mut |index, outcome, cached| {
             ended += usize::from(outcome.status != Status::Pending);
             let line = format!("[{ended}/{}] {}: {}", jobs.len(), jobs[index].label, describe(&outcome, cached));
             self.log.note(&line);
             if !cached && outcome.status != Status::Pending {
-                pool.say(&line);
+                launcher.say(&line);
             }
             self.outcomes.insert(jobs[index].folder.name(), (outcome, cached));
             if last_pruned.elapsed() >= PRUNE_EVERY {

@@ -1,6 +1,6 @@
 //! Sets, checkpoints and other files, each read once for all the arms that use it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub(super) struct Shelf {
     /// What the sources warned of.
     pub warnings: Vec<String>,
     pub leaks: Leaks,
-    file_hashes: HashMap<BTreeSet<PathBuf>, Option<Vec<String>>>,
+    file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
     checkpoints: HashMap<PathBuf, Option<(Arc<Checkpoint>, String)>>,
 }
 
@@ -42,8 +42,8 @@ impl Shelf {
         set
     }
 
-    pub fn file_hashes(&mut self, files: &BTreeSet<PathBuf>, problems: &mut Problems) -> Option<Vec<String>> {
-        self.file_hashes.entry(files.clone()).or_insert_with(|| problems.keep(fingerprint::of_files(files))).clone()
+    pub fn file_hashes(&mut self, files: &[PathBuf], problems: &mut Problems) -> Option<Vec<String>> {
+        self.file_hashes.entry(files.to_vec()).or_insert_with(|| problems.keep(fingerprint::of_files(files))).clone()
     }
 
     /// The checkpoint and its hash.

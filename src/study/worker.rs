@@ -7,29 +7,17 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Plan;
-use super::attempt::{Ending, attempt};
+use super::attempt::Ending;
 use super::job::Job;
-use crate::stop::{INTERRUPTED, Stop};
-use crate::store::{Log, Store};
-use crate::train::{News, Trial};
-use crate::{Error, Machine, Problem, Registry, Result, Spec};
+use super::order::Order;
+use crate::stop::{INTERRUPTED, Stop, was_interrupted};
+use crate::store::Log;
+use crate::train::News;
+use crate::{Error, Machine, Problem, Registry, Result};
 
 const STOP_POLL: Duration = Duration::from_millis(50);
-
-#[derive(Serialize, Deserialize)]
-struct Order {
-    spec: Value,
-    seed: u64,
-    hash: String,
-    folder: String,
-    machine: Machine,
-    writes_model: bool,
-    shares_stages: bool,
-    rate_place: String,
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,18 +28,7 @@ enum Message {
 
 /// Has a copy of this program train the job, and waits for it. However the child ends, this returns.
 pub(super) fn launch(job: &Job, machine: Machine, log: &Log, stop: &Stop, mut show: impl FnMut(News)) -> Ending {
-    let mut spec = job.recipe.settings.json();
-    (spec["name"], spec["budget"]) = ("trial".into(), json!({ "questions": job.recipe.questions() }));
-    let order = Order {
-        spec,
-        seed: job.seed,
-        hash: job.recipe.trial_hash(job.seed),
-        folder: job.folder.name(),
-        machine,
-        writes_model: job.writes_model,
-        shares_stages: !job.fresh,
-        rate_place: job.rate_place.clone(),
-    };
+    let order = Order::of(job, machine);
     let crash = |cause: String| Ending::failed(&Error::Training(Problem::in_file(&job.folder.log(), cause)));
     match supervise(&order, log, stop, &mut show) {
         Ok((Some(ending), _)) => ending,
@@ -98,11 +75,6 @@ fn supervise(
     }
 }
 
-fn was_interrupted(status: ExitStatus) -> bool {
-    status.code() == Some(INTERRUPTED.into())
-        || matches!(status.signal(), Some(libc::SIGINT | libc::SIGTERM | libc::SIGHUP))
-}
-
 /// The child's side.
 pub(crate) fn serve(registry: &Registry) -> Result<()> {
     let stop = Stop::on_signals();
@@ -114,31 +86,11 @@ pub(crate) fn serve(registry: &Registry) -> Result<()> {
         // The pipe closes when the parent dies, however it dies. SAFETY: `_exit` runs no code of ours or LibTorch's.
         unsafe { libc::_exit(INTERRUPTED.into()) }
     });
-    let ending = fulfil(registry, &order, &stop).unwrap_or_else(|error| Ending::failed(&error));
+    let tell = &|news| send(&Message::News(news));
+    let trained = order.planned(registry, |plan| order.attempt(plan.context(registry, &stop), plan, None, tell));
+    let ending = trained.unwrap_or_else(|error| Ending::failed(&error));
     send(&Message::Ended(Box::new(ending)));
     Ok(())
-}
-
-fn fulfil(registry: &Registry, order: &Order, stop: &Stop) -> Result<Ending> {
-    let spec = Spec::from_json(registry, &order.spec)?;
-    let store = &Store::at(&order.machine.runs);
-    let plan = Plan::new(registry, &spec, &order.machine, store.cache())?;
-    let recipe = plan.arm(None)?.1;
-    if recipe.trial_hash(order.seed) != order.hash {
-        let problem =
-            Problem::new("the data, the checkpoint or a component's file has changed since the run was planned");
-        return Err(problem.hint("run the spec again").into());
-    }
-    let trial = Trial {
-        recipe,
-        seed: order.seed,
-        store,
-        folder: &store.trial_named(&order.folder),
-        tell: &|news| send(&Message::News(news)),
-        writes_model: order.writes_model,
-        shares_stages: order.shares_stages,
-    };
-    Ok(attempt(plan.context(registry, stop), trial, &order.rate_place))
 }
 
 /// Starts a new line, in case a component has printed half of one.

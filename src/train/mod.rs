@@ -41,12 +41,13 @@ pub(crate) struct Context<'a> {
     pub stop: &'a Stop,
 }
 
-/// A trial whose folder is locked.
 pub(crate) struct Trial<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     pub store: &'a Store,
     pub folder: &'a TrialFolder,
+    /// Gets the predictions and the model. It may be `folder`.
+    pub results: &'a TrialFolder,
     pub tell: &'a dyn Fn(News),
     pub writes_model: bool,
     /// Whether it may start from first stages that another trial has trained.
@@ -67,7 +68,8 @@ impl Trial<'_> {
             trainer.save(&self.folder.resume_state())?;
             monitor.say(format!("saved at step {}; run again to resume", outcome.work.steps));
         }
-        result.and(self.folder.write_metrics(&trainer.progress.metrics))
+        let folder = if result.is_ok() { self.results } else { self.folder };
+        result.and(folder.write_metrics(&trainer.progress.metrics))
     }
 
     fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &mut Monitor<'_>) -> Result<()> {
@@ -124,11 +126,11 @@ impl Trial<'_> {
             trainer.model.weights = weights;
         }
         let (test, progress, settings) = (trainer.predict(Split::Test)?, &trainer.progress, &self.recipe.settings);
-        self.folder.write_predictions(Split::Dev, &progress.kept_dev)?;
-        self.folder.write_predictions(Split::Test, &test)?;
+        self.results.write_predictions(Split::Dev, &progress.kept_dev)?;
+        self.results.write_predictions(Split::Test, &test)?;
         let reader = Reader { head: settings.model.head.clone(), input: settings.input.clone() };
         if self.writes_model {
-            self.recipe.checkpoint.save(&self.folder.model(), &trainer.model.weights, &reader)?;
+            self.recipe.checkpoint.save(&self.results.model(), &trainer.model.weights, &reader)?;
         }
 
         let mut all = progress.kept_dev.iter().chain(&test).peekable();

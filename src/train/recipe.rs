@@ -1,6 +1,5 @@
 //! One arm, ready to train, and the hashes that name its results.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -27,7 +26,7 @@ pub(crate) struct Recipe {
     pub copies: IndexMap<String, Vec<usize>>,
     pub stages: Vec<ScheduledStage>,
     /// What components read, besides the sets.
-    pub files: BTreeSet<PathBuf>,
+    pub files: Vec<PathBuf>,
     pub inputs: Inputs,
 }
 

@@ -1,0 +1,74 @@
+use std::path::{self, Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::data_input::{DataInput, title_of};
+use super::output::Output;
+use crate::data::describe_sets;
+use crate::{Error, Problem, Result, files, spec};
+
+const QUICKSTART: &str = include_str!("../../experiments/quickstart.toml");
+const STARTER: &str = include_str!("starter.toml");
+
+/// Write a spec to start from: for your own questions, or else for a generated exam
+#[derive(Args)]
+pub(super) struct Init {
+    /// A file or folder of questions
+    path: Option<PathBuf>,
+    /// The new spec
+    #[arg(long, value_name = "FILE", default_value = "study.toml")]
+    out: PathBuf,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    input: DataInput,
+}
+
+#[derive(Serialize)]
+struct Report {
+    spec: PathBuf,
+}
+
+impl Init {
+    pub fn execute(self) -> Result<()> {
+        if self.out.symlink_metadata().is_ok() {
+            let problem = Problem::in_file(&self.out, "this exists already, and Tripos never overwrites it");
+            return Err(problem.hint("name another file with `--out`").into());
+        }
+        let text = self.path.as_ref().map_or_else(|| Ok(QUICKSTART.to_owned()), |path| self.starter(path))?;
+        files::write_whole(&self.out, |writer| writer.write_all(text.as_bytes()))?;
+        self.output.print(&Report { spec: self.out.clone() }, |Report { spec }| {
+            let spec = spec.display().to_string();
+            format!("Wrote {spec}. Train it with:\n\n  tripos run {}", shlex::try_quote(&spec).unwrap_or_default())
+        })
+    }
+
+    fn starter(&self, path: &Path) -> Result<String> {
+        let (passages, shape) = (self.input.read(path)?, self.input.shape()?);
+        let mut sets = String::new();
+        for (name, mut settings) in describe_sets(path, &self.seen_from_the_spec(path)?, &shape, &passages)? {
+            settings.extend(self.input.drop_bad.then(|| ("drop_bad".to_owned(), true.into())));
+            let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+            sets += &format!("\n[data.{}]\n", if is_bare { name } else { toml_of(&name.into()) });
+            sets.extend(settings.iter().map(|(key, value)| format!("{key} = {}\n", toml_of(value))));
+        }
+        let name = Some(title_of(&self.out)).filter(|name| spec::is_spec_name(name)).unwrap_or("study".to_owned());
+        Ok(format!("name = {}\nseeds = [1, 2, 3]\n{sets}\n{STARTER}", toml_of(&name.into())))
+    }
+
+    /// Paths in a spec are relative to its folder.
+    fn seen_from_the_spec(&self, path: &Path) -> Result<PathBuf> {
+        let folder = self.out.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let Some(folder) = folder.filter(|_| path.is_relative()) else { return Ok(path.to_owned()) };
+        std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
+        let (from, to) = (folder.canonicalize().map_err(Error::writing(folder))?, path::absolute(path));
+        let to = to.map_err(|cause| Problem::unreadable(path, cause))?;
+        Ok(pathdiff::diff_paths(&to, from).unwrap_or(to))
+    }
+}
+
+fn toml_of(value: &Value) -> String {
+    toml::Value::try_from(value).expect("it holds no null").to_string()
+}

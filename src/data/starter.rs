@@ -1,0 +1,83 @@
+//! The `[data.NAME]` tables with which a spec reads what a bare path holds.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Map, Value, json};
+
+use super::recognise::{Format, files_of, format_of};
+use super::table::Shape;
+use super::{Passage, Remarks, Split};
+use crate::{Problem, Result};
+
+const DEV_SHARE: f64 = 0.1;
+const TEST_SHARE: f64 = 0.2;
+/// With fewer, a share could come to no passage.
+const FEWEST_PASSAGES: usize = 10;
+
+/// Name -> settings, with a set for each of RACE's levels. `written` is how the spec must spell `path`.
+pub(crate) fn describe_sets(
+    path: &Path,
+    written: &Path,
+    shape: &Shape,
+    passages: &[Passage],
+) -> Result<IndexMap<String, Map<String, Value>>> {
+    let files = files_of(path, &mut Remarks::default())?;
+    let formats: HashSet<_> = files.iter().map(|file| format_of(&file.path, file.path == path)).collect();
+    let (&[format], Some(written)) = (&Vec::from_iter(formats)[..], written.to_str()) else {
+        let problem = Problem::in_file(path, "it holds several formats, or its path is not UTF-8");
+        return Err(problem.hint("name one file or folder within it").into());
+    };
+    let source = match format {
+        Format::Race => json!({ "type": "race", "path": written }),
+        Format::Dream => json!({ "type": "dream", "path": written }),
+        Format::McTest => json!({ "type": "mctest", "path": written }),
+        Format::Table => table(written, shape),
+    };
+    let mut levels: IndexSet<_> = passages.iter().map(|passage| passage.level.as_deref()).collect();
+    if format != Format::Race || levels.contains(&None) || levels.contains(&Some(crate::analysis::ALL_SETS)) {
+        levels = [None].into();
+    }
+    let set = |level: Option<&str>| {
+        let own: Vec<_> =
+            passages.iter().filter(|passage| level.is_none() || passage.level.as_deref() == level).collect();
+        let mut settings = source.as_object().cloned().unwrap_or_default();
+        settings.extend(level.map(|level| ("level".to_owned(), level.into())));
+        settings.extend(shares(path, &own)?.map(|shares| ("split".to_owned(), shares)));
+        Ok((level.unwrap_or("own").to_owned(), settings))
+    };
+    levels.into_iter().map(set).collect()
+}
+
+/// With only the settings that are not the default.
+fn table(written: &str, shape: &Shape) -> Value {
+    let settings = |shape: &Shape| {
+        let mut columns = json!(shape.columns);
+        columns.as_object_mut().into_iter().for_each(|columns| columns.retain(|_, name| !name.is_null()));
+        [("columns", columns), ("answers", json!(shape.answers)), ("header", json!(shape.header))]
+    };
+    let given = settings(shape).into_iter().filter(|setting| !settings(&Shape::default()).contains(setting));
+    [("type", "table".into()), ("path", written.into())].into_iter().chain(given).collect()
+}
+
+/// Of the splits that the passages lack.
+fn shares(path: &Path, passages: &[&Passage]) -> Result<Option<Value>, Problem> {
+    let training: Vec<_> =
+        passages.iter().filter(|passage| passage.split.is_none_or(|split| split == Split::Train)).collect();
+    let lacks = |split| passages.iter().all(|passage| passage.split != Some(split));
+    let shares = [(Split::Dev, DEV_SHARE), (Split::Test, TEST_SHARE)].into_iter().filter(|&(split, _)| lacks(split));
+    let shares: Map<_, _> = shares.map(|(split, share)| (split.to_string(), share.into())).collect();
+    let (fault, hint) = if training.is_empty() {
+        ("its names or columns mark every question as dev or test", "name the folder that also holds the training file")
+    } else if training.iter().flat_map(|passage| &passage.questions).all(|question| question.label.is_none()) {
+        ("no question to train on has an answer", "name the column with `--column answer=NAME`")
+    } else if !shares.is_empty() && training.len() < FEWEST_PASSAGES {
+        ("there are too few passages to split into train, dev and test", "ten are the least")
+    } else {
+        return Ok(
+            (!shares.is_empty() || training.iter().any(|passage| passage.split.is_none())).then(|| shares.into())
+        );
+    };
+    Err(Problem::in_file(path, fault).hint(hint))
+}

@@ -1,0 +1,28 @@
+//! What sees a run's jobs through.
+
+use super::job::Job;
+use crate::Result;
+use crate::store::Outcome;
+
+/// Is told a job's index, its outcome, and whether that was stored already.
+pub(super) type Ended<'a> = dyn FnMut(usize, Outcome, bool) -> Result<()> + 'a;
+
+pub(super) trait Launcher {
+    /// Tells the user, without disturbing any progress bars.
+    fn say(&self, line: &str);
+
+    /// Returns when every job has ended, or after a stop, which leaves jobs out.
+    fn work(&self, jobs: &[Job], ended: &mut Ended<'_>) -> Result<()>;
+}
+
+/// Where trials are trained. All but the first need a program that hands its arguments to `cli::main`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Venue {
+    /// In this process, one after another.
+    Here,
+    /// In copies of this program.
+    Children,
+    Slurm {
+        detaches: bool,
+    },
+}

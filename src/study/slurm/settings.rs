@@ -1,0 +1,127 @@
+//! `[slurm]` in `tripos.toml`.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Device;
+use crate::nn::Compute;
+
+/// What each trial's task asks for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct SlurmSettings {
+    partition: Option<Word>,
+    account: Option<Word>,
+    /// A count, or a type and a count, as in `h100:1`.
+    gpus: Option<Word>,
+    pub cpus: Option<NonZeroUsize>,
+    memory: Option<Word>,
+    time: Option<Word>,
+    pub concurrency: Option<NonZeroUsize>,
+    /// How many seconds before the time limit a trial saves its state.
+    warning: u16,
+    /// Slurm's own default limit is 1001.
+    pub array_size: NonZeroUsize,
+    /// More arguments for `sbatch`.
+    options: Vec<String>,
+    /// Lines of shell that run before each trial.
+    pub setup: Vec<String>,
+}
+
+impl Default for SlurmSettings {
+    fn default() -> Self {
+        Self {
+            partition: None,
+            account: None,
+            gpus: None,
+            cpus: None,
+            memory: None,
+            time: None,
+            concurrency: None,
+            warning: 120,
+            array_size: const { NonZeroUsize::new(1000).unwrap() },
+            options: Vec::new(),
+            setup: Vec::new(),
+        }
+    }
+}
+
+/// Slurm's to interpret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected text or a whole number")]
+enum Word {
+    Number(u64),
+    Text(String),
+}
+
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+impl SlurmSettings {
+    fn gpus(&self) -> Option<String> {
+        self.gpus.as_ref().map(Word::to_string).filter(|gpus| gpus != "0")
+    }
+
+    /// What a task trains on. Slurm numbers a task's GPUs from 0.
+    pub fn device(&self, wanted: Option<Device>) -> Device {
+        if wanted.map_or(self.gpus().is_some(), |device| device != Device::Cpu) { Device::Cuda(0) } else { Device::Cpu }
+    }
+
+    /// The arguments of `sbatch`. Paths among them are relative to the script's folder.
+    pub(super) fn options(&self, array: &str, tasks: usize, compute: &Compute, after: Option<String>) -> Vec<String> {
+        let text = |word: &Option<Word>| word.as_ref().map(Word::to_string);
+        let limit = self.concurrency.map(|limit| format!("%{limit}")).unwrap_or_default();
+        let gpus = (compute.device != Device::Cpu).then(|| self.gpus().unwrap_or("1".to_owned()));
+        let chosen = [
+            ("partition", text(&self.partition)),
+            ("account", text(&self.account)),
+            ("gres", gpus.map(|gpus| format!("gpu:{gpus}"))),
+            ("cpus-per-task", Some(compute.threads.to_string())),
+            ("mem", text(&self.memory)),
+            ("time", text(&self.time)),
+            ("dependency", after.map(|id| format!("afterany:{id}"))),
+            ("signal", Some(format!("B:USR1@{}", self.warning))),
+        ];
+        let chosen = chosen.into_iter().filter_map(|(key, value)| Some(format!("--{key}={}", value?)));
+        // Last, since the tasks are found by these.
+        let fixed = [
+            format!("--job-name={array}"),
+            format!("--array=0-{}{limit}", tasks - 1),
+            format!("--output={array}_%a.log"),
+            "--open-mode=append".to_owned(),
+        ];
+        chosen.chain(["--requeue".to_owned()]).chain(self.options.iter().cloned()).chain(fixed).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::spec::Precision;
+    use crate::{Backend, Machine};
+
+    #[test]
+    fn a_gpu_is_asked_for_and_bf16_assumed_where_the_submitting_machine_has_none() {
+        let slurm = json!({ "partition": "a b", "gpus": "h100:1", "cpus": 4, "time": 90, "concurrency": 2 });
+        let machine: Machine = serde_json::from_value(json!({ "launcher": "slurm", "slurm": slurm })).unwrap();
+        let on_flex = Compute::of_trials(&Machine { backend: Some(Backend::Flex), ..machine.clone() });
+        assert!(on_flex.unwrap_err().to_string().contains("needs the libtorch back end"));
+        if cfg!(feature = "libtorch") {
+            let compute = Compute::of_trials(&machine).unwrap();
+            assert_eq!(compute.settle(Precision::Auto), Ok(Precision::Bf16));
+            let options = machine.slurm.options("name", 5, &compute, None);
+            assert_eq!(options[..4], ["--partition=a b", "--gres=gpu:h100:1", "--cpus-per-task=4", "--time=90"]);
+            assert!(options.contains(&"--array=0-4%2".to_owned()));
+        }
+    }
+}
