@@ -19,7 +19,8 @@ const UNFINISHED: &str = ".unfinished-";
 
 /// Reads UTF-8, or whatever a byte-order mark announces, refusing more than `limit` bytes.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let (mut bytes, size) = (Vec::new(), path.metadata().map_or(0, |metadata| metadata.len()));
+    let size = path.metadata().map_or(0, |metadata| metadata.len());
+    let mut bytes = Vec::with_capacity(if size > limit { 0 } else { size as usize + 1 });
     // A pipe has no size to go by.
     File::open(path)
         .and_then(|file| file.take(if size > limit { 0 } else { limit.saturating_add(1) }).read_to_end(&mut bytes))

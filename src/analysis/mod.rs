@@ -3,6 +3,7 @@
 mod breakdown;
 mod comparison;
 mod ensemble;
+mod findings;
 mod interval;
 mod pairing;
 mod record;
@@ -14,9 +15,10 @@ mod table;
 mod target;
 
 pub(crate) use breakdown::Breakdown;
-pub(crate) use comparison::{Findings, Scope, compare};
+pub(crate) use comparison::Scope;
 pub(crate) use ensemble::{Ensemble, EnsembleSummary, member_names, mix};
 pub use ensemble::{Ensembler, Members, Score};
+pub(crate) use findings::{Findings, compare};
 pub(crate) use report::write_report;
 pub(crate) use run::{Arm, Run, Trial};
 use serde::Serialize;
@@ -81,6 +83,11 @@ pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) ->
     run.folder.write_summary(&conclusions)?;
     write_report(run, &conclusions, &run.folder.report())?;
     Ok(conclusions)
+}
+
+fn sentence(clause: &str) -> String {
+    let mut letters = clause.chars();
+    format!("{}{}.", letters.next().map(|first| first.to_uppercase().to_string()).unwrap_or_default(), letters.as_str())
 }
 
 /// An error's first problem, for use within a sentence.

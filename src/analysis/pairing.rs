@@ -30,10 +30,7 @@ impl Run {
 
     /// As sentences.
     pub(super) fn planning_warnings(&self) -> impl Iterator<Item = String> {
-        self.record.warnings.iter().map(|warning| {
-            let first = warning.ceil_char_boundary(1);
-            format!("{}{}.", warning[..first].to_uppercase(), &warning[first..])
-        })
+        self.record.warnings.iter().map(|warning| super::sentence(warning))
     }
 
     /// Each is a baseline and an arm.

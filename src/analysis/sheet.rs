@@ -18,7 +18,15 @@ pub(super) struct Sheet {
 impl Sheet {
     /// A trial's own file. Its form is known, which makes it several times quicker to read.
     pub fn stored(path: PathBuf) -> Result<Self> {
-        Self::sorted(files::read_json_lines(&path)?, path, Problems::default())
+        let rows: Vec<(usize, Prediction)> = files::read_json_lines(&path)?;
+        let is_in_range =
+            |row: &Prediction| row.label.iter().chain([&row.prediction]).all(|&at| at < row.probabilities.len());
+        // The slow reader explains what an edit has broken.
+        if rows.iter().all(|(_, row)| is_in_range(row)) {
+            Self::sorted(rows, path, Problems::default())
+        } else {
+            Self::read(path)
+        }
     }
 
     pub fn read(path: PathBuf) -> Result<Self> {

@@ -45,7 +45,10 @@ impl SpecFlags {
         machine.launcher = launcher.unwrap_or(machine.launcher);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
         warn(&plan, 0);
-        then(&mut plan, &machine)
+        let result = then(&mut plan, &machine);
+        // The process is about to end, and freeing a large set takes a noticeable time.
+        std::mem::forget(plan);
+        result
     }
 }
 

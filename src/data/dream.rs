@@ -66,8 +66,7 @@ fn passage(Dialogue(turns, questions, id): Dialogue, file: &Found, place: &Place
     let mut passage = Passage::found(id, turns.join("\n"), file);
     for (index, asked) in questions.into_iter().enumerate() {
         let wrong = |fault: &str| Problem::new(format!("question {} {fault}", index + 1)).at(place);
-        let options = asked.choice.iter().map(|option| text_of(option).map(String::from)).collect::<Option<Vec<_>>>();
-        let Some(options) = options.filter(|options| options.len() >= 2) else {
+        let Some(options) = super::option_texts(&asked.choice) else {
             let problem = wrong("needs two or more options, each of them text");
             remarks.rejected.push(Rejected::question(problem, Flaw::TooFewOptions));
             continue;

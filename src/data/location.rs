@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -74,20 +75,26 @@ pub(super) fn walk(root: &Path, extensions: &[&str]) -> Result<Vec<Found>> {
         let starts = [".", "~$", "__macosx", "readme", "license", "licence", "dataset_info"];
         entry.depth() > 0 && starts.iter().any(|start| name.starts_with(start))
     };
-    let mut found = Vec::new();
+    let mut entries = Vec::new();
     for entry in walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(|entry| !is_stray(entry)) {
-        let entry = entry.map_err(|error| {
+        entries.push(entry.map_err(|error| {
             let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
             Problem::unreadable(error.path().unwrap_or(root), cause)
-        })?;
-        let is_file = !entry.file_type().is_dir();
-        if !is_file || entry.depth() == 0 || extensions.contains(&files::extension(entry.path()).as_str()) {
-            found.push(Found::at(root, entry.into_path(), is_file));
-        }
+        })?);
     }
-    // By length first, so that 2.txt comes before 10.txt.
-    found.sort_by_cached_key(|Found { path, split, .. }| {
-        (*split, path.parent().map(Path::to_owned), path.as_os_str().len(), path.clone())
+    let keep = |entry: walkdir::DirEntry| {
+        let is_file = !entry.file_type().is_dir();
+        let is_wanted = !is_file || entry.depth() == 0 || extensions.contains(&files::extension(entry.path()).as_str());
+        is_wanted.then(|| Found::at(root, entry.into_path(), is_file))
+    };
+    let mut found: Vec<_> = entries.into_par_iter().filter_map(keep).collect();
+    found.par_sort_by_cached_key(|Found { path, split, .. }| {
+        // Bytes compare several times faster than paths, and in the same order once the separator is the least.
+        let bytes: Vec<_> =
+            path.as_os_str().as_encoded_bytes().iter().map(|&byte| if byte == b'/' { 0 } else { byte }).collect();
+        let folder = bytes[..bytes.iter().rposition(|&byte| byte == 0).unwrap_or(0)].to_vec();
+        // By length first, so that 2.txt comes before 10.txt.
+        (*split, folder, bytes.len(), bytes)
     });
     Ok(found)
 }

@@ -30,7 +30,7 @@ pub(crate) use set::Set;
 pub(crate) use starter::describe_sets;
 pub(crate) use write::write_race;
 
-use crate::rows::Place;
+use crate::rows::{Place, text_of};
 use crate::{Registry, Result};
 
 pub(crate) fn register(registry: &mut Registry) {
@@ -56,6 +56,12 @@ pub(crate) fn letter_index(answer: &str) -> Option<usize> {
         [letter @ b'a'..=b'z'] => Some(usize::from(letter - b'a')),
         _ => None,
     }
+}
+
+/// None unless there are two or more, and each is text.
+fn option_texts(options: &[serde_json::Value]) -> Option<Vec<String>> {
+    let texts: Option<Vec<_>> = options.iter().map(|option| text_of(option).map(String::from)).collect();
+    texts.filter(|texts| texts.len() >= 2)
 }
 
 /// What a question is used for.

@@ -134,8 +134,7 @@ fn answered(
     options: &[Value],
     answer: &Value,
 ) -> Result<(Vec<String>, Option<usize>), Rejected> {
-    let options = options.iter().map(|option| text_of(option).map(String::from)).collect::<Option<Vec<_>>>();
-    let Some(options) = options.filter(|options| options.len() >= 2) else {
+    let Some(options) = super::option_texts(options) else {
         let problem = Problem::in_file(path, format!("question {number} needs two or more options, each of them text"));
         return Err(Rejected::question(problem, Flaw::TooFewOptions));
     };

@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
+use rayon::prelude::*;
+
 use super::{Example, Passage, Question, Remarks, Split, splitting};
 use crate::error::Problems;
 use crate::spec::{Sampling, Splitting};
 use crate::{Problem, Result, Seed, fingerprint};
+
+const HASHED_AT_ONCE: usize = 256;
 
 /// The questions of one `[data.NAME]`.
 #[derive(Clone, Debug)]
@@ -37,12 +41,13 @@ impl Set {
         problems.check()?;
         let splits = Split::ALL.map(|split| {
             let mut kept: Vec<_> = passages.extract_if(.., |passage| passage.split == Some(split)).collect();
-            sample(&mut kept, sampling.limit.of(split).unwrap_or(usize::MAX), seed.of("limit"));
+            kept.retain(|passage| !passage.questions.is_empty());
+            sampling.limit.of(split).inspect(|&limit| sample(&mut kept, limit, seed.of("limit")));
             kept
         });
         let evaluated = fingerprint::of(&&splits[1..]);
         Ok(Self {
-            fingerprint: fingerprint::of(&(&splits[0], &evaluated)),
+            fingerprint: whole_hash(&splits[0].iter().collect::<Vec<_>>(), &evaluated),
             evaluated,
             splits: splits.map(Example::all_of),
         })
@@ -59,9 +64,14 @@ impl Set {
     pub fn without_training(&self, is_unwanted: impl Fn(&Passage) -> bool) -> Self {
         let mut set = self.clone();
         set.splits[Split::Train as usize].retain(|example| !is_unwanted(example.passage()));
-        set.fingerprint = fingerprint::of(&(set.passages(Split::Train), &set.evaluated));
+        set.fingerprint = whole_hash(&set.passages(Split::Train), &set.evaluated);
         set
     }
+}
+
+fn whole_hash(training: &[&Passage], evaluated: &str) -> String {
+    let parts: Vec<_> = training.par_chunks(HASHED_AT_ONCE).map(|passages| fingerprint::of(&passages)).collect();
+    fingerprint::of(&(parts, evaluated))
 }
 
 fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Splitting>, seed: Seed) -> Result<()> {

@@ -91,3 +91,14 @@ fn files_as_people_save_them_give_the_same_trial() {
     }
     assert_eq!(lab.train(&[]).dir(), clean.dir());
 }
+
+#[test]
+fn wrong_cluster_settings_and_a_missing_sbatch_are_explained() {
+    let lab = Lab::new();
+    assert_mentions(&lab.refusal("run spec.toml --detach", &[]), &["--launcher slurm"]);
+    let (_, message) =
+        crate::lab::expect(lab.command("run spec.toml --launcher slurm", &[]).env("PATH", lab.path("bert")), 2);
+    assert_mentions(&message, &["cannot start `sbatch`", "--launcher local"]);
+    lab.write("tripos.toml", "[slurm]\npartion = 'a'");
+    assert_mentions(&lab.refusal("check spec.toml", &[]), &["tripos.toml", "did you mean `partition`?"]);
+}

@@ -46,7 +46,16 @@ impl Lab {
     }
 
     pub fn with_spec(spec: &str) -> Self {
-        let lab = Self(TempDir::new().unwrap().into());
+        Self::within(TempDir::new().unwrap(), spec)
+    }
+
+    /// In a folder whose name starts so.
+    pub fn named(start: &str) -> Self {
+        Self::within(TempDir::with_prefix(start).unwrap(), SPEC)
+    }
+
+    fn within(folder: TempDir, spec: &str) -> Self {
+        let lab = Self(folder.into());
         tiny_bert::write(&lab.path("bert"));
         lab.write("spec.toml", spec);
         lab

@@ -1,6 +1,6 @@
 //! Tests that use Tripos from outside: through the binary, or through the public API.
 //!
-//! Those that need the hub, WordNet or RACE are ignored by a plain `cargo test`; `scripts/test` runs them.
+//! Those that need the hub, WordNet, Slurm or RACE are ignored by a plain `cargo test`; `scripts/test` runs them.
 
 mod augmentation;
 mod bad_input;
@@ -11,17 +11,21 @@ mod comparing;
 mod curricula;
 mod disk;
 mod ensembles;
+mod experiments;
 mod formats;
 mod hub;
 #[cfg(target_os = "linux")]
 mod jobs;
 mod lab;
 mod learning;
+mod on_slurm;
 mod own_data;
 mod plugins;
 mod real_data;
 mod reporting;
 mod resuming;
+mod scripts;
+mod speed_settings;
 mod store;
 mod sweeps;
 mod tiny_bert;

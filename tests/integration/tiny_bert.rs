@@ -19,10 +19,14 @@ const WORDS: &str = "[PAD] [UNK] [CLS] [SEP] [MASK] . ? _ what did not buy bough
 pub type Tensors = BTreeMap<String, (Vec<usize>, Vec<f32>)>;
 
 pub fn write(folder: &Path) {
+    write_sized(folder, 2, 48);
+}
+
+pub fn write_sized(folder: &Path, layers: usize, positions: usize) {
     let words: Vec<_> = WORDS.split(' ').collect();
     let config = json!({
-        "model_type": "bert", "vocab_size": words.len(), "hidden_size": HIDDEN, "num_hidden_layers": 2,
-        "num_attention_heads": 2, "intermediate_size": 2 * HIDDEN, "max_position_embeddings": 48, "type_vocab_size": 2,
+        "model_type": "bert", "vocab_size": words.len(), "hidden_size": HIDDEN, "num_hidden_layers": layers,
+        "num_attention_heads": 2, "intermediate_size": 2 * HIDDEN, "max_position_embeddings": positions, "type_vocab_size": 2,
         "hidden_act": "gelu", "hidden_dropout_prob": 0.1, "attention_probs_dropout_prob": 0.1,
     });
     fs::create_dir_all(folder).unwrap();
@@ -35,7 +39,7 @@ pub fn write(folder: &Path) {
         let values = (0..shape.iter().product()).map(|_| centre + random.random_range(-0.5..0.5)).collect();
         tensors.insert(format!("bert.{name}"), (shape.to_vec(), values));
     };
-    for (table, rows) in [("word", words.len()), ("position", 48), ("token_type", 2)] {
+    for (table, rows) in [("word", words.len()), ("position", positions), ("token_type", 2)] {
         add(format!("embeddings.{table}_embeddings.weight"), &[rows, HIDDEN], 0.0);
     }
     let (square, norm) = (&[HIDDEN, HIDDEN][..], &[HIDDEN][..]);
@@ -49,7 +53,8 @@ pub fn write(folder: &Path) {
         ("output.dense", &[HIDDEN, 2 * HIDDEN]),
         ("output.LayerNorm", norm),
     ];
-    let layers = (0..2).flat_map(|index| layer.map(|(name, shape)| (format!("encoder.layer.{index}.{name}"), shape)));
+    let layers =
+        (0..layers).flat_map(|index| layer.map(|(name, shape)| (format!("encoder.layer.{index}.{name}"), shape)));
     for (name, shape) in layers.chain([("embeddings.LayerNorm".into(), norm), ("pooler.dense".into(), square)]) {
         add(format!("{name}.weight"), shape, f32::from(shape.len() == 1));
         add(format!("{name}.bias"), &shape[..1], 0.0);

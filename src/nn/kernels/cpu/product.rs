@@ -13,13 +13,17 @@ use super::matrix::{View, add_to};
 /// A block of the right factor is `DEPTH` by `BREADTH`, and stays in the second-level cache.
 const DEPTH: usize = 256;
 const BREADTH: usize = 384;
-/// Rows of the left factor that are copied at once.
+/// Rows of a transposed left factor that are copied at once.
 const HEIGHT: usize = 48;
 /// Multiplications that are not worth another thread.
 const SMALL: usize = 1 << 21;
 /// A result of up to this size is shared out along the sum, in parts of `PART` terms.
 const SMALL_RESULT: usize = 1 << 16;
 const PART: usize = 512;
+/// Values in a cache line.
+const LINE: usize = 16;
+/// The side of what is transposed at once.
+const SQUARE: usize = 8;
 /// Room for the widest tile's overhang, and for aligning it.
 const SPARE: usize = 64;
 
@@ -130,21 +134,28 @@ impl Task<'_> {
             pack(self.right.block([from, 0], [terms, columns]), rights);
             for top in (0..rows).step_by(HEIGHT) {
                 let left = self.left.block([top, from], [HEIGHT.min(rows - top), terms]);
-                // Either way, the copy reads and writes runs of neighbours.
                 let is_by_row = left.strides[1] == 1;
-                if is_by_row {
-                    (0..left.shape[0]).for_each(|row| lefts[row * DEPTH..][..terms].copy_from_slice(left.row(row)));
-                } else {
+                if !is_by_row {
                     pack(left.transposed(), lefts.as_chunks_mut::<ROWS>().0);
                 }
                 for row in (0..left.shape[0]).step_by(ROWS) {
-                    for (column, right) in (0..columns).step_by(COLUMNS).zip(rights.chunks(terms)) {
-                        let tile = self.block([top + row, column], [ROWS, COLUMNS]);
-                        tile.prefetch();
+                    // Rows that overhang repeat the last, and are not stored.
+                    let last = left.shape[0] - 1 - row;
+                    let starts: [_; ROWS] = std::array::from_fn(|at| (row + at.min(last)) * left.strides[0]);
+                    for (panel, right) in rights.chunks(terms).take(columns.div_ceil(COLUMNS)).enumerate() {
+                        let tile = self.block([top + row, panel * COLUMNS], [ROWS, COLUMNS]);
+                        // Each tile fetches a row of the next strip.
+                        let ahead = (row + ROWS + panel % ROWS) * left.strides[0];
                         let sums: [[_; VECTORS]; ROWS] = if is_by_row {
-                            multiply(simd, &lefts[row * DEPTH..], [DEPTH, 1], right)
+                            tile.multiply(
+                                simd,
+                                (left.values, starts, 1),
+                                right,
+                                left.values.as_ptr().wrapping_add(ahead),
+                            )
                         } else {
-                            multiply(simd, &lefts[row * terms..], [1, ROWS], right)
+                            let starts = std::array::from_fn(|at| at);
+                            tile.multiply(simd, (&lefts[row * terms..], starts, ROWS), right, lefts.as_ptr())
                         };
                         tile.store::<S, ROWS, VECTORS, COLUMNS>(simd, sums);
                     }
@@ -154,16 +165,45 @@ impl Task<'_> {
         }
     }
 
+    /// `left` is values, where each row starts in them, and the distance between terms. On the way, this fetches the
+    /// tile and a row at `ahead` into the cache, a line at a time.
     #[inline(always)]
-    fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        for row in 0..self.left.shape[0] {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            for column in (0..=self.right.shape[1]).step_by(16) {
-                // SAFETY: a prefetch reads nothing.
-                unsafe { _mm_prefetch::<_MM_HINT_T0>(self.output.0.wrapping_add(row * self.output.1 + column).cast()) };
+    fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+        &self,
+        simd: S,
+        (left, starts, stride): (&[f32], [usize; ROWS], usize),
+        right: &[[f32; COLUMNS]],
+        ahead: *const f32,
+    ) -> [[S::f32s; VECTORS]; ROWS] {
+        assert!(COLUMNS == VECTORS * S::F32_LANES && left.len() > starts[ROWS - 1] + (right.len() - 1) * stride);
+        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
+        let mut add_term = {
+            #[inline(always)]
+            |term: usize| {
+                // SAFETY: both reads were checked above, since the starts ascend.
+                let right = unsafe { right.as_ptr().add(term).cast::<[S::f32s; VECTORS]>().read_unaligned() };
+                for (sums, start) in sums.iter_mut().zip(starts) {
+                    let left = simd.splat_f32s(unsafe { *left.get_unchecked(start + term * stride) });
+                    for vector in 0..VECTORS {
+                        sums[vector] = simd.mul_add_e_f32s(left, right[vector], sums[vector]);
+                    }
+                }
+            }
+        };
+        for line in 0..right.len() / LINE {
+            prefetch(ahead.wrapping_add(line * LINE));
+            if line < ROWS {
+                let row = self.output.0.wrapping_add(line * self.output.1);
+                (0..=COLUMNS / LINE).for_each(|part| prefetch(row.wrapping_add(part * LINE)));
+            }
+            for term in line * LINE..(line + 1) * LINE {
+                add_term(term);
             }
         }
+        for term in right.len() / LINE * LINE..right.len() {
+            add_term(term);
+        }
+        sums
     }
 
     #[inline(always)]
@@ -224,6 +264,8 @@ fn pack<const WIDTH: usize>(view: View<'_>, packed: &mut [[f32; WIDTH]]) {
     }
     if view.strides[1] == 1 {
         for row in 0..rows {
+            let ahead = view.values.as_ptr().wrapping_add((row + 4) * view.strides[0]);
+            (0..=columns / LINE).for_each(|line| prefetch(ahead.wrapping_add(line * LINE)));
             let (whole, rest) = view.row(row).as_chunks::<WIDTH>();
             for (panel, values) in whole.iter().enumerate() {
                 packed[panel * rows + row] = *values;
@@ -234,47 +276,33 @@ fn pack<const WIDTH: usize>(view: View<'_>, packed: &mut [[f32; WIDTH]]) {
         }
     } else {
         assert_eq!(view.strides[0], 1);
+        let (lines, size) = (view.transposed(), if WIDTH.is_multiple_of(SQUARE) { SQUARE } else { WIDTH + columns });
+        let (whole_columns, whole_rows) = (columns / size * size, rows / SQUARE * SQUARE);
+        for column in (0..whole_columns).step_by(SQUARE) {
+            let sources: [_; SQUARE] = std::array::from_fn(|at| lines.row(column + at).as_chunks::<SQUARE>().0);
+            let panel = packed[column / WIDTH * rows..][..rows].as_chunks_mut::<SQUARE>().0;
+            for (index, packed) in panel.iter_mut().enumerate() {
+                let square = sources.map(|source| source[index]);
+                for (row, packed) in packed.iter_mut().enumerate() {
+                    packed[column % WIDTH..][..SQUARE].copy_from_slice(&square.map(|line| line[row]));
+                }
+            }
+        }
         for column in 0..columns {
-            let panel = &mut packed[column / WIDTH * rows..][..rows];
-            for (packed, &value) in panel.iter_mut().zip(view.transposed().row(column)) {
-                packed[column % WIDTH] = value;
+            for row in if column < whole_columns { whole_rows } else { 0 }..rows {
+                packed[column / WIDTH * rows + row][column % WIDTH] = lines.row(column)[row];
             }
         }
     }
 }
 
 #[inline(always)]
-fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
-    simd: S,
-    left: &[f32],
-    strides: [usize; 2],
-    right: &[[f32; COLUMNS]],
-) -> [[S::f32s; VECTORS]; ROWS] {
-    assert!(COLUMNS == VECTORS * S::F32_LANES && left.len() > (ROWS - 1) * strides[0] + (right.len() - 1) * strides[1]);
-    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
-    let mut add_term = {
-        #[inline(always)]
-        |term: usize| {
-            // SAFETY: both reads were checked above.
-            let right = unsafe { right.as_ptr().add(term).cast::<[S::f32s; VECTORS]>().read_unaligned() };
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let left = simd.splat_f32s(unsafe { *left.get_unchecked(row * strides[0] + term * strides[1]) });
-                for vector in 0..VECTORS {
-                    sums[vector] = simd.mul_add_e_f32s(left, right[vector], sums[vector]);
-                }
-            }
-        }
-    };
-    for four in 0..right.len() / 4 {
-        add_term(4 * four);
-        add_term(4 * four + 1);
-        add_term(4 * four + 2);
-        add_term(4 * four + 3);
+fn prefetch(_value: *const f32) {
+    // SAFETY: a prefetch reads nothing.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_value.cast());
     }
-    for term in right.len() / 4 * 4..right.len() {
-        add_term(term);
-    }
-    sums
 }
 
 #[cfg(test)]

@@ -1,0 +1,96 @@
+//! The specs that come with Tripos, and those that `init` writes.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+use tripos::{Backend, Machine, Registry, Spec, Status};
+
+use crate::lab::{Lab, assert_mentions, column};
+use crate::tiny_bert;
+
+/// Ten passages that differ, each with one question.
+fn table(columns: &str) -> String {
+    let rows = (0..10).map(|index| format!("tom bought the pen {index},what did tom buy?,pen,hat,A\n"));
+    format!("{columns}\n{}", rows.collect::<String>())
+}
+
+/// A copy of the specs, with toy data where they look for the real.
+fn lab_with_specs() -> (Lab, Vec<String>) {
+    let (lab, root, mut specs) = (Lab::new(), Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
+    for folder in ["experiments", "plugins/python"] {
+        for file in
+            fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+        {
+            let name = format!("{folder}/{}", file.file_name().unwrap().display());
+            lab.write(&name, fs::read(file).unwrap());
+            specs.extend(name.ends_with(".toml").then_some(name));
+        }
+    }
+    for (index, split) in ["train", "dev", "test"].into_iter().cycle().take(12).enumerate() {
+        for folder in [format!("RACE/{split}/middle"), format!("RACE/{split}/high"), format!("RACE-C/{split}")] {
+            lab.write_passage(
+                &format!("data/{folder}/{index}.txt"),
+                &format!("anna bought the hat {folder} {index}"),
+                "B",
+            );
+        }
+    }
+    lab.write("data/race-c-sample.csv", table("passage,question,A,B,answer"));
+    tiny_bert::write_sized(&lab.path("deep"), 8, 512);
+    (lab, specs)
+}
+
+#[test]
+#[ignore = "needs WordNet and Python"]
+fn every_experiment_is_sound_and_runs_at_toy_size() {
+    let ((lab, specs), registry, mut machine) = (lab_with_specs(), Registry::builtin(), Machine::default());
+    (machine.runs, machine.backend) = (lab.path("runs"), Some(Backend::Flex));
+    assert!(specs.len() > 12);
+    for spec in specs {
+        let encoder = format!("model.encoder={}", lab.path("deep").display());
+        let planned = lab.json(&format!("check {spec}"), &[&encoder]);
+        let mut toy = vec![encoder, "seeds=[1]".to_owned()];
+        toy.extend(spec.contains("quickstart").then(|| "train.epochs=0.02".to_owned()));
+        let loaded = Spec::load(&registry, &lab.path(&spec), &toy).unwrap();
+        let trials = tripos::run(&registry, &loaded, &machine).unwrap().trials;
+        assert_eq!(json!(trials.iter().map(|trial| &trial.arm).collect::<Vec<_>>()), column(&planned["arms"], "name"));
+        assert!(trials.iter().all(|trial| matches!(trial.status, Status::Done | Status::Collapsed)), "{trials:?}");
+    }
+}
+
+#[test]
+fn init_writes_a_spec_that_runs_and_never_overwrites() {
+    let lab = Lab::new();
+    assert_mentions(&lab.stdout("init", &[]), &["tripos run study.toml"]);
+    assert_eq!(lab.json("check study.toml", &["model.encoder=bert"])["trials"], 6);
+    assert_mentions(&lab.refusal("init", &[]), &["never overwrites"]);
+
+    lab.write("it's\"odd\".csv", table("story,ask,x,y,gold"));
+    let columns = "--column passage=story --column question=ask --column options=x,y --column answer=gold";
+    lab.stdout(&format!("init it's\"odd\".csv --out specs/mine.toml {columns}"), &[]);
+    let result = lab.json("run specs/mine.toml", &["model.encoder=bert", "input.max_length=48", "seeds=[1]"]);
+    assert_eq!(column(&result["trials"], "arm"), json!(["full", "no_passage"]));
+    assert!(result["run"].as_str().unwrap().ends_with("mine/v0001"));
+}
+
+#[test]
+fn init_makes_a_set_of_each_level_and_explains_what_cannot_be_trained_on() {
+    let (lab, _) = lab_with_specs();
+    lab.stdout("init data/RACE", &[]);
+    let planned = lab.json("check study.toml", &["model.encoder=deep"]);
+    assert_eq!(planned["arms"][0]["stages"][0]["sets"], json!(["high", "middle"]));
+    lab.write("test.csv", table("passage,question,A,B,answer"));
+    assert_mentions(&lab.refusal("init test.csv --out other.toml", &[]), &["dev or test"]);
+    assert!(!lab.path("other.toml").exists());
+}
+
+#[test]
+fn completions_name_commands_and_flags_and_no_internal_ones() {
+    let lab = Lab::new();
+    for shell in ["bash", "zsh", "fish"] {
+        let script = lab.stdout(&format!("completions {shell}"), &[]);
+        assert_mentions(&script, &["ensemble", "gradient-checkpointing"]);
+        assert!(!script.contains("worker"));
+    }
+}

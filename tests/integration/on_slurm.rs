@@ -1,0 +1,144 @@
+//! `--launcher slurm`, against the real Slurm that `scripts/slurm` starts.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, assert_mentions, column, expect, signal, wait_until};
+
+const LONG: [&str; 2] = ["train.epochs=40", "train.checkpoint_every=23"];
+const RESULTS: [&str; 4] =
+    ["metrics.jsonl", "predictions/dev.jsonl", "predictions/test.jsonl", "model/model.safetensors"];
+
+/// Each task leaves its process id and its job id in the file `task`.
+fn lab_with(lab: Lab, settings: &str) -> Lab {
+    assert!(std::env::var_os("TRIPOS_TEST_SLURM").is_some(), "run this through scripts/slurm, never on a real cluster");
+    let setup = "setup = ['echo $$ $SLURM_JOB_ID > task']";
+    lab.write("tripos.toml", format!("launcher = 'slurm'\n[slurm]\ntime = 10\n{setup}\n{settings}"));
+    lab
+}
+
+fn slurm(line: &str) -> String {
+    let words: Vec<_> = line.split(' ').collect();
+    expect(Command::new(words[0]).args(&words[1..]), 0).0.trim().to_owned()
+}
+
+/// A run whose only trial is frozen in mid-training.
+struct Frozen {
+    run: Child,
+    folder: PathBuf,
+    process: u32,
+    job: String,
+}
+
+fn freeze(lab: &Lab) -> Frozen {
+    let run = lab.start("", &LONG);
+    wait_until(|| !lab.trials_with("resume.safetensors").is_empty());
+    let task = lab.read("task");
+    let (process, job) = task.trim().split_once(' ').unwrap();
+    signal(process.parse().unwrap(), libc::SIGSTOP);
+    Frozen { run, folder: lab.trials_with("log").remove(0), process: process.parse().unwrap(), job: job.to_owned() }
+}
+
+fn assert_ends_as_if_uninterrupted(lab: &Lab) {
+    let [resumed, straight] = ["", "--launcher local --runs straight"].map(|flags| lab.run(flags, &LONG).remove(0));
+    assert_mentions(&resumed.read("log"), &["resuming after step"]);
+    for file in RESULTS {
+        assert!(
+            fs::read(resumed.folder.join(file)).unwrap() == fs::read(straight.folder.join(file)).unwrap(),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/slurm"]
+fn a_sweep_in_an_awkward_folder_gives_the_same_predictions_as_a_local_one() {
+    let lab = lab_with(Lab::named("it's \"100%j\" $HOME `x` \\ "), "array_size = 2\nconcurrency = 2");
+    let sweep = ["sweep.axes={ 'train.learning_rate' = [1e-2, 1e-3, 1e30] }"];
+    let [remote, local] = ["run spec.toml --json", "run spec.toml --json --launcher local --runs local"].map(|line| {
+        let (stdout, stderr) = expect(&mut lab.command(line, &sweep), 1);
+        (serde_json::from_str::<Value>(&stdout).unwrap()["trials"].clone(), stderr)
+    });
+    assert_mentions(&remote.1, &["an array of 2", "an array of 1", "turned NaN"]);
+    assert_eq!(column(&remote.0, "status"), column(&local.0, "status"));
+    for (trial, file) in [0, 1].into_iter().flat_map(|trial| RESULTS.map(|file| (trial, file))) {
+        let read = |trials: &Value| fs::read(lab.path(trials[trial]["dir"].as_str().unwrap()).join(file)).unwrap();
+        assert!(read(&remote.0) == read(&local.0), "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/slurm"]
+fn a_cancelled_trial_fails_alone_and_resumes() {
+    let lab = lab_with(Lab::new(), "");
+    let Frozen { run, job, .. } = freeze(&lab);
+    slurm(&format!("scancel {job}"));
+    let output = run.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["was cancelled or died", "CANCELLED", "run again"]);
+    assert_ends_as_if_uninterrupted(&lab);
+}
+
+#[test]
+#[ignore = "needs scripts/slurm"]
+fn at_the_time_limit_a_trial_saves_and_requeues_itself() {
+    let lab = lab_with(Lab::new(), "");
+    let Frozen { mut run, process, folder, .. } = freeze(&lab);
+    signal(process, libc::SIGUSR1);
+    signal(process, libc::SIGCONT);
+    assert_eq!(run.wait().unwrap().code(), Some(0));
+    assert_mentions(&fs::read_to_string(folder.join("log")).unwrap(), &["saved at step", "requeued"]);
+    assert_ends_as_if_uninterrupted(&lab);
+}
+
+#[test]
+#[ignore = "needs scripts/slurm"]
+fn a_job_that_overlaps_its_predecessor_leaves_one_whole_result() {
+    let lab = lab_with(Lab::new(), "");
+    let Frozen { mut run, process, folder, job } = freeze(&lab);
+    expect(lab.command("worker --slurm", &[]).arg(&folder), 0);
+    let files =
+        || ["trial.json"].iter().chain(&RESULTS).map(|file| fs::read(folder.join(file)).unwrap()).collect::<Vec<_>>();
+    let published = files();
+    signal(process, libc::SIGCONT);
+    wait_until(|| slurm(&format!("squeue --noheader --jobs {job}")).is_empty());
+    assert!(files() == published && !folder.join("resume.safetensors").exists());
+    assert_eq!(run.wait().unwrap().code(), Some(0));
+    assert_ends_as_if_uninterrupted(&lab);
+}
+
+#[test]
+#[ignore = "needs scripts/slurm"]
+fn a_detached_run_is_collected_later_and_ctrl_c_cancels_only_its_own_jobs() {
+    let lab = lab_with(Lab::new(), "options = ['--hold']");
+    assert_eq!(column(&lab.json("run spec.toml --detach", &[])["trials"], "status"), json!(["pending"]));
+    let arrays = || {
+        let tickets =
+            lab.trials_with("slurm.json").into_iter().map(|trial| fs::read(trial.join("slurm.json")).unwrap());
+        tickets.map(|ticket| serde_json::from_slice::<Value>(&ticket).unwrap()["array"].as_str().unwrap().to_owned())
+    };
+    let queued = || slurm(&format!("squeue --noheader --format=%F --name {}", arrays().collect::<Vec<_>>().join(",")));
+    let first = queued();
+
+    let run = lab.start("", &["seeds=[1, 2]"]);
+    wait_until(|| queued().lines().count() == 2);
+    signal(run.id(), libc::SIGINT);
+    let output = run.wait_with_output().unwrap();
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["an array of 1", "an earlier run's jobs go on"]);
+    assert_eq!((output.status.code(), queued()), (Some(130), first.clone()));
+
+    slurm(&format!("scontrol release {first}"));
+    let (stdout, stderr) = expect(&mut lab.command("run spec.toml --json", &[]), 0);
+    assert!(!stderr.contains("submitted"), "{stderr}");
+    assert_eq!(serde_json::from_str::<Value>(&stdout).unwrap()["trials"][0]["steps"], 10);
+}
+
+#[test]
+#[ignore = "needs scripts/slurm"]
+fn what_slurm_refuses_is_passed_on() {
+    let message = lab_with(Lab::new(), "partition = 'nowhere'").refusal("run spec.toml", &[]);
+    assert_mentions(&message, &["`sbatch` failed", "partition", "tripos.toml"]);
+}
