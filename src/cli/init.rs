@@ -37,7 +37,12 @@ impl Init {
             let problem = Problem::in_file(&self.out, "this exists already, and Tripos never overwrites it");
             return Err(problem.hint("name another file with `--out`").into());
         }
-        let text = self.path.as_ref().map_or_else(|| Ok(QUICKSTART.to_owned()), |path| self.starter(path))?;
+        let name = Some(title_of(&self.out)).filter(|name| spec::is_spec_name(name)).unwrap_or("study".to_owned());
+        let name = format!("name = {}", toml_of(&name.into()));
+        let text = match &self.path {
+            Some(path) => format!("{name}\nseeds = [1, 2, 3]\n{}\n{STARTER}", self.sets(path)?),
+            None => QUICKSTART.replace("name = \"quickstart\"", &name),
+        };
         files::write_whole(&self.out, |writer| writer.write_all(text.as_bytes()))?;
         self.output.print(&Report { spec: self.out.clone() }, |Report { spec }| {
             let spec = spec.display().to_string();
@@ -45,7 +50,7 @@ impl Init {
         })
     }
 
-    fn starter(&self, path: &Path) -> Result<String> {
+    fn sets(&self, path: &Path) -> Result<String> {
         let (passages, shape) = (self.input.read(path)?, self.input.shape()?);
         let mut sets = String::new();
         for (name, mut settings) in describe_sets(path, &self.seen_from_the_spec(path)?, &shape, &passages)? {
@@ -54,8 +59,7 @@ impl Init {
             sets += &format!("\n[data.{}]\n", if is_bare { name } else { toml_of(&name.into()) });
             sets.extend(settings.iter().map(|(key, value)| format!("{key} = {}\n", toml_of(value))));
         }
-        let name = Some(title_of(&self.out)).filter(|name| spec::is_spec_name(name)).unwrap_or("study".to_owned());
-        Ok(format!("name = {}\nseeds = [1, 2, 3]\n{sets}\n{STARTER}", toml_of(&name.into())))
+        Ok(sets)
     }
 
     /// Paths in a spec are relative to its folder.

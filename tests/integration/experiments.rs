@@ -64,6 +64,7 @@ fn init_writes_a_spec_that_runs_and_never_overwrites() {
     let lab = Lab::new();
     assert_mentions(&lab.stdout("init", &[]), &["tripos run study.toml"]);
     assert_eq!(lab.json("check study.toml", &["model.encoder=bert"])["trials"], 6);
+    assert_mentions(&lab.read("study.toml"), &["name = \"study\""]);
     assert_mentions(&lab.refusal("init", &[]), &["never overwrites"]);
 
     lab.write("it's\"odd\".csv", table("story,ask,x,y,gold"));
@@ -80,8 +81,8 @@ fn init_makes_a_set_of_each_level_and_explains_what_cannot_be_trained_on() {
     lab.stdout("init data/RACE", &[]);
     let planned = lab.json("check study.toml", &["model.encoder=deep"]);
     assert_eq!(planned["arms"][0]["stages"][0]["sets"], json!(["high", "middle"]));
-    lab.write("test.csv", table("passage,question,A,B,answer"));
-    assert_mentions(&lab.refusal("init test.csv --out other.toml", &[]), &["dev or test"]);
+    lab.write("only/test.csv", table("passage,question,A,B,answer"));
+    assert_mentions(&lab.refusal("init only --out other.toml", &[]), &["dev or test"]);
     assert!(!lab.path("other.toml").exists());
 }
 

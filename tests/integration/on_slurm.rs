@@ -12,10 +12,10 @@ const LONG: [&str; 2] = ["train.epochs=40", "train.checkpoint_every=23"];
 const RESULTS: [&str; 4] =
     ["metrics.jsonl", "predictions/dev.jsonl", "predictions/test.jsonl", "model/model.safetensors"];
 
-/// Each task leaves its process id and its job id in the file `task`.
+/// Each task leaves its process id and its job id in the file `task`, and adds its index to `starts`.
 fn lab_with(lab: Lab, settings: &str) -> Lab {
     assert!(std::env::var_os("TRIPOS_TEST_SLURM").is_some(), "run this through scripts/slurm, never on a real cluster");
-    let setup = "setup = ['echo $$ $SLURM_JOB_ID > task']";
+    let setup = "setup = ['echo $$ $SLURM_JOB_ID > task', 'echo $SLURM_ARRAY_TASK_ID >> starts']";
     lab.write("tripos.toml", format!("launcher = 'slurm'\n[slurm]\ntime = 10\n{setup}\n{settings}"));
     lab
 }
@@ -25,7 +25,7 @@ fn slurm(line: &str) -> String {
     expect(Command::new(words[0]).args(&words[1..]), 0).0.trim().to_owned()
 }
 
-/// A run whose only trial is frozen in mid-training.
+/// A run whose last trial is frozen in mid-training.
 struct Frozen {
     run: Child,
     folder: PathBuf,
@@ -33,13 +33,19 @@ struct Frozen {
     job: String,
 }
 
-fn freeze(lab: &Lab) -> Frozen {
-    let run = lab.start("", &LONG);
+fn freeze(lab: &Lab, seeds: &[u64]) -> Frozen {
+    let run = lab.start("", &[LONG[0], LONG[1], &format!("seeds={seeds:?}")]);
+    wait_until(|| lab.path("starts").exists() && lab.read("starts").lines().count() == seeds.len());
     wait_until(|| !lab.trials_with("resume.safetensors").is_empty());
     let task = lab.read("task");
     let (process, job) = task.trim().split_once(' ').unwrap();
     signal(process.parse().unwrap(), libc::SIGSTOP);
-    Frozen { run, folder: lab.trials_with("log").remove(0), process: process.parse().unwrap(), job: job.to_owned() }
+    Frozen {
+        run,
+        folder: lab.trials_with("resume.safetensors").remove(0),
+        process: process.parse().unwrap(),
+        job: job.to_owned(),
+    }
 }
 
 fn assert_ends_as_if_uninterrupted(lab: &Lab) {
@@ -73,8 +79,8 @@ fn a_sweep_in_an_awkward_folder_gives_the_same_predictions_as_a_local_one() {
 #[test]
 #[ignore = "needs scripts/slurm"]
 fn a_cancelled_trial_fails_alone_and_resumes() {
-    let lab = lab_with(Lab::new(), "");
-    let Frozen { run, job, .. } = freeze(&lab);
+    let lab = lab_with(Lab::named("100%j "), "");
+    let Frozen { run, job, .. } = freeze(&lab, &[1]);
     slurm(&format!("scancel {job}"));
     let output = run.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(1));
@@ -84,13 +90,14 @@ fn a_cancelled_trial_fails_alone_and_resumes() {
 
 #[test]
 #[ignore = "needs scripts/slurm"]
-fn at_the_time_limit_a_trial_saves_and_requeues_itself() {
-    let lab = lab_with(Lab::new(), "");
-    let Frozen { mut run, process, folder, .. } = freeze(&lab);
+fn at_the_time_limit_a_trial_saves_and_requeues_itself_alone() {
+    let lab = lab_with(Lab::new(), "concurrency = 1");
+    let Frozen { mut run, process, folder, .. } = freeze(&lab, &[2, 1]);
     signal(process, libc::SIGUSR1);
     signal(process, libc::SIGCONT);
     assert_eq!(run.wait().unwrap().code(), Some(0));
     assert_mentions(&fs::read_to_string(folder.join("log")).unwrap(), &["saved at step", "requeued"]);
+    assert_eq!(lab.read("starts"), "0\n1\n1\n");
     assert_ends_as_if_uninterrupted(&lab);
 }
 
@@ -98,7 +105,7 @@ fn at_the_time_limit_a_trial_saves_and_requeues_itself() {
 #[ignore = "needs scripts/slurm"]
 fn a_job_that_overlaps_its_predecessor_leaves_one_whole_result() {
     let lab = lab_with(Lab::new(), "");
-    let Frozen { mut run, process, folder, job } = freeze(&lab);
+    let Frozen { mut run, process, folder, job } = freeze(&lab, &[1]);
     expect(lab.command("worker --slurm", &[]).arg(&folder), 0);
     let files =
         || ["trial.json"].iter().chain(&RESULTS).map(|file| fs::read(folder.join(file)).unwrap()).collect::<Vec<_>>();

@@ -40,7 +40,10 @@ fn an_augmenter_gets_its_arguments_untouched_and_its_files_in_order() {
     let sent = lines(&lab.read("own/sent"));
     assert!(sent[0]["seed"] != sent[1]["seed"] && sent[0].get("label").is_none());
     assert_ne!(lab.train(&[&augment("['b', 'a']")]).dir(), trial.dir());
-    assert_mentions(&lab.stdout("data show spec.toml --count 99", &[&augment("['a']")]), &["sold"]);
+    assert_mentions(
+        &lab.stdout("data show spec.toml --count 99", &[&augment("['a']")]),
+        &["[UNK] the", "an augmented copy"],
+    );
 }
 
 #[test]

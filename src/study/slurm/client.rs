@@ -47,8 +47,7 @@ impl fmt::Display for Queue {
 
 /// Returns the job's id.
 pub fn submit(options: &[String], script: &Path) -> Result<String, Problem> {
-    let folder = script.parent().unwrap_or(script);
-    let printed = call(slurm("sbatch").arg("--parsable").args(options).arg(script).current_dir(folder));
+    let printed = call(slurm("sbatch").arg("--parsable").args(options).arg(script));
     let printed = printed.map_err(|problem| {
         problem.hint("check `[slurm]` in tripos.toml, or train on this machine with `--launcher local`")
     })?;

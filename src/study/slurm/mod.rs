@@ -144,7 +144,7 @@ impl Slurm<'_> {
         let trials = indices.iter().map(|&index| round.jobs[index].folder.path.as_path());
         let (script, path) = (script::of(self.settings, trials)?, folder.join(format!("{array}.sh")));
         files::write_whole(&path, |writer| writer.write_all(&script))?;
-        let options = self.settings.options(&array, indices.len(), compute, after);
+        let options = self.settings.options((&folder, &array), indices.len(), compute, after);
         let id = client::submit(&options, &path)?;
         self.say(&format!("submitted job {id} ({array}), an array of {}", indices.len()));
         round.own_arrays.push(array);

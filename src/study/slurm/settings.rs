@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -75,8 +76,14 @@ impl SlurmSettings {
         if wanted.map_or(self.gpus().is_some(), |device| device != Device::Cpu) { Device::Cuda(0) } else { Device::Cpu }
     }
 
-    /// The arguments of `sbatch`. Paths among them are relative to the script's folder.
-    pub(super) fn options(&self, array: &str, tasks: usize, compute: &Compute, after: Option<String>) -> Vec<String> {
+    /// The arguments of `sbatch`. Tasks print into `folder`.
+    pub(super) fn options(
+        &self,
+        (folder, array): (&Path, &str),
+        tasks: usize,
+        compute: &Compute,
+        after: Option<String>,
+    ) -> Vec<String> {
         let text = |word: &Option<Word>| word.as_ref().map(Word::to_string);
         let limit = self.concurrency.map(|limit| format!("%{limit}")).unwrap_or_default();
         let gpus = (compute.device != Device::Cpu).then(|| self.gpus().unwrap_or("1".to_owned()));
@@ -91,11 +98,14 @@ impl SlurmSettings {
             ("signal", Some(format!("B:USR1@{}", self.warning))),
         ];
         let chosen = chosen.into_iter().filter_map(|(key, value)| Some(format!("--{key}={}", value?)));
+        // Slurm reads the path as a pattern, in which a backslash cannot be written.
+        let folder = folder.display().to_string().replace('%', "%%");
+        let output = if folder.contains('\\') { "/dev/null".to_owned() } else { format!("{folder}/{array}_%a.log") };
         // Last, since the tasks are found by these.
         let fixed = [
             format!("--job-name={array}"),
             format!("--array=0-{}{limit}", tasks - 1),
-            format!("--output={array}_%a.log"),
+            format!("--output={output}"),
             "--open-mode=append".to_owned(),
         ];
         chosen.chain(["--requeue".to_owned()]).chain(self.options.iter().cloned()).chain(fixed).collect()
@@ -119,9 +129,9 @@ mod tests {
         if cfg!(feature = "libtorch") {
             let compute = Compute::of_trials(&machine).unwrap();
             assert_eq!(compute.settle(Precision::Auto), Ok(Precision::Bf16));
-            let options = machine.slurm.options("name", 5, &compute, None);
+            let options = machine.slurm.options(("/50%".as_ref(), "name"), 5, &compute, None);
             assert_eq!(options[..4], ["--partition=a b", "--gres=gpu:h100:1", "--cpus-per-task=4", "--time=90"]);
-            assert!(options.contains(&"--array=0-4%2".to_owned()));
+            assert_eq!(options[7..9], ["--array=0-4%2", "--output=/50%%/name_%a.log"]);
         }
     }
 }

@@ -28,7 +28,10 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     let (Some(Ticket { order, .. }), Some(mut record)) = (folder.ticket()?, folder.record()?) else {
         return Err(Problem::in_file(&folder.path, "this trial was not submitted, or has been removed since").into());
     };
-    let (log, job) = (folder.join_log()?, std::env::var("SLURM_JOB_ID").unwrap_or_default());
+    // Not SLURM_JOB_ID, which for one of the tasks names the whole array.
+    let job =
+        ["SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"].map(|name| std::env::var(name).unwrap_or_default()).join("_");
+    let log = folder.join_log()?;
     log.note(&format!("Slurm job {job} starts"));
     take_stderr(&log);
     let (watched, rival) = (folder.clone(), stop.clone());
