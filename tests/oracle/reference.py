@@ -112,7 +112,7 @@ class Trace:
         self.model.train()
         for batch in batches:
             with self.autocast():
-                loss = (compiled or self.model)(**batch).loss
+                loss = (self.model if compiled is None else compiled)(**batch).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, train["clip"] or math.inf)
             optimizer.step()

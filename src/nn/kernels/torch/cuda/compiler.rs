@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -118,7 +120,27 @@ fn load(gpu: usize, source: &str) -> Result<Loaded, String> {
     Ok([Handle(context), Handle(module)])
 }
 
+/// NVRTC opens its second library by name alone, which fails in PyTorch's wheel unless that is loaded already.
+fn load_builtins() -> Result<(), String> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: this is NVRTC's signature, and `dladdr` fills in a C string if it returns more than 0.
+    unsafe {
+        call!(c"nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int)?;
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(libc::dlsym(LIBRARY.0, c"nvrtcVersion".as_ptr()), &raw mut found) > 0 {
+            let nvrtc = Path::new(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()));
+            let builtins = nvrtc.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
+            libc::dlopen(
+                CString::new(builtins.as_os_str().as_bytes()).expect("it has no NUL").as_ptr(),
+                libc::RTLD_LAZY,
+            );
+        }
+    }
+    Ok(())
+}
+
 fn compile(source: &str, [major, minor]: [c_int; 2]) -> Result<Vec<u8>, String> {
+    load_builtins()?;
     let text = |text: &str| CString::new(text).expect("it has no NUL");
     let (source, target) = (text(source), text(&format!("--gpu-architecture=sm_{major}{minor}")));
     let (options, mut program, mut size) = ([target.as_ptr(), c"--use_fast_math".as_ptr()], null_mut(), 0);
