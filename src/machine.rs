@@ -158,7 +158,7 @@ impl fmt::Display for Device {
 pub enum Backend {
     /// Pure Rust, on the CPU.
     Flex,
-    /// Fused kernels on CPU and CUDA; needs the `libtorch` feature.
+    /// On the CPU and on CUDA; needs the `libtorch` feature.
     Libtorch,
 }
 

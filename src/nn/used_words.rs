@@ -33,6 +33,9 @@ impl UsedWords {
 
     /// Turns the gradient of those rows into that of the whole table.
     pub fn restore(self, gradients: &mut Weights) {
+        if !gradients.0.contains_key(&self.name) {
+            return;
+        }
         let few: Tensor<2> = gradients.get(&self.name);
         let whole = Tensor::zeros(self.shape, &few.device()).select_assign(0, self.rows, few, IndexingUpdateOp::Add);
         gradients.0[&self.name] = Weight { values: whole.flatten(0, 1), shape: self.shape.to_vec() };

@@ -37,7 +37,9 @@ def main() -> None:
     parser.add_argument("--tripos", default="target/release/tripos", help="the binary")
     binary = parser.parse_args().tripos
     with tempfile.TemporaryDirectory() as runs:
-        race, exam = ([binary, "run", f"{ROOT}/experiments/{name}.toml", "--runs", runs] for name in ("race", "quickstart"))
+        race, exam = (
+            [binary, "run", f"{ROOT}/experiments/{name}.toml", "--runs", runs] for name in ("race", "quickstart")
+        )
         race += ["--set", SMALL_BERT]
         cold, *warm = (to_first_step(race, Path(runs), seed) for seed in range(4))
         print(f"to the first step: {cold:.1f} s with a cold cache, {statistics.median(warm):.1f} s with a warm one")

@@ -28,7 +28,9 @@ def bench(binary: Path, flags: list[str], trace: Trace, arguments: argparse.Name
         ours.append(json.loads(tripos(binary, "bench", *flags, "--steps", str(arguments.steps), "--json")))
         torch.set_num_threads(ours[0]["threads"])
         device, warm_up = trace.model.to(ours[0]["device"]).device, ours[0]["warm_up_steps"]
-        batches = [{key: ids.to(device) for key, ids in batch.items()} for batch in trace.batches(warm_up + arguments.steps)]
+        batches = [
+            {key: ids.to(device) for key, ids in batch.items()} for batch in trace.batches(warm_up + arguments.steps)
+        ]
         if len(batches) < warm_up + arguments.steps:
             raise SystemExit(f"the spec has only {len(batches)} steps")
         for name, model in peers.items():

@@ -6,6 +6,7 @@ mod math;
 mod matrix;
 mod norm;
 mod product;
+mod tiles;
 
 pub use matrix::{Matrix, View};
 use matrix::{add_to, by_rows};
