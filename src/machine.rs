@@ -68,6 +68,15 @@ pub(crate) enum LauncherName {
 }
 
 impl Machine {
+    /// Sizes the pool that readers and kernels share, and returns that size. Any parallel work before this would fix it
+    /// at one thread for each core.
+    pub(crate) fn start_threads(&self) -> usize {
+        let threads = self.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        // Fails only where the pool has been sized already, which is an embedding program's right.
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        threads
+    }
+
     /// For work that this process does itself.
     pub(crate) fn here(self) -> Self {
         Self { launcher: LauncherName::Local, ..self }

@@ -37,6 +37,7 @@ pub(super) struct Predict {
 
 impl Predict {
     pub fn execute(self, registry: &Registry) -> Result<()> {
+        self.machine.load()?.start_threads();
         let (passages, run) = (Passage::in_input_order(self.input.read(&self.path)?), RunFolder::at(&self.model));
         let folder = run.as_ref().map_or_else(|| EnsembleFolder { path: self.model.clone() }, RunFolder::ensemble);
         let print = |predictions: &[Prediction]| to_stdout(|stdout| files::json_lines(stdout, predictions));

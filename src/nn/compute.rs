@@ -29,9 +29,7 @@ pub(crate) struct Compute {
 impl Compute {
     pub fn open(machine: &Machine) -> Result<Self> {
         let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
-        let threads = machine.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        // Fails only where the embedding program has sized the pool already, which is its right.
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        let threads = machine.start_threads();
         let (devices, tensors) = kernels::open(backend, machine.device, threads)?;
         Ok(Self::with(machine, backend, devices, threads, tensors))
     }

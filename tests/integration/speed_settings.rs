@@ -57,3 +57,20 @@ fn single_pass_reads_fewer_tokens_with_every_head_and_predicts_again() {
         assert_ne!(again[0]["probabilities"][0], again[0]["probabilities"][1]);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn predict_starts_as_many_threads_as_it_is_given() {
+    let lab = Lab::new();
+    // More than a pipe holds, so that the process is still there to be counted.
+    lab.write("new.csv", format!("question,A,B\n{}", "what?,pen,hat\n".repeat(3000)));
+    let line = format!("predict --model {} new.csv --backend flex --threads", lab.train(&[]).dir());
+    let [few, many] = ["1", "5"].map(|threads| {
+        let mut child = lab.command(&line, &[]).arg(threads).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        let count = fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count();
+        child.kill().and_then(|()| child.wait()).unwrap();
+        count
+    });
+    assert_eq!(many, few + 4);
+}
