@@ -124,6 +124,11 @@ impl fmt::Display for Problem {
     }
 }
 
+/// Another program's words, set off below a message.
+pub(crate) fn quoted<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+    lines.into_iter().map(|line| format!("\n  | {line}")).collect()
+}
+
 /// Gathers problems so that the user sees them all at once, each once.
 #[derive(Debug, Default)]
 pub(crate) struct Problems(indexmap::IndexSet<Problem>);

@@ -53,10 +53,11 @@ pub(crate) struct Conclusions {
 
 impl Conclusions {
     pub fn of(run: &Run) -> Self {
-        let mut findings = run
-            .findings(&run.record.compare, None)
-            .unwrap_or_else(|error| Findings::only_warning("nothing was compared", &error));
-        findings.warnings.extend(run.planning_warnings());
+        let findings = run.findings(&run.record.compare, None).unwrap_or_else(|error| {
+            let mut findings = Findings::only_warning("nothing was compared", &error);
+            findings.warnings.extend(run.planning_warnings());
+            findings
+        });
         Self {
             arms: run.summaries(),
             findings,

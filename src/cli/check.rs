@@ -1,11 +1,10 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{SpecFlags, warn_of_leaks};
+use super::flags::{LauncherFlag, SpecFlags, warn_of_leaks};
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
 use crate::data::leakage::Leak;
-use crate::machine::LauncherName;
 use crate::store::Store;
 use crate::study::Plan;
 use crate::{Backend, Device, Registry, Result};
@@ -13,9 +12,8 @@ use crate::{Backend, Device, Registry, Result};
 /// Find everything wrong with a spec, its data and its checkpoints, and count its work; trains nothing
 #[derive(Args)]
 pub(super) struct Check {
-    /// Where trials are trained [default: local]
-    #[arg(long)]
-    launcher: Option<LauncherName>,
+    #[command(flatten)]
+    launcher: LauncherFlag,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -46,9 +44,10 @@ struct ArmWork {
 
 impl Check {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let report = self.spec.planned_with(registry, self.launcher, Store::cache_to_read, |plan, machine| {
-            report(registry, plan, &Store::at(&machine.runs))
-        })?;
+        let report =
+            self.spec.planned_with(registry, self.launcher.launcher, Store::cache_to_read, |plan, machine| {
+                report(registry, plan, &Store::at(&machine.runs))
+            })?;
         self.output.print(&report, describe)
     }
 }

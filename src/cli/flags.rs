@@ -94,6 +94,13 @@ pub(super) struct MachineFlags {
     gradient_checkpointing: bool,
 }
 
+#[derive(Args)]
+pub(super) struct LauncherFlag {
+    /// Where trials are trained [default: local]
+    #[arg(long)]
+    pub launcher: Option<LauncherName>,
+}
+
 #[derive(Args, Serialize)]
 pub(super) struct RunsFlag {
     /// The folder for runs and trials [default: runs]

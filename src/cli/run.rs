@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::FAILED;
 use super::compare::describe_findings;
-use super::flags::{SpecFlags, warn_of_leaks};
+use super::flags::{LauncherFlag, SpecFlags, warn_of_leaks};
 use super::output::{Output, counted, table};
 use crate::analysis::{ArmSummary, Table};
 use crate::machine::LauncherName;
@@ -20,9 +20,8 @@ pub(super) struct Run {
     /// Train finished trials again, into new folders
     #[arg(long)]
     fresh: bool,
-    /// Where trials are trained [default: local]
-    #[arg(long)]
-    launcher: Option<LauncherName>,
+    #[command(flatten)]
+    launcher: LauncherFlag,
     /// Submit to Slurm and return; run again to wait, or to collect the results
     #[arg(long)]
     detach: bool,
@@ -36,7 +35,7 @@ impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
-        let result = self.spec.planned_with(registry, self.launcher, Store::cache, |plan, machine| {
+        let result = self.spec.planned_with(registry, self.launcher.launcher, Store::cache, |plan, machine| {
             let venue = match machine.launcher {
                 LauncherName::Slurm => Venue::Slurm { detaches: self.detach },
                 LauncherName::Local if self.detach => {

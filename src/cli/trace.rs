@@ -7,7 +7,7 @@ use crate::stop::Stop;
 use crate::train::trace;
 use crate::{Registry, Result};
 
-/// For the scripts in tests/transformers, and no stable interface: writes how the first trial begins
+/// For the scripts in tests/oracle, and no stable interface: writes how the first trial begins
 #[derive(Args)]
 pub(super) struct Trace {
     /// The folder to write into

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Program;
+use crate::error::quoted;
 use crate::files::MIB;
 use crate::rows::LARGEST_RECORD;
 use crate::stop::was_interrupted;
@@ -64,7 +65,7 @@ impl Program<'_> {
             }
             (Err(Fault::Interrupted), _) => Err(Error::Interrupted),
             (Err(Fault::Misbehaved(fault)), said) => {
-                let quoted: String = said.lines().map(|line| format!("\n  | {line}")).collect();
+                let quoted = quoted(said.lines());
                 let stderr = if said.is_empty() { ", and its stderr is empty" } else { "; its stderr ends with" };
                 Err(Problem::in_file(self.script, format!("the command {fault}{stderr}{quoted}")).into())
             }

@@ -26,7 +26,7 @@ pub(crate) use recognise::read_path;
 pub use remarks::Remarks;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub(crate) use set::Set;
+pub(crate) use set::{Set, Sets};
 pub(crate) use starter::describe_sets;
 pub(crate) use write::write_race;
 

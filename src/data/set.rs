@@ -1,7 +1,9 @@
 //! A source's passages, split and sampled as the spec asks.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::{Example, Passage, Question, Remarks, Split, splitting};
@@ -10,6 +12,9 @@ use crate::spec::{Sampling, Splitting};
 use crate::{Problem, Result, Seed, fingerprint};
 
 const HASHED_AT_ONCE: usize = 256;
+
+/// An arm's sets, by name.
+pub(crate) type Sets = IndexMap<String, Arc<Set>>;
 
 /// The questions of one `[data.NAME]`.
 #[derive(Clone, Debug)]
@@ -41,8 +46,8 @@ impl Set {
         problems.check()?;
         let splits = Split::ALL.map(|split| {
             let mut kept: Vec<_> = passages.extract_if(.., |passage| passage.split == Some(split)).collect();
-            kept.retain(|passage| !passage.questions.is_empty());
             sampling.limit.of(split).inspect(|&limit| sample(&mut kept, limit, seed.of("limit")));
+            kept.retain(|passage| !passage.questions.is_empty());
             kept
         });
         let evaluated = fingerprint::of(&&splits[1..]);
@@ -101,13 +106,12 @@ fn drawn_order(passages: &[Passage], seed: Seed) -> Vec<usize> {
 }
 
 /// Takes whole passages until the limit, so that a smaller sample lies within a larger one.
-fn sample(passages: &mut Vec<Passage>, limit: usize, seed: Seed) {
+fn sample(passages: &mut [Passage], limit: usize, seed: Seed) {
     let mut room = limit;
     for index in drawn_order(passages, seed) {
         passages[index].questions.truncate(room);
         room -= passages[index].questions.len();
     }
-    passages.retain(|passage| !passage.questions.is_empty());
 }
 
 /// What training relies on, whichever source the questions came from.

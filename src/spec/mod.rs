@@ -1,6 +1,7 @@
 //! TOML -> validated, resolved arms. Every problem is reported at once, with its file and line.
 
 mod conclusions;
+mod fault;
 mod node;
 mod parse;
 mod reader;
@@ -17,9 +18,10 @@ use std::path::{Path, PathBuf};
 
 use conclusions::Names;
 pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
+pub(crate) use fault::Fault;
 use node::{Node, Origin};
 use reader::Reading;
-pub(crate) use reader::{Fault, Reader, Uses};
+pub(crate) use reader::{Reader, Uses};
 pub(crate) use schema::schema;
 pub(crate) use sets::{Sampling, SetSettings, Shares, Splitting};
 pub(crate) use settings::{

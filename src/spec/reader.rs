@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 
+use super::fault::{Detail, Fault};
 use super::node::{Node, Value};
 use super::values::{CHOICE_MARKER, PATH_KEY};
 use crate::error::Problems;
@@ -61,64 +62,6 @@ impl<'a> Reading<'a> {
     pub fn finish(self) -> crate::Result<Uses> {
         self.problems.into_inner().check()?;
         Ok(self.uses.into_inner())
-    }
-}
-
-/// A serde error on its way up to the key that it belongs to.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    /// None when the cause has been reported already.
-    problem: Option<Box<Problem>>,
-    key: Option<String>,
-    detail: Detail,
-}
-
-#[derive(Debug)]
-enum Detail {
-    None,
-    Missing(&'static str),
-    Expected(String),
-}
-
-impl From<Problem> for Fault {
-    fn from(problem: Problem) -> Self {
-        Self { problem: Some(Box::new(problem)), key: None, detail: Detail::None }
-    }
-}
-
-impl Fault {
-    fn expected(what: impl fmt::Display) -> Self {
-        Self { problem: None, key: None, detail: Detail::Expected(what.to_string()) }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:?}")
-    }
-}
-
-impl std::error::Error for Fault {}
-
-impl de::Error for Fault {
-    fn custom<T: fmt::Display>(message: T) -> Self {
-        Problem::new(message.to_string()).into()
-    }
-
-    fn invalid_type(_: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
-        Self::expected(expected)
-    }
-
-    fn invalid_value(_: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
-        Self::expected(expected)
-    }
-
-    fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
-        Problem::new(format!("unknown value `{variant}`")).suggest(variant, expected.iter().copied()).into()
-    }
-
-    fn missing_field(field: &'static str) -> Self {
-        Self { problem: None, key: None, detail: Detail::Missing(field) }
     }
 }
 

@@ -3,13 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
 use crate::data::leakage::{self, Index, Leak};
-use crate::data::{Set, Split};
+use crate::data::{Set, Sets, Split};
 use crate::store::Cache;
-
-type Sets = IndexMap<String, Arc<Set>>;
 
 pub(super) struct Leaks {
     cache: Cache,

@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::shelf::Shelf;
 use super::workload::Workload;
 use crate::data::leakage::Leak;
-use crate::data::{Set, Split};
+use crate::data::{Sets, Split};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Compute};
 use crate::spec::{Arm, Budget};
@@ -37,8 +37,6 @@ struct Planner<'a> {
     problems: Problems,
     warnings: &'a mut IndexSet<String>,
 }
-
-type Sets = IndexMap<String, Arc<Set>>;
 
 impl<'a> Plan<'a> {
     pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {

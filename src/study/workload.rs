@@ -1,11 +1,9 @@
 //! How much each arm trains, and on what.
 
-use std::sync::Arc;
-
 use indexmap::IndexMap;
 
 use crate::curriculum::{Outline, Stage};
-use crate::data::{Set, Split};
+use crate::data::{Sets, Split};
 use crate::spec::{Arm, Keep};
 use crate::{Problem, Registry, augment};
 
@@ -19,7 +17,7 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub fn of(registry: &Registry, arm: &Arm, sets: &IndexMap<String, Arc<Set>>) -> Result<Self, Problem> {
+    pub fn of(registry: &Registry, arm: &Arm, sets: &Sets) -> Result<Self, Problem> {
         let sizes = sets.iter().map(|(name, set)| (name.clone(), set.split(Split::Train).len()));
         let mut outline =
             Outline { sizes: sizes.filter(|&(_, size)| size > 0).collect(), epochs: arm.settings.train.epochs.get() };
@@ -71,7 +69,7 @@ impl Workload {
     }
 
     /// The dev sets that choose the checkpoint.
-    pub fn select_on(&self, arm: &Arm, sets: &IndexMap<String, Arc<Set>>) -> Result<Vec<String>, Problem> {
+    pub fn select_on(&self, arm: &Arm, sets: &Sets) -> Result<Vec<String>, Problem> {
         let (train, place) = (&arm.settings.train, arm.place(&["train", "select_on"]));
         let last_sets = &self.stages[self.stages.len() - 1].sets;
         let named = train.select_on.as_ref().unwrap_or(last_sets);

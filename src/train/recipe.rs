@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::ScheduledStage;
 use crate::curriculum::Pool;
-use crate::data::{Set, Split};
+use crate::data::{Sets, Split};
 use crate::nn::Checkpoint;
 use crate::spec::Settings;
 use crate::store::{Inputs, StageRecord};
@@ -20,7 +20,7 @@ const TRAINER_VERSION: u32 = 2;
 pub(crate) struct Recipe {
     /// With precision, length and `select_on` settled.
     pub settings: Settings,
-    pub sets: IndexMap<String, Arc<Set>>,
+    pub sets: Sets,
     pub checkpoint: Arc<Checkpoint>,
     /// The sets that are trained on, and how many copies each augmenter adds to each.
     pub copies: IndexMap<String, Vec<usize>>,

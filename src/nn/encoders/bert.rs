@@ -4,11 +4,8 @@ use burn::tensor::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::transformer::{Names, Transformer};
-use super::{Architecture, Encoder};
-use crate::encode::Batch;
+use super::transformer::{Family, Names, Transformer};
 use crate::nn::layers::{Activation, LayerStyle};
-use crate::nn::{Pass, Weights};
 use crate::{Component, Problem};
 
 const BERT: Names = Names {
@@ -74,7 +71,7 @@ pub struct Roberta(Bert);
 impl Component for Bert {}
 impl Component for Roberta {}
 
-impl Bert {
+impl Family for Bert {
     fn transformer(&self) -> Transformer {
         Transformer {
             names: BERT,
@@ -93,6 +90,7 @@ impl Bert {
             position_rows: self.max_position_embeddings,
             first_position: 0,
             token_types: self.type_vocab_size,
+            pooler_activation: Tensor::tanh,
             head_dropout: self.classifier_dropout.unwrap_or(self.hidden_dropout_prob),
         }
     }
@@ -106,53 +104,13 @@ impl Bert {
     }
 }
 
-impl Roberta {
+impl Family for Roberta {
     fn transformer(&self) -> Transformer {
         let first_position = self.0.pad_token_id.unwrap_or(1).saturating_add(1);
         Transformer { names: ROBERTA, first_position, ..self.0.transformer() }
     }
-}
 
-impl Encoder for Bert {
-    fn architecture(&self) -> Result<Architecture, Problem> {
-        self.check_supported().and_then(|()| self.transformer().architecture())
-    }
-
-    fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, None, pass)
-    }
-
-    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, Some(rows), pass)
-    }
-
-    fn word_table(&self) -> Option<String> {
-        self.transformer().word_table()
-    }
-
-    fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {
-        self.transformer().pooler(weights).forward(summary).tanh()
-    }
-}
-
-impl Encoder for Roberta {
-    fn architecture(&self) -> Result<Architecture, Problem> {
-        self.0.check_supported().and_then(|()| self.transformer().architecture())
-    }
-
-    fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, None, pass)
-    }
-
-    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, Some(rows), pass)
-    }
-
-    fn word_table(&self) -> Option<String> {
-        self.transformer().word_table()
-    }
-
-    fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {
-        self.transformer().pooler(weights).forward(summary).tanh()
+    fn check_supported(&self) -> Result<(), Problem> {
+        self.0.check_supported()
     }
 }

@@ -1,16 +1,12 @@
 //! DistilBERT: BERT's layers under other names, with no token types.
 
-use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::transformer::{Names, Transformer};
-use super::{Architecture, Encoder};
-use crate::encode::Batch;
+use super::transformer::{Family, Names, Transformer};
+use crate::Component;
 use crate::nn::layers::{Activation, LayerStyle};
-use crate::nn::{Pass, Weights};
-use crate::{Component, Problem};
 
 const NAMES: Names = Names {
     prefix: "distilbert.",
@@ -58,7 +54,7 @@ impl Default for DistilBert {
 
 impl Component for DistilBert {}
 
-impl DistilBert {
+impl Family for DistilBert {
     fn transformer(&self) -> Transformer {
         Transformer {
             names: NAMES,
@@ -77,29 +73,8 @@ impl DistilBert {
             position_rows: self.max_position_embeddings,
             first_position: 0,
             token_types: 0,
+            pooler_activation: relu,
             head_dropout: self.seq_classif_dropout,
         }
-    }
-}
-
-impl Encoder for DistilBert {
-    fn architecture(&self) -> Result<Architecture, Problem> {
-        self.transformer().architecture()
-    }
-
-    fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, None, pass)
-    }
-
-    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
-        self.transformer().encode(weights, batch, Some(rows), pass)
-    }
-
-    fn word_table(&self) -> Option<String> {
-        self.transformer().word_table()
-    }
-
-    fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {
-        relu(self.transformer().pooler(weights).forward(summary))
     }
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::{Architecture, Role, WeightSpec};
+use super::{Architecture, Encoder, Role, WeightSpec};
 use crate::Problem;
 use crate::encode::Batch;
 use crate::nn::kernels::{self, Lookup, Stack};
@@ -35,11 +35,44 @@ pub(super) struct Transformer {
     pub position_rows: usize,
     pub first_position: usize,
     pub token_types: usize,
+    pub pooler_activation: fn(Tensor<2>) -> Tensor<2>,
     pub head_dropout: f64,
 }
 
+/// A configuration that describes a [`Transformer`].
+pub(super) trait Family: Send + Sync {
+    fn transformer(&self) -> Transformer;
+
+    fn check_supported(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+}
+
+impl<F: Family> Encoder for F {
+    fn architecture(&self) -> Result<Architecture, Problem> {
+        self.check_supported().and_then(|()| self.transformer().architecture())
+    }
+
+    fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
+        self.transformer().encode(weights, batch, None, pass)
+    }
+
+    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
+        self.transformer().encode(weights, batch, Some(rows), pass)
+    }
+
+    fn word_table(&self) -> Option<String> {
+        self.transformer().tables().next().map(|(name, _)| name)
+    }
+
+    fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {
+        let Transformer { names, pooler_activation, .. } = self.transformer();
+        pooler_activation(Dense::named(weights, names.pooler).forward(summary))
+    }
+}
+
 impl Transformer {
-    pub fn architecture(&self) -> Result<Architecture, Problem> {
+    fn architecture(&self) -> Result<Architecture, Problem> {
         let (hidden, style, names) = (self.hidden, self.style, self.names);
         let rates = [style.attention_dropout, style.hidden_dropout, self.head_dropout];
         if hidden == 0 || hidden.checked_rem(style.heads) != Some(0) {
@@ -81,7 +114,7 @@ impl Transformer {
         })
     }
 
-    pub fn encode(&self, weights: &Weights, batch: &Batch, wanted: Option<&[usize]>, pass: Pass) -> Tensor<2> {
+    fn encode(&self, weights: &Weights, batch: &Batch, wanted: Option<&[usize]>, pass: Pass) -> Tensor<2> {
         let rows = [
             batch.tokens.iter().map(|&id| id as usize).collect(),
             batch.positions.iter().map(|&position| self.first_position + position as usize).collect(),
@@ -96,14 +129,6 @@ impl Transformer {
             lengths: &batch.lengths,
         };
         kernels::encode(stack, wanted, pass)
-    }
-
-    pub fn word_table(&self) -> Option<String> {
-        self.tables().next().map(|(name, _)| name)
-    }
-
-    pub fn pooler(&self, weights: &Weights) -> Dense {
-        Dense::named(weights, self.names.pooler)
     }
 
     fn layer(&self, weights: &Weights, index: usize) -> Layer {

@@ -18,6 +18,7 @@ use super::job::Job;
 use super::launcher::{Ended, Launcher};
 use super::order::Order;
 use super::provenance;
+use crate::error::quoted;
 use crate::files::{self, MIB};
 use crate::store::{RunFolder, Store};
 use crate::train::Context;
@@ -193,8 +194,7 @@ fn absolute(path: &Path) -> Result<PathBuf> {
 /// Of a task that left the queue with its trial unfinished.
 fn lost(output: &Path) -> Ending {
     let printed = files::read_text(output, 16 * MIB).unwrap_or_default();
-    let lines: Vec<_> = printed.lines().map(|line| format!("\n  | {line}")).collect();
-    let last = lines[lines.len().saturating_sub(OUTPUT_LINES_SHOWN)..].concat();
+    let last = quoted(printed.lines().skip(printed.lines().count().saturating_sub(OUTPUT_LINES_SHOWN)));
     let problem = Problem::in_file(output, format!("the Slurm job was cancelled or died before the trial ended{last}"));
     Ending::failed(&Error::Training(problem.hint("run again to resume from its last checkpoint")))
 }

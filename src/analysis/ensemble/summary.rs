@@ -1,0 +1,67 @@
+//! A fitted ensemble, as it is shown.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::Accuracy;
+use crate::analysis::{Spread, Table};
+use crate::store::{EnsembleRecord, SeedRecord};
+
+/// What `tripos ensemble --json` prints. Accuracies are means over seeds.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct EnsembleSummary {
+    #[serde(rename = "type")]
+    pub method: String,
+    pub members: Vec<String>,
+    pub weights: Vec<f64>,
+    /// Each member alone, on the dev questions that the weights were fitted on.
+    pub members_dev: Vec<f64>,
+    pub best_member: String,
+    pub seeds: Vec<u64>,
+    pub dev: Accuracy,
+    pub test: Accuracy,
+}
+
+impl EnsembleSummary {
+    pub fn of(record: &EnsembleRecord) -> Self {
+        let mean = |of: fn(&SeedRecord) -> &Accuracy| {
+            let over_seeds = |sets: &[String]| {
+                Spread::of(record.seeds.iter().filter_map(|seed| of(seed).on(sets))).map(|spread| spread.mean)
+            };
+            let first = record.seeds.first().map(of).cloned().unwrap_or_default();
+            let named = first.sets.keys().filter(|set| !set.is_empty());
+            let sets: IndexMap<_, _> =
+                named.filter_map(|set| Some((set.clone(), over_seeds(std::slice::from_ref(set))?))).collect();
+            Accuracy {
+                accuracy: over_seeds(&[]),
+                questions: first.questions.into_iter().filter(|(set, _)| sets.contains_key(set)).collect(),
+                sets,
+            }
+        };
+        Self {
+            method: record.settings.method.name().to_owned(),
+            members: record.members.iter().map(|member| member.name.clone()).collect(),
+            weights: record.members.iter().map(|member| member.weight).collect(),
+            members_dev: record.members.iter().map(|member| member.dev).collect(),
+            best_member: record.best_member.clone(),
+            seeds: record.seeds.iter().map(|seed| seed.seed).collect(),
+            dev: mean(|seed| &seed.dev),
+            test: mean(|seed| &seed.test),
+        }
+    }
+
+    pub fn table(&self) -> Table {
+        let row = |index: usize| {
+            vec![
+                self.members[index].clone(),
+                format!("{:.3}", self.weights[index]),
+                format!("{:.1}", 100.0 * self.members_dev[index]),
+            ]
+        };
+        Table {
+            header: ["member", "weight", "dev % alone"].map(String::from).into(),
+            rows: (0..self.members.len()).map(row).collect(),
+            figures: 1..3,
+        }
+    }
+}
