@@ -5,6 +5,7 @@ use super::flags::SpecFlags;
 use super::output::{Output, counted};
 use crate::data::{Example, Split};
 use crate::encode::{Cut, Encoding};
+use crate::store::Store;
 use crate::train::Recipe;
 use crate::{Registry, Result, Seed};
 
@@ -56,7 +57,7 @@ struct Sequence {
 
 impl DataShow {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let questions = self.spec.planned(registry, |plan, _| {
+        let questions = self.spec.planned_with(registry, None, Store::cache_to_read, |plan, _| {
             self.questions(registry, plan.arm(self.arm.as_deref())?.1, Seed::new(plan.spec.seeds[0]))
         })?;
         self.output.print(&Report { questions }, |report| report.questions.iter().map(describe).collect())

@@ -62,7 +62,7 @@ impl DataStats {
 }
 
 fn of_spec(registry: &Registry, spec: &Spec, ruler: Ruler<'_>) -> Result<Stats> {
-    let machine = Machine::load(serde_json::Map::new())?.here();
+    let machine = Machine::load(serde_json::Map::new())?;
     let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
     warn(&plan, 0);
     let recipe = plan.arm(None)?.1;

@@ -77,6 +77,9 @@ fn supervise(
 
 /// The child's side.
 pub(crate) fn serve(registry: &Registry) -> Result<()> {
+    // `top` would list it as `exe`, after the link that it was started through.
+    #[cfg(target_os = "linux")]
+    let _ = std::fs::write("/proc/self/comm", "tripos");
     let stop = Stop::on_signals();
     let line = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
     let order: Order = serde_json::from_str(&line).map_err(|_| Problem::new("`worker` is for `tripos run` to call"))?;

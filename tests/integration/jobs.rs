@@ -70,6 +70,7 @@ fn a_live_run_is_listed_is_safe_from_gc_and_takes_its_children_with_it() {
     let mut run = lab.start("--jobs 2", &[ENDLESS, "seeds=[1, 2, 3]", "train.checkpoint_every=5"]);
     wait_until(|| lab.trials_with("metrics.jsonl").len() == 2);
     let children = workers(&run);
+    assert_eq!(fs::read_to_string(format!("/proc/{}/comm", children[0])).unwrap(), "tripos\n");
     let (listed, shown, garbage) = (lab.json("ls", &[]), lab.json("show study", &[]), lab.json("gc --yes", &[]));
     run.kill().unwrap();
     run.wait().unwrap();
