@@ -7,7 +7,8 @@ use crate::store::{Metric, Work};
 
 /// A healthy trial can sit at the loss of guessing for 75 steps.
 const COLLAPSE_STEPS: usize = 80;
-const COLLAPSE_SHARE_OF_CHANCE: f64 = 0.99;
+/// A small model can be ten points above chance with 99.5% of that loss. Guessing seldom dips under this by luck.
+const COLLAPSE_SHARE_OF_CHANCE: f64 = 0.997;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Progress {
@@ -73,5 +74,11 @@ mod tests {
         assert!(collapses(&[(100, 0.4), (80, 1.385)]));
         assert!(!collapses(&[(75, 1.386)]));
         assert!(!collapses(&[(200, 1.386), (40, 1.3)]));
+    }
+
+    #[test]
+    fn a_weak_model_that_learns_has_not_collapsed() {
+        // A 2-layer BERT that ends here answers 36% of RACE-middle.
+        assert!(!collapses(&[(80, 1.3807)]));
     }
 }
