@@ -2,13 +2,10 @@
 
 use std::path::Path;
 
-use hf_hub::HFClientSync;
-use hf_hub::repository::RepoTreeEntry;
-
 use super::location::Found;
 use super::table::{self, Shape};
 use super::{Passage, Remarks, Split};
-use crate::hub::{self, Bar};
+use crate::hub::{Failure, Repository};
 use crate::{Problem, Result, files};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,37 +47,29 @@ impl DataSet {
 impl Entry {
     /// The files go through the hub's usual cache, so a second try downloads only what is missing.
     pub fn download(&self, remarks: &mut Remarks) -> Result<Vec<Passage>> {
-        let failure = |cause: &dyn std::fmt::Display| {
-            Problem::new(format!("cannot download `{}`: {cause}", self.repository))
-                .hint("check the network; or copy the data set here by other means, and name its folder in the spec")
-        };
-        if hub::is_offline() {
-            return Err(failure(&"HF_HUB_OFFLINE is set").into());
-        }
-        let (client, (owner, name)) =
-            (HFClientSync::new().map_err(|error| failure(&error))?, hf_hub::split_id(self.repository));
-        let repository = client.dataset(owner, name);
-        let mut files = self.wanted(repository.list_tree().recursive(true).send().map_err(|error| failure(&error))?);
+        let by_hand = "copy the data set here by other means, and name its folder in the spec";
+        let explain = |failure: Failure| failure.explain(&format!("`{}`", self.repository), by_hand);
+        let repository = Repository::data_set(self.repository);
+        let mut download = repository.download(None).map_err(explain)?;
+        let mut files = self.wanted(download.list().map_err(explain)?);
         let levels = self.levels.iter().map(|&level| Some(level)).chain(self.levels.is_empty().then_some(None));
         for (level, split) in levels.flat_map(|level| Split::ALL.map(|split| (level, split))) {
             if !files.iter().any(|file| (file.level.as_deref(), file.split) == (level, Some(split))) {
-                return Err(failure(&format!("it has no {split} file for {}", level.unwrap_or(self.title))).into());
+                let lack = format!("it has no {split} file for {}", level.unwrap_or(self.title));
+                return Err(Problem::new(format!("cannot download `{}`: {lack}", self.repository))
+                    .hint(by_hand)
+                    .into());
             }
         }
         for file in &mut files {
-            let name = file.path.to_string_lossy().into_owned();
-            let download = repository.download_file().filename(&name).progress(Bar::new(&name)).send();
-            file.path = download.map_err(|error| failure(&error))?;
+            file.path = download.file(&file.path.to_string_lossy()).map_err(explain)?;
         }
+        download.finish()?;
         table::read_files(&files, &Shape::default(), remarks)
     }
 
-    fn wanted(&self, listed: Vec<RepoTreeEntry>) -> Vec<Found> {
-        let file = |entry| match entry {
-            RepoTreeEntry::File { path, .. } => Some(Found::at(Path::new(""), path.into(), true)),
-            _ => None,
-        };
-        let mut files: Vec<_> = listed.into_iter().filter_map(file).collect();
+    fn wanted(&self, listed: Vec<String>) -> Vec<Found> {
+        let mut files: Vec<_> = listed.into_iter().map(|path| Found::at(Path::new(""), path.into(), true)).collect();
         files.retain(|file| file.split.is_some() && table::EXTENSIONS.contains(&files::extension(&file.path).as_str()));
         files.retain(|file| {
             self.levels.is_empty() || file.level.as_deref().is_some_and(|level| self.levels.contains(&level))

@@ -1,66 +1,45 @@
-//! Downloads, against a stand-in for the hub on loopback.
+//! Downloads, against a stand-in for the hub.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::path::Path;
-use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
 use crate::lab::{Lab, assert_mentions, expect};
+use crate::stand_in_hub::{Hub, Request, Response};
 
-/// Serves the lab's checkpoint as `owner/tiny`, and its folders under `datasets/`. Returns its address and a count of requests.
-fn serve(lab: &Lab) -> (String, Arc<AtomicUsize>) {
-    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-    let (address, counter, folder) =
-        (format!("http://{}", listener.local_addr().unwrap()), requests.clone(), lab.path(""));
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            counter.fetch_add(1, Ordering::Relaxed);
-            let head: Vec<_> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let request: Vec<_> = head[0].split(' ').collect();
-            let (status, body) =
-                answer(&folder, request[1]).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
-            let (commit, length, etag) = ("a".repeat(40), body.len(), blake3::hash(&body));
-            let headers =
-                format!("x-repo-commit: {commit}\r\netag: \"{etag}\"\r\ncontent-length: {length}\r\nconnection: close");
-            let _ = write!(stream, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n");
-            let _ = stream.write_all(if request[0] == "HEAD" { &[] } else { &body });
-        }
-    });
-    (address, requests)
+const CASING: &str = "tokenizer_config.json";
+const WEIGHTS: &str = "model.safetensors";
+
+/// A lab whose checkpoint has every kind of file.
+fn lab() -> Lab {
+    let lab = Lab::new();
+    lab.write(&format!("bert/{CASING}"), r#"{"do_lower_case": false}"#);
+    lab
 }
 
-fn answer(folder: &Path, target: &str) -> Option<Vec<u8>> {
-    if let Some((repository, _)) = target.strip_prefix("/api/").and_then(|rest| rest.split_once("/tree/")) {
-        let root = Some(folder.join(repository)).filter(|root| root.exists())?;
-        let files = walkdir::WalkDir::new(&root).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-        let listed = files.map(
-            |file| json!({ "type": "file", "oid": "0", "size": 1, "path": file.path().strip_prefix(&root).unwrap() }),
-        );
-        return Some(json!(listed.collect::<Vec<_>>()).to_string().into());
+/// What `check` says of the model, under these variables.
+#[track_caller]
+fn check(hub: &Hub<'_>, name: &str, variables: &[(&str, &str)], status: i32) -> String {
+    let mut command = hub.command("check spec.toml", &[&format!("model.encoder={name}")]);
+    expect(command.envs(variables.iter().copied()), status).1
+}
+
+#[track_caller]
+fn assert_cache_is_true(hub: &Hub<'_>, lab: &Lab) {
+    for file in ["config.json", "vocab.txt", CASING, WEIGHTS] {
+        assert!(fs::read(hub.cached(file)).unwrap() == fs::read(lab.path("bert").join(file)).unwrap(), "{file}");
     }
-    let (repository, rest) = target[1..].split_once("/resolve/")?;
-    fs::read(folder.join(repository.replace("owner/tiny", "bert")).join(rest.split_once('/')?.1)).ok()
 }
 
-fn with_hub(mut command: Command, lab: &Lab, address: &str, offline: &str) -> Command {
-    command.env("HF_ENDPOINT", address).env("HF_HOME", lab.path("home")).env("HF_HUB_CACHE", lab.path("home/hub"));
-    command.env_remove("HF_TOKEN").env("NO_PROXY", "127.0.0.1").env("HF_HUB_OFFLINE", offline);
-    command
+fn downloads(request: &Request, file: &str) -> bool {
+    request.is_download && request.target.ends_with(file) && (file != WEIGHTS || request.target.starts_with("/store"))
 }
 
 #[test]
 fn fetched_data_sets_can_be_named_in_a_spec() {
     let lab = Lab::new();
-    let (address, _) = serve(&lab);
-    let fetch = |name: &str, status| {
-        expect(&mut with_hub(lab.command(&format!("data fetch {name}"), &[]), &lab, &address, "0"), status)
-    };
+    let hub = Hub::serve(&lab);
+    let fetch = |name: &str, status| expect(&mut hub.command(&format!("data fetch {name}"), &[]), status);
     assert_mentions(&fetch("race", 2).1, &["cannot download `ehovy/race`"]);
     assert!(!lab.path("data/RACE").exists());
 
@@ -87,18 +66,125 @@ fn fetched_data_sets_can_be_named_in_a_spec() {
 
 #[test]
 fn a_hub_name_is_downloaded_once_and_then_works_offline() {
-    let lab = Lab::new();
-    let (address, requests) = serve(&lab);
-    let check = |name: &str, offline: &str, status| {
-        let command = lab.command("check spec.toml", &[&format!("model.encoder={name}")]);
-        expect(&mut with_hub(command, &lab, &address, offline), status).1
-    };
-    assert_mentions(&check("owner/tiny", "1", 2), &["not in the cache", "HF_HUB_OFFLINE"]);
-    assert_eq!(requests.load(Ordering::Relaxed), 0);
-    assert_mentions(&check("owner/typo", "0", 2), &["unknown checkpoint `owner/typo`"]);
-    assert_mentions(&check("owner/tiny", "0", 0), &["downloading owner/tiny"]);
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    for switch in ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"] {
+        assert_mentions(&check(&hub, "owner/tiny", &[(switch, "1")], 2), &["not in the cache", switch]);
+    }
+    assert!(hub.requests().is_empty());
+    assert_mentions(&check(&hub, "owner/typo", &[], 2), &["unknown checkpoint `owner/typo`"]);
+    assert_mentions(&check(&hub, "old-name", &[], 0), &["downloading old-name"]);
+    assert_mentions(&check(&hub, "owner/tiny", &[], 0), &["downloading owner/tiny"]);
+    assert_cache_is_true(&hub, &lab);
 
-    let after_download = requests.load(Ordering::Relaxed);
-    assert_eq!([check("owner/tiny", "0", 0), check("owner/tiny", "1", 0)], ["", ""]);
-    assert_eq!(requests.load(Ordering::Relaxed), after_download);
+    hub.requests();
+    assert_eq!(["0", "1"].map(|offline| check(&hub, "owner/tiny", &[("HF_HUB_OFFLINE", offline)], 0)), ["", ""]);
+    assert!(hub.requests().is_empty());
+}
+
+#[test]
+fn what_is_sent_in_place_of_a_file_never_enters_the_cache() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let faults: [(&str, fn(&mut Response), &str); 5] = [
+        (CASING, |response| *response = Response::new(503, r#"{"error": "busy"}"#), "answered 503"),
+        (CASING, |response| *response = Response::new(401, "Unauthorized"), CASING),
+        (CASING, |response| response.body = b"<html>Please sign in to this network</html>".into(), "in place of 24"),
+        (CASING, |response| response.body = br#"{"do_lower_case": true }"#.into(), "checksum"),
+        (WEIGHTS, |response| *response.body.last_mut().unwrap() ^= 1, "checksum"),
+    ];
+    for (file, fault, cause) in faults {
+        hub.tamper(move |request, response| downloads(request, file).then(|| fault(response)).unwrap_or_default());
+        assert_mentions(&check(&hub, "owner/tiny", &[], 2), &[&format!("cannot download {file}"), cause]);
+        assert!(!hub.cached(file).exists());
+    }
+    hub.behave();
+    check(&hub, "owner/tiny", &[], 0);
+    assert_cache_is_true(&hub, &lab);
+}
+
+#[test]
+fn a_mirror_with_etags_of_its_own_works_and_its_error_pages_are_still_known() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let mirror = |error: Option<&'static str>| {
+        move |request: &Request, response: &mut Response| {
+            response.headers.retain(|(name, _)| !name.ends_with("etag"));
+            response.headers.push(("etag", format!("W/\"../{}\"", request.target.rsplit('/').next().unwrap())));
+            if let (Some(error), true) = (error, request.target.ends_with(CASING)) {
+                response.body = error.into();
+            }
+        }
+    };
+    hub.tamper(mirror(Some(r#"{"error": "quota"}"#)));
+    assert_mentions(&check(&hub, "owner/tiny", &[], 2), &["a server's error message"]);
+    hub.tamper(mirror(None));
+    check(&hub, "owner/tiny", &[], 0);
+    assert_cache_is_true(&hub, &lab);
+}
+
+#[test]
+fn a_damaged_entry_of_the_cache_is_never_used_and_is_replaced() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    check(&hub, "owner/tiny", &[], 0);
+    for (file, damage) in [
+        (CASING, r#"{"error": "Internal Error"}"#),
+        (CASING, r#"{"do_lower_case": true }"#),
+        ("vocab.txt", "Bad Gateway"),
+        (WEIGHTS, "<!DOCTYPE html>"),
+    ] {
+        fs::write(hub.cached(file), damage).unwrap();
+        let complaint = format!("the cached {file} of `owner/tiny` is damaged");
+        assert_mentions(&check(&hub, "owner/tiny", &[("HF_HUB_OFFLINE", "1")], 2), &[&complaint]);
+        hub.requests();
+        assert_mentions(&check(&hub, "owner/tiny", &[], 0), &[&complaint, "downloaded again"]);
+        assert!(hub.requests().iter().all(|request| !request.is_download || request.target.ends_with(file)));
+        assert_cache_is_true(&hub, &lab);
+    }
+}
+
+#[test]
+fn a_stalled_download_times_out_and_resumes_where_it_stopped() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let impatient = [("HF_HUB_DOWNLOAD_TIMEOUT", "0.5")];
+    let starts = || {
+        let requests = hub.requests().into_iter().filter(|request| downloads(request, WEIGHTS));
+        requests.map(|request| request.start).collect::<std::collections::BTreeSet<_>>()
+    };
+    hub.tamper(|request, response| {
+        response.stalls_after = downloads(request, WEIGHTS).then(|| if request.start < 2000 { 1000 } else { 0 });
+    });
+    assert_mentions(&check(&hub, "owner/tiny", &impatient, 2), &["timed out", "resumes"]);
+    assert_eq!(starts(), [0, 1000, 2000].into());
+
+    hub.behave();
+    check(&hub, "owner/tiny", &[], 0);
+    assert_eq!(starts(), [2000].into());
+    assert_cache_is_true(&hub, &lab);
+}
+
+#[test]
+fn a_bad_token_and_a_gate_are_told_from_a_missing_model() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let refuse = |status, code| {
+        hub.tamper(move |_, response| *response = Response::new(status, "no").with("x-error-code", code));
+    };
+    refuse(401, "RepoNotFound");
+    assert_mentions(&check(&hub, "owner/tiny", &[], 2), &["unknown checkpoint"]);
+    let expired = check(&hub, "owner/tiny", &[("HF_TOKEN", "hf_secret")], 2);
+    assert_mentions(&expired, &["refused the token in HF_TOKEN", "expired"]);
+    assert!(!expired.contains("hf_secret") && !expired.contains("unknown"));
+    for status in [401, 403] {
+        refuse(status, "GatedRepo");
+        assert_mentions(&check(&hub, "owner/tiny", &[], 2), &["it is gated", "ask for access"]);
+    }
+
+    hub.behave();
+    hub.requests();
+    lab.write("home/token", "hf_stored\n");
+    check(&hub, "owner/tiny", &[], 0);
+    assert!(hub.requests().iter().all(|request| request.token.as_deref() == Some("hf_stored")));
 }

@@ -26,6 +26,7 @@ mod reporting;
 mod resuming;
 mod scripts;
 mod speed_settings;
+mod stand_in_hub;
 mod store;
 mod sweeps;
 mod tiny_bert;

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use hf_hub::{HFClientSync, HFError};
-
 use super::{CONFIG, WEIGHTS};
 use crate::encode::Tokenizer;
-use crate::hub::{self, Bar};
+use crate::hub::{Download, Failure, Repository, Snapshot};
 use crate::{Problem, Result};
+
+const TOKENIZER_FILES: [&str; 3] = [Tokenizer::FILES[0], Tokenizer::FILES[1], Tokenizer::CONFIG_FILE];
 
 /// Whether the text could be `owner/model` or `model`.
 pub(crate) fn is_hub_name(text: &str) -> bool {
@@ -18,56 +18,54 @@ pub(crate) fn is_hub_name(text: &str) -> bool {
     text.split('/').count() <= 2 && text.split('/').all(is_part)
 }
 
-/// The cache's folder for a model. The network is used only if the cache lacks something.
+/// The cache's folder for a model. The network is used only if the cache lacks a file, or holds a damaged one.
 pub(super) fn fetch(name: &str) -> Result<PathBuf> {
-    let failure = |file: &str, error: HFError| explain(name, file, &error);
-    let client = HFClientSync::new().map_err(|error| failure(CONFIG, error))?;
-    let (owner, model) = hf_hub::split_id(name);
-    let repository = client.model(owner, model);
-    let cached = |file: &str| repository.download_file().filename(file).local_files_only(true).send().ok();
-    let download = |file: &str| repository.download_file().filename(file).progress(Bar::new(file)).send();
+    let repository = Repository::model(name);
+    let has_model = |cached: &Snapshot| {
+        cached.has(CONFIG) && cached.has(WEIGHTS) && Tokenizer::FILES.iter().any(|file| cached.has(file))
+    };
+    let Some(cached) = repository.cached().filter(has_model) else {
+        let download = repository.download(None).map_err(|failure| {
+            Problem::new(format!("`{name}` is no folder, and not in the cache, and {failure}"))
+                .hint("run `tripos check` once with a network and without that variable")
+        })?;
+        return complete(name, download);
+    };
+    let mut files = [CONFIG, WEIGHTS].into_iter().chain(TOKENIZER_FILES);
+    let Some((file, fault)) = files.find_map(|file| Some((file, cached.fault(file)?))) else {
+        return Ok(cached.folder);
+    };
+    let damage = format!("the cached {file} of `{name}` is damaged ({fault})");
+    // The same commit, since a newer one would be another model.
+    let download = repository.download(Some(cached.commit)).map_err(|failure| {
+        Problem::in_file(&cached.folder.join(file), format!("{damage}, and {failure}"))
+            .hint("run `tripos check` once with a network and without that variable, which replaces the file")
+    })?;
+    tracing::warn!("warning: {damage}, so it is downloaded again");
+    complete(name, download)
+}
 
-    let has_tokenizer = Tokenizer::FILES.iter().any(|file| cached(file).is_some());
-    let mut weights = cached(WEIGHTS).filter(|_| has_tokenizer && cached(CONFIG).is_some());
-    if weights.is_none() {
-        if hub::is_offline() {
-            let problem =
-                Problem::new(format!("`{name}` is no folder, and not in the cache, and HF_HUB_OFFLINE is set"));
-            return Err(problem.hint("run `tripos check` once with a network and without that variable").into());
-        }
-        download(CONFIG).map_err(|error| failure(CONFIG, error))?;
-        tracing::info!("downloading {name}");
-        for file in Tokenizer::FILES.into_iter().chain([Tokenizer::CONFIG_FILE]) {
-            match download(file) {
-                Err(error) if !is_absent(&error) => return Err(failure(file, error).into()),
-                _ => {}
-            }
-        }
-        // Last, so that a cache that has the weights has the rest.
-        weights = Some(download(WEIGHTS).map_err(|error| failure(WEIGHTS, error))?);
+fn complete(name: &str, mut download: Download<'_>) -> Result<PathBuf> {
+    download.file(CONFIG).map_err(|failure| explain(name, CONFIG, &failure))?;
+    tracing::info!("downloading {name}");
+    for file in TOKENIZER_FILES {
+        download.optional_file(file).map_err(|failure| explain(name, file, &failure))?;
     }
-    Ok(weights.and_then(|file| file.parent().map(Into::into)).unwrap_or_default())
+    // Last, so that a cache that has the weights has the rest.
+    download.file(WEIGHTS).map_err(|failure| explain(name, WEIGHTS, &failure))?;
+    download.finish()
 }
 
-fn is_absent(error: &HFError) -> bool {
-    matches!(
-        error,
-        HFError::EntryNotFound { .. }
-            | HFError::RepoNotFound { .. }
-            | HFError::AuthRequired { .. }
-            | HFError::Forbidden { .. }
-    )
-}
-
-fn explain(name: &str, file: &str, error: &HFError) -> Problem {
-    if !is_absent(error) {
-        Problem::new(format!("cannot download {file} of `{name}`: {error}"))
-            .hint("check the network, or set `model.encoder` to a folder")
-    } else if file == WEIGHTS {
-        Problem::new(format!("`{name}` has no {WEIGHTS} on the hub")).hint(super::CONVERT)
-    } else {
-        Problem::new(format!("unknown checkpoint `{name}`: it is no folder, and the hub offers no such model"))
-            .hint("check the name, such as `google-bert/bert-base-uncased`; a private model needs HF_TOKEN")
+fn explain(name: &str, file: &str, failure: &Failure) -> Problem {
+    match (file, failure) {
+        (WEIGHTS, Failure::NotFound) => {
+            Problem::new(format!("`{name}` has no {WEIGHTS} on the hub")).hint(super::CONVERT)
+        }
+        (CONFIG, Failure::NotFound | Failure::NotPublic) => {
+            Problem::new(format!("unknown checkpoint `{name}`: it is no folder, and the hub offers no such model"))
+                .hint("check the name, such as `google-bert/bert-base-uncased`; a private model needs HF_TOKEN")
+        }
+        _ => failure.explain(&format!("{file} of `{name}`"), "set `model.encoder` to a folder"),
     }
 }
 

@@ -1,0 +1,72 @@
+//! One repository's part of the cache that Hugging Face's libraries share.
+//!
+//! `refs/main` names a commit. `snapshots/COMMIT/FILE` is a link to `blobs/ETAG`.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::environment;
+use super::integrity::{self, Checksum};
+
+pub(super) const MAIN: &str = "main";
+
+pub(super) struct Cache {
+    folder: PathBuf,
+    locks: PathBuf,
+}
+
+impl Cache {
+    /// `path` is as in `models/owner/name`.
+    pub fn of(path: &str) -> Self {
+        let root = environment::cache();
+        let name = path.replace('/', "--");
+        Self { folder: root.join(&name), locks: root.join(".locks").join(name) }
+    }
+
+    pub fn main_commit(&self) -> Option<String> {
+        fs::read_to_string(self.main_reference()).ok().map(|commit| commit.trim().to_owned())
+    }
+
+    pub fn main_reference(&self) -> PathBuf {
+        self.folder.join("refs").join(MAIN)
+    }
+
+    pub fn snapshot(&self, commit: &str) -> PathBuf {
+        self.folder.join("snapshots").join(commit)
+    }
+
+    pub fn blob(&self, etag: &str) -> PathBuf {
+        self.folder.join("blobs").join(etag)
+    }
+
+    /// Waits until no other program writes this blob, and keeps them from it while the file is open.
+    pub fn lock(&self, etag: &str) -> io::Result<File> {
+        fs::create_dir_all(&self.locks)?;
+        fs::create_dir_all(self.folder.join("blobs"))?;
+        let file = File::create(self.locks.join(format!("{etag}.lock")))?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    pub fn link(&self, commit: &str, name: &str, etag: &str) -> io::Result<PathBuf> {
+        let path = self.snapshot(commit).join(name);
+        let folder = path.parent().expect("it is in the snapshot");
+        let target = PathBuf::from("../".repeat(1 + Path::new(name).components().count())).join("blobs").join(etag);
+        fs::create_dir_all(folder)?;
+        tempfile::Builder::new().make_in(folder, |at| std::os::unix::fs::symlink(&target, at))?.persist(&path)?;
+        Ok(path)
+    }
+}
+
+/// What is wrong with a snapshot's file, as far as that can be told quickly and without the hub.
+pub(super) fn fault(snapshot: &Path, name: &str) -> Option<String> {
+    let path = snapshot.join(name);
+    let blob = fs::read_link(&path).unwrap_or_default();
+    let checksum = blob.file_name().and_then(|etag| Checksum::of_git_file(etag.to_str()?));
+    match integrity::fault(&path, name, checksum.as_ref()) {
+        Ok(fault) => fault.map(str::to_owned),
+        Err(_) if !path.is_symlink() && !path.exists() => None,
+        Err(cause) => Some(cause.to_string()),
+    }
+}
