@@ -10,6 +10,8 @@ use crate::stand_in_hub::{Hub, Request, Response};
 const CASING: &str = "tokenizer_config.json";
 const WEIGHTS: &str = "model.safetensors";
 
+type Fault = fn(&mut Response);
+
 /// A lab whose checkpoint has every kind of file.
 fn lab() -> Lab {
     let lab = Lab::new();
@@ -86,7 +88,7 @@ fn a_hub_name_is_downloaded_once_and_then_works_offline() {
 fn what_is_sent_in_place_of_a_file_never_enters_the_cache() {
     let lab = lab();
     let hub = Hub::serve(&lab);
-    let faults: [(&str, fn(&mut Response), &str); 5] = [
+    let faults: [(&str, Fault, &str); 5] = [
         (CASING, |response| *response = Response::new(503, r#"{"error": "busy"}"#), "answered 503"),
         (CASING, |response| *response = Response::new(401, "Unauthorized"), CASING),
         (CASING, |response| response.body = b"<html>Please sign in to this network</html>".into(), "in place of 24"),
@@ -94,7 +96,11 @@ fn what_is_sent_in_place_of_a_file_never_enters_the_cache() {
         (WEIGHTS, |response| *response.body.last_mut().unwrap() ^= 1, "checksum"),
     ];
     for (file, fault, cause) in faults {
-        hub.tamper(move |request, response| downloads(request, file).then(|| fault(response)).unwrap_or_default());
+        hub.tamper(move |request, response| {
+            if downloads(request, file) {
+                fault(response);
+            }
+        });
         assert_mentions(&check(&hub, "owner/tiny", &[], 2), &[&format!("cannot download {file}"), cause]);
         assert!(!hub.cached(file).exists());
     }
@@ -154,7 +160,7 @@ fn a_stalled_download_times_out_and_resumes_where_it_stopped() {
         requests.map(|request| request.start).collect::<std::collections::BTreeSet<_>>()
     };
     hub.tamper(|request, response| {
-        response.stalls_after = downloads(request, WEIGHTS).then(|| if request.start < 2000 { 1000 } else { 0 });
+        response.stalls_after = downloads(request, WEIGHTS).then_some(if request.start < 2000 { 1000 } else { 0 });
     });
     assert_mentions(&check(&hub, "owner/tiny", &impatient, 2), &["timed out", "resumes"]);
     assert_eq!(starts(), [0, 1000, 2000].into());
