@@ -13,8 +13,9 @@ use super::{AdamStep, Slot};
 pub trait Host: Backend {
     fn contiguous(tensor: FloatTensor<Self>) -> FloatTensor<Self>;
     fn values(tensor: &FloatTensor<Self>) -> &[f32];
-    /// Clones of the tensor may change too.
-    fn values_mut(tensor: &mut FloatTensor<Self>) -> &mut [f32];
+    /// # Safety
+    /// Clones of the tensor may share these values, so none may be read while they are borrowed.
+    unsafe fn values_mut(tensor: &mut FloatTensor<Self>) -> &mut [f32];
     fn adopt(values: Vec<f32>, shape: [usize; 2]) -> FloatTensor<Self>;
 }
 
@@ -27,7 +28,7 @@ impl Host for Flex {
         tensor.as_slice().expect("it is contiguous f32")
     }
 
-    fn values_mut(tensor: &mut FlexTensor) -> &mut [f32] {
+    unsafe fn values_mut(tensor: &mut FlexTensor) -> &mut [f32] {
         let (start, end) = tensor.layout().contiguous_offsets().expect("it is contiguous");
         &mut tensor.storage_mut()[start..end]
     }
@@ -66,7 +67,9 @@ where
         slots.into_iter().map(|slot| (slot.state.map(open), open(slot.gradient), slot.decay)).collect();
     let norm = slots.iter().map(|(_, gradient, _)| adamw::sum_of_squares(B::values(gradient))).sum::<f64>().sqrt();
     for (state, gradient, decay) in slots.iter_mut().filter(|_| norm.is_finite()) {
-        adamw::step(state.each_mut().map(B::values_mut), B::values(gradient), step, *decay, step.divisor(norm));
+        // SAFETY: nothing reads a weight or its moments while the optimiser steps.
+        let state = state.each_mut().map(|tensor| unsafe { B::values_mut(tensor) });
+        adamw::step(state, B::values(gradient), step, *decay, step.divisor(norm));
     }
     (slots.into_iter().map(|(state, ..)| state.map(Tensor::from_primitive::<B>)).collect(), norm)
 }

@@ -1,6 +1,7 @@
 //! LibTorch's tensors in the host's memory.
 
 use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
 
 use burn::backend::LibTorch;
 use burn::backend::libtorch::TchTensor;
@@ -18,17 +19,23 @@ impl Host for LibTorch {
 
     fn values(tensor: &TchTensor) -> &[f32] {
         // SAFETY: `contiguous` saw to it that these are f32 on the host, side by side.
-        unsafe { std::slice::from_raw_parts(tensor.tensor.data_ptr().cast(), tensor.tensor.numel()) }
+        unsafe { storage(tensor).as_ref() }
     }
 
-    fn values_mut(tensor: &mut TchTensor) -> &mut [f32] {
-        // SAFETY: as above; and nothing reads a weight while the optimiser steps.
-        unsafe { std::slice::from_raw_parts_mut(tensor.tensor.data_ptr().cast(), tensor.tensor.numel()) }
+    unsafe fn values_mut(tensor: &mut TchTensor) -> &mut [f32] {
+        // SAFETY: as above; and the caller keeps clones from reading them.
+        unsafe { storage(tensor).as_mut() }
     }
 
     fn adopt(values: Vec<f32>, shape: [usize; 2]) -> TchTensor {
         TchTensor::new(shim::adopt(values).view(shape.map(|size| size as i64)))
     }
+}
+
+/// An empty tensor's address is null, which a slice's must never be.
+fn storage(tensor: &TchTensor) -> NonNull<[f32]> {
+    let start = NonNull::new(tensor.tensor.data_ptr().cast()).unwrap_or(NonNull::dangling());
+    NonNull::slice_from_raw_parts(start, tensor.tensor.numel())
 }
 
 /// LibTorch has instructions for bf16 on the processors that offer them.
@@ -56,5 +63,18 @@ pub fn stop_spinning() {
         if !found.is_null() {
             std::mem::transmute::<*mut c_void, extern "C" fn(c_int)>(found)(0);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_tensor_is_an_empty_slice_with_an_address() {
+        let empty = TchTensor::new(Raw::zeros([0, 4], (Kind::Float, Device::Cpu)));
+        assert!(empty.tensor.data_ptr().is_null());
+        let values = LibTorch::values(&empty);
+        assert!(values.is_empty() && std::hint::black_box(values.as_ptr().addr()) != 0);
     }
 }
