@@ -20,6 +20,7 @@ pub mod analysis;
 pub mod augment;
 pub mod cli;
 mod command;
+mod crash;
 pub mod curriculum;
 pub mod data;
 pub mod encode;

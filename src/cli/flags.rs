@@ -72,7 +72,7 @@ pub(super) struct MachineFlags {
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     jobs: Option<NonZeroUsize>,
-    /// `cpu`, `cuda` (every GPU) or `cuda:N` [default: cuda, if the back end finds a GPU]
+    /// `cpu`, `cuda` (every GPU) or `cuda:N` [default: cuda, if the machine has a GPU and the back end is libtorch]
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     device: Option<Device>,

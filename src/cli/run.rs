@@ -8,7 +8,7 @@ use crate::analysis::{ArmSummary, Table};
 use crate::machine::LauncherName;
 use crate::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
-use crate::study::{Options, Venue};
+use crate::study::{Options, Plan, Venue};
 use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.
@@ -47,6 +47,7 @@ impl Run {
                 LauncherName::Local => Venue::Children,
             };
             warn_of_leaks(plan);
+            tracing::info!("{}", describe_arithmetic(plan));
             *stop = Stop::on_signals();
             plan.run(registry, machine, &Options { venue, fresh: self.fresh, stop })
         })?;
@@ -57,6 +58,12 @@ impl Run {
             _ => Ok(FAILED),
         }
     }
+}
+
+fn describe_arithmetic(plan: &Plan<'_>) -> String {
+    let precisions = plan.arms.iter().map(|(_, recipe)| recipe.settings.train.precision.to_string());
+    let precisions: Vec<_> = precisions.collect::<indexmap::IndexSet<_>>().into_iter().collect();
+    format!("device: {}; precision: {}", plan.compute.describe(), precisions.join(" and "))
 }
 
 fn count(result: &RunResult, status: Status) -> usize {

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use super::card::{self, Capability, Card};
 use super::kernels::{self, Kernels};
 use crate::machine::{Backend, Device, LauncherName, Machine};
 use crate::spec::Precision;
@@ -10,6 +11,7 @@ use crate::{Problem, Result};
 
 /// Small enough that activations stay near the caches, large enough for efficient matrix products.
 const CPU_TOKEN_BUDGET: usize = 4096;
+/// Enough to keep the largest cards busy.
 const GPU_TOKEN_BUDGET: usize = 32_768;
 
 #[derive(Clone, Debug)]
@@ -18,8 +20,13 @@ pub(crate) struct Compute {
     pub device: Device,
     /// Those that jobs are shared out among. The first is `device`.
     pub devices: Vec<Device>,
+    /// What those devices are. Empty for the CPU, and for another machine's.
+    cards: Vec<Card>,
     pub threads: usize,
-    pub token_budget: usize,
+    /// The trials that train on `device` at once.
+    pub jobs: usize,
+    /// The user's, if they gave one.
+    pub token_budget: Option<NonZeroUsize>,
     pub gradient_checkpointing: bool,
     /// The device is another machine's.
     pub is_remote: bool,
@@ -27,11 +34,27 @@ pub(crate) struct Compute {
 }
 
 impl Compute {
+    /// No card is opened until a tensor is made, so a parent leaves them all to its workers.
     pub fn open(machine: &Machine) -> Result<Self> {
         let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
         let threads = machine.start_threads();
-        let (devices, tensors) = kernels::open(backend, machine.device, threads)?;
-        Ok(Self::with(machine, backend, devices, threads, tensors))
+        let (cards, tensors) = kernels::open(backend, machine.device, threads)?;
+        if backend == Backend::Flex && machine.backend.is_none() && machine.device.is_none() {
+            mention_an_idle_card();
+        }
+        let devices = if cards.is_empty() { vec![Device::Cpu] } else { cards.iter().map(Card::device).collect() };
+        Ok(Self {
+            backend,
+            device: devices[0],
+            jobs: machine.jobs.map_or(1, NonZeroUsize::get).div_ceil(devices.len()),
+            devices,
+            cards,
+            threads,
+            token_budget: machine.token_budget,
+            gradient_checkpointing: machine.gradient_checkpointing,
+            is_remote: false,
+            tensors,
+        })
     }
 
     /// As [`open`](Self::open), unless trials go to a cluster. Its nodes are then taken to be as its settings say.
@@ -39,40 +62,29 @@ impl Compute {
         if machine.launcher == LauncherName::Local {
             return Self::open(machine);
         }
-        let (backend, device) =
-            (machine.backend.unwrap_or(kernels::BEST_BACKEND), machine.slurm.device(machine.device));
+        let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
+        let device = machine.slurm.device(machine.device);
         // Flex refuses a GPU without looking for one.
-        let (_, tensors) =
-            kernels::open(backend, Some(if backend == Backend::Flex { device } else { Device::Cpu }), 1)?;
+        let here =
+            Machine { device: Some(if backend == Backend::Flex { device } else { Device::Cpu }), ..machine.clone() };
         let threads = machine.slurm.cpus.or(machine.threads).map_or(1, NonZeroUsize::get);
-        Ok(Self { is_remote: true, ..Self::with(machine, backend, vec![device], threads, tensors) })
+        Ok(Self { device, devices: vec![device], threads, jobs: 1, is_remote: true, ..Self::open(&here)? })
     }
 
-    fn with(
-        machine: &Machine,
-        backend: Backend,
-        devices: Vec<Device>,
-        threads: usize,
-        tensors: burn::tensor::Device,
-    ) -> Self {
-        let (device, gradient_checkpointing) = (devices[0], machine.gradient_checkpointing);
-        let usual_budget = match device {
-            Device::Cpu => CPU_TOKEN_BUDGET,
-            _ if gradient_checkpointing => GPU_TOKEN_BUDGET / 2,
-            _ => GPU_TOKEN_BUDGET,
-        };
-        let token_budget = machine.token_budget.map_or(usual_budget, NonZeroUsize::get);
-        Self { backend, device, devices, threads, token_budget, gradient_checkpointing, is_remote: false, tensors }
+    /// The part of this that one job gets. Only a process that is started with it makes tensors on another device.
+    pub fn shared(&self, device: Device, threads: usize, jobs: usize) -> Self {
+        Self { device, threads, jobs, ..self.clone() }
     }
 
     /// The settings with which another process gets just this.
     pub fn as_machine(&self, runs: &Path) -> Machine {
         Machine {
             runs: runs.to_owned(),
+            jobs: NonZeroUsize::new(self.jobs),
             device: Some(self.device),
             backend: Some(self.backend),
             threads: NonZeroUsize::new(self.threads),
-            token_budget: NonZeroUsize::new(self.token_budget),
+            token_budget: self.token_budget,
             gradient_checkpointing: self.gradient_checkpointing,
             ..Machine::default()
         }
@@ -83,22 +95,52 @@ impl Compute {
         [Backend::Flex, Backend::Libtorch].into_iter().filter_map(|backend| Self::open(&on(backend)).ok()).collect()
     }
 
-    /// Turns `auto` into a precision, and refuses one that this device lacks.
-    pub fn settle(&self, precision: Precision) -> Result<Precision, Problem> {
-        let has_bf16 =
-            || (self.is_remote && self.device != Device::Cpu) || kernels::has_bf16(self.backend, self.device);
-        match precision {
-            Precision::Auto if self.device != Device::Cpu && has_bf16() => Ok(Precision::Bf16),
-            Precision::Bf16 if !has_bf16() => {
-                Err(Problem::new(format!("{} on {} has no bf16", self.backend, self.device)).hint(
-                    "set `train.precision = \"f32\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later",
-                ))
-            }
-            Precision::Bf16 => Ok(Precision::Bf16),
-            Precision::Auto | Precision::F32 => Ok(Precision::F32),
+    pub(super) fn card(&self) -> Option<&Card> {
+        self.cards.iter().find(|card| card.device() == self.device)
+    }
+
+    pub fn card_name(&self) -> Option<String> {
+        self.card().map(|card| card.name.clone())
+    }
+
+    /// Every device, for people.
+    pub fn describe(&self) -> String {
+        match &self.cards[..] {
+            [] if self.is_remote => format!("{} on the cluster", self.device),
+            [] => format!("{} ({})", self.device, self.backend),
+            cards => cards.iter().map(Card::to_string).collect::<Vec<_>>().join(", "),
         }
     }
 
+    /// The user's token budget, or else the most that is of use on this kind of device.
+    pub fn largest_token_budget(&self) -> usize {
+        let usual = match self.device {
+            Device::Cpu => CPU_TOKEN_BUDGET,
+            _ if self.gradient_checkpointing => GPU_TOKEN_BUDGET / 2,
+            _ => GPU_TOKEN_BUDGET,
+        };
+        self.token_budget.map_or(usual, NonZeroUsize::get)
+    }
+
+    /// Turns `auto` into a precision, and refuses one that a device lacks. A trial may land on any of them.
+    pub fn settle(&self, precision: Precision) -> Result<Precision, Problem> {
+        let lacking_bf16 = match self.cards.iter().find(|card| card.capability < Capability::AMPERE) {
+            _ if self.backend == Backend::Flex => Some(format!("{} on {}", self.backend, self.device)),
+            Some(card) => Some(card.to_string()),
+            None if !self.cards.is_empty() && !kernels::has_cuda_compiler() => Some("a LibTorch without NVRTC".into()),
+            None => None,
+        };
+        match (precision, lacking_bf16) {
+            (Precision::Bf16, Some(lacking)) => Err(Problem::new(format!("{lacking} has no bf16")).hint(
+                "set `train.precision = \"f32\"`; bf16 needs the libtorch back end and, on a GPU, Ampere or later",
+            )),
+            (Precision::Bf16, None) => Ok(Precision::Bf16),
+            (Precision::Auto, None) if self.device != Device::Cpu => Ok(Precision::Bf16),
+            (Precision::Auto | Precision::F32, _) => Ok(Precision::F32),
+        }
+    }
+
+    /// The fused kernels. On a GPU, only [`Arithmetic`](super::Arithmetic) knows whether they can be trusted.
     pub(super) fn kernels(&self, precision: Precision) -> Kernels {
         Kernels::of(self.backend, self.device, precision == Precision::Bf16)
     }
@@ -107,6 +149,15 @@ impl Compute {
     pub fn peak_memory(&self) -> u64 {
         kernels::peak_gpu_memory(self.device).unwrap_or_else(peak_host_memory)
     }
+}
+
+fn mention_an_idle_card() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        if let Some(card) = card::installed() {
+            tracing::warn!("note: this binary cannot use the GPU ({}); to use it, {}", card.name, kernels::REBUILD);
+        }
+    });
 }
 
 /// Not `getrusage`, whose figure on Linux starts from that of the parent process.

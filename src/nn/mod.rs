@@ -1,8 +1,11 @@
 //! Encoders, heads, checkpoints and kernels.
 
+mod arithmetic;
+mod card;
 mod checkpoint;
 mod compute;
 mod encoders;
+mod footprint;
 mod heads;
 mod kernels;
 mod kit;
@@ -15,6 +18,7 @@ mod states;
 mod used_words;
 mod weights;
 
+pub(crate) use arithmetic::{Arithmetic, release_abandoned_passes};
 pub(crate) use checkpoint::{Checkpoint, Reader, TensorFile, is_hub_name};
 pub(crate) use compute::Compute;
 pub use encoders::{Architecture, Encoder, Role, WeightSpec};

@@ -11,10 +11,10 @@ use super::loss::cross_entropy;
 use super::states::States;
 use super::used_words::UsedWords;
 use super::weights::to_host;
-use super::{Checkpoint, Compute, Init, Optimizer, Pass, Role, Update, Weights};
+use super::{Arithmetic, Checkpoint, Init, Optimizer, Pass, Role, Update, Weights};
 use crate::curriculum::Lesson;
 use crate::encode::{Batch, Part};
-use crate::spec::{ModelSettings, Precision};
+use crate::spec::ModelSettings;
 use crate::{Registry, Result, Seed};
 
 pub(crate) struct Model {
@@ -43,11 +43,12 @@ impl Model {
         registry: &Registry,
         checkpoint: Arc<Checkpoint>,
         settings: &ModelSettings,
-        (compute, precision): (&Compute, Precision),
+        arithmetic: &Arithmetic,
         seed: Seed,
     ) -> Result<Self> {
         let (architecture, head) = (&checkpoint.architecture, registry.build(&settings.head)?);
-        let mut init = Init::new(architecture.hidden, architecture.attention_heads, &compute.tensors, seed.of("head"));
+        let mut init =
+            Init::new(architecture.hidden, architecture.attention_heads, &arithmetic.tensors, seed.of("head"));
         let (module, new_weights) = head.build(&mut init);
         let is_frozen = |role| match role {
             Role::Embedding => settings.freeze_embeddings,
@@ -56,13 +57,13 @@ impl Model {
         };
         let frozen = architecture.weights.iter().filter(|weight| is_frozen(weight.role));
         Ok(Self {
-            weights: checkpoint.load(&settings.head, new_weights, &compute.tensors, seed.of("pooler"))?,
+            weights: checkpoint.load(&settings.head, new_weights, &arithmetic.tensors, seed.of("pooler"))?,
             frozen: frozen.map(|weight| weight.name.clone()).collect(),
             head: module,
             reads: head.reads(),
             dropout: settings.dropout.map(crate::Fraction::get),
-            kernels: compute.kernels(precision),
-            recomputes: compute.gradient_checkpointing,
+            kernels: arithmetic.kernels,
+            recomputes: arithmetic.recomputes,
             checkpoint,
         })
     }

@@ -109,8 +109,14 @@ pub(crate) struct MachineRecord {
     pub platform: String,
     pub backend: String,
     pub device: String,
+    /// The GPU's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<String>,
     pub threads: usize,
     pub token_budget: usize,
+    /// Why a trial ran the plain kernels, in f32.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
 }
 
 /// A line of `metrics.jsonl`. `step` counts the steps taken so far, through all stages.

@@ -1,13 +1,13 @@
 //! Trains one trial in this process, and says how it ended.
 
-use std::panic::{self, AssertUnwindSafe};
-
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
+use crate::crash::{Crash, catching};
+use crate::nn::{Arithmetic, release_abandoned_passes};
 use crate::store::{Outcome, TrialRecord, Work};
 use crate::train::{Context, News, Trial};
-use crate::{Error, Problem, Status};
+use crate::{Error, Problem, Result, Status};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Ending {
@@ -15,6 +15,8 @@ pub(super) struct Ending {
     pub outcome: Outcome,
     /// The token budget that it ended with.
     pub token_budget: Option<usize>,
+    /// Why it ran the plain kernels.
+    pub fallback: Option<String>,
     /// No other trial could store its result either.
     pub is_out_of_room: bool,
 }
@@ -22,7 +24,7 @@ pub(super) struct Ending {
 impl Ending {
     pub fn failed(error: &Error) -> Self {
         let outcome = Outcome { status: Status::Failed, error: Some(error.to_string()), ..Outcome::default() };
-        Self { outcome, token_budget: None, is_out_of_room: error.is_out_of_room() }
+        Self { outcome, is_out_of_room: error.is_out_of_room(), ..Self::default() }
     }
 
     pub fn after(mut self, work: Work) -> Self {
@@ -34,6 +36,7 @@ impl Ending {
     pub fn recorded(&self, mut record: TrialRecord) -> TrialRecord {
         record.outcome = self.outcome.clone();
         record.machine.token_budget = self.token_budget.unwrap_or(record.machine.token_budget);
+        record.machine.fallback = self.fallback.clone();
         record.finished = (self.outcome.status != Status::Pending).then(Utc::now);
         record
     }
@@ -41,44 +44,49 @@ impl Ending {
 
 /// `rate_place` is where the spec sets the learning rate, which a loss that diverges is blamed on.
 pub(super) fn attempt(context: Context<'_>, trial: Trial<'_>, rate_place: &str) -> Ending {
-    let (mut compute, mut outcome) = (context.compute.clone(), Outcome::default());
-    let shortest_budget = trial.recipe.settings.input.max_length.map_or(1, usize::from);
-    let error = loop {
-        let context = Context { compute: &compute, ..context };
-        // LibTorch's errors arrive as panics, as do a component's faults.
-        let cause = match panic::catch_unwind(AssertUnwindSafe(|| trial.train(context, &mut outcome))) {
-            Ok(Ok(()) | Err(Error::Interrupted)) => {
-                return Ending { outcome, token_budget: Some(compute.token_budget), is_out_of_room: false };
-            }
-            Ok(Err(Error::Training(problem))) => break Error::Training(problem.or_at(rate_place)),
-            Ok(Err(other)) => break other,
-            Err(payload) => payload
-                .downcast_ref::<String>()
-                .cloned()
-                .or(payload.downcast_ref::<&str>().map(ToString::to_string))
-                .unwrap_or_default(),
-        };
-        let is_out_of_memory =
-            ["out of memory", "can't allocate memory", "_ALLOC_FAILED"].iter().any(|sign| cause.contains(sign));
-        if is_out_of_memory && compute.token_budget / 2 >= shortest_budget {
-            compute.token_budget /= 2;
-            (trial.tell)(News::Line(format!(
-                "out of memory; trying again with a token budget of {}",
-                compute.token_budget
-            )));
-            continue;
+    let mut outcome = Outcome::default();
+    let trained = catching(|| trial.recipe.arithmetic(context))
+        .unwrap_or_else(|crash| Err(explain(&trial, &crash)))
+        .and_then(|arithmetic| train_within_memory(context, &trial, arithmetic, &mut outcome));
+    match trained {
+        Ok(Arithmetic { token_budget, fallback, .. }) => {
+            Ending { outcome, token_budget: Some(token_budget), fallback, is_out_of_room: false }
         }
-        let problem = Problem::in_file(
-            &trial.folder.log(),
-            format!("training crashed: {}", cause.lines().next().unwrap_or_default()),
-        );
-        break Error::Training(if is_out_of_memory {
-            problem.hint(
-                "one question does not fit: pass `--gradient-checkpointing`, or lower `input.max_length` or `--jobs`",
-            )
-        } else {
-            problem
-        });
-    };
-    Ending::failed(&error).after(outcome.work)
+        Err(Error::Training(problem)) => {
+            Ending::failed(&Error::Training(problem.or_at(rate_place))).after(outcome.work)
+        }
+        Err(error) => Ending::failed(&error).after(outcome.work),
+    }
+}
+
+/// Halves the token budget until the trial fits, and returns the arithmetic that it ended with.
+fn train_within_memory(
+    context: Context<'_>,
+    trial: &Trial<'_>,
+    mut arithmetic: Arithmetic,
+    outcome: &mut Outcome,
+) -> Result<Arithmetic> {
+    let say = |line| (trial.tell)(News::Line(line));
+    arithmetic.fallback.iter().for_each(|fallback| say(format!("warning: {fallback}")));
+    let shortest_budget = trial.recipe.settings.input.max_length.map_or(1, usize::from);
+    loop {
+        let crash = match catching(|| trial.train(context, &arithmetic, outcome)) {
+            Ok(Ok(()) | Err(Error::Interrupted)) => return Ok(arithmetic),
+            Ok(Err(error)) => return Err(error),
+            Err(crash) => crash,
+        };
+        release_abandoned_passes();
+        if !crash.is_out_of_memory() || arithmetic.token_budget / 2 < shortest_budget {
+            return Err(explain(trial, &crash));
+        }
+        arithmetic.token_budget /= 2;
+        say(format!("out of memory; trying again with a token budget of {}", arithmetic.token_budget));
+    }
+}
+
+fn explain(trial: &Trial<'_>, crash: &Crash) -> Error {
+    let problem = Problem::in_file(&trial.folder.log(), format!("training crashed: {}", crash.summary()));
+    let hint = "the model and one question do not fit: pass `--gradient-checkpointing`, lower `input.max_length` or \
+        `--jobs`, or see whether another program holds the memory";
+    Error::Training(if crash.is_out_of_memory() { problem.hint(hint) } else { problem })
 }

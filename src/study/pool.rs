@@ -11,7 +11,7 @@ use super::job::Job;
 use super::launcher::{Ended, Launcher, Venue};
 use super::{provenance, worker};
 use crate::nn::Compute;
-use crate::store::{Log, MachineRecord, Outcome, Store};
+use crate::store::{Log, Outcome, Store};
 use crate::train::{Context, Trial};
 use crate::{Device, Result, Status};
 
@@ -29,6 +29,8 @@ pub(super) struct Pool<'a> {
 struct Slot {
     device: Device,
     threads: usize,
+    /// The slots on this device, this one included.
+    jobs: usize,
 }
 
 enum Claim {
@@ -110,14 +112,13 @@ impl Pool<'_> {
         Ok(job.folder.finished()?.map_or(Claim::Locked(log), |record| Claim::Finished(record.outcome.into())))
     }
 
-    fn train(&self, job: &Job, Slot { device, threads }: Slot, log: Log) -> Ending {
-        let (compute, row) =
-            (self.context.compute, RefCell::new(self.board.row(job.label.clone(), job.recipe.steps(), &log)));
+    fn train(&self, job: &Job, slot: Slot, log: Log) -> Ending {
+        let compute = &self.context.compute.shared(slot.device, slot.threads, slot.jobs);
+        let row = RefCell::new(self.board.row(job.label.clone(), job.recipe.steps(), &log));
         let tell = &|news| row.borrow_mut().show(news);
-        let record = MachineRecord { device: device.to_string(), threads, ..provenance::machine(compute) };
-        job.conduct(&log, record, || {
+        job.conduct(&log, provenance::machine(compute), || {
             if self.venue == Venue::Children {
-                let machine = Compute { device, threads, ..compute.clone() }.as_machine(&self.store.root);
+                let machine = compute.as_machine(&self.store.root);
                 return worker::launch(job, machine, &log, self.context.stop, tell);
             }
             let Job { ref recipe, seed, ref folder, writes_model, fresh, .. } = *job;
@@ -125,7 +126,7 @@ impl Pool<'_> {
             let trial =
                 Trial { recipe, seed, store, folder, results: folder, tell, writes_model, shares_stages: !fresh };
             match recipe.check_inputs() {
-                Ok(()) => attempt(self.context, trial, &job.rate_place),
+                Ok(()) => attempt(Context { compute, ..self.context }, trial, &job.rate_place),
                 Err(error) => Ending::failed(&error),
             }
         })
@@ -134,7 +135,9 @@ impl Pool<'_> {
 
 /// Every slot gets the same threads, since the last bits of a result depend on their number.
 fn share_out(jobs: usize, devices: &[Device], threads: usize) -> Vec<Slot> {
-    devices.iter().cycle().take(jobs).map(|&device| Slot { device, threads: (threads / jobs).max(1) }).collect()
+    let taken = || devices.iter().copied().cycle().take(jobs);
+    let sharing = |device| taken().filter(|&other| other == device).count();
+    taken().map(|device| Slot { device, threads: (threads / jobs).max(1), jobs: sharing(device) }).collect()
 }
 
 #[cfg(test)]
@@ -144,7 +147,10 @@ mod tests {
     #[test]
     fn jobs_take_gpus_in_turn_and_equal_threads() {
         let slots = share_out(3, &[Device::Cuda(0), Device::Cuda(1)], 16);
-        assert_eq!(slots, [0, 1, 0].map(|gpu| Slot { device: Device::Cuda(gpu), threads: 5 }));
+        assert_eq!(
+            slots,
+            [(0, 2), (1, 1), (0, 2)].map(|(gpu, jobs)| Slot { device: Device::Cuda(gpu), threads: 5, jobs })
+        );
         assert_eq!(share_out(4, &[Device::Cpu], 2)[3].threads, 1);
     }
 }

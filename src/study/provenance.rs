@@ -14,7 +14,9 @@ pub(super) fn machine(compute: &Compute) -> MachineRecord {
         backend: compute.backend.to_string(),
         device: compute.device.to_string(),
         threads: compute.threads,
-        token_budget: compute.token_budget,
+        card: compute.card_name(),
+        token_budget: compute.largest_token_budget(),
+        fallback: None,
     }
 }
 

@@ -23,12 +23,17 @@ pub(crate) struct Speed {
     pub device: Device,
     pub precision: Precision,
     pub threads: usize,
+    pub token_budget: usize,
+    /// Why the plain kernels were timed, if they were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
     pub warm_up_steps: usize,
     pub steps: usize,
 }
 
 pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: usize) -> Result<Speed> {
-    let mut trainer = Trainer::new(context, recipe, seed)?;
+    let arithmetic = recipe.arithmetic(context)?.warned();
+    let mut trainer = Trainer::new(context, recipe, &arithmetic, seed)?;
     take_steps(&mut trainer, WARM_UP_STEPS)?;
     let (before, started) = (trainer.progress.work.clone(), Instant::now());
     let questions = take_steps(&mut trainer, steps)?;
@@ -44,6 +49,8 @@ pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: u
         device: compute.device,
         precision: recipe.settings.train.precision,
         threads: compute.threads,
+        token_budget: arithmetic.token_budget,
+        fallback: arithmetic.fallback,
         warm_up_steps: WARM_UP_STEPS,
         steps,
     })

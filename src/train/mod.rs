@@ -23,7 +23,7 @@ pub(crate) use schedule::{ScheduledStage, schedule};
 use trainer::Trainer;
 
 use crate::data::Split;
-use crate::nn::{Compute, Reader};
+use crate::nn::{Arithmetic, Compute, Reader};
 use crate::stop::Stop;
 use crate::store::{Cache, Outcome, Store, TrialFolder};
 use crate::{Accuracy, Error, Prediction, Registry, Result, Status};
@@ -56,8 +56,8 @@ pub(crate) struct Trial<'a> {
 
 impl Trial<'_> {
     /// Writes everything but `trial.json`. `outcome` tells the work done, also after an error.
-    pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<()> {
-        let mut trainer = Trainer::new(context, self.recipe, self.seed)?;
+    pub fn train(&self, context: Context<'_>, arithmetic: &Arithmetic, outcome: &mut Outcome) -> Result<()> {
+        let mut trainer = Trainer::new(context, self.recipe, arithmetic, self.seed)?;
         let head_start = self.pick_up(&mut trainer)?;
         let mut monitor = Monitor::new(self.tell, self.recipe.steps());
         head_start.into_iter().for_each(|line| monitor.say(line));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::scoring::Scorer;
 use crate::data::{Example, Passage};
 use crate::encode::Encoding;
-use crate::nn::{Checkpoint, Compute, Model, Reader};
+use crate::nn::{Arithmetic, Checkpoint, Compute, Model, Reader};
 use crate::spec::{InputSettings, ModelSettings, Precision};
 use crate::stop::Stop;
 use crate::{Machine, Prediction, Problem, Registry, Result, Seed};
@@ -39,11 +39,12 @@ impl Predictor {
             freeze_embeddings: false,
             dropout: None,
         };
-        let arithmetic = (&compute, compute.settle(Precision::Auto)?);
+        let precision = compute.settle(Precision::Auto)?;
+        let arithmetic = Arithmetic::new(registry, &compute, &checkpoint.architecture, &settings, precision)?.warned();
         Ok(Self {
-            model: Model::new(registry, checkpoint.clone(), &settings, arithmetic, Seed::new(0))?,
+            model: Model::new(registry, checkpoint.clone(), &settings, &arithmetic, Seed::new(0))?,
             encoding: checkpoint.encoding(registry, &reader.input)?,
-            token_budget: compute.token_budget,
+            token_budget: arithmetic.token_budget,
             checkpoint,
             reader,
         })

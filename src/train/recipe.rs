@@ -6,10 +6,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::ScheduledStage;
+use super::{Context, ScheduledStage};
 use crate::curriculum::Pool;
 use crate::data::{Sets, Split};
-use crate::nn::Checkpoint;
+use crate::nn::{Arithmetic, Checkpoint};
 use crate::spec::Settings;
 use crate::store::{Inputs, StageRecord};
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
@@ -51,6 +51,11 @@ impl Recipe {
     /// Set -> the hash of its dev and test questions.
     pub fn questions_files(&self) -> IndexMap<String, String> {
         self.sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone())).collect()
+    }
+
+    pub fn arithmetic(&self, context: Context<'_>) -> Result<Arithmetic> {
+        let Settings { model, train, .. } = &self.settings;
+        Arithmetic::new(context.registry, context.compute, &self.checkpoint.architecture, model, train.precision)
     }
 
     /// The training questions, with the copies that this seed makes.

@@ -12,7 +12,7 @@ use crate::{Result, files};
 
 /// Nothing is learned on the way, so the order is the trial's only if its curriculum asks for no scores.
 pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &Path) -> Result<()> {
-    let mut trainer = Trainer::new(context, recipe, seed)?;
+    let mut trainer = Trainer::new(context, recipe, &recipe.arithmetic(context)?.warned(), seed)?;
     recipe.checkpoint.export(&folder.join("model"), &trainer.model.weights, &recipe.settings.model.head)?;
     files::write_json(&folder.join("settings.json"), &recipe.settings.with_paths())?;
     let mut steps = Vec::new();

@@ -8,7 +8,7 @@ use super::scoring::{Scorer, diverged};
 use super::{Context, Recipe, ScheduledStage};
 use crate::curriculum::{Lesson, Pool, Request, Running, Turn};
 use crate::encode::{Batch, Encoding, Tokens};
-use crate::nn::{Loss, Model, Optimizer, Update, Weights};
+use crate::nn::{Arithmetic, Loss, Model, Optimizer, Update, Weights};
 use crate::store::Metric;
 use crate::{Error, Problem, Result, Seed};
 
@@ -26,6 +26,7 @@ pub(super) struct Trainer<'a> {
     /// None while the weights to keep are the model's own.
     pub kept_weights: Option<Weights>,
     seed: Seed,
+    token_budget: usize,
     pub encoding: Encoding,
     tokens: Vec<Tokens>,
     stage_questions: Vec<Vec<usize>>,
@@ -39,10 +40,9 @@ pub(super) struct Gradients {
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(context: Context<'a>, recipe: &'a Recipe, seed: u64) -> Result<Self> {
+    pub fn new(context: Context<'a>, recipe: &'a Recipe, arithmetic: &Arithmetic, seed: u64) -> Result<Self> {
         let (registry, settings, seed) = (context.registry, &recipe.settings, Seed::new(seed));
         let (pool, encoding) = (recipe.pool(registry, seed)?, recipe.checkpoint.encoding(registry, &settings.input)?);
-        let arithmetic = (context.compute, settings.train.precision);
         Ok(Self {
             model: Model::new(registry, recipe.checkpoint.clone(), &settings.model, arithmetic, seed)?,
             optimizer: Optimizer::default(),
@@ -51,6 +51,7 @@ impl<'a> Trainer<'a> {
             kept_weights: None,
             tokens: recipe.pool_tokens(context.cache, &encoding, &pool)?,
             stage_questions: recipe.stages.iter().map(|stage| pool.questions_of(&stage.sets)).collect(),
+            token_budget: arithmetic.token_budget,
             context,
             recipe,
             pool,
@@ -81,8 +82,12 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn scorer(&self) -> Scorer<'_> {
-        let Context { compute, stop, .. } = self.context;
-        Scorer { model: &self.model, encoding: &self.encoding, token_budget: compute.token_budget, stop }
+        Scorer {
+            model: &self.model,
+            encoding: &self.encoding,
+            token_budget: self.token_budget,
+            stop: self.context.stop,
+        }
     }
 
     /// Returns what it trained on.
@@ -129,7 +134,7 @@ impl<'a> Trainer<'a> {
         let share = |lesson: &Lesson| Lesson { weight: lesson.weight / lessons.len() as f32, ..*lesson };
         let shares: Vec<_> = lessons.iter().map(share).collect();
         let inputs = lessons.iter().map(|lesson| self.encoding.arrange(&self.tokens[lesson.question]));
-        let batches: Vec<_> = Batch::pack(inputs, self.context.compute.token_budget).collect();
+        let batches: Vec<_> = Batch::pack(inputs, self.token_budget).collect();
         let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
         let (loss, weights) =
             self.model.gradients(batches, &shares, self.seed.of("dropout").nth(self.progress.work.steps));

@@ -7,26 +7,35 @@ mod engine;
 mod fused;
 mod host;
 mod plain;
+#[cfg(feature = "libtorch")]
+mod self_check;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "libtorch")]
 #[expect(deprecated, reason = "burn is retiring burn-tch, which is why its version is pinned")]
 mod torch;
+#[cfg(any(test, feature = "libtorch"))]
+mod twins;
 mod wiring;
 
 use burn::backend::Flex;
 use burn::tensor::{Int, Tensor, TensorData};
 pub(super) use dropout::Dropout;
+#[cfg(feature = "libtorch")]
+pub(super) use {self_check::fault_on, torch::has_compiler as has_cuda_compiler};
 
 use self::bridge::{Inputs, Manner};
 use self::cpu::Cpu;
 use super::Pass;
+use super::card::Card;
 use super::layers::{Layer, LayerStyle, Norm};
 use super::states::{Ragged, take_rows};
 use crate::Problem;
 use crate::machine::{Backend, Device};
 
 pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") { Backend::Libtorch } else { Backend::Flex };
+
+pub(super) const REBUILD: &str = "build it with `scripts/libtorch cargo build --release --features libtorch`";
 
 const BETAS: [f64; 2] = [0.9, 0.999];
 const ADAM_EPSILON: f64 = 1e-8;
@@ -140,8 +149,9 @@ impl Kernels {
         match (backend, device, bf16) {
             (Backend::Flex, ..) => Self::Flex,
             #[cfg(feature = "libtorch")]
-            (_, device, bf16) if torch::has_kernels(device) => Self::Torch(torch::Torch::new(device, bf16)),
-            _ => Self::Plain,
+            (Backend::Libtorch, device, bf16) => Self::Torch(torch::Torch::new(device, bf16)),
+            #[cfg(not(feature = "libtorch"))]
+            (Backend::Libtorch, ..) => Self::Plain,
         }
     }
 
@@ -178,33 +188,38 @@ pub(super) fn indices(values: impl IntoIterator<Item = usize>, device: &burn::te
     Tensor::from_data(TensorData::new(values, shape), device)
 }
 
-/// The devices that may be used, and the first of them opened.
+/// The cards that may be used, or none for the CPU; and where tensors go, which is the first of them.
 pub(super) fn open(
     backend: Backend,
     wanted: Option<Device>,
     threads: usize,
-) -> Result<(Vec<Device>, burn::tensor::Device), Problem> {
-    let rebuild = "build it with `scripts/libtorch cargo build --release --features libtorch`";
+) -> Result<(Vec<Card>, burn::tensor::Device), Problem> {
     match (backend, wanted, threads) {
-        (Backend::Flex, None | Some(Device::Cpu), _) => Ok((vec![Device::Cpu], burn::tensor::Device::flex())),
+        (Backend::Flex, None | Some(Device::Cpu), _) => Ok((Vec::new(), burn::tensor::Device::flex())),
         (Backend::Flex, Some(device), _) => {
             Err(Problem::new(format!("the device {device} needs the libtorch back end"))
-                .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { rebuild }))
+                .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { REBUILD }))
         }
         #[cfg(feature = "libtorch")]
         (Backend::Libtorch, wanted, threads) => torch::open(wanted, threads),
         #[cfg(not(feature = "libtorch"))]
-        (Backend::Libtorch, ..) => Err(Problem::new("this binary has no libtorch back end").hint(rebuild)),
+        (Backend::Libtorch, ..) => Err(Problem::new("this binary has no libtorch back end").hint(REBUILD)),
     }
 }
 
-pub(super) fn has_bf16(backend: Backend, device: Device) -> bool {
-    match (backend, device) {
-        #[cfg(feature = "libtorch")]
-        (Backend::Libtorch, Device::Cuda(index)) => torch::has_flash_attention(index),
-        (Backend::Libtorch, Device::Cpu) => true,
-        _ => false,
-    }
+#[cfg(not(feature = "libtorch"))]
+pub(super) fn has_cuda_compiler() -> bool {
+    false
+}
+
+#[cfg(not(feature = "libtorch"))]
+pub(super) fn fault_on(
+    _: &Card,
+    _: &super::Compute,
+    _: &super::Architecture,
+    _: crate::spec::Precision,
+) -> Option<String> {
+    Some("this binary has no libtorch back end".to_owned())
 }
 
 pub(super) fn peak_gpu_memory(device: Device) -> Option<u64> {

@@ -1,13 +1,15 @@
 //! The kernels on LibTorch's tensors: the CPU engine for those on the host, and `cuda` for those on a GPU.
 
 mod cuda;
+mod devices;
 mod host;
 mod shim;
 
 use burn::backend::libtorch::{LibTorchDevice, TchTensor};
 use burn::backend::{DispatchDevice, LibTorch};
 use burn::tensor::{Int, Tensor};
-pub use cuda::has_flash_attention;
+pub use cuda::has_compiler;
+pub use shim::cuda_version;
 
 use super::bridge::{self, Inputs, Manner};
 use super::cpu::Cpu;
@@ -15,6 +17,7 @@ use super::fused::Operation;
 use super::{AdamStep, Slot};
 use crate::Problem;
 use crate::machine::Device;
+use crate::nn::card::Card;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Torch {
@@ -41,10 +44,6 @@ impl Torch {
     }
 }
 
-pub fn has_kernels(device: Device) -> bool {
-    device == Device::Cpu || cuda::has_compiler()
-}
-
 pub fn peak_memory(gpu: usize) -> Option<u64> {
     shim::peak_memory(gpu).ok()
 }
@@ -64,23 +63,10 @@ fn gpu_of(device: &burn::tensor::Device) -> Option<usize> {
     }
 }
 
-pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Vec<Device>, burn::tensor::Device), Problem> {
-    let has_cuda = wanted != Some(Device::Cpu) && shim::load_cuda();
+pub fn open(wanted: Option<Device>, threads: usize) -> Result<(Vec<Card>, burn::tensor::Device), Problem> {
+    let cards = devices::find(wanted)?;
     tch::set_num_threads(i32::try_from(threads).unwrap_or(i32::MAX));
     host::stop_spinning();
-    let gpus = if has_cuda { tch::Cuda::device_count() as usize } else { 0 };
-    match wanted.unwrap_or(if gpus > 0 { Device::EveryGpu } else { Device::Cpu }) {
-        Device::Cpu => Ok((vec![Device::Cpu], burn::tensor::Device::libtorch())),
-        device @ Device::Cuda(index) if index < gpus => Ok((vec![device], burn::tensor::Device::libtorch_cuda(index))),
-        Device::EveryGpu if gpus > 0 => {
-            Ok(((0..gpus).map(Device::Cuda).collect(), burn::tensor::Device::libtorch_cuda(0)))
-        }
-        device => {
-            Err(Problem::new(format!("there is no device {device}: LibTorch finds {gpus} GPUs")).hint(if has_cuda {
-                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or pass `--device cpu`"
-            } else {
-                "this LibTorch has no CUDA: build with `scripts/libtorch --cuda`, or pass `--device cpu`"
-            }))
-        }
-    }
+    let first = cards.first().map(|card| burn::tensor::Device::libtorch_cuda(card.index));
+    Ok((cards, first.unwrap_or_else(burn::tensor::Device::libtorch)))
 }

@@ -1,6 +1,8 @@
 // The LibTorch calls that tch lacks. Each returns null, or the message of what was thrown.
 
 #include <ATen/DeviceAccelerator.h>
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/ops/_efficient_attention_forward.h>
 #include <ATen/ops/_flash_attention_forward.h>
 #include <ATen/ops/_foreach_norm.h>
 #include <ATen/ops/_fused_adamw.h>
@@ -17,6 +19,8 @@
 namespace {
 
 using In = const at::Tensor *;
+
+enum class AttentionKernel { Flash, Efficient };
 
 template <typename Work> const char *catching(Work work) noexcept {
   thread_local std::string message;
@@ -50,11 +54,34 @@ const char *tripos_gradients(In root, In seed, const In *leaves, size_t count, a
   });
 }
 
-const char *tripos_flash_attention(const In *tensors, const int64_t *longest, double dropout, at::Tensor **context) {
+// The tensors are query, key and value, and the offsets of the queries' and of the keys' runs.
+const char *tripos_attention(int kernel, const In *tensors, const int64_t *longest, double scale, double dropout,
+                             at::Tensor **context) {
   return catching([&] {
-    auto results = at::_flash_attention_forward(*tensors[0], *tensors[1], *tensors[2], *tensors[3], *tensors[4],
-                                                longest[0], longest[1], dropout, false, false);
-    *context = new at::Tensor(std::get<0>(results));
+    const auto &query = *tensors[0], &key = *tensors[1], &value = *tensors[2];
+    if (AttentionKernel(kernel) == AttentionKernel::Flash) {
+      auto results = at::_flash_attention_forward(query, key, value, *tensors[3], *tensors[4], longest[0], longest[1],
+                                                  dropout, /*is_causal=*/false, /*return_debug_mask=*/false, scale);
+      *context = new at::Tensor(std::get<0>(results));
+    } else {
+      // This one takes ragged sequences as a batch of one.
+      auto results = at::_efficient_attention_forward(
+          query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), /*bias=*/std::nullopt, *tensors[3], *tensors[4],
+          longest[0], longest[1], dropout, /*custom_mask_type=*/0, /*compute_log_sumexp=*/true, scale);
+      *context = new at::Tensor(std::get<0>(results).squeeze(0));
+    }
+  });
+}
+
+const char *tripos_cuda_version(uint32_t *version) {
+  return catching([&] { *version = at::detail::getCUDAHooks().versionCUDART(); });
+}
+
+const char *tripos_cuda_configuration(const char **text) {
+  thread_local std::string configuration;
+  return catching([&] {
+    configuration = at::detail::getCUDAHooks().showConfig();
+    *text = configuration.c_str();
   });
 }
 

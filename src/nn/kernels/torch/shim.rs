@@ -17,9 +17,28 @@ type Out = *mut C_tensor;
 type Thrown = *const c_char;
 type Release = unsafe extern "C" fn(*mut c_void);
 
+/// `shim.cpp` has the same values.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum AttentionKernel {
+    /// For bf16, from Ampere on.
+    Flash,
+    /// For any precision and card.
+    Efficient,
+}
+
 unsafe extern "C" {
     fn tripos_gradients(root: In, seed: In, leaves: *const In, count: usize, found: *mut Out) -> Thrown;
-    fn tripos_flash_attention(tensors: *const In, longest: *const i64, dropout: f64, context: *mut Out) -> Thrown;
+    fn tripos_attention(
+        kernel: AttentionKernel,
+        tensors: *const In,
+        longest: *const i64,
+        scale: f64,
+        dropout: f64,
+        context: *mut Out,
+    ) -> Thrown;
+    fn tripos_cuda_version(version: *mut u32) -> Thrown;
+    fn tripos_cuda_configuration(text: *mut *const c_char) -> Thrown;
     fn tripos_adamw(slots: *const In, decays: *const f64, count: usize, settings: *const f64, norm: *mut f64)
     -> Thrown;
     fn tripos_adopt(values: *mut f32, count: i64, owner: *mut c_void, release: Release, tensor: *mut Out) -> Thrown;
@@ -40,10 +59,21 @@ fn pointers<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Vec<In> {
     tensors.into_iter().map(Tensor::as_ptr).collect()
 }
 
-/// Loads LibTorch's CUDA half, if it has one. No symbol of it is named, so the linker leaves it out.
-pub fn load_cuda() -> bool {
-    // SAFETY: the name is a C string, and the library is meant to be loaded beside libtorch_cpu.
-    !unsafe { libc::dlopen(c"libtorch_cuda.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null()
+/// As 12080 for 12.8. None for a LibTorch without CUDA.
+pub fn cuda_version() -> Option<u32> {
+    let mut version = 0;
+    // SAFETY: the shim writes one number.
+    caught(unsafe { tripos_cuda_version(&raw mut version) }).ok().map(|()| version)
+}
+
+/// LibTorch's own account of how its CUDA half was compiled.
+pub fn cuda_configuration() -> Result<String, String> {
+    let mut text = std::ptr::null();
+    // SAFETY: on success the shim leaves a C string, which lives until this thread's next call into it.
+    unsafe {
+        caught(tripos_cuda_configuration(&raw mut text))?;
+        Ok(CStr::from_ptr(text).to_string_lossy().into_owned())
+    }
 }
 
 /// The gradient for each leaf, given `seed` as that of `root`. Frees the graph.
@@ -56,23 +86,26 @@ pub fn gradients<const N: usize>(root: &Tensor, seed: &Tensor, leaves: &[Tensor;
     }
 }
 
-/// `projected` is query, key and value, each `[tokens, heads, width]`; `lengths` are those of the queries and the keys.
-pub fn flash_attention(
-    projected: [&Tensor; 3],
+/// `projected` is query, key and value, each `[tokens, heads, head_dim]`. Run `i` of the queries attends to run `i` of
+/// the keys, and `lengths` are those of the two kinds of run.
+pub fn attention(
+    kernel: AttentionKernel,
+    projected: &[Tensor; 3],
     lengths: [&[usize]; 2],
+    scale: f64,
     dropout: f64,
     gpu: usize,
-) -> Result<Tensor, String> {
+) -> Tensor {
     let offsets = lengths.map(|lengths| {
         let ends = crate::encode::spans(lengths).map(|span| span.end as i32);
         send(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), gpu)
     });
     let longest = lengths.map(|lengths| lengths.iter().max().map_or(0, |&length| length as i64));
-    let (tensors, mut context) = (pointers(projected.into_iter().chain(&offsets)), null_mut());
+    let (tensors, mut context) = (pointers(projected.iter().chain(&offsets)), null_mut());
     // SAFETY: the shim reads five tensors and two lengths, and on success leaves a new tensor for us to own.
     unsafe {
-        caught(tripos_flash_attention(tensors.as_ptr(), longest.as_ptr(), dropout, &raw mut context))?;
-        Ok(Tensor::from_ptr(context))
+        must(tripos_attention(kernel, tensors.as_ptr(), longest.as_ptr(), scale, dropout, &raw mut context));
+        Tensor::from_ptr(context)
     }
 }
 

@@ -1,34 +1,31 @@
-//! Attention with no padding, under LibTorch's own autograd.
+//! Attention with no padding, as one call of LibTorch's for all sequences, under its own autograd.
 
-use tch::{Device, Kind, Tensor as Raw};
+use tch::{Kind, Tensor as Raw};
 
-use super::{shim, signed};
 use crate::nn::kernels::engine::Attending;
+use crate::nn::kernels::torch::shim::{self, AttentionKernel};
 
-pub fn has_flash_attention(gpu: usize) -> bool {
-    let Ok(token) = Raw::f_zeros([1, 1, 64], (Kind::BFloat16, Device::Cuda(gpu))) else { return false };
-    super::has_compiler() && shim::flash_attention([&token; 3], [&[1], &[1]], 0.0, gpu).is_ok()
-}
+/// Both kernels load a head in pieces of this many values.
+const HEAD_ALIGNMENT: i64 = 8;
+const WIDEST_FLASH_HEAD: i64 = 256;
 
 /// `projected` is query, key and value.
 pub fn attend(projected: &[Raw; 3], how: &Attending, gpu: usize) -> Raw {
-    let (hidden, heads, rate) = (projected[0].size()[1], how.heads as i64, how.dropout.rate());
-    let width = hidden / heads;
-    let [query, key, value] = projected.each_ref().map(|raw| raw.view([-1, heads, width]));
-    if rate > 0.0 {
+    let (hidden, heads) = (projected[0].size()[1], how.heads as i64);
+    let head_dim = hidden / heads;
+    // Zeros add nothing to a product.
+    let padding = (-head_dim).rem_euclid(HEAD_ALIGNMENT);
+    let by_head = projected.each_ref().map(|raw| {
+        let raw = raw.view([-1, heads, head_dim]);
+        if padding == 0 { raw } else { raw.constant_pad_nd([0, padding]) }
+    });
+    let has_flash = projected[0].kind() == Kind::BFloat16 && head_dim <= WIDEST_FLASH_HEAD;
+    let kernel = if has_flash { AttentionKernel::Flash } else { AttentionKernel::Efficient };
+    if how.dropout.rate() > 0.0 {
         tch::manual_seed(how.dropout.seed.cast_signed());
     }
-    if query.kind() == Kind::BFloat16 && width % 8 == 0 && width <= 256 {
-        let context = shim::flash_attention([&query, &key, &value], [&how.queries, &how.keys], rate, gpu);
-        return context.unwrap_or_else(|cause| panic!("{cause}")).view([-1, hidden]);
-    }
-    // One split, and not a slice for each sequence: a slice's backward pass fills a whole tensor with zeros.
-    let split = |raw: &Raw, lengths: &[usize]| raw.split_with_sizes(signed(lengths), 0).into_iter();
-    let sequences = split(&query, &how.queries).zip(split(&key, &how.keys)).zip(split(&value, &how.keys));
-    let contexts = sequences.map(|((query, key), value)| {
-        let [query, key, value] = [query, key, value].map(|raw| raw.transpose(0, 1).unsqueeze(0));
-        let context = Raw::scaled_dot_product_attention(&query, &key, &value, None::<Raw>, rate, false, None, false);
-        context.squeeze_dim(0).transpose(0, 1) // [tokens, heads, width]
-    });
-    Raw::cat(&contexts.collect::<Vec<_>>(), 0).reshape([-1, hidden])
+    let scale = (head_dim as f64).sqrt().recip();
+    let context = shim::attention(kernel, &by_head, [&how.queries, &how.keys], scale, how.dropout.rate(), gpu);
+    let context = if padding == 0 { context } else { context.narrow(2, 0, head_dim).contiguous() };
+    context.view([-1, hidden])
 }

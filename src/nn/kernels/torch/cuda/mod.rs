@@ -2,25 +2,26 @@
 
 mod attention;
 mod compiler;
+mod driver;
+mod library;
+mod module;
 
 use std::collections::HashSet;
 
-pub use attention::has_flash_attention;
 use burn::backend::LibTorch;
 use burn::backend::libtorch::TchTensor;
 use burn::tensor::Tensor;
 pub use compiler::has_compiler;
+pub use driver::card;
 use tch::{Device, Kind, Tensor as Raw};
 
+use self::module::{Module, pack};
 use super::shim;
 use crate::nn::kernels::bridge::Carries;
 use crate::nn::kernels::engine::{Attending, AttentionBack, Engine, NormGradients, Normalizing};
 use crate::nn::kernels::{AdamStep, Dropout, Slot};
 use crate::nn::layers::Activation;
 
-const COMMON: &str = include_str!("common.cu");
-const NORM: &str = include_str!("norm.cu");
-const ACTIVATION: &str = include_str!("activation.cu");
 /// Threads in a block, and those of them that share a row of a norm.
 const BLOCK: usize = 128;
 const WARP: usize = 32;
@@ -47,40 +48,38 @@ impl Cuda {
         if self.bf16 { Kind::BFloat16 } else { Kind::Float }
     }
 
-    /// The values that a thread loads at once.
-    fn pack(self, width: usize) -> usize {
-        Some(16 / self.kind().elt_size_in_bytes()).filter(|&pack| width.is_multiple_of(pack)).unwrap_or(1)
-    }
-
     /// All but the norm's weights and the partial sums have the shape of the first tensor.
-    fn launch(self, source: &[&str], name: &str, blocks: [usize; 2], tensors: &[&Raw], how: Normalizing) {
+    ///
+    /// # Safety
+    /// The tensors must be those that the kernel declares, in its order, and the blocks those that it expects.
+    unsafe fn launch(self, module: Module, name: &str, blocks: [usize; 2], tensors: &[&Raw], how: Normalizing) {
         let [rows, width] = shape(tensors[0]);
         assert!(tensors[0].kind() == self.kind() && tensors.iter().all(|tensor| tensor.is_contiguous()));
-        let (bf16, pack) = (u8::from(self.bf16), self.pack(width));
-        let sizes = format!("#define BF16 {bf16}\n#define WIDTH {width}\n#define PACK {pack}\n");
-        let source = [&[&sizes, COMMON], source].concat().concat();
+        let source = module.source(self.bf16, width);
         let rows = rows.try_into().expect("no batch has 2³¹ tokens");
         let settings = Settings { dropout: how.dropout, rows, epsilon: how.epsilon };
         let addresses: Vec<_> = tensors.iter().map(|tensor| tensor.data_ptr()).collect();
-        // SAFETY: each caller passes what its kernel declares. LibTorch frees memory in the order of the stream.
-        unsafe { compiler::launch(self.gpu, source, name, (blocks, BLOCK), &addresses, &settings) }
+        // SAFETY: the caller vouches for the arguments. LibTorch frees memory in the order of the stream.
+        unsafe { driver::launch(self.gpu, source, name, (blocks, BLOCK), &addresses, &settings) }
             .unwrap_or_else(|cause| panic!("{cause}"));
     }
 
     /// Each thread takes one pack of columns, in every `parts`th row.
-    fn launch_activation(self, activation: Activation, name: &str, parts: usize, tensors: &[&Raw]) {
-        let gate = match activation {
-            Activation::Gelu => "#define GATE normal_gate\n",
-            Activation::GeluNew => "#define GATE logistic_gate\n",
-            Activation::Relu => "#define GATE step_gate\n",
-        };
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_activation(self, activation: Activation, name: &str, parts: usize, tensors: &[&Raw]) {
         let width = shape(tensors[0])[1];
-        let (blocks, unused) = ([parts, (width / self.pack(width)).div_ceil(BLOCK)], dropping(Dropout::OFF));
-        self.launch(&[gate, ACTIVATION], name, blocks, tensors, unused);
+        let (blocks, unused) = ([parts, (width / pack(self.bf16, width)).div_ceil(BLOCK)], dropping(Dropout::OFF));
+        // SAFETY: the caller vouches for the tensors.
+        unsafe { self.launch(Module::Activation(activation), name, blocks, tensors, unused) };
     }
 
-    fn launch_by_rows(self, name: &str, tensors: &[&Raw], how: Normalizing) {
-        self.launch(&[NORM], name, [shape(tensors[0])[0].div_ceil(BLOCK / WARP), 1], tensors, how);
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_by_rows(self, name: &str, tensors: &[&Raw], how: Normalizing) {
+        // SAFETY: the caller vouches for the tensors.
+        unsafe { self.launch(Module::Norm, name, [shape(tensors[0])[0].div_ceil(BLOCK / WARP), 1], tensors, how) };
     }
 
     fn partial_sums(self, shape: &[usize]) -> Raw {
@@ -121,7 +120,8 @@ impl Engine for Cuda {
             return matrix.clone();
         }
         let kept = matrix.tensor.empty_like();
-        self.launch_by_rows("drop", &[&matrix.tensor, &kept], dropping(dropout));
+        // SAFETY: the kernel takes an input, and an output like it.
+        unsafe { self.launch_by_rows("drop", &[&matrix.tensor, &kept], dropping(dropout)) };
         TchTensor::new(kept)
     }
 
@@ -150,7 +150,10 @@ impl Engine for Cuda {
 
     fn activate(self, input: &TchTensor, activation: Activation) -> TchTensor {
         let output = input.tensor.empty_like();
-        self.launch_activation(activation, "activate", shape(&output)[0].div_ceil(4), &[&input.tensor, &output]);
+        // SAFETY: the kernel takes an input, and an output like it.
+        unsafe {
+            self.launch_activation(activation, "activate", shape(&output)[0].div_ceil(4), &[&input.tensor, &output])
+        };
         TchTensor::new(output)
     }
 
@@ -160,7 +163,8 @@ impl Engine for Cuda {
         let parts = rows.min(ACTIVATION_PARTS);
         let sums = self.partial_sums(&[parts, width]);
         let tensors = [&input.tensor, &gradient.tensor, &output, &found, &sums];
-        self.launch_activation(activation, "activate_back", parts, &tensors);
+        // SAFETY: the kernel takes four tensors alike, and a row of sums for each part.
+        unsafe { self.launch_activation(activation, "activate_back", parts, &tensors) };
         [output, found, column_sums(&sums)].map(TchTensor::new)
     }
 
@@ -168,7 +172,8 @@ impl Engine for Cuda {
         let ([residual, branch], [scale, shift]) =
             (terms.map(|term| &term.tensor), weights.map(|weight| &weight.tensor));
         let (output, sum) = (residual.empty_like(), residual.empty_like());
-        self.launch_by_rows("normalize", &[residual, branch, scale, shift, &output, &sum], how);
+        // SAFETY: the kernel takes four tensors alike, and two weights of their width.
+        unsafe { self.launch_by_rows("normalize", &[residual, branch, scale, shift, &output, &sum], how) };
         [output, sum].map(TchTensor::new)
     }
 
@@ -183,7 +188,8 @@ impl Engine for Cuda {
         let blocks = rows.min(NORM_PARTS).div_ceil(BLOCK / WARP);
         let sums = self.partial_sums(&[blocks * (BLOCK / WARP), 3, width]);
         let tensors = [&sum.tensor, &scale.tensor, &gradient.tensor, &residual, &branch, &sums];
-        self.launch(&[NORM], "normalize_back", [blocks, 1], &tensors, how);
+        // SAFETY: the kernel takes four tensors alike, a scale, and three rows of sums for each warp.
+        unsafe { self.launch(Module::Norm, "normalize_back", [blocks, 1], &tensors, how) };
         let sums = column_sums(&sums);
         let [residual, branch, scale, shift, bias] =
             [residual, branch, sums.get(0), sums.get(1), sums.get(2)].map(TchTensor::new);
@@ -194,7 +200,7 @@ impl Engine for Cuda {
 impl Carries<LibTorch> for Cuda {
     fn import(self, tensor: TchTensor) -> TchTensor {
         let width = tensor.tensor.size().last().map_or(1, |&width| width as usize);
-        let is_aligned = self.pack(width) == 1 || tensor.tensor.data_ptr().addr().is_multiple_of(16);
+        let is_aligned = pack(self.bf16, width) == 1 || tensor.tensor.data_ptr().addr().is_multiple_of(16);
         if is_aligned && tensor.tensor.is_contiguous() {
             tensor
         } else {

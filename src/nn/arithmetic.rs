@@ -1,0 +1,65 @@
+//! How one model is computed on one device: by which kernels, and how many tokens at a time.
+
+use burn::tensor::{Device, Tensor};
+
+use super::footprint::Footprint;
+use super::kernels::{self, Kernels};
+use super::{Architecture, Compute};
+use crate::spec::{ModelSettings, Precision};
+use crate::{Registry, Result};
+
+/// The rest of a card's memory goes to CUDA itself, to gaps between tensors, and perhaps to a screen.
+const USABLE_SHARE: f64 = 0.75;
+
+#[derive(Clone)]
+pub(crate) struct Arithmetic {
+    pub(super) kernels: Kernels,
+    pub(super) tensors: Device,
+    pub(super) recomputes: bool,
+    pub token_budget: usize,
+    /// Why the plain kernels stand in for the fused ones, if they do.
+    pub fallback: Option<String>,
+}
+
+impl Arithmetic {
+    /// On a kind of card that is new to this program, this first checks the kernels there.
+    pub fn new(
+        registry: &Registry,
+        compute: &Compute,
+        architecture: &Architecture,
+        settings: &ModelSettings,
+        precision: Precision,
+    ) -> Result<Self> {
+        let mut arithmetic = Self {
+            kernels: compute.kernels(precision),
+            tensors: compute.tensors.clone(),
+            recomputes: compute.gradient_checkpointing,
+            token_budget: compute.largest_token_budget(),
+            fallback: None,
+        };
+        let Some(card) = compute.card() else { return Ok(arithmetic) };
+        if let Some(fault) = kernels::fault_on(card, compute, architecture, precision) {
+            arithmetic.kernels = Kernels::Plain;
+            arithmetic.fallback =
+                Some(format!("{} runs the plain kernels, which are slower and in f32: {fault}", card.name));
+        }
+        if compute.token_budget.is_none() {
+            let footprint = Footprint::of(architecture, &*registry.build(&settings.head)?, &arithmetic, precision);
+            // Not the free memory: the budget decides which units drop, so it must not depend on the moment.
+            let room = USABLE_SHARE * card.memory as f64 / compute.jobs as f64;
+            arithmetic.token_budget = arithmetic.token_budget.min(footprint.tokens_in(room));
+        }
+        Ok(arithmetic)
+    }
+
+    /// For work that has no trial's log to tell it to.
+    pub fn warned(self) -> Self {
+        self.fallback.iter().for_each(|fallback| tracing::warn!("warning: {fallback}"));
+        self
+    }
+}
+
+/// burn holds the activations of a forward pass that was given up, until any backward pass has run.
+pub(crate) fn release_abandoned_passes() {
+    Tensor::<1>::zeros([1], &Device::flex()).autodiff().require_grad().sum().backward();
+}
