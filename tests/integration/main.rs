@@ -5,6 +5,7 @@
 mod augmentation;
 mod bad_input;
 mod checkpoints;
+mod choosing_a_build;
 mod cleaning;
 mod commands;
 mod comparing;
