@@ -1,18 +1,13 @@
 //! Runs that earlier releases stored. The fixtures never change.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::Value;
 
 use crate::lab::{Lab, assert_mentions, column, distance, lines};
 
 #[test]
 fn a_run_of_format_1_opens_whole() {
-    let (lab, fixture) = (Lab::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"));
-    for file in walkdir::WalkDir::new(&fixture).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-        lab.write(file.path().strip_prefix(&fixture).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
-    }
+    let lab = Lab::new();
+    lab.copy_fixture("format-1");
     let summary: Value = serde_json::from_str(&lab.read("runs/study/v0001/summary.json")).unwrap();
     let compared = lab.json("compare study", &[]);
     for key in ["arm", "baseline", "difference", "interval"] {

@@ -74,6 +74,14 @@ impl Lab {
         fs::read_to_string(self.path(relative)).unwrap()
     }
 
+    /// Copies in what a folder of `tests/fixtures` holds.
+    pub fn copy_fixture(&self, name: &str) {
+        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
+        for file in walkdir::WalkDir::new(&fixture).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+            self.write(file.path().strip_prefix(&fixture).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
+        }
+    }
+
     /// A file in RACE's format, with one question.
     pub fn write_passage(&self, relative: &str, text: &str, answer: &str) {
         let options = [["pen", "hat", "cup", "book"]];
@@ -88,7 +96,10 @@ impl Lab {
 
     /// Starts `run spec.toml` with more flags, and leaves it running.
     pub fn start(&self, flags: &str, overrides: &[&str]) -> Child {
-        let mut command = self.command(format!("run spec.toml {flags}").trim_end(), overrides);
+        Self::spawn(self.command(format!("run spec.toml {flags}").trim_end(), overrides))
+    }
+
+    pub fn spawn(mut command: Command) -> Child {
         // SAFETY: `prctl` and `signal` are safe between fork and exec.
         unsafe {
             std::os::unix::process::CommandExt::pre_exec(&mut command, || {
@@ -138,7 +149,11 @@ impl Lab {
 
     /// Runs `spec.toml` with more flags.
     pub fn run(&self, flags: &str, overrides: &[&str]) -> Vec<Trial> {
-        let result = self.json(format!("run spec.toml {flags}").trim_end(), overrides);
+        self.trials_of(&self.json(format!("run spec.toml {flags}").trim_end(), overrides))
+    }
+
+    /// `result` is what `run --json` printed.
+    pub fn trials_of(&self, result: &Value) -> Vec<Trial> {
         let trial = |row: &Value| Trial {
             folder: self.path(row["dir"].as_str().unwrap()),
             row: row.clone(),
@@ -227,6 +242,10 @@ impl Trial {
 
     pub fn events(&self, kind: &str) -> Vec<Value> {
         lines(&self.read("metrics.jsonl")).into_iter().filter(|line| line["event"] == kind).collect()
+    }
+
+    pub fn losses(&self) -> Vec<f64> {
+        self.events("step").iter().map(|step| step["loss"].as_f64().unwrap()).collect()
     }
 
     /// For each step, the set of each of its questions.

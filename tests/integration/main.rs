@@ -26,6 +26,8 @@ mod real_data;
 mod reporting;
 mod resuming;
 mod scripts;
+#[cfg(all(feature = "libtorch", target_os = "linux"))]
+mod simulated_gpu;
 mod speed_settings;
 mod stand_in_hub;
 mod store;

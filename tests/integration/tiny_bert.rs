@@ -10,7 +10,6 @@ use safetensors::{Dtype, SafeTensors};
 use serde_json::json;
 use tripos::Seed;
 
-const HIDDEN: usize = 8;
 const WORDS: &str = "[PAD] [UNK] [CLS] [SEP] [MASK] . ? _ what did not buy bought the it was a tom anna ben mary jack lucy \
     sam kate paul emma mike rose pen hat cup book ball lamp coat bag map ring cake bike clock chair shirt phone apple boat \
     key box knife drum bell rope";
@@ -23,10 +22,14 @@ pub fn write(folder: &Path) {
 }
 
 pub fn write_sized(folder: &Path, layers: usize, positions: usize) {
+    write_wide(folder, layers, positions, 8);
+}
+
+pub fn write_wide(folder: &Path, layers: usize, positions: usize, hidden: usize) {
     let words: Vec<_> = WORDS.split(' ').collect();
     let config = json!({
-        "model_type": "bert", "vocab_size": words.len(), "hidden_size": HIDDEN, "num_hidden_layers": layers,
-        "num_attention_heads": 2, "intermediate_size": 2 * HIDDEN, "max_position_embeddings": positions, "type_vocab_size": 2,
+        "model_type": "bert", "vocab_size": words.len(), "hidden_size": hidden, "num_hidden_layers": layers,
+        "num_attention_heads": 2, "intermediate_size": 2 * hidden, "max_position_embeddings": positions, "type_vocab_size": 2,
         "hidden_act": "gelu", "hidden_dropout_prob": 0.1, "attention_probs_dropout_prob": 0.1,
     });
     fs::create_dir_all(folder).unwrap();
@@ -40,17 +43,17 @@ pub fn write_sized(folder: &Path, layers: usize, positions: usize) {
         tensors.insert(format!("bert.{name}"), (shape.to_vec(), values));
     };
     for (table, rows) in [("word", words.len()), ("position", positions), ("token_type", 2)] {
-        add(format!("embeddings.{table}_embeddings.weight"), &[rows, HIDDEN], 0.0);
+        add(format!("embeddings.{table}_embeddings.weight"), &[rows, hidden], 0.0);
     }
-    let (square, norm) = (&[HIDDEN, HIDDEN][..], &[HIDDEN][..]);
+    let (square, norm) = (&[hidden, hidden][..], &[hidden][..]);
     let layer = [
         ("attention.self.query", square),
         ("attention.self.key", square),
         ("attention.self.value", square),
         ("attention.output.dense", square),
         ("attention.output.LayerNorm", norm),
-        ("intermediate.dense", &[2 * HIDDEN, HIDDEN]),
-        ("output.dense", &[HIDDEN, 2 * HIDDEN]),
+        ("intermediate.dense", &[2 * hidden, hidden]),
+        ("output.dense", &[hidden, 2 * hidden]),
         ("output.LayerNorm", norm),
     ];
     let layers =
