@@ -127,11 +127,7 @@ impl Comparison {
         };
         let [healthy_baseline, healthy_arm] = [0, 1].map(|side| spread(side, |status| status == Status::Done));
         let has_collapsed = arms.iter().any(|arm| !arm.seeds_with(Status::Collapsed).is_empty());
-        // Seed noise says nothing where both arms are the same trials.
-        let is_same = sheets[0].len() == sheets[1].len() && tallies[0] == tallies[1];
-        let seeds = if is_same { 1 } else { usize::MAX };
-        let [first, second] = [0, 1].map(|side| tallies[side].iter().take(seeds).cloned().collect());
-        let estimate = interval::estimate(&first, &second, &sizes);
+        let estimate = interval::estimate(&tallies[0], &tallies[1], &sizes);
         let [baseline_accuracy, arm_accuracy] =
             [0, 1].map(|side| spread(side, |_| true).expect("both arms have a finished trial"));
         Self {

@@ -9,84 +9,188 @@ use super::Spread;
 pub(super) const ALPHA: f64 = 0.05;
 /// The chance of detecting the smallest detectable difference.
 const POWER: f64 = 0.8;
+/// Five passages all favour one side by chance in 1 of 16 studies, which is more than `ALPHA`.
+pub(super) const FEWEST_DIFFERING: usize = 6;
+/// A variance below this is rounding.
+const NO_VARIANCE: f64 = 1e-20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
     pub difference: f64,
     pub interval: [f64; 2],
     pub p: f64,
     pub detectable: f64,
+    /// The passages on which the arms differ.
+    pub differing: usize,
+    /// None where the interval does not come from it.
+    pub variance: Option<Variance>,
 }
 
 /// For each seed, how many questions of each passage it gets right.
 pub(super) type Tally = Vec<Vec<f64>>;
 
-struct Side {
-    accuracy: Spread,
-    /// By passage: the mean over seeds of its share in the accuracy, less what its size leads one to expect.
-    residuals: Vec<f64>,
+/// The variance of a difference, by its sources.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variance {
+    between_passages: f64,
+    effective_passages: f64,
+    arms: [SeedVariance; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+struct SeedVariance {
+    seeds: f64,
     /// The variance of the mean over seeds.
     between_seeds: f64,
     /// The part of that which also shows between passages.
     counted_twice: f64,
 }
 
+struct Side {
+    accuracy: f64,
+    /// By passage: the mean over seeds of its share in the accuracy, less what its size leads one to expect.
+    residuals: Vec<f64>,
+    variance: SeedVariance,
+}
+
 impl Side {
     fn of(tally: &Tally, sizes: &[f64]) -> Self {
-        let (seeds, questions) = (tally.len() as f64, sizes.iter().sum::<f64>());
+        let seeds = tally.len() as f64;
+        let questions: f64 = sizes.iter().sum();
         let accuracies: Vec<_> = tally.iter().map(|right| right.iter().sum::<f64>() / questions).collect();
-        let (mut residuals, mut squares) = (Vec::with_capacity(sizes.len()), 0.0);
+        let mut residuals = Vec::with_capacity(sizes.len());
+        let mut squares = 0.0;
         for (passage, size) in sizes.iter().enumerate() {
+            // A large passage pulls the accuracy towards itself, which hides that much of its own residual.
+            let scale = questions * (1.0 - size / questions).sqrt();
             let by_seed =
-                tally.iter().zip(&accuracies).map(|(right, accuracy)| (right[passage] - accuracy * size) / questions);
+                tally.iter().zip(&accuracies).map(|(right, accuracy)| (right[passage] - accuracy * size) / scale);
             let mean = by_seed.clone().sum::<f64>() / seeds;
             squares += by_seed.map(|residual| (residual - mean).powi(2)).sum::<f64>();
             residuals.push(mean);
         }
         let accuracy = Spread::of(accuracies).expect("an arm has a seed");
-        let counted_twice = if seeds > 1.0 { squares / (seeds * (seeds - 1.0)) } else { 0.0 };
-        Self { between_seeds: accuracy.sd.map_or(0.0, |sd| sd * sd / seeds), accuracy, residuals, counted_twice }
+        let variance = SeedVariance {
+            seeds,
+            between_seeds: accuracy.sd.map_or(0.0, |sd| sd * sd / seeds),
+            counted_twice: if seeds > 1.0 { squares / (seeds * (seeds - 1.0)) } else { 0.0 },
+        };
+        Self { accuracy: accuracy.mean, residuals, variance }
     }
+}
+
+impl Variance {
+    /// None with one passage, or where every passage and seed shows the very same difference.
+    fn of([a, b]: &[Side; 2], sizes: &[f64]) -> Option<Self> {
+        let variance = Self {
+            between_passages: a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum(),
+            effective_passages: effective_passages(sizes),
+            arms: [a.variance, b.variance],
+        };
+        (sizes.len() > 1 && variance.total() > NO_VARIANCE).then_some(variance)
+    }
+
+    fn counted_twice(&self) -> f64 {
+        self.arms.iter().map(|arm| arm.counted_twice).sum()
+    }
+
+    pub fn total(&self) -> f64 {
+        let between_seeds: f64 = self.arms.iter().map(|arm| arm.between_seeds).sum();
+        self.between_passages + (between_seeds - self.counted_twice()).max(0.0)
+    }
+
+    /// The part that no number of seeds removes.
+    pub fn of_passages(&self) -> f64 {
+        (self.between_passages - self.counted_twice()).max(0.0)
+    }
+
+    /// What to expect if both arms had this many seeds, which may be infinitely many.
+    pub fn with_seeds(&self, seeds: f64) -> Self {
+        let arms = self.arms.map(|arm| SeedVariance {
+            seeds,
+            between_seeds: arm.between_seeds * arm.seeds / seeds,
+            counted_twice: arm.counted_twice * arm.seeds / seeds,
+        });
+        let scaled = Self { arms, ..*self };
+        let remaining = scaled.counted_twice() / self.counted_twice().max(NO_VARIANCE);
+        let between_passages = self.of_passages() + (self.between_passages - self.of_passages()) * remaining;
+        Self { between_passages, ..scaled }
+    }
+
+    fn distribution(&self) -> StudentsT {
+        let of_passages = self.between_passages.powi(2) / (self.effective_passages - 1.0).max(1.0);
+        let of_seeds: f64 = self.arms.iter().map(|arm| arm.between_seeds.powi(2) / (arm.seeds - 1.0).max(1.0)).sum();
+        let freedom = self.total().powi(2) / (of_passages + of_seeds);
+        StudentsT::new(0.0, 1.0, freedom.max(1.0)).expect("it is 1 or more")
+    }
+
+    fn margin(&self) -> f64 {
+        self.distribution().inverse_cdf(1.0 - ALPHA / 2.0) * self.total().sqrt()
+    }
+
+    pub fn detectable(&self) -> f64 {
+        (self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt()).min(1.0)
+    }
+}
+
+/// How many passages of equal size would tell as much.
+pub(super) fn effective_passages(sizes: &[f64]) -> f64 {
+    sizes.iter().sum::<f64>().powi(2) / sizes.iter().map(|size| size * size).sum::<f64>()
+}
+
+/// The share of all passages that could be of quite another kind, with none of them drawn.
+fn unseen_share(sizes: &[f64]) -> f64 {
+    1.0 - (ALPHA / 2.0).powf(1.0 / effective_passages(sizes))
+}
+
+/// `centre ± margin` within `limits`, and at least as wide as if a share of the passages lay at either limit.
+fn interval(centre: f64, margin: f64, unseen: f64, [lowest, highest]: [f64; 2]) -> [f64; 2] {
+    let low = centre - margin.max(unseen * (centre - lowest));
+    let high = centre + margin.max(unseen * (highest - centre));
+    [low.max(lowest), high.min(highest)]
 }
 
 /// `arm` minus `baseline`, on passages with `sizes` questions.
 pub(super) fn estimate(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate {
-    let [a, b] = [baseline, arm].map(|tally| Side::of(tally, sizes));
-    let (difference, passages) = (b.accuracy.mean - a.accuracy.mean, sizes.len() as f64);
-    if sizes.len() < 2 {
-        return Estimate { difference, interval: [-1.0, 1.0], p: 1.0, detectable: 1.0 };
+    let sides = [baseline, arm].map(|tally| Side::of(tally, sizes));
+    let difference = sides[1].accuracy - sides[0].accuracy;
+    let mean =
+        |tally: &Tally, passage: usize| tally.iter().map(|right| right[passage]).sum::<f64>() / tally.len() as f64;
+    let differing = (0..sizes.len()).filter(|&at| (mean(arm, at) - mean(baseline, at)).abs() > 1e-9).count();
+    // Seed noise says nothing where both arms are the same trials.
+    let variance = Variance::of(&sides, sizes).filter(|_| baseline != arm);
+    if differing == 0 && variance.is_none() {
+        return Estimate { difference: 0.0, interval: [0.0; 2], p: 1.0, detectable: 0.0, differing, variance };
     }
-    let correction = passages / (passages - 1.0);
-    let between_passages = correction * a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum::<f64>();
-    let variance = (between_passages - correction * (a.counted_twice + b.counted_twice)).max(0.0)
-        + a.between_seeds
-        + b.between_seeds;
-    // Seeds that tie in accuracy by luck can cancel every term, though they disagree passage by passage.
-    let variance = if variance < 1e-20 { between_passages } else { variance };
-    if variance < 1e-20 {
-        return Estimate {
-            difference,
-            interval: [difference; 2],
-            p: f64::from(difference.abs() < 1e-12),
-            detectable: 0.0,
-        };
-    }
-    let of_seeds = |side: &Side| side.between_seeds.powi(2) / (side.accuracy.seeds.max(2) - 1) as f64;
-    let freedom = variance.powi(2) / (between_passages.powi(2) / (passages - 1.0) + of_seeds(&a) + of_seeds(&b));
-    let (t, error) = (StudentsT::new(0.0, 1.0, freedom.max(1.0)).expect("it is 1 or more"), variance.sqrt());
-    let margin = t.inverse_cdf(1.0 - ALPHA / 2.0) * error;
+
+    // Without a variance to trust, only the number of passages bounds the difference.
+    let trusted = variance.filter(|_| differing >= FEWEST_DIFFERING);
+    let unseen = if trusted.is_some() { 0.0 } else { unseen_share(sizes) };
+    let [low, high] = interval(difference, variance.map_or(0.0, |variance| variance.margin()), unseen, [-1.0, 1.0]);
+    let p = match variance {
+        Some(variance) => 2.0 * variance.distribution().sf(difference.abs() / variance.total().sqrt()),
+        None => 2.0 * (1.0 + difference.abs()).powf(-effective_passages(sizes)),
+    };
+    let detectable = match trusted {
+        Some(variance) => variance.detectable(),
+        None if sizes.len() < FEWEST_DIFFERING => 1.0,
+        None => variance.map_or(0.0, |variance| variance.detectable()).max(unseen / (1.0 - unseen)).min(1.0),
+    };
     Estimate {
         difference,
-        interval: [(difference - margin).max(-1.0), (difference + margin).min(1.0)],
-        p: 2.0 * t.sf(difference.abs() / error),
-        detectable: (margin + t.inverse_cdf(POWER) * error).min(1.0),
+        interval: if differing < FEWEST_DIFFERING { [low.min(0.0), high.max(0.0)] } else { [low, high] },
+        p: p.max(2_f64.powf(1.0 - differing as f64)).min(1.0),
+        detectable,
+        differing,
+        variance: trusted,
     }
 }
 
-/// The interval of one arm's accuracy, which is its difference from an arm that is never right.
-pub(super) fn of_accuracy(arm: &Tally, sizes: &[f64]) -> Estimate {
-    let estimate = estimate(&vec![vec![0.0; sizes.len()]], arm, sizes);
-    Estimate { interval: estimate.interval.map(|end| end.max(0.0)), ..estimate }
+/// The interval of one arm's accuracy, which varies as its difference from an arm that is never right.
+pub(super) fn of_accuracy(arm: &Tally, sizes: &[f64]) -> [f64; 2] {
+    let sides = [&vec![vec![0.0; sizes.len()]], arm].map(|tally| Side::of(tally, sizes));
+    let margin = Variance::of(&sides, sizes).map_or(0.0, |variance| variance.margin());
+    interval(sides[1].accuracy, margin, unseen_share(sizes), [0.0, 1.0])
 }
 
 /// Holm's correction, in the order given.
@@ -101,5 +205,7 @@ pub(super) fn holm(ps: &[f64]) -> Vec<f64> {
     corrected
 }
 
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;

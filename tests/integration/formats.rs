@@ -10,7 +10,7 @@ fn a_run_of_format_1_opens_whole() {
     lab.copy_fixture("format-1");
     let summary: Value = serde_json::from_str(&lab.read("runs/study/v0001/summary.json")).unwrap();
     let compared = lab.json("compare study", &[]);
-    for key in ["arm", "baseline", "difference", "interval"] {
+    for key in ["arm", "baseline", "difference"] {
         assert_eq!(column(&compared["comparisons"], key), column(&summary["comparisons"], key));
     }
     assert_eq!(column(&lab.json("show study", &[])["trials"], "status"), Value::from(vec!["done"; 6]));

@@ -39,12 +39,11 @@ pub(super) fn accuracies(shown: &[Shown<'_>], sets: &[String]) -> Option<Figure>
     for (index, arm) in shown.iter().enumerate() {
         let passages = Passages::of(arm.answers.questions(), sets);
         if !passages.sizes().is_empty() {
-            let estimate = interval::of_accuracy(&passages.tally(&arm.answers.sheets), &passages.sizes());
-            marks.extend(
-                dot_with_interval(names.len(), estimate.difference, estimate.interval)
-                    .map(|mark| (colour(index), mark)),
-            );
-            ends.extend(estimate.interval.map(|end| 100.0 * end));
+            let (tally, sizes) = (passages.tally(&arm.answers.sheets), passages.sizes());
+            let interval = interval::of_accuracy(&tally, &sizes);
+            let accuracy = tally.iter().flatten().sum::<f64>() / sizes.iter().sum::<f64>() / tally.len() as f64;
+            marks.extend(dot_with_interval(names.len(), accuracy, interval).map(|mark| (colour(index), mark)));
+            ends.extend(interval.map(|end| 100.0 * end));
             names.push(arm.arm.name.clone());
         }
     }
