@@ -7,6 +7,7 @@ mod generated;
 pub(crate) mod leakage;
 mod location;
 mod mctest;
+mod option_order;
 mod race;
 mod recognise;
 mod remarks;
@@ -22,6 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use option_order::favoured_position;
 pub(crate) use recognise::read_path;
 pub use remarks::Remarks;
 use schemars::JsonSchema;
@@ -180,7 +182,7 @@ pub struct Question {
     pub id: String,
     /// The question, or a statement with a blank.
     pub text: String,
-    /// Two or more. Their order is never changed.
+    /// Two or more. Only a set's `shuffle_options` changes their order.
     pub options: Vec<String>,
     /// The right option, counted from 0, if it is known.
     pub label: Option<usize>,

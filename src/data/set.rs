@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::{Example, Passage, Question, Remarks, Split, splitting};
+use super::{Example, Passage, Question, Remarks, Split, option_order, splitting};
 use crate::error::Problems;
 use crate::spec::{Sampling, Splitting};
 use crate::{Problem, Result, Seed, fingerprint};
@@ -48,6 +48,9 @@ impl Set {
             let mut kept: Vec<_> = passages.extract_if(.., |passage| passage.split == Some(split)).collect();
             sampling.limit.of(split).inspect(|&limit| sample(&mut kept, limit, seed.of("limit")));
             kept.retain(|passage| !passage.questions.is_empty());
+            if sampling.shuffle_options {
+                kept.par_iter_mut().for_each(|passage| option_order::shuffle(passage, seed.of("options")));
+            }
             kept
         });
         let evaluated = fingerprint::of(&&splits[1..]);

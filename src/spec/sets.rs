@@ -12,7 +12,7 @@ use super::{Choice, Fraction};
 use crate::data::{Source, Split};
 
 /// The keys that every set has, whatever its `type`.
-pub(super) const SAMPLING_KEYS: [&str; 4] = ["limit", "split", "sample_seed", "drop_bad"];
+pub(super) const SAMPLING_KEYS: [&str; 5] = ["limit", "split", "sample_seed", "drop_bad", "shuffle_options"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SetSettings {
@@ -28,10 +28,14 @@ pub(crate) struct Sampling {
     pub limit: Limit,
     /// Shares to take from train, such as `{ dev = 0.1, test = 0.2 }`, or one split for everything.
     pub split: Option<Splitting>,
-    /// Draws `limit` and `split`.
+    /// Draws `limit`, `split` and `shuffle_options`.
     pub sample_seed: u64,
     /// Leave out bad records, in place of stopping.
     pub drop_bad: bool,
+    /// Put each question's options in a random order, unless one names others, as "Both A and B" does.
+    // Left out at its default, so that it changes no hash.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shuffle_options: bool,
 }
 
 /// The most questions to keep in each split.

@@ -132,6 +132,14 @@ impl Chooser {
         Some(OptionColumns::new(columns))
     }
 
+    /// The options of a table that holds the answer's text in one column, and wrong ones in others.
+    pub fn answer_and_distractors(&mut self, answer: &str) -> Option<OptionColumns> {
+        let distractors: Vec<_> =
+            self.free.keys().filter(|name| names::is_distractor(&plain_name(name))).cloned().collect();
+        self.free.retain(|name, _| !distractors.contains(name));
+        (!distractors.is_empty()).then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
+    }
+
     pub fn tags(&self) -> Vec<String> {
         let is_tag =
             |name: &&String| name.starts_with("tags.") || names::is_among(&plain_name(last_part(name)), names::TAGS);

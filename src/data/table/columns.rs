@@ -98,6 +98,7 @@ impl Chosen {
         let question = chooser.choose(&names::QUESTION, &given.question, |_| true);
         let passage = chooser.choose(&names::PASSAGE, &given.passage, |_| true);
         let answer = chooser.choose(&names::ANSWER, &given.answer, |_| true);
+        let options = options.or_else(|| chooser.answer_and_distractors(answer.as_ref()?));
         let passage_id = chooser.choose(&names::PASSAGE_ID, &given.passage_id, |_| true);
         let id = chooser.choose(&names::ID, &given.id, |_| true);
         let split = chooser.choose(&names::SPLIT, &given.split, |profile| needs_split && profile.names_a_split);

@@ -41,6 +41,7 @@ pub(super) const TAGS: &str = "tag tags category subject topic domain skill type
 /// Long texts that are no passage.
 pub(super) const EXPLANATIONS: &str = "explanation exp rationale solution feedback comment comments notes hint lecture";
 const OPTION_STEMS: &str = "option options opt op choice choices ending answer ans sol candidate alternative a";
+const DISTRACTOR_STEMS: &str = "distractor distracter incorrect incorrectanswer wrong wronganswer wrongoption";
 
 pub(super) fn is_among(name: &str, names: &str) -> bool {
     !name.is_empty() && names.split(' ').any(|known| known == name)
@@ -49,7 +50,15 @@ pub(super) fn is_among(name: &str, names: &str) -> bool {
 /// Whether a role has this name.
 pub(super) fn is_known(name: &str) -> bool {
     let roles = [QUESTION, PASSAGE, OPTIONS, ANSWER, ID, PASSAGE_ID, SPLIT];
-    roles.iter().any(|role| is_among(name, role.usual) || is_among(name, role.vague)) || one_option(name).is_some()
+    roles.iter().any(|role| is_among(name, role.usual) || is_among(name, role.vague))
+        || one_option(name).is_some()
+        || is_distractor(name)
+}
+
+/// Whether a column holds wrong options alone, as `distractor1` and `incorrectanswers` do.
+pub(super) fn is_distractor(name: &str) -> bool {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    is_among(stem.strip_suffix('s').unwrap_or(stem), DISTRACTOR_STEMS)
 }
 
 /// What tells the columns of a question's options apart.

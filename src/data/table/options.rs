@@ -42,7 +42,15 @@ impl Options {
                 let options = labelled(spelled_out.as_ref().unwrap_or(field(column)));
                 options.ok_or_else(|| wrong(&format!("`{column}` holds no list of options"), Flaw::TooFewOptions))?
             }
-            columns => columns.iter().map(|column| (Some(column.clone()), field(column))).collect(),
+            columns => {
+                let of_column = |column: &String| match field(column) {
+                    Value::Array(items) if names::is_distractor(&plain_name(column)) => {
+                        items.iter().map(|item| (None, item)).collect()
+                    }
+                    value => vec![(Some(column.clone()), value)],
+                };
+                columns.iter().flat_map(of_column).collect()
+            }
         };
         let text = |(_, value): &(_, &Value)| {
             if value.is_null() { Some(String::new()) } else { text_of(value).map(Into::into) }

@@ -240,3 +240,14 @@ fn parquet_is_read_and_no_damage_to_it_panics() {
         |at: usize| read_with("t.parquet", [&bytes[..at], &[bytes[at] ^ 5], &bytes[at + 1..]].concat(), json!({}));
     assert!((0..bytes.len()).filter(|&at| damaged(at).is_err()).count() > bytes.len() / 10);
 }
+
+#[test]
+fn an_answer_and_its_distractors_are_the_options() {
+    let expected = ["|Who?|Tom/Ann/Ben|Some(0)"];
+    assert_eq!(
+        questions("q.csv", "question,distractor2,distractor1,correct_answer\nWho?,Ann,Ben,Tom\n", json!({})),
+        expected
+    );
+    let listed = json!({ "question": "Who?", "correct_answer": "Tom", "incorrect_answers": ["Ann", "Ben"] });
+    assert_eq!(questions("q.jsonl", listed.to_string(), json!({})), expected);
+}
