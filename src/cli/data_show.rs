@@ -88,9 +88,11 @@ fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Exa
         Sequence { tokens: pieces(ids), ids: ids.to_vec(), types: input.batch.types[span].to_vec() }
     };
     let options = tokens.options.iter().zip(&input.cut.options).enumerate();
+    let cut_until =
+        if encoding.keeps_question_end { input.cut.question } else { usize::MAX }.min(tokens.question.len());
     let texts = [
         ("passage".to_owned(), &tokens.passage[..], input.cut.passage),
-        ("question".to_owned(), &tokens.question, input.cut.question),
+        ("question".to_owned(), &tokens.question[..cut_until], input.cut.question),
     ];
     let texts = texts.into_iter().chain(options.map(|(index, (ids, &cut))| (format!("option {index}"), &ids[..], cut)));
     Ok(Shown {

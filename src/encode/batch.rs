@@ -20,7 +20,7 @@ pub struct Input {
 pub struct Cut {
     /// From the passage.
     pub passage: usize,
-    /// From the question.
+    /// From the question; from its start, under `input.keep_question_end`.
     pub question: usize,
     /// From each option.
     pub options: Vec<usize>,

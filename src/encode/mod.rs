@@ -16,7 +16,7 @@ pub use tokenizer::Frame;
 pub(crate) use tokenizer::Tokenizer;
 
 use crate::data::{Example, Question};
-use crate::spec::Omitted;
+use crate::spec::{InputSettings, Omitted};
 use crate::{Registry, Result};
 
 pub(crate) fn register(registry: &mut Registry) {
@@ -90,15 +90,33 @@ pub struct Tokens {
     pub options: Vec<Vec<u32>>,
 }
 
+impl Tokens {
+    fn without_question_start(&self, count: usize) -> Self {
+        let rest = |ids: &[u32], count: usize| ids[count.min(ids.len())..].to_vec();
+        let around_blank = self.around_blank.as_ref();
+        Self {
+            question: rest(&self.question, count),
+            around_blank: around_blank
+                .map(|[before, after]| [rest(before, count), rest(after, count.saturating_sub(before.len()))]),
+            ..self.clone()
+        }
+    }
+}
+
 /// Everything between a question's text and the encoder's input.
 pub(crate) struct Encoding {
     pub tokenizer: Arc<Tokenizer>,
     pub layout: Box<dyn Layout>,
     pub max_length: usize,
     pub omit: BTreeSet<Omitted>,
+    pub keeps_question_end: bool,
 }
 
 impl Encoding {
+    pub fn new(tokenizer: Arc<Tokenizer>, layout: Box<dyn Layout>, max_length: usize, input: &InputSettings) -> Self {
+        Self { tokenizer, layout, max_length, omit: input.omit.clone(), keeps_question_end: input.keep_question_end }
+    }
+
     pub fn tokenize(&self, examples: &[Example]) -> Result<Vec<Tokens>> {
         let of_passage = |examples: &&[Example]| -> Result<Vec<Tokens>> {
             let text = self.unless_omitted(Omitted::Passage, &examples[0].passage().text);
@@ -110,7 +128,14 @@ impl Encoding {
     }
 
     pub fn arrange(&self, tokens: &Tokens) -> Input {
-        self.layout.arrange(tokens, &self.tokenizer.frame, self.max_length)
+        let arrange = |tokens| self.layout.arrange(tokens, &self.tokenizer.frame, self.max_length);
+        let input = arrange(tokens);
+        if !self.keeps_question_end || input.cut.question == 0 {
+            return input;
+        }
+        // Layouts cut from the end, so they are given a question that fits.
+        let shortened = tokens.without_question_start(input.cut.question);
+        Input { cut: input.cut, ..arrange(&shortened) }
     }
 
     fn tokenize_question(&self, question: &Question, passage: &Arc<[u32]>) -> Result<Tokens> {

@@ -58,11 +58,15 @@ pub(crate) struct InputSettings {
     pub max_length: Option<NonZeroUsize>,
     /// Parts to leave out, as a control.
     pub omit: BTreeSet<Omitted>,
+    /// Cut a question that doesn't fit from its start, and keep its end, where it asks.
+    // Left out at its default, so that it changes no hash.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_question_end: bool,
 }
 
 impl Default for InputSettings {
     fn default() -> Self {
-        Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new() }
+        Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new(), keep_question_end: false }
     }
 }
 

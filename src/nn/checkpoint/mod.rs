@@ -103,7 +103,7 @@ impl Checkpoint {
         } else if max_length < shortest {
             "leaves no room for text".to_owned()
         } else {
-            return Ok(Encoding { tokenizer: self.tokenizer.clone(), layout, max_length, omit: input.omit.clone() });
+            return Ok(Encoding::new(self.tokenizer.clone(), layout, max_length, input));
         };
         Err(Problem::new(format!("a `max_length` of {max_length} {fault}"))
             .hint(format!("choose from {shortest} to {positions}")))
