@@ -5,6 +5,7 @@ mod comparison;
 mod ensemble;
 mod findings;
 mod interval;
+mod numbering;
 mod pairing;
 mod record;
 mod report;

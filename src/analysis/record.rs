@@ -23,7 +23,8 @@ fn option_of(name: &str) -> Option<usize> {
     mark.parse().ok().or_else(|| letter_index(mark))
 }
 
-pub(super) fn prediction(row: &Row) -> Result<Prediction, Problem> {
+/// Also tells whether it names options by numbers alone. Those are as written, and may lie outside the options.
+pub(super) fn prediction(row: &Row) -> Result<(Prediction, bool), Problem> {
     let filled = row.fields.iter().filter(|(_, value)| !value.is_null() && value.as_str() != Some(""));
     let fields: Vec<_> = filled.map(|(name, value)| (plain_name(name), value)).collect();
     let field = |key: &str| fields.iter().find(|(name, _)| name == key).map(|&(_, value)| value);
@@ -54,13 +55,14 @@ pub(super) fn prediction(row: &Row) -> Result<Prediction, Problem> {
     let index = |key: &str| {
         let Some(written) = text(key) else { return Ok(None) };
         let index = whole_number(&written).and_then(|number| number.try_into().ok()).or_else(|| letter_index(&written));
-        index.filter(|&index| probabilities.is_empty() || index < probabilities.len()).map(Some).ok_or_else(|| {
+        index.map(Some).ok_or_else(|| {
             Problem::new(format!("the {key} {written} is outside the options"))
                 .hint("options are letters, or count from 0; an unknown label is null or empty")
         })
     };
     let prediction = index("prediction")?.or((!probabilities.is_empty()).then(|| likeliest(&probabilities)));
-    Ok(Prediction {
+    let has_numbers = ["prediction", "label"].into_iter().filter_map(text).all(|text| whole_number(&text).is_some());
+    let prediction = Prediction {
         id: text("id").ok_or_else(|| Problem::new("the record has no `id`"))?,
         set: text("set").unwrap_or_default(),
         passage: text("passage").unwrap_or_default(),
@@ -69,7 +71,8 @@ pub(super) fn prediction(row: &Row) -> Result<Prediction, Problem> {
         label: index("label")?,
         truncated: text("truncated").is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true")),
         probabilities,
-    })
+    };
+    Ok((prediction, has_numbers))
 }
 
 /// No probability has thousands, so a comma is a decimal one.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::path::PathBuf;
 
-use super::record;
+use super::{numbering, record};
 use crate::error::Problems;
 use crate::rows::{self, Header, Row};
 use crate::{Prediction, Problem, Result, files};
@@ -13,6 +13,10 @@ use crate::{Prediction, Problem, Result, files};
 pub(super) struct Sheet {
     pub path: PathBuf,
     pub rows: Vec<Prediction>,
+    /// Whether another tool wrote its options as numbers, which may count from 1.
+    pub has_numbers: bool,
+    /// Whether they did. Its rows count from 0 all the same.
+    pub was_from_1: bool,
 }
 
 impl Sheet {
@@ -23,7 +27,7 @@ impl Sheet {
             |row: &Prediction| row.label.iter().chain([&row.prediction]).all(|&at| at < row.probabilities.len());
         // The slow reader explains what an edit has broken.
         if rows.iter().all(|(_, row)| is_in_range(row)) {
-            Self::sorted(rows, path, Problems::default())
+            Self::sorted(rows, path, false, Problems::default())
         } else {
             Self::read(path)
         }
@@ -31,14 +35,24 @@ impl Sheet {
 
     pub fn read(path: PathBuf) -> Result<Self> {
         let (mut problems, mut rows) = (Problems::default(), Vec::new());
-        let read = |row: Row| Ok((row.place.line, record::prediction(&row).map_err(|problem| problem.at(&row.place))?));
+        let mut has_numbers = true;
+        let mut read = |row: Row| {
+            let (prediction, is_numbered) = record::prediction(&row).map_err(|problem| problem.at(&row.place))?;
+            has_numbers &= is_numbered;
+            Ok((row.place.line, prediction))
+        };
         for row in rows::read(&path, Header { is_wanted: &record::is_column, given: &[] })? {
-            rows.extend(problems.keep(row.and_then(read).map_err(Into::into)));
+            rows.extend(problems.keep(row.and_then(&mut read).map_err(Into::into)));
         }
-        Self::sorted(rows, path, problems)
+        Self::sorted(rows, path, has_numbers, problems)
     }
 
-    fn sorted(mut rows: Vec<(usize, Prediction)>, path: PathBuf, mut problems: Problems) -> Result<Self> {
+    fn sorted(
+        mut rows: Vec<(usize, Prediction)>,
+        path: PathBuf,
+        has_numbers: bool,
+        mut problems: Problems,
+    ) -> Result<Self> {
         let place = |line: usize| format!("{}:{line}", path.display());
         rows.sort_by(|a, b| order(&a.1, &b.1, true));
         for pair in rows.windows(2).filter(|pair| order(&pair[0].1, &pair[1].1, true).is_eq()) {
@@ -46,8 +60,15 @@ impl Sheet {
                 Problem::new(format!("the id `{}` is also on line {}", pair[1].1.id, pair[0].0)).at(place(pair[1].0));
             problems.push(problem.hint("give each question one line, and a `set` where ids repeat between sets"));
         }
-        problems.check()?;
-        Ok(Self { rows: rows.into_iter().map(|(_, row)| row).collect(), path })
+        let (lines, rows): (Vec<_>, _) = rows.into_iter().unzip();
+        let mut sheet = Self { rows, path: path.clone(), has_numbers, was_from_1: false };
+        sheet.settle_numbering_alone();
+        for (line, row) in lines.into_iter().zip(&sheet.rows) {
+            if let Some(problem) = numbering::outside(row, row.probabilities.len()) {
+                problems.push(problem.at(place(line)));
+            }
+        }
+        problems.check().map(|()| sheet)
     }
 }
 
@@ -79,8 +100,10 @@ impl Joined {
         let longest = sheets.iter().map(|sheet| sheet.rows.len()).max().unwrap_or(0);
         let Some((first, others)) = sheets.split_first_mut() else { return Ok(Self { sheets, left_out: 0 }) };
         others.iter().for_each(|other| keep_shared(&mut first.rows, &other.rows, by_set));
+        others.iter_mut().for_each(|other| keep_shared(&mut other.rows, &first.rows, by_set));
+        numbering::settle_together(&mut sheets)?;
+        let (first, others) = sheets.split_first_mut().expect("it was split before");
         for other in others {
-            keep_shared(&mut other.rows, &first.rows, by_set);
             for (ours, theirs) in first.rows.iter_mut().zip(&other.rows) {
                 merge(ours, theirs).map_err(|fault| {
                     let message = format!("the question `{}` has {fault} than in {}", ours.id, first.path.display());
