@@ -40,6 +40,7 @@ mod stop;
 mod store;
 mod study;
 mod train;
+mod warnings;
 
 pub use burn;
 pub use error::{Error, Problem, Result};

@@ -1,7 +1,7 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{LauncherFlag, SpecFlags, warn_of_leaks};
+use super::flags::{LauncherFlag, SpecFlags, inspect};
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
 use crate::data::leakage::Leak;
@@ -53,7 +53,8 @@ impl Check {
 }
 
 fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Report> {
-    let (mut arms, mut cached, leaks) = (Vec::new(), 0, warn_of_leaks(plan));
+    let (warnings, leaks) = inspect(registry, plan)?;
+    let (mut arms, mut cached) = (Vec::new(), 0);
     for (arm, recipe) in &plan.arms {
         let (steps, questions_seen) = (recipe.steps(), recipe.questions());
         arms.push(ArmWork { name: arm.name.clone(), steps, questions_seen, stages: recipe.stage_records() });
@@ -62,8 +63,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Rep
         }
     }
     let undrawn_arms = plan.undrawn_arms(registry)?;
-    let (trials, warnings) =
-        ((arms.len() + undrawn_arms) * plan.spec.seeds.len(), plan.warnings.iter().cloned().collect());
+    let trials = (arms.len() + undrawn_arms) * plan.spec.seeds.len();
     Ok(Report {
         arms,
         undrawn_arms,

@@ -64,7 +64,7 @@ impl DataStats {
 fn of_spec(registry: &Registry, spec: &Spec, ruler: Ruler<'_>) -> Result<Stats> {
     let machine = Machine::load(serde_json::Map::new())?;
     let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
-    warn(&plan, 0);
+    warn(&plan.warnings.clauses());
     let recipe = plan.arm(None)?.1;
     let sets =
         recipe.sets.iter().map(|(name, set)| (name.clone(), Split::ALL.map(|split| set.passages(split)).concat()));

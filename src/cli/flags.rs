@@ -44,7 +44,7 @@ impl SpecFlags {
         let (spec, mut machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
         machine.launcher = launcher.unwrap_or(machine.launcher);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
-        warn(&plan, 0);
+        warn(&plan.warnings.clauses());
         let result = then(&mut plan, &machine);
         // The process is about to end, and freeing a large set takes a noticeable time.
         std::mem::forget(plan);
@@ -52,14 +52,17 @@ impl SpecFlags {
     }
 }
 
-pub(super) fn warn_of_leaks(plan: &mut Plan<'_>) -> Vec<Leak> {
-    let (known, leaks) = (plan.warnings.len(), plan.find_leaks());
-    warn(plan, known);
-    leaks
+/// Prints what planning has not warned of yet, and returns all warnings and the leaks.
+pub(super) fn inspect(registry: &Registry, plan: &mut Plan<'_>) -> Result<(Vec<String>, Vec<Leak>)> {
+    let printed = plan.warnings.clauses().len();
+    let leaks = plan.inspect(registry)?;
+    let warnings = plan.warnings.clauses();
+    warn(&warnings[printed..]);
+    Ok((warnings, leaks))
 }
 
-pub(super) fn warn(plan: &Plan<'_>, known: usize) {
-    plan.warnings.iter().skip(known).for_each(|warning| tracing::warn!("warning: {warning}"));
+pub(super) fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
 }
 
 #[derive(Args, Serialize)]

@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::FAILED;
 use super::compare::describe_findings;
-use super::flags::{LauncherFlag, SpecFlags, warn_of_leaks};
+use super::flags::{LauncherFlag, SpecFlags, inspect};
 use super::output::{Output, counted, table};
 use crate::analysis::{ArmSummary, Table};
 use crate::machine::LauncherName;
@@ -46,7 +46,7 @@ impl Run {
                 }
                 LauncherName::Local => Venue::Children,
             };
-            warn_of_leaks(plan);
+            inspect(registry, plan)?;
             tracing::info!("{}", describe_arithmetic(plan));
             *stop = Stop::on_signals();
             plan.run(registry, machine, &Options { venue, fresh: self.fresh, stop })

@@ -138,6 +138,14 @@ impl Encoding {
         Input { cut: input.cut, ..arrange(&shortened) }
     }
 
+    /// Whether the layout gives two options of one length other positions or types, so that a model can tell their order.
+    pub fn shows_option_order(&self) -> bool {
+        let batch = self.arrange(&Tokens { options: vec![vec![0]; 2], ..Tokens::default() }).batch;
+        let place =
+            |ranges: &Ranges| (batch.positions.get(ranges.option.clone()), batch.types.get(ranges.option.clone()));
+        batch.options.windows(2).any(|pair| place(&pair[0]) != place(&pair[1]))
+    }
+
     fn tokenize_question(&self, question: &Question, passage: &Arc<[u32]>) -> Result<Tokens> {
         let ids = |text: &str| self.tokenizer.ids(text);
         let text = self.unless_omitted(Omitted::Question, question.text.trim());

@@ -99,6 +99,12 @@ impl Tokenizer {
         self.inner.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
     }
 
+    /// The id that stands for text outside the vocabulary. A byte-level tokenizer never gives it.
+    pub fn unknown_id(&self) -> Option<u32> {
+        let named = self.config.get("unk_token").and_then(Value::as_str);
+        named.into_iter().chain(["[UNK]", "<unk>"]).find_map(|token| self.inner.token_to_id(token))
+    }
+
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
         let Some(memory) = &self.memory else { return self.encode(text) };
         let (known, mut ids, mut new) = (memory.read().unwrap_or_else(PoisonError::into_inner), Vec::new(), Vec::new());

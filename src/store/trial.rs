@@ -43,6 +43,18 @@ impl Store {
 }
 
 impl TrialFolder {
+    /// The finished trial that this path is, or whose model or predictions it is.
+    pub fn holding(path: &Path) -> Option<(Self, TrialRecord)> {
+        let mut folders = path.ancestors();
+        let folder = match (folders.next()?, folders.next(), folders.next()) {
+            (model, Some(trial), _) if model.ends_with(MODEL) => trial,
+            (_, Some(predictions), Some(trial)) if predictions.ends_with(PREDICTIONS) => trial,
+            (trial, ..) => trial,
+        };
+        let folder = Self { path: folder.to_owned() };
+        folder.finished().ok()?.map(|record| (folder, record))
+    }
+
     pub fn name(&self) -> String {
         name_of(&self.path)
     }

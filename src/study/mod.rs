@@ -2,9 +2,11 @@
 
 mod attempt;
 mod board;
+mod inspection;
 mod job;
 mod launcher;
 mod leaks;
+mod lineage;
 mod order;
 mod plan;
 mod pool;

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::shelf::Shelf;
 use super::workload::Workload;
+use super::{inspection, lineage};
 use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
 use crate::error::Problems;
@@ -16,7 +17,8 @@ use crate::spec::{Arm, Budget};
 use crate::stop::Stop;
 use crate::store::{Cache, Inputs};
 use crate::train::{Context, Recipe, schedule};
-use crate::{Machine, Problem, Registry, Result, Spec};
+use crate::warnings::{Cause, Warnings};
+use crate::{Machine, Problem, Registry, Result, Spec, fingerprint};
 
 pub(crate) struct Plan<'a> {
     pub spec: &'a Spec,
@@ -24,7 +26,9 @@ pub(crate) struct Plan<'a> {
     pub cache: Cache,
     /// Those of the first round, and then those that searches have added.
     pub arms: Vec<(Arm, Arc<Recipe>)>,
-    pub warnings: IndexSet<String>,
+    pub warnings: Warnings,
+    /// Hashes of what has been inspected, so that arms which read alike are inspected once.
+    inspected: HashSet<String>,
     shelf: Shelf,
 }
 
@@ -35,12 +39,14 @@ struct Planner<'a> {
     compute: Option<&'a Compute>,
     shelf: &'a mut Shelf,
     problems: Problems,
-    warnings: &'a mut IndexSet<String>,
+    warnings: &'a mut Warnings,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {
-        let (mut problems, mut shelf, mut warnings) = (Problems::default(), Shelf::new(cache.clone()), IndexSet::new());
+        let mut problems = Problems::default();
+        let mut shelf = Shelf::new(cache.clone());
+        let mut warnings = Warnings::default();
         let compute = problems.keep(Compute::of_trials(machine));
         let mut planner =
             Planner { registry, spec, compute: compute.as_ref(), shelf: &mut shelf, problems, warnings: &mut warnings };
@@ -48,7 +54,8 @@ impl<'a> Plan<'a> {
         planner.check_axes();
         planner.check_conclusions(&arms);
         planner.problems.check()?;
-        Ok(Self { spec, compute: compute.expect("its problem was reported"), cache, arms, warnings, shelf })
+        let compute = compute.expect("its problem was reported");
+        Ok(Self { spec, compute, cache, arms, warnings, inspected: HashSet::new(), shelf })
     }
 
     pub fn context<'b>(&'b self, registry: &'b Registry, stop: &'b Stop) -> Context<'b> {
@@ -64,8 +71,22 @@ impl<'a> Plan<'a> {
         planner.problems.check()
     }
 
-    /// What the arms train on and are also evaluated on. Adds a warning of each.
-    pub fn find_leaks(&mut self) -> Vec<Leak> {
+    /// Warns of what takes a closer look at the questions. Returns what the arms train on and are also evaluated on.
+    pub fn inspect(&mut self, registry: &Registry) -> Result<Vec<Leak>> {
+        let leaks = self.find_leaks();
+        for (_, recipe) in &self.arms {
+            let reading = (&recipe.inputs.sets, &recipe.checkpoint.folder.to_string_lossy());
+            if self.inspected.insert(fingerprint::of(&reading)) {
+                lineage::inspect(registry, recipe, &mut self.shelf.leaks, &mut self.warnings);
+            }
+            if self.inspected.insert(fingerprint::of(&(reading, &recipe.settings.input))) {
+                inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
+            }
+        }
+        Ok(leaks)
+    }
+
+    fn find_leaks(&mut self) -> Vec<Leak> {
         let mut leaks = IndexMap::new();
         for (_, recipe) in self.arms.iter().filter(|(arm, _)| !arm.settings.train.drop_leaked) {
             for name in recipe.copies.keys() {
@@ -74,8 +95,11 @@ impl<'a> Plan<'a> {
                 }
             }
         }
-        let warning = |leak| format!("leakage: {leak}; `train.drop_leaked = true` leaves the copies out");
-        self.warnings.extend(leaks.keys().map(warning));
+        // Test first, since a long line is cut short.
+        for split in [Split::Test, Split::Dev] {
+            let cases = leaks.iter().filter(|(_, leak)| leak.split == split);
+            cases.for_each(|(case, _)| self.warnings.add(Cause::LEAKAGE, case.clone()));
+        }
         leaks.into_values().collect()
     }
 
@@ -230,14 +254,13 @@ impl Planner<'_> {
         }
         let encoder = model.encoder.display();
         if checkpoint.lacks_pooler() {
-            self.warnings.insert(format!(
-                "the encoder {encoder} has no pooler, so that layer starts at random, as the head does"
-            ));
+            self.warnings
+                .note(format!("the encoder {encoder} has no pooler, so that layer starts at random, as the head does"));
         }
         if checkpoint.reader.is_some() && !checkpoint.has_head(&model.head) {
             let head = model.head.name();
             self.warnings
-                .insert(format!("the encoder {encoder} was trained with another head, so `{head}` starts at random"));
+                .note(format!("the encoder {encoder} was trained with another head, so `{head}` starts at random"));
         }
         let encoding = checkpoint.encoding(self.registry, &arm.settings.input);
         Some(self.keep(arm, &["input", "max_length"], encoding)?.max_length)

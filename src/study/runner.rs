@@ -130,10 +130,10 @@ impl Runner<'_, '_> {
 
     /// Writes down what the new arms need before any of it is made, so that `gc` leaves it alone.
     fn record_new_arms(&mut self) -> Result<Vec<Job>> {
-        self.plan.find_leaks();
-        for warning in self.plan.warnings.iter().skip(self.record.warnings.len()) {
+        self.plan.inspect(self.registry)?;
+        let known = std::mem::replace(&mut self.record.warnings, self.plan.warnings.clauses());
+        for warning in self.record.warnings.iter().filter(|warning| !known.contains(warning)) {
             self.log.note(&format!("warning: {warning}"));
-            self.record.warnings.push(warning.clone());
         }
         let (_lock, spec, mut jobs) = (self.store.lock()?, self.plan.spec, Vec::new());
         let writes_model = spec.keep_weights != KeepWeights::None;

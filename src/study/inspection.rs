@@ -1,0 +1,143 @@
+//! What is wrong with a set as one model would read it. A sample of each split tells.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Example, Set, Split, favoured_position, option_name};
+use crate::encode::{Encoding, Tokens};
+use crate::store::Cache;
+use crate::train::Recipe;
+use crate::warnings::{Cause, Warnings};
+use crate::{Registry, Result, Seed};
+
+const SAMPLE: usize = 500;
+/// A fault in fewer of the questions moves accuracy by less than a point.
+const NOTABLE: f64 = 0.01;
+const MANY_UNKNOWN: f64 = 0.2;
+/// A passage can spare more of its words than a question and its options.
+const MANY_UNKNOWN_ASKED: f64 = 0.1;
+
+/// Questions of the sample, but for the tokens.
+#[derive(Default, Serialize, Deserialize)]
+struct Counts {
+    questions: usize,
+    empty: usize,
+    with_identical_options: usize,
+    /// The answer is the later copy, so it loses every tie.
+    with_shadowed_answer: usize,
+    with_merged_options: usize,
+    with_cut_question: usize,
+    with_cut_option: usize,
+    passage_tokens: TokenCounts,
+    asked_tokens: TokenCounts,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct TokenCounts {
+    all: usize,
+    unknown: usize,
+}
+
+pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warnings: &mut Warnings) -> Result<()> {
+    let encoding = recipe.checkpoint.encoding(registry, &recipe.settings.input)?;
+    let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);
+    for (name, set) in &recipe.sets {
+        if let Some(case) = encoding.shows_option_order().then(|| favoured_answers(name, set)).flatten() {
+            let layout = recipe.settings.input.layout.name();
+            warnings.add(Cause::ANSWER_POSITION, format!("{case}, and the layout `{layout}` sees position"));
+        }
+        cache.get_or_make(set, &key, || Counts::of(set, &encoding))?.warn(name, &encoding, warnings);
+    }
+    Ok(())
+}
+
+fn favoured_answers(name: &str, set: &Set) -> Option<String> {
+    let within = |splits: &[Split], place: String| {
+        let questions = splits.iter().flat_map(|&split| set.split(split)).map(Example::question);
+        let (position, share) = favoured_position(questions)?;
+        Some(format!("{:.0}% of the answers of {place} are {}", 100.0 * share, option_name(position)))
+    };
+    within(&Split::ALL, name.to_owned())
+        .or_else(|| Split::ALL.into_iter().find_map(|split| within(&[split], format!("{name} {split}"))))
+}
+
+fn sample(examples: &[Example]) -> Vec<Example> {
+    let mut drawn = Seed::new(0).of("inspection").shuffled(0..examples.len());
+    drawn.truncate(SAMPLE);
+    drawn.sort_unstable();
+    drawn.into_iter().map(|index| examples[index].clone()).collect()
+}
+
+/// For each item, the first that equals it.
+fn first_copies<T: PartialEq>(items: &[T]) -> Vec<usize> {
+    items.iter().filter_map(|item| items.iter().position(|other| other == item)).collect()
+}
+
+impl Counts {
+    fn of(set: &Set, encoding: &Encoding) -> Result<Self> {
+        let examples = Split::ALL.map(|split| sample(set.split(split))).concat();
+        let mut counts = Self::default();
+        for (example, tokens) in examples.iter().zip(encoding.tokenize(&examples)?) {
+            counts.add(example, &tokens, encoding);
+        }
+        Ok(counts)
+    }
+
+    fn add(&mut self, example: &Example, tokens: &Tokens, encoding: &Encoding) {
+        let question = example.question();
+        let input = encoding.arrange(tokens);
+        let written: Vec<_> = question.options.iter().map(|option| option.trim()).collect();
+        let read: Vec<_> = input.batch.options.iter().map(|at| input.batch.tokens.get(at.option.clone())).collect();
+        let written = first_copies(&written);
+        self.questions += 1;
+        self.empty += usize::from(question.text.trim().is_empty());
+        self.with_identical_options += usize::from(written.iter().enumerate().any(|(at, &first)| first < at));
+        self.with_shadowed_answer += usize::from(question.label.is_some_and(|label| written[label] < label));
+        self.with_merged_options += usize::from(first_copies(&read) != written);
+        self.with_cut_question += usize::from(input.cut.question > 0);
+        self.with_cut_option += usize::from(input.cut.options.iter().any(|&cut| cut > 0));
+
+        let unknown = encoding.tokenizer.unknown_id();
+        self.passage_tokens.add(&tokens.passage, unknown);
+        tokens.options.iter().chain([&tokens.question]).for_each(|ids| self.asked_tokens.add(ids, unknown));
+    }
+
+    fn warn(&self, set: &str, encoding: &Encoding, warnings: &mut Warnings) {
+        let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+        let passages = &self.passage_tokens;
+        let asked = &self.asked_tokens;
+        let unknown = share(passages.unknown + asked.unknown, passages.all + asked.all);
+        let unknown_asked = share(asked.unknown, asked.all);
+        if unknown >= MANY_UNKNOWN {
+            warnings.add(Cause::UNKNOWN_TOKENS, format!("{:.0}% in {set}", 100.0 * unknown));
+        } else if unknown_asked >= MANY_UNKNOWN_ASKED {
+            let case = format!("{:.0}% in the questions and options of {set}", 100.0 * unknown_asked);
+            warnings.add(Cause::UNKNOWN_TOKENS, case);
+        }
+
+        let shadowed = match share(self.with_shadowed_answer, self.questions) {
+            0.0 => String::new(),
+            share => format!(", and in {:.1}% the answer is the later copy", 100.0 * share),
+        };
+        let length = format!(" at length {}", encoding.max_length);
+        let cut_question = if encoding.keeps_question_end { Cause::CUT_QUESTION_STARTS } else { Cause::CUT_QUESTIONS };
+        for (cause, count, least, detail) in [
+            (Cause::EMPTY_QUESTIONS, self.empty, 0.5, ""),
+            (Cause::IDENTICAL_OPTIONS, self.with_identical_options, NOTABLE, &shadowed),
+            (Cause::MERGED_OPTIONS, self.with_merged_options, NOTABLE, ""),
+            (cut_question, self.with_cut_question, NOTABLE, &length),
+            (Cause::CUT_OPTIONS, self.with_cut_option, NOTABLE, &length),
+        ] {
+            let share = share(count, self.questions);
+            if share >= least {
+                warnings.add(cause, format!("in {:.1}% of the questions of {set}{detail}", 100.0 * share));
+            }
+        }
+    }
+}
+
+impl TokenCounts {
+    fn add(&mut self, ids: &[u32], unknown: Option<u32>) {
+        self.all += ids.len();
+        self.unknown += ids.iter().filter(|&&id| Some(id) == unknown).count();
+    }
+}

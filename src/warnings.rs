@@ -1,0 +1,181 @@
+//! Whatever could have made a difference besides the methods. Every command takes its warnings from here.
+//!
+//! A warning is one line for one cause: its lead, the cases that were found, and what to do.
+
+use indexmap::{IndexMap, IndexSet};
+use serde::{Serialize, Serializer};
+
+/// Past this many bytes, a line only counts its further cases.
+const ROOM_FOR_CASES: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cause {
+    lead: &'static str,
+    tail: &'static str,
+}
+
+impl Cause {
+    const fn new(lead: &'static str, tail: &'static str) -> Self {
+        Self { lead, tail }
+    }
+
+    // The data, and how a model reads it.
+    pub const LEAKAGE: Self = Self::new("leakage: ", "; `train.drop_leaked = true` leaves the copies out");
+    pub const INHERITED_LEAKAGE: Self =
+        Self::new("an encoder was trained on what is evaluated here: ", ". Its accuracy there is too high");
+    pub const UNKNOWN_LINEAGE: Self =
+        Self::new("an encoder may have been trained on what is evaluated here: ", ", so no copies were looked for");
+    pub const ANSWER_POSITION: Self =
+        Self::new("the position gives the answer away: ", ". Set `shuffle_options = true` in the set");
+    pub const UNKNOWN_TOKENS: Self =
+        Self::new("many tokens are unknown to the encoder: ", ". Choose one that was made for this language");
+    pub const IDENTICAL_OPTIONS: Self =
+        Self::new("some options are identical: ", ". No model can tell them apart, and a tie goes to the first");
+    pub const MERGED_OPTIONS: Self =
+        Self::new("different options become identical once they are tokenised and cut: ", "");
+    pub const CUT_QUESTIONS: Self = Self::new(
+        "questions are cut at their end, where they usually ask: ",
+        ". Raise `input.max_length`, or set `input.keep_question_end = true`",
+    );
+    pub const CUT_QUESTION_STARTS: Self = Self::new("questions are cut at their start: ", ". Raise `input.max_length`");
+    pub const CUT_OPTIONS: Self = Self::new("options are cut: ", ". Raise `input.max_length`");
+    pub const EMPTY_QUESTIONS: Self =
+        Self::new("the question is empty: ", ". If the passage doesn't ask it, check `columns.question`");
+
+    // The questions that are compared on.
+    pub const COPIES: Self =
+        Self::new("the same questions are in two sets: ", ". Figures that pool those sets count them once");
+    pub const LARGE_PASSAGES: Self =
+        Self::new("a few passages hold most of the questions: ", ". Only more passages can make a verdict surer");
+    pub const NO_PASSAGES: Self = Self::new(
+        "questions without a `passage` count as independent; if they share passages, the interval is too narrow",
+        "",
+    );
+    pub const OTHER_QUESTIONS: Self = Self::new("the questions differ: ", "");
+    pub const FROM_1: Self = Self::new("options were read as counted from 1 in ", "");
+    pub const SHUFFLED: Self = Self::new(
+        "a file without labels may count options in another order: ",
+        ". Give the file its own `label` to have that checked",
+    );
+
+    // The arms.
+    pub const SAME_TRIALS: Self = Self::new(
+        "two arms are the very same trials: ",
+        ". If their scripts differ in a file that they load, list it in `files`",
+    );
+    pub const PICKED: Self = Self::new(
+        "the best of a sweep is flattered by its seeds' luck: ",
+        ". Set `compare.confirm_seeds` to judge it on fresh seeds",
+    );
+    pub const BUDGETS: Self = Self::new(
+        "unequal budgets: ",
+        ". A difference may come from the work done; `budget = { match = \"VARIANT\" }` evens it",
+    );
+    pub const SCORING: Self = Self::new("unequal budgets for scoring: ", ". A difference may come from the work done");
+    pub const EXPOSURE: Self = Self::new(
+        "equal budgets, but unequal exposure to the compared set: ",
+        ". A difference may come from that; `curriculum.repeats` matches a mixed arm set by set",
+    );
+    pub const AT_CHANCE: Self = Self::new("not clearly above chance: ", "");
+    pub const AT_SHORTCUT: Self = Self::new("not clearly above a shortcut that understands nothing: ", "");
+
+    // Their seeds.
+    pub const ONE_SEED: Self =
+        Self::new("with one seed, the interval does not cover seed noise: another seed could turn the verdict", "");
+    pub const FAILED: Self = Self::new("in ", ", and cannot count");
+    pub const PENDING: Self = Self::new("in ", ", and cannot count yet");
+    pub const COLLAPSED: Self = Self::new("in ", ". That counts, but intervals assume no collapse and may not hold");
+    pub const ON_DEV: Self = Self::new(
+        "these verdicts use dev, which also chose checkpoints and arms, so they flatter whichever had more choices",
+        "",
+    );
+    pub const NOT_COMPARED: Self = Self::new("not compared: ", "");
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Line {
+    Of(Cause),
+    /// One of its kind, or as a run stored it.
+    Whole(String),
+}
+
+/// In the order in which each cause was first found.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Warnings(IndexMap<Line, IndexSet<String>>);
+
+impl Warnings {
+    pub fn add(&mut self, cause: Cause, case: String) {
+        self.0.entry(Line::Of(cause)).or_default().insert(case);
+    }
+
+    /// For a cause that has no cases.
+    pub fn raise(&mut self, cause: Cause) {
+        self.0.entry(Line::Of(cause)).or_default();
+    }
+
+    /// A whole line, in lower case and without a full stop.
+    pub fn note(&mut self, clause: impl Into<String>) {
+        self.0.entry(Line::Whole(clause.into())).or_default();
+    }
+
+    pub fn clauses(&self) -> Vec<String> {
+        let clause = |(line, cases): (&Line, _)| match line {
+            Line::Of(cause) => format!("{}{}{}", cause.lead, listed(cases), cause.tail),
+            Line::Whole(clause) => clause.clone(),
+        };
+        self.0.iter().map(clause).collect()
+    }
+
+    pub fn sentences(&self) -> Vec<String> {
+        let sentence = |clause: &String| {
+            let mut letters = clause.trim_end_matches('.').chars();
+            let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
+            format!("{first}{}.", letters.as_str())
+        };
+        self.clauses().iter().map(sentence).collect()
+    }
+}
+
+impl<S: Into<String>> Extend<S> for Warnings {
+    fn extend<I: IntoIterator<Item = S>>(&mut self, clauses: I) {
+        clauses.into_iter().for_each(|clause| self.note(clause));
+    }
+}
+
+impl Serialize for Warnings {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.sentences().serialize(serializer)
+    }
+}
+
+fn listed(cases: &IndexSet<String>) -> String {
+    let mut shown = Vec::new();
+    let mut length = 0;
+    for case in cases {
+        if length > ROOM_FOR_CASES {
+            shown.push(format!("and {} more", cases.len() - shown.len()));
+            break;
+        }
+        length += case.len();
+        shown.push(case.clone());
+    }
+    shown.join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_has_one_short_line_however_many_cases_it_has() {
+        let mut warnings = Warnings::default();
+        for arm in (0..500).chain(0..500) {
+            warnings.add(Cause::AT_CHANCE, format!("arm{arm:03}"));
+        }
+        warnings.note("a layer starts at random");
+        let lines = warnings.sentences();
+        assert!(lines[0].starts_with("Not clearly above chance: arm000; arm001;"));
+        assert!(lines[0].ends_with("arm066; and 433 more."), "{}", lines[0]);
+        assert_eq!(lines[1..], ["A layer starts at random."]);
+    }
+}
