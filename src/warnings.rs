@@ -67,11 +67,7 @@ impl Cause {
         "the best of a sweep is flattered by its seeds' luck: ",
         ". Set `compare.confirm_seeds` to judge it on fresh seeds",
     );
-    pub const BUDGETS: Self = Self::new(
-        "unequal budgets: ",
-        ". A difference may come from the work done; `budget = { match = \"VARIANT\" }` evens it",
-    );
-    pub const SCORING: Self = Self::new("unequal budgets for scoring: ", ". A difference may come from the work done");
+    pub const BUDGETS: Self = Self::new("unequal budgets: ", ", so a difference may come from the work done");
     pub const EXPOSURE: Self = Self::new(
         "equal budgets, but unequal exposure to the compared set: ",
         ". A difference may come from that; `curriculum.repeats` matches a mixed arm set by set",

@@ -1,16 +1,16 @@
 //! Error analysis: where an arm is right, and whether its confidence can be believed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::sheet::{Joined, Sheet};
+use super::texts::Texts;
 use super::{Arm, Spread, Table};
+use crate::Result;
 use crate::data::{Example, Split};
-use crate::store::Store;
-use crate::{Prediction, Result};
 
 const CONFIDENCE_BINS: usize = 10;
 const LENGTH_GROUPS: usize = 4;
@@ -47,38 +47,16 @@ pub(crate) struct Bin {
     pub answers: usize,
 }
 
-/// The stored text of the questions in a split, by the hash of their file and their id.
-#[derive(Default)]
-pub(super) struct Texts(HashMap<String, HashMap<String, Example>>);
-
-impl Texts {
-    pub fn read<'a>(store: Option<&Store>, arms: impl IntoIterator<Item = &'a Arm>, split: Split) -> Result<Self> {
-        let (mut texts, Some(store)) = (Self::default(), store) else { return Ok(Self::default()) };
-        for hash in arms.into_iter().flat_map(|arm| arm.questions.values()).collect::<IndexSet<_>>() {
-            let examples =
-                Example::all_of(store.questions(hash)?.into_iter().filter(|passage| passage.split == Some(split)));
-            texts.0.insert(
-                hash.clone(),
-                examples.into_iter().map(|example| (example.question().id.clone(), example)).collect(),
-            );
-        }
-        Ok(texts)
-    }
-
-    pub fn of(&self, arm: &Arm, row: &Prediction) -> Option<&Example> {
-        self.0.get(arm.questions.get(&row.set)?)?.get(&row.id)
-    }
-}
-
 impl Breakdown {
-    pub fn read(store: Option<&Store>, arm: &Arm, split: Split) -> Result<Self> {
-        Ok(Self::of(arm, &Joined::of(arm.sheets(split)?)?, &Texts::read(store, [arm], split)?, split))
+    pub fn read(arm: &Arm, split: Split) -> Result<Self> {
+        Ok(Self::of(arm, &Joined::of(arm.sheets(split)?)?, &Texts::read([arm], split)?, split))
     }
 
     pub(super) fn of(arm: &Arm, joined: &Joined, texts: &Texts, split: Split) -> Self {
         let labelled: Vec<_> = joined.questions().iter().enumerate().filter(|(_, row)| row.label.is_some()).collect();
         let words = |example: &Example| example.passage().text.unicode_words().count();
-        let lengths: Vec<_> = labelled.iter().map(|(_, row)| texts.of(arm, row).map(words)).collect();
+        let lengths: Vec<_> =
+            labelled.iter().map(|(_, row)| texts.of(arm, row).map(|text| words(&text.example))).collect();
         let ranges = equal_ranges(lengths.iter().flatten().copied().collect());
 
         // Groups are sorted by a rank, and then by name.
@@ -100,7 +78,7 @@ impl Breakdown {
                 );
             }
             add("truncated", 0, if row.truncated { "yes" } else { "no" });
-            if let Some(question) = texts.of(arm, row).map(Example::question) {
+            if let Some(question) = texts.of(arm, row).map(|text| text.example.question()) {
                 add("kind of question", 0, kind_of(&question.text));
                 question.tags.iter().for_each(|(tag, value)| add(&format!("tag {tag}"), 0, value));
             }

@@ -1,40 +1,73 @@
-//! Two arms on one set: the difference, its interval and the verdict.
+//! Two arms on some sets: the difference, its interval, and what more seeds would do for it.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::interval::{self, ALPHA, Tally};
+use super::interval::{self, ALPHA, Estimate, Variance};
+use super::pooling::{Item, PooledQuestions};
+use super::set_groups::{Domain, Prominence, SetGroup};
 use super::sheet::Sheet;
-use super::{ALL_SETS, Arm, Spread};
+use super::{Arm, Spread};
+use crate::Status;
 use crate::data::Split;
-use crate::{Prediction, Status};
+
+/// The numbers of seeds that every comparison has a forecast for.
+pub(super) const USUAL_FORECASTS: [usize; 2] = [5, 10];
+pub(super) const UNLIMITED: &str = "unlimited";
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Comparison {
     pub arm: String,
     pub baseline: String,
     pub set: String,
+    /// The sets that `set` stands for.
+    pub sets: Vec<String>,
+    pub trained_by: Option<Domain>,
     pub split: Split,
-    /// The arm's accuracy minus the baseline's.
-    pub difference: f64,
-    pub interval: [f64; 2],
-    /// Holm-corrected among the comparisons shown together.
-    pub p: f64,
-    pub p_uncorrected: f64,
-    /// A real difference of this size would be found four times in five.
-    pub detectable: f64,
-    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub contrast: Contrast,
     pub verdict: String,
+    /// Whether the verdict is among those that are spelled out.
+    pub headline: bool,
     pub arm_accuracy: Spread,
     pub baseline_accuracy: Spread,
+    pub arm_interval: [f64; 2],
+    pub baseline_interval: [f64; 2],
+    /// None with one seed, or too few passages.
+    pub noise: Option<Noise>,
     pub without_collapsed: Option<f64>,
     pub questions: usize,
     pub passages: usize,
+    pub differing_passages: usize,
     /// Questions that most of the arm's seeds get right and most of the baseline's get wrong.
     pub wins: usize,
     pub losses: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided: Option<Decided>,
+    #[serde(skip)]
+    pub(super) prominence: Prominence,
+}
+
+/// A difference in accuracy, and whether it is real.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Contrast {
+    pub difference: f64,
+    pub interval: [f64; 2],
+    /// Holm-corrected among the rows shown together.
+    pub p: f64,
+    pub p_uncorrected: f64,
+    /// A real difference of this size would be found four times in five.
+    pub detectable: f64,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Noise {
+    /// Shares of the variance.
+    pub seeds: f64,
+    pub passages: f64,
+    /// By the number of seeds in each arm.
+    pub detectable: IndexMap<String, f64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -65,41 +98,55 @@ pub(crate) struct Scope<'a> {
     pub sets: &'a [String],
     pub split: Split,
     pub lists_questions: bool,
+    /// Numbers of seeds to forecast for, besides the usual ones.
+    pub seeds: &'a [usize],
 }
 
-/// The labelled questions of a set, grouped by passage.
-pub(super) struct Passages(Vec<Vec<(usize, usize)>>);
-
-impl Passages {
-    pub fn of(questions: &[Prediction], sets: &[String]) -> Self {
-        let mut passages = IndexMap::<_, Vec<_>>::new();
-        for (row, question) in questions.iter().enumerate().filter(|(_, question)| super::covers(sets, &question.set)) {
-            let Some(label) = question.label else { continue };
-            let alone = question.passage.is_empty().then_some(row);
-            passages.entry((&question.set, &question.passage, alone)).or_default().push((row, label));
-        }
-        Self(passages.into_values().collect())
+impl Contrast {
+    pub(super) fn of(estimate: &Estimate) -> Self {
+        let &Estimate { difference, interval, p, detectable, .. } = estimate;
+        Self { difference, interval, p, p_uncorrected: p, detectable, outcome: Outcome::Unclear }
     }
 
-    pub fn sizes(&self) -> Vec<f64> {
-        self.0.iter().map(|questions| questions.len() as f64).collect()
-    }
-
-    pub fn tally(&self, sheets: &[Sheet]) -> Tally {
-        let right = |sheet: &Sheet, questions: &[(usize, usize)]| {
-            questions.iter().filter(|&&(row, label)| sheet.rows[row].prediction == label).count() as f64
-        };
-        sheets.iter().map(|sheet| self.0.iter().map(|questions| right(sheet, questions)).collect()).collect()
-    }
-
-    fn decided(&self, [baseline, arm]: [&[Sheet]; 2], questions: &[Prediction]) -> Decided {
-        let mut decided = Decided::default();
-        for &(row, label) in self.0.iter().flatten() {
-            let majority = |sheets: &[Sheet]| {
-                (2 * sheets.iter().filter(|sheet| sheet.rows[row].prediction == label).count()).cmp(&sheets.len())
+    /// Corrects them together, and gives each its outcome.
+    pub(super) fn judge<'a>(contrasts: impl IntoIterator<Item = &'a mut Self>) {
+        let contrasts: Vec<_> = contrasts.into_iter().collect();
+        let corrected = interval::holm(&contrasts.iter().map(|contrast| contrast.p_uncorrected).collect::<Vec<_>>());
+        for (contrast, p) in contrasts.into_iter().zip(corrected) {
+            contrast.p = p;
+            contrast.outcome = match (p < ALPHA, contrast.difference > 0.0) {
+                (true, true) => Outcome::Better,
+                (true, false) => Outcome::Worse,
+                _ if contrast.detectable == 0.0 => Outcome::Tie,
+                _ => Outcome::Unclear,
             };
-            let name = || QuestionName { set: questions[row].set.clone(), id: questions[row].id.clone() };
-            match (majority(arm), majority(baseline)) {
+        }
+    }
+
+    pub fn is_clear(&self) -> bool {
+        matches!(self.outcome, Outcome::Better | Outcome::Worse)
+    }
+}
+
+impl Noise {
+    fn of(variance: Variance, more_seeds: &[usize]) -> Self {
+        let counts = USUAL_FORECASTS.iter().chain(more_seeds).map(|&seeds| (seeds.to_string(), seeds as f64));
+        let forecast = |(name, seeds)| (name, variance.with_seeds(seeds).detectable());
+        let passages = variance.of_passages() / variance.total();
+        let detectable = counts.chain([(UNLIMITED.to_owned(), f64::INFINITY)]).map(forecast).collect();
+        Self { seeds: 1.0 - passages, passages, detectable }
+    }
+}
+
+impl Decided {
+    fn of(pooled: &PooledQuestions<'_>, [baseline, arm]: [&[Sheet]; 2]) -> Self {
+        let majority = |sheets: &[Sheet], item: &Item<'_>| {
+            (2 * sheets.iter().filter(|sheet| item.is_right(sheet)).count()).cmp(&sheets.len())
+        };
+        let mut decided = Self::default();
+        for item in pooled.items() {
+            let name = || QuestionName { set: item.asked.set.clone(), id: item.asked.id.clone() };
+            match (majority(arm, item), majority(baseline, item)) {
                 (ours, theirs) if ours.is_gt() && theirs.is_lt() => decided.won.push(name()),
                 (ours, theirs) if ours.is_lt() && theirs.is_gt() => decided.lost.push(name()),
                 _ => {}
@@ -110,92 +157,53 @@ impl Passages {
 }
 
 impl Comparison {
+    /// Its outcome and verdict come once all rows are known.
     pub(super) fn of(
         arms: [&Arm; 2],
         sheets: [&[Sheet]; 2],
-        questions: &[Prediction],
-        set: String,
+        pooled: &PooledQuestions<'_>,
+        group: &SetGroup,
         scope: Scope<'_>,
     ) -> Self {
-        let passages = Passages::of(questions, std::slice::from_ref(&set));
-        let (sizes, tallies, decided) =
-            (passages.sizes(), sheets.map(|sheets| passages.tally(sheets)), passages.decided(sheets, questions));
-        let count: f64 = sizes.iter().sum();
+        let sizes = pooled.sizes();
+        let tallies = sheets.map(|sheets| pooled.tally(sheets));
+        let estimate = interval::estimate(&tallies[0], &tallies[1], &sizes);
+        let decided = Decided::of(pooled, sheets);
         let spread = |side: usize, counts: fn(Status) -> bool| {
             let counted = arms[side].finished().zip(&tallies[side]).filter(|(trial, _)| counts(trial.outcome.status));
-            Spread::of(counted.map(|(_, right)| right.iter().sum::<f64>() / count))
+            Spread::of(counted.map(|(_, right)| pooled.accuracy(right)))
         };
-        let [healthy_baseline, healthy_arm] = [0, 1].map(|side| spread(side, |status| status == Status::Done));
-        let has_collapsed = arms.iter().any(|arm| !arm.seeds_with(Status::Collapsed).is_empty());
-        let estimate = interval::estimate(&tallies[0], &tallies[1], &sizes);
         let [baseline_accuracy, arm_accuracy] =
             [0, 1].map(|side| spread(side, |_| true).expect("both arms have a finished trial"));
+        let [healthy_baseline, healthy_arm] = [0, 1].map(|side| spread(side, |status| status == Status::Done));
+        let has_collapsed = arms.iter().any(|arm| !arm.seeds_with(Status::Collapsed).is_empty());
+        let has_seeds = tallies.iter().all(|tally| tally.len() > 1);
         Self {
             arm: arms[1].name.clone(),
             baseline: arms[0].name.clone(),
-            set,
+            set: group.name.clone(),
+            sets: pooled.sets.clone(),
+            trained_by: group.domain,
             split: scope.split,
-            difference: estimate.difference,
-            interval: estimate.interval,
-            p: estimate.p,
-            p_uncorrected: estimate.p,
-            detectable: estimate.detectable,
-            outcome: Outcome::Unclear,
+            contrast: Contrast::of(&estimate),
             verdict: String::new(),
+            headline: false,
             arm_accuracy,
             baseline_accuracy,
+            arm_interval: interval::of_accuracy(&tallies[1], &sizes),
+            baseline_interval: interval::of_accuracy(&tallies[0], &sizes),
+            noise: estimate.variance.filter(|_| has_seeds).map(|variance| Noise::of(variance, scope.seeds)),
             without_collapsed: healthy_arm
                 .zip(healthy_baseline)
                 .filter(|_| has_collapsed)
                 .map(|(arm, baseline)| arm.mean - baseline.mean),
-            questions: count as usize,
+            questions: pooled.items().count(),
             passages: sizes.len(),
+            differing_passages: estimate.differing,
             wins: decided.won.len(),
             losses: decided.lost.len(),
             decided: scope.lists_questions.then_some(decided),
+            prominence: group.prominence,
         }
     }
-
-    pub(super) fn judge(&mut self, p: f64, comparisons: usize) {
-        self.p = p;
-        self.outcome = match (p < ALPHA, self.difference > 0.0) {
-            (true, true) => Outcome::Better,
-            (true, false) => Outcome::Worse,
-            _ if self.detectable == 0.0 => Outcome::Tie,
-            _ => Outcome::Unclear,
-        };
-        let Self { arm, baseline, split, .. } = &*self;
-        let on = if self.set == ALL_SETS { format!("on {split}") } else { format!("on {} {split}", self.set) };
-        let figures = format!(
-            "{} points (95% interval {} to {})",
-            signed(self.difference),
-            signed(self.interval[0]),
-            signed(self.interval[1])
-        );
-        let mut verdict = match self.outcome {
-            Outcome::Better => format!("{arm} is better than {baseline} {on}: {figures}."),
-            Outcome::Worse => format!("{arm} is worse than {baseline} {on}: {figures}."),
-            Outcome::Tie => format!("{arm} ties with {baseline} {on}: they get as many right on every passage."),
-            Outcome::Unclear if self.p_uncorrected < ALPHA => {
-                format!(
-                    "No clear difference between {arm} and {baseline} {on}: {figures}, but chance would often give that in one of {comparisons} comparisons."
-                )
-            }
-            Outcome::Unclear => format!(
-                "No clear difference between {arm} and {baseline} {on}: {figures}. The smallest that this study would reliably detect is {:.1} points.",
-                100.0 * self.detectable
-            ),
-        };
-        verdict.extend(
-            self.without_collapsed
-                .map(|difference| format!(" Without the collapsed trials it is {} points.", signed(difference))),
-        );
-        self.verdict = verdict;
-    }
-}
-
-/// In points, with a sign unless it rounds to zero.
-pub(super) fn signed(share: f64) -> String {
-    let points = (1000.0 * share).round() / 10.0;
-    if points == 0.0 { "0.0".to_owned() } else { format!("{points:+.1}") }
 }

@@ -1,193 +1,270 @@
 //! Pairs of arms -> their comparisons, corrected together, and the warnings that go with them.
 
-use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::comparison::{Comparison, Outcome, Scope, signed};
-use super::run::WorkCount;
+use super::comparison::{Comparison, Contrast, Scope};
+use super::fairness::{self, Tense};
+use super::pooling::{PooledQuestions, Questions};
+use super::set_groups::{Domain, Prominence, SetGroup};
 use super::sheet::{Joined, Sheet};
-use super::{ALL_SETS, Arm, Table, cause_of, interval, sentence};
-use crate::{Error, Problem, Result, Status};
-
-/// Rounding an epoch is no difference in budget.
-const BUDGET_TOLERANCE: f64 = 0.01;
+use super::texts::Texts;
+use super::{Arm, Run, Table, cause_of, shortcuts};
+use crate::data::Split;
+use crate::spec::CompareSettings;
+use crate::warnings::{Cause, Warnings};
+use crate::{Problem, Result, Status};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Findings {
     pub comparisons: Vec<Comparison>,
-    pub warnings: IndexSet<String>,
+    pub warnings: Warnings,
+    /// The numbers of seeds whose forecasts get a column.
+    #[serde(skip)]
+    asked_seeds: Vec<usize>,
+}
+
+struct FindingsBuilder<'a> {
+    scope: Scope<'a>,
+    texts: Texts,
+    findings: Findings,
+    /// Many arms meet one baseline, so its predictions are kept.
+    last_baseline: Option<(&'a Arm, Vec<Sheet>)>,
 }
 
 /// Each pair is a baseline and an arm. One that cannot be compared becomes a warning, unless none can.
-pub(crate) fn compare(pairs: &[[&Arm; 2]], scope: Scope<'_>) -> Result<Findings> {
-    let (mut findings, mut first_error) = (Findings::default(), None);
-    let mut last_baseline = None;
-    for &[baseline, arm] in pairs {
-        if let Err(error) = findings.add(baseline, arm, scope, &mut last_baseline) {
-            findings.warnings.insert(format!(
-                "{} was not compared with {}: {}.",
-                arm.name,
-                baseline.name,
-                cause_of(&error)
-            ));
-            first_error.get_or_insert(error);
-        }
-    }
-    if let (Some(error), true) = (first_error, findings.comparisons.is_empty()) {
-        return Err(error);
-    }
-    let corrected =
-        interval::holm(&findings.comparisons.iter().map(|comparison| comparison.p_uncorrected).collect::<Vec<_>>());
-    let count = corrected.len();
-    findings.comparisons.iter_mut().zip(corrected).for_each(|(comparison, p)| comparison.judge(p, count));
-    Ok(findings)
+pub(crate) fn compare(pairs: &[[Arm; 2]], scope: Scope<'_>) -> Result<Findings> {
+    let mut builder = FindingsBuilder::new(pairs.iter().flatten(), scope);
+    builder.compare(pairs)?;
+    Ok(builder.findings)
 }
 
-impl Findings {
-    pub(super) fn only_warning(what: &str, error: &Error) -> Self {
-        Self { warnings: [sentence(&format!("{what}: {}", cause_of(error)))].into(), ..Self::default() }
+impl Run {
+    /// The split that verdicts use: test, unless none of its questions has a label.
+    pub fn judged_split(&self) -> Split {
+        let has = |split| self.arms.iter().any(|arm| arm.spread(split, &[]).is_some());
+        if has(Split::Dev) && !has(Split::Test) { Split::Dev } else { Split::Test }
     }
 
-    /// Many arms meet one baseline, so its predictions are kept in `last_baseline`.
-    fn add<'a>(
-        &mut self,
-        baseline: &'a Arm,
-        arm: &Arm,
-        scope: Scope<'_>,
-        last_baseline: &mut Option<(&'a Arm, Vec<Sheet>)>,
-    ) -> Result<()> {
-        [baseline, arm].into_iter().for_each(|arm| self.warn_of_seeds(arm));
-        if let Some(empty) = [baseline, arm].into_iter().find(|arm| arm.finished().next().is_none()) {
-            return Err(Problem::new(format!("{} has no finished trial", empty.name))
-                .hint("run its spec again")
-                .into());
-        }
-        let mut sheets = match last_baseline {
-            Some((last, sheets)) if std::ptr::eq(*last, baseline) => sheets.clone(),
-            _ => last_baseline.insert((baseline, baseline.sheets(scope.split)?)).1.clone(),
-        };
-        let baseline_seeds = sheets.len();
-        sheets.extend(arm.sheets(scope.split)?);
-        let joined = Joined::of(sheets)?;
-        let sets = sets_to_compare(&joined, baseline, scope)?;
-        self.warn_of_questions(baseline, arm, &joined);
-        self.warn_of_budgets(baseline, arm);
-        let sides = <[_; 2]>::from(joined.sheets.split_at(baseline_seeds));
-        let comparisons =
-            sets.into_iter().map(|set| Comparison::of([baseline, arm], sides, joined.questions(), set, scope));
-        self.comparisons.extend(comparisons);
-        Ok(())
+    /// As the spec asks.
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { sets: &self.record.compare.on, split: self.judged_split(), lists_questions: false, seeds: &[] }
     }
 
-    pub(super) fn warn_of_seeds(&mut self, arm: &Arm) {
-        for (status, consequence) in [
-            (Status::Failed, "failed, and cannot count"),
-            (Status::Pending, "not finished, and cannot count yet"),
-            (Status::Collapsed, "collapsed. That counts, but intervals assume no collapse and may not hold"),
-        ] {
-            let seeds: Vec<_> = arm.seeds_with(status).iter().map(u64::to_string).collect();
-            if !seeds.is_empty() {
-                let (noun, verb) = if seeds.len() == 1 { ("seed", "has") } else { ("seeds", "have") };
-                self.warnings.insert(format!("In {}, {noun} {} {verb} {consequence}.", arm.name, seeds.join(", ")));
-            }
+    pub fn findings(&self, settings: &CompareSettings, scope: Scope<'_>) -> Result<Findings> {
+        let pairs = self.pairs(settings)?;
+        let mut builder = FindingsBuilder::new(self.everything(), scope);
+        builder.compare(&pairs)?;
+        let is_paired = |arm: &Arm| pairs.iter().flatten().any(|other| other.name == arm.name);
+        for arm in self.chosen_arms().into_iter().filter(|arm| !is_paired(arm)) {
+            // An arm without labelled answers has no accuracy to be warned of.
+            let _ = builder.add_unpaired(arm);
         }
+        Ok(builder.findings)
     }
 
-    fn warn_of_questions(&mut self, baseline: &Arm, arm: &Arm, joined: &Joined) {
-        let (names, shared) = (format!("{} and {}", baseline.name, arm.name), joined.questions().len());
-        let differs = |(set, hash): (&String, &String)| arm.questions.get(set).is_some_and(|other| other != hash);
-        if joined.left_out > 0 {
-            self.warnings
-                .insert(format!("{names} answer different questions; only the {shared} that they share are compared."));
-        } else if baseline.questions.iter().any(differs) {
-            self.warnings.insert(format!(
-                "{names} were evaluated on different questions under the same ids, or on different dev splits."
-            ));
-        }
-        if joined.questions().iter().any(|question| question.passage.is_empty()) {
-            self.warnings.insert("Questions without a `passage` count as independent; if they share passages, the interval is too narrow.".into());
-        }
-        if [baseline, arm].iter().any(|arm| arm.finished().count() == 1) {
-            self.warnings.insert(
-                "With one seed, the interval does not cover seed noise: another seed could turn the verdict.".into(),
-            );
-        }
-    }
-
-    fn warn_of_budgets(&mut self, baseline: &Arm, arm: &Arm) {
-        let counts: [(WorkCount, _); 2] =
-            [(|work| work.questions_seen, "trained on"), (|work| work.questions_scored, "also scored")];
-        for (count, what) in counts {
-            let Some((a, b)) = baseline.mean_work(count).zip(arm.mean_work(count)) else { continue };
-            if (a - b).abs() > BUDGET_TOLERANCE * a.max(b) {
-                self.warnings.insert(format!("Unequal budgets: {} {what} {b:.0} questions and {} {a:.0}, so a difference may come from the work done.", arm.name, baseline.name));
-            }
-        }
-    }
-
-    pub fn table(&self) -> Table {
-        let header = [
-            "arm",
-            "baseline",
-            "set",
-            "arm %",
-            "baseline %",
-            "difference",
-            "95% interval",
-            "p",
-            "detectable",
-            "wins",
-            "losses",
-            "verdict",
-        ];
-        let row = |row: &Comparison| {
-            vec![
-                row.arm.clone(),
-                row.baseline.clone(),
-                row.set.clone(),
-                row.arm_accuracy.to_string(),
-                row.baseline_accuracy.to_string(),
-                signed(row.difference),
-                format!("{} to {}", signed(row.interval[0]), signed(row.interval[1])),
-                if row.p < 0.001 { "<0.001".to_owned() } else { format!("{:.3}", row.p) },
-                format!("{:.1}", 100.0 * row.detectable),
-                row.wins.to_string(),
-                row.losses.to_string(),
-                format!("{:?}", row.outcome).to_lowercase(),
-            ]
-        };
-        Table {
-            header: header.map(String::from).into(),
-            rows: self.comparisons.iter().map(row).collect(),
-            figures: 3..11,
-        }
-    }
-
-    /// For each pair its first comparison, and any other that found a difference.
-    pub fn verdicts(&self) -> impl Iterator<Item = &Comparison> {
-        let pairs = self.comparisons.chunk_by(|a, b| (&a.arm, &a.baseline) == (&b.arm, &b.baseline));
-        pairs.flat_map(|pair| {
-            pair[..1]
-                .iter()
-                .chain(pair[1..].iter().filter(|other| matches!(other.outcome, Outcome::Better | Outcome::Worse)))
+    /// Where nothing can be compared, the warnings say why.
+    pub fn findings_or_warnings(&self, scope: Scope<'_>) -> Findings {
+        self.findings(&self.record.compare, scope).unwrap_or_else(|error| {
+            let mut findings = FindingsBuilder::new(self.everything(), scope).findings;
+            findings.warnings.note(format!("nothing was compared: {}", cause_of(&error)));
+            findings
         })
     }
 }
 
-fn sets_to_compare(joined: &Joined, baseline: &Arm, scope: Scope<'_>) -> Result<Vec<String>, Problem> {
-    let labelled = joined.questions().iter().filter(|question| question.label.is_some());
-    let mut present: IndexSet<_> = labelled.map(|question| question.set.as_str()).collect();
-    if present.is_empty() {
-        let problem = Problem::new(format!("they share no labelled {} question", scope.split));
-        return Err(problem.hint("questions are matched by `set` and `id`, and one side must give each `label`"));
+impl<'a> FindingsBuilder<'a> {
+    /// Starts with what is known of each arm alone.
+    fn new<'b>(arms: impl IntoIterator<Item = &'b Arm>, scope: Scope<'a>) -> Self {
+        let arms: Vec<_> = arms.into_iter().collect();
+        let mut warnings = Warnings::default();
+        for arm in &arms {
+            warnings.extend(arm.origin.warnings.iter());
+            warn_of_seeds(arm, &mut warnings);
+        }
+        let texts = Texts::read(arms, scope.split).unwrap_or_else(|error| {
+            warnings.note(format!("copies and shortcuts were not looked for in the questions: {}", cause_of(&error)));
+            Texts::default()
+        });
+        let findings = Findings { warnings, asked_seeds: scope.seeds.to_vec(), ..Findings::default() };
+        Self { scope, texts, findings, last_baseline: None }
     }
-    let is_single = present.len() == 1 && !present.contains("");
-    present.shift_remove("");
-    present.sort_by_key(|&set| baseline.questions.get_index_of(set));
-    if let Some(stranger) = scope.sets.iter().find(|set| *set != ALL_SETS && !present.contains(set.as_str())) {
-        let problem = Problem::new(format!("they share no labelled {} question of `{stranger}`", scope.split));
-        return Err(problem.suggest(stranger, present.into_iter().chain([ALL_SETS])));
+
+    fn compare(&mut self, pairs: &'a [[Arm; 2]]) -> Result<()> {
+        let mut first_error = None;
+        let mut compared = Vec::new();
+        for pair in pairs {
+            let pair = pair.each_ref();
+            let start = self.findings.comparisons.len();
+            match self.add(pair) {
+                Ok(groups) => compared.push((pair, start, groups)),
+                Err(error) => {
+                    let case = format!("{} with {}, since {}", pair[1].name, pair[0].name, cause_of(&error));
+                    self.findings.warnings.add(Cause::NOT_COMPARED, case);
+                    first_error.get_or_insert(error);
+                }
+            }
+        }
+        if let (Some(error), true) = (first_error, compared.is_empty()) {
+            return Err(error);
+        }
+        self.findings.judge();
+        let Findings { comparisons, warnings, .. } = &mut self.findings;
+        for (pair, start, groups) in compared {
+            let rows = groups.iter().zip(&comparisons[start..]);
+            let concluded = rows.filter(|(group, row)| group.is_main() || row.headline);
+            let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
+            let picks = fairness::unequal_picks(pair.map(|arm| (arm.name.as_str(), arm.best_of)));
+            for (cause, case) in picks.into_iter().chain(fairness::concerns(pair, &sets, Tense::Past)) {
+                warnings.add(cause, case);
+            }
+            if self.scope.split == Split::Dev && pair.iter().any(|arm| arm.origin.store.is_some()) {
+                warnings.raise(Cause::ON_DEV);
+            }
+        }
+        Ok(())
     }
-    let usual = (!is_single).then_some(ALL_SETS).into_iter().chain(present).map(String::from);
-    Ok(if scope.sets.is_empty() { usual.collect() } else { scope.sets.to_vec() })
+
+    /// Returns what each of its new rows is on.
+    fn add(&mut self, pair @ [baseline, arm]: [&'a Arm; 2]) -> Result<Vec<SetGroup>> {
+        let Scope { sets, split, .. } = self.scope;
+        if let Some(empty) = pair.into_iter().find(|arm| arm.finished().next().is_none()) {
+            return Err(Problem::new(format!("{} has no finished trial", empty.name))
+                .hint("run its spec again")
+                .into());
+        }
+        let mut sheets = match &self.last_baseline {
+            Some((last, sheets)) if last.has_trials_of(baseline) => sheets.clone(),
+            _ => self.last_baseline.insert((baseline, baseline.sheets(split)?)).1.clone(),
+        };
+        let baseline_seeds = sheets.len();
+        sheets.extend(arm.sheets(split)?);
+        if arm.questions != baseline.questions {
+            sheets[baseline_seeds..].iter_mut().for_each(|sheet| self.texts.align(sheet, arm, baseline));
+        }
+        let lacks_labels = sheets.iter().any(|sheet| sheet.rows.iter().all(|row| row.label.is_none()));
+        let joined = Joined::of(sheets)?;
+        let questions = Questions::of(&joined.sheets, &pair, &self.texts);
+        let groups = SetGroup::all(&questions.sets(), sets, pair, split)?;
+
+        let warnings = &mut self.findings.warnings;
+        warn_of_sheets(pair, &joined, warnings);
+        if let Some(shuffled) = pair.iter().find(|arm| lacks_labels && arm.origin.shuffles_options) {
+            warnings.add(Cause::SHUFFLED, format!("{} has shuffled them", shuffled.name));
+        }
+        let sides = <[_; 2]>::from(joined.sheets.split_at(baseline_seeds));
+        for group in &groups {
+            let pooled = questions.on(&group.sets);
+            warn_of_answers(&[(baseline, sides[0]), (arm, sides[1])], &pooled, group, split, warnings);
+            self.findings.comparisons.push(Comparison::of(pair, sides, &pooled, group, self.scope));
+        }
+        Ok(groups)
+    }
+
+    fn add_unpaired(&mut self, arm: &Arm) -> Result<()> {
+        let Scope { sets, split, .. } = self.scope;
+        let joined = Joined::of(arm.sheets(split)?)?;
+        let questions = Questions::of(&joined.sheets, &[arm], &self.texts);
+        for group in SetGroup::all(&questions.sets(), sets, [arm; 2], split)? {
+            let pooled = questions.on(&group.sets);
+            warn_of_answers(&[(arm, &joined.sheets)], &pooled, &group, split, &mut self.findings.warnings);
+        }
+        Ok(())
+    }
+}
+
+fn warn_of_seeds(arm: &Arm, warnings: &mut Warnings) {
+    for (status, cause, what) in [
+        (Status::Failed, Cause::FAILED, "failed"),
+        (Status::Pending, Cause::PENDING, "not finished"),
+        (Status::Collapsed, Cause::COLLAPSED, "collapsed"),
+    ] {
+        let seeds: Vec<_> = arm.seeds_with(status).iter().map(u64::to_string).collect();
+        if !seeds.is_empty() {
+            let (noun, verb) = if seeds.len() == 1 { ("seed", "has") } else { ("seeds", "have") };
+            warnings.add(cause, format!("{}, {noun} {} {verb} {what}", arm.name, seeds.join(", ")));
+        }
+    }
+}
+
+fn warn_of_sheets([baseline, arm]: [&Arm; 2], joined: &Joined, warnings: &mut Warnings) {
+    let names = format!("{} and {}", baseline.name, arm.name);
+    let differs = |(set, hash): (&String, &String)| arm.questions.get(set).is_some_and(|other| other != hash);
+    if joined.left_out > 0 {
+        let shared = joined.questions().len();
+        warnings.add(Cause::OTHER_QUESTIONS, format!("of {names}, only the {shared} that they share are compared"));
+    } else if baseline.questions.iter().any(differs) {
+        let case = format!(
+            "{names} have different questions or orders of options under the same ids, or different dev splits"
+        );
+        warnings.add(Cause::OTHER_QUESTIONS, case);
+    }
+    for sheet in joined.sheets.iter().filter(|sheet| sheet.was_from_1) {
+        warnings.add(Cause::FROM_1, sheet.path.display().to_string());
+    }
+    if joined.questions().iter().any(|question| question.passage.is_empty()) {
+        warnings.raise(Cause::NO_PASSAGES);
+    }
+    if [baseline, arm].iter().any(|arm| arm.finished().count() == 1) {
+        warnings.raise(Cause::ONE_SEED);
+    }
+}
+
+fn warn_of_answers(
+    arms: &[(&Arm, &[Sheet])],
+    pooled: &PooledQuestions<'_>,
+    group: &SetGroup,
+    split: Split,
+    warnings: &mut Warnings,
+) {
+    pooled.warn_of_copies(split, warnings);
+    if group.is_main() {
+        pooled.warn_of_sizes(split, warnings);
+        arms.iter().for_each(|(arm, sheets)| shortcuts::warn(&arm.name, sheets, pooled, split, warnings));
+    }
+}
+
+impl Findings {
+    fn judge(&mut self) {
+        Contrast::judge(self.comparisons.iter_mut().map(|row| &mut row.contrast));
+        let rows = self.comparisons.len();
+        let has_domains = self.comparisons.iter().any(|row| row.trained_by.is_some_and(|by| by != Domain::Both));
+        for row in &mut self.comparisons {
+            row.verdict = row.in_words(rows, has_domains);
+            row.headline = match row.prominence {
+                Prominence::Always => true,
+                Prominence::IfClear => row.contrast.is_clear(),
+                Prominence::Never => false,
+            };
+        }
+    }
+
+    pub fn table(&self) -> Table {
+        let names = ["arm", "baseline", "set", "arm %", "baseline %"].into_iter().chain(Contrast::COLUMNS);
+        let forecasts = self.asked_seeds.iter().map(|seeds| format!("with {seeds} seeds"));
+        let header: Vec<_> =
+            names.map(String::from).chain(forecasts).chain(["wins", "losses", "verdict"].map(String::from)).collect();
+        let cells = |row: &Comparison| {
+            let forecast = |seeds: &usize| match &row.noise {
+                Some(noise) => format!("{:.1}", 100.0 * noise.detectable[&seeds.to_string()]),
+                None => "-".to_owned(),
+            };
+            let mut cells = vec![row.arm.clone(), row.baseline.clone(), row.set.clone()];
+            cells.extend([row.arm_accuracy, row.baseline_accuracy].map(|accuracy| accuracy.to_string()));
+            cells.extend(row.contrast.cells());
+            cells.extend(self.asked_seeds.iter().map(forecast));
+            cells.extend([row.wins.to_string(), row.losses.to_string(), row.contrast.outcome_in_words()]);
+            cells
+        };
+        Table { figures: 3..header.len() - 1, header, rows: self.comparisons.iter().map(cells).collect() }
+    }
+
+    /// For each pair its headlines, in-domain first, and then any other row that found a difference.
+    pub fn verdicts(&self) -> impl Iterator<Item = &Comparison> {
+        let pairs = self.comparisons.chunk_by(|a, b| (&a.arm, &a.baseline) == (&b.arm, &b.baseline));
+        pairs.flat_map(|rows| {
+            let mut rows: Vec<_> = rows.iter().filter(|row| row.headline).collect();
+            rows.sort_by_key(|row| (row.prominence, row.trained_by));
+            rows
+        })
+    }
 }

@@ -2,29 +2,39 @@
 
 mod breakdown;
 mod comparison;
+mod design;
 mod ensemble;
+mod fairness;
 mod findings;
 mod interval;
 mod numbering;
+mod origin;
 mod pairing;
+mod pooling;
 mod record;
 mod report;
 mod run;
+mod set_groups;
 mod sheet;
+mod shortcuts;
 mod summary;
 mod table;
 mod target;
+mod texts;
+mod verdict;
 
 pub(crate) use breakdown::Breakdown;
 pub(crate) use comparison::Scope;
+pub(crate) use design::Design;
 pub(crate) use ensemble::{Ensemble, EnsembleSummary, member_names, mix};
 pub use ensemble::{Ensembler, Members, Score};
 pub(crate) use findings::{Findings, compare};
+pub(crate) use origin::Origin;
 pub(crate) use report::write_report;
 pub(crate) use run::{Arm, Run, Trial};
 use serde::Serialize;
 pub(crate) use summary::{ArmSummary, Spread};
-pub(crate) use table::{Format, Results, Table};
+pub(crate) use table::{Format, Results, Table, pooled_column};
 pub(crate) use target::Target;
 
 use crate::{Error, Registry, Result};
@@ -43,6 +53,15 @@ pub(crate) fn covers(sets: &[String], set: &str) -> bool {
     sets.is_empty() || sets.iter().any(|name| name == set || name == ALL_SETS)
 }
 
+/// `easy + hard`. Of many sets, only the first few are named.
+pub(crate) fn joined_names(sets: &[String]) -> String {
+    const MOST_NAMED: usize = 5;
+    match sets.len() > MOST_NAMED + 1 {
+        true => format!("{} + {} more sets", sets[..MOST_NAMED].join(" + "), sets.len() - MOST_NAMED),
+        false => sets.join(" + "),
+    }
+}
+
 /// `summary.json`.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Conclusions {
@@ -54,14 +73,9 @@ pub(crate) struct Conclusions {
 
 impl Conclusions {
     pub fn of(run: &Run) -> Self {
-        let findings = run.findings(&run.record.compare, None).unwrap_or_else(|error| {
-            let mut findings = Findings::only_warning("nothing was compared", &error);
-            findings.warnings.extend(run.planning_warnings());
-            findings
-        });
         Self {
             arms: run.summaries(),
-            findings,
+            findings: run.findings_or_warnings(run.scope()),
             ensemble: run.ensemble.as_ref().map(|(_, record)| EnsembleSummary::of(record)),
         }
     }
@@ -69,15 +83,15 @@ impl Conclusions {
 
 /// Fits the run's ensemble if all its trials have ended, and writes its summary and report.
 pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) -> Result<Conclusions> {
-    let mut warnings = indexmap::IndexSet::new();
+    let mut warnings = Vec::new();
     if let (Some(settings), true) = (&run.record.ensemble, is_complete) {
         match Ensemble::of_run(registry, run, settings) {
             Ok(ensemble) => {
                 ensemble.write(&run.folder.ensemble())?;
                 run.read_ensemble()?;
-                warnings = ensemble.warnings.into_iter().collect();
+                warnings = ensemble.warnings;
             }
-            Err(error) => warnings = Findings::only_warning("there is no ensemble", &error).warnings,
+            Err(error) => warnings.push(format!("there is no ensemble: {}", cause_of(&error))),
         }
     }
     let mut conclusions = Conclusions::of(run);
@@ -85,11 +99,6 @@ pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) ->
     run.folder.write_summary(&conclusions)?;
     write_report(run, &conclusions, &run.folder.report())?;
     Ok(conclusions)
-}
-
-fn sentence(clause: &str) -> String {
-    let mut letters = clause.chars();
-    format!("{}{}.", letters.next().map(|first| first.to_uppercase().to_string()).unwrap_or_default(), letters.as_str())
 }
 
 /// An error's first problem, for use within a sentence.

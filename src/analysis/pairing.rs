@@ -1,93 +1,108 @@
 //! Which of a run's arms are compared with which.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::comparison::Scope;
-use super::{Arm, ENSEMBLE, Findings, Run, compare};
+use super::{Arm, ENSEMBLE, Run};
 use crate::Result;
-use crate::data::Split;
 use crate::spec::CompareSettings;
 
+/// The arms of a baseline and of its rival. Each side is represented by its best on dev.
+pub(super) type Contest<'a> = [Vec<&'a Arm>; 2];
+
 impl Run {
-    /// The split that verdicts use: test, unless none of its questions has a label.
-    pub fn judged_split(&self) -> Split {
-        let has = |split| self.arms.iter().any(|arm| arm.spread(split, &[]).is_some());
-        if has(Split::Dev) && !has(Split::Test) { Split::Dev } else { Split::Test }
-    }
-
-    /// `scope` replaces the settings' sets and the usual split.
-    pub fn findings(&self, settings: &CompareSettings, scope: Option<Scope<'_>>) -> Result<Findings> {
-        let scope = scope.unwrap_or(Scope { sets: &settings.on, split: self.judged_split(), lists_questions: false });
-        let mut findings = compare(&self.pairs(settings)?, scope)?;
-        self.arms.iter().for_each(|arm| findings.warn_of_seeds(arm));
-        findings.warnings.extend(self.planning_warnings());
-        if scope.split == Split::Dev && !findings.comparisons.is_empty() {
-            findings.warnings.insert("These verdicts use dev, which also chose checkpoints and arms, so they flatter whichever had more choices.".into());
-        }
-        Ok(findings)
-    }
-
-    /// As sentences.
-    pub(super) fn planning_warnings(&self) -> impl Iterator<Item = String> {
-        self.record.warnings.iter().map(|warning| super::sentence(warning))
-    }
-
     /// Each is a baseline and an arm.
-    pub(super) fn pairs(&self, settings: &CompareSettings) -> Result<Vec<[&Arm; 2]>> {
-        let mut variants = self.by_variant();
-        variants.shift_remove(ENSEMBLE);
+    pub(super) fn pairs(&self, settings: &CompareSettings) -> Result<Vec<[Arm; 2]>> {
         // An ensemble that could not be fitted has been warned of.
-        let is_there = |name: &String| name != ENSEMBLE || self.ensemble.is_some();
-        let mut pairs = Vec::new();
-        for [baseline, arm] in settings.pairs.iter().filter(|pair| pair.iter().all(is_there)) {
-            pairs.extend(self.point_by_point(&self.named(baseline)?, &self.named(arm)?, &settings.by));
+        let names = settings.pairs.iter().flatten().chain(&settings.baseline).filter(|name| *name != ENSEMBLE);
+        for name in names {
+            self.named(name)?;
         }
-        if let (true, Some((_, first))) = (settings.pairs.is_empty(), variants.first()) {
-            let baseline = settings
-                .baseline
-                .iter()
-                .find(|name| is_there(name))
-                .map_or_else(|| Ok(first.clone()), |name| self.named(name))?;
-            for (&variant, arms) in &variants {
-                if variant != baseline[0].variant || baseline.len() < arms.len() {
-                    pairs.extend(self.point_by_point(&baseline, arms, &settings.by));
-                } else if variants.len() == 1 {
-                    // A lone sweep is compared with its own first point.
-                    let groups = self.best_by_point(arms, &settings.by).into_values();
-                    let first = if settings.by.is_empty() { arms[0] } else { groups.clone().next().unwrap_or(arms[0]) };
-                    pairs.extend(groups.map(|arm| [first, arm]));
-                }
-            }
-        }
+        let mut contests = contests(&self.everything().collect::<Vec<_>>(), settings);
         if let Some((ensemble, record)) = &self.ensemble {
-            pairs.extend(self.arm(&record.best_member).map(|member| [member, ensemble]));
+            contests.extend(self.arm(&record.best_member).map(|member| [vec![member], vec![ensemble]]));
         }
-        let mut seen = std::collections::HashSet::new();
-        pairs.retain(|[baseline, arm]| baseline.name != arm.name && seen.insert((&baseline.name, &arm.name)));
+        let mut pairs: Vec<_> = contests.iter().map(|sides| sides.each_ref().map(|arms| self.pick(arms))).collect();
+        let mut seen = HashSet::new();
+        pairs.retain(|[baseline, arm]| {
+            baseline.name != arm.name && seen.insert((baseline.name.clone(), arm.name.clone()))
+        });
         Ok(pairs)
     }
+}
 
-    /// An arm that lacks one of the axes meets the other side at every value of it.
-    fn point_by_point<'a>(&self, baselines: &[&'a Arm], arms: &[&'a Arm], axes: &[String]) -> Vec<[&'a Arm; 2]> {
-        let (baselines, mut pairs) = (self.best_by_point(baselines, axes), Vec::new());
-        for (point, arm) in self.best_by_point(arms, axes) {
-            let meets = |other: &&Vec<Option<&Value>>| {
-                other.iter().zip(&point).all(|(a, b)| a.is_none() || b.is_none() || a == b)
-            };
-            match baselines.get(&point) {
-                Some(&baseline) => pairs.push([baseline, arm]),
-                None => pairs.extend(baselines.keys().filter(meets).map(|other| [baselines[other], arm])),
-            }
-        }
-        pairs
+/// It needs no results, so `check` knows them too. No side is empty.
+pub(super) fn contests<'a>(arms: &[&'a Arm], settings: &CompareSettings) -> Vec<Contest<'a>> {
+    let named = |name: &str| -> Vec<_> { arms.iter().copied().filter(|arm| arm.is_named(name)).collect() };
+    if !settings.pairs.is_empty() {
+        let of_pair = |[baseline, arm]: &[String; 2]| point_by_point(&named(baseline), &named(arm), &settings.by);
+        return settings.pairs.iter().flat_map(of_pair).collect();
     }
+    let mut variants = IndexMap::<_, Vec<_>>::new();
+    for &arm in arms.iter().filter(|arm| arm.name != ENSEMBLE) {
+        variants.entry(&arm.variant).or_default().push(arm);
+    }
+    let Some((_, first)) = variants.first() else { return Vec::new() };
+    let baseline = settings.baseline.as_deref().map(named).filter(|arms| !arms.is_empty()).unwrap_or(first.clone());
+    let mut contests = Vec::new();
+    for (&variant, arms) in &variants {
+        if *variant != baseline[0].variant || baseline.len() < arms.len() {
+            contests.extend(point_by_point(&baseline, arms, &settings.by));
+        } else if variants.len() == 1 {
+            contests.extend(within_a_sweep(arms, &settings.by));
+        }
+    }
+    contests
+}
 
-    fn best_by_point<'a>(&self, arms: &[&'a Arm], axes: &[String]) -> IndexMap<Vec<Option<&'a Value>>, &'a Arm> {
-        let mut groups = IndexMap::<_, Vec<_>>::new();
-        for &arm in arms {
-            groups.entry(axes.iter().map(|axis| arm.point.get(axis)).collect::<Vec<_>>()).or_default().push(arm);
-        }
-        groups.into_iter().filter_map(|(point, arms)| Some((point, self.best(arms)?))).collect()
+/// An arm that lacks one of the axes meets the other side at every value of it.
+fn point_by_point<'a>(baselines: &[&'a Arm], arms: &[&'a Arm], axes: &[String]) -> Vec<Contest<'a>> {
+    let baselines = by_point(baselines, axes);
+    let mut contests = Vec::new();
+    for (point, arms) in by_point(arms, axes) {
+        let meets = |other: &[Option<&Value>]| match baselines.contains_key(&point) {
+            true => other == point,
+            false => other.iter().zip(&point).all(|(a, b)| a.is_none() || b.is_none() || a == b),
+        };
+        let met = baselines.iter().filter(|(other, _)| meets(other));
+        contests.extend(met.map(|(_, baselines)| [baselines.clone(), arms.clone()]));
     }
+    contests
+}
+
+/// Without variants, the first point is the baseline. Under `axes`, the other axes take the part of variants.
+fn within_a_sweep<'a>(arms: &[&'a Arm], axes: &[String]) -> Vec<Contest<'a>> {
+    if axes.is_empty() {
+        return vec![[vec![arms[0]], arms.to_vec()]];
+    }
+    let mut groups: Vec<_> = by_point(arms, axes).into_values().filter(|group| group.len() > 1).collect();
+    if groups.is_empty() {
+        // No other axis is left, so the values meet each other.
+        groups.push(arms.to_vec());
+    }
+    let within = |group: &Vec<&'a Arm>| {
+        let first = group[0];
+        let neighbours: Vec<_> = group[1..].iter().filter(|arm| differing_axes(first, arm) == 1).collect();
+        match neighbours.is_empty() {
+            // A random search may have drawn none.
+            true => vec![[vec![first], group.clone()]],
+            false => neighbours.into_iter().map(|&arm| [vec![first], vec![arm]]).collect(),
+        }
+    };
+    groups.iter().flat_map(within).collect()
+}
+
+fn differing_axes(a: &Arm, b: &Arm) -> usize {
+    let axes: HashSet<_> = a.point.keys().chain(b.point.keys()).collect();
+    axes.into_iter().filter(|&axis| a.point.get(axis) != b.point.get(axis)).count()
+}
+
+fn by_point<'a>(arms: &[&'a Arm], axes: &[String]) -> IndexMap<Vec<Option<&'a Value>>, Vec<&'a Arm>> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for &arm in arms {
+        groups.entry(axes.iter().map(|axis| arm.point.get(axis)).collect()).or_default().push(arm);
+    }
+    groups
 }

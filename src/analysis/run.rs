@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::ENSEMBLE;
 use super::sheet::Sheet;
 use super::summary::Spread;
+use super::{ENSEMBLE, Origin};
 use crate::data::Split;
 use crate::search::Point;
 use crate::store::{
@@ -35,6 +36,9 @@ pub(crate) struct Arm {
     pub select_on: Vec<String>,
     /// Set -> the hash of its dev and test questions, where that is known.
     pub questions: IndexMap<String, String>,
+    pub origin: Origin,
+    /// How many points it was picked from on dev, where it stands for them.
+    pub best_of: usize,
     pub trials: Vec<Trial>,
 }
 
@@ -45,7 +49,7 @@ pub(crate) struct Trial {
     source: Source,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Source {
     Folder(TrialFolder),
     Files { dev: PathBuf, test: PathBuf },
@@ -69,6 +73,7 @@ impl Run {
         outcome: impl Fn(&TrialLink) -> Result<Outcome>,
     ) -> Result<Self> {
         let (store, mut arms) = (Store::around(&folder.path), Vec::new());
+        let warnings: Arc<[String]> = record.warnings.clone().into();
         for arm in &record.arms {
             let trial =
                 |link: &TrialLink| Ok(Trial::in_folder(link.seed, outcome(link)?, store.trial_named(&link.trial)));
@@ -78,6 +83,8 @@ impl Run {
                 point: arm.point.clone(),
                 select_on: arm.select_on.clone(),
                 questions: arm.questions.clone(),
+                origin: Origin::new(&store, &arm.settings, &arm.stages, warnings.clone()),
+                best_of: 1,
                 trials: arm.trials.iter().map(trial).collect::<Result<_>>()?,
             });
         }
@@ -88,7 +95,9 @@ impl Run {
         let folder = self.folder.ensemble();
         self.ensemble = folder.record()?.map(|record| {
             let questions = self.arm(&record.best_member).map(|arm| arm.questions.clone()).unwrap_or_default();
-            (Arm { questions, ..Arm::of_ensemble(&folder, &record) }, record)
+            let members = record.members.iter().filter_map(|member| self.arm(&member.name));
+            let origin = members.map(|member| member.origin.clone()).reduce(Origin::joined).unwrap_or_default();
+            (Arm { questions, origin, ..Arm::of_ensemble(&folder, &record) }, record)
         });
         Ok(())
     }
@@ -114,7 +123,7 @@ impl Run {
 
     /// The arms of a variant, or the one arm of that name.
     pub fn named(&self, name: &str) -> Result<Vec<&Arm>, Problem> {
-        let arms: Vec<_> = self.everything().filter(|arm| arm.variant == name || arm.name == name).collect();
+        let arms: Vec<_> = self.everything().filter(|arm| arm.is_named(name)).collect();
         if arms.is_empty() {
             let known: IndexSet<_> = self.everything().flat_map(|arm| [arm.variant.as_str(), &arm.name]).collect();
             return Err(Problem::new(format!("{} has no variant or arm `{name}`", self.title())).suggest(name, known));
@@ -123,9 +132,13 @@ impl Run {
     }
 
     /// What a name means: the arm, or the variant's best on dev.
-    pub fn chosen(&self, name: &str) -> Result<&Arm, Problem> {
-        let arms = self.named(name)?;
-        Ok(self.best(arms.iter().copied()).unwrap_or(arms[0]))
+    pub fn chosen(&self, name: &str) -> Result<Arm, Problem> {
+        Ok(self.pick(&self.named(name)?))
+    }
+
+    /// The best of one or more arms on dev, which then stands for them all.
+    pub(super) fn pick(&self, arms: &[&Arm]) -> Arm {
+        Arm { best_of: arms.len(), ..self.best(arms.iter().copied()).unwrap_or(arms[0]).clone() }
     }
 
     /// The arm with the best mean dev accuracy. Ties go to the first.
@@ -171,6 +184,14 @@ impl Arm {
         Self::alone(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
     }
 
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        self.variant == name || self.name == name
+    }
+
+    pub(super) fn has_trials_of(&self, other: &Self) -> bool {
+        self.finished().map(|trial| &trial.source).eq(other.finished().map(|trial| &trial.source))
+    }
+
     /// Collapsed trials count.
     pub fn finished(&self) -> impl Iterator<Item = &Trial> {
         self.trials.iter().filter(|trial| trial.outcome.status.is_finished())
@@ -188,6 +209,12 @@ impl Arm {
     /// Accuracy over seeds, on these sets together.
     pub fn spread(&self, split: Split, sets: &[String]) -> Option<Spread> {
         Spread::of(self.finished().filter_map(|trial| trial.accuracy(split).on(sets)))
+    }
+
+    /// Those of its sets with dev labels that this list covers.
+    pub(super) fn dev_sets(&self, sets: &[String]) -> Vec<String> {
+        let own = self.finished().take(1).flat_map(|trial| trial.outcome.dev.sets.keys());
+        own.filter(|set| super::covers(sets, set)).cloned().collect()
     }
 
     /// The mean over finished trials. None where Tripos did not train them.

@@ -9,7 +9,7 @@ use crate::rows::{self, Header, Row};
 use crate::{Prediction, Problem, Result, files};
 
 /// Where a file leaves out `set`, `passage` or `probabilities`, they are empty.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Sheet {
     pub path: PathBuf,
     pub rows: Vec<Prediction>,

@@ -3,9 +3,13 @@
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{ALL_SETS, Arm, Run, Table};
+use super::pooling::Questions;
+use super::sheet::Joined;
+use super::texts::Texts;
+use super::{ALL_SETS, Arm, Run, Table, covers, interval, joined_names, pooled_column};
 use crate::Status;
 use crate::data::Split;
 
@@ -34,43 +38,79 @@ impl fmt::Display for Spread {
     }
 }
 
+/// An arm's accuracy on one set, or on all together.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct SetAccuracy {
+    #[serde(flatten)]
+    pub spread: Spread,
+    /// None if its predictions cannot be read.
+    pub interval: Option<[f64; 2]>,
+    pub sets: Vec<String>,
+}
+
+impl SetAccuracy {
+    /// By set, after `all`.
+    fn of(arm: &Arm, split: Split, texts: &Texts) -> IndexMap<String, Self> {
+        let sets: IndexSet<_> = arm.finished().flat_map(|trial| trial.accuracy(split).sets.keys().cloned()).collect();
+        let joined = arm.sheets(split).and_then(Joined::of).ok();
+        let sheets = joined.as_ref().map_or(&[][..], |joined| &joined.sheets);
+        let questions = Questions::of(sheets, &[arm], texts);
+        let on = |name: &String| {
+            let on = std::slice::from_ref(name);
+            let pooled = questions.on(on);
+            // The trials' records count a question in each set that holds it, so they only stand in.
+            let tally = Some(pooled.tally(sheets)).filter(|_| !pooled.passages.is_empty());
+            let measured = Spread::of(tally.iter().flatten().map(|right| pooled.accuracy(right)));
+            let accuracy = Self {
+                spread: measured.or(arm.spread(split, on))?,
+                interval: tally.map(|tally| interval::of_accuracy(&tally, &pooled.sizes())),
+                sets: sets.iter().filter(|set| covers(on, set)).cloned().collect(),
+            };
+            Some((name.clone(), accuracy))
+        };
+        std::iter::once(&ALL_SETS.to_owned()).chain(&sets).filter_map(on).collect()
+    }
+
+    /// For [`pooled_column`].
+    pub fn cell(&self) -> (String, Vec<String>) {
+        (self.spread.to_string(), self.sets.clone())
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ArmSummary {
     pub name: String,
     pub variant: String,
     /// Whether it is its variant's best on dev, and so stands for it.
     pub chosen: bool,
+    /// The dev sets on which its variant's arms compete.
+    pub chosen_on: Vec<String>,
     pub finished: usize,
     pub trials: usize,
     pub collapsed_seeds: Vec<u64>,
     pub failed_seeds: Vec<u64>,
     /// By set, and under `all` for the sets together.
-    pub dev: IndexMap<String, Spread>,
-    pub test: IndexMap<String, Spread>,
+    pub dev: IndexMap<String, SetAccuracy>,
+    pub test: IndexMap<String, SetAccuracy>,
 }
 
 impl ArmSummary {
-    pub fn of(arm: &Arm, chosen: bool) -> Self {
-        let by_set = |split| {
-            let sets: IndexSet<_> =
-                arm.finished().flat_map(|trial| trial.accuracy(split).sets.keys().cloned()).collect();
-            let spread = |set: String| Some((set.clone(), arm.spread(split, &[set])?));
-            std::iter::once(ALL_SETS.to_owned()).chain(sets).filter_map(spread).collect()
-        };
+    fn of(arm: &Arm, chosen: bool, choosing_sets: &[String], [dev, test]: &[Texts; 2]) -> Self {
         Self {
             name: arm.name.clone(),
             variant: arm.variant.clone(),
             chosen,
+            chosen_on: arm.dev_sets(choosing_sets),
             finished: arm.finished().count(),
             trials: arm.trials.len(),
             collapsed_seeds: arm.seeds_with(Status::Collapsed),
             failed_seeds: arm.seeds_with(Status::Failed),
-            dev: by_set(Split::Dev),
-            test: by_set(Split::Test),
+            dev: SetAccuracy::of(arm, Split::Dev, dev),
+            test: SetAccuracy::of(arm, Split::Test, test),
         }
     }
 
-    pub fn on(&self, split: Split) -> &IndexMap<String, Spread> {
+    pub fn on(&self, split: Split) -> &IndexMap<String, SetAccuracy> {
         if split == Split::Dev { &self.dev } else { &self.test }
     }
 
@@ -82,29 +122,35 @@ impl ArmSummary {
 
     /// Accuracy in percent: on dev as a whole, and on test set by set.
     pub fn table(arms: &[Self]) -> Table {
-        let (sets, is_swept) = (Self::sets(arms, Split::Test), arms.iter().any(|arm| !arm.chosen));
-        let header =
-            ["arm", "seeds", "dev"].map(String::from).into_iter().chain(sets.iter().map(|set| format!("test {set}")));
-        let cell = |spread: Option<&Spread>| spread.map_or("-".to_owned(), Spread::to_string);
-        let row = |arm: &Self| {
-            let seeds = if arm.finished == arm.trials {
-                arm.trials.to_string()
-            } else {
-                format!("{} of {}", arm.finished, arm.trials)
-            };
-            let notes = [(arm.collapsed_seeds.len(), "collapsed"), (arm.failed_seeds.len(), "failed")];
-            let notes =
-                notes.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
-            let is_best = is_swept && arm.chosen && arm.name != arm.variant && arm.finished > 0;
-            let notes: Vec<_> = is_best.then(|| "best on dev".to_owned()).into_iter().chain(notes).collect();
-            let first = [arm.name.clone(), seeds, cell(arm.dev.get(ALL_SETS))];
-            first.into_iter().chain(sets.iter().map(|set| cell(arm.test.get(set)))).chain([notes.join(", ")]).collect()
+        let is_swept = arms.iter().any(|arm| !arm.chosen);
+        let column = |split: Split, set: &str| {
+            let cells = arms.iter().map(|arm| arm.on(split).get(set).map(SetAccuracy::cell));
+            pooled_column(cells.collect(), |sets| format!("{split} {sets}"))
         };
-        Table {
-            header: header.chain([String::new()]).collect(),
-            rows: arms.iter().map(row).collect(),
-            figures: 1..3 + sets.len(),
+        let of_arms =
+            |header: &str, cell: &dyn Fn(&Self) -> String| (header.to_owned(), arms.iter().map(cell).collect());
+        let mut columns = vec![of_arms("arm", &|arm| arm.name.clone()), of_arms("seeds", &Self::seeds)];
+        columns.push(column(Split::Dev, ALL_SETS));
+        columns.extend(Self::sets(arms, Split::Test).iter().map(|set| column(Split::Test, set)));
+        let figures = 1..columns.len();
+        columns.push(of_arms("", &|arm| arm.notes(is_swept)));
+        Table::of_columns(columns, figures)
+    }
+
+    fn seeds(&self) -> String {
+        if self.finished == self.trials {
+            self.trials.to_string()
+        } else {
+            format!("{} of {}", self.finished, self.trials)
         }
+    }
+
+    fn notes(&self, is_swept: bool) -> String {
+        let is_best = is_swept && self.chosen && self.name != self.variant && self.finished > 0;
+        let best = is_best.then(|| format!("best on dev {}", joined_names(&self.chosen_on)));
+        let counts = [(self.collapsed_seeds.len(), "collapsed"), (self.failed_seeds.len(), "failed")];
+        let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
+        best.into_iter().chain(counts).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -122,6 +168,11 @@ impl Run {
 
     pub fn summaries(&self) -> Vec<ArmSummary> {
         let chosen: IndexSet<_> = self.chosen_arms().into_iter().map(|arm| &arm.name).collect();
-        self.by_variant().into_values().flatten().map(|arm| ArmSummary::of(arm, chosen.contains(&arm.name))).collect()
+        let texts = [Split::Dev, Split::Test].map(|split| Texts::read(self.everything(), split).unwrap_or_default());
+        let of_variant = |arms: Vec<&Arm>| -> Vec<_> {
+            let sets = self.choosing_sets(&arms);
+            arms.par_iter().map(|arm| ArmSummary::of(arm, chosen.contains(&arm.name), &sets, &texts)).collect()
+        };
+        self.by_variant().into_values().flat_map(of_variant).collect()
     }
 }

@@ -5,8 +5,10 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{ALL_SETS, ArmSummary, Run, Spread};
+use super::summary::SetAccuracy;
+use super::{ALL_SETS, ArmSummary, Run, Scope, joined_names};
 use crate::data::Split;
+use crate::warnings::Warnings;
 use crate::{Problem, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +32,10 @@ pub(crate) enum Format {
 pub(crate) struct Results {
     pub columns: Vec<String>,
     pub rows: Vec<ResultRow>,
+    pub warnings: Warnings,
+    /// The split and the set of each column.
+    #[serde(skip)]
+    keys: Vec<(Split, String)>,
 }
 
 #[derive(Serialize)]
@@ -39,7 +45,7 @@ pub(crate) struct ResultRow {
     pub seeds: usize,
     pub collapsed_seeds: Vec<u64>,
     pub failed_seeds: Vec<u64>,
-    pub cells: IndexMap<String, Option<Spread>>,
+    pub cells: IndexMap<String, Option<SetAccuracy>>,
 }
 
 impl Results {
@@ -63,7 +69,7 @@ impl Results {
         let row = |(arm, run): (ArmSummary, String)| ResultRow {
             cells: columns
                 .iter()
-                .map(|(name, (split, set))| (name.clone(), arm.on(*split).get(set).copied()))
+                .map(|(name, (split, set))| (name.clone(), arm.on(*split).get(set).cloned()))
                 .collect(),
             run,
             arm: arm.name,
@@ -71,7 +77,9 @@ impl Results {
             collapsed_seeds: arm.collapsed_seeds,
             failed_seeds: arm.failed_seeds,
         };
-        Ok(Self { rows: arms.into_iter().map(row).collect(), columns: columns.into_keys().collect() })
+        let rows = arms.into_iter().map(row).collect();
+        let (columns, keys) = columns.into_iter().unzip();
+        Ok(Self { columns, rows, warnings: warnings_of(runs, sets), keys })
     }
 
     pub fn render(&self, format: Format) -> String {
@@ -82,33 +90,75 @@ impl Results {
         }
     }
 
-    /// A spreadsheet wants the mean and the spread as two plain numbers.
+    /// A spreadsheet wants the mean and the spread as two plain numbers, and headers that never change.
     fn table(&self, as_numbers: bool) -> Table {
+        let of_rows = |header: &str, cell: &dyn Fn(&ResultRow) -> String| -> Column {
+            (header.to_owned(), self.rows.iter().map(cell).collect())
+        };
         let names_runs = self.rows.iter().any(|row| row.run != self.rows[0].run);
-        let mut header: Vec<_> =
-            ["run", "arm", "seeds"].into_iter().skip(usize::from(!names_runs)).map(String::from).collect();
-        let first_figure = header.len() - 1;
-        header.extend(self.columns.iter().flat_map(|name| {
-            if as_numbers { vec![format!("{name} mean"), format!("{name} sd")] } else { vec![name.clone()] }
-        }));
-        let percent = |share: Option<f64>| share.map_or(String::new(), |share| format!("{:.2}", 100.0 * share));
-        let cell = |cell: &Option<Spread>| match cell {
-            _ if as_numbers => {
-                vec![percent(cell.map(|spread| spread.mean)), percent(cell.and_then(|spread| spread.sd))]
+        let mut columns = Vec::from_iter(names_runs.then(|| of_rows("run", &|row| row.run.clone())));
+        columns.push(of_rows("arm", &|row| row.arm.clone()));
+        let first_figure = columns.len();
+        columns.push(of_rows("seeds", &|row| row.seeds.to_string()));
+        let mut pooled_sets = Vec::new();
+        for (name, (split, set)) in self.columns.iter().zip(&self.keys) {
+            let of_cells = |part: &str, text: &dyn Fn(&SetAccuracy) -> Option<String>| {
+                of_rows(&format!("{name} {part}"), &|row| row.cells[name].as_ref().and_then(text).unwrap_or_default())
+            };
+            let percent = |share: f64| format!("{:.2}", 100.0 * share);
+            if as_numbers {
+                columns.push(of_cells("mean", &|cell| Some(percent(cell.spread.mean))));
+                columns.push(of_cells("sd", &|cell| cell.spread.sd.map(percent)));
+                pooled_sets.extend((set == ALL_SETS).then(|| of_cells("sets", &|cell| Some(cell.sets.join(" + ")))));
+            } else {
+                let cells = self.rows.iter().map(|row| row.cells[name].as_ref().map(SetAccuracy::cell));
+                let named = |sets: &str| if set == ALL_SETS { format!("{sets} {split}") } else { name.clone() };
+                columns.push(pooled_column(cells.collect(), named));
             }
-            Some(spread) => vec![spread.to_string()],
-            None => vec!["-".to_owned()],
-        };
-        let row = |row: &ResultRow| {
-            let first =
-                [row.run.clone(), row.arm.clone(), row.seeds.to_string()].into_iter().skip(usize::from(!names_runs));
-            first.chain(row.cells.values().flat_map(cell)).collect()
-        };
-        Table { figures: first_figure..header.len(), header, rows: self.rows.iter().map(row).collect() }
+        }
+        let figures = first_figure..columns.len();
+        columns.extend(pooled_sets);
+        Table::of_columns(columns, figures)
     }
 }
 
+/// Those of `compare`, on the sets that are shown.
+fn warnings_of(runs: &[Run], sets: &[String]) -> Warnings {
+    let mut warnings = Warnings::default();
+    for run in runs {
+        let has = |set: &&String| *set == ALL_SETS || run.arms.iter().any(|arm| arm.questions.contains_key(*set));
+        let own: Vec<_> = sets.iter().filter(has).cloned().collect();
+        let scope = if own.is_empty() { run.scope() } else { Scope { sets: &own, ..run.scope() } };
+        let clauses = run.findings_or_warnings(scope).warnings.clauses().into_iter();
+        warnings.extend(
+            clauses.map(|clause| if runs.len() > 1 { format!("in {}, {clause}", run.title()) } else { clause }),
+        );
+    }
+    warnings
+}
+
+/// A header and its cells.
+type Column = (String, Vec<String>);
+
+/// Each cell is an accuracy and the sets that it pools. They are named in the header or, if they differ, in each cell.
+pub(crate) fn pooled_column(cells: Vec<Option<(String, Vec<String>)>>, header: impl Fn(&str) -> String) -> Column {
+    let kinds: indexmap::IndexSet<_> = cells.iter().flatten().map(|(_, sets)| joined_names(sets)).collect();
+    let shared = kinds.first().filter(|_| kinds.len() == 1);
+    let text = |cell: &Option<(String, Vec<String>)>| match (cell, shared) {
+        (None, _) => "-".to_owned(),
+        (Some((accuracy, _)), Some(_)) => accuracy.clone(),
+        (Some((accuracy, sets)), None) => format!("{accuracy} ({})", joined_names(sets)),
+    };
+    (header(shared.map_or("", String::as_str)).trim().to_owned(), cells.iter().map(text).collect())
+}
+
 impl Table {
+    pub fn of_columns(columns: Vec<Column>, figures: Range<usize>) -> Self {
+        let length = columns.first().map_or(0, |(_, cells)| cells.len());
+        let rows = (0..length).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect()).collect();
+        Self { header: columns.into_iter().map(|(header, _)| header).collect(), rows, figures }
+    }
+
     pub fn is_figure(&self, column: usize) -> bool {
         self.figures.contains(&column)
     }

@@ -2,44 +2,48 @@
 
 use std::path::Path;
 
-use super::{Arm, Run, Trial};
+use super::{Arm, ENSEMBLE, Origin, Run, Trial};
 use crate::Result;
-use crate::store::{EnsembleFolder, Store, TrialFolder};
+use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord};
 
 pub(crate) enum Target {
     Run(Box<Run>),
-    /// With the store that holds its questions, if there is one.
-    Arm(Box<Arm>, Option<Store>),
+    Arm(Box<Arm>),
 }
 
 impl Target {
     /// A file of predictions, a trial's or an ensemble's folder, a run, or `RUN:ARM`.
     pub fn find(store: &Store, argument: &str) -> Result<Self> {
-        let (path, alone) = (Path::new(argument), |trials| Arm::alone(argument.to_owned(), trials));
+        let path = Path::new(argument);
+        // `sources` are the stored trials whose answers these are.
+        let alone = |trials, sources: Vec<(TrialFolder, TrialRecord)>| {
+            let origins = sources.iter().map(|(folder, record)| Origin::of_trial(folder, record));
+            Self::Arm(Box::new(Arm {
+                origin: origins.reduce(Origin::joined).unwrap_or_default(),
+                questions: sources.first().map(|(_, record)| record.questions.clone()).unwrap_or_default(),
+                ..Arm::alone(argument.to_owned(), trials)
+            }))
+        };
         if path.exists() && !path.is_dir() {
-            return Ok(Self::Arm(alone(vec![Trial::in_files(0, path.into(), path.into())]).into(), None));
+            let trial = Trial::in_files(0, path.into(), path.into());
+            return Ok(alone(vec![trial], TrialFolder::holding(path).into_iter().collect()));
         }
         for folder in [TrialFolder { path: path.into() }, store.trial_named(argument)] {
             if let Some(record) = folder.record()? {
-                let store = Store::around(&folder.path);
-                let arm = Arm {
-                    questions: record.questions,
-                    ..alone(vec![Trial::in_folder(record.seed, record.outcome, folder)])
-                };
-                return Ok(Self::Arm(arm.into(), Some(store)));
+                let trial = Trial::in_folder(record.seed, record.outcome.clone(), folder.clone());
+                return Ok(alone(vec![trial], vec![(folder, record)]));
             }
         }
         let folder = EnsembleFolder { path: path.into() };
         if let Some(record) = folder.record()? {
-            return Ok(Self::Arm(alone(Arm::of_ensemble(&folder, &record).trials).into(), None));
+            let members = record.seeds.iter().take(1).flat_map(|seed| seed.trials.iter().flatten());
+            let sources = members.filter_map(|trial| TrialFolder::holding(&path.join(trial))).collect();
+            return Ok(alone(Arm::of_ensemble(&folder, &record).trials, sources));
         }
         // An arm's name may hold a colon, and so may a path.
         let splits = argument.match_indices(':').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
         match splits.filter_map(|(run, arm)| Some((store.find_run(run).ok()?, arm))).next() {
-            Some((folder, name)) if !path.exists() => {
-                let (store, run) = (Store::around(&folder.path), Run::open(folder)?);
-                Ok(Self::Arm(run.chosen(name)?.clone().into(), Some(store)))
-            }
+            Some((folder, name)) if !path.exists() => Ok(Self::Arm(Run::open(folder)?.chosen(name)?.into())),
             _ => Ok(Self::Run(Run::open(store.find_run(argument)?)?.into())),
         }
     }
@@ -48,9 +52,10 @@ impl Target {
     pub fn arms(&self) -> Vec<Arm> {
         match self {
             Self::Run(run) => {
-                run.chosen_arms().into_iter().filter(|arm| arm.name != super::ENSEMBLE).cloned().collect()
+                let variants = run.by_variant().into_iter().filter(|(variant, _)| *variant != ENSEMBLE);
+                variants.map(|(_, arms)| run.pick(&arms)).collect()
             }
-            Self::Arm(arm, _) => vec![(**arm).clone()],
+            Self::Arm(arm) => vec![(**arm).clone()],
         }
     }
 }

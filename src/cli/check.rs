@@ -62,7 +62,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Rep
             cached += usize::from(store.trial(&recipe.trial_hash(seed), false)?.finished()?.is_some());
         }
     }
-    let undrawn_arms = plan.undrawn_arms(registry)?;
+    let undrawn_arms = plan.undrawn_arms(registry)?.values().sum();
     let trials = (arms.len() + undrawn_arms) * plan.spec.seeds.len();
     Ok(Report {
         arms,

@@ -1,4 +1,7 @@
+use std::path::Path;
+
 use clap::Args;
+use clap::builder::RangedU64ValueParser;
 
 use super::flags::{EvaluatedSplit, RunsFlag};
 use super::output::{Output, table};
@@ -28,6 +31,9 @@ pub(super) struct Compare {
     /// Within one run, axes to compare point by point
     #[arg(long, value_name = "AXIS", value_delimiter = ',', conflicts_with = "b")]
     by: Vec<String>,
+    /// Also forecast the detectable difference with these numbers of seeds
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = RangedU64ValueParser::<usize>::new().range(2..))]
+    seeds: Vec<usize>,
     /// List the questions that one side wins and the other loses
     #[arg(long)]
     questions: bool,
@@ -52,6 +58,10 @@ impl Compare {
         self.output.print(&findings, |findings| describe_findings(findings) + &describe_questions(findings))
     }
 
+    fn scope<'a>(&'a self, sets: &'a [String], split: Split) -> Scope<'a> {
+        Scope { sets, split, lists_questions: self.questions, seeds: &self.seeds }
+    }
+
     fn within(&self, run: &Run) -> Result<Findings> {
         let mut settings = run.record.compare.clone();
         if self.baseline.is_some() {
@@ -65,7 +75,7 @@ impl Compare {
         settings.by = [self.by.clone(), settings.by].into_iter().find(|axes| !axes.is_empty()).unwrap_or_default();
         let sets = if self.on.is_empty() { &settings.on } else { &self.on };
         let split = self.split.map_or_else(|| run.judged_split(), Into::into);
-        let findings = run.findings(&settings, Some(Scope { sets, split, lists_questions: self.questions }))?;
+        let findings = run.findings(&settings, self.scope(sets, split))?;
         if findings.comparisons.is_empty() {
             return Err(Problem::new(format!("{} has no two arms to compare", run.title()))
                 .hint("name a second run, or `--baseline ARM`")
@@ -76,10 +86,8 @@ impl Compare {
 
     fn between(&self, targets: [(&String, Target); 2]) -> Result<Findings> {
         // A file such as dev.jsonl says which split the other side must take.
-        let of_file = targets.iter().filter(|(_, target)| matches!(target, Target::Arm(_, None)));
-        let named = of_file
-            .filter_map(|(path, _)| Split::named(&std::path::Path::new(path).file_stem()?.to_string_lossy()))
-            .next();
+        let mut files = targets.iter().map(|(argument, _)| Path::new(argument)).filter(|path| path.is_file());
+        let named = files.find_map(|path| Split::named(&path.file_stem()?.to_string_lossy()));
         let split = self.split.map(Into::into).or(named.filter(|&split| split == Split::Dev)).unwrap_or(Split::Test);
         let [mut baselines, mut arms] = [0, 1].map(|side| targets[side].1.arms());
         let is_each_with_each = baselines.len() == 1 || arms.len() == 1;
@@ -96,20 +104,22 @@ impl Compare {
             }
         }
         let pairs = baselines.iter().flat_map(|baseline| arms.iter().map(move |arm| [baseline, arm]));
-        let pairs: Vec<_> =
-            pairs.filter(|[baseline, arm]| is_each_with_each || baseline.variant == arm.variant).collect();
+        let pairs: Vec<_> = pairs
+            .filter(|[baseline, arm]| is_each_with_each || baseline.variant == arm.variant)
+            .map(|pair| pair.map(Arm::clone))
+            .collect();
         if pairs.is_empty() {
             return Err(Problem::new("the two runs have no variant in common")
                 .hint("name an arm of each, as RUN:ARM")
                 .into());
         }
-        compare(&pairs, Scope { sets: &self.on, split, lists_questions: self.questions })
+        compare(&pairs, self.scope(&self.on, split))
     }
 }
 
 pub(super) fn describe_findings(findings: &Findings) -> String {
     let verdicts = findings.verdicts().map(|comparison| comparison.verdict.clone());
-    let warnings = findings.warnings.iter().map(|warning| format!("warning: {warning}"));
+    let warnings = findings.warnings.sentences().into_iter().map(|warning| format!("warning: {warning}"));
     format!("{}\n\n{}", table(&findings.table()), verdicts.chain(warnings).collect::<Vec<_>>().join("\n"))
         .trim()
         .to_owned()

@@ -56,7 +56,10 @@ impl SpecFlags {
 pub(super) fn inspect(registry: &Registry, plan: &mut Plan<'_>) -> Result<(Vec<String>, Vec<Leak>)> {
     let printed = plan.warnings.clauses().len();
     let leaks = plan.inspect(registry)?;
-    let warnings = plan.warnings.clauses();
+    // The run does not store those of its design, since its results tell them better.
+    let mut warnings = plan.warnings.clone();
+    plan.design(registry)?.warn(&mut warnings);
+    let warnings = warnings.clauses();
     warn(&warnings[printed..]);
     Ok((warnings, leaks))
 }

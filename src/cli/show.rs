@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::flags::{EvaluatedSplit, RunsFlag};
 use super::ls::Listed;
 use super::output::{Output, table};
-use crate::analysis::{Arm, ArmSummary, Breakdown, Run, Table, Target};
-use crate::store::{Metric, Store};
+use crate::analysis::{Arm, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
+use crate::store::Metric;
 use crate::{Accuracy, Result, Status};
 
 const SMOOTHED_STEPS: usize = 20;
@@ -63,7 +63,7 @@ impl Show {
     pub fn execute(self) -> Result<()> {
         match Target::find(&self.runs.store()?, &self.target)? {
             Target::Run(run) => self.run(&run),
-            Target::Arm(arm, store) => self.arm(&arm, store.as_ref()),
+            Target::Arm(arm) => self.arm(&arm),
         }
     }
 
@@ -88,12 +88,9 @@ impl Show {
         })
     }
 
-    fn arm(&self, arm: &Arm, store: Option<&Store>) -> Result<()> {
-        let shown = OfArm {
-            arm: arm.name.clone(),
-            trials: trials(arm)?,
-            breakdown: Breakdown::read(store, arm, self.split.into())?,
-        };
+    fn arm(&self, arm: &Arm) -> Result<()> {
+        let shown =
+            OfArm { arm: arm.name.clone(), trials: trials(arm)?, breakdown: Breakdown::read(arm, self.split.into())? };
         self.output.print(&shown, |OfArm { trials, breakdown, .. }| {
             let mut parts = vec![describe(trials)];
             parts.extend(Breakdown::tables(&[(&format!("{} %", breakdown.split), breakdown)]).iter().map(table));
@@ -146,24 +143,29 @@ fn trials(arm: &Arm) -> Result<Vec<ShownTrial>> {
 }
 
 fn describe(trials: &[ShownTrial]) -> String {
-    let percent =
-        |accuracy: &Accuracy| accuracy.accuracy.map_or("-".to_owned(), |share| format!("{:.1}", 100.0 * share));
-    let row = |trial: &ShownTrial| {
-        let status = if trial.training { "training".to_owned() } else { trial.status.to_string() };
-        let status = status + &trial.loss.map_or(String::new(), |loss| format!(", loss {loss:.3}"));
-        vec![
-            trial.arm.clone(),
-            trial.seed.to_string(),
-            trial.steps.to_string(),
-            percent(&trial.dev),
-            percent(&trial.test),
-            status,
-            trial.dir.display().to_string(),
-        ]
+    let of_trials =
+        |header: &str, cell: &dyn Fn(&ShownTrial) -> String| (header.to_owned(), trials.iter().map(cell).collect());
+    let accuracies = |split: &str, of: fn(&ShownTrial) -> &Accuracy| {
+        let cell = |accuracy: &Accuracy| {
+            Some((format!("{:.1}", 100.0 * accuracy.accuracy?), accuracy.sets.keys().cloned().collect()))
+        };
+        pooled_column(trials.iter().map(of).map(cell).collect(), |sets| format!("{split} % {sets}"))
     };
-    let header = ["arm", "seed", "steps", "dev %", "test %", "status", "trial"].map(String::from).into();
+    let status = |trial: &ShownTrial| {
+        let status = if trial.training { "training".to_owned() } else { trial.status.to_string() };
+        status + &trial.loss.map_or(String::new(), |loss| format!(", loss {loss:.3}"))
+    };
+    let columns = vec![
+        of_trials("arm", &|trial| trial.arm.clone()),
+        of_trials("seed", &|trial| trial.seed.to_string()),
+        of_trials("steps", &|trial| trial.steps.to_string()),
+        accuracies("dev", |trial| &trial.dev),
+        accuracies("test", |trial| &trial.test),
+        of_trials("status", &status),
+        of_trials("trial", &|trial| trial.dir.display().to_string()),
+    ];
     let errors = trials
         .iter()
         .filter_map(|trial| Some(format!("\n\n{}, seed {}:\n{}", trial.arm, trial.seed, trial.error.as_ref()?)));
-    table(&Table { header, rows: trials.iter().map(row).collect(), figures: 1..5 }) + &errors.collect::<String>()
+    table(&Table::of_columns(columns, 1..5)) + &errors.collect::<String>()
 }

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::flags::{EvaluatedSplit, RunsFlag};
+use super::flags::{EvaluatedSplit, RunsFlag, warn};
 use super::output::Output;
 use crate::Result;
 use crate::analysis::{Format, Results, Run};
@@ -34,15 +34,7 @@ impl Table {
         let runs = self.targets.iter().map(|name| Run::open(store.find_run(name)?)).collect::<Result<Vec<_>>>()?;
         let results =
             Results::of(&runs, &self.on, &self.split.iter().map(|&split| split.into()).collect::<Vec<_>>(), self.best)?;
-        for row in &results.rows {
-            for (seeds, what) in
-                [(&row.failed_seeds, "failed, and are left out"), (&row.collapsed_seeds, "collapsed, and count")]
-            {
-                if !seeds.is_empty() {
-                    tracing::warn!("warning: in {}, the seeds {seeds:?} {what}", row.arm);
-                }
-            }
-        }
+        warn(&results.warnings.sentences());
         self.output.print(&results, |results| results.render(self.format))
     }
 }

@@ -15,7 +15,7 @@ pub(super) const PREDICTIONS: &str = "predictions";
 pub(super) const MODEL: &str = "model";
 const TICKET: &str = "slurm.json";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TrialFolder {
     pub path: PathBuf,
 }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod board;
+mod design;
 mod inspection;
 mod job;
 mod launcher;

@@ -1,6 +1,6 @@
 //! A spec, checked against its data, its checkpoints and the machine. Nothing is trained.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -103,14 +103,14 @@ impl<'a> Plan<'a> {
         leaks.into_values().collect()
     }
 
-    /// How many arms the searches may still add.
-    pub fn undrawn_arms(&self, registry: &Registry) -> Result<usize> {
-        let mut undrawn = 0;
+    /// By variant, how many arms its search may still add.
+    pub fn undrawn_arms(&self, registry: &Registry) -> Result<HashMap<&str, usize>> {
+        let mut undrawn = HashMap::new();
         for variant in &self.spec.variants {
             let first = variant.propose(registry, &[])?.into_iter();
             let first: Vec<_> = first.map(|point| crate::search::Finished { point, dev: None }).collect();
             if let (Some(sweep), false) = (&variant.sweep, variant.propose(registry, &first)?.is_empty()) {
-                undrawn += sweep.most_points - first.len();
+                undrawn.insert(variant.name.as_str(), sweep.most_points - first.len());
             }
         }
         Ok(undrawn)

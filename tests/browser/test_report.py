@@ -66,7 +66,8 @@ def page(run: Path) -> Iterator[Page]:
 def test_the_verdict_comes_first_and_every_section_is_there(page: Page, run: Path) -> None:
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
     assert sections == ["verdict", "arms", "sweeps", "training", "ensemble", "errors", "settings", "provenance"]
-    verdict = json.loads((run / "summary.json").read_text())["comparisons"][0]["verdict"]
+    rows = json.loads((run / "summary.json").read_text())["comparisons"]
+    verdict = next(row["verdict"] for row in rows if row["set"] == "easy + hard")
     expect(page.locator(".verdict").first).to_have_text(verdict)
     expect(page.locator(".verdict").first).to_be_in_viewport()
 

@@ -81,7 +81,7 @@ impl Ensemble {
             settings.scope.on.clone_from(&run.record.compare.on);
         }
         let names = member_names(registry, &settings, run.variants())?;
-        let members = names.iter().map(|name| run.chosen(name).cloned()).collect::<Result<Vec<_>, _>>()?;
+        let members = names.iter().map(|name| run.chosen(name)).collect::<Result<Vec<_>, _>>()?;
         Self::fit(registry, &members, &settings, true)
     }
 

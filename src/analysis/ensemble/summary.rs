@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::Accuracy;
-use crate::analysis::{Spread, Table};
+use crate::analysis::{Spread, Table, covers, joined_names};
 use crate::store::{EnsembleRecord, SeedRecord};
 
 /// What `tripos ensemble --json` prints. Accuracies are means over seeds.
@@ -16,6 +16,8 @@ pub(crate) struct EnsembleSummary {
     pub weights: Vec<f64>,
     /// Each member alone, on the dev questions that the weights were fitted on.
     pub members_dev: Vec<f64>,
+    /// The sets of those questions.
+    pub fitted_on: Vec<String>,
     pub best_member: String,
     pub seeds: Vec<u64>,
     pub dev: Accuracy,
@@ -38,14 +40,16 @@ impl EnsembleSummary {
                 sets,
             }
         };
+        let dev = mean(|seed| &seed.dev);
         Self {
             method: record.settings.method.name().to_owned(),
             members: record.members.iter().map(|member| member.name.clone()).collect(),
             weights: record.members.iter().map(|member| member.weight).collect(),
             members_dev: record.members.iter().map(|member| member.dev).collect(),
+            fitted_on: dev.sets.keys().filter(|set| covers(&record.settings.scope.on, set)).cloned().collect(),
             best_member: record.best_member.clone(),
             seeds: record.seeds.iter().map(|seed| seed.seed).collect(),
-            dev: mean(|seed| &seed.dev),
+            dev,
             test: mean(|seed| &seed.test),
         }
     }
@@ -58,8 +62,9 @@ impl EnsembleSummary {
                 format!("{:.1}", 100.0 * self.members_dev[index]),
             ]
         };
+        let dev = format!("dev % alone {}", joined_names(&self.fitted_on));
         Table {
-            header: ["member", "weight", "dev % alone"].map(String::from).into(),
+            header: ["member", "weight", dev.trim_end()].map(String::from).into(),
             rows: (0..self.members.len()).map(row).collect(),
             figures: 1..3,
         }

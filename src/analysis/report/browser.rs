@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::Shown;
-use crate::analysis::breakdown::Texts;
+use crate::analysis::texts::Texts;
 use crate::data::Example;
 
 /// All of RACE's test split fits, in about 4 MB.
@@ -46,7 +46,7 @@ pub(super) fn data(shown: &[Shown<'_>], texts: &Texts) -> String {
     let mut asked = IndexMap::<_, (&Example, Vec<Option<Answer>>)>::new();
     for (column, Shown { arm, answers, .. }) in shown.iter().enumerate() {
         for (row, question) in answers.questions().iter().enumerate().filter(|(_, question)| question.label.is_some()) {
-            let Some(example) = texts.of(arm, question) else { continue };
+            let Some(example) = texts.of(arm, question).map(|text| &text.example) else { continue };
             let (rows, seeds) = (answers.sheets.iter().map(|sheet| &sheet.rows[row]), answers.sheets.len());
             let percent = |option: usize| {
                 (100.0 * rows.clone().filter_map(|row| row.probabilities.get(option)).sum::<f32>() / seeds as f32)

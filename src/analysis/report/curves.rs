@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::chart::{Axis, Chart, GREY, Mark, Place, colour};
-use super::results::named_sets;
+use super::results::named_dev_sets;
 use super::{Figure, Shown};
 use crate::analysis::{Run, Spread};
 use crate::store::Metric;
@@ -62,7 +62,7 @@ pub(super) fn dev(run: &Run, shown: &[Shown<'_>], sets: &[String]) -> Option<Fig
     };
     let caption = format!(
         "Dev accuracy on {} during training, averaged over seeds. Dashed lines are the ends of stages.",
-        named_sets(sets)
+        named_dev_sets(shown.iter().map(|shown| shown.arm), sets)
     );
     Some(Figure::new("dev", caption, &over_steps(run, shown, "Dev accuracy (%)", curve)?))
 }

@@ -12,12 +12,12 @@ use std::path::Path;
 use askama::Template;
 use chart::{COLOURS, Chart};
 
-use super::breakdown::Texts;
 use super::comparison::Outcome;
 use super::sheet::Joined;
-use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Findings, Run, Table};
+use super::texts::Texts;
+use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Findings, Run, Table, cause_of};
 use crate::data::Split;
-use crate::store::{Metric, Store};
+use crate::store::Metric;
 use crate::{Result, files};
 
 /// More verdicts or warnings than this are folded away.
@@ -76,10 +76,8 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     let (arms, candidates) = arms_to_show(run, findings);
     // A file that is missing costs its figures, and not the whole report.
     let mut warnings = findings.warnings.clone();
-    let mut warn = |error| warnings.extend(Findings::only_warning("parts of this report are missing", &error).warnings);
-    let texts = Texts::read(Some(&Store::around(&run.folder.path)), arms.iter().copied(), split)
-        .map_err(&mut warn)
-        .unwrap_or_default();
+    let mut warn = |error| warnings.note(format!("parts of this report are missing: {}", cause_of(&error)));
+    let texts = Texts::read(arms.iter().copied(), split).map_err(&mut warn).unwrap_or_default();
     let shown: Vec<_> =
         arms.into_iter().filter_map(|arm| Shown::read(arm, &texts, split).map_err(&mut warn).ok()).collect();
 
@@ -88,16 +86,17 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         Outcome::Worse => "worse",
         Outcome::Unclear | Outcome::Tie => "unclear",
     };
+    let headline_sets = findings.verdicts().next().filter(|_| on.is_empty()).map_or(on, |first| &first.sets);
     let breakdowns: Vec<_> = shown.iter().map(|shown| (shown.arm.name.as_str(), &shown.breakdown)).collect();
     let page = Page {
         title: run.title(),
         split,
-        verdicts: findings.verdicts().map(|comparison| (class(comparison.outcome), comparison.verdict.clone())).collect(),
-        warnings: warnings.into_iter().collect(),
+        verdicts: findings.verdicts().map(|comparison| (class(comparison.contrast.outcome), comparison.verdict.clone())).collect(),
+        warnings: warnings.sentences(),
         comparisons: findings.table(),
         differences: results::differences(&findings.comparisons),
         arms: ArmSummary::table(&conclusions.arms),
-        accuracies: results::accuracies(&shown, on),
+        accuracies: results::accuracies(&shown, &texts, headline_sets),
         selection: (candidates > COLOURS).then(|| format!("Figures and errors cover {COLOURS} of {candidates} arms: the first baseline, any ensemble, and the best on dev.")),
         sweeps: sweeps::figures(run),
         training: [curves::loss(run, &shown), curves::dev(run, &shown, on)].into_iter().flatten().collect(),

@@ -1,9 +1,13 @@
 //! Figures of what the arms scored.
 
+use indexmap::IndexSet;
+
 use super::chart::{Axis, Chart, GREY, Mark, colour};
 use super::{Figure, Shown};
-use crate::analysis::comparison::{Comparison, Outcome, Passages};
-use crate::analysis::{ALL_SETS, EnsembleSummary, interval};
+use crate::analysis::comparison::{Comparison, Outcome};
+use crate::analysis::pooling::Questions;
+use crate::analysis::texts::Texts;
+use crate::analysis::{Arm, EnsembleSummary, interval, joined_names};
 
 /// More rows than this make no figure; the table has them all.
 const MOST_ROWS: usize = 24;
@@ -17,34 +21,38 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     let y = Axis::named("", rows.iter().map(name)).downwards();
     let mut marks = vec![(GREY, Mark::Dashes(vec![(0.0, y.range.start), (0.0, y.range.end)]))];
     for (index, row) in rows.iter().enumerate() {
-        let tint = match row.outcome {
+        let tint = match row.contrast.outcome {
             Outcome::Better => colour(0),
             Outcome::Worse => colour(1),
             Outcome::Unclear | Outcome::Tie => GREY,
         };
-        marks.extend(dot_with_interval(index, row.difference, row.interval).map(|mark| (tint, mark)));
+        marks.extend(dot_with_interval(index, row.contrast.difference, row.contrast.interval).map(|mark| (tint, mark)));
     }
-    let ends = rows.iter().flat_map(|row| row.interval).chain([0.0]).map(|end| 100.0 * end);
+    let ends = rows.iter().flat_map(|row| row.contrast.interval).chain([0.0]).map(|end| 100.0 * end);
+    let sets = if rows.iter().all(|row| row.set == first.set) { joined_names(&first.sets) } else { String::new() };
     let x = Axis::around(&format!("Difference in {} accuracy (points)", first.split), ends);
+    let on = if sets.is_empty() { sets } else { format!(" on {sets}") };
     let more =
         if rows.len() < comparisons.len() { format!(" The first {MOST_ROWS} are shown.") } else { String::new() };
     let caption = format!(
-        "Differences with 95% intervals over passages and seeds. Grey ones are not clear after Holm's correction.{more}"
+        "Differences{on} with 95% intervals over passages and seeds. Grey ones are not clear after Holm's correction.{more}"
     );
     Some(Figure::new("differences", caption, &Chart { x, y, marks, legend: Vec::new() }))
 }
 
-pub(super) fn accuracies(shown: &[Shown<'_>], sets: &[String]) -> Option<Figure> {
+pub(super) fn accuracies(shown: &[Shown<'_>], texts: &Texts, sets: &[String]) -> Option<Figure> {
     let (mut marks, mut names, mut ends) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, arm) in shown.iter().enumerate() {
-        let passages = Passages::of(arm.answers.questions(), sets);
-        if !passages.sizes().is_empty() {
-            let (tally, sizes) = (passages.tally(&arm.answers.sheets), passages.sizes());
-            let interval = interval::of_accuracy(&tally, &sizes);
-            let accuracy = tally.iter().flatten().sum::<f64>() / sizes.iter().sum::<f64>() / tally.len() as f64;
+    let mut set_names = IndexSet::new();
+    for (index, Shown { arm, answers, .. }) in shown.iter().enumerate() {
+        let pooled = Questions::of(&answers.sheets, &[arm], texts).on(sets);
+        if !pooled.passages.is_empty() {
+            let tally = pooled.tally(&answers.sheets);
+            let interval = interval::of_accuracy(&tally, &pooled.sizes());
+            let accuracy = tally.iter().map(|right| pooled.accuracy(right)).sum::<f64>() / tally.len() as f64;
             marks.extend(dot_with_interval(names.len(), accuracy, interval).map(|mark| (colour(index), mark)));
             ends.extend(interval.map(|end| 100.0 * end));
-            names.push(arm.arm.name.clone());
+            names.push(arm.name.clone());
+            set_names.extend(pooled.sets);
         }
     }
     let split = shown.first().filter(|_| !names.is_empty())?.breakdown.split;
@@ -56,13 +64,14 @@ pub(super) fn accuracies(shown: &[Shown<'_>], sets: &[String]) -> Option<Figure>
     };
     let caption = format!(
         "Mean accuracy on {}, with 95% intervals over passages and seeds. Arms answer the same questions, so two intervals can overlap where the difference is clear.",
-        named_sets(sets)
+        joined_names(&Vec::from_iter(set_names))
     );
     Some(Figure::new("accuracy", caption, &chart))
 }
 
-pub(super) fn named_sets(sets: &[String]) -> String {
-    if sets.is_empty() || sets.iter().any(|set| set == ALL_SETS) { "all sets".to_owned() } else { sets.join(", ") }
+pub(super) fn named_dev_sets<'a>(arms: impl IntoIterator<Item = &'a Arm>, sets: &[String]) -> String {
+    let names: IndexSet<_> = arms.into_iter().flat_map(|arm| arm.dev_sets(sets)).collect();
+    joined_names(&Vec::from_iter(names))
 }
 
 fn dot_with_interval(row: usize, share: f64, interval: [f64; 2]) -> [Mark; 2] {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Figure;
 use super::chart::{Axis, COLOURS, Chart, Mark, colour};
-use super::results::named_sets;
+use super::results::named_dev_sets;
 use crate::analysis::{Arm, Run, Spread};
 use crate::data::Split;
 use crate::search::label;
@@ -76,7 +76,8 @@ fn figure(run: &Run, key: &str) -> Option<Figure> {
     } else {
         " Each dot is an arm; other axes vary too."
     };
-    let caption = format!("Dev accuracy on {} by {key}: {spread}.{others}", named_sets(&sets));
+    let sets = named_dev_sets(rated.iter().map(|(arm, _)| *arm), &sets);
+    let caption = format!("Dev accuracy on {sets} by {key}: {spread}.{others}");
     (!rated.is_empty()).then(|| Figure::new(&format!("sweep-{key}"), caption, &Chart { x, y, marks, legend }))
 }
 

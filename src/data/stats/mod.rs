@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
+pub(crate) use shortcuts::scores as shortcut_scores;
 use tally::Tally;
 pub(crate) use tally::{Counts, Extent, Ruler};
 

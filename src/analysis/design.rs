@@ -1,0 +1,114 @@
+//! The warnings of `compare` that can be known before training.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
+
+use super::Arm;
+use super::fairness::{self, Concern, Tense};
+use super::pairing::{Contest, contests};
+use super::pooling::Questions;
+use super::set_groups::SetGroup;
+use super::sheet::Sheet;
+use super::texts::{Texts, hash};
+use crate::Prediction;
+use crate::data::{Example, Sets, Split};
+use crate::spec::CompareSettings;
+use crate::warnings::Warnings;
+
+/// A spec's first round of arms, each with one trial that holds the work planned for it.
+pub(crate) struct Design<'a> {
+    pub arms: Vec<(Arm, &'a Sets)>,
+    /// By variant, how many arms its search may add.
+    pub undrawn: HashMap<&'a str, usize>,
+    pub settings: &'a CompareSettings,
+}
+
+impl Design<'_> {
+    pub fn warn(&self, warnings: &mut Warnings) {
+        let mut seen = HashSet::new();
+        for (arm, sets) in self.arms.iter().filter(|(arm, _)| seen.insert(hash(arm.questions.as_slice()))) {
+            self.warn_of_questions(arm, sets, warnings);
+        }
+        for contest in self.contests() {
+            let sides = contest.each_ref().map(|arms| match self.points(arms) {
+                1 => (arms[0].name.as_str(), 1),
+                points => (arms[0].variant.as_str(), points),
+            });
+            for (cause, case) in fairness::unequal_picks(sides).into_iter().chain(self.concerns(&contest)) {
+                warnings.add(cause, case);
+            }
+        }
+    }
+
+    fn contests(&self) -> Vec<Contest<'_>> {
+        contests(&self.arms.iter().map(|(arm, _)| arm).collect::<Vec<_>>(), self.settings)
+    }
+
+    /// How many points one side of a contest will be the best of.
+    fn points(&self, arms: &[&Arm]) -> usize {
+        let variant = &arms[0].variant;
+        let is_whole = self.arms.iter().filter(|(arm, _)| arm.variant == *variant).count() == arms.len();
+        arms.len() + self.undrawn.get(variant.as_str()).filter(|_| is_whole).unwrap_or(&0)
+    }
+
+    /// Those that hold whichever points win. Where both sides share a sweep, like points are taken to meet.
+    fn concerns(&self, [baselines, arms]: &Contest<'_>) -> Vec<Concern> {
+        let all = || baselines.iter().flat_map(|&baseline| arms.iter().map(move |&arm| [baseline, arm]));
+        let all = || all().filter(|[baseline, arm]| baseline.name != arm.name);
+        let has_like_points = all().any(|[baseline, arm]| baseline.point == arm.point);
+        let mut pairs = all().filter(|[baseline, arm]| !has_like_points || baseline.point == arm.point);
+        let of_pair = |pair: [&Arm; 2]| {
+            let shared = pair[0].questions.keys().filter(|&set| pair[1].questions.contains_key(set));
+            let groups = self.groups(&shared.map(String::as_str).collect(), pair, Split::Test);
+            let main: Vec<_> = groups.iter().filter(|row| row.is_main()).map(|row| &row.sets[..]).collect();
+            fairness::concerns(pair, &main, Tense::Future)
+        };
+        let mut concerns = pairs.next().map(of_pair).unwrap_or_default();
+        for pair in pairs {
+            if concerns.is_empty() {
+                break;
+            }
+            let others = of_pair(pair);
+            concerns.retain(|(cause, _)| others.iter().any(|(other, _)| other == cause));
+        }
+        concerns
+    }
+
+    fn groups(&self, sets: &IndexSet<&str>, pair: [&Arm; 2], split: Split) -> Vec<SetGroup> {
+        SetGroup::all(sets, &self.settings.on, pair, split).unwrap_or_default()
+    }
+
+    fn warn_of_questions(&self, arm: &Arm, sets: &Sets, warnings: &mut Warnings) {
+        let is_labelled = |example: &Example| example.question().label.is_some();
+        let has_test = sets.values().any(|set| set.split(Split::Test).iter().any(is_labelled));
+        let split = if has_test { Split::Test } else { Split::Dev };
+        let mut texts = Texts::default();
+        let mut rows = Vec::new();
+        for (name, set) in sets {
+            texts.insert(&set.evaluated, set.split(split));
+            rows.extend(set.split(split).iter().map(|example| unanswered(name, example)));
+        }
+        let sheets = [Sheet { rows, ..Sheet::default() }];
+        let questions = Questions::of(&sheets, &[arm], &texts);
+        for group in self.groups(&questions.sets(), [arm; 2], split) {
+            let pooled = questions.on(&group.sets);
+            pooled.warn_of_copies(split, warnings);
+            if group.is_main() {
+                pooled.warn_of_sizes(split, warnings);
+            }
+        }
+    }
+}
+
+fn unanswered(set: &str, example: &Example) -> Prediction {
+    Prediction {
+        id: example.question().id.clone(),
+        set: set.to_owned(),
+        passage: example.passage().id.clone(),
+        probabilities: Vec::new(),
+        prediction: 0,
+        label: example.question().label,
+        truncated: false,
+    }
+}

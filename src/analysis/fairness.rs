@@ -1,0 +1,68 @@
+//! What two arms differ in besides their methods. All of it can be known before training.
+
+use std::collections::HashSet;
+
+use super::run::WorkCount;
+use super::{Arm, Spread, covers, joined_names};
+use crate::warnings::Cause;
+
+/// Rounding an epoch is no difference in budget.
+const BUDGET_TOLERANCE: f64 = 0.01;
+/// Part of an epoch draws from each set by luck.
+const EXPOSURE_TOLERANCE: f64 = 0.1;
+
+/// Whether the arms' work is done, or planned.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tense {
+    Past,
+    Future,
+}
+
+pub(super) type Concern = (Cause, String);
+
+/// `compared` are the sets of each row that conclusions are drawn from.
+pub(super) fn concerns(pair: [&Arm; 2], compared: &[&[String]], tense: Tense) -> Vec<Concern> {
+    let [trained, scored] = match tense {
+        Tense::Past => ["trained on", "also scored"],
+        Tense::Future => ["will train on", "will also score"],
+    };
+    let trained = unequal_work(pair, |work| work.questions_seen, trained);
+    let exposures =
+        compared.iter().filter(|_| trained.is_none()).filter_map(|sets| unequal_exposure(pair, sets, tense));
+    let exposures: Vec<_> = exposures.collect();
+    let scored = unequal_work(pair, |work| work.questions_scored, scored);
+    [same_trials(pair), trained, scored].into_iter().flatten().chain(exposures).collect()
+}
+
+/// Each side is a name, and the number of points that it was the best of.
+pub(super) fn unequal_picks(mut sides: [(&str, usize); 2]) -> Option<Concern> {
+    sides.sort_by_key(|&(_, points)| points);
+    let [(other, fewer), (picked, more)] = sides;
+    let fewer = fewer.max(1);
+    (more > fewer).then(|| (Cause::PICKED, format!("{picked} is the best of {more} points and {other} of {fewer}")))
+}
+
+fn same_trials([baseline, arm]: [&Arm; 2]) -> Option<Concern> {
+    let trials = |arm: &Arm| arm.finished().map(|trial| Some(trial.folder()?.name())).collect::<Option<HashSet<_>>>();
+    (trials(baseline)? == trials(arm)?).then(|| (Cause::SAME_TRIALS, format!("{} and {}", baseline.name, arm.name)))
+}
+
+fn unequal_work([baseline, arm]: [&Arm; 2], count: WorkCount, verb: &str) -> Option<Concern> {
+    let (a, b) = baseline.mean_work(count).zip(arm.mean_work(count))?;
+    let case = format!("{} {verb} {b:.0} questions and {} {a:.0}", arm.name, baseline.name);
+    ((a - b).abs() > BUDGET_TOLERANCE * a.max(b)).then_some((Cause::BUDGETS, case))
+}
+
+fn unequal_exposure([baseline, arm]: [&Arm; 2], sets: &[String], tense: Tense) -> Option<Concern> {
+    let exposure = |arm: &Arm| {
+        let by_set =
+            arm.finished().filter(|trial| trial.folder().is_some()).map(|trial| &trial.outcome.work.questions_by_set);
+        let seen =
+            by_set.map(|seen| seen.iter().filter(|(set, _)| covers(sets, set)).map(|(_, &count)| count as f64).sum());
+        Spread::of(seen).map(|spread| spread.mean)
+    };
+    let (a, b) = exposure(baseline).zip(exposure(arm))?;
+    let verb = if tense == Tense::Past { "trained on" } else { "will train on about" };
+    let case = format!("{} {verb} {b:.0} questions of {} and {} {a:.0}", arm.name, joined_names(sets), baseline.name);
+    ((a - b).abs() > EXPOSURE_TOLERANCE * a.max(b)).then_some((Cause::EXPOSURE, case))
+}

@@ -1,0 +1,114 @@
+//! A comparison in words.
+
+use super::comparison::{Comparison, Contrast, Noise, Outcome, UNLIMITED};
+use super::interval::{ALPHA, FEWEST_DIFFERING};
+use super::joined_names;
+use super::set_groups::Domain;
+
+impl Comparison {
+    /// `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.
+    pub(super) fn in_words(&self, rows: usize, names_domain: bool) -> String {
+        let Self { arm, baseline, contrast, .. } = self;
+        let on = self.questions_in_words(names_domain);
+        let figures = format!("{} points (95% interval {})", signed(contrast.difference), contrast.interval_in_words());
+        let finding = match contrast.outcome {
+            Outcome::Better => format!("{arm} is better than {baseline} on {on}: {figures}"),
+            Outcome::Worse => format!("{arm} is worse than {baseline} on {on}: {figures}"),
+            Outcome::Tie => format!("{arm} ties with {baseline} on {on}: they get as many right on every passage"),
+            Outcome::Unclear if contrast.p_uncorrected < ALPHA => format!(
+                "No clear difference between {arm} and {baseline} on {on}: {figures}, but chance would often give that in one of {rows} comparisons"
+            ),
+            Outcome::Unclear => format!("No clear difference between {arm} and {baseline} on {on}: {figures}"),
+        };
+        let limit = match [self.baseline_accuracy.seeds, self.arm_accuracy.seeds] {
+            [1, 1] => "; with one seed, that is about these two models, and not about the methods",
+            [1, _] | [_, 1] => "; with one seed on one side, that is about these models, and not about the methods",
+            _ => "",
+        };
+        let mut sentences = vec![format!("{finding}{limit}.")];
+        if let Some(difference) = self.without_collapsed {
+            sentences.push(format!("Without the collapsed trials it is {} points.", signed(difference)));
+        }
+        if contrast.outcome == Outcome::Unclear {
+            sentences.extend(self.advice());
+        }
+        sentences.join(" ")
+    }
+
+    fn questions_in_words(&self, names_domain: bool) -> String {
+        let domain = match self.trained_by {
+            Some(Domain::Both) if names_domain => " (in-domain)".to_owned(),
+            Some(Domain::Both) | None => String::new(),
+            Some(Domain::Neither) => " (out-of-domain)".to_owned(),
+            Some(Domain::Arm) => format!(" (in-domain for {} alone)", self.arm),
+            Some(Domain::Baseline) => format!(" (in-domain for {} alone)", self.baseline),
+            Some(Domain::Mixed) => " (in-domain and out-of-domain together)".to_owned(),
+        };
+        format!("{} {}{domain}", joined_names(&self.sets), self.split).trim_start().to_owned()
+    }
+
+    /// How to get a clear answer.
+    fn advice(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if self.differing_passages < FEWEST_DIFFERING {
+            let Self { differing_passages, passages, .. } = self;
+            sentences.push(format!(
+                "They differ on {differing_passages} of {passages} passages, and a verdict takes {FEWEST_DIFFERING}."
+            ));
+        }
+        if self.contrast.detectable >= 1.0 {
+            sentences.push("This study would not reliably detect any difference.".to_owned());
+        } else if self.contrast.p_uncorrected >= ALPHA {
+            let points = 100.0 * self.contrast.detectable;
+            sentences.push(format!("The smallest that this study would reliably detect is {points:.1} points."));
+        }
+        let seeds = self.arm_accuracy.seeds.min(self.baseline_accuracy.seeds);
+        sentences.extend(self.noise.as_ref().map(|noise| noise.in_words(seeds)));
+        sentences
+    }
+}
+
+impl Noise {
+    fn in_words(&self, seeds_now: usize) -> String {
+        let of_seeds = (100.0 * self.seeds).round();
+        let forecast = |(seeds, detectable): (&String, &f64)| {
+            let points = 100.0 * detectable;
+            match seeds.parse::<usize>() {
+                Ok(seeds) => (seeds > seeds_now).then(|| format!("{points:.1} with {seeds} seeds")),
+                // A few seeds cannot show that passages have no noise at all.
+                Err(_) => {
+                    (seeds == UNLIMITED && of_seeds < 100.0).then(|| format!("{points:.1} with any number of seeds"))
+                }
+            }
+        };
+        let forecasts: Vec<_> = self.detectable.iter().filter_map(forecast).collect();
+        let shares = format!("The noise is {of_seeds:.0}% seeds and {:.0}% passages", 100.0 - of_seeds);
+        match forecasts.is_empty() {
+            true => format!("{shares}."),
+            false => format!("{shares}, so it would detect about {}.", forecasts.join(", ")),
+        }
+    }
+}
+
+impl Contrast {
+    pub(super) const COLUMNS: [&str; 4] = ["difference", "95% interval", "p", "detectable"];
+
+    pub(super) fn cells(&self) -> [String; 4] {
+        let p = if self.p < 0.001 { "<0.001".to_owned() } else { format!("{:.3}", self.p) };
+        [signed(self.difference), self.interval_in_words(), p, format!("{:.1}", 100.0 * self.detectable)]
+    }
+
+    pub(super) fn outcome_in_words(&self) -> String {
+        format!("{:?}", self.outcome).to_lowercase()
+    }
+
+    fn interval_in_words(&self) -> String {
+        self.interval.map(signed).join(" to ")
+    }
+}
+
+/// In points, with a sign unless it rounds to zero.
+fn signed(share: f64) -> String {
+    let points = (1000.0 * share).round() / 10.0;
+    if points == 0.0 { "0.0".to_owned() } else { format!("{points:+.1}") }
+}
