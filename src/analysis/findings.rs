@@ -8,7 +8,7 @@ use super::pooling::{PooledQuestions, Questions};
 use super::set_groups::{Domain, Prominence, SetGroup};
 use super::sheet::{Joined, Sheet};
 use super::texts::Texts;
-use super::{Arm, Run, Table, cause_of, shortcuts};
+use super::{Arm, Effect, Run, Table, cause_of, shortcuts};
 use crate::data::Split;
 use crate::spec::CompareSettings;
 use crate::warnings::{Cause, Warnings};
@@ -17,6 +17,7 @@ use crate::{Problem, Result, Status};
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Findings {
     pub comparisons: Vec<Comparison>,
+    pub effects: Vec<Effect>,
     pub warnings: Warnings,
     /// The numbers of seeds whose forecasts get a column.
     #[serde(skip)]
@@ -59,6 +60,7 @@ impl Run {
             // An arm without labelled answers has no accuracy to be warned of.
             let _ = builder.add_unpaired(arm);
         }
+        builder.add_effects(self);
         Ok(builder.findings)
     }
 
@@ -158,6 +160,25 @@ impl<'a> FindingsBuilder<'a> {
             self.findings.comparisons.push(Comparison::of(pair, sides, &pooled, group, self.scope));
         }
         Ok(groups)
+    }
+
+    fn add_effects(&mut self, run: &Run) {
+        let Findings { effects, warnings, .. } = &mut self.findings;
+        for (variant, arms) in run.by_variant() {
+            match Effect::all(&arms, &self.texts, self.scope) {
+                Ok(found) => effects.extend(found),
+                Err(error) => {
+                    warnings.add(Cause::NOT_COMPARED, format!("the points of {variant}, since {}", cause_of(&error)))
+                }
+            }
+        }
+        Contrast::judge(effects.iter_mut().map(|effect| &mut effect.contrast));
+        if effects.iter().any(|effect| effect.seeds == 1) {
+            warnings.raise(Cause::ONE_SEED);
+        }
+        if !effects.is_empty() && self.scope.split == Split::Dev {
+            warnings.raise(Cause::ON_DEV);
+        }
     }
 
     fn add_unpaired(&mut self, arm: &Arm) -> Result<()> {

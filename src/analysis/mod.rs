@@ -3,6 +3,7 @@
 mod breakdown;
 mod comparison;
 mod design;
+mod effects;
 mod ensemble;
 mod fairness;
 mod findings;
@@ -26,6 +27,7 @@ mod verdict;
 pub(crate) use breakdown::Breakdown;
 pub(crate) use comparison::Scope;
 pub(crate) use design::Design;
+pub(crate) use effects::Effect;
 pub(crate) use ensemble::{Ensemble, EnsembleSummary, member_names, mix};
 pub use ensemble::{Ensembler, Members, Score};
 pub(crate) use findings::{Findings, compare};

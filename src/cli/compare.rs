@@ -5,7 +5,7 @@ use clap::builder::RangedU64ValueParser;
 
 use super::flags::{EvaluatedSplit, RunsFlag};
 use super::output::{Output, table};
-use crate::analysis::{Arm, Findings, Run, Scope, Target, compare};
+use crate::analysis::{Arm, Effect, Findings, Run, Scope, Target, compare};
 use crate::data::Split;
 use crate::{Problem, Result};
 
@@ -76,7 +76,7 @@ impl Compare {
         let sets = if self.on.is_empty() { &settings.on } else { &self.on };
         let split = self.split.map_or_else(|| run.judged_split(), Into::into);
         let findings = run.findings(&settings, self.scope(sets, split))?;
-        if findings.comparisons.is_empty() {
+        if findings.comparisons.is_empty() && findings.effects.is_empty() {
             return Err(Problem::new(format!("{} has no two arms to compare", run.title()))
                 .hint("name a second run, or `--baseline ARM`")
                 .into());
@@ -120,9 +120,15 @@ impl Compare {
 pub(super) fn describe_findings(findings: &Findings) -> String {
     let verdicts = findings.verdicts().map(|comparison| comparison.verdict.clone());
     let warnings = findings.warnings.sentences().into_iter().map(|warning| format!("warning: {warning}"));
-    format!("{}\n\n{}", table(&findings.table()), verdicts.chain(warnings).collect::<Vec<_>>().join("\n"))
-        .trim()
-        .to_owned()
+    let effects = Effect::caption(&findings.effects)
+        .map(|caption| format!("{caption}\n{}", table(&Effect::table(&findings.effects))));
+    let mut parts = vec![
+        table(&findings.table()),
+        effects.unwrap_or_default(),
+        verdicts.chain(warnings).collect::<Vec<_>>().join("\n"),
+    ];
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
 }
 
 fn describe_questions(findings: &Findings) -> String {

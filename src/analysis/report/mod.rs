@@ -15,7 +15,7 @@ use chart::{COLOURS, Chart};
 use super::comparison::Outcome;
 use super::sheet::Joined;
 use super::texts::Texts;
-use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Findings, Run, Table, cause_of};
+use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Effect, Findings, Run, Table, cause_of};
 use crate::data::Split;
 use crate::store::Metric;
 use crate::{Result, files};
@@ -32,6 +32,8 @@ struct Page {
     warnings: Vec<String>,
     comparisons: Table,
     differences: Option<Figure>,
+    /// With its caption.
+    effects: Option<(String, Table)>,
     arms: Table,
     accuracies: Option<Figure>,
     /// Says so if the figures leave out some variants.
@@ -95,6 +97,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         warnings: warnings.sentences(),
         comparisons: findings.table(),
         differences: results::differences(&findings.comparisons),
+        effects: Effect::caption(&findings.effects).map(|caption| (caption, Effect::table(&findings.effects))),
         arms: ArmSummary::table(&conclusions.arms),
         accuracies: results::accuracies(&shown, &texts, headline_sets),
         selection: (candidates > COLOURS).then(|| format!("Figures and errors cover {COLOURS} of {candidates} arms: the first baseline, any ensemble, and the best on dev.")),

@@ -1,0 +1,201 @@
+//! What each axis of a sweep does to accuracy, averaged over the other axes. No arm is picked, so none is flattered.
+
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::comparison::{Contrast, Scope};
+use super::interval::{self, Tally};
+use super::pooling::Questions;
+use super::set_groups::SetGroup;
+use super::sheet::Joined;
+use super::texts::{Texts, hash};
+use super::{Arm, Table, joined_names};
+use crate::Result;
+use crate::data::Split;
+use crate::search::label;
+
+/// An axis with more numbers than this is judged by its upper half against its lower.
+const MOST_LEVELS: usize = 8;
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Effect {
+    pub variant: String,
+    pub axis: String,
+    /// A value or a range, as arms' names spell it.
+    pub from: String,
+    pub to: String,
+    pub set: String,
+    pub sets: Vec<String>,
+    pub split: Split,
+    #[serde(flatten)]
+    pub contrast: Contrast,
+    /// The arms on both sides together.
+    pub arms: usize,
+    pub seeds: usize,
+    /// Whether each arm meets one that differs in this axis alone.
+    pub matched: bool,
+}
+
+/// An arm's right answers on some sets.
+struct Scored<'a> {
+    arm: &'a Arm,
+    tally: Tally,
+    sizes: Vec<f64>,
+    sets: Vec<String>,
+    /// The same for arms that answer the same questions.
+    questions: u64,
+}
+
+type Level<'a> = (String, Vec<&'a Scored<'a>>);
+
+impl Effect {
+    /// Of one variant's arms. Their outcomes come once all effects are known.
+    pub(super) fn all(arms: &[&Arm], texts: &Texts, scope: Scope<'_>) -> Result<Vec<Self>> {
+        let arms: Vec<_> = arms.iter().copied().filter(|arm| arm.spread(scope.split, &[]).is_some()).collect();
+        let [first, _, ..] = arms[..] else { return Ok(Vec::new()) };
+        let joined = Joined::of(first.sheets(scope.split)?)?;
+        let present = Questions::of(&joined.sheets, &[first], texts).sets();
+        let mut groups = SetGroup::all(&present, scope.sets, [first; 2], scope.split)?;
+        groups.retain(SetGroup::is_main);
+        let scored = arms.par_iter().map(|arm| Scored::on(&groups, arm, texts, scope.split));
+        let scored = scored.collect::<Result<Vec<_>>>()?;
+
+        let mut effects = Vec::new();
+        for axis in arms.iter().flat_map(|arm| arm.point.keys()).collect::<IndexSet<_>>() {
+            for (index, group) in groups.iter().enumerate() {
+                let levels = levels(axis, scored.iter().map(|by_group| &by_group[index]));
+                let between = |to| Self::between(axis, [&levels[0], to], group, scope.split);
+                effects.extend(levels.iter().skip(1).filter_map(between));
+            }
+        }
+        Ok(effects)
+    }
+
+    fn between(axis: &str, [from, to]: [&Level<'_>; 2], group: &SetGroup, split: Split) -> Option<Self> {
+        let first = from.1.first().filter(|first| !first.sizes.is_empty())?;
+        let sides = [from, to].map(|(_, arms)| -> Vec<_> {
+            arms.iter().copied().filter(|scored| scored.questions == first.questions).collect()
+        });
+        let partner = |own: &Scored<'_>| sides[1].iter().copied().find(|other| own.differs_only_in(axis, other));
+        let (lower, upper): (Vec<_>, Vec<_>) = sides[0].iter().filter_map(|&own| Some((own, partner(own)?))).unzip();
+        // In the halves of a lone axis every arm would meet the same one.
+        let is_one_value =
+            sides.iter().all(|arms| arms.iter().all(|own| own.arm.point[axis] == arms[0].arm.point[axis]));
+        let matched = is_one_value && !lower.is_empty() && 2 * lower.len() >= sides[0].len().max(sides[1].len());
+        let sides = if matched { [lower, upper] } else { sides };
+
+        let has_seed = |seed: &u64| sides.iter().flatten().all(|scored| scored.of_seed(*seed).is_some());
+        let seeds: Vec<_> = sides[0].first()?.arm.finished().map(|trial| trial.seed).filter(has_seed).collect();
+        if seeds.is_empty() || (!matched && sides.iter().any(|arms| arms.len() < 2)) {
+            return None;
+        }
+        let [baseline, changed] = sides.each_ref().map(|arms| -> Tally {
+            match matched {
+                // A seed's luck is shared by its trials, so each seed counts once.
+                true => seeds.iter().map(|&seed| mean(arms.iter().filter_map(|arm| arm.of_seed(seed)))).collect(),
+                // The other axes are noise here, so arms stand where seeds do.
+                false => arms.iter().map(|arm| mean(seeds.iter().filter_map(|&seed| arm.of_seed(seed)))).collect(),
+            }
+        });
+        Some(Self {
+            variant: first.arm.variant.clone(),
+            axis: axis.to_owned(),
+            from: from.0.clone(),
+            to: to.0.clone(),
+            set: group.name.clone(),
+            sets: first.sets.clone(),
+            split,
+            contrast: Contrast::of(&interval::estimate(&baseline, &changed, &first.sizes)),
+            arms: sides[0].len() + sides[1].len(),
+            seeds: seeds.len(),
+            matched,
+        })
+    }
+
+    pub fn table(effects: &[Self]) -> Table {
+        let names = ["variant", "axis", "from", "to", "set", "arms"];
+        let header = names.into_iter().chain(Contrast::COLUMNS).chain(["verdict"]).map(String::from).collect();
+        let cells = |effect: &Self| {
+            let mut cells: Vec<_> = [&effect.variant, &effect.axis, &effect.from, &effect.to].map(String::clone).into();
+            cells.extend([joined_names(&effect.sets), effect.arms.to_string()]);
+            cells.extend(effect.contrast.cells());
+            cells.push(effect.contrast.outcome_in_words());
+            cells
+        };
+        Table { header, rows: effects.iter().map(cells).collect(), figures: 5..10 }
+    }
+
+    /// What the table shows. None if it is empty.
+    pub fn caption(effects: &[Self]) -> Option<String> {
+        let mut caption = format!("Each axis's effect on {}, averaged over the other axes", effects.first()?.split);
+        if effects.iter().any(|effect| effect.seeds == 1) {
+            caption += "; with one seed, that is about these models, and not about the settings";
+        }
+        if effects.iter().any(|effect| !effect.matched) {
+            caption += ". Where arms do not meet in pairs, other axes may vary with this one";
+        }
+        Some(caption + ".")
+    }
+}
+
+impl<'a> Scored<'a> {
+    fn on(groups: &[SetGroup], arm: &'a Arm, texts: &Texts, split: Split) -> Result<Vec<Self>> {
+        let joined = Joined::of(arm.sheets(split)?)?;
+        let questions = Questions::of(&joined.sheets, &[arm], texts);
+        let on = |group: &SetGroup| {
+            let pooled = questions.on(&group.sets);
+            let ids: Vec<_> = pooled.items().map(|item| (&item.asked.set, &item.asked.id)).collect();
+            let sizes = pooled.sizes();
+            Self {
+                arm,
+                tally: pooled.tally(&joined.sheets),
+                questions: hash((ids, sizes.len())),
+                sizes,
+                sets: pooled.sets,
+            }
+        };
+        Ok(groups.iter().map(on).collect())
+    }
+
+    fn of_seed(&self, seed: u64) -> Option<&Vec<f64>> {
+        self.tally.get(self.arm.finished().position(|trial| trial.seed == seed)?)
+    }
+
+    fn differs_only_in(&self, axis: &str, other: &Scored<'_>) -> bool {
+        let own = &self.arm.point;
+        let other = &other.arm.point;
+        own.len() == other.len() && own.iter().all(|(key, value)| key == axis || other.get(key) == Some(value))
+    }
+}
+
+/// The arms at each value, or in each half of the values. The others are compared with the first.
+fn levels<'a>(axis: &str, arms: impl Iterator<Item = &'a Scored<'a>>) -> Vec<Level<'a>> {
+    let mut by_value = IndexMap::<&Value, Vec<_>>::new();
+    for scored in arms {
+        if let Some(value) = scored.arm.point.get(axis) {
+            by_value.entry(value).or_default().push(scored);
+        }
+    }
+    let mut values: Vec<_> = by_value.into_iter().collect();
+    let is_numeric = values.iter().all(|(value, _)| value.is_number());
+    let meets_first =
+        |arms: &[&Scored<'_>]| arms.iter().any(|arm| values[0].1.iter().any(|first| first.differs_only_in(axis, arm)));
+    // Numbers drawn from a range come once each, and with other values of every other axis.
+    let is_drawn = values.len() >= 4 && values.iter().any(|(_, arms)| arms.len() == 1 && !meets_first(arms));
+    if !is_numeric || (values.len() <= MOST_LEVELS && !is_drawn) {
+        return values.into_iter().map(|(value, arms)| (label(value), arms)).collect();
+    }
+    values.sort_by(|a, b| a.0.as_f64().unwrap_or_default().total_cmp(&b.0.as_f64().unwrap_or_default()));
+    let half = |values: &[(&Value, Vec<&'a Scored<'a>>)]| {
+        let range = format!("{}..{}", label(values[0].0), label(values[values.len() - 1].0));
+        (range, values.iter().flat_map(|(_, arms)| arms).copied().collect())
+    };
+    <[_; 2]>::from(values.split_at(values.len() / 2)).map(half).into()
+}
+
+fn mean<'a>(rows: impl Iterator<Item = &'a Vec<f64>>) -> Vec<f64> {
+    let rows: Vec<_> = rows.collect();
+    (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at]).sum::<f64>() / rows.len() as f64).collect()
+}
