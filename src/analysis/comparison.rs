@@ -29,6 +29,8 @@ pub(crate) struct Comparison {
     pub verdict: String,
     /// Whether the verdict is among those that are spelled out.
     pub headline: bool,
+    /// Whether it rests on `compare.confirm_seeds`.
+    pub confirmed: bool,
     pub arm_accuracy: Spread,
     pub baseline_accuracy: Spread,
     pub arm_interval: [f64; 2],
@@ -188,6 +190,7 @@ impl Comparison {
             contrast: Contrast::of(&estimate),
             verdict: String::new(),
             headline: false,
+            confirmed: arms.iter().any(|arm| arm.is_confirmed),
             arm_accuracy,
             baseline_accuracy,
             arm_interval: interval::of_accuracy(&tallies[1], &sizes),

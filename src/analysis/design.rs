@@ -30,15 +30,29 @@ impl Design<'_> {
         for (arm, sets) in self.arms.iter().filter(|(arm, _)| seen.insert(hash(arm.questions.as_slice()))) {
             self.warn_of_questions(arm, sets, warnings);
         }
+        let confirms = !self.settings.confirm_seeds.is_empty();
+        if confirms && self.most_confirmed_arms() == 0 {
+            warnings.note("`compare.confirm_seeds` trains nothing, since no compared arm is picked from a sweep");
+        }
         for contest in self.contests() {
             let sides = contest.each_ref().map(|arms| match self.points(arms) {
                 1 => (arms[0].name.as_str(), 1),
                 points => (arms[0].variant.as_str(), points),
             });
-            for (cause, case) in fairness::unequal_picks(sides).into_iter().chain(self.concerns(&contest)) {
+            for (cause, case) in
+                fairness::unequal_picks(sides).filter(|_| !confirms).into_iter().chain(self.concerns(&contest))
+            {
                 warnings.add(cause, case);
             }
         }
+    }
+
+    /// How many arms `confirm_seeds` trains again. It is fewer where a winner is its own baseline.
+    pub fn most_confirmed_arms(&self) -> usize {
+        let mut contests = self.contests();
+        contests.retain(|sides| sides.iter().any(|arms| self.points(arms) > 1));
+        let side = |arms: &Vec<&Arm>| arms.iter().map(|arm| arm.name.clone()).collect::<Vec<_>>();
+        contests.iter().flatten().map(side).collect::<HashSet<_>>().len()
     }
 
     fn contests(&self) -> Vec<Contest<'_>> {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::comparison::{Comparison, Contrast, Scope};
 use super::fairness::{self, Tense};
+use super::pairing::as_judged;
 use super::pooling::{PooledQuestions, Questions};
 use super::set_groups::{Domain, Prominence, SetGroup};
 use super::sheet::{Joined, Sheet};
@@ -29,7 +30,7 @@ struct FindingsBuilder<'a> {
     texts: Texts,
     findings: Findings,
     /// Many arms meet one baseline, so its predictions are kept.
-    last_baseline: Option<(&'a Arm, Vec<Sheet>)>,
+    last_baseline: Option<(Arm, Vec<Sheet>)>,
 }
 
 /// Each pair is a baseline and an arm. One that cannot be compared becomes a warning, unless none can.
@@ -91,10 +92,11 @@ impl<'a> FindingsBuilder<'a> {
         Self { scope, texts, findings, last_baseline: None }
     }
 
-    fn compare(&mut self, pairs: &'a [[Arm; 2]]) -> Result<()> {
+    fn compare(&mut self, pairs: &[[Arm; 2]]) -> Result<()> {
+        let pairs: Vec<_> = pairs.iter().map(as_judged).collect();
         let mut first_error = None;
         let mut compared = Vec::new();
-        for pair in pairs {
+        for pair in &pairs {
             let pair = pair.each_ref();
             let start = self.findings.comparisons.len();
             match self.add(pair) {
@@ -127,7 +129,7 @@ impl<'a> FindingsBuilder<'a> {
     }
 
     /// Returns what each of its new rows is on.
-    fn add(&mut self, pair @ [baseline, arm]: [&'a Arm; 2]) -> Result<Vec<SetGroup>> {
+    fn add(&mut self, pair @ [baseline, arm]: [&Arm; 2]) -> Result<Vec<SetGroup>> {
         let Scope { sets, split, .. } = self.scope;
         if let Some(empty) = pair.into_iter().find(|arm| arm.finished().next().is_none()) {
             return Err(Problem::new(format!("{} has no finished trial", empty.name))
@@ -136,7 +138,7 @@ impl<'a> FindingsBuilder<'a> {
         }
         let mut sheets = match &self.last_baseline {
             Some((last, sheets)) if last.has_trials_of(baseline) => sheets.clone(),
-            _ => self.last_baseline.insert((baseline, baseline.sheets(split)?)).1.clone(),
+            _ => self.last_baseline.insert((baseline.clone(), baseline.sheets(split)?)).1.clone(),
         };
         let baseline_seeds = sheets.len();
         sheets.extend(arm.sheets(split)?);
@@ -199,7 +201,8 @@ fn warn_of_seeds(arm: &Arm, warnings: &mut Warnings) {
         (Status::Pending, Cause::PENDING, "not finished"),
         (Status::Collapsed, Cause::COLLAPSED, "collapsed"),
     ] {
-        let seeds: Vec<_> = arm.seeds_with(status).iter().map(u64::to_string).collect();
+        let trials = arm.all_trials().filter(|trial| trial.outcome.status == status);
+        let seeds: Vec<_> = trials.map(|trial| trial.seed.to_string()).collect();
         if !seeds.is_empty() {
             let (noun, verb) = if seeds.len() == 1 { ("seed", "has") } else { ("seeds", "have") };
             warnings.add(cause, format!("{}, {noun} {} {verb} {what}", arm.name, seeds.join(", ")));

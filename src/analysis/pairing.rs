@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::{Arm, ENSEMBLE, Run};
@@ -13,6 +13,14 @@ use crate::spec::CompareSettings;
 pub(super) type Contest<'a> = [Vec<&'a Arm>; 2];
 
 impl Run {
+    /// The names of every sweep's winner and of the arm that it meets.
+    pub fn arms_to_confirm(&self) -> IndexSet<String> {
+        let contests = contests(&self.arms.iter().collect::<Vec<_>>(), &self.record.compare);
+        let picked = contests.iter().filter(|sides| sides.iter().any(|arms| arms.len() > 1));
+        let arms = picked.flatten().map(|arms| self.pick(arms));
+        arms.filter(|arm| arm.finished().next().is_some()).map(|arm| arm.name).collect()
+    }
+
     /// Each is a baseline and an arm.
     pub(super) fn pairs(&self, settings: &CompareSettings) -> Result<Vec<[Arm; 2]>> {
         // An ensemble that could not be fitted has been warned of.
@@ -31,6 +39,13 @@ impl Run {
         });
         Ok(pairs)
     }
+}
+
+/// The pair on the seeds that judge it. A picked arm is judged on its confirmation seeds, and so are two that both have them.
+pub(super) fn as_judged(pair: &[Arm; 2]) -> [Arm; 2] {
+    let are_both_confirmed = pair.iter().all(|arm| arm.confirmed().is_some());
+    pair.each_ref()
+        .map(|arm| arm.confirmed().filter(|_| are_both_confirmed || arm.best_of > 1).unwrap_or_else(|| arm.clone()))
 }
 
 /// It needs no results, so `check` knows them too. No side is empty.

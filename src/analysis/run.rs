@@ -40,6 +40,10 @@ pub(crate) struct Arm {
     /// How many points it was picked from on dev, where it stands for them.
     pub best_of: usize,
     pub trials: Vec<Trial>,
+    /// Those of `compare.confirm_seeds`, which have no part in any choice.
+    pub confirmations: Vec<Trial>,
+    /// Whether `trials` are its confirmations.
+    pub is_confirmed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +81,9 @@ impl Run {
         for arm in &record.arms {
             let trial =
                 |link: &TrialLink| Ok(Trial::in_folder(link.seed, outcome(link)?, store.trial_named(&link.trial)));
+            let trials = arm.trials.iter().map(trial).collect::<Result<Vec<_>>>()?;
+            let (confirmations, trials) =
+                trials.into_iter().partition(|trial| record.compare.confirm_seeds.contains(&trial.seed));
             arms.push(Arm {
                 name: arm.name.clone(),
                 variant: arm.variant.clone(),
@@ -85,7 +92,9 @@ impl Run {
                 questions: arm.questions.clone(),
                 origin: Origin::new(&store, &arm.settings, &arm.stages, warnings.clone()),
                 best_of: 1,
-                trials: arm.trials.iter().map(trial).collect::<Result<_>>()?,
+                trials,
+                confirmations,
+                is_confirmed: false,
             });
         }
         Ok(Self { folder, record, arms, ensemble: None })
@@ -182,6 +191,17 @@ impl Arm {
             trial
         };
         Self::alone(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
+    }
+
+    pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().chain(&self.confirmations)
+    }
+
+    /// The arm on its confirmation seeds alone, once one of them has finished.
+    pub(super) fn confirmed(&self) -> Option<Self> {
+        let trials =
+            self.confirmations.iter().any(|trial| trial.outcome.status.is_finished()).then_some(&self.confirmations)?;
+        Some(Self { trials: trials.clone(), confirmations: Vec::new(), best_of: 1, is_confirmed: true, ..self.clone() })
     }
 
     pub(super) fn is_named(&self, name: &str) -> bool {

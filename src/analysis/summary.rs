@@ -85,6 +85,9 @@ pub(crate) struct ArmSummary {
     pub chosen: bool,
     /// The dev sets on which its variant's arms compete.
     pub chosen_on: Vec<String>,
+    /// The same arm on `compare.confirm_seeds` alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Box<ArmSummary>>,
     pub finished: usize,
     pub trials: usize,
     pub collapsed_seeds: Vec<u64>,
@@ -95,12 +98,14 @@ pub(crate) struct ArmSummary {
 }
 
 impl ArmSummary {
-    fn of(arm: &Arm, chosen: bool, choosing_sets: &[String], [dev, test]: &[Texts; 2]) -> Self {
+    fn of(arm: &Arm, chosen: bool, choosing_sets: &[String], texts @ [dev, test]: &[Texts; 2]) -> Self {
+        let renamed = |confirmed| Arm { name: format!("{} (confirmation seeds)", arm.name), ..confirmed };
         Self {
             name: arm.name.clone(),
             variant: arm.variant.clone(),
             chosen,
             chosen_on: arm.dev_sets(choosing_sets),
+            confirmation: arm.confirmed().map(|arm| Self::of(&renamed(arm), false, choosing_sets, texts).into()),
             finished: arm.finished().count(),
             trials: arm.trials.len(),
             collapsed_seeds: arm.seeds_with(Status::Collapsed),
@@ -123,15 +128,17 @@ impl ArmSummary {
     /// Accuracy in percent: on dev as a whole, and on test set by set.
     pub fn table(arms: &[Self]) -> Table {
         let is_swept = arms.iter().any(|arm| !arm.chosen);
+        let arms: Vec<_> = arms.iter().flat_map(|arm| [Some(arm), arm.confirmation.as_deref()]).flatten().collect();
         let column = |split: Split, set: &str| {
             let cells = arms.iter().map(|arm| arm.on(split).get(set).map(SetAccuracy::cell));
             pooled_column(cells.collect(), |sets| format!("{split} {sets}"))
         };
-        let of_arms =
-            |header: &str, cell: &dyn Fn(&Self) -> String| (header.to_owned(), arms.iter().map(cell).collect());
+        let of_arms = |header: &str, cell: &dyn Fn(&Self) -> String| {
+            (header.to_owned(), arms.iter().copied().map(cell).collect())
+        };
         let mut columns = vec![of_arms("arm", &|arm| arm.name.clone()), of_arms("seeds", &Self::seeds)];
         columns.push(column(Split::Dev, ALL_SETS));
-        columns.extend(Self::sets(arms, Split::Test).iter().map(|set| column(Split::Test, set)));
+        columns.extend(Self::sets(arms.iter().copied(), Split::Test).iter().map(|set| column(Split::Test, set)));
         let figures = 1..columns.len();
         columns.push(of_arms("", &|arm| arm.notes(is_swept)));
         Table::of_columns(columns, figures)

@@ -51,7 +51,13 @@ pub(crate) struct ResultRow {
 impl Results {
     pub fn of(runs: &[Run], sets: &[String], splits: &[Split], only_best: bool) -> Result<Self> {
         let summaries = runs.iter().flat_map(|run| run.summaries().into_iter().zip(std::iter::repeat(run.title())));
-        let arms: Vec<_> = summaries.filter(|(arm, _)| arm.chosen || !only_best).collect();
+        let mut arms = Vec::new();
+        for (mut arm, run) in summaries.filter(|(arm, _)| arm.chosen || !only_best) {
+            let confirmation = arm.confirmation.take();
+            // A winner's own seeds flatter it, so a table of winners leaves them out where it can.
+            arms.extend((!only_best || confirmation.is_none()).then(|| (arm, run.clone())));
+            arms.extend(confirmation.map(|arm| (*arm, run)));
+        }
         let present = |split| ArmSummary::sets(arms.iter().map(|(arm, _)| arm), split);
         let known: indexmap::IndexSet<_> =
             splits.iter().flat_map(|&split| present(split)).chain([ALL_SETS.to_owned()]).collect();

@@ -44,7 +44,8 @@ impl Comparison {
             Some(Domain::Baseline) => format!(" (in-domain for {} alone)", self.baseline),
             Some(Domain::Mixed) => " (in-domain and out-of-domain together)".to_owned(),
         };
-        format!("{} {}{domain}", joined_names(&self.sets), self.split).trim_start().to_owned()
+        let seeds = if self.confirmed { ", with the confirmation seeds" } else { "" };
+        format!("{} {}{domain}{seeds}", joined_names(&self.sets), self.split).trim_start().to_owned()
     }
 
     /// How to get a clear answer.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use clap::Args;
 use serde::Serialize;
 
@@ -5,8 +7,10 @@ use super::flags::{LauncherFlag, SpecFlags, inspect};
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
 use crate::data::leakage::Leak;
+use crate::spec::Arm;
 use crate::store::Store;
 use crate::study::Plan;
+use crate::train::Recipe;
 use crate::{Backend, Device, Registry, Result};
 
 /// Find everything wrong with a spec, its data and its checkpoints, and count its work; trains nothing
@@ -25,6 +29,8 @@ struct Report {
     arms: Vec<ArmWork>,
     /// Arms that a search may add in later rounds. `trials` counts them.
     undrawn_arms: usize,
+    /// The most that `compare.confirm_seeds` adds. `trials` counts them.
+    confirmation_trials: usize,
     trials: usize,
     /// How many of the trials are finished already.
     cached: usize,
@@ -54,19 +60,28 @@ impl Check {
 
 fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Report> {
     let (warnings, leaks) = inspect(registry, plan)?;
-    let (mut arms, mut cached) = (Vec::new(), 0);
-    for (arm, recipe) in &plan.arms {
-        let (steps, questions_seen) = (recipe.steps(), recipe.questions());
-        arms.push(ArmWork { name: arm.name.clone(), steps, questions_seen, stages: recipe.stage_records() });
-        for &seed in &plan.spec.seeds {
-            cached += usize::from(store.trial(&recipe.trial_hash(seed), false)?.finished()?.is_some());
-        }
-    }
-    let undrawn_arms = plan.undrawn_arms(registry)?.values().sum();
-    let trials = (arms.len() + undrawn_arms) * plan.spec.seeds.len();
+    let work = |(arm, recipe): &(Arm, Arc<Recipe>)| ArmWork {
+        name: arm.name.clone(),
+        steps: recipe.steps(),
+        questions_seen: recipe.questions(),
+        stages: recipe.stage_records(),
+    };
+    let finished = |seeds: &[u64]| -> Result<usize> {
+        let hashes = plan.arms.iter().flat_map(|(_, recipe)| seeds.iter().map(|&seed| recipe.trial_hash(seed)));
+        hashes.map(|hash| Ok(usize::from(store.trial(&hash, false)?.finished()?.is_some()))).sum()
+    };
+    let seeds = &plan.spec.seeds;
+    let confirm_seeds = &plan.spec.compare.confirm_seeds;
+    let arms: Vec<_> = plan.arms.iter().map(work).collect();
+    let design = plan.design(registry)?;
+    let undrawn_arms = design.undrawn.values().sum();
+    let confirmation_trials = design.most_confirmed_arms() * confirm_seeds.len();
+    let trials = (arms.len() + undrawn_arms) * seeds.len() + confirmation_trials;
+    let cached = finished(seeds)? + finished(confirm_seeds)?.min(confirmation_trials);
     Ok(Report {
         arms,
         undrawn_arms,
+        confirmation_trials,
         trials,
         cached,
         backend: plan.compute.backend,
@@ -89,6 +104,10 @@ fn describe(report: &Report) -> String {
             format!("\nThat counts up to {} that a search will draw from these results.", counted(arms, "more arm"))
         }
     };
+    let confirming = match report.confirmation_trials {
+        0 => String::new(),
+        trials => format!("\nIt counts up to {} with the confirmation seeds.", counted(trials, "trial")),
+    };
     let Report { cached, backend, device, .. } = report;
     let is_even = report.arms.iter().all(|arm| arm.questions_seen == report.arms[0].questions_seen);
     let note = if is_even {
@@ -97,7 +116,7 @@ fn describe(report: &Report) -> String {
         "\nThe arms do unequal work; `budget = { match = \"VARIANT\" }` holds them to one budget."
     };
     format!(
-        "{arms}\n\n{}, {cached} finished already; {backend} on {device}.{undrawn}{note}",
+        "{arms}\n\n{}, {cached} finished already; {backend} on {device}.{undrawn}{confirming}{note}",
         counted(report.trials, "trial")
     )
 }

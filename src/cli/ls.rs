@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::flags::RunsFlag;
 use super::output::{Output, table};
-use crate::analysis::{Run, Table};
+use crate::analysis::{Arm, Run, Table};
 use crate::{Result, Status};
 
 /// List the stored runs, oldest first, also while they train
@@ -40,7 +40,7 @@ pub(super) struct Listed {
 
 impl Listed {
     pub fn of(run: &Run) -> Self {
-        let statuses = || run.arms.iter().flat_map(|arm| &arm.trials).map(|trial| trial.outcome.status);
+        let statuses = || run.arms.iter().flat_map(Arm::all_trials).map(|trial| trial.outcome.status);
         Self {
             name: run.record.name.clone(),
             run: run.folder.path.clone(),

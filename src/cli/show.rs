@@ -116,7 +116,7 @@ impl Show {
 
 fn trials(arm: &Arm) -> Result<Vec<ShownTrial>> {
     let mut shown = Vec::new();
-    for (trial, folder) in arm.trials.iter().filter_map(|trial| Some((trial, trial.folder()?))) {
+    for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
         let (outcome, is_pending) = (trial.outcome.clone(), trial.outcome.status == Status::Pending);
         let (mut losses, mut dev) = (Vec::new(), outcome.dev);
         for metric in if is_pending { folder.metrics()? } else { Vec::new() } {

@@ -22,6 +22,9 @@ pub(crate) struct CompareSettings {
     pub on: Vec<String>,
     /// Axes that are compared point by point, in place of taking their best.
     pub by: Vec<String>,
+    /// A sweep's winner and its baseline train again with these seeds, and are judged on them alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub confirm_seeds: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +92,7 @@ pub(super) struct Names<'a> {
 }
 
 impl Names<'_> {
-    pub fn check_compare(&mut self, compare: &CompareSettings, has_ensemble: bool) {
+    pub fn check_compare(&mut self, compare: &CompareSettings, seeds: &[u64], has_ensemble: bool) {
         let contestants: Vec<_> =
             Self::contestants(self.variants, self.arms).chain(has_ensemble.then_some(ENSEMBLE)).collect();
         self.check(["compare", "baseline"], &compare.baseline, "variant or arm", &contestants);
@@ -97,6 +100,12 @@ impl Names<'_> {
         self.check_sets("compare", &compare.on);
         let axes = self.variants.iter().flat_map(|variant| &variant.sweep).flat_map(|sweep| sweep.axes.keys());
         self.check(["compare", "by"], &compare.by, "axis", &axes.map(String::as_str).collect::<Vec<_>>());
+        let mut used: std::collections::HashSet<_> = seeds.iter().collect();
+        if let Some(seed) = compare.confirm_seeds.iter().find(|seed| !used.insert(seed)) {
+            let problem = Problem::new(format!("the seed {seed} comes twice in `seeds` and `compare.confirm_seeds`"));
+            let hint = "a seed that chose the winner cannot confirm it; list new ones, such as `[11, 12, 13]`";
+            self.problems.push(problem.at(self.root.origin_of(&["compare", "confirm_seeds"])).hint(hint));
+        }
         if compare.baseline.is_some() && !compare.pairs.is_empty() {
             let problem = Problem::new("[compare] has both `baseline` and `pairs`").hint("keep one of them");
             self.problems.push(problem.at(self.root.origin_of(&["compare", "pairs"])));

@@ -109,7 +109,8 @@ impl Spec {
         }
         let read = |(name, tree)| problems.keep(Variant::read(registry, name, tree, &of_arms));
         let mut variants: Vec<_> = trees.into_iter().filter_map(read).collect();
-        check_size(&variants, seeds.as_ref().map_or(1, Vec::len))
+        let confirm_seeds = compare.as_ref().map_or(0, |compare: &CompareSettings| compare.confirm_seeds.len());
+        check_size(&variants, seeds.as_ref().map_or(1, Vec::len).max(confirm_seeds))
             .map_err(|problem| problem.at(root.origin_of(&["sweep"])))?;
         let probes = sweep::probe(registry, &mut variants, &mut problems);
         let mut arms = indexmap::IndexMap::new();
@@ -131,7 +132,7 @@ impl Spec {
             return Err(problems.take());
         };
         let mut names = Names { root: &root, variants: &variants, arms: &arms, problems: &mut problems };
-        names.check_compare(&compare, ensemble.is_some());
+        names.check_compare(&compare, &seeds, ensemble.is_some());
         ensemble.iter().for_each(|ensemble| names.check_ensemble(registry, ensemble));
         problems.check()?;
         Ok(Self { name, seeds, variants, arms, probes, compare, ensemble, keep_weights, file: None })

@@ -65,7 +65,8 @@ impl Plan<'_> {
             warnings: Vec::new(),
             arms: Vec::new(),
         };
-        let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * spec.seeds.len());
+        let most_seeds = spec.seeds.len().max(spec.compare.confirm_seeds.len());
+        let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * most_seeds);
         let context = Context { registry, compute: &compute, cache: &cache, stop: options.stop };
         let launcher: Box<dyn Launcher> = match options.venue {
             Venue::Slurm { detaches } => {
@@ -75,7 +76,7 @@ impl Plan<'_> {
         };
         let (outcomes, folders, fresh) = (HashMap::new(), HashMap::new(), options.fresh);
         let mut runner = Runner { registry, plan: self, store, fresh, folder, log, record, outcomes, folders };
-        let is_complete = runner.train_rounds(&*launcher)?;
+        let is_complete = runner.train_rounds(&*launcher)? && runner.confirm(&*launcher)?;
         runner.conclude(is_complete)
     }
 }
@@ -87,7 +88,8 @@ impl Runner<'_, '_> {
         let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
-            if !self.train_new_arms(launcher)? {
+            let jobs = self.record_new_arms()?;
+            if !self.train(&jobs, launcher)? {
                 return Ok(false);
             }
             let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
@@ -108,10 +110,30 @@ impl Runner<'_, '_> {
         Ok(true)
     }
 
+    /// Trains the winners of sweeps and their baselines with fresh seeds. Returns whether every trial came to an end.
+    fn confirm(&mut self, launcher: &dyn Launcher) -> Result<bool> {
+        let seeds = &self.plan.spec.compare.confirm_seeds;
+        let names = self.view().arms_to_confirm();
+        if seeds.is_empty() || names.is_empty() {
+            return Ok(true);
+        }
+        let mut jobs = Vec::new();
+        let lock = self.store.lock()?;
+        for arm in 0..self.record.arms.len() {
+            if names.contains(&self.record.arms[arm].name) {
+                self.record_trials(arm, seeds, &mut jobs)?;
+            }
+        }
+        self.folder.write_record(&self.record)?;
+        drop(lock);
+        self.train(&jobs, launcher)
+    }
+
     /// Returns whether every trial came to an end.
-    fn train_new_arms(&mut self, launcher: &dyn Launcher) -> Result<bool> {
-        let (jobs, mut ended, mut last_pruned) = (self.record_new_arms()?, 0, Instant::now());
-        launcher.work(&jobs, &mut |index, outcome, cached| {
+    fn train(&mut self, jobs: &[Job], launcher: &dyn Launcher) -> Result<bool> {
+        let mut ended = 0;
+        let mut last_pruned = Instant::now();
+        launcher.work(jobs, &mut |index, outcome, cached| {
             ended += usize::from(outcome.status != Status::Pending);
             let line = format!("[{ended}/{}] {}: {}", jobs.len(), jobs[index].label, describe(&outcome, cached));
             self.log.note(&line);
@@ -135,28 +157,11 @@ impl Runner<'_, '_> {
         for warning in self.record.warnings.iter().filter(|warning| !known.contains(warning)) {
             self.log.note(&format!("warning: {warning}"));
         }
-        let (_lock, spec, mut jobs) = (self.store.lock()?, self.plan.spec, Vec::new());
-        let writes_model = spec.keep_weights != KeepWeights::None;
-        for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
-            let mut trials = Vec::new();
-            for &seed in &spec.seeds {
-                let hash = recipe.trial_hash(seed);
-                if !self.folders.contains_key(&hash) {
-                    let (folder, label) = (self.store.trial(&hash, self.fresh)?, format!("{}, seed {seed}", arm.name));
-                    self.folders.insert(hash.clone(), folder.name());
-                    let rate_place = arm.place(&["train", "learning_rate"]);
-                    jobs.push(Job {
-                        label,
-                        recipe: recipe.clone(),
-                        seed,
-                        folder,
-                        fresh: self.fresh,
-                        writes_model,
-                        rate_place,
-                    });
-                }
-                trials.push(TrialLink { seed, trial: self.folders[&hash].clone(), stages: recipe.stage_hashes(seed) });
-            }
+        let _lock = self.store.lock()?;
+        let spec = self.plan.spec;
+        let mut jobs = Vec::new();
+        for index in self.record.arms.len()..self.plan.arms.len() {
+            let (arm, recipe) = &self.plan.arms[index];
             recipe.sets.values().try_for_each(|set| self.store.keep_questions(set))?;
             self.record.arms.push(ArmRecord {
                 name: arm.name.clone(),
@@ -168,13 +173,38 @@ impl Runner<'_, '_> {
                 stages: recipe.stage_records(),
                 select_on: recipe.settings.train.select_on.clone().unwrap_or_default(),
                 questions: recipe.questions_files(),
-                keeps_weights: writes_model,
+                keeps_weights: spec.keep_weights != KeepWeights::None,
                 starts_from: self.store.trial_with_model(&recipe.checkpoint.folder),
-                trials,
+                trials: Vec::new(),
             });
+            self.record_trials(index, &spec.seeds, &mut jobs)?;
         }
         self.folder.write_record(&self.record)?;
         Ok(jobs)
+    }
+
+    /// Gives the arm at this index more seeds, and adds a job for each trial that no other arm shares.
+    fn record_trials(&mut self, index: usize, seeds: &[u64], jobs: &mut Vec<Job>) -> Result<()> {
+        let (arm, recipe) = &self.plan.arms[index];
+        for &seed in seeds {
+            let hash = recipe.trial_hash(seed);
+            if !self.folders.contains_key(&hash) {
+                let folder = self.store.trial(&hash, self.fresh)?;
+                self.folders.insert(hash.clone(), folder.name());
+                jobs.push(Job {
+                    label: format!("{}, seed {seed}", arm.name),
+                    recipe: recipe.clone(),
+                    seed,
+                    folder,
+                    fresh: self.fresh,
+                    writes_model: self.plan.spec.keep_weights != KeepWeights::None,
+                    rate_place: arm.place(&["train", "learning_rate"]),
+                });
+            }
+            let link = TrialLink { seed, trial: self.folders[&hash].clone(), stages: recipe.stage_hashes(seed) };
+            self.record.arms[index].trials.push(link);
+        }
+        Ok(())
     }
 
     /// The run as it stands. A trial whose failure could not be stored still shows as failed.
@@ -222,7 +252,7 @@ impl Runner<'_, '_> {
         self.folder.write_record(&self.record)?;
         self.prune()?;
         let (mut run, mut seen, mut trials) = (self.view(), HashSet::new(), Vec::new());
-        for (arm, trial) in run.arms.iter().flat_map(|arm| arm.trials.iter().map(move |trial| (arm, trial))) {
+        for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
             let folder = trial.folder().expect("a run's arms are trials");
             let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
             let cached = is_repeat || self.outcomes.get(&folder.name()).is_some_and(|(_, cached)| *cached);

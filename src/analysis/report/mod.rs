@@ -38,6 +38,7 @@ struct Page {
     accuracies: Option<Figure>,
     /// Says so if the figures leave out some variants.
     selection: Option<String>,
+    has_confirmations: bool,
     sweeps: Vec<Figure>,
     training: Vec<Figure>,
     mixes: Vec<Figure>,
@@ -76,12 +77,12 @@ struct Shown<'a> {
 pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) -> Result<()> {
     let (split, on, findings) = (run.judged_split(), &run.record.compare.on, &conclusions.findings);
     let (arms, candidates) = arms_to_show(run, findings);
+    let arms: Vec<_> = arms.into_iter().map(|arm| arm.confirmed().unwrap_or_else(|| arm.clone())).collect();
     // A file that is missing costs its figures, and not the whole report.
     let mut warnings = findings.warnings.clone();
     let mut warn = |error| warnings.note(format!("parts of this report are missing: {}", cause_of(&error)));
-    let texts = Texts::read(arms.iter().copied(), split).map_err(&mut warn).unwrap_or_default();
-    let shown: Vec<_> =
-        arms.into_iter().filter_map(|arm| Shown::read(arm, &texts, split).map_err(&mut warn).ok()).collect();
+    let texts = Texts::read(&arms, split).map_err(&mut warn).unwrap_or_default();
+    let shown: Vec<_> = arms.iter().filter_map(|arm| Shown::read(arm, &texts, split).map_err(&mut warn).ok()).collect();
 
     let class = |outcome| match outcome {
         Outcome::Better => "better",
@@ -101,6 +102,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         arms: ArmSummary::table(&conclusions.arms),
         accuracies: results::accuracies(&shown, &texts, headline_sets),
         selection: (candidates > COLOURS).then(|| format!("Figures and errors cover {COLOURS} of {candidates} arms: the first baseline, any ensemble, and the best on dev.")),
+        has_confirmations: arms.iter().any(|arm| arm.is_confirmed),
         sweeps: sweeps::figures(run),
         training: [curves::loss(run, &shown), curves::dev(run, &shown, on)].into_iter().flatten().collect(),
         mixes: curves::mixes(run, &shown),

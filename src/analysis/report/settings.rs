@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Shown;
 use crate::analysis::run::WorkCount;
-use crate::analysis::{Run, Table};
+use crate::analysis::{Arm, Run, Table};
 use crate::search::label;
 
 /// A row for each key in which the shown arms differ, and for the work that they did.
@@ -66,7 +66,7 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
         .git
         .as_ref()
         .map(|git| format!("{}{}", git.commit, if git.dirty { ", with uncommitted changes" } else { "" }));
-    let trials = || run.arms.iter().flat_map(|arm| &arm.trials);
+    let trials = || run.arms.iter().flat_map(Arm::all_trials);
     let seeds: IndexSet<_> = trials().map(|trial| trial.seed.to_string()).collect();
     vec![
         ("Run", record.id.to_string()),
@@ -93,7 +93,7 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
 
 pub(super) fn trials(run: &Run) -> Table {
     let rows = run.arms.iter().flat_map(|arm| {
-        arm.trials.iter().map(|trial| {
+        arm.all_trials().map(|trial| {
             let (outcome, folder) =
                 (&trial.outcome, trial.folder().map(crate::store::TrialFolder::name).unwrap_or_default());
             let cause = outcome.error.as_deref().and_then(|error| error.lines().next()).unwrap_or_default();
