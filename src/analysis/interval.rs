@@ -2,6 +2,8 @@
 //!
 //! `docs/comparing.md` gives the formulas.
 
+use std::ops::Range;
+
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::Spread;
@@ -11,6 +13,7 @@ pub(super) const ALPHA: f64 = 0.05;
 const POWER: f64 = 0.8;
 /// Five passages all favour one side by chance in 1 of 16 studies, which is more than `ALPHA`.
 pub(super) const FEWEST_DIFFERING: usize = 6;
+const FEW_LARGE: Range<f64> = 1.5..10.0;
 /// A variance below this is rounding.
 const NO_VARIANCE: f64 = 1e-20;
 
@@ -34,6 +37,8 @@ pub(super) type Tally = Vec<Vec<f64>>;
 pub(super) struct Variance {
     between_passages: f64,
     effective_passages: f64,
+    /// The degrees of freedom of `between_passages`.
+    passage_freedom: f64,
     arms: [SeedVariance; 2],
 }
 
@@ -85,6 +90,7 @@ impl Variance {
         let variance = Self {
             between_passages: a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum(),
             effective_passages: effective_passages(sizes),
+            passage_freedom: passage_freedom(sizes),
             arms: [a.variance, b.variance],
         };
         (sizes.len() > 1 && variance.total() > NO_VARIANCE).then_some(variance)
@@ -118,10 +124,12 @@ impl Variance {
     }
 
     fn distribution(&self) -> StudentsT {
-        let of_passages = self.between_passages.powi(2) / (self.effective_passages - 1.0).max(1.0);
+        let of_passages = self.between_passages.powi(2) / self.passage_freedom;
         let of_seeds: f64 = self.arms.iter().map(|arm| arm.between_seeds.powi(2) / (arm.seeds - 1.0).max(1.0)).sum();
         let freedom = self.total().powi(2) / (of_passages + of_seeds);
-        StudentsT::new(0.0, 1.0, freedom.max(1.0)).expect("it is 1 or more")
+        // Where one passage holds nearly everything, no number of seeds makes up for it.
+        let freedom = if self.effective_passages < 2.0 { 1.0 } else { freedom.max(1.0) };
+        StudentsT::new(0.0, 1.0, freedom).expect("it is 1 or more")
     }
 
     fn margin(&self) -> f64 {
@@ -136,6 +144,14 @@ impl Variance {
 /// How many passages of equal size would tell as much.
 pub(super) fn effective_passages(sizes: &[f64]) -> f64 {
     sizes.iter().sum::<f64>().powi(2) / sizes.iter().map(|size| size * size).sum::<f64>()
+}
+
+/// A passage's variance can grow with the square of its size, so a few large ones among many small ones supply nearly
+/// all of it, and only they count. A lone large one is already weighted up by its leverage.
+fn passage_freedom(sizes: &[f64]) -> f64 {
+    let large = effective_passages(&sizes.iter().map(|size| size * size).collect::<Vec<_>>());
+    let freedom = (effective_passages(sizes) - 1.0).max(1.0);
+    if FEW_LARGE.contains(&large) { freedom.min(large) } else { freedom }
 }
 
 /// The share of all passages that could be of quite another kind, with none of them drawn.

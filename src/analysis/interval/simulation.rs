@@ -133,7 +133,9 @@ fn false_alarms_stay_under_nine_percent_on_few_or_uneven_passages() {
     let shapes = [
         ("one of 100, and 25 of 4", shape(&[(1, 100), (25, 4)])),
         ("one of 400, and 20 of 1", shape(&[(1, 400), (20, 1)])),
-        ("two of 100, and 30 of 2", shape(&[(2, 100), (30, 2)])),
+        ("one of 400, and 10 of 4", shape(&[(1, 400), (10, 4)])),
+        ("two of 100, and 40 of 2", shape(&[(2, 100), (40, 2)])),
+        ("three of 100, and 140 of 1", shape(&[(3, 100), (140, 1)])),
         ("five of 40, and 100 of 1", shape(&[(5, 40), (100, 1)])),
         ("50, the nth of 100/n", (1..=50).map(|rank| f64::from(100 / rank)).collect()),
         ("8 of 25", shape(&[(8, 25)])),
