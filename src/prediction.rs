@@ -53,6 +53,14 @@ impl Accuracy {
         counts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(right, all)| right / all)
     }
 
+    /// As it is displayed, but a lone set is named too.
+    pub(crate) fn with_set_names(&self) -> String {
+        match self.sets.first() {
+            Some((set, _)) if self.sets.len() == 1 && !set.is_empty() => format!("{self} ({set})"),
+            _ => self.to_string(),
+        }
+    }
+
     pub(crate) fn of<'a>(predictions: impl IntoIterator<Item = &'a Prediction>) -> Self {
         let mut counts = IndexMap::<&str, (f64, f64)>::new();
         for prediction in predictions {

@@ -60,8 +60,8 @@ impl Ensemble {
                 "{}\n\n{}: dev {}, test {}\n{warnings}",
                 table(&summary.table()),
                 summary.method,
-                summary.dev,
-                summary.test
+                summary.dev.with_set_names(),
+                summary.test.with_set_names()
             )
         })
     }

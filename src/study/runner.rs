@@ -266,6 +266,9 @@ impl Runner<'_, '_> {
 fn describe(outcome: &Outcome, cached: bool) -> String {
     match &outcome.error {
         Some(error) => format!("failed\n{error}"),
-        None => format!("{}{}, dev {}", outcome.status, if cached { " before" } else { "" }, outcome.dev),
+        None => {
+            let when = if cached { " before" } else { "" };
+            format!("{}{when}, dev {}", outcome.status, outcome.dev.with_set_names())
+        }
     }
 }

@@ -41,7 +41,7 @@ impl<'a> Monitor<'a> {
 
     pub fn evaluated(&self, dev: &Accuracy, step: usize) {
         if dev.accuracy.is_some() {
-            self.say(format!("step {step}/{}, dev {dev}", self.steps));
+            self.say(format!("step {step}/{}, dev {}", self.steps, dev.with_set_names()));
         }
     }
 
