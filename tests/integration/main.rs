@@ -23,6 +23,8 @@ mod on_slurm;
 mod own_data;
 mod plugins;
 mod real_data;
+mod released;
+mod released_api;
 mod reporting;
 mod resuming;
 mod scripts;
