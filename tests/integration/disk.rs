@@ -50,7 +50,7 @@ fn gc_shows_first_and_removes_only_what_no_run_needs() {
     let shown = lab.json("gc", &[]);
     let reasons =
         ["no run names this trial", "no unfinished trial starts from this stage", "no run has these questions"];
-    let reasons = json!([&reasons[..], &["no run has the set that this was worked out from"; 4]].concat());
+    let reasons = json!([&reasons[..], &["no run has the set that this was worked out from"; 5]].concat());
     assert_eq!((column(&shown["garbage"], "reason"), &shown["garbage"][0]["path"]), (reasons, &json!(orphan.dir())));
     assert!(orphan.folder.exists());
     assert_eq!(lab.json("gc --yes", &[])["garbage"], shown["garbage"]);
