@@ -36,3 +36,5 @@ mod store;
 mod sweeps;
 mod tiny_bert;
 mod training;
+mod verdicts;
+mod warnings;
