@@ -30,7 +30,8 @@ fn the_released_study_opens_whole() {
         assert_eq!(column(&compared["comparisons"], key), column(&printed["comparisons"], key));
     }
     assert_eq!(column(&lab.json("show study", &[])["trials"], "status"), column(&printed["trials"], "status"));
-    assert_eq!(lab.json("gc", &[])["garbage"], Value::Array(Vec::new()));
+    let unneeded = Value::from(vec!["no unfinished trial starts from this stage"; 2]);
+    assert_eq!(column(&lab.json("gc", &[])["garbage"], "reason"), unneeded);
     assert_mentions(&lab.stdout("table study", &[]), &["plain", "dcn", "once", "staged", "ensemble"]);
     lab.stdout("report study", &[]);
     let report = lab.read("runs/study/v0001/report.html");
@@ -71,17 +72,16 @@ fn training_again_with_dropout_on_gives_the_released_losses_and_stages() {
     }
 }
 
-/// The study above leaves most components out. These are d818912's hashes and losses for one arm of each.
+/// The study above leaves most components out, so d818912 also ran one arm of each.
 #[test]
-fn every_component_keeps_its_released_hash_and_losses() {
-    let lab = Lab::new();
+fn every_component_stays_cached_and_keeps_its_losses() {
+    let (lab, _) = released_lab();
     lab.copy_fixture("released-d818912-components");
-    let expected: indexmap::IndexMap<String, (String, Vec<f64>)> =
-        serde_json::from_str(&lab.read("trials.json")).unwrap();
-    let trials = lab.run("--backend flex", &[]);
-    assert_eq!(trials.len(), expected.len());
-    for (trial, (arm, (folder, losses))) in trials.iter().zip(&expected) {
-        assert_eq!((trial.row["arm"].as_str().unwrap(), trial.dir()), (arm.as_str(), folder.as_str()));
-        assert_losses(trial, losses);
+    let stored = lab.run("--backend flex", &[]);
+    let again = lab.run("--backend flex --fresh", &[]);
+    assert_eq!(stored.len(), 21);
+    for (stored, again) in stored.iter().zip(&again) {
+        assert!(stored.row["cached"] == true && again.row["cached"] == false, "{}", stored.row["arm"]);
+        assert_losses(again, &stored.losses());
     }
 }
