@@ -47,7 +47,7 @@ impl Accuracy {
     /// Over the questions of these sets together. No names, or `all`, means every set.
     pub(crate) fn on(&self, sets: &[String]) -> Option<f64> {
         let chosen =
-            self.sets.iter().zip(self.questions.values()).filter(|((set, _), _)| crate::analysis::covers(sets, set));
+            self.sets.iter().zip(self.questions.values()).filter(|((set, _), _)| crate::names::covers(sets, set));
         let counts =
             chosen.map(|((_, accuracy), &questions)| ((accuracy * questions as f64).round(), questions as f64));
         counts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(right, all)| right / all)

@@ -28,8 +28,7 @@ pub(crate) use breakdown::Breakdown;
 pub(crate) use comparison::Scope;
 pub(crate) use design::Design;
 pub(crate) use effects::Effect;
-pub(crate) use ensemble::{Ensemble, EnsembleSummary, member_names, mix};
-pub use ensemble::{Ensembler, Members, Score};
+pub(crate) use ensemble::{Ensemble, EnsembleSummary, mix};
 pub(crate) use findings::{Findings, compare};
 pub(crate) use origin::Origin;
 pub(crate) use report::write_report;
@@ -39,30 +38,9 @@ pub(crate) use summary::{ArmSummary, Spread};
 pub(crate) use table::{Format, Results, Table, pooled_column};
 pub(crate) use target::Target;
 
+use crate::names::{ALL_SETS, ENSEMBLE, covers, joined_names};
+pub use crate::weighting::{Ensembler, Members, Score};
 use crate::{Error, Registry, Result};
-
-/// In a list of sets, this stands for all of them together.
-pub(crate) const ALL_SETS: &str = "all";
-/// The name of the arm that a run's ensemble shows as.
-pub(crate) const ENSEMBLE: &str = "ensemble";
-
-pub(crate) fn register(registry: &mut Registry) {
-    ensemble::register(registry);
-}
-
-/// Whether a list of sets includes this one. An empty list includes all.
-pub(crate) fn covers(sets: &[String], set: &str) -> bool {
-    sets.is_empty() || sets.iter().any(|name| name == set || name == ALL_SETS)
-}
-
-/// `easy + hard`. Of many sets, only the first few are named.
-pub(crate) fn joined_names(sets: &[String]) -> String {
-    const MOST_NAMED: usize = 5;
-    match sets.len() > MOST_NAMED + 1 {
-        true => format!("{} + {} more sets", sets[..MOST_NAMED].join(" + "), sets.len() - MOST_NAMED),
-        false => sets.join(" + "),
-    }
-}
 
 /// `summary.json`.
 #[derive(Clone, Debug, Serialize)]

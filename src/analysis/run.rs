@@ -10,10 +10,9 @@ use super::sheet::Sheet;
 use super::summary::Spread;
 use super::{ENSEMBLE, Origin};
 use crate::data::Split;
+use crate::outcome::{Outcome, Work};
 use crate::search::Point;
-use crate::store::{
-    EnsembleFolder, EnsembleRecord, Outcome, RunFolder, RunRecord, Store, TrialFolder, TrialLink, Work,
-};
+use crate::store::{EnsembleFolder, EnsembleRecord, RunFolder, RunRecord, Store, TrialFolder, TrialLink};
 use crate::{Accuracy, Problem, Result, Status};
 
 /// Picks one figure from the work that a trial did.

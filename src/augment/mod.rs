@@ -7,6 +7,11 @@ mod words;
 use crate::data::{Example, Passage};
 use crate::{Problem, Registry, Result, Seed};
 
+crate::component::kind!(
+    /// Adds a `type` for `[[augment]]`.
+    add_augmenter: Augmenter as Augmenter, "augmenter"
+);
+
 pub(crate) fn register(registry: &mut Registry) {
     registry.add_augmenter::<eda::Eda>("eda");
 }

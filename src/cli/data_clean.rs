@@ -8,9 +8,9 @@ use super::data_input::{DataInput, name_and_path, show_warnings};
 use super::flags::refuse_to_overwrite;
 use super::output::{Output, table};
 use crate::analysis::Table;
+use crate::data::Shares;
 use crate::data::clean::{Amount, Cleaning, Rule};
 use crate::data::{Passage, Remarks, Split, write_race};
-use crate::spec::Shares;
 use crate::{Error, Fraction, Problem, Result, files};
 
 /// Clean and split questions by the RACE-C paper's rules, into a new folder in RACE's format

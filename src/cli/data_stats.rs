@@ -8,8 +8,8 @@ use super::data_input::{DataInput, name_and_path, title_of};
 use super::flags::warn;
 use super::output::{Output, table};
 use crate::analysis::Table;
-use crate::data::stats::{Counts, Extent, Ruler, Stats};
-use crate::data::{Remarks, Split};
+use crate::data::stats::{Counts, Extent, Ruler, Stats, TokenCounter};
+use crate::data::{Passage, Remarks, Split};
 use crate::nn::Checkpoint;
 use crate::store::Store;
 use crate::study::Plan;
@@ -39,16 +39,16 @@ pub(super) struct DataStats {
 impl DataStats {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let checkpoint = self.encoder.as_ref().map(|name| Checkpoint::open(registry, name)).transpose()?;
-        let ruler =
-            Ruler { max_lengths: &self.max_length, tokenizer: checkpoint.as_ref().map(|found| &*found.tokenizer) };
         let stats = match &self.inputs[..] {
-            [spec] if files::extension(spec) == "toml" => of_spec(registry, &Spec::load(registry, spec, &[])?, ruler)?,
-            _ => self.of_paths(&ruler)?,
+            [spec] if files::extension(spec) == "toml" => {
+                self.of_spec(registry, &Spec::load(registry, spec, &[])?, checkpoint.as_ref())?
+            }
+            _ => self.of_paths(checkpoint.as_ref())?,
         };
         self.output.print(&stats, describe)
     }
 
-    fn of_paths(&self, ruler: &Ruler<'_>) -> Result<Stats> {
+    fn of_paths(&self, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
         let (mut remarks, mut sets) = (Remarks::default(), IndexMap::<_, Vec<_>>::new());
         let passages = self.input.read_levels(&self.inputs, &mut remarks)?;
         self.input.settle(&mut remarks)?;
@@ -57,18 +57,30 @@ impl DataStats {
         passages.iter().for_each(|passage| {
             sets.entry(passage.level.as_ref().unwrap_or(&title).clone()).or_default().push(passage)
         });
-        Stats::of(&sets, ruler)
+        self.measure(&sets, checkpoint)
     }
-}
 
-fn of_spec(registry: &Registry, spec: &Spec, ruler: Ruler<'_>) -> Result<Stats> {
-    let machine = Machine::load(serde_json::Map::new())?;
-    let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
-    warn(&plan.warnings.clauses());
-    let recipe = plan.arm(None)?.1;
-    let sets =
-        recipe.sets.iter().map(|(name, set)| (name.clone(), Split::ALL.map(|split| set.passages(split)).concat()));
-    Stats::of(&sets.collect(), &Ruler { tokenizer: ruler.tokenizer.or(Some(&recipe.checkpoint.tokenizer)), ..ruler })
+    fn of_spec(&self, registry: &Registry, spec: &Spec, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
+        let machine = Machine::load(serde_json::Map::new())?;
+        let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
+        warn(&plan.warnings.clauses());
+        let recipe = plan.arm(None)?.1;
+        let sets =
+            recipe.sets.iter().map(|(name, set)| (name.clone(), Split::ALL.map(|split| set.passages(split)).concat()));
+        self.measure(&sets.collect(), checkpoint.or(Some(&*recipe.checkpoint)))
+    }
+
+    fn measure(&self, sets: &IndexMap<String, Vec<&Passage>>, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
+        let max_lengths = &self.max_length;
+        let Some(tokenizer) = checkpoint.map(|checkpoint| &*checkpoint.tokenizer) else {
+            return Stats::of(sets, &Ruler { max_lengths, tokenizer: None });
+        };
+        let count = &|text: &str| Ok(tokenizer.ids(text)?.len());
+        Stats::of(
+            sets,
+            &Ruler { max_lengths, tokenizer: Some(TokenCounter { count, frame: tokenizer.frame.tokens() }) },
+        )
+    }
 }
 
 fn describe(stats: &Stats) -> String {

@@ -73,10 +73,9 @@ impl Ensemble {
             let mut base = run.record.ensemble.clone();
             // Another method keeps the members that only the old one's weights named.
             for settings in base.iter_mut().filter(|_| self.method.is_some() || !self.weights.is_empty()) {
-                settings.scope.members = analysis::member_names(registry, settings, run.variants())?;
+                settings.scope.members = settings.member_names(registry, run.variants())?;
             }
-            let names =
-                analysis::member_names(registry, &self.settings(registry, base.as_ref(), None)?, run.variants())?;
+            let names = self.settings(registry, base.as_ref(), None)?.member_names(registry, run.variants())?;
             return analysis::Ensemble::of_run(registry, run, &self.settings(registry, base.as_ref(), Some(&names))?);
         }
         let members = if targets.is_empty() { self.files()? } else { self.named_members(&targets)? };

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
+use crate::data::Cache;
 use crate::data::Split;
 use crate::data::leakage::Leak;
 use crate::machine::LauncherName;
-use crate::store::{Cache, Store};
+use crate::store::Store;
 use crate::study::Plan;
 use crate::{Backend, Device, Machine, Problem, Registry, Result, Spec};
 

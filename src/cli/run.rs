@@ -5,10 +5,11 @@ use super::compare::describe_findings;
 use super::flags::{LauncherFlag, SpecFlags, inspect};
 use super::output::{Output, counted, table};
 use crate::analysis::{ArmSummary, Table};
+use crate::experiment::Options;
 use crate::machine::LauncherName;
 use crate::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
-use crate::study::{Options, Plan, Venue};
+use crate::study::{Plan, Venue};
 use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.

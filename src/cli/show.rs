@@ -7,7 +7,7 @@ use super::flags::{EvaluatedSplit, RunsFlag};
 use super::ls::Listed;
 use super::output::{Output, table};
 use crate::analysis::{Arm, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
-use crate::store::Metric;
+use crate::outcome::Metric;
 use crate::{Accuracy, Result, Status};
 
 const SMOOTHED_STEPS: usize = 20;

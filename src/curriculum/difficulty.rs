@@ -10,6 +10,11 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::Turn;
 use crate::{Component, Fraction, Registry, Result};
 
+crate::component::kind!(
+    /// Adds a `type` for a curriculum's `difficulty`.
+    add_difficulty: Difficulty as Difficulty, "difficulty"
+);
+
 pub(super) fn register(registry: &mut Registry) {
     registry
         .add_difficulty::<SetOrder>("set_order")

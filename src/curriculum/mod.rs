@@ -23,6 +23,11 @@ pub use stage::Stage;
 
 use crate::{Choice, Problem, Registry, Result, Seed};
 
+crate::component::kind!(
+    /// Adds a `type` for `[curriculum]`.
+    add_curriculum: Curriculum as AnyCurriculum, "curriculum"
+);
+
 pub(crate) fn register(registry: &mut Registry) {
     registry
         .add_curriculum::<mixed::Mixed>("mixed")

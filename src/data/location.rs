@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Remarks, Split};
-use crate::spec::PATH_KEY;
+use crate::component::PATH_KEY;
 use crate::{Problem, Result, SpecPath, files};
 
 /// A file, a folder, or one of either for each split.

@@ -1,5 +1,6 @@
 //! Passages and questions, and the sources that read them.
 
+mod cache;
 pub(crate) mod clean;
 mod dream;
 pub(crate) mod fetch;
@@ -11,6 +12,7 @@ mod option_order;
 mod race;
 mod recognise;
 mod remarks;
+mod sampling;
 mod set;
 mod splitting;
 mod starter;
@@ -23,9 +25,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use cache::Cache;
 pub(crate) use option_order::favoured_position;
 pub(crate) use recognise::read_path;
 pub use remarks::Remarks;
+pub(crate) use sampling::{Sampling, Shares, Splitting};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use set::{Set, Sets};
@@ -34,6 +38,11 @@ pub(crate) use write::write_race;
 
 use crate::rows::{Place, text_of};
 use crate::{Registry, Result};
+
+crate::component::kind!(
+    /// Adds a `type` for `[data.NAME]`.
+    add_source: Source as Source, "source"
+);
 
 pub(crate) fn register(registry: &mut Registry) {
     registry

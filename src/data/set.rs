@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::{Example, Passage, Question, Remarks, Split, option_order, splitting};
+use crate::data::{Sampling, Splitting};
 use crate::error::Problems;
-use crate::spec::{Sampling, Splitting};
 use crate::{Problem, Result, Seed, fingerprint};
 
 const HASHED_AT_ONCE: usize = 256;

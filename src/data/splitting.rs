@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Passage, Split, words};
-use crate::spec::Shares;
+use crate::data::Shares;
 use crate::{Problem, Seed};
 
 /// Moves shares of the training passages, and of those without a split, to test and dev.

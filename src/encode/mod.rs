@@ -2,6 +2,7 @@
 
 mod batch;
 mod paired;
+mod settings;
 mod single_pass;
 mod tokenizer;
 
@@ -12,12 +13,17 @@ use std::sync::Arc;
 pub(crate) use batch::spans;
 pub use batch::{Batch, Cut, Input};
 use rayon::prelude::*;
+pub(crate) use settings::{InputSettings, Omitted};
 pub use tokenizer::Frame;
 pub(crate) use tokenizer::Tokenizer;
 
 use crate::data::{Example, Question};
-use crate::spec::{InputSettings, Omitted};
 use crate::{Registry, Result};
+
+crate::component::kind!(
+    /// Adds a `type` for `input.layout`.
+    add_layout: Layout as Layout, "layout"
+);
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.add_layout::<paired::Paired>("paired").add_layout::<single_pass::SinglePass>("single_pass");

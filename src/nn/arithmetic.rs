@@ -5,7 +5,7 @@ use burn::tensor::{Device, Tensor};
 use super::footprint::Footprint;
 use super::kernels::{self, Kernels};
 use super::{Architecture, Compute};
-use crate::spec::{ModelSettings, Precision};
+use crate::nn::{ModelSettings, Precision};
 use crate::{Registry, Result};
 
 /// The rest of a card's memory goes to CUDA itself, to gaps between tensors, and perhaps to a screen.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::card::{self, Capability, Card};
 use super::kernels::{self, Kernels};
 use crate::machine::{Backend, Device, LauncherName, Machine};
-use crate::spec::Precision;
+use crate::nn::Precision;
 use crate::{Problem, Result};
 
 /// Small enough that activations stay near the caches, large enough for efficient matrix products.

@@ -6,7 +6,7 @@ use super::kernels::Kernels;
 use super::{AnyHead, Architecture, Arithmetic, Init, Role};
 use crate::Seed;
 use crate::encode::Part;
-use crate::spec::Precision;
+use crate::nn::Precision;
 
 const F32: f64 = 4.0;
 /// A weight, its two moments, its best value so far, its gradient in this micro-batch, and that in the whole step.

@@ -12,7 +12,7 @@ use super::weights::{Weight, to_host};
 use super::{AnyHead, Compute, Head, Init, Optimizer, Pass, States, TensorFile, Update, Weights};
 use crate::curriculum::Lesson;
 use crate::encode::{Part, Ranges, spans};
-use crate::spec::Precision;
+use crate::nn::Precision;
 use crate::{Error, Problem, Result, Seed};
 
 const HIDDEN: usize = 16;

@@ -14,6 +14,7 @@ mod loss;
 mod model;
 mod optimizer;
 mod pass;
+mod settings;
 mod states;
 mod used_words;
 mod weights;
@@ -29,6 +30,7 @@ pub use layers::{Dense, Init};
 pub(crate) use model::{Loss, Model};
 pub(crate) use optimizer::{Optimizer, Update};
 pub use pass::Pass;
+pub(crate) use settings::{ModelSettings, Precision};
 pub use states::{Padded, States};
 pub use weights::Weights;
 

@@ -14,7 +14,7 @@ use super::weights::to_host;
 use super::{Arithmetic, Checkpoint, Init, Optimizer, Pass, Role, Update, Weights};
 use crate::curriculum::Lesson;
 use crate::encode::{Batch, Part};
-use crate::spec::ModelSettings;
+use crate::nn::ModelSettings;
 use crate::{Registry, Result, Seed};
 
 pub(crate) struct Model {

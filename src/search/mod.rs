@@ -10,6 +10,11 @@ use serde_json::Value;
 
 use crate::{Problem, Registry};
 
+crate::component::kind!(
+    /// Adds a `type` for `[sweep]`.
+    add_search: Search as Search, "sweep"
+);
+
 pub(crate) fn register(registry: &mut Registry) {
     registry
         .add_search::<grid::Grid>("grid")

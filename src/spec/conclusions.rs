@@ -1,15 +1,17 @@
 //! `[compare]` and `[ensemble]`: what a run works out from its trials.
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::node::{Node, Origin, Value};
-use super::reader::Reading;
 use super::settings::with_default_type;
 use super::{Arm, Variant, parse};
-use crate::analysis::{ALL_SETS, ENSEMBLE, Ensembler};
+use crate::component::Reading;
+use crate::component::node::{Node, Origin, SCOPE_KEYS, Value};
 use crate::error::Problems;
+use crate::names::{ALL_SETS, ENSEMBLE};
+use crate::weighting::Ensembler;
 use crate::{Choice, Problem, Registry, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -55,8 +57,6 @@ pub(crate) enum KeepWeights {
     None,
 }
 
-pub(super) const SCOPE_KEYS: [&str; 2] = ["members", "on"];
-
 impl EnsembleSettings {
     pub(super) fn read(registry: &Registry, root: &Node) -> Result<Option<Self>> {
         let Some(written) = root.get(ENSEMBLE) else { return Ok(None) };
@@ -68,6 +68,23 @@ impl EnsembleSettings {
         let (method, scope) = (reading.read(&method, ENSEMBLE, &SCOPE_KEYS), reading.read(&scope, ENSEMBLE, &[]));
         reading.finish()?;
         Ok(method.zip(scope).map(|(method, scope)| Self { scope, method }))
+    }
+
+    /// The members that the settings name, or else `usual`.
+    pub fn member_names(&self, registry: &Registry, usual: Vec<String>) -> Result<Vec<String>, Problem> {
+        let (listed, weighted) = (&self.scope.members, registry.build(&self.method)?.members());
+        if !listed.is_empty()
+            && !weighted.is_empty()
+            && IndexSet::<_>::from_iter(listed) != IndexSet::<_>::from_iter(&weighted)
+        {
+            return Err(Problem::new("`members` and `weights` name different members").hint("leave out `members`"));
+        }
+        let names = [listed.clone(), weighted, usual].into_iter().find(|names| !names.is_empty()).unwrap_or_default();
+        if names.len() < 2 || IndexSet::<_>::from_iter(&names).len() < names.len() {
+            return Err(Problem::new("an ensemble needs two or more members, and none twice")
+                .hint("list variants or arms in `members`"));
+        }
+        Ok(names)
     }
 
     /// Lays some keys, and then flags such as `draws=100`, over stored settings.
@@ -114,7 +131,7 @@ impl Names<'_> {
 
     pub fn check_ensemble(&mut self, registry: &Registry, ensemble: &EnsembleSettings) {
         let variants: Vec<_> = self.variants.iter().map(|variant| variant.name.clone()).collect();
-        let members = crate::analysis::member_names(registry, ensemble, variants);
+        let members = ensemble.member_names(registry, variants);
         let members =
             self.problems.keep_at(self.root.origin_of(&[ENSEMBLE]), members.map_err(Into::into)).unwrap_or_default();
         self.check(
@@ -129,12 +146,11 @@ impl Names<'_> {
     fn contestants<'a>(variants: &'a [Variant], arms: &'a [Arm]) -> impl Iterator<Item = &'a str> {
         let names =
             variants.iter().map(|variant| variant.name.as_str()).chain(arms.iter().map(|arm| arm.name.as_str()));
-        names.collect::<indexmap::IndexSet<_>>().into_iter()
+        names.collect::<IndexSet<_>>().into_iter()
     }
 
     fn check_sets(&mut self, section: &str, given: &[String]) {
-        let sets: indexmap::IndexSet<_> =
-            self.arms.iter().flat_map(|arm| arm.settings.data.keys()).map(String::as_str).collect();
+        let sets: IndexSet<_> = self.arms.iter().flat_map(|arm| arm.settings.data.keys()).map(String::as_str).collect();
         self.check([section, "on"], given, "set", &sets.into_iter().chain([ALL_SETS]).collect::<Vec<_>>());
     }
 

@@ -1,36 +1,26 @@
 //! TOML -> validated, resolved arms. Every problem is reported at once, with its file and line.
 
 mod conclusions;
-mod fault;
-mod node;
 mod parse;
-mod reader;
 mod schema;
 mod sets;
 mod settings;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod values;
 mod variants;
 
 use std::path::{Path, PathBuf};
 
 use conclusions::Names;
 pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
-pub(crate) use fault::Fault;
-use node::{Node, Origin};
-use reader::Reading;
-pub(crate) use reader::{Reader, Uses};
 pub(crate) use schema::schema;
-pub(crate) use sets::{Sampling, SetSettings, Shares, Splitting};
-pub(crate) use settings::{
-    Budget, Decay, InputSettings, Keep, ModelSettings, Omitted, Precision, Settings, TrainSettings,
-};
+pub(crate) use sets::SetSettings;
+pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
 pub(crate) use sweep::{Probe, Variant};
-pub(crate) use values::PATH_KEY;
-pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
+use crate::component::node::{Node, Origin};
+use crate::component::{Reading, Uses};
 use crate::error::Problems;
 use crate::search::Point;
 use crate::{Problem, Registry, Result};
@@ -186,7 +176,7 @@ fn read_name(registry: &Registry, root: &Node) -> Result<String> {
         Problem::new("the spec needs the key `name`").at(&root.origin).hint("start the file with `name = \"my-study\"`")
     })?;
     let name: String = read_value(registry, node, "name")?;
-    check_name("spec", &name, &crate::store::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
+    check_name("spec", &name, &crate::names::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
     Ok(name)
 }
 
@@ -201,7 +191,7 @@ fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
 }
 
 pub(crate) fn is_spec_name(name: &str) -> bool {
-    check_name("spec", name, &crate::store::RESERVED_NAMES).is_ok()
+    check_name("spec", name, &crate::names::RESERVED_NAMES).is_ok()
 }
 
 /// A name may become a folder, so it can't be one that leads elsewhere.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
-use super::node::{Node, Origin, Value};
+use crate::component::node::{Node, Origin, Value};
 use crate::error::Problems;
 use crate::files::{self, MIB};
 use crate::{Problem, Result};
@@ -33,7 +33,7 @@ fn extended(path: &Path, text: &str, chain: &mut Vec<PathBuf>) -> Result<Node> {
         return Err(problem.at(&extends.origin).hint("write `extends = \"base.toml\"`").into());
     };
     let mut problems = Problems::default();
-    let base = super::values::resolve(&extends.origin.folder, base);
+    let base = crate::component::values::resolve(&extends.origin.folder, base);
     let base = files::read_text(&base, LARGEST_SPEC).and_then(|text| extended(&base, &text, chain));
     let mut base = problems.keep_at(&extends.origin, base).ok_or_else(|| problems.take())?;
     base.origin = spec.origin.clone();

@@ -5,8 +5,11 @@ use schemars::generate::{SchemaGenerator, SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use super::conclusions::EnsembleScope;
-use super::{Budget, CompareSettings, InputSettings, KeepWeights, ModelSettings, Sampling, TrainSettings};
+use super::{Budget, CompareSettings, KeepWeights, TrainSettings};
 use crate::Registry;
+use crate::data::Sampling;
+use crate::encode::InputSettings;
+use crate::nn::ModelSettings;
 
 pub(crate) fn schema(registry: &Registry) -> Value {
     let choice = |kind: &str| json!({ "$ref": format!("#/definitions/{kind}") });

@@ -1,18 +1,11 @@
 //! `[data.NAME]`: a source, and which of its questions to take.
 
-use std::fmt;
+use serde::{Deserialize, Serialize};
 
-use schemars::JsonSchema;
-use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
-
-use super::node::{Node, Value};
-use super::reader::Reading;
-use super::{Choice, Fraction};
-use crate::data::{Source, Split};
-
-/// The keys that every set has, whatever its `type`.
-pub(super) const SAMPLING_KEYS: [&str; 5] = ["limit", "split", "sample_seed", "drop_bad", "shuffle_options"];
+use crate::Choice;
+use crate::component::Reading;
+use crate::component::node::{Node, SAMPLING_KEYS, Value};
+use crate::data::{Sampling, Source};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SetSettings {
@@ -20,89 +13,6 @@ pub(crate) struct SetSettings {
     pub sampling: Sampling,
     #[serde(flatten)]
     pub source: Choice<dyn Source>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Sampling {
-    pub limit: Limit,
-    /// Shares to take from train, such as `{ dev = 0.1, test = 0.2 }`, or one split for everything.
-    pub split: Option<Splitting>,
-    /// Draws `limit`, `split` and `shuffle_options`.
-    pub sample_seed: u64,
-    /// Leave out bad records, in place of stopping.
-    pub drop_bad: bool,
-    /// Put each question's options in a random order, unless one names others, as "Both A and B" does.
-    // Left out at its default, so that it changes no hash.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub shuffle_options: bool,
-}
-
-/// The most questions to keep in each split.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Limit {
-    pub train: Option<usize>,
-    pub dev: Option<usize>,
-    pub test: Option<usize>,
-}
-
-impl Limit {
-    pub fn of(&self, split: Split) -> Option<usize> {
-        match split {
-            Split::Train => self.train,
-            Split::Dev => self.dev,
-            Split::Test => self.test,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(untagged)]
-pub(crate) enum Splitting {
-    /// Everything goes to one split.
-    Whole(Split),
-    Shares(Shares),
-}
-
-/// Shares of the passages; the rest are for training.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Shares {
-    pub dev: Option<Fraction>,
-    pub test: Option<Fraction>,
-}
-
-// By hand, since an untagged enum would lose the place and the cause of an error inside it.
-impl<'de> Deserialize<'de> for Splitting {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct NameOrShares;
-
-        impl<'de> Visitor<'de> for NameOrShares {
-            type Value = Splitting;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a split's name, or shares such as { dev = 0.1, test = 0.1 }")
-            }
-
-            fn visit_str<E: de::Error>(self, name: &str) -> Result<Splitting, E> {
-                Split::deserialize(de::value::StrDeserializer::new(name)).map(Splitting::Whole)
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Splitting, A::Error> {
-                let mut shares = Shares { dev: None, test: None };
-                while let Some(key) = map.next_key::<String>()? {
-                    match key.as_str() {
-                        "dev" => shares.dev = map.next_value()?,
-                        "test" => shares.test = map.next_value()?,
-                        other => return Err(de::Error::unknown_variant(other, &["dev", "test"])),
-                    }
-                }
-                Ok(Splitting::Shares(shares))
-            }
-        }
-
-        deserializer.deserialize_any(NameOrShares)
-    }
 }
 
 impl SetSettings {

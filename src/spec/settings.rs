@@ -1,6 +1,5 @@
 //! Everything that decides what one arm trains.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
@@ -8,15 +7,16 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::node::{Node, Value};
-use super::reader::{Reading, Uses};
+use super::check_name;
 use super::sets::SetSettings;
-use super::{Choice, Fraction, NonNegative, Positive, SpecPath, check_name, values};
 use crate::augment::Augmenter;
+use crate::component::node::{Node, Value};
+use crate::component::values;
+use crate::component::{Reading, Uses};
 use crate::curriculum::AnyCurriculum;
-use crate::encode::Layout;
-use crate::nn::AnyHead;
-use crate::{Problem, Registry, Result};
+use crate::encode::InputSettings;
+use crate::nn::{ModelSettings, Precision};
+use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
 pub(super) const SECTIONS: [&str; 7] = ["data", "model", "input", "train", "curriculum", "augment", "budget"];
 
@@ -29,52 +29,6 @@ pub(crate) struct Settings {
     pub curriculum: Choice<dyn AnyCurriculum>,
     pub augment: Vec<Choice<dyn Augmenter>>,
     pub budget: Option<Budget>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ModelSettings {
-    /// A folder, or a hub name.
-    pub encoder: SpecPath,
-    #[serde(default = "linear")]
-    pub head: Choice<dyn AnyHead>,
-    /// How many of the lowest layers stay fixed.
-    #[serde(default)]
-    pub freeze_layers: usize,
-    #[serde(default)]
-    pub freeze_embeddings: bool,
-    /// One rate for the whole model, in place of the checkpoint's.
-    pub dropout: Option<Fraction>,
-}
-
-fn linear() -> Choice<dyn AnyHead> {
-    Choice::named("linear")
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct InputSettings {
-    pub layout: Choice<dyn Layout>,
-    /// By default 380, or the encoder's positions if it has fewer.
-    pub max_length: Option<NonZeroUsize>,
-    /// Parts to leave out, as a control.
-    pub omit: BTreeSet<Omitted>,
-    /// Cut a question that doesn't fit from its start, and keep its end, where it asks.
-    // Left out at its default, so that it changes no hash.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub keep_question_end: bool,
-}
-
-impl Default for InputSettings {
-    fn default() -> Self {
-        Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new(), keep_question_end: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Omitted {
-    Passage,
-    Question,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -134,20 +88,6 @@ pub(crate) enum Decay {
     Linear,
     Cosine,
     Constant,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Precision {
-    Auto,
-    F32,
-    Bf16,
-}
-
-impl std::fmt::Display for Precision {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -243,7 +183,7 @@ fn read_sets(reading: &Reading<'_>, data: &Node) -> IndexMap<String, SetSettings
         return IndexMap::new();
     };
     let read = |(name, node): (&String, &Node)| {
-        if let Err(problem) = check_name("set", name, &[crate::analysis::ALL_SETS]) {
+        if let Err(problem) = check_name("set", name, &[crate::names::ALL_SETS]) {
             reading.report(problem.at(&node.origin));
         }
         Some((name.clone(), SetSettings::read(reading, node, name)?))

@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::node::{Node, Origin};
-use super::reader::Reading;
 use super::settings::{SECTIONS, Settings, with_default_type};
 use super::{Arm, parse};
+use crate::component::Reading;
+use crate::component::node::{Node, Origin};
 use crate::error::Problems;
 use crate::search::{Point, Search, label};
 use crate::{Choice, Problem, Registry, Result};

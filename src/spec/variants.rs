@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::node::Node;
 use super::{check_name, parse, report_unknown_keys, settings::SECTIONS};
 use crate::Problem;
+use crate::component::node::Node;
 use crate::error::Problems;
 
 /// Each variant's whole tree, or the base alone as `default`.
@@ -19,7 +19,7 @@ pub(super) fn expand(base: &Node, variants: Option<&Node>, problems: &mut Proble
     };
     let mut trees = Vec::new();
     for (name, variant) in variants {
-        if let Err(problem) = check_name("variant", name, &[crate::analysis::ENSEMBLE]) {
+        if let Err(problem) = check_name("variant", name, &[crate::names::ENSEMBLE]) {
             problems.push(problem.at(&variant.origin));
         }
         report_unknown_keys(variant, &format!("[variants.{name}]"), &["from", "sweep"], problems);

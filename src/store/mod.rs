@@ -1,6 +1,5 @@
 //! Run and trial folders. No other module knows their layout.
 
-mod cache;
 mod ensemble;
 mod garbage;
 mod log;
@@ -9,33 +8,26 @@ mod records;
 mod run;
 mod trial;
 mod verdict;
-mod versioned;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-pub(crate) use cache::Cache;
 pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
 pub(crate) use log::Log;
-pub use records::Status;
 pub(crate) use records::{
-    ArmRecord, Commit, EnsembleRecord, Inputs, MachineRecord, MemberRecord, Metric, Outcome, RunRecord, SeedRecord,
-    StageRecord, TrialLink, TrialRecord, Work,
+    ArmRecord, Commit, EnsembleRecord, Inputs, MachineRecord, MemberRecord, RunRecord, SeedRecord, StageRecord,
+    TrialLink, TrialRecord,
 };
 pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
-pub(crate) use versioned::{read_versioned, write_versioned};
 
+use crate::data::Cache;
+use crate::names::{QUESTIONS, RESERVED_NAMES, STAGES, TRIALS};
+use crate::versioned::{read_versioned, write_versioned};
 use crate::{Error, Result};
 
-const TRIALS: &str = "trials";
-const QUESTIONS: &str = "questions";
-const STAGES: &str = "stages";
 const CACHE: &str = ".cache";
-
-/// What lies in a runs folder beside the specs' own folders.
-pub(crate) const RESERVED_NAMES: [&str; 4] = [TRIALS, QUESTIONS, STAGES, "README.md"];
 
 /// A runs folder. Nothing in it refers to the folder's own path, so it can be moved.
 #[derive(Clone, Debug)]
@@ -56,6 +48,15 @@ impl Store {
         Self {
             root: folder.ancestors().nth(2).filter(|_| is_plain).map_or_else(|| folder.join("../.."), Path::to_owned),
         }
+    }
+
+    /// For commands that store nothing.
+    pub fn cache_to_read(&self) -> Cache {
+        Cache { folder: self.root.join(CACHE), writes: false }
+    }
+
+    pub fn cache(&self) -> Cache {
+        Cache { writes: true, ..self.cache_to_read() }
     }
 
     /// Where the state after some first stages is kept, for every trial that begins with them.

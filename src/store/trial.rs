@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Log, Metric, Store, TRIALS, TrialRecord, name_of, read_versioned, write_versioned};
+use super::{Log, Store, TRIALS, TrialRecord, name_of, read_versioned, write_versioned};
 use crate::data::Split;
+use crate::outcome::Metric;
 use crate::{Prediction, Problem, Result, files};
 
 pub(super) const RECORD: &str = "trial.json";

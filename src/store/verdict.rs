@@ -130,7 +130,7 @@ mod tests {
         fs::rename(folder.path.join(RESULT), &draft.path).unwrap();
         let overtaken = || {
             fs::rename(&draft.path, folder.path.join(RESULT)).unwrap();
-            crate::store::write_versioned(&folder.path.join(RECORD), &pending)
+            crate::versioned::write_versioned(&folder.path.join(RECORD), &pending)
         };
         folder.unless_decided(overtaken).unwrap();
         assert_ne!(folder.record().unwrap().unwrap().outcome.status, Status::Pending);

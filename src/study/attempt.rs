@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::crash::{Crash, catching};
 use crate::nn::{Arithmetic, release_abandoned_passes};
-use crate::store::{Outcome, TrialRecord, Work};
+use crate::outcome::{Outcome, Work};
+use crate::store::TrialRecord;
 use crate::train::{Context, News, Trial};
 use crate::{Error, Problem, Result, Status};
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::Cache;
 use crate::data::{Example, Set, Split, favoured_position, option_name};
 use crate::encode::{Encoding, Tokens};
-use crate::store::Cache;
 use crate::train::Recipe;
 use crate::warnings::{Cause, Warnings};
 use crate::{Registry, Result, Seed};

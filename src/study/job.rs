@@ -5,11 +5,12 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::attempt::Ending;
-use crate::store::{Log, MachineRecord, Outcome, TrialFolder, TrialRecord};
+use crate::outcome::Outcome;
+use crate::store::{Log, MachineRecord, TrialFolder, TrialRecord};
 use crate::train::Recipe;
 use crate::{Result, files};
 
-pub(super) struct Job {
+pub(crate) struct Job {
     pub label: String,
     pub recipe: Arc<Recipe>,
     pub seed: u64,

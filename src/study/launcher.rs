@@ -2,12 +2,12 @@
 
 use super::job::Job;
 use crate::Result;
-use crate::store::Outcome;
+use crate::outcome::Outcome;
 
 /// Is told a job's index, its outcome, and whether that was stored already.
-pub(super) type Ended<'a> = dyn FnMut(usize, Outcome, bool) -> Result<()> + 'a;
+pub(crate) type Ended<'a> = dyn FnMut(usize, Outcome, bool) -> Result<()> + 'a;
 
-pub(super) trait Launcher {
+pub(crate) trait Launcher {
     /// Tells the user, without disturbing any progress bars.
     fn say(&self, line: &str);
 

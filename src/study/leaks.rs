@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::data::Cache;
 use crate::data::leakage::{self, Index, Leak};
 use crate::data::{Set, Sets, Split};
-use crate::store::Cache;
 
 pub(super) struct Leaks {
     cache: Cache,

@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::shelf::Shelf;
+use super::inputs::InputCache;
 use super::workload::Workload;
 use super::{inspection, lineage};
+use crate::data::Cache;
 use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Compute};
 use crate::spec::{Arm, Budget};
 use crate::stop::Stop;
-use crate::store::{Cache, Inputs};
+use crate::store::Inputs;
 use crate::train::{Context, Recipe, schedule};
 use crate::warnings::{Cause, Warnings};
 use crate::{Machine, Problem, Registry, Result, Spec, fingerprint};
@@ -29,7 +30,7 @@ pub(crate) struct Plan<'a> {
     pub warnings: Warnings,
     /// Hashes of what has been inspected, so that arms which read alike are inspected once.
     inspected: HashSet<String>,
-    shelf: Shelf,
+    inputs: InputCache,
 }
 
 struct Planner<'a> {
@@ -37,7 +38,7 @@ struct Planner<'a> {
     spec: &'a Spec,
     /// None if the machine's settings are wrong. The other checks still run.
     compute: Option<&'a Compute>,
-    shelf: &'a mut Shelf,
+    inputs: &'a mut InputCache,
     problems: Problems,
     warnings: &'a mut Warnings,
 }
@@ -45,17 +46,23 @@ struct Planner<'a> {
 impl<'a> Plan<'a> {
     pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {
         let mut problems = Problems::default();
-        let mut shelf = Shelf::new(cache.clone());
+        let mut inputs = InputCache::new(cache.clone());
         let mut warnings = Warnings::default();
         let compute = problems.keep(Compute::of_trials(machine));
-        let mut planner =
-            Planner { registry, spec, compute: compute.as_ref(), shelf: &mut shelf, problems, warnings: &mut warnings };
+        let mut planner = Planner {
+            registry,
+            spec,
+            compute: compute.as_ref(),
+            inputs: &mut inputs,
+            problems,
+            warnings: &mut warnings,
+        };
         let arms = planner.recipes(spec.arms.clone());
         planner.check_axes();
         planner.check_conclusions(&arms);
         planner.problems.check()?;
         let compute = compute.expect("its problem was reported");
-        Ok(Self { spec, compute, cache, arms, warnings, inspected: HashSet::new(), shelf })
+        Ok(Self { spec, compute, cache, arms, warnings, inspected: HashSet::new(), inputs })
     }
 
     pub fn context<'b>(&'b self, registry: &'b Registry, stop: &'b Stop) -> Context<'b> {
@@ -64,9 +71,9 @@ impl<'a> Plan<'a> {
 
     /// Adds the arms of a later round.
     pub fn extend(&mut self, registry: &Registry, arms: Vec<Arm>) -> Result<()> {
-        let (shelf, warnings, problems) = (&mut self.shelf, &mut self.warnings, Problems::default());
+        let (inputs, warnings, problems) = (&mut self.inputs, &mut self.warnings, Problems::default());
         let mut planner =
-            Planner { registry, spec: self.spec, compute: Some(&self.compute), shelf, problems, warnings };
+            Planner { registry, spec: self.spec, compute: Some(&self.compute), inputs, problems, warnings };
         self.arms.extend(planner.recipes(arms));
         planner.problems.check()
     }
@@ -77,7 +84,7 @@ impl<'a> Plan<'a> {
         for (_, recipe) in &self.arms {
             let reading = (&recipe.inputs.sets, &recipe.checkpoint.folder.to_string_lossy());
             if self.inspected.insert(fingerprint::of(&reading)) {
-                lineage::inspect(registry, recipe, &mut self.shelf.leaks, &mut self.warnings);
+                lineage::inspect(registry, recipe, &mut self.inputs.leaks, &mut self.warnings);
             }
             if self.inspected.insert(fingerprint::of(&(reading, &recipe.settings.input))) {
                 inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
@@ -90,7 +97,7 @@ impl<'a> Plan<'a> {
         let mut leaks = IndexMap::new();
         for (_, recipe) in self.arms.iter().filter(|(arm, _)| !arm.settings.train.drop_leaked) {
             for name in recipe.copies.keys() {
-                for leak in self.shelf.leaks.from(name, &recipe.sets) {
+                for leak in self.inputs.leaks.from(name, &recipe.sets) {
                     leaks.entry(leak.to_string()).or_insert_with(|| leak.clone());
                 }
             }
@@ -135,11 +142,11 @@ impl Planner<'_> {
     /// Runs every check that it can before it gives up, so that the user sees all problems at once.
     fn recipe(&mut self, arm: &Arm) -> Option<Recipe> {
         let (registry, mut settings, sets) = (self.registry, arm.settings.clone(), self.sets(arm));
-        let checkpoint = self.shelf.checkpoint(registry, arm, &mut self.problems);
+        let checkpoint = self.inputs.checkpoint(registry, arm, &mut self.problems);
         let max_length = checkpoint.as_ref().and_then(|(checkpoint, _)| self.check_model(arm, checkpoint));
         let precision = self.compute.map(|compute| compute.settle(settings.train.precision));
         let precision = precision.and_then(|settled| self.keep(arm, &["train", "precision"], settled));
-        let file_hashes = self.shelf.file_hashes(&arm.uses.files, &mut self.problems);
+        let file_hashes = self.inputs.file_hashes(&arm.uses.files, &mut self.problems);
 
         let sets = sets?;
         let mut workload = self.keep(arm, &[], Workload::of(registry, arm, &sets))?;
@@ -162,10 +169,10 @@ impl Planner<'_> {
     }
 
     fn sets(&mut self, arm: &Arm) -> Option<Sets> {
-        let read = |name: &String| Some((name.clone(), self.shelf.set(self.registry, arm, name, &mut self.problems)?));
+        let read = |name: &String| Some((name.clone(), self.inputs.set(self.registry, arm, name, &mut self.problems)?));
         let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
-        self.warnings.extend(self.shelf.warnings.drain(..));
-        sets.map(|sets| if arm.settings.train.drop_leaked { self.shelf.leaks.sealed(&sets) } else { sets })
+        self.warnings.extend(self.inputs.warnings.drain(..));
+        sets.map(|sets| if arm.settings.train.drop_leaked { self.inputs.leaks.sealed(&sets) } else { sets })
     }
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
@@ -219,10 +226,7 @@ impl Planner<'_> {
             .as_ref()
             .map(|ensemble| if ensemble.scope.on.is_empty() { on } else { &ensemble.scope.on });
         let has_dev = |recipe: &Recipe, sets| {
-            recipe
-                .sets
-                .iter()
-                .any(|(name, set)| crate::analysis::covers(sets, name) && !set.split(Split::Dev).is_empty())
+            recipe.sets.iter().any(|(name, set)| crate::names::covers(sets, name) && !set.split(Split::Dev).is_empty())
         };
         for (arm, recipe) in arms {
             let fault = match ensemble_on {

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::nn::Compute;
 use crate::store::{Commit, MachineRecord};
 
-pub(super) fn machine(compute: &Compute) -> MachineRecord {
+pub(crate) fn machine(compute: &Compute) -> MachineRecord {
     MachineRecord {
         tripos: env!("CARGO_PKG_VERSION").to_owned(),
         platform: format!("{OS} {ARCH}"),
@@ -21,7 +21,7 @@ pub(super) fn machine(compute: &Compute) -> MachineRecord {
 }
 
 /// The commit of the repository that holds the spec, if there is one.
-pub(super) fn commit(spec: &Path) -> Option<Commit> {
+pub(crate) fn commit(spec: &Path) -> Option<Commit> {
     let git = |arguments: &[&str]| {
         let output = Command::new("git").arg("-C").arg(spec.parent()?).args(arguments).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
@@ -30,6 +30,6 @@ pub(super) fn commit(spec: &Path) -> Option<Commit> {
     Some(Commit { commit: git(&["rev-parse", "HEAD"])?, dirty: !changes()?.is_empty() })
 }
 
-pub(super) fn command() -> Vec<String> {
+pub(crate) fn command() -> Vec<String> {
     std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect()
 }

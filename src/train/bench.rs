@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::trainer::Trainer;
 use super::{Context, Recipe};
-use crate::spec::Precision;
+use crate::nn::Precision;
 use crate::{Backend, Device, Result};
 
 /// These allocate the optimiser's moments and warm the caches.

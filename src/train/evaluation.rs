@@ -2,8 +2,8 @@
 
 use super::trainer::Trainer;
 use crate::data::Split;
+use crate::outcome::Metric;
 use crate::spec::Keep;
-use crate::store::Metric;
 use crate::{Accuracy, Prediction, Result};
 
 impl Trainer<'_> {

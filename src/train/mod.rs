@@ -22,10 +22,12 @@ pub(crate) use recipe::Recipe;
 pub(crate) use schedule::{ScheduledStage, schedule};
 use trainer::Trainer;
 
+use crate::data::Cache;
 use crate::data::Split;
 use crate::nn::{Arithmetic, Compute, Reader};
+use crate::outcome::Outcome;
 use crate::stop::Stop;
-use crate::store::{Cache, Outcome, Store, TrialFolder};
+use crate::store::{Store, TrialFolder};
 use crate::{Accuracy, Error, Prediction, Registry, Result, Status};
 
 const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);

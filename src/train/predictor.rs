@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::scoring::Scorer;
 use crate::data::{Example, Passage};
 use crate::encode::Encoding;
+use crate::encode::InputSettings;
 use crate::nn::{Arithmetic, Checkpoint, Compute, Model, Reader};
-use crate::spec::{InputSettings, ModelSettings, Precision};
+use crate::nn::{ModelSettings, Precision};
 use crate::stop::Stop;
 use crate::{Machine, Prediction, Problem, Registry, Result, Seed};
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Prediction;
-use crate::store::{Metric, Work};
+use crate::outcome::{Metric, Work};
 
 /// A healthy trial can sit at the loss of guessing for 75 steps.
 const COLLAPSE_STEPS: usize = 80;

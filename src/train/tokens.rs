@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Recipe;
 use crate::Result;
 use crate::curriculum::Pool;
+use crate::data::Cache;
 use crate::data::Split;
 use crate::encode::{Encoding, Tokens};
-use crate::store::Cache;
 
 /// A passage, and for each question on it the other fields of [`Tokens`].
 type Stored = (Vec<u32>, Vec<(Vec<u32>, Option<[Vec<u32>; 2]>, Vec<Vec<u32>>)>);

@@ -9,7 +9,7 @@ use super::{Context, Recipe, ScheduledStage};
 use crate::curriculum::{Lesson, Pool, Request, Running, Turn};
 use crate::encode::{Batch, Encoding, Tokens};
 use crate::nn::{Arithmetic, Loss, Model, Optimizer, Update, Weights};
-use crate::store::Metric;
+use crate::outcome::Metric;
 use crate::{Error, Problem, Result, Seed};
 
 /// A curriculum that asks for more than this before one step is taken to be stuck.

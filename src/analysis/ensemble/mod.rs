@@ -1,14 +1,10 @@
 //! Weighted averages of members' probabilities, fitted on dev and reported on test.
 
-mod members;
-mod methods;
 mod summary;
 
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
-pub use members::{Members, Score};
-pub(super) use methods::register;
 pub(crate) use summary::EnsembleSummary;
 
 use super::sheet::Joined;
@@ -17,39 +13,8 @@ use crate::data::Split;
 use crate::prediction::likeliest;
 use crate::spec::EnsembleSettings;
 use crate::store::{EnsembleFolder, EnsembleRecord, MemberRecord, SeedRecord};
+use crate::weighting::Members;
 use crate::{Accuracy, Prediction, Problem, Registry, Result};
-
-/// Chooses an ensemble's weights.
-pub trait Ensembler {
-    /// The members that its own settings name, if they name any.
-    fn members(&self) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// One weight for each member, none below 0. They are scaled to add up to 1.
-    fn weights(&self, members: &Members) -> Result<Vec<f64>, Problem>;
-}
-
-/// The members that the settings name, or else `usual`.
-pub(crate) fn member_names(
-    registry: &Registry,
-    settings: &EnsembleSettings,
-    usual: Vec<String>,
-) -> Result<Vec<String>, Problem> {
-    let (listed, weighted) = (&settings.scope.members, registry.build(&settings.method)?.members());
-    if !listed.is_empty()
-        && !weighted.is_empty()
-        && IndexSet::<_>::from_iter(listed) != IndexSet::<_>::from_iter(&weighted)
-    {
-        return Err(Problem::new("`members` and `weights` name different members").hint("leave out `members`"));
-    }
-    let names = [listed.clone(), weighted, usual].into_iter().find(|names| !names.is_empty()).unwrap_or_default();
-    if names.len() < 2 || IndexSet::<_>::from_iter(&names).len() < names.len() {
-        return Err(Problem::new("an ensemble needs two or more members, and none twice")
-            .hint("list variants or arms in `members`"));
-    }
-    Ok(names)
-}
 
 /// The weighted average of the members' answers to one question.
 pub(crate) fn mix<'a>(question: &Prediction, answers: impl IntoIterator<Item = (&'a Prediction, f64)>) -> Prediction {
@@ -80,7 +45,7 @@ impl Ensemble {
         if settings.scope.on.is_empty() {
             settings.scope.on.clone_from(&run.record.compare.on);
         }
-        let names = member_names(registry, &settings, run.variants())?;
+        let names = settings.member_names(registry, run.variants())?;
         let members = names.iter().map(|name| run.chosen(name)).collect::<Result<Vec<_>, _>>()?;
         Self::fit(registry, &members, &settings, true)
     }

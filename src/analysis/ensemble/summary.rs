@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::Accuracy;
-use crate::analysis::{Spread, Table, covers, joined_names};
+use crate::analysis::{Spread, Table};
+use crate::names::{covers, joined_names};
 use crate::store::{EnsembleRecord, SeedRecord};
 
 /// What `tripos ensemble --json` prints. Accuracies are means over seeds.

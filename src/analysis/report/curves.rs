@@ -8,7 +8,7 @@ use super::chart::{Axis, Chart, GREY, Mark, Place, colour};
 use super::results::named_dev_sets;
 use super::{Figure, Shown};
 use crate::analysis::{Run, Spread};
-use crate::store::Metric;
+use crate::outcome::Metric;
 
 const LOSS_POINTS: usize = 60;
 const MIX_POINTS: usize = 40;

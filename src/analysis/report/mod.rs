@@ -17,7 +17,7 @@ use super::sheet::Joined;
 use super::texts::Texts;
 use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Effect, Findings, Run, Table, cause_of};
 use crate::data::Split;
-use crate::store::Metric;
+use crate::outcome::Metric;
 use crate::{Result, files};
 
 /// More verdicts or warnings than this are folded away.

@@ -7,7 +7,8 @@ use super::{Figure, Shown};
 use crate::analysis::comparison::{Comparison, Outcome};
 use crate::analysis::pooling::Questions;
 use crate::analysis::texts::Texts;
-use crate::analysis::{Arm, EnsembleSummary, interval, joined_names};
+use crate::analysis::{Arm, EnsembleSummary, interval};
+use crate::names::joined_names;
 
 /// More rows than this make no figure; the table has them all.
 const MOST_ROWS: usize = 24;

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::remarks::Flaw;
 use super::{Passage, Question, Remarks, Split, splitting, words};
-use crate::spec::Shares;
+use crate::data::Shares;
 use crate::{Fraction, Problem, Result, Seed};
 
 #[derive(Serialize)]

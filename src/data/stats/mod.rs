@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 pub(crate) use shortcuts::scores as shortcut_scores;
 use tally::Tally;
-pub(crate) use tally::{Counts, Extent, Ruler};
+pub(crate) use tally::{Counts, Extent, Ruler, TokenCounter};
 
 use super::leakage::{self, Index, Leak};
 use super::{Passage, Split};

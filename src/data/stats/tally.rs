@@ -8,7 +8,6 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::shortcuts::{self, Shortcuts};
 use crate::Result;
 use crate::data::{Passage, Question, words};
-use crate::encode::Tokenizer;
 
 /// `[CLS]` and two `[SEP]`s.
 const USUAL_FRAME: usize = 3;
@@ -17,7 +16,14 @@ const USUAL_FRAME: usize = 3;
 pub(crate) struct Ruler<'a> {
     pub max_lengths: &'a [usize],
     /// Without one, each word counts as a token.
-    pub tokenizer: Option<&'a Tokenizer>,
+    pub tokenizer: Option<TokenCounter<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct TokenCounter<'a> {
+    pub count: &'a (dyn Fn(&str) -> Result<usize> + Sync),
+    /// The special tokens around a pair of texts.
+    pub frame: usize,
 }
 
 #[derive(Serialize)]
@@ -89,8 +95,7 @@ impl Tally {
         let passage_words: HashSet<_> = words::of_text(&passage.text).into_iter().collect();
         for question in &passage.questions {
             let rest = self.add_question(question, ruler)?;
-            self.tokens
-                .push((tokens, rest + ruler.tokenizer.map_or(USUAL_FRAME, |tokenizer| tokenizer.frame.tokens())));
+            self.tokens.push((tokens, rest + ruler.tokenizer.map_or(USUAL_FRAME, |tokenizer| tokenizer.frame)));
             for (guesses, among) in self.guesses.iter_mut().zip(shortcuts::guesses(question, &passage_words)) {
                 among.into_iter().for_each(|among| guesses.add(among));
             }
@@ -127,7 +132,7 @@ impl Tally {
                 piece.split_word_bounds().for_each(&mut add)
             }
         }
-        Ok((count, ruler.tokenizer.map_or(Ok(count), |tokenizer| tokenizer.ids(text).map(|ids| ids.len()))?))
+        Ok((count, ruler.tokenizer.map_or(Ok(count), |tokenizer| (tokenizer.count)(text))?))
     }
 
     pub fn joined(mut self, other: &Self) -> Self {

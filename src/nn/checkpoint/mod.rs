@@ -19,10 +19,10 @@ use super::heads::{self, TRANSFORMERS_HEAD};
 use super::layers::{USUAL_SPREAD, normal};
 use super::weights::Weight;
 use super::{AnyHead, Architecture, Encoder, Weights};
+use crate::encode::InputSettings;
 use crate::encode::{Encoding, Tokenizer};
 use crate::files::{self, MIB};
-use crate::spec::InputSettings;
-use crate::{Choice, Problem, Registry, Result, Seed, fingerprint, store};
+use crate::{Choice, Problem, Registry, Result, Seed, fingerprint, store, versioned};
 
 const USUAL_LENGTH: usize = 380;
 const CONFIG: &str = "config.json";
@@ -74,7 +74,7 @@ impl Checkpoint {
 
         let is_ours = folder.join(READER).exists();
         let reader = if is_ours {
-            Some(store::read_versioned(&folder.join(READER))?)
+            Some(versioned::read_versioned(&folder.join(READER))?)
         } else {
             let class = config.get("architectures").and_then(|classes| classes[0].as_str());
             (class == Some(architecture.multiple_choice_class))
@@ -152,7 +152,7 @@ impl Checkpoint {
 
     /// Writes a checkpoint like this one, with other weights.
     pub fn save(&self, folder: &Path, weights: &Weights, reader: &Reader) -> Result<()> {
-        store::write_versioned(&folder.join(READER), reader)?;
+        versioned::write_versioned(&folder.join(READER), reader)?;
         self.write(folder, weights, self.config.clone())
     }
 

@@ -11,6 +11,11 @@ use super::{Pass, Weights};
 use crate::encode::Batch;
 use crate::{Problem, Registry};
 
+crate::component::kind!(
+    /// Adds a reader for checkpoints whose `config.json` has this name as its `model_type`.
+    add_encoder: Encoder as Encoder, "encoder"
+);
+
 pub(super) fn register(registry: &mut Registry) {
     registry
         .add_encoder::<bert::Bert>("bert")

@@ -19,6 +19,11 @@ pub(super) const PREFIX: &str = "head";
 /// The head that Transformers' multiple-choice models have. Its weights have their names, after the prefix.
 pub(super) const TRANSFORMERS_HEAD: &str = "linear";
 
+crate::component::kind!(
+    /// Adds a `type` for `model.head`.
+    add_head: Head as AnyHead, "head"
+);
+
 pub(super) fn register(registry: &mut Registry) {
     registry.add_head::<linear::Linear>(TRANSFORMERS_HEAD).add_head::<dcn::Dcn>("dcn").add_head::<aoa::Aoa>("aoa");
 }

@@ -217,7 +217,7 @@ pub(super) fn fault_on(
     _: &Card,
     _: &super::Compute,
     _: &super::Architecture,
-    _: crate::spec::Precision,
+    _: crate::nn::Precision,
 ) -> Option<String> {
     Some("this binary has no libtorch back end".to_owned())
 }

@@ -10,11 +10,11 @@ use serde_json::json;
 use super::twins::{Case, DroppedAttention, adamw_start, adamw_steps};
 use super::{Dropout, Kernels, torch};
 use crate::files::{self, MIB};
+use crate::nn::Precision;
 use crate::nn::card::Card;
 use crate::nn::layers::{Activation, LayerStyle};
 use crate::nn::weights::to_host;
 use crate::nn::{Architecture, Compute, Role, Weights, release_abandoned_passes};
-use crate::spec::Precision;
 use crate::{crash, fingerprint};
 
 /// Of [`relative_error`]. Rounding gives about 1e-6 in f32, or 1e-4 where it flips a ReLU, and 0.02 in bf16.

@@ -3,10 +3,10 @@
 use super::twins::{self, Case, DroppedAttention, adamw_start, adamw_steps};
 use super::*;
 use crate::Machine;
+use crate::nn::Precision;
 use crate::nn::layers::Activation;
 use crate::nn::weights::{Weight, to_host};
 use crate::nn::{Compute, Weights};
-use crate::spec::Precision;
 
 const STYLE: LayerStyle = LayerStyle {
     heads: 2,

@@ -2,7 +2,6 @@
 
 mod client;
 mod script;
-mod settings;
 pub(crate) mod task;
 
 use std::path::{self, Path, PathBuf};
@@ -11,7 +10,6 @@ use std::time::{Duration, Instant};
 use client::Queue;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-pub(crate) use settings::SlurmSettings;
 
 use super::attempt::Ending;
 use super::job::Job;
@@ -20,6 +18,7 @@ use super::order::Order;
 use super::provenance;
 use crate::error::quoted;
 use crate::files::{self, MIB};
+use crate::machine::SlurmSettings;
 use crate::store::{RunFolder, Store};
 use crate::train::Context;
 use crate::{Error, Problem, Result, Status};
@@ -29,7 +28,7 @@ const POLL: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)
 const STOP_POLL: Duration = Duration::from_millis(50);
 const OUTPUT_LINES_SHOWN: usize = 5;
 
-pub(super) struct Slurm<'a> {
+pub(crate) struct Slurm<'a> {
     pub context: Context<'a>,
     pub store: &'a Store,
     pub settings: &'a SlurmSettings,
@@ -145,7 +144,7 @@ impl Slurm<'_> {
         let trials = indices.iter().map(|&index| round.jobs[index].folder.path.as_path());
         let (script, path) = (script::of(self.settings, trials)?, folder.join(format!("{array}.sh")));
         files::write_whole(&path, |writer| writer.write_all(&script))?;
-        let options = self.settings.options((&folder, &array), indices.len(), compute, after);
+        let options = self.settings.options((&folder, &array), indices.len(), compute.device, compute.threads, after);
         let id = client::submit(&options, &path)?;
         self.say(&format!("submitted job {id} ({array}), an array of {}", indices.len()));
         round.own_arrays.push(array);

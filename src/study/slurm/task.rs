@@ -8,10 +8,11 @@ use chrono::Utc;
 use signal_hook::consts::SIGUSR1;
 
 use super::{Ticket, client};
+use crate::outcome::Outcome;
 use crate::stop::Stop;
-use crate::store::{Log, Outcome, TrialFolder};
+use crate::store::{Log, TrialFolder};
 use crate::study::attempt::Ending;
-use crate::study::board::Board;
+use crate::study::display::ProgressDisplay;
 use crate::study::provenance;
 use crate::{Error, Problem, Registry, Result, Status};
 
@@ -47,8 +48,8 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
         record.outcome = Outcome { work: record.outcome.work.clone(), ..Outcome::default() };
         (record.machine, record.started, record.finished) = (provenance::machine(&plan.compute), Utc::now(), None);
         folder.write_record(&record)?;
-        let board = Board::silent();
-        let row = std::cell::RefCell::new(board.row(String::new(), plan.arm(None)?.1.steps(), &log));
+        let display = ProgressDisplay::silent();
+        let row = std::cell::RefCell::new(display.row(String::new(), plan.arm(None)?.1.steps(), &log));
         order.attempt(plan.context(registry, &stop), plan, Some(&results), &|news| row.borrow_mut().show(news))
     });
     let mut ending = trained.unwrap_or_else(|error| Ending::failed(&error));

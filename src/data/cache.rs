@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{CACHE, Store};
-use crate::data::Set;
+use super::Set;
 use crate::{Result, files, fingerprint};
 
 /// Raise this when the same key starts to give another value.
@@ -14,19 +13,8 @@ const VERSION: u32 = 1;
 
 #[derive(Clone)]
 pub(crate) struct Cache {
-    folder: PathBuf,
-    writes: bool,
-}
-
-impl Store {
-    /// For commands that store nothing.
-    pub fn cache_to_read(&self) -> Cache {
-        Cache { folder: self.root.join(CACHE), writes: false }
-    }
-
-    pub fn cache(&self) -> Cache {
-        Cache { writes: true, ..self.cache_to_read() }
-    }
+    pub folder: PathBuf,
+    pub writes: bool,
 }
 
 impl Cache {

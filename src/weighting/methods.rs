@@ -13,7 +13,7 @@ use crate::{Component, NonNegative, Problem, Registry, Seed};
 const MOST_DRAWS: usize = 1_000_000;
 const MOST_ROUNDS: usize = 10_000;
 
-pub(in crate::analysis) fn register(registry: &mut Registry) {
+pub(crate) fn register(registry: &mut Registry) {
     registry
         .add_ensembler::<Fixed>("fixed")
         .add_ensembler::<Uniform>("uniform")

@@ -11,19 +11,19 @@ use crate::train::News;
 const LINE_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Board {
+pub(super) struct ProgressDisplay {
     bars: MultiProgress,
     is_silent: bool,
 }
 
 pub(super) struct Row<'a> {
-    board: &'a Board,
+    display: &'a ProgressDisplay,
     bar: ProgressBar,
     log: &'a Log,
     last_line: Option<Instant>,
 }
 
-impl Board {
+impl ProgressDisplay {
     /// Its rows write only to their logs.
     pub fn silent() -> Self {
         Self { is_silent: true, ..Self::default() }
@@ -41,7 +41,7 @@ impl Board {
             .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
             .with_prefix(label)
             .with_finish(ProgressFinish::AndClear);
-        Row { board: self, bar: self.bars.add(bar), log, last_line: None }
+        Row { display: self, bar: self.bars.add(bar), log, last_line: None }
     }
 }
 
@@ -68,6 +68,6 @@ impl Row<'_> {
 
     fn say(&self, line: &str) {
         self.log.note(line);
-        self.board.say(&format!("{}: {line}", self.bar.prefix()));
+        self.display.say(&format!("{}: {line}", self.bar.prefix()));
     }
 }

@@ -5,16 +5,14 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
-use super::job::Job;
-use super::launcher::{Launcher, Venue};
-use super::pool::Pool;
-use super::slurm::Slurm;
-use super::{Plan, RunResult, TrialResult, provenance};
+use super::{RunResult, TrialResult};
 use crate::analysis::{self, Arm, Run};
+use crate::outcome::Outcome;
 use crate::search::Finished;
 use crate::spec::KeepWeights;
 use crate::stop::Stop;
-use crate::store::{ArmRecord, Log, Outcome, RunFolder, RunRecord, Store, TrialLink};
+use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
+use crate::study::{Job, Launcher, LocalLauncher, Plan, Slurm, Venue, provenance};
 use crate::train::Context;
 use crate::{Machine, Registry, Result, Status};
 
@@ -72,7 +70,7 @@ impl Plan<'_> {
             Venue::Slurm { detaches } => {
                 Box::new(Slurm { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
             }
-            venue => Box::new(Pool::new(context, store, venue, jobs)),
+            venue => Box::new(LocalLauncher::new(context, store, venue, jobs)),
         };
         let (outcomes, folders, fresh) = (HashMap::new(), HashMap::new(), options.fresh);
         let mut runner = Runner { registry, plan: self, store, fresh, folder, log, record, outcomes, folders };
@@ -225,7 +223,7 @@ impl Runner<'_, '_> {
             .record
             .ensemble
             .iter()
-            .map(|settings| analysis::member_names(self.registry, settings, run.variants()))
+            .map(|settings| settings.member_names(self.registry, run.variants()))
             .collect::<Result<_, _>>()?;
         let best = run
             .variants()

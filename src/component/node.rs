@@ -8,8 +8,13 @@ use indexmap::IndexMap;
 
 use crate::Problem;
 
+/// The keys that every set has, whatever its `type`.
+pub(crate) const SAMPLING_KEYS: [&str; 5] = ["limit", "split", "sample_seed", "drop_bad", "shuffle_options"];
+/// The keys that every ensemble has.
+pub(crate) const SCOPE_KEYS: [&str; 2] = ["members", "on"];
+
 /// These share a table with a component's keys, and outlast a change of its `type`.
-const KEYS_BESIDE_A_TYPE: [&[&str]; 3] = [&super::sets::SAMPLING_KEYS, &super::conclusions::SCOPE_KEYS, &["axes"]];
+const KEYS_BESIDE_A_TYPE: [&[&str]; 3] = [&SAMPLING_KEYS, &SCOPE_KEYS, &["axes"]];
 
 /// Where a value was written.
 #[derive(Clone, Debug)]

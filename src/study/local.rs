@@ -6,23 +6,24 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::attempt::{Ending, attempt};
-use super::board::Board;
+use super::display::ProgressDisplay;
 use super::job::Job;
 use super::launcher::{Ended, Launcher, Venue};
 use super::{provenance, worker};
 use crate::nn::Compute;
-use crate::store::{Log, Outcome, Store};
+use crate::outcome::Outcome;
+use crate::store::{Log, Store};
 use crate::train::{Context, Trial};
 use crate::{Device, Result, Status};
 
 const RETRY: Duration = Duration::from_millis(100);
 
-pub(super) struct Pool<'a> {
+pub(crate) struct LocalLauncher<'a> {
     context: Context<'a>,
     store: &'a Store,
     venue: Venue,
     slots: Vec<Slot>,
-    board: Board,
+    display: ProgressDisplay,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,17 +41,17 @@ enum Claim {
     Later,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> LocalLauncher<'a> {
     pub fn new(context: Context<'a>, store: &'a Store, venue: Venue, jobs: usize) -> Self {
         let Compute { devices, threads, .. } = context.compute;
         let slots = share_out(if venue == Venue::Here { 1 } else { jobs }, devices, *threads);
-        Self { context, store, venue, slots, board: Board::default() }
+        Self { context, store, venue, slots, display: ProgressDisplay::default() }
     }
 }
 
-impl Launcher for Pool<'_> {
+impl Launcher for LocalLauncher<'_> {
     fn say(&self, line: &str) {
-        self.board.say(line);
+        self.display.say(line);
     }
 
     fn work(&self, jobs: &[Job], ended: &mut Ended<'_>) -> Result<()> {
@@ -95,7 +96,7 @@ impl Launcher for Pool<'_> {
     }
 }
 
-impl Pool<'_> {
+impl LocalLauncher<'_> {
     fn claim<'j>(&self, job: &Job, mut running: impl Iterator<Item = &'j Job>, may_start: bool) -> Result<Claim> {
         if let Some(record) = job.folder.settled()? {
             return Ok(Claim::Finished(record.outcome.into()));
@@ -114,7 +115,7 @@ impl Pool<'_> {
 
     fn train(&self, job: &Job, slot: Slot, log: Log) -> Ending {
         let compute = &self.context.compute.shared(slot.device, slot.threads, slot.jobs);
-        let row = RefCell::new(self.board.row(job.label.clone(), job.recipe.steps(), &log));
+        let row = RefCell::new(self.display.row(job.label.clone(), job.recipe.steps(), &log));
         let tell = &|news| row.borrow_mut().show(news);
         job.conduct(&log, provenance::machine(compute), || {
             if self.venue == Venue::Children {

@@ -7,7 +7,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::Device;
-use crate::nn::Compute;
 
 /// What each trial's task asks for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,21 +76,22 @@ impl SlurmSettings {
     }
 
     /// The arguments of `sbatch`. Tasks print into `folder`.
-    pub(super) fn options(
+    pub fn options(
         &self,
         (folder, array): (&Path, &str),
         tasks: usize,
-        compute: &Compute,
+        device: Device,
+        threads: usize,
         after: Option<String>,
     ) -> Vec<String> {
         let text = |word: &Option<Word>| word.as_ref().map(Word::to_string);
         let limit = self.concurrency.map(|limit| format!("%{limit}")).unwrap_or_default();
-        let gpus = (compute.device != Device::Cpu).then(|| self.gpus().unwrap_or("1".to_owned()));
+        let gpus = (device != Device::Cpu).then(|| self.gpus().unwrap_or("1".to_owned()));
         let chosen = [
             ("partition", text(&self.partition)),
             ("account", text(&self.account)),
             ("gres", gpus.map(|gpus| format!("gpu:{gpus}"))),
-            ("cpus-per-task", Some(compute.threads.to_string())),
+            ("cpus-per-task", Some(threads.to_string())),
             ("mem", text(&self.memory)),
             ("time", text(&self.time)),
             ("dependency", after.map(|id| format!("afterany:{id}"))),
@@ -117,21 +117,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::spec::Precision;
-    use crate::{Backend, Machine};
 
     #[test]
-    fn a_gpu_is_asked_for_and_bf16_assumed_where_the_submitting_machine_has_none() {
-        let slurm = json!({ "partition": "a b", "gpus": "h100:1", "cpus": 4, "time": 90, "concurrency": 2 });
-        let machine: Machine = serde_json::from_value(json!({ "launcher": "slurm", "slurm": slurm })).unwrap();
-        let on_flex = Compute::of_trials(&Machine { backend: Some(Backend::Flex), ..machine.clone() });
-        assert!(on_flex.unwrap_err().to_string().contains("needs the libtorch back end"));
-        if cfg!(feature = "libtorch") {
-            let compute = Compute::of_trials(&machine).unwrap();
-            assert_eq!(compute.settle(Precision::Auto), Ok(Precision::Bf16));
-            let options = machine.slurm.options(("/50%".as_ref(), "name"), 5, &compute, None);
-            assert_eq!(options[..4], ["--partition=a b", "--gres=gpu:h100:1", "--cpus-per-task=4", "--time=90"]);
-            assert_eq!(options[7..9], ["--array=0-4%2", "--output=/50%%/name_%a.log"]);
-        }
+    fn a_gpu_is_asked_for_and_the_output_path_is_no_pattern() {
+        let slurm = json!({ "partition": "a b", "gpus": "h100:1", "time": 90, "concurrency": 2 });
+        let slurm: SlurmSettings = serde_json::from_value(slurm).unwrap();
+        let options = slurm.options(("/50%".as_ref(), "name"), 5, slurm.device(None), 4, None);
+        assert_eq!(options[..4], ["--partition=a b", "--gres=gpu:h100:1", "--cpus-per-task=4", "--time=90"]);
+        assert_eq!(options[7..9], ["--array=0-4%2", "--output=/50%%/name_%a.log"]);
     }
 }

@@ -1,5 +1,7 @@
 //! Settings that belong to the machine and not to the experiment. None of them enters a hash.
 
+mod slurm;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -9,9 +11,9 @@ use std::str::FromStr;
 use figment::Figment;
 use figment::providers::{Env, Format, Serialized, Toml};
 use serde::{Deserialize, Serialize};
+pub(crate) use slurm::SlurmSettings;
 
 use crate::files::{self, MIB};
-use crate::study::slurm::SlurmSettings;
 use crate::{Error, Problem, Result};
 
 pub(crate) const KEYS: [&str; 9] =

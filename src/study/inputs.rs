@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::leaks::Leaks;
+use crate::data::Cache;
 use crate::data::{Remarks, Set};
 use crate::error::Problems;
 use crate::nn::Checkpoint;
 use crate::spec::{Arm, SetSettings};
-use crate::store::Cache;
 use crate::{Registry, Result, fingerprint};
 
 /// What could not be read is remembered as `None`, so that it is tried and reported once.
-pub(super) struct Shelf {
+pub(super) struct InputCache {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
     /// What the sources warned of.
     pub warnings: Vec<String>,
@@ -22,7 +22,7 @@ pub(super) struct Shelf {
     checkpoints: HashMap<PathBuf, Option<(Arc<Checkpoint>, String)>>,
 }
 
-impl Shelf {
+impl InputCache {
     pub fn new(cache: Cache) -> Self {
         let (file_hashes, checkpoints) = (HashMap::new(), HashMap::new());
         Self { sets: Vec::new(), warnings: Vec::new(), leaks: Leaks::new(cache), file_hashes, checkpoints }

@@ -40,7 +40,7 @@ impl PartialOrd for Score {
 
 impl Members {
     /// Each question is its label and each member's probabilities.
-    pub(super) fn new(names: Vec<String>, variants: Vec<String>, questions: &[(usize, Vec<&[f32]>)]) -> Self {
+    pub(crate) fn new(names: Vec<String>, variants: Vec<String>, questions: &[(usize, Vec<&[f32]>)]) -> Self {
         let block = |questions: &[(usize, Vec<&[f32]>)]| {
             let options = questions.iter().map(|(_, answers)| answers[0].len()).max().unwrap_or(0);
             let mut block = Block { probabilities: vec![[0.0; BLOCK]; options * names.len()], labels: [-1.0; BLOCK] };
@@ -101,7 +101,7 @@ impl Members {
         scored.into_iter().reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |(index, _)| index)
     }
 
-    /// Adds in the order and precision of [`mix`](super::mix), so that both break near-ties alike.
+    /// Adds in the order and precision of an ensemble's answers, so that both break near-ties alike.
     fn right(&self, weights: &[f64]) -> usize {
         let in_block = |block: &Block| {
             let (mut top, mut chosen) = ([-1.0_f32; BLOCK], [0.0_f32; BLOCK]);

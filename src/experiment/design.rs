@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Plan;
 use crate::analysis::{self, Design, Origin, Trial};
 use crate::data::Split;
-use crate::store::{Outcome, TrialFolder, Work};
+use crate::outcome::{Outcome, Work};
+use crate::store::TrialFolder;
+use crate::study::Plan;
 use crate::train::Recipe;
 use crate::{Registry, Result, Status, spec};
 

@@ -10,7 +10,7 @@ use serde::de::{self, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::registry::Kind;
+use super::Kind;
 
 /// A path is serialised as `{PATH_KEY: path}`, so that hashing can find it and leave it out.
 pub(crate) const PATH_KEY: &str = "$path";
@@ -163,7 +163,7 @@ impl JsonSchema for SpecPath {
 }
 
 /// Where a path written in `folder` leads. `~/` is the home folder, as it would be in a shell.
-pub(super) fn resolve(folder: &Path, written: &str) -> PathBuf {
+pub(crate) fn resolve(folder: &Path, written: &str) -> PathBuf {
     match (written.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(written),

@@ -1,0 +1,19 @@
+//! The components that come with Tripos.
+
+use crate::{Registry, augment, command, curriculum, data, encode, nn, search, weighting};
+
+impl Registry {
+    /// The components that come with Tripos.
+    pub fn builtin() -> Self {
+        let mut registry = Self::empty();
+        data::register(&mut registry);
+        augment::register(&mut registry);
+        encode::register(&mut registry);
+        curriculum::register(&mut registry);
+        nn::register(&mut registry);
+        search::register(&mut registry);
+        weighting::register(&mut registry);
+        command::register(&mut registry);
+        registry
+    }
+}

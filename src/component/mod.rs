@@ -1,0 +1,62 @@
+//! What every component shares: its settings, read strictly and with their places, and the registry that names it.
+
+mod fault;
+pub(crate) mod node;
+mod reader;
+mod registry;
+pub(crate) mod values;
+
+use std::path::PathBuf;
+
+use fault::Fault;
+use reader::Reader;
+pub(crate) use reader::{Reading, Uses};
+pub use registry::Registry;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub(crate) use values::PATH_KEY;
+pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
+
+use crate::{Problem, Result};
+
+/// The settings of something that a spec can choose by `type`.
+///
+/// The struct's doc comments become its entry in `tripos components`.
+pub trait Component: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// Raise this when the same settings start to give other results, so that trials train again.
+    const VERSION: u32 = 1;
+
+    /// Rejects settings that their types alone allow. Runs while the spec is read.
+    fn check(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    /// Files whose content, and not whose path, belongs in the hash of a trial.
+    fn files(&self) -> Result<Vec<PathBuf>, Problem> {
+        Ok(Vec::new())
+    }
+}
+
+/// A trait object that a [`Choice`] can name.
+pub trait Kind: 'static {
+    /// What specs and messages call this kind of component.
+    const NAME: &'static str;
+}
+
+/// Declares a kind of component: its name, and the registry's method that adds one.
+macro_rules! kind {
+    ($(#[$doc:meta])* $add:ident: $bound:ident as $erased:ident, $name:literal) => {
+        impl $crate::component::Kind for dyn $erased {
+            const NAME: &'static str = $name;
+        }
+
+        impl $crate::Registry {
+            $(#[$doc])*
+            pub fn $add<C: $crate::Component + $bound>(&mut self, name: &'static str) -> &mut Self {
+                self.add::<dyn $erased, C>(name, |component| Box::new(component))
+            }
+        }
+    };
+}
+pub(crate) use kind;

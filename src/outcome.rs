@@ -1,0 +1,97 @@
+//! What a trial did. These are stored as they are, so add fields, but never rename or remove one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Accuracy;
+
+/// How far a trial has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Trained and evaluated.
+    Done,
+    /// Trained and evaluated, but it learned nothing in some stage, or gives every option the same score.
+    Collapsed,
+    /// Ended in an error. The next run tries again.
+    Failed,
+    /// Not started, in training, or interrupted.
+    #[default]
+    Pending,
+}
+
+impl Status {
+    pub(crate) fn is_finished(self) -> bool {
+        matches!(self, Self::Done | Self::Collapsed)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub status: Status,
+    pub error: Option<String>,
+    pub dev: Accuracy,
+    pub test: Accuracy,
+    /// The step whose weights were kept.
+    pub kept_step: Option<usize>,
+    /// The stages, from 0, whose loss ended at chance.
+    pub collapsed_stages: Vec<usize>,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub steps: usize,
+    pub questions_seen: usize,
+    pub questions_by_set: BTreeMap<String, usize>,
+    pub tokens: usize,
+    /// Forward passes over training questions that the curriculum asked for.
+    pub scoring_passes: usize,
+    pub questions_scored: usize,
+    /// How many of the steps another trial had already trained.
+    pub shared_steps: usize,
+    /// Spent on steps and scoring passes, and not on evaluating.
+    pub seconds: f64,
+}
+
+/// A line of `metrics.jsonl`. `step` counts the steps taken so far, through all stages.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(crate) enum Metric {
+    Step {
+        step: usize,
+        stage: usize,
+        loss: f64,
+        /// The loss of guessing.
+        chance: f64,
+        learning_rate: f64,
+        gradient_norm: f64,
+        sets: BTreeMap<String, usize>,
+    },
+    Scoring {
+        step: usize,
+        stage: usize,
+        questions: usize,
+    },
+    Evaluation {
+        step: usize,
+        stage: usize,
+        dev: Accuracy,
+    },
+}
+
+impl Metric {
+    pub fn step(&self) -> usize {
+        let (Self::Step { step, .. } | Self::Scoring { step, .. } | Self::Evaluation { step, .. }) = self;
+        *step
+    }
+}
