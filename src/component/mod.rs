@@ -1,16 +1,21 @@
 //! What every component shares: its settings, read strictly and with their places, and the registry that names it.
 
+mod canonical;
 mod fault;
 pub(crate) mod node;
 mod reader;
 mod registry;
+mod shape;
+mod uses;
 pub(crate) mod values;
 
 use std::path::PathBuf;
 
 use fault::Fault;
 use reader::Reader;
-pub(crate) use reader::{Reading, Uses};
+pub(crate) use reader::Reading;
+pub(crate) use uses::Uses;
+pub(crate) use registry::REPLACED_BY;
 pub use registry::Registry;
 use schemars::JsonSchema;
 use serde::Serialize;

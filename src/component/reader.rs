@@ -1,27 +1,18 @@
 //! A serde deserializer over a tree of settings, which reports every problem with its place.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
-use std::path::PathBuf;
 
-use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 
 use super::fault::{Detail, Fault};
 use super::node::{Node, Value};
+use super::shape::Shape;
+use super::uses::{Use, Uses};
 use super::values::{CHOICE_MARKER, PATH_KEY};
 use crate::error::Problems;
 use crate::{Problem, Registry};
-
-/// The components that some settings name, nested ones included.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Uses {
-    /// `kind/name` -> version.
-    pub versions: BTreeMap<String, u32>,
-    /// In the order of the settings, so that two components that swap their files hash differently.
-    pub files: Vec<PathBuf>,
-}
 
 /// One reading of one tree.
 pub(crate) struct Reading<'a> {
@@ -40,7 +31,7 @@ impl<'a> Reading<'a> {
     /// Reads the node found at `key`, as much of it as is sound. `siblings` are keys that the caller took out.
     pub fn read<T: DeserializeOwned>(&self, node: &Node, key: &str, siblings: &[&str]) -> Option<T> {
         loop {
-            let reader = Reader { reading: self, node, key: key.to_owned(), siblings };
+            let reader = Reader { reading: self, node, key: key.to_owned(), siblings, shape: Shape::UNKNOWN };
             let fault = match reader.guarded(T::deserialize) {
                 Ok(value) => return Some(value),
                 Err(fault) => fault,
@@ -71,11 +62,13 @@ pub(crate) struct Reader<'a> {
     node: &'a Node,
     key: String,
     siblings: &'a [&'a str],
+    shape: Shape<'a>,
 }
 
 impl<'a> Reader<'a> {
     fn child(&self, key: impl fmt::Display, node: &'a Node) -> Self {
-        Self { reading: self.reading, node, key: self.below(key), siblings: &[] }
+        let shape = self.shape.child(&key.to_string());
+        Self { reading: self.reading, node, key: self.below(key), siblings: &[], shape }
     }
 
     fn below(&self, key: impl fmt::Display) -> String {
@@ -132,7 +125,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Settles a component against the registry, and hands on its full settings.
-    fn visit_choice<'de, V: Visitor<'de>>(&self, kind: &str, visitor: V) -> Result<V::Value, Fault> {
+    fn settled_choice(&self, kind: &str) -> Result<serde_json::Value, Fault> {
         let mut settings = self.node.clone();
         let name = match &self.node.value {
             Value::Text(_) => Some(std::mem::replace(&mut settings, Node::empty_table(&self.node.origin))),
@@ -143,19 +136,25 @@ impl<'a> Reader<'a> {
         let text = name.text().ok_or_else(|| Fault::expected("a table whose `type` is a name in quotes"))?;
         let entry = self.reading.registry.entry(kind, text).map_err(|problem| problem.at(&name.origin))?;
         let skipped_inside = self.reading.skipped.borrow().iter().any(|key| key.starts_with(&self.below("")));
-        let settled = (entry.settle)(Reader { node: &settings, ..self.clone() }).map_err(|mut fault| {
+        let settled = (entry.settle)(Reader { node: &settings, shape: entry.shape(), ..self.clone() }).map_err(|mut fault| {
             // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
             if skipped_inside && fault.key.is_none() {
                 fault.problem = None;
             }
             fault
         })?;
-        let mut uses = self.reading.uses.borrow_mut();
-        uses.versions.insert(format!("{kind}/{text}"), entry.version);
-        uses.files.extend(settled.files);
+        let (key, identity) = (self.key.clone(), entry.identity.clone());
+        self.reading.uses.borrow_mut().0.push(Use { key, identity, version: entry.version, files: settled.files });
         let mut full = serde_json::Map::from_iter([("type".to_owned(), text.into())]);
-        full.extend(settled.settings.as_object().cloned().unwrap_or_default());
-        visitor.visit_newtype_struct(serde_json::Value::Object(full)).map_err(de::Error::custom)
+        full.extend(settled.settings);
+        Ok(full.into())
+    }
+
+    /// In the form in which a [`SpecPath`](crate::SpecPath) is serialised.
+    fn resolved_path(&self) -> Result<serde_json::Value, Fault> {
+        let written = self.node.get(PATH_KEY).unwrap_or(self.node);
+        let path = written.text().ok_or_else(|| Fault::expected("a path in quotes"))?;
+        Ok(serde_json::json!({ PATH_KEY: super::values::resolve(&self.node.origin.folder, path).to_string_lossy() }))
     }
 
     fn visit_whole_number<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
@@ -183,6 +182,13 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        // Under `flatten`, serde reads values before it knows their types. Only the schema then tells a choice or a path.
+        if self.shape.has_one_form() {
+            let path = || self.shape.is_path().then(|| self.resolved_path());
+            if let Some(settled) = self.shape.kind().map(|kind| self.settled_choice(kind)).or_else(path) {
+                return settled?.deserialize_any(visitor).map_err(de::Error::custom);
+            }
+        }
         match &self.node.value {
             Value::Bool(flag) => visitor.visit_bool(*flag),
             Value::Integer(number) => visitor.visit_i64(*number),
@@ -248,10 +254,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         if name != PATH_KEY {
             return visitor.visit_newtype_struct(self);
         }
-        let written = self.node.get(PATH_KEY).unwrap_or(self.node);
-        let path = written.text().ok_or_else(|| Fault::expected("a path in quotes"))?;
-        let path = super::values::resolve(&self.node.origin.folder, path).to_string_lossy().into_owned();
-        visitor.visit_newtype_struct(MapDeserializer::new(std::iter::once((PATH_KEY, path))))
+        visitor.visit_newtype_struct(self.resolved_path()?).map_err(de::Error::custom)
     }
 
     // A choice passes its kind where a tuple struct would pass its name.
@@ -261,7 +264,10 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         length: usize,
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        if length == CHOICE_MARKER { self.visit_choice(name, visitor) } else { self.deserialize_seq(visitor) }
+        if length != CHOICE_MARKER {
+            return self.deserialize_seq(visitor);
+        }
+        visitor.visit_newtype_struct(self.settled_choice(name)?).map_err(de::Error::custom)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

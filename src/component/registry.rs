@@ -3,16 +3,22 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
+use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::shape::Shape;
 use super::{Choice, Component, Fault, Kind, Reader};
 use crate::{Problem, Result};
 
+/// In an identity, this stands between a name and the type that has taken it over.
+pub(crate) const REPLACED_BY: &str = " as ";
+
 /// A component's settings once read: checked, and with every default filled in.
-pub(crate) struct Settled {
-    pub settings: Value,
+pub(super) struct Settled {
+    pub settings: Map<String, Value>,
     pub files: Vec<PathBuf>,
 }
 
@@ -20,10 +26,25 @@ type Settle = fn(Reader<'_>) -> Result<Settled, Fault>;
 type Construct = Box<dyn Fn(Value) -> serde_json::Result<Box<dyn Any>> + Send + Sync>;
 
 pub(crate) struct Entry {
+    /// Names it in a hash.
+    pub identity: String,
     pub version: u32,
-    pub settle: Settle,
+    pub(super) settle: Settle,
     pub schema: fn(SchemaGenerator) -> Schema,
+    shape: OnceLock<Value>,
     construct: Construct,
+}
+
+impl Entry {
+    /// Whether it has taken the name of another.
+    pub fn is_replacement(&self) -> bool {
+        self.identity.contains(REPLACED_BY)
+    }
+
+    pub(super) fn shape(&self) -> Shape<'_> {
+        let inline = || SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
+        Shape(self.shape.get_or_init(|| (self.schema)(inline()).to_value()))
+    }
 }
 
 /// Every component that specs can name. Adding a name twice replaces the first.
@@ -41,13 +62,21 @@ impl Registry {
         name: &'static str,
         erase: fn(C) -> Box<K>,
     ) -> &mut Self {
+        let entries = self.kinds.entry(K::NAME).or_default();
+        let mut identity = format!("{}/{name}", K::NAME);
+        // It must not be given the trials of the component that it replaces.
+        if entries.contains_key(name) {
+            identity = format!("{identity}{REPLACED_BY}{}", std::any::type_name::<C>());
+        }
         let entry = Entry {
+            identity,
+            shape: OnceLock::new(),
             version: C::VERSION,
             settle: settle::<C>,
             schema: SchemaGenerator::into_root_schema_for::<C>,
-            construct: Box::new(move |settings| Ok(Box::new(erase(serde_json::from_value(settings)?)))),
+            construct: Box::new(move |settings| Ok(Box::new(erase(construct(settings)?)))),
         };
-        self.kinds.entry(K::NAME).or_default().insert(name, entry);
+        entries.insert(name, entry);
         self
     }
 
@@ -75,6 +104,19 @@ impl Registry {
 fn settle<C: Component>(reader: Reader<'_>) -> Result<Settled, Fault> {
     let component = C::deserialize(reader)?;
     component.check()?;
-    let settings = serde_json::to_value(&component).map_err(|cause| Problem::new(cause.to_string()))?;
+    let unusable = |cause: serde_json::Error| {
+        Problem::new(format!("the component cannot read back the settings that it writes ({cause})"))
+            .hint("make it a struct with named fields, or none, whose `Serialize` and `Deserialize` agree")
+    };
+    let settings: Option<Map<_, _>> = serde_json::to_value(&component).and_then(serde_json::from_value).map_err(unusable)?;
+    let settings = settings.unwrap_or_default();
+    // Every trial does this, so a failure must show now.
+    construct::<C>(settings.clone().into()).map_err(unusable)?;
     Ok(Settled { settings, files: component.files()? })
+}
+
+/// A unit struct is read from null, where a struct without fields takes an empty table.
+fn construct<C: Component>(settings: Value) -> serde_json::Result<C> {
+    let is_empty = settings.as_object().is_some_and(Map::is_empty);
+    serde_json::from_value(settings).or_else(|cause| serde_json::from_value(Value::Null).ok().filter(|_| is_empty).ok_or(cause))
 }

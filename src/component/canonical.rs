@@ -1,0 +1,88 @@
+//! Settings as they are hashed: without paths and defaults, and in one order.
+//!
+//! So spelling a default out changes no hash, and neither does a release that adds a setting.
+
+use serde_json::{Map, Value};
+
+use super::shape::Shape;
+use super::{PATH_KEY, Registry};
+
+impl Registry {
+    /// `choice` is a component's name or table, with its paths marked or plain.
+    pub(crate) fn canonical(&self, kind: &str, choice: &Value) -> Value {
+        let name = choice.as_str().or(choice["type"].as_str()).unwrap_or_default();
+        let mut settings = choice.as_object().cloned().unwrap_or_default();
+        settings.shift_remove("type");
+        Value::from(vec![name.into(), self.reduced(&settings.into(), self.shape_of(kind, name))])
+    }
+
+    /// A component's table with null for each path, and everything else as it is.
+    pub(crate) fn without_paths(&self, kind: &str, choice: &Value) -> Value {
+        self.blanked(choice, self.shape_of(kind, choice["type"].as_str().unwrap_or_default()))
+    }
+
+    fn shape_of(&self, kind: &str, name: &str) -> Shape<'_> {
+        self.entry(kind, name).map_or(Shape::UNKNOWN, |entry| entry.shape())
+    }
+
+    fn reduced(&self, value: &Value, shape: Shape<'_>) -> Value {
+        match (value, shape.kind()) {
+            _ if is_path(value, shape) => PATH_KEY.into(),
+            (Value::String(_) | Value::Object(_), Some(kind)) => self.canonical(kind, value),
+            (Value::Array(items), _) => items.iter().map(|item| self.reduced(item, shape.child(""))).collect(),
+            (Value::Object(table), _) => {
+                let mut kept = Map::new();
+                for (key, value) in table.iter().filter(|(_, value)| !value.is_null()) {
+                    let shape = shape.child(key);
+                    let value = self.reduced(value, shape);
+                    if shape.is_hashed() && shape.default().is_none_or(|usual| self.reduced(usual, shape) != value) {
+                        kept.insert(key.clone(), value);
+                    }
+                }
+                if shape.is_struct() {
+                    kept.sort_keys();
+                }
+                kept.into()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    fn blanked(&self, value: &Value, shape: Shape<'_>) -> Value {
+        match (value, shape.kind()) {
+            _ if is_path(value, shape) => Value::Null,
+            (Value::Object(_), Some(kind)) => self.without_paths(kind, value),
+            (Value::Array(items), _) => items.iter().map(|item| self.blanked(item, shape.child(""))).collect(),
+            (Value::Object(table), _) => {
+                table.iter().map(|(key, value)| (key.clone(), self.blanked(value, shape.child(key)))).collect()
+            }
+            _ => value.clone(),
+        }
+    }
+}
+
+fn is_path(value: &Value, shape: Shape<'_>) -> bool {
+    value.get(PATH_KEY).is_some() || (value.is_string() && shape.is_path())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn defaults_paths_and_the_order_of_keys_leave_the_form_alone() {
+        let registry = Registry::builtin();
+        let form = |choice: Value| registry.canonical("curriculum", &choice);
+        assert_eq!(form(json!("competence")), json!(["competence", {}]));
+        assert_eq!(form(json!({ "type": "competence", "reverse": false, "sets": null })), form(json!("competence")));
+
+        let script = |path: Value| json!({ "type": "command", "timeout": 300.0, "script": path, "args": [] });
+        let marked = json!({ "reverse": true, "type": "competence", "difficulty": script(json!({ "$path": "a.py" })) });
+        let stored = json!({ "type": "competence", "difficulty": script(json!("b.py")), "reverse": true });
+        let expected = json!(["competence", { "difficulty": ["command", { "script": "$path" }], "reverse": true }]);
+        assert_eq!([form(marked).to_string(), form(stored.clone()).to_string()], [0; 2].map(|_| expected.to_string()));
+        assert_eq!(registry.without_paths("curriculum", &stored)["difficulty"], script(Value::Null));
+    }
+}

@@ -1,0 +1,53 @@
+//! What a component's JSON Schema says of a setting: whether it is a path or another component, and its default.
+
+use serde_json::Value;
+
+/// The schema of one setting, with its subschemas inline.
+#[derive(Clone, Copy)]
+pub(super) struct Shape<'a>(pub &'a Value);
+
+impl<'a> Shape<'a> {
+    pub const UNKNOWN: Self = Self(&Value::Null);
+
+    /// The schemas that the value may fit, apart from "nothing".
+    fn forms(self) -> Vec<&'a Value> {
+        let listed = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| self.0[key].as_array()).flatten();
+        let own = (self.0.get("type").is_some_and(|name| name != "null")).then_some(self.0);
+        own.into_iter().chain(listed.flat_map(|form| Self(form).forms())).collect()
+    }
+
+    pub fn is_path(self) -> bool {
+        self.forms().iter().any(|form| form["format"] == "path")
+    }
+
+    /// The kind of component that it names.
+    pub fn kind(self) -> Option<&'a str> {
+        let is_choice = |form: &&Value| form["type"].as_array().is_some_and(|types| types.contains(&"object".into()));
+        self.forms().into_iter().filter(is_choice).find_map(|form| form["format"].as_str())
+    }
+
+    pub fn has_one_form(self) -> bool {
+        self.forms().len() == 1
+    }
+
+    /// Whether its keys are fixed, so that their order means nothing.
+    pub fn is_struct(self) -> bool {
+        self.forms().iter().any(|form| form.get("properties").is_some())
+    }
+
+    /// A table's value or a list's item.
+    pub fn child(self, key: &str) -> Self {
+        let forms = self.forms();
+        let named = forms.iter().find_map(|form| form["properties"].get(key));
+        let any = || forms.iter().find_map(|form| form.get("items").or(form.get("additionalProperties")));
+        named.or_else(any).map_or(Self::UNKNOWN, Self)
+    }
+
+    pub fn default(self) -> Option<&'a Value> {
+        self.0.get("default")
+    }
+
+    pub fn is_hashed(self) -> bool {
+        self.0["hashed"] != false
+    }
+}
