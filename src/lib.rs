@@ -17,6 +17,7 @@
 #![warn(missing_docs)]
 
 pub mod analysis;
+mod answers;
 pub mod augment;
 mod builtin;
 pub mod cli;

@@ -17,7 +17,9 @@ pub struct Prediction {
     pub passage: String,
     /// One for each option.
     pub probabilities: Vec<f32>,
-    /// The likeliest option, counted from 0. Ties go to the first.
+    /// The likeliest option, counted from 0. Ties go to the first. It is past every option, and null in JSON, where
+    /// another tool gave no answer.
+    #[serde(with = "answer_or_null")]
     pub prediction: usize,
     /// The right option, if it is known.
     pub label: Option<usize>,
@@ -25,9 +27,58 @@ pub struct Prediction {
     pub truncated: bool,
 }
 
+pub(crate) const NO_ANSWER: usize = usize::MAX;
+
+mod answer_or_null {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(option: &usize, serializer: S) -> Result<S::Ok, S::Error> {
+        Some(option).filter(|&&option| option != super::NO_ANSWER).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+        Ok(Option::deserialize(deserializer)?.unwrap_or(super::NO_ANSWER))
+    }
+}
+
 impl Prediction {
+    /// The answer of a model that gives these probabilities.
+    pub(crate) fn of(set: &str, example: &crate::data::Example, probabilities: Vec<f32>, truncated: bool) -> Self {
+        Self {
+            id: example.question().id.clone(),
+            set: set.to_owned(),
+            passage: example.passage().id.clone(),
+            prediction: likeliest(&probabilities),
+            probabilities,
+            label: example.question().label,
+            truncated,
+        }
+    }
+
+    pub(crate) fn is_answered(&self) -> bool {
+        self.prediction != NO_ANSWER
+    }
+
+    /// Numbers the options as `wanted` lists them, where it has them as `own` does. Both must hold the same options.
+    pub(crate) fn reorder(&mut self, own: &[String], wanted: &[String]) {
+        let mut order = Vec::new();
+        for option in wanted {
+            order.extend((0..own.len()).find(|at| own[*at] == *option && !order.contains(at)));
+        }
+        if order.len() != own.len() || order.len() != wanted.len() {
+            return;
+        }
+        if self.probabilities.len() == order.len() {
+            self.probabilities = order.iter().map(|&old| self.probabilities[old]).collect();
+        }
+        let moved = |option: usize| order.iter().position(|&old| old == option).unwrap_or(option);
+        self.prediction = moved(self.prediction);
+        self.label = self.label.map(moved);
+    }
+
     pub(crate) fn is_tie(&self) -> bool {
-        self.probabilities.iter().all(|probability| (probability - self.probabilities[0]).abs() < 1e-7)
+        let first = self.probabilities.first();
+        first.is_some_and(|first| self.probabilities.iter().all(|probability| (probability - first).abs() < 1e-7))
     }
 }
 
@@ -95,6 +146,13 @@ impl fmt::Display for Accuracy {
 pub(crate) fn likeliest(probabilities: &[f32]) -> usize {
     (0..probabilities.len())
         .fold(0, |best, option| if probabilities[option] > probabilities[best] { option } else { best })
+}
+
+pub(crate) fn softmax(scores: &[f32]) -> Vec<f32> {
+    let top = scores.get(likeliest(scores)).map_or(0.0, |&top| f64::from(top));
+    let odds: Vec<_> = scores.iter().map(|&score| (f64::from(score) - top).exp()).collect();
+    let sum: f64 = odds.iter().sum();
+    odds.into_iter().map(|odds| (odds / sum) as f32).collect()
 }
 
 #[cfg(test)]

@@ -52,6 +52,7 @@ impl Cause {
         "",
     );
     pub const OTHER_QUESTIONS: Self = Self::new("the questions differ: ", "");
+    pub const UNANSWERED: Self = Self::new("questions without an answer count as wrong: ", "");
     pub const FROM_1: Self = Self::new("options were read as counted from 1 in ", "");
     pub const SHUFFLED: Self = Self::new(
         "a file without labels may count options in another order: ",

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::sheet::{Joined, Sheet};
+use crate::answers::{Joined, PredictionFile};
 use super::texts::Texts;
 use super::{Arm, Spread, Table};
 use crate::Result;
@@ -49,7 +49,7 @@ pub(crate) struct Bin {
 
 impl Breakdown {
     pub fn read(arm: &Arm, split: Split) -> Result<Self> {
-        Ok(Self::of(arm, &Joined::of(arm.sheets(split)?)?, &Texts::read([arm], split)?, split))
+        Ok(Self::of(arm, &Joined::of(arm.files(split)?)?, &Texts::read([arm], split)?, split))
     }
 
     pub(super) fn of(arm: &Arm, joined: &Joined, texts: &Texts, split: Split) -> Self {
@@ -89,8 +89,8 @@ impl Breakdown {
                 groups.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
                 groups.truncate(MOST_GROUPS);
             }
-            let share = |sheet: &Sheet, rows: &[usize]| {
-                rows.iter().filter(|&&row| joined.questions()[row].label == Some(sheet.rows[row].prediction)).count()
+            let share = |file: &PredictionFile, rows: &[usize]| {
+                rows.iter().filter(|&&row| joined.questions()[row].label == Some(file.rows[row].prediction)).count()
                     as f64
                     / rows.len() as f64
             };
@@ -98,7 +98,7 @@ impl Breakdown {
                 Some(Group {
                     name,
                     questions: rows.len(),
-                    accuracy: Spread::of(joined.sheets.iter().map(|sheet| share(sheet, &rows)))?,
+                    accuracy: Spread::of(joined.files.iter().map(|file| share(file, &rows)))?,
                 })
             };
             groups.into_iter().filter_map(group).collect()
@@ -150,7 +150,7 @@ impl Breakdown {
 impl Calibration {
     fn of(joined: &Joined) -> Option<Self> {
         let mut bins = vec![Bin::default(); CONFIDENCE_BINS];
-        for (row, question) in joined.sheets.iter().flat_map(|sheet| sheet.rows.iter().zip(joined.questions())) {
+        for (row, question) in joined.files.iter().flat_map(|file| file.rows.iter().zip(joined.questions())) {
             let (Some(&confidence), Some(label)) = (row.probabilities.get(row.prediction), question.label) else {
                 continue;
             };

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::interval::{self, ALPHA, Estimate, Variance};
 use super::pooling::{Item, PooledQuestions};
 use super::set_groups::{Domain, Prominence, SetGroup};
-use super::sheet::Sheet;
+use crate::answers::PredictionFile;
 use super::{Arm, Spread};
 use crate::Status;
 use crate::data::Split;
@@ -141,9 +141,9 @@ impl Noise {
 }
 
 impl Decided {
-    fn of(pooled: &PooledQuestions<'_>, [baseline, arm]: [&[Sheet]; 2]) -> Self {
-        let majority = |sheets: &[Sheet], item: &Item<'_>| {
-            (2 * sheets.iter().filter(|sheet| item.is_right(sheet)).count()).cmp(&sheets.len())
+    fn of(pooled: &PooledQuestions<'_>, [baseline, arm]: [&[PredictionFile]; 2]) -> Self {
+        let majority = |files: &[PredictionFile], item: &Item<'_>| {
+            (2 * files.iter().filter(|file| item.is_right(file)).count()).cmp(&files.len())
         };
         let mut decided = Self::default();
         for item in pooled.items() {
@@ -162,15 +162,15 @@ impl Comparison {
     /// Its outcome and verdict come once all rows are known.
     pub(super) fn of(
         arms: [&Arm; 2],
-        sheets: [&[Sheet]; 2],
+        files: [&[PredictionFile]; 2],
         pooled: &PooledQuestions<'_>,
         group: &SetGroup,
         scope: Scope<'_>,
     ) -> Self {
         let sizes = pooled.sizes();
-        let tallies = sheets.map(|sheets| pooled.tally(sheets));
+        let tallies = files.map(|files| pooled.tally(files));
         let estimate = interval::estimate(&tallies[0], &tallies[1], &sizes);
-        let decided = Decided::of(pooled, sheets);
+        let decided = Decided::of(pooled, files);
         let spread = |side: usize, counts: fn(Status) -> bool| {
             let counted = arms[side].finished().zip(&tallies[side]).filter(|(trial, _)| counts(trial.outcome.status));
             Spread::of(counted.map(|(_, right)| pooled.accuracy(right)))

@@ -9,7 +9,7 @@ use super::fairness::{self, Concern, Tense};
 use super::pairing::{Contest, contests};
 use super::pooling::Questions;
 use super::set_groups::SetGroup;
-use super::sheet::Sheet;
+use crate::answers::PredictionFile;
 use super::texts::{Texts, hash};
 use crate::Prediction;
 use crate::data::{Example, Sets, Split};
@@ -101,10 +101,10 @@ impl Design<'_> {
         let mut rows = Vec::new();
         for (name, set) in sets {
             texts.insert(&set.evaluated, set.split(split));
-            rows.extend(set.split(split).iter().map(|example| unanswered(name, example)));
+            rows.extend(set.split(split).iter().map(|example| Prediction::of(name, example, Vec::new(), false)));
         }
-        let sheets = [Sheet { rows, ..Sheet::default() }];
-        let questions = Questions::of(&sheets, &[arm], &texts);
+        let files = [PredictionFile::of(Default::default(), rows)];
+        let questions = Questions::of(&files, &[arm], &texts);
         for group in self.groups(&questions.sets(), [arm; 2], split) {
             let pooled = questions.on(&group.sets);
             pooled.warn_of_copies(split, warnings);
@@ -112,17 +112,5 @@ impl Design<'_> {
                 pooled.warn_of_sizes(split, warnings);
             }
         }
-    }
-}
-
-fn unanswered(set: &str, example: &Example) -> Prediction {
-    Prediction {
-        id: example.question().id.clone(),
-        set: set.to_owned(),
-        passage: example.passage().id.clone(),
-        probabilities: Vec::new(),
-        prediction: 0,
-        label: example.question().label,
-        truncated: false,
     }
 }

@@ -9,7 +9,7 @@ use super::comparison::{Contrast, Scope};
 use super::interval::{self, Tally};
 use super::pooling::Questions;
 use super::set_groups::SetGroup;
-use super::sheet::Joined;
+use crate::answers::Joined;
 use super::texts::{Texts, hash};
 use super::{Arm, Table, joined_names};
 use crate::Result;
@@ -55,8 +55,8 @@ impl Effect {
     pub(super) fn all(arms: &[&Arm], texts: &Texts, scope: Scope<'_>) -> Result<Vec<Self>> {
         let arms: Vec<_> = arms.iter().copied().filter(|arm| arm.spread(scope.split, &[]).is_some()).collect();
         let [first, _, ..] = arms[..] else { return Ok(Vec::new()) };
-        let joined = Joined::of(first.sheets(scope.split)?)?;
-        let present = Questions::of(&joined.sheets, &[first], texts).sets();
+        let joined = Joined::of(first.files(scope.split)?)?;
+        let present = Questions::of(&joined.files, &[first], texts).sets();
         let mut groups = SetGroup::all(&present, scope.sets, [first; 2], scope.split)?;
         groups.retain(SetGroup::is_main);
         let scored = arms.par_iter().map(|arm| Scored::on(&groups, arm, texts, scope.split));
@@ -142,15 +142,15 @@ impl Effect {
 
 impl<'a> Scored<'a> {
     fn on(groups: &[SetGroup], arm: &'a Arm, texts: &Texts, split: Split) -> Result<Vec<Self>> {
-        let joined = Joined::of(arm.sheets(split)?)?;
-        let questions = Questions::of(&joined.sheets, &[arm], texts);
+        let joined = Joined::of(arm.files(split)?)?;
+        let questions = Questions::of(&joined.files, &[arm], texts);
         let on = |group: &SetGroup| {
             let pooled = questions.on(&group.sets);
             let ids: Vec<_> = pooled.items().map(|item| (&item.asked.set, &item.asked.id)).collect();
             let sizes = pooled.sizes();
             Self {
                 arm,
-                tally: pooled.tally(&joined.sheets),
+                tally: pooled.tally(&joined.files),
                 questions: hash((ids, sizes.len())),
                 sizes,
                 sets: pooled.sets,

@@ -7,7 +7,7 @@ use super::fairness::{self, Tense};
 use super::pairing::as_judged;
 use super::pooling::{PooledQuestions, Questions};
 use super::set_groups::{Domain, Prominence, SetGroup};
-use super::sheet::{Joined, Sheet};
+use crate::answers::{Joined, PredictionFile};
 use super::texts::Texts;
 use super::{Arm, Effect, Run, Table, cause_of, shortcuts};
 use crate::data::Split;
@@ -30,7 +30,7 @@ struct FindingsBuilder<'a> {
     texts: Texts,
     findings: Findings,
     /// Many arms meet one baseline, so its predictions are kept.
-    last_baseline: Option<(Arm, Vec<Sheet>)>,
+    last_baseline: Option<(Arm, Vec<PredictionFile>)>,
 }
 
 /// Each pair is a baseline and an arm. One that cannot be compared becomes a warning, unless none can.
@@ -136,26 +136,38 @@ impl<'a> FindingsBuilder<'a> {
                 .hint("run its spec again")
                 .into());
         }
-        let mut sheets = match &self.last_baseline {
-            Some((last, sheets)) if last.has_trials_of(baseline) => sheets.clone(),
-            _ => self.last_baseline.insert((baseline.clone(), baseline.sheets(split)?)).1.clone(),
+        let mut files = match &self.last_baseline {
+            Some((last, files)) if last.has_trials_of(baseline) => files.clone(),
+            _ => self.last_baseline.insert((baseline.clone(), baseline.files(split)?)).1.clone(),
         };
-        let baseline_seeds = sheets.len();
-        sheets.extend(arm.sheets(split)?);
+        let baseline_seeds = files.len();
+        files.extend(arm.files(split)?);
         if arm.questions != baseline.questions {
-            sheets[baseline_seeds..].iter_mut().for_each(|sheet| self.texts.align(sheet, arm, baseline));
+            files[baseline_seeds..].iter_mut().for_each(|file| self.texts.align(file, arm, baseline));
         }
-        let lacks_labels = sheets.iter().any(|sheet| sheet.rows.iter().all(|row| row.label.is_none()));
-        let joined = Joined::of(sheets)?;
-        let questions = Questions::of(&joined.sheets, &pair, &self.texts);
+        let is_blind = |file: &PredictionFile| !file.has_text() && file.rows.iter().all(|row| row.label.is_none());
+        let lacks_labels = files.iter().any(is_blind);
+        self.texts.identify(&mut files, &pair);
+        let joined = Joined::of(files)?;
+        if let Some(mismatch) = joined.mismatch() {
+            return Err(Problem::new(format!("they share no labelled {split} question")).hint(mismatch).into());
+        }
+        let questions = Questions::of(&joined.files, &pair, &self.texts);
         let groups = SetGroup::all(&questions.sets(), sets, pair, split)?;
 
         let warnings = &mut self.findings.warnings;
-        warn_of_sheets(pair, &joined, warnings);
+        warn_of_files(pair, &joined, warnings);
         if let Some(shuffled) = pair.iter().find(|arm| lacks_labels && arm.origin.shuffles_options) {
             warnings.add(Cause::SHUFFLED, format!("{} has shuffled them", shuffled.name));
         }
-        let sides = <[_; 2]>::from(joined.sheets.split_at(baseline_seeds));
+        let sides = <[_; 2]>::from(joined.files.split_at(baseline_seeds));
+        for (arm, files) in pair.into_iter().zip(sides) {
+            let unanswered: usize = files.iter().map(PredictionFile::unanswered).sum();
+            if unanswered > 0 {
+                let asked = files.len() * joined.questions().len();
+                warnings.add(Cause::UNANSWERED, format!("{unanswered} of {asked} in {}", arm.name));
+            }
+        }
         for group in &groups {
             let pooled = questions.on(&group.sets);
             warn_of_answers(&[(baseline, sides[0]), (arm, sides[1])], &pooled, group, split, warnings);
@@ -185,11 +197,11 @@ impl<'a> FindingsBuilder<'a> {
 
     fn add_unpaired(&mut self, arm: &Arm) -> Result<()> {
         let Scope { sets, split, .. } = self.scope;
-        let joined = Joined::of(arm.sheets(split)?)?;
-        let questions = Questions::of(&joined.sheets, &[arm], &self.texts);
+        let joined = Joined::of(arm.files(split)?)?;
+        let questions = Questions::of(&joined.files, &[arm], &self.texts);
         for group in SetGroup::all(&questions.sets(), sets, [arm; 2], split)? {
             let pooled = questions.on(&group.sets);
-            warn_of_answers(&[(arm, &joined.sheets)], &pooled, &group, split, &mut self.findings.warnings);
+            warn_of_answers(&[(arm, &joined.files)], &pooled, &group, split, &mut self.findings.warnings);
         }
         Ok(())
     }
@@ -210,7 +222,7 @@ fn warn_of_seeds(arm: &Arm, warnings: &mut Warnings) {
     }
 }
 
-fn warn_of_sheets([baseline, arm]: [&Arm; 2], joined: &Joined, warnings: &mut Warnings) {
+fn warn_of_files([baseline, arm]: [&Arm; 2], joined: &Joined, warnings: &mut Warnings) {
     let names = format!("{} and {}", baseline.name, arm.name);
     let differs = |(set, hash): (&String, &String)| arm.questions.get(set).is_some_and(|other| other != hash);
     if joined.left_out > 0 {
@@ -222,8 +234,8 @@ fn warn_of_sheets([baseline, arm]: [&Arm; 2], joined: &Joined, warnings: &mut Wa
         );
         warnings.add(Cause::OTHER_QUESTIONS, case);
     }
-    for sheet in joined.sheets.iter().filter(|sheet| sheet.was_from_1) {
-        warnings.add(Cause::FROM_1, sheet.path.display().to_string());
+    for file in joined.files.iter().filter(|file| file.was_from_1) {
+        warnings.add(Cause::FROM_1, file.path.display().to_string());
     }
     if joined.questions().iter().any(|question| question.passage.is_empty()) {
         warnings.raise(Cause::NO_PASSAGES);
@@ -234,7 +246,7 @@ fn warn_of_sheets([baseline, arm]: [&Arm; 2], joined: &Joined, warnings: &mut Wa
 }
 
 fn warn_of_answers(
-    arms: &[(&Arm, &[Sheet])],
+    arms: &[(&Arm, &[PredictionFile])],
     pooled: &PooledQuestions<'_>,
     group: &SetGroup,
     split: Split,
@@ -243,7 +255,7 @@ fn warn_of_answers(
     pooled.warn_of_copies(split, warnings);
     if group.is_main() {
         pooled.warn_of_sizes(split, warnings);
-        arms.iter().for_each(|(arm, sheets)| shortcuts::warn(&arm.name, sheets, pooled, split, warnings));
+        arms.iter().for_each(|(arm, files)| shortcuts::warn(&arm.name, files, pooled, split, warnings));
     }
 }
 

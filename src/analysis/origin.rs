@@ -22,7 +22,7 @@ impl Origin {
         let mut sets = settings["data"].as_object().into_iter().flat_map(|sets| sets.values());
         Self {
             store: Some(store.clone()),
-            trained_on: Some(stages.iter().flat_map(|stage| &stage.sets).cloned().collect()),
+            trained_on: (!stages.is_empty()).then(|| stages.iter().flat_map(|stage| &stage.sets).cloned().collect()),
             shuffles_options: sets.any(|set| set["shuffle_options"] == true),
             warnings,
         }

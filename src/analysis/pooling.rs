@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::interval::{self, Tally};
-use super::sheet::Sheet;
+use crate::answers::PredictionFile;
 use super::texts::{Text, Texts, hash};
 use super::{Arm, covers, joined_names};
 use crate::Prediction;
@@ -21,16 +21,16 @@ const FEW_PASSAGES: usize = 10;
 /// Passages of like size have an effective count above this share of their number.
 const EVEN: f64 = 0.6;
 
-/// The labelled questions that some joined sheets answer, set by set.
+/// The labelled questions that some joined files answer, set by set.
 pub(super) struct Questions<'a>(Vec<Item<'a>>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Item<'a> {
-    /// Its index in each of the sheets.
+    /// Its index in each of the files.
     pub row: usize,
     pub asked: &'a Prediction,
     pub label: usize,
-    /// 0 if no sheet tells.
+    /// 0 if no file tells.
     pub options: usize,
     pub text: Option<&'a Text>,
     /// The same for copies.
@@ -46,17 +46,17 @@ pub(super) struct PooledQuestions<'a> {
 }
 
 impl<'a> Questions<'a> {
-    /// The sheets are those of `arms`, joined.
-    pub fn of(sheets: &'a [Sheet], arms: &[&Arm], texts: &'a Texts) -> Self {
-        let rows = sheets.first().map_or(&[][..], |sheet| &sheet.rows);
+    /// The files are those of `arms`, joined.
+    pub fn of(files: &'a [PredictionFile], arms: &[&Arm], texts: &'a Texts) -> Self {
+        let rows = files.first().map_or(&[][..], |file| &file.rows);
         let item = |(row, asked): (usize, &'a Prediction)| {
             let text = arms.iter().find_map(|arm| texts.of(arm, asked));
-            let options = sheets.iter().map(|sheet| sheet.rows[row].probabilities.len()).max().unwrap_or(0);
+            let options = files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
             Some(Item { row, asked, label: asked.label?, options, text, content: text.map(|text| text.content) })
         };
         let mut items: Vec<_> = rows.iter().enumerate().filter_map(item).collect();
         if items.iter().all(|item| item.text.is_none()) {
-            mark_copied_sets(&mut items, sheets);
+            mark_copied_sets(&mut items, files);
         }
         let rank = |set: &str| arms.iter().find_map(|arm| arm.questions.get_index_of(set));
         items.sort_by_cached_key(|item| (rank(&item.asked.set), &item.asked.set));
@@ -101,14 +101,14 @@ impl<'a> Questions<'a> {
 }
 
 /// Without their text, two sets are copies if every id that they share has the same passage, label and answers.
-fn mark_copied_sets(items: &mut [Item<'_>], sheets: &[Sheet]) {
+fn mark_copied_sets(items: &mut [Item<'_>], files: &[PredictionFile]) {
     let is_alike = |a: &Item<'_>, b: &Item<'_>| {
-        let answers_alike = |sheet: &Sheet| {
-            let [a, b] = [a, b].map(|item| &sheet.rows[item.row]);
+        let answers_alike = |file: &PredictionFile| {
+            let [a, b] = [a, b].map(|item| &file.rows[item.row]);
             a.prediction == b.prediction
                 && a.probabilities.iter().zip(&b.probabilities).all(|(a, b)| (a - b).abs() < 0.01)
         };
-        a.asked.passage == b.asked.passage && a.label == b.label && sheets.iter().all(answers_alike)
+        a.asked.passage == b.asked.passage && a.label == b.label && files.iter().all(answers_alike)
     };
     // Rows are sorted by id, and then by set. None once two sets have differed.
     let mut alike = HashMap::<_, Option<usize>>::new();
@@ -144,8 +144,8 @@ impl<'a> PooledQuestions<'a> {
         self.passages.iter().map(|items| items.iter().map(&score).sum()).collect()
     }
 
-    pub fn tally(&self, sheets: &[Sheet]) -> Tally {
-        sheets.iter().map(|sheet| self.sums(|item| f64::from(item.is_right(sheet)))).collect()
+    pub fn tally(&self, files: &[PredictionFile]) -> Tally {
+        files.iter().map(|file| self.sums(|item| f64::from(item.is_right(file)))).collect()
     }
 
     pub fn accuracy(&self, right: &[f64]) -> f64 {
@@ -184,7 +184,7 @@ impl<'a> PooledQuestions<'a> {
 }
 
 impl Item<'_> {
-    pub fn is_right(&self, sheet: &Sheet) -> bool {
-        sheet.rows[self.row].prediction == self.label
+    pub fn is_right(&self, file: &PredictionFile) -> bool {
+        file.rows[self.row].prediction == self.label
     }
 }

@@ -1,18 +1,18 @@
 //! A stored run, as arms and their trials.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::sheet::Sheet;
+use crate::answers::PredictionFile;
 use super::summary::Spread;
 use super::{ENSEMBLE, Origin};
 use crate::data::Split;
 use crate::outcome::{Outcome, Work};
 use crate::search::Point;
-use crate::store::{EnsembleFolder, EnsembleRecord, RunFolder, RunRecord, Store, TrialFolder, TrialLink};
+use crate::store::{ArmAudit, ArmRecord, EnsembleFolder, EnsembleRecord, RunFolder, RunRecord, Store, TrialFolder, TrialLink};
 use crate::{Accuracy, Problem, Result, Status};
 
 /// Picks one figure from the work that a trial did.
@@ -24,6 +24,7 @@ pub(crate) struct Run {
     /// In the order of `record.arms`.
     pub arms: Vec<Arm>,
     pub ensemble: Option<(Arm, EnsembleRecord)>,
+    pub audits: Vec<ArmAudit>,
 }
 
 /// Whatever has predictions for some seeds: an arm, an ensemble, one trial, or files of another tool.
@@ -52,34 +53,50 @@ pub(crate) struct Trial {
     source: Source,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 enum Source {
     Folder(TrialFolder),
-    Files { dev: PathBuf, test: PathBuf },
+    /// An ensemble's files, for dev and test.
+    Stored([PathBuf; 2]),
+    /// Answers from outside the store, for dev and test. A pipe can be read only once, so they are held.
+    Outside { answers: [Option<Arc<PredictionFile>>; 2], place: PathBuf, is_model: bool },
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Folder(a), Self::Folder(b)) => a == b,
+            (Self::Stored(a), Self::Stored(b)) => a == b,
+            _ => false,
+        }
+    }
 }
 
 impl Run {
     /// Works while the run is training, too.
     pub fn open(folder: RunFolder) -> Result<Self> {
         let (store, record) = (Store::around(&folder.path), folder.record()?);
-        let outcome = |link: &TrialLink| {
-            Ok(store.trial_named(&link.trial).record()?.map(|record| record.outcome).unwrap_or_default())
+        let outcome = |arm: &ArmRecord, link: &TrialLink| {
+            // While this run waited, another may have finished the model, on other questions.
+            let record = store.trial_named(&link.trial).record()?.filter(|record| record.questions == arm.questions);
+            Ok(record.map(|record| record.outcome).unwrap_or_default())
         };
         let mut run = Self::with_outcomes(folder, record, outcome)?;
         run.read_ensemble()?;
+        run.audits = run.folder.audits()?;
         Ok(run)
     }
 
     pub fn with_outcomes(
         folder: RunFolder,
         record: RunRecord,
-        outcome: impl Fn(&TrialLink) -> Result<Outcome>,
+        outcome: impl Fn(&ArmRecord, &TrialLink) -> Result<Outcome>,
     ) -> Result<Self> {
         let (store, mut arms) = (Store::around(&folder.path), Vec::new());
         let warnings: Arc<[String]> = record.warnings.clone().into();
         for arm in &record.arms {
             let trial =
-                |link: &TrialLink| Ok(Trial::in_folder(link.seed, outcome(link)?, store.trial_named(&link.trial)));
+                |link: &TrialLink| Ok(Trial::in_folder(link.seed, outcome(arm, link)?, store.trial_named(&link.trial)));
             let trials = arm.trials.iter().map(trial).collect::<Result<Vec<_>>>()?;
             let (confirmations, trials) =
                 trials.into_iter().partition(|trial| record.compare.confirm_seeds.contains(&trial.seed));
@@ -96,14 +113,15 @@ impl Run {
                 is_confirmed: false,
             });
         }
-        Ok(Self { folder, record, arms, ensemble: None })
+        Ok(Self { folder, record, arms, ensemble: None, audits: Vec::new() })
     }
 
     pub(super) fn read_ensemble(&mut self) -> Result<()> {
         let folder = self.folder.ensemble();
         self.ensemble = folder.record()?.map(|record| {
             let questions = self.arm(&record.best_member).map(|arm| arm.questions.clone()).unwrap_or_default();
-            let members = record.members.iter().filter_map(|member| self.arm(&member.name));
+            let names = record.members.iter().map(|member| &member.name).chain([&record.best_member]);
+            let members = names.filter_map(|name| self.arm(name));
             let origin = members.map(|member| member.origin.clone()).reduce(Origin::joined).unwrap_or_default();
             (Arm { questions, origin, ..Arm::of_ensemble(&folder, &record) }, record)
         });
@@ -181,15 +199,29 @@ impl Arm {
 
     pub fn of_ensemble(folder: &EnsembleFolder, record: &EnsembleRecord) -> Self {
         let trial = |seed: &crate::store::SeedRecord| {
-            let mut trial = Trial::in_files(
-                seed.seed,
-                folder.predictions(seed.seed, Split::Dev),
-                folder.predictions(seed.seed, Split::Test),
-            );
-            (trial.outcome.dev, trial.outcome.test) = (seed.dev.clone(), seed.test.clone());
-            trial
+            let outcome =
+                Outcome { status: Status::Done, dev: seed.dev.clone(), test: seed.test.clone(), ..Outcome::default() };
+            let paths = [Split::Dev, Split::Test].map(|split| folder.predictions(seed.seed, split));
+            Trial { seed: seed.seed, outcome, source: Source::Stored(paths) }
         };
         Self::alone(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
+    }
+
+    /// Answers from outside the store: for dev and for test, one file for each seed. `place` holds them, or their model.
+    pub fn outside(name: String, place: &Path, answers: [Vec<PredictionFile>; 2], is_model: bool) -> Result<Self> {
+        let [dev, test] = answers.each_ref().map(Vec::len);
+        if dev != test && dev.min(test) > 0 {
+            let problem = Problem::in_file(place, format!("there are {dev} seeds for dev, and {test} for test"));
+            return Err(problem.hint("give each seed one file of each, with its split in the name").into());
+        }
+        let seeds = dev.max(test) as u64;
+        let mut answers = answers.map(Vec::into_iter);
+        let trial = |seed| {
+            let answers = answers.each_mut().map(|files| files.next().map(Arc::new));
+            let outcome = Outcome { status: Status::Done, ..Outcome::default() };
+            Trial { seed, outcome, source: Source::Outside { answers, place: place.to_owned(), is_model } }
+        };
+        Ok(Self::alone(name, if seeds == 1 { 0..=0 } else { 1..=seeds }.map(trial).collect()))
     }
 
     pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {
@@ -238,13 +270,17 @@ impl Arm {
 
     /// The mean over finished trials. None where Tripos did not train them.
     pub fn mean_work(&self, count: WorkCount) -> Option<f64> {
-        let trained = self.finished().filter(|trial| trial.folder().is_some());
-        Spread::of(trained.map(|trial| count(&trial.outcome.work) as f64)).map(|spread| spread.mean)
+        Spread::of(self.work().map(|work| count(work) as f64)).map(|spread| spread.mean)
     }
 
-    pub(super) fn sheets(&self, split: Split) -> Result<Vec<Sheet>> {
+    /// That of each finished trial that Tripos trained.
+    pub(super) fn work(&self) -> impl Iterator<Item = &Work> {
+        self.finished().map(|trial| &trial.outcome.work).filter(|work| work.questions_seen > 0)
+    }
+
+    pub(super) fn files(&self, split: Split) -> Result<Vec<PredictionFile>> {
         use rayon::prelude::*;
-        self.finished().collect::<Vec<_>>().par_iter().map(|trial| trial.sheet(split)).collect()
+        self.finished().collect::<Vec<_>>().par_iter().map(|trial| trial.file(split)).collect()
     }
 }
 
@@ -253,18 +289,19 @@ impl Trial {
         Self { seed, outcome, source: Source::Folder(folder) }
     }
 
-    pub fn in_files(seed: u64, dev: PathBuf, test: PathBuf) -> Self {
-        Self {
-            seed,
-            outcome: Outcome { status: Status::Done, ..Outcome::default() },
-            source: Source::Files { dev, test },
-        }
-    }
-
     pub fn folder(&self) -> Option<&TrialFolder> {
         match &self.source {
             Source::Folder(folder) => Some(folder),
-            Source::Files { .. } => None,
+            _ => None,
+        }
+    }
+
+    /// The folder that answers new questions for it, if there is one.
+    pub fn model(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Folder(folder) => Some(&folder.path),
+            Source::Outside { place, is_model: true, .. } => Some(place),
+            _ => None,
         }
     }
 
@@ -272,10 +309,15 @@ impl Trial {
         if split == Split::Dev { &self.outcome.dev } else { &self.outcome.test }
     }
 
-    pub(super) fn sheet(&self, split: Split) -> Result<Sheet> {
+    pub(super) fn file(&self, split: Split) -> Result<PredictionFile> {
+        let side = usize::from(split != Split::Dev);
         match &self.source {
-            Source::Folder(folder) => Sheet::stored(folder.predictions(split)),
-            Source::Files { dev, test } => Sheet::read(if split == Split::Dev { dev } else { test }.clone()),
+            Source::Folder(folder) => PredictionFile::stored(&folder.predictions(split)),
+            Source::Stored(paths) => PredictionFile::stored(&paths[side]),
+            Source::Outside { answers, place, .. } => answers[side].as_deref().cloned().ok_or_else(|| {
+                let problem = Problem::in_file(place, format!("there are no {split} predictions here"));
+                problem.hint("a file whose name holds `dev` or `test` is of that split alone").into()
+            }),
         }
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::interval::{self, ALPHA};
 use super::pooling::{Item, PooledQuestions};
-use super::sheet::Sheet;
+use crate::answers::PredictionFile;
 use crate::data::{Split, option_name};
 use crate::warnings::{Cause, Warnings};
 
-pub(super) fn warn(arm: &str, sheets: &[Sheet], pooled: &PooledQuestions<'_>, split: Split, warnings: &mut Warnings) {
-    let tally = pooled.tally(sheets);
+pub(super) fn warn(arm: &str, files: &[PredictionFile], pooled: &PooledQuestions<'_>, split: Split, warnings: &mut Warnings) {
+    let tally = pooled.tally(files);
     let sizes = pooled.sizes();
     let is_unbeaten = |right: &Vec<f64>| {
         let estimate = interval::estimate(&vec![right.clone()], &tally, &sizes);

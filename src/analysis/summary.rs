@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::pooling::Questions;
-use super::sheet::Joined;
+use crate::answers::Joined;
 use super::texts::Texts;
 use super::{ALL_SETS, Arm, Run, Table, covers, interval, joined_names, pooled_column};
 use crate::Status;
@@ -52,14 +52,14 @@ impl SetAccuracy {
     /// By set, after `all`.
     fn of(arm: &Arm, split: Split, texts: &Texts) -> IndexMap<String, Self> {
         let sets: IndexSet<_> = arm.finished().flat_map(|trial| trial.accuracy(split).sets.keys().cloned()).collect();
-        let joined = arm.sheets(split).and_then(Joined::of).ok();
-        let sheets = joined.as_ref().map_or(&[][..], |joined| &joined.sheets);
-        let questions = Questions::of(sheets, &[arm], texts);
+        let joined = arm.files(split).and_then(Joined::of).ok();
+        let files = joined.as_ref().map_or(&[][..], |joined| &joined.files);
+        let questions = Questions::of(files, &[arm], texts);
         let on = |name: &String| {
             let on = std::slice::from_ref(name);
             let pooled = questions.on(on);
             // The trials' records count a question in each set that holds it, so they only stand in.
-            let tally = Some(pooled.tally(sheets)).filter(|_| !pooled.passages.is_empty());
+            let tally = Some(pooled.tally(files)).filter(|_| !pooled.passages.is_empty());
             let measured = Spread::of(tally.iter().flatten().map(|right| pooled.accuracy(right)));
             let accuracy = Self {
                 spread: measured.or(arm.spread(split, on))?,

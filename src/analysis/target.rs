@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::{Arm, ENSEMBLE, Origin, Run, Trial};
 use crate::Result;
+use crate::answers::{Columns, PredictionFile};
+use crate::data::Split;
 use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord};
 
 pub(crate) enum Target {
@@ -12,8 +14,8 @@ pub(crate) enum Target {
 }
 
 impl Target {
-    /// A file of predictions, a trial's or an ensemble's folder, a run, or `RUN:ARM`.
-    pub fn find(store: &Store, argument: &str) -> Result<Self> {
+    /// A file or a folder of predictions, a trial's or an ensemble's folder, a run, or `RUN:ARM`.
+    pub fn find(store: &Store, argument: &str, columns: &Columns) -> Result<Self> {
         let path = Path::new(argument);
         // `sources` are the stored trials whose answers these are.
         let alone = |trials, sources: Vec<(TrialFolder, TrialRecord)>| {
@@ -25,8 +27,9 @@ impl Target {
             }))
         };
         if path.exists() && !path.is_dir() {
-            let trial = Trial::in_files(0, path.into(), path.into());
-            return Ok(alone(vec![trial], TrialFolder::holding(path).into_iter().collect()));
+            let seeds = PredictionFile::read_seeds(path, Split::Test, columns)?;
+            let arm = Arm::outside(argument.to_owned(), path, [seeds.clone(), seeds], false)?;
+            return Ok(alone(arm.trials, TrialFolder::holding(path).into_iter().collect()));
         }
         for folder in [TrialFolder { path: path.into() }, store.trial_named(argument)] {
             if let Some(record) = folder.record()? {
@@ -40,11 +43,16 @@ impl Target {
             let sources = members.filter_map(|trial| TrialFolder::holding(&path.join(trial))).collect();
             return Ok(alone(Arm::of_ensemble(&folder, &record).trials, sources));
         }
-        // An arm's name may hold a colon, and so may a path.
-        let splits = argument.match_indices(':').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
-        match splits.filter_map(|(run, arm)| Some((store.find_run(run).ok()?, arm))).next() {
-            Some((folder, name)) if !path.exists() => Ok(Self::Arm(Run::open(folder)?.chosen(name)?.into())),
-            _ => Ok(Self::Run(Run::open(store.find_run(argument)?)?.into())),
+        if path.is_dir() && store.find_run(argument).is_err() {
+            let [dev, test] = [Split::Dev, Split::Test].map(|split| PredictionFile::read_seeds(path, split, columns));
+            let arm = Arm::outside(argument.to_owned(), path, [dev?, test?], false)?;
+            if !arm.trials.is_empty() {
+                return Ok(alone(arm.trials, Vec::new()));
+            }
+        }
+        match Run::find(store, argument)? {
+            (run, Some(name)) => Ok(Self::Arm(run.chosen(name)?.into())),
+            (run, None) => Ok(Self::Run(run.into())),
         }
     }
 
@@ -56,6 +64,18 @@ impl Target {
                 variants.map(|(_, arms)| run.pick(&arms)).collect()
             }
             Self::Arm(arm) => vec![(**arm).clone()],
+        }
+    }
+}
+
+impl Run {
+    /// Opens `RUN` or `RUN:ARM`, and gives what follows the colon.
+    pub fn find<'a>(store: &Store, argument: &'a str) -> Result<(Self, Option<&'a str>)> {
+        // An arm's name may hold a colon, and so may a path.
+        let splits = argument.match_indices(':').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
+        match splits.filter_map(|(run, arm)| Some((store.find_run(run).ok()?, arm))).next() {
+            Some((folder, name)) if !Path::new(argument).exists() => Ok((Self::open(folder)?, Some(name))),
+            _ => Ok((Self::open(store.find_run(argument)?)?, None)),
         }
     }
 }

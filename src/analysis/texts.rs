@@ -4,15 +4,17 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::OnceLock;
 
+use indexmap::IndexMap;
+
 use super::Arm;
-use super::sheet::Sheet;
+use crate::answers::{PredictionFile, Reference};
 use crate::data::stats::shortcut_scores;
 use crate::data::{Example, Split};
 use crate::{Prediction, Result};
 
 /// The questions of one split, by the hash of their file and their id.
 #[derive(Default)]
-pub(super) struct Texts(HashMap<String, HashMap<String, Text>>);
+pub(super) struct Texts(HashMap<String, IndexMap<String, Text>>);
 
 pub(super) struct Text {
     pub example: Example,
@@ -73,28 +75,28 @@ impl Texts {
         self.0.get(arm.questions.get(&row.set)?)?.get(&row.id)
     }
 
-    /// Renumbers the options in `arm`'s sheet as `other` has them, where one of the two has shuffled them.
-    pub fn align(&self, sheet: &mut Sheet, arm: &Arm, other: &Arm) {
-        for row in &mut sheet.rows {
+    /// Renumbers the options in `arm`'s file as `other` has them, where one of the two has shuffled them.
+    pub fn align(&self, file: &mut PredictionFile, arm: &Arm, other: &Arm) {
+        for row in &mut file.rows {
             let options = |arm| self.of(arm, row).map(|text| &text.example.question().options);
-            let Some(order) = options(arm).zip(options(other)).and_then(|(own, wanted)| places(own, wanted)) else {
-                continue;
-            };
-            if order.len() == row.probabilities.len() {
-                let moved = |option: usize| order.iter().position(|&old| old == option).unwrap_or(option);
-                row.probabilities = order.iter().map(|&old| row.probabilities[old]).collect();
-                row.prediction = moved(row.prediction);
-                row.label = row.label.map(moved);
+            if let Some((own, wanted)) = options(arm).zip(options(other)) {
+                row.reorder(own, wanted);
             }
         }
     }
-}
 
-/// For each wanted option, where it is among our own. None unless they are the same options.
-fn places(own: &[String], wanted: &[String]) -> Option<Vec<usize>> {
-    let mut order = Vec::new();
-    for option in wanted {
-        order.push((0..own.len()).find(|at| own[*at] == *option && !order.contains(at))?);
+    /// The arm's questions, each with the name of its set.
+    pub fn examples<'a>(&'a self, arm: &'a Arm) -> impl Iterator<Item = (&'a str, &'a Example)> {
+        let sets = arm.questions.iter().filter_map(|(set, hash)| Some((set.as_str(), self.0.get(hash)?)));
+        sets.flat_map(|(set, texts)| texts.values().map(move |text| (set, &text.example)))
     }
-    Some(order).filter(|order| order.len() == own.len())
+
+    /// Finds the questions of other tools' files among those of the first arm that has any.
+    pub fn identify(&self, files: &mut [PredictionFile], arms: &[&Arm]) {
+        let arm = arms.iter().find(|arm| self.examples(arm).next().is_some());
+        if let Some(arm) = arm.filter(|_| files.iter().any(PredictionFile::has_text)) {
+            let reference = Reference::of(self.examples(arm));
+            files.iter_mut().filter(|file| file.has_text()).for_each(|file| file.identify(&reference));
+        }
+    }
 }

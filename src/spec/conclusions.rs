@@ -40,7 +40,7 @@ pub(crate) struct EnsembleSettings {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct EnsembleScope {
-    /// By default those that the method names, or else every variant.
+    /// By default those that the method names, or else every variant. One alone stands for its seeds.
     pub members: Vec<String>,
     /// The dev sets that the weights are fitted on. By default, those of `compare.on`.
     pub on: Vec<String>,
@@ -60,7 +60,12 @@ pub(crate) enum KeepWeights {
 impl EnsembleSettings {
     pub(super) fn read(registry: &Registry, root: &Node) -> Result<Option<Self>> {
         let Some(written) = root.get(ENSEMBLE) else { return Ok(None) };
-        let usual = if written.get("weights").is_some() { "fixed" } else { "random_search" };
+        let usual = match written.get("members").map(|members| &members.value) {
+            _ if written.get("weights").is_some() => "fixed",
+            // Seeds differ only by luck, so weights that were fitted to them would be luck too.
+            Some(Value::List(members)) if members.len() == 1 => "uniform",
+            _ => "random_search",
+        };
         let (reading, mut typed) = (Reading::new(registry), with_default_type(root, ENSEMBLE, usual));
         let mut method = typed.remove(ENSEMBLE).unwrap_or(typed);
         let taken = SCOPE_KEYS.iter().filter_map(|&key| Some((key.to_owned(), method.remove(key)?)));
@@ -80,7 +85,8 @@ impl EnsembleSettings {
             return Err(Problem::new("`members` and `weights` name different members").hint("leave out `members`"));
         }
         let names = [listed.clone(), weighted, usual].into_iter().find(|names| !names.is_empty()).unwrap_or_default();
-        if names.len() < 2 || IndexSet::<_>::from_iter(&names).len() < names.len() {
+        // One member that is named outright stands for its seeds.
+        if (names.len() < 2 && listed.len() != 1) || IndexSet::<_>::from_iter(&names).len() < names.len() {
             return Err(Problem::new("an ensemble needs two or more members, and none twice")
                 .hint("list variants or arms in `members`"));
         }

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use summary::EnsembleSummary;
 
-use super::sheet::Joined;
+use crate::answers::Joined;
+use super::texts::Texts;
 use super::{Arm, Run, Trial, covers};
 use crate::data::Split;
 use crate::prediction::likeliest;
@@ -47,14 +48,32 @@ impl Ensemble {
         }
         let names = settings.member_names(registry, run.variants())?;
         let members = names.iter().map(|name| run.chosen(name)).collect::<Result<Vec<_>, _>>()?;
-        Self::fit(registry, &members, &settings, true)
+        match &members[..] {
+            [arm] => Self::of_seeds(registry, arm, &settings),
+            _ => Self::fit(registry, &members, &settings, true),
+        }
+    }
+
+    /// One arm's seeds are its members, and it is compared with that arm.
+    pub fn of_seeds(registry: &Registry, arm: &Arm, settings: &EnsembleSettings) -> Result<Self> {
+        let members = arm.seeds();
+        if members.len() < 2 {
+            let problem = Problem::new(format!("an ensemble needs two or more members, and {} has one seed", arm.name));
+            return Err(problem.hint("name more members, or train more seeds").into());
+        }
+        let mut ensemble = Self::fit(registry, &members, settings, true)?;
+        ensemble.record.best_member.clone_from(&arm.name);
+        Ok(ensemble)
     }
 
     /// One weighting serves all seeds, and is fitted on their dev answers together.
     pub fn fit(registry: &Registry, members: &[Arm], settings: &EnsembleSettings, has_test: bool) -> Result<Self> {
         let (seeds, mut warnings) = (by_seed(members)?, IndexSet::new());
-        let mut answers =
-            |split| seeds.values().map(|trials| join(trials, split, &mut warnings)).collect::<Result<Vec<_>>>();
+        let mut answers = |split| {
+            // Without the text, files are still matched by their ids.
+            let texts = Texts::read(members, split).unwrap_or_default();
+            seeds.values().map(|trials| join(members, trials, &texts, split, &mut warnings)).collect::<Result<Vec<_>>>()
+        };
         let dev = answers(Split::Dev)?;
         let fitting = on_dev(members, &dev, &settings.scope.on)?;
         let weights = normalised(registry.build(&settings.method)?.weights(&fitting)?, members.len())?;
@@ -63,7 +82,7 @@ impl Ensemble {
         let mixed = |joined: Option<&Joined>| {
             let Some(joined) = joined else { return Vec::new() };
             let of_row = |(row, question)| {
-                mix(question, joined.sheets.iter().map(|sheet| &sheet.rows[row]).zip(weights.iter().copied()))
+                mix(question, joined.files.iter().map(|file| &file.rows[row]).zip(weights.iter().copied()))
             };
             joined.questions().iter().enumerate().map(of_row).collect::<Vec<_>>()
         };
@@ -76,7 +95,7 @@ impl Ensemble {
         };
         let seed = |((&seed, trials), [dev, test]): ((&u64, &Vec<&Trial>), &[Vec<Prediction>; 2])| SeedRecord {
             seed,
-            trials: trials.iter().map(|trial| trial.folder().map(|folder| folder.path.clone())).collect(),
+            trials: trials.iter().map(|trial| trial.model().map(PathBuf::from)).collect(),
             dev: Accuracy::of(dev),
             test: Accuracy::of(test),
         };
@@ -109,20 +128,31 @@ impl Ensemble {
     }
 }
 
-/// Seed k's ensemble joins each member's seed k. A member with a single trial, such as a file, joins every seed.
+impl Arm {
+    /// Each finished seed as an arm of its own.
+    pub fn seeds(&self) -> Vec<Self> {
+        let alone = |trial: &Trial| {
+            let name = format!("{}, seed {}", self.name, trial.seed);
+            Self { variant: name.clone(), name, trials: vec![trial.clone()], ..self.clone() }
+        };
+        self.finished().map(alone).collect()
+    }
+}
+
+/// Seed k's ensemble joins each member's seed k. A member with a single trial joins every seed, and the files of
+/// another tool are taken in turn.
 fn by_seed(members: &[Arm]) -> Result<IndexMap<u64, Vec<&Trial>>, Problem> {
-    let leader = members.iter().find(|member| member.trials.len() > 1).or(members.first());
-    let trials_of = |seed: u64| {
-        members
-            .iter()
-            .map(|member| member.finished().find(|trial| trial.seed == seed || member.trials.len() == 1))
-            .collect::<Option<_>>()
-    };
-    let seeds: IndexMap<_, _> = leader
-        .iter()
-        .flat_map(|leader| leader.finished())
-        .filter_map(|trial| Some((trial.seed, trials_of(trial.seed)?)))
-        .collect();
+    let is_stored = |member: &Arm| member.origin.store.is_some();
+    let leader = members.iter().min_by_key(|member| (member.trials.len() < 2, !is_stored(member)));
+    let mut seeds = IndexMap::new();
+    for (turn, seed) in leader.iter().flat_map(|leader| &leader.trials).map(|trial| trial.seed).enumerate() {
+        let trials = members.iter().map(|member| match member.trials.len() {
+            1 => member.finished().next(),
+            _ if is_stored(member) => member.finished().find(|trial| trial.seed == seed),
+            _ => member.finished().nth(turn),
+        });
+        seeds.extend(trials.collect::<Option<Vec<_>>>().map(|trials| (seed, trials)));
+    }
     if seeds.is_empty() {
         return Err(
             Problem::new("no seed has finished in every member").hint("run the spec again, or name other members")
@@ -131,12 +161,32 @@ fn by_seed(members: &[Arm]) -> Result<IndexMap<u64, Vec<&Trial>>, Problem> {
     Ok(seeds)
 }
 
-fn join(trials: &[&Trial], split: Split, warnings: &mut IndexSet<String>) -> Result<Joined> {
-    let joined = Joined::of(trials.iter().map(|trial| trial.sheet(split)).collect::<Result<_>>()?)?;
-    for sheet in &joined.sheets {
-        if let Some(row) = sheet.rows.iter().find(|row| row.probabilities.is_empty()) {
+fn join(
+    members: &[Arm],
+    trials: &[&Trial],
+    texts: &Texts,
+    split: Split,
+    warnings: &mut IndexSet<String>,
+) -> Result<Joined> {
+    let mut files = trials.iter().map(|trial| trial.file(split)).collect::<Result<Vec<_>>>()?;
+    let members: Vec<_> = members.iter().collect();
+    if let Some(first) = members.iter().find(|member| !member.questions.is_empty()) {
+        let shuffled = files.iter_mut().zip(&members).filter(|(_, member)| member.questions != first.questions);
+        shuffled.for_each(|(file, member)| texts.align(file, member, first));
+    }
+    texts.identify(&mut files, &members);
+    let mut joined = Joined::of(files)?;
+    // A member that gave no answer has no preference.
+    for row in 0..joined.questions().len() {
+        let options = joined.files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
+        for answer in joined.files.iter_mut().map(|file| &mut file.rows[row]).filter(|answer| !answer.is_answered()) {
+            answer.probabilities = vec![1.0 / options as f32; options];
+        }
+    }
+    for file in &joined.files {
+        if let Some(row) = file.rows.iter().find(|row| row.probabilities.is_empty()) {
             return Err(Problem::in_file(
-                &sheet.path,
+                &file.path,
                 format!("the question `{}` has no `probabilities`, which an ensemble needs", row.id),
             )
             .into());
@@ -146,7 +196,7 @@ fn join(trials: &[&Trial], split: Split, warnings: &mut IndexSet<String>) -> Res
         (0, _) => {}
         (_, 0) => {
             return Err(Problem::new(format!("the members share no {split} question"))
-                .hint("questions are matched by `set` and `id`")
+                .hint(joined.mismatch().unwrap_or_default())
                 .into());
         }
         (_, shared) => drop(warnings.insert(format!(
@@ -161,7 +211,7 @@ fn on_dev(members: &[Arm], dev: &[Joined], sets: &[String]) -> Result<Members, P
     for joined in dev {
         for (row, question) in joined.questions().iter().enumerate().filter(|(_, question)| covers(sets, &question.set))
         {
-            let answers = || joined.sheets.iter().map(|sheet| &sheet.rows[row].probabilities[..]).collect();
+            let answers = || joined.files.iter().map(|file| &file.rows[row].probabilities[..]).collect();
             questions.extend(question.label.map(|label| (label, answers())));
         }
     }

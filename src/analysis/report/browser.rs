@@ -47,10 +47,11 @@ pub(super) fn data(shown: &[Shown<'_>], texts: &Texts) -> String {
     for (column, Shown { arm, answers, .. }) in shown.iter().enumerate() {
         for (row, question) in answers.questions().iter().enumerate().filter(|(_, question)| question.label.is_some()) {
             let Some(example) = texts.of(arm, question).map(|text| &text.example) else { continue };
-            let (rows, seeds) = (answers.sheets.iter().map(|sheet| &sheet.rows[row]), answers.sheets.len());
+            let (rows, seeds) = (answers.files.iter().map(|file| &file.rows[row]), answers.files.len());
             let percent = |option: usize| {
-                (100.0 * rows.clone().filter_map(|row| row.probabilities.get(option)).sum::<f32>() / seeds as f32)
-                    .round() as u8
+                // A file may name its choice and give no probabilities.
+                let shares = rows.clone().map(|row| row.probabilities.get(option).copied().unwrap_or(f32::from(row.prediction == option)));
+                (100.0 * shares.sum::<f32>() / seeds as f32).round() as u8
             };
             let answer = Answer {
                 right: rows.clone().filter(|row| Some(row.prediction) == question.label).count(),

@@ -1,4 +1,4 @@
-//! Marks on two axes, as an SVG that stands alone: it holds its own legend and needs no style sheet.
+//! Marks on two axes, as an SVG that stands alone: it holds its own legend and needs no style file.
 
 use std::ops::Range;
 

@@ -13,7 +13,7 @@ use askama::Template;
 use chart::{COLOURS, Chart};
 
 use super::comparison::Outcome;
-use super::sheet::Joined;
+use crate::answers::Joined;
 use super::texts::Texts;
 use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Effect, Findings, Run, Table, cause_of};
 use crate::data::Split;
@@ -138,7 +138,7 @@ fn arms_to_show<'a>(run: &'a Run, findings: &Findings) -> (Vec<&'a Arm>, usize) 
 
 impl<'a> Shown<'a> {
     fn read(arm: &'a Arm, texts: &Texts, split: Split) -> Result<Self> {
-        let answers = Joined::of(arm.sheets(split)?)?;
+        let answers = Joined::of(arm.files(split)?)?;
         let metrics = arm
             .finished()
             .filter_map(|trial| trial.folder())

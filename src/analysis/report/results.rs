@@ -45,9 +45,9 @@ pub(super) fn accuracies(shown: &[Shown<'_>], texts: &Texts, sets: &[String]) ->
     let (mut marks, mut names, mut ends) = (Vec::new(), Vec::new(), Vec::new());
     let mut set_names = IndexSet::new();
     for (index, Shown { arm, answers, .. }) in shown.iter().enumerate() {
-        let pooled = Questions::of(&answers.sheets, &[arm], texts).on(sets);
+        let pooled = Questions::of(&answers.files, &[arm], texts).on(sets);
         if !pooled.passages.is_empty() {
-            let tally = pooled.tally(&answers.sheets);
+            let tally = pooled.tally(&answers.files);
             let interval = interval::of_accuracy(&tally, &pooled.sizes());
             let accuracy = tally.iter().map(|right| pooled.accuracy(right)).sum::<f64>() / tally.len() as f64;
             marks.extend(dot_with_interval(names.len(), accuracy, interval).map(|mark| (colour(index), mark)));
