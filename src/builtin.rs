@@ -1,6 +1,6 @@
 //! The components that come with Tripos.
 
-use crate::{Registry, augment, command, curriculum, data, encode, nn, search, weighting};
+use crate::{Registry, augment, command, curriculum, data, encode, learner, nn, search, weighting};
 
 impl Registry {
     /// The components that come with Tripos.
@@ -11,6 +11,7 @@ impl Registry {
         encode::register(&mut registry);
         curriculum::register(&mut registry);
         nn::register(&mut registry);
+        learner::register(&mut registry);
         search::register(&mut registry);
         weighting::register(&mut registry);
         command::register(&mut registry);

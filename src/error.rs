@@ -38,6 +38,14 @@ impl Error {
         matches!(self, Self::Write { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded | FileTooLarge))
     }
 
+    pub(crate) fn into_problems(self) -> Vec<Problem> {
+        match self {
+            Self::Input(problems) => problems,
+            Self::Training(problem) => vec![problem],
+            other => vec![Problem::new(other.to_string().trim_start_matches("error: "))],
+        }
+    }
+
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Write { path: path.to_owned(), source }
     }
@@ -63,18 +71,26 @@ pub struct Problem {
     pub(crate) message: String,
     pub(crate) place: Option<String>,
     pub(crate) hint: Option<String>,
+    pub(crate) key: Option<Box<str>>,
 }
 
 impl Problem {
     /// Says what is wrong, in lower case and without a full stop.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hint: None }
+        Self { message: message.into(), place: None, hint: None, key: None }
     }
 
     /// Says where: a file, or `file:line`. Without it, Tripos points at the component in the spec.
     #[must_use]
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.place = Some(place.to_string());
+        self
+    }
+
+    /// Says which key of the spec a learner objects to, such as `input.max_length`. Tripos points at where it is set.
+    #[must_use]
+    pub fn about(mut self, key: &str) -> Self {
+        self.key = Some(key.into());
         self
     }
 
@@ -151,15 +167,8 @@ impl Problems {
         self.keep_with(result, |problem| problem)
     }
 
-    fn keep_with<T>(&mut self, result: Result<T>, place: impl Fn(Problem) -> Problem) -> Option<T> {
-        let problems = match result {
-            Ok(value) => return Some(value),
-            Err(Error::Input(problems)) => problems,
-            Err(Error::Training(problem)) => vec![problem],
-            Err(other) => vec![Problem::new(other.to_string().trim_start_matches("error: "))],
-        };
-        self.0.extend(problems.into_iter().map(place));
-        None
+    pub fn keep_with<T>(&mut self, result: Result<T>, place: impl Fn(Problem) -> Problem) -> Option<T> {
+        result.map_err(|error| self.0.extend(error.into_problems().into_iter().map(place))).ok()
     }
 
     /// Fails with everything gathered so far, if there is anything.

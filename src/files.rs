@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -107,11 +107,29 @@ pub(crate) fn replace(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -
 
 /// Fills a folder beside `path` and renames it, so that `path` is whole or absent.
 pub(crate) fn create_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let parent = path.parent().unwrap_or(Path::new(""));
-    let made = fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(parent));
-    let unfinished = made.map_err(Error::writing(path))?;
+    let unfinished = scratch_in(path.parent().unwrap_or(Path::new("")))?;
     fill(unfinished.path())?;
     fs::rename(unfinished.path(), path).map_err(Error::writing(path))
+}
+
+/// A new folder that is removed when it is dropped or, after a crash, with the other unfinished files.
+pub(crate) fn scratch_in(parent: &Path) -> Result<tempfile::TempDir> {
+    let made = fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(parent));
+    made.map_err(Error::writing(parent))
+}
+
+/// Every file below a folder, by its path within it, sorted.
+pub(crate) fn within(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let mut paths = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let entry = entry.map_err(|cause| Problem::unreadable(folder, cause))?;
+        paths.extend(entry.path().strip_prefix(folder).ok().filter(|_| entry.file_type().is_file()).map(PathBuf::from));
+    }
+    Ok(paths)
+}
+
+pub(crate) fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    within(from)?.iter().try_for_each(|name| replace(&to.join(name), |copy| fs::copy(from.join(name), copy).map(drop)))
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -139,9 +157,9 @@ pub(crate) fn is_unfinished(name: &str) -> bool {
 
 /// Deletes what a killed writer left under `folder`. Only for the holder of the folder's lock.
 pub(crate) fn remove_unfinished(folder: &Path) -> Result<()> {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    let entries = walkdir::WalkDir::new(folder).min_depth(1).contents_first(true).into_iter().flatten();
     entries
-        .filter(|entry| entry.file_type().is_file() && is_unfinished(&entry.file_name().to_string_lossy()))
+        .filter(|entry| is_unfinished(&entry.file_name().to_string_lossy()))
         .try_for_each(|entry| remove(entry.path()))
 }
 

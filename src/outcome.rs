@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Accuracy;
@@ -63,6 +64,25 @@ pub(crate) struct Work {
     pub seconds: f64,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StageRecord {
+    pub sets: Vec<String>,
+    pub steps: usize,
+    pub questions: usize,
+}
+
+/// The hashes of what a trial read, and the versions of the code that it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inputs {
+    pub sets: IndexMap<String, String>,
+    pub checkpoint: String,
+    pub files: Vec<String>,
+    pub versions: BTreeMap<String, u32>,
+    /// Those of `files` that the learner's own settings name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub learner: Vec<String>,
+}
+
 /// A line of `metrics.jsonl`. `step` counts the steps taken so far, through all stages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -74,7 +94,8 @@ pub(crate) enum Metric {
         /// The loss of guessing.
         chance: f64,
         learning_rate: f64,
-        gradient_norm: f64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gradient_norm: Option<f64>,
         sets: BTreeMap<String, usize>,
     },
     Scoring {

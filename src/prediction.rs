@@ -71,9 +71,9 @@ impl Prediction {
         if self.probabilities.len() == order.len() {
             self.probabilities = order.iter().map(|&old| self.probabilities[old]).collect();
         }
-        let moved = |option: usize| order.iter().position(|&old| old == option).unwrap_or(option);
-        self.prediction = moved(self.prediction);
-        self.label = self.label.map(moved);
+        for option in self.label.iter_mut().chain([&mut self.prediction]) {
+            *option = order.iter().position(|old| old == option).unwrap_or(*option);
+        }
     }
 
     pub(crate) fn is_tie(&self) -> bool {

@@ -60,6 +60,13 @@ impl Cause {
     );
 
     // The arms.
+    pub const UNREAD_KEYS: Self =
+        Self::new("the learner does not read ", ". Those keys have no effect there, and are not recorded");
+    pub const NO_MODEL: Self = Self::new("without a stored model, some arms could not answer the new questions: ", "");
+    pub const ORDER: Self = Self::new(
+        "the audit found that answers change with the order of the options: ",
+        ". Another order could turn the verdict",
+    );
     pub const SAME_TRIALS: Self = Self::new(
         "two arms are the very same trials: ",
         ". If their scripts differ in a file that they load, list it in `files`",

@@ -6,10 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::answers::{Joined, PredictionFile};
 use super::texts::Texts;
 use super::{Arm, Spread, Table};
 use crate::Result;
+use crate::answers::{Joined, PredictionFile};
 use crate::data::{Example, Split};
 
 const CONFIDENCE_BINS: usize = 10;

@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::interval::{self, ALPHA, Estimate, Variance};
 use super::pooling::{Item, PooledQuestions};
 use super::set_groups::{Domain, Prominence, SetGroup};
-use crate::answers::PredictionFile;
 use super::{Arm, Spread};
 use crate::Status;
+use crate::answers::PredictionFile;
 use crate::data::Split;
 
 /// The numbers of seeds that every comparison has a forecast for.

@@ -9,10 +9,10 @@ use super::comparison::{Contrast, Scope};
 use super::interval::{self, Tally};
 use super::pooling::Questions;
 use super::set_groups::SetGroup;
-use crate::answers::Joined;
 use super::texts::{Texts, hash};
 use super::{Arm, Table, joined_names};
 use crate::Result;
+use crate::answers::Joined;
 use crate::data::Split;
 use crate::search::label;
 

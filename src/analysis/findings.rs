@@ -7,9 +7,9 @@ use super::fairness::{self, Tense};
 use super::pairing::as_judged;
 use super::pooling::{PooledQuestions, Questions};
 use super::set_groups::{Domain, Prominence, SetGroup};
-use crate::answers::{Joined, PredictionFile};
 use super::texts::Texts;
 use super::{Arm, Effect, Run, Table, cause_of, shortcuts};
+use crate::answers::{Joined, PredictionFile};
 use crate::data::Split;
 use crate::spec::CompareSettings;
 use crate::warnings::{Cause, Warnings};
@@ -62,6 +62,7 @@ impl Run {
             let _ = builder.add_unpaired(arm);
         }
         builder.add_effects(self);
+        self.audits.iter().for_each(|audit| audit.warn(&mut builder.findings.warnings));
         Ok(builder.findings)
     }
 

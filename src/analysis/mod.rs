@@ -1,5 +1,6 @@
 //! Conclusions from stored predictions. Nothing here loads a model.
 
+mod audit;
 mod breakdown;
 mod comparison;
 mod design;

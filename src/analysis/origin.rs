@@ -5,7 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use crate::store::{RunRecord, StageRecord, Store, TrialFolder, TrialRecord};
+use crate::outcome::StageRecord;
+use crate::store::{RunRecord, Store, TrialFolder, TrialRecord};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::interval::{self, Tally};
-use crate::answers::PredictionFile;
 use super::texts::{Text, Texts, hash};
 use super::{Arm, covers, joined_names};
 use crate::Prediction;
+use crate::answers::PredictionFile;
 use crate::data::Split;
 use crate::warnings::{Cause, Warnings};
 

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::answers::PredictionFile;
 use super::summary::Spread;
 use super::{ENSEMBLE, Origin};
+use crate::answers::PredictionFile;
 use crate::data::Split;
 use crate::outcome::{Outcome, Work};
 use crate::search::Point;
-use crate::store::{ArmAudit, ArmRecord, EnsembleFolder, EnsembleRecord, RunFolder, RunRecord, Store, TrialFolder, TrialLink};
+use crate::store::{
+    ArmAudit, ArmRecord, EnsembleFolder, EnsembleRecord, RunFolder, RunRecord, Store, TrialFolder, TrialLink,
+};
 use crate::{Accuracy, Problem, Result, Status};
 
 /// Picks one figure from the work that a trial did.
@@ -59,7 +61,11 @@ enum Source {
     /// An ensemble's files, for dev and test.
     Stored([PathBuf; 2]),
     /// Answers from outside the store, for dev and test. A pipe can be read only once, so they are held.
-    Outside { answers: [Option<Arc<PredictionFile>>; 2], place: PathBuf, is_model: bool },
+    Outside {
+        answers: [Option<Arc<PredictionFile>>; 2],
+        place: PathBuf,
+        is_model: bool,
+    },
 }
 
 impl PartialEq for Source {
@@ -78,7 +84,10 @@ impl Run {
         let (store, record) = (Store::around(&folder.path), folder.record()?);
         let outcome = |arm: &ArmRecord, link: &TrialLink| {
             // While this run waited, another may have finished the model, on other questions.
-            let record = store.trial_named(&link.trial).record()?.filter(|record| record.questions == arm.questions);
+            let record = store
+                .trial_named(&link.trial)
+                .record()?
+                .filter(|record| !record.outcome.status.is_finished() || record.questions == arm.questions);
             Ok(record.map(|record| record.outcome).unwrap_or_default())
         };
         let mut run = Self::with_outcomes(folder, record, outcome)?;

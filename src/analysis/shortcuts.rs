@@ -8,7 +8,13 @@ use crate::answers::PredictionFile;
 use crate::data::{Split, option_name};
 use crate::warnings::{Cause, Warnings};
 
-pub(super) fn warn(arm: &str, files: &[PredictionFile], pooled: &PooledQuestions<'_>, split: Split, warnings: &mut Warnings) {
+pub(super) fn warn(
+    arm: &str,
+    files: &[PredictionFile],
+    pooled: &PooledQuestions<'_>,
+    split: Split,
+    warnings: &mut Warnings,
+) {
     let tally = pooled.tally(files);
     let sizes = pooled.sizes();
     let is_unbeaten = |right: &Vec<f64>| {

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::pooling::Questions;
-use crate::answers::Joined;
 use super::texts::Texts;
 use super::{ALL_SETS, Arm, Run, Table, covers, interval, joined_names, pooled_column};
 use crate::Status;
+use crate::answers::Joined;
 use crate::data::Split;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

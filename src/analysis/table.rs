@@ -89,11 +89,7 @@ impl Results {
     }
 
     pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Markdown => self.table(false).markdown(),
-            Format::Csv => self.table(true).csv(),
-            Format::Latex => self.table(false).latex(),
-        }
+        self.table(matches!(format, Format::Csv)).render(format)
     }
 
     /// A spreadsheet wants the mean and the spread as two plain numbers, and headers that never change.
@@ -167,6 +163,14 @@ impl Table {
 
     pub fn is_figure(&self, column: usize) -> bool {
         self.figures.contains(&column)
+    }
+
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Markdown => self.markdown(),
+            Format::Csv => self.csv(),
+            Format::Latex => self.latex(),
+        }
     }
 
     fn lines(&self, escape: fn(&str) -> String) -> impl Iterator<Item = Vec<String>> {

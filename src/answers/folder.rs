@@ -21,7 +21,8 @@ pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Prob
         let path = entry.map_err(|cause| Problem::unreadable(folder, cause))?.into_path();
         let within = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
         let named = within.split(|letter: char| !letter.is_alphabetic()).filter_map(Split::named).next_back();
-        if path.is_file() && EXTENSIONS.contains(&&*files::extension(&path)) && named.is_none_or(|named| named == split) {
+        if path.is_file() && EXTENSIONS.contains(&&*files::extension(&path)) && named.is_none_or(|named| named == split)
+        {
             paths.push(path);
         }
         if paths.len() > MOST_SEEDS {

@@ -29,7 +29,9 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
     }
     let scores: Option<Vec<_>> = responses.iter().map(|response| number(response.get(0)?)).collect();
     let (probabilities, prediction) = match (scores, responses) {
-        (Some(scores), [_, _, ..]) if scores.iter().all(|score| *score <= 0.0) => (softmax(&scores), likeliest(&scores)),
+        (Some(scores), [_, _, ..]) if scores.iter().all(|score| *score <= 0.0) => {
+            (softmax(&scores), likeliest(&scores))
+        }
         (_, [Value::String(generated)]) => (Vec::new(), letter_index(generated).unwrap_or(NO_ANSWER)),
         _ => {
             let problem = Problem::new(format!("`{RESPONSES}` holds no log-likelihood for each option"));
@@ -91,7 +93,8 @@ fn children(value: &Value) -> Vec<&Value> {
 fn listed_options(value: &Value, count: usize) -> Option<Vec<String>> {
     let texts = value.as_array().and_then(|items| items.iter().map(text).collect::<Option<Vec<_>>>());
     let fits = |texts: &Vec<String>| {
-        (texts.len() == count || (count == 0 && texts.len() > 1)) && texts.iter().any(|text| letter_index(text).is_none())
+        (texts.len() == count || (count == 0 && texts.len() > 1))
+            && texts.iter().any(|text| letter_index(text).is_none())
     };
     texts.filter(fits).or_else(|| children(value).into_iter().find_map(|child| listed_options(child, count)))
 }

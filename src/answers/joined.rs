@@ -21,8 +21,7 @@ impl Joined {
             let reference = Reference::of_file(first);
             others.iter_mut().for_each(|other| other.identify(&reference));
         }
-        let by_set =
-            files.iter().all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));
+        let by_set = files.iter().all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));
         for file in files.iter().filter(|_| !by_set) {
             if let Some(pair) = file.rows.windows(2).find(|pair| pair[0].id == pair[1].id) {
                 let problem = Problem::in_file(

@@ -75,7 +75,12 @@ pub(super) fn settle_together(files: &mut [PredictionFile]) -> Result<(), Proble
 
 /// `labels` are those of other files, and `answered` is how many options their predictions show. A count is 0 where no
 /// file tells it.
-fn settle(file: &mut PredictionFile, labels: &[Option<usize>], options: &[usize], answered: usize) -> Result<(), Problem> {
+fn settle(
+    file: &mut PredictionFile,
+    labels: &[Option<usize>],
+    options: &[usize],
+    answered: usize,
+) -> Result<(), Problem> {
     let both: Vec<_> = file.rows.iter().zip(labels).filter_map(|(row, other)| row.label.zip(*other)).collect();
     let own_labels: Vec<_> = file
         .rows

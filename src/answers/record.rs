@@ -62,7 +62,9 @@ impl Record {
                 probabilities,
                 prediction,
                 label,
-                truncated: fields.text("truncated").is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true")),
+                truncated: fields
+                    .text("truncated")
+                    .is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true")),
             },
             has_numbers: is_numbered("prediction") && (label.is_none() || is_numbered("label")),
             wording: options.map(|options| Wording::new(options, fields.text("question"), &row.fields, "")),

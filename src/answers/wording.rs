@@ -169,7 +169,8 @@ impl PredictionFile {
 
         let mut taken = HashSet::new();
         let mut identify = |(row, candidates): (&Prediction, Vec<(usize, bool)>)| {
-            let fitting = candidates.into_iter().filter(|(index, holds)| (*holds || !has_passages) && !taken.contains(index));
+            let fitting =
+                candidates.into_iter().filter(|(index, holds)| (*holds || !has_passages) && !taken.contains(index));
             let fitting: Vec<_> = fitting.map(|(index, _)| index).collect();
             let Some((index, wording)) = reference.choose(row, &fitting).zip(self.wording(row)) else {
                 return Prediction { id: format!("{} (with another text)", row.id), ..row.clone() };

@@ -33,13 +33,13 @@ impl Bench {
         })?;
         self.output.print(&speed, |speed| {
             format!(
-                "{:.2} questions/s, {:.0} tokens/s, {} MiB at peak; predicting, {:.2} questions/s\n{} with {} on {}, {}",
+                "{:.2} questions/s, {:.0} tokens/s{}; predicting, {:.2} questions/s\n{}{} on {}, {}",
                 speed.questions_per_second,
                 speed.tokens_per_second,
-                speed.peak_memory_bytes / MIB,
+                speed.peak_memory_bytes.map_or(String::new(), |bytes| format!(", {} MiB at peak", bytes / MIB)),
                 speed.predictions_per_second,
                 counted(speed.steps, "step"),
-                speed.backend,
+                speed.backend.map_or(String::new(), |backend| format!(" with {backend}")),
                 speed.device,
                 counted(speed.threads, "thread"),
             )

@@ -3,13 +3,13 @@ use std::sync::Arc;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{LauncherFlag, SpecFlags, inspect};
+use super::flags::{LauncherFlag, SpecFlags, inspect, warn};
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
 use crate::data::leakage::Leak;
 use crate::spec::Arm;
 use crate::store::Store;
-use crate::study::Plan;
+use crate::study::{Finder, Placement, Plan};
 use crate::train::Recipe;
 use crate::{Backend, Device, Registry, Result};
 
@@ -34,6 +34,8 @@ struct Report {
     trials: usize,
     /// How many of the trials are finished already.
     cached: usize,
+    /// How many have their model, and only need to answer other questions.
+    to_evaluate: usize,
     backend: Backend,
     device: Device,
     warnings: Vec<String>,
@@ -45,7 +47,7 @@ struct ArmWork {
     name: String,
     steps: usize,
     questions_seen: usize,
-    stages: Vec<crate::store::StageRecord>,
+    stages: Vec<crate::outcome::StageRecord>,
 }
 
 impl Check {
@@ -59,31 +61,45 @@ impl Check {
 }
 
 fn report(registry: &Registry, plan: &mut Plan<'_>, store: &Store) -> Result<Report> {
-    let (warnings, leaks) = inspect(registry, plan)?;
+    let (mut warnings, leaks) = inspect(registry, plan)?;
     let work = |(arm, recipe): &(Arm, Arc<Recipe>)| ArmWork {
         name: arm.name.clone(),
         steps: recipe.steps(),
         questions_seen: recipe.questions(),
         stages: recipe.stage_records(),
     };
-    let finished = |seeds: &[u64]| -> Result<usize> {
-        let hashes = plan.arms.iter().flat_map(|(_, recipe)| seeds.iter().map(|&seed| recipe.trial_hash(seed)));
-        hashes.map(|hash| Ok(usize::from(store.trial(&hash, false)?.finished()?.is_some()))).sum()
-    };
+    let finder = Finder::new(registry, store);
+    let mut placements = Vec::new();
+    let mut confirmed = 0;
+    for (arm, recipe) in &plan.arms {
+        for &seed in &recipe.seeds {
+            placements.push((arm.name.as_str(), finder.place(recipe, seed)?));
+        }
+        for &seed in plan.spec.compare.confirm_seeds.iter().filter(|_| recipe.abilities.replayed_seeds.is_none()) {
+            confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
+        }
+    }
+    let lost = Vec::from_iter(Placement::warning(
+        placements.iter().filter(|(_, place)| place.trains_again).map(|(arm, _)| *arm),
+    ));
+    warn(&lost);
+    warnings.extend(lost);
+    let count = |holds: fn(&Placement) -> bool| placements.iter().filter(|(_, place)| holds(place)).count();
     let seeds = &plan.spec.seeds;
     let confirm_seeds = &plan.spec.compare.confirm_seeds;
     let arms: Vec<_> = plan.arms.iter().map(work).collect();
     let design = plan.design(registry)?;
-    let undrawn_arms = design.undrawn.values().sum();
+    let undrawn_arms: usize = design.undrawn.values().sum();
     let confirmation_trials = design.most_confirmed_arms() * confirm_seeds.len();
-    let trials = (arms.len() + undrawn_arms) * seeds.len() + confirmation_trials;
-    let cached = finished(seeds)? + finished(confirm_seeds)?.min(confirmation_trials);
+    let trials = placements.len() + undrawn_arms * seeds.len() + confirmation_trials;
+    let cached = count(|place| place.is_finished) + confirmed.min(confirmation_trials);
     Ok(Report {
         arms,
         undrawn_arms,
         confirmation_trials,
         trials,
         cached,
+        to_evaluate: count(|place| !place.is_finished && place.task.evaluation.is_some()),
         backend: plan.compute.backend,
         device: plan.compute.device,
         warnings,
@@ -109,14 +125,19 @@ fn describe(report: &Report) -> String {
         trials => format!("\nIt counts up to {} with the confirmation seeds.", counted(trials, "trial")),
     };
     let Report { cached, backend, device, .. } = report;
-    let is_even = report.arms.iter().all(|arm| arm.questions_seen == report.arms[0].questions_seen);
+    let evaluated = match report.to_evaluate {
+        0 => String::new(),
+        trials => format!(", {trials} only to be evaluated"),
+    };
+    let work: Vec<_> = report.arms.iter().map(|arm| arm.questions_seen).filter(|&questions| questions > 0).collect();
+    let is_even = work.iter().all(|&questions| questions == work[0]);
     let note = if is_even {
         ""
     } else {
         "\nThe arms do unequal work; `budget = { match = \"VARIANT\" }` holds them to one budget."
     };
     format!(
-        "{arms}\n\n{}, {cached} finished already; {backend} on {device}.{undrawn}{confirming}{note}",
+        "{arms}\n\n{}, {cached} finished already{evaluated}; {backend} on {device}.{undrawn}{confirming}{note}",
         counted(report.trials, "trial")
     )
 }

@@ -3,16 +3,16 @@ use std::path::Path;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
-use super::flags::{EvaluatedSplit, RunsFlag};
+use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag, warn};
 use super::output::{Output, table};
-use crate::analysis::{Arm, Effect, Findings, Run, Scope, Target, compare};
+use crate::analysis::{Arm, Effect, Findings, Format, Run, Scope, Target, compare};
 use crate::data::Split;
 use crate::{Problem, Result};
 
 /// Say which differences in accuracy are real
 #[derive(Args)]
 #[command(
-    after_help = "A and B are each a run (its folder, or its name for the latest), RUN:ARM, a trial's folder, or a file of predictions."
+    after_help = "A and B are each a run (its folder, or its name for the latest), RUN:ARM, a trial's folder, a file of predictions, or a folder with such a file for each seed."
 )]
 pub(super) struct Compare {
     /// The baseline or, alone, a run to compare as its spec says
@@ -37,6 +37,11 @@ pub(super) struct Compare {
     /// List the questions that one side wins and the other loses
     #[arg(long)]
     questions: bool,
+    /// Print only the tables, for a paper or a spreadsheet
+    #[arg(long, conflicts_with = "questions")]
+    format: Option<Format>,
+    #[command(flatten)]
+    columns: ColumnFlags,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -46,16 +51,25 @@ pub(super) struct Compare {
 impl Compare {
     pub fn execute(self) -> Result<()> {
         let store = self.runs.store()?;
-        let findings = match (Target::find(&store, &self.a)?, &self.b) {
+        let columns = self.columns.read()?;
+        let findings = match (Target::find(&store, &self.a, &columns)?, &self.b) {
             (Target::Run(run), None) => self.within(&run)?,
             (_, None) => {
                 return Err(Problem::new(format!("`{}` is no run, so it needs something to be compared with", self.a))
                     .hint("name a second one")
                     .into());
             }
-            (a, Some(b)) => self.between([(&self.a, a), (b, Target::find(&store, b)?)])?,
+            (a, Some(b)) => self.between([(&self.a, a), (b, Target::find(&store, b, &columns)?)])?,
         };
-        self.output.print(&findings, |findings| describe_findings(findings) + &describe_questions(findings))
+        self.output.print(&findings, |findings| {
+            let Some(format) = self.format else { return describe_findings(findings) + &describe_questions(findings) };
+            warn(&findings.warnings.sentences());
+            let tables = [findings.table(), Effect::table(&findings.effects)];
+            // A spreadsheet takes one table.
+            let most = if matches!(format, Format::Csv) { 1 } else { tables.len() };
+            let filled = tables.iter().filter(|table| !table.rows.is_empty()).take(most);
+            filled.map(|table| table.render(format)).collect::<Vec<_>>().join("\n")
+        })
     }
 
     fn scope<'a>(&'a self, sets: &'a [String], split: Split) -> Scope<'a> {

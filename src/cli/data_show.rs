@@ -7,7 +7,7 @@ use crate::data::{Example, Split};
 use crate::encode::{Cut, Encoding};
 use crate::store::Store;
 use crate::train::Recipe;
-use crate::{Registry, Result, Seed};
+use crate::{Problem, Registry, Result, Seed};
 
 /// Print a spec's questions as the model will see them: augmented, tokenised and cut
 #[derive(Args)]
@@ -64,7 +64,14 @@ impl DataShow {
     }
 
     fn questions(&self, registry: &Registry, recipe: &Recipe, seed: Seed) -> Result<Vec<Shown>> {
-        let encoding = recipe.checkpoint.encoding(registry, &recipe.settings.input)?;
+        let checkpoint = recipe.abilities.checkpoint.as_ref().ok_or_else(|| {
+            let problem = Problem::new(format!(
+                "the learner `{}` is given text, and makes its own tokens",
+                recipe.settings.learner.name()
+            ));
+            problem.hint("name an arm of the native learner with `--arm`")
+        })?;
+        let encoding = checkpoint.encoding(registry, &recipe.settings.input)?;
         let pool = if self.split == Split::Train { recipe.pool(registry, seed)? } else { Default::default() };
         let mut shown = Vec::new();
         for (name, set) in &recipe.sets {

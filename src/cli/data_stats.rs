@@ -36,9 +36,15 @@ pub(super) struct DataStats {
     input: DataInput,
 }
 
+fn open_checkpoint(registry: &Registry, argument: &std::path::Path) -> Result<Checkpoint> {
+    let store = Store::at(&Machine::load(serde_json::Map::new())?.runs);
+    let path = super::model::NamedModel::find(&store, argument, None)?.one()?;
+    Checkpoint::open(registry, &crate::store::model_of_trial(&path)?.unwrap_or(path))
+}
+
 impl DataStats {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let checkpoint = self.encoder.as_ref().map(|name| Checkpoint::open(registry, name)).transpose()?;
+        let checkpoint = self.encoder.as_ref().map(|name| open_checkpoint(registry, name)).transpose()?;
         let stats = match &self.inputs[..] {
             [spec] if files::extension(spec) == "toml" => {
                 self.of_spec(registry, &Spec::load(registry, spec, &[])?, checkpoint.as_ref())?
@@ -67,7 +73,7 @@ impl DataStats {
         let recipe = plan.arm(None)?.1;
         let sets =
             recipe.sets.iter().map(|(name, set)| (name.clone(), Split::ALL.map(|split| set.passages(split)).concat()));
-        self.measure(&sets.collect(), checkpoint.or(Some(&*recipe.checkpoint)))
+        self.measure(&sets.collect(), checkpoint.or(recipe.abilities.checkpoint.as_deref()))
     }
 
     fn measure(&self, sets: &IndexMap<String, Vec<&Passage>>, checkpoint: Option<&Checkpoint>) -> Result<Stats> {

@@ -1,29 +1,32 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::flags::{RunsFlag, refuse_to_overwrite};
+use super::flags::{ColumnFlags, MachineFlags, refuse_to_overwrite};
 use super::output::{Output, table};
-use crate::analysis::{self, Arm, EnsembleSummary, Target, Trial};
+use crate::analysis::{self, Arm, EnsembleSummary, Target};
+use crate::answers::PredictionFile;
+use crate::data::Split;
 use crate::spec::EnsembleSettings;
-use crate::store::EnsembleFolder;
-use crate::{Problem, Registry, Result};
+use crate::store::{EnsembleFolder, Store};
+use crate::{Predictor, Problem, Registry, Result};
 
 /// Weight members' probabilities on dev, and report on test
 #[derive(Args)]
 pub(super) struct Ensemble {
-    /// A run, whose variants are the members; or two or more members, each RUN:ARM or a trial's folder
-    #[arg(required_unless_present = "dev", conflicts_with_all = ["dev", "test"])]
+    /// A run, whose variants are the members; one RUN:ARM, whose seeds are; or members, each RUN:ARM, a trial's folder,
+    /// a Transformers multiple-choice model, or a folder of dev and test predictions
+    #[arg(required_unless_present = "dev")]
     targets: Vec<String>,
-    /// Each member's predictions on dev
+    /// Further members' predictions on dev
     #[arg(long, value_name = "FILE", num_args = 1..)]
     dev: Vec<PathBuf>,
     /// Their predictions on test, in the same order
     #[arg(long, value_name = "FILE", num_args = 1..)]
     test: Vec<PathBuf>,
-    /// `fixed`, `uniform`, `random_search` or `greedy` [default: the run's, or else random_search]
+    /// `fixed`, `uniform`, `random_search` or `greedy` [default: the run's, or else random_search; uniform for seeds]
     #[arg(long = "type", value_name = "TYPE")]
     method: Option<String>,
     /// Fixed weights, in the members' order
@@ -38,7 +41,9 @@ pub(super) struct Ensemble {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    runs: RunsFlag,
+    columns: ColumnFlags,
+    #[command(flatten)]
+    machine: MachineFlags,
 }
 
 #[derive(Serialize)]
@@ -67,9 +72,15 @@ impl Ensemble {
     }
 
     fn fit(&self, registry: &Registry) -> Result<analysis::Ensemble> {
-        let store = self.runs.store()?;
-        let targets = self.targets.iter().map(|target| Target::find(&store, target)).collect::<Result<Vec<_>>>()?;
-        if let [Target::Run(run)] = &targets[..] {
+        let store = Store::at(&self.machine.load()?.runs);
+        let columns = self.columns.read()?;
+        // A checkpoint answers the other members' questions, so it is read after them.
+        let find = |argument: &String| match Path::new(argument).join("config.json").exists() {
+            true => Ok(None),
+            false => Target::find(&store, argument, &columns).map(Some),
+        };
+        let targets = self.targets.iter().map(find).collect::<Result<Vec<_>>>()?;
+        if let ([Some(Target::Run(run))], []) = (&targets[..], &self.dev[..]) {
             let mut base = run.record.ensemble.clone();
             // Another method keeps the members that only the old one's weights named.
             for settings in base.iter_mut().filter(|_| self.method.is_some() || !self.weights.is_empty()) {
@@ -78,7 +89,16 @@ impl Ensemble {
             let names = self.settings(registry, base.as_ref(), None)?.member_names(registry, run.variants())?;
             return analysis::Ensemble::of_run(registry, run, &self.settings(registry, base.as_ref(), Some(&names))?);
         }
-        let members = if targets.is_empty() { self.files()? } else { self.named_members(&targets)? };
+        let members = [self.named_members(registry, &targets)?, self.files()?].concat();
+        if let ([arm], false) = (&members[..], targets.is_empty()) {
+            let seeds: Vec<_> = arm.seeds().into_iter().map(|seed| seed.name).collect();
+            let uniform = EnsembleSettings::from_flags(registry, None, &json!({ "type": "uniform" }), &[])?;
+            return analysis::Ensemble::of_seeds(
+                registry,
+                arm,
+                &self.settings(registry, Some(&uniform), Some(&seeds))?,
+            );
+        }
         let names: Vec<_> = members.iter().map(|member| member.name.clone()).collect();
         if names.len() < 2 || indexmap::IndexSet::<_>::from_iter(&names).len() < names.len() {
             return Err(Problem::new("an ensemble needs two or more members, and none twice").into());
@@ -89,34 +109,68 @@ impl Ensemble {
                 .hint("name one run, or leave it out")
                 .into());
         }
-        analysis::Ensemble::fit(registry, &members, &settings, !targets.is_empty() || !self.test.is_empty())
+        analysis::Ensemble::fit(registry, &members, &settings, self.dev.is_empty() || !self.test.is_empty())
     }
 
-    fn named_members(&self, targets: &[Target]) -> Result<Vec<Arm>, Problem> {
-        if let Some(file) = self.targets.iter().find(|target| std::path::Path::new(target).is_file()) {
-            return Err(Problem::new(format!("{file} holds one split, and a member needs two"))
-                .hint("pass files after `--dev` and `--test`"));
+    fn named_members(&self, registry: &Registry, targets: &[Option<Target>]) -> Result<Vec<Arm>> {
+        if let Some(file) = self.targets.iter().find(|target| Path::new(target).is_file()) {
+            let problem = Problem::new(format!("{file} holds one split, and a member needs two"));
+            return Err(problem.hint("pass files after `--dev` and `--test`").into());
         }
-        let of_target = |(target, argument): (&Target, &String)| {
-            let name = |arm: &Arm| {
-                if matches!(target, Target::Run(_)) { format!("{argument}:{}", arm.name) } else { argument.clone() }
-            };
-            target.arms().into_iter().map(|arm| Arm { name: name(&arm), ..arm }).collect::<Vec<_>>()
-        };
-        Ok(targets.iter().zip(&self.targets).flat_map(of_target).collect())
+        let asker = targets.iter().flatten().flat_map(Target::arms).find(|arm| arm.origin.store.is_some());
+        let mut members = Vec::new();
+        for (target, argument) in targets.iter().zip(&self.targets) {
+            match target {
+                Some(run @ Target::Run(_)) => {
+                    members.extend(
+                        run.arms().into_iter().map(|arm| Arm { name: format!("{argument}:{}", arm.name), ..arm }),
+                    );
+                }
+                Some(Target::Arm(arm)) => members.push(Arm { name: argument.clone(), ..(**arm).clone() }),
+                None => members.push(self.answering(registry, argument, asker.as_ref())?),
+            }
+        }
+        Ok(members)
     }
 
-    fn files(&self) -> Result<Vec<Arm>, Problem> {
+    /// A checkpoint's answers to the questions of `asker`.
+    fn answering(&self, registry: &Registry, argument: &str, asker: Option<&Arm>) -> Result<Arm> {
+        let folder = Path::new(argument);
+        let Some((asker, store)) = asker.and_then(|arm| Some((arm, arm.origin.store.as_ref()?))) else {
+            let problem = Problem::in_file(folder, "this model has no questions to answer");
+            return Err(problem
+                .hint("add a member that is RUN:ARM, or pass the output of `tripos predict` after `--dev` and `--test`")
+                .into());
+        };
+        let sets = store.sets(&asker.questions)?;
+        let predictor = Predictor::open(registry, folder, &self.machine.load()?)?;
+        let answers = |split| {
+            let of_sets = sets
+                .iter()
+                .map(|(name, set)| predictor.predict(name, set.passages(split).into_iter().cloned().collect()));
+            Ok::<_, crate::Error>(vec![PredictionFile::of(
+                folder.to_owned(),
+                of_sets.collect::<Result<Vec<_>>>()?.concat(),
+            )])
+        };
+        let arm = Arm::outside(argument.to_owned(), folder, [answers(Split::Dev)?, answers(Split::Test)?], true)?;
+        Ok(Arm { questions: asker.questions.clone(), ..arm })
+    }
+
+    fn files(&self) -> Result<Vec<Arm>> {
         if !self.test.is_empty() && self.test.len() != self.dev.len() {
             let problem =
                 Problem::new(format!("there are {} dev files and {} test files", self.dev.len(), self.test.len()));
-            return Err(problem.hint("give each member one of each, in the same order"));
+            return Err(problem.hint("give each member one of each, in the same order").into());
         }
+        let columns = self.columns.read()?;
         let member = |(index, dev): (usize, &PathBuf)| {
-            let test = self.test.get(index).cloned().unwrap_or_default();
-            Arm::alone(dev.display().to_string(), vec![Trial::in_files(0, dev.clone(), test)])
+            let test =
+                self.test.get(index).map(|test| PredictionFile::read_seeds(test, Split::Test, &columns)).transpose()?;
+            let answers = [PredictionFile::read_seeds(dev, Split::Dev, &columns)?, test.unwrap_or_default()];
+            Arm::outside(dev.display().to_string(), dev, answers, false)
         };
-        Ok(self.dev.iter().enumerate().map(member).collect())
+        self.dev.iter().enumerate().map(member).collect()
     }
 
     /// `--weights` counts only once the members' names are known.

@@ -3,27 +3,37 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::flags::refuse_to_overwrite;
+use super::flags::{RunsFlag, refuse_to_overwrite};
+use super::model::NamedModel;
 use super::output::Output;
-use crate::{Backend, Machine, Predictor, Registry, Result};
+use crate::learner::Resources;
+use crate::study::StoredModel;
+use crate::{Backend, Machine, Registry, Result};
 
 /// Write a trained model as a folder that Transformers loads with `AutoModelForMultipleChoice`
 #[derive(Args)]
 pub(super) struct Export {
-    /// A trial's folder
+    /// RUN:ARM, or a trial's folder
     trial: PathBuf,
     /// A new or empty folder
     out: PathBuf,
+    /// Which seed of an arm to take [default: its first]
+    #[arg(long)]
+    seed: Option<u64>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    runs: RunsFlag,
 }
 
 impl Export {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         refuse_to_overwrite(&self.out)?;
         let machine = Machine { backend: Some(Backend::Flex), ..Machine::default() };
-        let predictor = Predictor::open(registry, &self.trial, &machine)?;
-        let input = json!(predictor.export(&self.out)?);
+        let resources = Resources::of(&machine)?;
+        let context = resources.context(registry);
+        let trial = NamedModel::find(&self.runs.store()?, &self.trial, self.seed)?.one()?;
+        let input = json!(StoredModel::find(context, &trial)?.export(context, &self.out)?);
         let folder = self.out.to_string_lossy();
         self.output.print(&json!({ "folder": folder, "input": input }), |_| {
             format!("exported to {folder}\nIt scores as in training if it is given the same input: {input}")

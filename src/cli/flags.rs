@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
+use crate::answers::Columns;
 use crate::data::Cache;
 use crate::data::Split;
 use crate::data::leakage::Leak;
@@ -47,6 +48,7 @@ impl SpecFlags {
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
         warn(&plan.warnings.clauses());
         let result = then(&mut plan, &machine);
+        plan.memo.close_sessions();
         // The process is about to end, and freeing a large set takes a noticeable time.
         std::mem::forget(plan);
         result
@@ -99,6 +101,10 @@ pub(super) struct MachineFlags {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     gradient_checkpointing: bool,
+    /// The Python of the `transformers` learner, and of a `command` learner's `.py` script [default: python3]
+    #[arg(long, value_name = "PROGRAM")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    python: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -125,6 +131,19 @@ impl RunsFlag {
 impl MachineFlags {
     pub fn load(&self) -> Result<Machine> {
         Machine::load(self)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ColumnFlags {
+    /// A column of another tool's predictions that is not recognised, such as `prediction=guess` or `id=number`
+    #[arg(long = "column", value_name = "KEY=NAME")]
+    columns: Vec<String>,
+}
+
+impl ColumnFlags {
+    pub fn read(&self) -> Result<Columns, Problem> {
+        Columns::of_flags(&self.columns).map_err(|problem| problem.at("--column"))
     }
 }
 

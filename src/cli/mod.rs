@@ -1,5 +1,6 @@
 //! The `tripos` command.
 
+mod audit;
 mod bench;
 mod check;
 mod compare;
@@ -11,11 +12,13 @@ mod data_input;
 mod data_show;
 mod data_stats;
 mod ensemble;
+mod evaluate;
 mod export;
 mod flags;
 mod gc;
 mod init;
 mod ls;
+mod model;
 mod output;
 mod predict;
 mod report;
@@ -56,6 +59,8 @@ enum Command {
     Compare(compare::Compare),
     Ensemble(ensemble::Ensemble),
     Report(report::Report),
+    Evaluate(evaluate::Evaluate),
+    Audit(audit::Audit),
     Predict(predict::Predict),
     Export(export::Export),
     /// Describe, clean and download questions
@@ -114,6 +119,8 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
         Command::Schema(schema) => schema.execute(registry),
         Command::Completions(completions) => completions.execute(),
         Command::Worker(worker) => return worker.execute(registry),
+        Command::Evaluate(evaluate) => evaluate.execute(registry),
+        Command::Audit(audit) => audit.execute(registry),
         Command::Predict(predict) => predict.execute(registry),
         Command::Export(export) => export.execute(registry),
         Command::Data(Data::Stats(stats)) => stats.execute(registry),

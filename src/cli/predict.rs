@@ -2,12 +2,14 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use serde::Serialize;
 
 use super::data_input::DataInput;
 use super::flags::MachineFlags;
+use super::model::NamedModel;
 use super::output::to_stdout;
 use crate::data::Passage;
-use crate::store::{EnsembleFolder, EnsembleRecord, RunFolder};
+use crate::store::{EnsembleFolder, EnsembleRecord, Store};
 use crate::{Accuracy, Prediction, Predictor, Problem, Registry, Result, analysis, files};
 
 const PASSAGES_AT_ONCE: usize = 64;
@@ -15,15 +17,15 @@ const PASSAGES_AT_ONCE: usize = 64;
 /// Answer questions with a trained model, as JSON Lines in the order of the input
 #[derive(Args)]
 pub(super) struct Predict {
-    /// A trial's folder, an ensemble's folder, or a Transformers multiple-choice model
-    #[arg(long, value_name = "DIR")]
+    /// RUN:ARM, a trial's folder, an ensemble's folder, or a Transformers multiple-choice model
+    #[arg(long)]
     model: PathBuf,
     /// A file or folder of questions
     path: PathBuf,
     /// The most tokens in a sequence [default: as in training, or else 380]
     #[arg(long, value_name = "N")]
     max_length: Option<NonZeroUsize>,
-    /// Which seed's members an ensemble uses [default: its first]
+    /// Which seed of an arm or an ensemble to use [default: its first]
     #[arg(long)]
     seed: Option<u64>,
     /// Changes nothing: predictions are always JSON
@@ -35,25 +37,36 @@ pub(super) struct Predict {
     machine: MachineFlags,
 }
 
+/// With its text, the line can be matched to a run that knows the question by another id.
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    prediction: &'a Prediction,
+    question: &'a str,
+    options: &'a [String],
+}
+
+fn print(passages: &[Passage], predictions: &[Prediction]) -> Result<()> {
+    let questions = passages.iter().flat_map(|passage| &passage.questions);
+    let lines = predictions.iter().zip(questions).map(|(prediction, asked)| Line {
+        prediction,
+        question: &asked.text,
+        options: &asked.options,
+    });
+    to_stdout(|stdout| files::json_lines(stdout, lines))
+}
+
 impl Predict {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        self.machine.load()?.start_threads();
-        let (passages, run) = (Passage::in_input_order(self.input.read(&self.path)?), RunFolder::at(&self.model));
-        let folder = run.as_ref().map_or_else(|| EnsembleFolder { path: self.model.clone() }, RunFolder::ensemble);
-        let print = |predictions: &[Prediction]| to_stdout(|stdout| files::json_lines(stdout, predictions));
-        let predictions = match folder.record()? {
-            Some(record) => self
-                .with_ensemble(registry, &folder, &record, &passages)
-                .and_then(|mixed| print(&mixed).map(|()| mixed))?,
-            None if run.is_some() => {
-                let problem =
-                    Problem::in_file(&self.model, "this is a run without an ensemble, so it names no one model");
-                return Err(problem.hint("name a trial's folder; `tripos show RUN` lists them").into());
+        let machine = self.machine.load()?;
+        machine.start_threads();
+        let passages = Passage::in_input_order(self.input.read(&self.path)?);
+        let predictions = match NamedModel::find(&Store::at(&machine.runs), &self.model, self.seed)? {
+            NamedModel::Ensemble(folder, record) => {
+                let mixed = self.with_ensemble(registry, &folder, &record, &passages)?;
+                print(&passages, &mixed).map(|()| mixed)?
             }
-            None if self.seed.is_some() => {
-                return Err(Problem::new("only an ensemble has seeds to choose from").at("--seed").into());
-            }
-            None => self.with_model(registry, &self.model, &passages, print)?,
+            NamedModel::One(model) => self.with_model(registry, &model, &passages, print)?,
         };
         let accuracy = Accuracy::of(&predictions);
         if accuracy.accuracy.is_some() {
@@ -68,16 +81,13 @@ impl Predict {
         registry: &Registry,
         model: &Path,
         passages: &[Passage],
-        part_done: impl Fn(&[Prediction]) -> Result<()>,
+        part_done: impl Fn(&[Passage], &[Prediction]) -> Result<()>,
     ) -> Result<Vec<Prediction>> {
-        let mut predictor = Predictor::open(registry, model, &self.machine.load()?)?;
-        if let Some(max_length) = self.max_length {
-            predictor.set_max_length(registry, max_length).map_err(|problem| problem.at("--max-length"))?;
-        }
+        let predictor = Predictor::with_max_length(registry, model, &self.machine.load()?, self.max_length)?;
         let (set, mut all) = (self.path.file_stem().map_or("input".into(), |name| name.to_string_lossy()), Vec::new());
         for part in passages.chunks(PASSAGES_AT_ONCE) {
             let predictions = predictor.predict(&set, part.to_vec())?;
-            part_done(&predictions)?;
+            part_done(part, &predictions)?;
             all.extend(predictions);
         }
         Ok(all)
@@ -106,7 +116,8 @@ impl Predict {
                 );
                 return Err(problem.hint("make the ensemble from a run, or from trials").into());
             };
-            answers.push((self.with_model(registry, &folder.path.join(trial), passages, |_| Ok(()))?, member.weight));
+            answers
+                .push((self.with_model(registry, &folder.path.join(trial), passages, |_, _| Ok(()))?, member.weight));
         }
         let questions = answers.first().map_or(&[][..], |(rows, _)| rows).iter().enumerate();
         Ok(questions

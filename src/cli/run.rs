@@ -1,4 +1,5 @@
 use clap::Args;
+use indexmap::{IndexMap, IndexSet};
 
 use super::FAILED;
 use super::compare::describe_findings;
@@ -48,7 +49,7 @@ impl Run {
                 LauncherName::Local => Venue::Children,
             };
             inspect(registry, plan)?;
-            tracing::info!("{}", describe_arithmetic(plan));
+            describe_arithmetic(plan).into_iter().for_each(|line| tracing::info!("{line}"));
             *stop = Stop::on_signals();
             plan.run(registry, machine, &Options { venue, fresh: self.fresh, stop })
         })?;
@@ -61,22 +62,37 @@ impl Run {
     }
 }
 
-fn describe_arithmetic(plan: &Plan<'_>) -> String {
-    let precisions = plan.arms.iter().map(|(_, recipe)| recipe.settings.train.precision.to_string());
-    let precisions: Vec<_> = precisions.collect::<indexmap::IndexSet<_>>().into_iter().collect();
-    format!("device: {}; precision: {}", plan.compute.describe(), precisions.join(" and "))
+/// One line for the native learner, and one for each other that reads a precision.
+fn describe_arithmetic(plan: &Plan<'_>) -> Vec<String> {
+    let mut precisions = IndexMap::<_, IndexSet<_>>::new();
+    for (_, recipe) in plan.arms.iter().filter(|(_, recipe)| recipe.abilities.applies("train.precision")) {
+        let device = match recipe.is_native() {
+            true => format!("device: {}", plan.compute.describe()),
+            false => format!("learner: {}", recipe.settings.learner.name()),
+        };
+        precisions.entry(device).or_default().insert(recipe.settings.train.precision.to_string());
+    }
+    precisions
+        .into_iter()
+        .map(|(device, all)| format!("{device}; precision: {}", Vec::from_iter(all).join(" and ")))
+        .collect()
 }
 
 fn count(result: &RunResult, status: Status) -> usize {
     result.trials.iter().filter(|trial| trial.status == status).count()
 }
 
-fn describe(result: &RunResult, is_detached: bool) -> String {
+pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
     if is_detached && !result.is_complete {
         return format!("{} to go.\nrun: {}", counted(count(result, Status::Pending), "trial"), result.run.display());
     }
     let row = |trial: &TrialResult| {
-        let status = format!("{}{}", trial.status, if trial.cached { " (cached)" } else { "" });
+        let note = match trial.status.is_finished() && !trial.trained {
+            _ if trial.cached => " (cached)",
+            true => " (no training)",
+            false => "",
+        };
+        let status = format!("{}{note}", trial.status);
         vec![trial.arm.clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]
     };
     let listed =

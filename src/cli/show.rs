@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{EvaluatedSplit, RunsFlag};
+use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
 use super::ls::Listed;
 use super::output::{Output, table};
 use crate::analysis::{Arm, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
@@ -15,11 +15,13 @@ const SMOOTHED_STEPS: usize = 20;
 /// Show a run's arms and trials, also while it trains; or where an arm's errors lie
 #[derive(Args)]
 pub(super) struct Show {
-    /// A run (its folder, or its name for the latest), RUN:ARM, a trial's folder, or a file of predictions
+    /// A run (its folder, or its name for the latest), RUN:ARM, a trial's folder, or a file or folder of predictions
     target: String,
     /// The split whose errors are analysed
     #[arg(long, default_value = "test")]
     split: EvaluatedSplit,
+    #[command(flatten)]
+    columns: ColumnFlags,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -61,7 +63,7 @@ struct ShownTrial {
 
 impl Show {
     pub fn execute(self) -> Result<()> {
-        match Target::find(&self.runs.store()?, &self.target)? {
+        match Target::find(&self.runs.store()?, &self.target, &self.columns.read()?)? {
             Target::Run(run) => self.run(&run),
             Target::Arm(arm) => self.arm(&arm),
         }

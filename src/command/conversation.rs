@@ -1,32 +1,26 @@
 //! Runs a program, feeds it lines and reads its answers. However it behaves, this returns.
 
-use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::RecvTimeoutError;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Program;
-use crate::error::quoted;
+use super::streams::{POLL, Tail, lines_of, with_stderr};
 use crate::files::MIB;
 use crate::rows::LARGEST_RECORD;
 use crate::stop::was_interrupted;
 use crate::{Error, Problem, Result};
 
 const LARGEST_OUTPUT: u64 = 2048 * MIB;
-/// Bytes of the end of its stderr, and characters of a wrong line, that a message shows.
-const STDERR_SHOWN: usize = 4000;
+/// Characters of a wrong line that a message shows.
 const LINE_SHOWN: usize = 200;
-/// For the last of its stderr. A child of the program may keep the pipe open for ever.
-const STDERR_PATIENCE: Duration = Duration::from_secs(1);
-const POLL: Duration = Duration::from_millis(5);
 
 enum Fault {
     Interrupted,
@@ -55,7 +49,7 @@ impl Program<'_> {
         let mut stdin = child.stdin.take().expect("it is piped");
         // A program that stops reading tells its story through its output.
         thread::spawn(move || lines.iter().flatten().try_for_each(|line| stdin.write_all(line.as_bytes())));
-        let stderr = Tail::of(child.stderr.take().expect("it is piped"));
+        let stderr = Tail::of(child.stderr.take().expect("it is piped"), |_| {});
         let answers = self.listen(&mut child, expected);
         let _ = child.kill().and_then(|()| child.wait());
         match (answers, stderr.text()) {
@@ -65,9 +59,7 @@ impl Program<'_> {
             }
             (Err(Fault::Interrupted), _) => Err(Error::Interrupted),
             (Err(Fault::Misbehaved(fault)), said) => {
-                let quoted = quoted(said.lines());
-                let stderr = if said.is_empty() { ", and its stderr is empty" } else { "; its stderr ends with" };
-                Err(Problem::in_file(self.script, format!("the command {fault}{stderr}{quoted}")).into())
+                Err(Problem::in_file(self.script, with_stderr(&format!("the command {fault}"), &said)).into())
             }
         }
     }
@@ -130,7 +122,7 @@ impl Program<'_> {
     }
 }
 
-fn parse<T: DeserializeOwned>(line: &[u8], number: usize) -> Result<T, String> {
+pub(crate) fn parse<T: DeserializeOwned>(line: &[u8], number: usize) -> Result<T, String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(line);
     let shown = || text.trim().chars().take(LINE_SHOWN).collect::<String>();
     if is_malformed {
@@ -140,48 +132,4 @@ fn parse<T: DeserializeOwned>(line: &[u8], number: usize) -> Result<T, String> {
         let cause = if error.is_data() { crate::files::json_cause(&error) } else { "it is not JSON".to_owned() };
         format!("printed {:?} on line {number} ({cause})", shown())
     })
-}
-
-/// A line past the limit comes in parts, the first of which is just too long.
-fn lines_of(output: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
-    let (sender, lines) = mpsc::sync_channel(16);
-    thread::spawn(move || {
-        let mut output = BufReader::new(output);
-        loop {
-            let mut line = Vec::new();
-            let read = output.by_ref().take(LARGEST_RECORD + 1).read_until(b'\n', &mut line);
-            if !read.is_ok_and(|count| count > 0) || sender.send(line).is_err() {
-                break;
-            }
-        }
-    });
-    lines
-}
-
-/// The end of a stream that another thread drains.
-struct Tail(Arc<Mutex<VecDeque<u8>>>, JoinHandle<()>);
-
-impl Tail {
-    fn of(mut stream: impl Read + Send + 'static) -> Self {
-        let kept = Arc::new(Mutex::new(VecDeque::new()));
-        let (shared, mut buffer) = (kept.clone(), [0; STDERR_SHOWN]);
-        let drain = move || {
-            while let Ok(count @ 1..) = stream.read(&mut buffer) {
-                let mut kept = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                kept.extend(&buffer[..count]);
-                let excess = kept.len().saturating_sub(STDERR_SHOWN);
-                kept.drain(..excess);
-            }
-        };
-        Self(kept, thread::spawn(drain))
-    }
-
-    fn text(self) -> String {
-        let started = Instant::now();
-        while !self.1.is_finished() && started.elapsed() < STDERR_PATIENCE {
-            thread::sleep(POLL);
-        }
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        String::from_utf8_lossy(kept.make_contiguous()).trim().to_owned()
-    }
 }

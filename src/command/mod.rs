@@ -1,10 +1,12 @@
 //! Components in any language: programs that speak JSON Lines. `docs/plugins.md` describes the lines.
 
 mod conversation;
+pub(crate) mod streams;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub(crate) use conversation::parse;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -49,6 +51,7 @@ macro_rules! command {
             files: Vec<SpecPath>,
             /// The seconds that it may take over one line.
             #[serde(default = "usual_timeout")]
+            #[schemars(extend("hashed" = false))]
             timeout: Positive,
             $($own)*
         }

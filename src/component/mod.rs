@@ -14,12 +14,12 @@ use std::path::PathBuf;
 use fault::Fault;
 use reader::Reader;
 pub(crate) use reader::Reading;
-pub(crate) use uses::Uses;
 pub(crate) use registry::REPLACED_BY;
 pub use registry::Registry;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub(crate) use uses::Uses;
 pub(crate) use values::PATH_KEY;
 pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};
 

@@ -136,13 +136,14 @@ impl<'a> Reader<'a> {
         let text = name.text().ok_or_else(|| Fault::expected("a table whose `type` is a name in quotes"))?;
         let entry = self.reading.registry.entry(kind, text).map_err(|problem| problem.at(&name.origin))?;
         let skipped_inside = self.reading.skipped.borrow().iter().any(|key| key.starts_with(&self.below("")));
-        let settled = (entry.settle)(Reader { node: &settings, shape: entry.shape(), ..self.clone() }).map_err(|mut fault| {
-            // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
-            if skipped_inside && fault.key.is_none() {
-                fault.problem = None;
-            }
-            fault
-        })?;
+        let settled =
+            (entry.settle)(Reader { node: &settings, shape: entry.shape(), ..self.clone() }).map_err(|mut fault| {
+                // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
+                if skipped_inside && fault.key.is_none() {
+                    fault.problem = None;
+                }
+                fault
+            })?;
         let (key, identity) = (self.key.clone(), entry.identity.clone());
         self.reading.uses.borrow_mut().0.push(Use { key, identity, version: entry.version, files: settled.files });
         let mut full = serde_json::Map::from_iter([("type".to_owned(), text.into())]);

@@ -36,11 +36,6 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// Whether it has taken the name of another.
-    pub fn is_replacement(&self) -> bool {
-        self.identity.contains(REPLACED_BY)
-    }
-
     pub(super) fn shape(&self) -> Shape<'_> {
         let inline = || SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
         Shape(self.shape.get_or_init(|| (self.schema)(inline()).to_value()))
@@ -108,7 +103,8 @@ fn settle<C: Component>(reader: Reader<'_>) -> Result<Settled, Fault> {
         Problem::new(format!("the component cannot read back the settings that it writes ({cause})"))
             .hint("make it a struct with named fields, or none, whose `Serialize` and `Deserialize` agree")
     };
-    let settings: Option<Map<_, _>> = serde_json::to_value(&component).and_then(serde_json::from_value).map_err(unusable)?;
+    let settings: Option<Map<_, _>> =
+        serde_json::to_value(&component).and_then(serde_json::from_value).map_err(unusable)?;
     let settings = settings.unwrap_or_default();
     // Every trial does this, so a failure must show now.
     construct::<C>(settings.clone().into()).map_err(unusable)?;
@@ -118,5 +114,6 @@ fn settle<C: Component>(reader: Reader<'_>) -> Result<Settled, Fault> {
 /// A unit struct is read from null, where a struct without fields takes an empty table.
 fn construct<C: Component>(settings: Value) -> serde_json::Result<C> {
     let is_empty = settings.as_object().is_some_and(Map::is_empty);
-    serde_json::from_value(settings).or_else(|cause| serde_json::from_value(Value::Null).ok().filter(|_| is_empty).ok_or(cause))
+    serde_json::from_value(settings)
+        .or_else(|cause| serde_json::from_value(Value::Null).ok().filter(|_| is_empty).ok_or(cause))
 }

@@ -47,6 +47,7 @@ impl<'a> Shape<'a> {
         self.0.get("default")
     }
 
+    /// False for a setting that changes no result, or that counts as what it comes to in a curriculum's stages.
     pub fn is_hashed(self) -> bool {
         self.0["hashed"] != false
     }

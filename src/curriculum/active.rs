@@ -14,6 +14,7 @@ use crate::{Component, Fraction, Problem, Result};
 #[serde(deny_unknown_fields, default)]
 pub struct Active {
     /// The sets to train on. By default, all that have a train split.
+    #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Share of the questions whose labels are known at the start.
     labelled: Fraction,

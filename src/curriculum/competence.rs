@@ -12,6 +12,7 @@ use crate::{Choice, Component, Fraction, Problem, Result};
 #[serde(deny_unknown_fields, default)]
 pub struct Competence {
     /// The sets to train on. By default, all that have a train split.
+    #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// What makes a question hard.
     difficulty: Choice<dyn Difficulty>,

@@ -15,8 +15,10 @@ const MOST_REPEATS: f64 = 1000.0;
 #[serde(deny_unknown_fields, default)]
 pub struct Mixed {
     /// The sets to train on. By default, all that have a train split.
+    #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Epochs for single sets, in place of `train.epochs`, to match a staged arm set by set.
+    #[schemars(extend("hashed" = false))]
     repeats: IndexMap<String, Positive>,
 }
 

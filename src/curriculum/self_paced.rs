@@ -14,6 +14,7 @@ use crate::{Component, Fraction, Positive, Problem, Result};
 #[serde(deny_unknown_fields, default)]
 pub struct SelfPaced {
     /// The sets to train on. By default, all that have a train split.
+    #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Share of the steps trained on all questions before the first scoring.
     warmup: Fraction,

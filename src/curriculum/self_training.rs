@@ -15,6 +15,7 @@ use crate::{Component, Fraction, Problem, Result};
 #[serde(deny_unknown_fields, default)]
 pub struct SelfTraining {
     /// The sets to train on. By default, all that have a train split.
+    #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Share of the questions whose labels may be read.
     labelled: Fraction,

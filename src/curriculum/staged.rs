@@ -14,12 +14,15 @@ use crate::{Component, Fraction, NonNegative, Positive, Problem, Result};
 #[serde(deny_unknown_fields)]
 pub struct Staged {
     /// Each has `sets`, and may have its own `epochs`, `learning_rate`, `batch_size`, `warmup` and `weight_decay`.
+    #[schemars(extend("hashed" = false))]
     stages: Vec<StageSettings>,
     /// Each stage keeps the sets of those before it, and doesn't replace them.
     #[serde(default)]
+    #[schemars(extend("hashed" = false))]
     cumulative: bool,
     /// Each stage starts a new optimiser and schedule, as a separate fine-tuning would.
     #[serde(default = "yes")]
+    #[schemars(extend("hashed" = false))]
     reset: bool,
 }
 

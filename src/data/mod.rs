@@ -239,6 +239,11 @@ impl Example {
         &self.passage.questions[self.index]
     }
 
+    /// The same for clones, and for no other example that is alive.
+    pub(crate) fn address(&self) -> (usize, usize) {
+        (Arc::as_ptr(&self.passage).addr(), self.index)
+    }
+
     pub(crate) fn all_of(passages: impl IntoIterator<Item = Passage>) -> Vec<Self> {
         let of_one = |passage: Passage| {
             let passage = Arc::new(passage);

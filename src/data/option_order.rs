@@ -30,13 +30,20 @@ pub(crate) fn favoured_position<'a>(questions: impl IntoIterator<Item = &'a Ques
 pub(super) fn shuffle(passage: &mut Passage, seed: Seed) {
     let seed = seed.of(&passage.text);
     for question in &mut passage.questions {
-        if question.options.iter().any(|option| names_other_options(option)) {
+        if question.has_fixed_order() {
             continue;
         }
         let seed = question.options.iter().fold(seed.of(&question.text), |seed, option| seed.of(option));
         let order = seed.shuffled(0..question.options.len());
         question.options = order.iter().map(|&old| std::mem::take(&mut question.options[old])).collect();
         question.label = question.label.and_then(|label| order.iter().position(|&old| old == label));
+    }
+}
+
+impl Question {
+    /// Whether an option names others, as "Both A and B" does.
+    pub(crate) fn has_fixed_order(&self) -> bool {
+        self.options.iter().any(|option| names_other_options(option))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A source's passages, split and sampled as the spec asks.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -24,6 +24,8 @@ pub(crate) struct Set {
     pub fingerprint: String,
     /// The hash of the dev and test questions alone.
     pub evaluated: String,
+    training_parts: Vec<String>,
+    contents: [OnceLock<String>; 3],
 }
 
 impl Set {
@@ -53,12 +55,44 @@ impl Set {
             }
             kept
         });
+        Ok(Self::of(splits))
+    }
+
+    /// The dev and test questions that a store holds under this hash.
+    pub fn stored(hash: &str, mut passages: Vec<Passage>) -> Self {
+        let splits = Split::ALL.map(|split| passages.extract_if(.., |passage| passage.split == Some(split)).collect());
+        Self { evaluated: hash.to_owned(), ..Self::of(splits) }
+    }
+
+    fn of(splits: [Vec<Passage>; 3]) -> Self {
         let evaluated = fingerprint::of(&&splits[1..]);
-        Ok(Self {
-            fingerprint: whole_hash(&splits[0].iter().collect::<Vec<_>>(), &evaluated),
+        let training_parts = hashed_in_parts(&splits[0].iter().collect::<Vec<_>>());
+        Self {
+            fingerprint: fingerprint::of(&(&training_parts, &evaluated)),
             evaluated,
+            training_parts,
+            contents: Default::default(),
             splits: splits.map(Example::all_of),
-        })
+        }
+    }
+
+    /// What `fingerprint` would be with other dev and test questions.
+    pub fn fingerprint_with(&self, evaluated: &str) -> String {
+        fingerprint::of(&(&self.training_parts, evaluated))
+    }
+
+    /// The hash of what a split can do to a model's weights. A curriculum may go by ids and tags, and an accuracy
+    /// does not.
+    pub fn content(&self, split: Split) -> &str {
+        let of_passage = |passage: &&Passage| {
+            let questions: Vec<_> =
+                passage.questions.iter().map(|asked| (&asked.text, &asked.options, asked.label)).collect();
+            let names = passage.questions.iter().map(|asked| (&asked.id, &asked.tags));
+            let names = (split == Split::Train).then(|| (&passage.id, names.collect::<Vec<_>>()));
+            fingerprint::of(&(&passage.text, questions, names))
+        };
+        let hash = || fingerprint::of(&self.passages(split).par_iter().map(of_passage).collect::<Vec<_>>());
+        self.contents[split as usize].get_or_init(hash)
     }
 
     pub fn split(&self, split: Split) -> &[Example] {
@@ -72,14 +106,15 @@ impl Set {
     pub fn without_training(&self, is_unwanted: impl Fn(&Passage) -> bool) -> Self {
         let mut set = self.clone();
         set.splits[Split::Train as usize].retain(|example| !is_unwanted(example.passage()));
-        set.fingerprint = whole_hash(&set.passages(Split::Train), &set.evaluated);
+        set.training_parts = hashed_in_parts(&set.passages(Split::Train));
+        set.fingerprint = set.fingerprint_with(&set.evaluated);
+        set.contents = Default::default();
         set
     }
 }
 
-fn whole_hash(training: &[&Passage], evaluated: &str) -> String {
-    let parts: Vec<_> = training.par_chunks(HASHED_AT_ONCE).map(|passages| fingerprint::of(&passages)).collect();
-    fingerprint::of(&(parts, evaluated))
+fn hashed_in_parts(training: &[&Passage]) -> Vec<String> {
+    training.par_chunks(HASHED_AT_ONCE).map(|passages| fingerprint::of(&passages)).collect()
 }
 
 fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Splitting>, seed: Seed) -> Result<()> {

@@ -46,6 +46,8 @@ pub(crate) struct Tokenizer {
     /// Kept for Transformers, which reads the casing from it.
     config: Map<String, Value>,
     pub frame: Frame,
+    /// The hash of what its files say.
+    pub fingerprint: String,
     /// The ids of the words seen so far, if a word's ids never depend on its neighbours.
     memory: Option<RwLock<Memory>>,
 }
@@ -74,6 +76,7 @@ impl Tokenizer {
             inner.set_encode_special_tokens(true);
             Ok(Self {
                 frame: frame_of(&inner)?,
+                fingerprint: hash_files(&path, &text, &config)?,
                 memory: reads_word_by_word(&inner).then(RwLock::default),
                 inner,
                 config,
@@ -90,7 +93,8 @@ impl Tokenizer {
         files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
     }
 
-    pub fn fingerprint(&self) -> String {
+    /// It rests on how the library serialises itself, so only stored trials are found by it.
+    pub fn format_1_hash(&self) -> String {
         crate::fingerprint::of(&self.inner)
     }
 
@@ -139,6 +143,18 @@ impl Tokenizer {
     pub fn pieces(&self, ids: &[u32]) -> Vec<String> {
         ids.iter().map(|&id| self.inner.id_to_token(id).unwrap_or_default()).collect()
     }
+}
+
+fn hash_files(path: &Path, text: &str, config: &Map<String, Value>) -> serde_json::Result<String> {
+    if path.ends_with(VOCABULARY) {
+        let flag = |key| config.get(key).and_then(Value::as_bool);
+        let flags = (flag("do_lower_case"), flag("strip_accents"), flag("tokenize_chinese_chars").unwrap_or(true));
+        return Ok(crate::fingerprint::of(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
+    }
+    let mut definition: Value = serde_json::from_str(text)?;
+    definition.sort_all_objects();
+    let parts = ["added_tokens", "normalizer", "pre_tokenizer", "model", "post_processor"];
+    Ok(crate::fingerprint::of(&parts.map(|part| &definition[part])))
 }
 
 fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {

@@ -25,8 +25,11 @@ fn as_if_trained(arm: &spec::Arm, recipe: &Recipe) -> analysis::Arm {
         variant: arm.variant.clone(),
         point: arm.point.clone(),
         questions: recipe.questions_files(),
-        origin: Origin { trained_on: Some(recipe.copies.keys().cloned().collect()), ..Origin::default() },
-        trials: vec![Trial::in_folder(0, outcome, TrialFolder { path: recipe.hash().into() })],
+        origin: Origin {
+            trained_on: (!recipe.stages.is_empty()).then(|| recipe.copies.keys().cloned().collect()),
+            ..Origin::default()
+        },
+        trials: vec![Trial::in_folder(0, outcome, TrialFolder { path: recipe.hash(0).into() })],
         ..analysis::Arm::default()
     }
 }

@@ -1,10 +1,15 @@
 //! Whole runs: from a plan to trials, and from trials to conclusions.
 
+mod audit;
+mod bookings;
 mod design;
+mod evaluate;
 mod runner;
 
 use std::path::PathBuf;
 
+pub(crate) use audit::audit;
+pub(crate) use evaluate::{NewSet, evaluate};
 pub(crate) use runner::Options;
 use serde::Serialize;
 
@@ -42,8 +47,10 @@ pub struct TrialResult {
     pub dir: PathBuf,
     /// How far it came.
     pub status: Status,
-    /// Whether it was finished already, so that nothing was trained for it.
+    /// Whether it was finished already, so that nothing was done for it.
     pub cached: bool,
+    /// Whether this call took an optimiser step for it.
+    pub trained: bool,
     /// Optimiser steps taken.
     pub steps: usize,
     /// Questions trained on, repeats included.
@@ -59,15 +66,24 @@ pub struct TrialResult {
     pub error: Option<String>,
 }
 
+/// What one call did for a trial.
+#[derive(Clone, Copy, PartialEq)]
+enum Effort {
+    None,
+    NoStep,
+    Trained,
+}
+
 impl TrialResult {
-    fn of(arm: &str, trial: &analysis::Trial, folder: &TrialFolder, cached: bool) -> Self {
+    fn of(arm: &str, trial: &analysis::Trial, folder: &TrialFolder, effort: Effort) -> Self {
         let outcome = trial.outcome.clone();
         Self {
             arm: arm.to_owned(),
             seed: trial.seed,
             dir: folder.path.clone(),
             status: outcome.status,
-            cached,
+            cached: effort == Effort::None,
+            trained: effort == Effort::Trained,
             steps: outcome.work.steps,
             questions_seen: outcome.work.questions_seen,
             questions_scored: outcome.work.questions_scored,

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
-use super::{RunResult, TrialResult};
+use super::bookings::Bookings;
+use super::{Effort, RunResult, TrialResult};
 use crate::analysis::{self, Arm, Run};
+use crate::learner::Context;
 use crate::outcome::Outcome;
 use crate::search::Finished;
 use crate::spec::KeepWeights;
 use crate::stop::Stop;
 use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
 use crate::study::{Job, Launcher, LocalLauncher, Plan, Slurm, Venue, provenance};
-use crate::train::Context;
 use crate::{Machine, Registry, Result, Status};
 
 /// Pruning reads every run of the store, so it is not done after each of many short trials.
@@ -30,23 +31,21 @@ struct Runner<'a, 'spec> {
     registry: &'a Registry,
     plan: &'a mut Plan<'spec>,
     store: &'a Store,
-    fresh: bool,
+    bookings: Bookings<'a>,
     folder: RunFolder,
     log: Log,
     record: RunRecord,
-    /// By trial folder: how it ended, and whether it was stored already.
-    outcomes: HashMap<String, (Outcome, bool)>,
-    /// By hash, so that identical arms share an attempt even with `fresh`.
-    folders: HashMap<String, String>,
+    /// By trial folder.
+    outcomes: HashMap<String, (Outcome, Effort)>,
 }
 
 impl Plan<'_> {
     pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
         let (store, compute, spec) = (&Store::at(&machine.runs), self.compute.clone(), self.spec);
-        let cache = self.cache.clone();
+        let (cache, memo) = (self.cache.clone(), self.memo.clone());
         // A record that cannot be read must stop the run before it claims a version.
         self.arms.iter().try_for_each(|(_, recipe)| {
-            spec.seeds.iter().try_for_each(|&seed| store.trial(&recipe.trial_hash(seed), false)?.record().map(drop))
+            recipe.seeds.iter().try_for_each(|&seed| store.attempts(&recipe.model_hash(seed))[0].record().map(drop))
         })?;
         let (folder, log) = store.new_run(&spec.name)?;
         spec.file.iter().try_for_each(|(_, text)| folder.write_spec(text))?;
@@ -65,15 +64,16 @@ impl Plan<'_> {
         };
         let most_seeds = spec.seeds.len().max(spec.compare.confirm_seeds.len());
         let jobs = machine.jobs.map_or(1, usize::from).min(self.arms.len() * most_seeds);
-        let context = Context { registry, compute: &compute, cache: &cache, stop: options.stop };
+        let context = Context { registry, compute: &compute, cache: &cache, memo: &memo, stop: options.stop };
         let launcher: Box<dyn Launcher> = match options.venue {
             Venue::Slurm { detaches } => {
                 Box::new(Slurm { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
             }
             venue => Box::new(LocalLauncher::new(context, store, venue, jobs)),
         };
-        let (outcomes, folders, fresh) = (HashMap::new(), HashMap::new(), options.fresh);
-        let mut runner = Runner { registry, plan: self, store, fresh, folder, log, record, outcomes, folders };
+        let bookings = Bookings::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
+        let mut runner =
+            Runner { registry, plan: self, store, bookings, folder, log, record, outcomes: HashMap::new() };
         let is_complete = runner.train_rounds(&*launcher)? && runner.confirm(&*launcher)?;
         runner.conclude(is_complete)
     }
@@ -86,8 +86,8 @@ impl Runner<'_, '_> {
         let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
-            let jobs = self.record_new_arms()?;
-            if !self.train(&jobs, launcher)? {
+            self.record_new_arms()?;
+            if !self.finish_booked(launcher)? {
                 return Ok(false);
             }
             let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
@@ -115,20 +115,55 @@ impl Runner<'_, '_> {
         if seeds.is_empty() || names.is_empty() {
             return Ok(true);
         }
-        let mut jobs = Vec::new();
         let lock = self.store.lock()?;
-        for arm in 0..self.record.arms.len() {
-            if names.contains(&self.record.arms[arm].name) {
-                self.record_trials(arm, seeds, &mut jobs)?;
+        for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
+            // Files of answers have no further seeds.
+            if names.contains(&arm.name) && recipe.abilities.replayed_seeds.is_none() {
+                for &seed in seeds {
+                    record.trials.push(self.bookings.book(arm, recipe, seed)?);
+                }
             }
         }
         self.folder.write_record(&self.record)?;
         drop(lock);
-        self.train(&jobs, launcher)
+        self.finish_booked(launcher)
     }
 
-    /// Returns whether every trial came to an end.
-    fn train(&mut self, jobs: &[Job], launcher: &dyn Launcher) -> Result<bool> {
+    /// Trains what is booked, and then evaluates those models for the arms that have other questions. Returns whether
+    /// every trial came to an end.
+    fn finish_booked(&mut self, launcher: &dyn Launcher) -> Result<bool> {
+        self.plan.memo.close_sessions();
+        loop {
+            let (jobs, warning) = self.bookings.take_jobs();
+            if jobs.is_empty() {
+                return Ok(true);
+            } else if let Some(warning) = warning {
+                self.log.note(&format!("warning: {warning}"));
+                launcher.say(&format!("warning: {warning}"));
+            }
+            let has_ended = self.work(&jobs, launcher)?;
+            let _lock = self.store.lock()?;
+            for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
+                for link in &mut record.trials {
+                    if self.bookings.is_misplaced(link, recipe)? {
+                        *link = self.bookings.book(arm, recipe, link.seed)?;
+                    }
+                }
+            }
+            self.folder.write_record(&self.record)?;
+            if !has_ended {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Returns whether every job came to an end.
+    fn work(&mut self, jobs: &[Job], launcher: &dyn Launcher) -> Result<bool> {
+        let interrupted = |job: &Job| {
+            job.folder.record().ok()?.filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
+        };
+        let steps_before: Vec<_> =
+            jobs.iter().map(|job| interrupted(job).map_or(0, |record| record.outcome.work.steps)).collect();
         let mut ended = 0;
         let mut last_pruned = Instant::now();
         launcher.work(jobs, &mut |index, outcome, cached| {
@@ -138,7 +173,14 @@ impl Runner<'_, '_> {
             if !cached && outcome.status != Status::Pending {
                 launcher.say(&line);
             }
-            self.outcomes.insert(jobs[index].folder.name(), (outcome, cached));
+            let effort = match jobs[index].steps() > 0
+                && outcome.work.steps > steps_before[index].max(outcome.work.shared_steps)
+            {
+                _ if cached => Effort::None,
+                true => Effort::Trained,
+                false => Effort::NoStep,
+            };
+            self.outcomes.insert(jobs[index].folder.name(), (outcome, effort));
             if last_pruned.elapsed() >= PRUNE_EVERY {
                 self.prune()?;
                 last_pruned = Instant::now();
@@ -149,7 +191,7 @@ impl Runner<'_, '_> {
     }
 
     /// Writes down what the new arms need before any of it is made, so that `gc` leaves it alone.
-    fn record_new_arms(&mut self) -> Result<Vec<Job>> {
+    fn record_new_arms(&mut self) -> Result<()> {
         self.plan.inspect(self.registry)?;
         let known = std::mem::replace(&mut self.record.warnings, self.plan.warnings.clauses());
         for warning in self.record.warnings.iter().filter(|warning| !known.contains(warning)) {
@@ -157,9 +199,7 @@ impl Runner<'_, '_> {
         }
         let _lock = self.store.lock()?;
         let spec = self.plan.spec;
-        let mut jobs = Vec::new();
-        for index in self.record.arms.len()..self.plan.arms.len() {
-            let (arm, recipe) = &self.plan.arms[index];
+        for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
             recipe.sets.values().try_for_each(|set| self.store.keep_questions(set))?;
             self.record.arms.push(ArmRecord {
                 name: arm.name.clone(),
@@ -167,48 +207,34 @@ impl Runner<'_, '_> {
                 point: arm.point.clone(),
                 steps: recipe.steps(),
                 questions_seen: recipe.questions(),
-                settings: recipe.settings.with_paths(),
+                settings: recipe.recorded_settings(),
                 stages: recipe.stage_records(),
                 select_on: recipe.settings.train.select_on.clone().unwrap_or_default(),
                 questions: recipe.questions_files(),
                 keeps_weights: spec.keep_weights != KeepWeights::None,
-                starts_from: self.store.trial_with_model(&recipe.checkpoint.folder),
-                trials: Vec::new(),
+                starts_from: recipe
+                    .applied
+                    .model
+                    .pretrained
+                    .as_deref()
+                    .and_then(|folder| self.store.trial_with_model(folder)),
+                trials: recipe
+                    .seeds
+                    .iter()
+                    .map(|&seed| self.bookings.book(arm, recipe, seed))
+                    .collect::<Result<_>>()?,
             });
-            self.record_trials(index, &spec.seeds, &mut jobs)?;
         }
-        self.folder.write_record(&self.record)?;
-        Ok(jobs)
-    }
-
-    /// Gives the arm at this index more seeds, and adds a job for each trial that no other arm shares.
-    fn record_trials(&mut self, index: usize, seeds: &[u64], jobs: &mut Vec<Job>) -> Result<()> {
-        let (arm, recipe) = &self.plan.arms[index];
-        for &seed in seeds {
-            let hash = recipe.trial_hash(seed);
-            if !self.folders.contains_key(&hash) {
-                let folder = self.store.trial(&hash, self.fresh)?;
-                self.folders.insert(hash.clone(), folder.name());
-                jobs.push(Job {
-                    label: format!("{}, seed {seed}", arm.name),
-                    recipe: recipe.clone(),
-                    seed,
-                    folder,
-                    fresh: self.fresh,
-                    writes_model: self.plan.spec.keep_weights != KeepWeights::None,
-                    rate_place: arm.place(&["train", "learning_rate"]),
-                });
-            }
-            let link = TrialLink { seed, trial: self.folders[&hash].clone(), stages: recipe.stage_hashes(seed) };
-            self.record.arms[index].trials.push(link);
-        }
-        Ok(())
+        self.folder.write_record(&self.record)
     }
 
     /// The run as it stands. A trial whose failure could not be stored still shows as failed.
     fn view(&self) -> Run {
-        let outcome = |link: &TrialLink| {
-            Ok(self.outcomes.get(&link.trial).map(|(outcome, _)| outcome.clone()).unwrap_or_default())
+        let outcome = |arm: &ArmRecord, link: &TrialLink| {
+            let outcome = self.outcomes.get(&link.trial).map(|(outcome, _)| outcome);
+            let is_its_own =
+                |outcome: &&Outcome| !outcome.status.is_finished() || self.bookings.answers(link, &arm.questions);
+            Ok(outcome.filter(is_its_own).cloned().unwrap_or_default())
         };
         Run::with_outcomes(self.folder.clone(), self.record.clone(), outcome).expect("nothing is read")
     }
@@ -234,7 +260,17 @@ impl Runner<'_, '_> {
             record.keeps_weights &= !arm.is_settled() || wanted.contains(&arm.name);
             for link in &record.trials {
                 unwanted.extend(link.stages.iter().map(|hash| self.store.shared_stage(hash)));
-                unwanted.extend((!record.keeps_weights).then(|| self.store.trial_named(&link.trial).model()));
+                unwanted.extend((!record.keeps_weights).then(|| self.store.trial_named(link.model()).model()));
+            }
+        }
+        // An arm that shares a model may not have been evaluated yet.
+        for (record, _) in self.record.arms.iter().zip(&run.arms).filter(|(_, arm)| !arm.is_settled()) {
+            let waiting = record
+                .trials
+                .iter()
+                .filter(|link| link.model.is_some() || !self.bookings.answers(link, &record.questions));
+            for link in waiting {
+                unwanted.remove(&self.store.trial_named(link.model()).model());
             }
         }
         self.folder.write_record(&self.record)?;
@@ -253,8 +289,8 @@ impl Runner<'_, '_> {
         for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
             let folder = trial.folder().expect("a run's arms are trials");
             let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
-            let cached = is_repeat || self.outcomes.get(&folder.name()).is_some_and(|(_, cached)| *cached);
-            trials.push(TrialResult::of(&arm.name, trial, folder, cached));
+            let effort = self.outcomes.get(&folder.name()).map_or(Effort::NoStep, |(_, effort)| *effort);
+            trials.push(TrialResult::of(&arm.name, trial, folder, if is_repeat { Effort::None } else { effort }));
         }
         let conclusions = analysis::conclude(self.registry, &mut run, is_complete)?;
         Ok(RunResult { run: self.folder.path.clone(), report: self.folder.report(), trials, conclusions, is_complete })

@@ -16,8 +16,18 @@ pub(crate) use slurm::SlurmSettings;
 use crate::files::{self, MIB};
 use crate::{Error, Problem, Result};
 
-pub(crate) const KEYS: [&str; 9] =
-    ["runs", "jobs", "device", "backend", "threads", "token_budget", "gradient_checkpointing", "launcher", "slurm"];
+pub(crate) const KEYS: [&str; 10] = [
+    "runs",
+    "jobs",
+    "device",
+    "backend",
+    "threads",
+    "token_budget",
+    "gradient_checkpointing",
+    "python",
+    "launcher",
+    "slurm",
+];
 const FILE: &str = "tripos.toml";
 
 /// Where and how trials run.
@@ -39,6 +49,8 @@ pub struct Machine {
     pub token_budget: Option<NonZeroUsize>,
     /// Keep only each layer's input, and run it again on the way back. It saves memory, and leaves the step as it is.
     pub gradient_checkpointing: bool,
+    /// What runs the `transformers` learner, and a `command` learner's `.py` script. By default `python3`.
+    pub python: Option<PathBuf>,
     pub(crate) launcher: LauncherName,
     pub(crate) slurm: SlurmSettings,
 }
@@ -53,6 +65,7 @@ impl Default for Machine {
             threads: None,
             token_budget: None,
             gradient_checkpointing: false,
+            python: None,
             launcher: LauncherName::Local,
             slurm: SlurmSettings::default(),
         }

@@ -51,12 +51,6 @@ impl Arithmetic {
         }
         Ok(arithmetic)
     }
-
-    /// For work that has no trial's log to tell it to.
-    pub fn warned(self) -> Self {
-        self.fallback.iter().for_each(|fallback| tracing::warn!("warning: {fallback}"));
-        self
-    }
 }
 
 /// burn holds the activations of a forward pass that was given up, until any backward pass has run.

@@ -1,9 +1,9 @@
 //! A machine's settings, checked against what is really there.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::card::{self, Capability, Card};
+use super::card::{self, Capability, Card, Installed};
 use super::kernels::{self, Kernels};
 use crate::machine::{Backend, Device, LauncherName, Machine};
 use crate::nn::Precision;
@@ -31,6 +31,14 @@ pub(crate) struct Compute {
     /// The device is another machine's.
     pub is_remote: bool,
     pub tensors: burn::tensor::Device,
+    /// Why our own back end cannot do as the machine's settings ask. Another learner's may.
+    pub faults: Vec<Problem>,
+    /// The device as the settings have it, for a learner that finds its own.
+    pub wanted_device: Option<Device>,
+    /// Which of the trials that train at once this is, from 0.
+    pub slot: usize,
+    pub python: Option<PathBuf>,
+    is_flex_by_default: bool,
 }
 
 impl Compute {
@@ -39,9 +47,6 @@ impl Compute {
         let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
         let threads = machine.start_threads();
         let (cards, tensors) = kernels::open(backend, machine.device, threads)?;
-        if backend == Backend::Flex && machine.backend.is_none() && machine.device.is_none() {
-            mention_an_idle_card();
-        }
         let devices = if cards.is_empty() { vec![Device::Cpu] } else { cards.iter().map(Card::device).collect() };
         Ok(Self {
             backend,
@@ -54,13 +59,26 @@ impl Compute {
             gradient_checkpointing: machine.gradient_checkpointing,
             is_remote: false,
             tensors,
+            faults: Vec::new(),
+            wanted_device: machine.device,
+            slot: 0,
+            python: machine.python.clone(),
+            is_flex_by_default: backend == Backend::Flex && machine.backend.is_none() && machine.device.is_none(),
         })
     }
 
-    /// As [`open`](Self::open), unless trials go to a cluster. Its nodes are then taken to be as its settings say.
+    /// As [`open`](Self::open), but what our back end cannot do becomes one of the `faults`.
+    pub fn for_any_learner(machine: &Machine) -> Result<Self> {
+        Self::open(machine).or_else(|error| {
+            let plain = Machine { backend: Some(Backend::Flex), device: Some(Device::Cpu), ..machine.clone() };
+            Ok(Self { faults: error.into_problems(), wanted_device: machine.device, ..Self::open(&plain)? })
+        })
+    }
+
+    /// As [`for_any_learner`](Self::for_any_learner), unless trials go to a cluster. Its nodes are then taken to be as its settings say.
     pub fn of_trials(machine: &Machine) -> Result<Self> {
         if machine.launcher == LauncherName::Local {
-            return Self::open(machine);
+            return Self::for_any_learner(machine);
         }
         let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
         let device = machine.slurm.device(machine.device);
@@ -68,20 +86,30 @@ impl Compute {
         let here =
             Machine { device: Some(if backend == Backend::Flex { device } else { Device::Cpu }), ..machine.clone() };
         let threads = machine.slurm.cpus.or(machine.threads).map_or(1, NonZeroUsize::get);
-        Ok(Self { device, devices: vec![device], threads, jobs: 1, is_remote: true, ..Self::open(&here)? })
+        let here = Self::for_any_learner(&here)?;
+        Ok(Self {
+            device,
+            devices: vec![device],
+            wanted_device: Some(device),
+            threads,
+            jobs: 1,
+            is_remote: true,
+            ..here
+        })
     }
 
     /// The part of this that one job gets. Only a process that is started with it makes tensors on another device.
-    pub fn shared(&self, device: Device, threads: usize, jobs: usize) -> Self {
-        Self { device, threads, jobs, ..self.clone() }
+    pub fn shared(&self, slot: usize, device: Device, threads: usize, jobs: usize) -> Self {
+        Self { slot, device, threads, jobs, ..self.clone() }
     }
 
-    /// The settings with which another process gets just this.
-    pub fn as_machine(&self, runs: &Path) -> Machine {
+    /// The settings with which another process gets just this. A learner that isn't ours chooses its own device.
+    pub fn as_machine(&self, runs: &Path, is_native: bool) -> Machine {
         Machine {
             runs: runs.to_owned(),
             jobs: NonZeroUsize::new(self.jobs),
-            device: Some(self.device),
+            device: if is_native { Some(self.device) } else { self.wanted_device },
+            python: self.python.clone(),
             backend: Some(self.backend),
             threads: NonZeroUsize::new(self.threads),
             token_budget: self.token_budget,
@@ -101,6 +129,17 @@ impl Compute {
 
     pub fn card_name(&self) -> Option<String> {
         self.card().map(|card| card.name.clone())
+    }
+
+    pub fn mention_an_idle_card(&self) {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        if self.is_flex_by_default {
+            ONCE.call_once(|| {
+                if let Some(Installed { name, .. }) = card::installed() {
+                    tracing::warn!("note: this binary cannot use the GPU ({name}); to use it, {}", kernels::REBUILD);
+                }
+            });
+        }
     }
 
     /// Every device, for people.
@@ -149,15 +188,6 @@ impl Compute {
     pub fn peak_memory(&self) -> u64 {
         kernels::peak_gpu_memory(self.device).unwrap_or_else(peak_host_memory)
     }
-}
-
-fn mention_an_idle_card() {
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    ONCE.call_once(|| {
-        if let Some(card) = card::installed() {
-            tracing::warn!("note: this binary cannot use the GPU ({}); to use it, {}", card.name, kernels::REBUILD);
-        }
-    });
 }
 
 /// Not `getrusage`, whose figure on Linux starts from that of the parent process.

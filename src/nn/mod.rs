@@ -1,5 +1,6 @@
 //! Encoders, heads, checkpoints and kernels.
 
+mod adapter;
 mod arithmetic;
 mod card;
 mod checkpoint;
@@ -19,6 +20,7 @@ mod states;
 mod used_words;
 mod weights;
 
+pub(crate) use adapter::Adapter;
 pub(crate) use arithmetic::{Arithmetic, release_abandoned_passes};
 pub(crate) use checkpoint::{Checkpoint, Reader, TensorFile, is_hub_name};
 pub(crate) use compute::Compute;
@@ -35,6 +37,7 @@ pub use states::{Padded, States};
 pub use weights::Weights;
 
 pub(crate) fn register(registry: &mut crate::Registry) {
+    adapter::register(registry);
     encoders::register(registry);
     heads::register(registry);
 }

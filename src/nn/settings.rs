@@ -5,13 +5,14 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::AnyHead;
+use super::{Adapter, AnyHead};
 use crate::{Choice, Fraction, SpecPath};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ModelSettings {
-    /// A folder, or a hub name.
-    pub encoder: SpecPath,
+    /// A folder, or a hub name. Its older name is `encoder`.
+    #[serde(alias = "encoder")]
+    pub pretrained: Option<SpecPath>,
     #[serde(default = "linear")]
     pub head: Choice<dyn AnyHead>,
     /// How many of the lowest layers stay fixed.
@@ -21,6 +22,21 @@ pub(crate) struct ModelSettings {
     pub freeze_embeddings: bool,
     /// One rate for the whole model, in place of the checkpoint's.
     pub dropout: Option<Fraction>,
+    /// Trains small added weights, and leaves the model's own as they are.
+    pub adapter: Option<Choice<Adapter>>,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        Self {
+            pretrained: None,
+            head: linear(),
+            freeze_layers: 0,
+            freeze_embeddings: false,
+            dropout: None,
+            adapter: None,
+        }
+    }
 }
 
 fn linear() -> Choice<dyn AnyHead> {

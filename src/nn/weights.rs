@@ -79,11 +79,6 @@ impl Weights {
         self
     }
 
-    /// A copy that the fused optimiser, which writes in place, cannot reach.
-    pub(crate) fn snapshot(&self) -> Self {
-        self.map(|_, values| values.mul_scalar(1.0))
-    }
-
     fn map(&self, change: impl Fn(&str, Tensor<1>) -> Tensor<1>) -> Self {
         Self(
             self.0

@@ -19,7 +19,7 @@ pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
 pub(crate) use sweep::{Probe, Variant};
 
-use crate::component::node::{Node, Origin};
+use crate::component::node::{Node, Origin, PRETRAINED};
 use crate::component::{Reading, Uses};
 use crate::error::Problems;
 use crate::search::Point;
@@ -59,7 +59,9 @@ pub(crate) struct Arm {
 impl Arm {
     /// Where a key was written, for problems that only show once data and checkpoints are open.
     pub fn place(&self, keys: &[&str]) -> String {
-        self.tree.origin_of(keys).to_string()
+        let is_renamed = keys == ["model", PRETRAINED[0]]
+            && self.tree.get("model").is_some_and(|model| model.get(PRETRAINED[1]).is_some());
+        self.tree.origin_of(if is_renamed { &["model", PRETRAINED[1]] } else { keys }).to_string()
     }
 }
 
@@ -188,6 +190,10 @@ fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
         return Err(problem.hint("write `seeds = [1, 2, 3]`").into());
     }
     Ok(seeds)
+}
+
+pub(crate) fn check_set_name(name: &str) -> Result<(), Problem> {
+    check_name("set", name, &[crate::names::ALL_SETS])
 }
 
 pub(crate) fn is_spec_name(name: &str) -> bool {

@@ -13,9 +13,12 @@ use crate::nn::ModelSettings;
 
 pub(crate) fn schema(registry: &Registry) -> Value {
     let choice = |kind: &str| json!({ "$ref": format!("#/definitions/{kind}") });
+    let mut model = of::<ModelSettings>();
+    model["properties"]["encoder"] = json!({ "description": "The older name of `pretrained`.", "type": "string" });
     let sections = json!({
         "data": { "description": "Named sets of questions.", "type": "object", "additionalProperties": choice("source") },
-        "model": of::<ModelSettings>(),
+        "learner": choice("learner"),
+        "model": model,
         "input": of::<InputSettings>(),
         "train": of::<TrainSettings>(),
         "curriculum": choice("curriculum"),

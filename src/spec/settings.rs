@@ -7,22 +7,25 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check_name;
+use super::check_set_name;
 use super::sets::SetSettings;
 use crate::augment::Augmenter;
-use crate::component::node::{Node, Value};
+use crate::component::node::{Node, PRETRAINED, Value};
 use crate::component::values;
 use crate::component::{Reading, Uses};
 use crate::curriculum::AnyCurriculum;
 use crate::encode::InputSettings;
+use crate::learner::{Learner, LearnerSettings, NATIVE};
 use crate::nn::{ModelSettings, Precision};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
-pub(super) const SECTIONS: [&str; 7] = ["data", "model", "input", "train", "curriculum", "augment", "budget"];
+pub(super) const SECTIONS: [&str; 8] =
+    ["data", "learner", "model", "input", "train", "curriculum", "augment", "budget"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub data: IndexMap<String, SetSettings>,
+    pub learner: Choice<dyn Learner>,
     pub model: ModelSettings,
     pub input: InputSettings,
     pub train: TrainSettings,
@@ -34,8 +37,8 @@ pub(crate) struct Settings {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct TrainSettings {
-    /// May be fractional.
-    pub epochs: Positive,
+    /// May be fractional. With 0, the model is evaluated as it comes.
+    pub epochs: NonNegative,
     /// Questions in an optimiser step, however memory splits it.
     pub batch_size: NonZeroUsize,
     /// AdamW's peak rate.
@@ -64,7 +67,7 @@ pub(crate) struct TrainSettings {
 impl Default for TrainSettings {
     fn default() -> Self {
         Self {
-            epochs: Positive::new(3.0),
+            epochs: NonNegative::new(3.0),
             batch_size: const { NonZeroUsize::new(32).unwrap() },
             learning_rate: Positive::new(5e-5),
             weight_decay: NonNegative::new(0.01),
@@ -119,14 +122,9 @@ impl Settings {
         let section = |key| arm.get(key).unwrap_or(&nothing);
 
         let data = read_sets(&reading, section("data"));
-        let mut model: Option<ModelSettings> =
-            reading.read(&with_default_type(section("model"), "head", "linear"), "model", &[]);
-        if let (Some(model), Some(written)) = (&mut model, section("model").get("encoder").and_then(Node::text)) {
-            // A hub name looks like a relative path, and is one only if that folder exists.
-            if !model.encoder.exists() && crate::nn::is_hub_name(written) {
-                model.encoder = Path::new(written).to_owned().into();
-            }
-        }
+        let learner = with_default_type(arm, "learner", NATIVE);
+        let learner = learner.get("learner").and_then(|node| reading.read(node, "learner", &[]));
+        let model = read_model(&reading, section("model"));
         let input = reading.read(&with_default_type(section("input"), "layout", "paired"), "input", &[]);
         let train = reading.read(section("train"), "train", &[]);
         let curriculum = with_default_type(arm, "curriculum", "mixed");
@@ -135,12 +133,12 @@ impl Settings {
         let budget = arm.get("budget").and_then(|node| reading.read(node, "budget", &[]));
 
         let uses = reading.finish()?;
-        let (Some(model), Some(input), Some(train), Some(curriculum), Some(augment)) =
-            (model, input, train, curriculum, augment)
+        let (Some(learner), Some(model), Some(input), Some(train), Some(curriculum), Some(augment)) =
+            (learner, model, input, train, curriculum, augment)
         else {
             unreachable!("a section that cannot be read reports a problem");
         };
-        Ok((Self { data, model, input, train, curriculum, augment, budget }, uses))
+        Ok((Self { data, learner, model, input, train, curriculum, augment, budget }, uses))
     }
 
     /// In the form that a spec can hold, with paths marked as such.
@@ -148,19 +146,63 @@ impl Settings {
         serde_json::to_value(self).expect("settings came from text")
     }
 
-    /// As a person would write them.
+    /// As a person would write them. Scripts that read a record may know `pretrained` by its older name.
     pub fn with_paths(&self) -> serde_json::Value {
         let mut json = self.json();
         values::map_paths(&mut json, &|path| path);
+        let [name, older] = PRETRAINED;
+        json["model"][older] = json["model"][name].clone();
         json
     }
 
-    /// As they are hashed.
-    pub fn without_paths(&self) -> serde_json::Value {
-        let mut json = self.json();
-        values::map_paths(&mut json, &|_| serde_json::Value::Null);
-        json
+    pub fn of_learner(&self) -> LearnerSettings {
+        let mut settings =
+            LearnerSettings { model: self.model.clone(), input: self.input.clone(), ..Default::default() };
+        settings.train.clip = self.train.clip;
+        settings.train.precision = self.train.precision;
+        settings
     }
+
+    pub fn set_of_learner(&mut self, LearnerSettings { model, input, train }: LearnerSettings) {
+        self.model = model;
+        self.input = input;
+        self.train.clip = train.clip;
+        self.train.precision = train.precision;
+    }
+
+    pub fn trains(&self) -> bool {
+        self.train.epochs.get() > 0.0
+    }
+}
+
+fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
+    let written: Vec<_> = PRETRAINED.iter().filter_map(|key| node.get(key)).collect();
+    if let [first, second] = written[..] {
+        let problem =
+            Problem::new("[model] has both `pretrained` and `encoder`, its older name").hint("keep one of them");
+        if first.text() != second.text() {
+            reading.report(problem.at(&second.origin));
+        }
+    }
+    let mut node = with_default_type(node, "head", "linear");
+    if written.len() > 1 {
+        node.remove(PRETRAINED[1]);
+    }
+    if node.get("adapter").is_some() {
+        node = with_default_type(&node, "adapter", "lora");
+    }
+    let mut model: ModelSettings = reading.read(&node, "model", &[])?;
+    if let Some((path, written)) = model.pretrained.as_mut().zip(written.first().and_then(|node| node.text())) {
+        // A hub name looks like a relative path, and is one only if that folder exists.
+        if !path.exists() && crate::nn::is_hub_name(written.split('@').next().unwrap_or(written)) {
+            *path = Path::new(written).to_owned().into();
+        }
+    }
+    if let Some(place) = node.get("dropout").filter(|_| model.dropout.is_some_and(|rate| rate.get() == 1.0)) {
+        let problem = Problem::new("a dropout of 1 drops everything").hint("choose a rate below 1, such as 0.1");
+        reading.report(problem.at(&place.origin));
+    }
+    Some(model)
 }
 
 /// Lets a spec give settings for the default component without naming it.
@@ -183,7 +225,7 @@ fn read_sets(reading: &Reading<'_>, data: &Node) -> IndexMap<String, SetSettings
         return IndexMap::new();
     };
     let read = |(name, node): (&String, &Node)| {
-        if let Err(problem) = check_name("set", name, &[crate::names::ALL_SETS]) {
+        if let Err(problem) = check_set_name(name) {
             reading.report(problem.at(&node.origin));
         }
         Some((name.clone(), SetSettings::read(reading, node, name)?))

@@ -108,7 +108,8 @@ impl Store {
                     if !link.stages.is_empty() && (may_go_on || self.trial_named(&link.trial).finished()?.is_none()) {
                         needs.files.extend(link.stages.iter().map(|hash| self.shared_stage(hash)));
                     }
-                    needs.weights.extend(arm.keeps_weights.then(|| link.trial.clone()));
+                    needs.weights.extend(arm.keeps_weights.then(|| link.model().to_owned()));
+                    needs.trials.insert(link.model().to_owned());
                     needs.trials.insert(link.trial);
                 }
             }

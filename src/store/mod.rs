@@ -16,8 +16,8 @@ pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
 pub(crate) use log::Log;
 pub(crate) use records::{
-    ArmRecord, Commit, EnsembleRecord, Inputs, MachineRecord, MemberRecord, RunRecord, SeedRecord, StageRecord,
-    TrialLink, TrialRecord,
+    ArmAudit, ArmRecord, Commit, EnsembleRecord, MachineRecord, MemberRecord, RunRecord, SeedRecord, TrialLink,
+    TrialRecord,
 };
 pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};

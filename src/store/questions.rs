@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{QUESTIONS, Store};
-use crate::data::{Passage, Question, Set, Split};
+use crate::data::{Passage, Question, Set, Sets, Split};
 use crate::{Result, files};
 
 #[derive(Serialize)]
@@ -23,6 +24,13 @@ impl Store {
 
     pub fn questions(&self, hash: &str) -> Result<Vec<Passage>> {
         Ok(files::read_json_lines(&self.questions_file(hash))?.into_iter().map(|(_, passage)| passage).collect())
+    }
+
+    /// The dev and test questions of a record's `questions`.
+    pub fn sets(&self, hashes: &IndexMap<String, String>) -> Result<Sets> {
+        let read =
+            |(name, hash): (&String, &String)| Ok((name.clone(), Set::stored(hash, self.questions(hash)?).into()));
+        hashes.iter().map(read).collect()
     }
 
     pub fn keep_questions(&self, set: &Set) -> Result<()> {

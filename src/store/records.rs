@@ -10,7 +10,8 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::Accuracy;
-use crate::outcome::Outcome;
+use crate::data::Split;
+use crate::outcome::{Inputs, Outcome, StageRecord};
 use crate::search::Point;
 use crate::spec::{CompareSettings, EnsembleSettings};
 
@@ -18,6 +19,12 @@ use crate::spec::{CompareSettings, EnsembleSettings};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TrialRecord {
     pub hash: String,
+    /// Whether the hash leaves out what is only evaluated on. The first release's did not.
+    #[serde(default)]
+    pub names_model: bool,
+    /// For a further evaluation, the name of the trial that holds the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     pub seed: u64,
     #[serde(flatten)]
     pub outcome: Outcome,
@@ -29,22 +36,6 @@ pub(crate) struct TrialRecord {
     pub machine: MachineRecord,
     pub started: DateTime<Utc>,
     pub finished: Option<DateTime<Utc>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct StageRecord {
-    pub sets: Vec<String>,
-    pub steps: usize,
-    pub questions: usize,
-}
-
-/// The hashes of what a trial read, and the versions of the code that it ran.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Inputs {
-    pub sets: IndexMap<String, String>,
-    pub checkpoint: String,
-    pub files: Vec<String>,
-    pub versions: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,6 +52,9 @@ pub(crate) struct MachineRecord {
     /// Why a trial ran the plain kernels, in f32.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<String>,
+    /// Those of a learner's libraries.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, String>,
 }
 
 /// `run.json`.
@@ -113,9 +107,37 @@ pub(crate) struct TrialLink {
     pub seed: u64,
     /// The name of a folder in `trials/`.
     pub trial: String,
+    /// The folder that holds its model, where that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// The files in `stages/` that it may start from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<String>,
+}
+
+impl TrialLink {
+    pub fn model(&self) -> &str {
+        self.model.as_ref().unwrap_or(&self.trial)
+    }
+}
+
+/// One arm in `audit.json`. Each share is a mean over its seeds, from 0 to 1.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ArmAudit {
+    pub arm: String,
+    pub split: Split,
+    pub sets: Vec<String>,
+    pub seeds: usize,
+    pub questions: usize,
+    /// Those with an option that names others, which no figure counts.
+    pub left_out: usize,
+    pub chance: f64,
+    pub accuracy: Option<f64>,
+    /// The questions whose answer changes under some rotation of the options.
+    pub changed_by_order: f64,
+    /// Over all rotations, the given order included.
+    pub accuracy_rotated: Option<f64>,
+    pub accuracy_without_passage: Option<f64>,
 }
 
 /// `ensemble.json`.

@@ -4,12 +4,20 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, entries, name_of, read_versioned, write_versioned};
+use super::{
+    ArmAudit, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, entries, name_of, read_versioned, write_versioned,
+};
 use crate::{Error, Problem, Result, files};
 
 const RECORD: &str = "run.json";
+const AUDIT: &str = "audit.json";
+
+#[derive(Serialize, Deserialize)]
+struct Audits {
+    arms: Vec<ArmAudit>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct RunFolder {
@@ -91,6 +99,15 @@ impl RunFolder {
 
     pub fn write_summary(&self, summary: &impl Serialize) -> Result<()> {
         write_versioned(&self.path.join("summary.json"), summary)
+    }
+
+    pub fn audits(&self) -> Result<Vec<ArmAudit>> {
+        let path = self.path.join(AUDIT);
+        Ok(if path.exists() { read_versioned::<Audits>(&path)?.arms } else { Vec::new() })
+    }
+
+    pub fn write_audits(&self, arms: &[ArmAudit]) -> Result<()> {
+        write_versioned(&self.path.join(AUDIT), &Audits { arms: arms.to_vec() })
     }
 
     pub fn report(&self) -> PathBuf {

@@ -1,14 +1,17 @@
 //! `trials/<hash>/`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Log, Store, TRIALS, TrialRecord, name_of, read_versioned, write_versioned};
+use super::{Log, Store, TRIALS, TrialRecord, entries, name_of, read_versioned, write_versioned};
 use crate::data::Split;
 use crate::outcome::Metric;
-use crate::{Prediction, Problem, Result, files};
+use crate::{Prediction, Problem, Result, files, fingerprint};
 
 pub(super) const RECORD: &str = "trial.json";
 pub(super) const METRICS: &str = "metrics.jsonl";
@@ -22,13 +25,35 @@ pub(crate) struct TrialFolder {
 }
 
 impl Store {
-    /// The latest attempt at a trial. With `fresh`, a finished one is left as it is, and the next is taken.
-    pub fn trial(&self, hash: &str, fresh: bool) -> Result<TrialFolder> {
-        let attempt =
-            |number: usize| self.trial_named(&if number == 1 { hash.to_owned() } else { format!("{hash}-{number}") });
-        let latest = (2..).take_while(|&number| attempt(number).path.exists()).last().unwrap_or(1);
-        let is_taken = fresh && attempt(latest).finished()?.is_some();
-        Ok(attempt(latest + usize::from(is_taken)))
+    /// The attempts at a trial, the latest first. There is always one, which may not have begun.
+    pub fn attempts(&self, hash: &str) -> Vec<TrialFolder> {
+        let later = (2..).map(|number| self.trial_named(&format!("{hash}-{number}")));
+        let mut attempts = vec![self.trial_named(hash)];
+        attempts.extend(later.take_while(|attempt| attempt.path.exists()));
+        attempts.reverse();
+        attempts
+    }
+
+    /// The latest attempt or, since a finished one is left as it is, the one after it.
+    pub fn open_attempt(&self, hash: &str) -> Result<TrialFolder> {
+        let mut attempts = self.attempts(hash);
+        match attempts[0].finished()? {
+            Some(_) => Ok(self.trial_named(&format!("{hash}-{}", attempts.len() + 1))),
+            None => Ok(attempts.swap_remove(0)),
+        }
+    }
+
+    /// Where a trial's model answers other questions than it did when it was trained.
+    pub fn evaluation(&self, model: &TrialFolder, questions: &IndexMap<String, String>) -> TrialFolder {
+        let questions: BTreeMap<_, _> = questions.iter().collect();
+        self.trial_named(&fingerprint::of(&("evaluation", model.name(), questions)))
+    }
+
+    /// Every trial whose record can be read.
+    pub fn trials(&self) -> Vec<(TrialFolder, TrialRecord)> {
+        let folders =
+            entries(&self.root.join(TRIALS)).unwrap_or_default().into_par_iter().map(|path| TrialFolder { path });
+        folders.filter_map(|folder| folder.record().ok()?.map(|record| (folder, record))).collect()
     }
 
     /// Only the last part of the name counts, so that a record cannot lead outside the store.
@@ -54,6 +79,11 @@ impl TrialFolder {
         };
         let folder = Self { path: folder.to_owned() };
         folder.finished().ok()?.map(|record| (folder, record))
+    }
+
+    /// The trial that trained its model: itself, unless it is a further evaluation. `record` is its own.
+    pub fn trainer(&self, record: &TrialRecord) -> Self {
+        record.model.as_ref().map_or_else(|| self.clone(), |name| Store::around(&self.path).trial_named(name))
     }
 
     pub fn name(&self) -> String {
@@ -137,15 +167,17 @@ impl TrialFolder {
 /// Where the model is, if the folder is a trial's.
 pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let folder = TrialFolder { path: path.to_owned() };
-    let (cause, hint) = match folder.record()?.map(|record| record.outcome.status) {
-        None => return Ok(None),
-        Some(status) if !status.is_finished() => {
-            (format!("its status is `{status}`"), "run its spec again to finish it")
+    let Some(record) = folder.record()? else { return Ok(None) };
+    let model = folder.trainer(&record).model();
+    let (cause, hint) = match record.outcome.status {
+        status if !status.is_finished() => (format!("its status is `{status}`"), "run its spec again to finish it"),
+        _ if record.settings["learner"]["type"] == "predictions" => {
+            ("it only holds another tool's answers".into(), "name an arm that Tripos has trained")
         }
-        Some(_) if !folder.model().exists() => {
+        _ if !model.exists() => {
             ("its weights were not kept".into(), "run its spec with `--fresh --set keep_weights=all`")
         }
-        Some(_) => return Ok(Some(folder.model())),
+        _ => return Ok(Some(model)),
     };
     Err(Problem::in_file(path, format!("this trial has no model: {cause}")).hint(hint).into())
 }

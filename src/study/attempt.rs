@@ -1,23 +1,26 @@
 //! Trains one trial in this process, and says how it ended.
 
+use std::cell::RefCell;
+
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
+use super::Task;
 use crate::crash::{Crash, catching};
-use crate::nn::{Arithmetic, release_abandoned_passes};
+use crate::data::Split;
+use crate::learner::{Context, Description};
+use crate::nn::{Compute, release_abandoned_passes};
 use crate::outcome::{Outcome, Work};
-use crate::store::TrialRecord;
-use crate::train::{Context, News, Trial};
+use crate::store::{Store, TrialFolder, TrialRecord};
+use crate::train::{News, Paths, Recipe, Trained, Trial};
 use crate::{Error, Problem, Result, Status};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Ending {
     /// Pending if it was interrupted.
     pub outcome: Outcome,
-    /// The token budget that it ended with.
-    pub token_budget: Option<usize>,
-    /// Why it ran the plain kernels.
-    pub fallback: Option<String>,
+    /// Of its latest start.
+    pub description: Description,
     /// No other trial could store its result either.
     pub is_out_of_room: bool,
 }
@@ -36,58 +39,109 @@ impl Ending {
     /// The record of a trial that began as `record` and ended so.
     pub fn recorded(&self, mut record: TrialRecord) -> TrialRecord {
         record.outcome = self.outcome.clone();
-        record.machine.token_budget = self.token_budget.unwrap_or(record.machine.token_budget);
-        record.machine.fallback = self.fallback.clone();
+        let (machine, description) = (&mut record.machine, self.description.clone());
+        machine.token_budget = description.token_budget.unwrap_or(machine.token_budget);
+        machine.fallback = description.fallback;
+        machine.versions = description.versions;
+        // Another learner's arithmetic is not our back end's, and may not be on our card.
+        if let Some(device) = description.device {
+            machine.backend = record.settings["learner"]["type"].as_str().unwrap_or_default().to_owned();
+            machine.card.take_if(|_| machine.device != device);
+            machine.device = device;
+        }
         record.finished = (self.outcome.status != Status::Pending).then(Utc::now);
         record
     }
 }
 
-/// `rate_place` is where the spec sets the learning rate, which a loss that diverges is blamed on.
-pub(super) fn attempt(context: Context<'_>, trial: Trial<'_>, rate_place: &str) -> Ending {
-    let mut outcome = Outcome::default();
-    let trained = catching(|| trial.recipe.arithmetic(context))
-        .unwrap_or_else(|crash| Err(explain(&trial, &crash)))
-        .and_then(|arithmetic| train_within_memory(context, &trial, arithmetic, &mut outcome));
-    match trained {
-        Ok(Arithmetic { token_budget, fallback, .. }) => {
-            Ending { outcome, token_budget: Some(token_budget), fallback, is_out_of_room: false }
-        }
-        Err(Error::Training(problem)) => {
-            Ending::failed(&Error::Training(problem.or_at(rate_place))).after(outcome.work)
-        }
-        Err(error) => Ending::failed(&error).after(outcome.work),
-    }
+pub(super) struct Attempt<'a> {
+    pub recipe: &'a Recipe,
+    pub seed: u64,
+    pub task: &'a Task,
+    pub store: &'a Store,
+    pub folder: &'a TrialFolder,
+    /// Gets the predictions and the model. It may be `folder`.
+    pub results: &'a TrialFolder,
+    pub tell: &'a dyn Fn(News),
+    /// Where the spec sets the learning rate, which a loss that diverges is blamed on.
+    pub rate_place: &'a str,
 }
 
-/// Halves the token budget until the trial fits, and returns the arithmetic that it ended with.
-fn train_within_memory(
-    context: Context<'_>,
-    trial: &Trial<'_>,
-    mut arithmetic: Arithmetic,
-    outcome: &mut Outcome,
-) -> Result<Arithmetic> {
-    let say = |line| (trial.tell)(News::Line(line));
-    arithmetic.fallback.iter().for_each(|fallback| say(format!("warning: {fallback}")));
-    let shortest_budget = trial.recipe.settings.input.max_length.map_or(1, usize::from);
-    loop {
-        let crash = match catching(|| trial.train(context, &arithmetic, outcome)) {
-            Ok(Ok(()) | Err(Error::Interrupted)) => return Ok(arithmetic),
-            Ok(Err(error)) => return Err(error),
-            Err(crash) => crash,
+impl Attempt<'_> {
+    /// Writes everything but `trial.json`. It halves the token budget until the trial fits.
+    pub fn make(&self, context: Context<'_>) -> Ending {
+        let say = |line| (self.tell)(News::Line(line));
+        let description = RefCell::new(Description::default());
+        let started = |new: Description| {
+            if description.borrow().fallback.is_none() {
+                new.fallback.iter().for_each(|fallback| say(format!("warning: {fallback}")));
+            }
+            description.replace(new);
         };
-        release_abandoned_passes();
-        if !crash.is_out_of_memory() || arithmetic.token_budget / 2 < shortest_budget {
-            return Err(explain(trial, &crash));
-        }
-        arithmetic.token_budget /= 2;
-        say(format!("out of memory; trying again with a token budget of {}", arithmetic.token_budget));
+        let shortest_budget = self.recipe.settings.input.max_length.map_or(1, usize::from);
+        let mut compute: Compute = context.compute.clone();
+        let mut outcome = Outcome::default();
+        let error = loop {
+            let crash = match catching(|| self.work(Context { compute: &compute, ..context }, &started, &mut outcome)) {
+                Ok(Ok(()) | Err(Error::Interrupted)) => break None,
+                Ok(Err(Error::Training(problem))) if self.recipe.is_native() => {
+                    break Some(Error::Training(problem.or_at(self.rate_place)));
+                }
+                Ok(Err(error)) => break Some(error),
+                Err(crash) => crash,
+            };
+            release_abandoned_passes();
+            let halved = description.borrow_mut().token_budget.take().map_or(0, |budget| budget / 2);
+            if !crash.is_out_of_memory() || halved < shortest_budget {
+                break Some(self.explain(&crash));
+            }
+            compute.token_budget = halved.try_into().ok();
+            say(format!("out of memory; trying again with a token budget of {halved}"));
+        };
+        let ending = match error {
+            Some(error) => Ending::failed(&error).after(outcome.work),
+            None => Ending { outcome, ..Ending::default() },
+        };
+        Ending { description: description.take(), ..ending }
     }
-}
 
-fn explain(trial: &Trial<'_>, crash: &Crash) -> Error {
-    let problem = Problem::in_file(&trial.folder.log(), format!("training crashed: {}", crash.summary()));
-    let hint = "the model and one question do not fit: pass `--gradient-checkpointing`, lower `input.max_length` or \
-        `--jobs`, or see whether another program holds the memory";
-    Error::Training(if crash.is_out_of_memory() { problem.hint(hint) } else { problem })
+    fn work(&self, context: Context<'_>, started: &dyn Fn(Description), outcome: &mut Outcome) -> Result<()> {
+        let Self { recipe, seed, store, results, tell, .. } = *self;
+        if let Some(evaluation) = &self.task.evaluation {
+            let load = |trainer: &TrialFolder| {
+                let learner = context.registry.build(&recipe.settings.learner)?;
+                learner
+                    .load(&recipe.setup(context, seed, &[]), &trainer.model())
+                    .inspect(|model| started(model.describe()))
+            };
+            *outcome = evaluation.perform(store, &recipe.sets, &recipe.settings.input.omit, load, results)?;
+            return Ok(());
+        }
+        let publish = &|metrics: &[_]| self.folder.write_metrics(metrics);
+        let trial = Trial { recipe, seed, paths: &self.paths(), tell, started, publish };
+        let Trained { dev, test, metrics } = trial.train(context, outcome)?;
+        results.write_predictions(Split::Dev, &dev)?;
+        results.write_predictions(Split::Test, &test)?;
+        results.write_metrics(&metrics)
+    }
+
+    fn paths(&self) -> Paths {
+        let Task { fresh, writes_model, earlier_state, earlier_stages, .. } = self.task;
+        let stage = |(count, hash): &(usize, String)| (*count, self.store.shared_stage(hash));
+        let own = self.recipe.stage_hashes(self.seed);
+        Paths {
+            state: self.folder.resume_state(),
+            earlier_state: earlier_state.as_ref().map(|name| self.store.trial_named(name).resume_state()),
+            head_starts: earlier_stages.iter().chain(&own).filter(|_| !fresh).map(stage).collect(),
+            shared_stages: own.iter().map(stage).collect(),
+            model: writes_model.then(|| self.results.model()),
+        }
+    }
+
+    fn explain(&self, crash: &Crash) -> Error {
+        let problem = Problem::in_file(&self.folder.log(), format!("training crashed: {}", crash.summary()));
+        let hint = "the model and one question do not fit: pass `--gradient-checkpointing`, lower `input.max_length` \
+            or `--jobs`, or see whether another program holds the memory";
+        Error::Training(if crash.is_out_of_memory() { problem.hint(hint) } else { problem })
+    }
 }

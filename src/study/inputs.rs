@@ -1,7 +1,7 @@
-//! Sets, checkpoints and other files, each read once for all the arms that use it.
+//! Sets and other files, each read once for all the arms that use it.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::leaks::Leaks;
@@ -10,7 +10,7 @@ use crate::data::{Remarks, Set};
 use crate::error::Problems;
 use crate::nn::Checkpoint;
 use crate::spec::{Arm, SetSettings};
-use crate::{Registry, Result, fingerprint};
+use crate::{Registry, fingerprint};
 
 /// What could not be read is remembered as `None`, so that it is tried and reported once.
 pub(super) struct InputCache {
@@ -19,7 +19,8 @@ pub(super) struct InputCache {
     pub warnings: Vec<String>,
     pub leaks: Leaks,
     file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
-    checkpoints: HashMap<PathBuf, Option<(Arc<Checkpoint>, String)>>,
+    /// By folder.
+    checkpoints: HashMap<PathBuf, String>,
 }
 
 impl InputCache {
@@ -46,21 +47,10 @@ impl InputCache {
         self.file_hashes.entry(files.to_vec()).or_insert_with(|| problems.keep(fingerprint::of_files(files))).clone()
     }
 
-    /// The checkpoint and its hash.
-    pub fn checkpoint(
-        &mut self,
-        registry: &Registry,
-        arm: &Arm,
-        problems: &mut Problems,
-    ) -> Option<(Arc<Checkpoint>, String)> {
-        let location = &arm.settings.model.encoder;
-        let open = || problems.keep_at(arm.place(&["model", "encoder"]), open_checkpoint(registry, location));
-        self.checkpoints.entry(location.to_path_buf()).or_insert_with(open).clone()
+    /// The hash of all that a checkpoint holds besides its weights.
+    pub fn checkpoint_hash(&mut self, registry: &Registry, checkpoint: &Checkpoint) -> &str {
+        self.checkpoints
+            .entry(checkpoint.folder.clone())
+            .or_insert_with(|| fingerprint::of(&checkpoint.identity(registry)))
     }
-}
-
-fn open_checkpoint(registry: &Registry, location: &Path) -> Result<(Arc<Checkpoint>, String)> {
-    let checkpoint = Checkpoint::open(registry, location)?;
-    let hash = checkpoint.fingerprint()?;
-    Ok((Arc::new(checkpoint), hash))
 }

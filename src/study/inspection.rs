@@ -38,14 +38,24 @@ struct TokenCounts {
 }
 
 pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warnings: &mut Warnings) -> Result<()> {
-    let encoding = recipe.checkpoint.encoding(registry, &recipe.settings.input)?;
+    // Only the native learner shows its tokens.
+    let checkpoint = recipe.abilities.checkpoint.as_ref();
+    let encoding = checkpoint.map(|checkpoint| checkpoint.encoding(registry, &recipe.settings.input)).transpose()?;
     let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);
-    for (name, set) in &recipe.sets {
-        if let Some(case) = encoding.shows_option_order().then(|| favoured_answers(name, set)).flatten() {
-            let layout = recipe.settings.input.layout.name();
-            warnings.add(Cause::ANSWER_POSITION, format!("{case}, and the layout `{layout}` sees position"));
+    let sees_position = match &encoding {
+        Some(encoding) => {
+            encoding.shows_option_order().then(|| format!("the layout `{}` sees", recipe.settings.input.layout.name()))
         }
-        cache.get_or_make(set, &key, || Counts::of(set, &encoding))?.warn(name, &encoding, warnings);
+        None => {
+            recipe.abilities.may_see_order.then(|| format!("the learner `{}` may see", recipe.settings.learner.name()))
+        }
+    };
+    for (name, set) in &recipe.sets {
+        if let Some((who_sees, case)) = sees_position.as_ref().and_then(|who| Some((who, favoured_answers(name, set)?)))
+        {
+            warnings.add(Cause::ANSWER_POSITION, format!("{case}, and {who_sees} position"));
+        }
+        cache.get_or_make(set, &key, || Counts::of(set, encoding.as_ref()))?.warn(name, encoding.as_ref(), warnings);
     }
     Ok(())
 }
@@ -72,27 +82,36 @@ fn first_copies<T: PartialEq>(items: &[T]) -> Vec<usize> {
     items.iter().filter_map(|item| items.iter().position(|other| other == item)).collect()
 }
 
+fn first_written_copies(example: &Example) -> Vec<usize> {
+    first_copies(&example.question().options.iter().map(|option| option.trim()).collect::<Vec<_>>())
+}
+
 impl Counts {
-    fn of(set: &Set, encoding: &Encoding) -> Result<Self> {
+    fn of(set: &Set, encoding: Option<&Encoding>) -> Result<Self> {
         let examples = Split::ALL.map(|split| sample(set.split(split))).concat();
         let mut counts = Self::default();
-        for (example, tokens) in examples.iter().zip(encoding.tokenize(&examples)?) {
-            counts.add(example, &tokens, encoding);
+        examples.iter().for_each(|example| counts.add_text(example));
+        if let Some(encoding) = encoding {
+            for (example, tokens) in examples.iter().zip(encoding.tokenize(&examples)?) {
+                counts.add_tokens(example, &tokens, encoding);
+            }
         }
         Ok(counts)
     }
 
-    fn add(&mut self, example: &Example, tokens: &Tokens, encoding: &Encoding) {
+    fn add_text(&mut self, example: &Example) {
         let question = example.question();
-        let input = encoding.arrange(tokens);
-        let written: Vec<_> = question.options.iter().map(|option| option.trim()).collect();
-        let read: Vec<_> = input.batch.options.iter().map(|at| input.batch.tokens.get(at.option.clone())).collect();
-        let written = first_copies(&written);
+        let written = first_written_copies(example);
         self.questions += 1;
         self.empty += usize::from(question.text.trim().is_empty());
         self.with_identical_options += usize::from(written.iter().enumerate().any(|(at, &first)| first < at));
         self.with_shadowed_answer += usize::from(question.label.is_some_and(|label| written[label] < label));
-        self.with_merged_options += usize::from(first_copies(&read) != written);
+    }
+
+    fn add_tokens(&mut self, example: &Example, tokens: &Tokens, encoding: &Encoding) {
+        let input = encoding.arrange(tokens);
+        let read: Vec<_> = input.batch.options.iter().map(|at| input.batch.tokens.get(at.option.clone())).collect();
+        self.with_merged_options += usize::from(first_copies(&read) != first_written_copies(example));
         self.with_cut_question += usize::from(input.cut.question > 0);
         self.with_cut_option += usize::from(input.cut.options.iter().any(|&cut| cut > 0));
 
@@ -101,7 +120,7 @@ impl Counts {
         tokens.options.iter().chain([&tokens.question]).for_each(|ids| self.asked_tokens.add(ids, unknown));
     }
 
-    fn warn(&self, set: &str, encoding: &Encoding, warnings: &mut Warnings) {
+    fn warn(&self, set: &str, encoding: Option<&Encoding>, warnings: &mut Warnings) {
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         let passages = &self.passage_tokens;
         let asked = &self.asked_tokens;
@@ -118,8 +137,12 @@ impl Counts {
             0.0 => String::new(),
             share => format!(", and in {:.1}% the answer is the later copy", 100.0 * share),
         };
-        let length = format!(" at length {}", encoding.max_length);
-        let cut_question = if encoding.keeps_question_end { Cause::CUT_QUESTION_STARTS } else { Cause::CUT_QUESTIONS };
+        let length = encoding.map_or(String::new(), |encoding| format!(" at length {}", encoding.max_length));
+        let cut_question = if encoding.is_some_and(|encoding| encoding.keeps_question_end) {
+            Cause::CUT_QUESTION_STARTS
+        } else {
+            Cause::CUT_QUESTIONS
+        };
         for (cause, count, least, detail) in [
             (Cause::EMPTY_QUESTIONS, self.empty, 0.5, ""),
             (Cause::IDENTICAL_OPTIONS, self.with_identical_options, NOTABLE, &shadowed),

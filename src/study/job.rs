@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use chrono::Utc;
+use serde::{Deserialize, Serialize};
 
 use super::attempt::Ending;
+use super::evaluation::Evaluation;
 use crate::outcome::Outcome;
 use crate::store::{Log, MachineRecord, TrialFolder, TrialRecord};
 use crate::train::Recipe;
@@ -15,18 +17,46 @@ pub(crate) struct Job {
     pub recipe: Arc<Recipe>,
     pub seed: u64,
     pub folder: TrialFolder,
-    /// Start from nothing that was stored before.
-    pub fresh: bool,
-    pub writes_model: bool,
+    pub task: Task,
     /// Where the spec sets the learning rate.
     pub rate_place: String,
 }
 
+/// What is to be done for a trial.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Task {
+    /// With this, nothing is trained.
+    pub evaluation: Option<Evaluation>,
+    /// Start from nothing that was stored before.
+    pub fresh: bool,
+    pub writes_model: bool,
+    /// The name of a trial of format 1 whose state it can resume.
+    pub earlier_state: Option<String>,
+    /// States of format 1 that it can start from, each after a number of stages.
+    pub earlier_stages: Vec<(usize, String)>,
+}
+
 impl Job {
+    /// The optimiser steps that lie before it.
+    pub fn steps(&self) -> usize {
+        if self.task.evaluation.is_some() { 0 } else { self.recipe.steps() }
+    }
+
+    /// The hashes of the stages that it trains, unless another trial has.
+    pub fn stage_hashes(&self) -> Vec<String> {
+        let hashes = self.recipe.stage_hashes(self.seed).into_iter().filter(|_| self.task.evaluation.is_none());
+        hashes.map(|(_, hash)| hash).collect()
+    }
+
     /// Records the trial as pending, has `train` do the work, and records how that ended. `log` holds the lock.
-    pub fn conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Ending {
+    pub(super) fn conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Ending {
         let trained = self.begin(machine).and_then(|record| {
-            log.note(&format!("training {} steps", self.recipe.steps()));
+            log.note(&if self.steps() == 0 {
+                "evaluating".to_owned()
+            } else {
+                format!("training {} steps", self.steps())
+            });
             let ending = train();
             self.folder.write_record(&ending.recorded(record))?;
             if ending.outcome.status.is_finished() {
@@ -41,11 +71,14 @@ impl Job {
 
     /// Records the trial as pending, and removes what it must not build on.
     pub fn begin(&self, machine: MachineRecord) -> Result<TrialRecord> {
+        let model = self.task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
         let record = TrialRecord {
-            hash: self.recipe.trial_hash(self.seed),
+            hash: model.as_ref().map_or_else(|| self.recipe.model_hash(self.seed), |_| self.folder.name()),
+            names_model: true,
+            model,
             seed: self.seed,
             outcome: Outcome::default(),
-            settings: self.recipe.settings.with_paths(),
+            settings: self.recipe.recorded_settings(),
             stages: self.recipe.stage_records(),
             inputs: self.recipe.inputs.clone(),
             questions: self.recipe.questions_files(),
@@ -54,7 +87,7 @@ impl Job {
             finished: None,
         };
         self.folder.write_record(&record)?;
-        if self.fresh {
+        if self.task.fresh {
             files::remove(&self.folder.resume_state())?;
         }
         self.folder.remove_results().map(|()| record)

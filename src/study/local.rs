@@ -5,15 +5,16 @@ use std::collections::VecDeque;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::attempt::{Ending, attempt};
+use super::attempt::{Attempt, Ending};
 use super::display::ProgressDisplay;
 use super::job::Job;
 use super::launcher::{Ended, Launcher, Venue};
+use super::order::Order;
 use super::{provenance, worker};
+use crate::learner::Context;
 use crate::nn::Compute;
 use crate::outcome::Outcome;
 use crate::store::{Log, Store};
-use crate::train::{Context, Trial};
 use crate::{Device, Result, Status};
 
 const RETRY: Duration = Duration::from_millis(100);
@@ -70,7 +71,7 @@ impl Launcher for LocalLauncher<'_> {
                         Claim::Locked(log) => {
                             running[slot] = Some(index);
                             let sender = sender.clone();
-                            scope.spawn(move || drop(sender.send((slot, self.train(job, self.slots[slot], log)))));
+                            scope.spawn(move || drop(sender.send((slot, self.train(job, slot, log)))));
                         }
                     }
                 }
@@ -101,10 +102,9 @@ impl LocalLauncher<'_> {
         if let Some(record) = job.folder.settled()? {
             return Ok(Claim::Finished(record.outcome.into()));
         }
-        let mut awaited = if job.fresh { Vec::new() } else { job.recipe.stage_hashes(job.seed) };
+        let mut awaited = if job.task.fresh { Vec::new() } else { job.stage_hashes() };
         awaited.retain(|hash| !self.store.shared_stage(hash).exists());
-        let is_on_its_way =
-            |other: &Job| other.recipe.stage_hashes(other.seed).iter().any(|hash| awaited.contains(hash));
+        let is_on_its_way = |other: &Job| other.stage_hashes().iter().any(|hash| awaited.contains(hash));
         if !may_start || (!awaited.is_empty() && running.any(is_on_its_way)) {
             return Ok(Claim::Later);
         }
@@ -113,21 +113,20 @@ impl LocalLauncher<'_> {
         Ok(job.folder.finished()?.map_or(Claim::Locked(log), |record| Claim::Finished(record.outcome.into())))
     }
 
-    fn train(&self, job: &Job, slot: Slot, log: Log) -> Ending {
-        let compute = &self.context.compute.shared(slot.device, slot.threads, slot.jobs);
-        let row = RefCell::new(self.display.row(job.label.clone(), job.recipe.steps(), &log));
+    fn train(&self, job: &Job, slot: usize, log: Log) -> Ending {
+        let Slot { device, threads, jobs } = self.slots[slot];
+        let compute = &self.context.compute.shared(slot, device, threads, jobs);
+        let row = RefCell::new(self.display.row(job.label.clone(), job.steps(), &log));
         let tell = &|news| row.borrow_mut().show(news);
         job.conduct(&log, provenance::machine(compute), || {
             if self.venue == Venue::Children {
-                let machine = compute.as_machine(&self.store.root);
-                return worker::launch(job, machine, &log, self.context.stop, tell);
+                return worker::launch(job, &Order::of(job, compute, self.store), &log, self.context.stop, tell);
             }
-            let Job { ref recipe, seed, ref folder, writes_model, fresh, .. } = *job;
-            let store = self.store;
-            let trial =
-                Trial { recipe, seed, store, folder, results: folder, tell, writes_model, shares_stages: !fresh };
+            let Job { recipe, seed, folder, task, rate_place, .. } = job;
+            let attempt =
+                Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, tell, rate_place };
             match recipe.check_inputs() {
-                Ok(()) => attempt(Context { compute, ..self.context }, trial, &job.rate_place),
+                Ok(()) => attempt.make(Context { compute, ..self.context }),
                 Err(error) => Ending::failed(&error),
             }
         })

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Plan;
-use super::attempt::{Ending, attempt};
-use super::job::Job;
+use super::attempt::{Attempt, Ending};
+use super::{Job, Plan, Task};
+use crate::learner::Context;
+use crate::nn::Compute;
 use crate::store::{Store, TrialFolder};
-use crate::train::{Context, News, Trial};
+use crate::train::News;
 use crate::{Machine, Problem, Registry, Result, Spec};
 
 #[derive(Serialize, Deserialize)]
@@ -17,23 +18,28 @@ pub(super) struct Order {
     hash: String,
     folder: String,
     machine: Machine,
-    writes_model: bool,
-    shares_stages: bool,
+    #[serde(default)]
+    slot: usize,
+    #[serde(default)]
+    task: Task,
     rate_place: String,
 }
 
 impl Order {
-    pub fn of(job: &Job, machine: Machine) -> Self {
+    pub fn of(job: &Job, compute: &Compute, store: &Store) -> Self {
         let mut spec = job.recipe.settings.json();
-        (spec["name"], spec["budget"]) = ("trial".into(), json!({ "questions": job.recipe.questions() }));
+        spec["name"] = "trial".into();
+        spec["seeds"] = json!(job.recipe.seeds);
+        spec["budget"] =
+            if job.recipe.stages.is_empty() { Value::Null } else { json!({ "questions": job.recipe.questions() }) };
         Self {
             spec,
             seed: job.seed,
-            hash: job.recipe.trial_hash(job.seed),
+            hash: job.recipe.hash(job.seed),
             folder: job.folder.name(),
-            machine,
-            writes_model: job.writes_model,
-            shares_stages: !job.fresh,
+            machine: compute.as_machine(&store.root, job.recipe.is_native()),
+            slot: compute.slot,
+            task: job.task.clone(),
             rate_place: job.rate_place.clone(),
         }
     }
@@ -41,12 +47,13 @@ impl Order {
     /// Plans the trial again, and refuses unless that gives the same hash.
     pub fn planned(&self, registry: &Registry, then: impl FnOnce(&Plan<'_>) -> Result<Ending>) -> Result<Ending> {
         let spec = Spec::from_json(registry, &self.spec)?;
-        let plan = Plan::new(registry, &spec, &self.machine, Store::at(&self.machine.runs).cache())?;
-        if plan.arm(None)?.1.trial_hash(self.seed) != self.hash {
+        let mut plan = Plan::new(registry, &spec, &self.machine, Store::at(&self.machine.runs).cache())?;
+        if plan.arm(None)?.1.hash(self.seed) != self.hash {
             let problem =
                 Problem::new("the data, the checkpoint or a component's file has changed since the run was planned");
             return Err(problem.hint("run the spec again").into());
         }
+        plan.compute.slot = self.slot;
         then(&plan)
     }
 
@@ -60,16 +67,16 @@ impl Order {
     ) -> Result<Ending> {
         let store = &Store::at(&self.machine.runs);
         let folder = &store.trial_named(&self.folder);
-        let trial = Trial {
+        let attempt = Attempt {
             recipe: plan.arm(None)?.1,
             seed: self.seed,
             store,
             folder,
             results: results.unwrap_or(folder),
             tell,
-            writes_model: self.writes_model,
-            shares_stages: self.shares_stages,
+            task: &self.task,
+            rate_place: &self.rate_place,
         };
-        Ok(attempt(context, trial, &self.rate_place))
+        Ok(attempt.make(context))
     }
 }

@@ -17,6 +17,7 @@ pub(crate) fn machine(compute: &Compute) -> MachineRecord {
         card: compute.card_name(),
         token_budget: compute.largest_token_budget(),
         fallback: None,
+        versions: Default::default(),
     }
 }
 

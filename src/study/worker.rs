@@ -15,7 +15,7 @@ use super::order::Order;
 use crate::stop::{INTERRUPTED, Stop, was_interrupted};
 use crate::store::Log;
 use crate::train::News;
-use crate::{Error, Machine, Problem, Registry, Result};
+use crate::{Error, Problem, Registry, Result};
 
 const STOP_POLL: Duration = Duration::from_millis(50);
 
@@ -27,10 +27,9 @@ enum Message {
 }
 
 /// Has a copy of this program train the job, and waits for it. However the child ends, this returns.
-pub(super) fn launch(job: &Job, machine: Machine, log: &Log, stop: &Stop, mut show: impl FnMut(News)) -> Ending {
-    let order = Order::of(job, machine);
+pub(super) fn launch(job: &Job, order: &Order, log: &Log, stop: &Stop, mut show: impl FnMut(News)) -> Ending {
     let crash = |cause: String| Ending::failed(&Error::Training(Problem::in_file(&job.folder.log(), cause)));
-    match supervise(&order, log, stop, &mut show) {
+    match supervise(order, log, stop, &mut show) {
         Ok((Some(ending), _)) => ending,
         Ok((None, status)) if was_interrupted(status) => Ending::default(),
         Ok((None, status)) if status.signal() == Some(libc::SIGKILL) => {

@@ -10,6 +10,7 @@ use crate::{Problem, Registry, augment};
 /// Over 10,000 epochs of RACE.
 const MOST_QUESTIONS: usize = 1_000_000_000;
 
+#[derive(Default)]
 pub(super) struct Workload {
     pub stages: Vec<Stage>,
     /// The sets that are trained on, and how many copies each augmenter adds to each.
@@ -18,12 +19,17 @@ pub(super) struct Workload {
 
 impl Workload {
     pub fn of(registry: &Registry, arm: &Arm, sets: &Sets) -> Result<Self, Problem> {
+        if !arm.settings.trains() {
+            return Ok(Self::default());
+        }
         let sizes = sets.iter().map(|(name, set)| (name.clone(), set.split(Split::Train).len()));
         let mut outline =
             Outline { sizes: sizes.filter(|&(_, size)| size > 0).collect(), epochs: arm.settings.train.epochs.get() };
         if outline.sizes.is_empty() {
             let problem = Problem::new("no set has training questions").at(arm.place(&["data"]));
-            return Err(problem.hint("add a set with a train split, or check `split` and `limit`"));
+            return Err(problem.hint(
+                "add a set with a train split, or check `split` and `limit`; `train.epochs = 0` only evaluates",
+            ));
         }
         let curriculum = registry.build(&arm.settings.curriculum)?;
         let stages_for = |outline: &Outline| {
@@ -71,7 +77,7 @@ impl Workload {
     /// The dev sets that choose the checkpoint.
     pub fn select_on(&self, arm: &Arm, sets: &Sets) -> Result<Vec<String>, Problem> {
         let (train, place) = (&arm.settings.train, arm.place(&["train", "select_on"]));
-        let last_sets = &self.stages[self.stages.len() - 1].sets;
+        let Some(Stage { sets: last_sets, .. }) = self.stages.last() else { return Ok(Vec::new()) };
         let named = train.select_on.as_ref().unwrap_or(last_sets);
         if let Some(stranger) = named.iter().find(|&name| !sets.contains_key(name)) {
             let problem = Problem::new(format!("`select_on` names `{stranger}`, which is no set")).at(place);

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use super::Recipe;
 use super::trainer::Trainer;
-use super::{Context, Recipe};
+use crate::learner::Context;
 use crate::nn::Precision;
-use crate::{Backend, Device, Result};
+use crate::{Backend, Problem, Result};
 
 /// These allocate the optimiser's moments and warm the caches.
 const WARM_UP_STEPS: usize = 2;
@@ -18,12 +19,13 @@ pub(crate) struct Speed {
     pub tokens_per_second: f64,
     /// Of predicting the same questions.
     pub predictions_per_second: f64,
-    pub peak_memory_bytes: u64,
-    pub backend: Backend,
-    pub device: Device,
+    /// These two are known only of the native learner.
+    pub peak_memory_bytes: Option<u64>,
+    pub backend: Option<Backend>,
+    pub device: String,
     pub precision: Precision,
     pub threads: usize,
-    pub token_budget: usize,
+    pub token_budget: Option<usize>,
     /// Why the plain kernels were timed, if they were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback: Option<String>,
@@ -32,25 +34,31 @@ pub(crate) struct Speed {
 }
 
 pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: usize) -> Result<Speed> {
-    let arithmetic = recipe.arithmetic(context)?.warned();
-    let mut trainer = Trainer::new(context, recipe, &arithmetic, seed)?;
+    if recipe.stages.is_empty() {
+        return Err(Problem::new("this arm trains nothing, so it has no steps to time")
+            .hint("name another with `--arm`")
+            .into());
+    }
+    let scratch = std::env::temp_dir();
+    let mut trainer = Trainer::new(context, recipe, seed, &scratch)?;
+    let description = trainer.model.describe().warned();
     take_steps(&mut trainer, WARM_UP_STEPS)?;
     let (before, started) = (trainer.progress.work.clone(), Instant::now());
     let questions = take_steps(&mut trainer, steps)?;
-    let (seconds, after, compute) = (started.elapsed().as_secs_f64(), &trainer.progress.work, context.compute);
+    let (seconds, after, compute) = (started.elapsed().as_secs_f64(), trainer.progress.work.clone(), context.compute);
     let started = Instant::now();
     trainer.score(&questions)?;
     Ok(Speed {
         predictions_per_second: questions.len() as f64 / started.elapsed().as_secs_f64(),
         questions_per_second: (after.questions_seen - before.questions_seen) as f64 / seconds,
         tokens_per_second: (after.tokens - before.tokens) as f64 / seconds,
-        peak_memory_bytes: compute.peak_memory(),
-        backend: compute.backend,
-        device: compute.device,
+        peak_memory_bytes: recipe.is_native().then(|| compute.peak_memory()),
+        backend: recipe.is_native().then_some(compute.backend),
+        device: description.device.unwrap_or_else(|| compute.device.to_string()),
         precision: recipe.settings.train.precision,
         threads: compute.threads,
-        token_budget: arithmetic.token_budget,
-        fallback: arithmetic.fallback,
+        token_budget: description.token_budget,
+        fallback: description.fallback,
         warm_up_steps: WARM_UP_STEPS,
         steps,
     })
@@ -61,7 +69,7 @@ fn take_steps(trainer: &mut Trainer<'_>, steps: usize) -> Result<Vec<usize>> {
     let mut questions = Vec::new();
     for _ in 0..steps {
         if trainer.is_stage_over() {
-            trainer.end_stage();
+            trainer.progress.end_stage();
         }
         if trainer.is_done() {
             trainer.progress.stage = 0;

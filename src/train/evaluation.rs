@@ -2,9 +2,10 @@
 
 use super::trainer::Trainer;
 use crate::data::Split;
+use crate::learner::Contents;
 use crate::outcome::Metric;
 use crate::spec::Keep;
-use crate::{Accuracy, Prediction, Result};
+use crate::{Accuracy, Prediction, Result, files};
 
 impl Trainer<'_> {
     pub fn is_evaluation_due(&self) -> bool {
@@ -12,11 +13,9 @@ impl Trainer<'_> {
             && self.stage().evaluates_after(self.progress.step, self.recipe.settings.train.eval_every)
     }
 
-    pub fn predict(&self, split: Split) -> Result<Vec<Prediction>> {
-        let of_sets = self.recipe.sets.iter().map(|(name, set)| {
-            let tokens = self.recipe.tokens(self.context.cache, &self.encoding, name, split)?;
-            self.scorer().predictions(name, set.split(split), &tokens)
-        });
+    pub fn predict(&mut self, split: Split) -> Result<Vec<Prediction>> {
+        let omit = &self.recipe.settings.input.omit;
+        let of_sets = self.recipe.sets.iter().map(|(name, set)| self.model.predictions(name, set.split(split), omit));
         Ok(of_sets.collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -26,12 +25,12 @@ impl Trainer<'_> {
         self.progress.metrics.push(Metric::Evaluation { step, stage, dev: dev.clone() });
         self.progress.evaluated_at = step;
         if stage + 1 == self.recipe.stages.len() {
-            self.select(predictions);
+            self.select(predictions)?;
         }
         Ok(dev)
     }
 
-    fn select(&mut self, dev: Vec<Prediction>) {
+    fn select(&mut self, dev: Vec<Prediction>) -> Result<()> {
         let (train, is_last_step) = (&self.recipe.settings.train, self.progress.step == self.stage().steps);
         let selects = |prediction: &&Prediction| train.select_on.iter().flatten().any(|set| *set == prediction.set);
         let (accuracy, progress) = (Accuracy::of(dev.iter().filter(selects)).accuracy, &mut self.progress);
@@ -43,7 +42,13 @@ impl Trainer<'_> {
         }
         if is_best || train.keep == Keep::Last {
             (progress.kept_step, progress.kept_dev) = (progress.work.steps, dev);
-            self.kept_weights = (train.keep == Keep::Best && !is_last_step).then(|| self.model.weights.snapshot());
+            self.kept_weights = None;
+            if train.keep == Keep::Best && !is_last_step {
+                let kept = files::scratch_in(self.scratch)?;
+                self.model.save(kept.path(), Contents::Weights)?;
+                self.kept_weights = Some(kept);
+            }
         }
+        Ok(())
     }
 }

@@ -1,77 +1,84 @@
 //! One trial, from its first step to its predictions.
 
+mod archive;
 pub(crate) mod bench;
 mod evaluation;
+mod identity;
 mod monitor;
-mod predictor;
 mod progress;
 mod recipe;
 mod resume;
 mod schedule;
-mod scoring;
-mod tokens;
 pub(crate) mod trace;
 mod trainer;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub(crate) use identity::{CanonicalSettings, Identity, TRAINER_VERSION};
 use monitor::Monitor;
 pub(crate) use monitor::News;
-pub use predictor::Predictor;
 pub(crate) use recipe::Recipe;
 pub(crate) use schedule::{ScheduledStage, schedule};
 use trainer::Trainer;
 
-use crate::data::Cache;
 use crate::data::Split;
-use crate::nn::{Arithmetic, Compute, Reader};
-use crate::outcome::Outcome;
-use crate::stop::Stop;
-use crate::store::{Store, TrialFolder};
-use crate::{Accuracy, Error, Prediction, Registry, Result, Status};
+use crate::learner::{Contents, Context, Description};
+use crate::outcome::{Metric, Outcome};
+use crate::{Accuracy, Error, Prediction, Result, Status, files};
 
 const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
 /// How stale the metrics of a trial in training may be.
 const METRICS_GAP: Duration = Duration::from_secs(5);
 
-/// What all trials of a process share.
-#[derive(Clone, Copy)]
-pub(crate) struct Context<'a> {
-    pub registry: &'a Registry,
-    pub compute: &'a Compute,
-    pub cache: &'a Cache,
-    pub stop: &'a Stop,
-}
-
 pub(crate) struct Trial<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
-    pub store: &'a Store,
-    pub folder: &'a TrialFolder,
-    /// Gets the predictions and the model. It may be `folder`.
-    pub results: &'a TrialFolder,
+    pub paths: &'a Paths,
     pub tell: &'a dyn Fn(News),
-    pub writes_model: bool,
-    /// Whether it may start from first stages that another trial has trained.
-    pub shares_stages: bool,
+    pub started: &'a dyn Fn(Description),
+    /// Is handed the metrics so far, now and then.
+    pub publish: &'a dyn Fn(&[Metric]) -> Result<()>,
+}
+
+/// A state comes with the number of stages that it has finished.
+pub(crate) struct Paths {
+    /// The trial's own state. Its folder takes temporary files.
+    pub state: PathBuf,
+    /// Stands in for `state` while that is missing.
+    pub earlier_state: Option<PathBuf>,
+    /// States that it may start from, if they exist.
+    pub head_starts: Vec<(usize, PathBuf)>,
+    /// Where it leaves states for other trials.
+    pub shared_stages: Vec<(usize, PathBuf)>,
+    /// Gets the weights, if they are wanted.
+    pub model: Option<PathBuf>,
+}
+
+pub(crate) struct Trained {
+    pub dev: Vec<Prediction>,
+    pub test: Vec<Prediction>,
+    pub metrics: Vec<Metric>,
 }
 
 impl Trial<'_> {
-    /// Writes everything but `trial.json`. `outcome` tells the work done, also after an error.
-    pub fn train(&self, context: Context<'_>, arithmetic: &Arithmetic, outcome: &mut Outcome) -> Result<()> {
-        let mut trainer = Trainer::new(context, self.recipe, arithmetic, self.seed)?;
+    /// `outcome` tells the work done, also after an error.
+    pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<Trained> {
+        let scratch = self.paths.state.parent().unwrap_or(Path::new(""));
+        let mut trainer = Trainer::new(context, self.recipe, self.seed, scratch)?;
+        (self.started)(trainer.model.describe());
         let head_start = self.pick_up(&mut trainer)?;
         let mut monitor = Monitor::new(self.tell, self.recipe.steps());
         head_start.into_iter().for_each(|line| monitor.say(line));
 
         let result = self.take_steps(&mut trainer, &mut monitor).and_then(|()| self.finish(&mut trainer, outcome));
         outcome.work = trainer.progress.work.clone();
-        if matches!(result, Err(Error::Interrupted)) {
-            trainer.save(&self.folder.resume_state())?;
+        if matches!(result, Err(Error::Interrupted)) && outcome.work.steps > 0 {
+            trainer
+                .save(&self.paths.state, if trainer.is_done() { Contents::Weights } else { Contents::Everything })?;
             monitor.say(format!("saved at step {}; run again to resume", outcome.work.steps));
         }
-        let folder = if result.is_ok() { self.results } else { self.folder };
-        result.and(folder.write_metrics(&trainer.progress.metrics))
+        result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))
     }
 
     fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &mut Monitor<'_>) -> Result<()> {
@@ -79,16 +86,17 @@ impl Trial<'_> {
         while !trainer.is_done() {
             trainer.context.stop.check()?;
             if last_published.elapsed() >= METRICS_GAP {
-                self.folder.write_metrics(&trainer.progress.metrics)?;
+                (self.publish)(&trainer.progress.metrics)?;
                 last_published = Instant::now();
             }
             if trainer.is_evaluation_due() {
                 monitor.evaluated(&trainer.evaluate()?, trainer.progress.work.steps);
             } else if trainer.is_stage_over() {
-                trainer.end_stage();
-                if let Some(hash) = self.recipe.stage_hash(self.seed, trainer.progress.stage) {
-                    trainer.save(&self.store.shared_stage(&hash))?;
-                }
+                trainer.progress.end_stage();
+                let stage = trainer.progress.stage;
+                // The next stage starts a new optimiser.
+                let mut shared = self.paths.shared_stages.iter().filter(|(stages, _)| *stages == stage);
+                shared.try_for_each(|(_, path)| trainer.save(path, Contents::Weights))?;
             } else {
                 trainer.step()?;
                 monitor.stepped(&trainer.progress);
@@ -97,7 +105,7 @@ impl Trial<'_> {
                     None => last_saved.elapsed() >= USUAL_CHECKPOINT_GAP,
                 };
                 if is_checkpoint_due {
-                    trainer.save(&self.folder.resume_state())?;
+                    trainer.save(&self.paths.state, Contents::Everything)?;
                     last_saved = Instant::now();
                 }
             }
@@ -108,14 +116,15 @@ impl Trial<'_> {
     /// Starts from the furthest stored state, and says which that is.
     fn pick_up(&self, trainer: &mut Trainer<'_>) -> Result<Option<String>> {
         let mut head_start = None;
-        if self.folder.resume_state().exists() {
-            trainer.restore(&self.folder.resume_state())?;
+        if let Some(path) = [&self.paths.state].into_iter().chain(&self.paths.earlier_state).find(|path| path.exists())
+        {
+            trainer.restore(path)?;
             head_start = Some(format!("resuming after step {}", trainer.progress.work.steps));
         }
-        let further = (trainer.progress.stage + 1..self.recipe.stages.len()).rev().filter(|_| self.shares_stages);
-        let shared = further.filter_map(|stages| self.recipe.stage_hash(self.seed, stages));
-        if let Some(path) = shared.map(|hash| self.store.shared_stage(&hash)).find(|path| path.exists()) {
-            trainer.restore(&path)?;
+        let further =
+            self.paths.head_starts.iter().filter(|(stages, path)| *stages > trainer.progress.stage && path.exists());
+        if let Some((_, path)) = further.max_by_key(|(stages, _)| stages) {
+            trainer.restore(path)?;
             let work = &mut trainer.progress.work;
             work.shared_steps = work.steps;
             head_start = Some(format!("the first {} steps are trained already", work.steps));
@@ -123,24 +132,27 @@ impl Trial<'_> {
         Ok(head_start)
     }
 
-    fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<()> {
-        if let Some(weights) = trainer.kept_weights.take() {
-            trainer.model.weights = weights;
+    fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<Trained> {
+        if let Some(kept) = trainer.kept_weights.take() {
+            trainer.model.restore(kept.path())?;
         }
-        let (test, progress, settings) = (trainer.predict(Split::Test)?, &trainer.progress, &self.recipe.settings);
-        self.results.write_predictions(Split::Dev, &progress.kept_dev)?;
-        self.results.write_predictions(Split::Test, &test)?;
-        let reader = Reader { head: settings.model.head.clone(), input: settings.input.clone() };
-        if self.writes_model {
-            self.recipe.checkpoint.save(&self.results.model(), &trainer.model.weights, &reader)?;
+        let dev = match trainer.progress.kept_dev.is_empty() {
+            true => trainer.predict(Split::Dev)?,
+            false => trainer.progress.kept_dev.clone(),
+        };
+        let test = trainer.predict(Split::Test)?;
+        if let Some(model) = &self.paths.model {
+            files::create_folder(model, |folder| trainer.model.save(folder, Contents::Weights))?;
         }
 
-        let mut all = progress.kept_dev.iter().chain(&test).peekable();
-        let is_indifferent = all.peek().is_some() && all.all(Prediction::is_tie);
+        let progress = &trainer.progress;
+        let is_indifferent = dev.len() + test.len() > 0 && dev.iter().chain(&test).all(Prediction::is_tie);
         let is_collapsed = is_indifferent || !progress.collapsed_stages.is_empty();
         outcome.status = if is_collapsed { Status::Collapsed } else { Status::Done };
-        (outcome.dev, outcome.test) = (Accuracy::of(&progress.kept_dev), Accuracy::of(&test));
-        (outcome.kept_step, outcome.collapsed_stages) = (Some(progress.kept_step), progress.collapsed_stages.clone());
-        Ok(())
+        outcome.dev = Accuracy::of(&dev);
+        outcome.test = Accuracy::of(&test);
+        outcome.kept_step = Some(progress.kept_step);
+        outcome.collapsed_stages = progress.collapsed_stages.clone();
+        Ok(Trained { dev, test, metrics: progress.metrics.clone() })
     }
 }

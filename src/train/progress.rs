@@ -60,7 +60,7 @@ mod tests {
             loss,
             chance: 1.386,
             learning_rate: 0.0,
-            gradient_norm: 0.0,
+            gradient_norm: None,
             sets: [].into(),
         };
         let metrics: Vec<_> = losses.iter().flat_map(|&(count, loss)| vec![step(loss); count]).collect();

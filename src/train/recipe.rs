@@ -1,33 +1,35 @@
-//! One arm, ready to train, and the hashes that name its results.
+//! One arm, ready to train.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Context, ScheduledStage};
+use super::{Identity, ScheduledStage};
+use crate::component::node::PRETRAINED;
 use crate::curriculum::Pool;
 use crate::data::{Sets, Split};
-use crate::nn::{Arithmetic, Checkpoint};
+use crate::learner::{Abilities, ArmData, Context, KEYS, LearnerSettings, Setup};
+use crate::outcome::{Inputs, StageRecord};
 use crate::spec::Settings;
-use crate::store::{Inputs, StageRecord};
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
 
-/// Raise this when the same settings start to give other results, so that trials train again.
-const TRAINER_VERSION: u32 = 2;
-
 pub(crate) struct Recipe {
-    /// With precision, length and `select_on` settled.
+    /// With `select_on` and the learner's choices settled, and the keys that it does not read at their defaults.
     pub settings: Settings,
+    /// As the learner is given them.
+    pub applied: LearnerSettings,
+    pub abilities: Abilities,
+    pub seeds: Vec<u64>,
     pub sets: Sets,
-    pub checkpoint: Arc<Checkpoint>,
     /// The sets that are trained on, and how many copies each augmenter adds to each.
     pub copies: IndexMap<String, Vec<usize>>,
+    /// Empty where nothing is trained.
     pub stages: Vec<ScheduledStage>,
     /// What components read, besides the sets.
     pub files: Vec<PathBuf>,
     pub inputs: Inputs,
+    pub identity: Identity,
 }
 
 impl Recipe {
@@ -53,9 +55,35 @@ impl Recipe {
         self.sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone())).collect()
     }
 
-    pub fn arithmetic(&self, context: Context<'_>) -> Result<Arithmetic> {
-        let Settings { model, train, .. } = &self.settings;
-        Arithmetic::new(context.registry, context.compute, &self.checkpoint.architecture, model, train.precision)
+    /// Without the keys that had no effect.
+    pub fn recorded_settings(&self) -> Value {
+        let mut settings = self.settings.with_paths();
+        let older = format!("model.{}", PRETRAINED[1]);
+        let mut unread: Vec<_> = KEYS.into_iter().filter(|key| !self.abilities.applies(key)).collect();
+        unread.extend(self.applied.model.pretrained.is_none().then_some(older.as_str()));
+        for (section, key) in unread.into_iter().filter_map(|key| key.split_once('.')) {
+            settings[section].as_object_mut().map(|section| section.shift_remove(key));
+        }
+        if self.stages.is_empty() {
+            let is_applied = |key: &str| matches!(key, "epochs" | "precision");
+            settings["train"].as_object_mut().into_iter().for_each(|train| train.retain(|key, _| is_applied(key)));
+            settings["curriculum"] = Value::Null;
+        }
+        settings
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.abilities.checkpoint.is_some()
+    }
+
+    pub fn seed_index(&self, seed: u64) -> usize {
+        self.seeds.iter().position(|&own| own == seed).unwrap_or(0)
+    }
+
+    /// For a model that only answers, `trained` is empty.
+    pub fn setup<'a>(&'a self, context: Context<'a>, seed: u64, trained: &'a [String]) -> Setup<'a> {
+        let data = ArmData { sets: Some(&self.sets), trained, seed_index: self.seed_index(seed) };
+        Setup { context, settings: &self.applied, data, trains: !trained.is_empty(), seed }
     }
 
     /// The training questions, with the copies that this seed makes.
@@ -72,48 +100,11 @@ impl Recipe {
         Ok(pool)
     }
 
-    pub fn trial_hash(&self, seed: u64) -> String {
-        fingerprint::of(&(self.hash(), seed))
-    }
-
-    /// The same for all recipes that train alike.
-    pub fn hash(&self) -> String {
-        let train = &self.settings.train;
-        let selection = (&train.select_on, train.keep, train.patience);
-        fingerprint::of(&(
-            self.hashed_settings(),
-            &self.settings.without_paths()["curriculum"],
-            selection,
-            &self.stages,
-        ))
-    }
-
-    /// Names the state after the first `count` stages, if other trials can start from it.
-    pub fn stage_hash(&self, seed: u64, count: usize) -> Option<String> {
-        let (first, next) = (&self.stages[..count], self.stages.get(count)?);
-        if first.is_empty() || !next.reset || !first.iter().all(|stage| stage.shareable) {
-            return None;
-        }
-        let copies: Vec<_> = first.iter().flat_map(|stage| &stage.sets).map(|set| &self.copies[set]).collect();
-        Some(fingerprint::of(&(self.hashed_settings(), self.settings.curriculum.name(), first, copies, seed)))
-    }
-
-    pub fn stage_hashes(&self, seed: u64) -> Vec<String> {
-        (1..self.stages.len()).filter_map(|count| self.stage_hash(seed, count)).collect()
-    }
-
-    /// What every step depends on. Budgets, epochs and rates count as what they come to in the stages, so a key
-    /// that every stage overrides changes no hash.
-    fn hashed_settings(&self) -> Value {
-        let (all, train) = (self.settings.without_paths(), &self.settings.train);
-        let sections = ["data", "model", "input", "augment"].map(|section| &all[section]);
-        json!([TRAINER_VERSION, sections, train.clip, train.precision, train.eval_every, self.inputs])
-    }
-
     /// The sets are held in memory, but these files are read when a trial starts, which may be days after planning.
     pub fn check_inputs(&self) -> Result<()> {
-        let changed = if self.checkpoint.fingerprint()? != self.inputs.checkpoint {
-            format!("the checkpoint {}", self.checkpoint.folder.display())
+        let changed = if fingerprint::of_files(&self.abilities.files)? != self.identity.learner_files {
+            let folder = self.abilities.files[0].parent().unwrap_or(&self.abilities.files[0]);
+            format!("the checkpoint {}", folder.display())
         } else if fingerprint::of_files(&self.files)? != self.inputs.files {
             "a file that a component reads".to_owned()
         } else {

@@ -1,35 +1,38 @@
-//! A trainer's whole state as one file, so that it is saved whole or not at all.
+//! Saving and restoring a trainer's whole state.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::archive::Archive;
 use super::progress::Progress;
 use super::trainer::Trainer;
-use crate::nn::{Optimizer, TensorFile, Weights};
-use crate::{Problem, Result};
+use crate::learner::Contents;
+use crate::learner::native::NativeModel;
+use crate::{Problem, Result, files, fingerprint};
+
+const MODEL: &str = "model/";
+const KEPT: &str = "kept/";
 
 #[derive(Serialize, Deserialize)]
 struct Note<P> {
     progress: P,
-    optimizer_steps: usize,
     curriculum: Value,
+    /// The hash of the questions that `progress` has answers to. Format 1 has none, and holds tensors in place of files.
+    questions: Option<String>,
 }
 
 impl Trainer<'_> {
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&mut self, path: &Path, contents: Contents) -> Result<()> {
+        let model = files::scratch_in(self.scratch)?;
+        self.model.save(model.path(), contents)?;
         let unsaveable = |cause| self.broken_curriculum(format_args!("has a state that cannot be saved: {cause}"));
         let curriculum = self.curriculum.save().map_err(unsaveable)?;
-        let note = Note { progress: &self.progress, optimizer_steps: self.optimizer.steps, curriculum };
-        let none = Weights::default();
-        let groups = [
-            ("model/", &self.model.weights),
-            ("first/", &self.optimizer.first),
-            ("second/", &self.optimizer.second),
-            ("kept/", self.kept_weights.as_ref().unwrap_or(&none)),
-        ];
-        TensorFile::write(path, &groups, Some(&serde_json::to_vec(&note).map_err(unsaveable)?))
+        let note = Note { progress: &self.progress, curriculum, questions: Some(self.questions_hash()) };
+        let kept = self.kept_weights.as_ref().map(|kept| (KEPT, kept.path()));
+        let folders: Vec<_> = [(MODEL, model.path())].into_iter().chain(kept).collect();
+        Archive::write(path, &folders, &serde_json::to_vec(&note).map_err(unsaveable)?)
     }
 
     pub fn restore(&mut self, path: &Path) -> Result<()> {
@@ -37,14 +40,29 @@ impl Trainer<'_> {
             Problem::in_file(path, format!("the saved state is damaged: {cause}"))
                 .hint("delete the file, and run again")
         };
-        let file = TensorFile::open(path).map_err(|_| damaged(&"it is cut off, or cannot be read"))?;
-        let note: Note<Progress> = serde_json::from_slice(file.note()).map_err(|cause| damaged(&cause))?;
-        let group = |prefix| file.group(prefix, &self.context.compute.tensors);
+        let archive = Archive::open(path).ok_or_else(|| damaged(&"it is cut off, or cannot be read"))?;
+        let note: Note<Progress> = serde_json::from_slice(archive.note()).map_err(|cause| damaged(&cause))?;
         self.curriculum.restore(note.curriculum).map_err(|cause| damaged(&cause))?;
-        self.model.weights = group("model/")?;
-        self.optimizer = Optimizer { first: group("first/")?, second: group("second/")?, steps: note.optimizer_steps };
-        self.kept_weights = Some(group("kept/")?).filter(|weights| !weights.0.is_empty());
+
+        let model = files::scratch_in(self.scratch)?;
+        let kept = files::scratch_in(self.scratch)?;
+        let has_kept = if note.questions.is_some() {
+            archive.unpack(MODEL, model.path())?;
+            archive.unpack(KEPT, kept.path())?
+        } else {
+            archive.extract("", &model.path().join(NativeModel::STATE))?;
+            archive.extract(KEPT, &kept.path().join("model.safetensors"))?
+        };
+        self.model.restore(model.path())?;
+        self.kept_weights = has_kept.then_some(kept);
         self.progress = note.progress;
+        if note.questions != Some(self.questions_hash()) {
+            self.progress.kept_dev.clear();
+        }
         Ok(())
+    }
+
+    fn questions_hash(&self) -> String {
+        fingerprint::of(&self.recipe.questions_files())
     }
 }

@@ -3,13 +3,13 @@
 use std::f64::consts::PI;
 use std::num::NonZeroUsize;
 
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::curriculum::Stage;
 use crate::spec::{Decay, TrainSettings};
 
 /// A stage with nothing left to defaults.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct ScheduledStage {
     pub sets: Vec<String>,
     pub questions: usize,
@@ -64,6 +64,21 @@ pub(crate) fn schedule(stages: &[Stage], train: &TrainSettings) -> Vec<Scheduled
 }
 
 impl ScheduledStage {
+    /// As it is hashed, by format 1 too. A new key may come in only where it is not at its default.
+    pub fn canonical(&self) -> Value {
+        json!({
+            "sets": self.sets, "questions": self.questions, "by_set": self.by_set, "steps": self.steps,
+            "reset": self.reset, "shareable": self.shareable, "weight_decay": self.weight_decay, "epoch": self.epoch,
+            "batch_size": self.batch_size, "peak": self.peak, "decay": self.decay, "span": self.span,
+            "offset": self.offset, "warmup_steps": self.warmup_steps,
+        })
+    }
+
+    /// The steps between evaluations.
+    pub fn evaluation_gap(&self, every: Option<NonZeroUsize>) -> usize {
+        every.map_or(self.steps_in_epoch(), Into::into).min(self.steps)
+    }
+
     fn steps_in_epoch(&self) -> usize {
         self.epoch.div_ceil(self.batch_size)
     }
@@ -91,14 +106,12 @@ impl ScheduledStage {
     }
 
     pub fn evaluates_after(&self, steps: usize, every: Option<NonZeroUsize>) -> bool {
-        steps == self.steps || (steps > 0 && steps.is_multiple_of(every.map_or(self.steps_in_epoch(), Into::into)))
+        steps == self.steps || (steps > 0 && steps.is_multiple_of(self.evaluation_gap(every)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::curriculum::Outline;
 

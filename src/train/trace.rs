@@ -4,26 +4,32 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::trainer::Trainer;
-use super::{Context, Recipe};
+use super::Recipe;
+use super::trainer::{Trainer, as_text};
 use crate::curriculum::Lesson;
+use crate::learner::Context;
+use crate::learner::native::NativeModel;
 use crate::nn::TensorFile;
 use crate::{Result, files};
 
 /// Nothing is learned on the way, so the order is the trial's only if its curriculum asks for no scores.
 pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &Path) -> Result<()> {
-    let mut trainer = Trainer::new(context, recipe, &recipe.arithmetic(context)?.warned(), seed)?;
-    recipe.checkpoint.export(&folder.join("model"), &trainer.model.weights, &recipe.settings.model.head)?;
+    let mut trainer = Trainer::new(context, recipe, seed, folder)?;
+    let mut model = NativeModel::new(&recipe.setup(context, seed, &[]))?;
+    model.export(&folder.join("model"))?;
     files::write_json(&folder.join("settings.json"), &recipe.settings.with_paths())?;
     let mut steps = Vec::new();
     while !trainer.is_done() {
         steps.push(trainer.lessons()?);
         trainer.progress.step += 1;
         if trainer.is_stage_over() {
-            trainer.end_stage();
+            trainer.progress.end_stage();
         }
     }
-    TensorFile::write(&folder.join("gradients.safetensors"), &[("", &trainer.gradients(&steps[0]).weights)], None)?;
+    if let Some(first) = steps.first() {
+        let gradients = model.gradients(&as_text(&trainer.pool, recipe, first), trainer.dropout_seed())?;
+        TensorFile::write(&folder.join("gradients.safetensors"), &[("", &gradients.weights)], None)?;
+    }
     let describe = |lesson: &Lesson| {
         let example = trainer.pool.example(lesson.question);
         let (passage, question) = (&example.passage().text, example.question());

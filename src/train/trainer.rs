@@ -1,14 +1,15 @@
 //! A model in training: asks the curriculum, and takes a step.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Instant;
 
+use tempfile::TempDir;
+
 use super::progress::Progress;
-use super::scoring::{Scorer, diverged};
-use super::{Context, Recipe, ScheduledStage};
+use super::{Recipe, ScheduledStage};
 use crate::curriculum::{Lesson, Pool, Request, Running, Turn};
-use crate::encode::{Batch, Encoding, Tokens};
-use crate::nn::{Arithmetic, Loss, Model, Optimizer, Update, Weights};
+use crate::learner::{self, Context, Model, Query, Step, StepReport};
 use crate::outcome::Metric;
 use crate::{Error, Problem, Result, Seed};
 
@@ -19,44 +20,33 @@ pub(super) struct Trainer<'a> {
     pub context: Context<'a>,
     pub recipe: &'a Recipe,
     pub pool: Pool,
-    pub model: Model,
-    pub optimizer: Optimizer,
+    pub model: Box<dyn Model>,
     pub curriculum: Box<dyn Running>,
     pub progress: Progress,
     /// None while the weights to keep are the model's own.
-    pub kept_weights: Option<Weights>,
+    pub kept_weights: Option<TempDir>,
+    /// Where it makes such folders.
+    pub scratch: &'a Path,
     seed: Seed,
-    token_budget: usize,
-    pub encoding: Encoding,
-    tokens: Vec<Tokens>,
     stage_questions: Vec<Vec<usize>>,
 }
 
-/// The mean loss of a step's lessons, its gradients, and the tokens read.
-pub(super) struct Gradients {
-    loss: Loss,
-    pub weights: Weights,
-    tokens: usize,
-}
-
 impl<'a> Trainer<'a> {
-    pub fn new(context: Context<'a>, recipe: &'a Recipe, arithmetic: &Arithmetic, seed: u64) -> Result<Self> {
-        let (registry, settings, seed) = (context.registry, &recipe.settings, Seed::new(seed));
-        let (pool, encoding) = (recipe.pool(registry, seed)?, recipe.checkpoint.encoding(registry, &settings.input)?);
+    pub fn new(context: Context<'a>, recipe: &'a Recipe, seed: u64, scratch: &'a Path) -> Result<Self> {
+        let registry = context.registry;
+        let pool = recipe.pool(registry, Seed::new(seed))?;
+        let trained: Vec<_> = recipe.copies.keys().cloned().collect();
         Ok(Self {
-            model: Model::new(registry, recipe.checkpoint.clone(), &settings.model, arithmetic, seed)?,
-            optimizer: Optimizer::default(),
-            curriculum: registry.build(&settings.curriculum)?.start(),
+            model: registry.build(&recipe.settings.learner)?.start(&recipe.setup(context, seed, &trained))?,
+            curriculum: registry.build(&recipe.settings.curriculum)?.start(),
             progress: Progress::default(),
             kept_weights: None,
-            tokens: recipe.pool_tokens(context.cache, &encoding, &pool)?,
             stage_questions: recipe.stages.iter().map(|stage| pool.questions_of(&stage.sets)).collect(),
-            token_budget: arithmetic.token_budget,
+            seed: Seed::new(seed),
             context,
             recipe,
             pool,
-            seed,
-            encoding,
+            scratch,
         })
     }
 
@@ -74,35 +64,23 @@ impl<'a> Trainer<'a> {
             || patience.is_some_and(|patience| self.progress.evaluations_since_best >= patience.get())
     }
 
-    pub fn end_stage(&mut self) {
-        self.progress.end_stage();
-        if self.is_done() || self.stage().reset {
-            self.optimizer = Optimizer::default();
-        }
-    }
-
-    pub fn scorer(&self) -> Scorer<'_> {
-        Scorer {
-            model: &self.model,
-            encoding: &self.encoding,
-            token_budget: self.token_budget,
-            stop: self.context.stop,
-        }
-    }
-
     /// Returns what it trained on.
     pub fn step(&mut self) -> Result<Vec<Lesson>> {
         let started = Instant::now();
         let lessons = self.lessons()?;
         let (stage, number) = (self.stage(), self.progress.work.steps + 1);
-        let Gradients { loss, weights, tokens } = self.gradients(&lessons);
-        let (learning_rate, clip) = (stage.learning_rate(self.progress.step), self.recipe.settings.train.clip.get());
-        let update = Update { learning_rate, weight_decay: stage.weight_decay, clip };
-        let gradient_norm = self.model.update(&mut self.optimizer, weights, update);
-        let loss = loss.read();
+        let learning_rate = stage.learning_rate(self.progress.step);
+        let step = Step {
+            lessons: &as_text(&self.pool, self.recipe, &lessons),
+            learning_rate,
+            weight_decay: stage.weight_decay,
+            reset_optimizer: stage.reset && self.progress.step == 0,
+            seed: self.dropout_seed(),
+        };
+        let StepReport { loss, gradient_norm, tokens } = self.model.step(&step)?;
         if !loss.is_finite() {
             return Err(diverged(&format!("at step {number} the loss")));
-        } else if !gradient_norm.is_finite() {
+        } else if gradient_norm.is_some_and(|norm| !norm.is_finite()) {
             return Err(diverged(&format!("at step {number} the gradient of the loss")));
         }
 
@@ -111,7 +89,7 @@ impl<'a> Trainer<'a> {
             let set = self.pool.set_of(lesson.question);
             *sets.entry(set.to_owned()).or_default() += 1;
             *progress.work.questions_by_set.entry(set.to_owned()).or_default() += 1;
-            let options = self.tokens[lesson.question].options.len() as f64;
+            let options = self.pool.example(lesson.question).question().options.len() as f64;
             chance += f64::from(lesson.weight) * options.ln() / lessons.len() as f64;
         }
         let stage = progress.stage;
@@ -119,26 +97,19 @@ impl<'a> Trainer<'a> {
         progress.step += 1;
         progress.work.steps = number;
         progress.work.questions_seen += lessons.len();
-        progress.work.tokens += tokens;
+        progress.work.tokens += tokens.unwrap_or(0);
         progress.work.seconds += started.elapsed().as_secs_f64();
         Ok(lessons)
     }
 
     /// The probabilities of these training questions, with dropout off.
-    pub fn score(&self, questions: &[usize]) -> Result<Vec<Vec<f32>>> {
-        self.scorer().probabilities(&questions.iter().map(|&index| &self.tokens[index]).collect::<Vec<_>>())
+    pub fn score(&mut self, questions: &[usize]) -> Result<Vec<Vec<f32>>> {
+        let questions: Vec<_> = questions.iter().map(|&index| query(&self.pool, self.recipe, index)).collect();
+        Ok(self.model.answers(&questions)?.into_iter().map(|answer| answer.probabilities).collect())
     }
 
-    /// Micro-batches share one divisor, so that they add up to the step of one large batch.
-    pub fn gradients(&self, lessons: &[Lesson]) -> Gradients {
-        let share = |lesson: &Lesson| Lesson { weight: lesson.weight / lessons.len() as f32, ..*lesson };
-        let shares: Vec<_> = lessons.iter().map(share).collect();
-        let inputs = lessons.iter().map(|lesson| self.encoding.arrange(&self.tokens[lesson.question]));
-        let batches: Vec<_> = Batch::pack(inputs, self.token_budget).collect();
-        let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
-        let (loss, weights) =
-            self.model.gradients(batches, &shares, self.seed.of("dropout").nth(self.progress.work.steps));
-        Gradients { loss, weights, tokens }
+    pub fn dropout_seed(&self) -> Seed {
+        self.seed.of("dropout").nth(self.progress.work.steps)
     }
 
     /// Answers the curriculum's requests for scores until it names the next step's lessons.
@@ -168,8 +139,8 @@ impl<'a> Trainer<'a> {
     }
 
     fn answer_scoring_request(&mut self) -> Result<Option<Vec<Vec<f32>>>> {
-        let Some(questions) = &self.progress.to_score else { return Ok(None) };
-        let scores = self.score(questions)?;
+        let Some(questions) = self.progress.to_score.clone() else { return Ok(None) };
+        let scores = self.score(&questions)?;
         let Progress { to_score, work, metrics, stage, .. } = &mut self.progress;
         *to_score = None;
         work.scoring_passes += 1;
@@ -181,4 +152,19 @@ impl<'a> Trainer<'a> {
     pub fn broken_curriculum(&self, fault: impl std::fmt::Display) -> Error {
         Error::Training(Problem::new(format!("the curriculum `{}` {fault}", self.recipe.settings.curriculum.name())))
     }
+}
+
+fn query<'a>(pool: &'a Pool, recipe: &'a Recipe, question: usize) -> Query<'a> {
+    Query::new(pool.set_of(question), pool.example(question), &recipe.settings.input.omit)
+}
+
+pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]) -> Vec<learner::Lesson<'a>> {
+    let as_text =
+        |&Lesson { question, target, weight }| learner::Lesson { query: query(pool, recipe, question), target, weight };
+    lessons.iter().map(as_text).collect()
+}
+
+fn diverged(what: &str) -> Error {
+    let problem = Problem::new(format!("{what} turned NaN or infinite")).hint("lower `train.learning_rate`");
+    Error::Training(problem)
 }

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use summary::EnsembleSummary;
 
-use crate::answers::Joined;
 use super::texts::Texts;
 use super::{Arm, Run, Trial, covers};
+use crate::answers::Joined;
 use crate::data::Split;
 use crate::prediction::likeliest;
 use crate::spec::EnsembleSettings;

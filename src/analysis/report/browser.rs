@@ -50,7 +50,9 @@ pub(super) fn data(shown: &[Shown<'_>], texts: &Texts) -> String {
             let (rows, seeds) = (answers.files.iter().map(|file| &file.rows[row]), answers.files.len());
             let percent = |option: usize| {
                 // A file may name its choice and give no probabilities.
-                let shares = rows.clone().map(|row| row.probabilities.get(option).copied().unwrap_or(f32::from(row.prediction == option)));
+                let shares = rows
+                    .clone()
+                    .map(|row| row.probabilities.get(option).copied().unwrap_or(f32::from(row.prediction == option)));
                 (100.0 * shares.sum::<f32>() / seeds as f32).round() as u8
             };
             let answer = Answer {

@@ -13,11 +13,12 @@ use askama::Template;
 use chart::{COLOURS, Chart};
 
 use super::comparison::Outcome;
-use crate::answers::Joined;
 use super::texts::Texts;
 use super::{Arm, ArmSummary, Breakdown, Conclusions, ENSEMBLE, Effect, Findings, Run, Table, cause_of};
+use crate::answers::Joined;
 use crate::data::Split;
 use crate::outcome::Metric;
+use crate::store::ArmAudit;
 use crate::{Result, files};
 
 /// More verdicts or warnings than this are folded away.
@@ -39,6 +40,7 @@ struct Page {
     /// Says so if the figures leave out some variants.
     selection: Option<String>,
     has_confirmations: bool,
+    audits: Table,
     sweeps: Vec<Figure>,
     training: Vec<Figure>,
     mixes: Vec<Figure>,
@@ -103,6 +105,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         accuracies: results::accuracies(&shown, &texts, headline_sets),
         selection: (candidates > COLOURS).then(|| format!("Figures and errors cover {COLOURS} of {candidates} arms: the first baseline, any ensemble, and the best on dev.")),
         has_confirmations: arms.iter().any(|arm| arm.is_confirmed),
+        audits: ArmAudit::table(&run.audits),
         sweeps: sweeps::figures(run),
         training: [curves::loss(run, &shown), curves::dev(run, &shown, on)].into_iter().flatten().collect(),
         mixes: curves::mixes(run, &shown),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{CONFIG, WEIGHTS};
 use crate::encode::Tokenizer;
 use crate::hub::{Download, Failure, Repository, Snapshot};
-use crate::{Problem, Result};
+use crate::{Problem, Registry, Result};
 
 const TOKENIZER_FILES: [&str; 3] = [Tokenizer::FILES[0], Tokenizer::FILES[1], Tokenizer::CONFIG_FILE];
 
@@ -19,7 +19,7 @@ pub(crate) fn is_hub_name(text: &str) -> bool {
 }
 
 /// The cache's folder for a model. The network is used only if the cache lacks a file, or holds a damaged one.
-pub(super) fn fetch(name: &str) -> Result<PathBuf> {
+pub(super) fn fetch(registry: &Registry, name: &str) -> Result<PathBuf> {
     let repository = Repository::model(name);
     let has_model = |cached: &Snapshot| {
         cached.has(CONFIG) && cached.has(WEIGHTS) && Tokenizer::FILES.iter().any(|file| cached.has(file))
@@ -29,7 +29,7 @@ pub(super) fn fetch(name: &str) -> Result<PathBuf> {
             Problem::new(format!("`{name}` is no folder, and not in the cache, and {failure}"))
                 .hint("run `tripos check` once with a network and without that variable")
         })?;
-        return complete(name, download);
+        return complete(registry, name, download);
     };
     let mut files = [CONFIG, WEIGHTS].into_iter().chain(TOKENIZER_FILES);
     let Some((file, fault)) = files.find_map(|file| Some((file, cached.fault(file)?))) else {
@@ -42,11 +42,12 @@ pub(super) fn fetch(name: &str) -> Result<PathBuf> {
             .hint("run `tripos check` once with a network and without that variable, which replaces the file")
     })?;
     tracing::warn!("warning: {damage}, so it is downloaded again");
-    complete(name, download)
+    complete(registry, name, download)
 }
 
-fn complete(name: &str, mut download: Download<'_>) -> Result<PathBuf> {
-    download.file(CONFIG).map_err(|failure| explain(name, CONFIG, &failure))?;
+fn complete(registry: &Registry, name: &str, mut download: Download<'_>) -> Result<PathBuf> {
+    let config = download.file(CONFIG).map_err(|failure| explain(name, CONFIG, &failure))?;
+    super::check_family(registry, &config)?;
     tracing::info!("downloading {name}");
     for file in TOKENIZER_FILES {
         download.optional_file(file).map_err(|failure| explain(name, file, &failure))?;
@@ -65,7 +66,7 @@ fn explain(name: &str, file: &str, failure: &Failure) -> Problem {
             Problem::new(format!("unknown checkpoint `{name}`: it is no folder, and the hub offers no such model"))
                 .hint("check the name, such as `google-bert/bert-base-uncased`; a private model needs HF_TOKEN")
         }
-        _ => failure.explain(&format!("{file} of `{name}`"), "set `model.encoder` to a folder"),
+        _ => failure.explain(&format!("{file} of `{name}`"), "set `model.pretrained` to a folder"),
     }
 }
 

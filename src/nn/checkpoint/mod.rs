@@ -12,17 +12,17 @@ use std::sync::Arc;
 use burn::tensor::Device;
 pub(crate) use hub::is_hub_name;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 pub(crate) use tensor_file::TensorFile;
 
 use super::heads::{self, TRANSFORMERS_HEAD};
 use super::layers::{USUAL_SPREAD, normal};
 use super::weights::Weight;
 use super::{AnyHead, Architecture, Encoder, Weights};
-use crate::encode::InputSettings;
-use crate::encode::{Encoding, Tokenizer};
+use crate::component::REPLACED_BY;
+use crate::encode::{Encoding, InputSettings, Tokenizer};
 use crate::files::{self, MIB};
-use crate::{Choice, Problem, Registry, Result, Seed, fingerprint, store, versioned};
+use crate::{Choice, Problem, Registry, Result, Seed, fingerprint, versioned};
 
 const USUAL_LENGTH: usize = 380;
 const CONFIG: &str = "config.json";
@@ -51,20 +51,23 @@ pub(crate) struct Checkpoint {
     is_ours: bool,
     /// For each of the architecture's weights, its name in the file. None for a pooler that it lacks.
     stored_names: Vec<Option<String>>,
+    encoder_identity: String,
     encoder_version: u32,
 }
 
 impl Checkpoint {
-    /// `location` is a checkpoint's folder, a trial's folder or a hub name.
+    /// `location` is a checkpoint's folder or a hub name.
     pub fn open(registry: &Registry, location: &Path) -> Result<Self> {
-        let folder = locate(location)?;
+        let folder = locate(registry, location)?;
+        // First, since a family that we lack may also have weights in a form that we don't read.
+        check_family(registry, &folder.join(CONFIG))?;
         check_files(&folder)?;
         let config_path = folder.join(CONFIG);
         let in_config = |problem: Problem| problem.at(config_path.display());
         let config: Map<String, Value> = files::read_json(&config_path, 16 * MIB)?;
-        // The first BERT releases don't state their type.
-        let model_type = config.get("model_type").and_then(Value::as_str).unwrap_or("bert");
-        let encoder_version = registry.entry("encoder", model_type).map_err(in_config)?.version;
+        let model_type = family_of(&config);
+        let entry = registry.entry("encoder", model_type).map_err(in_config)?;
+        let (encoder_identity, encoder_version) = (entry.identity.clone(), entry.version);
         let encoder: Box<dyn Encoder> =
             registry.build(&Choice::with_settings(model_type, config.clone())).map_err(in_config)?;
         let architecture = encoder.architecture().map_err(in_config)?;
@@ -80,17 +83,47 @@ impl Checkpoint {
             (class == Some(architecture.multiple_choice_class))
                 .then(|| Reader { head: Choice::named(TRANSFORMERS_HEAD), input: InputSettings::default() })
         };
-        Ok(Self { folder, config, encoder, architecture, tokenizer, reader, is_ours, stored_names, encoder_version })
+        Ok(Self {
+            folder,
+            config,
+            encoder,
+            architecture,
+            tokenizer,
+            reader,
+            is_ours,
+            stored_names,
+            encoder_identity,
+            encoder_version,
+        })
     }
 
-    /// The hash of everything in it that can change a result.
-    pub fn fingerprint(&self) -> Result<String> {
+    /// Whether a folder holds a model of a family that has no encoder here.
+    pub fn is_foreign(registry: &Registry, folder: &Path) -> bool {
+        check_family(registry, &folder.join(CONFIG)).is_err()
+    }
+
+    pub fn weights_file(&self) -> PathBuf {
+        self.folder.join(WEIGHTS)
+    }
+
+    /// Everything in it that can change a result, besides its weights.
+    pub fn identity(&self, registry: &Registry) -> Value {
+        let head = self.reader.as_ref().map(|reader| registry.canonical("head", &json!(reader.head)));
+        json!([self.hashed_config(), self.encoder_identity, self.encoder_version, self.tokenizer.fingerprint, head])
+    }
+
+    /// What format 1 called it, given the hash of its weights. None if a plugin's encoder stands in for ours.
+    pub fn format_1_hash(&self, weights: &str) -> Option<String> {
+        let head = self.reader.as_ref().map(|reader| &reader.head);
+        let parts = (self.hashed_config(), self.encoder_version, self.tokenizer.format_1_hash(), weights, head);
+        (!self.encoder_identity.contains(REPLACED_BY)).then(|| fingerprint::of(&parts))
+    }
+
+    fn hashed_config(&self) -> Map<String, Value> {
         let mut config = self.config.clone();
         config.retain(|key, _| !matches!(key.as_str(), "_name_or_path" | "transformers_version"));
         config.sort_keys();
-        let head = self.reader.as_ref().map(|reader| &reader.head);
-        let weights = fingerprint::of_file(&self.folder.join(WEIGHTS))?;
-        Ok(fingerprint::of(&(config, self.encoder_version, self.tokenizer.fingerprint(), weights, head)))
+        config
     }
 
     /// How to feed this checkpoint, if it can take such input.
@@ -150,6 +183,11 @@ impl Checkpoint {
         Ok(weights)
     }
 
+    /// The weights that [`save`](Self::save) wrote.
+    pub fn saved_weights(folder: &Path, device: &Device) -> Result<Weights> {
+        TensorFile::open(&folder.join(WEIGHTS))?.group("", device)
+    }
+
     /// Writes a checkpoint like this one, with other weights.
     pub fn save(&self, folder: &Path, weights: &Weights, reader: &Reader) -> Result<()> {
         versioned::write_versioned(&folder.join(READER), reader)?;
@@ -184,14 +222,35 @@ fn transformers_name(name: &str) -> &str {
     name.strip_prefix(heads::PREFIX).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
 }
 
-fn locate(location: &Path) -> Result<PathBuf> {
+/// The first BERT releases don't state their type.
+fn family_of(config: &Map<String, Value>) -> &str {
+    config.get("model_type").and_then(Value::as_str).unwrap_or("bert")
+}
+
+/// A file that cannot be read is left for the other checks to explain.
+fn check_family(registry: &Registry, config_path: &Path) -> Result<(), Problem> {
+    let Ok(config) = files::read_json(config_path, 16 * MIB) else { return Ok(()) };
+    let family = family_of(&config);
+    registry.entry("encoder", family).map(drop).map_err(|_| {
+        let known: Vec<_> =
+            registry.entries().filter(|(kind, ..)| *kind == "encoder").map(|(_, name, _)| name).collect();
+        let known = known.join("`, `");
+        Problem::new(format!(
+            "the native learner has no encoder of the family `{}`, only `{known}`",
+            family.escape_debug()
+        ))
+        .hint("add `learner = \"transformers\"` to the variant, or to the top of the spec")
+    })
+}
+
+fn locate(registry: &Registry, location: &Path) -> Result<PathBuf> {
     match location.to_str() {
-        _ if location.is_dir() => Ok(store::model_of_trial(location)?.unwrap_or_else(|| location.to_owned())),
+        _ if location.is_dir() => Ok(location.to_owned()),
         _ if location.exists() => {
             let problem = Problem::new(format!("{} is a file, and a checkpoint is a folder", location.display()));
             Err(problem.hint(format!("name the folder that holds {CONFIG} and {WEIGHTS}")).into())
         }
-        Some(name) if is_hub_name(name) => hub::fetch(name),
+        Some(name) if is_hub_name(name) => hub::fetch(registry, name),
         _ => Err(Problem::unreadable(location, "there is no such folder").into()),
     }
 }

@@ -18,9 +18,9 @@ use super::order::Order;
 use super::provenance;
 use crate::error::quoted;
 use crate::files::{self, MIB};
+use crate::learner::Context;
 use crate::machine::SlurmSettings;
 use crate::store::{RunFolder, Store};
-use crate::train::Context;
 use crate::{Error, Problem, Result, Status};
 
 /// The queue is asked ever more rarely: after a tenth of the time waited so far, within these bounds.
@@ -134,7 +134,7 @@ impl Slurm<'_> {
         let (folder, compute) = (absolute(&self.run.slurm())?, self.context.compute);
         for (index, &number) in indices.iter().enumerate() {
             let job = &round.jobs[number];
-            let order = Order::of(job, compute.as_machine(&self.store.root));
+            let order = Order::of(job, compute, self.store);
             let ticket =
                 Ticket { output: folder.join(format!("{array}_{index}.log")), array: array.clone(), index, order };
             job.begin(provenance::machine(compute))?;

@@ -1,0 +1,74 @@
+//! What an argument that names a model may be.
+
+use std::path::{Path, PathBuf};
+
+use crate::analysis::Run;
+use crate::names::ENSEMBLE;
+use crate::store::{EnsembleFolder, EnsembleRecord, Store};
+use crate::{Problem, Result};
+
+pub(super) enum NamedModel {
+    /// A trial's folder, a checkpoint's, or a hub name.
+    One(PathBuf),
+    Ensemble(EnsembleFolder, Box<EnsembleRecord>),
+}
+
+impl NamedModel {
+    /// `seed` chooses among the trials of `RUN:ARM`.
+    pub fn find(store: &Store, argument: &Path, seed: Option<u64>) -> Result<Self> {
+        let text = argument.to_string_lossy();
+        let names_run = |name: &str| store.find_run(name).is_ok();
+        let is_arm = !argument.exists() && text.match_indices(':').any(|(at, _)| names_run(&text[..at]));
+        let is_checkpoint = argument.join("config.json").exists();
+        let (folder, run) = if is_arm || (names_run(&text) && !is_checkpoint) {
+            match Run::find(store, &text)? {
+                (run, Some(arm)) if arm != ENSEMBLE => return trial_of(&run, arm, seed).map(Self::One),
+                (run, _) => (run.folder.ensemble(), Some(run)),
+            }
+        } else {
+            (EnsembleFolder { path: argument.to_owned() }, None)
+        };
+        match (folder.record()?, run) {
+            (Some(record), _) => Ok(Self::Ensemble(folder, record.into())),
+            (None, Some(run)) => {
+                let problem = Problem::in_file(argument, "this is a run without an ensemble, so it names no one model");
+                Err(problem
+                    .hint(format!("name an arm, as in `{}:{}`", run.record.name, run.variants().swap_remove(0)))
+                    .into())
+            }
+            (None, None) if seed.is_some() => {
+                Err(Problem::new("only an ensemble or RUN:ARM has seeds to choose from").at("--seed").into())
+            }
+            (None, None) => Ok(Self::One(argument.to_owned())),
+        }
+    }
+
+    pub fn one(self) -> Result<PathBuf> {
+        match self {
+            Self::One(path) => Ok(path),
+            Self::Ensemble(folder, _) => Err(Problem::in_file(&folder.path, "an ensemble is no one model")
+                .hint("name one of its members")
+                .into()),
+        }
+    }
+}
+
+fn trial_of(run: &Run, name: &str, seed: Option<u64>) -> Result<PathBuf> {
+    let arm = run.chosen(name)?;
+    let finished: Vec<_> = arm.all_trials().filter(|trial| trial.outcome.status.is_finished()).collect();
+    let Some(trial) = finished.iter().find(|trial| seed.is_none_or(|seed| seed == trial.seed)) else {
+        let seeds: Vec<_> = finished.iter().map(|trial| trial.seed).collect();
+        let problem = Problem::new(format!("{} has no such finished trial", arm.name));
+        return Err(problem
+            .hint(if seeds.is_empty() {
+                "run its spec again".to_owned()
+            } else {
+                format!("choose a seed from {seeds:?}")
+            })
+            .into());
+    };
+    if seed.is_none() && (finished.len() > 1 || arm.name != name) {
+        tracing::info!("taking {}, seed {}", arm.name, trial.seed);
+    }
+    Ok(trial.model().map(PathBuf::from).unwrap_or_default())
+}

@@ -1,0 +1,104 @@
+//! Which folder each of a run's trials gets. Arms that train the same model share its training.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::spec::Arm;
+use crate::store::{Store, TrialFolder, TrialLink};
+use crate::study::{Finder, Job, Placement};
+use crate::train::Recipe;
+use crate::{Registry, Result};
+
+pub(super) struct Bookings<'a> {
+    store: &'a Store,
+    finder: Finder<'a>,
+    /// Train finished trials again.
+    fresh: bool,
+    keeps_weights: bool,
+    /// By the model's hash, where this run trains it.
+    trainers: HashMap<String, TrialFolder>,
+    /// By folder, the questions that its job answers.
+    questions: HashMap<String, IndexMap<String, String>>,
+    /// By folder, those that have not been handed out yet.
+    jobs: IndexMap<String, Job>,
+    /// The arms whose models are trained again for want of weights.
+    retrained: Vec<String>,
+}
+
+impl<'a> Bookings<'a> {
+    pub fn new(registry: &'a Registry, store: &'a Store, fresh: bool, keeps_weights: bool) -> Self {
+        Self {
+            store,
+            finder: Finder::new(registry, store),
+            fresh,
+            keeps_weights,
+            trainers: HashMap::new(),
+            questions: HashMap::new(),
+            jobs: IndexMap::new(),
+            retrained: Vec::new(),
+        }
+    }
+
+    /// Where a model is yet to be trained, the link may lead to other questions. It must then be booked again.
+    pub fn book(&mut self, arm: &Arm, recipe: &Arc<Recipe>, seed: u64) -> Result<TrialLink> {
+        let hash = recipe.model_hash(seed);
+        let placement = match self.trainers.get(&hash) {
+            Some(trainer) => match trainer.finished()? {
+                Some(record) => self.finder.place_with(recipe, seed, &[(trainer.clone(), record)])?,
+                None => Placement::training(trainer.clone()),
+            },
+            None if self.fresh => Placement::training(self.store.open_attempt(&hash)?),
+            None => self.finder.place(recipe, seed)?,
+        };
+        let Placement { folder, mut task, is_finished, trains_again } = placement;
+        let model = task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
+        let mut stages: Vec<_> =
+            recipe.stage_hashes(seed).into_iter().chain(task.earlier_stages.clone()).map(|(_, hash)| hash).collect();
+        stages.retain(|_| model.is_none());
+        if model.is_none() && !is_finished {
+            self.trainers.insert(hash, folder.clone());
+        }
+        self.retrained.extend(trains_again.then(|| arm.name.clone()));
+
+        let trial = folder.name();
+        let questions = recipe.questions_files();
+        if let Some(answered) = self.questions.get(&trial) {
+            // The other questions will need the weights.
+            self.jobs.get_mut(&trial).into_iter().for_each(|job| job.task.writes_model |= *answered != questions);
+        } else {
+            task.fresh = self.fresh;
+            task.writes_model = self.keeps_weights && recipe.abilities.replayed_seeds.is_none();
+            let label = format!("{}, seed {seed}", arm.name);
+            let rate_place = arm.place(&["train", "learning_rate"]);
+            self.jobs.insert(trial.clone(), Job { label, recipe: recipe.clone(), seed, folder, task, rate_place });
+            self.questions.insert(trial.clone(), questions);
+        }
+        Ok(TrialLink { seed, trial, model, stages })
+    }
+
+    /// Whether the link's job answers these questions.
+    pub fn answers(&self, link: &TrialLink, questions: &IndexMap<String, String>) -> bool {
+        self.questions.get(&link.trial) == Some(questions)
+    }
+
+    /// Whether the link has led to a model that is finished now, but with answers to other questions.
+    pub fn is_misplaced(&mut self, link: &TrialLink, recipe: &Recipe) -> Result<bool> {
+        let Some(trainer) =
+            self.trainers.get(&recipe.model_hash(link.seed)).filter(|trainer| trainer.name() == link.trial)
+        else {
+            return Ok(false);
+        };
+        // Another run may have finished it first.
+        let Some(record) = trainer.finished()? else { return Ok(false) };
+        self.questions.insert(link.trial.clone(), record.questions);
+        Ok(!self.answers(link, &recipe.questions_files()))
+    }
+
+    /// The new jobs, and a warning if any trains a model again.
+    pub fn take_jobs(&mut self) -> (Vec<Job>, Option<String>) {
+        let warning = Placement::warning(std::mem::take(&mut self.retrained).iter().map(String::as_str));
+        (self.jobs.drain(..).map(|(_, job)| job).collect(), warning)
+    }
+}

@@ -1,0 +1,200 @@
+//! A stored run's models on one more set, as a new version of the run. It needs neither the spec nor its data.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::Utc;
+use serde_json::json;
+
+use super::{Effort, RunResult, TrialResult};
+use crate::analysis::{self, Run};
+use crate::data::{Set, Sets};
+use crate::learner::Context;
+use crate::store::{ArmRecord, Store, TrialFolder, TrialLink, TrialRecord, model_of_trial};
+use crate::study::lineage::Today;
+use crate::study::{Finder, StoredModel, provenance};
+use crate::warnings::Warnings;
+use crate::{Error, Problem, Result, files};
+
+pub(crate) struct NewSet {
+    pub name: String,
+    pub path: PathBuf,
+    pub set: Arc<Set>,
+}
+
+/// An arm's finished trials, which all have their weights.
+pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>> {
+    let trials = run.arm(arm).into_iter().flat_map(|arm| arm.all_trials());
+    let finished = trials
+        .filter(|trial| trial.outcome.status.is_finished())
+        .filter_map(|trial| Some((trial.seed, trial.folder()?)));
+    let model = |(seed, folder): (u64, &TrialFolder)| {
+        let model = model_of_trial(&folder.path)?.and_then(|model| store.trial_with_model(&model));
+        Ok((seed, store.trial_named(&model.unwrap_or_else(|| folder.name()))))
+    };
+    match finished.map(model).collect::<Result<Vec<_>>>()? {
+        models if models.is_empty() => {
+            Err(Problem::new(format!("{arm} has no finished trial")).hint("run its spec again").into())
+        }
+        models => Ok(models),
+    }
+}
+
+/// The one arm that is named, or else all that have their models. The others are warned of.
+pub(super) fn arms_with_models(run: &Run, name: Option<&str>, warnings: &mut Warnings) -> Result<Vec<String>> {
+    let store = Store::around(&run.folder.path);
+    let names = match name.map(|name| run.chosen(name)).transpose()? {
+        Some(arm) => match run.ensemble.as_ref().filter(|(ensemble, _)| ensemble.name == arm.name) {
+            Some(_) => {
+                return Err(Problem::new("an ensemble has no model of its own")
+                    .hint("name the run, or one of its members")
+                    .into());
+            }
+            None => vec![arm.name],
+        },
+        None => run.arms.iter().map(|arm| arm.name.clone()).collect(),
+    };
+    let (mut usable, mut lacking, mut first_error) = (Vec::new(), Vec::new(), None);
+    for name in names {
+        match models_of(&store, run, &name) {
+            Ok(_) => usable.push(name),
+            Err(error) => {
+                lacking.push(name);
+                first_error.get_or_insert(error);
+            }
+        }
+    }
+    match first_error {
+        Some(error) if usable.is_empty() => return Err(error),
+        Some(_) => lacking.into_iter().for_each(|name| warnings.add(crate::warnings::Cause::NO_MODEL, name)),
+        None => {}
+    }
+    Ok(usable)
+}
+
+/// Arms that are not evaluated stay as they are, so that the new version holds all that the old one did.
+pub(crate) fn evaluate(context: Context<'_>, run: &Run, arm: Option<&str>, new: &NewSet) -> Result<RunResult> {
+    let store = &Store::around(&run.folder.path);
+    let mut record = run.record.clone();
+    let mut warnings = Warnings::default();
+    warnings.extend(record.warnings.iter());
+    let names = arms_with_models(run, arm, &mut warnings)?;
+    let mut trainers = indexmap::IndexMap::new();
+    for arm in record.arms.iter_mut().filter(|arm| names.contains(&arm.name)) {
+        add_set(arm, new)?;
+        for (seed, model) in models_of(store, run, &arm.name)? {
+            let link = arm.trials.iter_mut().find(|link| link.seed == seed).expect("its trials come from these links");
+            let trained = model.finished()?.ok_or_else(|| Problem::unreadable(&model.path, "it has been removed"))?;
+            if trained.questions != arm.questions {
+                *link = TrialLink {
+                    seed,
+                    trial: store.evaluation(&model, &arm.questions).name(),
+                    model: Some(model.name()),
+                    stages: Vec::new(),
+                };
+            }
+            trainers.entry(json!([trained.inputs.sets, trained.inputs.checkpoint]).to_string()).or_insert(model.path);
+        }
+    }
+    let sets = &Sets::from([(new.name.clone(), new.set.clone())]);
+    let today = Today { registry: context.registry, sets, sources: &[] };
+    today.inspect_all(trainers.values().map(PathBuf::as_path), store.cache_to_read(), &mut warnings);
+
+    if !record.compare.on.is_empty() && !record.compare.on.contains(&new.name) && names.len() == record.arms.len() {
+        record.compare.on.push(new.name.clone());
+    }
+    record.id = uuid::Uuid::now_v7();
+    record.started = Utc::now();
+    record.command = provenance::command();
+    record.machine = provenance::machine(context.compute);
+    record.warnings = warnings.clauses();
+
+    // The models first: a version that cannot be finished would only hide the last good one.
+    let lock = store.lock()?;
+    store.keep_questions(&new.set)?;
+    drop(lock);
+    let finder = Finder::new(context.registry, store);
+    let mut efforts = HashMap::new();
+    for arm in record.arms.iter().filter(|arm| names.contains(&arm.name)) {
+        for link in arm.trials.iter().filter(|link| link.model.is_some()) {
+            if evaluate_trial(context, &finder, store, arm, link)? {
+                tracing::info!("{}, seed {}: evaluated", arm.name, link.seed);
+                efforts.insert(link.trial.clone(), Effort::NoStep);
+            }
+        }
+    }
+    let (folder, _log) = store.new_run(&record.name)?;
+    run.folder.spec().iter().try_for_each(|text| folder.write_spec(text))?;
+    record.finished = record.finished.map(|_| Utc::now());
+    folder.write_record(&record)?;
+
+    let mut run = Run::open(folder)?;
+    let mut trials = Vec::new();
+    for arm in run.arms.iter().filter(|arm| names.contains(&arm.name)) {
+        for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
+            trials.push(TrialResult::of(
+                &arm.name,
+                trial,
+                folder,
+                efforts.remove(&folder.name()).unwrap_or(Effort::None),
+            ));
+        }
+    }
+    let is_complete = record.finished.is_some();
+    let conclusions = analysis::conclude(context.registry, &mut run, is_complete)?;
+    Ok(RunResult { report: run.folder.report(), run: run.folder.path, trials, conclusions, is_complete })
+}
+
+fn add_set(arm: &mut ArmRecord, new: &NewSet) -> Result<(), Problem> {
+    match arm.questions.insert(new.name.clone(), new.set.evaluated.clone()) {
+        Some(other) if other != new.set.evaluated => {
+            Err(Problem::new(format!("the run has other questions under the name `{}`", new.name))
+                .hint("choose another with `--name`"))
+        }
+        Some(_) => Ok(()),
+        None => {
+            arm.settings["data"][&new.name] = json!({ "path": new.path.to_string_lossy(), "split": "test" });
+            Ok(())
+        }
+    }
+}
+
+/// Returns whether there was anything to do.
+fn evaluate_trial(
+    context: Context<'_>,
+    finder: &Finder<'_>,
+    store: &Store,
+    arm: &ArmRecord,
+    link: &TrialLink,
+) -> Result<bool> {
+    let (folder, trainer) = (store.trial_named(&link.trial), store.trial_named(link.model()));
+    let Some(trained) = trainer.finished()?.filter(|_| !matches!(folder.finished(), Ok(Some(_)))) else {
+        return Ok(false);
+    };
+    let busy = || {
+        Error::from(
+            Problem::in_file(&folder.path, "another run is evaluating this trial").hint("try again when it has ended"),
+        )
+    };
+    let log = folder.try_lock()?.ok_or_else(busy)?;
+    log.note("evaluating");
+    let started = Utc::now();
+    let stored = StoredModel::find(context, &trainer.path)?;
+    let evaluation = finder.evaluation(&trainer, stored.ignores_names());
+    let sets = store.sets(&arm.questions)?;
+    let performed = evaluation.perform(store, &sets, &stored.settings.input.omit, |_| stored.load(context), &folder);
+    let record = TrialRecord {
+        hash: folder.name(),
+        names_model: true,
+        model: link.model.clone(),
+        outcome: performed.inspect_err(|_| drop(files::remove(&folder.path)))?,
+        settings: arm.settings.clone(),
+        questions: arm.questions.clone(),
+        machine: provenance::machine(context.compute),
+        started,
+        finished: Some(Utc::now()),
+        ..trained
+    };
+    folder.write_record(&record).map(|()| true)
+}

@@ -1,0 +1,85 @@
+//! The user's own model, in any language.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::program::{Program, python};
+use super::{Abilities, Learner, Model, Setup};
+use crate::{Component, Positive, Problem, Result, SpecPath, files};
+
+/// A program that answers the trainer's calls in JSON Lines. A Python script can import the helper `tripos_learner`.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Command {
+    /// The program. Its content is part of a trial's hash, and it runs in its own folder.
+    script: SpecPath,
+    /// What runs the script. Without it, a `.py` script runs in the machine's `python`, and any other must be executable.
+    #[serde(default)]
+    interpreter: Vec<String>,
+    /// Its arguments. They pass through no shell.
+    #[serde(default)]
+    args: Vec<String>,
+    /// Files that it reads or imports. Their paths follow the arguments, and their content is hashed too.
+    #[serde(default)]
+    files: Vec<SpecPath>,
+    /// The model's own settings, which variants and sweeps can change like any others.
+    #[serde(default)]
+    settings: Map<String, Value>,
+    /// The seconds that it may take over one call.
+    #[serde(default = "usual_timeout")]
+    #[schemars(extend("hashed" = false))]
+    timeout: Positive,
+}
+
+fn usual_timeout() -> Positive {
+    Positive::new(600.0)
+}
+
+impl Command {
+    fn is_python(&self) -> bool {
+        self.interpreter.is_empty() && files::extension(&self.script) == "py"
+    }
+
+    fn program(&self, setup: &Setup<'_>) -> Result<Program> {
+        let absolute = |path: &SpecPath| {
+            path::absolute(&**path).map(OsString::from).map_err(|cause| Problem::unreadable(path, cause))
+        };
+        let mut words: Vec<_> = self.interpreter.iter().map(OsString::from).collect();
+        words.extend(self.is_python().then(|| python(setup)));
+        words.push(absolute(&self.script)?);
+        words.extend(self.args.iter().map(OsString::from));
+        words.extend(self.files.iter().map(absolute).collect::<Result<Vec<_>, _>>()?);
+        let script = Some(self.script.to_path_buf());
+        Ok(Program { words, script, settings: self.settings.clone(), timeout: self.timeout.get() })
+    }
+}
+
+impl Component for Command {
+    fn check(&self) -> Result<(), Problem> {
+        let metadata = self.script.metadata().map_err(|cause| Problem::unreadable(&self.script, cause))?;
+        if self.interpreter.is_empty() && !self.is_python() && metadata.permissions().mode() & 0o111 == 0 {
+            let problem = Problem::new(format!("{} is not executable", self.script.display()));
+            return Err(problem.hint("name what runs it, such as `interpreter = [\"node\"]`"));
+        }
+        Ok(())
+    }
+
+    fn files(&self) -> Result<Vec<PathBuf>, Problem> {
+        Ok(std::iter::once(&self.script).chain(&self.files).map(|path| path.to_path_buf()).collect())
+    }
+}
+
+impl Learner for Command {
+    fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
+        self.program(setup)?.check(setup)
+    }
+
+    fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
+        self.program(setup)?.start(setup)
+    }
+}

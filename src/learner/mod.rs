@@ -1,0 +1,72 @@
+//! What the trainer trains. A learner sees text, and no label but a lesson's target. No tensor crosses this seam.
+
+mod calls;
+mod command;
+mod memo;
+pub(crate) mod native;
+mod predictions;
+mod program;
+mod settings;
+mod setup;
+mod transformers;
+
+use std::path::Path;
+
+pub use calls::{Answer, Contents, Description, Lesson, Query, Step, StepReport};
+pub(crate) use memo::Memo;
+pub(crate) use settings::{KEYS, LearnerSettings};
+pub use setup::{Abilities, Setup};
+pub(crate) use setup::{ArmData, Context, Resources};
+
+use crate::{Registry, Result};
+
+pub(crate) const NATIVE: &str = "native";
+pub(crate) const TRANSFORMERS: &str = "transformers";
+
+crate::component::kind!(
+    /// Adds a `type` for `learner`.
+    add_learner: Learner as Learner, "learner"
+);
+
+pub(crate) fn register(registry: &mut Registry) {
+    registry
+        .add_learner::<native::Native>(NATIVE)
+        .add_learner::<command::Command>("command")
+        .add_learner::<transformers::Transformers>(TRANSFORMERS)
+        .add_learner::<predictions::Predictions>("predictions");
+}
+
+/// A kind of model. The trainer keeps the schedule, the budget, the choice on dev and resuming.
+pub trait Learner {
+    /// Runs while a study is planned. It refuses settings that it cannot honour, and says which it reads.
+    fn check(&self, setup: &Setup<'_>) -> Result<Abilities>;
+
+    /// A new model. Whatever starts at random must follow from [`Setup::seed`].
+    fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>>;
+
+    /// The model whose weights were saved into `folder`.
+    fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
+        let mut model = self.start(setup)?;
+        model.restore(folder).map(|()| model)
+    }
+}
+
+/// One trial's model.
+pub trait Model {
+    /// Takes one optimiser step. Its loss is the sum of weight times cross-entropy, over the count of lessons.
+    fn step(&mut self, step: &Step<'_>) -> Result<StepReport>;
+
+    /// One answer for each question, with dropout off.
+    fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>>;
+
+    /// Writes into `folder`, which exists and is empty.
+    fn save(&mut self, folder: &Path, contents: Contents) -> Result<()>;
+
+    /// Reads whichever contents were saved into `folder`. That may be removed afterwards.
+    fn restore(&mut self, folder: &Path) -> Result<()>;
+
+    /// What a trial records of where it ran.
+    fn describe(&self) -> Description {
+        Description::default()
+    }
+}

@@ -1,0 +1,85 @@
+//! A trial's questions as token ids, from the cache where another trial has left them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::Result;
+use crate::data::{Cache, Example, Sets, Split};
+use crate::encode::{Encoding, Tokens};
+use crate::learner::{Query, Setup};
+
+/// A passage, and for each question on it the other fields of [`Tokens`].
+type Stored = (Vec<u32>, Vec<(Vec<u32>, Option<[Vec<u32>; 2]>, Vec<Vec<u32>>)>);
+
+pub(super) struct TokenStore {
+    pub encoding: Encoding,
+    sets: Sets,
+    cache: Cache,
+    loaded: HashSet<(String, Split)>,
+    /// By [`Example::address`], which stays taken while the example is held.
+    known: HashMap<(usize, usize), (Example, Arc<Tokens>)>,
+}
+
+impl TokenStore {
+    pub fn new(setup: &Setup<'_>, encoding: Encoding) -> Result<Self> {
+        let sets = setup.data.sets.cloned().unwrap_or_default();
+        let cache = setup.context.cache.clone();
+        let mut tokens = Self { encoding, sets, cache, loaded: HashSet::new(), known: HashMap::new() };
+        setup.data.trained.iter().try_for_each(|set| tokens.load(set, Split::Train))?;
+        Ok(tokens)
+    }
+
+    pub fn of(&mut self, questions: &[Query<'_>]) -> Result<Vec<Arc<Tokens>>> {
+        for query in questions {
+            if let (Some(split), false) = (query.example.passage().split, self.knows(query.example)) {
+                self.load(query.set(), split)?;
+            }
+        }
+        let examples = questions.iter().map(|query| query.example);
+        let new: Vec<_> = examples.clone().filter(|example| !self.knows(example)).cloned().collect();
+        self.remember(&new, self.encoding.tokenize(&new)?);
+        let tokens = examples.map(|example| self.known[&example.address()].1.clone()).collect();
+        // Only an augmented copy comes again.
+        if self.sets.is_empty() {
+            self.known.clear();
+        }
+        Ok(tokens)
+    }
+
+    fn knows(&self, example: &Example) -> bool {
+        self.known.contains_key(&example.address())
+    }
+
+    fn load(&mut self, name: &str, split: Split) -> Result<()> {
+        let Some(set) = self.sets.get(name).cloned().filter(|_| self.loaded.insert((name.to_owned(), split))) else {
+            return Ok(());
+        };
+        let key = ("tokens", split, &self.encoding.tokenizer.fingerprint, &self.encoding.omit);
+        let stored = self.cache.get_or_make(&set, &key, || self.encoding.tokenize(set.split(split)).map(store))?;
+        self.remember(set.split(split), stored.into_iter().flat_map(restore));
+        Ok(())
+    }
+
+    fn remember(&mut self, examples: &[Example], tokens: impl IntoIterator<Item = Tokens>) {
+        let entry = |(example, tokens): (&Example, Tokens)| (example.address(), (example.clone(), Arc::new(tokens)));
+        self.known.extend(examples.iter().zip(tokens).map(entry));
+    }
+}
+
+fn store(mut all: Vec<Tokens>) -> Vec<Stored> {
+    let of_question = |tokens: &mut Tokens| {
+        (std::mem::take(&mut tokens.question), tokens.around_blank.take(), std::mem::take(&mut tokens.options))
+    };
+    let of_passage = |run: &mut [Tokens]| (run[0].passage.to_vec(), run.iter_mut().map(of_question).collect());
+    all.chunk_by_mut(|a, b| Arc::ptr_eq(&a.passage, &b.passage)).map(of_passage).collect()
+}
+
+fn restore((passage, questions): Stored) -> impl Iterator<Item = Tokens> {
+    let passage: Arc<[u32]> = passage.into();
+    questions.into_iter().map(move |(question, around_blank, options)| Tokens {
+        passage: passage.clone(),
+        question,
+        around_blank,
+        options,
+    })
+}

@@ -1,0 +1,169 @@
+//! Another tool's answers, as an arm.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::calls::Stated;
+use super::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
+use crate::answers::{Columns, Joined, PredictionFile, Reference, describe_ids, files_in};
+use crate::data::{Example, Sets, Split};
+use crate::error::Problems;
+use crate::{Component, Prediction, Problem, Result, SpecPath};
+
+const SPLITS: [Split; 2] = [Split::Dev, Split::Test];
+
+/// Answers that were made elsewhere. It trains nothing.
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Predictions {
+    /// Answers to the dev questions, which an ensemble needs: a file for each seed, a folder of them, or a file with a
+    /// `seed` column.
+    dev: Vec<SpecPath>,
+    /// Answers to the test questions, likewise.
+    test: Vec<SpecPath>,
+    /// Columns that are not recognised, such as `{ prediction = "guess" }`.
+    columns: Columns,
+}
+
+/// One seed's answers, by split, set and id.
+#[derive(Default)]
+struct Replay(HashMap<(Split, String, String), Prediction>);
+
+impl Predictions {
+    fn paths(&self, split: Split) -> &[SpecPath] {
+        if split == Split::Dev { &self.dev } else { &self.test }
+    }
+
+    /// Each seed's answers to the questions of a split.
+    fn read(&self, sets: &Sets, split: Split, warnings: &mut Vec<String>) -> Result<Vec<Vec<Prediction>>> {
+        let mut problems = Problems::default();
+        let files = self
+            .paths(split)
+            .iter()
+            .filter_map(|path| problems.keep(PredictionFile::read_seeds(path, split, &self.columns)));
+        let files: Vec<_> = files.flatten().collect();
+        let reference = Reference::of(examples(sets, split));
+        let answers = files.into_iter().filter_map(|mut file| {
+            file.identify(&reference);
+            problems.keep(answers_to(sets, split, file, warnings))
+        });
+        let answers = answers.collect();
+        problems.check().map(|()| answers)
+    }
+}
+
+fn examples(sets: &Sets, split: Split) -> impl Iterator<Item = (&str, &Example)> + Clone {
+    sets.iter().flat_map(move |(name, set)| set.split(split).iter().map(move |example| (name.as_str(), example)))
+}
+
+/// A set is answered whole or not at all, or the table would show an accuracy on other questions than it names.
+fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Vec<String>) -> Result<Vec<Prediction>> {
+    let (path, looks) = (file.path.clone(), file.looks());
+    // Their probabilities only tell the number of options.
+    let asked = examples(sets, split)
+        .map(|(set, example)| Prediction::of(set, example, vec![0.0; example.question().options.len()], false));
+    let asked = PredictionFile::of(format!("the spec's {split} questions").into(), asked.collect());
+    let joined = Joined::of(vec![asked, file])?;
+    if joined.questions().is_empty() {
+        let ours = describe_ids(examples(sets, split).map(|(set, example)| (set, example.question().id.as_str())));
+        let problem = Problem::in_file(&path, format!("the file answers none of the spec's {split} questions"));
+        let rule = "questions are matched by their `question` and `options`, or else by `set` and `id`";
+        return Err(problem.hint(format!("{rule}: {looks}, and the spec has {ours}")).into());
+    }
+    let file = &joined.files[1];
+    for (name, set) in sets.iter().filter(|(_, set)| !set.split(split).is_empty()) {
+        let (answered, all) =
+            (joined.questions().iter().filter(|row| row.set == *name).count(), set.split(split).len());
+        if answered == 0 {
+            warnings.push(format!("{} answers no {split} question of {name}", path.display()));
+        } else if answered < all {
+            let problem = Problem::in_file(
+                &path,
+                format!("the file answers {answered} of the {all} {split} questions of `{name}`"),
+            );
+            return Err(problem.hint("add the others, with a null `prediction` where there is no answer; `tripos compare` takes a file as it is").into());
+        }
+    }
+    if file.was_from_1 {
+        warnings.push(format!("options were read as counted from 1 in {}", path.display()));
+    }
+    let answer = |(asked, given): (&Prediction, &Prediction)| Prediction { set: asked.set.clone(), ..given.clone() };
+    Ok(joined.questions().iter().zip(&file.rows).map(answer).collect())
+}
+
+impl Component for Predictions {
+    fn check(&self) -> Result<(), Problem> {
+        if self.dev.is_empty() && self.test.is_empty() {
+            return Err(Problem::new("there are no files").hint("write `test = [\"seed1.jsonl\", \"seed2.jsonl\"]`"));
+        }
+        self.columns.check()
+    }
+
+    fn files(&self) -> Result<Vec<PathBuf>, Problem> {
+        let mut files = Vec::new();
+        for split in SPLITS {
+            for path in self.paths(split) {
+                files.extend(if path.is_dir() { files_in(path, split)? } else { vec![path.to_path_buf()] });
+            }
+        }
+        Ok(files)
+    }
+}
+
+impl Learner for Predictions {
+    fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
+        let mut warnings = Vec::new();
+        let Some(sets) = setup.data.sets else {
+            return Ok(Abilities { replayed_seeds: Some(1), ..Abilities::default() });
+        };
+        let [dev, test] = SPLITS.map(|split| self.read(sets, split, &mut warnings).map(|seeds| seeds.len()));
+        let (dev, test) = (dev?, test?);
+        if dev.max(test) == 0 || (dev != test && dev.min(test) > 0) {
+            let problem = Problem::new(format!("there are {dev} seeds in `dev`, and {test} in `test`"));
+            return Err(problem.hint("give each seed one file of each, in the same order").into());
+        }
+        Ok(Abilities { replayed_seeds: Some(dev.max(test)), warnings, may_see_order: false, ..Abilities::default() })
+    }
+
+    fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
+        let sets = setup.data.sets.ok_or_else(|| Problem::new("files of predictions cannot answer other questions"))?;
+        let mut replay = Replay::default();
+        for split in SPLITS {
+            let answers = self.read(sets, split, &mut Vec::new())?.into_iter().nth(setup.data.seed_index);
+            replay.0.extend(answers.into_iter().flatten().map(|row| ((split, row.set.clone(), row.id.clone()), row)));
+        }
+        Ok(Box::new(replay))
+    }
+}
+
+impl Model for Replay {
+    fn step(&mut self, _: &Step<'_>) -> Result<StepReport> {
+        Err(Problem::new("files of predictions cannot be trained").into())
+    }
+
+    fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
+        let answer = |query: &Query<'_>| {
+            let key = query.example.passage().split.map(|split| (split, query.set().to_owned(), query.id().to_owned()));
+            match key.and_then(|key| self.0.get(&key)) {
+                Some(row) => Answer {
+                    probabilities: row.probabilities.clone(),
+                    truncated: row.truncated,
+                    stated: Stated::Option(row.prediction),
+                },
+                None => Answer { stated: Stated::Nothing, ..Answer::new(Vec::new()) },
+            }
+        };
+        Ok(questions.iter().map(answer).collect())
+    }
+
+    fn save(&mut self, _: &Path, _: Contents) -> Result<()> {
+        Ok(())
+    }
+
+    fn restore(&mut self, _: &Path) -> Result<()> {
+        Ok(())
+    }
+}

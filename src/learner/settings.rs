@@ -1,0 +1,82 @@
+//! The keys of a spec that it is up to a learner to apply.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::component::node::PRETRAINED;
+use crate::component::values;
+use crate::encode::InputSettings;
+use crate::nn::{ModelSettings, Precision};
+use crate::{NonNegative, Problem};
+
+/// `input.omit` is none of them, since Tripos leaves the text out itself.
+pub(crate) const KEYS: [&str; 11] = [
+    "model.pretrained",
+    "model.head",
+    "model.freeze_layers",
+    "model.freeze_embeddings",
+    "model.dropout",
+    "model.adapter",
+    "input.layout",
+    "input.max_length",
+    "input.keep_question_end",
+    "train.clip",
+    "train.precision",
+];
+
+/// It has the shape of a whole arm's settings, so either can be read as this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct LearnerSettings {
+    pub model: ModelSettings,
+    pub input: InputSettings,
+    pub train: StepSettings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StepSettings {
+    pub clip: NonNegative,
+    pub precision: Precision,
+}
+
+impl Default for StepSettings {
+    fn default() -> Self {
+        Self { clip: NonNegative::new(1.0), precision: Precision::Auto }
+    }
+}
+
+impl LearnerSettings {
+    /// From an arm's settings as a record holds them.
+    pub fn stored(settings: &Value) -> serde_json::Result<Self> {
+        let mut settings = settings.clone();
+        if let Some(model) = settings["model"].as_object_mut().filter(|model| model.contains_key(PRETRAINED[0])) {
+            model.remove(PRETRAINED[1]);
+        }
+        serde_json::from_value(settings)
+    }
+
+    /// Each of the [`KEYS`] with its value.
+    pub fn by_key(&self) -> Map<String, Value> {
+        let mut all = json!(self);
+        all["input"]["keep_question_end"] = self.input.keep_question_end.into();
+        values::map_paths(&mut all, &|path| path);
+        let value = |key: &str| key.split('.').fold(&all, |table, key| &table[key]).clone();
+        KEYS.into_iter().map(|key| (key.to_owned(), value(key))).collect()
+    }
+
+    /// These settings with other values for some of the [`KEYS`].
+    pub fn with(&self, values: &Map<String, Value>) -> Result<Self, Problem> {
+        let mut all = json!(self);
+        for (key, value) in values {
+            let known = key.split_once('.').filter(|_| KEYS.contains(&key.as_str()));
+            let (section, key) = known.ok_or_else(|| unknown_key(key))?;
+            all[section][key] = value.clone();
+        }
+        serde_json::from_value(all).map_err(|cause| Problem::new(format!("the learner settled a key wrongly: {cause}")))
+    }
+}
+
+pub(super) fn unknown_key(key: &str) -> Problem {
+    Problem::new(format!("the learner names `{key}`, which is no key that a learner is given")).suggest(key, KEYS)
+}

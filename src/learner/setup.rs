@@ -1,0 +1,171 @@
+//! What a learner is told before it starts, and what it tells in return.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::settings::unknown_key;
+use super::{KEYS, LearnerSettings, Memo};
+use crate::data::{Cache, Sets};
+use crate::nn::{Checkpoint, Compute};
+use crate::stop::Stop;
+use crate::{Device, Machine, Problem, Registry, Result, Seed};
+
+/// What all trials of a process share.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub registry: &'a Registry,
+    pub compute: &'a Compute,
+    pub cache: &'a Cache,
+    pub memo: &'a Memo,
+    pub stop: &'a Stop,
+}
+
+/// A [`Context`]'s parts, for work that has no plan.
+pub(crate) struct Resources {
+    compute: Compute,
+    cache: Cache,
+    memo: Memo,
+    stop: Stop,
+}
+
+impl Resources {
+    pub fn of(machine: &Machine) -> Result<Self> {
+        let cache = Cache { folder: PathBuf::new(), writes: false };
+        Ok(Self { compute: Compute::for_any_learner(machine)?, cache, memo: Memo::default(), stop: Stop::default() })
+    }
+
+    pub fn context<'a>(&'a self, registry: &'a Registry) -> Context<'a> {
+        Context { registry, compute: &self.compute, cache: &self.cache, memo: &self.memo, stop: &self.stop }
+    }
+}
+
+/// What only Tripos's own learners look at.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ArmData<'a> {
+    /// The arm's sets, labels and all.
+    pub sets: Option<&'a Sets>,
+    /// The names of those that it trains on.
+    pub trained: &'a [String],
+    /// The seed's place among the arm's seeds.
+    pub seed_index: usize,
+}
+
+/// A trial's settings and machine.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub(crate) context: Context<'a>,
+    /// Its `pretrained` is a model's own folder, never a trial's.
+    pub(crate) settings: &'a LearnerSettings,
+    pub(crate) data: ArmData<'a>,
+    pub(crate) trains: bool,
+    pub(crate) seed: u64,
+}
+
+impl Setup<'_> {
+    /// The keys that a learner may apply, such as `input.max_length`. It lists those that it does in
+    /// [`Abilities::reads`].
+    pub fn spec(&self) -> Map<String, Value> {
+        let mut spec = self.settings.by_key();
+        // A program runs in its own folder.
+        if let Some(folder) =
+            self.pretrained().filter(|path| path.exists()).and_then(|path| std::path::absolute(path).ok())
+        {
+            spec["model.pretrained"] = folder.to_string_lossy().into();
+        }
+        spec
+    }
+
+    /// False where the model only answers questions.
+    pub fn trains(&self) -> bool {
+        self.trains
+    }
+
+    /// The trial's seed. [`Learner::check`](super::Learner::check) must not depend on it.
+    pub fn seed(&self) -> Seed {
+        Seed::new(self.seed)
+    }
+
+    /// The device that the user has asked for, if any.
+    pub fn device(&self) -> Option<Device> {
+        self.context.compute.wanted_device
+    }
+
+    /// How many threads are this trial's.
+    pub fn threads(&self) -> usize {
+        self.context.compute.threads
+    }
+
+    pub(super) fn pretrained(&self) -> Option<&Path> {
+        self.settings.model.pretrained.as_deref()
+    }
+}
+
+/// What a learner makes of some settings.
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// The keys of [`Setup::spec`] that it applies. No other is recorded or hashed.
+    pub reads: Vec<String>,
+    /// The values that it has chosen for some of those, such as a precision for `auto`.
+    pub settled: Map<String, Value>,
+    /// Files that its results depend on, besides [`Component::files`](crate::Component::files).
+    pub files: Vec<PathBuf>,
+    /// Whether its first weights depend on the seed. If not, one trial serves all seeds where nothing is trained.
+    pub starts_at_random: bool,
+    /// Each in lower case, and without a full stop.
+    pub warnings: Vec<String>,
+    /// Whether its answers depend on a question's text alone, and not on its id or set.
+    #[serde(skip)]
+    pub(crate) ignores_names: bool,
+    /// Whether it can tell where an option stands, as far as is known without `checkpoint`.
+    #[serde(skip)]
+    pub(crate) may_see_order: bool,
+    /// How many seeds it has answers for, if it only replays them.
+    #[serde(skip)]
+    pub(crate) replayed_seeds: Option<usize>,
+    #[serde(skip)]
+    pub(crate) checkpoint: Option<Arc<Checkpoint>>,
+}
+
+impl Default for Abilities {
+    fn default() -> Self {
+        Self {
+            reads: Vec::new(),
+            settled: Map::new(),
+            files: Vec::new(),
+            starts_at_random: true,
+            warnings: Vec::new(),
+            ignores_names: false,
+            may_see_order: true,
+            replayed_seeds: None,
+            checkpoint: None,
+        }
+    }
+}
+
+impl Abilities {
+    pub(crate) fn applies(&self, key: &str) -> bool {
+        self.reads.iter().any(|read| read == key)
+    }
+
+    /// The settings as they will be applied, and the keys that were set in vain.
+    pub(crate) fn applied_to(&self, settings: &LearnerSettings) -> Result<(LearnerSettings, Vec<String>), Problem> {
+        if let Some(stranger) = self.reads.iter().find(|key| !KEYS.contains(&key.as_str())) {
+            return Err(unknown_key(stranger));
+        }
+        let given = settings.by_key();
+        let mut unread = LearnerSettings::default().by_key();
+        unread.retain(|key, _| !self.applies(key));
+        // A component that was left to its default has its own defaults spelled out.
+        let differs = |given: &Value, usual: &Value| match usual.get("type") {
+            Some(name) => given["type"] != *name,
+            None => given != usual,
+        };
+        let in_vain = unread.iter().filter(|(key, usual)| differs(&given[*key], usual)).map(|(key, _)| key.clone());
+        Ok((settings.with(&self.settled)?.with(&unread)?, in_vain.collect()))
+    }
+}

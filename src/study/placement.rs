@@ -1,0 +1,171 @@
+//! Finds what a store already holds of a trial, and so what is left to do.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
+use super::Task;
+use super::evaluation::Evaluation;
+use super::format_1::OldTrial;
+use crate::store::{Store, TrialFolder, TrialRecord};
+use crate::train::Recipe;
+use crate::{Registry, Result};
+
+pub(crate) struct Placement {
+    /// Where the predictions are, or will be.
+    pub folder: TrialFolder,
+    pub task: Task,
+    pub is_finished: bool,
+    /// Whether the model was trained before, and its weights were not kept.
+    pub trains_again: bool,
+}
+
+pub(crate) struct Finder<'a> {
+    registry: &'a Registry,
+    store: &'a Store,
+    /// Reading every record takes a while, and a study that is stored whole doesn't need it.
+    catalogue: OnceCell<Catalogue>,
+    /// Today's hash of a checkpoint -> format 1's.
+    old_checkpoints: RefCell<HashMap<String, Option<String>>>,
+}
+
+#[derive(Default)]
+struct Catalogue {
+    /// By seed, the latest first.
+    old_trials: HashMap<u64, Vec<OldTrial>>,
+    /// By the trial that holds their model.
+    evaluations: HashMap<String, Vec<String>>,
+}
+
+impl Placement {
+    pub fn training(folder: TrialFolder) -> Self {
+        Self { folder, task: Task::default(), is_finished: false, trains_again: false }
+    }
+
+    /// One line for the user, if any of these arms lacks the weights that it needs.
+    pub fn warning<'a>(arms: impl IntoIterator<Item = &'a str>) -> Option<String> {
+        let arms: Vec<_> = arms.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
+        let more = if arms.len() > 1 { format!(" and {} more arms", arms.len() - 1) } else { String::new() };
+        let arm = arms.first()?;
+        Some(format!(
+            "the weights of {arm}{more} were not kept, so they are trained again to answer the new questions; `keep_weights = \"all\"` spares that"
+        ))
+    }
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(registry: &'a Registry, store: &'a Store) -> Self {
+        Self { registry, store, catalogue: OnceCell::new(), old_checkpoints: RefCell::default() }
+    }
+
+    pub fn place(&self, recipe: &Recipe, seed: u64) -> Result<Placement> {
+        let attempts = self.store.attempts(&recipe.model_hash(seed));
+        let latest = attempts[0].record()?;
+        let has_begun = latest.is_some() || attempts.len() > 1;
+        if has_begun && latest.is_none_or(|record| !record.outcome.status.is_finished()) {
+            return self.training(recipe, seed, false);
+        }
+        let finished = |folder: TrialFolder| folder.finished().ok()?.map(|record| (folder, record));
+        let mut models: Vec<_> = attempts.into_iter().filter_map(finished).collect();
+        if let Some(placement) = self.stored(recipe, &models)? {
+            return Ok(placement);
+        }
+        let old = self.old_models(recipe, seed).into_iter().filter(|old| old.record.outcome.status.is_finished());
+        models.extend(old.map(|old| (old.folder.clone(), old.record.clone())));
+        self.place_with(recipe, seed, &models)
+    }
+
+    /// As [`place`](Self::place), but only these finished trials count.
+    pub fn place_with(&self, recipe: &Recipe, seed: u64, models: &[(TrialFolder, TrialRecord)]) -> Result<Placement> {
+        if let Some(placement) = self.stored(recipe, models)? {
+            return Ok(placement);
+        }
+        let mut evaluations = models.iter().map(|(model, _)| self.evaluation(model, recipe.abilities.ignores_names));
+        match evaluations.find(|evaluation| evaluation.is_possible(self.store, &recipe.sets)) {
+            Some(evaluation) => Ok(self.evaluating(recipe, evaluation, false)),
+            None => self.training(recipe, seed, !models.is_empty()),
+        }
+    }
+
+    pub fn evaluation(&self, model: &TrialFolder, ignores_names: bool) -> Evaluation {
+        let earlier = self.catalogue().evaluations.get(&model.name()).cloned().unwrap_or_default();
+        Evaluation { model: model.name(), earlier, ignores_names }
+    }
+
+    /// Where one of the models has answered the recipe's questions.
+    fn stored(&self, recipe: &Recipe, models: &[(TrialFolder, TrialRecord)]) -> Result<Option<Placement>> {
+        let questions = recipe.questions_files();
+        for (model, record) in models {
+            if record.questions == questions {
+                return Ok(Some(Placement { is_finished: true, ..Placement::training(model.clone()) }));
+            } else if self.store.evaluation(model, &questions).finished()?.is_some() {
+                let evaluation = Evaluation { model: model.name(), earlier: Vec::new(), ignores_names: false };
+                return Ok(Some(self.evaluating(recipe, evaluation, true)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn evaluating(&self, recipe: &Recipe, evaluation: Evaluation, is_finished: bool) -> Placement {
+        let folder = self.store.evaluation(&self.store.trial_named(&evaluation.model), &recipe.questions_files());
+        Placement {
+            folder,
+            task: Task { evaluation: Some(evaluation), ..Task::default() },
+            is_finished,
+            trains_again: false,
+        }
+    }
+
+    fn training(&self, recipe: &Recipe, seed: u64, trains_again: bool) -> Result<Placement> {
+        let mut task = Task::default();
+        let interrupted = self.old_models(recipe, seed).into_iter().find(|old| old.folder.resume_state().exists());
+        task.earlier_state = interrupted.map(|old| old.folder.name());
+        if let Some((old_trials, checkpoint)) = self.old_trials(recipe, seed) {
+            for count in 1..recipe.stages.len() {
+                let mut hashes = old_trials.iter().filter_map(|old| old.stage_hash(recipe, &checkpoint, count));
+                task.earlier_stages
+                    .extend(hashes.find(|hash| self.store.shared_stage(hash).exists()).map(|hash| (count, hash)));
+            }
+        }
+        Ok(Placement {
+            folder: self.store.open_attempt(&recipe.model_hash(seed))?,
+            task,
+            is_finished: false,
+            trains_again,
+        })
+    }
+
+    fn old_models(&self, recipe: &Recipe, seed: u64) -> Vec<&OldTrial> {
+        let Some((old_trials, checkpoint)) = self.old_trials(recipe, seed) else { return Vec::new() };
+        old_trials.iter().filter(|old| old.is_model_of(recipe, &checkpoint, self.store)).collect()
+    }
+
+    /// Those of this seed, and what they would call the recipe's checkpoint.
+    fn old_trials(&self, recipe: &Recipe, seed: u64) -> Option<(&[OldTrial], String)> {
+        let checkpoint = recipe.abilities.checkpoint.as_ref()?;
+        let old_trials = self.catalogue().old_trials.get(&seed)?;
+        let hash = || checkpoint.format_1_hash(recipe.identity.learner_files.first()?);
+        let hash =
+            self.old_checkpoints.borrow_mut().entry(recipe.inputs.checkpoint.clone()).or_insert_with(hash).clone();
+        Some((old_trials, hash?))
+    }
+
+    fn catalogue(&self) -> &Catalogue {
+        self.catalogue.get_or_init(|| {
+            let mut catalogue = Catalogue::default();
+            let mut trials = self.store.trials();
+            trials.sort_by_key(|(_, record)| std::cmp::Reverse(record.started));
+            for (folder, record) in trials {
+                if let Some(model) = record.model {
+                    catalogue.evaluations.entry(model).or_default().push(folder.name());
+                } else if !record.names_model {
+                    catalogue.old_trials.entry(record.seed).or_default().extend(OldTrial::new(
+                        self.registry,
+                        folder,
+                        record,
+                    ));
+                }
+            }
+            catalogue
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! Folders and a note as one safetensors file, so that they are saved whole or not at all.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Component, Path};
+
+use memmap2::Mmap;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+
+use crate::{Error, Problem, Result, files};
+
+const NOTE: &str = "note";
+
+pub(super) struct Archive(Mmap);
+
+fn map(path: &Path) -> io::Result<Mmap> {
+    // SAFETY: Tripos replaces files by renaming, and never writes into one.
+    File::open(path).and_then(|file| unsafe { Mmap::map(&file) })
+}
+
+fn write_tensors<'a>(path: &Path, tensors: impl IntoIterator<Item = (String, TensorView<'a>)>) -> io::Result<()> {
+    match safetensors::serialize_to_file(tensors, None, path) {
+        Err(SafeTensorError::IoError(cause)) => Err(cause),
+        other => other.map_err(io::Error::other),
+    }
+}
+
+impl Archive {
+    /// Each folder's files go under its prefix.
+    pub fn write(path: &Path, folders: &[(&str, &Path)], note: &[u8]) -> Result<()> {
+        let mut contents = Vec::new();
+        for (prefix, folder) in folders {
+            for name in files::within(folder)? {
+                let bytes =
+                    map(&folder.join(&name)).map_err(|cause| Problem::unreadable(&folder.join(&name), cause))?;
+                contents.push((format!("{prefix}{}", name.display()), bytes));
+            }
+        }
+        let entries = contents.iter().map(|(name, bytes)| (name.clone(), &bytes[..])).chain([(NOTE.to_owned(), note)]);
+        let view =
+            |bytes| TensorView::new(Dtype::U8, vec![<[u8]>::len(bytes)], bytes).expect("its shape is its length");
+        files::replace(path, |unfinished| write_tensors(unfinished, entries.map(|(name, bytes)| (name, view(bytes)))))
+    }
+
+    /// None if it is cut off, or cannot be read.
+    pub fn open(path: &Path) -> Option<Self> {
+        map(path).ok().filter(|bytes| SafeTensors::deserialize(bytes).is_ok()).map(Self)
+    }
+
+    pub fn note(&self) -> &[u8] {
+        self.under(NOTE).first().map_or(&[], |(_, note)| note.data())
+    }
+
+    /// Returns whether it holds any file under the prefix.
+    pub fn unpack(&self, prefix: &str, folder: &Path) -> Result<bool> {
+        let entries = self.under(prefix);
+        let stays_inside = |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        for (name, content) in entries.iter().filter(|(name, _)| stays_inside(name)) {
+            let path = folder.join(name);
+            let written =
+                fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, content.data()));
+            written.map_err(Error::writing(&path))?;
+        }
+        Ok(!entries.is_empty())
+    }
+
+    /// Copies the tensors under a prefix into a file of their own, without the prefix. Returns whether there are any.
+    pub fn extract(&self, prefix: &str, path: &Path) -> Result<bool> {
+        let tensors = self.under(prefix);
+        let has_any = !tensors.is_empty();
+        write_tensors(path, tensors).map(|()| has_any).map_err(Error::writing(path))
+    }
+
+    fn under(&self, prefix: &str) -> Vec<(String, TensorView<'_>)> {
+        let tensors = SafeTensors::deserialize(&self.0).expect("it was read when it was opened").tensors();
+        tensors.into_iter().filter_map(|(name, view)| Some((name.strip_prefix(prefix)?.to_owned(), view))).collect()
+    }
+}

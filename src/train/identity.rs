@@ -1,0 +1,149 @@
+//! The hashes that name a model: all that shaped its weights, and nothing else.
+//!
+//! Every part is spelled out here, and a setting counts only where it is not at its default. So neither a new setting
+//! nor a library's upgrade trains anything again.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{Recipe, ScheduledStage};
+use crate::data::Split;
+use crate::learner::{LearnerSettings, NATIVE};
+use crate::spec::Keep;
+use crate::{Registry, fingerprint};
+
+/// Raise this when the same settings start to give other results, so that trials train again.
+pub(crate) const TRAINER_VERSION: u32 = 2;
+
+/// These change no answer of a model that is not trained.
+const TRAINING_KEYS: [&str; 4] = ["model.freeze_layers", "model.freeze_embeddings", "model.dropout", "train.clip"];
+
+/// The parts of a model's name that its recipe's other fields don't tell.
+pub(crate) struct Identity {
+    pub settings: CanonicalSettings,
+    /// The hashes of the files of every component but the sources, whose questions are hashed in their place.
+    pub files: Vec<String>,
+    /// The versions of those components.
+    pub versions: BTreeMap<String, u32>,
+    /// The hash of each of the learner's own files.
+    pub learner_files: Vec<String>,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct CanonicalSettings {
+    pub learner: Value,
+    pub applied: Map<String, Value>,
+    pub augment: Vec<Value>,
+    pub curriculum: Value,
+}
+
+impl CanonicalSettings {
+    /// From an arm's settings, as a plan or a record holds them.
+    pub fn of(registry: &Registry, settings: &Value) -> Option<Self> {
+        let by_key = |settings: &LearnerSettings| {
+            let mut values = settings.by_key();
+            for (key, kind) in [("model.head", "head"), ("model.adapter", "adapter"), ("input.layout", "layout")] {
+                if !values[key].is_null() {
+                    values[key] = registry.canonical(kind, &values[key]);
+                }
+            }
+            values.insert("input.omit".to_owned(), json!(settings.input.omit));
+            // Its files are hashed in its place.
+            values.shift_remove("model.pretrained");
+            values
+        };
+        let usual = by_key(&LearnerSettings::default());
+        let mut applied = by_key(&LearnerSettings::stored(settings).ok()?);
+        applied.retain(|key, value| usual[key] != *value);
+        applied.sort_keys();
+        let augmenters = settings["augment"].as_array().into_iter().flatten();
+        Some(Self {
+            learner: registry.canonical("learner", settings.get("learner").unwrap_or(&NATIVE.into())),
+            applied,
+            augment: augmenters.map(|choice| registry.canonical("augmenter", choice)).collect(),
+            curriculum: registry.canonical("curriculum", &settings["curriculum"]),
+        })
+    }
+}
+
+impl Recipe {
+    pub fn model_hash(&self, seed: u64) -> String {
+        let train = &self.settings.train;
+        let work = match self.abilities.replayed_seeds {
+            // Which of a file's rows count depends on the questions.
+            Some(_) => json!([self.seed_index(seed), BTreeMap::from_iter(self.questions_files())]),
+            None if self.stages.is_empty() => json!(self.abilities.starts_at_random.then_some(seed)),
+            None => {
+                let selection = json!([self.selecting_contents(), train.keep, train.patience]);
+                let trained = self.trained_on(self.copies.keys());
+                json!([
+                    self.identity.settings.curriculum,
+                    self.canonical_stages(&self.stages),
+                    trained,
+                    selection,
+                    seed
+                ])
+            }
+        };
+        fingerprint::of(&("model", self.base(), work))
+    }
+
+    /// The same for all recipes that train alike and answer the same questions.
+    pub fn hash(&self, seed: u64) -> String {
+        fingerprint::of(&(self.model_hash(seed), BTreeMap::from_iter(self.questions_files())))
+    }
+
+    /// The first `count` stages, if other trials can start from the state after them.
+    pub fn shareable(&self, count: usize) -> Option<&[ScheduledStage]> {
+        let (first, next) = (&self.stages[..count], self.stages.get(count)?);
+        (!first.is_empty() && next.reset && first.iter().all(|stage| stage.shareable)).then_some(first)
+    }
+
+    /// Each is a number of first stages, and the name of the state after them.
+    pub fn stage_hashes(&self, seed: u64) -> Vec<(usize, String)> {
+        let hash = |count| {
+            let first = self.shareable(count)?;
+            let trained = self.trained_on(first.iter().flat_map(|stage| &stage.sets));
+            let curriculum = self.settings.curriculum.name();
+            Some((
+                count,
+                fingerprint::of(&("stages", self.base(), curriculum, self.canonical_stages(first), trained, seed)),
+            ))
+        };
+        (1..self.stages.len()).filter_map(hash).collect()
+    }
+
+    /// The dev questions that choose the checkpoint, whatever their sets are called.
+    pub fn selecting_contents(&self) -> Vec<&str> {
+        let train = &self.settings.train;
+        let names = train.select_on.iter().flatten().filter(|_| train.keep == Keep::Best || train.patience.is_some());
+        let mut contents: Vec<_> = names.map(|name| self.sets[name].content(Split::Dev)).collect();
+        contents.sort_unstable();
+        contents
+    }
+
+    /// What the first step depends on, besides its questions.
+    fn base(&self) -> Value {
+        let Identity { settings, files, versions, .. } = &self.identity;
+        let mut applied = settings.applied.clone();
+        applied.retain(|key, _| !self.stages.is_empty() || !TRAINING_KEYS.contains(&key.as_str()));
+        // A component that takes another's name is told from it by its identity.
+        let is_first = |identity: &str, version| version == 1 && !identity.contains(crate::component::REPLACED_BY);
+        let versions: Vec<_> = versions.iter().filter(|&(identity, &version)| !is_first(identity, version)).collect();
+        json!([TRAINER_VERSION, settings.learner, applied, settings.augment, self.inputs.checkpoint, files, versions])
+    }
+
+    /// Budgets, epochs and rates count as what they come to, so a key that every stage overrides changes no hash.
+    fn canonical_stages(&self, stages: &[ScheduledStage]) -> Value {
+        stages
+            .iter()
+            .map(|stage| json!([stage.canonical(), stage.evaluation_gap(self.settings.train.eval_every)]))
+            .collect()
+    }
+
+    /// A set's name seeds its shuffle, so it counts.
+    fn trained_on<'a>(&self, sets: impl Iterator<Item = &'a String>) -> Value {
+        sets.map(|name| json!([name, self.sets[name].content(Split::Train), self.copies[name]])).collect()
+    }
+}
