@@ -1,0 +1,278 @@
+//! The public traits that `plugins.rs` leaves out, each implemented against the public API alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tripos::analysis::{Ensembler, Members};
+use tripos::augment::{Augmenter, Draft};
+use tripos::burn::tensor::{Int, Tensor, TensorData};
+use tripos::curriculum::{Difficulty, Turn};
+use tripos::data::{Passage, Remarks, Source, Split};
+use tripos::encode::{Batch, Frame, Input, Layout, Ranges, Tokens};
+use tripos::learner::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
+use tripos::nn::{Architecture, Encoder, Pass, Role, WeightSpec, Weights};
+use tripos::search::{Finished, Point, Search};
+use tripos::{Backend, Component, Machine, Problem, Registry, Result, RunResult, Seed, Spec, SpecPath, Status};
+
+use crate::lab::Lab;
+
+/// The right option is always "pen", in any position. A unit struct, as most of these are.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Pens;
+
+impl Component for Pens {}
+
+impl Source for Pens {
+    fn read(&self, _: &mut Remarks) -> Result<Vec<Passage>> {
+        let passage = |index: usize| {
+            let split = [Split::Train, Split::Dev, Split::Test][index / 6];
+            let mut passage = Passage::new(index.to_string(), format!("{split} {index}"), Some(split));
+            let mut options = ["pen", "hat", "cup"].map(String::from);
+            options.rotate_right(index % 3);
+            passage.ask("what?", options.into(), Some(index % 3));
+            passage
+        };
+        Ok((0..18).map(passage).collect())
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Shout;
+
+impl Component for Shout {}
+
+impl Augmenter for Shout {
+    fn fraction(&self) -> f64 {
+        0.5
+    }
+
+    fn rewrite(&self, drafts: &mut [Draft], _: Seed) -> Result<()> {
+        drafts.iter_mut().for_each(|draft| draft.question = draft.question.to_uppercase());
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct OptionAlone;
+
+impl Component for OptionAlone {}
+
+impl Layout for OptionAlone {
+    fn shortest(&self, _: &Frame) -> usize {
+        1
+    }
+
+    fn arrange(&self, tokens: &Tokens, _: &Frame, _: usize) -> Input {
+        let mut input = Input::default();
+        for option in &tokens.options {
+            let option = input.push(&option[..1], 0);
+            input.end_sequence();
+            input.add_option(Ranges { summary: option.clone(), option, ..Ranges::default() });
+        }
+        input
+    }
+}
+
+/// A token's state is its embedding.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Lookup {
+    vocab_size: usize,
+    hidden_size: usize,
+}
+
+const WORDS: &str = "bert.embeddings.word_embeddings.weight";
+
+impl Component for Lookup {}
+
+impl Encoder for Lookup {
+    fn architecture(&self) -> Result<Architecture, Problem> {
+        let words =
+            WeightSpec { name: WORDS.into(), shape: vec![self.vocab_size, self.hidden_size], role: Role::Embedding };
+        Ok(Architecture {
+            hidden: self.hidden_size,
+            attention_heads: 1,
+            layers: 0,
+            positions: 48,
+            vocabulary: self.vocab_size,
+            dropout: 0.0,
+            prefix: "bert.",
+            multiple_choice_class: "Lookup",
+            weights: vec![words],
+        })
+    }
+
+    fn encode(&self, weights: &Weights, batch: &Batch, _: Pass) -> Tensor<2> {
+        let table = weights.get::<2>(WORDS);
+        let ids: Vec<_> = batch.tokens.iter().map(|&id| i64::from(id)).collect();
+        let ids = Tensor::<1, Int>::from_data(TensorData::new(ids, [batch.tokens.len()]), &table.device());
+        table.select(0, ids)
+    }
+
+    fn pool(&self, _: &Weights, summary: Tensor<2>) -> Tensor<2> {
+        summary
+    }
+}
+
+/// Goes by the length of a file. Its path lies under `flatten`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct ByFile {
+    #[serde(flatten)]
+    inner: Script,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Script {
+    script: SpecPath,
+}
+
+impl Component for ByFile {
+    fn files(&self) -> Result<Vec<PathBuf>, Problem> {
+        Ok(vec![self.inner.script.to_path_buf()])
+    }
+}
+
+impl Difficulty for ByFile {
+    fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
+        let length = fs::read(&*self.inner.script).unwrap().len();
+        Ok(turn.questions.iter().map(|question| (question % length) as f64).collect())
+    }
+}
+
+/// Doubles the rate until dev is answered perfectly.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Doubling;
+
+impl Component for Doubling {}
+
+impl Search for Doubling {
+    fn axes(&self) -> IndexMap<String, Vec<Value>> {
+        [("train.learning_rate".to_owned(), vec![json!(0.05), json!(0.2)])].into()
+    }
+
+    fn most_points(&self) -> usize {
+        3
+    }
+
+    fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
+        let point = [("train.learning_rate".to_owned(), json!(0.05 * f64::from(1 << finished.len())))].into();
+        Ok(Vec::from_iter(finished.iter().all(|tried| tried.dev < Some(1.0)).then_some(point)))
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct LastAlone;
+
+impl Component for LastAlone {}
+
+impl Ensembler for LastAlone {
+    fn weights(&self, members: &Members) -> Result<Vec<f64>, Problem> {
+        Ok(members.alone(members.names().len() - 1))
+    }
+}
+
+/// Answers with the option that was last right.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Parrot;
+
+struct LastAnswer(String);
+
+impl Component for Parrot {}
+
+impl Learner for Parrot {
+    fn check(&self, _: &Setup<'_>) -> Result<Abilities> {
+        Ok(Abilities::default())
+    }
+
+    fn start(&self, _: &Setup<'_>) -> Result<Box<dyn Model>> {
+        Ok(Box::new(LastAnswer(String::new())))
+    }
+}
+
+impl Model for LastAnswer {
+    fn step(&mut self, step: &Step<'_>) -> Result<StepReport> {
+        let lesson = step.lessons[0];
+        self.0.clone_from(&lesson.query.options()[lesson.target]);
+        Ok(StepReport::new(0.5))
+    }
+
+    fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
+        let answer = |query: &Query<'_>| {
+            Answer::new(query.options().iter().map(|option| f32::from(*option == self.0)).collect())
+        };
+        Ok(questions.iter().map(answer).collect())
+    }
+
+    fn save(&mut self, folder: &Path, _: Contents) -> Result<()> {
+        fs::write(folder.join("word"), &self.0).map_err(|cause| Problem::new(cause.to_string()).into())
+    }
+
+    fn restore(&mut self, folder: &Path) -> Result<()> {
+        self.0 = fs::read_to_string(folder.join("word")).unwrap();
+        Ok(())
+    }
+}
+
+fn registry() -> Registry {
+    let mut registry = Registry::builtin();
+    registry
+        .add_source::<Pens>("pens")
+        .add_augmenter::<Shout>("shout")
+        .add_layout::<OptionAlone>("option_alone")
+        .add_encoder::<Lookup>("lookup")
+        .add_difficulty::<ByFile>("by_file")
+        .add_search::<Doubling>("doubling")
+        .add_ensembler::<LastAlone>("last_alone")
+        .add_learner::<Parrot>("parrot");
+    registry
+}
+
+fn run(registry: &Registry, lab: &Lab, more: &str) -> RunResult {
+    lab.write("own/spec.toml", format!("name = 'own'\ndata.pens = 'pens'\nmodel.pretrained = '../bert'\n{more}"));
+    let mut machine = Machine::default();
+    machine.runs = lab.path("runs");
+    machine.backend = Some(Backend::Flex);
+    let result =
+        tripos::run(registry, &Spec::load(registry, &lab.path("own/spec.toml"), &[]).unwrap(), &machine).unwrap();
+    assert!(result.trials.iter().all(|trial| trial.status == Status::Done), "{:?}", result.trials);
+    result
+}
+
+#[test]
+fn outside_components_of_every_kind_run_one_study() {
+    let lab = Lab::new();
+    lab.write("bert/config.json", lab.read("bert/config.json").replace("\"bert\"", "\"lookup\""));
+    let spec = "augment = ['shout']\ntrain = { epochs = 10, batch_size = 3 }\nensemble = 'last_alone'\n\
+        [variants.lookup]\ninput.layout = 'option_alone'\nsweep = 'doubling'\n[variants.parrot]\nlearner = 'parrot'";
+    let result = run(&registry(), &lab, spec);
+    let trials = result.trials.iter().map(|trial| (trial.arm.as_str(), trial.questions_seen, trial.test.accuracy));
+    assert_eq!(
+        trials.collect::<Vec<_>>(),
+        [("lookup[train.learning_rate=0.05]", 90, Some(1.0)), ("parrot", 90, Some(1.0))]
+    );
+    assert_eq!(crate::lab::column(&json!(result)["ensemble"]["members"], "weight"), json!([0.0, 1.0]));
+}
+
+#[test]
+fn a_file_under_flatten_is_found_beside_the_spec_and_hashed() {
+    let lab = Lab::new();
+    let spec = "curriculum = { type = 'competence', difficulty = { type = 'by_file', script = 'order' } }";
+    let cached_with = |content| {
+        lab.write("own/order", content);
+        run(&registry(), &lab, spec).trials[0].cached
+    };
+    assert_eq!(["ab", "ab", "abc"].map(cached_with), [false, true, false]);
+}
+
+#[test]
+fn a_component_that_takes_a_built_in_name_gets_trials_of_its_own() {
+    let lab = Lab::new();
+    let mut replaced = registry();
+    replaced.add_layout::<OptionAlone>("paired");
+    let cached =
+        [&registry(), &replaced, &replaced, &registry()].map(|registry| run(registry, &lab, "").trials[0].cached);
+    assert_eq!(cached, [false, false, true, true]);
+}
