@@ -51,7 +51,9 @@ pub(crate) struct SetAccuracy {
 impl SetAccuracy {
     /// By set, after `all`.
     fn of(arm: &Arm, split: Split, texts: &Texts) -> IndexMap<String, Self> {
-        let sets: IndexSet<_> = arm.finished().flat_map(|trial| trial.accuracy(split).sets.keys().cloned()).collect();
+        let mut sets: IndexSet<_> =
+            arm.finished().flat_map(|trial| trial.accuracy(split).sets.keys().cloned()).collect();
+        sets.sort_by_cached_key(|set| arm.questions.get_index_of(set));
         let joined = arm.files(split).and_then(Joined::of).ok();
         let files = joined.as_ref().map_or(&[][..], |joined| &joined.files);
         let questions = Questions::of(files, &[arm], texts);

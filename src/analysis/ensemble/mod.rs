@@ -84,7 +84,10 @@ impl Ensemble {
             let of_row = |(row, question)| {
                 mix(question, joined.files.iter().map(|file| &file.rows[row]).zip(weights.iter().copied()))
             };
-            joined.questions().iter().enumerate().map(of_row).collect::<Vec<_>>()
+            let mut rows: Vec<_> = joined.questions().iter().enumerate().map(of_row).collect();
+            // Sets are listed in the spec's order everywhere.
+            rows.sort_by_cached_key(|row| members.iter().find_map(|member| member.questions.get_index_of(&row.set)));
+            rows
         };
         let predictions: Vec<_> = (0..seeds.len()).map(|seed| [mixed(dev.get(seed)), mixed(test.get(seed))]).collect();
         let alone: Vec<_> = (0..members.len()).map(|member| fitting.alone(member)).collect();
