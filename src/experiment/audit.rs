@@ -1,5 +1,6 @@
 //! How much of an arm's accuracy rests on the order of the options, and how much needs no passage.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
 use super::evaluate::{arms_with_models, models_of};
@@ -8,6 +9,7 @@ use crate::data::{Example, Passage, Split};
 use crate::learner::Context;
 use crate::store::{ArmAudit, Store, TrialFolder};
 use crate::study::StoredModel;
+use crate::study::evaluation::text_hash;
 use crate::warnings::Warnings;
 use crate::{Problem, Result, Seed};
 
@@ -54,8 +56,11 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
     let sets = store.sets(&run.chosen(name)?.questions)?;
     let mut left_out = 0;
     let mut forms = Vec::new();
+    // A question that is in two sets counts once.
+    let mut first_sets = HashMap::new();
     for (set, questions) in sets.iter().map(|(set, questions)| (set, questions.split(split))) {
         let mut drawn = Seed::new(0).of("audit").shuffled(0..questions.len());
+        drawn.retain(|&index| *first_sets.entry(text_hash(&questions[index])).or_insert(set) == set);
         drawn.truncate(limit.map_or(usize::MAX, NonZeroUsize::get));
         drawn.sort_unstable();
         let (fixed, free): (Vec<_>, Vec<_>) =

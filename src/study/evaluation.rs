@@ -31,7 +31,7 @@ struct KnownAnswers {
     ignores_names: bool,
 }
 
-fn text_hash(example: &Example) -> String {
+pub(crate) fn text_hash(example: &Example) -> String {
     fingerprint::of(&(&example.passage().text, &example.question().text, &example.question().options))
 }
 
