@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 
 import torch
+
 from tripos_learner import Question, serve
 from tripos_learner.pytorch import TorchLearner
 

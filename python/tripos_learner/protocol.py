@@ -98,7 +98,9 @@ def serve(kind: type[Learner]) -> None:
     try:
         replies = os.fdopen(REPLIES, "w", encoding="utf-8")
     except OSError:
-        raise SystemExit('Tripos starts this program: name it in a spec, as `learner = { type = "command", ... }`') from None
+        raise SystemExit(
+            'Tripos starts this program: name it in a spec, as `learner = { type = "command", ... }`'
+        ) from None
     os.set_inheritable(REPLIES, False)
     # Code that reads stdin must not swallow a call.
     calls = os.fdopen(os.dup(0), encoding="utf-8")

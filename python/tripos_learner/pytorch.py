@@ -97,7 +97,9 @@ class TorchLearner(Learner):
         self.model.eval()
         rows: dict[int, list[float]] = {}
         for indices in self.micro_batches(questions):
-            rows.update(zip(indices, self.log_probs([questions[index] for index in indices]).exp().tolist(), strict=True))
+            rows.update(
+                zip(indices, self.log_probs([questions[index] for index in indices]).exp().tolist(), strict=True)
+            )
         return [rows[index][: len(question.options)] for index, question in enumerate(questions)]
 
     def save_weights(self, folder: Path) -> None:

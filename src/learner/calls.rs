@@ -59,7 +59,7 @@ impl<'a> Query<'a> {
 /// One question of a step.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
-pub struct Lesson<'a> {
+pub struct TextLesson<'a> {
     /// The question.
     pub query: Query<'a>,
     /// The option to train towards.
@@ -73,7 +73,7 @@ pub struct Lesson<'a> {
 #[non_exhaustive]
 pub struct Step<'a> {
     /// What to train on.
-    pub lessons: &'a [Lesson<'a>],
+    pub lessons: &'a [TextLesson<'a>],
     /// This step's rate, after warm-up and decay.
     pub learning_rate: f64,
     /// As AdamW takes it.

@@ -12,7 +12,7 @@ mod transformers;
 
 use std::path::Path;
 
-pub use calls::{Answer, Contents, Description, Lesson, Query, Step, StepReport};
+pub use calls::{Answer, Contents, Description, Query, Step, StepReport, TextLesson};
 pub(crate) use memo::Memo;
 pub(crate) use settings::{KEYS, LearnerSettings};
 pub use setup::{Abilities, Setup};

@@ -142,7 +142,8 @@ fn a_path_is_relative_to_the_file_that_holds_it_and_stays_out_of_the_hash() {
     let settings = &spec.arms[0].settings;
     assert_eq!(spec.name, "mine");
     assert!(settings.with_paths()["data"]["race"]["path"].as_str().unwrap().ends_with("/shared/RACE"));
-    assert_eq!(settings.without_paths(), load_files(&files, &[]).unwrap().arms[0].settings.without_paths());
+    let hashed = |settings: &Settings| Registry::builtin().canonical("source", &settings.json()["data"]["race"]);
+    assert_eq!(hashed(settings), hashed(&load_files(&files, &[]).unwrap().arms[0].settings));
 }
 
 #[test]

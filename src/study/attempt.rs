@@ -12,7 +12,7 @@ use crate::learner::{Context, Description};
 use crate::nn::{Compute, release_abandoned_passes};
 use crate::outcome::{Outcome, Work};
 use crate::store::{Store, TrialFolder, TrialRecord};
-use crate::train::{News, Paths, Recipe, Trained, Trial};
+use crate::train::{News, Paths, Recipe, Trained, Training};
 use crate::{Error, Problem, Result, Status};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -118,7 +118,7 @@ impl Attempt<'_> {
             return Ok(());
         }
         let publish = &|metrics: &[_]| self.folder.write_metrics(metrics);
-        let trial = Trial { recipe, seed, paths: &self.paths(), tell, started, publish };
+        let trial = Training { recipe, seed, paths: &self.paths(), tell, started, publish };
         let Trained { dev, test, metrics } = trial.train(context, outcome)?;
         results.write_predictions(Split::Dev, &dev)?;
         results.write_predictions(Split::Test, &test)?;

@@ -31,7 +31,7 @@ const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
 /// How stale the metrics of a trial in training may be.
 const METRICS_GAP: Duration = Duration::from_secs(5);
 
-pub(crate) struct Trial<'a> {
+pub(crate) struct Training<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     pub paths: &'a Paths,
@@ -61,7 +61,7 @@ pub(crate) struct Trained {
     pub metrics: Vec<Metric>,
 }
 
-impl Trial<'_> {
+impl Training<'_> {
     /// `outcome` tells the work done, also after an error.
     pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<Trained> {
         let scratch = self.paths.state.parent().unwrap_or(Path::new(""));

@@ -158,9 +158,12 @@ fn query<'a>(pool: &'a Pool, recipe: &'a Recipe, question: usize) -> Query<'a> {
     Query::new(pool.set_of(question), pool.example(question), &recipe.settings.input.omit)
 }
 
-pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]) -> Vec<learner::Lesson<'a>> {
-    let as_text =
-        |&Lesson { question, target, weight }| learner::Lesson { query: query(pool, recipe, question), target, weight };
+pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]) -> Vec<learner::TextLesson<'a>> {
+    let as_text = |&Lesson { question, target, weight }| learner::TextLesson {
+        query: query(pool, recipe, question),
+        target,
+        weight,
+    };
     lessons.iter().map(as_text).collect()
 }
 

@@ -53,7 +53,9 @@ def deberta(tmp_path: Path) -> None:
     tokenizer = AutoTokenizer.from_pretrained(SMALL_BERT)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
     positions = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["p2c", "c2p"]}
-    config = DebertaV2Config(vocab_size=len(tokenizer), pooler_hidden_size=16, initializer_range=0.3, **sizes, **positions)
+    config = DebertaV2Config(
+        vocab_size=len(tokenizer), pooler_hidden_size=16, initializer_range=0.3, **sizes, **positions
+    )
     torch.manual_seed(0)
     config.save_pretrained(tmp_path / "deberta")
     tokenizer.save_pretrained(tmp_path / "deberta")

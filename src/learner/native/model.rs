@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::tokens::TokenStore;
 use crate::encode::{Batch, Tokens};
-use crate::learner::{Answer, Contents, Description, Lesson, Model, Query, Setup, Step, StepReport};
+use crate::learner::{Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson};
 use crate::nn::{self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, TensorFile, Update, Weights};
 use crate::prediction::softmax;
 use crate::stop::Stop;
@@ -72,8 +72,8 @@ impl NativeModel {
     }
 
     /// Micro-batches share one divisor, so that they add up to the step of one large batch.
-    pub fn gradients(&mut self, lessons: &[Lesson<'_>], dropout: Seed) -> Result<Gradients> {
-        let share = |(question, lesson): (usize, &Lesson<'_>)| curriculum::Lesson {
+    pub fn gradients(&mut self, lessons: &[TextLesson<'_>], dropout: Seed) -> Result<Gradients> {
+        let share = |(question, lesson): (usize, &TextLesson<'_>)| curriculum::Lesson {
             question,
             target: lesson.target,
             weight: lesson.weight / lessons.len() as f32,
