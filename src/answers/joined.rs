@@ -1,5 +1,7 @@
 //! Several files' rows, matched question by question.
 
+use std::collections::HashSet;
+
 use super::{PredictionFile, Reference, numbering, order};
 use crate::{Prediction, Problem, Result};
 
@@ -22,8 +24,11 @@ impl Joined {
             others.iter_mut().for_each(|other| other.identify(&reference));
         }
         let by_set = files.iter().all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));
-        for file in files.iter().filter(|_| !by_set) {
-            if let Some(pair) = file.rows.windows(2).find(|pair| pair[0].id == pair[1].id) {
+        let without_set = files.iter().flat_map(|file| &file.rows).filter(|row| !by_set && row.set.is_empty());
+        let unplaced: HashSet<_> = without_set.map(|row| &row.id).collect();
+        for file in &files {
+            let is_ambiguous = |pair: &&[Prediction]| pair[0].id == pair[1].id && unplaced.contains(&pair[0].id);
+            if let Some(pair) = file.rows.windows(2).find(is_ambiguous) {
                 let problem = Problem::in_file(
                     &file.path,
                     format!("the id `{}` is in several sets, and another file names no sets", pair[0].id),
