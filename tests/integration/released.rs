@@ -57,18 +57,33 @@ fn the_released_spec_trains_nothing() {
 }
 
 #[test]
-fn training_again_with_dropout_on_gives_the_released_losses_and_stages() {
+fn a_new_test_set_takes_no_step_and_leaves_the_old_answers() {
     let (lab, printed) = released_lab();
-    let stages = |runs: &str| {
-        let files = fs::read_dir(lab.path(runs).join("stages")).unwrap();
-        files.map(|file| file.unwrap().file_name()).collect::<std::collections::BTreeSet<_>>()
-    };
+    let trials = lab.run("", &["data.more={ type = 'generated', train = 0, dev = 0, test = 6 }"]);
+    for (trial, stored) in trials.iter().zip(lab.trials_of(&printed)) {
+        let (new, old): (Vec<_>, Vec<_>) = trial.predictions("test").into_iter().partition(|row| row["set"] == "more");
+        assert_eq!((&trial.row["trained"], new.len(), old), (&false.into(), 6, stored.predictions("test")));
+    }
+}
+
+#[test]
+fn a_new_second_stage_starts_from_the_released_first() {
+    let (lab, _) = released_lab();
+    lab.write("spec.toml", lab.read("spec.toml").replace("[\"hard\"] }", "[\"hard\"], learning_rate = 1e-3 }"));
+    let [shared, afresh] = ["", "--runs afresh"].map(|flags| lab.run(flags, &["seeds=[1]"]).remove(4));
+    assert_mentions(&shared.read("log"), &["steps are trained already"]);
+    assert_losses(&shared, &afresh.losses());
+}
+
+#[test]
+fn training_again_with_dropout_on_gives_the_released_losses() {
+    let (lab, printed) = released_lab();
     for backend in BACKENDS {
         let trials = lab.run(&format!("--backend {backend} --runs {backend}"), &[]);
+        assert_eq!(trials.len(), 10);
         for (trial, stored) in trials.iter().zip(lab.trials_of(&printed)) {
             assert_losses(trial, &stored.losses());
         }
-        assert_eq!((trials.len(), stages(backend)), (10, stages("runs")));
     }
 }
 
