@@ -46,7 +46,7 @@ fn weights_must_fit_their_configuration() {
     assert_mentions(&with("layers\":2", "layers\":3"), &[WEIGHTS, "layer.2", "is missing"]);
     assert_mentions(&with("layers\":2", "layers\":1"), &[WEIGHTS, "beyond the 1 layers"]);
     assert_mentions(&with("heads\":2", "heads\":3"), &["config.json"]);
-    assert_mentions(&with("\"bert\"", "\"gpt2\""), &["config.json", "unknown encoder `gpt2`"]);
+    assert_mentions(&with("\"bert\"", "\"gpt2\""), &["no encoder of the family `gpt2`", "learner = \"transformers\""]);
     assert_mentions(
         &refusal(|lab| edit_weights(lab, without("layer.1.output.dense.bias"))),
         &["layer.1.output.dense.bias` is missing"],

@@ -24,6 +24,13 @@ fn of_set(trial: &Trial, set: &str) -> Vec<Value> {
     trial.predictions("test").into_iter().filter(|row| row["set"] == set).collect()
 }
 
+/// In the order of a trial's own file.
+fn predicted(lab: &Lab, model: &str) -> Vec<Value> {
+    let mut rows = lines(&lab.stdout(&format!("predict --model {model} new.csv"), &[]));
+    rows.sort_by_key(|row| row["id"].to_string());
+    rows
+}
+
 #[test]
 fn only_what_shapes_the_weights_trains_again() {
     let lab = Lab::new();
@@ -55,7 +62,7 @@ fn only_what_shapes_the_weights_trains_again() {
     // The model outlives the runs that first named it.
     (1..=7).for_each(|version| std::fs::remove_dir_all(lab.path(format!("runs/study/v{version:04}"))).unwrap());
     lab.stdout("gc --yes", &[]);
-    assert!(distance(&lines(&lab.stdout("predict --model study:default new.csv", &[])), &of_set(&added, "new")) < 1e-6);
+    assert!(distance(&predicted(&lab, "study:default"), &of_set(&added, "new")) < 1e-6);
 
     for other in ["data.easy.limit.train=20", "data.easy.limit.dev=4", "train.eval_every=3", "input.max_length=30"] {
         assert_eq!(lab.train(&[other]).row["trained"], true, "{other}");
@@ -143,9 +150,7 @@ fn evaluate_makes_a_new_version_without_the_spec() {
         (&json!("runs/study/v0002"), json!([false; 4].to_vec()))
     );
     assert_eq!(of_set(&new[3], "hard"), of_set(&old[3], "hard"));
-    assert!(
-        distance(&of_set(&new[3], "new"), &lines(&lab.stdout("predict --model study:b --seed 2 new.csv", &[]))) < 1e-6
-    );
+    assert!(distance(&of_set(&new[3], "new"), &predicted(&lab, "study:b --seed 2")) < 1e-6);
     assert!(
         result["comparisons"].as_array().unwrap().iter().any(|row| row["set"] == "new" && row["interval"].is_array())
     );
@@ -201,8 +206,8 @@ fn an_ensemble_averages_seeds_or_mixes_an_arm_files_and_a_transformers_folder() 
     let lab = Lab::new();
     let trials = lab.run("", &["seeds=[1, 2]", "ensemble.members=['default']"]);
     let of_seeds = lab.json("ensemble study:default", &[]);
-    assert_eq!(column(&of_seeds["members"], "name"), json!(["study:default, seed 1", "study:default, seed 2"]));
-    assert_eq!(column(&of_seeds["members"], "weight"), json!([0.5, 0.5]));
+    assert_eq!(of_seeds["members"], json!(["study:default, seed 1", "study:default, seed 2"]));
+    assert_eq!(of_seeds["weights"], json!([0.5, 0.5]));
     assert_eq!(column(&lab.json("compare study", &[])["comparisons"], "baseline")[0], "default");
 
     lab.stdout("export study:default exported --seed 2", &[]);

@@ -253,7 +253,7 @@ fn outside_components_of_every_kind_run_one_study() {
         trials.collect::<Vec<_>>(),
         [("lookup[train.learning_rate=0.05]", 90, Some(1.0)), ("parrot", 90, Some(1.0))]
     );
-    assert_eq!(crate::lab::column(&json!(result)["ensemble"]["members"], "weight"), json!([0.0, 1.0]));
+    assert_eq!(json!(result)["ensemble"]["weights"], json!([0.0, 1.0]));
 }
 
 #[test]

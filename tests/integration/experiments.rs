@@ -24,7 +24,8 @@ fn lab_with_specs() -> (Lab, Vec<String>) {
         {
             let name = format!("{folder}/{}", file.file_name().unwrap().display());
             lab.write(&name, fs::read(file).unwrap());
-            specs.extend(name.ends_with(".toml").then_some(name));
+            // That one needs PyTorch, so the Python tests run it.
+            specs.extend((name.ends_with(".toml") && !name.ends_with("learners.toml")).then_some(name));
         }
     }
     for (index, split) in ["train", "dev", "test"].into_iter().cycle().take(12).enumerate() {

@@ -143,7 +143,7 @@ fn a_native_arm_a_program_and_files_give_one_table_one_verdict_and_one_ensemble(
         trials[5].predictions("test"),
         theirs[1].predictions("test").into_iter().map(untruncated).collect::<Vec<_>>()
     );
-    assert_eq!(column(&result["ensemble"]["members"], "name"), json!(["native", "program", "theirs"]));
+    assert_eq!(result["ensemble"]["members"], json!(["native", "program", "theirs"]));
     let comparison = result["comparisons"].as_array().unwrap().iter().find(|row| row["arm"] == "theirs").unwrap();
     assert_mentions(&comparison["verdict"].to_string(), &["theirs", "native"]);
     assert!(!result["warnings"].to_string().contains("nequal budgets"), "{}", result["warnings"]);

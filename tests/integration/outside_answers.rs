@@ -69,7 +69,7 @@ fn a_folder_of_files_and_a_seed_column_are_the_same_seeds() {
     let lab = Lab::new();
     let row = |seed: usize, id: usize| json!({ "seed": seed, "question_id": id, "answer": "A", "pred": if id < 4 * seed { "A" } else { "B" } });
     (1..=3).for_each(|seed| lab.write_lines(&format!("theirs/seed{seed}/test.jsonl"), (0..20).map(|id| row(seed, id))));
-    lab.write_lines("theirs/seed1/dev.jsonl", [row(1, 99)]);
+    (1..=3).for_each(|seed| lab.write_lines(&format!("theirs/seed{seed}/dev.jsonl"), [row(seed, 99)]));
     lab.write_lines("all.jsonl", (1..=3).flat_map(|seed| (0..20).map(move |id| row(seed, id))));
     let row = compared(&lab, "theirs all.jsonl");
     assert_eq!(row["arm_accuracy"], row["baseline_accuracy"]);

@@ -100,8 +100,11 @@ fn patience_stops_training_that_no_longer_improves() {
 #[test]
 fn test_questions_have_no_say_in_training_or_selection() {
     let lab = Lab::new();
-    let model = |test: &str| tiny_bert::load(&lab.train(&["train.eval_every=1", test]).folder.join("model"));
-    assert_eq!(model("data.easy.test=8"), model("data.easy.test=50"));
+    let model = |test: usize| {
+        let trials = lab.run(&format!("--runs {test}"), &["train.eval_every=1", &format!("data.easy.test={test}")]);
+        tiny_bert::load(&trials[0].folder.join("model"))
+    };
+    assert_eq!(model(8), model(50));
 }
 
 #[test]

@@ -180,9 +180,6 @@ def test_check_names_a_missing_package_and_how_to_install_it(tmp_path: Path) -> 
 
 
 def test_the_example_learns_its_exam(tmp_path: Path) -> None:
-    spec = f"""
-        data.exam = {{ type = "generated", train = 200, dev = 20, test = 100 }}
-        learner = {{ type = "command", script = "{EXAMPLE / "bag_of_words.py"}" }}
-        train = {{ epochs = 3, batch_size = 16, learning_rate = 1e-2 }}
-    """
-    assert run(tmp_path, spec)[0]["test"]["accuracy"] > 0.9
+    trials = tripos(tmp_path, f"run {EXAMPLE / 'learners.toml'} --set seeds=[1] --set train.epochs=1")["trials"]
+    assert [trial["arm"] for trial in trials] == ["bert", "bag_of_words"]
+    assert trials[1]["test"]["accuracy"] > 0.9
