@@ -24,8 +24,9 @@ def bench(binary: Path, flags: list[str], trace: Trace, arguments: argparse.Name
     """Speeds are medians of rounds that take turns, since a machine's speed drifts."""
     peers = {"transformers": trace.model} | ({"compiled": torch.compile(trace.model)} if arguments.compile else {})
     ours, theirs, peaks = [], {name: list[Speed]() for name in peers}, []
+    flags = [*flags, "--steps", str(arguments.steps), "--set", f"learner={arguments.learner}"]
     for turn in range(arguments.rounds):
-        ours.append(json.loads(tripos(binary, "bench", *flags, "--steps", str(arguments.steps), "--json")))
+        ours.append(json.loads(tripos(binary, "bench", *flags, "--json")))
         torch.set_num_threads(ours[0]["threads"])
         device, warm_up = trace.model.to(ours[0]["device"]).device, ours[0]["warm_up_steps"]
         batches = [
@@ -117,6 +118,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=20, help="steps that bench times")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes in bench")
     parser.add_argument("--compile", action="store_true", help="bench torch.compile too")
+    parser.add_argument("--learner", default="native", help="the learner that bench times")
     parser.add_argument("--device", default="cpu")
     arguments, rest = parser.parse_known_args()
     flags = [arguments.spec, "--device", arguments.device, *rest]
