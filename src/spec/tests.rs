@@ -75,7 +75,7 @@ type = "stagd"
 
     error: `train.epochs` cannot be the text "three"
       --> spec.toml:9:1
-    hint: expected a number above 0
+    hint: expected a number, 0 or more
 
     error: `train.batch_size` cannot be `0`
       --> spec.toml:10:1
