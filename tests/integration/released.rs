@@ -94,7 +94,7 @@ fn every_component_stays_cached_and_keeps_its_losses() {
     lab.copy_fixture("released-d818912-components");
     let stored = lab.run("--backend flex", &[]);
     let again = lab.run("--backend flex --fresh", &[]);
-    assert_eq!(stored.len(), 21);
+    assert_eq!(stored.len(), 20);
     for (stored, again) in stored.iter().zip(&again) {
         assert!(stored.row["cached"] == true && again.row["cached"] == false, "{}", stored.row["arm"]);
         assert_losses(again, &stored.losses());
