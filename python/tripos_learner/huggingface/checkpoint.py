@@ -15,6 +15,7 @@ KEY = "model.pretrained"
 CONFIG = "config.json"
 WEIGHTS = ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"]
 SENTENCEPIECE = ["spm.model", "spiece.model", "sentencepiece.bpe.model", "tokenizer.model"]
+VOCABULARIES = ["tokenizer.json", "vocab.txt", "vocab.json", *SENTENCEPIECE]
 TOKENIZER = [
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.txt", "vocab.json", "merges.txt", "bpe.codes", *SENTENCEPIECE),
@@ -50,7 +51,9 @@ class Checkpoint:
                 return Path(cached) if isinstance(cached, str) else None
             return Path(huggingface_hub.hf_hub_download(self.name, name, revision=self.revision))
         except errors.LocalEntryNotFoundError as error:
-            if name != CONFIG and huggingface_hub.is_offline_mode():
+            # A mirror may say that a file is missing without the hub's own error code.
+            is_missing = getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404
+            if name != CONFIG and (is_missing or huggingface_hub.is_offline_mode()):
                 return None
             message = f"{name} of `{self.name}` is not in the cache, and cannot be downloaded: {first_line(error)}"
             raise Refusal(message, "check the name, and run `tripos check` once with a network", KEY) from None
@@ -59,6 +62,9 @@ class Checkpoint:
         except (OSError, ValueError) as error:
             message = f"`{self.name}` is no folder, and cannot be downloaded: {first_line(error)}"
             raise Refusal(message, "check the name; a private or gated model needs HF_TOKEN", KEY) from None
+
+    def cached(self, name: str) -> Path | None:
+        return self.folder / name if (self.folder / name).is_file() else None
 
     def config(self) -> Any:
         try:
@@ -73,14 +79,17 @@ class Checkpoint:
 
     def fetch(self) -> list[Path]:
         """Every file that the model and its tokenizer are made from."""
-        small = [path for name in [CONFIG, *TOKENIZER] if (path := self.file(name))]
+        # The cache need not know which files a model lacks, so a whole one is taken as it is.
+        is_whole = all(any(map(self.cached, names)) for names in (VOCABULARIES, WEIGHTS))
+        find = self.cached if is_whole else self.file
+        small = [path for name in [CONFIG, *TOKENIZER] if (path := find(name))]
         names = {path.name for path in small}
-        if not names.intersection(["tokenizer.json", "vocab.txt", "vocab.json", *SENTENCEPIECE]):
+        if not names.intersection(VOCABULARIES):
             hint = "save it beside the model: `tokenizer.save_pretrained(folder)`"
             raise Refusal(f"`{self.name}` has no tokenizer", hint, KEY)
         if "tokenizer.json" not in names and names.intersection(SENTENCEPIECE):
             require("sentencepiece", "google.protobuf", key=KEY)
-        weights = next(filter(None, map(self.file, WEIGHTS)), None)
+        weights = next(filter(None, map(find, WEIGHTS)), None)
         if weights is None:
             raise Refusal(f"`{self.name}` has no weights", f"it needs {WEIGHTS[0]} or {WEIGHTS[2]}", KEY)
         if weights.suffix != ".json":
