@@ -22,7 +22,7 @@ class Paired:
     def __init__(self, tokenizer: Any, spec: dict[str, Any], max_length: int) -> None:
         self.ids = functools.lru_cache(REMEMBERED_TEXTS)(lambda text: tokenizer.encode(text, add_special_tokens=False))
         self.max_length = max_length
-        self.fills_blank = spec["input.layout"]["fill_blank"]
+        self.fills_blank = spec["input.layout"].get("fill_blank")
         self.keeps_question_end = spec["input.keep_question_end"]
         # The special tokens are read off a pair that the tokenizer has framed itself.
         pair = tokenizer("a", "a", return_special_tokens_mask=True, return_token_type_ids=True)
@@ -32,7 +32,7 @@ class Paired:
         self.open, self.between, self.close = (pair["input_ids"][part] for part in parts)
         self.frame_types = [pair["token_type_ids"][part] for part in parts]
         self.text_types = [pair["token_type_ids"][tokens[0]] for tokens in (first, second)]
-        self.separator = self.between if spec["input.layout"]["separate_question"] else []
+        self.separator = self.between if spec["input.layout"].get("separate_question") else []
         self.frame_length = len(self.open) + len(self.between) + len(self.close)
 
     def shortest(self) -> int:
