@@ -180,6 +180,6 @@ def test_check_names_a_missing_package_and_how_to_install_it(tmp_path: Path) -> 
 
 
 def test_the_example_learns_its_exam(tmp_path: Path) -> None:
-    trials = tripos(tmp_path, f"run {EXAMPLE / 'learners.toml'} --set seeds=[1] --set train.epochs=1")["trials"]
+    trials = tripos(tmp_path, f"run {EXAMPLE / 'learners.toml'} --set seeds=[1] --set train.epochs=2")["trials"]
     assert [trial["arm"] for trial in trials] == ["bert", "bag_of_words"]
     assert trials[1]["test"]["accuracy"] > 0.9
