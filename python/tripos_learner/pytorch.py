@@ -21,7 +21,13 @@ AMPERE = 8
 class TorchLearner(Learner):
     """Subclass this, and give it `build` and `scores`."""
 
-    reads: ClassVar[Sequence[str]] = ("train.clip", "train.precision")
+    reads: ClassVar[Sequence[str]] = (
+        "train.clip",
+        "train.precision",
+        "train.label_smoothing",
+        "train.betas",
+        "train.epsilon",
+    )
 
     @abstractmethod
     def build(self) -> torch.nn.Module:
@@ -55,10 +61,17 @@ class TorchLearner(Learner):
         return {"device": str(self.device), "versions": versions}
 
     def new_optimizer(self) -> torch.optim.Optimizer:
-        """Only the first group decays: biases and the scales of norms don't."""
-        matrices = [weight for weight in self.trainable if weight.ndim > 1]
-        vectors = [weight for weight in self.trainable if weight.ndim <= 1]
-        return torch.optim.AdamW([{"params": matrices}, {"params": vectors}], weight_decay=0.0, fused=True)
+        """Biases and the scales of norms don't decay."""
+        groups: dict[tuple[bool, float], list[torch.Tensor]] = {}
+        for weight in self.trainable:
+            groups.setdefault((weight.ndim > 1, self.share_of_rate(weight)), []).append(weight)
+        listed = [{"params": weights, "decays": decays, "share": share} for (decays, share), weights in groups.items()]
+        first, second = self.setup.spec["train.betas"]
+        return torch.optim.AdamW(listed, betas=(first, second), eps=self.setup.spec["train.epsilon"], fused=True)
+
+    def share_of_rate(self, weight: torch.Tensor) -> float:
+        """What the learning rate is multiplied by for this weight."""
+        return 1.0
 
     def log_probs(self, questions: Sequence[Question]) -> torch.Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_bf16):
@@ -74,8 +87,8 @@ class TorchLearner(Learner):
         if step.reset_optimizer:
             self.optimizer = self.new_optimizer()
         for group in self.optimizer.param_groups:
-            group["lr"] = step.learning_rate
-        self.optimizer.param_groups[0]["weight_decay"] = step.weight_decay
+            group["lr"] = step.learning_rate * group["share"]
+            group["weight_decay"] = step.weight_decay * group["decays"]
         # So that a resumed trial drops the same units.
         reseed(step.seed)
         self.model.train()
@@ -85,12 +98,18 @@ class TorchLearner(Learner):
             lessons = [step.lessons[index] for index in indices]
             targets = torch.tensor([[lesson.target] for lesson in lessons], device=self.device)
             weights = torch.tensor([lesson.weight for lesson in lessons], device=self.device)
-            loss = -(self.log_probs(lessons).gather(1, targets)[:, 0] * weights).sum() / len(step.lessons)
+            loss = (self.losses(self.log_probs(lessons), targets) * weights).sum() / len(step.lessons)
             loss.backward()
             total += loss.detach()
         norm = torch.nn.utils.clip_grad_norm_(self.trainable, self.setup.spec["train.clip"] or math.inf)
         self.optimizer.step()
         return {"loss": total.item(), "gradient_norm": norm.item()}
+
+    def losses(self, log_probs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        smoothing: float = self.setup.spec["train.label_smoothing"]
+        is_option = log_probs > -math.inf
+        mean = log_probs.where(is_option, 0).sum(1) / is_option.sum(1)
+        return -(1 - smoothing) * log_probs.gather(1, targets)[:, 0] - smoothing * mean
 
     @torch.no_grad()
     def probabilities(self, questions: list[Question]) -> list[list[float]]:

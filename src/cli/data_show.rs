@@ -4,7 +4,7 @@ use serde::Serialize;
 use super::flags::SpecFlags;
 use super::output::{Output, counted};
 use crate::data::{Example, Split};
-use crate::encode::{Cut, Encoding};
+use crate::encode::{Cut, Encoding, Presentation, Prompting};
 use crate::store::Store;
 use crate::train::Recipe;
 use crate::{Problem, Registry, Result, Seed};
@@ -45,8 +45,10 @@ struct Shown {
     sequences: Vec<Sequence>,
     cut: Cut,
     /// The tokens that were cut, by the text that they were cut from.
-    cut_tokens: indexmap::IndexMap<String, Vec<String>>,
+    cut_tokens: CutTokens,
 }
+
+type CutTokens = indexmap::IndexMap<String, Vec<String>>;
 
 #[derive(Serialize)]
 struct Sequence {
@@ -71,24 +73,54 @@ impl DataShow {
             ));
             problem.hint("name an arm of the native learner with `--arm`")
         })?;
-        let encoding = checkpoint.encoding(registry, &recipe.settings.input)?;
+        let presentation = checkpoint.presentation(registry, &recipe.applied.reader())?;
         let pool = if self.split == Split::Train { recipe.pool(registry, seed)? } else { Default::default() };
         let mut shown = Vec::new();
         for (name, set) in &recipe.sets {
             for example in set.split(self.split).iter().take(self.count) {
-                shown.push(show(&encoding, name, example, None)?);
+                shown.push(show(&presentation, name, example, None)?);
             }
             let in_pool = pool.sets.get(name).cloned().unwrap_or_default();
             for copy in in_pool.filter(|&index| pool.original(index) != index).take(self.count) {
-                shown.push(show(&encoding, name, pool.example(copy), Some(pool.example(pool.original(copy))))?);
+                shown.push(show(&presentation, name, pool.example(copy), Some(pool.example(pool.original(copy))))?);
             }
         }
         Ok(shown)
     }
 }
 
-fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Example>) -> Result<Shown> {
-    let (question, tokens) = (example.question(), encoding.tokenize(std::slice::from_ref(example))?.remove(0));
+fn show(presentation: &Presentation, set: &str, example: &Example, original: Option<&Example>) -> Result<Shown> {
+    let (sequences, cut, cut_tokens) = match presentation {
+        Presentation::Layout(encoding) => laid_out(encoding, example)?,
+        Presentation::Prompt(prompting) => prompted(prompting, example)?,
+    };
+    let question = example.question();
+    Ok(Shown {
+        id: question.id.clone(),
+        set: set.to_owned(),
+        original: original.map(|original| original.question().id.clone()),
+        passage: example.passage().text.clone(),
+        question: question.text.clone(),
+        options: question.options.clone(),
+        label: question.label,
+        sequences,
+        cut,
+        cut_tokens,
+    })
+}
+
+fn prompted(prompting: &Prompting, example: &Example) -> Result<(Vec<Sequence>, Cut, CutTokens)> {
+    let (prompted, tokenizer) = (prompting.prompt(example)?, &prompting.tokenizer);
+    let sequence = |ids: Vec<u32>| Sequence { tokens: tokenizer.pieces(&ids), types: vec![0; ids.len()], ids };
+    let passage = tokenizer.ids(&example.passage().text)?;
+    let lost = tokenizer.pieces(&passage[passage.len().saturating_sub(prompted.cut.passage)..]);
+    let cut_tokens = (!lost.is_empty()).then(|| ("passage".to_owned(), lost)).into_iter().collect();
+    let texts = prompted.texts.into_iter().take(prompted.options);
+    Ok((texts.map(|text| sequence(text.tokens)).collect(), prompted.cut, cut_tokens))
+}
+
+fn laid_out(encoding: &Encoding, example: &Example) -> Result<(Vec<Sequence>, Cut, CutTokens)> {
+    let tokens = encoding.tokenize(std::slice::from_ref(example))?.remove(0);
     let (input, pieces) = (encoding.arrange(&tokens), |ids: &[u32]| encoding.tokenizer.pieces(ids));
     let sequence = |span: std::ops::Range<usize>| {
         let ids = &input.batch.tokens[span.clone()];
@@ -102,21 +134,9 @@ fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Exa
         ("question".to_owned(), &tokens.question[..cut_until], input.cut.question),
     ];
     let texts = texts.into_iter().chain(options.map(|(index, (ids, &cut))| (format!("option {index}"), &ids[..], cut)));
-    Ok(Shown {
-        id: question.id.clone(),
-        set: set.to_owned(),
-        original: original.map(|original| original.question().id.clone()),
-        passage: example.passage().text.clone(),
-        question: question.text.clone(),
-        options: question.options.clone(),
-        label: question.label,
-        sequences: input.batch.sequences().map(sequence).collect(),
-        cut_tokens: texts
-            .filter(|&(_, _, cut)| cut > 0)
-            .map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..])))
-            .collect(),
-        cut: input.cut.clone(),
-    })
+    let cut = texts.filter(|&(_, _, cut)| cut > 0);
+    let cut_tokens = cut.map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..]))).collect();
+    Ok((input.batch.sequences().map(sequence).collect(), input.cut.clone(), cut_tokens))
 }
 
 fn describe(shown: &Shown) -> String {

@@ -10,7 +10,7 @@ use crate::learner::Resources;
 use crate::study::StoredModel;
 use crate::{Backend, Machine, Registry, Result};
 
-/// Write a trained model as a folder that Transformers loads with `AutoModelForMultipleChoice`
+/// Write a trained model as a folder that Transformers loads, or its adapter as one that PEFT loads
 #[derive(Args)]
 pub(super) struct Export {
     /// RUN:ARM, or a trial's folder
@@ -20,6 +20,9 @@ pub(super) struct Export {
     /// Which seed of an arm to take [default: its first]
     #[arg(long)]
     seed: Option<u64>,
+    /// Add an adapter into the weights, and write the whole model
+    #[arg(long)]
+    merge: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -33,7 +36,7 @@ impl Export {
         let resources = Resources::of(&machine)?;
         let context = resources.context(registry);
         let trial = NamedModel::find(&self.runs.store()?, &self.trial, self.seed)?.one()?;
-        let input = json!(StoredModel::find(context, &trial)?.export(context, &self.out)?);
+        let input = json!(StoredModel::find(context, &trial)?.export(context, &self.out, self.merge)?);
         let folder = self.out.to_string_lossy();
         self.output.print(&json!({ "folder": folder, "input": input }), |_| {
             format!("exported to {folder}\nIt scores as in training if it is given the same input: {input}")

@@ -35,6 +35,11 @@ impl<K: ?Sized> Choice<K> {
         Self { settings, ..Self::named(name) }
     }
 
+    /// With every setting spelled out, as a spec's reader leaves it.
+    pub(crate) fn of(name: &str, component: &impl Serialize) -> Self {
+        Self::with_settings(name, serde_json::json!(component).as_object().cloned().unwrap_or_default())
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

@@ -104,8 +104,28 @@ impl Set {
     }
 
     pub fn without_training(&self, is_unwanted: impl Fn(&Passage) -> bool) -> Self {
+        self.with_training(
+            self.split(Split::Train).iter().filter(|example| !is_unwanted(example.passage())).cloned().collect(),
+        )
+    }
+
+    /// Without some training questions.
+    pub fn without(self: &Arc<Self>, is_unwanted: impl Fn(&Example) -> bool) -> Arc<Self> {
+        let training = self.split(Split::Train);
+        let passage = |examples: &[Example]| {
+            let wanted = examples.iter().filter(|example| !is_unwanted(example));
+            Passage {
+                questions: wanted.map(|example| example.question().clone()).collect(),
+                ..examples[0].passage().clone()
+            }
+        };
+        let rest = || Arc::new(self.with_training(Example::all_of(Example::by_passage(training).map(passage))));
+        if training.iter().any(&is_unwanted) { rest() } else { self.clone() }
+    }
+
+    fn with_training(&self, training: Vec<Example>) -> Self {
         let mut set = self.clone();
-        set.splits[Split::Train as usize].retain(|example| !is_unwanted(example.passage()));
+        set.splits[Split::Train as usize] = training;
         set.training_parts = hashed_in_parts(&set.passages(Split::Train));
         set.fingerprint = set.fingerprint_with(&set.evaluated);
         set.contents = Default::default();

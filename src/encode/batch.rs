@@ -54,6 +54,11 @@ impl Input {
         self.batch.lengths.push(self.batch.tokens.len() - self.batch.lengths.iter().sum::<usize>());
     }
 
+    /// Lets these tokens see only those. Calls go from the first tokens to the last.
+    pub(super) fn restrict(&mut self, queries: Range<usize>, keys: Vec<Range<usize>>) {
+        self.batch.runs.push(Run { queries, keys });
+    }
+
     /// Says where the next option's parts lie.
     pub fn add_option(&mut self, ranges: Ranges) {
         self.batch.options.push(ranges);
@@ -75,6 +80,29 @@ pub struct Batch {
     pub(crate) options: Vec<Ranges>,
     /// The number of options of each question.
     pub(crate) questions: Vec<usize>,
+    /// In ascending order. A token that is in none sees its whole sequence.
+    pub(crate) runs: Vec<Run>,
+    /// For each option of a prompt, the terms of its score.
+    pub(crate) terms: Vec<Vec<Term>>,
+    /// For each option, the first of its question that reads the same.
+    pub(crate) first_copies: Vec<usize>,
+    /// For each question, whether anything was cut.
+    pub(crate) truncated: Vec<bool>,
+}
+
+/// Consecutive tokens, and the parts of their sequence that they see.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Run {
+    pub queries: Range<usize>,
+    pub keys: Vec<Range<usize>>,
+}
+
+/// The log-probability of `token` after the token at `row`, times `weight`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Term {
+    pub row: usize,
+    pub token: u32,
+    pub weight: f32,
 }
 
 impl Batch {
@@ -83,22 +111,38 @@ impl Batch {
         let mut inputs = inputs.into_iter().peekable();
         std::iter::from_fn(move || {
             let mut batch = Self::default();
-            batch.add(inputs.next()?.batch);
+            batch.add(inputs.next()?);
             while let Some(input) = inputs.next_if(|input| batch.tokens.len() + input.batch.tokens.len() <= budget) {
-                batch.add(input.batch);
+                batch.add(input);
             }
             Some(batch)
         })
     }
 
-    fn add(&mut self, question: Self) {
+    fn add(&mut self, Input { batch: question, cut }: Input) {
         let start = self.tokens.len();
+        let moved = |range: &Range<usize>| start + range.start..start + range.end;
+        let run = |run: &Run| Run { queries: moved(&run.queries), keys: run.keys.iter().map(moved).collect() };
+        self.runs.extend(question.runs.iter().map(run));
+        self.first_copies.extend(question.first_copies);
+        self.truncated.push(cut.any());
         self.questions.push(question.options.len());
         self.options.extend(question.options.iter().map(|ranges| ranges.moved(|token| start + token)));
         self.tokens.extend(question.tokens);
         self.types.extend(question.types);
         self.positions.extend(question.positions);
         self.lengths.extend(question.lengths);
+    }
+
+    /// With each summary that is a sequence's opening token standing for all of that sequence.
+    pub(crate) fn with_wide_summaries(&self) -> Self {
+        let (mut widened, sequences) = (self.clone(), self.sequences().collect::<Vec<_>>());
+        for Ranges { summary, .. } in widened.options.iter_mut().filter(|ranges| ranges.summary.len() == 1) {
+            if let Ok(index) = sequences.binary_search_by_key(&summary.start, |span| span.start) {
+                *summary = sequences[index].clone();
+            }
+        }
+        widened
     }
 
     /// The tokens in these parts, and the first of every sequence; and where the options' parts lie among them.
@@ -120,6 +164,11 @@ impl Batch {
     pub(crate) fn option_spans(&self) -> impl Iterator<Item = Range<usize>> {
         spans(&self.questions)
     }
+}
+
+/// For each item, the first that equals it.
+pub(crate) fn first_copies<T: PartialEq>(items: &[T]) -> Vec<usize> {
+    items.iter().filter_map(|item| items.iter().position(|other| other == item)).collect()
 }
 
 /// Where runs of these lengths lie when they are put end to end.

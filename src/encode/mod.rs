@@ -2,6 +2,7 @@
 
 mod batch;
 mod paired;
+mod prompt;
 mod settings;
 mod single_pass;
 mod tokenizer;
@@ -10,8 +11,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use batch::spans;
 pub use batch::{Batch, Cut, Input};
+pub(crate) use batch::{Run, Term, first_copies, spans};
+pub(crate) use prompt::{Normalize, PROMPT, Prompt, Prompting, Shot};
 use rayon::prelude::*;
 pub(crate) use settings::{InputSettings, Omitted};
 pub use tokenizer::Frame;
@@ -27,6 +29,30 @@ crate::component::kind!(
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.add_layout::<paired::Paired>("paired").add_layout::<single_pass::SinglePass>("single_pass");
+    registry.add::<Prompt, Prompt>(PROMPT, Box::new);
+}
+
+/// How a model is given its questions.
+pub(crate) enum Presentation {
+    Layout(Encoding),
+    Prompt(Prompting),
+}
+
+impl Presentation {
+    pub fn max_length(&self) -> usize {
+        match self {
+            Self::Layout(encoding) => encoding.max_length,
+            Self::Prompt(prompting) => prompting.max_length,
+        }
+    }
+
+    /// Whether the model can tell where an option stands.
+    pub fn shows_option_order(&self) -> bool {
+        match self {
+            Self::Layout(encoding) => encoding.shows_option_order(),
+            Self::Prompt(prompting) => prompting.lists_options(),
+        }
+    }
 }
 
 /// Arranges a question's tokens into the sequences that the encoder reads.
@@ -97,6 +123,11 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// The least that shows what a layout does with options.
+    pub(crate) fn two_options() -> Self {
+        Self { options: vec![vec![0]; 2], ..Self::default() }
+    }
+
     fn without_question_start(&self, count: usize) -> Self {
         let rest = |ids: &[u32], count: usize| ids[count.min(ids.len())..].to_vec();
         let around_blank = self.around_blank.as_ref();
@@ -134,19 +165,20 @@ impl Encoding {
     }
 
     pub fn arrange(&self, tokens: &Tokens) -> Input {
-        let arrange = |tokens| self.layout.arrange(tokens, &self.tokenizer.frame, self.max_length);
-        let input = arrange(tokens);
-        if !self.keeps_question_end || input.cut.question == 0 {
-            return input;
+        let frame = &self.tokenizer.frame;
+        let mut input = self.layout.arrange(tokens, frame, self.max_length);
+        if self.keeps_question_end && input.cut.question > 0 {
+            // Layouts cut from the end, so they are given a question that fits.
+            input.batch =
+                self.layout.arrange(&tokens.without_question_start(input.cut.question), frame, self.max_length).batch;
         }
-        // Layouts cut from the end, so they are given a question that fits.
-        let shortened = tokens.without_question_start(input.cut.question);
-        Input { cut: input.cut, ..arrange(&shortened) }
+        input.batch.first_copies = first_copies(&tokens.options);
+        input
     }
 
     /// Whether the layout gives two options of one length other positions or types, so that a model can tell their order.
-    pub fn shows_option_order(&self) -> bool {
-        let batch = self.arrange(&Tokens { options: vec![vec![0]; 2], ..Tokens::default() }).batch;
+    fn shows_option_order(&self) -> bool {
+        let batch = self.arrange(&Tokens::two_options()).batch;
         let place =
             |ranges: &Ranges| (batch.positions.get(ranges.option.clone()), batch.types.get(ranges.option.clone()));
         batch.options.windows(2).any(|pair| place(&pair[0]) != place(&pair[1]))

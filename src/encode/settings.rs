@@ -12,8 +12,9 @@ use crate::Choice;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct InputSettings {
+    /// By default `paired`, or `prompt` for a language model.
     pub layout: Choice<dyn Layout>,
-    /// By default 380, or the encoder's positions if it has fewer.
+    /// By default 380, or the encoder's positions if it has fewer. A language model gets all of its positions.
     pub max_length: Option<NonZeroUsize>,
     /// Parts to leave out, as a control.
     pub omit: BTreeSet<Omitted>,

@@ -8,9 +8,12 @@ use crate::Component;
 
 /// One sequence for all options: `[CLS] passage [SEP] question [SEP] option [SEP] option ... [SEP]`. An option's summary
 /// is the mean of its tokens and the `[SEP]` before them. It is a different model from `paired`, and several times faster.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct SinglePass {}
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct SinglePass {
+    /// Options start at one position and don't see each other, so that their order cannot matter. Recommended.
+    isolated: bool,
+}
 
 impl Component for SinglePass {}
 
@@ -36,17 +39,24 @@ impl Layout for SinglePass {
 
         let mut input = Input::default();
         for group in groups() {
-            input.push(&frame.open, 0);
+            let first = input.push(&frame.open, 0).start;
             let passage = input.push(&tokens.passage[..passage_kept], 0);
             input.push(&frame.between, 0);
             let question = input.push(&tokens.question[..question_kept], frame.second_type);
+            let after_question = (question.end - first) as u32;
+            let mut end = after_question;
             for option in group {
-                let start = input.push(marker, frame.second_type).start;
+                let position = if self.isolated { after_question } else { end };
+                let start = input.push_at(marker, frame.second_type, position).start;
                 let option = input.push(&option[..option.len().min(option_kept)], frame.second_type);
                 let (summary, passage, question) = (start..option.end, passage.clone(), question.clone());
+                end = end.max(position + summary.len() as u32);
+                if self.isolated {
+                    input.restrict(summary.clone(), vec![first..question.end, summary.clone()]);
+                }
                 input.add_option(Ranges { summary, passage, question, option });
             }
-            input.push(&frame.close, frame.second_type);
+            input.push_at(&frame.close, frame.second_type, end);
             input.end_sequence();
         }
         input.cut = Cut {
@@ -78,11 +88,21 @@ mod tests {
     fn the_passage_is_read_once_and_each_option_has_its_marker() {
         let options = vec![vec![20], vec![30, 31]];
         let tokens = Tokens { passage: [1, 2, 3, 4].into(), question: vec![10], around_blank: None, options };
-        let Input { batch, cut } = SinglePass {}.arrange(&tokens, &frame(), 12);
+        let Input { batch, cut } = SinglePass::default().arrange(&tokens, &frame(), 12);
         assert_eq!(batch.tokens, [101, 1, 2, 3, 102, 10, 102, 20, 102, 30, 31, 102]);
         assert_eq!(batch.types, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1]);
         assert_eq!(batch.options[1], Ranges { summary: 8..11, passage: 1..4, question: 5..6, option: 9..11 });
         assert_eq!((batch.lengths, cut.passage), (vec![12], 1));
+    }
+
+    #[test]
+    fn isolated_options_start_together_and_see_what_came_before_and_themselves() {
+        let options = vec![vec![20, 21], vec![30]];
+        let tokens = Tokens { passage: [1].into(), question: vec![10], around_blank: None, options };
+        let batch = SinglePass { isolated: true }.arrange(&tokens, &frame(), 12).batch;
+        assert_eq!(batch.positions, [0, 1, 2, 3, 4, 5, 6, 4, 5, 7]);
+        let seen: Vec<_> = batch.runs.into_iter().map(|run| (run.queries, run.keys)).collect();
+        assert_eq!(seen, [(4..7, vec![0..4, 4..7]), (7..9, vec![0..4, 7..9])]);
     }
 
     proptest! {
@@ -99,8 +119,8 @@ mod tests {
                 around_blank: None,
                 options: lengths[2..].iter().map(|&length| vec![3; length]).collect(),
             };
-            let max_length = SinglePass {}.shortest(&frame()) + spare;
-            let Input { batch, cut } = SinglePass {}.arrange(&tokens, &frame(), max_length);
+            let max_length = SinglePass::default().shortest(&frame()) + spare;
+            let Input { batch, cut } = SinglePass::default().arrange(&tokens, &frame(), max_length);
             prop_assert!(batch.lengths.iter().all(|&length| length <= max_length));
             prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
             prop_assert_eq!(batch.options.len(), tokens.options.len());

@@ -18,8 +18,15 @@ const LARGEST_FILE: u64 = 256 * MIB;
 const DEFINITION: &str = "tokenizer.json";
 const VOCABULARY: &str = "vocab.txt";
 const CONFIG: &str = "tokenizer_config.json";
+/// The classes that do nothing but WordPiece with a `vocab.txt`, without `Tokenizer` or `TokenizerFast` at their end.
+const WORD_PIECE_CLASSES: [&str; 7] =
+    ["Bert", "DistilBert", "Electra", "MobileBert", "ConvBert", "SqueezeBert", "PreTrained"];
+/// These split words in Python, which no file describes.
+const SPLITTING_CLASSES: [&str; 4] = ["BertJapanese", "RoFormer", "Bertweet", "Phobert"];
 const MOST_REMEMBERED: usize = 1 << 20;
 const LONGEST_REMEMBERED: usize = 64;
+/// No token has this id.
+const TEXT: u32 = u32::MAX;
 
 /// The special tokens that an encoder expects around a pair of texts.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +53,10 @@ pub(crate) struct Tokenizer {
     /// Kept for Transformers, which reads the casing from it.
     config: Map<String, Value>,
     pub frame: Frame,
+    /// What it puts before a single text.
+    pub opening: Vec<u32>,
+    /// What stands for an empty context: the token that begins a text, or else the one that ends it.
+    pub first_token: Option<u32>,
     /// The hash of what its files say.
     pub fingerprint: String,
     /// The ids of the words seen so far, if a word's ids never depend on its neighbours.
@@ -59,7 +70,8 @@ impl Tokenizer {
     pub const FILES: [&str; 2] = [DEFINITION, VOCABULARY];
     pub const CONFIG_FILE: &str = CONFIG;
 
-    pub fn load(folder: &Path) -> Result<Self> {
+    /// `model` is the model's own configuration, which may name the tokenizer's class and special tokens.
+    pub fn load(folder: &Path, model: &Map<String, Value>) -> Result<Self> {
         let Some(path) = Self::FILES.iter().map(|name| folder.join(name)).find(|path| path.exists()) else {
             let problem = Problem::in_file(folder, format!("the checkpoint has no {DEFINITION} or {VOCABULARY}"));
             return Err(problem
@@ -68,14 +80,25 @@ impl Tokenizer {
         };
         let config_path = folder.join(CONFIG);
         let mut config = if config_path.exists() { files::read_json(&config_path, LARGEST_FILE)? } else { Map::new() };
+        check_class(&config, model, path.ends_with(VOCABULARY)).map_err(|problem| problem.at(config_path.display()))?;
         let text = files::read_text(&path, LARGEST_FILE)?;
         let build = || {
             let mut inner = if path.ends_with(DEFINITION) { text.parse()? } else { word_piece(&text, &mut config)? };
             inner.with_truncation(None)?.with_padding(None);
             // A `[SEP]` typed in a passage is text.
             inner.set_encode_special_tokens(true);
+            let named =
+                |key: &str| inner.token_to_id(config.get(key).and_then(|it| it.as_str().or(it["content"].as_str()))?);
+            let numbered =
+                |key: &str| u32::try_from(model.get(key)?.as_u64()?).ok().filter(|&id| inner.id_to_token(id).is_some());
+            let single = inner.post_process(stand_in(0), None, true)?;
             Ok(Self {
                 frame: frame_of(&inner)?,
+                opening: single.get_ids().iter().copied().take_while(|&id| id != TEXT).collect(),
+                first_token: named("bos_token")
+                    .or(named("eos_token"))
+                    .or(numbered("bos_token_id"))
+                    .or(numbered("eos_token_id")),
                 fingerprint: hash_files(&path, &text, &config)?,
                 memory: reads_word_by_word(&inner).then(RwLock::default),
                 inner,
@@ -107,6 +130,12 @@ impl Tokenizer {
     pub fn unknown_id(&self) -> Option<u32> {
         let named = self.config.get("unk_token").and_then(Value::as_str);
         named.into_iter().chain(["[UNK]", "<unk>"]).find_map(|token| self.inner.token_to_id(token))
+    }
+
+    /// Each with its id.
+    pub fn special_tokens(&self) -> Vec<(String, u32)> {
+        let added = self.inner.get_added_tokens_decoder();
+        added.into_iter().filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect()
     }
 
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
@@ -143,6 +172,23 @@ impl Tokenizer {
     pub fn pieces(&self, ids: &[u32]) -> Vec<String> {
         ids.iter().map(|&id| self.inner.id_to_token(id).unwrap_or_default()).collect()
     }
+}
+
+fn check_class(config: &Map<String, Value>, model: &Map<String, Value>, is_word_list: bool) -> Result<(), Problem> {
+    let class = [config, model].into_iter().find_map(|config| config.get("tokenizer_class")?.as_str());
+    let is_foreign = |class: &&str| {
+        let family = class.trim_end_matches("Fast").trim_end_matches("Tokenizer");
+        SPLITTING_CLASSES.contains(&family) || (is_word_list && !WORD_PIECE_CLASSES.contains(&family))
+    };
+    let what = match class.filter(is_foreign) {
+        Some(class) => format!("the tokenizer class `{}`", class.escape_debug()),
+        None if is_word_list && config.get("do_basic_tokenize").is_some_and(|it| it == false) => {
+            "`do_basic_tokenize = false`".to_owned()
+        }
+        None => return Ok(()),
+    };
+    Err(Problem::new(format!("{what} splits text in a way that the native learner lacks"))
+        .hint("add `learner = \"transformers\"` to the variant"))
 }
 
 fn hash_files(path: &Path, text: &str, config: &Map<String, Value>) -> serde_json::Result<String> {
@@ -185,20 +231,21 @@ fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result
     Ok(tokenizer)
 }
 
-/// Reads the frame off a pair that the tokenizer has framed itself.
+/// A text of one token, around which the tokenizer shows its special ones.
+fn stand_in(type_id: u32) -> tokenizers::Encoding {
+    tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id)
+}
+
 fn frame_of(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
-    const TEXT: u32 = u32::MAX;
-    let text =
-        |type_id| tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id);
-    let pair = tokenizer.post_process(text(0), Some(text(1)), true)?;
+    let pair = tokenizer.post_process(stand_in(0), Some(stand_in(1)), true)?;
     match pair.get_ids().split(|&id| id == TEXT).collect::<Vec<_>>()[..] {
-        [open, between, close] if !open.is_empty() => Ok(Frame {
+        [open, between, close] => Ok(Frame {
             open: open.to_vec(),
             between: between.to_vec(),
             close: close.to_vec(),
             second_type: pair.get_type_ids()[open.len() + 1 + between.len()],
         }),
-        _ => Err("it puts no special token before a pair of texts".into()),
+        _ => Err("it does not keep both texts of a pair".into()),
     }
 }
 
@@ -210,7 +257,7 @@ mod tests {
     fn remembered_words_give_the_ids_of_the_whole_text() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(VOCABULARY), "[UNK]\n[CLS]\n[SEP]\ncafe\n##s\nthe\n,\n中").unwrap();
-        let tokenizer = Tokenizer::load(folder.path()).unwrap();
+        let tokenizer = Tokenizer::load(folder.path(), &Map::new()).unwrap();
         assert_eq!(tokenizer.ids("The cafés,").unwrap(), [5, 3, 4, 6]);
         for text in ["the  The\ncafés, cafe\u{301}s\tthe 中中 The", " \u{200b} ca\u{c}fe x The\u{a0}the cafés,", ""]
         {

@@ -1,6 +1,6 @@
 //! One repository's part of the cache that Hugging Face's libraries share.
 //!
-//! `refs/main` names a commit. `snapshots/COMMIT/FILE` is a link to `blobs/ETAG`.
+//! `refs/BRANCH` names a commit. `snapshots/COMMIT/FILE` is a link to `blobs/ETAG`.
 
 use std::fs::{self, File};
 use std::io;
@@ -24,12 +24,13 @@ impl Cache {
         Self { folder: root.join(&name), locks: root.join(".locks").join(name) }
     }
 
-    pub fn main_commit(&self) -> Option<String> {
-        fs::read_to_string(self.main_reference()).ok().map(|commit| commit.trim().to_owned())
+    pub fn commit_of(&self, revision: &str) -> Option<String> {
+        let named = fs::read_to_string(self.reference(revision)).ok().map(|commit| commit.trim().to_owned());
+        named.or_else(|| self.snapshot(revision).is_dir().then(|| revision.to_owned()))
     }
 
-    pub fn main_reference(&self) -> PathBuf {
-        self.folder.join("refs").join(MAIN)
+    pub fn reference(&self, revision: &str) -> PathBuf {
+        self.folder.join("refs").join(revision)
     }
 
     pub fn snapshot(&self, commit: &str) -> PathBuf {

@@ -24,6 +24,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'
 pub(crate) struct Repository {
     /// As in `models/owner/name`.
     path: String,
+    /// A branch, a tag or a commit.
+    revision: String,
     cache: Cache,
 }
 
@@ -41,21 +43,21 @@ pub(crate) struct Download<'a> {
 }
 
 impl Repository {
-    pub fn model(name: &str) -> Self {
-        Self::at(format!("models/{name}"))
+    pub fn model(name: &str, revision: Option<&str>) -> Self {
+        Self::at(format!("models/{name}"), revision.unwrap_or(MAIN))
     }
 
     pub fn data_set(name: &str) -> Self {
-        Self::at(format!("datasets/{name}"))
+        Self::at(format!("datasets/{name}"), MAIN)
     }
 
-    fn at(path: String) -> Self {
-        Self { cache: Cache::of(&path), path }
+    fn at(path: String, revision: &str) -> Self {
+        Self { cache: Cache::of(&path), path, revision: revision.to_owned() }
     }
 
-    /// The main branch, as it was last downloaded.
+    /// The revision, as it was last downloaded.
     pub fn cached(&self) -> Option<Snapshot> {
-        self.cache.main_commit().map(|commit| Snapshot { folder: self.cache.snapshot(&commit), commit })
+        self.cache.commit_of(&self.revision).map(|commit| Snapshot { folder: self.cache.snapshot(&commit), commit })
     }
 
     pub fn download(&self, commit: Option<String>) -> Result<Download<'_>, Failure> {
@@ -95,10 +97,11 @@ impl Download<'_> {
 
     /// The file's place in the cache. A sound copy there is kept, and a damaged one is replaced.
     pub fn file(&mut self, name: &str) -> Result<PathBuf, Failure> {
-        let Repository { path, cache } = self.repository;
+        let Repository { path, cache, .. } = self.repository;
         let (endpoint, path) = (&self.client.endpoint, path.strip_prefix("models/").unwrap_or(path));
-        let url =
-            |revision: &str| format!("{endpoint}/{path}/resolve/{revision}/{}", utf8_percent_encode(name, ESCAPED));
+        let url = |revision: &str| {
+            format!("{endpoint}/{path}/resolve/{}/{}", revision.replace('/', "%2F"), utf8_percent_encode(name, ESCAPED))
+        };
         let metadata = retrying(|| 0, || self.client.metadata(&url(self.revision())))?;
         let commit = self.commit.get_or_insert_with(|| metadata.commit.clone());
 
@@ -113,28 +116,30 @@ impl Download<'_> {
         Ok(cache.link(commit, name, &metadata.etag)?)
     }
 
-    /// As [`file`](Self::file), for one that the repository may lack. The cache then lacks it too.
-    pub fn optional_file(&mut self, name: &str) -> Result<(), Failure> {
+    /// As [`file`](Self::file), for one that the repository may lack. The cache then lacks it too, and this is false.
+    pub fn optional_file(&mut self, name: &str) -> Result<bool, Failure> {
         match self.file(name) {
             Err(Failure::NotFound) => {
                 let stray = self.repository.cache.snapshot(self.revision()).join(name);
                 if stray.symlink_metadata().is_ok() {
                     fs::remove_file(stray)?;
                 }
-                Ok(())
+                Ok(false)
             }
-            other => other.map(drop),
+            other => other.map(|_| true),
         }
     }
 
-    /// Makes this commit the cache's main branch, and returns its folder. Until then, an older one stays in use.
-    pub fn finish(self) -> Result<PathBuf> {
-        let cache = &self.repository.cache;
-        files::write_whole(&cache.main_reference(), |writer| writer.write_all(self.revision().as_bytes()))?;
-        Ok(cache.snapshot(self.revision()))
+    /// Makes the revision mean this commit in the cache. Until then, an older one stays in use.
+    pub fn finish(self) -> Result<Snapshot> {
+        let (Repository { cache, revision, .. }, commit) = (self.repository, self.revision().to_owned());
+        if *revision != commit {
+            files::write_whole(&cache.reference(revision), |writer| writer.write_all(commit.as_bytes()))?;
+        }
+        Ok(Snapshot { folder: cache.snapshot(&commit), commit })
     }
 
     fn revision(&self) -> &str {
-        self.commit.as_deref().unwrap_or(MAIN)
+        self.commit.as_deref().unwrap_or(&self.repository.revision)
     }
 }

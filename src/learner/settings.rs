@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::Problem;
 use crate::component::node::PRETRAINED;
 use crate::component::values;
 use crate::encode::InputSettings;
-use crate::nn::{ModelSettings, Precision};
-use crate::{NonNegative, Problem};
+use crate::nn::{ModelSettings, Reader, StepSettings};
 
 /// `input.omit` is none of them, since Tripos leaves the text out itself.
-pub(crate) const KEYS: [&str; 11] = [
+pub(crate) const KEYS: [&str; 15] = [
     "model.pretrained",
     "model.head",
     "model.freeze_layers",
@@ -22,6 +22,10 @@ pub(crate) const KEYS: [&str; 11] = [
     "input.keep_question_end",
     "train.clip",
     "train.precision",
+    "train.label_smoothing",
+    "train.layer_decay",
+    "train.betas",
+    "train.epsilon",
 ];
 
 /// It has the shape of a whole arm's settings, so either can be read as this.
@@ -33,19 +37,6 @@ pub(crate) struct LearnerSettings {
     pub train: StepSettings,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct StepSettings {
-    pub clip: NonNegative,
-    pub precision: Precision,
-}
-
-impl Default for StepSettings {
-    fn default() -> Self {
-        Self { clip: NonNegative::new(1.0), precision: Precision::Auto }
-    }
-}
-
 impl LearnerSettings {
     /// From an arm's settings as a record holds them.
     pub fn stored(settings: &Value) -> serde_json::Result<Self> {
@@ -54,6 +45,10 @@ impl LearnerSettings {
             model.remove(PRETRAINED[1]);
         }
         serde_json::from_value(settings)
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader { head: self.model.head.clone(), input: self.input.clone() }
     }
 
     /// Each of the [`KEYS`] with its value.

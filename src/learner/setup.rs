@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::settings::unknown_key;
 use super::{KEYS, LearnerSettings, Memo};
 use crate::data::{Cache, Sets};
+use crate::encode::Shot;
 use crate::nn::{Checkpoint, Compute};
 use crate::stop::Stop;
 use crate::{Device, Machine, Problem, Registry, Result, Seed};
@@ -51,6 +52,8 @@ pub(crate) struct ArmData<'a> {
     pub trained: &'a [String],
     /// The seed's place among the arm's seeds.
     pub seed_index: usize,
+    /// Whether the spec leaves the head, and the layout, to their defaults.
+    pub is_default: [bool; 2],
 }
 
 /// A trial's settings and machine.
@@ -129,6 +132,9 @@ pub struct Abilities {
     pub(crate) replayed_seeds: Option<usize>,
     #[serde(skip)]
     pub(crate) checkpoint: Option<Arc<Checkpoint>>,
+    /// Questions that it shows solved, and so must not be trained on.
+    #[serde(skip)]
+    pub(crate) shots: Vec<Shot>,
 }
 
 impl Default for Abilities {
@@ -143,6 +149,7 @@ impl Default for Abilities {
             may_see_order: true,
             replayed_seeds: None,
             checkpoint: None,
+            shots: Vec::new(),
         }
     }
 }

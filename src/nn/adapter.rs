@@ -2,33 +2,39 @@
 
 use std::num::NonZeroUsize;
 
+use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::composed::LowRank;
+use super::{ModelSettings, Pass, WeightSpec, Weights};
 use crate::component::Kind;
-use crate::{Component, Fraction, Positive, Problem, Registry};
+use crate::{Choice, Component, Fraction, Positive, Problem, Registry, Seed};
+
+const NAME: &str = "lora";
+/// What PEFT puts after a map's name for the two matrices.
+pub(super) const SUFFIXES: [&str; 2] = [".lora_A.weight", ".lora_B.weight"];
+const HIGHEST_RANK: usize = 4096;
 
 /// Each learner applies an adapter in its own way, so this kind has settings and no trait.
-pub(crate) struct Adapter;
-
-impl Kind for Adapter {
+impl Kind for Lora {
     const NAME: &'static str = "adapter";
 }
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.add::<Adapter, Lora>("lora", |_| Box::new(Adapter));
+    registry.add::<Lora, Lora>(NAME, Box::new);
 }
 
 /// Adds a product of two thin matrices to every linear map of the layers. The head and the pooler train in full.
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-struct Lora {
+pub(crate) struct Lora {
     /// The width between the two matrices.
-    rank: NonZeroUsize,
+    pub rank: NonZeroUsize,
     /// The product is scaled by `alpha / rank`.
-    alpha: Positive,
+    pub alpha: Positive,
     /// On the product's input.
-    dropout: Fraction,
+    pub dropout: Fraction,
 }
 
 impl Default for Lora {
@@ -41,7 +47,53 @@ impl Component for Lora {
     fn check(&self) -> Result<(), Problem> {
         if self.dropout.get() == 1.0 {
             return Err(Problem::new("a dropout of 1 drops everything").hint("choose a rate below 1, such as 0.1"));
+        } else if self.rank.get() > HIGHEST_RANK {
+            return Err(Problem::new(format!("a rank of {} is past the limit of {HIGHEST_RANK}", self.rank)));
         }
         Ok(())
     }
+}
+
+impl Lora {
+    pub fn of(registry: &Registry, settings: &ModelSettings) -> Result<Option<Self>, Problem> {
+        settings.adapter.as_ref().map(|choice| registry.build(choice).map(|lora| *lora)).transpose()
+    }
+
+    pub fn choice(self) -> Choice<Self> {
+        Choice::of(NAME, &self)
+    }
+
+    pub(super) fn scale(self) -> f64 {
+        self.alpha.get() / self.rank.get() as f64
+    }
+
+    /// The two matrices beside a map's weight.
+    pub(super) fn matrices(self, weight: &WeightSpec) -> Option<[WeightSpec; 2]> {
+        let (map, &[outputs, inputs]) = (weight.name.strip_suffix(".weight")?, weight.shape.as_array()?);
+        let shapes = [vec![self.rank.get(), inputs], vec![outputs, self.rank.get()]];
+        Some([0, 1].map(|at| WeightSpec {
+            name: format!("{map}{}", SUFFIXES[at]),
+            shape: shapes[at].clone(),
+            ..*weight
+        }))
+    }
+
+    /// As in PEFT, the second matrix starts at zero, so that the model starts as it came.
+    pub(super) fn first_values(matrix: &WeightSpec, seed: Seed) -> Vec<f32> {
+        let bound = if matrix.name.ends_with(SUFFIXES[0]) { (matrix.shape[1] as f32).sqrt().recip() } else { 0.0 };
+        let mut generator = seed.generator();
+        (0..matrix.shape.iter().product()).map(|_| generator.random_range(-bound..=bound)).collect()
+    }
+
+    /// None for a map without an adapter.
+    pub(super) fn applied(self, weights: &Weights, map: &str, pass: Pass) -> Option<LowRank> {
+        let [down, up] = SUFFIXES.map(|suffix| weights.find::<2>(&format!("{map}{suffix}")));
+        // `model.dropout` replaces the checkpoint's rates, and not this one.
+        let dropout = Pass { forced_rate: None, ..pass.named(map) }.mask(self.dropout.get());
+        Some(LowRank { down: down?, up: up?.transpose() * self.scale(), dropout })
+    }
+}
+
+pub(super) fn is_adapter(name: &str) -> bool {
+    SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }

@@ -4,7 +4,7 @@ use burn::tensor::{Device, Tensor};
 
 use super::footprint::Footprint;
 use super::kernels::{self, Kernels};
-use super::{Architecture, Compute};
+use super::{Checkpoint, Compute};
 use crate::nn::{ModelSettings, Precision};
 use crate::{Registry, Result};
 
@@ -16,6 +16,9 @@ pub(crate) struct Arithmetic {
     pub(super) kernels: Kernels,
     pub(super) tensors: Device,
     pub(super) recomputes: bool,
+    pub(super) is_bf16_on_a_card: bool,
+    /// Whether attention copies a shared prefix for each option, so that it takes memory as if it were not shared.
+    pub copies_prefixes: bool,
     pub token_budget: usize,
     /// Why the plain kernels stand in for the fused ones, if they do.
     pub fallback: Option<String>,
@@ -26,25 +29,36 @@ impl Arithmetic {
     pub fn new(
         registry: &Registry,
         compute: &Compute,
-        architecture: &Architecture,
+        checkpoint: &Checkpoint,
         settings: &ModelSettings,
         precision: Precision,
+        trains: bool,
     ) -> Result<Self> {
         let mut arithmetic = Self {
             kernels: compute.kernels(precision),
             tensors: compute.tensors.clone(),
             recomputes: compute.gradient_checkpointing,
+            is_bf16_on_a_card: compute.card().is_some() && precision == Precision::Bf16,
+            copies_prefixes: compute.card().is_some(),
             token_budget: compute.largest_token_budget(),
             fallback: None,
         };
-        let Some(card) = compute.card() else { return Ok(arithmetic) };
-        if let Some(fault) = kernels::fault_on(card, compute, architecture, precision) {
+        let Some(card) = compute.card() else {
+            // A gated block keeps two wide matrices for the way back, and a CPU gains little from a larger batch.
+            let is_gated = checkpoint.transformer.as_ref().is_some_and(|model| model.names.gate.is_some());
+            if trains && is_gated && compute.token_budget.is_none() {
+                arithmetic.token_budget /= 2;
+            }
+            return Ok(arithmetic);
+        };
+        if let Some(fault) = kernels::fault_on(card, compute, checkpoint, precision) {
             arithmetic.kernels = Kernels::Plain;
+            arithmetic.is_bf16_on_a_card = false;
             arithmetic.fallback =
                 Some(format!("{} runs the plain kernels, which are slower and in f32: {fault}", card.name));
         }
         if compute.token_budget.is_none() {
-            let footprint = Footprint::of(architecture, &*registry.build(&settings.head)?, &arithmetic, precision);
+            let footprint = Footprint::of(registry, checkpoint, settings, &arithmetic)?;
             // Not the free memory: the budget decides which units drop, so it must not depend on the moment.
             let room = USABLE_SHARE * card.memory as f64 / compute.jobs as f64;
             arithmetic.token_budget = arithmetic.token_budget.min(footprint.tokens_in(room));

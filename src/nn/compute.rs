@@ -127,6 +127,13 @@ impl Compute {
         self.cards.iter().find(|card| card.device() == self.device)
     }
 
+    /// What holds a trial's weights, and its bytes. None for another machine's device.
+    pub(super) fn memory(&self) -> Option<(String, usize)> {
+        let of_card = |card: &Card| (card.name.clone(), card.memory);
+        let smallest = self.cards.iter().min_by_key(|card| card.memory).map(of_card);
+        smallest.or_else(|| Some(("this machine".to_owned(), host_memory()?))).filter(|_| !self.is_remote)
+    }
+
     pub fn card_name(&self) -> Option<String> {
         self.card().map(|card| card.name.clone())
     }
@@ -188,6 +195,14 @@ impl Compute {
     pub fn peak_memory(&self) -> u64 {
         kernels::peak_gpu_memory(self.device).unwrap_or_else(peak_host_memory)
     }
+}
+
+/// A container may have less than its host.
+fn host_memory() -> Option<usize> {
+    // SAFETY: `sysconf` only reads.
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    Some((usize::try_from(pages).ok()? * usize::try_from(size).ok()?).min(limit.unwrap_or(usize::MAX)))
 }
 
 /// Not `getrusage`, whose figure on Linux starts from that of the parent process.

@@ -3,14 +3,16 @@
 use burn::tensor::Device;
 
 use super::kernels::Kernels;
-use super::{AnyHead, Architecture, Arithmetic, Init, Role};
-use crate::Seed;
+use super::parameters::Parameter;
+use super::{Arithmetic, Checkpoint, Compute, Init, Lora, ModelSettings, Precision, Role};
 use crate::encode::Part;
-use crate::nn::Precision;
+use crate::{Problem, Registry, Result, Seed};
 
 const F32: f64 = 4.0;
 /// A weight, its two moments, its best value so far, its gradient in this micro-batch, and that in the whole step.
 const COPIES_OF_A_WEIGHT: f64 = 6.0;
+/// A weight, its gradient and its two moments.
+const FEWEST_COPIES: f64 = 4.0;
 /// What a fused layer keeps for the way back, in units of the outputs of its linear maps.
 const KEPT_BY_A_LAYER: f64 = 1.4;
 /// In the same units, what the one layer at work needs besides.
@@ -25,37 +27,84 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    pub fn of(architecture: &Architecture, head: &dyn AnyHead, arithmetic: &Arithmetic, precision: Precision) -> Self {
+    pub fn of(
+        registry: &Registry,
+        checkpoint: &Checkpoint,
+        settings: &ModelSettings,
+        arithmetic: &Arithmetic,
+    ) -> Result<Self> {
+        let (architecture, head) = (&checkpoint.architecture, checkpoint.head(registry, &settings.head)?);
         let mut init = Init::new(architecture.hidden, architecture.attention_heads, &Device::flex(), Seed::new(0));
-        let head_weights = head.build(&mut init).1;
+        let head_weights = head.as_ref().map(|head| head.build(&mut init).1).unwrap_or_default();
         let head_shapes = || head_weights.0.values().map(|weight| &weight.shape);
-        let shapes = architecture.weights.iter().map(|weight| &weight.shape).chain(head_shapes());
-        let parameters = shapes.map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
+        let [trained, adapted] = sizes(registry, checkpoint, settings, |_| true)?;
+        let trained = trained + head_shapes().map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
 
         let in_layers = architecture.weights.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
         let layers = architecture.layers.max(1) as f64;
         let layer = outputs(in_layers.map(|weight| &weight.shape)) / layers;
         let hidden = architecture.hidden as f64;
         let is_plain = arithmetic.kernels == Kernels::Plain;
-        let value = if precision == Precision::Bf16 && !is_plain { 2.0 } else { F32 };
+        let value = if arithmetic.is_bf16_on_a_card { 2.0 } else { F32 };
         let kept = match (is_plain, arithmetic.recomputes) {
             (true, _) => layers * PLAIN_OVERHEAD * KEPT_BY_A_LAYER * layer,
             (false, true) => layers * hidden + KEPT_BY_A_LAYER * layer,
             (false, false) => layers * KEPT_BY_A_LAYER * layer,
         };
         // Any other head sees a few tokens of each sequence.
-        let reads_passage = head.reads().contains(&Part::Passage);
+        let reads_passage = head.is_some_and(|head| head.reads().contains(&Part::Passage));
         let in_head = if reads_passage { outputs(head_shapes()) + PLAIN_OVERHEAD * hidden } else { 0.0 };
-        Self {
-            fixed: parameters * (COPIES_OF_A_WEIGHT * F32 + if value < F32 { value } else { 0.0 }),
+        Ok(Self {
+            fixed: trained * (COPIES_OF_A_WEIGHT * F32 + if value < F32 { value } else { 0.0 }) + adapted * value,
             per_token: value * (kept + WORKING_ROOM * layer) + F32 * in_head,
-        }
+        })
     }
 
     /// A power of two, so that cards of nearly the same size train alike.
     pub fn tokens_in(&self, bytes: f64) -> usize {
         1 << (((bytes - self.fixed) / self.per_token) as usize).max(1).ilog2()
     }
+}
+
+/// Refuses a model whose weights alone, with what training them takes, are more than the device holds.
+pub(crate) fn check_memory(
+    registry: &Registry,
+    compute: &Compute,
+    checkpoint: &Checkpoint,
+    (settings, precision): (&ModelSettings, Precision),
+    trains: bool,
+) -> Result<()> {
+    let Some((holder, memory)) = compute.memory() else { return Ok(()) };
+    let [all, adapted] = sizes(registry, checkpoint, settings, |_| true)?;
+    let [trained, _] = sizes(registry, checkpoint, settings, |parameter| trains && parameter.trains)?;
+    let narrow = if compute.card().is_some() && precision == Precision::Bf16 { 2.0 } else { F32 };
+    let needed = (all + trained * (FEWEST_COPIES - 1.0)) * F32 + adapted * narrow;
+    if needed <= memory as f64 {
+        return Ok(());
+    }
+    let (gibibytes, work) = (|bytes: f64| bytes / f64::from(1 << 30), if trains { "training" } else { "running" });
+    let problem = Problem::new(format!(
+        "{work} this model needs at least {:.1} GiB, and {holder} has {:.1} GiB",
+        gibibytes(needed),
+        gibibytes(memory as f64)
+    ));
+    let may_adapt = trains && settings.adapter.is_none();
+    let first = if may_adapt { "add `model.adapter = \"lora\"`, choose" } else { "choose" };
+    Err(problem.hint(format!("{first} a smaller model, or run it on a larger machine")).into())
+}
+
+/// The values in the weights that `counts` picks, apart from and among those that an adapter leaves as they are.
+fn sizes(
+    registry: &Registry,
+    checkpoint: &Checkpoint,
+    settings: &ModelSettings,
+    counts: impl Fn(&Parameter) -> bool,
+) -> Result<[f64; 2]> {
+    let (lora, mut sizes) = (Lora::of(registry, settings)?, [0.0; 2]);
+    for parameter in Parameter::all(checkpoint, settings, lora).into_iter().filter(counts) {
+        sizes[usize::from(lora.is_some() && !parameter.trains)] += parameter.size();
+    }
+    Ok(sizes)
 }
 
 /// The values that these weights' linear maps give for one token.

@@ -151,12 +151,12 @@ impl Bench {
         self.weights.0[STATES] = Weight::new(states, self.weights.0[STATES].shape.clone(), &self.compute.tensors);
 
         let (mut optimizer, update) =
-            (Optimizer::default(), Update { learning_rate: 0.02, weight_decay: 0.0, clip: 1.0 });
+            (Optimizer::default(), Update { learning_rate: 0.02, weight_decay: 0.0, settings: Default::default() });
         (0..MOST_STEPS).any(|_| {
             let tracked = self.weights.tracked(|name| name != STATES);
-            let loss = cross_entropy(self.forward(&tracked, &self.options), &[OPTIONS; QUESTIONS], &lessons);
+            let loss = cross_entropy(self.forward(&tracked, &self.options), &[OPTIONS; QUESTIONS], &lessons, 0.0);
             let gradients = tracked.gradients(&loss);
-            optimizer.step(self.compute.kernels(Precision::F32), &mut self.weights, gradients, update);
+            optimizer.step(self.compute.kernels(Precision::F32), &mut self.weights, gradients, update, |_| 0);
             // Below ln 2 in all, every right option has more than half of its question's probability.
             to_host(loss)[0] < std::f32::consts::LN_2
         })

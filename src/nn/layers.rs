@@ -97,12 +97,6 @@ pub(super) struct Norm {
     pub bias: Param<Tensor<1>>,
 }
 
-impl Norm {
-    pub fn named(weights: &Weights, name: &str) -> Self {
-        Self { weight: borrowed(weights, name, "weight"), bias: borrowed(weights, name, "bias") }
-    }
-}
-
 #[derive(Module, Debug)]
 pub(super) struct Attention {
     pub query: Dense,
@@ -111,7 +105,7 @@ pub(super) struct Attention {
     pub output: Dense,
 }
 
-/// A transformer layer that normalises after each block. Its attentions are summed, one for each memory.
+/// A head's transformer layer, which normalises after each block. Its attentions are summed, one for each memory.
 #[derive(Module, Debug)]
 pub(super) struct Layer {
     pub attentions: Vec<Attention>,
@@ -119,26 +113,4 @@ pub(super) struct Layer {
     pub expand: Dense,
     pub contract: Dense,
     pub output_norm: Norm,
-}
-
-/// What a [`Layer`] needs besides its weights.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct LayerStyle {
-    pub heads: usize,
-    pub activation: Activation,
-    pub epsilon: f64,
-    pub attention_dropout: f64,
-    /// After an attention's output.
-    pub projection_dropout: f64,
-    /// After the feed-forward block, and after the embeddings.
-    pub hidden_dropout: f64,
-}
-
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Activation {
-    Gelu,
-    #[serde(alias = "gelu_pytorch_tanh")]
-    GeluNew,
-    Relu,
 }

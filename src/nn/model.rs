@@ -1,31 +1,32 @@
 //! An encoder and a head, with their weights.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use burn::tensor::Tensor;
+use burn::tensor::{DType, Tensor};
 
+use super::adapter::is_adapter;
 use super::heads::AnyScore;
-use super::kernels::Kernels;
 use super::loss::cross_entropy;
+use super::parameters::Parameter;
 use super::states::States;
 use super::used_words::UsedWords;
 use super::weights::to_host;
-use super::{Arithmetic, Checkpoint, Init, Optimizer, Pass, Role, Update, Weights};
+use super::{Arithmetic, Checkpoint, Init, Likelihood, Lora, ModelSettings, Optimizer, Pass, Reader, Update, Weights};
 use crate::curriculum::Lesson;
 use crate::encode::{Batch, Part};
-use crate::nn::ModelSettings;
 use crate::{Registry, Result, Seed};
 
 pub(crate) struct Model {
-    pub weights: Weights,
+    weights: Weights,
     checkpoint: Arc<Checkpoint>,
-    head: Box<dyn AnyScore>,
-    reads: Vec<Part>,
-    frozen: HashSet<String>,
-    dropout: Option<f64>,
-    kernels: Kernels,
-    recomputes: bool,
+    /// With the parts that it reads. None for a language model, which scores by likelihood.
+    head: Option<(Box<dyn AnyScore>, Vec<Part>)>,
+    /// All weights but the head's.
+    parameters: HashMap<String, Parameter>,
+    pass: Pass,
+    arithmetic: Arithmetic,
 }
 
 /// The loss of each batch. Reading it waits for the device, so that is left until the step is under way.
@@ -46,26 +47,34 @@ impl Model {
         arithmetic: &Arithmetic,
         seed: Seed,
     ) -> Result<Self> {
-        let (architecture, head) = (&checkpoint.architecture, registry.build(&settings.head)?);
-        let mut init =
-            Init::new(architecture.hidden, architecture.attention_heads, &arithmetic.tensors, seed.of("head"));
-        let (module, new_weights) = head.build(&mut init);
-        let is_frozen = |role| match role {
-            Role::Embedding => settings.freeze_embeddings,
-            Role::Layer(index) => index < settings.freeze_layers,
-            Role::Pooler => false,
+        let (architecture, device, lora) =
+            (&checkpoint.architecture, &arithmetic.tensors, Lora::of(registry, settings)?);
+        let mut init = Init::new(architecture.hidden, architecture.attention_heads, device, seed.of("head"));
+        let with_weights = |head: Box<dyn super::AnyHead>| {
+            let (module, weights) = head.build(&mut init);
+            ((module, head.reads()), weights)
         };
-        let frozen = architecture.weights.iter().filter(|weight| is_frozen(weight.role));
-        Ok(Self {
-            weights: checkpoint.load(&settings.head, new_weights, &arithmetic.tensors, seed.of("pooler"))?,
-            frozen: frozen.map(|weight| weight.name.clone()).collect(),
-            head: module,
-            reads: head.reads(),
-            dropout: settings.dropout.map(crate::Fraction::get),
-            kernels: arithmetic.kernels,
+        let (head, new_weights) = checkpoint.head(registry, &settings.head)?.map(with_weights).unzip();
+        let parameters = Parameter::all(&checkpoint, settings, lora);
+        let (loader, mut weights) = (checkpoint.loader(device, lora.is_none())?, Weights::default());
+        for Parameter { spec, trains, .. } in &parameters {
+            let mut weight = loader.weight(spec, seed.of(if is_adapter(&spec.name) { "adapter" } else { "pooler" }))?;
+            // The kernels would round it at every use.
+            if arithmetic.is_bf16_on_a_card && lora.is_some() && !trains && checkpoint.is_multiplied_as_it_is(spec) {
+                weight.values = weight.values.cast(DType::BF16);
+            }
+            weights.0.insert(spec.name.clone(), weight);
+        }
+        weights.0.extend(loader.head(&settings.head, new_weights.unwrap_or_default())?.0);
+        let pass = Pass {
+            forced_rate: settings.dropout.map(crate::Fraction::get),
+            head_rate: architecture.dropout,
             recomputes: arithmetic.recomputes,
-            checkpoint,
-        })
+            lora,
+            ..Pass::evaluating(arithmetic.kernels)
+        };
+        let parameters = parameters.into_iter().map(|parameter| (parameter.spec.name.clone(), parameter)).collect();
+        Ok(Self { weights, head, parameters, pass, arithmetic: arithmetic.clone(), checkpoint })
     }
 
     /// The score of every option, with dropout off.
@@ -75,15 +84,22 @@ impl Model {
 
     /// The sum of the lessons' weighted losses, and its gradients. The batches hold the lessons' questions in order.
     /// Frozen weights are not tracked, so the backward pass ends at the lowest trainable one.
-    pub fn gradients(&self, mut batches: Vec<Batch>, mut lessons: &[Lesson], dropout: Seed) -> (Loss, Weights) {
-        let (mut weights, trains) = (self.weights.clone(), |name: &str| !self.frozen.contains(name));
+    pub fn gradients(
+        &self,
+        mut batches: Vec<Batch>,
+        mut lessons: &[Lesson],
+        smoothing: f32,
+        dropout: Seed,
+    ) -> (Loss, Weights) {
+        let (mut weights, trains) = (self.weights.clone(), |name: &str| self.trains(name));
         let words = self.checkpoint.encoder.word_table().filter(|name| trains(name));
         let words = words.map(|name| UsedWords::take(name, &mut weights, &mut batches));
         let (mut losses, mut sum) = (Vec::new(), Weights::default());
         for (index, batch) in batches.iter().enumerate() {
             let these = lessons.split_off(..batch.questions.len()).expect("each question has a lesson");
             let tracked = weights.tracked(trains);
-            let loss = cross_entropy(self.forward(&tracked, batch, Some(dropout.nth(index))), &batch.questions, these);
+            let scores = self.forward(&tracked, batch, Some(dropout.nth(index)));
+            let loss = cross_entropy(scores, &batch.questions, these, smoothing);
             sum = sum.add(tracked.gradients(&loss));
             losses.push(loss.without_autodiff());
         }
@@ -93,24 +109,66 @@ impl Model {
 
     /// Returns the gradients' norm before clipping.
     pub fn update(&mut self, optimizer: &mut Optimizer, gradients: Weights, update: Update) -> f64 {
-        optimizer.step(self.kernels, &mut self.weights, gradients, update)
+        let depth = |name: &str| self.parameters.get(name).map_or(0, |parameter| parameter.depth);
+        optimizer.step(self.pass.kernels, &mut self.weights, gradients, update, depth)
+    }
+
+    /// What must be stored: all weights or, under an adapter, those that the model it adapts does not have.
+    pub fn own_weights(&self) -> Weights {
+        let is_saved = |name| self.checkpoint.adapter.as_ref().is_some_and(|saved| saved.holds(name));
+        let own =
+            self.weights.0.iter().filter(|(name, _)| self.pass.lora.is_none() || self.trains(name) || is_saved(name));
+        Weights(own.map(|(name, weight)| (name.clone(), weight.clone())).collect())
+    }
+
+    /// Takes back what [`own_weights`](Self::own_weights) gave.
+    pub fn set_weights(&mut self, weights: Weights) {
+        self.weights.0.extend(weights.0);
+    }
+
+    pub fn save(&self, folder: &Path, reader: &Reader) -> Result<()> {
+        self.checkpoint.save(folder, &self.own_weights(), self.pass.lora, reader)
+    }
+
+    /// Takes back what [`save`](Self::save) wrote.
+    pub fn restore(&mut self, folder: &Path) -> Result<()> {
+        let saved = self.checkpoint.saved_weights(folder, &self.own_weights(), &self.arithmetic.tensors)?;
+        self.set_weights(saved);
+        Ok(())
+    }
+
+    /// Writes a folder that Transformers loads or, under an adapter, that PEFT does.
+    pub fn export(&self, folder: &Path, reader: &Reader) -> Result<()> {
+        self.checkpoint.export(folder, &self.own_weights(), self.pass.lora, &reader.head)
+    }
+
+    fn trains(&self, name: &str) -> bool {
+        self.parameters.get(name).is_none_or(|parameter| parameter.trains)
     }
 
     fn forward(&self, weights: &Weights, batch: &Batch, seed: Option<Seed>) -> Tensor<1> {
-        let Checkpoint { encoder, architecture, .. } = &*self.checkpoint;
-        let (kernels, recomputes) = (self.kernels, self.recomputes);
-        let pass = Pass { kernels, seed, forced_rate: self.dropout, head_rate: architecture.dropout, recomputes };
+        let (Checkpoint { encoder, transformer, .. }, pass) = (&*self.checkpoint, Pass { seed, ..self.pass });
+        let Some((head, reads)) = &self.head else {
+            return Likelihood::scores(
+                transformer.as_ref().expect("it is a language model"),
+                weights,
+                batch,
+                pass.nth(0),
+            );
+        };
+        let widened = transformer.as_ref().filter(|model| model.pools_mean).map(|_| batch.with_wide_summaries());
+        let batch = widened.as_ref().unwrap_or(batch);
         // The passage is most of the tokens.
-        let few = (!self.reads.contains(&Part::Passage)).then(|| batch.rows_of(&self.reads));
+        let few = (!reads.contains(&Part::Passage)).then(|| batch.rows_of(reads));
         let (tokens, options) = match &few {
             Some((rows, options)) => (encoder.encode_rows(weights, batch, rows, pass.nth(0)), options),
             None => (encoder.encode(weights, batch, pass.nth(0)), &batch.options),
         };
-        let mut states = States { tokens, summary: None, options, reads: &self.reads };
-        if self.reads.contains(&Part::Summary) {
+        let mut states = States { tokens, summary: None, options, reads };
+        if reads.contains(&Part::Summary) {
             let summary = states.padded(&[Part::Summary]);
             states.summary = Some(encoder.pool(weights, summary.mean(summary.values.clone()).squeeze_dim(1)));
         }
-        self.head.score_with(weights, &states, pass.nth(1))
+        head.score_with(weights, &states, pass.nth(1))
     }
 }

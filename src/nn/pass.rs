@@ -2,6 +2,7 @@
 
 use burn::tensor::Tensor;
 
+use super::adapter::Lora;
 use super::kernels::{Dropout, Kernels, floats};
 use crate::Seed;
 
@@ -17,17 +18,23 @@ pub struct Pass {
     pub(super) head_rate: f64,
     /// Gradient checkpointing.
     pub(super) recomputes: bool,
+    /// How the adapters among the weights are applied.
+    pub(super) lora: Option<Lora>,
 }
 
 impl Pass {
     pub(super) fn evaluating(kernels: Kernels) -> Self {
-        Self { kernels, seed: None, forced_rate: None, head_rate: 0.0, recomputes: false }
+        Self { kernels, seed: None, forced_rate: None, head_rate: 0.0, recomputes: false, lora: None }
     }
 
     /// The pass for one part of a model. Parts with different numbers draw independent masks.
     #[must_use]
     pub fn nth(self, part: usize) -> Self {
         Self { seed: self.seed.map(|seed| seed.nth(part)), ..self }
+    }
+
+    pub(super) fn named(self, part: &str) -> Self {
+        Self { seed: self.seed.map(|seed| seed.of(part)), ..self }
     }
 
     /// Dropout at the model's rate. Give each use its own [`nth`](Self::nth).
@@ -37,19 +44,24 @@ impl Pass {
 
     /// Dropout at a rate of the checkpoint's, unless the spec sets another.
     pub fn dropout_at<const D: usize>(self, rate: f64, tensor: Tensor<D>) -> Tensor<D> {
-        let (shape, mask) = (tensor.dims(), self.mask(rate));
-        if mask.rate() == 0.0 {
-            return tensor;
-        }
-        let mut factors = vec![1.0; shape.iter().product()];
-        mask.apply(0, &mut factors);
-        let factors = floats(shape, factors, &tensor.device().without_autodiff());
-        tensor * factors
+        masked(tensor, self.mask(rate))
     }
 
-    pub(super) fn mask(self, rate: f64) -> Dropout {
-        self.seed.map_or(Dropout::OFF, |seed| Dropout::new(self.forced_rate.unwrap_or(rate), seed.value()))
+    /// A rate of `None` is a place without dropout.
+    pub(super) fn mask(self, rate: impl Into<Option<f64>>) -> Dropout {
+        let mask = |(seed, rate): (Seed, f64)| Dropout::new(self.forced_rate.unwrap_or(rate), seed.value());
+        self.seed.zip(rate.into()).map_or(Dropout::OFF, mask)
     }
+}
+
+pub(super) fn masked<const D: usize>(tensor: Tensor<D>, mask: Dropout) -> Tensor<D> {
+    if mask.rate() == 0.0 {
+        return tensor;
+    }
+    let mut factors = vec![1.0; tensor.dims().iter().product()];
+    mask.apply(0, &mut factors);
+    let factors = floats(tensor.dims(), factors, &tensor.device().without_autodiff());
+    tensor * factors
 }
 
 #[cfg(test)]

@@ -1,18 +1,19 @@
-//! `[model]`, and the precision of its arithmetic.
+//! `[model]`, and the keys of `[train]` that shape a step.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Adapter, AnyHead};
-use crate::{Choice, Fraction, SpecPath};
+use super::{AnyHead, Lora};
+use crate::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ModelSettings {
     /// A folder, or a hub name. Its older name is `encoder`.
     #[serde(alias = "encoder")]
     pub pretrained: Option<SpecPath>,
+    /// By default `linear`, or `likelihood` for a language model.
     #[serde(default = "linear")]
     pub head: Choice<dyn AnyHead>,
     /// How many of the lowest layers stay fixed.
@@ -23,7 +24,7 @@ pub(crate) struct ModelSettings {
     /// One rate for the whole model, in place of the checkpoint's.
     pub dropout: Option<Fraction>,
     /// Trains small added weights, and leaves the model's own as they are.
-    pub adapter: Option<Choice<Adapter>>,
+    pub adapter: Option<Choice<Lora>>,
 }
 
 impl Default for ModelSettings {
@@ -41,6 +42,30 @@ impl Default for ModelSettings {
 
 fn linear() -> Choice<dyn AnyHead> {
     Choice::named("linear")
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StepSettings {
+    pub clip: NonNegative,
+    pub precision: Precision,
+    pub label_smoothing: Fraction,
+    pub layer_decay: Fraction,
+    pub betas: [Fraction; 2],
+    pub epsilon: Positive,
+}
+
+impl Default for StepSettings {
+    fn default() -> Self {
+        Self {
+            clip: NonNegative::new(1.0),
+            precision: Precision::Auto,
+            label_smoothing: Fraction::new(0.0),
+            layer_decay: Fraction::new(1.0),
+            betas: [0.9, 0.999].map(Fraction::new),
+            epsilon: Positive::new(1e-8),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

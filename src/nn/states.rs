@@ -6,7 +6,7 @@ use super::kernels::{floats, indices};
 use crate::encode::{Part, Ranges, spans};
 
 /// Far enough below any score that a softmax gives it exactly 0.
-const HIDDEN: f32 = -1e9;
+pub(super) const HIDDEN: f32 = -1e9;
 
 /// The encoder's states for every option of a batch. A head may read only the parts that it declares.
 pub struct States<'a> {
@@ -64,12 +64,6 @@ pub(super) struct Ragged {
 impl Ragged {
     pub fn with(&self, values: Tensor<2>) -> Self {
         Self { values, lengths: self.lengths.clone() }
-    }
-
-    /// How many of the rows, which ascend, lie in each sequence.
-    pub fn lengths_of(&self, rows: &[usize]) -> Vec<usize> {
-        let before = |end| rows.partition_point(|&row| row < end);
-        spans(&self.lengths).map(|span| before(span.end) - before(span.start)).collect()
     }
 
     pub fn longest(&self) -> usize {

@@ -41,6 +41,10 @@ impl Weights {
         weight.values.clone().reshape(shape)
     }
 
+    pub(super) fn find<const D: usize>(&self, name: &str) -> Option<Tensor<D>> {
+        self.0.contains_key(name).then(|| self.get(name))
+    }
+
     /// A module's parameters, by their paths below `prefix`.
     pub(crate) fn of(module: &impl Module, prefix: &str) -> Self {
         let mut walk = Walk { path: vec![prefix.to_owned()], weights: Self::default() };

@@ -57,6 +57,10 @@ pub(crate) struct Arm {
 }
 
 impl Arm {
+    pub fn is_written(&self, section: &str, key: &str) -> bool {
+        self.tree.get(section).is_some_and(|section| section.get(key).is_some())
+    }
+
     /// Where a key was written, for problems that only show once data and checkpoints are open.
     pub fn place(&self, keys: &[&str]) -> String {
         let is_renamed = keys == ["model", PRETRAINED[0]]

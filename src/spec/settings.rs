@@ -16,7 +16,7 @@ use crate::component::{Reading, Uses};
 use crate::curriculum::AnyCurriculum;
 use crate::encode::InputSettings;
 use crate::learner::{Learner, LearnerSettings, NATIVE};
-use crate::nn::{ModelSettings, Precision};
+use crate::nn::{ModelSettings, Precision, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
 pub(super) const SECTIONS: [&str; 8] =
@@ -50,6 +50,14 @@ pub(crate) struct TrainSettings {
     /// The largest norm of all gradients together; 0 turns clipping off.
     pub clip: NonNegative,
     pub precision: Precision,
+    /// The share of each target that is spread over all of its question's options.
+    pub label_smoothing: Fraction,
+    /// Each layer down from the head learns at this share of the rate above it. The embeddings are one more layer.
+    pub layer_decay: Fraction,
+    /// AdamW's, each below 1.
+    pub betas: [Fraction; 2],
+    /// AdamW's.
+    pub epsilon: Positive,
     /// The dev sets that choose the checkpoint. By default, the last stage's sets.
     pub select_on: Option<Vec<String>>,
     /// Which checkpoint is kept.
@@ -66,6 +74,7 @@ pub(crate) struct TrainSettings {
 
 impl Default for TrainSettings {
     fn default() -> Self {
+        let StepSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon } = StepSettings::default();
         Self {
             epochs: NonNegative::new(3.0),
             batch_size: const { NonZeroUsize::new(32).unwrap() },
@@ -73,8 +82,12 @@ impl Default for TrainSettings {
             weight_decay: NonNegative::new(0.01),
             warmup: Fraction::new(0.1),
             decay: Decay::Linear,
-            clip: NonNegative::new(1.0),
-            precision: Precision::Auto,
+            clip,
+            precision,
+            label_smoothing,
+            layer_decay,
+            betas,
+            epsilon,
             select_on: None,
             keep: Keep::Best,
             patience: None,
@@ -126,7 +139,7 @@ impl Settings {
         let learner = learner.get("learner").and_then(|node| reading.read(node, "learner", &[]));
         let model = read_model(&reading, section("model"));
         let input = reading.read(&with_default_type(section("input"), "layout", "paired"), "input", &[]);
-        let train = reading.read(section("train"), "train", &[]);
+        let train = read_train(&reading, section("train"));
         let curriculum = with_default_type(arm, "curriculum", "mixed");
         let curriculum = curriculum.get("curriculum").and_then(|node| reading.read(node, "curriculum", &[]));
         let augment = arm.get("augment").map_or(Some(Vec::new()), |node| reading.read(node, "augment", &[]));
@@ -156,23 +169,30 @@ impl Settings {
     }
 
     pub fn of_learner(&self) -> LearnerSettings {
-        let mut settings =
-            LearnerSettings { model: self.model.clone(), input: self.input.clone(), ..Default::default() };
-        settings.train.clip = self.train.clip;
-        settings.train.precision = self.train.precision;
-        settings
+        let TrainSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon, .. } = self.train;
+        let train = StepSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon };
+        LearnerSettings { model: self.model.clone(), input: self.input.clone(), train }
     }
 
     pub fn set_of_learner(&mut self, LearnerSettings { model, input, train }: LearnerSettings) {
+        let StepSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon } = train;
         self.model = model;
         self.input = input;
-        self.train.clip = train.clip;
-        self.train.precision = train.precision;
+        self.train =
+            TrainSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon, ..self.train.clone() };
     }
 
     pub fn trains(&self) -> bool {
         self.train.epochs.get() > 0.0
     }
+}
+
+fn read_train(reading: &Reading<'_>, node: &Node) -> Option<TrainSettings> {
+    let train: TrainSettings = reading.read(node, "train", &[])?;
+    if let Some(place) = node.get("betas").filter(|_| train.betas.iter().any(|beta| beta.get() == 1.0)) {
+        reading.report(Problem::new("a beta of 1 never learns").hint("choose numbers below 1").at(&place.origin));
+    }
+    Some(train)
 }
 
 fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
@@ -194,7 +214,7 @@ fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
     let mut model: ModelSettings = reading.read(&node, "model", &[])?;
     if let Some((path, written)) = model.pretrained.as_mut().zip(written.first().and_then(|node| node.text())) {
         // A hub name looks like a relative path, and is one only if that folder exists.
-        if !path.exists() && crate::nn::is_hub_name(written.split('@').next().unwrap_or(written)) {
+        if !path.exists() && crate::nn::is_hub_name(written) {
             *path = Path::new(written).to_owned().into();
         }
     }

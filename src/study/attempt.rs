@@ -15,6 +15,9 @@ use crate::store::{Store, TrialFolder, TrialRecord};
 use crate::train::{News, Paths, Recipe, Trained, Training};
 use crate::{Error, Problem, Result, Status};
 
+/// A language model's `max_length` is far above the length of a question.
+const USUAL_LONGEST: usize = 512;
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Ending {
     /// Pending if it was interrupted.
@@ -78,7 +81,7 @@ impl Attempt<'_> {
             }
             description.replace(new);
         };
-        let shortest_budget = self.recipe.settings.input.max_length.map_or(1, usize::from);
+        let shortest_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(USUAL_LONGEST);
         let mut compute: Compute = context.compute.clone();
         let mut outcome = Outcome::default();
         let error = loop {

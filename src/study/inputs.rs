@@ -19,8 +19,8 @@ pub(super) struct InputCache {
     pub warnings: Vec<String>,
     pub leaks: Leaks,
     file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
-    /// By folder.
-    checkpoints: HashMap<PathBuf, String>,
+    /// By the files of their weights.
+    checkpoints: HashMap<Vec<PathBuf>, String>,
 }
 
 impl InputCache {
@@ -50,7 +50,7 @@ impl InputCache {
     /// The hash of all that a checkpoint holds besides its weights.
     pub fn checkpoint_hash(&mut self, registry: &Registry, checkpoint: &Checkpoint) -> &str {
         self.checkpoints
-            .entry(checkpoint.folder.clone())
+            .entry(checkpoint.weight_files())
             .or_insert_with(|| fingerprint::of(&checkpoint.identity(registry)))
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Cache;
 use crate::data::{Example, Set, Split, favoured_position, option_name};
-use crate::encode::{Encoding, Tokens};
+use crate::encode::{Cut, Encoding, Presentation, Tokens, first_copies};
 use crate::train::Recipe;
 use crate::warnings::{Cause, Warnings};
 use crate::{Registry, Result, Seed};
@@ -40,12 +40,13 @@ struct TokenCounts {
 pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warnings: &mut Warnings) -> Result<()> {
     // Only the native learner shows its tokens.
     let checkpoint = recipe.abilities.checkpoint.as_ref();
-    let encoding = checkpoint.map(|checkpoint| checkpoint.encoding(registry, &recipe.settings.input)).transpose()?;
+    let presentation =
+        checkpoint.map(|checkpoint| checkpoint.presentation(registry, &recipe.applied.reader())).transpose()?;
     let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);
-    let sees_position = match &encoding {
-        Some(encoding) => {
-            encoding.shows_option_order().then(|| format!("the layout `{}` sees", recipe.settings.input.layout.name()))
-        }
+    let sees_position = match &presentation {
+        Some(presentation) => presentation
+            .shows_option_order()
+            .then(|| format!("the layout `{}` sees", recipe.settings.input.layout.name())),
         None => {
             recipe.abilities.may_see_order.then(|| format!("the learner `{}` may see", recipe.settings.learner.name()))
         }
@@ -55,7 +56,11 @@ pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warni
         {
             warnings.add(Cause::ANSWER_POSITION, format!("{case}, and {who_sees} position"));
         }
-        cache.get_or_make(set, &key, || Counts::of(set, encoding.as_ref()))?.warn(name, encoding.as_ref(), warnings);
+        cache.get_or_make(set, &key, || Counts::of(set, presentation.as_ref()))?.warn(
+            name,
+            presentation.as_ref(),
+            warnings,
+        );
     }
     Ok(())
 }
@@ -77,24 +82,25 @@ fn sample(examples: &[Example]) -> Vec<Example> {
     drawn.into_iter().map(|index| examples[index].clone()).collect()
 }
 
-/// For each item, the first that equals it.
-fn first_copies<T: PartialEq>(items: &[T]) -> Vec<usize> {
-    items.iter().filter_map(|item| items.iter().position(|other| other == item)).collect()
-}
-
 fn first_written_copies(example: &Example) -> Vec<usize> {
     first_copies(&example.question().options.iter().map(|option| option.trim()).collect::<Vec<_>>())
 }
 
 impl Counts {
-    fn of(set: &Set, encoding: Option<&Encoding>) -> Result<Self> {
+    fn of(set: &Set, presentation: Option<&Presentation>) -> Result<Self> {
         let examples = Split::ALL.map(|split| sample(set.split(split))).concat();
         let mut counts = Self::default();
         examples.iter().for_each(|example| counts.add_text(example));
-        if let Some(encoding) = encoding {
-            for (example, tokens) in examples.iter().zip(encoding.tokenize(&examples)?) {
-                counts.add_tokens(example, &tokens, encoding);
+        match presentation {
+            Some(Presentation::Layout(encoding)) => {
+                for (example, tokens) in examples.iter().zip(encoding.tokenize(&examples)?) {
+                    counts.add_tokens(example, &tokens, encoding);
+                }
             }
+            Some(Presentation::Prompt(prompting)) => {
+                prompting.prompt_all(&examples)?.iter().for_each(|prompted| counts.add_cut(&prompted.cut));
+            }
+            None => {}
         }
         Ok(counts)
     }
@@ -112,15 +118,19 @@ impl Counts {
         let input = encoding.arrange(tokens);
         let read: Vec<_> = input.batch.options.iter().map(|at| input.batch.tokens.get(at.option.clone())).collect();
         self.with_merged_options += usize::from(first_copies(&read) != first_written_copies(example));
-        self.with_cut_question += usize::from(input.cut.question > 0);
-        self.with_cut_option += usize::from(input.cut.options.iter().any(|&cut| cut > 0));
+        self.add_cut(&input.cut);
 
         let unknown = encoding.tokenizer.unknown_id();
         self.passage_tokens.add(&tokens.passage, unknown);
         tokens.options.iter().chain([&tokens.question]).for_each(|ids| self.asked_tokens.add(ids, unknown));
     }
 
-    fn warn(&self, set: &str, encoding: Option<&Encoding>, warnings: &mut Warnings) {
+    fn add_cut(&mut self, cut: &Cut) {
+        self.with_cut_question += usize::from(cut.question > 0);
+        self.with_cut_option += usize::from(cut.options.iter().any(|&cut| cut > 0));
+    }
+
+    fn warn(&self, set: &str, presentation: Option<&Presentation>, warnings: &mut Warnings) {
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         let passages = &self.passage_tokens;
         let asked = &self.asked_tokens;
@@ -137,11 +147,11 @@ impl Counts {
             0.0 => String::new(),
             share => format!(", and in {:.1}% the answer is the later copy", 100.0 * share),
         };
-        let length = encoding.map_or(String::new(), |encoding| format!(" at length {}", encoding.max_length));
-        let cut_question = if encoding.is_some_and(|encoding| encoding.keeps_question_end) {
-            Cause::CUT_QUESTION_STARTS
-        } else {
-            Cause::CUT_QUESTIONS
+        let length =
+            presentation.map_or(String::new(), |presentation| format!(" at length {}", presentation.max_length()));
+        let cut_question = match presentation {
+            Some(Presentation::Layout(encoding)) if !encoding.keeps_question_end => Cause::CUT_QUESTIONS,
+            _ => Cause::CUT_QUESTION_STARTS,
         };
         for (cause, count, least, detail) in [
             (Cause::EMPTY_QUESTIONS, self.empty, 0.5, ""),

@@ -28,6 +28,12 @@ pub(super) struct Order {
 impl Order {
     pub fn of(job: &Job, compute: &Compute, store: &Store) -> Self {
         let mut spec = job.recipe.settings.json();
+        // The branch may have moved by the time that a worker starts.
+        if let Some((name, commit)) =
+            job.recipe.abilities.checkpoint.as_ref().and_then(|checkpoint| checkpoint.pinned())
+        {
+            spec["model"]["pretrained"] = format!("{name}@{commit}").into();
+        }
         spec["name"] = "trial".into();
         spec["seeds"] = json!(job.recipe.seeds);
         spec["budget"] =

@@ -39,7 +39,10 @@ impl Planner<'_> {
         let learning = self.learning(arm, sets.as_ref());
         let file_hashes = self.inputs.file_hashes(&arm.uses.files(), &mut self.problems);
 
-        let sets = sets?;
+        let mut sets = sets?;
+        if let Some((Abilities { shots, .. }, _)) = learning.as_ref().filter(|_| arm.settings.trains()) {
+            sets.values_mut().for_each(|set| *set = set.without(|example| shots.iter().any(|shot| shot.is(example))));
+        }
         let mut workload = self.workload(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
         let select_on = self.keep(arm, &[], workload.select_on(arm, &sets));
         if arm.settings.budget.is_some() && !workload.stages.is_empty() {
@@ -225,7 +228,8 @@ fn check_learner(
         };
         model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
     }
-    let data = ArmData { sets, ..ArmData::default() };
+    let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
+    let data = ArmData { sets, is_default, ..ArmData::default() };
     let setup = Setup { context, settings: &settings, data, trains: arm.settings.trains(), seed: 0 };
     let mut abilities = context.registry.build(&arm.settings.learner)?.check(&setup)?;
     let (applied, in_vain) = abilities.applied_to(&settings)?;

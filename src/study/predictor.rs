@@ -84,6 +84,7 @@ impl StoredModel {
                 stored.settings.model.head = reader.head;
                 stored.settings.input = reader.input;
             }
+            stored.settings.model.adapter = checkpoint.adapter.as_ref().map(|saved| saved.lora.choice());
             let lacking = if checkpoint.reader.is_none() {
                 Some("multiple-choice head")
             } else {
@@ -126,7 +127,9 @@ impl StoredModel {
         let is_read = self.settings.input.max_length.is_some() || self.ignores_names();
         self.settings.input.max_length = Some(max_length);
         let checked = match self.learner.name() {
-            NATIVE => checkpoint_of(&self.setup(context))?.encoding(context.registry, &self.settings.input).map(drop),
+            NATIVE => {
+                checkpoint_of(&self.setup(context))?.presentation(context.registry, &self.settings.reader()).map(drop)
+            }
             _ if is_read => Ok(()),
             name => Err(Problem::new(format!("the learner `{name}` reads no length"))),
         };
@@ -145,8 +148,14 @@ impl StoredModel {
     }
 
     /// Returns the input settings, which Transformers' format has no place for.
-    pub fn export(&self, context: Context<'_>, out: &Path) -> Result<&InputSettings> {
+    pub fn export(&self, context: Context<'_>, out: &Path, merges: bool) -> Result<&InputSettings> {
         match self.learner.name() {
+            // Without the setting, a saved adapter is merged as it is loaded.
+            NATIVE | TRANSFORMERS if merges && self.settings.model.adapter.is_some() => {
+                let mut merged = self.settings.clone();
+                (merged.model.pretrained, merged.model.adapter) = (Some(self.folder.clone().into()), None);
+                NativeModel::new(&Setup { settings: &merged, ..self.setup(context) })?.export(out)?;
+            }
             NATIVE => NativeModel::new(&self.setup(context))?.export(out)?,
             TRANSFORMERS => files::copy_folder(&self.folder, out)?,
             name => {

@@ -17,7 +17,16 @@ use crate::{Registry, fingerprint};
 pub(crate) const TRAINER_VERSION: u32 = 2;
 
 /// These change no answer of a model that is not trained.
-const TRAINING_KEYS: [&str; 4] = ["model.freeze_layers", "model.freeze_embeddings", "model.dropout", "train.clip"];
+const TRAINING_KEYS: [&str; 8] = [
+    "model.freeze_layers",
+    "model.freeze_embeddings",
+    "model.dropout",
+    "train.clip",
+    "train.label_smoothing",
+    "train.layer_decay",
+    "train.betas",
+    "train.epsilon",
+];
 
 /// The parts of a model's name that its recipe's other fields don't tell.
 pub(crate) struct Identity {

@@ -82,7 +82,8 @@ impl Recipe {
 
     /// For a model that only answers, `trained` is empty.
     pub fn setup<'a>(&'a self, context: Context<'a>, seed: u64, trained: &'a [String]) -> Setup<'a> {
-        let data = ArmData { sets: Some(&self.sets), trained, seed_index: self.seed_index(seed) };
+        let data =
+            ArmData { sets: Some(&self.sets), trained, seed_index: self.seed_index(seed), is_default: [false; 2] };
         Setup { context, settings: &self.applied, data, trains: !trained.is_empty(), seed }
     }
 

@@ -13,6 +13,8 @@ namespace {
 
 using at::Tensor;
 
+constexpr int64_t CAUSAL_FROM_BOTTOM_RIGHT = 2;
+
 // An operation's arguments, by their names in its schema.
 class Arguments {
 public:
@@ -32,6 +34,8 @@ struct Attention {
   int64_t longest_query, longest_key;
   double dropout;
   std::optional<double> given_scale;
+  // How far back and ahead a query sees, with the ends of the two runs aligned; or -1 for no limit.
+  int64_t before, after;
 
   Tensor forward(int64_t seed) const {
     Tensor context = query.new_empty(query.sizes());
@@ -74,6 +78,11 @@ struct Attention {
       auto of_queries = [&](const Tensor &all) { return all.slice(0, queries[run], queries[run + 1]).transpose(0, 1); };
       auto of_keys = [&](const Tensor &all) { return all.slice(0, keys[run], keys[run + 1]).transpose(0, 1); };
       Tensor scores = of_queries(query).to(at::kFloat).bmm(of_keys(key).to(at::kFloat).transpose(1, 2));
+      Tensor seen = scores.new_ones({scores.size(1), scores.size(2)}, at::kBool);
+      const int64_t lead = scores.size(2) - scores.size(1);
+      seen = before < 0 ? seen : seen.triu(lead - before);
+      seen = after < 0 ? seen : seen.tril(lead + after);
+      scores.masked_fill_(seen.logical_not(), -INFINITY);
       Tensor probs = scores.mul(scale()).softmax(2), mask = probs.new_ones(probs.sizes());
       if (dropout > 0)
         mask.bernoulli_(1 - dropout, generator).div_(1 - dropout);
@@ -89,7 +98,7 @@ Attention flash(const Arguments &given) {
   Tensor query = given.tensor("query");
   TORCH_CHECK(query.scalar_type() == at::kBFloat16, "FlashAttention only support fp16 and bf16 data type");
   TORCH_CHECK(query.size(-1) <= 256, "FlashAttention only supports head dimension at most 256");
-  TORCH_CHECK(!given["is_causal"].toBool() && given["window_size_left"].isNone(), "simulator: no masks yet");
+  auto limit = [&](const char *name) { return given[name].toOptional<int64_t>().value_or(-1); };
   return {query,
           given.tensor("key"),
           given.tensor("value"),
@@ -98,7 +107,9 @@ Attention flash(const Arguments &given) {
           given["max_q"].toInt(),
           given["max_k"].toInt(),
           given["dropout_p"].toDouble(),
-          given["scale"].toOptional<double>()};
+          given["scale"].toOptional<double>(),
+          limit("window_size_left"),
+          given["is_causal"].toBool() ? 0 : limit("window_size_right")};
 }
 
 void flash_forward(const c10::OperatorHandle &operation, torch::jit::Stack *stack) {
@@ -122,7 +133,8 @@ Attention efficient(const Arguments &given) {
     return given.tensor(name).squeeze(0);
   };
   bool has_bias = given["bias"].isTensor() && given.tensor("bias").defined();
-  TORCH_CHECK(!has_bias && given["custom_mask_type"].toInt() == 0, "simulator: no masks yet");
+  const int64_t mask_type = given["custom_mask_type"].toInt();
+  TORCH_CHECK(!has_bias && (mask_type == 0 || mask_type == CAUSAL_FROM_BOTTOM_RIGHT), "simulator: no such mask");
   return {unbatched("query"),
           unbatched("key"),
           unbatched("value"),
@@ -131,7 +143,9 @@ Attention efficient(const Arguments &given) {
           given["max_seqlen_q"].toInt(),
           given["max_seqlen_k"].toInt(),
           given["dropout_p"].toDouble(),
-          given["scale"].toOptional<double>()};
+          given["scale"].toOptional<double>(),
+          -1,
+          mask_type == CAUSAL_FROM_BOTTOM_RIGHT ? 0 : -1};
 }
 
 void efficient_forward(const c10::OperatorHandle &operation, torch::jit::Stack *stack) {

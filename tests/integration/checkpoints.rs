@@ -29,7 +29,7 @@ fn incomplete_files_are_named() {
         refusal(|lab| lab.write(WEIGHTS, "version https://git-lfs.github.com/spec/v1\noid sha256:1\nsize 9\n"));
     assert_mentions(&pointer, &[WEIGHTS, "Git LFS pointer"]);
     let pickle = refusal(|lab| fs::rename(lab.path(WEIGHTS), lab.path("bert/pytorch_model.bin")).unwrap());
-    assert_mentions(&pickle, &["only pytorch_model.bin", "save_pretrained"]);
+    assert_mentions(&pickle, &["pytorch_model.bin", "cannot be read as PyTorch's weights"]);
     assert_mentions(
         &refusal(|lab| fs::remove_file(lab.path("bert/vocab.txt")).unwrap()),
         &["no tokenizer.json or vocab.txt"],
@@ -85,4 +85,32 @@ fn old_weight_names_load_alike() {
         |name: &str| name.replace("bert.", "").replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta");
     edit_weights(&lab, |tensors| tensors.into_iter().map(|(name, tensor)| (old(&name), tensor)).collect());
     assert_eq!(lab.train(&[]).predictions("test"), modern);
+}
+
+#[test]
+fn shards_load_as_one_file_does_and_a_missing_one_is_named() {
+    let lab = Lab::new();
+    let whole = lab.train(&[]).predictions("test");
+    tiny_bert::shard(&lab.path("bert"));
+    assert_eq!(lab.train(&[]).predictions("test"), whole);
+    fs::remove_file(lab.path("bert/model-2.safetensors")).unwrap();
+    assert_mentions(&lab.refusal("check spec.toml", &[]), &["model-2.safetensors"]);
+    lab.write("bert/model.safetensors.index.json", r#"{ "weight_map": { "a": "../model.safetensors" } }"#);
+    assert_mentions(&lab.refusal("check spec.toml", &[]), &["no file beside the index"]);
+}
+
+#[test]
+fn a_pickle_that_names_a_function_does_not_run_it() {
+    let lab = Lab::new();
+    fs::remove_file(lab.path(WEIGHTS)).unwrap();
+    lab.write("bert/pytorch_model.bin", b"\x80\x02cos\nsystem\nX\x09\x00\x00\x00touch ran\x85R.");
+    assert_mentions(&lab.refusal("check spec.toml", &[]), &["pytorch_model.bin"]);
+    assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn spare_rows_of_the_word_table_are_a_warning() {
+    let lab = Lab::new();
+    lab.write("bert/vocab.txt", lab.read("bert/vocab.txt").replace("\nbell\nrope", ""));
+    assert_mentions(&lab.json("check spec.toml", &[])["warnings"].to_string(), &["reaches 51 of its 53 words"]);
 }

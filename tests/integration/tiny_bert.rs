@@ -75,6 +75,18 @@ pub fn save(folder: &Path, tensors: &Tensors) {
     fs::write(folder.join("model.safetensors"), safetensors::serialize(views, None).unwrap()).unwrap();
 }
 
+/// Splits a folder's weights into two files and their index.
+pub fn shard(folder: &Path) {
+    let (first, second): (Tensors, Tensors) = load(folder).into_iter().partition(|(name, _)| name.ends_with("bias"));
+    let mut index = json!({});
+    for (file, tensors) in [("model-1.safetensors", first), ("model-2.safetensors", second)] {
+        save(folder, &tensors);
+        fs::rename(folder.join("model.safetensors"), folder.join(file)).unwrap();
+        tensors.keys().for_each(|name| index["weight_map"][name] = file.into());
+    }
+    fs::write(folder.join("model.safetensors.index.json"), index.to_string()).unwrap();
+}
+
 pub fn load(folder: &Path) -> Tensors {
     let bytes = fs::read(folder.join("model.safetensors")).unwrap();
     let values = |view: &TensorView<'_>| view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();

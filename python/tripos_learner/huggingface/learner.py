@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 class TransformersLearner(TorchLearner):
     reads: ClassVar[Sequence[str]] = (
         *("model.pretrained", "model.head", "model.freeze_layers", "model.freeze_embeddings", "model.dropout"),
-        *("model.adapter", "input.layout", "input.max_length", "input.keep_question_end"),
+        *("model.adapter", "input.layout", "input.max_length", "input.keep_question_end", "train.layer_decay"),
     )
 
     @classmethod
@@ -39,6 +39,7 @@ class TransformersLearner(TorchLearner):
         with torch.device("meta"):
             empty = AutoModelForMultipleChoice.from_config(config)
         parts.freeze(empty, spec["model.freeze_layers"], spec["model.freeze_embeddings"])
+        parts.shares_of_rate(empty, spec["train.layer_decay"])
         files = checkpoint.fetch()
         reply["settled"]["input.max_length"] = layout_of(spec, checkpoint.tokenizer(), empty).max_length
         if not checkpoint.is_local:
@@ -68,8 +69,12 @@ class TransformersLearner(TorchLearner):
             adapted.peft_config["default"].revision = checkpoint.revision
         # After the adapters, so that those of a frozen layer stay as they are too.
         parts.freeze(model, spec["model.freeze_layers"], spec["model.freeze_embeddings"])
+        self.shares = parts.shares_of_rate(model, spec["train.layer_decay"])
         built: torch.nn.Module = adapted
         return built
+
+    def share_of_rate(self, weight: torch.Tensor) -> float:
+        return self.shares.get(id(weight), 1.0)
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()

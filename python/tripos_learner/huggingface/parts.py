@@ -25,10 +25,21 @@ def freeze(model: Any, layers: int, embeddings: bool) -> None:
             raise Refusal(message, f"choose from 0 to {len(found)}", "model.freeze_layers")
         found[:layers].requires_grad_(False)
     if embeddings:
-        model.get_input_embeddings().requires_grad_(False)
-        for name, weight in model.base_model.named_parameters():
-            if "embedding" in name:
-                weight.requires_grad_(False)
+        for weight in embeddings_of(model):
+            weight.requires_grad_(False)
+
+
+def embeddings_of(model: Any) -> list[torch.Tensor]:
+    named = [weight for name, weight in model.base_model.named_parameters() if "embedding" in name]
+    return [*model.get_input_embeddings().parameters(), *named]
+
+
+def shares_of_rate(model: Any, decay: float) -> dict[int, float]:
+    """By a weight's `id`. Those above the layers have none, and learn at the full rate."""
+    if decay == 1:
+        return {}
+    levels = [embeddings_of(model), *(layer.parameters() for layer in layers_of(model, "train.layer_decay"))]
+    return {id(weight): decay**depth for depth, level in enumerate(reversed(levels), 1) for weight in level}
 
 
 def with_lora(model: Any, adapter: dict[str, Any]) -> Any:

@@ -12,13 +12,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Abilities, KEYS, Learner, LearnerSettings, Model, Setup};
+use crate::encode::{PROMPT, Prompt, Shot};
 use crate::error::Problems;
-use crate::nn::{Checkpoint, ModelSettings};
-use crate::{Component, Error, Problem, Result};
+use crate::nn::{Checkpoint, Lora, ModelSettings, Precision, Reader, check_memory};
+use crate::{Choice, Component, Error, Problem, Result};
 
 const PRETRAINED: &str = "model.pretrained";
 
-/// BERT, RoBERTa and DistilBERT, trained by Tripos itself, with every head and layout.
+/// Encoders and language models that Tripos trains itself, with every head and layout.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Native {}
@@ -35,24 +36,37 @@ impl Learner for Native {
         let precision = context.compute.faults.is_empty().then(|| context.compute.settle(settings.train.precision));
         let precision =
             precision.and_then(|settled| keep(&mut problems, "train.precision", settled.map_err(Error::from)));
-        if settings.model.adapter.is_some() {
-            let problem = Problem::new("the native learner has no adapters").about("model.adapter");
-            problems.push(problem.hint("add `learner = \"transformers\"` to the variant"));
-        }
         let Some(checkpoint) = keep(&mut problems, PRETRAINED, checkpoint_of(setup)) else {
             return Err(problems.take());
         };
-        check_model(&settings.model, &checkpoint, &mut problems);
-        let encoding = checkpoint.encoding(context.registry, &settings.input).map_err(Error::from);
-        let max_length = keep(&mut problems, "input.max_length", encoding).map(|encoding| encoding.max_length);
+        let reading = keep(&mut problems, "input.layout", reader_of(setup, &checkpoint));
+        let Some((reader, shots)) = reading else { return Err(problems.take()) };
+        let model = ModelSettings { head: reader.head.clone(), ..settings.model.clone() };
+        let head =
+            keep(&mut problems, "model.head", checkpoint.head(context.registry, &model.head).map_err(Error::from));
+        check_model(setup, &checkpoint).into_iter().for_each(|problem| problems.push(problem));
+        let presentation =
+            head.and_then(|_| problems.keep(checkpoint.presentation(context.registry, &reader).map_err(Error::from)));
+        if let Some(precision) = precision.filter(|_| problems.is_empty()) {
+            let fits = check_memory(context.registry, context.compute, &checkpoint, (&model, precision), setup.trains);
+            keep(&mut problems, PRETRAINED, fits);
+        }
         problems.check()?;
-        let settled = [("input.max_length", json!(max_length)), ("train.precision", json!(precision))];
+        let settled = [
+            ("model.head", json!(reader.head)),
+            ("input.layout", json!(reader.input.layout)),
+            ("input.max_length", json!(presentation.map(|presentation| presentation.max_length()))),
+            ("train.precision", json!(precision)),
+        ];
+        // A prompt always keeps its end.
+        let is_read = |key: &&str| !checkpoint.is_language_model() || *key != "input.keep_question_end";
         Ok(Abilities {
-            reads: KEYS.map(String::from).into(),
+            reads: KEYS.into_iter().filter(is_read).map(String::from).collect(),
             settled: settled.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
-            files: vec![checkpoint.weights_file()],
-            starts_at_random: checkpoint.lacks_pooler() || !checkpoint.has_head(&settings.model.head),
-            warnings: warnings(&settings.model, &checkpoint),
+            files: checkpoint.weight_files(),
+            starts_at_random: checkpoint.lacks_pooler() || !checkpoint.has_head(&model.head),
+            warnings: warnings(setup, &checkpoint, precision),
+            shots,
             ignores_names: true,
             checkpoint: Some(checkpoint),
             ..Abilities::default()
@@ -63,7 +77,7 @@ impl Learner for Native {
         Ok(Box::new(NativeModel::new(setup)?))
     }
 
-    /// What it saves is a checkpoint, so the one that it started from is not needed.
+    /// What it saves is a checkpoint, or an adapter that names its model.
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
         let model = ModelSettings { pretrained: Some(folder.to_owned().into()), ..setup.settings.model.clone() };
         self.start(&Setup { settings: &LearnerSettings { model, ..setup.settings.clone() }, ..*setup })
@@ -82,17 +96,62 @@ pub(crate) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
     setup.context.memo.checkpoints.get_or_find(location.to_owned(), open)
 }
 
-fn check_model(model: &ModelSettings, checkpoint: &Checkpoint, problems: &mut Problems) {
-    let layers = checkpoint.architecture.layers;
+/// The head and input with what the spec leaves to the model settled, and the shots that they show.
+fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<Shot>)> {
+    let mut reader = setup.settings.reader();
+    if checkpoint.is_language_model() {
+        let (usual, [of_head, of_layout]) = (Reader::of_language_models(), setup.data.is_default);
+        reader.head = if of_head { usual.head } else { reader.head };
+        reader.input.layout = if of_layout { usual.input.layout } else { reader.input.layout };
+    }
+    let prompt = setup.context.registry.build_as::<Prompt, _>(&reader.input.layout)?;
+    let Some((mut prompt, sets)) = prompt.zip(setup.data.sets) else { return Ok((reader, Vec::new())) };
+    prompt.draw_shots(sets)?;
+    reader.input.layout = Choice::of(PROMPT, &prompt);
+    Ok((reader, prompt.examples))
+}
+
+fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
+    let (model, layers, mut problems) = (&setup.settings.model, checkpoint.architecture.layers, Vec::new());
     if model.freeze_layers > layers {
         let problem = Problem::new(format!("cannot freeze {} layers: the model has {layers}", model.freeze_layers));
         problems.push(problem.about("model.freeze_layers").hint(format!("choose from 0 to {layers}")));
     }
+    let Ok(Some(lora)) = Lora::of(setup.context.registry, model) else { return problems };
+    let saved = checkpoint.adapter.as_ref().map(|saved| saved.lora);
+    let problem = match saved.filter(|saved| (saved.rank, saved.alpha) != (lora.rank, lora.alpha)) {
+        _ if checkpoint.transformer.is_none() => Problem::new("this encoder is no `Family`, so it takes no adapter"),
+        _ if model.freeze_layers == layers => {
+            Problem::new("every layer is frozen, so there is nothing to adapt").hint("lower `model.freeze_layers`")
+        }
+        Some(Lora { rank, alpha, .. }) => {
+            Problem::new(format!("the model has an adapter already, of rank {rank} and alpha {}", alpha.get()))
+                .hint("give the same two to train it further, or start from `tripos export --merge`")
+        }
+        None => return problems,
+    };
+    problems.push(problem.about("model.adapter"));
+    problems
 }
 
-fn warnings(model: &ModelSettings, checkpoint: &Checkpoint) -> Vec<String> {
+fn warnings(setup: &Setup<'_>, checkpoint: &Checkpoint, precision: Option<Precision>) -> Vec<String> {
+    let model = &setup.settings.model;
     let encoder = model.pretrained.as_deref().unwrap_or(&checkpoint.folder).display();
     let mut warnings = Vec::new();
+    if checkpoint.spare_rows() > 0 {
+        let (spare, rows) = (checkpoint.spare_rows(), checkpoint.architecture.vocabulary);
+        warnings.push(format!(
+            "the tokenizer of {encoder} reaches {} of its {rows} words; a few spare ones are usual, and many mean that it is cut off or another model's",
+            rows - spare
+        ));
+    }
+    if checkpoint.transformer.is_none()
+        && (precision == Some(Precision::Bf16) || setup.context.compute.gradient_checkpointing)
+    {
+        warnings.push(format!(
+            "the encoder of {encoder} is no `Family`, so it gets neither bf16 nor gradient checkpointing"
+        ));
+    }
     if checkpoint.lacks_pooler() {
         warnings.push(format!("the encoder {encoder} has no pooler, so that layer starts at random, as the head does"));
     }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::tokens::TokenStore;
-use crate::encode::{Batch, Tokens};
+use crate::encode::{Batch, Presentation, Prompting};
 use crate::learner::{Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson};
-use crate::nn::{self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, TensorFile, Update, Weights};
+use crate::nn::{self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, StepSettings, TensorFile, Update, Weights};
 use crate::prediction::softmax;
 use crate::stop::Stop;
 use crate::{Error, Problem, Result, Seed, curriculum};
@@ -20,11 +20,17 @@ pub(crate) struct NativeModel {
     optimizer: Optimizer,
     checkpoint: Arc<Checkpoint>,
     reader: Reader,
-    tokens: TokenStore,
+    source: Source,
     arithmetic: Arithmetic,
-    clip: f64,
+    settings: StepSettings,
     device: Device,
     stop: Stop,
+}
+
+/// Where a question's tokens come from.
+enum Source {
+    Layout(TokenStore),
+    Prompt(Prompting),
 }
 
 /// The mean loss of a step's lessons, its gradients, and the tokens read.
@@ -52,13 +58,16 @@ impl NativeModel {
         let checkpoint = super::checkpoint_of(setup)?;
         let precision = context.compute.settle(settings.train.precision)?;
         let arithmetic =
-            Arithmetic::new(context.registry, context.compute, &checkpoint.architecture, &settings.model, precision)?;
+            Arithmetic::new(context.registry, context.compute, &checkpoint, &settings.model, precision, setup.trains)?;
         Ok(Self {
-            tokens: TokenStore::new(setup, checkpoint.encoding(context.registry, &settings.input)?)?,
+            source: match checkpoint.presentation(context.registry, &settings.reader())? {
+                Presentation::Layout(encoding) => Source::Layout(TokenStore::new(setup, encoding)?),
+                Presentation::Prompt(prompting) => Source::Prompt(prompting),
+            },
             network: nn::Model::new(context.registry, checkpoint.clone(), &settings.model, &arithmetic, setup.seed())?,
             optimizer: Optimizer::default(),
-            reader: Reader { head: settings.model.head.clone(), input: settings.input.clone() },
-            clip: settings.train.clip.get(),
+            reader: settings.reader(),
+            settings: settings.train,
             device: context.compute.tensors.clone(),
             stop: context.stop.clone(),
             checkpoint,
@@ -66,9 +75,8 @@ impl NativeModel {
         })
     }
 
-    /// Writes a folder that Transformers loads as a multiple-choice model.
     pub fn export(&self, folder: &Path) -> Result<()> {
-        self.checkpoint.export(folder, &self.network.weights, &self.reader.head)
+        self.network.export(folder, &self.reader)
     }
 
     /// Micro-batches share one divisor, so that they add up to the step of one large batch.
@@ -79,15 +87,28 @@ impl NativeModel {
             weight: lesson.weight / lessons.len() as f32,
         };
         let shares: Vec<_> = lessons.iter().enumerate().map(share).collect();
-        let questions = self.tokens.of(&lessons.iter().map(|lesson| lesson.query).collect::<Vec<_>>())?;
-        let batches: Vec<_> = self.batches(&questions).collect();
+        let questions: Vec<_> = lessons.iter().map(|lesson| lesson.query).collect();
+        let batches: Vec<_> = self.source.batches(&questions, &self.arithmetic)?.collect();
         let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
-        let (loss, weights) = self.network.gradients(batches, &shares, dropout);
+        let (loss, weights) =
+            self.network.gradients(batches, &shares, self.settings.label_smoothing.get() as f32, dropout);
         Ok(Gradients { loss, weights, tokens })
     }
+}
 
-    fn batches(&self, questions: &[Arc<Tokens>]) -> impl Iterator<Item = Batch> {
-        Batch::pack(questions.iter().map(|tokens| self.tokens.encoding.arrange(tokens)), self.arithmetic.token_budget)
+impl Source {
+    fn batches(&mut self, questions: &[Query<'_>], how: &Arithmetic) -> Result<Box<dyn Iterator<Item = Batch> + '_>> {
+        match self {
+            Self::Layout(store) => {
+                let inputs = store.of(questions)?.into_iter().map(|tokens| store.encoding.arrange(&tokens));
+                Ok(Box::new(Batch::pack(inputs, how.token_budget)))
+            }
+            Self::Prompt(prompting) => {
+                let prompts =
+                    prompting.prompt_all(&questions.iter().map(|query| query.example.clone()).collect::<Vec<_>>())?;
+                Ok(Box::new(prompting.pack(&prompts, how.token_budget, how.copies_prefixes).into_iter()))
+            }
+        }
     }
 }
 
@@ -97,38 +118,38 @@ impl Model for NativeModel {
             self.optimizer = Optimizer::default();
         }
         let Gradients { loss, weights, tokens } = self.gradients(step.lessons, step.seed)?;
-        let update = Update { learning_rate: step.learning_rate, weight_decay: step.weight_decay, clip: self.clip };
+        let update =
+            Update { learning_rate: step.learning_rate, weight_decay: step.weight_decay, settings: self.settings };
         let gradient_norm = self.network.update(&mut self.optimizer, weights, update);
         Ok(StepReport { loss: loss.read(), gradient_norm: Some(gradient_norm), tokens: Some(tokens) })
     }
 
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
-        let questions = self.tokens.of(questions)?;
         let mut answers = Vec::with_capacity(questions.len());
-        for batch in self.batches(&questions) {
+        for batch in self.source.batches(questions, &self.arithmetic)? {
             self.stop.check()?;
             let scores = self.network.scores(&batch);
             if scores.iter().any(|score| !score.is_finite()) {
                 let problem = Problem::new("the model's scores turned NaN or infinite");
                 return Err(Error::Training(problem.hint("lower `train.learning_rate`")));
             }
-            for span in batch.option_spans() {
-                let tokens = &questions[answers.len()];
-                let answer = Answer::new(softmax(&tie_identical(&scores[span], &tokens.options)));
-                answers.push(Answer { truncated: self.tokens.encoding.arrange(tokens).cut.any(), ..answer });
+            for (span, &truncated) in batch.option_spans().zip(&batch.truncated) {
+                // Rounding depends on a row's place in the batch, and must not choose between identical options.
+                let tied: Vec<_> =
+                    batch.first_copies[span.clone()].iter().map(|first| scores[span.start + first]).collect();
+                answers.push(Answer { truncated, ..Answer::new(softmax(&tied)) });
             }
         }
         Ok(answers)
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
-        let weights = &self.network.weights;
         if contents == Contents::Weights {
-            return self.checkpoint.save(folder, weights, &self.reader);
+            return self.network.save(folder, &self.reader);
         }
         let Optimizer { first, second, steps } = &self.optimizer;
         let note = json!(Note { optimizer_steps: *steps }).to_string();
-        let groups = [("model/", weights), ("first/", first), ("second/", second)];
+        let groups = [("model/", &self.network.own_weights()), ("first/", first), ("second/", second)];
         TensorFile::write(&folder.join(Self::STATE), &groups, Some(note.as_bytes()))
     }
 
@@ -136,36 +157,24 @@ impl Model for NativeModel {
         // Given up first, so that a card never holds two sets of weights beside the moments.
         self.optimizer = Optimizer::default();
         if !folder.join(Self::STATE).exists() {
-            self.network.weights = Checkpoint::saved_weights(folder, &self.device)?;
-            return Ok(());
+            return self.network.restore(folder);
         }
         let file = TensorFile::open(&folder.join(Self::STATE))?;
         let note: Note = serde_json::from_slice(file.note()).map_err(|cause| Problem::unreadable(&file.path, cause))?;
         let group = |prefix| file.group(prefix, &self.device);
-        self.network.weights = group("model/")?;
+        self.network.set_weights(group("model/")?);
         self.optimizer = Optimizer { first: group("first/")?, second: group("second/")?, steps: note.optimizer_steps };
         Ok(())
     }
 
     fn describe(&self) -> Description {
         let Arithmetic { token_budget, fallback, .. } = &self.arithmetic;
-        Description { token_budget: Some(*token_budget), fallback: fallback.clone(), ..Description::default() }
-    }
-}
-
-/// Rounding depends on a row's place in the batch, and must not choose between identical options.
-fn tie_identical(scores: &[f32], options: &[Vec<u32>]) -> Vec<f32> {
-    let first_like = |option| options.iter().position(|other| other == option).unwrap_or_default();
-    options.iter().map(|option| scores[first_like(option)]).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn identical_options_tie_whatever_the_rounding() {
-        let tied = tie_identical(&[0.1, 0.5, 0.500_001], &[vec![7], vec![8, 9], vec![8, 9]]);
-        assert_eq!(tied, [0.1, 0.5, 0.5]);
+        let versions = self.checkpoint.snapshot.iter().cloned().collect();
+        Description {
+            versions,
+            token_budget: Some(*token_budget),
+            fallback: fallback.clone(),
+            ..Description::default()
+        }
     }
 }

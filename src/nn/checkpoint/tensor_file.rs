@@ -7,10 +7,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
-use half::{bf16, f16};
 use safetensors::tensor::Metadata;
 use safetensors::{Dtype, SafeTensorError, SafeTensors, View};
 
+use super::tensors::Tensors;
 use crate::nn::Weights;
 use crate::nn::weights::{Weight, to_host};
 use crate::{Problem, Result, files};
@@ -44,46 +44,11 @@ impl TensorFile {
         Ok(Self { path: path.to_owned(), bytes, data_start: size_of::<u64>() + header, metadata })
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.metadata.offset_keys()
-    }
-
-    pub fn shape(&self, name: &str) -> Option<&[usize]> {
-        self.metadata.info(name).map(|info| &info.shape[..])
-    }
-
-    /// Fails unless the tensor is there, has this shape, and holds floating-point numbers.
-    pub fn expect(&self, name: &str, shape: &[usize]) -> Result<(), Problem> {
-        let message = match self.metadata.info(name) {
-            None => format!("the weight `{name}` is missing"),
-            Some(info) if info.shape != shape => format!("`{name}` has the shape {:?}, not {shape:?}", info.shape),
-            Some(info) if matches!(info.dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) => return Ok(()),
-            Some(info) => format!("`{name}` is stored as {}, not as F32, F16 or BF16", info.dtype),
-        };
-        Err(Problem::in_file(&self.path, message))
-    }
-
-    pub(in crate::nn) fn weight(&self, name: &str, shape: &[usize], device: &Device) -> Result<Weight> {
-        self.expect(name, shape)?;
-        let (dtype, bytes) = self.raw(name).expect("it was just found");
-        let halves = || bytes.as_chunks().0.iter().copied();
-        let values: Vec<f32> = match dtype {
-            Dtype::F16 => halves().map(|half| f16::from_le_bytes(half).to_f32()).collect(),
-            Dtype::BF16 => halves().map(|half| bf16::from_le_bytes(half).to_f32()).collect(),
-            _ => bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
-        };
-        if !values.iter().fold(true, |all, value| all & value.is_finite()) {
-            let problem = Problem::in_file(&self.path, format!("`{name}` holds NaN or infinite values"));
-            return Err(problem.hint("the file is damaged, or was saved from a model that had diverged").into());
-        }
-        Ok(Weight::new(values, shape.to_vec(), device))
-    }
-
     /// The weights that were written under this prefix.
     pub fn group(&self, prefix: &str, device: &Device) -> Result<Weights> {
         let mut group = Weights::default();
         for full in self.names() {
-            if let (Some(name), Some(shape)) = (full.strip_prefix(prefix), self.shape(&full)) {
+            if let (Some(name), Some((_, shape))) = (full.strip_prefix(prefix), self.form(&full)) {
                 group.0.insert(name.to_owned(), self.weight(&full, shape, device)?);
             }
         }
@@ -91,12 +56,12 @@ impl TensorFile {
     }
 
     pub fn note(&self) -> &[u8] {
-        self.raw(NOTE).map_or(&[], |(_, bytes)| bytes)
+        self.raw(NOTE).unwrap_or_default()
     }
 
-    fn raw(&self, name: &str) -> Option<(Dtype, &[u8])> {
+    fn raw(&self, name: &str) -> Option<&[u8]> {
         let info = self.metadata.info(name)?;
-        Some((info.dtype, &self.bytes[self.data_start..][info.data_offsets.0..info.data_offsets.1]))
+        Some(&self.bytes[self.data_start..][info.data_offsets.0..info.data_offsets.1])
     }
 
     /// Writes groups of weights, each under its prefix, and a note of any bytes.
@@ -110,6 +75,30 @@ impl TensorFile {
             Err(SafeTensorError::IoError(cause)) => Err(cause),
             other => other.map_err(io::Error::other),
         })
+    }
+}
+
+impl Tensors for TensorFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.metadata.offset_keys()
+    }
+
+    fn form(&self, name: &str) -> Option<(String, &[usize])> {
+        self.metadata.info(name).map(|info| (info.dtype.to_string(), &info.shape[..]))
+    }
+
+    fn with_bytes(&self, name: &str, read: &mut dyn FnMut(&[u8])) -> io::Result<()> {
+        let bytes = self.raw(name).ok_or(io::ErrorKind::NotFound)?;
+        read(bytes);
+        // Or the whole file would count as our memory, beside the weights that were made from it.
+        let start = bytes.as_ptr().addr() - self.bytes.as_ptr().addr();
+        // SAFETY: the map is read-only, so its pages are only read again from the file.
+        let _ = unsafe { self.bytes.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, bytes.len()) };
+        Ok(())
     }
 }
 

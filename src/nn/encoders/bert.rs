@@ -1,24 +1,37 @@
-//! BERT, and RoBERTa, which has BERT's configuration and counts positions from another start.
+//! BERT, and the families that have its configuration: RoBERTa, XLM-RoBERTa and ELECTRA.
 
-use burn::tensor::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::transformer::{Family, Names, Transformer};
-use crate::nn::layers::{Activation, LayerStyle};
+use super::{Family, Names, Transformer};
+use crate::nn::{Activation, LayerStyle};
 use crate::{Component, Problem};
 
-const BERT: Names = Names {
+pub(super) const NAMES: Names = Names {
     prefix: "bert.",
     class: "BertForMultipleChoice",
+    words: "embeddings.word_embeddings",
+    positions: Some("embeddings.position_embeddings"),
+    types: Some("embeddings.token_type_embeddings"),
+    embedding_norm: Some("embeddings.LayerNorm"),
+    embedding_projection: "embeddings_project",
     layers: "encoder.layer",
+    input_norm: None,
     attention: ["attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense"],
+    head_norms: None,
+    attention_norm: "attention.output.LayerNorm",
+    gate: None,
     feed_forward: ["intermediate.dense", "output.dense"],
-    norms: ["attention.output.LayerNorm", "output.LayerNorm"],
-    pooler: "bert.pooler.dense",
+    output_norm: Some("output.LayerNorm"),
+    final_norm: None,
+    pooler: Some("bert.pooler.dense"),
+    pooler_norm: None,
+    output: None,
 };
 const ROBERTA: Names =
-    Names { prefix: "roberta.", class: "RobertaForMultipleChoice", pooler: "roberta.pooler.dense", ..BERT };
+    Names { prefix: "roberta.", class: "RobertaForMultipleChoice", pooler: Some("roberta.pooler.dense"), ..NAMES };
+const ELECTRA: Names =
+    Names { prefix: "electra.", class: "ElectraForMultipleChoice", pooler: Some("sequence_summary.summary"), ..NAMES };
 
 /// BERT of any size, cased or uncased, and models built like it, such as MiniLM.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -68,49 +81,91 @@ impl Default for Bert {
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Roberta(Bert);
 
+/// XLM-RoBERTa of any size.
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct XlmRoberta(Roberta);
+
+/// ELECTRA's discriminators and generators.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Electra {
+    #[serde(flatten)]
+    bert: Bert,
+    embedding_size: usize,
+    summary_type: String,
+    summary_use_proj: bool,
+    summary_activation: Activation,
+    summary_last_dropout: f64,
+}
+
+impl Default for Electra {
+    fn default() -> Self {
+        Self {
+            bert: Bert::default(),
+            embedding_size: 128,
+            summary_type: "first".to_owned(),
+            summary_use_proj: true,
+            summary_activation: Activation::Gelu,
+            summary_last_dropout: 0.1,
+        }
+    }
+}
+
 impl Component for Bert {}
 impl Component for Roberta {}
+impl Component for XlmRoberta {}
+impl Component for Electra {}
 
 impl Family for Bert {
-    fn transformer(&self) -> Transformer {
-        Transformer {
-            names: BERT,
+    fn transformer(&self) -> Result<Transformer, Problem> {
+        if self.is_decoder {
+            return Err(Problem::new("`is_decoder` is set, and Tripos reads this family only as an encoder"));
+        } else if let Some(other) = self.position_embedding_type.as_deref().filter(|&kind| kind != "absolute") {
+            return Err(Problem::new(format!("`{other}` positions are not supported, only `absolute` ones")));
+        }
+        Ok(Transformer {
             style: LayerStyle {
-                heads: self.num_attention_heads,
                 activation: self.hidden_act,
-                epsilon: self.layer_norm_eps,
                 attention_dropout: self.attention_probs_dropout_prob,
-                projection_dropout: self.hidden_dropout_prob,
-                hidden_dropout: self.hidden_dropout_prob,
+                ..LayerStyle::usual(self.num_attention_heads, self.layer_norm_eps, self.hidden_dropout_prob)
             },
             hidden: self.hidden_size,
             intermediate: self.intermediate_size,
             layers: self.num_hidden_layers,
             vocabulary: self.vocab_size,
             position_rows: self.max_position_embeddings,
-            first_position: 0,
             token_types: self.type_vocab_size,
-            pooler_activation: Tensor::tanh,
+            embedding_dropout: Some(self.hidden_dropout_prob),
             head_dropout: self.classifier_dropout.unwrap_or(self.hidden_dropout_prob),
-        }
-    }
-
-    fn check_supported(&self) -> Result<(), Problem> {
-        match self.position_embedding_type.as_deref() {
-            _ if self.is_decoder => Err(Problem::new("`is_decoder` is set, and Tripos reads only encoders")),
-            None | Some("absolute") => Ok(()),
-            Some(other) => Err(Problem::new(format!("`{other}` positions are not supported, only `absolute` ones"))),
-        }
+            ..Transformer::default()
+        })
     }
 }
 
 impl Family for Roberta {
-    fn transformer(&self) -> Transformer {
+    fn transformer(&self) -> Result<Transformer, Problem> {
         let first_position = self.0.pad_token_id.unwrap_or(1).saturating_add(1);
-        Transformer { names: ROBERTA, first_position, ..self.0.transformer() }
+        Ok(Transformer { names: ROBERTA, first_position, ..self.0.transformer()? })
     }
+}
 
-    fn check_supported(&self) -> Result<(), Problem> {
-        self.0.check_supported()
+impl Family for XlmRoberta {
+    fn transformer(&self) -> Result<Transformer, Problem> {
+        Ok(Transformer { names: Names { class: "XLMRobertaForMultipleChoice", ..ROBERTA }, ..self.0.transformer()? })
+    }
+}
+
+impl Family for Electra {
+    fn transformer(&self) -> Result<Transformer, Problem> {
+        if self.summary_type != "first" {
+            return Err(Problem::new(format!("the `summary_type` `{}` is not supported", self.summary_type)));
+        }
+        Ok(Transformer {
+            names: Names { pooler: ELECTRA.pooler.filter(|_| self.summary_use_proj), ..ELECTRA },
+            embedding_width: Some(self.embedding_size),
+            pooler_activation: self.summary_activation.function(),
+            head_dropout: self.summary_last_dropout,
+            ..self.bert.transformer()?
+        })
     }
 }

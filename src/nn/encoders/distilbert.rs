@@ -4,9 +4,9 @@ use burn::tensor::activation::relu;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::transformer::{Family, Names, Transformer};
-use crate::Component;
-use crate::nn::layers::{Activation, LayerStyle};
+use super::{Family, Names, Transformer};
+use crate::nn::{Activation, LayerStyle};
+use crate::{Component, Problem};
 
 const NAMES: Names = Names {
     prefix: "distilbert.",
@@ -14,8 +14,11 @@ const NAMES: Names = Names {
     layers: "transformer.layer",
     attention: ["attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"],
     feed_forward: ["ffn.lin1", "ffn.lin2"],
-    norms: ["sa_layer_norm", "output_layer_norm"],
-    pooler: "pre_classifier",
+    attention_norm: "sa_layer_norm",
+    output_norm: Some("output_layer_norm"),
+    types: None,
+    pooler: Some("pre_classifier"),
+    ..super::bert::NAMES
 };
 
 /// DistilBERT, cased or uncased.
@@ -55,26 +58,24 @@ impl Default for DistilBert {
 impl Component for DistilBert {}
 
 impl Family for DistilBert {
-    fn transformer(&self) -> Transformer {
-        Transformer {
+    fn transformer(&self) -> Result<Transformer, Problem> {
+        Ok(Transformer {
             names: NAMES,
             style: LayerStyle {
-                heads: self.n_heads,
                 activation: self.activation,
-                epsilon: 1e-12,
                 attention_dropout: self.attention_dropout,
-                projection_dropout: 0.0,
-                hidden_dropout: self.dropout,
+                projection_dropout: Some(0.0),
+                ..LayerStyle::usual(self.n_heads, 1e-12, self.dropout)
             },
             hidden: self.dim,
             intermediate: self.hidden_dim,
             layers: self.n_layers,
             vocabulary: self.vocab_size,
             position_rows: self.max_position_embeddings,
-            first_position: 0,
-            token_types: 0,
             pooler_activation: relu,
+            embedding_dropout: Some(self.dropout),
             head_dropout: self.seq_classif_dropout,
-        }
+            ..Transformer::default()
+        })
     }
 }

@@ -1,15 +1,23 @@
-//! Pretrained encoders, chosen by the `model_type` in a checkpoint's `config.json`.
+//! Pretrained encoders and language models, chosen by the `model_type` in a checkpoint's `config.json`.
 
 mod bert;
 mod distilbert;
+mod forward;
+mod llama;
+mod modernbert;
+mod rotary;
 mod transformer;
 
 use burn::tensor::Tensor;
+pub use transformer::{Family, Names, Transformer};
 
 use super::states::take_rows;
 use super::{Pass, Weights};
 use crate::encode::Batch;
 use crate::{Problem, Registry};
+
+pub(super) const ELSEWHERE: &str =
+    "the `transformers` learner may run an encoder, and a `command` learner any model; or bring its `predictions`";
 
 crate::component::kind!(
     /// Adds a reader for checkpoints whose `config.json` has this name as its `model_type`.
@@ -20,10 +28,18 @@ pub(super) fn register(registry: &mut Registry) {
     registry
         .add_encoder::<bert::Bert>("bert")
         .add_encoder::<bert::Roberta>("roberta")
-        .add_encoder::<distilbert::DistilBert>("distilbert");
+        .add_encoder::<bert::XlmRoberta>("xlm-roberta")
+        .add_encoder::<bert::Electra>("electra")
+        .add_encoder::<distilbert::DistilBert>("distilbert")
+        .add_encoder::<modernbert::ModernBert>("modernbert")
+        .add_encoder::<llama::Llama>("llama")
+        .add_encoder::<llama::Qwen2>("qwen2")
+        .add_encoder::<llama::Qwen3>("qwen3");
 }
 
 /// Turns tokens into states. Its settings are read from `config.json`, and it holds no weights itself.
+///
+/// Implement [`Family`] in its place wherever that can describe the model.
 pub trait Encoder: Send + Sync {
     /// Its sizes and weights, or why this configuration is not supported.
     fn architecture(&self) -> Result<Architecture, Problem>;
@@ -44,6 +60,12 @@ pub trait Encoder: Send + Sync {
 
     /// What a head gets as the summary, given the mean state of each summary range. Both are `[options, hidden]`.
     fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2>;
+
+    /// Only a [`Family`] has one.
+    #[doc(hidden)]
+    fn as_transformer(&self) -> Option<Transformer> {
+        None
+    }
 }
 
 /// What Tripos must know of an encoder to load, freeze and export it.
@@ -90,4 +112,6 @@ pub enum Role {
     Layer(usize),
     /// Used by [`Encoder::pool`] alone. A pretrained checkpoint may lack all of these; they then start at random.
     Pooler,
+    /// After the last layer. Only an adapter freezes it.
+    Top,
 }

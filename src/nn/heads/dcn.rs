@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::encode::Part;
-use crate::nn::layers::{Activation, Attention, Layer, LayerStyle, USUAL_SPREAD, project};
+use crate::nn::layers::{Attention, Layer, USUAL_SPREAD, project};
 use crate::nn::states::Ragged;
-use crate::nn::{Dense, Head, Init, Padded, Pass, Score, States, kernels};
+use crate::nn::{Dense, Head, Init, LayerStyle, Padded, Pass, Score, States, kernels};
 use crate::{Component, Problem};
 
 const MOST_LAYERS: usize = 100;
@@ -102,21 +102,14 @@ fn new_layer(init: &mut Init, memories: usize) -> Layer {
 
 impl Score for DcnModule {
     fn score(&self, states: &States<'_>, pass: Pass) -> Tensor<1> {
-        let style = LayerStyle {
-            heads: self.heads,
-            activation: Activation::Gelu,
-            epsilon: 1e-5,
-            attention_dropout: pass.head_rate,
-            projection_dropout: pass.head_rate,
-            hidden_dropout: pass.head_rate,
-        };
+        let style = LayerStyle::usual(self.heads, 1e-5, pass.head_rate);
         let mut parts = [Part::Passage, Part::Question, Part::Option].map(|part| states.ragged(&[part]));
         for (index, layer) in self.layers.iter().enumerate() {
             let ([passage, question, option], pass) = (&parts, pass.nth(1 + index));
             parts = [
-                kernels::co_attend(&layer.passage, passage, &[question, option], style, pass.nth(0)),
-                kernels::co_attend(&layer.question, question, &[passage], style, pass.nth(1)),
-                kernels::co_attend(&layer.option, option, &[passage], style, pass.nth(2)),
+                kernels::co_attend(&(&layer.passage).into(), passage, &[question, option], style, pass.nth(0)),
+                kernels::co_attend(&(&layer.question).into(), question, &[passage], style, pass.nth(1)),
+                kernels::co_attend(&(&layer.option).into(), option, &[passage], style, pass.nth(2)),
             ];
         }
         let [passage, question, option] = parts.each_ref().map(Ragged::padded);

@@ -2,12 +2,14 @@
 
 mod aoa;
 mod dcn;
+mod likelihood;
 mod linear;
 #[cfg(test)]
 mod tests;
 
 use burn::module::Module;
 use burn::tensor::Tensor;
+pub(crate) use likelihood::{LIKELIHOOD, Likelihood};
 
 use super::{Init, Pass, States, Weights};
 use crate::Registry;
@@ -26,6 +28,7 @@ crate::component::kind!(
 
 pub(super) fn register(registry: &mut Registry) {
     registry.add_head::<linear::Linear>(TRANSFORMERS_HEAD).add_head::<dcn::Dcn>("dcn").add_head::<aoa::Aoa>("aoa");
+    registry.add::<Likelihood, Likelihood>(LIKELIHOOD, Box::new);
 }
 
 /// The settings of a head. Test it with [`check_head`](super::check_head).

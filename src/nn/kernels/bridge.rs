@@ -12,11 +12,10 @@ use burn::backend::{Autodiff, Backend, DispatchKindConversion, DispatchTensor, T
 use burn::tensor::{DType, Tensor};
 
 use super::engine::Engine;
-use super::fused::{Back, Gradients, Operation, Pair};
-use crate::nn::layers::{Dense, Norm};
+use super::fused::{Back, Gradients, Operation};
 
 /// burn fixes an operation's number of inputs, so shorter lists are filled up with constants.
-const MOST_INPUTS: usize = 27;
+const MOST_INPUTS: usize = 38;
 
 /// An engine that works on the tensors of a back end.
 pub trait Carries<B: Backend>: Engine {
@@ -40,12 +39,8 @@ impl Inputs {
         self.add(Input::Matrix(matrix))
     }
 
-    pub fn dense(&mut self, dense: &Dense) -> Pair {
-        [self.matrix(dense.weight.val()), self.add(Input::Vector(dense.bias.val()))]
-    }
-
-    pub fn norm(&mut self, norm: &Norm) -> Pair {
-        [norm.weight.val(), norm.bias.val()].map(|vector| self.add(Input::Vector(vector)))
+    pub fn vector(&mut self, vector: Tensor<1>) -> usize {
+        self.add(Input::Vector(vector))
     }
 
     fn add(&mut self, input: Input) -> usize {

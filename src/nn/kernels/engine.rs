@@ -1,13 +1,15 @@
 //! The steps that a layer is made of, forwards and backwards. `cpu` and `cuda` each supply them.
 
-use super::dropout::Dropout;
-use crate::nn::layers::Activation;
+use std::sync::Arc;
 
-/// Sequence `i` of the queries attends to sequence `i` of the keys.
+use super::dropout::Dropout;
+use super::sight::Sight;
+use crate::nn::Activation;
+
 #[derive(Clone)]
 pub struct Attending {
-    pub queries: Vec<usize>,
-    pub keys: Vec<usize>,
+    pub sight: Arc<Sight>,
+    /// Of the queries. Keys and values may have fewer, each of which serves that many more in a row.
     pub heads: usize,
     pub dropout: Dropout,
 }
@@ -15,6 +17,7 @@ pub struct Attending {
 /// `normalize(residual + dropout(branch))`.
 #[derive(Clone, Copy)]
 pub struct Normalizing {
+    pub is_rms: bool,
     pub epsilon: f32,
     pub dropout: Dropout,
 }
@@ -32,6 +35,9 @@ pub struct NormGradients<M> {
 /// From the gradient of the context to those of query, key and value.
 pub type AttentionBack<M> = Box<dyn FnOnce(&M) -> [M; 3] + Send>;
 
+/// From the gradient of the log-probabilities to that of the logits.
+pub type LogitsBack<M> = Box<dyn FnOnce(&M) -> M + Send>;
+
 /// A matrix that is passed by value may be overwritten.
 pub trait Engine: Copy + Send + 'static {
     /// Clones share their values. A vector is one row.
@@ -39,6 +45,11 @@ pub trait Engine: Copy + Send + 'static {
 
     /// The matrix in the precision of activations. A norm's weights stay in f32.
     fn working(self, matrix: &Self::Matrix) -> Self::Matrix;
+
+    fn columns(self, matrix: &Self::Matrix) -> usize;
+
+    /// The same values, in rows of another width.
+    fn reshaped(self, matrix: &Self::Matrix, columns: usize) -> Self::Matrix;
 
     fn take_rows(self, table: &Self::Matrix, rows: &[usize]) -> Self::Matrix;
 
@@ -52,7 +63,7 @@ pub trait Engine: Copy + Send + 'static {
     fn dropout(self, matrix: &Self::Matrix, dropout: Dropout) -> Self::Matrix;
 
     /// `input · weightᵀ + bias`.
-    fn dense(self, input: &Self::Matrix, weight: &Self::Matrix, bias: &Self::Matrix) -> Self::Matrix;
+    fn dense(self, input: &Self::Matrix, weight: &Self::Matrix, bias: Option<&Self::Matrix>) -> Self::Matrix;
 
     /// `gradient · weight + onto`.
     fn input_gradient(self, gradient: &Self::Matrix, weight: &Self::Matrix, onto: Option<Self::Matrix>)
@@ -60,6 +71,10 @@ pub trait Engine: Copy + Send + 'static {
 
     /// `gradientᵀ · input`.
     fn weight_gradient(self, gradient: &Self::Matrix, input: &Self::Matrix) -> Self::Matrix;
+
+    /// Turns each head's two halves against each other. `angles` holds a row's cosines and then its sines, in f32.
+    /// Turning back gives the gradient.
+    fn rotate(self, matrix: &Self::Matrix, angles: &Self::Matrix, is_back: bool) -> Self::Matrix;
 
     /// From query, key and value to the context.
     fn attend(self, projected: [Self::Matrix; 3], how: &Attending) -> (Self::Matrix, AttentionBack<Self::Matrix>);
@@ -69,15 +84,35 @@ pub trait Engine: Copy + Send + 'static {
     /// The output again, which saves keeping it; the input's gradient; and that gradient's column sums.
     fn activate_back(self, input: &Self::Matrix, gradient: &Self::Matrix, activation: Activation) -> [Self::Matrix; 3];
 
+    /// The activation of the first, times the second.
+    fn gate(self, inputs: [&Self::Matrix; 2], activation: Activation) -> Self::Matrix;
+
+    /// The output again, and the gradient of each input.
+    fn gate_back(
+        self,
+        inputs: [&Self::Matrix; 2],
+        gradient: &Self::Matrix,
+        activation: Activation,
+    ) -> [Self::Matrix; 3];
+
     /// `terms` are the residual and the branch, and `weights` the scale and the shift. Returns the output, and the sum
     /// that was normalised.
-    fn normalize(self, terms: [&Self::Matrix; 2], weights: [&Self::Matrix; 2], how: Normalizing) -> [Self::Matrix; 2];
+    fn normalize(
+        self,
+        terms: (&Self::Matrix, Option<&Self::Matrix>),
+        weights: (&Self::Matrix, Option<&Self::Matrix>),
+        how: Normalizing,
+    ) -> [Self::Matrix; 2];
 
+    /// `gradients` are those of the output and, if it was used too, of the sum.
     fn normalize_back(
         self,
         sum: &Self::Matrix,
         scale: &Self::Matrix,
-        gradient: &Self::Matrix,
+        gradients: (&Self::Matrix, Option<&Self::Matrix>),
         how: Normalizing,
     ) -> NormGradients<Self::Matrix>;
+
+    /// One column in f32: each row's log-softmax at its target.
+    fn log_probs(self, logits: Self::Matrix, targets: &[usize]) -> (Self::Matrix, LogitsBack<Self::Matrix>);
 }

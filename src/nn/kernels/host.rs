@@ -63,13 +63,15 @@ where
     DispatchTensor: DispatchKindConversion<B>,
 {
     let open = |tensor: Tensor<1>| B::contiguous(tensor.try_into_primitive::<B>().expect("it is on this back end"));
-    let mut slots: Vec<_> =
-        slots.into_iter().map(|slot| (slot.state.map(open), open(slot.gradient), slot.decay)).collect();
+    let mut slots: Vec<_> = slots
+        .into_iter()
+        .map(|slot| (slot.state.map(open), open(slot.gradient), [slot.learning_rate, slot.decay]))
+        .collect();
     let norm = slots.iter().map(|(_, gradient, _)| adamw::sum_of_squares(B::values(gradient))).sum::<f64>().sqrt();
-    for (state, gradient, decay) in slots.iter_mut().filter(|_| norm.is_finite()) {
+    for (state, gradient, rates) in slots.iter_mut().filter(|_| norm.is_finite()) {
         // SAFETY: nothing reads a weight or its moments while the optimiser steps.
         let state = state.each_mut().map(|tensor| unsafe { B::values_mut(tensor) });
-        adamw::step(state, B::values(gradient), step, *decay, step.divisor(norm));
+        adamw::step(state, B::values(gradient), step, *rates, step.divisor(norm));
     }
     (slots.into_iter().map(|(state, ..)| state.map(Tensor::from_primitive::<B>)).collect(), norm)
 }

@@ -4,11 +4,14 @@ mod bridge;
 mod cpu;
 mod dropout;
 mod engine;
+#[cfg(any(test, feature = "libtorch"))]
+mod family_twins;
 mod fused;
 mod host;
 mod plain;
 #[cfg(feature = "libtorch")]
 mod self_check;
+mod sight;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "libtorch")]
@@ -18,27 +21,32 @@ mod torch;
 mod twins;
 mod wiring;
 
+use std::sync::Arc;
+
 use burn::backend::Flex;
 use burn::tensor::{Int, Tensor, TensorData};
 pub(super) use dropout::Dropout;
+pub(super) use plain::{linear as plain_linear, normalize as plain_norm};
 #[cfg(feature = "libtorch")]
 pub(super) use {self_check::fault_on, torch::has_compiler as has_cuda_compiler};
 
 use self::bridge::{Inputs, Manner};
 use self::cpu::Cpu;
-use super::Pass;
+use self::sight::Sight;
 use super::card::Card;
-use super::layers::{Layer, LayerStyle, Norm};
+use super::composed::{LayerWeights, Linear, NormWeights};
 use super::states::{Ragged, take_rows};
+use super::{LayerStyle, Pass, Positioning};
 use crate::Problem;
+use crate::encode::Batch;
 use crate::machine::{Backend, Device};
 
 pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") { Backend::Libtorch } else { Backend::Flex };
 
 pub(super) const REBUILD: &str = "build it with `scripts/libtorch cargo build --release --features libtorch`";
 
-const BETAS: [f64; 2] = [0.9, 0.999];
-const ADAM_EPSILON: f64 = 1e-8;
+/// Rows of logits that are held at once. Each is as wide as the vocabulary.
+const SCORED_AT_ONCE: usize = 384;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kernels {
@@ -54,27 +62,37 @@ pub(super) struct Lookup {
     pub rows: Vec<usize>,
 }
 
-/// An encoder's weights, and the lengths of the sequences that it reads.
-pub(super) struct Stack<'a> {
+pub(super) struct Embeddings {
     pub lookups: Vec<Lookup>,
-    pub norm: Norm,
-    pub layers: Vec<Layer>,
+    pub norm: Option<NormWeights>,
+    pub dropout: Option<f64>,
+}
+
+/// An encoder's weights, and the batch that it reads.
+pub(super) struct Stack<'a> {
+    pub embeddings: Embeddings,
+    /// From the embeddings' width to the layers'.
+    pub projection: Option<Linear>,
+    pub layers: Vec<(LayerWeights, Positioning)>,
+    pub final_norm: Option<NormWeights>,
     pub style: LayerStyle,
-    pub lengths: &'a [usize],
+    pub batch: &'a Batch,
 }
 
 /// What a layer's input attends to.
 #[derive(Clone, Copy)]
 enum Attends<'a> {
-    /// Only these rows get an output, unless all do.
-    Itself(Option<&'a [usize]>),
-    Others(&'a [&'a Ragged]),
+    /// Only `rows` get an output, unless all do. The sight is theirs.
+    Itself { rows: Option<&'a [usize]>, sight: &'a Arc<Sight>, angles: Option<&'a Tensor<2>> },
+    /// `lengths` are those of the input's sequences.
+    Others { lengths: &'a [usize], memories: &'a [&'a Ragged] },
 }
 
 pub(super) struct Slot {
     /// The weight and its two moments.
     pub state: [Tensor<1>; 3],
     pub gradient: Tensor<1>,
+    pub learning_rate: f64,
     pub decay: f64,
 }
 
@@ -82,14 +100,15 @@ pub(super) struct Slot {
 pub(super) struct AdamStep {
     /// From 1.
     pub number: usize,
-    pub learning_rate: f64,
+    pub betas: [f64; 2],
+    pub epsilon: f64,
     /// The largest norm of all gradients together; 0 for no limit.
     pub clip: f64,
 }
 
 impl AdamStep {
     fn biases(self) -> [f64; 2] {
-        BETAS.map(|beta| 1.0 - beta.powf(self.number as f64))
+        self.betas.map(|beta| 1.0 - beta.powf(self.number as f64))
     }
 
     /// What clipping divides every gradient by.
@@ -100,35 +119,69 @@ impl AdamStep {
 
 /// The states of `rows`, or else of every token, in f32. The rows ascend, and every sequence has one.
 pub(super) fn encode(stack: Stack<'_>, rows: Option<&[usize]>, pass: Pass) -> Tensor<2> {
-    let Stack { lookups, norm, layers, style, lengths } = stack;
-    let values = match pass.kernels {
-        Kernels::Plain => plain::embed(lookups, &norm, style, pass.nth(0)),
-        _ => run(wiring::embed(lookups, &norm, style, pass.nth(0)), pass, !layers.is_empty()),
+    let Stack { embeddings, projection, layers, final_norm, style, batch } = stack;
+    let mut states = match pass.kernels {
+        Kernels::Plain => plain::embed(embeddings, style, pass.nth(0)),
+        _ => run(wiring::embed(embeddings, style, pass.nth(0)), pass, !layers.is_empty() && projection.is_none()),
     };
-    let mut states = Ragged { values, lengths: lengths.to_vec() };
-    for (index, weights) in layers.iter().enumerate() {
-        let is_inner = index + 1 < layers.len();
-        let attends = Attends::Itself(rows.filter(|_| !is_inner));
-        states.values = layer(weights, &states, attends, style, pass.nth(1 + index), is_inner);
+    states = projection.iter().fold(states, plain::linear);
+    // Layers that use positions alike share this work.
+    let mut views: Vec<(Arc<Sight>, Option<Tensor<2>>)> = Vec::new();
+    for (index, (weights, positioning)) in layers.iter().enumerate() {
+        let known = views.iter().position(|(sight, _)| sight.positioning == *positioning).unwrap_or_else(|| {
+            let head_width = weights.attentions[0].projections[0].weight.dims()[0] / style.heads;
+            let angles = positioning.angles(&batch.positions, head_width, &states.device().without_autodiff());
+            views.push((Arc::new(Sight::of(batch, *positioning)), angles));
+            views.len() - 1
+        });
+        let ((sight, angles), is_last) = (&views[known], index + 1 == layers.len());
+        let rows = rows.filter(|rows| is_last && rows.len() < batch.tokens.len());
+        let sight = &rows.map_or_else(|| sight.clone(), |rows| Arc::new(sight.for_rows(rows)));
+        let attends = Attends::Itself { rows, sight, angles: angles.as_ref() };
+        states = layer(weights, states, attends, style, pass.nth(1 + index), !is_last || final_norm.is_some());
     }
-    match rows {
-        Some(rows) if layers.is_empty() => take_rows(states.values, rows.iter().copied()),
-        _ => states.values,
+    if let Some(rows) = rows.filter(|_| layers.is_empty()) {
+        states = take_rows(states, rows.iter().copied());
     }
+    final_norm.iter().fold(states, |states, norm| match pass.kernels {
+        Kernels::Plain => plain::normalize(states, norm, style),
+        _ => run(wiring::final_norm(states, norm, style), pass, false),
+    })
+}
+
+/// The log-probability of each target, after the state in its row.
+pub(super) fn log_probs(states: Tensor<2>, output: &Linear, targets: &[usize], pass: Pass) -> Tensor<2> {
+    let part = |(index, targets): (usize, &[usize])| {
+        let states = states.clone().narrow(0, index * SCORED_AT_ONCE, targets.len());
+        match pass.kernels {
+            Kernels::Plain => plain::log_probs(states, output, targets),
+            // Finding the logits again costs far less than a layer, and keeping them far more.
+            _ => run(wiring::log_probs(states, output, targets), Pass { recomputes: true, ..pass }, false),
+        }
+    };
+    Tensor::cat(targets.chunks(SCORED_AT_ONCE).enumerate().map(part).collect(), 0)
 }
 
 /// A layer in which sequence `i` of the input attends to sequence `i` of each memory.
 pub(super) fn co_attend(
-    weights: &Layer,
+    weights: &LayerWeights,
     input: &Ragged,
     memories: &[&Ragged],
     style: LayerStyle,
     pass: Pass,
 ) -> Ragged {
-    input.with(layer(weights, input, Attends::Others(memories), style, pass, false))
+    let attends = Attends::Others { lengths: &input.lengths, memories };
+    input.with(layer(weights, input.values.clone(), attends, style, pass, false))
 }
 
-fn layer(weights: &Layer, input: &Ragged, to: Attends<'_>, style: LayerStyle, pass: Pass, is_inner: bool) -> Tensor<2> {
+fn layer(
+    weights: &LayerWeights,
+    input: Tensor<2>,
+    to: Attends<'_>,
+    style: LayerStyle,
+    pass: Pass,
+    is_inner: bool,
+) -> Tensor<2> {
     match pass.kernels {
         Kernels::Plain => plain::layer(weights, input, to, style, pass),
         _ => run(wiring::layer(weights, input, to, style, pass), pass, is_inner),
@@ -213,12 +266,7 @@ pub(super) fn has_cuda_compiler() -> bool {
 }
 
 #[cfg(not(feature = "libtorch"))]
-pub(super) fn fault_on(
-    _: &Card,
-    _: &super::Compute,
-    _: &super::Architecture,
-    _: crate::nn::Precision,
-) -> Option<String> {
+pub(super) fn fault_on(_: &Card, _: &super::Compute, _: &super::Checkpoint, _: crate::nn::Precision) -> Option<String> {
     Some("this binary has no libtorch back end".to_owned())
 }
 

@@ -1,23 +1,18 @@
 //! The fused kernels against their plain twins: on every CPU back end, or on the device that TRIPOS_TEST_DEVICE names.
 
+use serde_json::{Value, json};
+
+use super::family_twins::FamilyCase;
 use super::twins::{self, Case, DroppedAttention, adamw_start, adamw_steps};
 use super::*;
-use crate::Machine;
-use crate::nn::Precision;
-use crate::nn::layers::Activation;
+use crate::nn::adapter::is_adapter;
 use crate::nn::weights::{Weight, to_host};
-use crate::nn::{Compute, Weights};
+use crate::nn::{Activation, Compute, Encoder, Precision, Transformer, Weights};
+use crate::{Choice, Machine, Registry};
 
-const STYLE: LayerStyle = LayerStyle {
-    heads: 2,
-    activation: Activation::Gelu,
-    epsilon: 1e-5,
-    attention_dropout: 0.0,
-    projection_dropout: 0.0,
-    hidden_dropout: 0.0,
-};
+const STYLE: LayerStyle = LayerStyle::usual(2, 1e-5, 0.0);
 const DROPPING: LayerStyle =
-    LayerStyle { attention_dropout: 0.3, projection_dropout: 0.2, hidden_dropout: 0.1, ..STYLE };
+    LayerStyle { attention_dropout: 0.3, projection_dropout: Some(0.2), hidden_dropout: Some(0.1), ..STYLE };
 
 const SMALL: Case = Case {
     hidden: 16,
@@ -74,7 +69,8 @@ fn largest_gap(a: &Weights, b: &Weights) -> f32 {
 fn fused_layers_match_their_plain_twins() {
     for compute in computes() {
         assert_eq!(SMALL.fused(&compute).0.len(), SMALL.weights(&compute.tensors).0.len() + 1);
-        let others = [Activation::GeluNew, Activation::Relu].map(|activation| LayerStyle { activation, ..STYLE });
+        let others = [Activation::GeluNew, Activation::Relu, Activation::Silu]
+            .map(|activation| LayerStyle { activation, ..STYLE });
         for case in [SMALL, ODD, LARGE, FEW_ROWS].into_iter().chain(others.map(|style| Case { style, ..SMALL })) {
             case.assert_matches_its_twin(&compute);
         }
@@ -119,13 +115,8 @@ fn a_few_rows_get_the_states_that_they_have_among_all() {
             let lookups =
                 [0, 9].map(|first| Lookup { table: weights.get("places"), rows: (first..first + 9).collect() });
             let layers = (0..layers).map(|_| twins::layer(&weights, &[0])).collect();
-            let stack = Stack {
-                lookups: lookups.into(),
-                norm: Norm::named(&weights, "a"),
-                layers,
-                style: STYLE,
-                lengths: SMALL.lengths[0],
-            };
+            let batch = twins::batch_of(SMALL.lengths[0]);
+            let stack = twins::stack(&weights, lookups.into(), layers, STYLE, &batch);
             encode(stack, rows, Pass::evaluating(compute.kernels(Precision::F32)))
         };
         let gaps = to_host(states(Some(rows)) - take_rows(states(None), rows.iter().copied()));
@@ -190,5 +181,66 @@ fn a_pass_with_nothing_to_train_keeps_no_graph() {
     for compute in computes() {
         let pass = Pass::evaluating(compute.kernels(Precision::F32));
         assert!(!SMALL.forward(&SMALL.weights(&compute.tensors), pass).is_autodiff());
+    }
+}
+
+pub(super) fn family(name: &str, config: &Value) -> Transformer {
+    let choice = Choice::<dyn Encoder>::with_settings(name, config.as_object().unwrap().clone());
+    Registry::builtin().build(&choice).unwrap().as_transformer().unwrap()
+}
+
+/// Every option of the layer is in one of them, and every place of dropout but the attention's is on.
+fn family_cases() -> Vec<FamilyCase> {
+    let families = [
+        ("electra", json!({ "embedding_size": 8 })),
+        ("modernbert", json!({ "local_attention": 12, "mlp_dropout": 0.2, "embedding_dropout": 0.1 })),
+        ("modernbert", json!({ "norm_bias": true, "mlp_bias": true, "attention_bias": true, "hidden_size": 24 })),
+        ("llama", json!({ "num_key_value_heads": 2, "tie_word_embeddings": true })),
+        ("qwen2", json!({ "use_sliding_window": true, "sliding_window": 9, "max_window_layers": 1 })),
+        ("qwen3", json!({ "num_key_value_heads": 1, "head_dim": 16 })),
+    ];
+    let cases = |(name, own): (&str, Value)| {
+        let mut config =
+            json!({ "hidden_size": 32, "intermediate_size": 40, "num_attention_heads": 4, "num_hidden_layers": 2 });
+        config.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+        FamilyCase::all_of(&family(name, &config))
+    };
+    let with_two_layers =
+        |case: FamilyCase| FamilyCase { transformer: Transformer { layers: 2, ..case.transformer }, ..case };
+    families.into_iter().flat_map(cases).map(with_two_layers).collect()
+}
+
+#[test]
+fn every_family_matches_its_twin_with_branches_windows_and_adapters() {
+    for (compute, case) in
+        computes().iter().flat_map(|compute| family_cases().into_iter().map(move |case| (compute, case)))
+    {
+        let (weights, kernels) = (case.weights(&compute.tensors), compute.kernels(Precision::F32));
+        // A GPU's attention draws LibTorch's masks.
+        let attention_dropout = if compute.device == Device::Cpu { 0.2 } else { 0.0 };
+        let style = LayerStyle { attention_dropout, ..case.transformer.style };
+        let cases = [
+            FamilyCase { transformer: Transformer { style, ..case.transformer.clone() }, ..case.clone() },
+            FamilyCase { has_few_rows: !case.has_few_rows, recomputes: true, ..case.clone() },
+            FamilyCase { trains: is_adapter, ..case.clone() },
+            FamilyCase { trains: |name| name.contains(".1.") && name.to_lowercase().contains("norm"), ..case.clone() },
+        ];
+        for (index, case) in cases.iter().enumerate() {
+            let gap = largest_gap(&case.outcome(&weights, kernels), &case.outcome(&weights, Kernels::Plain));
+            assert!(
+                gap < 1e-4,
+                "{} on {}, {}, {index}: {gap}",
+                case.transformer.names.class,
+                compute.backend,
+                case.branches
+            );
+        }
+        if compute.settle(Precision::Bf16).is_ok() {
+            let gap = largest_gap(
+                &case.outcome(&weights, compute.kernels(Precision::Bf16)),
+                &case.outcome(&weights, kernels),
+            );
+            assert!((1e-4..0.2).contains(&gap), "{} in bf16, {}: {gap}", case.transformer.names.class, case.branches);
+        }
     }
 }

@@ -1,18 +1,21 @@
 //! Small cases that reach every fused kernel, and what the plain twins make of them.
 
+use std::sync::Arc;
+
 use burn::tensor::activation::softmax;
 use burn::tensor::{Device, Tensor};
 
 use super::bridge::Inputs;
 use super::engine::{Attending, Engine};
 use super::fused::{Back, Gradients, Operation};
-use super::{Dropout, Kernels, Lookup, Stack, co_attend, encode, floats, run};
-use crate::Seed;
-use crate::encode::spans;
-use crate::nn::layers::{Attention, Dense, Layer, LayerStyle, Norm, normal};
+use super::{Dropout, Embeddings, Kernels, Lookup, Sight, Stack, co_attend, encode, floats, run};
+use crate::encode::{Batch, spans};
+use crate::nn::composed::{AttentionWeights, LayerWeights, Linear, NormWeights};
+use crate::nn::layers::{Dense, normal};
 use crate::nn::states::Ragged;
 use crate::nn::weights::Weight;
-use crate::nn::{Optimizer, Pass, Update, Weights};
+use crate::nn::{LayerStyle, Optimizer, Pass, Positioning, StepSettings, Update, Weights};
+use crate::{Fraction, Positive, Seed};
 
 const TABLES: [(&str, usize); 3] = [("words", 5), ("places", 301), ("types", 2)];
 
@@ -47,15 +50,12 @@ impl Case {
             let rows = self.lengths[0].iter().flat_map(|&length| (0..length).map(move |at| (at * 3 + length) % count));
             Lookup { table: weights.get(table), rows: rows.collect() }
         };
-        let stack = Stack {
-            lookups: TABLES.map(lookup).into(),
-            norm: Norm::named(weights, "a"),
-            layers: vec![layer(weights, &[0]), layer(weights, &[4])],
-            style: self.style,
-            lengths: self.lengths[0],
-        };
-        let mut states = Ragged { values: encode(stack, self.rows, pass.nth(0)), lengths: self.lengths[0].to_vec() };
-        states.lengths = self.rows.map_or(states.lengths.clone(), |rows| states.lengths_of(rows));
+        let batch = batch_of(self.lengths[0]);
+        let layers = vec![layer(weights, &[0]), layer(weights, &[4])];
+        let stack = stack(weights, TABLES.map(lookup).into(), layers, self.style, &batch);
+        let sight = Sight::of(&batch, Positioning::default());
+        let lengths = self.rows.map_or(batch.lengths.clone(), |rows| sight.for_rows(rows).queries);
+        let states = Ragged { values: encode(stack, self.rows, pass.nth(0)), lengths };
         let memory = Ragged { values: weights.get("memory"), lengths: self.lengths[1].to_vec() };
         co_attend(&layer(weights, &[0, 4]), &states, &[&memory, &states], self.style, pass.nth(1)).values
     }
@@ -67,22 +67,47 @@ impl Case {
     }
 }
 
+/// Sequences of these lengths, all of one token.
+pub fn batch_of(lengths: &[usize]) -> Batch {
+    let positions: Vec<_> = lengths.iter().flat_map(|&length| 0..length as u32).collect();
+    let zeros = vec![0; positions.len()];
+    Batch { tokens: zeros.clone(), types: zeros, positions, lengths: lengths.to_vec(), ..Batch::default() }
+}
+
+pub fn stack<'a>(
+    weights: &Weights,
+    lookups: Vec<Lookup>,
+    layers: Vec<LayerWeights>,
+    style: LayerStyle,
+    batch: &'a Batch,
+) -> Stack<'a> {
+    let embeddings = Embeddings { lookups, norm: Some(norm(weights, "a")), dropout: style.hidden_dropout };
+    let layers = layers.into_iter().map(|layer| (layer, Positioning::default())).collect();
+    Stack { embeddings, projection: None, layers, final_norm: None, style, batch }
+}
+
 /// A layer of a case's weights, with an attention for each of these first projections.
-pub fn layer(weights: &Weights, attentions: &[usize]) -> Layer {
-    let dense = |index: usize| Dense::named(weights, &index.to_string());
+pub fn layer(weights: &Weights, attentions: &[usize]) -> LayerWeights {
+    let dense = |index: usize| Linear::from(&Dense::named(weights, &index.to_string()));
     let attention =
-        |&at: &usize| Attention { query: dense(at), key: dense(at + 1), value: dense(at + 2), output: dense(at + 3) };
-    Layer {
+        |at: &usize| AttentionWeights { projections: std::array::from_fn(|index| dense(at + index)), head_norms: None };
+    LayerWeights {
+        input_norm: None,
         attentions: attentions.iter().map(attention).collect(),
-        attention_norm: Norm::named(weights, "a"),
+        attention_norm: norm(weights, "a"),
+        gate: None,
         expand: dense(8),
         contract: dense(9),
-        output_norm: Norm::named(weights, "b"),
+        output_norm: Some(norm(weights, "b")),
     }
 }
 
+fn norm(weights: &Weights, name: &str) -> NormWeights {
+    NormWeights { scale: weights.get(&format!("{name}.weight")), shift: weights.find(&format!("{name}.bias")) }
+}
+
 /// The gradients, and the output beside them.
-fn outcome(tracked: &Weights, output: Tensor<2>) -> Weights {
+pub fn outcome(tracked: &Weights, output: Tensor<2>) -> Weights {
     let shape = output.dims().to_vec();
     let values = output.clone().without_autodiff().flatten(0, 1);
     // Uses the output up, so that burn would overwrite it if it could.
@@ -91,7 +116,7 @@ fn outcome(tracked: &Weights, output: Tensor<2>) -> Weights {
     outcome
 }
 
-fn random(device: &Device, shapes: impl IntoIterator<Item = (String, Vec<usize>)>) -> Weights {
+pub fn random(device: &Device, shapes: impl IntoIterator<Item = (String, Vec<usize>)>) -> Weights {
     let weight = |(name, shape): (String, Vec<usize>)| {
         let std = if shape.len() == 1 { 0.7 } else { 1.2 / (shape[1] as f32).sqrt() };
         let values = normal(shape.iter().product(), std, Seed::new(1).of(&name));
@@ -112,7 +137,7 @@ impl DroppedAttention {
     pub fn new(kernels: Kernels, device: &Device, [heads, head_dim]: [usize; 2], dropout: Dropout) -> Self {
         let lengths = vec![head_dim.div_ceil(2), head_dim];
         let shape @ [tokens, hidden] = [lengths.iter().sum(), heads * head_dim];
-        let how = Attending { queries: lengths.clone(), keys: lengths.clone(), heads, dropout };
+        let how = Attending { sight: Arc::new(Sight::whole(&lengths, &lengths)), heads, dropout };
         let attend = |projected: [Tensor<2>; 3]| {
             let mut inputs = Inputs::default();
             projected.into_iter().for_each(|matrix| _ = inputs.matrix(matrix));
@@ -173,8 +198,10 @@ pub fn adamw_steps(kernels: Kernels, weights: &mut Weights, device: &Device) -> 
         let strided = draw(128).reshape([64, 2]).narrow(1, 0, 1).squeeze_dim(1);
         let named = weights.0.iter().zip([shared.clone(), shared, strided]);
         let gradients = named.map(|((name, weight), values)| (name.clone(), weight.with(values))).collect();
-        let update = Update { learning_rate: 0.01, weight_decay: 0.1, clip: 1.0 };
-        optimizer.step(kernels, weights, Weights(gradients), update)
+        let (betas, layer_decay) = ([0.8, 0.95].map(Fraction::new), Fraction::new(0.5));
+        let settings = StepSettings { betas, layer_decay, epsilon: Positive::new(1e-3), ..StepSettings::default() };
+        let update = Update { learning_rate: 0.01, weight_decay: 0.1, settings };
+        optimizer.step(kernels, weights, Weights(gradients), update, |name| usize::from(name == "twin"))
     });
     (optimizer, norms)
 }

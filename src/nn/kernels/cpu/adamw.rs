@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::super::{ADAM_EPSILON, AdamStep, BETAS};
+use super::super::AdamStep;
 use super::math::{sum_of, vectorized};
 
 /// Values in one task.
@@ -16,17 +16,17 @@ pub fn sum_of_squares(values: &[f32]) -> f64 {
 }
 
 /// `state` is the weights and their two moments. Clipping divides the gradients by `divisor`.
-pub fn step(state: [&mut [f32]; 3], gradients: &[f32], step: AdamStep, decay: f64, divisor: f64) {
+pub fn step(state: [&mut [f32]; 3], gradients: &[f32], step: AdamStep, [learning_rate, decay]: [f64; 2], divisor: f64) {
     let [first_bias, second_bias] = step.biases();
     let [kept, rate, unbias, share, epsilon] = [
-        1.0 - step.learning_rate * decay,
-        step.learning_rate / first_bias,
+        1.0 - learning_rate * decay,
+        learning_rate / first_bias,
         1.0 / second_bias.sqrt(),
         1.0 / divisor,
-        ADAM_EPSILON,
+        step.epsilon,
     ]
     .map(|setting| setting as f32);
-    let (old, new) = (BETAS.map(|beta| beta as f32), BETAS.map(|beta| (1.0 - beta) as f32));
+    let (old, new) = (step.betas.map(|beta| beta as f32), step.betas.map(|beta| (1.0 - beta) as f32));
     let [weights, firsts, seconds] = state.map(|values| values.par_chunks_mut(RUN));
     (weights, firsts, seconds, gradients.par_chunks(RUN)).into_par_iter().for_each(
         |(weights, firsts, seconds, run)| {

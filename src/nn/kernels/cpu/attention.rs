@@ -1,115 +1,160 @@
 //! Attention, one head of one sequence at a time. Its shares never leave the cache, and are found again on the way back.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::super::engine::Attending;
-use super::math::{LANES, exp, join, sum_of, vectorized};
-use super::matrix::{Matrix, View};
-use super::product::product_into;
-use crate::encode::spans;
+use super::super::sight::Sight;
+use super::math::{LANES, exp, largest, sum_of, vectorized};
+use super::matrix::{Matrix, View, add_to, by_rows};
+use super::product::{product_into, product_onto};
+use crate::encode::Run;
 
-/// One head of one sequence.
+/// Where reach is limited, queries go in blocks of this many, each with only the keys that it may see.
+const BLOCK: usize = 48;
+
+/// One head, for queries that are given the same keys.
 #[derive(Clone, Copy)]
-struct Head<'a> {
+struct Block<'a> {
     how: &'a Attending,
-    /// Its first row among the queries and among the keys, and its first column.
-    corner: [usize; 3],
-    queries: usize,
+    run: &'a Run,
+    /// The keys in all its ranges.
     keys: usize,
+    /// The first query and the first key of its sequence.
+    origin: [usize; 2],
+    /// The head's first column among the queries and among the keys.
+    columns: [usize; 2],
     width: usize,
-    /// The dropout index of its first share, and how far that moves with each query.
+    /// The dropout index of the sequence's first share, and how far that moves with each query.
     mask: [usize; 2],
 }
 
-pub fn forward(projected: &[Matrix; 3], how: &Attending) -> Matrix {
-    let [context] = by_heads([&projected[0]], how, |head, [context], [shares, _]| {
-        let [query, key, value] = head.blocks(projected);
-        head.multiply_rows(shares, query, key);
+pub fn forward([query, key, value]: &[Matrix; 3], how: &Attending) -> Matrix {
+    let [context] = by_heads([query, key], how, |block, [context], [shares, _]| {
+        block.multiply_rows(shares, query, key);
         vectorized(
             #[inline(always)]
             || {
-                for (row, shares) in shares.chunks_mut(head.stride()).enumerate() {
-                    head.softmax(shares);
-                    head.dropout(row, shares);
+                for (row, shares) in shares.chunks_mut(block.stride()).enumerate() {
+                    block.softmax(row, shares);
+                    block.dropout(row, shares);
                 }
             },
         );
-        product_into(context, head.width, head.square(shares), value);
+        block.weigh_keys(context, shares, value);
     });
     context
 }
 
-pub fn backward(projected: &[Matrix; 3], gradient: &Matrix, how: &Attending) -> [Matrix; 3] {
-    by_heads(projected.each_ref(), how, |head, [of_query, of_key, of_value], [shares, of_scores]| {
-        let ([query, key, value], gradient) = (head.blocks(projected), head.block(gradient, 0));
-        head.multiply_rows(shares, query, key);
-        head.multiply_rows(of_scores, gradient, value);
+pub fn backward([query, key, value]: &[Matrix; 3], gradient: &Matrix, how: &Attending) -> [Matrix; 3] {
+    let found = by_heads([query, key], how, |block, [of_query, of_key, of_value], [shares, of_scores]| {
+        block.multiply_rows(shares, query, key);
+        block.multiply_rows(of_scores, gradient, value);
         vectorized(
             #[inline(always)]
             || {
-                let (scale, stride) = (head.scale(), head.stride());
+                let (scale, stride) = (block.scale(), block.stride());
                 for (row, (shares, found)) in shares.chunks_mut(stride).zip(of_scores.chunks_mut(stride)).enumerate() {
-                    head.softmax(shares);
-                    found[head.keys..].fill(0.0);
-                    head.dropout(row, found);
+                    block.softmax(row, shares);
+                    found[block.keys..].fill(0.0);
+                    block.dropout(row, found);
                     let mean = sum_of(shares, found, |share, found| share * found);
                     for (found, share) in found.iter_mut().zip(&*shares) {
                         *found = share * (*found - mean) * scale;
                     }
-                    head.dropout(row, shares);
+                    block.dropout(row, shares);
                 }
             },
         );
-        product_into(of_query, head.width, head.square(of_scores), key);
-        product_into(of_key, head.width, head.square(of_scores).transposed(), query);
-        product_into(of_value, head.width, head.square(shares).transposed(), gradient);
-    })
+        block.weigh_keys(of_query, of_scores, key);
+        block.weigh_queries(of_key, of_scores, query);
+        block.weigh_queries(of_value, shares, gradient);
+    });
+    let ([of_query, of_key, of_value], width) = (found, query.columns / how.heads);
+    [of_query, summed_by_group(of_key, key.columns, width), summed_by_group(of_value, key.columns, width)]
 }
 
-/// Makes matrices of the shapes of `like`; the first has a row for each query, and the others for each key.
-/// `fill` gets a head's block of each, and room for two matrices of shares.
+/// Makes matrices with columns for every head; the first has a row for each query, and the others for each key.
+/// `fill` gets one head's part of each for one sequence to add to, and room for two matrices of shares.
 fn by_heads<const N: usize>(
-    like: [&Matrix; N],
+    [query, key]: [&Matrix; 2],
     how: &Attending,
-    fill: impl Fn(Head<'_>, [&mut [f32]; N], [&mut Vec<f32>; 2]) + Sync,
+    fill: impl Fn(Block<'_>, [&mut [f32]; N], [&mut Vec<f32>; 2]) + Sync,
 ) -> [Matrix; N] {
-    let (hidden, heads) = (like[0].columns, how.heads);
-    let (width, longest) =
-        (hidden / heads, [&how.queries, &how.keys].map(|all| all.iter().copied().max().unwrap_or(0)));
-    let mut outputs = like.map(|matrix| vec![0.0; matrix.values().len()]);
+    let (hidden, heads, longest, runs) = (query.columns, how.heads, how.sight.longest(), blocks_of(&how.sight));
+    let (width, group) = (hidden / heads, hidden / key.columns);
+    let mut outputs: [_; N] = std::array::from_fn(|index| vec![0.0; [query, key][index.min(1)].shape()[0] * hidden]);
     // For each head, its part of every row of its sequence.
     let (mut rows, mut tasks) = (outputs.each_mut().map(|values| values.chunks_mut(hidden)), Vec::new());
-    for (queries, keys) in spans(&how.queries).zip(spans(&how.keys)) {
-        let first = tasks.len();
-        tasks.extend((0..heads).map(|head| {
-            let (corner, mask) = ([queries.start, keys.start, head * width], (first + head) * longest[0] * longest[1]);
-            let head = Head { how, corner, queries: queries.len(), keys: keys.len(), width, mask: [mask, longest[1]] };
-            (head, std::array::from_fn::<Vec<&mut [f32]>, N, _>(|_| Vec::with_capacity(keys.len())))
-        }));
+    for (sides, runs) in how.sight.by_sequence(&runs) {
+        let (first, origin) = (tasks.len(), sides.each_ref().map(|side| side.start));
+        let new_parts = || std::array::from_fn::<Vec<&mut [f32]>, N, _>(|_| Vec::with_capacity(sides[1].len()));
+        tasks.extend((0..heads).map(|_| (origin, runs, new_parts())));
         for (output, rows) in rows.iter_mut().enumerate() {
-            for row in rows.take(if output == 0 { queries.len() } else { keys.len() }) {
-                row.chunks_mut(width).zip(&mut tasks[first..]).for_each(|(part, task)| task.1[output].push(part));
+            for row in rows.take(sides[output.min(1)].len()) {
+                row.chunks_mut(width).zip(&mut tasks[first..]).for_each(|(part, task)| task.2[output].push(part));
             }
         }
     }
     let new_room = || (std::array::from_fn::<Vec<f32>, N, _>(|_| Vec::new()), [Vec::new(), Vec::new()]);
-    tasks.into_par_iter().for_each_init(new_room, |(blocks, shares), (head, parts)| {
-        blocks.iter_mut().zip(&parts).for_each(|(block, parts)| block.resize(parts.len() * width, 0.0));
-        fill(head, blocks.each_mut().map(Vec::as_mut_slice), shares.each_mut());
-        for (block, parts) in blocks.iter().zip(parts) {
-            parts.into_iter().zip(block.chunks(width)).for_each(|(part, values)| part.copy_from_slice(values));
+    tasks.into_par_iter().enumerate().for_each_init(new_room, |(sums, shares), (task, (origin, runs, parts))| {
+        for (sums, parts) in sums.iter_mut().zip(&parts) {
+            sums.clear();
+            sums.resize(parts.len() * width, 0.0);
+        }
+        let (head, mask) = (task % heads, [task * longest[0] * longest[1], longest[1]]);
+        for run in runs {
+            let (keys, columns) = (run.keys.iter().map(Range::len).sum(), [head * width, head / group * width]);
+            let block = Block { how, run, keys, origin, columns, width, mask };
+            fill(block, sums.each_mut().map(Vec::as_mut_slice), shares.each_mut());
+        }
+        for (sums, parts) in sums.iter().zip(parts) {
+            parts.into_iter().zip(sums.chunks(width)).for_each(|(part, values)| part.copy_from_slice(values));
         }
     });
     outputs.map(|values| Matrix::new(values, hidden))
 }
 
-impl Head<'_> {
-    fn block(self, matrix: &Matrix, side: usize) -> View<'_> {
-        matrix.view().block([self.corner[side], self.corner[2]], [[self.queries, self.keys][side], self.width])
+fn blocks_of(sight: &Sight) -> Vec<Run> {
+    if sight.positioning.is_unlimited() {
+        return sight.runs.clone();
+    }
+    let starts = sight.runs.iter().flat_map(|run| run.queries.clone().step_by(BLOCK).map(move |start| (run, start)));
+    starts.map(|(run, start)| sight.part_of(run, start..run.queries.end.min(start + BLOCK))).collect()
+}
+
+/// Adds up the heads that share a key.
+fn summed_by_group(by_head: Matrix, columns: usize, width: usize) -> Matrix {
+    let (all, group) = (by_head.view(), by_head.columns / columns);
+    if group == 1 {
+        return by_head;
+    }
+    let ([sums], []) = by_rows(
+        [all.shape[0], columns],
+        #[inline(always)]
+        |row, [sums], []| {
+            for (head, terms) in all.row(row).chunks(width).enumerate() {
+                add_to(&mut sums[head / group * width..], terms);
+            }
+        },
+    );
+    sums
+}
+
+impl<'a> Block<'a> {
+    fn queries(self, matrix: &Matrix) -> View<'_> {
+        matrix.view().block([self.run.queries.start, self.columns[0]], [self.run.queries.len(), self.width])
     }
 
-    fn blocks(self, [query, key, value]: &[Matrix; 3]) -> [View<'_>; 3] {
-        [self.block(query, 0), self.block(key, 1), self.block(value, 1)]
+    fn keys<'m>(self, matrix: &'m Matrix, keys: &Range<usize>) -> View<'m> {
+        matrix.view().block([keys.start, self.columns[1]], [keys.len(), self.width])
+    }
+
+    /// Each range of keys, with its first column among the shares.
+    #[inline(always)]
+    fn ranges(self) -> impl Iterator<Item = (usize, &'a Range<usize>)> {
+        self.run.keys.iter().scan(0, |next, keys| Some((std::mem::replace(next, *next + keys.len()), keys)))
     }
 
     /// Rows of shares are padded to whole vectors.
@@ -121,27 +166,47 @@ impl Head<'_> {
         1.0 / (self.width as f32).sqrt()
     }
 
-    fn square(self, values: &[f32]) -> View<'_> {
-        View { values, shape: [self.queries, self.keys], strides: [self.stride(), 1] }
+    fn shares<'s>(self, values: &'s [f32], column: usize, keys: &Range<usize>) -> View<'s> {
+        View { values: &values[column..], shape: [self.run.queries.len(), keys.len()], strides: [self.stride(), 1] }
     }
 
-    /// Every row of `left` times every row of `right`.
-    fn multiply_rows(self, output: &mut Vec<f32>, left: View<'_>, right: View<'_>) {
-        output.resize(self.queries * self.stride(), 0.0);
-        product_into(output, self.stride(), left, right.transposed());
+    /// Every query's row of `left` times every key's row of `right`.
+    fn multiply_rows(self, output: &mut Vec<f32>, left: &Matrix, right: &Matrix) {
+        output.resize(self.run.queries.len() * self.stride(), 0.0);
+        for (column, keys) in self.ranges() {
+            product_into(&mut output[column..], self.stride(), self.queries(left), self.keys(right, keys).transposed());
+        }
+    }
+
+    /// Adds to each query's row of `sums` the keys' rows of `matrix`, by their shares.
+    fn weigh_keys(self, sums: &mut [f32], shares: &[f32], matrix: &Matrix) {
+        let sums = &mut sums[(self.run.queries.start - self.origin[0]) * self.width..];
+        for (column, keys) in self.ranges() {
+            product_onto(sums, self.width, self.shares(shares, column, keys), self.keys(matrix, keys));
+        }
+    }
+
+    /// The same the other way round.
+    fn weigh_queries(self, sums: &mut [f32], shares: &[f32], matrix: &Matrix) {
+        for (column, keys) in self.ranges() {
+            let sums = &mut sums[(keys.start - self.origin[1]) * self.width..];
+            product_onto(sums, self.width, self.shares(shares, column, keys).transposed(), self.queries(matrix));
+        }
     }
 
     #[inline(always)]
-    fn softmax(self, row: &mut [f32]) {
-        row[self.keys..].fill(f32::NEG_INFINITY);
-        let (larger, scale) = (|a: f32, b: f32| if a > b { a } else { b }, self.scale());
-        let mut lanes = [f32::NEG_INFINITY; LANES];
-        for scores in row.as_chunks::<LANES>().0 {
-            for lane in 0..LANES {
-                lanes[lane] = larger(lanes[lane], scores[lane]);
+    fn softmax(self, query: usize, row: &mut [f32]) {
+        let Sight { positioning, positions: [of_queries, of_keys], .. } = &*self.how.sight;
+        if !positioning.is_unlimited() {
+            let (from, to) = positioning.reach(of_queries[self.run.queries.start + query]).into_inner();
+            for (column, keys) in self.ranges() {
+                for (score, &position) in row[column..].iter_mut().zip(&of_keys[keys.clone()]) {
+                    *score = if (position < from) | (position > to) { f32::NEG_INFINITY } else { *score };
+                }
             }
         }
-        let top = join(lanes, larger);
+        row[self.keys..].fill(f32::NEG_INFINITY);
+        let (top, scale) = (largest(row), self.scale());
         for score in row.iter_mut() {
             *score = exp((*score - top) * scale);
         }
@@ -152,7 +217,12 @@ impl Head<'_> {
     }
 
     #[inline(always)]
-    fn dropout(self, row: usize, values: &mut [f32]) {
-        self.how.dropout.apply(self.mask[0] + row * self.mask[1], values);
+    fn dropout(self, query: usize, row: &mut [f32]) {
+        let first = self.mask[0] + (self.run.queries.start - self.origin[0] + query) * self.mask[1];
+        for (column, keys) in self.ranges() {
+            // The last range takes the padding with it, so that its loop has only whole vectors.
+            let end = if column + keys.len() == self.keys { row.len() } else { column + keys.len() };
+            self.how.dropout.apply(first + keys.start - self.origin[1], &mut row[column..end]);
+        }
     }
 }

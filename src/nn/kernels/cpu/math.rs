@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
-use crate::nn::layers::Activation;
+use crate::nn::Activation;
 
 /// Partial sums kept side by side, since the compiler may not reorder one sum.
 pub const LANES: usize = 16;
@@ -48,7 +48,19 @@ pub fn sum_of(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f3
 }
 
 #[inline(always)]
-pub fn join(lanes: [f32; LANES], both: impl Fn(f32, f32) -> f32) -> f32 {
+pub fn largest(values: &[f32]) -> f32 {
+    let (larger, (whole, rest)) = (|a: f32, b: f32| if a > b { a } else { b }, values.as_chunks::<LANES>());
+    let mut lanes = [f32::NEG_INFINITY; LANES];
+    for values in whole {
+        for lane in 0..LANES {
+            lanes[lane] = larger(lanes[lane], values[lane]);
+        }
+    }
+    rest.iter().copied().fold(join(lanes, larger), larger)
+}
+
+#[inline(always)]
+fn join(lanes: [f32; LANES], both: impl Fn(f32, f32) -> f32) -> f32 {
     // Kept from the optimiser, which would otherwise narrow the loop before this to match the halving.
     let mut lanes = std::hint::black_box(lanes);
     for half in [8, 4, 2, 1] {
@@ -104,6 +116,7 @@ pub fn activate<P>(
         Activation::Gelu => with_gate!(normal_gate),
         Activation::GeluNew => with_gate!(logistic_gate),
         Activation::Relu => with_gate!(step_gate),
+        Activation::Silu => with_gate!(sigmoid_gate),
     }
 }
 
@@ -121,6 +134,13 @@ fn logistic_gate(x: f32) -> [f32; 2] {
     let small = exp(-(x * (linear + cubic)).abs());
     let large = 1.0 / (1.0 + small);
     [if x < 0.0 { small * large } else { large }, small * large * large * cubic.mul_add(3.0, linear)]
+}
+
+#[inline(always)]
+fn sigmoid_gate(x: f32) -> [f32; 2] {
+    let small = exp(-x.abs());
+    let large = 1.0 / (1.0 + small);
+    [if x < 0.0 { small * large } else { large }, small * large * large]
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 pub mod adamw;
 mod attention;
+mod log_probs;
 mod math;
 mod matrix;
 mod norm;
@@ -13,8 +14,8 @@ use matrix::{add_to, by_rows};
 pub use product::Start;
 
 use super::dropout::Dropout;
-use super::engine::{Attending, AttentionBack, Engine, NormGradients, Normalizing};
-use crate::nn::layers::Activation;
+use super::engine::{Attending, AttentionBack, Engine, LogitsBack, NormGradients, Normalizing};
+use crate::nn::Activation;
 
 #[derive(Clone, Copy)]
 pub struct Cpu {
@@ -35,6 +36,16 @@ impl Engine for Cpu {
 
     fn working(self, matrix: &Matrix) -> Matrix {
         matrix.clone()
+    }
+
+    fn columns(self, matrix: &Matrix) -> usize {
+        matrix.columns
+    }
+
+    fn reshaped(self, matrix: &Matrix, columns: usize) -> Matrix {
+        let mut reshaped = matrix.clone();
+        reshaped.columns = columns;
+        reshaped
     }
 
     fn take_rows(self, table: &Matrix, rows: &[usize]) -> Matrix {
@@ -90,8 +101,9 @@ impl Engine for Cpu {
         kept
     }
 
-    fn dense(self, input: &Matrix, weight: &Matrix, bias: &Matrix) -> Matrix {
-        self.multiply(input.view(), weight.view().transposed(), Start::EachRow(bias.values()))
+    fn dense(self, input: &Matrix, weight: &Matrix, bias: Option<&Matrix>) -> Matrix {
+        let start = bias.map_or(Start::Zero, |bias| Start::EachRow(bias.values()));
+        self.multiply(input.view(), weight.view().transposed(), start)
     }
 
     fn input_gradient(self, gradient: &Matrix, weight: &Matrix, onto: Option<Matrix>) -> Matrix {
@@ -104,6 +116,26 @@ impl Engine for Cpu {
 
     fn weight_gradient(self, gradient: &Matrix, input: &Matrix) -> Matrix {
         self.multiply(gradient.view().transposed(), input.view(), Start::Zero)
+    }
+
+    fn rotate(self, matrix: &Matrix, angles: &Matrix, is_back: bool) -> Matrix {
+        let (matrix, angles, sign) = (matrix.view(), angles.view(), if is_back { -1.0 } else { 1.0 });
+        let half = angles.shape[1] / 2;
+        let ([turned], []) = by_rows(
+            matrix.shape,
+            #[inline(always)]
+            |row, [turned], []| {
+                let (cos, sin) = angles.row(row).split_at(half);
+                for (turned, head) in turned.chunks_mut(2 * half).zip(matrix.row(row).chunks(2 * half)) {
+                    let ((new_x, new_y), (x, y)) = (turned.split_at_mut(half), head.split_at(half));
+                    let pairs = new_x.iter_mut().zip(new_y).zip(x.iter().zip(y));
+                    for (((new_x, new_y), (x, y)), (cos, sin)) in pairs.zip(cos.iter().zip(sin)) {
+                        (*new_x, *new_y) = (x * cos - y * sin * sign, y * cos + x * sin * sign);
+                    }
+                }
+            },
+        );
+        turned
     }
 
     fn attend(self, projected: [Matrix; 3], how: &Attending) -> (Matrix, AttentionBack<Matrix>) {
@@ -139,7 +171,49 @@ impl Engine for Cpu {
         [output, found, sums]
     }
 
-    fn normalize(self, terms: [&Matrix; 2], weights: [&Matrix; 2], how: Normalizing) -> [Matrix; 2] {
+    fn gate(self, inputs: [&Matrix; 2], activation: Activation) -> Matrix {
+        let [gates, factors] = inputs.map(Matrix::view);
+        let ([output], []) = by_rows(
+            gates.shape,
+            #[inline(always)]
+            |row, [output], []| {
+                let places = output.iter_mut().zip(factors.row(row));
+                math::activate(activation, gates.row(row), places, |(output, factor), [value, _]| {
+                    *output = value * factor;
+                });
+            },
+        );
+        output
+    }
+
+    fn gate_back(self, inputs: [&Matrix; 2], gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
+        let ([gates, factors], gradient) = (inputs.map(Matrix::view), gradient.view());
+        let (found, []) = by_rows(
+            gates.shape,
+            #[inline(always)]
+            |row, [outputs, of_gates, of_factors], []| {
+                let places = outputs.iter_mut().zip(of_gates.iter_mut());
+                math::activate(activation, gates.row(row), places, |(output, of_gate), [value, slope]| {
+                    (*output, *of_gate) = (value, slope);
+                });
+                let places = outputs.iter_mut().zip(of_gates).zip(of_factors);
+                for (((output, of_gate), of_factor), (factor, gradient)) in
+                    places.zip(factors.row(row).iter().zip(gradient.row(row)))
+                {
+                    (*output, *of_gate, *of_factor) =
+                        (*output * factor, *of_gate * factor * gradient, *output * gradient);
+                }
+            },
+        );
+        found
+    }
+
+    fn normalize(
+        self,
+        terms: (&Matrix, Option<&Matrix>),
+        weights: (&Matrix, Option<&Matrix>),
+        how: Normalizing,
+    ) -> [Matrix; 2] {
         norm::forward(terms, weights, how)
     }
 
@@ -147,9 +221,13 @@ impl Engine for Cpu {
         self,
         sum: &Matrix,
         scale: &Matrix,
-        gradient: &Matrix,
+        gradients: (&Matrix, Option<&Matrix>),
         how: Normalizing,
     ) -> NormGradients<Matrix> {
-        norm::backward(sum, scale, gradient, how)
+        norm::backward(sum, scale, gradients, how)
+    }
+
+    fn log_probs(self, logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBack<Matrix>) {
+        log_probs::forward(logits, targets)
     }
 }

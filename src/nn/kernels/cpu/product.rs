@@ -66,9 +66,19 @@ fn in_parts(left: View<'_>, right: View<'_>) -> Vec<f32> {
 
 /// Writes `left · right` on this thread, with `stride` values from one row of `output` to the next.
 pub fn product_into(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>) {
+    on_this_thread(output, stride, [left, right], false);
+}
+
+/// As [`product_into`], but adds to what is there.
+pub fn product_onto(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>) {
+    on_this_thread(output, stride, [left, right], true);
+}
+
+fn on_this_thread(output: &mut [f32], stride: usize, [left, right]: [View<'_>; 2], adds: bool) {
     let (rows, columns) = (left.shape[0], right.shape[1]);
     assert!(output.len() >= (rows - 1) * stride + columns);
-    let whole = Task { left, right, output: (output.as_mut_ptr(), stride), first: None };
+    let output = output.as_mut_ptr();
+    let whole = Task { left, right, output: (output, stride), first: adds.then_some((output.cast_const(), stride)) };
     // SAFETY: the length was checked above.
     (0..columns).step_by(BREADTH).for_each(|column| unsafe { whole.block([0, column], [rows, BREADTH]).run() });
 }

@@ -184,6 +184,8 @@ impl WithSimd for Running<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(task, packed) = self;
         match S::F32_LANES {
+            // An adapter's products are this narrow.
+            16 if task.right.shape[1] <= 16 => task.run_with::<S, 12, 1, 16>(simd, packed),
             16 => task.run_with::<S, 6, 4, 64>(simd, packed),
             8 => task.run_with::<S, 6, 2, 16>(simd, packed),
             4 => task.run_with::<S, 6, 4, 16>(simd, packed),

@@ -21,6 +21,7 @@ namespace {
 using In = const at::Tensor *;
 
 enum class AttentionKernel { Flash, Efficient };
+constexpr int64_t CAUSAL_FROM_BOTTOM_RIGHT = 2;
 
 template <typename Work> const char *catching(Work work) noexcept {
   thread_local std::string message;
@@ -55,19 +56,24 @@ const char *tripos_gradients(In root, In seed, const In *leaves, size_t count, a
 }
 
 // The tensors are query, key and value, and the offsets of the queries' and of the keys' runs.
-const char *tripos_attention(int kernel, const In *tensors, const int64_t *longest, double scale, double dropout,
-                             at::Tensor **context) {
+// `reach` is how far back and ahead a query sees, or -1 for no limit, with the ends of the two runs aligned.
+const char *tripos_attention(int kernel, const In *tensors, const int64_t *longest, const int64_t *reach, double scale,
+                             double dropout, at::Tensor **context) {
   return catching([&] {
     const auto &query = *tensors[0], &key = *tensors[1], &value = *tensors[2];
+    const bool is_causal = reach[1] == 0;
     if (AttentionKernel(kernel) == AttentionKernel::Flash) {
+      auto limit = [](int64_t positions) { return positions < 0 ? std::nullopt : std::optional(positions); };
       auto results = at::_flash_attention_forward(query, key, value, *tensors[3], *tensors[4], longest[0], longest[1],
-                                                  dropout, /*is_causal=*/false, /*return_debug_mask=*/false, scale);
+                                                  dropout, is_causal, /*return_debug_mask=*/false, scale,
+                                                  limit(reach[0]), limit(reach[1]));
       *context = new at::Tensor(std::get<0>(results));
     } else {
+      TORCH_CHECK(reach[0] < 0 && reach[1] <= 0, "only flash attention has windows");
       // This one takes ragged sequences as a batch of one.
       auto results = at::_efficient_attention_forward(
           query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), /*bias=*/std::nullopt, *tensors[3], *tensors[4],
-          longest[0], longest[1], dropout, /*custom_mask_type=*/0, /*compute_log_sumexp=*/true, scale);
+          longest[0], longest[1], dropout, is_causal ? CAUSAL_FROM_BOTTOM_RIGHT : 0, /*compute_log_sumexp=*/true, scale);
       *context = new at::Tensor(std::get<0>(results).squeeze(0));
     }
   });
@@ -86,7 +92,7 @@ const char *tripos_cuda_configuration(const char **text) {
 }
 
 // Each slot is a weight, its gradient and its two moments. The host waits only once, for the norm, after all is queued.
-const char *tripos_adamw(const In *slots, const double *decays, size_t count, const double *settings, double *norm) {
+const char *tripos_adamw(const In *slots, const double *rates, size_t count, const double *settings, double *norm) {
   return catching([&] {
     auto column = [&](size_t part, size_t from, size_t to) {
       std::vector<at::Tensor> tensors;
@@ -98,10 +104,11 @@ const char *tripos_adamw(const In *slots, const double *decays, size_t count, co
     std::optional<at::Tensor> divisor;
     if (settings[1] > 0) divisor = total.add(1e-6).div(settings[1]).clamp_min(1);
     for (size_t from = 0, to = 0; from < count; from = to) {
-      while (to < count && decays[to] == decays[from]) ++to;
+      const double learning_rate = rates[2 * from], decay = rates[2 * from + 1];
+      while (to < count && rates[2 * to] == learning_rate && rates[2 * to + 1] == decay) ++to;
       at::_fused_adamw_(column(0, from, to), column(1, from, to), column(2, from, to), column(3, from, to), {},
-                        std::vector<at::Tensor>(to - from, step), settings[2], settings[3], settings[4], decays[from],
-                        settings[5], false, false, divisor, skip);
+                        std::vector<at::Tensor>(to - from, step), learning_rate, settings[2], settings[3], decay,
+                        settings[4], false, false, divisor, skip);
     }
     *norm = total.item<double>();
   });

@@ -9,7 +9,8 @@ use tch::kind::Element;
 use tch::{Device, Tensor};
 use torch_sys::C_tensor;
 
-use crate::nn::kernels::{ADAM_EPSILON, AdamStep, BETAS};
+use crate::nn::Positioning;
+use crate::nn::kernels::AdamStep;
 
 type In = *const C_tensor;
 type Out = *mut C_tensor;
@@ -33,14 +34,14 @@ unsafe extern "C" {
         kernel: AttentionKernel,
         tensors: *const In,
         longest: *const i64,
+        reach: *const i64,
         scale: f64,
         dropout: f64,
         context: *mut Out,
     ) -> Thrown;
     fn tripos_cuda_version(version: *mut u32) -> Thrown;
     fn tripos_cuda_configuration(text: *mut *const c_char) -> Thrown;
-    fn tripos_adamw(slots: *const In, decays: *const f64, count: usize, settings: *const f64, norm: *mut f64)
-    -> Thrown;
+    fn tripos_adamw(slots: *const In, rates: *const f64, count: usize, settings: *const f64, norm: *mut f64) -> Thrown;
     fn tripos_adopt(values: *mut f32, count: i64, owner: *mut c_void, release: Release, tensor: *mut Out) -> Thrown;
     fn tripos_send(tensor: In, gpu: usize, sent: *mut Out) -> Thrown;
     fn tripos_peak_memory(gpu: usize, bytes: *mut u64) -> Thrown;
@@ -87,11 +88,12 @@ pub fn gradients<const N: usize>(root: &Tensor, seed: &Tensor, leaves: &[Tensor;
 }
 
 /// `projected` is query, key and value, each `[tokens, heads, head_dim]`. Run `i` of the queries attends to run `i` of
-/// the keys, and `lengths` are those of the two kinds of run.
+/// the keys, and `lengths` are those of the two kinds of run. Reach is counted with their last tokens aligned.
 pub fn attention(
     kernel: AttentionKernel,
     projected: &[Tensor; 3],
     lengths: [&[usize]; 2],
+    positioning: Positioning,
     scale: f64,
     dropout: f64,
     gpu: usize,
@@ -101,21 +103,32 @@ pub fn attention(
         send(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), gpu)
     });
     let longest = lengths.map(|lengths| lengths.iter().max().map_or(0, |&length| length as i64));
+    let reach = [positioning.before, positioning.after].map(|limit| limit.map_or(-1, i64::from));
     let (tensors, mut context) = (pointers(projected.iter().chain(&offsets)), null_mut());
-    // SAFETY: the shim reads five tensors and two lengths, and on success leaves a new tensor for us to own.
+    // SAFETY: the shim reads five tensors, two lengths and two limits, and on success leaves a new tensor for us to own.
     unsafe {
-        must(tripos_attention(kernel, tensors.as_ptr(), longest.as_ptr(), scale, dropout, &raw mut context));
+        must(tripos_attention(
+            kernel,
+            tensors.as_ptr(),
+            longest.as_ptr(),
+            reach.as_ptr(),
+            scale,
+            dropout,
+            &raw mut context,
+        ));
         Tensor::from_ptr(context)
     }
 }
 
-/// Each slot is a weight, its gradient and its two moments. Returns the gradients' norm.
-pub fn adamw(slots: &[[Tensor; 4]], decays: &[f64], step: AdamStep) -> f64 {
-    assert_eq!(slots.len(), decays.len());
-    let settings = [step.number as f64, step.clip, step.learning_rate, BETAS[0], BETAS[1], ADAM_EPSILON];
+/// Each slot is a weight, its gradient and its two moments, and has a learning rate and a decay. Returns the gradients' norm.
+pub fn adamw(slots: &[[Tensor; 4]], rates: &[[f64; 2]], step: AdamStep) -> f64 {
+    assert_eq!(slots.len(), rates.len());
+    let settings = [step.number as f64, step.clip, step.betas[0], step.betas[1], step.epsilon];
     let (tensors, mut norm) = (pointers(slots.as_flattened()), 0.0);
-    // SAFETY: the shim reads four tensors and a decay for each slot, and six settings.
-    must(unsafe { tripos_adamw(tensors.as_ptr(), decays.as_ptr(), slots.len(), settings.as_ptr(), &raw mut norm) });
+    // SAFETY: the shim reads four tensors and two rates for each slot, and five settings.
+    must(unsafe {
+        tripos_adamw(tensors.as_ptr(), rates.as_ptr().cast(), slots.len(), settings.as_ptr(), &raw mut norm)
+    });
     norm
 }
 

@@ -17,6 +17,11 @@ __device__ Gate logistic_gate(float x) {
   return {x < 0 ? small * large : large, small * large * large * (linear + 3 * cubic)};
 }
 
+__device__ Gate sigmoid_gate(float x) {
+  float small = expf(-fabsf(x)), large = 1 / (1 + small);
+  return {x < 0 ? small * large : large, small * large * large};
+}
+
 __device__ Gate step_gate(float x) { return {x > 0 ? 1.0f : 0.0f, 0}; }
 
 #define EACH_PLACE                                                                                                     \
@@ -48,4 +53,28 @@ extern "C" __global__ void activate_back(In input, In gradients, Out output, Out
     of_input[place] = narrow(found);
   }
   partial_sums[size_t(blockIdx.x) * PACKS + column] = sums;
+}
+
+extern "C" __global__ void gate(In gates, In factors, Out output, Settings settings) {
+  EACH_PLACE {
+    Floats x = widen(gates[place]), factor = widen(factors[place]);
+    EACH_VALUE x.at[i] *= GATE(x.at[i]).value * factor.at[i];
+    output[place] = narrow(x);
+  }
+}
+
+extern "C" __global__ void gate_back(In gates, In factors, In gradients, Out output, Out of_gates, Out of_factors,
+                                     Settings settings) {
+  EACH_PLACE {
+    Floats x = widen(gates[place]), factor = widen(factors[place]), of_gate = widen(gradients[place]), of_factor;
+    EACH_VALUE {
+      Gate gate = GATE(x.at[i]);
+      of_factor.at[i] = of_gate.at[i] * x.at[i] * gate.value;
+      of_gate.at[i] *= factor.at[i] * (gate.value + x.at[i] * gate.slope);
+      x.at[i] *= gate.value * factor.at[i];
+    }
+    output[place] = narrow(x);
+    of_gates[place] = narrow(of_gate);
+    of_factors[place] = narrow(of_factor);
+  }
 }

@@ -1,31 +1,112 @@
-//! Attention with no padding, as one call of LibTorch's for all sequences, under its own autograd.
+//! Attention as one call of LibTorch's for all sequences, under its own autograd. It pads only where it needs a mask.
+
+use std::ops::Range;
 
 use tch::{Kind, Tensor as Raw};
 
+use super::signed;
+use crate::encode::{Run, spans};
 use crate::nn::kernels::engine::Attending;
+use crate::nn::kernels::sight::Sight;
 use crate::nn::kernels::torch::shim::{self, AttentionKernel};
 
-/// Both kernels load a head in pieces of this many values.
+/// The kernels load a head in pieces of this many values.
 const HEAD_ALIGNMENT: i64 = 8;
 const WIDEST_FLASH_HEAD: i64 = 256;
 
 /// `projected` is query, key and value.
 pub fn attend(projected: &[Raw; 3], how: &Attending, gpu: usize) -> Raw {
-    let (hidden, heads) = (projected[0].size()[1], how.heads as i64);
+    let (hidden, heads, sight) = (projected[0].size()[1], how.heads as i64, &*how.sight);
     let head_dim = hidden / heads;
+    let has_flash = projected[0].kind() == Kind::BFloat16 && head_dim <= WIDEST_FLASH_HEAD;
+    let has_window = sight.positioning.before.is_some() || sight.positioning.after.is_some_and(|after| after > 0);
+    let runs = aligned(sight).filter(|_| has_flash || !has_window);
+
     // Zeros add nothing to a product.
     let padding = (-head_dim).rem_euclid(HEAD_ALIGNMENT);
-    let by_head = projected.each_ref().map(|raw| {
-        let raw = raw.view([-1, heads, head_dim]);
+    let [query, key, value] = projected.each_ref().map(|raw| {
+        let own = raw.size()[1] / head_dim;
+        let raw = raw.view([-1, own, 1, head_dim]).expand([-1, own, heads / own, head_dim], false);
+        let raw = raw.reshape([-1, heads, head_dim]).contiguous();
         if padding == 0 { raw } else { raw.constant_pad_nd([0, padding]) }
     });
-    let has_flash = projected[0].kind() == Kind::BFloat16 && head_dim <= WIDEST_FLASH_HEAD;
-    let kernel = if has_flash { AttentionKernel::Flash } else { AttentionKernel::Efficient };
     if how.dropout.rate() > 0.0 {
         tch::manual_seed(how.dropout.seed.cast_signed());
     }
-    let scale = (head_dim as f64).sqrt().recip();
-    let context = shim::attention(kernel, &by_head, [&how.queries, &how.keys], scale, how.dropout.rate(), gpu);
+    let (scale, dropout) = ((head_dim as f64).sqrt().recip(), how.dropout.rate());
+    let context = if let Some(runs) = runs {
+        let keys_of = |run: &Run| run.keys.iter().map(Range::len).sum::<usize>();
+        let (queries, keys): (Vec<_>, Vec<_>) = runs.iter().map(|run| (run.queries.len(), keys_of(run))).unzip();
+        let gathered = (runs != sight.runs || !sight.has_whole_runs())
+            .then(|| send(runs.iter().flat_map(|run| run.keys.iter().cloned().flatten()), gpu));
+        let [key, value] = [key, value].map(|all| gathered.iter().fold(all, |all, rows| all.index_select(0, rows)));
+        let kernel = if has_flash { AttentionKernel::Flash } else { AttentionKernel::Efficient };
+        shim::attention(kernel, &[query, key, value], [&queries, &keys], sight.positioning, scale, dropout, gpu)
+    } else {
+        masked([query, key, value], sight, scale, dropout, gpu)
+    };
     let context = if padding == 0 { context } else { context.narrow(2, 0, head_dim).contiguous() };
     context.view([-1, hidden])
+}
+
+/// The ragged kernels know no position ids. They count back from a run's last query and its last key, so each run must
+/// have consecutive positions that end together. None where no split of the runs gives that.
+fn aligned(sight: &Sight) -> Option<Vec<Run>> {
+    if sight.positioning.is_unlimited() {
+        return Some(sight.runs.clone());
+    }
+    let (mut parts, [of_queries, of_keys]) = (Vec::new(), &sight.positions);
+    for run in &sight.runs {
+        let mut start = run.queries.start;
+        for positions in of_queries[run.queries.clone()].chunk_by(|a, b| a + 1 == *b) {
+            let part = sight.part_of(run, start..start + positions.len());
+            let backwards = part.keys.iter().cloned().flatten().rev().map(|key| i64::from(of_keys[key]));
+            let last = i64::from(positions[positions.len() - 1]);
+            if backwards.zip(0..).any(|(position, distance)| position != last - distance) {
+                return None;
+            }
+            start = part.queries.end;
+            parts.push(part);
+        }
+    }
+    Some(parts)
+}
+
+/// The mask is made on the card, since it is far larger than what it is made from.
+fn masked(by_head: [Raw; 3], sight: &Sight, scale: f64, dropout: f64, gpu: usize) -> Raw {
+    let (count, longest) = (sight.queries.len() as i64, sight.longest());
+    // Padding repeats a sequence's last token, so that every query sees some key.
+    let [queries, keys] = [(&sight.queries, longest[0]), (&sight.keys, longest[1])].map(|(lengths, longest)| {
+        let padded = spans(lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)));
+        padded.collect::<Vec<_>>()
+    });
+    let mut seen = vec![0_u8; sight.runs.len() * longest[1]];
+    let runs = sight.by_sequence(&sight.runs);
+    let runs = runs.iter().flat_map(|([_, keys], runs)| runs.iter().map(|run| (keys.start, run)));
+    for ((first, run), seen) in runs.zip(seen.chunks_mut(longest[1])) {
+        run.keys.iter().for_each(|keys| seen[keys.start - first..keys.end - first].fill(1));
+    }
+    let run_of = |query: &usize| sight.runs.partition_point(|run| run.queries.end <= *query);
+    let seen =
+        shim::send(&seen, gpu).view([-1, longest[1] as i64]).index_select(0, &send(queries.iter().map(run_of), gpu));
+    let reaches = || queries.iter().map(|&query| sight.positioning.reach(sight.positions[0][query]));
+    let from = send(reaches().map(|reach| *reach.start() as usize), gpu).view([count, -1, 1]);
+    let to = send(reaches().map(|reach| *reach.end() as usize), gpu).view([count, -1, 1]);
+    let positions = send(keys.iter().map(|&key| sight.positions[1][key] as usize), gpu).view([count, 1, -1]);
+    let mask = positions.ge_tensor(&from).logical_and(&positions.le_tensor(&to));
+    let mask = mask.logical_and(&seen.view_as(&mask).to_kind(Kind::Bool)).unsqueeze(1);
+
+    let ([_, heads, head_dim], rows) = (by_head[0].size()[..].try_into().expect("it has heads"), [queries, keys]);
+    let rows = rows.map(|rows| send(rows, gpu));
+    let [query, key, value] = [0, 1, 2].map(|index| {
+        by_head[index].index_select(0, &rows[index.min(1)]).view([count, -1, heads, head_dim]).transpose(1, 2)
+    });
+    let context = Raw::scaled_dot_product_attention(&query, &key, &value, Some(&mask), dropout, false, scale, false);
+    let real =
+        sight.queries.iter().enumerate().flat_map(|(index, &length)| index * longest[0]..index * longest[0] + length);
+    context.transpose(1, 2).reshape([-1, heads, head_dim]).index_select(0, &send(real, gpu))
+}
+
+fn send(values: impl IntoIterator<Item = usize>, gpu: usize) -> Raw {
+    shim::send(&signed(&values.into_iter().collect::<Vec<_>>()), gpu)
 }

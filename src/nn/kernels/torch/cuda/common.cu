@@ -44,6 +44,7 @@ struct Settings {
   float scale;
   int rows;
   float epsilon;
+  int is_rms;
 };
 
 // The hash of `dropout.rs`. `place` counts packs from the start of the matrix.

@@ -17,10 +17,10 @@ use tch::{Device, Kind, Tensor as Raw};
 
 use self::module::{Module, pack};
 use super::shim;
+use crate::nn::Activation;
 use crate::nn::kernels::bridge::Carries;
-use crate::nn::kernels::engine::{Attending, AttentionBack, Engine, NormGradients, Normalizing};
+use crate::nn::kernels::engine::{Attending, AttentionBack, Engine, LogitsBack, NormGradients, Normalizing};
 use crate::nn::kernels::{AdamStep, Dropout, Slot};
-use crate::nn::layers::Activation;
 
 /// Threads in a block, and those of them that share a row of a norm.
 const BLOCK: usize = 128;
@@ -41,6 +41,7 @@ struct Settings {
     dropout: Dropout,
     rows: i32,
     epsilon: f32,
+    is_rms: i32,
 }
 
 impl Cuda {
@@ -48,17 +49,27 @@ impl Cuda {
         if self.bf16 { Kind::BFloat16 } else { Kind::Float }
     }
 
-    /// All but the norm's weights and the partial sums have the shape of the first tensor.
+    /// All but weights, angles and partial sums have the shape of the first tensor. One that is absent is null.
     ///
     /// # Safety
     /// The tensors must be those that the kernel declares, in its order, and the blocks those that it expects.
-    unsafe fn launch(self, module: Module, name: &str, blocks: [usize; 2], tensors: &[&Raw], how: Normalizing) {
-        let [rows, width] = shape(tensors[0]);
-        assert!(tensors[0].kind() == self.kind() && tensors.iter().all(|tensor| tensor.is_contiguous()));
+    unsafe fn launch<'a>(
+        self,
+        module: Module,
+        name: &str,
+        blocks: [usize; 2],
+        tensors: &[impl Into<Option<&'a Raw>> + Copy],
+        how: Normalizing,
+    ) {
+        let tensors: Vec<Option<&Raw>> = tensors.iter().map(|&tensor| tensor.into()).collect();
+        let first = tensors[0].expect("a kernel has an input");
+        let [rows, width] = shape(first);
+        assert!(first.kind() == self.kind() && tensors.iter().flatten().all(|tensor| tensor.is_contiguous()));
         let source = module.source(self.bf16, width);
         let rows = rows.try_into().expect("no batch has 2³¹ tokens");
-        let settings = Settings { dropout: how.dropout, rows, epsilon: how.epsilon };
-        let addresses: Vec<_> = tensors.iter().map(|tensor| tensor.data_ptr()).collect();
+        let settings = Settings { dropout: how.dropout, rows, epsilon: how.epsilon, is_rms: how.is_rms.into() };
+        let addresses: Vec<_> =
+            tensors.iter().map(|tensor| tensor.map_or(std::ptr::null_mut(), Raw::data_ptr)).collect();
         // SAFETY: the caller vouches for the arguments. LibTorch frees memory in the order of the stream.
         unsafe { driver::launch(self.gpu, source, name, (blocks, BLOCK), &addresses, &settings) }
             .unwrap_or_else(|cause| panic!("{cause}"));
@@ -77,9 +88,9 @@ impl Cuda {
 
     /// # Safety
     /// As for [`launch`](Self::launch).
-    unsafe fn launch_by_rows(self, name: &str, tensors: &[&Raw], how: Normalizing) {
+    unsafe fn launch_by_rows(self, name: &str, rows: usize, tensors: &[Option<&Raw>], how: Normalizing) {
         // SAFETY: the caller vouches for the tensors.
-        unsafe { self.launch(Module::Norm, name, [shape(tensors[0])[0].div_ceil(BLOCK / WARP), 1], tensors, how) };
+        unsafe { self.launch(Module::Norm, name, [rows.div_ceil(BLOCK / WARP), 1], tensors, how) };
     }
 
     fn partial_sums(self, shape: &[usize]) -> Raw {
@@ -96,6 +107,14 @@ impl Engine for Cuda {
         } else {
             TchTensor::new(matrix.tensor.to_kind(self.kind()))
         }
+    }
+
+    fn columns(self, matrix: &TchTensor) -> usize {
+        matrix.tensor.size().last().map_or(1, |&columns| columns as usize)
+    }
+
+    fn reshaped(self, matrix: &TchTensor, columns: usize) -> TchTensor {
+        TchTensor::from_existing(matrix.tensor.view([-1, columns as i64]), matrix.storage.clone())
     }
 
     fn take_rows(self, table: &TchTensor, rows: &[usize]) -> TchTensor {
@@ -121,12 +140,14 @@ impl Engine for Cuda {
         }
         let kept = matrix.tensor.empty_like();
         // SAFETY: the kernel takes an input, and an output like it.
-        unsafe { self.launch_by_rows("drop", &[&matrix.tensor, &kept], dropping(dropout)) };
+        unsafe {
+            self.launch_by_rows("drop", shape(&kept)[0], &[Some(&matrix.tensor), Some(&kept)], dropping(dropout))
+        };
         TchTensor::new(kept)
     }
 
-    fn dense(self, input: &TchTensor, weight: &TchTensor, bias: &TchTensor) -> TchTensor {
-        TchTensor::new(input.tensor.linear(&weight.tensor, Some(&bias.tensor)))
+    fn dense(self, input: &TchTensor, weight: &TchTensor, bias: Option<&TchTensor>) -> TchTensor {
+        TchTensor::new(input.tensor.linear(&weight.tensor, bias.map(|bias| &bias.tensor)))
     }
 
     fn input_gradient(self, gradient: &TchTensor, weight: &TchTensor, onto: Option<TchTensor>) -> TchTensor {
@@ -138,6 +159,19 @@ impl Engine for Cuda {
 
     fn weight_gradient(self, gradient: &TchTensor, input: &TchTensor) -> TchTensor {
         TchTensor::new(gradient.tensor.tr().mm(&input.tensor))
+    }
+
+    fn rotate(self, matrix: &TchTensor, angles: &TchTensor, is_back: bool) -> TchTensor {
+        let ([tokens, width], output) = (shape(&angles.tensor), matrix.tensor.empty_like());
+        let halves = matrix.tensor.view([-1, width as i64 / 2]);
+        let blocks = [(tokens * width / 2 / pack(self.bf16, width / 2)).div_ceil(BLOCK), self.columns(matrix) / width];
+        assert!(angles.tensor.kind() == Kind::Float && shape(&output)[0] == tokens);
+        let name = if is_back { "rotate_back" } else { "rotate" };
+        // SAFETY: the kernel takes an input, a head's width of angles for each token, and an output like the input.
+        unsafe {
+            self.launch(Module::Rotary, name, blocks, &[&halves, &angles.tensor, &output], dropping(Dropout::OFF))
+        };
+        TchTensor::new(output)
     }
 
     fn attend(self, projected: [TchTensor; 3], how: &Attending) -> (TchTensor, AttentionBack<TchTensor>) {
@@ -168,27 +202,63 @@ impl Engine for Cuda {
         [output, found, column_sums(&sums)].map(TchTensor::new)
     }
 
-    fn normalize(self, terms: [&TchTensor; 2], weights: [&TchTensor; 2], how: Normalizing) -> [TchTensor; 2] {
-        let ([residual, branch], [scale, shift]) =
-            (terms.map(|term| &term.tensor), weights.map(|weight| &weight.tensor));
-        let (output, sum) = (residual.empty_like(), residual.empty_like());
-        // SAFETY: the kernel takes four tensors alike, and two weights of their width.
-        unsafe { self.launch_by_rows("normalize", &[residual, branch, scale, shift, &output, &sum], how) };
-        [output, sum].map(TchTensor::new)
+    fn gate(self, inputs: [&TchTensor; 2], activation: Activation) -> TchTensor {
+        let [gates, factors] = inputs.map(|input| &input.tensor);
+        let output = gates.empty_like();
+        // SAFETY: the kernel takes three tensors alike.
+        unsafe { self.launch_activation(activation, "gate", shape(gates)[0].div_ceil(4), &[gates, factors, &output]) };
+        TchTensor::new(output)
+    }
+
+    fn gate_back(self, inputs: [&TchTensor; 2], gradient: &TchTensor, activation: Activation) -> [TchTensor; 3] {
+        let [gates, factors] = inputs.map(|input| &input.tensor);
+        let found = [(); 3].map(|()| gates.empty_like());
+        let tensors = [[gates, factors, &gradient.tensor], found.each_ref()].concat();
+        // SAFETY: the kernel takes six tensors alike.
+        unsafe { self.launch_activation(activation, "gate_back", shape(gates)[0].div_ceil(4), &tensors) };
+        found.map(TchTensor::new)
+    }
+
+    fn normalize(
+        self,
+        (residual, branch): (&TchTensor, Option<&TchTensor>),
+        (scale, shift): (&TchTensor, Option<&TchTensor>),
+        how: Normalizing,
+    ) -> [TchTensor; 2] {
+        let output = TchTensor::new(residual.tensor.empty_like());
+        let sum = branch.map(|_| TchTensor::new(residual.tensor.empty_like()));
+        let tensors = [Some(residual), branch, Some(scale), shift, Some(&output), sum.as_ref()];
+        let tensors = tensors.map(|matrix| matrix.map(|matrix| &matrix.tensor));
+        // SAFETY: the kernel takes four tensors alike, and two weights of their width. Only a branch needs a sum.
+        unsafe { self.launch_by_rows("normalize", shape(&residual.tensor)[0], &tensors, how) };
+        [output, sum.unwrap_or_else(|| residual.clone())]
+    }
+
+    fn log_probs(self, logits: TchTensor, targets: &[usize]) -> (TchTensor, LogitsBack<TchTensor>) {
+        let targets = shim::send(&signed(targets), self.gpu).unsqueeze(1);
+        let all = logits.tensor.log_softmax(1, Kind::Float);
+        let found = TchTensor::new(all.gather(1, &targets, false));
+        let back = move |gradient: &TchTensor| {
+            let gradient = gradient.tensor.to_kind(Kind::Float);
+            TchTensor::new((all.exp() * -&gradient).scatter_add_(1, &targets, &gradient).to_kind(self.kind()))
+        };
+        (found, Box::new(back))
     }
 
     fn normalize_back(
         self,
         sum: &TchTensor,
         scale: &TchTensor,
-        gradient: &TchTensor,
+        (gradient, passing_by): (&TchTensor, Option<&TchTensor>),
         how: Normalizing,
     ) -> NormGradients<TchTensor> {
         let ([rows, width], residual, branch) = (shape(&sum.tensor), sum.tensor.empty_like(), sum.tensor.empty_like());
         let blocks = rows.min(NORM_PARTS).div_ceil(BLOCK / WARP);
         let sums = self.partial_sums(&[blocks * (BLOCK / WARP), 3, width]);
-        let tensors = [&sum.tensor, &scale.tensor, &gradient.tensor, &residual, &branch, &sums];
-        // SAFETY: the kernel takes four tensors alike, a scale, and three rows of sums for each warp.
+        let given =
+            [Some(sum), Some(scale), Some(gradient), passing_by].map(|matrix| matrix.map(|matrix| &matrix.tensor));
+        let tensors = [&given[..], &[Some(&residual), Some(&branch), Some(&sums)]].concat();
+        // SAFETY: the kernel takes five tensors alike, a scale, and three rows of sums for each warp.
         unsafe { self.launch(Module::Norm, "normalize_back", [blocks, 1], &tensors, how) };
         let sums = column_sums(&sums);
         let [residual, branch, scale, shift, bias] =
@@ -199,7 +269,7 @@ impl Engine for Cuda {
 
 impl Carries<LibTorch> for Cuda {
     fn import(self, tensor: TchTensor) -> TchTensor {
-        let width = tensor.tensor.size().last().map_or(1, |&width| width as usize);
+        let width = self.columns(&tensor);
         let is_aligned = pack(self.bf16, width) == 1 || tensor.tensor.data_ptr().addr().is_multiple_of(16);
         if is_aligned && tensor.tensor.is_contiguous() {
             tensor
@@ -219,15 +289,18 @@ pub fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
     let mut open = |slot: &Slot| {
         let ([weight, first, second], gradient) = (slot.state.each_ref().map(raw), raw(&slot.gradient).contiguous());
         // The kernel misreads a gradient that is not contiguous, and clips in place, so twice if two share memory.
-        ([weight, if seen.insert(gradient.data_ptr()) { gradient } else { gradient.copy() }, first, second], slot.decay)
+        (
+            [weight, if seen.insert(gradient.data_ptr()) { gradient } else { gradient.copy() }, first, second],
+            [slot.learning_rate, slot.decay],
+        )
     };
-    let (tensors, decays): (Vec<_>, Vec<_>) = slots.iter().map(&mut open).unzip();
-    let norm = shim::adamw(&tensors, &decays, step);
+    let (tensors, rates): (Vec<_>, Vec<_>) = slots.iter().map(&mut open).unzip();
+    let norm = shim::adamw(&tensors, &rates, step);
     (slots.into_iter().map(|slot| slot.state).collect(), norm)
 }
 
 fn dropping(dropout: Dropout) -> Normalizing {
-    Normalizing { epsilon: 0.0, dropout }
+    Normalizing { is_rms: false, epsilon: 0.0, dropout }
 }
 
 fn shape(matrix: &Raw) -> [usize; 2] {

@@ -1,10 +1,11 @@
 //! The CUDA source of our kernels, made for one precision and one width of row.
 
-use crate::nn::layers::Activation;
+use crate::nn::Activation;
 
 #[derive(Clone, Copy)]
 pub enum Module {
     Norm,
+    Rotary,
     Activation(Activation),
 }
 
@@ -13,6 +14,8 @@ impl Module {
         let gated = |gate| format!("#define GATE {gate}\n{}", include_str!("activation.cu"));
         let kernels = match self {
             Self::Norm => include_str!("norm.cu").to_owned(),
+            Self::Rotary => include_str!("rotary.cu").to_owned(),
+            Self::Activation(Activation::Silu) => gated("sigmoid_gate"),
             Self::Activation(Activation::Gelu) => gated("normal_gate"),
             Self::Activation(Activation::GeluNew) => gated("logistic_gate"),
             Self::Activation(Activation::Relu) => gated("step_gate"),
@@ -36,10 +39,11 @@ mod tests {
     #[test]
     #[ignore = "needs NVIDIA's compiler; `scripts/gpu-checks` runs it"]
     fn real_nvrtc_compiles_every_module_for_every_generation_of_card() {
-        let activations = [Activation::Gelu, Activation::GeluNew, Activation::Relu].map(Module::Activation);
+        let activations =
+            [Activation::Gelu, Activation::GeluNew, Activation::Relu, Activation::Silu].map(Module::Activation);
         // A T4, an A100, an H100 and an RTX 50. Each of the last three has one of the widths.
         let cards = [(7, 5, 768), (7, 5, 6), (8, 0, 6), (9, 0, 768), (12, 0, 1024)];
-        for module in activations.into_iter().chain([Module::Norm]) {
+        for module in activations.into_iter().chain([Module::Norm, Module::Rotary]) {
             for (major, minor, width) in cards {
                 let capability = Capability { major, minor };
                 for bf16 in [false, true].into_iter().filter(|&bf16| !bf16 || capability >= Capability::AMPERE) {

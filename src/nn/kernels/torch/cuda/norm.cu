@@ -1,4 +1,4 @@
-// Dropout, residual and layer norm in one pass. A warp holds a row in its registers.
+// Dropout, residual and norm in one pass. A warp holds a row in its registers. A tensor that is absent is null.
 
 constexpr int OWN = (PACKS + 31) / 32;
 
@@ -14,17 +14,17 @@ __device__ float row_mean(float sum) {
   return sum / WIDTH;
 }
 
-// Gives the row mean 0 and spread 1, and returns what it was multiplied by.
-__device__ float standardize(Floats (&row)[OWN], float epsilon) {
+// Gives the row spread 1 and, under a layer norm, mean 0. Returns what it was multiplied by.
+__device__ float standardize(Floats (&row)[OWN], Settings settings) {
   float sum = 0, squares = 0;
   EACH_PACK EACH_VALUE sum += row[k].at[i];
-  float mean = row_mean(sum);
+  float mean = settings.is_rms ? 0 : row_mean(sum);
   EACH_PACK EACH_VALUE {
     row[k].at[i] -= mean;
     squares += row[k].at[i] * row[k].at[i];
   }
   // Overflow must show as NaN, where it would give zeros.
-  float variance = row_mean(squares), inverse_spread = rsqrtf(variance + epsilon) + 0.0f * variance;
+  float variance = row_mean(squares), inverse_spread = rsqrtf(variance + settings.epsilon) + 0.0f * variance;
   EACH_PACK EACH_VALUE row[k].at[i] *= inverse_spread;
   return inverse_spread;
 }
@@ -41,16 +41,18 @@ extern "C" __global__ void normalize(In residual, In branch, const Floats *__res
   size_t start = warp() * PACKS;
   Floats row[OWN];
   EACH_PACK {
-    Floats sum = widen(residual[start + column]), term = dropped(widen(branch[start + column]), start + column, settings);
-    EACH_VALUE sum.at[i] += term.at[i];
-    // Rounded first, so that the way back sees the same numbers.
-    Stored stored = narrow(sum);
-    sums[start + column] = stored;
+    Stored stored = residual[start + column];
+    if (branch) {
+      Floats sum = widen(stored), term = dropped(widen(branch[start + column]), start + column, settings);
+      EACH_VALUE sum.at[i] += term.at[i];
+      // Rounded first, so that the way back sees the same numbers.
+      sums[start + column] = stored = narrow(sum);
+    }
     row[k] = widen(stored);
   }
-  standardize(row, settings.epsilon);
+  standardize(row, settings);
   EACH_PACK {
-    Floats scale = scales[column], shift = shifts[column];
+    Floats scale = scales[column], shift = shifts ? shifts[column] : Floats{};
     EACH_VALUE row[k].at[i] = row[k].at[i] * scale.at[i] + shift.at[i];
     output[start + column] = narrow(row[k]);
   }
@@ -58,8 +60,8 @@ extern "C" __global__ void normalize(In residual, In branch, const Floats *__res
 
 // Each warp leaves its own sums for the scale, the shift and the branch's bias.
 extern "C" __global__ void __launch_bounds__(128, WIDTH <= 768 ? 3 : 2)
-    normalize_back(In sums, const Floats *__restrict__ scales, In gradients, Out of_residual, Out of_branch,
-                   Floats *__restrict__ partial_sums, Settings settings) {
+    normalize_back(In sums, const Floats *__restrict__ scales, In gradients, In passing_by, Out of_residual,
+                   Out of_branch, Floats *__restrict__ partial_sums, Settings settings) {
   Floats of_scale[OWN] = {}, of_shift[OWN] = {}, of_bias[OWN] = {};
   for (size_t row = warp(); row < settings.rows; row += gridDim.x * (blockDim.x / 32)) {
     size_t start = row * PACKS;
@@ -68,7 +70,7 @@ extern "C" __global__ void __launch_bounds__(128, WIDTH <= 768 ? 3 : 2)
       unit[k] = widen(sums[start + column]);
       found[k] = widen(gradients[start + column]);
     }
-    float inverse_spread = standardize(unit, settings.epsilon), mean = 0, lean = 0;
+    float inverse_spread = standardize(unit, settings), mean = 0, lean = 0;
     EACH_PACK {
       Floats scale = scales[column];
       EACH_VALUE {
@@ -79,9 +81,13 @@ extern "C" __global__ void __launch_bounds__(128, WIDTH <= 768 ? 3 : 2)
         lean += found[k].at[i] * unit[k].at[i];
       }
     }
-    mean = row_mean(mean), lean = row_mean(lean);
+    mean = settings.is_rms ? 0 : row_mean(mean), lean = row_mean(lean);
     EACH_PACK {
       EACH_VALUE found[k].at[i] = (found[k].at[i] - mean - unit[k].at[i] * lean) * inverse_spread;
+      if (passing_by) {
+        Floats term = widen(passing_by[start + column]);
+        EACH_VALUE found[k].at[i] += term.at[i];
+      }
       of_residual[start + column] = narrow(found[k]);
       Floats kept = dropped(found[k], start + column, settings);
       of_branch[start + column] = narrow(kept);

@@ -1,0 +1,175 @@
+//! An adapter in PEFT's format.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use burn::tensor::Device;
+use serde_json::{Map, Value, json};
+
+use super::tensors::Tensors;
+use super::{CONFIG, Checkpoint, READER, TensorFile, names};
+use crate::files::{self, MIB};
+use crate::nn::adapter::{SUFFIXES, is_adapter};
+use crate::nn::weights::Weight;
+use crate::nn::{Lora, Weights, heads};
+use crate::{Component, Error, Problem, Result, fingerprint};
+
+const ADAPTER_CONFIG: &str = "adapter_config.json";
+pub(super) const ADAPTER_WEIGHTS: &str = "adapter_model.safetensors";
+/// Holds the hash of the adapted model's weights, for which PEFT's files have no place.
+const BASE_HASH: &str = "base_model_hash.json";
+const WRAPPER: &str = "base_model.model.";
+/// PEFT's settings that make an adapter something else than two matrices and one scale.
+const UNSUPPORTED_KEYS: [&str; 9] = [
+    "use_dora",
+    "use_rslora",
+    "use_qalora",
+    "lora_bias",
+    "fan_in_fan_out",
+    "rank_pattern",
+    "alpha_pattern",
+    "layer_replication",
+    "alora_invocation_tokens",
+];
+
+pub(crate) struct SavedAdapter {
+    pub lora: Lora,
+    pub(super) file: PathBuf,
+    names: HashSet<String>,
+    prefix: &'static str,
+}
+
+pub(super) struct AdapterWeights {
+    file: TensorFile,
+    prefix: &'static str,
+}
+
+/// The model that a folder's adapter is for. None if it holds no adapter, or a whole model.
+pub(super) fn base_of(folder: &Path) -> Result<Option<PathBuf>> {
+    let path = folder.join(ADAPTER_CONFIG);
+    if !path.exists() || folder.join(CONFIG).exists() {
+        return Ok(None);
+    }
+    let config: Value = files::read_json(&path, MIB)?;
+    let name = config["base_model_name_or_path"].as_str().filter(|name| !name.is_empty());
+    let name =
+        name.ok_or_else(|| Problem::in_file(&path, "`base_model_name_or_path` does not name the adapted model"))?;
+    let revision = config["revision"].as_str().filter(|_| !Path::new(name).exists());
+    Ok(Some(revision.map_or_else(|| name.to_owned(), |revision| format!("{name}@{revision}")).into()))
+}
+
+pub(super) fn blame(folder: &Path, error: Error) -> Error {
+    let context = |mut problem: Problem| {
+        problem.message += &format!(" (it is the model that {} names)", folder.join(ADAPTER_CONFIG).display());
+        problem
+    };
+    Error::Input(error.into_problems().into_iter().map(context).collect())
+}
+
+impl SavedAdapter {
+    pub(super) fn open(folder: &Path, base: &Checkpoint) -> Result<Self> {
+        let (path, file) = (folder.join(ADAPTER_CONFIG), folder.join(ADAPTER_WEIGHTS));
+        let lora = lora_of(&files::read_json(&path, MIB)?).map_err(|problem| problem.at(path.display()))?;
+        if base.transformer.is_none() {
+            return Err(Problem::in_file(&path, "the adapted encoder is no `Family`, so it takes no adapter").into());
+        }
+        if folder.join(BASE_HASH).exists()
+            && files::read_json::<String>(&folder.join(BASE_HASH), MIB)? != base.weights_hash()?
+        {
+            let problem = Problem::in_file(
+                &base.folder,
+                format!("these weights have changed since {} was trained", folder.display()),
+            );
+            return Err(problem.hint("restore them, or run the spec again").into());
+        }
+        let weights = AdapterWeights::open(&file, base.architecture.prefix)?;
+        let mut unclaimed: BTreeSet<_> = weights.file.names().into_iter().collect();
+        for own in &base.architecture.weights {
+            let is_there = |name: &str| weights.stored_name(name).is_some();
+            let matrices = lora.matrices(own).filter(|_| matches!(own.role, crate::nn::Role::Layer(_)));
+            let matrices = matrices.filter(|pair| pair.iter().any(|matrix| is_there(&matrix.name)));
+            for wanted in matrices.iter().flatten().chain(is_there(&own.name).then_some(own)) {
+                let stored = weights.stored_name(&wanted.name).unwrap_or_else(|| format!("{WRAPPER}{}", wanted.name));
+                weights.file.expect(&stored, &wanted.shape)?;
+                unclaimed.remove(&stored);
+            }
+        }
+        let head = format!("{WRAPPER}{}.", if folder.join(READER).exists() { heads::PREFIX } else { "classifier" });
+        let is_head = |name: &&String| name.starts_with(&head) || name.starts_with(&format!("{WRAPPER}classifier."));
+        if let Some(stranger) = unclaimed.iter().find(|name| is_adapter(name) || !is_head(name)) {
+            let problem = Problem::in_file(&file, format!("`{stranger}` adapts nothing in the model's layers"));
+            return Err(problem.hint("merge the adapter with PEFT's `merge_and_unload`, and name that model").into());
+        }
+        Ok(Self { lora, names: weights.file.names().into_iter().collect(), prefix: weights.prefix, file })
+    }
+
+    pub fn holds(&self, name: &str) -> bool {
+        candidates(self.prefix, name).iter().any(|stored| self.names.contains(stored))
+    }
+}
+
+fn lora_of(config: &Map<String, Value>) -> Result<Lora, Problem> {
+    let value = |key: &str| config.get(key).filter(|value| !value.is_null());
+    let is_set = |key: &&str| value(key).is_some_and(|value| *value != false && *value != json!({}));
+    // Some ways to start an adapter also change the weights beneath it.
+    let start = value("init_lora_weights").and_then(Value::as_str).filter(|&start| start != "gaussian");
+    let kind = value("peft_type").filter(|kind| *kind != "LORA").map(|_| "peft_type");
+    if let Some(key) = kind.or(UNSUPPORTED_KEYS.into_iter().find(is_set)).or(start.map(|_| "init_lora_weights")) {
+        let problem = Problem::new(format!("`{key}` is {}, and the native learner has only plain LoRA", config[key]));
+        return Err(problem.hint("merge the adapter with PEFT's `merge_and_unload`, and name that model"));
+    }
+    let dropout = value("lora_dropout").cloned().unwrap_or(0.into());
+    let settings = json!({ "rank": value("r"), "alpha": value("lora_alpha"), "dropout": dropout });
+    let lora: Lora = serde_json::from_value(settings)
+        .map_err(|cause| Problem::new(format!("`r`, `lora_alpha` or `lora_dropout` is wrong: {cause}")))?;
+    lora.check().map(|()| lora)
+}
+
+/// A head that Transformers lacks is stored under our names, and all else under its.
+fn candidates(prefix: &str, name: &str) -> [String; 2] {
+    [name, names::in_transformers(prefix, name)].map(|name| format!("{WRAPPER}{name}"))
+}
+
+impl AdapterWeights {
+    pub fn open(path: &Path, prefix: &'static str) -> Result<Self> {
+        Ok(Self { file: TensorFile::open(path)?, prefix })
+    }
+
+    pub fn weight(&self, name: &str, shape: &[usize], device: &Device) -> Option<Result<Weight>> {
+        self.stored_name(name).map(|stored| self.file.weight(&stored, shape, device))
+    }
+
+    fn stored_name(&self, name: &str) -> Option<String> {
+        candidates(self.prefix, name).into_iter().find(|stored| self.file.form(stored).is_some())
+    }
+}
+
+impl Checkpoint {
+    pub(super) fn write_adapter(&self, folder: &Path, weights: &Weights, lora: Lora) -> Result<()> {
+        let names = || weights.0.keys();
+        let adapted: Vec<_> = names().filter_map(|name| name.strip_suffix(SUFFIXES[0])).collect();
+        let whole = names().filter(|name| !is_adapter(name)).filter_map(|name| Some(name.rsplit_once('.')?.0));
+        let (base, revision) = match &self.snapshot {
+            Some((name, commit)) => (PathBuf::from(name), Some(commit)),
+            None => (std::path::absolute(&self.folder).map_err(Error::writing(folder))?, None),
+        };
+        let config = json!({
+            "peft_type": "LORA", "task_type": self.is_language_model().then_some("CAUSAL_LM"),
+            "base_model_name_or_path": base.to_string_lossy(), "revision": revision,
+            "r": lora.rank, "lora_alpha": lora.alpha, "lora_dropout": lora.dropout, "bias": "none",
+            "target_modules": adapted, "modules_to_save": Some(whole.collect::<BTreeSet<_>>()).filter(|all| !all.is_empty()),
+        });
+        TensorFile::write(&folder.join(ADAPTER_WEIGHTS), &[(WRAPPER, weights)], None)?;
+        files::write_json(&folder.join(BASE_HASH), &self.weights_hash()?)?;
+        // Last: a folder without it holds no adapter.
+        files::write_json(&folder.join(ADAPTER_CONFIG), &config)
+    }
+
+    fn weights_hash(&self) -> Result<String> {
+        if let Some(hash) = self.weights_hash.get() {
+            return Ok(hash.clone());
+        }
+        let hash = fingerprint::of(&fingerprint::of_files(&self.weight_files)?);
+        Ok(self.weights_hash.get_or_init(|| hash).clone())
+    }
+}

@@ -1,0 +1,82 @@
+//! What a layer makes of position ids: how far its attention reaches, and by which angles it turns queries and keys.
+
+use std::f32::consts::TAU;
+use std::ops::RangeInclusive;
+
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+
+use super::kernels::floats;
+use super::states::take_rows;
+
+/// How one layer uses position ids. By default it doesn't.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Positioning {
+    /// A token sees at most this many positions back.
+    pub before: Option<u32>,
+    /// And this many ahead. With 0, attention is causal.
+    pub after: Option<u32>,
+    /// The base of rotary positions, which Transformers calls `rope_theta`.
+    pub rotary_base: Option<f64>,
+    pub(super) scaling: Scaling,
+}
+
+/// How rotary positions were stretched for longer texts, under the names of a `config.json`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "rope_type", rename_all = "snake_case")]
+pub(super) enum Scaling {
+    #[default]
+    Default,
+    Linear {
+        factor: f32,
+    },
+    Llama3 {
+        factor: f32,
+        low_freq_factor: f32,
+        high_freq_factor: f32,
+        original_max_position_embeddings: f32,
+    },
+}
+
+impl Positioning {
+    pub(super) fn is_unlimited(self) -> bool {
+        self.before.is_none() && self.after.is_none()
+    }
+
+    /// The positions that are seen from `position`.
+    #[inline(always)]
+    pub(super) fn reach(self, position: u32) -> RangeInclusive<u32> {
+        let [before, after] = [self.before, self.after].map(|limit| limit.unwrap_or(u32::MAX));
+        position.saturating_sub(before)..=position.saturating_add(after)
+    }
+
+    /// For each token, the cosines of its angles and then their sines: `[tokens, head_width]`.
+    pub(super) fn angles(self, positions: &[u32], head_width: usize, device: &Device) -> Option<Tensor<2>> {
+        let base = self.rotary_base?;
+        // In f32, as in Transformers: the rounding of a large angle is part of the model.
+        let frequency = |pair: usize| 1.0 / base.powf(f64::from((2 * pair) as f32 / head_width as f32)) as f32;
+        let frequencies: Vec<_> = (0..head_width / 2).map(|pair| self.scaling.apply(frequency(pair))).collect();
+        let rows = positions.iter().max().map_or(0, |&last| last as usize + 1);
+        let row = |position: usize| {
+            let angles = frequencies.iter().map(move |frequency| position as f32 * frequency);
+            angles.clone().map(f32::cos).chain(angles.map(f32::sin))
+        };
+        let table = floats([rows, head_width], (0..rows).flat_map(row).collect(), device);
+        Some(take_rows(table, positions.iter().map(|&position| position as usize)))
+    }
+}
+
+impl Scaling {
+    fn apply(self, frequency: f32) -> f32 {
+        match self {
+            Self::Default => frequency,
+            Self::Linear { factor } => frequency / factor,
+            Self::Llama3 { factor, low_freq_factor, high_freq_factor, original_max_position_embeddings } => {
+                let turns = original_max_position_embeddings / (TAU / frequency);
+                let kept = ((turns - low_freq_factor) / (high_freq_factor - low_freq_factor)).clamp(0.0, 1.0);
+                (1.0 - kept) * frequency / factor + kept * frequency
+            }
+        }
+    }
+}
