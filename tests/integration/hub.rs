@@ -194,3 +194,26 @@ fn a_bad_token_and_a_gate_are_told_from_a_missing_model() {
     check(&hub, "owner/tiny", &[], 0);
     assert!(hub.requests().iter().all(|request| request.token.as_deref() == Some("hf_stored")));
 }
+
+#[test]
+fn a_revision_is_fetched_in_shards_and_its_commit_is_recorded_and_handed_to_workers() {
+    let lab = lab();
+    crate::tiny_bert::shard(&lab.path("bert"));
+    let (hub, commit) = (Hub::serve(&lab), "a".repeat(40));
+    check(&hub, "owner/tiny@refs/pr/1", &[], 0);
+    assert_mentions(&hub.requests()[0].target, &["/resolve/refs%2Fpr%2F1/config.json"]);
+    let references = lab.path("home/hub/models--owner--tiny/refs");
+    assert!(references.join("refs/pr/1").exists() && !references.join("main").exists());
+    check(&hub, &format!("owner/tiny@{commit}"), &[("HF_HUB_OFFLINE", "1")], 0);
+
+    // The branch moves on when the first trial starts, which is before the third does.
+    let script = format!("echo {} > {}; cat", "b".repeat(40), references.join("refs/pr/1").display());
+    lab.write("move.sh", script);
+    let moving = "augment=[{ type = 'command', script = 'move.sh', interpreter = ['sh'] }]";
+    let study = ["model.pretrained=owner/tiny@refs/pr/1", "seeds=[1, 2, 3]", moving];
+    let printed = expect(&mut hub.command("run spec.toml --jobs 2 --json", &study), 0).0;
+    for trial in lab.trials_of(&serde_json::from_str(&printed).unwrap()) {
+        assert_eq!(trial.record()["machine"]["versions"], json!({ "owner/tiny": commit }));
+    }
+    assert!(hub.requests().is_empty());
+}

@@ -2,6 +2,7 @@
 //!
 //! Those that need the hub, WordNet, Slurm or RACE are ignored by a plain `cargo test`; `scripts/test` runs them.
 
+mod adapters;
 mod augmentation;
 mod bad_input;
 mod checkpoints;
@@ -20,9 +21,11 @@ mod hub;
 #[cfg(target_os = "linux")]
 mod jobs;
 mod lab;
+mod language_models;
 mod layers;
 mod learners;
 mod learning;
+mod modern_encoders;
 mod on_slurm;
 mod outside_answers;
 mod own_data;
@@ -40,6 +43,7 @@ mod stand_in_hub;
 mod store;
 mod sweeps;
 mod tiny_bert;
+mod tiny_families;
 mod training;
 mod verdicts;
 mod warnings;

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::lab::{Lab, Trial, assert_mentions, distance, expect, signal, wait_until};
 use crate::tiny_bert;
+use crate::tiny_families::{self, ISOLATED, LLAMA, MODERNBERT};
 
 const T4: (&str, &str) = ("SIM_ARCH", "75");
 /// A card on which the norm forgets its shift.
@@ -103,6 +104,35 @@ fn every_head_and_layout_trains_as_on_the_cpu() {
             assert!(gaps.contains(&gap(trial, reference)), "{}: {}", trial.row["arm"], gap(trial, reference));
         }
     }
+}
+
+#[test]
+#[ignore = "needs the simulated card"]
+fn every_family_trains_as_on_the_cpu() {
+    let lab = tiny_families::lab();
+    let shots = "input.layout={ type = 'prompt', shots = 1 }";
+    let studies: [(&[&str], _); 4] = [
+        (&[MODERNBERT, "model.freeze_layers=1"], ""),
+        (&[MODERNBERT, ISOLATED, "model.adapter=lora"], "--gradient-checkpointing"),
+        (&[LLAMA, shots, "train.layer_decay=0.5"], ""),
+        (&[LLAMA, "model.adapter=lora"], "--gradient-checkpointing"),
+    ];
+    for (own, flags) in studies {
+        let study = [own, &["train.learning_rate=1e-3", "train.keep=last", "train.epochs=0.5"]].concat();
+        let on_cpu = lab.run("--runs cpu", &study).remove(0);
+        for (card, gaps) in [(&[T4][..], 0.0..1e-4), (&[], 1e-6..0.05)] {
+            let gap = gap(&Machine::new(&lab, card).train(flags, &study), &on_cpu);
+            assert!(gaps.contains(&gap), "{own:?} on {card:?}: {gap}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the simulated card"]
+fn a_fault_in_a_kernel_that_only_some_families_use_is_found() {
+    let lab = tiny_families::lab();
+    let machine = Machine::new(&lab, &[("SIM_BUG", "turn(input, angles, output, -1=>turn(input, angles, output, 1")]);
+    assert_mentions(&machine.run("", &[LLAMA, "train.epochs=0.1"]).1, &["fused layer of this family differs"]);
 }
 
 #[test]
