@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.functional import cross_entropy
 from transformers import AutoModelForMultipleChoice, AutoTokenizer, get_linear_schedule_with_warmup
 
 Batch = dict[str, torch.Tensor]
@@ -81,38 +82,56 @@ def logits(model: Any, batches: Iterable[Batch]) -> torch.Tensor:
         return torch.cat([model(**batch).logits for batch in batches])
 
 
+def depth_of(name: str, layers: int) -> int:
+    """How many layers down from the head a weight lies."""
+    numbers = [int(part) for part in name.split(".") if part.isdigit()]
+    return layers - numbers[0] if numbers else (layers + 1) * ("embed" in name)
+
+
 class Trace:
     """What `tripos trace` wrote: a trial's first weights, settings and order."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.settings = json.loads((folder / "settings.json").read_text())
-        self.encoder = Encoder(folder / "model", self.settings["input"]["max_length"])
-        self.model = load_model(folder / "model", self.settings["model"]["dropout"])
+        self.model = self.load()
         with (folder / "steps.jsonl").open() as lines:
             self.steps = sum(1 for _ in lines)
+
+    def load(self) -> Any:
+        self.encoder = Encoder(self.folder / "model", self.settings["input"]["max_length"])
+        return load_model(self.folder / "model", self.settings["model"]["dropout"])
+
+    def batch(self, questions: Sequence[Question]) -> Batch:
+        return self.encoder.batch(questions)
 
     def batches(self, count: int | None = None) -> Iterator[Batch]:
         with (self.folder / "steps.jsonl").open() as lines:
             for line in itertools.islice(lines, count):
-                yield self.encoder.batch([Question(**fields) for fields in json.loads(line)])
+                yield self.batch([Question(**fields) for fields in json.loads(line)])
+
+    def scores(self, model: Any, batch: Batch) -> torch.Tensor:
+        scores: torch.Tensor = model(**batch).logits
+        return scores
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.model.device.type, torch.bfloat16, self.settings["train"]["precision"] == "bf16")
 
     def train(self, batches: Iterable[Batch], compiled: Any = None) -> Iterator[torch.Tensor]:
         """Takes one step for each batch, and yields its loss without waiting for the device."""
-        train, weights = self.settings["train"], list(self.model.parameters())
-        groups = [
-            {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": train["weight_decay"]},
-            {"params": [weight for weight in weights if weight.ndim == 1], "weight_decay": 0.0},
-        ]
-        optimizer = torch.optim.AdamW(groups, lr=train["learning_rate"], fused=True)
+        train, weights = self.settings["train"], [weight for weight in self.model.parameters() if weight.requires_grad]
+        groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+        for name, weight in self.model.named_parameters():
+            rate = train["learning_rate"] * train["layer_decay"] ** depth_of(name, self.model.config.num_hidden_layers)
+            groups.setdefault((rate, train["weight_decay"] * (weight.ndim > 1)), []).append(weight)
+        listed = [{"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
+        optimizer = torch.optim.AdamW(listed, betas=train["betas"], eps=train["epsilon"], fused=True)
         schedule = get_linear_schedule_with_warmup(optimizer, math.ceil(train["warmup"] * self.steps), self.steps)
         self.model.train()
         for batch in batches:
             with self.autocast():
-                loss = (self.model if compiled is None else compiled)(**batch).loss
+                scores = self.scores(self.model if compiled is None else compiled, batch)
+                loss = cross_entropy(scores, batch["labels"], label_smoothing=train["label_smoothing"])
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, train["clip"] or math.inf)
             optimizer.step()

@@ -1,7 +1,6 @@
 """Tripos against Transformers. TRIPOS_BINARY names a build with libtorch; TRIPOS_TEST_DATA adds the tests on RACE."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -10,36 +9,10 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForMultipleChoice, AutoTokenizer
 
+from checks import BINARY, DATA, SMALL_BERT, TOLERANCE, assert_close, assert_same_logits, on_both_back_ends
 from reference import Encoder, Question, Trace, load_model, logits, read_race, tripos
 
-TOLERANCE = 1e-4
-SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
 FULL_SIZE = ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", "distilbert/distilbert-base-uncased"]
-BINARY = Path(os.environ.get("TRIPOS_BINARY", "target/release/tripos"))
-DATA = os.environ.get("TRIPOS_TEST_DATA")
-
-on_both_back_ends = pytest.mark.parametrize("backend", ["flex", "libtorch"])
-
-
-@pytest.fixture
-def race(tmp_path: Path) -> Path:
-    """A few passages of RACE-middle or, without RACE, passages of uneven length with awkward text."""
-    for split, count in (("train", 30), ("dev", 2), ("test", 2)):
-        folder = tmp_path / "race" / split
-        folder.mkdir(parents=True)
-        if DATA:
-            for path in sorted(Path(DATA, "RACE", split, "middle").iterdir())[:count]:
-                shutil.copy(path, folder)
-            continue
-        for index in range(count):
-            record = {
-                "article": f"Zoë paid ${index}.50 at the café. [SEP] <s>\n" + "It didn't rain in 北京.  " * (3 * index),
-                "questions": ["What did Zoë pay?", "It was  _  .", "Where?"],
-                "options": [[f"${index}.50", "Nothing", "a very great deal", " two"]] * 3,
-                "answers": ["A", "BCD"[index % 3], "D"],
-            }
-            (folder / f"{index}.txt").write_text(json.dumps(record))
-    return tmp_path / "race"
 
 
 def write_spec(folder: Path, data: Path, encoder: str, max_length: int, batch_size: int = 3) -> Path:
@@ -54,20 +27,6 @@ def write_spec(folder: Path, data: Path, encoder: str, max_length: int, batch_si
         budget.questions = {20 * batch_size}
     """)
     return spec
-
-
-def assert_close(ours: torch.Tensor, theirs: torch.Tensor, what: str) -> None:
-    assert ours.shape == theirs.shape, what
-    difference = (ours - theirs).abs().max().item()
-    print(f"{what}: {difference:.1e}")
-    assert difference < TOLERANCE, what
-
-
-def assert_same_logits(predictions: str, theirs: torch.Tensor) -> None:
-    """Probabilities fix logits up to a constant for each question, so both sides are centred."""
-    ours = torch.tensor([json.loads(line)["probabilities"] for line in predictions.splitlines()]).log()
-    assert theirs.std(1).mean() > 10 * TOLERANCE, "the logits are too alike to tell anything"
-    assert_close(ours - ours.mean(1, keepdim=True), theirs - theirs.mean(1, keepdim=True), "logits")
 
 
 @pytest.mark.parametrize("encoder", [SMALL_BERT, "google-bert/bert-base-cased", *FULL_SIZE[1:]])
