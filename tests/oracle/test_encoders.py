@@ -64,6 +64,9 @@ def test_logits_and_gradients_are_the_same(tmp_path: Path, race: Path, family: s
     ours = load_file(tmp_path / "trace/gradients.safetensors")
     renamed = {name.replace("head.classifier", "classifier").replace("model.head", "head"): ours[name] for name in ours}
     assert_same_gradients(renamed, trace.model)
+    # A new head is too quiet to tell options apart.
+    torch.nn.init.normal_(trace.model.classifier.weight, std=0.5)
+    trace.model.save_pretrained(exported)
     predicted = tripos(BINARY, "predict", "--model", exported, race / "test", "--max-length", str(LENGTH), *flags)
     assert_same_logits(predicted, logits_of(trace.model, exported, race))
 
