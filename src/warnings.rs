@@ -62,6 +62,10 @@ impl Cause {
     // The arms.
     pub const UNREAD_KEYS: Self =
         Self::new("the learner does not read ", ". Those keys have no effect there, and are not recorded");
+    pub const ONLY_WARMUP: Self = Self::new(
+        "nothing is learned, since the only step is a warm-up at the rate 0: ",
+        ". Lower `train.batch_size`, or set `train.warmup = 0`",
+    );
     pub const NO_MODEL: Self = Self::new("without a stored model, some arms could not answer the new questions: ", "");
     pub const ORDER: Self = Self::new(
         "the audit found that answers change with the order of the options: ",

@@ -86,8 +86,12 @@ impl Planner<'_> {
             versions: used.versions(),
             learner: self.inputs.file_hashes(&arm.uses.within(|key| key == "learner").files(), &mut self.problems)?,
         };
+        let stages = schedule(&workload.stages, &settings.train);
+        if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
+            self.warnings.add(Cause::ONLY_WARMUP, arm.variant.clone());
+        }
         Some(Recipe {
-            stages: schedule(&workload.stages, &settings.train),
+            stages,
             seeds: self.seeds(abilities.replayed_seeds),
             copies: workload.copies,
             files: used.files(),

@@ -140,3 +140,14 @@ fn bf16_stays_near_f32() {
     });
     assert!((1e-7..0.02).contains(&distance(&full, &half)), "{}", distance(&full, &half));
 }
+
+#[test]
+fn a_trial_whose_only_step_is_a_warm_up_is_warned_of() {
+    let lab = Lab::new();
+    let is_warned = |warmup| {
+        lab.json("check spec.toml", &["train.batch_size=40", warmup])["warnings"]
+            .to_string()
+            .contains("nothing is learned")
+    };
+    assert_eq!(["train.warmup=0.1", "train.warmup=0"].map(is_warned), [true, false]);
+}
