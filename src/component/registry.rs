@@ -83,6 +83,10 @@ impl Registry {
         })
     }
 
+    pub(crate) fn has_setting(&self, kind: &str, name: &str, key: &str) -> bool {
+        self.entry(kind, name).is_ok_and(|entry| entry.shape().has_key(key))
+    }
+
     /// Every component as (kind, name, entry), sorted.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&'static str, &'static str, &Entry)> {
         self.kinds.iter().flat_map(|(kind, entries)| entries.iter().map(move |(name, entry)| (*kind, *name, entry)))

@@ -35,6 +35,10 @@ impl<'a> Shape<'a> {
         self.forms().iter().any(|form| form.get("properties").is_some())
     }
 
+    pub fn has_key(self, key: &str) -> bool {
+        self.forms().iter().any(|form| form["properties"].get(key).is_some())
+    }
+
     /// A table's value or a list's item.
     pub fn child(self, key: &str) -> Self {
         let forms = self.forms();

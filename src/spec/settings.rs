@@ -14,9 +14,9 @@ use crate::component::node::{Node, PRETRAINED, Value};
 use crate::component::values;
 use crate::component::{Reading, Uses};
 use crate::curriculum::AnyCurriculum;
-use crate::encode::InputSettings;
+use crate::encode::{InputSettings, PROMPT};
 use crate::learner::{Learner, LearnerSettings, NATIVE};
-use crate::nn::{ModelSettings, Precision, StepSettings};
+use crate::nn::{LIKELIHOOD, ModelSettings, Precision, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
 pub(super) const SECTIONS: [&str; 8] =
@@ -137,8 +137,10 @@ impl Settings {
         let data = read_sets(&reading, section("data"));
         let learner = with_default_type(arm, "learner", NATIVE);
         let learner = learner.get("learner").and_then(|node| reading.read(node, "learner", &[]));
-        let model = read_model(&reading, section("model"));
-        let input = reading.read(&with_default_type(section("input"), "layout", "paired"), "input", &[]);
+        let model =
+            read_model(&reading, &with_fitting_type(registry, section("model"), "head", ["linear", LIKELIHOOD]));
+        let input =
+            reading.read(&with_fitting_type(registry, section("input"), "layout", ["paired", PROMPT]), "input", &[]);
         let train = read_train(&reading, section("train"));
         let curriculum = with_default_type(arm, "curriculum", "mixed");
         let curriculum = curriculum.get("curriculum").and_then(|node| reading.read(node, "curriculum", &[]));
@@ -204,7 +206,7 @@ fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
             reading.report(problem.at(&second.origin));
         }
     }
-    let mut node = with_default_type(node, "head", "linear");
+    let mut node = node.clone();
     if written.len() > 1 {
         node.remove(PRETRAINED[1]);
     }
@@ -223,6 +225,12 @@ fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
         reading.report(problem.at(&place.origin));
     }
     Some(model)
+}
+
+/// Encoders and language models each have a default of this kind. The settings that are given tell which is meant.
+fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, [usual, other]: [&str; 2]) -> Node {
+    let mut keys = section.get(kind).and_then(Node::table).into_iter().flat_map(|settings| settings.keys());
+    with_default_type(section, kind, if keys.any(|key| registry.has_setting(kind, other, key)) { other } else { usual })
 }
 
 /// Lets a spec give settings for the default component without naming it.
