@@ -148,7 +148,7 @@ fn describe(shown: &Shown) -> String {
     let in_common = |sequence: &Sequence| first.iter().zip(&sequence.tokens).take_while(|(a, b)| a == b).count();
     let shared = shown.sequences.iter().map(in_common).min().unwrap_or(0);
     text += &format!("  {}\n", first[..shared].join(" "));
-    for (index, Sequence { tokens, .. }) in shown.sequences.iter().enumerate() {
+    for (index, Sequence { tokens, .. }) in shown.sequences.iter().enumerate().filter(|_| shown.sequences.len() > 1) {
         text += &format!("    {index}: ... {} ({})\n", tokens[shared..].join(" "), counted(tokens.len(), "token"));
     }
     for (part, tokens) in &shown.cut_tokens {
