@@ -132,6 +132,10 @@ impl Tokenizer {
         named.into_iter().chain(["[UNK]", "<unk>"]).find_map(|token| self.inner.token_to_id(token))
     }
 
+    pub fn has_token(&self, token: &str) -> bool {
+        self.inner.token_to_id(token).is_some()
+    }
+
     /// Each with its id.
     pub fn special_tokens(&self) -> Vec<(String, u32)> {
         let added = self.inner.get_added_tokens_decoder();

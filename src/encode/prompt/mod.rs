@@ -27,7 +27,7 @@ pub(crate) struct Prompt {
     shots: usize,
     /// Chooses the shots.
     shot_seed: u64,
-    /// Shots of your own. A trial's record has those that were chosen here.
+    /// Shots of your own, each with `passage`, `question`, `options` and a `label` from 0. A trial's record has its shots here.
     pub examples: Vec<Shot>,
     /// Read once what texts start with in common. Without dropout, this changes only the speed.
     share: bool,
@@ -81,7 +81,15 @@ impl Kind for Prompt {
 impl Component for Prompt {
     fn check(&self) -> Result<(), Problem> {
         let template = Template::parse(self.template(), &[])?;
-        let message = if !template.has(Field::Question) && !template.has(Field::Passage) {
+        let text = self.template();
+        let unclosed = ["{passage", "{question", "{options"]
+            .into_iter()
+            .find(|start| text.match_indices(start).any(|(at, _)| !text[at + start.len()..].starts_with('}')));
+        let message = if let Some(start) = unclosed {
+            format!("the template has `{start}` without its closing brace")
+        } else if text.contains("\\n") && !text.contains('\n') {
+            "the template has `\\n` and no line break; TOML makes one of it only between double quotes".to_owned()
+        } else if !template.has(Field::Question) && !template.has(Field::Passage) {
             "the template has neither `{question}` nor `{passage}`".to_owned()
         } else if self.style == Style::Letter && !template.has(Field::Options) {
             "the `letter` style needs `{options}` in its template, or the letters mean nothing".to_owned()

@@ -54,6 +54,7 @@ impl Prompting {
         max_length: usize,
         omit: &BTreeSet<Omitted>,
     ) -> Result<Self, Problem> {
+        check_special_tokens(prompt.template(), &tokenizer)?;
         let (template, omit) = (Template::parse(prompt.template(), &tokenizer.special_tokens())?, omit.clone());
         let (style, shares, shots) = (prompt.style, prompt.share, Rendered::default());
         let mut prompting = Self { tokenizer, max_length, shares, template, style, normalize, omit, shots };
@@ -186,6 +187,19 @@ impl Prompting {
 
     fn unless_omitted<'a>(&self, part: Omitted, text: &'a str) -> &'a str {
         if self.omit.contains(&part) { "" } else { text }
+    }
+}
+
+/// Another model's chat template would be read as plain text.
+fn check_special_tokens(template: &str, tokenizer: &Tokenizer) -> Result<(), Problem> {
+    let mut marks =
+        template.match_indices("<|").filter_map(|(at, _)| Some(&template[at..at + template[at..].find("|>")? + 2]));
+    match marks.find(|mark| !tokenizer.has_token(mark)) {
+        Some(mark) => {
+            Err(Problem::new(format!("the template has `{}`, which is no token of this model", mark.escape_debug()))
+                .hint("take the special tokens from the model's own chat template"))
+        }
+        None => Ok(()),
     }
 }
 
