@@ -139,7 +139,7 @@ impl Model {
 
     /// Writes a folder that Transformers loads or, under an adapter, that PEFT does.
     pub fn export(&self, folder: &Path, reader: &Reader) -> Result<()> {
-        self.checkpoint.export(folder, &self.own_weights(), self.pass.lora, &reader.head)
+        self.checkpoint.export(folder, &self.own_weights(), self.pass.lora, reader)
     }
 
     fn trains(&self, name: &str) -> bool {

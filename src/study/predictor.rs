@@ -11,7 +11,7 @@ use crate::data::{Example, Passage};
 use crate::encode::{InputSettings, Omitted};
 use crate::learner::native::{NativeModel, checkpoint_of};
 use crate::learner::{ArmData, Context, Learner, LearnerSettings, Model, NATIVE, Resources, Setup, TRANSFORMERS};
-use crate::nn::{Checkpoint, Precision};
+use crate::nn::{Checkpoint, Precision, Reader};
 use crate::store::{TrialFolder, TrialRecord, model_of_trial};
 use crate::{Choice, Machine, Prediction, Problem, Registry, Result, Spec, files, fingerprint};
 
@@ -76,6 +76,7 @@ impl StoredModel {
         let mut stored =
             Self { learner: Choice::named(if is_foreign { TRANSFORMERS } else { NATIVE }), settings, folder, seed: 0 };
         let (lacking, class) = if is_foreign {
+            stored.settings.input = Reader::saved_in(&stored.folder)?.map(|reader| reader.input).unwrap_or_default();
             let abilities = context.registry.build(&stored.learner)?.check(&stored.setup(context))?;
             (abilities.starts_at_random.then_some("multiple-choice head"), "multiple-choice model")
         } else {
@@ -147,7 +148,7 @@ impl StoredModel {
         Ok(model)
     }
 
-    /// Returns the input settings, which Transformers' format has no place for.
+    /// Returns the input settings, which Transformers does not read.
     pub fn export(&self, context: Context<'_>, out: &Path, merges: bool) -> Result<&InputSettings> {
         match self.learner.name() {
             // Without the setting, a saved adapter is merged as it is loaded.
@@ -157,7 +158,7 @@ impl StoredModel {
                 NativeModel::new(&Setup { settings: &merged, ..self.setup(context) })?.export(out)?;
             }
             NATIVE => NativeModel::new(&self.setup(context))?.export(out)?,
-            TRANSFORMERS => files::copy_folder(&self.folder, out)?,
+            TRANSFORMERS => files::copy_folder(&self.folder, out).and_then(|()| self.settings.reader().save(out))?,
             name => {
                 let problem = Problem::in_file(
                     &self.folder,

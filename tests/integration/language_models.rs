@@ -34,6 +34,10 @@ fn a_language_model_has_its_own_head_layout_and_length_by_default() {
     assert_eq!((&settings["input"]["max_length"], trials[0].dir()), (&json!(512), trials[1].dir()));
     let spelled_out = [LLAMA, UNTRAINED, "model.head=likelihood", &prompt("style = 'cloze'")];
     assert_eq!(lab.train(&spelled_out).dir(), trials[0].dir());
+    assert_eq!(
+        lab.train(&[LLAMA, UNTRAINED, "model.head.normalize=none", "input.layout.shots=0"]).dir(),
+        trials[0].dir()
+    );
     assert_eq!(lab.run("--jobs 2 --runs jobs", &[LLAMA, "seeds=[1, 2]"]).len(), 2);
 
     let refusal = |overrides: &[&str]| lab.refusal("check spec.toml", overrides);
@@ -43,6 +47,9 @@ fn a_language_model_has_its_own_head_layout_and_length_by_default() {
     assert_mentions(&refusal(&["input.layout=prompt"]), &["only for language models"]);
     assert_mentions(&refusal(&[LLAMA, &prompt("template = '{qestion}'")]), &["`{qestion}`", "question"]);
     assert_mentions(&refusal(&[LLAMA, &prompt("style = 'letter', template = '{question}'")]), &["needs `{options}`"]);
+    assert_mentions(&refusal(&[LLAMA, &prompt("template = '{question} {passage'")]), &["without its closing brace"]);
+    assert_mentions(&refusal(&[LLAMA, &prompt(r"template = '{question}\n'")]), &["double quotes"]);
+    assert_mentions(&refusal(&[LLAMA, &prompt("template = '<|user|>{question}'")]), &["`<|user|>`, which is no token"]);
     assert_mentions(&refusal(&[LLAMA, &prompt("shots = 41")]), &["41 shots", "there are 40"]);
     assert_mentions(&refusal(&[LLAMA, &prompt("shots = 40")]), &["the shots take"]);
 }
@@ -78,6 +85,22 @@ fn shots_are_fixed_by_their_seed_kept_with_the_model_and_not_trained_on() {
     let added = lab.train(&[LLAMA, &prompt("shots = 2"), "data.new={ type = 'race', path = 'new', split = 'test' }"]);
     let new: Vec<_> = added.predictions("test").into_iter().filter(|row| row["set"] == "new").collect();
     assert!(added.row["trained"] == false && distance(&new, &predicted) < 1e-6);
+}
+
+#[test]
+fn an_untrained_model_is_not_copied_and_its_export_keeps_its_prompt() {
+    let lab = tiny_families::lab();
+    let trial = lab.train(&[LLAMA, UNTRAINED, "model.head.normalize=pmi", &prompt("style = 'letter', shots = 1")]);
+    assert!(!trial.folder.join("model/model.safetensors").exists());
+    lab.stdout(&format!("export {} exported", trial.dir()), &[]);
+    lab.write_passage("new/1.txt", "tom bought the pen", "A");
+    let [own, exported, plain] = [trial.dir(), "exported", "llama"]
+        .map(|model| lines(&lab.stdout(&format!("predict --model {model} new"), &[])));
+    assert!(own == exported && distance(&own, &plain) > 1e-3 && lab.path("exported/model.safetensors").exists());
+    assert_eq!(
+        lab.json("evaluate study new", &[])["trials"][0]["test"]["sets"]["new"],
+        f64::from(own[0]["prediction"] == 0)
+    );
 }
 
 #[test]

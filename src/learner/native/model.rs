@@ -23,6 +23,8 @@ pub(crate) struct NativeModel {
     source: Source,
     arithmetic: Arithmetic,
     settings: StepSettings,
+    /// An untrained language model is large, and is stored elsewhere already.
+    is_as_it_comes: bool,
     device: Device,
     stop: Stop,
 }
@@ -68,6 +70,7 @@ impl NativeModel {
             optimizer: Optimizer::default(),
             reader: settings.reader(),
             settings: settings.train,
+            is_as_it_comes: !setup.trains && checkpoint.is_language_model() && checkpoint.adapter.is_none(),
             device: context.compute.tensors.clone(),
             stop: context.stop.clone(),
             checkpoint,
@@ -144,7 +147,9 @@ impl Model for NativeModel {
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
-        if contents == Contents::Weights {
+        if contents == Contents::Weights && self.is_as_it_comes {
+            return self.checkpoint.save_reference(folder, &self.reader);
+        } else if contents == Contents::Weights {
             return self.network.save(folder, &self.reader);
         }
         let Optimizer { first, second, steps } = &self.optimizer;

@@ -5,8 +5,9 @@ use burn::tensor::{Device, Tensor};
 use super::published::PublishedWeights;
 use super::saved_adapter::AdapterWeights;
 use super::tensors::Tensors;
-use super::{Checkpoint, READER, names};
+use super::{Checkpoint, names};
 use crate::nn::adapter::is_adapter;
+use crate::nn::heads::TRANSFORMERS_HEAD;
 use crate::nn::layers::{USUAL_SPREAD, normal};
 use crate::nn::weights::Weight;
 use crate::nn::{AnyHead, Lora, WeightSpec, Weights};
@@ -57,9 +58,9 @@ impl Loader<'_> {
 
     /// The checkpoint's own weights if it has this head, or else `new`.
     pub fn head(&self, head: &Choice<dyn AnyHead>, mut new: Weights) -> Result<Weights> {
-        let Checkpoint { folder, architecture, .. } = self.checkpoint;
+        let architecture = &self.checkpoint.architecture;
         for (name, weight) in new.0.iter_mut().filter(|_| self.checkpoint.has_head(head)) {
-            let is_ours = folder.join(READER).exists();
+            let is_ours = self.files.form(name).is_some() || head.name() != TRANSFORMERS_HEAD;
             let stored = if is_ours { name } else { names::in_transformers(architecture.prefix, name) };
             *weight = match self.adapted(name, &weight.shape)? {
                 Some(adapted) => adapted,

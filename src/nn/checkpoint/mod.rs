@@ -1,5 +1,6 @@
 //! A folder in Transformers' format: configuration, tokenizer and weights. PEFT's adapter may lie on top of it.
 
+mod base;
 mod faults;
 mod hub;
 mod loader;
@@ -41,6 +42,19 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
+    /// Transformers' format has no place for it, so it lies in a file of ours.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        versioned::write_versioned(&folder.join(READER), self)
+    }
+
+    pub fn saved_in(folder: &Path) -> Result<Option<Self>> {
+        folder.join(READER).exists().then(|| versioned::read_versioned(&folder.join(READER))).transpose()
+    }
+
+    fn linear() -> Self {
+        Self { head: Choice::named(TRANSFORMERS_HEAD), input: InputSettings::default() }
+    }
+
     pub fn of_language_models() -> Self {
         let input = InputSettings { layout: Choice::of(PROMPT, &Prompt::default()), ..InputSettings::default() };
         Self { head: Choice::of(LIKELIHOOD, &Likelihood::default()), input }
@@ -72,14 +86,7 @@ pub(crate) struct Checkpoint {
 impl Checkpoint {
     /// `location` is a checkpoint's or an adapter's folder, or a hub name.
     pub fn open(registry: &Registry, location: &Path) -> Result<Self> {
-        let Some(base) = saved_adapter::base_of(location)? else { return Self::open_whole(registry, location) };
-        let mut checkpoint =
-            Self::open_whole(registry, &base).map_err(|error| saved_adapter::blame(location, error))?;
-        let adapter = SavedAdapter::open(location, &checkpoint)?;
-        let has_classifier = adapter.holds("classifier.weight");
-        checkpoint.reader = own_reader(location)?.or(has_classifier.then(linear_reader)).or(checkpoint.reader);
-        checkpoint.adapter = Some(adapter);
-        Ok(checkpoint)
+        Self::open_on_base(registry, location)?.map_or_else(|| Self::open_whole(registry, location), Ok)
     }
 
     fn open_whole(registry: &Registry, location: &Path) -> Result<Self> {
@@ -103,7 +110,7 @@ impl Checkpoint {
             weight_files: weights.files(),
             weights_hash: OnceLock::new(),
             tokenizer: Arc::new(Tokenizer::load(&folder, &config)?),
-            reader: own_reader(&folder)?,
+            reader: Reader::saved_in(&folder)?,
             transformer: encoder.as_transformer(),
             adapter: None,
             folder,
@@ -124,7 +131,7 @@ impl Checkpoint {
             return Some(Reader::of_language_models());
         }
         let class = self.config.get("architectures").and_then(|classes| classes[0].as_str());
-        (class == Some(self.architecture.multiple_choice_class)).then(linear_reader)
+        (class == Some(self.architecture.multiple_choice_class)).then(Reader::linear)
     }
 
     /// Whether a folder holds a model of a family that has no encoder here.
@@ -147,7 +154,9 @@ impl Checkpoint {
 
     /// Everything in it that can change a result, besides its weights.
     pub fn identity(&self, registry: &Registry) -> Value {
-        let head = self.reader.as_ref().map(|reader| registry.canonical("head", &json!(reader.head)));
+        // A language model's head has no weights to pass on.
+        let reader = self.reader.as_ref().filter(|_| !self.is_language_model());
+        let head = reader.map(|reader| registry.canonical("head", &json!(reader.head)));
         let tokenizer = &self.tokenizer;
         let usual =
             json!([self.hashed_config(), self.encoder_identity, self.encoder_version, tokenizer.fingerprint, head]);
@@ -240,14 +249,6 @@ fn likelihood(registry: &Registry, head: &Choice<dyn AnyHead>) -> Result<Box<Lik
 fn only_for_encoders(kind: &str, name: &str, fitting: &str) -> Problem {
     Problem::new(format!("the {kind} `{name}` is for encoders, and this is a language model"))
         .hint(format!("choose `{fitting}`, or leave the key out"))
-}
-
-fn linear_reader() -> Reader {
-    Reader { head: Choice::named(TRANSFORMERS_HEAD), input: InputSettings::default() }
-}
-
-fn own_reader(folder: &Path) -> Result<Option<Reader>> {
-    folder.join(READER).exists().then(|| versioned::read_versioned(&folder.join(READER))).transpose()
 }
 
 /// The folder and, for a model from the hub, its name and commit.

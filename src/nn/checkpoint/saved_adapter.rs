@@ -6,18 +6,17 @@ use std::path::{Path, PathBuf};
 use burn::tensor::Device;
 use serde_json::{Map, Value, json};
 
+use super::base::Base;
 use super::tensors::Tensors;
-use super::{CONFIG, Checkpoint, READER, TensorFile, names};
+use super::{Checkpoint, READER, TensorFile, names};
 use crate::files::{self, MIB};
 use crate::nn::adapter::{SUFFIXES, is_adapter};
 use crate::nn::weights::Weight;
 use crate::nn::{Lora, Weights, heads};
-use crate::{Component, Error, Problem, Result, fingerprint};
+use crate::{Component, Problem, Result};
 
-const ADAPTER_CONFIG: &str = "adapter_config.json";
+pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
 pub(super) const ADAPTER_WEIGHTS: &str = "adapter_model.safetensors";
-/// Holds the hash of the adapted model's weights, for which PEFT's files have no place.
-const BASE_HASH: &str = "base_model_hash.json";
 const WRAPPER: &str = "base_model.model.";
 /// PEFT's settings that make an adapter something else than two matrices and one scale.
 const UNSUPPORTED_KEYS: [&str; 9] = [
@@ -44,43 +43,12 @@ pub(super) struct AdapterWeights {
     prefix: &'static str,
 }
 
-/// The model that a folder's adapter is for. None if it holds no adapter, or a whole model.
-pub(super) fn base_of(folder: &Path) -> Result<Option<PathBuf>> {
-    let path = folder.join(ADAPTER_CONFIG);
-    if !path.exists() || folder.join(CONFIG).exists() {
-        return Ok(None);
-    }
-    let config: Value = files::read_json(&path, MIB)?;
-    let name = config["base_model_name_or_path"].as_str().filter(|name| !name.is_empty());
-    let name =
-        name.ok_or_else(|| Problem::in_file(&path, "`base_model_name_or_path` does not name the adapted model"))?;
-    let revision = config["revision"].as_str().filter(|_| !Path::new(name).exists());
-    Ok(Some(revision.map_or_else(|| name.to_owned(), |revision| format!("{name}@{revision}")).into()))
-}
-
-pub(super) fn blame(folder: &Path, error: Error) -> Error {
-    let context = |mut problem: Problem| {
-        problem.message += &format!(" (it is the model that {} names)", folder.join(ADAPTER_CONFIG).display());
-        problem
-    };
-    Error::Input(error.into_problems().into_iter().map(context).collect())
-}
-
 impl SavedAdapter {
     pub(super) fn open(folder: &Path, base: &Checkpoint) -> Result<Self> {
         let (path, file) = (folder.join(ADAPTER_CONFIG), folder.join(ADAPTER_WEIGHTS));
         let lora = lora_of(&files::read_json(&path, MIB)?).map_err(|problem| problem.at(path.display()))?;
         if base.transformer.is_none() {
             return Err(Problem::in_file(&path, "the adapted encoder is no `Family`, so it takes no adapter").into());
-        }
-        if folder.join(BASE_HASH).exists()
-            && files::read_json::<String>(&folder.join(BASE_HASH), MIB)? != base.weights_hash()?
-        {
-            let problem = Problem::in_file(
-                &base.folder,
-                format!("these weights have changed since {} was trained", folder.display()),
-            );
-            return Err(problem.hint("restore them, or run the spec again").into());
         }
         let weights = AdapterWeights::open(&file, base.architecture.prefix)?;
         let mut unclaimed: BTreeSet<_> = weights.file.names().into_iter().collect();
@@ -149,27 +117,15 @@ impl Checkpoint {
         let names = || weights.0.keys();
         let adapted: Vec<_> = names().filter_map(|name| name.strip_suffix(SUFFIXES[0])).collect();
         let whole = names().filter(|name| !is_adapter(name)).filter_map(|name| Some(name.rsplit_once('.')?.0));
-        let (base, revision) = match &self.snapshot {
-            Some((name, commit)) => (PathBuf::from(name), Some(commit)),
-            None => (std::path::absolute(&self.folder).map_err(Error::writing(folder))?, None),
-        };
+        let Base { base_model_name_or_path, revision, .. } = self.write_base(folder)?;
         let config = json!({
             "peft_type": "LORA", "task_type": self.is_language_model().then_some("CAUSAL_LM"),
-            "base_model_name_or_path": base.to_string_lossy(), "revision": revision,
+            "base_model_name_or_path": base_model_name_or_path, "revision": revision,
             "r": lora.rank, "lora_alpha": lora.alpha, "lora_dropout": lora.dropout, "bias": "none",
             "target_modules": adapted, "modules_to_save": Some(whole.collect::<BTreeSet<_>>()).filter(|all| !all.is_empty()),
         });
         TensorFile::write(&folder.join(ADAPTER_WEIGHTS), &[(WRAPPER, weights)], None)?;
-        files::write_json(&folder.join(BASE_HASH), &self.weights_hash()?)?;
         // Last: a folder without it holds no adapter.
         files::write_json(&folder.join(ADAPTER_CONFIG), &config)
-    }
-
-    fn weights_hash(&self) -> Result<String> {
-        if let Some(hash) = self.weights_hash.get() {
-            return Ok(hash.clone());
-        }
-        let hash = fingerprint::of(&fingerprint::of_files(&self.weight_files)?);
-        Ok(self.weights_hash.get_or_init(|| hash).clone())
     }
 }

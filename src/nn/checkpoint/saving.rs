@@ -6,11 +6,11 @@ use burn::tensor::Device;
 use serde_json::{Map, Value};
 
 use super::saved_adapter::{ADAPTER_WEIGHTS, AdapterWeights};
-use super::{CONFIG, Checkpoint, READER, Reader, TensorFile, WEIGHTS, names};
+use super::{CONFIG, Checkpoint, Reader, TensorFile, WEIGHTS, names};
 use crate::nn::heads::TRANSFORMERS_HEAD;
 use crate::nn::weights::Weight;
 use crate::nn::{AnyHead, Lora, Weights};
-use crate::{Choice, Problem, Result, files, versioned};
+use crate::{Choice, Problem, Result, files};
 
 impl Checkpoint {
     pub(in crate::nn) fn save(
@@ -20,12 +20,17 @@ impl Checkpoint {
         lora: Option<Lora>,
         reader: &Reader,
     ) -> Result<()> {
-        versioned::write_versioned(&folder.join(READER), reader)?;
+        reader.save(folder)?;
         match lora {
             Some(lora) if self.is_exportable(&reader.head) => self.write_adapter(folder, &self.renamed(weights), lora),
             Some(lora) => self.write_adapter(folder, weights, lora),
             None => self.write(folder, weights, self.config.clone()),
         }
+    }
+
+    /// For a model that is used as it comes.
+    pub fn save_reference(&self, folder: &Path, reader: &Reader) -> Result<()> {
+        self.write_base(folder).and_then(|_| reader.save(folder))
     }
 
     /// What [`save`](Self::save) wrote, given weights of the same names and shapes.
@@ -47,13 +52,14 @@ impl Checkpoint {
         folder: &Path,
         weights: &Weights,
         lora: Option<Lora>,
-        head: &Choice<dyn AnyHead>,
+        reader: &Reader,
     ) -> Result<()> {
-        let class = self.architecture.multiple_choice_class;
+        let (class, head) = (self.architecture.multiple_choice_class, &reader.head);
         if !self.is_exportable(head) {
             let problem = Problem::in_file(&self.folder, format!("{class} has no `{}` head", head.name()));
             return Err(problem.hint("only the `linear` head exports; `tripos predict` works with every head").into());
         }
+        reader.save(folder)?;
         if let Some(lora) = lora {
             self.tokenizer.save(folder)?;
             return self.write_adapter(folder, &self.renamed(weights), lora);
