@@ -114,7 +114,7 @@ fn sharing_reads_fewer_tokens_and_changes_no_loss() {
         });
         assert!(shared.losses().iter().zip(apart.losses()).all(|(a, b)| (a - b).abs() < 1e-4), "{normalize}");
         assert!(distance(&shared.predictions("test"), &apart.predictions("test")) < 1e-4, "{normalize}");
-        let tokens = |trial: &crate::lab::Trial| trial.record()["tokens"].as_u64().unwrap();
+        let tokens = |trial: &crate::lab::Trial| trial.record()["work"]["tokens"].as_u64().unwrap();
         assert!(3 * tokens(&shared) < tokens(&apart));
     }
 }

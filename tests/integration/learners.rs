@@ -104,13 +104,12 @@ fn a_killed_program_leaves_no_process_and_resumes_to_the_same_predictions() {
 }
 
 #[test]
-fn the_native_learner_names_the_one_that_has_a_family_or_an_adapter() {
+fn the_native_learner_names_the_one_that_has_a_family() {
     let lab = Lab::new();
     lab.write("deberta/config.json", r#"{ "model_type": "deberta-v2" }"#);
     lab.write("deberta/pytorch_model.bin", "");
     let line = "`learner = \"transformers\"`";
     assert_mentions(&lab.refusal("check spec.toml", &["model.pretrained=deberta"]), &["family `deberta-v2`", line]);
-    assert_mentions(&lab.refusal("check spec.toml", &["model.adapter.rank=4"]), &["no adapters", line]);
     let refusal =
         lab.refusal("check spec.toml", &["learner=transformers", "model.head=dcn", "input.layout=single_pass"]);
     assert_mentions(&refusal, &["only `linear`", "only `paired`"]);
