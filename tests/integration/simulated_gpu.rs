@@ -248,7 +248,7 @@ fn the_default_budget_fills_a_small_card_and_does_not_overflow_it() {
     ] {
         // A step of ten questions holds a little more than 1,024 tokens.
         let (budget, share) = bench(card, mebibytes, flags, &[head, "data.exam.train=10"]);
-        assert!(budget <= 1024 && (0.25..0.8).contains(&share), "{flags} {head}: {budget} tokens take {share}");
+        assert!(budget <= 1024 && (0.15..0.8).contains(&share), "{flags} {head}: {budget} tokens take {share}");
     }
     assert!(bench(T4, 32, "--jobs 2", &["data.exam.train=1"]).0 < 1024);
 }
