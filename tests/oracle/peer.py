@@ -41,7 +41,9 @@ def bench(binary: Path, flags: list[str], trace: Trace, arguments: argparse.Name
         peaks.append(product_peak(trace))
 
     keys = list(theirs["transformers"][0])
-    result: dict[str, Any] = {"tripos": ours[0] | {key: statistics.median(row[key] for row in ours) for key in keys}}
+    result: dict[str, Any] = {
+        "tripos": ours[0] | {key: statistics.median(row[key] or 0 for row in ours) for key in keys}
+    }
     for name, rows in theirs.items():
         # A process's peak only grows, so on the CPU it is that of the first turn.
         result[name] = {key: statistics.median(row[key] for row in rows) for key in keys}
