@@ -55,6 +55,7 @@ impl Sight {
     }
 
     /// Whether each run is a sequence that has all its keys.
+    #[cfg(feature = "libtorch")]
     pub fn has_whole_runs(&self) -> bool {
         let is_whole = |(run, keys): (&Run, Range<usize>)| run.keys == [keys];
         self.runs.len() == self.keys.len() && self.runs.iter().zip(spans(&self.keys)).all(is_whole)
