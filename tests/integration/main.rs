@@ -36,7 +36,6 @@ mod papers;
 mod plugins;
 mod real_data;
 mod released;
-mod released_api;
 mod repairs;
 mod reporting;
 mod resuming;
