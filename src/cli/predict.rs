@@ -28,9 +28,6 @@ pub(super) struct Predict {
     /// Which seed of an arm or an ensemble to use [default: its first]
     #[arg(long)]
     seed: Option<u64>,
-    /// Changes nothing: predictions are always JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     input: DataInput,
     #[command(flatten)]
