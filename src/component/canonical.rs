@@ -16,11 +16,6 @@ impl Registry {
         Value::from(vec![name.into(), self.reduced(&settings.into(), self.shape_of(kind, name))])
     }
 
-    /// A component's table with null for each path, and everything else as it is.
-    pub(crate) fn without_paths(&self, kind: &str, choice: &Value) -> Value {
-        self.blanked(choice, self.shape_of(kind, choice["type"].as_str().unwrap_or_default()))
-    }
-
     fn shape_of(&self, kind: &str, name: &str) -> Shape<'_> {
         self.entry(kind, name).map_or(Shape::UNKNOWN, |entry| entry.shape())
     }
@@ -43,18 +38,6 @@ impl Registry {
                     kept.sort_keys();
                 }
                 kept.into()
-            }
-            _ => value.clone(),
-        }
-    }
-
-    fn blanked(&self, value: &Value, shape: Shape<'_>) -> Value {
-        match (value, shape.kind()) {
-            _ if is_path(value, shape) => Value::Null,
-            (Value::Object(_), Some(kind)) => self.without_paths(kind, value),
-            (Value::Array(items), _) => items.iter().map(|item| self.blanked(item, shape.child(""))).collect(),
-            (Value::Object(table), _) => {
-                table.iter().map(|(key, value)| (key.clone(), self.blanked(value, shape.child(key)))).collect()
             }
             _ => value.clone(),
         }
@@ -83,6 +66,5 @@ mod tests {
         let stored = json!({ "type": "competence", "difficulty": script(json!("b.py")), "reverse": true });
         let expected = json!(["competence", { "difficulty": ["command", { "script": "$path" }], "reverse": true }]);
         assert_eq!([form(marked).to_string(), form(stored.clone()).to_string()], [0; 2].map(|_| expected.to_string()));
-        assert_eq!(registry.without_paths("curriculum", &stored)["difficulty"], script(Value::Null));
     }
 }

@@ -24,7 +24,6 @@ pub(crate) struct Set {
     pub fingerprint: String,
     /// The hash of the dev and test questions alone.
     pub evaluated: String,
-    training_parts: Vec<String>,
     contents: [OnceLock<String>; 3],
 }
 
@@ -83,15 +82,9 @@ impl Set {
         Self {
             fingerprint: fingerprint::of(&(&training_parts, &evaluated)),
             evaluated,
-            training_parts,
             contents: Default::default(),
             splits: splits.map(Example::all_of),
         }
-    }
-
-    /// What `fingerprint` would be with other dev and test questions.
-    pub fn fingerprint_with(&self, evaluated: &str) -> String {
-        fingerprint::of(&(&self.training_parts, evaluated))
     }
 
     /// The hash of what a split can do to a model's weights. A curriculum may go by ids and tags, and an accuracy
@@ -139,8 +132,7 @@ impl Set {
     fn with_training(&self, training: Vec<Example>) -> Self {
         let mut set = self.clone();
         set.splits[Split::Train as usize] = training;
-        set.training_parts = hashed_in_parts(&set.passages(Split::Train));
-        set.fingerprint = set.fingerprint_with(&set.evaluated);
+        set.fingerprint = fingerprint::of(&(hashed_in_parts(&set.passages(Split::Train)), &set.evaluated));
         set.contents = Default::default();
         set
     }

@@ -119,11 +119,6 @@ impl Tokenizer {
         files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
     }
 
-    /// It rests on how the library serialises itself, so only stored trials are found by it.
-    pub fn format_1_hash(&self) -> String {
-        crate::fingerprint::of(&self.inner)
-    }
-
     /// One more than the largest id.
     pub fn size(&self) -> usize {
         self.inner.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)

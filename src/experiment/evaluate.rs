@@ -188,7 +188,6 @@ fn evaluate_trial(
     let performed = evaluation.perform(store, &sets, &stored.settings.input.omit, |_| stored.load(context), &folder);
     let record = TrialRecord {
         hash: folder.name(),
-        names_model: true,
         model: link.model.clone(),
         outcome: performed.inspect_err(|_| drop(files::remove(&folder.path)))?,
         settings: arm.settings.clone(),

@@ -19,9 +19,6 @@ use crate::spec::{CompareSettings, EnsembleSettings};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TrialRecord {
     pub hash: String,
-    /// Whether the hash leaves out what is only evaluated on. The first release's did not.
-    #[serde(default)]
-    pub names_model: bool,
     /// For a further evaluation, the name of the trial that holds the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,

@@ -145,13 +145,12 @@ impl Attempt<'_> {
     }
 
     fn paths(&self) -> Paths {
-        let Task { fresh, writes_model, earlier_state, earlier_stages, .. } = self.task;
+        let Task { fresh, writes_model, .. } = self.task;
         let stage = |(count, hash): &(usize, String)| (*count, self.store.shared_stage(hash));
         let own = self.recipe.stage_hashes(self.seed);
         Paths {
             state: self.folder.resume_state(),
-            earlier_state: earlier_state.as_ref().map(|name| self.store.trial_named(name).resume_state()),
-            head_starts: earlier_stages.iter().chain(&own).filter(|_| !fresh).map(stage).collect(),
+            head_starts: own.iter().filter(|_| !fresh).map(stage).collect(),
             shared_stages: own.iter().map(stage).collect(),
             model: writes_model.then(|| self.results.model()),
         }

@@ -115,7 +115,7 @@ impl<'a> Backlog<'a> {
         if !task.fresh && folder.resume_state().exists() {
             work.steps_done = record(folder).map_or(0, |record| record.outcome.work.steps).min(recipe.steps());
         }
-        for (count, hash) in recipe.stage_hashes(seed).into_iter().chain(task.earlier_stages.clone()) {
+        for (count, hash) in recipe.stage_hashes(seed) {
             let steps = recipe.stages[..count].iter().map(|stage| stage.steps).sum();
             let is_stored = self.store.shared_stage(&hash).exists();
             let trainer = self.stage_trainers.get(&hash).copied();

@@ -34,10 +34,6 @@ pub(crate) struct Task {
     /// Start from nothing that was stored before.
     pub fresh: bool,
     pub writes_model: bool,
-    /// The name of a trial of format 1 whose state it can resume.
-    pub earlier_state: Option<String>,
-    /// States of format 1 that it can start from, each after a number of stages.
-    pub earlier_stages: Vec<(usize, String)>,
     /// With this, the trial is only timed.
     pub probe: Option<Probe>,
 }
@@ -79,7 +75,6 @@ impl Job {
         let model = self.task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
         let record = TrialRecord {
             hash: model.as_ref().map_or_else(|| self.recipe.model_hash(self.seed), |_| self.folder.name()),
-            names_model: true,
             model,
             seed: self.seed,
             outcome: Outcome::default(),

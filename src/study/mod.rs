@@ -4,7 +4,6 @@ mod attempt;
 mod backlog;
 mod display;
 pub(crate) mod evaluation;
-mod format_1;
 mod inputs;
 mod inspection;
 mod job;

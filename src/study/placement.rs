@@ -1,11 +1,10 @@
 //! Finds what a store already holds of a trial, and so what is left to do.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::Task;
 use super::evaluation::Evaluation;
-use super::format_1::OldTrial;
 use crate::store::{Part, Store, TrialFolder, TrialRecord};
 use crate::train::Recipe;
 use crate::{Registry, Result};
@@ -24,18 +23,9 @@ pub(crate) struct Placement {
 pub(crate) struct Finder<'a> {
     registry: &'a Registry,
     store: &'a Store,
-    /// Reading every record takes a while, and a study that is stored whole doesn't need it.
-    catalogue: OnceCell<Catalogue>,
-    /// Today's hash of a checkpoint -> format 1's.
-    old_checkpoints: RefCell<HashMap<String, Option<String>>>,
-}
-
-#[derive(Default)]
-struct Catalogue {
-    /// By seed, the latest first.
-    old_trials: HashMap<u64, Vec<OldTrial>>,
-    /// By the trial that holds their model.
-    evaluations: HashMap<String, Vec<String>>,
+    /// By the trial that holds their model. Reading every record takes a while, and a study that is stored whole
+    /// doesn't need it.
+    evaluations: OnceCell<HashMap<String, Vec<String>>>,
 }
 
 impl Placement {
@@ -56,7 +46,7 @@ impl Placement {
 
 impl<'a> Finder<'a> {
     pub fn new(registry: &'a Registry, store: &'a Store) -> Self {
-        Self { registry, store, catalogue: OnceCell::new(), old_checkpoints: RefCell::default() }
+        Self { registry, store, evaluations: OnceCell::new() }
     }
 
     pub fn place(&self, recipe: &Recipe, seed: u64) -> Result<Placement> {
@@ -68,14 +58,7 @@ impl<'a> Finder<'a> {
         }
         let finished = |folder: TrialFolder| folder.finished().ok()?.map(|record| (folder, record));
         let mut models: Vec<_> = attempts.into_iter().filter_map(finished).collect();
-        let mut damaged = set_damaged_aside(&mut models);
-        if let Some(placement) = self.stored(recipe, &models)? {
-            return Ok(Placement { damaged, ..placement });
-        }
-        let old = self.old_models(recipe, seed).into_iter().filter(|old| old.record.outcome.status.is_finished());
-        let mut old = old.map(|old| (old.folder.clone(), old.record.clone())).collect();
-        damaged.extend(set_damaged_aside(&mut old));
-        models.extend(old);
+        let damaged = set_damaged_aside(&mut models);
         let placement = self.place_with(recipe, seed, &models)?;
         Ok(Placement { trains_again: placement.trains_again && damaged.is_empty(), damaged, ..placement })
     }
@@ -93,7 +76,7 @@ impl<'a> Finder<'a> {
     }
 
     pub fn evaluation(&self, model: &TrialFolder, ignores_names: bool) -> Evaluation {
-        let earlier = self.catalogue().evaluations.get(&model.name()).cloned().unwrap_or_default();
+        let earlier = self.evaluations().get(&model.name()).cloned().unwrap_or_default();
         Evaluation { model: model.name(), earlier, ignores_names }
     }
 
@@ -122,51 +105,20 @@ impl<'a> Finder<'a> {
     }
 
     fn training(&self, recipe: &Recipe, seed: u64, trains_again: bool) -> Result<Placement> {
-        let mut task = Task::default();
-        let interrupted = self.old_models(recipe, seed).into_iter().find(|old| old.folder.resume_state().exists());
-        task.earlier_state = interrupted.map(|old| old.folder.name());
-        if let Some((old_trials, checkpoint)) = self.old_trials(recipe, seed) {
-            for count in 1..recipe.stages.len() {
-                let mut hashes = old_trials.iter().filter_map(|old| old.stage_hash(recipe, &checkpoint, count));
-                task.earlier_stages
-                    .extend(hashes.find(|hash| self.store.shared_stage(hash).exists()).map(|hash| (count, hash)));
-            }
-        }
-        Ok(Placement { task, trains_again, ..Placement::training(self.store.open_attempt(&recipe.model_hash(seed))?) })
+        Ok(Placement { trains_again, ..Placement::training(self.store.open_attempt(&recipe.model_hash(seed))?) })
     }
 
-    fn old_models(&self, recipe: &Recipe, seed: u64) -> Vec<&OldTrial> {
-        let Some((old_trials, checkpoint)) = self.old_trials(recipe, seed) else { return Vec::new() };
-        old_trials.iter().filter(|old| old.is_model_of(recipe, &checkpoint, self.store)).collect()
-    }
-
-    /// Those of this seed, and what they would call the recipe's checkpoint.
-    fn old_trials(&self, recipe: &Recipe, seed: u64) -> Option<(&[OldTrial], String)> {
-        let checkpoint = recipe.abilities.checkpoint.as_ref()?;
-        let old_trials = self.catalogue().old_trials.get(&seed)?;
-        let hash = || checkpoint.format_1_hash(recipe.identity.learner_files.first()?);
-        let hash =
-            self.old_checkpoints.borrow_mut().entry(recipe.inputs.checkpoint.clone()).or_insert_with(hash).clone();
-        Some((old_trials, hash?))
-    }
-
-    fn catalogue(&self) -> &Catalogue {
-        self.catalogue.get_or_init(|| {
-            let mut catalogue = Catalogue::default();
+    fn evaluations(&self) -> &HashMap<String, Vec<String>> {
+        self.evaluations.get_or_init(|| {
+            let mut evaluations = HashMap::<_, Vec<_>>::new();
             let mut trials = self.store.trials();
             trials.sort_by_key(|(_, record)| std::cmp::Reverse(record.started));
             for (folder, record) in trials {
                 if let Some(model) = record.model {
-                    catalogue.evaluations.entry(model).or_default().push(folder.name());
-                } else if !record.names_model {
-                    catalogue.old_trials.entry(record.seed).or_default().extend(OldTrial::new(
-                        self.registry,
-                        folder,
-                        record,
-                    ));
+                    evaluations.entry(model).or_default().push(folder.name());
                 }
             }
-            catalogue
+            evaluations
         })
     }
 }

@@ -54,16 +54,15 @@ impl Archive {
         files::replace(path, |unfinished| write_tensors(unfinished, entries.map(|(name, bytes)| (name, view(bytes)))))
     }
 
-    /// None if it is cut off, or cannot be read.
+    /// None if it is damaged, or cannot be read.
     pub fn open(path: &Path) -> Option<Self> {
-        map(path).ok().filter(|bytes| SafeTensors::deserialize(bytes).is_ok()).map(Self)
+        map(path).ok().filter(|bytes| SafeTensors::deserialize(bytes).is_ok()).map(Self).filter(Self::is_whole)
     }
 
-    /// None if it has no checksum.
-    pub fn is_whole(&self) -> Option<bool> {
+    fn is_whole(&self) -> bool {
         let (checksum, others): (Vec<_>, Vec<_>) = self.under("").into_iter().partition(|(name, _)| name == CHECKSUM);
         let found = checksum_of(others.iter().map(|(name, content)| (name.clone(), content.data())));
-        checksum.first().map(|(_, stored)| found == *stored.data())
+        checksum.first().is_some_and(|(_, stored)| found == *stored.data())
     }
 
     pub fn note(&self) -> &[u8] {
@@ -81,13 +80,6 @@ impl Archive {
             written.map_err(Error::writing(&path))?;
         }
         Ok(!entries.is_empty())
-    }
-
-    /// Copies the tensors under a prefix into a file of their own, without the prefix. Returns whether there are any.
-    pub fn extract(&self, prefix: &str, path: &Path) -> Result<bool> {
-        let tensors = self.under(prefix);
-        let has_any = !tensors.is_empty();
-        write_tensors(path, tensors).map(|()| has_any).map_err(Error::writing(path))
     }
 
     fn under(&self, prefix: &str) -> Vec<(String, TensorView<'_>)> {

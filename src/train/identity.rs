@@ -14,7 +14,7 @@ use crate::spec::Keep;
 use crate::{Registry, fingerprint};
 
 /// Raise this when the same settings start to give other results, so that trials train again.
-pub(crate) const TRAINER_VERSION: u32 = 2;
+const TRAINER_VERSION: u32 = 2;
 
 /// These change no answer of a model that is not trained.
 const TRAINING_KEYS: [&str; 8] = [

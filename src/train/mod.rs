@@ -17,7 +17,7 @@ mod trainer;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub(crate) use identity::{CanonicalSettings, Identity, TRAINER_VERSION};
+pub(crate) use identity::{CanonicalSettings, Identity};
 use monitor::Monitor;
 pub(crate) use monitor::News;
 pub(crate) use recipe::Recipe;
@@ -48,8 +48,6 @@ pub(crate) struct Training<'a> {
 pub(crate) struct Paths {
     /// The trial's own state. Its folder takes temporary files.
     pub state: PathBuf,
-    /// Stands in for `state` while that is missing.
-    pub earlier_state: Option<PathBuf>,
     /// States that it may start from, if they exist.
     pub head_starts: Vec<(usize, PathBuf)>,
     /// Where it leaves states for other trials.
@@ -126,11 +124,8 @@ impl Training<'_> {
             Ok::<_, Error>(is_restored)
         };
         let mut head_start = None;
-        for path in [&self.paths.state].into_iter().chain(&self.paths.earlier_state) {
-            if restore(trainer, path)? {
-                head_start = Some(format!("resuming after step {}", trainer.progress.work.steps));
-                break;
-            }
+        if restore(trainer, &self.paths.state)? {
+            head_start = Some(format!("resuming after step {}", trainer.progress.work.steps));
         }
         let mut further: Vec<_> =
             self.paths.head_starts.iter().filter(|(stages, _)| *stages > trainer.progress.stage).collect();

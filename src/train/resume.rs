@@ -9,7 +9,6 @@ use super::archive::Archive;
 use super::progress::Progress;
 use super::trainer::Trainer;
 use crate::learner::Contents;
-use crate::learner::native::NativeModel;
 use crate::{Problem, Result, files, fingerprint};
 
 const MODEL: &str = "model/";
@@ -19,8 +18,8 @@ const KEPT: &str = "kept/";
 struct Note<P> {
     progress: P,
     curriculum: Value,
-    /// The hash of the questions that `progress` has answers to. Format 1 has none, and holds tensors in place of files.
-    questions: Option<String>,
+    /// The hash of the questions that `progress` has answers to.
+    questions: String,
 }
 
 impl Trainer<'_> {
@@ -29,7 +28,7 @@ impl Trainer<'_> {
         self.model.save(model.path(), contents)?;
         let unsaveable = |cause| self.broken_curriculum(format_args!("has a state that cannot be saved: {cause}"));
         let curriculum = self.curriculum.save().map_err(unsaveable)?;
-        let note = Note { progress: &self.progress, curriculum, questions: Some(self.questions_hash()) };
+        let note = Note { progress: &self.progress, curriculum, questions: self.questions_hash() };
         let kept = self.kept_weights.as_ref().map(|kept| (KEPT, kept.path()));
         let folders: Vec<_> = [(MODEL, model.path())].into_iter().chain(kept).collect();
         Archive::write(path, &folders, &serde_json::to_vec(&note).map_err(unsaveable)?)
@@ -42,26 +41,17 @@ impl Trainer<'_> {
                 .hint("delete the file, and run again")
         };
         let Some(archive) = Archive::open(path) else { return Ok(false) };
-        let note = serde_json::from_slice::<Note<Progress>>(archive.note()).ok();
-        // Format 1 has no checksum.
-        let Some(note) = note.filter(|note| archive.is_whole().unwrap_or(note.questions.is_none())) else {
-            return Ok(false);
-        };
+        let Ok(note) = serde_json::from_slice::<Note<Progress>>(archive.note()) else { return Ok(false) };
         self.curriculum.restore(note.curriculum).map_err(|cause| damaged(&cause))?;
 
         let model = files::scratch_in(self.scratch)?;
         let kept = files::scratch_in(self.scratch)?;
-        let has_kept = if note.questions.is_some() {
-            archive.unpack(MODEL, model.path())?;
-            archive.unpack(KEPT, kept.path())?
-        } else {
-            archive.extract("", &model.path().join(NativeModel::STATE))?;
-            archive.extract(KEPT, &kept.path().join("model.safetensors"))?
-        };
+        archive.unpack(MODEL, model.path())?;
+        let has_kept = archive.unpack(KEPT, kept.path())?;
         self.model.restore(model.path())?;
         self.kept_weights = has_kept.then_some(kept);
         self.progress = note.progress;
-        if note.questions != Some(self.questions_hash()) {
+        if note.questions != self.questions_hash() {
             self.progress.kept_dev.clear();
         }
         Ok(true)

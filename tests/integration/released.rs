@@ -1,4 +1,4 @@
-//! A study that commit d818912 ran. Its trials stay cached, and training them again gives the losses that it stored.
+//! A study that commit d818912 ran. It opens whole, and training it again gives the losses that it stored.
 
 use std::fs;
 
@@ -44,35 +44,6 @@ fn the_released_study_opens_whole() {
         let again = stored.iter().map(|old| predicted.iter().find(|new| new["id"] == old["id"]).unwrap().clone());
         assert!(distance(&stored, &again.collect::<Vec<_>>()) < 1e-5);
     }
-}
-
-#[test]
-fn the_released_spec_trains_nothing() {
-    let (lab, printed) = released_lab();
-    let again = lab.json("run spec.toml", &[]);
-    assert_eq!(column(&again["trials"], "cached"), Value::from(vec![true; 10]));
-    for key in ["arm", "seed", "dir", "dev", "test"] {
-        assert_eq!(column(&again["trials"], key), column(&printed["trials"], key));
-    }
-}
-
-#[test]
-fn a_new_test_set_takes_no_step_and_leaves_the_old_answers() {
-    let (lab, printed) = released_lab();
-    let trials = lab.run("", &["data.more={ type = 'generated', train = 0, dev = 0, test = 6 }"]);
-    for (trial, stored) in trials.iter().zip(lab.trials_of(&printed)) {
-        let (new, old): (Vec<_>, Vec<_>) = trial.predictions("test").into_iter().partition(|row| row["set"] == "more");
-        assert_eq!((&trial.row["trained"], new.len(), old), (&false.into(), 6, stored.predictions("test")));
-    }
-}
-
-#[test]
-fn a_new_second_stage_starts_from_the_released_first() {
-    let (lab, _) = released_lab();
-    lab.write("spec.toml", lab.read("spec.toml").replace("[\"hard\"] }", "[\"hard\"], learning_rate = 1e-3 }"));
-    let [shared, afresh] = ["", "--runs afresh"].map(|flags| lab.run(flags, &["seeds=[1]"]).remove(4));
-    assert_mentions(&shared.read("log"), &["steps are trained already"]);
-    assert_losses(&shared, &afresh.losses());
 }
 
 #[test]

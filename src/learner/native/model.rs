@@ -49,7 +49,7 @@ struct Note {
 
 impl NativeModel {
     /// Holds [`Contents::Everything`]. Format 1's state of a trial is such a file too.
-    pub const STATE: &str = "state.safetensors";
+    const STATE: &str = "state.safetensors";
 
     pub fn new(setup: &Setup<'_>) -> Result<Self> {
         let (context, settings) = (setup.context, setup.settings);

@@ -27,10 +27,9 @@ use self::published::PublishedWeights;
 use self::saved_adapter::SavedAdapter;
 use super::heads::TRANSFORMERS_HEAD;
 use super::{AnyHead, Architecture, Encoder, LIKELIHOOD, Likelihood, Role, Transformer, WeightSpec};
-use crate::component::REPLACED_BY;
 use crate::encode::{Encoding, InputSettings, PROMPT, Presentation, Prompt, Prompting, Tokenizer, Tokens};
 use crate::files::{self, MIB};
-use crate::{Choice, Problem, Registry, Result, fingerprint, versioned};
+use crate::{Choice, Problem, Registry, Result, versioned};
 
 const USUAL_LENGTH: usize = 380;
 const CONFIG: &str = "config.json";
@@ -166,13 +165,6 @@ impl Checkpoint {
             json!([self.hashed_config(), self.encoder_identity, self.encoder_version, tokenizer.fingerprint, head]);
         let scale = self.adapter.as_ref().map(|adapter| adapter.lora.scale());
         if scale.is_none() && !self.is_language_model() { usual } else { json!([usual, scale, tokenizer.first_token]) }
-    }
-
-    /// What format 1 called it, given the hash of its weights. None if a plugin's encoder stands in for ours.
-    pub fn format_1_hash(&self, weights: &str) -> Option<String> {
-        let head = self.reader.as_ref().map(|reader| &reader.head);
-        let parts = (self.hashed_config(), self.encoder_version, self.tokenizer.format_1_hash(), weights, head);
-        (!self.encoder_identity.contains(REPLACED_BY) && self.adapter.is_none()).then(|| fingerprint::of(&parts))
     }
 
     fn hashed_config(&self) -> Map<String, Value> {
