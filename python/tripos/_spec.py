@@ -15,8 +15,6 @@ FOLDER = ".python"
 
 # The keys whose text is a path. The file does not lie in the working directory, so they are made absolute.
 PATH_KEYS = {"extends", "path", "train", "dev", "test", "script", "files", "wordnet", "synonyms"}
-# These hold a folder, or a name on the hub.
-CHECKPOINT_KEYS = {"pretrained", "encoder"}
 
 DEV_NAMES = {"validation", "valid", "val"}
 
@@ -66,7 +64,8 @@ def _is_path(text: str, keys: tuple[str, ...]) -> bool:
     keys = tuple(key for key in _within_arm(keys) if not key.isdigit())
     if not keys or keys[:2] == ("learner", "settings"):
         return False
-    if keys[-1] in CHECKPOINT_KEYS:
+    # It holds a folder, or a name on the hub.
+    if keys[-1] == "pretrained":
         return text.startswith(".") or os.path.exists(text)
     return keys[-1] in PATH_KEYS
 

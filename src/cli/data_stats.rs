@@ -29,7 +29,7 @@ pub(super) struct DataStats {
     max_length: Vec<usize>,
     /// The model whose tokenizer measures the cuts [default: a spec's, or else a token for each word]
     #[arg(long, value_name = "NAME")]
-    encoder: Option<PathBuf>,
+    pretrained: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -44,7 +44,7 @@ fn open_checkpoint(registry: &Registry, argument: &std::path::Path) -> Result<Ch
 
 impl DataStats {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let checkpoint = self.encoder.as_ref().map(|name| open_checkpoint(registry, name)).transpose()?;
+        let checkpoint = self.pretrained.as_ref().map(|name| open_checkpoint(registry, name)).transpose()?;
         let stats = match &self.inputs[..] {
             [spec] if files::extension(spec) == "toml" => {
                 self.of_spec(registry, &Spec::load(registry, spec, &[])?, checkpoint.as_ref())?
@@ -114,7 +114,9 @@ fn describe(stats: &Stats) -> String {
     }
     parts.push(stats.leaks.iter().map(|leak| format!("leak: {leak}")).collect::<Vec<_>>().join("\n"));
     if !stats.tokenized {
-        parts.push("Cuts count a token for each word, so they are too low; `--encoder NAME` measures them.".to_owned());
+        parts.push(
+            "Cuts count a token for each word, so they are too low; `--pretrained NAME` measures them.".to_owned(),
+        );
     }
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")

@@ -17,9 +17,6 @@ pub(crate) const SCOPE_KEYS: [&str; 2] = ["members", "on"];
 /// These share a table with a component's keys, and outlast a change of its `type`.
 const KEYS_BESIDE_A_TYPE: [&[&str]; 3] = [&SAMPLING_KEYS, &SCOPE_KEYS, &["axes"]];
 
-/// A key of `[model]`, and its older name.
-pub(crate) const PRETRAINED: [&str; 2] = ["pretrained", "encoder"];
-
 /// Where a value was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
@@ -149,10 +146,7 @@ impl Node {
                 }
                 for (key, node) in entries {
                     match table.get_mut(&key) {
-                        Some(existing) => {
-                            existing.give_way(&key, |inner| node.get(inner).is_some());
-                            existing.merge(node);
-                        }
+                        Some(existing) => existing.merge(node),
                         None => drop(table.insert(key, node)),
                     }
                 }
@@ -162,11 +156,19 @@ impl Node {
         }
     }
 
-    /// A key that is about to be set under one of its names replaces its value under the other. This is at `own_key`.
-    fn give_way(&mut self, own_key: &str, is_set: impl Fn(&str) -> bool) {
-        if own_key == "model" && PRETRAINED.into_iter().any(is_set) {
-            PRETRAINED.into_iter().for_each(|name| drop(self.remove(name)));
+    /// Wherever `section.old` is written, as a table's key or as a dotted one, it becomes `section.new`.
+    pub fn rename(&mut self, section: &str, [old, new]: [&str; 2]) {
+        let Value::Table(table) = &mut self.value else { return };
+        let rename = |table: &mut IndexMap<String, Node>, old: &str, new: String| {
+            if let Some((index, _, node)) = table.shift_remove_full(old).filter(|_| !table.contains_key(&new)) {
+                table.shift_insert(index, new, node);
+            }
+        };
+        rename(table, &format!("{section}.{old}"), format!("{section}.{new}"));
+        if let Some(Value::Table(section)) = table.get_mut(section).map(|node| &mut node.value) {
+            rename(section, old, new.to_owned());
         }
+        table.values_mut().for_each(|child| child.rename(section, [old, new]));
     }
 
     fn expand_name(&mut self) {
@@ -192,10 +194,7 @@ impl Node {
                         .hint("items are counted from 0")),
                 }
             }
-            Value::Table(table) if !rest.is_empty() && table.contains_key(key) => {
-                table[key].give_way(key, |inner| inner == rest[0]);
-                table[key].set(rest, value)
-            }
+            Value::Table(table) if !rest.is_empty() && table.contains_key(key) => table[key].set(rest, value),
             Value::Table(table) if is_index && table.is_empty() => {
                 Err(Problem::new(format!("there is no list to take item `{key}` from"))
                     .at(&value.origin)

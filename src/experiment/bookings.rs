@@ -70,8 +70,7 @@ impl<'a> Bookings<'a> {
         let Placement { folder, mut task, is_finished, trains_again, damaged } = placement;
         self.damaged.entry(folder.name()).or_default().extend(damaged);
         let model = task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
-        let mut stages: Vec<_> =
-            recipe.stage_hashes(seed).into_iter().map(|(_, hash)| hash).collect();
+        let mut stages: Vec<_> = recipe.stage_hashes(seed).into_iter().map(|(_, hash)| hash).collect();
         stages.retain(|_| model.is_none());
         if model.is_none() && !is_finished {
             self.trainers.insert(hash, folder.clone());

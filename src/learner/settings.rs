@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::Problem;
-use crate::component::node::PRETRAINED;
 use crate::component::values;
 use crate::encode::InputSettings;
 use crate::nn::{ModelSettings, Reader, StepSettings};
@@ -40,11 +39,7 @@ pub(crate) struct LearnerSettings {
 impl LearnerSettings {
     /// From an arm's settings as a record holds them.
     pub fn stored(settings: &Value) -> serde_json::Result<Self> {
-        let mut settings = settings.clone();
-        if let Some(model) = settings["model"].as_object_mut().filter(|model| model.contains_key(PRETRAINED[0])) {
-            model.remove(PRETRAINED[1]);
-        }
-        serde_json::from_value(settings)
+        Self::deserialize(settings)
     }
 
     pub fn reader(&self) -> Reader {

@@ -10,8 +10,7 @@ use crate::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ModelSettings {
-    /// A folder, or a hub name. Its older name is `encoder`.
-    #[serde(alias = "encoder")]
+    /// A folder, or a hub name.
     pub pretrained: Option<SpecPath>,
     /// By default `linear`, or `likelihood` for a language model.
     #[serde(default = "linear")]

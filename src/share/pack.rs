@@ -123,6 +123,6 @@ fn sources_of(registry: &Registry, folder: &RunFolder, extras: Extras) -> Result
 fn hub_names(run: &RunContents, sources: Option<&Sources>) -> IndexSet<String> {
     let is_local =
         |name: &str| Path::new(name).exists() || sources.is_some_and(|sources| sources.paths.0.contains_key(name));
-    let names = run.trials.values().filter_map(|record| record.settings["model"]["encoder"].as_str());
+    let names = run.trials.values().filter_map(|record| record.settings["model"]["pretrained"].as_str());
     names.filter(|name| is_hub_name(name) && !is_local(name)).map(String::from).collect()
 }

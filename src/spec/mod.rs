@@ -1,6 +1,7 @@
 //! TOML -> validated, resolved arms. Every problem is reported at once, with its file and line.
 
 mod conclusions;
+mod migration;
 mod parse;
 mod programs;
 mod schema;
@@ -16,13 +17,14 @@ use std::path::{Path, PathBuf};
 
 use conclusions::Names;
 pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
+pub(crate) use migration::migrated_settings;
 pub(crate) use schema::schema;
 pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
 pub(crate) use sources::Sources;
 pub(crate) use sweep::{Probe, Variant};
 
-use crate::component::node::{Node, PRETRAINED};
+use crate::component::node::Node;
 use crate::component::{Reading, Uses};
 use crate::error::Problems;
 use crate::search::{Naming, Point};
@@ -73,9 +75,7 @@ impl Arm {
 
     /// Where a key was written, for problems that only show once data and checkpoints are open.
     pub fn place(&self, keys: &[&str]) -> String {
-        let is_renamed = keys == ["model", PRETRAINED[0]]
-            && self.tree.get("model").is_some_and(|model| model.get(PRETRAINED[1]).is_some());
-        self.tree.origin_of(if is_renamed { &["model", PRETRAINED[1]] } else { keys }).to_string()
+        self.tree.origin_of(keys).to_string()
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
+use super::migration::migrate_spec;
 use crate::component::node::{Node, Origin, Value};
 use crate::component::{Folder, PathFinder, values};
 use crate::error::Problems;
@@ -23,15 +24,18 @@ pub(super) fn file(
     first_name: &Path,
     finder: &Arc<PathFinder>,
     parents: &mut IndexMap<String, String>,
+    is_stored: bool,
 ) -> Result<(Node, String)> {
     let text = files::read_text(path, LARGEST_SPEC)?;
-    let mut lineage = Lineage { finder, parents, chain: Vec::new() };
+    let mut lineage = Lineage { finder, parents, is_stored, chain: Vec::new() };
     Ok((lineage.extended(path, first_name, &text)?, text))
 }
 
 struct Lineage<'a> {
     finder: &'a Arc<PathFinder>,
     parents: &'a mut IndexMap<String, String>,
+    /// Whether a run holds it, so that an earlier release may have read it last.
+    is_stored: bool,
     chain: Vec<PathBuf>,
 }
 
@@ -45,6 +49,9 @@ impl Lineage<'_> {
         self.chain.push(identity);
         let folder = self.finder.within(name.parent().unwrap_or(Path::new("")));
         let mut spec = document(text, path, &folder)?;
+        if self.is_stored {
+            migrate_spec(&mut spec);
+        }
         let Some(extends) = spec.remove("extends") else { return Ok(spec) };
         let Some(base) = extends.text() else {
             let problem = Problem::new(format!("`extends` must be a path, not {}", extends.describe()));

@@ -13,12 +13,10 @@ use crate::nn::ModelSettings;
 
 pub(crate) fn schema(registry: &Registry) -> Value {
     let choice = |kind: &str| json!({ "$ref": format!("#/definitions/{kind}") });
-    let mut model = of::<ModelSettings>();
-    model["properties"]["encoder"] = json!({ "description": "The older name of `pretrained`.", "type": "string" });
     let sections = json!({
         "data": { "description": "Named sets of questions.", "type": "object", "additionalProperties": choice("source") },
         "learner": choice("learner"),
-        "model": model,
+        "model": of::<ModelSettings>(),
         "input": of::<InputSettings>(),
         "train": of::<TrainSettings>(),
         "curriculum": choice("curriculum"),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::check_set_name;
 use super::sets::SetSettings;
 use crate::augment::Augmenter;
-use crate::component::node::{Node, PRETRAINED, Value};
+use crate::component::node::{Node, Value};
 use crate::component::values;
 use crate::component::{Reading, Uses};
 use crate::curriculum::AnyCurriculum;
@@ -161,12 +161,10 @@ impl Settings {
         serde_json::to_value(self).expect("settings came from text")
     }
 
-    /// As a person would write them. Scripts that read a record may know `pretrained` by its older name.
+    /// As a person would write them.
     pub fn with_paths(&self) -> serde_json::Value {
         let mut json = self.json();
         values::map_paths(&mut json, &|path| path);
-        let [name, older] = PRETRAINED;
-        json["model"][older] = json["model"][name].clone();
         json
     }
 
@@ -198,23 +196,12 @@ fn read_train(reading: &Reading<'_>, node: &Node) -> Option<TrainSettings> {
 }
 
 fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
-    let written: Vec<_> = PRETRAINED.iter().filter_map(|key| node.get(key)).collect();
-    if let [first, second] = written[..] {
-        let problem =
-            Problem::new("[model] has both `pretrained` and `encoder`, its older name").hint("keep one of them");
-        if first.text() != second.text() {
-            reading.report(problem.at(&second.origin));
-        }
-    }
     let mut node = node.clone();
-    if written.len() > 1 {
-        node.remove(PRETRAINED[1]);
-    }
     if node.get("adapter").is_some() {
         node = with_default_type(&node, "adapter", "lora");
     }
     let mut model: ModelSettings = reading.read(&node, "model", &[])?;
-    if let Some((path, written)) = model.pretrained.as_mut().zip(written.first().and_then(|node| node.text())) {
+    if let Some((path, written)) = model.pretrained.as_mut().zip(node.get("pretrained").and_then(Node::text)) {
         // A hub name looks like a relative path, and is one only if that folder exists.
         if !path.exists() && crate::nn::is_hub_name(written) {
             *path = Path::new(written).to_owned().into();

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::migration::migrated_flag;
 use super::{Spec, parse};
 use crate::component::node::{Node, Origin};
 use crate::component::{Folder, PathFinder, Places};
@@ -70,18 +71,19 @@ impl Sources {
         Some(sources)
     }
 
-    fn of(path: &Path) -> Result<Self> {
-        let stored = match path.parent().filter(|_| path.ends_with(STORED_SPEC)) {
-            Some(folder) => Self::stored_in(folder)?.or_else(|| Self::of_command(folder)),
-            None => None,
-        };
-        Ok(stored.unwrap_or_else(|| Self { file: path.to_string_lossy().into_owned(), ..Self::default() }))
+    /// None unless it is a run's copy of its spec.
+    fn of(path: &Path) -> Result<Option<Self>> {
+        let Some(folder) = path.parent().filter(|_| path.ends_with(STORED_SPEC)) else { return Ok(None) };
+        Ok(Self::stored_in(folder)?.or_else(|| Self::of_command(folder)))
     }
 }
 
 impl Spec {
     pub(super) fn with_sources(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
-        let mut sources = Sources::of(path)?;
+        let sources = Sources::of(path)?;
+        let is_stored = sources.is_some();
+        let mut sources =
+            sources.unwrap_or_else(|| Sources { file: path.to_string_lossy().into_owned(), ..Sources::default() });
         if !sources.set.is_empty() {
             let flags = shlex::Quoter::new().allow_nul(true).join(sources.set.iter().flat_map(|flag| ["--set", flag]));
             tracing::info!("with the flags that it ran with: {}", on_one_line(&flags.unwrap_or_default()));
@@ -89,10 +91,10 @@ impl Spec {
         let stored = PathFinder::knowing(sources.paths.clone());
         // Today's flags name today's files.
         let given = PathFinder::knowing(Places::default());
-        let (root, text) = parse::file(path, Path::new(&sources.file), &stored, &mut sources.parents)?;
-        let flags = [(&sources.set[..], &stored), (overrides, &given)].into_iter().flat_map(|(flags, finder)| {
-            flags.iter().map(|flag| parse::assignment_in(flag, finder.within(Path::new(""))))
-        });
+        let (root, text) = parse::file(path, Path::new(&sources.file), &stored, &mut sources.parents, is_stored)?;
+        let old_flags = sources.set.iter().map(|flag| parse::assignment_in(flag, stored.within(Path::new(""))));
+        let new_flags = overrides.iter().map(|flag| parse::assignment_in(flag, given.within(Path::new(""))));
+        let flags = old_flags.map(|flag| flag.map(migrated_flag)).chain(new_flags);
         let spec = Self::resolve(registry, root, flags.collect())?;
         sources.set.extend_from_slice(overrides);
         sources.paths = stored.met();

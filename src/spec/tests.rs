@@ -8,7 +8,7 @@ const BASE: &str = r#"name = "study"
 [data.exam]
 type = "generated"
 [model]
-encoder = "owner/model"
+pretrained = "owner/model"
 "#;
 
 fn load_files(files: &[(&str, &str)], overrides: &[&str]) -> Result<Spec, String> {
@@ -36,7 +36,7 @@ fn refusal(extra: &str, overrides: &[&str]) -> String {
 fn writing_a_default_changes_nothing() {
     let written = "head = { type = \"linear\" }\n[input]\nlayout = \"paired\"\n[train]\nepochs = 3.0\n[curriculum]\ntype = \"mixed\"";
     assert_eq!(arms(written, &[]), arms("", &[]));
-    assert_eq!(arms("", &[])[0]["model"]["encoder"], "owner/model");
+    assert_eq!(arms("", &[])[0]["model"]["pretrained"], "owner/model");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::Accuracy;
 use crate::data::Split;
 use crate::outcome::{Inputs, Outcome, StageRecord};
 use crate::search::Point;
-use crate::spec::{CompareSettings, EnsembleSettings};
+use crate::spec::{CompareSettings, EnsembleSettings, migrated_settings};
 
 /// `trial.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +25,7 @@ pub(crate) struct TrialRecord {
     pub seed: u64,
     #[serde(flatten)]
     pub outcome: Outcome,
+    #[serde(deserialize_with = "migrated_settings")]
     pub settings: Value,
     pub stages: Vec<StageRecord>,
     pub inputs: Inputs,
@@ -98,6 +99,7 @@ pub(crate) struct ArmRecord {
     pub point: Point,
     pub steps: usize,
     pub questions_seen: usize,
+    #[serde(deserialize_with = "migrated_settings")]
     pub settings: Value,
     pub stages: Vec<StageRecord>,
     /// The sets whose dev questions choose its checkpoints.

@@ -53,7 +53,7 @@ impl Today<'_> {
                     warnings.add(Cause::UNKNOWN_LINEAGE, case);
                 }
             }
-            next = record.settings["model"]["encoder"].as_str().and_then(|path| trained(Path::new(path)));
+            next = record.settings["model"]["pretrained"].as_str().and_then(|path| trained(Path::new(path)));
         }
     }
 }

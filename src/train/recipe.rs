@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Identity, ScheduledStage};
-use crate::component::node::PRETRAINED;
 use crate::curriculum::Pool;
 use crate::data::{Sets, Split};
 use crate::learner::{Abilities, ArmData, Context, KEYS, LearnerSettings, Setup};
@@ -63,10 +62,8 @@ impl Recipe {
     /// Without the keys that had no effect.
     pub fn recorded_settings(&self) -> Value {
         let mut settings = self.settings.with_paths();
-        let older = format!("model.{}", PRETRAINED[1]);
-        let mut unread: Vec<_> = KEYS.into_iter().filter(|key| !self.abilities.applies(key)).collect();
-        unread.extend(self.applied.model.pretrained.is_none().then_some(older.as_str()));
-        for (section, key) in unread.into_iter().filter_map(|key| key.split_once('.')) {
+        let unread = KEYS.into_iter().filter(|key| !self.abilities.applies(key));
+        for (section, key) in unread.filter_map(|key| key.split_once('.')) {
             settings[section].as_object_mut().map(|section| section.shift_remove(key));
         }
         if self.stages.is_empty() {

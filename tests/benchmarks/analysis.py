@@ -17,7 +17,7 @@ SEEDS = 5
 SPEC = """
 name = "study"
 keep_weights = "none"
-model.encoder = "google/bert_uncased_L-2_H-128_A-2"
+model.pretrained = "google/bert_uncased_L-2_H-128_A-2"
 train.epochs = 1
 data.exam = { type = "generated", train = 32, dev = 1000, test = 1000 }
 """

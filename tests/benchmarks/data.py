@@ -16,7 +16,7 @@ from pathlib import Path
 
 SPEC = """
 name = "leakage"
-model.encoder = "google/bert_uncased_L-2_H-128_A-2"
+model.pretrained = "google/bert_uncased_L-2_H-128_A-2"
 data.race = { type = "race", path = "RACE" }
 """
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-SMALL_BERT = "model.encoder=google/bert_uncased_L-2_H-128_A-2"
+SMALL_BERT = "model.pretrained=google/bert_uncased_L-2_H-128_A-2"
 
 
 def to_first_step(command: list[str], runs: Path, seed: int) -> float:

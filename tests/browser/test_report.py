@@ -14,7 +14,7 @@ SPEC = f"""
 name = "page"
 seeds = [1, 2]
 keep_weights = "none"
-model = {{ encoder = "google/bert_uncased_L-2_H-128_A-2", freeze_embeddings = true }}
+model = {{ pretrained = "google/bert_uncased_L-2_H-128_A-2", freeze_embeddings = true }}
 train = {{ epochs = 1, batch_size = 8 }}
 data.easy = {{ type = "generated", train = 16, dev = 20, test = 30 }}
 data.hard = {{ type = "generated", level = 3, train = 16, dev = 20, test = 30 }}

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::lab::{Lab, assert_mentions};
 
-const SPEC: &str = "name = 'study'\nmodel.encoder = 'bert'\n[data.race]\ntype = 'race'\npath = 'race'\n";
+const SPEC: &str = "name = 'study'\nmodel.pretrained = 'bert'\n[data.race]\ntype = 'race'\npath = 'race'\n";
 
 fn lab() -> Lab {
     let lab = Lab::with_spec(SPEC);
@@ -68,7 +68,7 @@ fn impossible_settings_are_refused_with_their_cause() {
         ("model.head={ type = 'dcn', layers = 1000000 }", "layers"),
         ("curriculum.sets=['college']", "no set `college`"),
         ("train.precision=bf16", "has no bf16"),
-        ("model.encoder=./nowhere", "no such folder"),
+        ("model.pretrained=./nowhere", "no such folder"),
     ] {
         assert_mentions(&lab.refusal("check spec.toml --backend flex", &[setting]), &[cause]);
     }

@@ -60,7 +60,7 @@ fn a_layer_that_starts_at_random_is_announced() {
     let lab = Lab::new();
     let trial = lab.train(&[]);
     let warnings = |overrides: &[&str]| expect(&mut lab.command("check spec.toml", overrides), 0).1;
-    let earlier = format!("model.encoder={}", trial.dir());
+    let earlier = format!("model.pretrained={}", trial.dir());
     assert_eq!([warnings(&[]), warnings(&[&earlier])], ["", ""]);
     assert_mentions(&warnings(&[&earlier, "model.head=aoa"]), &["`aoa` starts at random"]);
     edit_weights(&lab, without("pooler"));

@@ -18,7 +18,7 @@ fn counts(steps: &[Vec<String>]) -> BTreeMap<&str, usize> {
 
 /// One set for each question, so that the metrics tell exactly which were fed.
 fn single_question_sets(questions: usize) -> Lab {
-    let mut spec = "name = 'study'\nmodel.encoder = 'bert'\ntrain = { batch_size = 4, learning_rate = 1e-2, select_on = ['exam'] }\n".to_owned();
+    let mut spec = "name = 'study'\nmodel.pretrained = 'bert'\ntrain = { batch_size = 4, learning_rate = 1e-2, select_on = ['exam'] }\n".to_owned();
     spec += "data.exam = { type = 'generated', train = 0, dev = 4, test = 8 }\n";
     spec.extend((0..questions).map(|index| format!("data.q{index:02} = {{ type = 'race', path = 'q{index:02}' }}\n")));
     let lab = Lab::with_spec(&spec);

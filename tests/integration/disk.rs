@@ -40,7 +40,7 @@ fn gc_shows_first_and_removes_only_what_no_run_needs() {
         "data.easy.test=9",
         "curriculum={ type = 'staged', stages = [{ sets = ['easy'] }, { sets = ['hard'] }] }",
     ]);
-    let child = lab.train(&[&format!("model.encoder={}", parent.dir())]);
+    let child = lab.train(&[&format!("model.pretrained={}", parent.dir())]);
     fs::remove_dir_all(lab.path("runs/old")).unwrap();
     fs::rename(lab.path("runs/study/v0001"), lab.path("runs/study/for the paper")).unwrap();
     for own in ["runs/trials/notes/idea.txt", "runs/stages/notes.txt"] {

@@ -84,14 +84,14 @@ fn every_experiment_is_sound_and_runs_at_toy_size() {
 fn init_writes_a_spec_that_runs_and_never_overwrites() {
     let lab = Lab::new();
     assert_mentions(&lab.stdout("init", &[]), &["tripos run study.toml"]);
-    assert_eq!(lab.json("check study.toml", &["model.encoder=bert"])["trials"], 6);
+    assert_eq!(lab.json("check study.toml", &["model.pretrained=bert"])["trials"], 6);
     assert_mentions(&lab.read("study.toml"), &["name = \"study\""]);
     assert_mentions(&lab.refusal("init", &[]), &["never overwrites"]);
 
     lab.write("it's\"odd\".csv", table("story,ask,x,y,gold"));
     let columns = "--column passage=story --column question=ask --column options=x,y --column answer=gold";
     lab.stdout(&format!("init it's\"odd\".csv --out specs/mine.toml {columns}"), &[]);
-    let result = lab.json("run specs/mine.toml", &["model.encoder=bert", "input.max_length=48", "seeds=[1]"]);
+    let result = lab.json("run specs/mine.toml", &["model.pretrained=bert", "input.max_length=48", "seeds=[1]"]);
     assert_eq!(column(&result["trials"], "arm"), json!(["full", "no_passage"]));
     assert!(result["run"].as_str().unwrap().ends_with("mine/v0001"));
 }
@@ -100,7 +100,7 @@ fn init_writes_a_spec_that_runs_and_never_overwrites() {
 fn init_makes_a_set_of_each_level_and_explains_what_cannot_be_trained_on() {
     let (lab, _) = lab_with_specs();
     lab.stdout("init data/RACE", &[]);
-    let planned = lab.json("check study.toml", &["model.encoder=deep"]);
+    let planned = lab.json("check study.toml", &["model.pretrained=deep"]);
     assert_eq!(planned["arms"][0]["stages"][0]["sets"], json!(["high", "middle"]));
     lab.write("only/test.csv", "passage,question,A,B,answer\nbox 1,which?,pen,hat,A");
     assert_mentions(&lab.refusal("init only --out other.toml", &[]), &["too few passages"]);

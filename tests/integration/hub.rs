@@ -22,7 +22,7 @@ fn lab() -> Lab {
 /// What `check` says of the model, under these variables.
 #[track_caller]
 fn check(hub: &Hub<'_>, name: &str, variables: &[(&str, &str)], status: i32) -> String {
-    let mut command = hub.command("check spec.toml", &[&format!("model.encoder={name}")]);
+    let mut command = hub.command("check spec.toml", &[&format!("model.pretrained={name}")]);
     expect(command.envs(variables.iter().copied()), status).1
 }
 
@@ -53,7 +53,7 @@ fn fetched_data_sets_can_be_named_in_a_spec() {
         let row = |label: usize| json!({ "id": "1.txt", "article": split, "question": label.to_string(), "option": ["a", "b"], "label": label });
         lab.write_lines(&format!("datasets/tasksource/race-c/data/{split}.jsonl"), [row(0), row(1)]);
     }
-    let mut spec = "name = 'fetched'\nmodel.encoder = 'bert'\n".to_owned();
+    let mut spec = "name = 'fetched'\nmodel.pretrained = 'bert'\n".to_owned();
     for name in ["race", "race-c"] {
         let (stdout, stderr) = fetch(name, 0);
         assert_mentions(&stderr, &["non-commercial research only"]);

@@ -22,7 +22,7 @@ pub const SMALL_BERT: &str = "google/bert_uncased_L-2_H-128_A-2";
 pub const SPEC: &str = r#"
 name = "study"
 [model]
-encoder = "bert"
+pretrained = "bert"
 [train]
 epochs = 1
 batch_size = 4

@@ -23,7 +23,7 @@ fn rows(split: &str, passages: usize) -> Vec<Value> {
 
 fn lab(set: &str) -> Lab {
     Lab::with_spec(&format!(
-        "name = 'study'\nmodel.encoder = 'bert'\ntrain = {{ epochs = 1, batch_size = 4 }}\n[data.own]\n{set}"
+        "name = 'study'\nmodel.pretrained = 'bert'\ntrain = {{ epochs = 1, batch_size = 4 }}\n[data.own]\n{set}"
     ))
 }
 

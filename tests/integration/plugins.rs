@@ -99,7 +99,7 @@ fn run(lab: &Lab, variants: Value) -> Vec<TrialResult> {
     }
     let spec = json!({
         "name": "plugins", "variants": variants, "data": { "race": { "type": "race", "path": lab.path("race") } },
-        "model": { "encoder": lab.path("bert") }, "train": { "epochs": 30, "learning_rate": 1e-2, "keep": "last" },
+        "model": { "pretrained": lab.path("bert") }, "train": { "epochs": 30, "learning_rate": 1e-2, "keep": "last" },
     });
     tripos::run(&registry(), &Spec::from_json(&registry(), &spec).unwrap(), &machine(lab)).unwrap().trials
 }

@@ -37,7 +37,7 @@ fn all_of_race_is_tokenised_within_a_gibibyte() {
     let lab = lab();
     lab.write(
         "all.toml",
-        format!("name = 'all'\nmodel.encoder = '{SMALL_BERT}'\ndata.race = {{ type = 'race', path = 'RACE' }}"),
+        format!("name = 'all'\nmodel.pretrained = '{SMALL_BERT}'\ndata.race = {{ type = 'race', path = 'RACE' }}"),
     );
     let speed = lab.json("bench all.toml --steps 1 --threads 2", &["train.batch_size=1"]);
     assert!(speed["peak_memory_bytes"].as_u64().unwrap() < 1 << 30, "{speed}");
@@ -75,7 +75,7 @@ fn race_as_rows_is_predicted_as_race_as_folders() {
     let trial = lab.train(&[
         "data.middle.path=RACE",
         "data.middle.limit={ train = 8, dev = 8, test = 8 }",
-        "model.encoder=bert",
+        "model.pretrained=bert",
         "input.max_length=48",
     ]);
     let predicted = |path: &str| {

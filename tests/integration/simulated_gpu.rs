@@ -209,7 +209,7 @@ fn a_step_waits_for_the_card_twice_and_attends_once_a_layer() {
 /// Twelve layers, with steps of about 3,000 tokens.
 fn deep_lab() -> Lab {
     let lab = Lab::with_spec(
-        "name = 'deep'\nmodel.encoder = 'bert'\ntrain = { epochs = 1, batch_size = 24 }\n\
+        "name = 'deep'\nmodel.pretrained = 'bert'\ntrain = { epochs = 1, batch_size = 24 }\n\
          data.exam = { type = 'generated', level = 3, train = 24, dev = 4, test = 4 }",
     );
     tiny_bert::write_wide(&lab.path("bert"), 12, 48, 32);

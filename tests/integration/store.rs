@@ -35,8 +35,13 @@ fn running_again_trains_nothing_even_after_everything_has_moved() {
     let record = first.read("trial.json");
     fs::rename(lab.path("runs"), elsewhere.path("moved")).unwrap();
     fs::rename(elsewhere.path("bert"), elsewhere.path("renamed")).unwrap();
-    let same =
-        ["name=other", "model.encoder=renamed", "train.checkpoint_every=3", "input.max_length=48", "variants.named={}"];
+    let same = [
+        "name=other",
+        "model.pretrained=renamed",
+        "train.checkpoint_every=3",
+        "input.max_length=48",
+        "variants.named={}",
+    ];
     let again = elsewhere.run("--runs moved", &same).remove(0);
     assert_eq!([&first.row["cached"], &again.row["cached"]], [false, true]);
     assert_eq!((again.read("trial.json"), &again.row["test"]), (record, &first.row["test"]));

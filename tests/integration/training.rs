@@ -82,7 +82,7 @@ fn the_best_checkpoint_on_the_selecting_set_is_kept_and_predicts_test() {
         assert_eq!((&best.record()["kept_step"], &best.row["dev"]), (&peak["step"], &peak["dev"]));
 
         // Evaluating the stored model without moving it must give the stored answers.
-        let reloaded = [&format!("model.encoder={}", best.dir()), "train.batch_size=40"];
+        let reloaded = [&format!("model.pretrained={}", best.dir()), "train.batch_size=40"];
         let reloaded = lab.run(&format!("--backend {backend}"), &reloaded).remove(0);
         for split in ["dev", "test"] {
             assert!(distance(&best.predictions(split), &reloaded.predictions(split)) < 1e-6);

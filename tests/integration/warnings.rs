@@ -84,7 +84,7 @@ fn answers_in_one_position_are_warned_of_and_init_shuffles_them() {
     lab.stdout("init sciences.jsonl", &[]);
     let position = |shuffles: &[&str]| {
         let overrides =
-            [&["model.encoder=bert", "input={ layout = 'single_pass', max_length = 48 }"], shuffles].concat();
+            [&["model.pretrained=bert", "input={ layout = 'single_pass', max_length = 48 }"], shuffles].concat();
         lab.json("check study.toml", &overrides)["warnings"].to_string().contains("sees position")
     };
     assert_eq!([position(&[]), position(&["data.own.shuffle_options=false"])], [false, true]);
@@ -196,14 +196,14 @@ fn an_encoder_that_was_trained_on_todays_test_is_found_out() {
     let lab = Lab::new();
     write_table(&lab, |_| ());
     let first = lab.train(&[OWN]);
-    let from_first = format!("model.encoder={}", first.dir());
+    let from_first = format!("model.pretrained={}", first.dir());
     assert_eq!(check(&lab, &[OWN, &from_first]), [""; 0]);
     let resplit = "data.own.sample_seed=1";
     let found = ["an encoder was trained on what is evaluated here", "own train copies", "of own test"];
     assert_mentions(&check(&lab, &[OWN, resplit, &from_first]).concat(), &found);
 
     // Also through a trial in between, and after the data has moved.
-    let from_second = format!("model.encoder={}", lab.train(&[&from_first]).dir());
+    let from_second = format!("model.pretrained={}", lab.train(&[&from_first]).dir());
     std::fs::rename(lab.path("own.jsonl"), lab.path("moved.jsonl")).unwrap();
     assert_mentions(&check(&lab, &[OWN, resplit, "data.own.path=moved.jsonl", &from_second]).concat(), &found);
     assert_mentions(&check(&lab, &[&from_first]).concat(), &["the set own of the trial", "cannot be read as it was"]);

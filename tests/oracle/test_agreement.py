@@ -21,7 +21,7 @@ def write_spec(folder: Path, data: Path, encoder: str, max_length: int, batch_si
     spec.write_text(f"""
         name = "oracle"
         data.race = {{ type = "race", path = {json.dumps(str(data))} }}
-        model = {{ encoder = "{encoder}", dropout = 0 }}
+        model = {{ pretrained = "{encoder}", dropout = 0 }}
         input.max_length = {max_length}
         train = {{ batch_size = {batch_size}, learning_rate = 5e-5, weight_decay = 5, clip = 0.5, precision = "f32" }}
         budget.questions = {20 * batch_size}

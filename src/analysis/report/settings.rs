@@ -17,11 +17,7 @@ pub(super) fn differences(run: &Run, shown: &[Shown]) -> Option<Table> {
         .iter()
         .filter_map(|shown| Some((&shown.arm, run.record.arms.iter().find(|record| record.name == shown.arm.name)?)));
     let (arms, columns): (Vec<_>, Vec<_>) = records.map(|(arm, record)| (arm, flattened(&record.settings))).unzip();
-    let mut keys: IndexSet<_> = columns.iter().flat_map(IndexMap::keys).collect();
-    // A record has it under both of its names.
-    if keys.iter().any(|key| *key == "model.pretrained") {
-        keys.retain(|key| *key != "model.encoder");
-    }
+    let keys: IndexSet<_> = columns.iter().flat_map(IndexMap::keys).collect();
     let differing = keys.into_iter().filter(|&key| columns.iter().any(|column| column.get(key) != columns[0].get(key)));
     let row = |key: &String| {
         [key.clone()]
