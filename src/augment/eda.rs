@@ -22,14 +22,19 @@ const LARGEST_FRACTION: f64 = 100.0;
 #[serde(deny_unknown_fields, default)]
 pub struct Eda {
     /// Share of the passage's words that each operation touches.
+    #[schemars(extend("baseline" = 0.1))]
     alpha: Fraction,
     /// Questions to add, as a share of the training questions. Each set gets the same number.
+    #[schemars(extend("baseline" = 0.1))]
     fraction: NonNegative,
     /// Leave negations, and the words of the question and options, as they are.
+    #[schemars(extend("baseline" = true))]
     protect: bool,
     /// The operations applied to each copy, in order.
+    #[schemars(extend("baseline" = ["replace", "insert", "swap", "delete"]))]
     operations: Vec<Operation>,
     /// Look up each word's lemma too, as the original EDA does, so that `students` and `went` have synonyms.
+    #[schemars(extend("baseline" = false))]
     lemmatize: bool,
     /// The folder of WordNet's `data.noun`, or NLTK's `wordnet.zip`. By default `WNSEARCHDIR`, or where apt or NLTK puts it.
     wordnet: Option<SpecPath>,

@@ -42,12 +42,15 @@ macro_rules! command {
             script: SpecPath,
             /// What runs the script, such as `["python3"]`. Without it, the script must be executable.
             #[serde(default)]
+            #[schemars(extend("baseline" = []))]
             interpreter: Vec<String>,
             /// Its arguments. They pass through no shell.
             #[serde(default)]
+            #[schemars(extend("baseline" = []))]
             args: Vec<String>,
             /// Files that it reads. Their paths follow the arguments, and their content is hashed too.
             #[serde(default)]
+            #[schemars(extend("baseline" = []))]
             files: Vec<SpecPath>,
             /// The seconds that it may take over one line.
             #[serde(default = "usual_timeout")]

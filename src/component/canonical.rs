@@ -1,6 +1,6 @@
-//! Settings as they are hashed: without paths and defaults, and in one order.
+//! Settings as they are hashed: without paths and baselines, and in one order.
 //!
-//! So spelling a default out changes no hash, and neither does a release that adds a setting.
+//! A baseline never changes, so a release can add a setting, or change a default, and no trial gets another's name.
 
 use serde_json::{Map, Value};
 
@@ -14,6 +14,24 @@ impl Registry {
         let mut settings = choice.as_object().cloned().unwrap_or_default();
         settings.shift_remove("type");
         Value::from(vec![name.into(), self.reduced(&settings.into(), self.shape_of(kind, name))])
+    }
+
+    /// A stored component's table, in which the keys that did not exist yet have their baselines.
+    pub(crate) fn with_baselines(&self, kind: &str, choice: &Value) -> Value {
+        self.completed(choice, self.shape_of(kind, choice["type"].as_str().unwrap_or_default()))
+    }
+
+    fn completed(&self, value: &Value, shape: Shape<'_>) -> Value {
+        match (value, shape.kind()) {
+            (Value::Object(_), Some(kind)) => self.with_baselines(kind, value),
+            (Value::Array(items), _) => items.iter().map(|item| self.completed(item, shape.child(""))).collect(),
+            (Value::Object(table), _) => {
+                let newer = shape.baselines().filter(|(key, _)| !table.contains_key(*key));
+                let complete = |(key, value): (&String, _)| (key.clone(), self.completed(value, shape.child(key)));
+                table.iter().chain(newer).map(complete).collect()
+            }
+            _ => value.clone(),
+        }
     }
 
     fn shape_of(&self, kind: &str, name: &str) -> Shape<'_> {
@@ -30,7 +48,9 @@ impl Registry {
                 for (key, value) in table.iter().filter(|(_, value)| !value.is_null()) {
                     let shape = shape.child(key);
                     let value = self.reduced(value, shape);
-                    if shape.is_hashed() && shape.default().is_none_or(|usual| self.reduced(usual, shape) != value) {
+                    if shape.is_hashed()
+                        && shape.baseline().is_none_or(|baseline| self.reduced(baseline, shape) != value)
+                    {
                         kept.insert(key.clone(), value);
                     }
                 }
@@ -54,8 +74,18 @@ mod tests {
 
     use super::*;
 
+    /// Trials are named by these, so a line may be added here, and none may change.
     #[test]
-    fn defaults_paths_and_the_order_of_keys_leave_the_form_alone() {
+    fn baselines_are_the_same_in_every_release() {
+        let mut lines = Vec::new();
+        for (kind, name, entry) in Registry::builtin().entries() {
+            lines.extend(entry.shape().baselines().map(|(key, value)| format!("{kind} {name}: {key} = {value}")));
+        }
+        insta::assert_snapshot!(lines.join("\n"), @"");
+    }
+
+    #[test]
+    fn baselines_paths_and_the_order_of_keys_leave_the_form_alone() {
         let registry = Registry::builtin();
         let form = |choice: Value| registry.canonical("curriculum", &choice);
         assert_eq!(form(json!("competence")), json!(["competence", {}]));

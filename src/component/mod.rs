@@ -29,7 +29,8 @@ use crate::{Problem, Result};
 
 /// The settings of something that a spec can choose by `type`.
 ///
-/// The struct's doc comments become its entry in `tripos components`.
+/// The struct's doc comments become its entry in `tripos components`. Every setting is part of a trial's name, unless
+/// it is at the value that `#[schemars(extend("baseline" = VALUE))]` gives. A default may change, and a baseline never.
 pub trait Component: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Raise this when the same settings start to give other results, so that trials train again.
     const VERSION: u32 = 1;

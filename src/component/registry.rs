@@ -103,7 +103,10 @@ impl Registry {
         choice: &Choice<K>,
     ) -> Result<Option<Box<T>>, Problem> {
         let name = choice.name();
-        let erased = (self.entry(K::NAME, name)?.construct)(choice.settings())
+        // A choice that was stored lacks the keys that are newer.
+        let mut settings = self.with_baselines(K::NAME, &serde_json::json!(choice));
+        settings.as_object_mut().map(|settings| settings.shift_remove("type"));
+        let erased = (self.entry(K::NAME, name)?.construct)(settings)
             .map_err(|cause| Problem::new(format!("wrong settings for the {} `{name}`: {cause}", K::NAME)))?;
         Ok(erased.downcast().ok().map(|built| *built))
     }

@@ -1,4 +1,4 @@
-//! What a component's JSON Schema says of a setting: whether it is a path or another component, and its default.
+//! What a component's JSON Schema says of a setting: whether it is a path or another component, and its baseline.
 
 use serde_json::Value;
 
@@ -47,8 +47,15 @@ impl<'a> Shape<'a> {
         named.or_else(any).map_or(Self::UNKNOWN, Self)
     }
 
-    pub fn default(self) -> Option<&'a Value> {
-        self.0.get("default")
+    /// The value that gives the behaviour from before the setting existed.
+    pub fn baseline(self) -> Option<&'a Value> {
+        self.0.get("baseline")
+    }
+
+    /// Those of its keys that have one.
+    pub fn baselines(self) -> impl Iterator<Item = (&'a String, &'a Value)> {
+        let keys = self.forms().into_iter().filter_map(|form| form["properties"].as_object()).flatten();
+        keys.filter_map(|(key, shape)| Some((key, Self(shape).baseline()?)))
     }
 
     /// False for a setting that changes no result, or that counts as what it comes to in a curriculum's stages.

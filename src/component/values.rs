@@ -43,10 +43,6 @@ impl<K: ?Sized> Choice<K> {
     pub(crate) fn name(&self) -> &str {
         &self.name
     }
-
-    pub(crate) fn settings(&self) -> Value {
-        Value::Object(self.settings.clone())
-    }
 }
 
 impl<K: ?Sized> Clone for Choice<K> {
@@ -63,7 +59,7 @@ impl<K: ?Sized> PartialEq for Choice<K> {
 
 impl<K: ?Sized> fmt::Debug for Choice<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.settings())
+        write!(f, "{} {}", self.name, Value::Object(self.settings.clone()))
     }
 }
 

@@ -17,12 +17,16 @@ pub struct Active {
     #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Share of the questions whose labels are known at the start.
+    #[schemars(extend("baseline" = 0.1))]
     labelled: Fraction,
     /// Equal parts of the steps. Each but the first starts by revealing labels.
+    #[schemars(extend("baseline" = 4))]
     rounds: NonZeroUsize,
     /// Share of all questions revealed in a round.
+    #[schemars(extend("baseline" = 0.1))]
     reveal: Fraction,
     /// How the questions to reveal are chosen. `random` is the control, and scores nothing.
+    #[schemars(extend("baseline" = "least_confident"))]
     uncertainty: Uncertainty,
 }
 

@@ -15,12 +15,16 @@ pub struct Competence {
     #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// What makes a question hard.
+    #[schemars(extend("baseline" = "passage_length"))]
     difficulty: Choice<dyn Difficulty>,
     /// Start from the hardest questions, as a control.
+    #[schemars(extend("baseline" = false))]
     reverse: bool,
     /// Share of the questions available at the first step.
+    #[schemars(extend("baseline" = 0.01))]
     initial: Fraction,
     /// Share of the steps after which all questions are available.
+    #[schemars(extend("baseline" = 0.9))]
     ramp: Fraction,
 }
 

@@ -105,6 +105,7 @@ impl Difficulty for WordRarity {
 #[serde(deny_unknown_fields, default)]
 struct ModelLoss {
     /// Share of the steps trained on all questions before measuring. 0 suits a model that is trained already.
+    #[schemars(extend("baseline" = 0.2))]
     after: Fraction,
 }
 

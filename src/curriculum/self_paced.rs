@@ -17,16 +17,21 @@ pub struct SelfPaced {
     #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Share of the steps trained on all questions before the first scoring.
+    #[schemars(extend("baseline" = 0.2))]
     warmup: Fraction,
     /// Rounds after the warm-up. Each starts by scoring every question.
+    #[schemars(extend("baseline" = 4))]
     rounds: NonZeroUsize,
     /// Share of the questions kept in the first round. It grows evenly to all of them in the last.
+    #[schemars(extend("baseline" = 0.5))]
     quantile: Fraction,
     /// A loss to use as the first threshold, in place of `quantile`.
     lambda: Option<Positive>,
     /// What `lambda` is multiplied by in each round.
+    #[schemars(extend("baseline" = 1.3))]
     growth: Positive,
     /// `hard` weighs kept questions alike; `linear` weighs them by 1 - loss / threshold.
+    #[schemars(extend("baseline" = "hard"))]
     weights: Weights,
 }
 

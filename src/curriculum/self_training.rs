@@ -18,10 +18,13 @@ pub struct SelfTraining {
     #[schemars(extend("hashed" = false))]
     sets: Option<Vec<String>>,
     /// Share of the questions whose labels may be read.
+    #[schemars(extend("baseline" = 0.2))]
     labelled: Fraction,
     /// Equal parts of the steps. Each but the first starts by predicting the unlabelled questions afresh.
+    #[schemars(extend("baseline" = 4))]
     rounds: NonZeroUsize,
     /// The least probability at which a prediction becomes a label.
+    #[schemars(extend("baseline" = 0.9))]
     confidence: Fraction,
 }
 

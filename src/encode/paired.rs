@@ -11,8 +11,10 @@ use crate::Component;
 #[serde(deny_unknown_fields, default)]
 pub struct Paired {
     /// Put a `[SEP]` between the question and an option that follows it.
+    #[schemars(extend("baseline" = false))]
     separate_question: bool,
     /// Where the question has exactly one blank (`_`), put the option there.
+    #[schemars(extend("baseline" = false))]
     fill_blank: bool,
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Map, Value};
 
 use super::Layout;
 use crate::Choice;
@@ -19,9 +20,16 @@ pub(crate) struct InputSettings {
     /// Parts to leave out, as a control.
     pub omit: BTreeSet<Omitted>,
     /// Cut a question that doesn't fit from its start, and keep its end, where it asks.
-    // Left out at its default, so that it changes no hash.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub keep_question_end: bool,
+}
+
+impl InputSettings {
+    /// As a saved model holds them. One from before `keep_question_end` cut questions at their end.
+    pub fn stored<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut keys = Map::deserialize(deserializer)?;
+        keys.entry("keep_question_end").or_insert(false.into());
+        Self::deserialize(Value::Object(keys)).map_err(de::Error::custom)
+    }
 }
 
 impl Default for InputSettings {

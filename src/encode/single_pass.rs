@@ -12,6 +12,7 @@ use crate::Component;
 #[serde(deny_unknown_fields, default)]
 pub struct SinglePass {
     /// Options start at one position and don't see each other, so that their order cannot matter. Recommended.
+    #[schemars(extend("baseline" = false))]
     isolated: bool,
 }
 

@@ -83,7 +83,7 @@ impl<'a> Bookings<'a> {
             // The other questions will need the weights.
             self.jobs.get_mut(&trial).into_iter().for_each(|job| job.task.writes_model |= *answered != questions);
         } else {
-            task.fresh = self.fresh;
+            task.fresh |= self.fresh;
             task.writes_model = self.keeps_weights && recipe.abilities.replayed_seeds.is_none();
             let label = format!("{}, seed {seed}", self.short_names[&arm.name]);
             let rate_place = arm.place(&["train", "learning_rate"]);

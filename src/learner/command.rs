@@ -20,15 +20,19 @@ pub(super) struct Command {
     script: SpecPath,
     /// What runs the script. Without it, a `.py` script runs in the machine's `python`, and any other must be executable.
     #[serde(default)]
+    #[schemars(extend("baseline" = []))]
     interpreter: Vec<String>,
     /// Its arguments. They pass through no shell.
     #[serde(default)]
+    #[schemars(extend("baseline" = []))]
     args: Vec<String>,
     /// Files that it reads or imports. Their paths follow the arguments, and their content is hashed too.
     #[serde(default)]
+    #[schemars(extend("baseline" = []))]
     files: Vec<SpecPath>,
     /// The model's own settings, which variants and sweeps can change like any others.
     #[serde(default)]
+    #[schemars(extend("baseline" = {}))]
     settings: Map<String, Value>,
     /// The seconds that it may take over one call.
     #[serde(default = "usual_timeout")]

@@ -27,9 +27,20 @@ pub(crate) const KEYS: [&str; 15] = [
     "train.epsilon",
 ];
 
+/// What each key was before it existed. Trials are named by these, so none may change.
+fn baselines() -> Value {
+    json!({
+        "model": { "head": "linear", "freeze_layers": 0, "freeze_embeddings": false },
+        "input": { "layout": "paired", "omit": [], "keep_question_end": false },
+        "train": {
+            "clip": 1.0, "precision": "auto", "label_smoothing": 0.0, "layer_decay": 1.0, "betas": [0.9, 0.999],
+            "epsilon": 1e-8,
+        },
+    })
+}
+
 /// It has the shape of a whole arm's settings, so either can be read as this.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct LearnerSettings {
     pub model: ModelSettings,
     pub input: InputSettings,
@@ -37,9 +48,19 @@ pub(crate) struct LearnerSettings {
 }
 
 impl LearnerSettings {
-    /// From an arm's settings as a record holds them.
+    pub fn baseline() -> Self {
+        Self::deserialize(baselines()).expect("they are settings")
+    }
+
+    /// From an arm's settings as a record holds them. A key that it lacks has its baseline.
     pub fn stored(settings: &Value) -> serde_json::Result<Self> {
-        Self::deserialize(settings)
+        let mut all = baselines();
+        for (name, section) in all.as_object_mut().into_iter().flatten() {
+            for (key, value) in settings[name].as_object().into_iter().flatten() {
+                section[key] = value.clone();
+            }
+        }
+        Self::deserialize(all)
     }
 
     pub fn reader(&self) -> Reader {
@@ -49,7 +70,6 @@ impl LearnerSettings {
     /// Each of the [`KEYS`] with its value.
     pub fn by_key(&self) -> Map<String, Value> {
         let mut all = json!(self);
-        all["input"]["keep_question_end"] = self.input.keep_question_end.into();
         values::map_paths(&mut all, &|path| path);
         let value = |key: &str| key.split('.').fold(&all, |table, key| &table[key]).clone();
         KEYS.into_iter().map(|key| (key.to_owned(), value(key))).collect()

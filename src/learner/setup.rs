@@ -164,15 +164,16 @@ impl Abilities {
         if let Some(stranger) = self.reads.iter().find(|key| !KEYS.contains(&key.as_str())) {
             return Err(unknown_key(stranger));
         }
-        let given = settings.by_key();
-        let mut unread = LearnerSettings::default().by_key();
+        let [given, default, mut unread] =
+            [settings, &LearnerSettings::default(), &LearnerSettings::baseline()].map(LearnerSettings::by_key);
         unread.retain(|key, _| !self.applies(key));
         // A component that was left to its default has its own defaults spelled out.
-        let differs = |given: &Value, usual: &Value| match usual.get("type") {
+        let differs = |given: &Value, other: &Value| match other.get("type") {
             Some(name) => given["type"] != *name,
-            None => given != usual,
+            None => given != other,
         };
-        let in_vain = unread.iter().filter(|(key, usual)| differs(&given[*key], usual)).map(|(key, _)| key.clone());
-        Ok((settings.with(&self.settled)?.with(&unread)?, in_vain.collect()))
+        let is_set = |key: &&String| differs(&given[*key], &default[*key]) && differs(&given[*key], &unread[*key]);
+        let in_vain = unread.keys().filter(is_set).cloned().collect();
+        Ok((settings.with(&self.settled)?.with(&unread)?, in_vain))
     }
 }

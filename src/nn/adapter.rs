@@ -30,10 +30,13 @@ pub(super) fn register(registry: &mut Registry) {
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Lora {
     /// The width between the two matrices.
+    #[schemars(extend("baseline" = 8))]
     pub rank: NonZeroUsize,
     /// The product is scaled by `alpha / rank`.
+    #[schemars(extend("baseline" = 16.0))]
     pub alpha: Positive,
     /// On the product's input.
+    #[schemars(extend("baseline" = 0.0))]
     pub dropout: Fraction,
 }
 

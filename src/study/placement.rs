@@ -53,10 +53,13 @@ impl<'a> Finder<'a> {
         let attempts = self.store.attempts(&recipe.model_hash(seed));
         let latest = attempts[0].record()?;
         let has_begun = latest.is_some() || attempts.len() > 1;
-        if has_begun && latest.is_none_or(|record| !record.outcome.status.is_finished()) {
-            return self.training(recipe, seed, false);
+        let is_alike = |record: &TrialRecord| recipe.is_as_stored(self.registry, &record.settings);
+        if has_begun && latest.as_ref().is_none_or(|record| !record.outcome.status.is_finished()) {
+            let mut placement = self.training(recipe, seed, false)?;
+            placement.task.fresh = latest.is_some_and(|record| !is_alike(&record));
+            return Ok(placement);
         }
-        let finished = |folder: TrialFolder| folder.finished().ok()?.map(|record| (folder, record));
+        let finished = |folder: TrialFolder| folder.finished().ok()?.filter(is_alike).map(|record| (folder, record));
         let mut models: Vec<_> = attempts.into_iter().filter_map(finished).collect();
         let damaged = set_damaged_aside(&mut models);
         let placement = self.place_with(recipe, seed, &models)?;

@@ -68,7 +68,8 @@ impl Planner<'_> {
         };
         let used = arm.uses.within(is_applied);
         let identity = Identity {
-            settings: CanonicalSettings::of(registry, &settings.json()).expect("settings read back what they write"),
+            settings: CanonicalSettings::of(registry, &Recipe::recorded(&settings, &abilities))
+                .expect("settings read back what they write"),
             files: self.inputs.file_hashes(&used.files(), &mut self.problems)?,
             versions: used.versions(),
             learner_files: self.inputs.file_hashes(&abilities.files, &mut self.problems)?,

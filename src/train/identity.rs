@@ -1,6 +1,6 @@
 //! The hashes that name a model: all that shaped its weights, and nothing else.
 //!
-//! Every part is spelled out here, and a setting counts only where it is not at its default. So neither a new setting
+//! Every part is spelled out here, and a setting counts only where it is not at its baseline. So neither a new setting
 //! nor a library's upgrade trains anything again.
 
 use std::collections::BTreeMap;
@@ -48,7 +48,7 @@ pub(crate) struct CanonicalSettings {
 }
 
 impl CanonicalSettings {
-    /// From an arm's settings, as a plan or a record holds them.
+    /// From an arm's settings, as a record holds them.
     pub fn of(registry: &Registry, settings: &Value) -> Option<Self> {
         let by_key = |settings: &LearnerSettings| {
             let mut values = settings.by_key();
@@ -62,10 +62,13 @@ impl CanonicalSettings {
             values.shift_remove("model.pretrained");
             values
         };
-        let usual = by_key(&LearnerSettings::default());
+        let baseline = by_key(&LearnerSettings::baseline());
         let mut applied = by_key(&LearnerSettings::stored(settings).ok()?);
-        applied.retain(|key, value| usual[key] != *value);
+        applied.retain(|key, value| baseline[key] != *value);
         applied.sort_keys();
+        // A record has no curriculum where nothing was trained.
+        let trains = !settings["curriculum"].is_null();
+        applied.retain(|key, _| trains || !TRAINING_KEYS.contains(&key.as_str()));
         let augmenters = settings["augment"].as_array().into_iter().flatten();
         Some(Self {
             learner: registry.canonical("learner", settings.get("learner").unwrap_or(&NATIVE.into())),
@@ -96,6 +99,11 @@ impl Recipe {
             }
         };
         fingerprint::of(&("model", self.base(), work))
+    }
+
+    /// Whether a stored trial of its name had its settings. It has not if a plugin's baseline was changed.
+    pub fn is_as_stored(&self, registry: &Registry, settings: &Value) -> bool {
+        CanonicalSettings::of(registry, settings).is_some_and(|stored| stored == self.identity.settings)
     }
 
     /// The same for all recipes that train alike and answer the same questions.
@@ -135,12 +143,18 @@ impl Recipe {
     /// What the first step depends on, besides its questions.
     fn base(&self) -> Value {
         let Identity { settings, files, versions, .. } = &self.identity;
-        let mut applied = settings.applied.clone();
-        applied.retain(|key, _| !self.stages.is_empty() || !TRAINING_KEYS.contains(&key.as_str()));
         // A component that takes another's name is told from it by its identity.
         let is_first = |identity: &str, version| version == 1 && !identity.contains(crate::component::REPLACED_BY);
         let versions: Vec<_> = versions.iter().filter(|&(identity, &version)| !is_first(identity, version)).collect();
-        json!([TRAINER_VERSION, settings.learner, applied, settings.augment, self.inputs.checkpoint, files, versions])
+        json!([
+            TRAINER_VERSION,
+            settings.learner,
+            settings.applied,
+            settings.augment,
+            self.inputs.checkpoint,
+            files,
+            versions
+        ])
     }
 
     /// Budgets, epochs and rates count as what they come to, so a key that every stage overrides changes no hash.

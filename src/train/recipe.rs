@@ -14,7 +14,7 @@ use crate::spec::Settings;
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
 
 pub(crate) struct Recipe {
-    /// With `select_on` and the learner's choices settled, and the keys that it does not read at their defaults.
+    /// With `select_on` and the learner's choices settled, and the keys that it does not read at their baselines.
     pub settings: Settings,
     /// As the learner is given them.
     pub applied: LearnerSettings,
@@ -59,19 +59,23 @@ impl Recipe {
         self.sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone())).collect()
     }
 
-    /// Without the keys that had no effect.
     pub fn recorded_settings(&self) -> Value {
-        let mut settings = self.settings.with_paths();
-        let unread = KEYS.into_iter().filter(|key| !self.abilities.applies(key));
+        Self::recorded(&self.settings, &self.abilities)
+    }
+
+    /// Without the keys that have no effect.
+    pub fn recorded(settings: &Settings, abilities: &Abilities) -> Value {
+        let mut recorded = settings.with_paths();
+        let unread = KEYS.into_iter().filter(|key| !abilities.applies(key));
         for (section, key) in unread.filter_map(|key| key.split_once('.')) {
-            settings[section].as_object_mut().map(|section| section.shift_remove(key));
+            recorded[section].as_object_mut().map(|section| section.shift_remove(key));
         }
-        if self.stages.is_empty() {
-            let is_applied = |key: &str| matches!(key, "epochs" | "precision");
-            settings["train"].as_object_mut().into_iter().for_each(|train| train.retain(|key, _| is_applied(key)));
-            settings["curriculum"] = Value::Null;
+        if !settings.trains() {
+            let is_applied = |key: &str| matches!(key, "epochs" | "precision" | "drop_leaked");
+            recorded["train"].as_object_mut().into_iter().for_each(|train| train.retain(|key, _| is_applied(key)));
+            recorded["curriculum"] = Value::Null;
         }
-        settings
+        recorded
     }
 
     pub fn is_native(&self) -> bool {

@@ -18,6 +18,7 @@ const SPREAD: f32 = 0.05;
 #[serde(deny_unknown_fields, default)]
 pub struct Attentive {
     /// Units in the layer that compares claim and evidence.
+    #[schemars(extend("baseline" = 128))]
     width: NonZeroUsize,
 }
 

@@ -17,6 +17,7 @@ pub struct Leitner {
     /// The sets to train on. By default, all that have a train split.
     sets: Option<Vec<String>>,
     /// Box k, counted from 0, comes up in every 2ᵏth session.
+    #[schemars(extend("baseline" = 5))]
     boxes: NonZeroU8,
 }
 

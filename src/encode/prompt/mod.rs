@@ -20,16 +20,21 @@ pub(crate) const PROMPT: &str = "prompt";
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Prompt {
     /// What continues the text.
+    #[schemars(extend("baseline" = "cloze"))]
     style: Style,
     /// The text, with `{passage}`, `{question}` and, for the lettered list, `{options}`. By default, the style's.
     template: Option<String>,
     /// Solved training questions that go first. They are not trained on.
+    #[schemars(extend("baseline" = 0))]
     shots: usize,
     /// Chooses the shots.
+    #[schemars(extend("baseline" = 0))]
     shot_seed: u64,
     /// Shots of your own, each with `passage`, `question`, `options` and a `label` from 0. A trial's record has its shots here.
+    #[schemars(extend("baseline" = []))]
     pub examples: Vec<Shot>,
     /// Read once what texts start with in common. Without dropout, this changes only the speed.
+    #[schemars(extend("baseline" = true))]
     share: bool,
 }
 

@@ -40,6 +40,7 @@ const READER: &str = "tripos.json";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Reader {
     pub head: Choice<dyn AnyHead>,
+    #[serde(deserialize_with = "InputSettings::stored")]
     pub input: InputSettings,
 }
 

@@ -16,6 +16,7 @@ use crate::nn::{Dense, Head, Init, Pass, Score, States};
 #[serde(deny_unknown_fields, default)]
 pub struct Aoa {
     /// Read the pooled `[CLS]` too. When false it is zeroed, which shows what the attention learns alone.
+    #[schemars(extend("baseline" = true))]
     pub(super) summary: bool,
 }
 

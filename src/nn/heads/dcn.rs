@@ -22,6 +22,7 @@ const QUIET_STD: f32 = USUAL_STD / 10.0;
 #[serde(deny_unknown_fields, default)]
 pub struct Dcn {
     /// Co-attention layers. With 0, this is the dual co-matching network (DCMN).
+    #[schemars(extend("baseline" = 3))]
     pub(super) layers: usize,
 }
 

@@ -18,6 +18,7 @@ pub(crate) const LIKELIHOOD: &str = "likelihood";
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Likelihood {
     /// What makes up for an option's length.
+    #[schemars(extend("baseline" = "none"))]
     pub normalize: Normalize,
 }
 
