@@ -156,6 +156,28 @@ impl Node {
         }
     }
 
+    /// Takes from `values` whatever is not written here. A component of another `type` takes nothing.
+    pub fn fill(&mut self, values: &serde_json::Value, origin: &Origin) {
+        if let Some(name) = values.get("type").and_then(serde_json::Value::as_str) {
+            if self.text().or_else(|| self.get("type")?.text()).is_some_and(|own| own != name) {
+                return;
+            }
+            self.expand_name();
+        }
+        match (&mut self.value, values) {
+            (Value::Table(table), serde_json::Value::Object(values)) => {
+                for (key, value) in values.iter().filter(|(_, value)| !value.is_null()) {
+                    let entry = table.entry(key.clone()).and_modify(|node| node.fill(value, origin));
+                    entry.or_insert_with(|| Self::from_json(value, origin));
+                }
+            }
+            (Value::List(items), serde_json::Value::Array(values)) => {
+                items.iter_mut().zip(values).for_each(|(item, value)| item.fill(value, origin));
+            }
+            _ => {}
+        }
+    }
+
     /// Wherever `section.old` is written, as a table's key or as a dotted one, it becomes `section.new`.
     pub fn rename(&mut self, section: &str, [old, new]: [&str; 2]) {
         let Value::Table(table) = &mut self.value else { return };

@@ -60,6 +60,7 @@ impl Plan<'_> {
             command: provenance::command(),
             git: spec.file.as_ref().and_then(|(path, _)| provenance::commit(path)),
             machine: provenance::machine(&compute),
+            seeds: spec.seeds.clone(),
             compare: spec.compare.clone(),
             ensemble: spec.ensemble.clone(),
             warnings: Vec::new(),

@@ -4,6 +4,7 @@ mod conclusions;
 mod migration;
 mod parse;
 mod programs;
+mod recorded;
 mod schema;
 mod sets;
 mod settings;
@@ -14,17 +15,19 @@ mod tests;
 mod variants;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use conclusions::Names;
 pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 pub(crate) use migration::migrated_settings;
+use recorded::Recorded;
 pub(crate) use schema::schema;
 pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
 pub(crate) use sources::Sources;
 pub(crate) use sweep::{Probe, Variant};
 
-use crate::component::node::Node;
+use crate::component::node::{Node, Origin};
 use crate::component::{Reading, Uses};
 use crate::error::Problems;
 use crate::search::{Naming, Point};
@@ -81,7 +84,7 @@ impl Arm {
 
 impl Spec {
     /// Reads a TOML file. Each of the `overrides` is a `KEY=VALUE`, as `--set` takes.
-    /// A run's stored `spec.toml` is read with the parents, flags and paths that it had.
+    /// A run's stored `spec.toml` is read with the parents, flags, paths and defaults that it had.
     pub fn load(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
         Self::with_sources(registry, path, overrides)
     }
@@ -91,7 +94,12 @@ impl Spec {
         Self::from_json_in(registry, json, Path::new("").into())
     }
 
-    fn resolve(registry: &Registry, mut root: Node, overrides: Vec<Result<sweep::Override, Problem>>) -> Result<Self> {
+    fn resolve(
+        registry: &Registry,
+        mut root: Node,
+        overrides: Vec<Result<sweep::Override, Problem>>,
+        recorded: Option<Arc<Recorded>>,
+    ) -> Result<Self> {
         let mut problems = Problems::default();
         let (of_arms, of_study): (Vec<_>, Vec<_>) = overrides
             .into_iter()
@@ -100,6 +108,7 @@ impl Spec {
         for (keys, value) in of_study {
             problems.keep(root.set(&keys, value).map_err(Into::into));
         }
+        recorded.iter().for_each(|recorded| recorded.fill_study(&mut root));
         report_unknown_keys(&root, "the spec", &STUDY_KEYS, &mut problems);
         let (name, seeds) = (problems.keep(read_name(registry, &root)), problems.keep(read_seeds(registry, &root)));
 
@@ -115,7 +124,7 @@ impl Spec {
         let mut labels = variants::labels(variants.as_ref(), &mut problems);
         let read = |(name, tree): (String, _)| {
             let label = labels.remove(&name);
-            problems.keep(Variant::read(registry, name, label, tree, &of_arms))
+            problems.keep(Variant::read(registry, name, label, tree, &of_arms, recorded.clone()))
         };
         let mut variants: Vec<_> = trees.into_iter().filter_map(read).collect();
         let confirm_seeds = compare.as_ref().map_or(0, |compare: &CompareSettings| compare.confirm_seeds.len());
@@ -146,6 +155,26 @@ impl Spec {
         problems.check()?;
         Ok(Self { name, seeds, variants, arms, probes, compare, ensemble, keep_weights, file: None, sources: None })
     }
+}
+
+/// Takes from `settings` whatever the arm's tree leaves unstated.
+fn fill_arm(tree: &mut Node, mut settings: serde_json::Value, origin: &Origin) {
+    // Shots that are asked for are drawn anew.
+    let layout = tree.get("input").and_then(|input| input.get("layout"));
+    let stated = |key| layout.is_some_and(|layout| layout.get(key).is_some());
+    if let Some(layout) = settings.pointer_mut("/input/layout").and_then(serde_json::Value::as_object_mut) {
+        layout.retain(|key, _| match key.as_str() {
+            "examples" => !stated("shots") && !stated("shot_seed"),
+            "shots" => !stated("examples"),
+            _ => true,
+        });
+    }
+    tree.fill(&settings, origin);
+}
+
+/// Those of a run whose record is too old to list them, and whose spec does not.
+pub(crate) fn first_default_seeds() -> Vec<u64> {
+    vec![1]
 }
 
 fn check_size(variants: &[Variant], seeds: usize) -> Result<(), Problem> {

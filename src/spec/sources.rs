@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::migration::migrated_flag;
-use super::{Spec, parse};
+use super::{Recorded, Spec, parse};
 use crate::component::node::{Node, Origin};
 use crate::component::{Folder, PathFinder, Places};
 use crate::names::{RUN_RECORD, STORED_SPEC};
@@ -95,7 +95,9 @@ impl Spec {
         let old_flags = sources.set.iter().map(|flag| parse::assignment_in(flag, stored.within(Path::new(""))));
         let new_flags = overrides.iter().map(|flag| parse::assignment_in(flag, given.within(Path::new(""))));
         let flags = old_flags.map(|flag| flag.map(migrated_flag)).chain(new_flags);
-        let spec = Self::resolve(registry, root, flags.collect())?;
+        let is_other_model = overrides.iter().any(|flag| flag.contains("pretrained"));
+        let recorded = path.parent().filter(|_| is_stored).map(|run| Recorded::read(registry, run, is_other_model));
+        let spec = Self::resolve(registry, root, flags.collect(), recorded.transpose()?.map(Into::into))?;
         sources.set.extend_from_slice(overrides);
         sources.paths = stored.met();
         sources.paths.0.extend(given.met().0);
@@ -104,6 +106,6 @@ impl Spec {
 
     /// As [`from_json`](Self::from_json), with paths that are relative to `folder`.
     pub(crate) fn from_json_in(registry: &Registry, json: &Value, folder: Folder) -> Result<Self> {
-        Self::resolve(registry, Node::from_json(json, &Origin { place: "the spec".into(), folder }), Vec::new())
+        Self::resolve(registry, Node::from_json(json, &Origin { place: "the spec".into(), folder }), Vec::new(), None)
     }
 }

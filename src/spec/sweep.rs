@@ -1,10 +1,12 @@
 //! A variant, and the arms that its sweep makes of it.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::settings::{SECTIONS, Settings, with_default_type};
-use super::{Arm, parse};
+use super::{Arm, Recorded, parse};
 use crate::component::Reading;
 use crate::component::node::{Node, Origin};
 use crate::error::Problems;
@@ -21,6 +23,7 @@ pub(crate) struct Variant {
     pub sweep: Option<Sweep>,
     tree: Node,
     overrides: Vec<Override>,
+    recorded: Option<Arc<Recorded>>,
 }
 
 #[derive(Debug)]
@@ -54,12 +57,13 @@ impl Variant {
         label: Option<String>,
         mut tree: Node,
         overrides: &[Override],
+        recorded: Option<Arc<Recorded>>,
     ) -> Result<Self> {
         let written = tree.get("sweep").filter(|node| node.table().is_none_or(|table| !table.is_empty()));
         let sweep = written.map(|_| Sweep::read(registry, &tree)).transpose()?;
         // Each arm copies the tree, and a copy of every value in each would take quadratic room.
         tree.remove("sweep");
-        Ok(Self { name, label, sweep, tree, overrides: overrides.to_vec() })
+        Ok(Self { name, label, sweep, tree, overrides: overrides.to_vec(), recorded })
     }
 
     /// The arm at a point. Keys that are no axis of this variant are left out.
@@ -75,6 +79,7 @@ impl Variant {
             // A flag has the last word. Any that fits no arm has been reported.
             self.overrides.iter().for_each(|(keys, value)| drop(tree.set(keys, value.clone())));
         }
+        self.recorded.iter().for_each(|recorded| recorded.fill_arm(&self.name, &taken, &mut tree));
         let (settings, uses) = Settings::read(registry, &tree)?;
         let pairs: Vec<_> = taken.iter().map(|(key, value)| format!("{key}={}", label(value))).collect();
         let name = if pairs.is_empty() { self.name.clone() } else { format!("{}[{}]", self.name, pairs.join(",")) };

@@ -13,7 +13,7 @@ use crate::Accuracy;
 use crate::data::Split;
 use crate::outcome::{Inputs, Outcome, StageRecord};
 use crate::search::Point;
-use crate::spec::{CompareSettings, EnsembleSettings, migrated_settings};
+use crate::spec::{CompareSettings, EnsembleSettings, first_default_seeds, migrated_settings};
 
 /// `trial.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +74,8 @@ pub(crate) struct RunRecord {
     pub command: Vec<String>,
     pub git: Option<Commit>,
     pub machine: MachineRecord,
+    #[serde(default = "first_default_seeds")]
+    pub seeds: Vec<u64>,
     pub compare: CompareSettings,
     pub ensemble: Option<EnsembleSettings>,
     /// What planning found: leakage, dropped records, layers that start at random.
