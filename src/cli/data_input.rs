@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Map, Value};
 
-use crate::data::table::{Answers, Columns, Shape};
+use crate::data::table::{Answers, Columns, EmptyPassage, Shape};
 use crate::data::{Passage, Remarks, read_path};
 use crate::error::Problems;
 use crate::{Problem, Result};
@@ -30,6 +30,9 @@ pub(super) struct DataInput {
     /// The encoding of a table that is not UTF-8, such as `windows-1252`
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// What an empty passage means in a table: that of the row above, or a question that stands alone
+    #[arg(long, value_name = "MEANING")]
+    empty_passage: Option<EmptyPassage>,
     /// Leave out bad records, in place of stopping
     #[arg(long)]
     pub drop_bad: bool,
@@ -87,6 +90,7 @@ impl DataInput {
             header: self.header.clone(),
             choices: self.choices.clone(),
             encoding: self.encoding.clone(),
+            empty_passage: self.empty_passage,
         };
         shape.check().map(|()| shape)
     }

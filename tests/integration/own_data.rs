@@ -202,3 +202,21 @@ fn dialogues_whose_ids_repeat_between_files_are_all_read() {
     }
     assert_eq!(lab.json("data stats c3", &[])["questions"], 2);
 }
+
+#[test]
+fn merged_passage_cells_stop_a_run_until_the_spec_says_what_they_mean() {
+    let lab = lab("type = 'table'\npath = 'q.csv'\nsplit = { dev = 0.1, test = 0.3 }");
+    let row = |n: usize| {
+        let passage = if n.is_multiple_of(4) { format!("story {n}") } else { String::new() };
+        format!("{passage},item {n}?,pen,hat,{}\n", ["A", "B"][n % 2])
+    };
+    lab.write("q.csv", format!("passage,question,A,B,answer\n{}", (0..160).map(row).collect::<String>()));
+    assert_mentions(&lab.refusal("run spec.toml", &[]), &["q.csv:3", "120 bad records", "empty_passage = \"above\""]);
+    assert!(lab.trials_with("trial.json").is_empty());
+
+    let stats = lab.json("data stats spec.toml", &["data.own.empty_passage=above"]);
+    assert_eq!([&stats["passages"], &stats["questions"], &stats["splits"]["test"]["questions"]], [40, 160, 48]);
+    assert_eq!(lab.json("data stats q.csv --empty-passage none", &[])["passages"], 160);
+    lab.stdout("init q.csv --empty-passage above", &[]);
+    assert_mentions(&lab.read("study.toml"), &["empty_passage = \"above\""]);
+}

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::Draft;
+use super::empty_passages::{self, EmptyPassage};
 use crate::data::ids::{Claim, clashing, qualified};
 use crate::data::remarks::{Flaw, Rejected};
 use crate::data::{Passage, Remarks};
@@ -14,14 +15,18 @@ use crate::{Problem, fingerprint};
 pub(super) fn passages(
     mut drafts: Vec<Draft<'_>>,
     ids_may_be_of_passages: bool,
+    empty_passage: Option<EmptyPassage>,
     remarks: &mut Remarks,
 ) -> Vec<Passage> {
+    if empty_passage == Some(EmptyPassage::Above) {
+        empty_passages::fill_from_above(&mut drafts, remarks);
+    }
     if ids_may_be_of_passages && are_ids_of_passages(&drafts) {
         drafts.iter_mut().for_each(|draft| draft.passage_id = draft.id.take());
     }
     forget_mere_numbers(&mut drafts, remarks);
     keep_files_apart(&mut drafts, remarks);
-    warn_of_missing_passages(&drafts, remarks);
+    empty_passages::reject(&mut drafts, empty_passage, remarks);
     let (mut passages, mut question_ids) = (IndexMap::<_, (Passage, Place)>::new(), HashMap::new());
     for (position, draft) in drafts.into_iter().enumerate() {
         let (scope, id, text) =
@@ -130,25 +135,5 @@ fn keep_files_apart(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
         for (id, clashes) in [(&mut draft.id, &of_questions), (&mut draft.passage_id, &of_passages)] {
             id.iter_mut().filter(|_| clashes.contains(scope)).for_each(|id| *id = qualified(owner, id));
         }
-    }
-}
-
-/// A spreadsheet's merged cells leave the passage in the first of its rows alone.
-fn warn_of_missing_passages(drafts: &[Draft<'_>], remarks: &mut Remarks) {
-    let is_empty = |draft: &&Draft<'_>| draft.passage.as_ref().is_some_and(|text| text.trim().is_empty());
-    let told: HashSet<_> =
-        drafts.iter().filter(|draft| !is_empty(draft)).filter_map(|draft| draft.passage_id.as_ref()).collect();
-    let missing: Vec<_> = drafts
-        .iter()
-        .filter(is_empty)
-        .filter(|draft| draft.passage_id.as_ref().is_none_or(|id| !told.contains(id)))
-        .collect();
-    if let Some(first) = missing.first() {
-        remarks.warn(format!(
-            "the passage is empty in {} of {} records, starting at {}; if they go on from the row above, repeat it or add a `passage_id` column",
-            missing.len(),
-            drafts.len(),
-            first.place
-        ));
     }
 }

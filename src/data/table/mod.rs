@@ -5,6 +5,7 @@ mod answers;
 mod chooser;
 mod columns;
 mod draft;
+mod empty_passages;
 mod file;
 mod grouping;
 mod guesses;
@@ -24,6 +25,7 @@ pub(crate) use answers::Answers;
 use columns::Chosen;
 pub(crate) use columns::Columns;
 use draft::Draft;
+pub(crate) use empty_passages::EmptyPassage;
 use encoding_rs::Encoding;
 pub(super) use file::{holds_table, labels_beside};
 use indexmap::IndexMap;
@@ -62,17 +64,22 @@ pub struct Table {
     /// Of text files that are not UTF-8, such as `windows-1252`, `gbk` or `shift_jis`.
     #[serde(skip_serializing_if = "Option::is_none")]
     encoding: Option<String>,
+    /// What an empty passage means where other records have one: `above` is that of the row above, as merged cells
+    /// leave it, and `none` is a question that stands alone. Otherwise it is a bad record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    empty_passage: Option<EmptyPassage>,
 }
 
 impl Table {
     fn shape(&self) -> Shape {
-        let Self { columns, answers, header, choices, encoding, .. } = self;
+        let Self { columns, answers, header, choices, encoding, empty_passage, .. } = self;
         Shape {
             columns: columns.clone(),
             answers: *answers,
             header: header.clone(),
             choices: choices.clone(),
             encoding: encoding.clone(),
+            empty_passage: *empty_passage,
         }
     }
 }
@@ -91,6 +98,7 @@ pub(crate) struct Shape {
     pub header: Vec<String>,
     pub choices: Vec<String>,
     pub encoding: Option<String>,
+    pub empty_passage: Option<EmptyPassage>,
 }
 
 impl Shape {
@@ -163,7 +171,7 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
     answers::resolve(&mut drafts, shape.answers, remarks)?;
     let (kept, bad) = (drafts.len(), remarks.rejected.len() - first_rejected);
     remarks.are_most_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
-    let passages = grouping::passages(drafts, ids_may_be_of_passages, remarks);
+    let passages = grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
     remarks.rejected[first_rejected..].sort_by_cached_key(|rejected| in_file_order(&rejected.problem));
     Ok(passages)
 }

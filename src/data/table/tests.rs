@@ -152,12 +152,30 @@ fn rows_are_grouped_by_their_passage_and_keep_their_order() {
 }
 
 #[test]
-fn merged_passage_cells_are_filled_by_id_or_warned_of() {
-    let content = "passage_id,passage,question,a,b\n1,one,q,x,y\n1,,r,x,y\n";
-    assert_eq!(questions("t.csv", content, json!({}))[1], "one|r|x/y|None");
-    let warnings = |content: &str| read_with("t.csv", content, json!({})).unwrap().1.warnings.concat();
-    assert_eq!(warnings(content), "");
-    assert!(warnings(&content.replace("passage_id", "n")).contains("empty in 1 of 2 records"));
+fn an_empty_passage_is_filled_by_its_id_or_as_the_user_says_and_is_otherwise_a_bad_record() {
+    let by_id = "passage_id,passage,question,a,b\n1,one,q,x,y\n1,,r,x,y\n";
+    assert_eq!(questions("t.csv", by_id, json!({}))[1], "one|r|x/y|None");
+    let other_split = "split,passage_id,passage,question,a,b\ntrain,1,one,q,x,y\ntest,1,,r,x,y\n";
+    assert_refused("t.csv", other_split, &["the passage is empty", "t.csv:3"]);
+
+    let merged = "pid,passage,question,a,b\n1,one,q,x,y\n,,r,x,y\n,,s,x,y\n2,two,t,x,y\n,,u,x,y\n";
+    assert_refused("t.csv", merged, &["t.csv:3", "t.csv:6", "3 bad records", "`--empty-passage above`", "`none`"]);
+    let passages = |meaning: &str| -> Vec<_> {
+        let passages = read_with("t.csv", merged, json!({ "empty_passage": meaning })).unwrap().0;
+        passages.iter().map(|passage| format!("{}:{}", passage.text, passage.questions.len())).collect()
+    };
+    assert_eq!(passages("above"), ["one:3", "two:2"]);
+    assert_eq!(passages("none"), ["one:1", ":1", ":1", "two:1", ":1"]);
+    assert_eq!(questions("t.csv", "passage,question,a,b\n,q,x,y\n,r,x,y\n", json!({})).len(), 2);
+}
+
+#[test]
+fn no_passage_is_carried_past_a_bad_record_or_to_another_id() {
+    for rows in ["2,two,r,x,\n,,s,x,y\n", "2,two,r\n,,s,x,y\n", ",,r,x,y\n2,,s,x,y\n"] {
+        let content = format!("pid,passage,question,a,b\n1,one,q,x,y\n{rows}");
+        let message = read_with("t.csv", content, json!({ "empty_passage": "above" })).map(drop).unwrap_err();
+        assert!(message.contains("the passage is empty") && message.contains("t.csv:4"), "{message}");
+    }
 }
 
 #[test]
