@@ -76,7 +76,7 @@ impl DataInput {
             }
             columns.insert(
                 key.to_owned(),
-                if matches!(key, "options" | "tags") || (key == "passage" && name.contains(',')) {
+                if matches!(key, "options" | "tags") || (matches!(key, "passage" | "question") && name.contains(',')) {
                     name.split(',').collect()
                 } else {
                     Value::from(name)

@@ -220,3 +220,31 @@ fn merged_passage_cells_stop_a_run_until_the_spec_says_what_they_mean() {
     lab.stdout("init q.csv --empty-passage above", &[]);
     assert_mentions(&lab.read("study.toml"), &["empty_passage = \"above\""]);
 }
+
+#[test]
+fn the_column_that_says_what_is_asked_reaches_the_model() {
+    let lab = lab("type = 'table'\npath = 'q.jsonl'\nsplit = 'train'");
+    let row = |n: usize| {
+        let thing = NOUNS[n / 2];
+        json!({
+            "index": format!("d-{n}"),
+            "premise": format!("The {thing} fell off the shelf."),
+            "ask-for": (["cause", "effect"][n % 2]),
+            "hypothesis1": format!("A cat pushed the {thing}."),
+            "hypothesis2": format!("The {thing} lay on the floor."),
+            "label": n % 2,
+        })
+    };
+    lab.write_lines("q.jsonl", (0..8).map(row));
+    assert_mentions(&lab.stdout("data stats q.jsonl", &[]), &["passage = premise; question = ask-for;"]);
+    let shown = lab.json("data show spec.toml --count 8 --split train", &[]);
+    assert_eq!(shown["questions"].as_array().unwrap().len(), 8);
+    for question in shown["questions"].as_array().unwrap() {
+        assert_eq!(question["question"], ["cause", "effect"][question["label"].as_u64().unwrap() as usize]);
+    }
+
+    lab.write("q.jsonl", lab.read("q.jsonl").replace("premise", "sentence"));
+    assert_mentions(&lab.refusal("data stats q.jsonl", &[]), &["q.jsonl:1", "`--column question=sentence,ask-for`"]);
+    let stats = lab.stdout("data stats q.jsonl --column question=sentence,ask-for", &[]);
+    assert_mentions(&stats, &["no passage; question = sentence, ask-for;"]);
+}

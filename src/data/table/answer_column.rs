@@ -30,9 +30,22 @@ pub(super) struct Candidates<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn of(rows: &'a [Row], source: &OptionColumns) -> Self {
-        let rows = rows.iter().filter_map(|row| Some((row, Options::of(row, source).ok()?))).collect();
+    pub fn of(rows: impl IntoIterator<Item = &'a Row>, source: &OptionColumns) -> Self {
+        let rows = rows.into_iter().filter_map(|row| Some((row, Options::of(row, source).ok()?))).collect();
         Self { rows, option_columns: source.columns().to_vec() }
+    }
+
+    /// Each row whose answer is known, with its options and the right one. Without a column, the options mark it.
+    pub fn answered(self, column: Option<&String>, given: Answers) -> Vec<(&'a Row, Vec<String>, usize)> {
+        let marked = |(_, options): &(&Row, Options)| options.marks.as_ref()?.iter().position(|&is_right| is_right);
+        let labels = match column {
+            Some(column) => self.fit(column, given).readings.swap_remove(0).1,
+            None => self.rows.iter().map(marked).collect(),
+        };
+        let answered = |((row, options), label): ((&'a Row, Options), Option<usize>)| {
+            label.filter(|&label| label < options.texts.len()).map(|label| (row, options.texts, label))
+        };
+        self.rows.into_iter().zip(labels).filter_map(answered).collect()
     }
 
     fn fit(&self, column: &str, given: Answers) -> Fit {

@@ -84,6 +84,14 @@ impl<'a> Chooser<'a> {
         Some(name)
     }
 
+    /// For a role whose text may be given as several columns.
+    pub fn choose_lines(&mut self, role: &Role, given: &Option<Names>) -> Vec<String> {
+        match given {
+            Some(names) => self.find_all(names),
+            None => Vec::from_iter(self.choose(role, &None, |_| true)),
+        }
+    }
+
     /// The columns with a usual name; or else those whose last part has one; or else those with a vague name.
     pub fn candidates(&self, role: &Role, fits: impl Fn(&Profile) -> bool) -> Vec<String> {
         let matching = |names: &str, part: fn(&str) -> &str| -> Vec<_> {

@@ -9,7 +9,7 @@ use super::answer_column::Candidates;
 use super::chooser::Chooser;
 use super::options::{OptionColumns, Options};
 use super::profile::text_in;
-use super::{Shape, names};
+use super::{Shape, names, unread_columns};
 use crate::Result;
 use crate::rows::{Row, plain_name};
 
@@ -19,8 +19,8 @@ use crate::rows::{Row, plain_name};
 pub(crate) struct Columns {
     /// The text that the question is on. Several columns become its lines.
     pub passage: Option<Names>,
-    /// The question.
-    pub question: Option<String>,
+    /// The question. Several columns become its lines.
+    pub question: Option<Names>,
     /// One column that holds a list, or a column for each option.
     pub options: Option<Names>,
     /// The right option.
@@ -56,8 +56,8 @@ impl Names {
 impl Columns {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let Self { passage, question, options, answer, id, passage_id, split, group, tags } = self;
-        let single = [question, answer, id, passage_id, split, group].into_iter().flatten();
-        let all = single.chain([passage, options, tags].into_iter().flatten().flat_map(Names::all));
+        let single = [answer, id, passage_id, split, group].into_iter().flatten();
+        let all = single.chain([passage, question, options, tags].into_iter().flatten().flat_map(Names::all));
         all.map(String::as_str).filter(|name| !name.is_empty())
     }
 }
@@ -65,8 +65,8 @@ impl Columns {
 /// The columns of some files.
 pub(super) struct Chosen {
     pub passage: Vec<String>,
-    /// None where the options go on from the passage, as in a dialogue.
-    pub question: Option<String>,
+    /// Empty where the options go on from the passage, as in a dialogue.
+    pub question: Vec<String>,
     /// Whether every question starts with its passage, which is then read once.
     pub question_repeats_passage: bool,
     pub options: OptionColumns,
@@ -97,11 +97,8 @@ impl Chosen {
             Some(names) => Some(OptionColumns::new(chooser.find_all(names))),
             None => chooser.options(),
         };
-        let mut question = chooser.choose(&names::QUESTION, &given.question, |_| true);
-        let passage = match &given.passage {
-            Some(names) => chooser.find_all(names),
-            None => Vec::from_iter(chooser.choose(&names::PASSAGE, &None, |_| true)),
-        };
+        let mut question = chooser.choose_lines(&names::QUESTION, &given.question);
+        let passage = chooser.choose_lines(&names::PASSAGE, &given.passage);
         let answers = match &given.answer {
             Some(name) => Vec::from_iter(chooser.find(name)),
             None => chooser.candidates(&names::ANSWER, |_| true),
@@ -113,20 +110,21 @@ impl Chosen {
         let split = chooser.choose(&names::SPLIT, &given.split, |profile| needs_split && profile.names_a_split);
         let group = given.group.as_ref().and_then(|name| chooser.find(name));
         let tags = given.tags.as_ref().map(|names| chooser.find_all(names)).unwrap_or_else(|| chooser.tags());
+        let guessed_tags = if given.tags.is_none() { tags.clone() } else { Vec::new() };
         chooser.free.retain(|name, _| !tags.contains(name));
 
         // Where no name at all is known, too much would rest on guesses.
-        let is_foreign = question.is_none() && passage.is_empty();
+        let is_foreign = question.is_empty() && passage.is_empty();
         let may_guess = options.is_some() || !is_foreign;
         options = options.or_else(|| chooser.truth_values(answers.first()?));
         options =
             options.or_else(|| (!earlier_choices.is_empty()).then(|| OptionColumns::Fixed(earlier_choices.to_vec())));
         options = options.or_else(|| chooser.guess_options(&answers, shape, may_guess));
-        if question.is_none() && (given.question.is_none() || passage.is_empty()) {
-            question = chooser.guess_question(passage.first(), may_guess);
+        if question.is_empty() && (given.question.is_none() || passage.is_empty()) {
+            question.extend(chooser.guess_question(passage.first(), may_guess));
         }
         if passage.is_empty() && given.passage.is_none() {
-            chooser.ask_about_passage(question.as_deref(), is_foreign);
+            chooser.ask_about_passage(question.first().map(String::as_str), is_foreign);
         }
         let Some(options) = options else { return Err(chooser.problems.take()) };
 
@@ -147,15 +145,15 @@ impl Chosen {
         let id_is_vague = given.id.is_none()
             && passage_id.is_none()
             && id.as_ref().is_some_and(|id| names::is_among(&plain_name(id), names::ID.vague));
-        let question_repeats_passage = match (&passage[..], &question) {
-            ([passage], Some(question)) if passage != question => {
+        let question_repeats_passage = match (&passage[..], &question[..]) {
+            ([passage], [question, ..]) if passage != question => {
                 rows.iter().all(|row| text_in(row, question).starts_with(text_in(row, passage)))
                     && rows.iter().any(|row| !text_in(row, passage).is_empty())
             }
             _ => false,
         };
-        let guesses = chooser.guesses;
-        Ok(Self {
+        let unread = chooser.free.into_keys().chain(guessed_tags).collect();
+        let mut chosen = Self {
             passage,
             question,
             question_repeats_passage,
@@ -168,16 +166,18 @@ impl Chosen {
             split,
             group,
             tags,
-            guesses,
-        })
+            guesses: chooser.guesses,
+        };
+        unread_columns::settle(rows, unread, &mut chosen, shape)?;
+        Ok(chosen)
     }
 }
 
 /// A column that the user has named is guessed for nothing else, unless it is only a group or a tag.
 fn set_aside(chooser: &mut Chooser<'_>, given: &Columns) {
-    let lists = [&given.passage, &given.options].into_iter().flatten();
+    let lists = [&given.passage, &given.question, &given.options].into_iter().flatten();
     let mut taken: Vec<_> = lists.flat_map(|names| chooser.find_all(names)).collect();
-    let singles = [&given.question, &given.answer, &given.id, &given.passage_id, &given.split].into_iter().flatten();
+    let singles = [&given.answer, &given.id, &given.passage_id, &given.split].into_iter().flatten();
     taken.extend(singles.filter_map(|name| chooser.find(name)));
     chooser.free.retain(|name, _| !taken.contains(name));
 }
@@ -188,7 +188,7 @@ impl fmt::Display for Chosen {
         let options = listed(self.options.columns()).or_else(|| Some(format!("{:?}", self.options.fixed())));
         let answer = self.answer.clone().or(self.is_marked.then(|| "the option marked 1".to_owned()));
         let cut = if self.question_repeats_passage { " without the passage" } else { "" };
-        let question = self.question.as_ref().map(|name| format!("{name}{cut}"));
+        let question = listed(&self.question).map(|name| format!("{name}{cut}"));
         let needed =
             [("passage", listed(&self.passage)), ("question", question), ("options", options), ("answer", answer)];
         let others = [

@@ -43,9 +43,14 @@ impl<'a> Draft<'a> {
             Ok::<_, Problem>(written.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()))
         };
 
-        let lines = chosen.passage.iter().map(text).collect::<Result<Vec<_>, _>>()?;
-        let passage = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
-        let question = chosen.question.as_ref().map_or(Ok(Some(String::new())), text)?;
+        // None where the record has none of the columns.
+        let joined = |columns: &[String]| {
+            let lines = columns.iter().filter_map(|column| text(column).transpose()).collect::<Result<Vec<_>, _>>()?;
+            Ok::<_, Problem>((columns.is_empty() || !lines.is_empty()).then(|| lines.join("\n")))
+        };
+
+        let passage = joined(&chosen.passage)?.unwrap_or_default();
+        let question = joined(&chosen.question)?;
         // A statement to be continued, as in SWAG, may be all in the passage.
         let Some(mut question) = question.filter(|question| !question.trim().is_empty() || !passage.trim().is_empty())
         else {

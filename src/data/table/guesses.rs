@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::answer_column::Candidates;
 use super::chooser::{Chooser, how_to_choose, how_to_say};
 use super::options::{self, OptionColumns, Options};
-use super::profile::is_within;
+use super::profile::{Profile, is_within};
 use super::{Columns, Shape, names};
 use crate::Problem;
 use crate::rows::{plain_name, text_of};
@@ -157,11 +157,13 @@ impl Chooser<'_> {
     }
 
     /// Training without the passage would look like a poor model, and not like a misread file. Where the question's
-    /// name was not known either, a short text may be the passage too.
+    /// name was not known either, or it is a word or two, a short text may be the passage too.
     pub fn ask_about_passage(&mut self, question: Option<&str>, is_foreign: bool) {
         let sentences = self.sentences(question);
+        let may_be_short =
+            is_foreign || question.is_some_and(|column| !Profile::of(self.rows, column).holds_sentences());
         let mut candidates = sentences.clone();
-        candidates.retain(|name| is_foreign || self.free[name].holds_long_texts());
+        candidates.retain(|name| may_be_short || self.free[name].holds_long_texts());
         if candidates.is_empty() && !sentences.is_empty() {
             self.guesses.push(format!(
                 "the sentences in `{}` are not read; if they are the passage, say {}, and otherwise `--column passage=`",
@@ -169,7 +171,7 @@ impl Chooser<'_> {
                 how_to_say("passage", &sentences)
             ));
         }
-        let what = if is_foreign { "sentences" } else { "long texts" };
+        let what = if may_be_short { "sentences" } else { "long texts" };
         let candidates: Vec<_> = candidates.into_iter().map(|name| vec![name]).collect();
         let how = match &candidates[..] {
             [] => return,

@@ -18,6 +18,7 @@ mod profile;
 mod published_tests;
 #[cfg(test)]
 mod tests;
+mod unread_columns;
 
 use std::collections::BTreeSet;
 

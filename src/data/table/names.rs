@@ -38,6 +38,9 @@ pub(super) const PASSAGE_ID: Role =
 pub(super) const SPLIT: Role = Role { key: "split", usual: "split", vague: "sheet" };
 pub(super) const TAGS: &str = "tag tags category subject topic domain skill type questiontype reasoning reasoningtype \
     difficulty level grade";
+/// Columns that say what is asked in a word, and such words.
+pub(super) const CUES: &str = "asksfor askfor askedfor asks ask";
+pub(super) const RELATIONS: &str = "cause effect reason result consequence";
 /// Long texts that are no passage.
 const EXPLANATIONS: &str = "explanation rationale reasoning solution feedback comment notes hint lecture cotcontent";
 /// Within an option, what says whether it is right.

@@ -20,6 +20,12 @@ pub(super) struct Profile {
 }
 
 impl Profile {
+    pub fn of(rows: &[Row], column: &str) -> Self {
+        let mut profile = Self::default();
+        rows.iter().filter_map(|row| nested::field(&row.fields, column)).for_each(|value| profile.add(value));
+        profile
+    }
+
     pub fn add(&mut self, value: &Value) {
         let text = value.as_str().map(str::trim);
         self.filled += usize::from(!value.is_null() && text != Some(""));

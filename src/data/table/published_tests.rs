@@ -226,3 +226,58 @@ fn a_story_in_several_columns_is_not_cut_short_without_a_word() {
     assert!(warnings(json!({ "question": "obs2" }))[0].contains("the sentences in `obs1` are not read"));
     assert!(warnings(json!({ "passage": ["obs1", "obs2"] })).is_empty());
 }
+
+/// Each premise with each of two values in `column`, and opposite answers. Without `twice`, with only one of them.
+fn causes(premise: &str, column: &str, values: [&str; 2], twice: bool) -> String {
+    let record = |row: usize| {
+        let thing = if twice { row / 2 } else { row };
+        let text = format!("Kite {thing} fell down.");
+        let record = json!({ "index": format!("d-{row}"), premise: text, column: values[row % 2], "choices": ["wind", "mud"], "label": row % 2 });
+        format!("{record}\n")
+    };
+    (0..8).map(record).collect()
+}
+
+#[test]
+fn a_word_that_says_what_is_asked_is_the_question() {
+    for (column, values) in
+        [("asks-for", ["why", "so"]), ("relation", ["cause", "effect"]), ("type", ["reason", "result"])]
+    {
+        let read = questions("t.jsonl", causes("premise", column, values, false), json!({}));
+        assert_eq!(read[1], format!("Kite 1 fell down.|{}|wind/mud|Some(1)", values[1]));
+    }
+}
+
+#[test]
+fn any_other_column_that_the_question_may_depend_on_is_asked_about() {
+    let times = ["before", "after"];
+    for (premise, column, values, twice, fault, named) in [
+        ("premise", "when", times, false, "no question was recognised", "when"),
+        ("premise", "type", times, false, "no question was recognised", "type"),
+        ("premise", "category", times, true, "rows that read alike", "category"),
+        ("question", "shift", ["-1", "1"], true, "rows that read alike", "question,shift"),
+        ("p", "asks-for", times, false, "what is asked seems", "p,asks-for"),
+    ] {
+        let content = causes(premise, column, values, twice);
+        assert_refused("t.jsonl", &content, &[fault, &format!("question={named}`"), &format!("tags={column}`")]);
+        let first = |columns: Value| questions("t.jsonl", &content, json!({ "columns": columns })).remove(0);
+        assert!(
+            first(json!({ "question": Vec::from_iter(named.split(',')) })).contains(&format!("{}|wind", values[0]))
+        );
+        assert!(!first(json!({ "tags": column })).contains(values[0]));
+    }
+    assert_refused("t.jsonl", causes("p", "question", times, false), &["`p` holds sentences", "passage=p"]);
+}
+
+#[test]
+fn ids_subjects_and_columns_beside_a_real_question_are_not_asked_about() {
+    let subjects = ["art", "law"];
+    for content in [
+        causes("premise", "subject", subjects, false),
+        causes("premise", "source", ["web"; 2], true),
+        causes("question", "source", subjects, false),
+        causes("question", "asks-for", subjects, false).replace("down.", "down. Why?"),
+    ] {
+        assert_eq!(questions("t.jsonl", &content, json!({})).len(), 8);
+    }
+}

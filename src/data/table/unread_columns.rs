@@ -1,0 +1,118 @@
+//! Columns that no role has taken, and that may yet say what is asked, as COPA's `asks-for` does.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::answer_column::Candidates;
+use super::chooser::how_to_say;
+use super::columns::Chosen;
+use super::profile::{asks, text_in};
+use super::{Answers, Shape, names, nested};
+use crate::Problem;
+use crate::rows::{Row, plain_name, text_of};
+
+/// Fewer rows than this, or than a tenth of all, contradict each other by mere mistakes in the key.
+const FEWEST_TWINS: usize = 4;
+
+/// Rows that read alike and have different answers, each with its answer's text.
+type Twins<'a> = Vec<(&'a Row, String)>;
+
+/// Takes a column as the question where nothing else can be, and asks about any that the question may depend on.
+pub(super) fn settle(rows: &[Row], mut unread: Vec<String>, chosen: &mut Chosen, shape: &Shape) -> Result<(), Problem> {
+    let given = &shape.columns;
+    unread.retain(|column| !names::is_explanation(&plain_name(column)) && chosen.group.as_ref() != Some(column));
+    let is_left_out = (given.question.is_some() && chosen.question.is_empty())
+        || (given.passage.is_some() && chosen.passage.is_empty());
+    if unread.is_empty() || is_left_out {
+        return Ok(());
+    }
+    let last_read = chosen.question.last().or(chosen.passage.last());
+    let is_asked =
+        last_read.is_some_and(|column| 2 * rows.iter().filter(|row| asks(text_in(row, column))).count() > rows.len());
+    let cues = Vec::from_iter(unread.iter().filter(|column| !is_asked && is_cue(rows, column)).cloned());
+    if chosen.question.is_empty() && cues.len() == 1 {
+        chosen.tags.retain(|tag| !cues.contains(tag));
+        chosen.question = cues;
+        return Ok(());
+    }
+
+    let twins = twins(rows, chosen, shape.answers);
+    let deciding = Vec::from_iter(unread.iter().filter(|column| tells_apart(&twins, rows, column)).cloned());
+    if !deciding.is_empty() {
+        let fault = "rows that read alike have different answers, and differ in";
+        return Err(ask_about(fault, &deciding, chosen).at(&twins[0][0].0.place));
+    }
+    if !cues.is_empty() {
+        return Err(ask_about("what is asked seems to be said in", &cues, chosen));
+    }
+    // A subject or a level is about a question, but a type may be all that there is of it.
+    unread.retain(|column| !chosen.tags.contains(column) || plain_name(column).ends_with("type"));
+    unread.retain(|column| chosen.question.is_empty() && !is_asked && holds_words(rows, column));
+    if unread.is_empty() {
+        return Ok(());
+    }
+    Err(ask_about("no question was recognised, and what is asked may be said in", &unread, chosen))
+}
+
+fn ask_about(fault: &str, columns: &[String], chosen: &Chosen) -> Problem {
+    let question = how_to_say("question", &[&chosen.question, &columns[..1]].concat());
+    let other_tags = chosen.tags.iter().filter(|tag| !columns.contains(tag));
+    let tags = how_to_say("tags", &Vec::from_iter(other_tags.chain(columns).cloned()));
+    Problem::new(format!("{fault} `{}`, which the model would not see", columns.join("` or `")))
+        .hint(format!("if the question depends on `{}`, say {question}; otherwise say {tags}", columns[0]))
+}
+
+fn value<'a>(row: &'a Row, column: &str) -> Option<&'a Value> {
+    nested::field(&row.fields, column)
+}
+
+/// By its name, or by values such as `cause` and `effect`.
+fn is_cue(rows: &[Row], column: &str) -> bool {
+    names::is_among(&plain_name(column), names::CUES)
+        || rows.iter().all(|row| names::is_among(&plain_name(text_in(row, column)), names::RELATIONS))
+}
+
+/// Whether most of its values are words, which ids seldom are, and they are not all the same.
+fn holds_words(rows: &[Row], column: &str) -> bool {
+    let texts = rows.iter().map(|row| text_in(row, column));
+    let words = Vec::from_iter(texts.filter(|text| !text.is_empty() && !text.contains(char::is_numeric)));
+    2 * words.len() > rows.len() && words.iter().any(|word| *word != words[0])
+}
+
+/// Whether the column's value settles the answer among nearly all twins, and not merely by being an id.
+fn tells_apart(twins: &[Twins<'_>], rows: &[Row], column: &str) -> bool {
+    let settles = |twins: &&Twins<'_>| {
+        let mut answers = HashMap::new();
+        twins.iter().all(|(row, answer)| *answers.entry(value(row, column)).or_insert(answer) == answer)
+    };
+    let is_id = || {
+        let codes = rows.iter().filter_map(|row| text_of(value(row, column)?));
+        let codes = codes.filter(|code| code.contains(char::is_numeric) && !code.contains(' '));
+        10 * codes.collect::<HashSet<_>>().len() > 9 * rows.len()
+    };
+    10 * twins.iter().filter(settles).count() > 9 * twins.len() && !is_id()
+}
+
+/// None, unless there are many. The order of their options doesn't count.
+fn twins<'a>(rows: &'a [Row], chosen: &Chosen, answers: Answers) -> Vec<Twins<'a>> {
+    let text = |row: &'a Row| -> Vec<_> {
+        chosen.question.iter().chain(&chosen.passage).map(|column| value(row, column)).collect()
+    };
+    let mut by_text = IndexMap::<_, Vec<_>>::new();
+    rows.iter().for_each(|row| by_text.entry(text(row)).or_default().push(row));
+    let repeated = by_text.into_values().filter(|alike| alike.len() > 1).flatten();
+
+    let mut alike = IndexMap::<_, Twins<'a>>::new();
+    for (row, mut options, label) in Candidates::of(repeated, &chosen.options).answered(chosen.answer.as_ref(), answers)
+    {
+        let answer = options[label].clone();
+        options.sort();
+        alike.entry((text(row), options)).or_default().push((row, answer));
+    }
+    let disagree = |alike: &Twins<'a>| alike.iter().any(|(_, answer)| *answer != alike[0].1);
+    let twins = Vec::from_iter(alike.into_values().filter(disagree));
+    let count: usize = twins.iter().map(Vec::len).sum();
+    if count >= FEWEST_TWINS.max(rows.len() / 10) { twins } else { Vec::new() }
+}
