@@ -54,3 +54,38 @@ fn a_report_is_written_again_from_a_moved_store_and_says_what_is_missing() {
     lab.stdout("report study --runs moved --out partial.html", &[]);
     assert_mentions(&lab.read("partial.html"), &["Parts of this report are missing", "test.jsonl"]);
 }
+
+/// The figure of a sweep over a setting that changes nothing, with the run's table.
+fn swept(values: &str, overrides: &[&str]) -> (String, String) {
+    let lab = Lab::new();
+    let script = "
+from tripos_learner import Learner, serve
+class Even(Learner):
+    def step(self, step): return {'loss': 1e308 if step.learning_rate else -1e308}
+    def probabilities(self, questions): return [[1 / len(q.options)] * len(q.options) for q in questions]
+    def save(self, folder, everything): (folder / 'state').write_text('')
+    def restore(self, folder): pass
+serve(Even)";
+    lab.write("even.py", script);
+    let spec = "name = 'study'\nseeds = [1]\nlearner = { type = 'command', script = 'even.py' }\n\
+        train = { epochs = 1, batch_size = 1 }\ndata.exam = { type = 'generated', train = 4, dev = 4, test = 4 }";
+    lab.write("spec.toml", format!("{spec}\nsweep.axes.'learner.settings.x' = {values}"));
+    lab.run("", overrides);
+    let figures = lab.json("figures study --out figures", &[]);
+    let files = figures["figures"].as_array().unwrap().iter().map(|figure| figure["svg"].as_str().unwrap());
+    let file = files.into_iter().find(|file| file.contains("sweep")).unwrap();
+    (lab.read(file), lab.stdout("table study", &[]))
+}
+
+#[test]
+fn a_sweep_over_extreme_numbers_is_drawn_with_each_of_them() {
+    for values in [["-1e+308", "1e+308"], ["1700000000000000000", "1700000000000000300"], ["1e-12", "2e-12"]] {
+        let (svg, _) = swept(&format!("[{}]", values.join(", ")), &[]);
+        assert_mentions(&svg, &[&format!("\n{}\n", values[0]), &format!("\n{}\n", values[1])]);
+    }
+    let lab = Lab::new();
+    for range in ["min = -1e308, max = 1e308", "min = 1700000000000000000, max = 1700000000000000300"] {
+        let sweep = format!("sweep={{ type = 'random', axes = {{ 'train.epochs' = {{ {range} }} }} }}");
+        assert_mentions(&lab.refusal("check spec.toml", &[&sweep]), &["too large", "list its values"]);
+    }
+}

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
-use plotters::coord::types::RangedCoordf64;
+
+const MOST_TICKS: f64 = 7.0;
+/// From this size on, a label has an exponent.
+const LONG_NUMBER: f64 = 1e9;
 
 #[derive(Clone)]
 pub(super) struct Axis {
@@ -13,22 +16,34 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// Just wide enough for the values.
+    /// Just wide enough for the values that are finite.
     pub fn around(title: &str, values: impl IntoIterator<Item = f64>) -> Self {
-        let (low, high) =
-            values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        let (low, high) = finite.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         let (low, high) = if low > high { (0.0, 1.0) } else { (low, high) };
-        let margin = if high - low > 1e-9 { 0.05 * (high - low) } else { 1.0 };
-        Self::between(title, low - margin..high + margin)
+        // Closer values than this differ by rounding alone.
+        let resolution = 1e-9 * high.abs().max(1.0);
+        let margin = if high - low > resolution { 0.05 * high - 0.05 * low } else { resolution.max(1.0) };
+        Self::between(title, (low - margin).max(f64::MIN)..(high + margin).min(f64::MAX))
     }
 
+    /// Its ticks are the multiples of the smallest round step that gives few enough.
     pub fn between(title: &str, range: Range<f64>) -> Self {
-        let points = RangedCoordf64::from(range.clone()).key_points(7);
-        let step = points.get(1).map_or(1.0, |second| second - points[0]);
-        let decimals = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
-        // Rounded first, so that a tick at zero is never "-0".
-        let label = |point: f64| format!("{:.decimals$}", (point / step).round() * step + 0.0);
-        Self { title: title.to_owned(), range, ticks: points.into_iter().map(|point| (point, label(point))).collect() }
+        let multiples =
+            |step: f64| (range.start / step - 1e-9).ceil() as i64..=(range.end / step + 1e-9).floor() as i64;
+        let exponent = (half_length(&range) / MOST_TICKS).log10().floor();
+        let mut steps = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0].map(|first| first * 10_f64.powf(exponent)).into_iter();
+        let step = steps.find(|&step| multiples(step).nth(MOST_TICKS as usize).is_none());
+        let Some(step) = step else { return Self { title: title.to_owned(), ..Self::bare(range) } };
+
+        let last_digit = (step.log10() + 1e-9).floor();
+        let largest = range.start.abs().max(range.end.abs());
+        let label = |place: f64| match largest < LONG_NUMBER {
+            true => format!("{place:.*}", -last_digit as usize),
+            false => format!("{place:.*e}", (largest.log10().floor() - last_digit) as usize),
+        };
+        let ticks = multiples(step).map(|multiple| multiple as f64 * step).map(|place| (place, label(place))).collect();
+        Self { title: title.to_owned(), range, ticks }
     }
 
     /// With no title and no ticks.
@@ -49,11 +64,17 @@ impl Axis {
             0..=4 => (first * 10_f64.powi(power)).to_string(),
             _ => format!("{first}e{power}"),
         };
-        let powers = axis.range.start.floor() as i32..=axis.range.end.ceil() as i32;
+        let stride = (half_length(&axis.range) / MOST_TICKS * 2.0) as usize + 1;
+        let powers = (axis.range.start.floor() as i32..=axis.range.end.ceil() as i32).step_by(stride);
         let ticks = powers
             .flat_map(|power| firsts.iter().map(move |&first| (first.log10() + f64::from(power), label(first, power))));
         let ticks = ticks.filter(|(place, _)| axis.range.contains(place)).collect();
         axis.with_ticks(ticks)
+    }
+
+    /// How far along a value lies: 0 at the start, and 1 at the end.
+    pub fn share(&self, value: f64) -> f64 {
+        half_length(&(self.range.start..value)) / half_length(&self.range)
     }
 
     pub fn label(&self, place: f64) -> String {
@@ -65,12 +86,17 @@ impl Axis {
     }
 }
 
+/// The whole length may be more than a float holds.
+fn half_length(range: &Range<f64>) -> f64 {
+    range.end / 2.0 - range.start / 2.0
+}
+
 impl Ranged for Axis {
     type FormatOption = DefaultFormatting;
     type ValueType = f64;
 
     fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        from + ((value - self.range.start) / (self.range.end - self.range.start) * f64::from(to - from)).round() as i32
+        from + (self.share(*value).clamp(0.0, 1.0) * f64::from(to - from)).round() as i32
     }
 
     fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
@@ -79,5 +105,33 @@ impl Ranged for Axis {
 
     fn range(&self) -> Range<f64> {
         self.range.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_are_round_numbers() {
+        let labels = |axis: Axis| axis.labels().collect::<Vec<_>>().join(" ");
+        assert_eq!(labels(Axis::between("", 0.0..1.0)), "0.0 0.2 0.4 0.6 0.8 1.0");
+        assert_eq!(labels(Axis::between("", 0.0..102.0)), "0 20 40 60 80 100");
+        assert_eq!(labels(Axis::around("", [-0.1, 0.1])), "-0.10 -0.05 0.00 0.05 0.10");
+        assert_eq!(labels(Axis::around("", [-1e308, 1e308])), "-1.0e308 -5.0e307 0.0e0 5.0e307 1.0e308");
+    }
+
+    #[test]
+    fn any_two_numbers_lie_on_an_axis_with_a_few_short_labels() {
+        let sizes = [0.0, 5e-324, 1e-9, 1.0, 1.0 + 1e-8, 1e9, 1.7e18, 1.7e18 + 300.0, 1e308, f64::MAX, f64::INFINITY];
+        let numbers = || sizes.into_iter().flat_map(|size| [size, -size]).chain([f64::NAN]);
+        for values in numbers().flat_map(|a| numbers().map(move |b| [a, b])) {
+            let axis = Axis::around("", values);
+            let labels: std::collections::HashSet<_> = axis.labels().filter(|label| label.len() < 20).collect();
+            assert!(labels.len() == axis.ticks.len() && (2..=7).contains(&labels.len()), "{values:?}: {labels:?}");
+            let mut finite = values.into_iter().filter(|value| value.is_finite());
+            assert!(finite.all(|value| (0.0..=1.0).contains(&axis.share(value))), "{values:?}");
+        }
+        assert!(Axis::logarithmic("", [-300.0, 300.0]).ticks.len() <= 7);
     }
 }

@@ -108,7 +108,7 @@ fn series(key: &str, arms: Vec<&ArmResults>) -> (IndexMap<String, Vec<usize>>, b
     (if variants.len() <= STYLES { variants } else { [(String::new(), (0..arms.len()).collect())].into() }, false)
 }
 
-/// The axis and where each value stands on it, if all are numbers.
+/// The axis and where each value stands on it, if all are numbers and it can tell them apart.
 fn numeric_axis(key: &str, values: &IndexSet<&Value>) -> Option<(Axis, Vec<f64>)> {
     let numbers: Vec<_> = values.iter().map(|value| value.as_f64()).collect::<Option<_>>()?;
     let low = numbers.iter().copied().fold(f64::MAX, f64::min);
@@ -118,9 +118,12 @@ fn numeric_axis(key: &str, values: &IndexSet<&Value>) -> Option<(Axis, Vec<f64>)
     // The values are the ticks, unless their labels would touch.
     let mut ticks: Vec<_> = places.iter().copied().zip(values.iter().map(|value| label(value))).collect();
     ticks.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let are_apart = ticks.windows(2).all(|pair| {
-        let gap = AXIS_LENGTH * (pair[1].0 - pair[0].0) / (axis.range.end - axis.range.start);
-        gap > (text_width::of(&pair[0].1) + text_width::of(&pair[1].1)) / 2.0 + 0.2
-    });
+    let gap = |from: f64, to: f64| AXIS_LENGTH * (axis.share(to) - axis.share(from));
+    if gap(ticks.first()?.0, ticks.last()?.0) < AXIS_LENGTH / 2.0 {
+        return None;
+    }
+    let are_apart = ticks
+        .windows(2)
+        .all(|pair| gap(pair[0].0, pair[1].0) > (text_width::of(&pair[0].1) + text_width::of(&pair[1].1)) / 2.0 + 0.2);
     Some((if are_apart { axis.with_ticks(ticks) } else { axis }, places))
 }
