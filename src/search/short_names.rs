@@ -8,6 +8,8 @@ use super::{Point, label};
 
 /// The name of the one variant of a spec that has none.
 pub(crate) const DEFAULT_VARIANT: &str = "default";
+/// Stored runs have `encoder` for `pretrained`.
+const LOCATION_KEYS: [&str; 4] = ["pretrained", "encoder", "path", "script"];
 
 pub(crate) struct Naming<'a> {
     pub name: &'a str,
@@ -27,7 +29,8 @@ pub(crate) fn short_names(arms: &[Naming<'_>]) -> Vec<String> {
     let differing: HashMap<_, _> = by_variant.iter().map(|(&variant, points)| (variant, differing(points))).collect();
     let short_name = |arm: &Naming<'_>| {
         let settings = arm.point.iter().filter(|(axis, _)| differing[arm.variant].contains(axis.as_str()));
-        let settings = settings.map(|(axis, value)| format!("{}={}", short_axis(axis, &axes), short_value(value)));
+        let settings =
+            settings.map(|(axis, value)| format!("{}={}", short_axis(axis, &axes), short_value(axis, value)));
         let settings = settings.collect::<Vec<_>>().join(", ");
         match arm.label.unwrap_or(arm.variant) {
             variant if settings.is_empty() => variant.to_owned(),
@@ -50,9 +53,11 @@ pub(crate) fn short_axis<'a>(axis: &'a str, axes: &IndexSet<&str>) -> &'a str {
     ends.find(|end| !is_vague(end) && !is_shared(end)).unwrap_or(axis)
 }
 
-/// A model on the hub goes without its owner.
-fn short_value(value: &serde_json::Value) -> String {
-    let last = value.as_str().and_then(|text| text.rsplit('/').next()).filter(|last| !last.is_empty());
+/// A model on the hub goes without its owner, and a file without its folder.
+fn short_value(axis: &str, value: &serde_json::Value) -> String {
+    let is_location = axis.rsplit('.').next().is_some_and(|key| LOCATION_KEYS.contains(&key));
+    let last =
+        value.as_str().filter(|_| is_location).and_then(|text| text.rsplit('/').next()).filter(|last| !last.is_empty());
     last.map_or_else(|| label(value), String::from)
 }
 

@@ -89,3 +89,8 @@ fn a_sweep_over_extreme_numbers_is_drawn_with_each_of_them() {
         assert_mentions(&lab.refusal("check spec.toml", &[&sweep]), &["too large", "list its values"]);
     }
 }
+
+#[test]
+fn a_slash_in_a_swept_value_is_kept() {
+    assert_mentions(&swept("['1/2', '1/3']", &[]).1, &["x=1/2", "x=1/3"]);
+}
