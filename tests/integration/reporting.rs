@@ -56,7 +56,7 @@ fn a_report_is_written_again_from_a_moved_store_and_says_what_is_missing() {
 }
 
 /// The figure of a sweep over a setting that changes nothing, with the run's table.
-fn swept(values: &str, overrides: &[&str]) -> (String, String) {
+fn swept(values: &str) -> (String, String) {
     let lab = Lab::new();
     let script = "
 from tripos_learner import Learner, serve
@@ -70,7 +70,7 @@ serve(Even)";
     let spec = "name = 'study'\nseeds = [1]\nlearner = { type = 'command', script = 'even.py' }\n\
         train = { epochs = 1, batch_size = 1 }\ndata.exam = { type = 'generated', train = 4, dev = 4, test = 4 }";
     lab.write("spec.toml", format!("{spec}\nsweep.axes.'learner.settings.x' = {values}"));
-    lab.run("", overrides);
+    lab.run("", &[]);
     let figures = lab.json("figures study --out figures", &[]);
     let files = figures["figures"].as_array().unwrap().iter().map(|figure| figure["svg"].as_str().unwrap());
     let file = files.into_iter().find(|file| file.contains("sweep")).unwrap();
@@ -80,7 +80,7 @@ serve(Even)";
 #[test]
 fn a_sweep_over_extreme_numbers_is_drawn_with_each_of_them() {
     for values in [["-1e+308", "1e+308"], ["1700000000000000000", "1700000000000000300"], ["1e-12", "2e-12"]] {
-        let (svg, _) = swept(&format!("[{}]", values.join(", ")), &[]);
+        let (svg, _) = swept(&format!("[{}]", values.join(", ")));
         assert_mentions(&svg, &[&format!("\n{}\n", values[0]), &format!("\n{}\n", values[1])]);
     }
     let lab = Lab::new();
@@ -92,5 +92,12 @@ fn a_sweep_over_extreme_numbers_is_drawn_with_each_of_them() {
 
 #[test]
 fn a_slash_in_a_swept_value_is_kept() {
-    assert_mentions(&swept("['1/2', '1/3']", &[]).1, &["x=1/2", "x=1/3"]);
+    assert_mentions(&swept("['1/2', '1/3']").1, &["x=1/2", "x=1/3"]);
+}
+
+#[test]
+fn a_figure_holds_no_character_that_xml_forbids() {
+    let (svg, _) = swept(r#"["a\uFFFE", "b\uFFFF", "c\u0001"]"#);
+    assert_mentions(&svg, &["a\u{fffd}", "b\u{fffd}", "c\\u0001"]);
+    assert!(!svg.contains(['\u{fffe}', '\u{ffff}', '\u{1}']));
 }

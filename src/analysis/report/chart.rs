@@ -230,7 +230,8 @@ fn row_height(names: &[String]) -> i32 {
 }
 
 fn lines(text: &str, room: i32, size: f64) -> Vec<String> {
-    let text = crate::terminal::on_one_line(text);
+    // Besides control characters, these two are all that XML forbids.
+    let text = crate::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     let pieces = text_width::pieces(&text, f64::from(room) / size);
     let mut lines: Vec<_> = pieces.into_iter().map(|line| line.trim_end().to_owned()).collect();
     if lines.len() > MOST_LINES {
