@@ -1,9 +1,11 @@
-// Part of libtorch_cuda.so. LibTorch has its two ragged attentions only for CUDA, so these are references for the CPU.
-// They refuse what the real ones refuse.
+// Part of libtorch_cuda.so. LibTorch has these attentions only for CUDA, so these are references for the CPU.
+// They refuse what the real ones refuse, and have their faults.
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/SDPBackend.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/native/transformers/attention.h>
 #include <torch/library.h>
 
 #include <array>
@@ -36,6 +38,10 @@ struct Attention {
   std::optional<double> given_scale;
   // How far back and ahead a query sees, with the ends of the two runs aligned; or -1 for no limit.
   int64_t before, after;
+  // Added to the scores: [runs, heads, queries, keys].
+  Tensor bias = {};
+  // Whether every run and head starts at the same offset in the generator.
+  bool repeats_its_mask = false;
 
   Tensor forward(int64_t seed) const {
     Tensor context = query.new_empty(query.sizes());
@@ -83,7 +89,10 @@ struct Attention {
       seen = before < 0 ? seen : seen.triu(lead - before);
       seen = after < 0 ? seen : seen.tril(lead + after);
       scores.masked_fill_(seen.logical_not(), -INFINITY);
-      Tensor probs = scores.mul(scale()).softmax(2), mask = probs.new_ones(probs.sizes());
+      scores = bias.defined() ? scores.mul(scale()).add(bias[run]) : scores.mul(scale());
+      Tensor probs = scores.softmax(2), mask = probs.new_ones(probs.sizes());
+      if (repeats_its_mask)
+        generator.set_current_seed(seed), mask = mask.narrow(0, 0, 1);
       if (dropout > 0)
         mask.bernoulli_(1 - dropout, generator).div_(1 - dropout);
       work(of_queries, of_keys, probs, mask);
@@ -151,6 +160,8 @@ Attention efficient(const Arguments &given) {
 void efficient_forward(const c10::OperatorHandle &operation, torch::jit::Stack *stack) {
   Arguments given(operation, stack);
   Attention attention = efficient(given);
+  // The offset is a multiple of `max_seqlen_k`, which attention.cu sets to 0 and attention_backward.cu does not.
+  attention.repeats_its_mask = true;
   Tensor seed = draw_seed(attention.query), context = attention.forward(seed.item<int64_t>());
   int64_t kept = given["compute_log_sumexp"].toBool() ? (attention.longest_query + 31) / 32 * 32 : 0;
   Tensor logsumexp = context.new_empty({attention.query_offsets.numel() - 1, context.size(1), kept}, at::kFloat);
@@ -166,11 +177,67 @@ void efficient_backward(const c10::OperatorHandle &operation, torch::jit::Stack 
   torch::jit::push(*stack, found[0].unsqueeze(0), found[1].unsqueeze(0), found[2].unsqueeze(0), Tensor());
 }
 
+// [batch, heads, tokens, head_dim] as runs of one length, and back.
+Tensor as_runs(const Tensor &batch) { return batch.transpose(1, 2).flatten(0, 1).contiguous(); }
+Tensor as_batch(const Tensor &runs, const Tensor &like) {
+  return runs.view({like.size(0), like.size(2), like.size(1), like.size(3)}).transpose(1, 2).clone();
+}
+
+Attention padded(const Arguments &given) {
+  Tensor query = given.tensor("query"), key = given.tensor("key");
+  TORCH_CHECK(!given["is_causal"].toBool(), "simulator: no such mask");
+  auto offsets = [](const Tensor &batch) {
+    Tensor lengths = batch.new_full({batch.size(0) + 1}, batch.size(2), at::kInt);
+    return lengths.cumsum(0, at::kInt).sub(batch.size(2));
+  };
+  return {as_runs(query),
+          as_runs(key),
+          as_runs(given.tensor("value")),
+          offsets(query),
+          offsets(key),
+          query.size(2),
+          key.size(2),
+          given["dropout_p"].toDouble(),
+          given["scale"].toOptional<double>(),
+          -1,
+          -1,
+          given.tensor("attn_bias")};
+}
+
+void padded_forward(const c10::OperatorHandle &operation, torch::jit::Stack *stack) {
+  Arguments given(operation, stack);
+  Tensor query = given.tensor("query"), seed = draw_seed(query);
+  Tensor context = as_batch(padded(given).forward(seed.item<int64_t>()), query);
+  Tensor logsumexp = query.new_empty({query.size(0), query.size(1), (query.size(2) + 31) / 32 * 32}, at::kFloat);
+  torch::jit::push(*stack, context, logsumexp, seed, seed.new_empty({}));
+}
+
+void padded_backward(const c10::OperatorHandle &operation, torch::jit::Stack *stack) {
+  Arguments given(operation, stack);
+  auto found = padded(given).backward(as_runs(given.tensor("grad_out_")), as_runs(given.tensor("out")),
+                                      given.tensor("philox_seed").item<int64_t>());
+  Tensor query = given.tensor("query"), key = given.tensor("key");
+  torch::jit::push(*stack, as_batch(found[0], query), as_batch(found[1], key), as_batch(found[2], key), Tensor());
+}
+
+// Flash attention takes no mask, so `scaled_dot_product_attention` with one goes here on a card.
+int64_t choose_efficient(const Tensor &, const Tensor &, const Tensor &, const std::optional<Tensor> &, double, bool,
+                         std::optional<double>, bool) {
+  return int64_t(at::SDPBackend::efficient_attention);
+}
+
 } // namespace
+
+namespace at::native {
+REGISTER_CUDA_DISPATCH(_fused_sdp_choice_stub, &choose_efficient)
+}
 
 TORCH_LIBRARY_IMPL(aten, CPU, library) {
   library.impl("_flash_attention_forward", torch::CppFunction::makeFromBoxedFunction<flash_forward>());
   library.impl("_flash_attention_backward", torch::CppFunction::makeFromBoxedFunction<flash_backward>());
   library.impl("_efficient_attention_forward", torch::CppFunction::makeFromBoxedFunction<efficient_forward>());
   library.impl("_efficient_attention_backward", torch::CppFunction::makeFromBoxedFunction<efficient_backward>());
+  library.impl("_scaled_dot_product_efficient_attention", torch::CppFunction::makeFromBoxedFunction<padded_forward>());
+  library.impl("_scaled_dot_product_efficient_attention_backward",
+               torch::CppFunction::makeFromBoxedFunction<padded_backward>());
 }

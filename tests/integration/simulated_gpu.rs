@@ -192,7 +192,7 @@ fn two_jobs_take_a_card_each_also_in_exclusive_mode() {
 #[ignore = "needs the simulated card"]
 fn a_step_waits_for_the_card_twice_and_attends_once_a_layer() {
     let lab = Lab::new();
-    for (card, attention) in [(&[T4][..], "_efficient_attention_forward"), (&[], "_flash_attention_forward")] {
+    for (card, attention) in [(&[T4][..], "_dot_product_efficient_attention\n"), (&[], "_flash_attention_forward")] {
         let machine = Machine::new(&lab, card);
         // Two co-attention layers have four attentions each.
         for (head, attentions) in [("linear", 2), ("aoa", 2), ("{ type = 'dcn', layers = 2 }", 10)] {

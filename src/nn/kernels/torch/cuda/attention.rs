@@ -1,4 +1,5 @@
-//! Attention as one call of LibTorch's for all sequences, under its own autograd. It pads only where it needs a mask.
+//! Attention as one call of LibTorch's for all sequences, under its own autograd. It pads only where no ragged
+//! kernel serves.
 
 use std::ops::Range;
 
@@ -20,7 +21,9 @@ pub fn attend(projected: &[Raw; 3], how: &Attending, gpu: usize) -> Raw {
     let head_dim = hidden / heads;
     let has_flash = projected[0].kind() == Kind::BFloat16 && head_dim <= WIDEST_FLASH_HEAD;
     let has_window = sight.positioning.before.is_some() || sight.positioning.after.is_some_and(|after| after > 0);
-    let runs = aligned(sight).filter(|_| has_flash || !has_window);
+    // PyTorch's ragged efficient attention draws one dropout mask going forward and others going back, since only the
+    // way back counts `max_seqlen_k` into the generator's offset.
+    let runs = aligned(sight).filter(|_| has_flash || (!has_window && how.dropout.rate() == 0.0));
 
     // Zeros add nothing to a product.
     let padding = (-head_dim).rem_euclid(HEAD_ALIGNMENT);
@@ -89,12 +92,15 @@ fn masked(by_head: [Raw; 3], sight: &Sight, scale: f64, dropout: f64, gpu: usize
     let run_of = |query: &usize| sight.runs.partition_point(|run| run.queries.end <= *query);
     let seen =
         shim::send(&seen, gpu).view([-1, longest[1] as i64]).index_select(0, &send(queries.iter().map(run_of), gpu));
-    let reaches = || queries.iter().map(|&query| sight.positioning.reach(sight.positions[0][query]));
-    let from = send(reaches().map(|reach| *reach.start() as usize), gpu).view([count, -1, 1]);
-    let to = send(reaches().map(|reach| *reach.end() as usize), gpu).view([count, -1, 1]);
-    let positions = send(keys.iter().map(|&key| sight.positions[1][key] as usize), gpu).view([count, 1, -1]);
-    let mask = positions.ge_tensor(&from).logical_and(&positions.le_tensor(&to));
-    let mask = mask.logical_and(&seen.view_as(&mask).to_kind(Kind::Bool)).unsqueeze(1);
+    let mut mask = seen.view([count, -1, longest[1] as i64]).to_kind(Kind::Bool);
+    if !sight.positioning.is_unlimited() {
+        let reaches = || queries.iter().map(|&query| sight.positioning.reach(sight.positions[0][query]));
+        let from = send(reaches().map(|reach| *reach.start() as usize), gpu).view([count, -1, 1]);
+        let to = send(reaches().map(|reach| *reach.end() as usize), gpu).view([count, -1, 1]);
+        let positions = send(keys.iter().map(|&key| sight.positions[1][key] as usize), gpu).view([count, 1, -1]);
+        mask = mask.logical_and(&positions.ge_tensor(&from)).logical_and(&positions.le_tensor(&to));
+    }
+    let mask = mask.unsqueeze(1);
 
     let ([_, heads, head_dim], rows) = (by_head[0].size()[..].try_into().expect("it has heads"), [queries, keys]);
     let rows = rows.map(|rows| send(rows, gpu));
