@@ -145,8 +145,13 @@ fn gradient_checkpointing_changes_no_gradient() {
 }
 
 #[test]
+#[cfg(feature = "libtorch")]
 fn bf16_is_close_to_f32_and_not_equal() {
-    for compute in computes().iter().filter(|compute| compute.settle(Precision::Bf16).is_ok()) {
+    let computes = computes();
+    let with_bf16 = Vec::from_iter(computes.iter().filter(|compute| compute.settle(Precision::Bf16).is_ok()));
+    let is_old_card = computes[0].card().is_some_and(|card| card.capability < crate::nn::card::Capability::AMPERE);
+    assert_eq!(with_bf16.is_empty(), is_old_card);
+    for compute in with_bf16 {
         let style = LayerStyle { attention_dropout: 0.0, ..DROPPING };
         for case in [
             SMALL,
