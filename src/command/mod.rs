@@ -1,12 +1,14 @@
 //! Components in any language: programs that speak JSON Lines. `docs/plugins.md` describes the lines.
 
 mod conversation;
+mod imports;
 pub(crate) mod streams;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub(crate) use conversation::parse;
+pub(crate) use imports::program_files;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -72,7 +74,7 @@ macro_rules! command {
             }
 
             fn files(&self) -> Result<Vec<PathBuf>, Problem> {
-                Ok(std::iter::once(&self.script).chain(&self.files).map(|path| path.to_path_buf()).collect())
+                Ok(program_files(&self.script, self.files.iter().map(|path| &**path)))
             }
         }
     };

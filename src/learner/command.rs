@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::program::{Program, python};
 use super::{Abilities, Learner, Model, Setup};
+use crate::command::program_files;
 use crate::{Component, Positive, Problem, Result, SpecPath, files};
 
 /// A program that answers the trainer's calls in JSON Lines. A Python script can import the helper `tripos_learner`.
@@ -26,7 +27,7 @@ pub(super) struct Command {
     #[serde(default)]
     #[schemars(extend("baseline" = []))]
     args: Vec<String>,
-    /// Files that it reads or imports. Their paths follow the arguments, and their content is hashed too.
+    /// Files that it reads. Their paths follow the arguments, and their content is hashed too.
     #[serde(default)]
     #[schemars(extend("baseline" = []))]
     files: Vec<SpecPath>,
@@ -74,7 +75,7 @@ impl Component for Command {
     }
 
     fn files(&self) -> Result<Vec<PathBuf>, Problem> {
-        Ok(std::iter::once(&self.script).chain(&self.files).map(|path| path.to_path_buf()).collect())
+        Ok(program_files(&self.script, self.files.iter().map(|path| &**path)))
     }
 }
 

@@ -123,9 +123,9 @@ impl StoredModel {
         let arm = Spec::from_json_in(registry, &spec, here.clone())?.arms.remove(0);
         let files = arm.uses.within(|key| key == "learner").files();
         let hashes = fingerprint::of_files(&files)?;
-        if let Some((_, changed)) =
-            files.iter().enumerate().find(|&(index, _)| hashes.get(index) != record.inputs.learner.get(index))
-        {
+        // Imports come last, and not every record lists them.
+        let changed = hashes.iter().zip(&record.inputs.learner).position(|(found, recorded)| found != recorded);
+        if let Some(changed) = changed.map(|index| &files[index]) {
             let problem = Problem::in_file(changed, "this file has changed since the model was trained with it");
             return Err(problem.hint("restore it, or run the spec again").into());
         }

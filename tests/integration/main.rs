@@ -44,6 +44,7 @@ mod scripts;
 mod simulated_gpu;
 mod soak;
 mod speed_settings;
+mod stale_cache;
 mod stand_in_hub;
 mod store;
 mod sweeps;
