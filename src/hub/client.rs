@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Method, Request, Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -96,9 +97,27 @@ impl Client {
             (401, None) => Failure::NotPublic,
             (403, _) => Failure::Forbidden,
             (404, _) => Failure::NotFound,
+            (429, _) => Failure::RateLimited(asked_wait(&response)),
+            (503, _) if let Some(wait) = asked_wait(&response) => Failure::RateLimited(Some(wait)),
             _ => Failure::Transfer(format!("the hub answered {}", response.status())),
         })
     }
+}
+
+/// From `RateLimit: "api";r=0;t=55`, where `r` requests are left for `t` seconds; or else from `Retry-After`.
+fn asked_wait(response: &Response<Body>) -> Option<Duration> {
+    let window = |limit: &str| {
+        let limit = limit.replace(' ', "");
+        let value = |name| limit.split(';').find_map(|part| part.strip_prefix(name)?.parse::<u64>().ok());
+        value("t=").filter(|_| value("r=") == Some(0))
+    };
+    let retry_after = || {
+        let text = header(response, "retry-after")?.trim();
+        let until = |date: DateTime<_>| (date.timestamp() - Utc::now().timestamp()).max(0).cast_unsigned();
+        text.parse().ok().or_else(|| DateTime::parse_from_rfc2822(text).ok().map(until))
+    };
+    let limits = header(response, "ratelimit").unwrap_or_default().split(',');
+    limits.filter_map(window).max().or_else(retry_after).map(Duration::from_secs)
 }
 
 fn describe(response: &Response<Body>, commit: String) -> Option<Metadata> {

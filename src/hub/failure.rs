@@ -1,6 +1,7 @@
 //! Why a file could not be had, and what the user can do about it.
 
 use std::io;
+use std::time::Duration;
 
 use crate::Problem;
 
@@ -19,6 +20,9 @@ pub(crate) enum Failure {
     Gated,
     #[error("the hub forbids access (HTTP 403)")]
     Forbidden,
+    /// With how long it asks us to wait, if it says.
+    #[error("the hub limits how often it is asked{}", asked_wait(*.0))]
+    RateLimited(Option<Duration>),
     /// Another try may work.
     #[error("{0}")]
     Transfer(String),
@@ -35,11 +39,16 @@ impl Failure {
             Self::BadToken(_) => "make a new token on the hub, or remove this one: public files need none".to_owned(),
             Self::Gated => "ask for access on its page on the hub, and set HF_TOKEN to your token".to_owned(),
             Self::Forbidden => "check the name, and that your token and any mirror allow this repository".to_owned(),
+            Self::RateLimited(_) => "run again later, or set HF_TOKEN: an account has limits of its own".to_owned(),
             Self::Transfer(_) => format!("check the network and run again, which resumes the download; or {by_hand}"),
             Self::Cache(_) => "make room, or set HF_HOME to a folder that you can write to".to_owned(),
         };
         Problem::new(format!("cannot download {what}: {self}")).hint(hint)
     }
+}
+
+fn asked_wait(wait: Option<Duration>) -> String {
+    wait.map(|wait| format!(", and says to wait {} s", wait.as_secs())).unwrap_or_default()
 }
 
 impl From<ureq::Error> for Failure {

@@ -15,6 +15,9 @@ use super::integrity;
 /// Tries that get no further than an earlier one.
 const MOST_IDLE_TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(300);
+const MOST_WAITS: u32 = 5;
+/// Two of the hub's windows.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// Repeats a transfer that fails, for as long as `progress` rises and a few times after that.
 pub(super) fn retrying<T>(
@@ -23,14 +26,28 @@ pub(super) fn retrying<T>(
 ) -> Result<T, Failure> {
     let mut furthest = progress();
     let mut idle_tries = 0;
+    let mut waits = 0;
     loop {
         let outcome = transfer();
-        idle_tries = if progress() > furthest { 0 } else { idle_tries + 1 };
-        furthest = furthest.max(progress());
-        if !matches!(outcome, Err(Failure::Transfer(_))) || idle_tries == MOST_IDLE_TRIES {
-            return outcome;
-        }
-        std::thread::sleep(PAUSE * idle_tries * idle_tries);
+        let pause = match &outcome {
+            Err(limit @ Failure::RateLimited(asked)) if waits < MOST_WAITS && *asked <= Some(LONGEST_WAIT) => {
+                // The hub counts whole seconds, and may have rounded down.
+                let seconds = asked.map_or(1 << waits, |asked| asked.as_secs() + 1);
+                tracing::info!("{limit}; trying again in {seconds} s");
+                waits += 1;
+                Duration::from_secs(seconds)
+            }
+            Err(Failure::Transfer(_)) => {
+                idle_tries = if progress() > furthest { 0 } else { idle_tries + 1 };
+                furthest = furthest.max(progress());
+                if idle_tries == MOST_IDLE_TRIES {
+                    return outcome;
+                }
+                PAUSE * idle_tries * idle_tries
+            }
+            _ => return outcome,
+        };
+        std::thread::sleep(pause);
     }
 }
 

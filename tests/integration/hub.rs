@@ -217,3 +217,29 @@ fn a_revision_is_fetched_in_shards_and_its_commit_is_recorded_and_handed_to_work
     }
     assert!(hub.requests().is_empty());
 }
+
+#[test]
+fn a_rate_limit_is_waited_out_as_the_reply_says_unless_that_is_too_long() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let limited = || Response::new(429, "Too many requests");
+    hub.tamper(move |_, response| *response = limited().with("retry-after", 86_400));
+    assert_mentions(&check(&hub, "owner/tiny", &[], 2), &["says to wait 86400 s", "HF_TOKEN"]);
+    assert_eq!(hub.requests().len(), 1);
+
+    // More in a row than a broken connection is tried.
+    let mut replies = vec![
+        limited().with("ratelimit", "\"resolvers\";r=0;t=1").with("retry-after", 86_400),
+        limited().with("ratelimit", "\"resolvers\";r=7;t=86400").with("retry-after", 0),
+        limited().with("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT"),
+    ];
+    hub.tamper(move |request, response| {
+        if let Some(reply) = replies.pop_if(|_| downloads(request, WEIGHTS)) {
+            *response = reply;
+        }
+    });
+    let started = std::time::Instant::now();
+    assert_mentions(&check(&hub, "owner/tiny", &[], 0), &["says to wait 1 s; trying again in 2 s"]);
+    assert!(started.elapsed().as_secs() >= 4);
+    assert_cache_is_true(&hub, &lab);
+}
