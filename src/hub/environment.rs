@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use regex::{Captures, Regex};
+
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Mirrors ask for timeouts of decades, which a clock cannot add.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
@@ -63,8 +65,18 @@ fn is_true(name: &str) -> bool {
     text(name).is_some_and(|value| matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on"))
 }
 
+/// With `~` and `$NAME` expanded, which a Dockerfile or an `.env` file leaves as they are.
 fn path(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    let written = env::var_os(name).filter(|value| !value.is_empty())?;
+    let Some(written) = written.to_str() else { return Some(written.into()) };
+    let variables = Regex::new(r"\$(?:([[:word:]]+)|\{([^}=\x00]+)\})").expect("it is valid");
+    let value = |found: &Captures<'_>| {
+        let (whole, [name]) = found.extract();
+        env::var(name).unwrap_or_else(|_| whole.to_owned())
+    };
+    let path = PathBuf::from(variables.replace_all(written, value).as_ref());
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+    in_home.or(Some(path))
 }
 
 fn text(name: &str) -> Option<String> {

@@ -243,3 +243,16 @@ fn a_rate_limit_is_waited_out_as_the_reply_says_unless_that_is_too_long() {
     assert!(started.elapsed().as_secs() >= 4);
     assert_cache_is_true(&hub, &lab);
 }
+
+#[test]
+fn a_tilde_and_variables_in_the_caches_path_are_expanded() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let folder = lab.path("");
+    let home = ("HOME", folder.to_str().unwrap());
+    check(&hub, "owner/tiny", &[home, ("HF_HOME", "~/home")], 0);
+    assert_cache_is_true(&hub, &lab);
+    for cache in ["~/home/hub", "$HOME/home/hub", "${HOME}/home/hub"] {
+        check(&hub, "owner/tiny", &[home, ("HF_HUB_CACHE", cache), ("HF_HUB_OFFLINE", "1")], 0);
+    }
+}
