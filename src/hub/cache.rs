@@ -1,6 +1,7 @@
 //! One repository's part of the cache that Hugging Face's libraries share.
 //!
-//! `refs/BRANCH` names a commit. `snapshots/COMMIT/FILE` is a link to `blobs/ETAG`.
+//! `refs/BRANCH` names a commit. `snapshots/COMMIT/FILE` is a link to `blobs/ETAG` or, on a file system without
+//! links, the file itself.
 
 use std::fs::{self, File};
 use std::io;
@@ -37,26 +38,37 @@ impl Cache {
         self.folder.join("snapshots").join(commit)
     }
 
-    pub fn blob(&self, etag: &str) -> PathBuf {
-        self.folder.join("blobs").join(etag)
+    pub fn blobs(&self) -> PathBuf {
+        self.folder.join("blobs")
     }
 
-    /// Waits until no other program writes this blob, and keeps them from it while the file is open.
-    pub fn lock(&self, etag: &str) -> io::Result<File> {
-        fs::create_dir_all(&self.locks)?;
-        fs::create_dir_all(self.folder.join("blobs"))?;
-        let file = File::create(self.locks.join(format!("{etag}.lock")))?;
-        file.lock()?;
-        Ok(file)
+    /// Waits until no other program writes this blob, and keeps them from it while the file is open. None where the
+    /// file system has no locks.
+    pub fn lock(&self, etag: &str) -> Option<File> {
+        fs::create_dir_all(&self.locks).ok()?;
+        let file = File::create(self.locks.join(format!("{etag}.lock"))).ok()?;
+        file.lock().ok().map(|()| file)
     }
 
-    pub fn link(&self, commit: &str, name: &str, etag: &str) -> io::Result<PathBuf> {
+    /// Puts `file`, which is the blob or is to become it, into the snapshot.
+    pub fn publish(&self, file: &Path, commit: &str, name: &str, etag: &str) -> io::Result<()> {
         let path = self.snapshot(commit).join(name);
         let folder = path.parent().expect("it is in the snapshot");
+        let blob = self.blobs().join(etag);
         let target = PathBuf::from("../".repeat(1 + Path::new(name).components().count())).join("blobs").join(etag);
         fs::create_dir_all(folder)?;
-        tempfile::Builder::new().make_in(folder, |at| std::os::unix::fs::symlink(&target, at))?.persist(&path)?;
-        Ok(path)
+        match tempfile::Builder::new().make_in(folder, |at| std::os::unix::fs::symlink(&target, at)) {
+            Ok(link) => {
+                fs::rename(file, blob)?;
+                link.persist(path)?;
+            }
+            // Another snapshot may link to it.
+            Err(_) if file == blob => {
+                _ = tempfile::Builder::new().make_in(folder, |at| fs::copy(file, at))?.persist(path)?
+            }
+            Err(_) => fs::rename(file, path)?,
+        }
+        Ok(())
     }
 }
 

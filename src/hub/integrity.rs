@@ -72,7 +72,7 @@ fn json_fault(bytes: &[u8]) -> Option<&'static str> {
 }
 
 fn safetensors_fault(path: &Path) -> io::Result<Option<&'static str>> {
-    // SAFETY: a file in the cache is replaced by renaming, and an unfinished one is written only under our lock.
+    // SAFETY: a file in the cache is replaced by renaming, and an unfinished one is ours alone, or under our lock.
     let bytes = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
     Ok(safetensors::SafeTensors::read_metadata(&bytes).is_err().then_some("it is no whole safetensors file"))
 }

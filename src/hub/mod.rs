@@ -105,15 +105,27 @@ impl Download<'_> {
         let metadata = retrying(|| 0, || self.client.metadata(&url(self.revision())))?;
         let commit = self.commit.get_or_insert_with(|| metadata.commit.clone());
 
-        let _lock = cache.lock(&metadata.etag)?;
-        let blob = cache.blob(&metadata.etag);
-        let is_whole = blob.metadata().is_ok_and(|found| metadata.size.is_none_or(|size| size == found.len()));
-        if !is_whole || integrity::fault(&blob, name, metadata.checksum.as_ref())?.is_some() {
-            let partial = &blob.with_extension("incomplete");
-            Transfer { client: &self.client, url: &url(commit), name, metadata: &metadata, partial }.complete()?;
-            fs::rename(partial, &blob)?;
+        let lock = cache.lock(&metadata.etag);
+        let is_sound = |file: &Path| {
+            file.metadata().is_ok_and(|found| metadata.size.is_none_or(|size| size == found.len()))
+                && integrity::fault(file, name, metadata.checksum.as_ref()).is_ok_and(|fault| fault.is_none())
+        };
+        let place = cache.snapshot(commit).join(name);
+        let blob = cache.blobs().join(&metadata.etag);
+        if !place.is_symlink() && is_sound(&place) {
+            return Ok(place);
+        } else if is_sound(&blob) {
+            cache.publish(&blob, commit, name, &metadata.etag)?;
+            return Ok(place);
         }
-        Ok(cache.link(commit, name, &metadata.etag)?)
+        fs::create_dir_all(cache.blobs())?;
+        // Without a lock, two programs could write into one file.
+        let private = lock.is_none().then(|| tempfile::tempdir_in(cache.blobs())).transpose()?;
+        let folder = private.as_ref().map_or_else(|| cache.blobs(), |private| private.path().to_owned());
+        let partial = &folder.join(&metadata.etag).with_extension("incomplete");
+        Transfer { client: &self.client, url: &url(commit), name, metadata: &metadata, partial }.complete()?;
+        cache.publish(partial, commit, name, &metadata.etag)?;
+        Ok(place)
     }
 
     /// As [`file`](Self::file), for one that the repository may lack. The cache then lacks it too, and this is false.

@@ -256,3 +256,28 @@ fn a_tilde_and_variables_in_the_caches_path_are_expanded() {
         check(&hub, "owner/tiny", &[home, ("HF_HUB_CACHE", cache), ("HF_HUB_OFFLINE", "1")], 0);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_system_without_links_or_locks_holds_each_file_once() {
+    let lab = lab();
+    let hub = Hub::serve(&lab);
+    let refusing = "#include <errno.h>\n\
+        int flock(int file, int how) { errno = ENOSYS; return -1; }\n\
+        int symlink(const char *target, const char *link) { errno = EPERM; return -1; }";
+    lab.write("plain.c", refusing);
+    let mut compiler = std::process::Command::new("cc");
+    expect(compiler.args(["-shared", "-fPIC", "-o", "plain.so", "plain.c"]).current_dir(lab.path("")), 0);
+    let library = lab.path("plain.so");
+    let plain = [("LD_PRELOAD", library.to_str().unwrap())];
+    check(&hub, "owner/tiny", &plain, 0);
+    assert_cache_is_true(&hub, &lab);
+    assert!(!hub.cached(WEIGHTS).is_symlink());
+    assert_eq!(fs::read_dir(lab.path("home/hub/models--owner--tiny/blobs")).unwrap().count(), 0);
+
+    fs::write(hub.cached(CASING), "<html>").unwrap();
+    hub.requests();
+    check(&hub, "owner/tiny", &plain, 0);
+    assert!(hub.requests().iter().all(|request| !request.is_download || request.target.ends_with(CASING)));
+    assert_cache_is_true(&hub, &lab);
+}
