@@ -2,8 +2,11 @@
 
 use std::fs;
 
-use crate::lab::{Lab, assert_mentions, expect};
+use serde_json::json;
+
+use crate::lab::{Lab, assert_mentions, distance, expect, lines};
 use crate::tiny_bert::{self, Tensors};
+use crate::tiny_families::{self, LLAMA};
 
 const WEIGHTS: &str = "bert/model.safetensors";
 
@@ -113,4 +116,30 @@ fn spare_rows_of_the_word_table_are_a_warning() {
     let lab = Lab::new();
     lab.write("bert/vocab.txt", lab.read("bert/vocab.txt").replace("\nbell\nrope", ""));
     assert_mentions(&lab.json("check spec.toml", &[])["warnings"].to_string(), &["reaches 51 of its 53 words"]);
+}
+
+#[test]
+fn a_stored_output_matrix_that_differs_is_used_though_the_configuration_ties_it() {
+    let lab = Lab::new();
+    lab.copy_fixture("tied-config-own-head");
+    let options = ["a fork", "a ladder", "a kite", "a vase"];
+    let passage = "On day 1 Ada walked to the museum and bought a fork.";
+    let question = json!({ "passage": passage, "question": "What did Ada buy on day 1?", "options": options });
+    lab.write_lines("q.jsonl", [question]);
+    let predicted = |model: &str| lines(&lab.stdout(&format!("predict --model {model} q.jsonl"), &[]));
+    let of_transformers = [json!({ "probabilities": [0.3333, 1.446e-9, 0.007978, 0.6587] })];
+    assert!(distance(&predicted("model"), &of_transformers) < 1e-4);
+    lab.stdout("export model exported", &[]);
+    assert_eq!(predicted("exported"), predicted("model"));
+}
+
+#[test]
+fn a_stored_copy_of_the_word_table_stays_tied_in_training() {
+    let lab = tiny_families::lab();
+    let study = [LLAMA, "seeds=[1]"];
+    let tied = lab.train(&study).predictions("test");
+    let mut tensors = tiny_bert::load(&lab.path("llama"));
+    tensors.insert("lm_head.weight".into(), tensors["model.embed_tokens.weight"].clone());
+    tiny_bert::save(&lab.path("llama"), &tensors);
+    assert_eq!(lab.train(&study).predictions("test"), tied);
 }

@@ -105,6 +105,38 @@ def test_from_one_adapter_twenty_steps_give_the_losses_of_peft(tmp_path: Path, b
         assert_same_scores(trial, prompted.scores(trace.load(), trace.batch(questions_of(spec))).detach(), 1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Model has `tie_word_embeddings=True`")
+@pytest.mark.parametrize(
+    ("saved", "keeps_tie"),
+    [(["embed_tokens"], False), (["lm_head"], False), (["embed_tokens", "lm_head"], False), (["embed_tokens"], True)],
+)
+def test_an_adapter_that_saves_a_tied_matrix_scores_as_in_peft(
+    tmp_path: Path, saved: list[str], keeps_tie: bool
+) -> None:
+    built.language_model("llama", tmp_path / "model")
+    config = peft.LoraConfig(r=2, target_modules="all-linear", modules_to_save=saved, ensure_weight_tying=keeps_tie)
+    adapted = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(tmp_path / "model"), config)
+    for weight in adapted.parameters():
+        if weight.requires_grad:
+            torch.nn.init.normal_(weight, std=0.2)
+    adapted.save_pretrained(tmp_path / "adapter")
+    spec = write_spec(tmp_path, "adapter", f"seeds = [1]\n{EXAM}")
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(tmp_path / "model")
+
+    def scores(model: Any) -> torch.Tensor:
+        return prompted.scores(model.eval(), prompted.rows_of(tokenizer, questions_of(spec))).detach()
+
+    def with_adapter(folder: Path) -> Any:
+        return peft.PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tmp_path / "model"), folder)
+
+    assert_same_scores(run(spec, "--set", "train.epochs=0")[0], scores(with_adapter(tmp_path / "adapter")), 1e-4)
+    (trained,) = run(spec, "--set", "train.epochs=1", "--set", "model.adapter={ rank = 2, alpha = 8 }")
+    tripos(BINARY, "export", trained, tmp_path / "exported")
+    assert_same_scores(trained, scores(with_adapter(tmp_path / "exported")), 1e-4)
+    tripos(BINARY, "export", trained, tmp_path / "merged", "--merge")
+    assert_same_scores(trained, scores(AutoModelForCausalLM.from_pretrained(tmp_path / "merged")), 1e-4)
+
+
 @pytest.mark.parametrize("shots", [0, 2])
 @pytest.mark.parametrize("style", ["cloze", "letter"])
 @pytest.mark.parametrize("family", ["llama", pytest.param(SMOL, marks=of_full_size)])

@@ -163,8 +163,9 @@ impl Checkpoint {
         let mut checkpoint = Self::open_whole(registry, &base.location())
             .map_err(|error| Error::Input(error.into_problems().into_iter().map(blamed).collect()))?;
         base.check_weights(&checkpoint.folder, || checkpoint.weights_hash())?;
-        checkpoint.adapter =
-            base.naming.ends_with(ADAPTER_CONFIG).then(|| SavedAdapter::open(folder, &checkpoint)).transpose()?;
+        if base.naming.ends_with(ADAPTER_CONFIG) {
+            checkpoint.adapter = Some(SavedAdapter::open(registry, folder, &mut checkpoint)?);
+        }
         let has_classifier = checkpoint.adapter.as_ref().is_some_and(|adapter| adapter.holds("classifier.weight"));
         checkpoint.reader = Reader::saved_in(folder)?.or(has_classifier.then(Reader::linear)).or(checkpoint.reader);
         Ok(Some(checkpoint))

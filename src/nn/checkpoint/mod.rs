@@ -11,6 +11,7 @@ mod saved_adapter;
 mod saving;
 mod tensor_file;
 mod tensors;
+mod tying;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -125,6 +126,7 @@ impl Checkpoint {
             encoder_identity,
             encoder_version,
         };
+        checkpoint.take_stored_output(registry, &weights)?;
         checkpoint.check_tokenizer()?;
         checkpoint.reader = checkpoint.reader.take().or_else(|| checkpoint.published_reader());
         Ok(checkpoint)

@@ -8,16 +8,18 @@ use serde_json::{Map, Value, json};
 
 use super::base::Base;
 use super::tensors::Tensors;
+use super::tying::OUTPUT;
 use super::{Checkpoint, READER, TensorFile, names};
 use crate::files::{self, MIB};
 use crate::nn::adapter::{SUFFIXES, is_adapter};
 use crate::nn::weights::Weight;
 use crate::nn::{Lora, Weights, heads};
-use crate::{Component, Problem, Result};
+use crate::{Component, Problem, Registry, Result};
 
 pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
 pub(super) const ADAPTER_WEIGHTS: &str = "adapter_model.safetensors";
 const WRAPPER: &str = "base_model.model.";
+const KEEPS_TIE: &str = "ensure_weight_tying";
 /// PEFT's settings that make an adapter something else than two matrices and one scale.
 const UNSUPPORTED_KEYS: [&str; 9] = [
     "use_dora",
@@ -44,13 +46,21 @@ pub(super) struct AdapterWeights {
 }
 
 impl SavedAdapter {
-    pub(super) fn open(folder: &Path, base: &Checkpoint) -> Result<Self> {
+    pub(super) fn open(registry: &Registry, folder: &Path, base: &mut Checkpoint) -> Result<Self> {
         let (path, file) = (folder.join(ADAPTER_CONFIG), folder.join(ADAPTER_WEIGHTS));
-        let lora = lora_of(&files::read_json(&path, MIB)?).map_err(|problem| problem.at(path.display()))?;
+        let config: Map<String, Value> = files::read_json(&path, MIB)?;
+        let lora = lora_of(&config).map_err(|problem| problem.at(path.display()))?;
         if base.transformer.is_none() {
             return Err(Problem::in_file(&path, "the adapted encoder is no `Family`, so it takes no adapter").into());
         }
         let weights = AdapterWeights::open(&file, base.architecture.prefix)?;
+        if let Some((table, stored)) = base.tied_table() {
+            // PEFT replaces a module that it saves by a copy, so the other of the two keeps the base's matrix.
+            let stays_tied = config.get(KEEPS_TIE) == Some(&true.into());
+            if weights.stored_name(OUTPUT).is_some() || (weights.stored_name(&table).is_some() && !stays_tied) {
+                base.untie(registry, &stored)?;
+            }
+        }
         let mut unclaimed: BTreeSet<_> = weights.file.names().into_iter().collect();
         for own in &base.architecture.weights {
             let is_there = |name: &str| weights.stored_name(name).is_some();
@@ -118,12 +128,15 @@ impl Checkpoint {
         let adapted: Vec<_> = names().filter_map(|name| name.strip_suffix(SUFFIXES[0])).collect();
         let whole = names().filter(|name| !is_adapter(name)).filter_map(|name| Some(name.rsplit_once('.')?.0));
         let Base { base_model_name_or_path, revision, .. } = self.write_base(folder)?;
-        let config = json!({
+        let mut config = json!({
             "peft_type": "LORA", "task_type": self.is_language_model().then_some("CAUSAL_LM"),
             "base_model_name_or_path": base_model_name_or_path, "revision": revision,
             "r": lora.rank, "lora_alpha": lora.alpha, "lora_dropout": lora.dropout, "bias": "none",
             "target_modules": adapted, "modules_to_save": Some(whole.collect::<BTreeSet<_>>()).filter(|all| !all.is_empty()),
         });
+        if self.tied_table().is_some_and(|(table, _)| weights.0.contains_key(&table)) {
+            config[KEEPS_TIE] = true.into();
+        }
         TensorFile::write(&folder.join(ADAPTER_WEIGHTS), &[(WRAPPER, weights)], None)?;
         // Last: a folder without it holds no adapter.
         files::write_json(&folder.join(ADAPTER_CONFIG), &config)

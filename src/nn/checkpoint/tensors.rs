@@ -31,6 +31,16 @@ pub(super) trait Tensors {
         Err(Problem::in_file(self.path(), message))
     }
 
+    /// Whether two tensors have the same type, shape and bits.
+    fn are_equal(&self, first: &str, second: &str) -> io::Result<bool> {
+        let mut compared = Ok(());
+        let mut have_same_bits = false;
+        self.with_bytes(first, &mut |one| {
+            compared = self.with_bytes(second, &mut |other| have_same_bits = one == other)
+        })?;
+        compared.map(|()| have_same_bits && self.form(first) == self.form(second))
+    }
+
     fn weight(&self, name: &str, shape: &[usize], device: &Device) -> Result<Weight> {
         let (kind, mut values) = (self.expect(name, shape)?, Vec::new());
         let mut read = |bytes: &[u8]| {

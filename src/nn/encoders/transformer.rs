@@ -264,7 +264,7 @@ impl Transformer {
         self.head_width.unwrap_or(self.hidden / self.style.heads)
     }
 
-    fn is_tied(&self) -> bool {
+    pub(in crate::nn) fn is_tied(&self) -> bool {
         self.names.output == Some(&self.prefixed(self.names.words))
     }
 
