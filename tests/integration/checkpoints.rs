@@ -143,3 +143,21 @@ fn a_stored_copy_of_the_word_table_stays_tied_in_training() {
     tiny_bert::save(&lab.path("llama"), &tensors);
     assert_eq!(lab.train(&study).predictions("test"), tied);
 }
+
+#[test]
+fn an_unknown_weight_in_the_models_body_is_refused_and_a_buffer_or_another_head_is_not() {
+    let with = |name: &'static str| {
+        move |mut tensors: Tensors| {
+            tensors.insert(name.into(), (vec![2], vec![0.5; 2]));
+            tensors
+        }
+    };
+    for name in ["bert.encoder.layer.1.attention.self.distance_embedding.weight", "embeddings.task_types.weight"] {
+        assert_mentions(&refusal(|lab| edit_weights(lab, with(name))), &[name, "no part of the model"]);
+    }
+    let lab = Lab::new();
+    for name in ["bert.embeddings.position_ids", "encoder.layer.0.rotary_emb.inv_freq", "cls.predictions.bias"] {
+        edit_weights(&lab, with(name));
+    }
+    lab.stdout("check spec.toml", &[]);
+}

@@ -8,6 +8,9 @@ use crate::nn::heads::PREFIX;
 use crate::nn::{Architecture, Role};
 use crate::{Problem, Result};
 
+/// Constants that older releases of Transformers saved among the weights.
+const BUFFERS: [&str; 4] = [".position_ids", ".token_type_ids", ".inv_freq", ".masked_bias"];
+
 /// For each wanted weight, its name in the file. None only where the whole pooler is absent.
 pub(super) fn find(architecture: &Architecture, file: &impl Tensors) -> Result<Vec<Option<String>>> {
     // A bare encoder is saved without the prefix, and old files say gamma and beta.
@@ -29,12 +32,21 @@ pub(super) fn find(architecture: &Architecture, file: &impl Tensors) -> Result<V
     };
     let mut faults: Vec<_> = needed.filter_map(check).collect();
 
-    let unnumbered = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
     let kinds: HashSet<_> = architecture.weights.iter().map(|wanted| unnumbered(&plain(&wanted.name))).collect();
-    let beyond = unclaimed.iter().filter(|(name, _)| kinds.contains(&unnumbered(name))).map(|(_, stored)| stored).min();
-    faults.extend(beyond.map(|name| {
-        Problem::in_file(file.path(), format!("`{name}` is beyond the {} layers of {CONFIG}", architecture.layers))
-    }));
+    let in_body = architecture.weights.iter().filter(|wanted| matches!(wanted.role, Role::Embedding | Role::Layer(_)));
+    let blocks: HashSet<_> = in_body.filter_map(|wanted| block_of(&plain(&wanted.name))).collect();
+    let mut strangers = Vec::from_iter(unclaimed);
+    strangers.sort();
+    for (name, stored) in strangers {
+        let message = if kinds.contains(&unnumbered(&name)) {
+            format!("`{stored}` is beyond the {} layers of {CONFIG}", architecture.layers)
+        } else if block_of(&name).is_some_and(|block| blocks.contains(&block)) && !is_buffer(&name) {
+            format!("`{stored}` is no part of the model that {CONFIG} describes")
+        } else {
+            continue;
+        };
+        faults.push(Problem::in_file(file.path(), message));
+    }
 
     let others = faults.len().saturating_sub(1);
     let Some(mut first) = faults.into_iter().next() else { return Ok(found) };
@@ -42,6 +54,21 @@ pub(super) fn find(architecture: &Architecture, file: &impl Tensors) -> Result<V
         first.message += &format!(", and {others} more weights don't fit");
     }
     Err(first.hint(format!("the weights and {CONFIG} must come from the same model")).into())
+}
+
+fn unnumbered(name: &str) -> String {
+    name.replace(|c: char| c.is_ascii_digit(), "")
+}
+
+/// The list of layers that a weight is in, as `encoder.layer`; or else its outermost module.
+fn block_of(name: &str) -> Option<String> {
+    let unnumbered = unnumbered(name);
+    let (block, _) = unnumbered.split_once("..").or(unnumbered.split_once('.'))?;
+    Some(block.to_owned())
+}
+
+fn is_buffer(name: &str) -> bool {
+    BUFFERS.iter().any(|buffer| name.ends_with(buffer))
 }
 
 /// What Transformers calls a weight of the encoder, or of the `linear` head.
