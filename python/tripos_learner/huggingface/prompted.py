@@ -60,7 +60,7 @@ class Prompted:
 
         texts = with_passage(len(passage))
         if not fits(texts):
-            texts = with_passage(last_fitting(len(passage), lambda length: fits(with_passage(length))))
+            texts = with_passage(fitting_length(len(passage), lambda length: fits(with_passage(length))))
             self.cut_to_fit(texts)
         for text, choice in zip(texts, choices, strict=True):
             lengths = {"characters": max(len(choice), 1), "tokens": len(text.tokens) - text.start}
@@ -137,12 +137,13 @@ def letters(count: int) -> str:
     return string.ascii_uppercase[:count]
 
 
-def last_fitting(count: int, fits: Callable[[int], bool]) -> int:
-    """A longer text may have fewer tokens, so this must try the same lengths as Rust's `partition_point`."""
+def fitting_length(whole: int, fits: Callable[[int], bool]) -> int:
+    """A length that fits, or else 0, where one more does not. There may be several, and Tripos finds this one."""
     found = 0
-    while count > 1:
-        half = count // 2
+    candidates = whole
+    while candidates > 1:
+        half = candidates // 2
         if fits(found + half):
             found += half
-        count -= half
+        candidates -= half
     return found

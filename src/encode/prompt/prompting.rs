@@ -92,8 +92,8 @@ impl Prompting {
         let (mut texts, mut cut) = (with(passage)?, Cut { options: vec![0; choices.len()], ..Cut::default() });
         if !fits(&texts) {
             let ends: Vec<_> = passage.char_indices().map(|(at, _)| at).collect();
-            let fitting = ends.partition_point(|&end| with(&passage[..end]).is_ok_and(|texts| fits(&texts)));
-            let kept = &passage[..ends[..fitting].last().copied().unwrap_or(0)];
+            let fitting = fitting_length(ends.len(), |length| Ok(fits(&with(&passage[..ends[length]])?)))?;
+            let kept = &passage[..ends.get(fitting).copied().unwrap_or(0)];
             let lost = self.tokenizer.ids(passage)?.len().saturating_sub(self.tokenizer.ids(kept)?.len());
             (texts, cut.passage) = (with(kept)?, lost.max(usize::from(kept.len() < passage.len())));
             self.cut_to_fit(&mut texts, &mut cut);
@@ -190,6 +190,23 @@ impl Prompting {
     }
 }
 
+/// A length below `whole` that fits, or else 0, where one more does not fit.
+///
+/// A word that is cut may take more tokens than all of it, so there may be several. Which one is found depends on the
+/// lengths that are tried, and an export's `prompted.py` tries the same.
+fn fitting_length(whole: usize, fits: impl Fn(usize) -> Result<bool>) -> Result<usize> {
+    let mut found = 0;
+    let mut candidates = whole;
+    while candidates > 1 {
+        let half = candidates / 2;
+        if fits(found + half)? {
+            found += half;
+        }
+        candidates -= half;
+    }
+    Ok(found)
+}
+
 /// Another model's chat template would be read as plain text.
 fn check_special_tokens(template: &str, tokenizer: &Tokenizer) -> Result<(), Problem> {
     let mut marks =
@@ -215,4 +232,20 @@ fn letters(count: usize) -> Result<Vec<&'static str>, Problem> {
         Problem::new(format!("a question has {count} options, and there are {} letters", LETTERS.len()))
             .hint("use the `cloze` style")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whichever_lengths_fit_the_one_found_does_and_the_next_does_not() {
+        for whole in 1..12 {
+            for pattern in 0..1_usize << whole {
+                let fits = |length: usize| pattern >> length & 1 == 1;
+                let found = fitting_length(whole, |length| Ok(fits(length))).unwrap();
+                assert!((found == 0 || fits(found)) && !fits(found + 1), "{pattern:b}: {found}");
+            }
+        }
+    }
 }
