@@ -18,8 +18,10 @@ from checks import BINARY, answers_of, run
 from reference import tripos
 
 TEXT = "Zoë paid $1.50 at the Café. It didn't rain in 北京. What did she pay? Nothing, a very great deal"
-PASSAGES = [f"{TEXT}. [SEP] <s> " * 2, "It didn't rain.", ""]
+PASSAGES = [f"{TEXT}. [SEP] <s> " * 2, "It didn't rain.", "", "\x1f"]
 QUESTIONS = ["What did Zoë pay?", "She paid  _  at the Café.", f"{TEXT} and _ , {TEXT}?"]
+# Python's own tests of a letter and of white space differ from Unicode's on these.
+QUESTIONS += ["She\u093e_paid _ at\x1f"]
 OPTIONS = [["$1.50", "Nothing", " a very great deal"], ["Rain", "rain", TEXT]]
 ROWS = [
     {"id": f"{len(passage)}-{len(question)}-{options[0]}", "passage": passage, "question": question, "options": options}

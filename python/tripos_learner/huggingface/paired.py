@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import regex
+
 REMEMBERED_TEXTS = 1 << 16
+# Tripos goes by Unicode's properties. `str.isalnum` leaves out vowel signs, and `str.strip` takes four controls too.
+WHITE_SPACE = "".join(regex.findall(r"\p{White_Space}", "".join(map(chr, range(0x3001)))))
+IN_A_WORD = regex.compile(r"[\p{Alphabetic}\p{N}]{2}")
 
 
 @dataclass(frozen=True)
@@ -38,14 +43,14 @@ class Paired:
         return self.frame_length + len(self.separator) + 2
 
     def arrange(self, passage_text: str, question: str, option_texts: Sequence[str]) -> Arranged:
-        text = question.strip()
+        text = question.strip(WHITE_SPACE)
         blank = only_blank(text) if self.fills_blank else None
-        before = self.ids(text[: blank.start()].rstrip() if blank else text)
+        before = self.ids(text[: blank.start()].rstrip(WHITE_SPACE) if blank else text)
         after = self.ids(text[blank.end() :]) if blank else []
         separator = [] if blank else self.separator
         passage = self.ids(passage_text)
         # An option follows other text, and byte-level tokenizers make the space part of its first word.
-        options = [self.ids(f" {option.strip()}".rstrip()) for option in option_texts]
+        options = [self.ids(f" {option.strip(WHITE_SPACE)}".rstrip(" ")) for option in option_texts]
 
         room = self.max_length - self.frame_length - len(separator)
         longest = max(map(len, options))
@@ -74,5 +79,5 @@ class Paired:
 def only_blank(text: str) -> re.Match[str] | None:
     """A blank is a run of underscores, unless it is inside a word."""
     runs = re.finditer("_+", text)
-    blanks = [run for run in runs if not (text[: run.start()][-1:].isalnum() and text[run.end() :][:1].isalnum())]
+    blanks = [run for run in runs if not IN_A_WORD.match(text[: run.start()][-1:] + text[run.end() :][:1])]
     return blanks[0] if len(blanks) == 1 else None

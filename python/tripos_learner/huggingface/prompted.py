@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .paired import WHITE_SPACE
+
 TEMPLATES = {
     "cloze": "{passage}\nQuestion: {question}\nAnswer:",
     "letter": "{passage}\nQuestion: {question}\n{options}\nAnswer:",
@@ -90,7 +92,7 @@ class Prompted:
             fields["{options}"] = "\n".join(f" {letter}. {option}" for letter, option in lettered)
         context = self.shots
         for line in self.lines:
-            if line[1::2] == ["{passage}"] and not fields["{passage}"].strip():
+            if line[1::2] == ["{passage}"] and not fields["{passage}"].strip(WHITE_SPACE):
                 continue
             context = extended(context, line[0])
             for mark, text in zip(line[1::2], line[2::2], strict=True):
@@ -127,7 +129,7 @@ def extended(context: Context, text: str) -> Context:
 def split_gap(context: Context) -> tuple[Context, str]:
     """What goes before a choice is the white space that is taken off the context's end, or else a space."""
     last = str(context[-1])
-    kept = last.rstrip()
+    kept = last.rstrip(WHITE_SPACE)
     return [*context[:-1], kept], last[len(kept) :] or " "
 
 
