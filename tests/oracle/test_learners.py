@@ -12,7 +12,7 @@ from typing import Any
 import peft
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForMultipleChoice, AutoTokenizer, DebertaV2Config, DebertaV2ForMultipleChoice
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
@@ -185,6 +185,37 @@ def test_a_sweep_runs_on_slurm(tmp_path: Path) -> None:
     trials = run(tmp_path, spec, "--launcher slurm --threads 1")
     assert [(trial["status"], trial["trained"]) for trial in trials] == [("done", True)] * 2
     assert "Slurm job" in (tmp_path / trials[1]["dir"] / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("renamed", "config", "fault"),
+    [
+        (("encoder.layer.1", "encoder.block.1"), {}, "and 15 more weights don't fit"),
+        (("classifier", "score"), {}, "`classifier.bias` is missing"),
+        (("pooler", "encoder.layer.0.adapter"), {}, "layer.0.adapter.dense.bias` is no part of the model"),
+        (("", ""), {"num_hidden_layers": 1}, "is no part of the model"),
+        (("", ""), {"type_vocab_size": 3}, "has the shape [2, 128], not [3, 128]"),
+        (("", ""), {"position_embedding_type": "relative_key"}, "`relative_key` positions"),
+    ],
+)
+def test_a_checkpoint_that_transformers_would_load_in_part_is_refused(
+    tmp_path: Path, renamed: tuple[str, str], config: dict[str, Any], fault: str
+) -> None:
+    folder = tmp_path / "start"
+    AutoModelForMultipleChoice.from_pretrained(SMALL_BERT).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(SMALL_BERT).save_pretrained(folder)
+    weights = {name.replace(*renamed): it.clone() for name, it in load_file(folder / "model.safetensors").items()}
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | config))
+    assert fault in refusal(tmp_path, "start")
+
+
+def refusal(folder: Path, model: str, python: str = sys.executable) -> str:
+    spec = f"name = 'a'\nlearner = 'transformers'\nmodel.pretrained = '{model}'\n{SMALL_EXAM}"
+    (folder / "spec.toml").write_text(spec)
+    checked = subprocess.run(command(folder, "check spec.toml", python), cwd=folder, capture_output=True, text=True)
+    assert checked.returncode == 2, checked.stderr
+    return checked.stderr
 
 
 def test_check_names_a_missing_package_and_how_to_install_it(tmp_path: Path) -> None:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import torch
 from huggingface_hub import errors
-from transformers import MODEL_FOR_MULTIPLE_CHOICE_MAPPING, AutoConfig, AutoTokenizer
+from transformers import MODEL_FOR_MULTIPLE_CHOICE_MAPPING, AutoConfig, AutoModelForMultipleChoice, AutoTokenizer
 
 from ..protocol import Refusal
 from .packages import require
@@ -75,7 +76,35 @@ class Checkpoint:
         if type(config) not in MODEL_FOR_MULTIPLE_CHOICE_MAPPING:
             message = f"Transformers has no multiple-choice model of the family `{config.model_type}`"
             raise Refusal(message, "wrap it in a `command` learner, or bring its answers as `predictions`", KEY)
+        positions = str(getattr(config, "position_embedding_type", ""))
+        if positions.startswith("relative_key") and not hasattr(type(config)(), "position_embedding_type"):
+            message = f"`{self.name}` has `{positions}` positions, which Transformers ignores in this family"
+            raise Refusal(message, "wrap it in a `command` learner that has Transformers 4", KEY)
         return config
+
+    def model(self, config: Any, dtype: Any) -> tuple[Any, bool]:
+        """With whether any of it starts at random. Only a pooler may, and a head that the checkpoint never had."""
+        model: Any
+        model, report = AutoModelForMultipleChoice.from_pretrained(
+            self.folder, config=config, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True
+        )
+        body = f"{model.base_model_prefix}."
+        modules = model.base_model.named_modules()
+        layers = tuple(f"{name}." for name, module in modules if isinstance(module, torch.nn.ModuleList))
+        has_head = type(model).__name__ in (config.architectures or [])
+        missing = sorted(report["missing_keys"])
+        needed = [name for name in missing if (has_head or name.startswith(body)) and "pooler" not in name]
+        unknown = [name for name in sorted(report["unexpected_keys"]) if name.removeprefix(body).startswith(layers)]
+        faults = [
+            *(f"`{name}` is missing" for name in needed),
+            *(f"`{name}` has the shape {[*found]}, not {[*shape]}" for name, found, shape in report["mismatched_keys"]),
+            *(f"`{name}` is no part of the model that {CONFIG} describes" for name in unknown),
+        ]
+        if faults:
+            others = f", and {len(faults) - 1} more weights don't fit" if len(faults) > 1 else ""
+            hint = f"the weights and {CONFIG} must come from the same model"
+            raise Refusal(f"in `{self.name}`, the weight {faults[0]}{others}", hint, KEY)
+        return model, bool(missing) or not has_head
 
     def fetch(self) -> list[Path]:
         """Every file that the model and its tokenizer are made from."""

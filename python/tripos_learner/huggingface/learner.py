@@ -44,8 +44,9 @@ class TransformersLearner(TorchLearner):
         reply["settled"]["input.max_length"] = layout_of(spec, checkpoint.tokenizer(), empty).max_length
         if not checkpoint.is_local:
             reply["settled"][KEY] = checkpoint.pinned_name()
-        has_head = type(empty).__name__ in (config.architectures or [])
-        return reply | {"files": list(map(str, files)), "starts_at_random": not has_head}
+        # In the stored type, so that the files are only mapped.
+        _, starts_at_random = checkpoint.model(config, "auto")
+        return reply | {"files": list(map(str, files)), "starts_at_random": starts_at_random}
 
     def build(self) -> torch.nn.Module:
         spec = self.setup.spec
@@ -55,7 +56,7 @@ class TransformersLearner(TorchLearner):
             for name, value in config.to_dict().items():
                 if name.endswith(("dropout", "dropout_prob", "dropout_rate", "pdrop")) and not isinstance(value, bool):
                     setattr(config, name, spec["model.dropout"])
-        model: Any = AutoModelForMultipleChoice.from_pretrained(checkpoint.folder, config=config, dtype=torch.float32)
+        model, _ = checkpoint.model(config, torch.float32)
         self.tokenizer = checkpoint.tokenizer()
         self.layout = layout_of(spec, self.tokenizer, model)
         self.token_budget: int = self.setup.machine["token_budget"] or TOKEN_BUDGETS[self.device.type]
