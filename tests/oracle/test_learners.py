@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -218,12 +220,18 @@ def refusal(folder: Path, model: str, python: str = sys.executable) -> str:
     return checked.stderr
 
 
-def test_check_names_a_missing_package_and_how_to_install_it(tmp_path: Path) -> None:
+def test_check_names_a_missing_or_old_package_as_the_wheel_does(tmp_path: Path) -> None:
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    (tmp_path / "spec.toml").write_text(f"name = 'a'\nlearner = 'transformers'\nmodel.pretrained = 'b'\n{SMALL_EXAM}")
-    checked = subprocess.run(command(tmp_path, "check spec.toml", "bare/bin/python"), cwd=tmp_path, capture_output=True)
-    assert checked.returncode == 2
-    assert f"{tmp_path}/bare/bin/python -m pip install torch transformers" in checked.stderr.decode()
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["transformers"]
+    install = f"{tmp_path}/bare/bin/python -m pip install"
+    assert f"{install} {shlex.join(extra[:3])}`" in refusal(tmp_path, "b", "bare/bin/python")
+
+    (packages,) = tmp_path.glob("bare/lib/*/site-packages")
+    for name, version in (("torch", "2.11.0+cpu"), ("transformers", "4.55.4"), ("huggingface_hub", "0.36.0")):
+        (packages / f"{name}.py").touch()
+        (packages / f"{name}-{version}.dist-info").mkdir()
+        (packages / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    assert f"{install} {shlex.join(extra[1:3])}`" in refusal(tmp_path, "b", "bare/bin/python")
 
 
 def test_the_example_learns_its_exam(tmp_path: Path) -> None:

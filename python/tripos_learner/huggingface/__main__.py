@@ -12,7 +12,7 @@ os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 try:
-    require("torch", "transformers")
+    require("torch", "transformers", "huggingface_hub")
 except Refusal as refusal:
     for _ in sys.stdin:
         os.write(REPLIES, f"{json.dumps(refusal.reply)}\n".encode())
