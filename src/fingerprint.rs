@@ -18,6 +18,10 @@ pub(crate) fn of(value: &impl Serialize) -> String {
     finish(&hasher)
 }
 
+pub(crate) fn of_bytes(bytes: &[u8]) -> String {
+    finish(blake3::Hasher::new().update(bytes))
+}
+
 pub(crate) fn of_file(path: &Path) -> Result<String> {
     let mut hasher = blake3::Hasher::new();
     File::open(path)

@@ -35,9 +35,7 @@ impl Run {
         let fault = match folder.record().ok().flatten() {
             Some(record) if record.outcome.status.is_finished() => {
                 let losses = folder.losses(&record).into_iter().filter(|loss| counts(loss.part));
-                let (usable, lost): (Vec<_>, Vec<_>) = losses.partition(|loss| loss.is_usable);
-                usable.iter().for_each(|loss| tracing::warn!("warning: {loss}; running the spec again restores it"));
-                return lost.iter().map(ToString::to_string).collect();
+                return losses.map(|loss| loss.to_string()).collect();
             }
             _ if folder.has_damaged_record() => "has a damaged record",
             Some(_) if was_finished => "is being made again",
@@ -70,12 +68,7 @@ impl Run {
 }
 
 fn lost_mixture(ensemble: &ArmResults) -> Option<String> {
-    let is_whole = |split| {
-        let has_all = |trial: &super::TrialResults| {
-            trial.file(split).is_ok_and(|file| file.rows.len() >= trial.accuracy(split).questions.values().sum())
-        };
-        ensemble.trials.iter().all(has_all)
-    };
+    let is_whole = |split| ensemble.trials.iter().all(|trial| trial.file(split).is_ok());
     (![Split::Dev, Split::Test].into_iter().all(is_whole))
-        .then(|| "the ensemble's predictions are missing or damaged".to_owned())
+        .then(|| "the ensemble's predictions are missing, edited or damaged".to_owned())
 }

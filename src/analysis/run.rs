@@ -14,6 +14,7 @@ use crate::outcome::{Outcome, Work};
 use crate::search::{Naming, Point, short_names};
 use crate::store::{
     ArmAudit, ArmRecord, EnsembleFolder, EnsembleRecord, RunFolder, RunRecord, Store, TrialFolder, TrialLink,
+    read_predictions,
 };
 use crate::{Accuracy, Problem, Result, Status};
 
@@ -347,8 +348,8 @@ impl TrialResults {
     pub(super) fn file(&self, split: Split) -> Result<PredictionFile> {
         let side = usize::from(split != Split::Dev);
         match &self.source {
-            Source::Folder(folder) => PredictionFile::stored(&folder.predictions(split)),
-            Source::Stored(paths) => PredictionFile::stored(&paths[side]),
+            Source::Folder(folder) => read_predictions(&folder.predictions(split)),
+            Source::Stored(paths) => read_predictions(&paths[side]),
             Source::Outside { answers, place, .. } => answers[side].as_deref().cloned().ok_or_else(|| {
                 let problem = Problem::in_file(place, format!("there are no {split} predictions here"));
                 problem.hint("a file whose name holds `dev` or `test` is of that split alone").into()

@@ -6,7 +6,7 @@ use super::{ArmResults, ENSEMBLE, Origin, Run, TrialResults};
 use crate::Result;
 use crate::answers::{Columns, PredictionFile};
 use crate::data::Split;
-use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord};
+use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord, check_predictions};
 
 pub(crate) enum Target {
     Run(Box<Run>),
@@ -33,6 +33,7 @@ impl Target {
             }))
         };
         if path.exists() && !path.is_dir() {
+            check_predictions(path)?;
             let seeds = PredictionFile::read_seeds(path, Split::Test, columns)?;
             let arm = ArmResults::outside(argument.to_owned(), path, [seeds.clone(), seeds], false)?;
             return Ok(alone(arm.trials, TrialFolder::holding(path).into_iter().collect()));
@@ -51,7 +52,9 @@ impl Target {
         }
         if path.is_dir() && store.find_run(argument).is_err() {
             let [dev, test] = [Split::Dev, Split::Test].map(|split| PredictionFile::read_seeds(path, split, columns));
-            let arm = ArmResults::outside(argument.to_owned(), path, [dev?, test?], false)?;
+            let answers = [dev?, test?];
+            answers.iter().flatten().try_for_each(|file| check_predictions(&file.path))?;
+            let arm = ArmResults::outside(argument.to_owned(), path, answers, false)?;
             if !arm.trials.is_empty() {
                 return Ok(alone(arm.trials, Vec::new()));
             }

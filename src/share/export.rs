@@ -11,7 +11,7 @@ use crate::encode::{InputSettings, PROMPT};
 use crate::learner::native::{NativeModel, checkpoint_of};
 use crate::learner::{Contents, Context, Model, NATIVE, Setup, TRANSFORMERS, Transformers};
 use crate::nn::{BaseModel, Checkpoint, ExportNotes, LIKELIHOOD, Reader, copy_tokenizer, is_hub_name};
-use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder};
+use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder, check_predictions};
 use crate::study::StoredModel;
 use crate::{Problem, Result, files};
 
@@ -101,7 +101,9 @@ impl Exporter<'_> {
         }
         let copy = EnsembleFolder { path: out.to_owned() };
         for split in [Split::Dev, Split::Test] {
-            files::copy_file(&folder.predictions(seed.seed, split), &copy.predictions(seed.seed, split))?;
+            let predictions = folder.predictions(seed.seed, split);
+            check_predictions(&predictions)?;
+            files::copy_file(&predictions, &copy.predictions(seed.seed, split))?;
         }
         copy.write_record(&EnsembleRecord { seeds: vec![SeedRecord { trials, ..seed.clone() }], ..record.clone() })?;
         let obstacle = "it has no class for an ensemble";

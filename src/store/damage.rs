@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
+use super::predictions::scores_as_recorded;
 use super::records::FileRecord;
 use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
 use super::verdict::RESULT;
 use super::{TrialFolder, TrialRecord};
-use crate::answers::PredictionFile;
 use crate::data::Split;
 use crate::{Result, files, fingerprint};
 
@@ -23,16 +23,14 @@ pub(crate) enum Part {
 pub(crate) struct Loss {
     pub part: Part,
     pub path: PathBuf,
-    /// Predictions that have changed, as their line ends may on the way to another machine, but lack no answer.
-    pub is_usable: bool,
 }
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fault = match self.path.exists() {
-            _ if self.is_usable => "has changed since it was written",
-            true => "is damaged",
-            false => "is missing",
+        let fault = match self.part {
+            _ if !self.path.exists() => "is missing",
+            Part::Predictions => "was edited or is damaged",
+            Part::Metrics | Part::Model => "is damaged",
         };
         write!(f, "{} {fault}", self.path.display())
     }
@@ -44,11 +42,8 @@ impl TrialFolder {
         for folder in [PREDICTIONS, MODEL].into_iter().filter(|folder| self.path.join(folder).exists()) {
             names.extend(files::within(&self.path.join(folder))?.into_iter().map(|name| Path::new(folder).join(name)));
         }
-        let entry = |name: PathBuf| {
-            let bytes = self.path.join(&name).metadata().ok()?.len();
-            Some(fingerprint::of_file(&self.path.join(&name)).map(|hash| (name, FileRecord { bytes, hash })))
-        };
-        names.into_iter().filter_map(entry).collect()
+        names.retain(|name| self.path.join(name).exists());
+        names.into_iter().map(|name| FileRecord::of(&self.path.join(&name)).map(|file| (name, file))).collect()
     }
 
     /// `record` is its own. A model that is gone altogether was not kept, and is no loss. Weights are too large to
@@ -66,34 +61,21 @@ impl TrialFolder {
             };
             let is_whole = match part {
                 Part::Model => !self.model().exists() || path.metadata().is_ok_and(|found| found.len() == file.bytes),
-                _ => fingerprint::of_file(&path).is_ok_and(|hash| hash == file.hash),
+                _ => file.matches_text(&path),
             };
-            (!is_whole).then(|| Loss { is_usable: self.has_every_answer(record, &path), part, path })
+            (!is_whole).then_some(Loss { part, path })
         };
         record.files.iter().filter_map(loss).collect()
-    }
-
-    fn has_every_answer(&self, record: &TrialRecord, path: &Path) -> bool {
-        let splits = [(Split::Dev, &record.outcome.dev), (Split::Test, &record.outcome.test)];
-        splits.into_iter().filter(|&(split, _)| self.predictions(split) == path).any(|(_, accuracy)| {
-            let labelled = |file: PredictionFile| file.rows.iter().filter(|row| row.label.is_some()).count();
-            let expected: usize = accuracy.questions.values().sum();
-            expected > 0 && PredictionFile::stored(path).is_ok_and(|file| labelled(file) >= expected)
-        })
     }
 
     pub fn has_lost(&self, record: &TrialRecord, part: Part) -> bool {
         self.losses(record).iter().any(|loss| loss.part == part)
     }
 
-    /// Without hashes, predictions must at least end with a whole line, and have one for each labelled question.
     fn unlisted_losses(&self, record: &TrialRecord) -> Vec<Loss> {
-        let loss = |(split, accuracy): (Split, &crate::Accuracy)| {
-            let is_whole = fs::read(self.predictions(split)).is_ok_and(|bytes| {
-                let lines = bytes.iter().filter(|&&byte| byte == b'\n').count();
-                bytes.last().is_none_or(|&last| last == b'\n') && lines >= accuracy.questions.values().sum()
-            });
-            (!is_whole).then(|| Loss { part: Part::Predictions, path: self.predictions(split), is_usable: false })
+        let loss = |(split, accuracy)| {
+            let path = self.predictions(split);
+            (!scores_as_recorded(&path, accuracy)).then_some(Loss { part: Part::Predictions, path })
         };
         [(Split::Dev, &record.outcome.dev), (Split::Test, &record.outcome.test)].into_iter().filter_map(loss).collect()
     }

@@ -1,12 +1,26 @@
 //! An ensemble's weights and predictions: `ensemble/` in a run, or wherever it was asked for.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
+use super::predictions::scores_as_recorded;
+use super::records::FileRecord;
 use super::{EnsembleRecord, SeedRecord, read_versioned, write_versioned};
 use crate::data::Split;
-use crate::{Prediction, Problem, Result, files};
+use crate::{Accuracy, Prediction, Problem, Result, files};
 
 const RECORD: &str = "ensemble.json";
+
+/// An [`EnsembleRecord`] with the hashes of its predictions, by their paths within its folder.
+#[derive(Serialize, Deserialize)]
+struct WithFiles<R> {
+    #[serde(flatten)]
+    record: R,
+    #[serde(default)]
+    files: BTreeMap<PathBuf, FileRecord>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct EnsembleFolder {
@@ -22,11 +36,25 @@ impl EnsembleFolder {
 
     /// Last, as it vouches for the predictions.
     pub fn write_record(&self, record: &EnsembleRecord) -> Result<()> {
-        write_versioned(&self.path.join(RECORD), record)
+        let mut files = BTreeMap::new();
+        for (name, _) in prediction_files(record) {
+            files.insert(name.clone(), FileRecord::of(&self.path.join(name))?);
+        }
+        write_versioned(&self.path.join(RECORD), &WithFiles { record, files })
+    }
+
+    /// Whether `path` is one of its files of predictions, and is not as it was written.
+    pub(super) fn has_lost(&self, path: &Path) -> bool {
+        let Ok(WithFiles { record, files }) = read_versioned(&self.path.join(RECORD)) else { return false };
+        let own = prediction_files(&record).find(|(name, _)| self.path.join(name) == path);
+        own.is_some_and(|(name, accuracy)| match files.get(&name) {
+            Some(file) => !file.matches_text(path),
+            None => !scores_as_recorded(path, accuracy),
+        })
     }
 
     pub fn predictions(&self, seed: u64, split: Split) -> PathBuf {
-        self.path.join(format!("seed-{seed}")).join(format!("{split}.jsonl"))
+        self.path.join(file_name(seed, split))
     }
 
     pub fn write_predictions(&self, seed: u64, split: Split, predictions: &[Prediction]) -> Result<()> {
@@ -62,4 +90,14 @@ impl EnsembleFolder {
         }
         Ok(models)
     }
+}
+
+fn file_name(seed: u64, split: Split) -> PathBuf {
+    format!("seed-{seed}/{split}.jsonl").into()
+}
+
+fn prediction_files(record: &EnsembleRecord) -> impl Iterator<Item = (PathBuf, &Accuracy)> {
+    record.seeds.iter().flat_map(|SeedRecord { seed, dev, test, .. }| {
+        [(file_name(*seed, Split::Dev), dev), (file_name(*seed, Split::Test), test)]
+    })
 }

@@ -5,6 +5,7 @@ mod ensemble;
 mod garbage;
 mod log;
 mod pack;
+mod predictions;
 mod questions;
 mod records;
 mod run;
@@ -19,6 +20,7 @@ pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
 pub(crate) use log::Log;
 pub(crate) use pack::RunContents;
+pub(crate) use predictions::{check_predictions, read_predictions};
 pub(crate) use records::{
     ArmAudit, ArmRecord, Commit, EnsembleRecord, MachineRecord, MemberRecord, RunRecord, SeedRecord, TrialLink,
     TrialRecord,

@@ -60,6 +60,9 @@ def store_copies(runs: Path, rates: list[float]) -> None:
     (first,) = record["arms"]
     original = runs / "trials" / first["trials"][0]["trial"]
     questions = [json.loads(line) for line in (original / "predictions/test.jsonl").read_text().splitlines()]
+    trial = json.loads((original / "trial.json").read_text())
+    del trial["files"]["predictions/test.jsonl"]
+    (original / "trial.json").write_text(json.dumps(trial))
     record["arms"] = []
     for number, rate in enumerate(rates):
         links = [{"seed": seed, "trial": f"{number}-{seed}"} for seed in range(SEEDS)]

@@ -249,6 +249,20 @@ impl Trial {
         lines(&self.read(&format!("predictions/{split}.jsonl")))
     }
 
+    /// Changes `trial.json` in a way that passes for Tripos's own.
+    pub fn forge_record(&self, change: impl FnOnce(&mut Value)) {
+        let mut record = self.record();
+        change(&mut record);
+        fs::write(self.folder.join("trial.json"), record.to_string()).unwrap();
+    }
+
+    /// Replaces its test predictions, and takes their hash out of the record.
+    pub fn forge_predictions(&self, rows: impl IntoIterator<Item = Value>) {
+        const FILE: &str = "predictions/test.jsonl";
+        fs::write(self.folder.join(FILE), rows.into_iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap();
+        self.forge_record(|record| drop(record["files"].as_object_mut().unwrap().remove(FILE)));
+    }
+
     pub fn events(&self, kind: &str) -> Vec<Value> {
         lines(&self.read("metrics.jsonl")).into_iter().filter(|line| line["event"] == kind).collect()
     }

@@ -30,14 +30,13 @@ fn lost_predictions_are_made_again_in_their_place_without_a_step() {
 }
 
 #[test]
-fn predictions_with_other_line_ends_give_the_same_table_and_a_warning() {
+fn predictions_with_other_line_ends_count_as_unchanged() {
     let lab = Lab::new();
     let trial = lab.train(&[]);
     let before = lab.stdout("table study", &[]);
     fs::write(trial.folder.join(RESULTS[1]), trial.read(RESULTS[1]).replace('\n', "\r\n")).unwrap();
-    let (table, said) = expect(&mut lab.command("table study", &[]), 0);
-    assert_eq!(table, before);
-    assert_mentions(&said, &["test.jsonl has changed since it was written"]);
+    assert_eq!(lab.stdout("table study", &[]), before);
+    assert_eq!(lab.train(&[]).row["cached"], true);
 }
 
 #[test]

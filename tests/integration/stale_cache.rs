@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_mentions, column};
+use crate::lab::{Lab, assert_mentions, column, lines};
 
 const GUESSER: &str = "
 name = 'study'
@@ -59,5 +59,47 @@ fn an_edit_to_a_module_that_a_difficulty_imports_trains_again() {
     for easiest in ["hard", "easy"] {
         lab.write("own/rules/easiest.py", format!("SET = '{easiest}'"));
         assert_eq!(lab.train(&["seeds=[1]", curriculum]).feed()[1], [easiest; 4]);
+    }
+}
+
+fn make_every_answer_right(lab: &Lab, file: &str) {
+    let right = |mut row: Value| {
+        row["prediction"] = row["label"].clone();
+        row
+    };
+    lab.write_lines(file, lines(&lab.read(file)).into_iter().map(right));
+}
+
+#[test]
+fn edited_predictions_are_refused_by_every_command_and_made_again() {
+    let lab = lab_with_guesser();
+    let variants = ["variants={ a = {}, b = { learner = { settings = { name = 'b' } } } }"];
+    let trials = lab.run("", &variants);
+    let before = lab.json("compare study", &[]);
+    let (a, b) = (trials[0].dir(), trials[3].dir());
+    let file = format!("{b}/predictions/test.jsonl");
+    make_every_answer_right(&lab, &file);
+    lab.write_passage("new/1.txt", "tom bought the pen", "A");
+
+    let of_run = ["compare study", "table study", "report study", "figures study", "ensemble study", "audit study"];
+    let of_more = ["pack study out", "evaluate study new"];
+    let of_trial = [b.to_owned(), file.clone(), format!("{b}/predictions")].map(|side| format!("compare {a} {side}"));
+    for line in of_run.into_iter().chain(of_more).chain(of_trial.iter().map(String::as_str)) {
+        assert_mentions(&lab.refusal(line, &[]), &[&file, "was edited"]);
+    }
+    lab.stdout("report study --out remains.html", &[]);
+    assert!(!lab.read("remains.html").contains("is better than"));
+
+    assert_eq!(column(&lab.json("run spec.toml", &variants)["trials"], "cached"), json!([true, true, true, false]));
+    assert_eq!(lab.json("compare study/v0001", &[]), before);
+}
+
+#[test]
+fn an_ensembles_edited_predictions_are_refused() {
+    let lab = Lab::new();
+    lab.run("", &["seeds=[1]", "variants={ a = {}, b = { train = { warmup = 0 } } }", "ensemble.type=uniform"]);
+    make_every_answer_right(&lab, "runs/study/v0001/ensemble/seed-1/test.jsonl");
+    for line in ["table study", "pack study out", "export study out"] {
+        assert_mentions(&lab.refusal(line, &[]), &["edited"]);
     }
 }

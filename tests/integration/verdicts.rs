@@ -31,7 +31,7 @@ fn compare_files(lab: &Lab, answers: &[(&str, bool, bool)]) -> Value {
 }
 
 /// Replaces a trial's test answers with 400 on 100 passages.
-fn plant(lab: &Lab, trial: &Trial, is_right: impl Fn(usize) -> bool) {
+fn plant(trial: &Trial, is_right: impl Fn(usize) -> bool) {
     let line = |index: usize| {
         let label = index % 2;
         let prediction = (index + usize::from(!is_right(index))) % 2;
@@ -40,7 +40,7 @@ fn plant(lab: &Lab, trial: &Trial, is_right: impl Fn(usize) -> bool) {
             "probabilities": [1 - prediction, prediction], "prediction": prediction, "label": label,
         })
     };
-    lab.write_lines(&format!("{}/predictions/test.jsonl", trial.dir()), (0..400).map(line));
+    trial.forge_predictions((0..400).map(line));
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_sweep_alone_is_judged_at_each_value_and_along_each_axis() {
     for trial in lab.run("--jobs 2", &["seeds=[1, 2]"]) {
         // Freezing loses one question on every other passage, and the length changes nothing.
         let is_frozen = text(&trial.row["arm"]).contains("layers=1");
-        plant(&lab, &trial, |index| index % 4 != 3 && !(is_frozen && index % 8 == 0));
+        plant(&trial, |index| index % 4 != 3 && !(is_frozen && index % 8 == 0));
     }
     let result = lab.json("compare study --by input.max_length", &[]);
     let names =
@@ -161,7 +161,7 @@ fn a_drawn_axis_is_judged_by_its_halves() {
             .total_cmp(&number(&b.record()["settings"]["train"]["warmup"]))
     });
     for (rank, trial) in trials.iter().enumerate() {
-        plant(&lab, trial, |index| index % 2 == 0 || (rank >= 5 && index % 3 == 0));
+        plant(trial, |index| index % 2 == 0 || (rank >= 5 && index % 3 == 0));
     }
     let effects = &lab.json("compare study", &[])["effects"];
     assert_eq!(
@@ -177,7 +177,7 @@ fn an_unclear_verdict_says_what_more_seeds_would_detect() {
         // The arms are good at other passages, and their seeds differ by a few points.
         let arm = index / 3;
         let seed = index % 3;
-        plant(&lab, trial, |at| at % 4 == 0 || at / 4 % 10 == arm || (at % 4 == 1 && at < 90 * seed));
+        plant(trial, |at| at % 4 == 0 || at / 4 % 10 == arm || (at % 4 == 1 && at < 90 * seed));
     }
     let result = lab.json("compare study --seeds 40", &[]);
     let row = row(&result, "easy");

@@ -128,7 +128,7 @@ fn an_arm_must_beat_chance_and_the_shortcuts() {
             row
         };
         let rows = trial.predictions("test").into_iter().enumerate().map(answer);
-        lab.write_lines(&format!("{}/predictions/test.jsonl", trial.dir()), rows);
+        trial.forge_predictions(rows);
         lab.json("table study", &[])["warnings"].clone()
     };
     assert_eq!(
