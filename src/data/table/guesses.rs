@@ -171,7 +171,8 @@ impl Chooser<'_> {
                 how_to_say("passage", &sentences)
             ));
         }
-        let what = if may_be_short { "sentences" } else { "long texts" };
+        let what =
+            if candidates.iter().all(|name| self.free[name].holds_long_texts()) { "long texts" } else { "sentences" };
         let candidates: Vec<_> = candidates.into_iter().map(|name| vec![name]).collect();
         let how = match &candidates[..] {
             [] => return,
