@@ -81,7 +81,57 @@ mod tests {
         for (kind, name, entry) in Registry::builtin().entries() {
             lines.extend(entry.shape().baselines().map(|(key, value)| format!("{kind} {name}: {key} = {value}")));
         }
-        insta::assert_snapshot!(lines.join("\n"), @"");
+        insta::assert_snapshot!(lines.join("\n"), @r#"
+        adapter lora: rank = 8
+        adapter lora: alpha = 16.0
+        adapter lora: dropout = 0.0
+        augmenter command: interpreter = []
+        augmenter command: args = []
+        augmenter command: files = []
+        augmenter eda: alpha = 0.1
+        augmenter eda: fraction = 0.1
+        augmenter eda: protect = true
+        augmenter eda: operations = ["replace","insert","swap","delete"]
+        augmenter eda: lemmatize = false
+        curriculum active: labelled = 0.1
+        curriculum active: rounds = 4
+        curriculum active: reveal = 0.1
+        curriculum active: uncertainty = "least_confident"
+        curriculum competence: difficulty = "passage_length"
+        curriculum competence: reverse = false
+        curriculum competence: initial = 0.01
+        curriculum competence: ramp = 0.9
+        curriculum self_paced: warmup = 0.2
+        curriculum self_paced: rounds = 4
+        curriculum self_paced: quantile = 0.5
+        curriculum self_paced: growth = 1.3
+        curriculum self_paced: weights = "hard"
+        curriculum self_training: labelled = 0.2
+        curriculum self_training: rounds = 4
+        curriculum self_training: confidence = 0.9
+        difficulty command: interpreter = []
+        difficulty command: args = []
+        difficulty command: files = []
+        difficulty model_loss: after = 0.2
+        head aoa: summary = true
+        head dcn: layers = 3
+        head likelihood: normalize = "none"
+        layout paired: separate_question = false
+        layout paired: fill_blank = false
+        layout prompt: style = "cloze"
+        layout prompt: shots = 0
+        layout prompt: shot_seed = 0
+        layout prompt: examples = []
+        layout prompt: share = true
+        layout single_pass: isolated = false
+        learner command: interpreter = []
+        learner command: args = []
+        learner command: files = []
+        learner command: settings = {}
+        source command: interpreter = []
+        source command: args = []
+        source command: files = []
+        "#);
     }
 
     #[test]
