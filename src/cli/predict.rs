@@ -22,7 +22,7 @@ pub(super) struct Predict {
     model: PathBuf,
     /// A file or folder of questions
     path: PathBuf,
-    /// The most tokens in a sequence [default: as in training, or else 380]
+    /// The most tokens in a sequence [default: as in training, or else 512]
     #[arg(long, value_name = "N")]
     max_length: Option<NonZeroUsize>,
     /// Which seed of an arm or an ensemble to use [default: its first]

@@ -15,7 +15,7 @@ use crate::Choice;
 pub(crate) struct InputSettings {
     /// By default `paired`, or `prompt` for a language model.
     pub layout: Choice<dyn Layout>,
-    /// By default 380, or the encoder's positions if it has fewer. A language model gets all of its positions.
+    /// By default 512, or the encoder's positions if it has fewer. A language model gets all of its positions.
     pub max_length: Option<NonZeroUsize>,
     /// Parts to leave out, as a control.
     pub omit: BTreeSet<Omitted>,
@@ -34,7 +34,7 @@ impl InputSettings {
 
 impl Default for InputSettings {
     fn default() -> Self {
-        Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new(), keep_question_end: false }
+        Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new(), keep_question_end: true }
     }
 }
 

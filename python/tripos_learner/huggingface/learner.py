@@ -15,7 +15,7 @@ from .checkpoint import KEY, Checkpoint
 from .packages import require
 from .paired import Arranged, Paired
 
-USUAL_LENGTH = 380
+USUAL_LENGTH = 512
 TOKEN_BUDGETS = {"cpu": 4096, "cuda": 16384}
 
 Result = TypeVar("Result")

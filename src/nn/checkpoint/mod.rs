@@ -32,7 +32,7 @@ use crate::encode::{Encoding, InputSettings, PROMPT, Presentation, Prompt, Promp
 use crate::files::{self, MIB};
 use crate::{Choice, Problem, Registry, Result, versioned};
 
-const USUAL_LENGTH: usize = 380;
+const USUAL_LENGTH: usize = 512;
 const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
 const READER: &str = "tripos.json";
@@ -53,6 +53,11 @@ impl Reader {
 
     pub fn saved_in(folder: &Path) -> Result<Option<Self>> {
         folder.join(READER).exists().then(|| versioned::read_versioned(&folder.join(READER))).transpose()
+    }
+
+    /// That of a trial's model or of an export.
+    pub fn of_model(location: &Path) -> Result<Option<Self>> {
+        Self::saved_in(&exported::model_in(location))
     }
 
     fn linear() -> Self {
