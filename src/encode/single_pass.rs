@@ -8,12 +8,18 @@ use crate::Component;
 
 /// One sequence for all options: `[CLS] passage [SEP] question [SEP] option [SEP] option ... [SEP]`. An option's summary
 /// is the mean of its tokens and the `[SEP]` before them. It is a different model from `paired`, and several times faster.
-#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SinglePass {
-    /// Options start at one position and don't see each other, so that their order cannot matter. Recommended.
+    /// Options start at one position and don't see each other, so that their order cannot matter.
     #[schemars(extend("baseline" = false))]
     isolated: bool,
+}
+
+impl Default for SinglePass {
+    fn default() -> Self {
+        Self { isolated: true }
+    }
 }
 
 impl Component for SinglePass {}
