@@ -33,7 +33,7 @@ pub struct Eda {
     /// The operations applied to each copy, in order.
     #[schemars(extend("baseline" = ["replace", "insert", "swap", "delete"]))]
     operations: Vec<Operation>,
-    /// Look up each word's lemma too, as the original EDA does, so that `students` and `went` have synonyms.
+    /// Look up each word's lemma in WordNet too, as the original EDA does, so that `students` and `went` have synonyms.
     #[schemars(extend("baseline" = false))]
     lemmatize: bool,
     /// The folder of WordNet's `data.noun`, or NLTK's `wordnet.zip`. By default `WNSEARCHDIR`, or where apt or NLTK puts it.
@@ -58,7 +58,7 @@ impl Default for Eda {
             fraction: NonNegative::new(0.1),
             protect: true,
             operations: vec![Operation::Replace, Operation::Insert, Operation::Swap, Operation::Delete],
-            lemmatize: false,
+            lemmatize: true,
             wordnet: None,
             synonyms: None,
         }
@@ -71,8 +71,6 @@ impl Component for Eda {
             Err(Problem::new("`fraction` is too large").hint("the limit is 100; 0.1 adds 10% more questions"))
         } else if self.wordnet.is_some() && self.synonyms.is_some() {
             Err(Problem::new("both `wordnet` and `synonyms` are set").hint("keep one of them"))
-        } else if self.lemmatize && self.synonyms.is_some() {
-            Err(Problem::new("`lemmatize` needs WordNet").hint("remove it, and put each form of a word in `synonyms`"))
         } else {
             Ok(())
         }
