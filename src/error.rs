@@ -19,6 +19,9 @@ pub enum Error {
     /// The input was sound, but training failed.
     #[error("{0}")]
     Training(Problem),
+    /// A model's loss or scores turned NaN or infinite. In training, that is a result: the trial counts at chance.
+    #[error("{0}")]
+    Diverged(Problem),
     /// A result could not be stored.
     #[error("error: cannot write {}: {source}", path.display())]
     Write {
@@ -41,7 +44,7 @@ impl Error {
     pub(crate) fn into_problems(self) -> Vec<Problem> {
         match self {
             Self::Input(problems) => problems,
-            Self::Training(problem) => vec![problem],
+            Self::Training(problem) | Self::Diverged(problem) => vec![problem],
             other => vec![Problem::new(other.to_string().trim_start_matches("error: "))],
         }
     }

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Accuracy;
+use crate::data::Split;
 
 /// How far a trial has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,7 +16,7 @@ use crate::Accuracy;
 pub enum Status {
     /// Trained and evaluated.
     Done,
-    /// Trained and evaluated, but it learned nothing in some stage, or gives every option the same score.
+    /// Trained and evaluated, but it diverged, learned nothing in some stage, or gives every option the same score.
     Collapsed,
     /// Ended in an error. The next run tries again.
     Failed,
@@ -46,6 +47,9 @@ pub(crate) struct Outcome {
     pub kept_step: Option<usize>,
     /// The stages, from 0, whose loss ended at chance.
     pub collapsed_stages: Vec<usize>,
+    /// What turned NaN or infinite. Such a trial has no model, and guesses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diverged: Option<String>,
     pub work: Work,
 }
 
@@ -71,6 +75,28 @@ pub(crate) struct StageRecord {
     pub questions: usize,
 }
 
+/// Questions that an arm does not use, since they copy a passage that it is evaluated on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct LeftOut {
+    pub set: String,
+    pub split: Split,
+    pub questions: usize,
+    /// All that the split had.
+    pub of: usize,
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { set, split, questions, of } = self;
+        let copied = match split {
+            Split::Train => "dev or test",
+            Split::Dev => "test",
+            Split::Test => "what a model has seen",
+        };
+        write!(f, "{questions} of the {of} questions of {set} {split} copy {copied}, and are left out")
+    }
+}
+
 /// The hashes of what a trial read, and the versions of the code that it ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Inputs {
@@ -78,6 +104,9 @@ pub(crate) struct Inputs {
     pub checkpoint: String,
     pub files: Vec<String>,
     pub versions: BTreeMap<String, u32>,
+    /// The hashes that sets had before copies were left out or options shuffled, where they differ.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub as_read: BTreeMap<String, String>,
     /// Those of `files` that the learner's own settings name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub learner: Vec<String>,

@@ -5,6 +5,9 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::Seed;
+use crate::data::{Example, Sets, Split};
+
 /// One line of a predictions file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,9 +18,9 @@ pub struct Prediction {
     pub set: String,
     /// Its passage's id.
     pub passage: String,
-    /// One for each option.
+    /// One for each option, in the source's order.
     pub probabilities: Vec<f32>,
-    /// The likeliest option, counted from 0. Ties go to the first. It is past every option, and null in JSON, where
+    /// The likeliest option, counted from 0. A tie is broken by lot. It is past every option, and null in JSON, where
     /// another tool gave no answer.
     #[serde(with = "answer_or_null")]
     pub prediction: usize,
@@ -42,17 +45,33 @@ mod answer_or_null {
 }
 
 impl Prediction {
-    /// The answer of a model that gives these probabilities.
-    pub(crate) fn of(set: &str, example: &crate::data::Example, probabilities: Vec<f32>, truncated: bool) -> Self {
+    /// The answer of a model that gives these probabilities to the options as they are shown.
+    pub(crate) fn of(set: &str, example: &Example, probabilities: Vec<f32>, truncated: bool) -> Self {
+        let question = example.question();
+        // By their text, so that neither order nor id matters. Only identical options need more.
+        let lot = |shown: usize| {
+            let by_text = Seed::new(0).of(&example.passage().text).of(&question.text).of(&question.options[shown]);
+            (by_text.value(), by_text.nth(question.source_position(shown)).value())
+        };
         Self {
-            id: example.question().id.clone(),
+            id: question.id.clone(),
             set: set.to_owned(),
             passage: example.passage().id.clone(),
-            prediction: likeliest(&probabilities),
-            probabilities,
-            label: example.question().label,
+            prediction: question.source_position(likeliest_by(&probabilities, lot)),
+            probabilities: question.in_source_order(probabilities),
+            label: question.label.map(|label| question.source_position(label)),
             truncated,
         }
+    }
+
+    /// The answers of a model that knows nothing.
+    pub(crate) fn guesses(sets: &Sets, split: Split) -> Vec<Self> {
+        let examples = sets.iter().flat_map(|(name, set)| set.split(split).iter().map(move |example| (name, example)));
+        let guess = |(set, example): (&String, &Example)| {
+            let options = example.question().options.len();
+            Self::of(set, example, vec![1.0 / options as f32; options], false)
+        };
+        examples.map(guess).collect()
     }
 
     pub(crate) fn is_answered(&self) -> bool {
@@ -143,13 +162,30 @@ impl fmt::Display for Accuracy {
     }
 }
 
-pub(crate) fn likeliest(probabilities: &[f32]) -> usize {
+/// Of options that tie, the one with the lowest lot.
+fn likeliest_by<Lot: Ord>(probabilities: &[f32], lot: impl Fn(usize) -> Lot) -> usize {
+    let first = argmax(probabilities);
+    let tied = (first..probabilities.len()).filter(|&option| probabilities[option] == probabilities[first]);
+    if tied.clone().count() > 1 { tied.min_by_key(|&option| lot(option)).unwrap_or(first) } else { first }
+}
+
+/// Breaks the ties of a question that is known only by its id.
+pub(crate) fn lot(id: &str, option: usize) -> u64 {
+    Seed::new(0).of(id).nth(option).value()
+}
+
+pub(crate) fn likeliest(probabilities: &[f32], id: &str) -> usize {
+    likeliest_by(probabilities, |option| lot(id, option))
+}
+
+/// The first of the greatest.
+pub(crate) fn argmax(probabilities: &[f32]) -> usize {
     (0..probabilities.len())
         .fold(0, |best, option| if probabilities[option] > probabilities[best] { option } else { best })
 }
 
 pub(crate) fn softmax(scores: &[f32]) -> Vec<f32> {
-    let top = scores.get(likeliest(scores)).map_or(0.0, |&top| f64::from(top));
+    let top = scores.get(argmax(scores)).map_or(0.0, |&top| f64::from(top));
     let odds: Vec<_> = scores.iter().map(|&score| (f64::from(score) - top).exp()).collect();
     let sum: f64 = odds.iter().sum();
     odds.into_iter().map(|odds| (odds / sum) as f32).collect()
@@ -160,8 +196,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ties_go_to_the_first_option() {
-        assert_eq!(likeliest(&[0.2, 0.4, 0.4]), 1);
+    fn ties_favour_no_position() {
+        let mut counts = [0; 4];
+        (0..900).for_each(|id| counts[likeliest(&[0.1, 0.3, 0.3, 0.3], &id.to_string())] += 1);
+        assert!(counts[0] == 0 && counts[1..].iter().all(|count| (250..350).contains(count)), "{counts:?}");
     }
 
     #[test]

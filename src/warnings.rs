@@ -22,17 +22,17 @@ impl Cause {
     // The data, and how a model reads it.
     pub const LEAKAGE: Self = Self::new("leakage: ", "; `train.drop_leaked = true` leaves the copies out");
     pub const INHERITED_LEAKAGE: Self =
-        Self::new("an encoder was trained on what is evaluated here: ", ". Its accuracy there is too high");
+        Self::new("a model was trained on what is evaluated here: ", ". Its accuracy there is too high");
     pub const UNKNOWN_LINEAGE: Self =
-        Self::new("an encoder may have been trained on what is evaluated here: ", ", so no copies were looked for");
+        Self::new("a model may have been trained on what is evaluated here: ", ", so no copies were looked for");
     pub const ANSWER_POSITION: Self =
-        Self::new("the position gives the answer away: ", ". Set `shuffle_options = true` in the set");
+        Self::new("the position gives the answer away: ", ", and the model sees them unshuffled");
     pub const UNKNOWN_TOKENS: Self =
         Self::new("many tokens are unknown to the encoder: ", ". Choose one that was made for this language");
-    pub const IDENTICAL_OPTIONS: Self =
-        Self::new("some options are identical: ", ". No model can tell them apart, and a tie goes to the first");
+    pub const IDENTICAL_OPTIONS: Self = Self::new("some options are identical: ", ". No model can tell them apart");
     pub const MERGED_OPTIONS: Self =
         Self::new("different options become identical once they are tokenised and cut: ", "");
+    pub const CUT_PASSAGES: Self = Self::new("passages are cut: ", "");
     pub const CUT_QUESTIONS: Self = Self::new(
         "questions are cut at their end, where they usually ask: ",
         ". Raise `input.max_length`, or set `input.keep_question_end = true`",
@@ -54,10 +54,6 @@ impl Cause {
     pub const OTHER_QUESTIONS: Self = Self::new("the questions differ: ", "");
     pub const UNANSWERED: Self = Self::new("questions without an answer count as wrong: ", "");
     pub const FROM_1: Self = Self::new("options were read as counted from 1 in ", "");
-    pub const SHUFFLED: Self = Self::new(
-        "a file without labels may count options in another order: ",
-        ". Give the file its own `label` to have that checked",
-    );
 
     // The arms.
     pub const UNREAD_KEYS: Self =
@@ -77,7 +73,7 @@ impl Cause {
     );
     pub const PICKED: Self = Self::new(
         "the best of a sweep is flattered by its seeds' luck: ",
-        ". Set `compare.confirm_seeds` to judge it on fresh seeds",
+        ". Remove `compare.confirm_seeds = []` to judge it on fresh seeds",
     );
     pub const BUDGETS: Self = Self::new("unequal budgets: ", ", so a difference may come from the work done");
     pub const EXPOSURE: Self = Self::new(
@@ -88,15 +84,10 @@ impl Cause {
     pub const AT_SHORTCUT: Self = Self::new("not clearly above a shortcut that understands nothing: ", "");
 
     // Their seeds.
-    pub const ONE_SEED: Self =
-        Self::new("with one seed, the interval does not cover seed noise: another seed could turn the verdict", "");
     pub const FAILED: Self = Self::new("in ", ", and cannot count");
     pub const PENDING: Self = Self::new("in ", ", and cannot count yet");
     pub const COLLAPSED: Self = Self::new("in ", ". That counts, but intervals assume no collapse and may not hold");
-    pub const ON_DEV: Self = Self::new(
-        "these verdicts use dev, which also chose checkpoints and arms, so they flatter whichever had more choices",
-        "",
-    );
+    pub const DIVERGED: Self = Self::new("in ", ". That counts as guessing; a lower `train.learning_rate` may help");
     pub const NOT_COMPARED: Self = Self::new("not compared: ", "");
 }
 

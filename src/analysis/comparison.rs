@@ -14,7 +14,7 @@ use crate::data::Split;
 
 /// The numbers of seeds that every comparison has a forecast for.
 pub(super) const USUAL_FORECASTS: [usize; 2] = [5, 10];
-pub(super) const UNLIMITED: &str = "unlimited";
+const UNLIMITED: &str = "unlimited";
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Comparison {
@@ -68,6 +68,31 @@ pub(crate) struct Contrast {
     /// A real difference of this size would be found four times in five.
     pub detectable: f64,
     pub outcome: Decision,
+    /// Why a clear difference is only a lead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
+}
+
+/// Luck that the interval does not cover.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Caveat {
+    ChosenOnDev,
+    FailedSeeds,
+    OneSeed,
+}
+
+impl Caveat {
+    pub(super) fn of(arms: &[&ArmResults], split: Split) -> Option<Self> {
+        let was_chosen = |arm: &&ArmResults| arm.origin.chooses_on_dev || arm.best_of > 1;
+        if split == Split::Dev && arms.iter().any(was_chosen) {
+            Some(Self::ChosenOnDev)
+        } else if arms.iter().any(|arm| !arm.seeds_with(Status::Failed).is_empty()) {
+            Some(Self::FailedSeeds)
+        } else {
+            arms.iter().any(|arm| arm.is_one_draw()).then_some(Self::OneSeed)
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -96,6 +121,9 @@ pub(crate) struct QuestionName {
 pub(crate) enum Decision {
     Better,
     Worse,
+    /// A clear difference with a [`Caveat`].
+    Ahead,
+    Behind,
     Unclear,
     Tie,
 }
@@ -107,14 +135,17 @@ pub(crate) struct Scope<'a> {
     pub sets: &'a [String],
     pub split: Split,
     pub lists_questions: bool,
+    /// Whether a question that another tool's file lacks is left out, in place of counting as wrong.
+    pub only_shared: bool,
     /// Numbers of seeds to forecast for, besides the usual ones.
     pub seeds: &'a [usize],
 }
 
 impl Contrast {
-    pub(super) fn of(estimate: &Estimate) -> Self {
-        let &Estimate { difference, interval, p, detectable, .. } = estimate;
-        Self { difference, interval, p, p_uncorrected: p, detectable, outcome: Decision::Unclear }
+    pub(super) fn of(estimate: &Estimate, caveat: Option<Caveat>) -> Self {
+        let &Estimate { difference, interval, p, detectable, is_tie, .. } = estimate;
+        let outcome = if is_tie { Decision::Tie } else { Decision::Unclear };
+        Self { difference, interval, p, p_uncorrected: p, detectable, outcome, caveat }
     }
 
     /// Corrects them together, and gives each its outcome.
@@ -123,17 +154,18 @@ impl Contrast {
         let corrected = interval::holm(&contrasts.iter().map(|contrast| contrast.p_uncorrected).collect::<Vec<_>>());
         for (contrast, p) in contrasts.into_iter().zip(corrected) {
             contrast.p = p;
-            contrast.outcome = match (p < ALPHA, contrast.difference > 0.0) {
-                (true, true) => Decision::Better,
-                (true, false) => Decision::Worse,
-                _ if contrast.detectable == 0.0 => Decision::Tie,
-                _ => Decision::Unclear,
+            contrast.outcome = match (contrast.difference > 0.0, contrast.caveat) {
+                _ if p >= ALPHA => contrast.outcome,
+                (true, None) => Decision::Better,
+                (false, None) => Decision::Worse,
+                (true, Some(_)) => Decision::Ahead,
+                (false, Some(_)) => Decision::Behind,
             };
         }
     }
 
     pub fn is_clear(&self) -> bool {
-        matches!(self.outcome, Decision::Better | Decision::Worse)
+        !matches!(self.outcome, Decision::Unclear | Decision::Tie)
     }
 }
 
@@ -186,7 +218,7 @@ impl Comparison {
             [0, 1].map(|side| spread(side, |_| true).expect("both arms have a finished trial"));
         let [healthy_baseline, healthy_arm] = [0, 1].map(|side| spread(side, |status| status == Status::Done));
         let has_collapsed = arms.iter().any(|arm| !arm.seeds_with(Status::Collapsed).is_empty());
-        let has_seeds = tallies.iter().all(|tally| tally.len() > 1);
+        let has_seeds = tallies.iter().any(|tally| tally.len() > 1) && !arms.iter().any(|arm| arm.is_one_draw());
         Self {
             arm: arms[1].name.clone(),
             baseline: arms[0].name.clone(),
@@ -196,7 +228,7 @@ impl Comparison {
             sets: pooled.sets.clone(),
             trained_by: group.domain,
             split: scope.split,
-            contrast: Contrast::of(&estimate),
+            contrast: Contrast::of(&estimate, Caveat::of(&arms, scope.split)),
             verdict: String::new(),
             headline: false,
             confirmed: arms.iter().any(|arm| arm.is_confirmed),

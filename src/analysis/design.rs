@@ -24,6 +24,10 @@ pub(crate) struct Design<'a> {
     pub settings: &'a CompareSettings,
 }
 
+fn is_random(arms: &[&ArmResults]) -> bool {
+    arms.iter().any(|arm| arm.origin.is_random)
+}
+
 impl Design<'_> {
     pub fn warn(&self, warnings: &mut Warnings) {
         let mut seen = HashSet::new();
@@ -31,9 +35,6 @@ impl Design<'_> {
             self.warn_of_questions(arm, sets, warnings);
         }
         let confirms = !self.settings.confirm_seeds.is_empty();
-        if confirms && self.most_confirmed_arms() == 0 {
-            warnings.note("`compare.confirm_seeds` trains nothing, since no compared arm is picked from a sweep");
-        }
         let points = self.points();
         for contest in self.contests() {
             let sides = contest.each_ref().map(|arms| match points(arms) {
@@ -54,20 +55,21 @@ impl Design<'_> {
         let points = self.points();
         contests.retain(|sides| sides.iter().any(|arms| points(arms) > 1));
         let side = |arms: &Vec<&ArmResults>| arms.iter().map(|arm| arm.name.clone()).collect::<Vec<_>>();
-        contests.iter().flatten().map(side).collect::<HashSet<_>>().len()
+        contests.iter().flatten().filter(|arms| is_random(arms)).map(side).collect::<HashSet<_>>().len()
     }
 
     fn contests(&self) -> Vec<Contest<'_>> {
         contests(&self.arms.iter().map(|(arm, _)| arm).collect::<Vec<_>>(), self.settings)
     }
 
-    /// How many points one side of a contest will be the best of.
+    /// Among how many points one side of a contest may be picked for its seeds' luck.
     fn points(&self) -> impl Fn(&[&ArmResults]) -> usize {
         let mut sizes = HashMap::<&str, usize>::new();
         self.arms.iter().for_each(|(arm, _)| *sizes.entry(&arm.variant).or_default() += 1);
         move |arms| {
             let variant = arms[0].variant.as_str();
-            arms.len() + self.undrawn.get(variant).filter(|_| sizes[variant] == arms.len()).unwrap_or(&0)
+            let undrawn = self.undrawn.get(variant).filter(|_| sizes[variant] == arms.len()).unwrap_or(&0);
+            if is_random(arms) { arms.len() + undrawn } else { 1 }
         }
     }
 

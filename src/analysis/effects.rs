@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::comparison::{Contrast, Scope};
+use super::comparison::{Caveat, Contrast, Scope};
 use super::interval::{self, Tally};
 use super::pooling::Questions;
 use super::set_groups::SetGroup;
@@ -89,7 +89,14 @@ impl Effect {
         let sides = if matched { [lower, upper] } else { sides };
 
         let has_seed = |seed: &u64| sides.iter().flatten().all(|scored| scored.of_seed(*seed).is_some());
-        let seeds: Vec<_> = sides[0].first()?.arm.finished().map(|trial| trial.seed).filter(has_seed).collect();
+        let arms: Vec<_> = sides.iter().flatten().map(|scored| scored.arm).collect();
+        let seeds: Vec<_> = arms
+            .iter()
+            .max_by_key(|arm| arm.finished().count())?
+            .finished()
+            .map(|trial| trial.seed)
+            .filter(has_seed)
+            .collect();
         if seeds.is_empty() || (!matched && sides.iter().any(|arms| arms.len() < 2)) {
             return None;
         }
@@ -101,6 +108,7 @@ impl Effect {
                 false => arms.iter().map(|arm| mean(seeds.iter().filter_map(|&seed| arm.of_seed(seed)))).collect(),
             }
         });
+        let caveat = Caveat::of(&arms, split);
         Some(Self {
             variant: first.arm.variant.clone(),
             variant_label: first.arm.variant_label.clone(),
@@ -110,7 +118,7 @@ impl Effect {
             set: group.name.clone(),
             sets: first.sets.clone(),
             split,
-            contrast: Contrast::of(&interval::estimate(&baseline, &changed, &first.sizes)),
+            contrast: Contrast::of(&interval::estimate(&baseline, &changed, &first.sizes), caveat),
             arms: sides[0].len() + sides[1].len(),
             seeds: seeds.len(),
             matched,
@@ -134,8 +142,8 @@ impl Effect {
     /// What the table shows. None if it is empty.
     pub fn caption(effects: &[Self]) -> Option<String> {
         let mut caption = format!("Each axis's effect on {}, averaged over the other axes", effects.first()?.split);
-        if effects.iter().any(|effect| effect.seeds == 1) {
-            caption += "; with one seed, that is about these models, and not about the settings";
+        if let Some(caveat) = effects.iter().find_map(|effect| effect.contrast.caveat) {
+            caption += &format!("; {}", caveat.in_words());
         }
         if effects.iter().any(|effect| !effect.matched) {
             caption += ". Where arms do not meet in pairs, other axes may vary with this one";
@@ -164,7 +172,8 @@ impl<'a> Scored<'a> {
     }
 
     fn of_seed(&self, seed: u64) -> Option<&Vec<f64>> {
-        self.tally.get(self.arm.finished().position(|trial| trial.seed == seed)?)
+        let is_any_seed = !self.arm.origin.is_random && self.tally.len() == 1;
+        self.tally.get(self.arm.finished().position(|trial| is_any_seed || trial.seed == seed)?)
     }
 
     fn differs_only_in(&self, axis: &str, other: &Scored<'_>) -> bool {

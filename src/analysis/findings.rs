@@ -49,7 +49,13 @@ impl Run {
 
     /// As the spec asks.
     pub fn scope(&self) -> Scope<'_> {
-        Scope { sets: &self.record.compare.on, split: self.judged_split(), lists_questions: false, seeds: &[] }
+        Scope {
+            sets: &self.record.compare.on,
+            split: self.judged_split(),
+            lists_questions: false,
+            only_shared: false,
+            seeds: &[],
+        }
     }
 
     pub fn findings(&self, settings: &CompareSettings, scope: Scope<'_>) -> Result<Findings> {
@@ -118,12 +124,11 @@ impl<'a> FindingsBuilder<'a> {
             let rows = groups.iter().zip(&comparisons[start..]);
             let concluded = rows.filter(|(group, row)| group.is_main() || row.headline);
             let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
-            let picks = fairness::unequal_picks(pair.map(|arm| (arm.label.as_str(), arm.best_of)));
+            let picks = fairness::unequal_picks(
+                pair.map(|arm| (arm.label.as_str(), if arm.origin.is_random { arm.best_of } else { 1 })),
+            );
             for (cause, case) in picks.into_iter().chain(fairness::concerns(pair, &sets, Tense::Past)) {
                 warnings.add(cause, case);
-            }
-            if self.scope.split == Split::Dev && pair.iter().any(|arm| arm.origin.store.is_some()) {
-                warnings.raise(Cause::ON_DEV);
             }
         }
         Ok(())
@@ -148,6 +153,17 @@ impl<'a> FindingsBuilder<'a> {
         }
         let is_blind = |file: &PredictionFile| !file.has_text() && file.rows.iter().all(|row| row.label.is_none());
         let lacks_labels = files.iter().any(is_blind);
+        if let Some(shuffled) = pair.iter().find(|arm| lacks_labels && self.texts.lacks_source_order(arm)) {
+            let message =
+                format!("{} is stored with its options shuffled, and the other side has no labels", shuffled.label);
+            return Err(Problem::new(message)
+                .hint("run its spec again, which stores them in the source's order")
+                .into());
+        }
+        for (index, file) in files.iter_mut().enumerate() {
+            file.may_skip &=
+                !self.scope.only_shared && pair[usize::from(index >= baseline_seeds)].origin.store.is_none();
+        }
         self.texts.identify(&mut files, &pair);
         let joined = Joined::of(files)?;
         if let Some(mismatch) = joined.mismatch() {
@@ -157,10 +173,7 @@ impl<'a> FindingsBuilder<'a> {
         let groups = SetGroup::all(&questions.sets(), sets, pair, split)?;
 
         let warnings = &mut self.findings.warnings;
-        warn_of_files(pair, &joined, warnings);
-        if let Some(shuffled) = pair.iter().find(|arm| lacks_labels && arm.origin.shuffles_options) {
-            warnings.add(Cause::SHUFFLED, format!("{} has shuffled them", shuffled.label));
-        }
+        warn_of_files(pair, &joined, &self.texts, warnings);
         let sides = <[_; 2]>::from(joined.files.split_at(baseline_seeds));
         for (arm, files) in pair.into_iter().zip(sides) {
             let unanswered: usize = files.iter().map(PredictionFile::unanswered).sum();
@@ -188,12 +201,6 @@ impl<'a> FindingsBuilder<'a> {
             }
         }
         Contrast::judge(effects.iter_mut().map(|effect| &mut effect.contrast));
-        if effects.iter().any(|effect| effect.seeds == 1) {
-            warnings.raise(Cause::ONE_SEED);
-        }
-        if !effects.is_empty() && self.scope.split == Split::Dev {
-            warnings.raise(Cause::ON_DEV);
-        }
     }
 
     fn add_unpaired(&mut self, arm: &ArmResults) -> Result<()> {
@@ -209,12 +216,15 @@ impl<'a> FindingsBuilder<'a> {
 }
 
 fn warn_of_seeds(arm: &ArmResults, warnings: &mut Warnings) {
-    for (status, cause, what) in [
-        (Status::Failed, Cause::FAILED, "failed"),
-        (Status::Pending, Cause::PENDING, "not finished"),
-        (Status::Collapsed, Cause::COLLAPSED, "collapsed"),
+    for (status, has_diverged, cause, what) in [
+        (Status::Failed, false, Cause::FAILED, "failed"),
+        (Status::Pending, false, Cause::PENDING, "not finished"),
+        (Status::Collapsed, false, Cause::COLLAPSED, "collapsed"),
+        (Status::Collapsed, true, Cause::DIVERGED, "diverged"),
     ] {
-        let trials = arm.all_trials().filter(|trial| trial.outcome.status == status);
+        let trials = arm.distinct_trials().iter().chain(&arm.confirmations);
+        let trials =
+            trials.filter(|trial| trial.outcome.status == status && trial.outcome.diverged.is_some() == has_diverged);
         let seeds: Vec<_> = trials.map(|trial| trial.seed.to_string()).collect();
         if !seeds.is_empty() {
             let (noun, verb) = if seeds.len() == 1 { ("seed", "has") } else { ("seeds", "have") };
@@ -223,26 +233,21 @@ fn warn_of_seeds(arm: &ArmResults, warnings: &mut Warnings) {
     }
 }
 
-fn warn_of_files([baseline, arm]: [&ArmResults; 2], joined: &Joined, warnings: &mut Warnings) {
+fn warn_of_files([baseline, arm]: [&ArmResults; 2], joined: &Joined, texts: &Texts, warnings: &mut Warnings) {
     let names = format!("{} and {}", baseline.label, arm.label);
-    let differs = |(set, hash): (&String, &String)| arm.questions.get(set).is_some_and(|other| other != hash);
+    let differs =
+        |row| texts.of(baseline, row).zip(texts.of(arm, row)).is_some_and(|(a, b)| a.signature != b.signature);
     if joined.left_out > 0 {
         let shared = joined.questions().len();
         warnings.add(Cause::OTHER_QUESTIONS, format!("of {names}, only the {shared} that they share are compared"));
-    } else if baseline.questions.iter().any(differs) {
-        let case = format!(
-            "{names} have different questions or orders of options under the same ids, or different dev splits"
-        );
-        warnings.add(Cause::OTHER_QUESTIONS, case);
+    } else if joined.questions().iter().any(differs) {
+        warnings.add(Cause::OTHER_QUESTIONS, format!("{names} have different questions under the same ids"));
     }
     for file in joined.files.iter().filter(|file| file.was_from_1) {
         warnings.add(Cause::FROM_1, file.path.display().to_string());
     }
     if joined.questions().iter().any(|question| question.passage.is_empty()) {
         warnings.raise(Cause::NO_PASSAGES);
-    }
-    if [baseline, arm].iter().any(|arm| arm.finished().count() == 1) {
-        warnings.raise(Cause::ONE_SEED);
     }
 }
 

@@ -13,6 +13,8 @@ pub(super) const ALPHA: f64 = 0.05;
 const POWER: f64 = 0.8;
 /// Five passages all favour one side by chance in 1 of 16 studies, which is more than `ALPHA`.
 pub(super) const FEWEST_DIFFERING: usize = 6;
+/// (1.96 + 0.84)². A lead of fewer questions is not reliably found even if the arms agree on all others.
+const FEWEST_DECIDING: f64 = 7.85;
 const FEW_LARGE: Range<f64> = 1.5..10.0;
 /// A variance below this is rounding.
 const NO_VARIANCE: f64 = 1e-20;
@@ -25,6 +27,8 @@ pub(super) struct Estimate {
     pub detectable: f64,
     /// The passages on which the arms differ.
     pub differing: usize,
+    /// Whether they get as many right on every passage, with every seed.
+    pub is_tie: bool,
     /// None where the interval does not come from it.
     pub variance: Option<Variance>,
 }
@@ -36,6 +40,7 @@ pub(super) type Tally = Vec<Vec<f64>>;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Variance {
     between_passages: f64,
+    questions: f64,
     effective_passages: f64,
     /// The degrees of freedom of `between_passages`.
     passage_freedom: f64,
@@ -89,6 +94,7 @@ impl Variance {
     fn of([a, b]: &[Side; 2], sizes: &[f64]) -> Option<Self> {
         let variance = Self {
             between_passages: a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum(),
+            questions: sizes.iter().sum(),
             effective_passages: effective_passages(sizes),
             passage_freedom: passage_freedom(sizes),
             arms: [a.variance, b.variance],
@@ -105,9 +111,11 @@ impl Variance {
         self.between_passages + (between_seeds - self.counted_twice()).max(0.0)
     }
 
-    /// The part that no number of seeds removes.
+    /// The part that no number of seeds removes. It is a difference of two estimates, and so is taken to be no less than
+    /// the standard error of the larger.
     pub fn of_passages(&self) -> f64 {
-        (self.between_passages - self.counted_twice()).max(0.0)
+        let standard_error = self.between_passages * (2.0 / self.passage_freedom).sqrt().min(1.0);
+        (self.between_passages - self.counted_twice()).max(standard_error)
     }
 
     /// What to expect if both arms had this many seeds, which may be infinitely many.
@@ -137,7 +145,8 @@ impl Variance {
     }
 
     pub fn detectable(&self) -> f64 {
-        (self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt()).min(1.0)
+        let detectable = self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt();
+        detectable.max(FEWEST_DECIDING / self.questions).min(1.0)
     }
 }
 
@@ -175,9 +184,6 @@ pub(super) fn estimate(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate
     let differing = (0..sizes.len()).filter(|&at| (mean(arm, at) - mean(baseline, at)).abs() > 1e-9).count();
     // Seed noise says nothing where both arms are the same trials.
     let variance = Variance::of(&sides, sizes).filter(|_| baseline != arm);
-    if differing == 0 && variance.is_none() {
-        return Estimate { difference: 0.0, interval: [0.0; 2], p: 1.0, detectable: 0.0, differing, variance };
-    }
 
     // Without a variance to trust, only the number of passages bounds the difference.
     let trusted = variance.filter(|_| differing >= FEWEST_DIFFERING);
@@ -198,6 +204,7 @@ pub(super) fn estimate(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate
         p: p.max(2_f64.powf(1.0 - differing as f64)).min(1.0),
         detectable,
         differing,
+        is_tie: differing == 0 && variance.is_none(),
         variance: trusted,
     }
 }

@@ -6,37 +6,56 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::outcome::StageRecord;
-use crate::store::{RunRecord, Store, TrialFolder, TrialRecord};
+use crate::store::{ArmRecord, RunRecord, Store, TrialFolder, TrialRecord};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {
     /// It holds the text of the arm's questions.
     pub store: Option<Store>,
     pub trained_on: Option<IndexSet<String>>,
-    pub shuffles_options: bool,
+    pub shuffled_sets: IndexSet<String>,
+    /// Whether another seed would give other answers.
+    pub is_random: bool,
+    /// Whether dev questions chose its checkpoint, or an ensemble's weights.
+    pub chooses_on_dev: bool,
     /// What planning its run found.
     pub warnings: Arc<[String]>,
 }
 
 impl Origin {
     pub(super) fn new(store: &Store, settings: &Value, stages: &[StageRecord], warnings: Arc<[String]>) -> Self {
-        let mut sets = settings["data"].as_object().into_iter().flat_map(|sets| sets.values());
+        let sets = settings["data"].as_object().into_iter().flatten();
+        let train = &settings["train"];
         Self {
             store: Some(store.clone()),
             trained_on: (!stages.is_empty()).then(|| stages.iter().flat_map(|stage| &stage.sets).cloned().collect()),
-            shuffles_options: sets.any(|set| set["shuffle_options"] == true),
+            shuffled_sets: sets
+                .filter(|(_, set)| set["shuffle_options"] == true)
+                .map(|(name, _)| name.clone())
+                .collect(),
+            is_random: !stages.is_empty(),
+            chooses_on_dev: train["keep"] == "best" || !train["patience"].is_null(),
             warnings,
         }
     }
 
-    /// With the warnings of the latest run that names the trial.
+    pub(super) fn of_arm(store: &Store, arm: &ArmRecord, warnings: Arc<[String]>) -> Self {
+        let is_one_trial = matches!(&arm.trials[..], [first, second, ..] if first.trial == second.trial);
+        Self { is_random: !arm.ignores_seed && !is_one_trial, ..Self::new(store, &arm.settings, &arm.stages, warnings) }
+    }
+
+    /// As the latest run that names the trial has it.
     pub(super) fn of_trial(folder: &TrialFolder, record: &TrialRecord) -> Self {
         let store = Store::around(&folder.path);
         let name = folder.name();
-        let names_it = |run: &RunRecord| run.arms.iter().flat_map(|arm| &arm.trials).any(|link| link.trial == name);
+        let names_it = |arm: &&ArmRecord| arm.trials.iter().any(|link| link.trial == name);
         let runs = store.runs().unwrap_or_default().into_iter().filter_map(|run| run.record().ok());
-        let warnings = runs.filter(names_it).max_by_key(|run| run.started).map(|run| run.warnings);
-        Self::new(&store, &record.settings, &record.stages, warnings.unwrap_or_default().into())
+        let of_run = |run: RunRecord| {
+            let arm = run.arms.iter().find(names_it)?;
+            Some((run.started, Self::of_arm(&store, arm, run.warnings.clone().into())))
+        };
+        let latest = runs.filter_map(of_run).max_by_key(|(started, _)| *started);
+        latest.map_or_else(|| Self::new(&store, &record.settings, &record.stages, [].into()), |(_, origin)| origin)
     }
 
     /// Of an ensemble that has these two among its members.
@@ -45,7 +64,9 @@ impl Origin {
         Self {
             store: self.store.or(other.store),
             trained_on: self.trained_on.into_iter().chain(other.trained_on).reduce(|a, b| &a | &b),
-            shuffles_options: self.shuffles_options || other.shuffles_options,
+            shuffled_sets: &self.shuffled_sets | &other.shuffled_sets,
+            is_random: self.is_random || other.is_random,
+            chooses_on_dev: true,
             warnings: warnings.into_iter().collect(),
         }
     }

@@ -16,7 +16,8 @@ impl Run {
     /// The names of every sweep's winner and of the arm that it meets.
     pub fn arms_to_confirm(&self) -> IndexSet<String> {
         let contests = contests(&self.arms.iter().collect::<Vec<_>>(), &self.record.compare);
-        let picked = contests.iter().filter(|sides| sides.iter().any(|arms| arms.len() > 1));
+        let is_lucky = |arms: &Vec<&ArmResults>| arms.len() > 1 && self.pick(arms).origin.is_random;
+        let picked = contests.iter().filter(|sides| sides.iter().any(is_lucky));
         let arms = picked.flatten().map(|arms| self.pick(arms));
         arms.filter(|arm| arm.finished().next().is_some()).map(|arm| arm.name).collect()
     }

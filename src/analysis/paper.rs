@@ -101,7 +101,7 @@ impl<'a> Marks<'a> {
             let number =
                 self.baselines.get_index_of(&self.baseline(row, comparison)).filter(|_| self.baselines.len() > 1);
             let number = number.map_or(String::new(), |index| (index + 1).to_string());
-            comparison.contrast.is_clear().then(|| format!("{}{number}", arrow(&comparison.contrast)))
+            Some(arrow(&comparison.contrast)).filter(|arrow| !arrow.is_empty()).map(|arrow| format!("{arrow}{number}"))
         };
         let marks: IndexSet<_> = self.comparisons(row, column).filter_map(mark).collect();
         let mut cell = accuracy_cell(accuracy.spread.mean, accuracy.interval);
@@ -139,6 +139,7 @@ impl<'a> Marks<'a> {
         let baselines =
             if self.baselines.len() == 1 { self.baselines[0].clone() } else { numbered.collect::<Vec<_>>().join(", ") };
         note.push(format!("↑↓: clearly above or below {baselines}; {CORRECTED}."));
+        note.extend(unmarked(self.tested().map(|(.., comparison)| &comparison.contrast)));
         // A cell that was never tested must not pass for one with no clear difference.
         let rows: IndexSet<_> = self.tested().map(|(row, ..)| (&row.run, &row.label)).collect();
         let columns: IndexSet<_> = self.tested().map(|(_, column, _)| self.results.columns[column].clone()).collect();
@@ -219,6 +220,7 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
         ),
         format!("Bold: the highest, clearly so or not. ↑↓: clearly above or below; {CORRECTED} over all rows."),
     ];
+    note.extend(unmarked(comparisons.iter().map(|row| &row.contrast)));
     note.extend(
         comparisons.iter().any(|row| row.confirmed).then(|| "A sweep's winner is judged on fresh seeds.".to_owned()),
     );
@@ -262,11 +264,17 @@ fn contrast_cells(contrast: &Contrast) -> [Cell; 2] {
     [Cell { interval, mark: arrow(contrast).to_owned(), ..Cell::plain(number(contrast.difference)) }, Cell::plain(p)]
 }
 
+/// Why a small p may have no arrow.
+fn unmarked<'a>(mut contrasts: impl Iterator<Item = &'a Contrast>) -> Option<String> {
+    let caveat = contrasts.find_map(|contrast| contrast.caveat.filter(|_| contrast.is_clear()))?;
+    Some(format!("A mere lead has no arrow: {}.", caveat.in_words()))
+}
+
 fn arrow(contrast: &Contrast) -> &'static str {
     match contrast.outcome {
         Decision::Better => "↑",
         Decision::Worse => "↓",
-        Decision::Unclear | Decision::Tie => "",
+        Decision::Ahead | Decision::Behind | Decision::Unclear | Decision::Tie => "",
     }
 }
 

@@ -10,6 +10,7 @@ use super::{ArmResults, covers, joined_names};
 use crate::Prediction;
 use crate::answers::PredictionFile;
 use crate::data::Split;
+use crate::data::copies::connected;
 use crate::warnings::{Cause, Warnings};
 
 /// Two sets that agree on fewer shared ids could do so by chance.
@@ -35,10 +36,13 @@ pub(super) struct Item<'a> {
     pub text: Option<&'a Text>,
     /// The same for copies.
     content: Option<u64>,
+    /// The same where passages are copies.
+    family: Option<usize>,
 }
 
 /// The questions of some sets together.
 pub(super) struct PooledQuestions<'a> {
+    /// Copies of a passage, and the passages of one group, are one.
     pub passages: Vec<Vec<Item<'a>>>,
     pub sets: Vec<String>,
     /// For a set and an earlier one, how many questions were left out as copies.
@@ -52,7 +56,9 @@ impl<'a> Questions<'a> {
         let item = |(row, asked): (usize, &'a Prediction)| {
             let text = arms.iter().find_map(|arm| texts.of(arm, asked));
             let options = files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
-            Some(Item { row, asked, label: asked.label?, options, text, content: text.map(|text| text.content) })
+            let content = text.map(|text| text.signature);
+            let family = text.map(|text| texts.family(text));
+            Some(Item { row, asked, label: asked.label?, options, text, content, family })
         };
         let mut items: Vec<_> = rows.iter().enumerate().filter_map(item).collect();
         if items.iter().all(|item| item.text.is_none()) {
@@ -69,35 +75,37 @@ impl<'a> Questions<'a> {
     }
 
     pub fn on(&self, sets: &[String]) -> PooledQuestions<'a> {
-        let mut pooled = PooledQuestions { passages: Vec::new(), sets: Vec::new(), copies: IndexMap::new() };
-        let mut groups = HashMap::new();
-        // The set and the group in which a question, or a passage's text, came first.
-        let mut first_questions = HashMap::<u64, (&str, usize)>::new();
-        let mut first_passages = HashMap::<u64, (&str, usize)>::new();
-        for &item in self.0.iter().filter(|item| covers(sets, &item.asked.set)) {
-            let Prediction { set, passage, .. } = item.asked;
-            if !set.is_empty() && pooled.sets.last() != Some(set) {
-                pooled.sets.push(set.clone());
-            }
-            let passage_text = item.text.and_then(|text| text.passage);
-            let original = item.content.and_then(|content| first_questions.get(&content)).copied();
-            let elsewhere = passage_text.and_then(|text| first_passages.get(&text)).filter(|(first, _)| first != set);
-            let known = original.or(elsewhere.copied()).map(|(_, group)| group);
-            let alone = passage.is_empty().then_some(item.row);
-            let group = *groups.entry((set, passage, alone)).or_insert(known.unwrap_or(pooled.passages.len()));
-            for (firsts, key) in [(&mut first_questions, item.content), (&mut first_passages, passage_text)] {
-                if let Some(key) = key {
-                    firsts.entry(key).or_insert((set, group));
-                }
-            }
-            match original.filter(|(first, _)| first != set) {
-                Some((first, _)) => *pooled.copies.entry([set, first]).or_default() += 1,
-                None if group == pooled.passages.len() => pooled.passages.push(vec![item]),
-                None => pooled.passages[group].push(item),
+        let items: Vec<_> = self.0.iter().copied().filter(|item| covers(sets, &item.asked.set)).collect();
+        let mut first_sets = HashMap::new();
+        let mut copies = IndexMap::new();
+        let mut is_repeat = vec![false; items.len()];
+        for (item, is_repeat) in items.iter().zip(&mut is_repeat) {
+            let set = item.asked.set.as_str();
+            let first = item.content.map_or(set, |content| *first_sets.entry(content).or_insert(set));
+            if first != set {
+                *copies.entry([set, first]).or_default() += 1;
+                *is_repeat = true;
             }
         }
-        pooled
+        let clusters = connected(items.len(), |at| items[at].bonds()).into_iter();
+        let counted =
+            |members: Vec<usize>| members.into_iter().filter(|&at| !is_repeat[at]).map(|at| items[at]).collect();
+        let names: IndexSet<_> = items.iter().map(|item| &item.asked.set).filter(|set| !set.is_empty()).collect();
+        PooledQuestions {
+            passages: clusters.map(counted).collect(),
+            sets: names.into_iter().cloned().collect(),
+            copies,
+        }
     }
+}
+
+/// What makes the answers to two questions depend on each other.
+#[derive(PartialEq, Eq, Hash)]
+enum Bond<'a> {
+    Passage { set: &'a str, id: &'a str },
+    Group { set: &'a str, name: &'a str },
+    Family(usize),
+    Content(u64),
 }
 
 /// Without their text, two sets are copies if every id that they share has the same passage, label and answers.
@@ -188,7 +196,15 @@ impl<'a> PooledQuestions<'a> {
     }
 }
 
-impl Item<'_> {
+impl<'a> Item<'a> {
+    fn bonds(&self) -> impl Iterator<Item = Bond<'a>> + use<'a> {
+        let Prediction { set, passage, .. } = self.asked;
+        let groups = self.text.into_iter().flat_map(|text| &text.example.passage().groups);
+        let passage = (!passage.is_empty()).then_some(Bond::Passage { set, id: passage });
+        let own = [passage, self.family.map(Bond::Family), self.content.map(Bond::Content)];
+        own.into_iter().flatten().chain(groups.map(move |name| Bond::Group { set, name }))
+    }
+
     pub fn is_right(&self, file: &PredictionFile) -> bool {
         file.rows[self.row].prediction == self.label
     }

@@ -1,14 +1,16 @@
 //! A stored run, as arms and their trials.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::pooling::Questions;
 use super::summary::Spread;
+use super::texts::{Texts, hash};
 use super::{ENSEMBLE, Origin};
-use crate::answers::PredictionFile;
+use crate::answers::{Joined, PredictionFile};
 use crate::data::Split;
 use crate::outcome::{Outcome, Work};
 use crate::search::{Naming, Point, short_names};
@@ -30,6 +32,8 @@ pub(crate) struct Run {
     pub audits: Vec<ArmAudit>,
     /// Why its ensemble or its audits could not be read.
     pub(super) unread: Vec<String>,
+    /// The dev questions, if some arm has one in two sets.
+    repeating_dev: OnceLock<Option<Texts>>,
 }
 
 /// Whatever has predictions for some seeds: an arm, an ensemble, one trial, or files of another tool.
@@ -130,14 +134,22 @@ impl Run {
                 point: arm.point.clone(),
                 select_on: arm.select_on.clone(),
                 questions: arm.questions.clone(),
-                origin: Origin::new(&store, &arm.settings, &arm.stages, warnings.clone()),
+                origin: Origin::of_arm(&store, arm, warnings.clone()),
                 best_of: 1,
                 trials,
                 confirmations,
                 is_confirmed: false,
             });
         }
-        Ok(Self { folder, record, arms, ensemble: None, audits: Vec::new(), unread: Vec::new() })
+        Ok(Self {
+            folder,
+            record,
+            arms,
+            ensemble: None,
+            audits: Vec::new(),
+            unread: Vec::new(),
+            repeating_dev: OnceLock::new(),
+        })
     }
 
     pub(super) fn read_ensemble(&mut self) -> Result<()> {
@@ -200,7 +212,7 @@ impl Run {
     pub fn best<'a>(&self, arms: impl IntoIterator<Item = &'a ArmResults>) -> Option<&'a ArmResults> {
         let arms: Vec<_> = arms.into_iter().collect();
         let sets = self.choosing_sets(&arms);
-        let rated = arms.into_iter().map(|arm| (arm, arm.spread(Split::Dev, &sets).map(|spread| spread.mean)));
+        let rated = arms.into_iter().map(|arm| (arm, self.dev_accuracy(arm, &sets)));
         rated.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(arm, _)| arm)
     }
 
@@ -208,7 +220,26 @@ impl Run {
     pub fn dev_accuracies(&self, variant: &str) -> HashMap<&str, f64> {
         let arms: Vec<_> = self.arms.iter().filter(|arm| arm.variant == variant).collect();
         let sets = self.choosing_sets(&arms);
-        arms.into_iter().filter_map(|arm| Some((arm.name.as_str(), arm.spread(Split::Dev, &sets)?.mean))).collect()
+        arms.into_iter().filter_map(|arm| Some((arm.name.as_str(), self.dev_accuracy(arm, &sets)?))).collect()
+    }
+
+    /// The mean over seeds, with a question that is in several of the sets counted once.
+    fn dev_accuracy(&self, arm: &ArmResults, sets: &[String]) -> Option<f64> {
+        let recorded = arm.spread(Split::Dev, sets)?.mean;
+        let find_repeats = || {
+            let texts = Texts::read(&self.arms, Split::Dev).ok()?;
+            let mut seen = HashSet::new();
+            let mut distinct = self.arms.iter().filter(|arm| seen.insert(hash(arm.questions.as_slice())));
+            distinct.any(|arm| texts.has_repeats(arm)).then_some(texts)
+        };
+        let counted_once = || {
+            let texts =
+                (arm.dev_sets(sets).len() > 1).then(|| self.repeating_dev.get_or_init(find_repeats))?.as_ref()?;
+            let files = arm.files(Split::Dev).and_then(Joined::of).ok()?.files;
+            let pooled = Questions::of(&files, &[arm], texts).on(sets);
+            Some(Spread::of(pooled.tally(&files).iter().map(|right| pooled.accuracy(right)))?.mean)
+        };
+        counted_once().or(Some(recorded))
     }
 
     /// The dev sets on which these arms compete: those of `compare.on`, or else any that one of them selects on.
@@ -268,7 +299,15 @@ impl ArmResults {
     pub(super) fn confirmed(&self) -> Option<Self> {
         let trials =
             self.confirmations.iter().any(|trial| trial.outcome.status.is_finished()).then_some(&self.confirmations)?;
-        Some(Self { trials: trials.clone(), confirmations: Vec::new(), best_of: 1, is_confirmed: true, ..self.clone() })
+        let origin = Origin { chooses_on_dev: self.origin.chooses_on_dev || self.best_of > 1, ..self.origin.clone() };
+        Some(Self {
+            trials: trials.clone(),
+            confirmations: Vec::new(),
+            best_of: 1,
+            is_confirmed: true,
+            origin,
+            ..self.clone()
+        })
     }
 
     pub(super) fn is_named(&self, name: &str) -> bool {
@@ -279,9 +318,22 @@ impl ArmResults {
         self.finished().map(|trial| &trial.source).eq(other.finished().map(|trial| &trial.source))
     }
 
+    /// Where nothing is random, all its seeds lead to one trial.
+    pub fn distinct_trials(&self) -> &[TrialResults] {
+        match &self.trials[..] {
+            [first, second, ..] if first.source == second.source => &self.trials[..1],
+            trials => trials,
+        }
+    }
+
+    /// Whether its figures are one draw from those that other seeds would give.
+    pub(super) fn is_one_draw(&self) -> bool {
+        self.origin.is_random && self.finished().count() == 1
+    }
+
     /// Collapsed trials count.
     pub fn finished(&self) -> impl Iterator<Item = &TrialResults> {
-        self.trials.iter().filter(|trial| trial.outcome.status.is_finished())
+        self.distinct_trials().iter().filter(|trial| trial.outcome.status.is_finished())
     }
 
     /// Whether every trial has ended, well or not.
@@ -290,7 +342,7 @@ impl ArmResults {
     }
 
     pub fn seeds_with(&self, status: Status) -> Vec<u64> {
-        self.trials.iter().filter(|trial| trial.outcome.status == status).map(|trial| trial.seed).collect()
+        self.distinct_trials().iter().filter(|trial| trial.outcome.status == status).map(|trial| trial.seed).collect()
     }
 
     /// Accuracy over seeds, on these sets together.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::interval::{self, ALPHA};
 use super::pooling::{Item, PooledQuestions};
 use crate::answers::PredictionFile;
-use crate::data::{Split, option_name};
+use crate::data::{Split, favoured_position, option_name};
 use crate::warnings::{Cause, Warnings};
 
 const CHANCE: &str = "chance";
@@ -63,9 +63,12 @@ fn scores(pooled: &PooledQuestions<'_>) -> IndexMap<&'static str, Vec<f64>> {
         pooled.passages.iter().map(|items| items.iter().map(score).sum()).collect()
     };
     let commonest = commonest_label(pooled);
+    // Tripos shuffles such a set for any model that could see position.
+    let is_position_hidden =
+        favoured_position(pooled.items().filter_map(|item| Some(item.text?.example.question()))).is_some();
     let all = [
         (CHANCE, sums(&|item| (item.options > 0).then(|| 1.0 / item.options as f64))),
-        (COMMONEST, sums(&|item| Some(f64::from(item.label == commonest)))),
+        (COMMONEST, sums(&|item| (!is_position_hidden).then(|| f64::from(item.label == commonest)))),
         (LONGEST, sums(&|item| Some(item.text?.shortcuts()[1]))),
         (OVERLAP, sums(&|item| Some(item.text?.shortcuts()[2]))),
     ];

@@ -100,6 +100,8 @@ pub(crate) struct ArmSummary {
     pub finished: usize,
     pub trials: usize,
     pub collapsed_seeds: Vec<u64>,
+    /// Those of the collapsed ones that count as guessing.
+    pub diverged_seeds: Vec<u64>,
     pub failed_seeds: Vec<u64>,
     /// By set, and under `all` for the sets together.
     pub dev: IndexMap<String, SetAccuracy>,
@@ -122,8 +124,13 @@ impl ArmSummary {
             chosen_on: arm.dev_sets(choosing_sets),
             confirmation: arm.confirmed().map(|arm| Self::of(&renamed(arm), false, choosing_sets, texts).into()),
             finished: arm.finished().count(),
-            trials: arm.trials.len(),
+            trials: arm.distinct_trials().len(),
             collapsed_seeds: arm.seeds_with(Status::Collapsed),
+            diverged_seeds: arm
+                .finished()
+                .filter(|trial| trial.outcome.diverged.is_some())
+                .map(|trial| trial.seed)
+                .collect(),
             failed_seeds: arm.seeds_with(Status::Failed),
             dev: SetAccuracy::of(arm, Split::Dev, dev),
             test: SetAccuracy::of(arm, Split::Test, test),
@@ -170,7 +177,12 @@ impl ArmSummary {
     fn notes(&self, is_swept: bool) -> String {
         let is_best = is_swept && self.chosen && self.name != self.variant && self.finished > 0;
         let best = is_best.then(|| format!("best on dev {}", joined_names(&self.chosen_on)));
-        let counts = [(self.collapsed_seeds.len(), "collapsed"), (self.failed_seeds.len(), "failed")];
+        let diverged = self.diverged_seeds.len();
+        let counts = [
+            (self.collapsed_seeds.len() - diverged, "collapsed"),
+            (diverged, "diverged"),
+            (self.failed_seeds.len(), "failed"),
+        ];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
         best.into_iter().chain(counts).collect::<Vec<_>>().join(", ")
     }

@@ -1,6 +1,6 @@
 //! A comparison in words.
 
-use super::comparison::{Comparison, Contrast, Decision, Noise, UNLIMITED};
+use super::comparison::{Caveat, Comparison, Contrast, Decision, Noise};
 use super::interval::{ALPHA, FEWEST_DIFFERING};
 use super::joined_names;
 use super::set_groups::Domain;
@@ -19,17 +19,17 @@ impl Comparison {
         let finding = match contrast.outcome {
             Decision::Better => format!("{arm} is better than {baseline} on {on}: {figures}"),
             Decision::Worse => format!("{arm} is worse than {baseline} on {on}: {figures}"),
-            Decision::Tie => format!("{arm} ties with {baseline} on {on}: they get as many right on every passage"),
+            Decision::Ahead => format!("{arm} is ahead of {baseline} on {on}: {figures}"),
+            Decision::Behind => format!("{arm} is behind {baseline} on {on}: {figures}"),
+            Decision::Tie => {
+                format!("{arm} ties with {baseline} on {on}: they get as many right on every passage, so {figures}")
+            }
             Decision::Unclear if contrast.p_uncorrected < ALPHA => format!(
                 "No clear difference between {arm} and {baseline} on {on}: {lead}, but chance would often give that in one of {rows} comparisons"
             ),
             Decision::Unclear => format!("No clear difference between {arm} and {baseline} on {on}: {lead}"),
         };
-        let limit = match [self.baseline_accuracy.seeds, self.arm_accuracy.seeds] {
-            [1, 1] => "; with one seed, that is about these two models, and not about the methods",
-            [1, _] | [_, 1] => "; with one seed on one side, that is about these models, and not about the methods",
-            _ => "",
-        };
+        let limit = contrast.caveat.map_or(String::new(), |caveat| format!("; {}", caveat.in_words()));
         let mut sentences = vec![format!("{finding}{limit}.")];
         if let Some(difference) = self.without_collapsed {
             sentences.push(format!("Without the collapsed trials it is {} points.", signed(difference)));
@@ -68,9 +68,19 @@ impl Comparison {
             let points = 100.0 * self.contrast.detectable;
             sentences.push(format!("The smallest that this study would reliably detect is {points:.1} points."));
         }
-        let seeds = self.arm_accuracy.seeds.min(self.baseline_accuracy.seeds);
+        let seeds = self.arm_accuracy.seeds.max(self.baseline_accuracy.seeds);
         sentences.extend(self.noise.as_ref().map(|noise| noise.in_words(seeds)));
         sentences
+    }
+}
+
+impl Caveat {
+    pub(super) fn in_words(self) -> &'static str {
+        match self {
+            Self::ChosenOnDev => "dev also chose checkpoints or arms, so it flatters whichever had more choices",
+            Self::FailedSeeds => "the seeds that failed could turn that",
+            Self::OneSeed => "with one seed, that is about these models, and not about the methods",
+        }
     }
 }
 
@@ -81,10 +91,7 @@ impl Noise {
             let points = 100.0 * detectable;
             match seeds.parse::<usize>() {
                 Ok(seeds) => (seeds > seeds_now).then(|| format!("{points:.1} with {seeds} seeds")),
-                // A few seeds cannot show that passages have no noise at all.
-                Err(_) => {
-                    (seeds == UNLIMITED && of_seeds < 100.0).then(|| format!("{points:.1} with any number of seeds"))
-                }
+                Err(_) => Some(format!("{points:.1} with any number of seeds")),
             }
         };
         let forecasts: Vec<_> = self.detectable.iter().filter_map(forecast).collect();

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::Wording;
 use super::record::{Record, number, text};
 use crate::data::letter_index;
-use crate::prediction::{NO_ANSWER, likeliest, softmax};
+use crate::prediction::{NO_ANSWER, argmax, softmax};
 use crate::rows::{Row, whole_number};
 use crate::{Prediction, Problem};
 
@@ -29,9 +29,7 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
     }
     let scores: Option<Vec<_>> = responses.iter().map(|response| number(response.get(0)?)).collect();
     let (probabilities, prediction) = match (scores, responses) {
-        (Some(scores), [_, _, ..]) if scores.iter().all(|score| *score <= 0.0) => {
-            (softmax(&scores), likeliest(&scores))
-        }
+        (Some(scores), [_, _, ..]) if scores.iter().all(|score| *score <= 0.0) => (softmax(&scores), argmax(&scores)),
         (_, [Value::String(generated)]) => (Vec::new(), letter_index(generated).unwrap_or(NO_ANSWER)),
         _ => {
             let problem = Problem::new(format!("`{RESPONSES}` holds no log-likelihood for each option"));

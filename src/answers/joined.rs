@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{PredictionFile, Reference, numbering, order};
+use crate::prediction::NO_ANSWER;
 use crate::{Prediction, Problem, Result};
 
 /// Files cut down to the questions that all of them have, in one order whatever the files' own.
@@ -34,6 +35,13 @@ impl Joined {
                     format!("the id `{}` is in several sets, and another file names no sets", pair[0].id),
                 );
                 return Err(problem.hint("add `set` to each line of the other file").into());
+            }
+        }
+        for index in 0..files.len() {
+            if files[index].may_skip {
+                let mut file = std::mem::take(&mut files[index]);
+                files.iter().for_each(|other| add_skipped(&mut file.rows, &other.rows, by_set));
+                files[index] = file;
             }
         }
         let longest = files.iter().map(|file| file.rows.len()).max().unwrap_or(0);
@@ -94,6 +102,22 @@ pub(crate) fn describe_ids<'a>(questions: impl Iterator<Item = (&'a str, &'a str
         sets if sets.is_empty() => format!("ids such as {ids} and no `set`"),
         sets => format!("ids such as {ids} in {sets}"),
     }
+}
+
+/// Adds the other's questions as unanswered, in each set where the two share any. Both lists are sorted.
+fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) {
+    let is_answered = |other: &&Prediction| rows.binary_search_by(|row| order(row, other, by_set)).is_ok();
+    let (shared, skipped): (Vec<_>, Vec<_>) = others.iter().partition(is_answered);
+    let sets: HashSet<_> = shared.iter().map(|row| &row.set).collect();
+    let unanswered = |other: &Prediction| Prediction {
+        probabilities: Vec::new(),
+        prediction: NO_ANSWER,
+        label: None,
+        truncated: false,
+        ..other.clone()
+    };
+    rows.extend(skipped.into_iter().filter(|other| sets.contains(&other.set)).map(unanswered));
+    rows.sort_by(|a, b| order(a, b, true));
 }
 
 /// Both lists are sorted.

@@ -34,6 +34,8 @@ pub(crate) struct PredictionFile {
     pub rows: Vec<Prediction>,
     /// Whether its options counted from 1. Its rows count from 0 all the same.
     pub was_from_1: bool,
+    /// Whether a question that it lacks counts as unanswered. Our own trials answer all that they are asked.
+    pub may_skip: bool,
     /// Whether another tool wrote its options as numbers, which may count from 1.
     has_numbers: bool,
     /// By set and id, the text of the questions, until they are matched by it.
@@ -75,7 +77,8 @@ impl PredictionFile {
         if seeds.is_empty() {
             seeds.insert(None, Vec::new());
         }
-        let files = seeds.into_values().filter_map(|records| problems.keep(Self::checked(path, records))).collect();
+        let files = seeds.into_values().filter_map(|records| problems.keep(Self::checked(path, records)));
+        let files = files.map(|file| Self { may_skip: true, ..file }).collect();
         problems.check().map(|()| files)
     }
 
@@ -93,7 +96,7 @@ impl PredictionFile {
         let wordings = Arc::new(wordings.collect());
         let has_numbers = records.iter().all(|record| record.has_numbers);
         let (lines, rows): (Vec<_>, _) = records.into_iter().map(|record| (record.line, record.prediction)).unzip();
-        let mut file = Self { path: path.to_owned(), rows, was_from_1: false, has_numbers, wordings };
+        let mut file = Self { path: path.to_owned(), rows, was_from_1: false, may_skip: false, has_numbers, wordings };
         problems.keep(file.settle_numbering_alone().map_err(Into::into));
         for (line, row) in lines.into_iter().zip(&file.rows) {
             if let Some(problem) = numbering::outside(row, row.probabilities.len()) {

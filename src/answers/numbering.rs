@@ -1,7 +1,7 @@
 //! Whether another tool's file counts options from 0 or from 1. Guessing wrong would make a good model look useless.
 
 use super::PredictionFile;
-use crate::prediction::likeliest;
+use crate::prediction::argmax;
 use crate::{Prediction, Problem};
 
 /// Fewer rows than this could agree by accident, or be stray values.
@@ -24,11 +24,12 @@ impl PredictionFile {
             }
             return Ok(());
         }
-        let is_past_likeliest = |row: &Prediction| {
-            let named = row.prediction.checked_sub(1).and_then(|option| row.probabilities.get(option));
-            named == Some(&row.probabilities[likeliest(&row.probabilities)])
+        let is_likeliest = |row: &Prediction, option: Option<usize>| {
+            option.and_then(|option| row.probabilities.get(option))
+                == Some(&row.probabilities[argmax(&row.probabilities)])
         };
-        let is_plain = |row: &Prediction| row.prediction == likeliest(&row.probabilities);
+        let is_past_likeliest = |row: &Prediction| is_likeliest(row, row.prediction.checked_sub(1));
+        let is_plain = |row: &Prediction| is_likeliest(row, Some(row.prediction));
         let predictions = self.answered().count() >= FEWEST_WITNESSES
             && self.answered().all(is_past_likeliest)
             && !self.answered().all(is_plain);

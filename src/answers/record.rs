@@ -44,7 +44,7 @@ impl Record {
         let is_numbered = |key| fields.text(key).is_none_or(|written| whole_number(&written).is_some());
         let prediction = match fields.option("prediction", options.as_deref())? {
             Some(option) => option,
-            None if !probabilities.is_empty() => likeliest(&probabilities),
+            None if !probabilities.is_empty() => likeliest(&probabilities, &fields.text("id").unwrap_or_default()),
             None if fields.has_column("prediction") => NO_ANSWER,
             None => return Err(fields.lacks("prediction", "neither `probabilities` nor `prediction`")),
         };

@@ -47,6 +47,7 @@ struct Report {
     programs: Vec<String>,
     warnings: Vec<String>,
     leaks: Vec<Leak>,
+    left_out: indexmap::IndexSet<crate::outcome::LeftOut>,
     #[serde(skip_serializing_if = "Option::is_none")]
     estimate: Option<Estimate>,
 }
@@ -98,7 +99,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         for &seed in &recipe.seeds {
             placements.push((arm.name.as_str(), finder.place(recipe, seed)?));
         }
-        for &seed in plan.spec.compare.confirm_seeds.iter().filter(|_| recipe.abilities.replayed_seeds.is_none()) {
+        for &seed in plan.spec.compare.confirm_seeds.iter().filter(|_| recipe.is_random()) {
             confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
         }
     }
@@ -128,6 +129,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         programs: programs(plan.spec, machine),
         warnings,
         leaks,
+        left_out: plan.left_out(),
         estimate: None,
     })
 }

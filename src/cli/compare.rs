@@ -37,6 +37,9 @@ pub(super) struct Compare {
     /// List the questions that one side wins and the other loses
     #[arg(long)]
     questions: bool,
+    /// Leave out the questions that a file of answers lacks, in place of counting them as wrong
+    #[arg(long)]
+    shared: bool,
     /// Print only the tables, for a paper or a spreadsheet
     #[arg(long, conflicts_with = "questions")]
     format: Option<Format>,
@@ -69,7 +72,7 @@ impl Compare {
     }
 
     fn scope<'a>(&'a self, sets: &'a [String], split: Split) -> Scope<'a> {
-        Scope { sets, split, lists_questions: self.questions, seeds: &self.seeds }
+        Scope { sets, split, lists_questions: self.questions, only_shared: self.shared, seeds: &self.seeds }
     }
 
     fn within(&self, run: &Run) -> Result<Findings> {

@@ -25,6 +25,9 @@ pub(super) struct Evaluate {
     /// Of questions that have several splits, the one to take [default: test]
     #[arg(long)]
     split: Option<Split>,
+    /// Also ask the questions that copy what the models were trained or chosen on
+    #[arg(long)]
+    keep_leaked: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -60,6 +63,6 @@ impl Evaluate {
             ..Sampling::default()
         };
         let set = Set::new(&name, passages, &sampling, &mut Remarks::default())?.into();
-        Ok(NewSet { name, path: self.path.clone(), set })
+        Ok(NewSet { name, path: self.path.clone(), set, keeps_leaked: self.keep_leaked })
     }
 }

@@ -48,6 +48,7 @@ impl SpecFlags {
         machine.launcher = launcher.unwrap_or(machine.launcher);
         announce_programs(&spec, &machine);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
+        plan.left_out().iter().for_each(|left_out| tracing::info!("{left_out}"));
         warn(&plan.warnings.clauses());
         let result = then(&mut plan, &machine);
         plan.memo.close_sessions();

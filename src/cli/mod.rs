@@ -103,7 +103,7 @@ pub fn main(registry: Registry) -> ExitCode {
             Error::Write { source, .. } if source.kind() == ErrorKind::BrokenPipe => return 0,
             _ if error.is_out_of_room() => FAILED,
             Error::Input(_) | Error::Write { .. } => WRONG_INPUT,
-            Error::Training(_) => FAILED,
+            Error::Training(_) | Error::Diverged(_) => FAILED,
             Error::Interrupted => INTERRUPTED,
         };
         let _ = writeln!(Escaping(io::stderr()), "{error}");

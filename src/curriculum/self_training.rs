@@ -56,7 +56,7 @@ impl Curriculum for SelfTraining {
                 return Ok(Request::Score(hidden));
             }
             let confident = hidden.iter().zip(turn.scores.unwrap_or_default()).filter_map(|(&question, row)| {
-                let guess = likeliest(row);
+                let guess = likeliest(row, &turn.pool.example(question).question().id);
                 (f64::from(row[guess]) >= self.confidence.get()).then(|| Lesson::new(question, guess))
             });
             let known = labelled.into_iter().map(|question| turn.pool.lesson(question));

@@ -9,7 +9,7 @@ use super::Set;
 use crate::{Result, files, fingerprint};
 
 /// Raise this when the same key starts to give another value.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Clone)]
 pub(crate) struct Cache {

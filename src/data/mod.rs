@@ -2,6 +2,7 @@
 
 mod cache;
 pub(crate) mod clean;
+pub(crate) mod copies;
 mod dream;
 pub(crate) mod fetch;
 mod folder;
@@ -132,8 +133,8 @@ pub struct Passage {
     pub split: Option<Split>,
     /// In the source's order.
     pub questions: Vec<Question>,
-    /// Passages that share one of these are never parted by a split.
-    #[serde(skip)]
+    /// Passages that share one of these are never parted by a split, and count as one in an interval.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub groups: BTreeSet<String>,
     /// The folder that it was found in, such as `middle`.
     #[serde(skip)]
@@ -153,7 +154,16 @@ impl Passage {
     /// Adds a question, whose id is the passage's and its number from 0, as in `high12.txt:3`.
     pub fn ask(&mut self, text: impl Into<String>, options: Vec<String>, label: Option<usize>) -> &mut Question {
         let (id, tags) = (self.question_id(self.questions.len()), BTreeMap::new());
-        self.questions.push_mut(Question { id, text: text.into(), options, label, tags, place: None, position: 0 })
+        self.questions.push_mut(Question {
+            id,
+            text: text.into(),
+            options,
+            label,
+            tags,
+            order: Vec::new(),
+            place: None,
+            position: 0,
+        })
     }
 
     /// As `ask`, for a reader that may have left out an earlier question.
@@ -198,13 +208,17 @@ pub struct Question {
     pub id: String,
     /// The question, or a statement with a blank.
     pub text: String,
-    /// Two or more. Only a set's `shuffle_options` changes their order.
+    /// Two or more, in the order in which a model is shown them.
     pub options: Vec<String>,
     /// The right option, counted from 0, if it is known.
     pub label: Option<usize>,
     /// Whatever else the source says about it, for error analysis.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, String>,
+    /// Empty unless it is shuffled. A stored question has the source's order, and this lists its options as they were
+    /// shown. One that a model is given has that order, and this leads back.
+    #[serde(default, rename = "shown", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) order: Vec<usize>,
     #[serde(skip)]
     pub(crate) place: Option<Place>,
     /// Its row among those of a table.

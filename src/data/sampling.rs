@@ -22,10 +22,10 @@ pub(crate) struct Sampling {
     pub sample_seed: u64,
     /// Leave out bad records, in place of stopping.
     pub drop_bad: bool,
-    /// Put each question's options in a random order, unless one names others, as "Both A and B" does.
-    // Left out at its default, so that it changes no hash.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub shuffle_options: bool,
+    /// Show each question's options in a random order, unless one names others, as "Both A and B" does. By default,
+    /// where the answers favour one position and the model can see it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle_options: Option<bool>,
 }
 
 /// The most questions to keep in each split.

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::{Example, Passage, Question, Remarks, Split, ids, option_order, splitting};
+use super::copies::question_signatures;
+use super::{Example, Passage, Question, Remarks, Split, favoured_position, ids, option_order, splitting};
 use crate::data::{Sampling, Splitting};
 use crate::error::Problems;
 use crate::{Problem, Result, Seed, fingerprint};
@@ -25,6 +26,7 @@ pub(crate) struct Set {
     /// The hash of the dev and test questions alone.
     pub evaluated: String,
     contents: [OnceLock<String>; 3],
+    signatures: [OnceLock<Vec<u64>>; 3],
 }
 
 impl Set {
@@ -56,9 +58,6 @@ impl Set {
             let mut kept: Vec<_> = passages.extract_if(.., |passage| passage.split == Some(split)).collect();
             sampling.limit.of(split).inspect(|&limit| sample(&mut kept, limit, seed.of("limit")));
             kept.retain(|passage| !passage.questions.is_empty());
-            if sampling.shuffle_options {
-                kept.par_iter_mut().for_each(|passage| option_order::shuffle(passage, seed.of("options")));
-            }
             kept
         });
         Ok(Self::of(splits))
@@ -76,6 +75,7 @@ impl Set {
         fingerprint::of(&[of(Split::Dev), of(Split::Test)])
     }
 
+    /// The passages have their options in the source's order.
     fn of(splits: [Vec<Passage>; 3]) -> Self {
         let evaluated = Self::hash_of_evaluated(splits.iter().flatten());
         let training_parts = hashed_in_parts(&splits[0].iter().collect::<Vec<_>>());
@@ -83,7 +83,8 @@ impl Set {
             fingerprint: fingerprint::of(&(&training_parts, &evaluated)),
             evaluated,
             contents: Default::default(),
-            splits: splits.map(Example::all_of),
+            signatures: Default::default(),
+            splits: splits.map(|passages| Example::all_of(passages.into_iter().map(Passage::in_other_order))),
         }
     }
 
@@ -109,32 +110,47 @@ impl Set {
         Example::by_passage(self.split(split)).map(|examples| examples[0].passage()).collect()
     }
 
-    pub fn without_training(&self, is_unwanted: impl Fn(&Passage) -> bool) -> Self {
-        self.with_training(
-            self.split(Split::Train).iter().filter(|example| !is_unwanted(example.passage())).cloned().collect(),
-        )
+    /// With their options in the source's order, as they are stored.
+    pub fn source_passages(&self, split: Split) -> Vec<Passage> {
+        self.passages(split).into_par_iter().map(|passage| passage.clone().in_other_order()).collect()
     }
 
-    /// Without some training questions.
-    pub fn without(self: &Arc<Self>, is_unwanted: impl Fn(&Example) -> bool) -> Arc<Self> {
-        let training = self.split(Split::Train);
-        let passage = |examples: &[Example]| {
-            let wanted = examples.iter().filter(|example| !is_unwanted(example));
-            Passage {
-                questions: wanted.map(|example| example.question().clone()).collect(),
-                ..examples[0].passage().clone()
-            }
+    /// For each question of a split, what its exact copies have too.
+    pub fn signatures(&self, split: Split) -> &[u64] {
+        self.signatures[split as usize].get_or_init(|| question_signatures(self.split(split)))
+    }
+
+    /// Without some questions of a split.
+    pub fn without(self: &Arc<Self>, split: Split, is_unwanted: impl Fn(&Example) -> bool) -> Arc<Self> {
+        let unwanted = self.split(split).iter().filter(|example| is_unwanted(example));
+        let ids: HashSet<_> = unwanted.map(|example| &example.question().id).collect();
+        if ids.is_empty() {
+            return self.clone();
+        }
+        let mut splits = Split::ALL.map(|split| self.source_passages(split));
+        splits[split as usize].retain_mut(|passage| {
+            passage.questions.retain(|question| !ids.contains(&question.id));
+            !passage.questions.is_empty()
+        });
+        Self::of(splits).into()
+    }
+
+    /// The splits whose answers favour a position, that position, and its share of them.
+    pub fn favoured_position(&self) -> Option<(Option<Split>, usize, f64)> {
+        let within = |split: Option<Split>| {
+            let splits = Split::ALL.into_iter().filter(|own| split.is_none_or(|split| split == *own));
+            let (position, share) = favoured_position(splits.flat_map(|own| self.split(own)).map(Example::question))?;
+            Some((split, position, share))
         };
-        let rest = || Arc::new(self.with_training(Example::all_of(Example::by_passage(training).map(passage))));
-        if training.iter().any(&is_unwanted) { rest() } else { self.clone() }
+        [None].into_iter().chain(Split::ALL.map(Some)).find_map(within)
     }
 
-    fn with_training(&self, training: Vec<Example>) -> Self {
-        let mut set = self.clone();
-        set.splits[Split::Train as usize] = training;
-        set.fingerprint = fingerprint::of(&(hashed_in_parts(&set.passages(Split::Train)), &set.evaluated));
-        set.contents = Default::default();
-        set
+    /// The same questions, shown with their options in a random order.
+    pub fn shuffled(&self, sample_seed: u64) -> Self {
+        let mut splits = Split::ALL.map(|split| self.source_passages(split));
+        let seed = Seed::new(sample_seed).of("options");
+        splits.par_iter_mut().flatten().for_each(|passage| option_order::draw_orders(passage, seed));
+        Self::of(splits)
     }
 }
 

@@ -1,8 +1,9 @@
 //! A seeded split that parts no passage from its copies, and no group.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::{Passage, Split, words};
+use super::copies::{Copies, connected};
+use super::{Passage, Split};
 use crate::data::Shares;
 use crate::{Problem, Seed};
 
@@ -35,7 +36,9 @@ pub(super) fn take_shares(
         } else if taken == start {
             format!("a {split} share of {share} of the {count} passages of `{name}` is empty")
         } else if taken == count && end < count {
-            format!("the groups of `{name}` are so large that a {split} share of {share} leaves nothing else")
+            format!(
+                "the groups and copies of `{name}` are so large that a {split} share of {share} leaves nothing else"
+            )
         } else {
             continue;
         };
@@ -48,26 +51,17 @@ pub(super) fn take_shares(
 fn clusters(passages: &[Passage]) -> Vec<Vec<usize>> {
     #[derive(PartialEq, Eq, Hash)]
     enum Bond<'a> {
-        Content(u64),
+        Family(usize),
         Group(&'a str),
     }
-    let training = || passages.iter().enumerate().filter(|(_, passage)| passage.split == Some(Split::Train));
-    let bonds_of = |index: usize| {
-        let groups = passages[index].groups.iter().map(|group| Bond::Group(group));
-        groups.chain([Bond::Content(words::signature(&words::of_passage(&passages[index])))])
+    let training: Vec<_> = (0..passages.len()).filter(|&index| passages[index].split == Some(Split::Train)).collect();
+    let units: Vec<_> = training.iter().map(|&index| passages[index].units()).collect();
+    let mut families = Copies::among(&units.concat()).families().into_iter();
+    let families: Vec<Vec<_>> = units.iter().map(|own| families.by_ref().take(own.len()).collect()).collect();
+    let bonds = |at: usize| {
+        let groups = passages[training[at]].groups.iter().map(|group| Bond::Group(group));
+        groups.chain(families[at].iter().copied().map(Bond::Family))
     };
-    let mut bonded = HashMap::<_, Vec<_>>::new();
-    training().for_each(|(index, _)| bonds_of(index).for_each(|bond| bonded.entry(bond).or_default().push(index)));
-    let (mut clusters, mut placed) = (Vec::new(), HashSet::new());
-    for (first, _) in training() {
-        let (mut members, mut waiting) = (Vec::new(), vec![first]);
-        while let Some(index) = waiting.pop() {
-            if placed.insert(index) {
-                members.push(index);
-                waiting.extend(bonds_of(index).flat_map(|bond| bonded.remove(&bond).unwrap_or_default()));
-            }
-        }
-        clusters.extend((!members.is_empty()).then_some(members));
-    }
-    clusters
+    let clusters = connected(training.len(), bonds).into_iter();
+    clusters.map(|members| members.into_iter().map(|at| training[at]).collect()).collect()
 }

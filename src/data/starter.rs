@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::recognise::{Format, files_of};
 use super::table::Shape;
-use super::{Passage, Remarks, Split, favoured_position};
+use super::{Passage, Remarks, Split};
 use crate::{Problem, Result};
 
 const DEV_SHARE: f64 = 0.1;
@@ -45,10 +45,6 @@ pub(crate) fn describe_sets(
         let mut settings = source.as_object().cloned().unwrap_or_default();
         settings.extend(level.map(|level| ("level".to_owned(), level.into())));
         settings.extend(splitting(path, &own)?);
-        // As in a table of an answer and its distractors.
-        if favoured_position(own.iter().flat_map(|passage| &passage.questions)).is_some() {
-            settings.insert("shuffle_options".to_owned(), true.into());
-        }
         Ok((level.unwrap_or("own").to_owned(), settings))
     };
     levels.into_iter().map(set).collect()

@@ -1,10 +1,8 @@
-//! Text as hashes of its words, so that copies match whatever their case, spacing and punctuation.
+//! Text as hashes of its words, whatever their case.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use unicode_segmentation::UnicodeSegmentation;
-
-use super::Passage;
 
 pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -19,20 +17,4 @@ pub(super) fn of_text(text: &str) -> Vec<u64> {
         if run.is_ascii() { words.push(hash(run)) } else { words.extend(run.unicode_words().map(hash)) }
     }
     words
-}
-
-/// Questions that stand alone are their own passage.
-pub(super) fn of_passage(passage: &Passage) -> Vec<u64> {
-    let words = of_text(&passage.text);
-    if !words.is_empty() {
-        return words;
-    }
-    // Signs count here, or "2 + 2" would be a copy of "2 - 2".
-    let texts = passage.questions.iter().flat_map(|question| std::iter::once(&question.text).chain(&question.options));
-    texts.flat_map(|text| text.split_whitespace()).map(|word| hash(&word.to_lowercase())).collect()
-}
-
-/// The same for exact copies.
-pub(super) fn signature(words: &[u64]) -> u64 {
-    hash(words)
 }

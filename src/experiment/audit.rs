@@ -5,11 +5,10 @@ use std::num::NonZeroUsize;
 
 use super::evaluate::{arms_with_models, models_of};
 use crate::analysis::{self, Conclusions, Run};
-use crate::data::{Example, Passage, Split};
+use crate::data::{Example, Passage, Question, Split};
 use crate::learner::Context;
 use crate::store::{ArmAudit, Store, TrialFolder};
 use crate::study::StoredModel;
-use crate::study::evaluation::text_hash;
 use crate::warnings::Warnings;
 use crate::{Problem, Result, Seed};
 
@@ -59,9 +58,10 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
     let mut forms = Vec::new();
     // A question that is in two sets counts once.
     let mut first_sets = HashMap::new();
-    for (set, questions) in sets.iter().map(|(set, questions)| (set, questions.split(split))) {
+    for (set, whole) in &sets {
+        let questions = whole.split(split);
         let mut drawn = Seed::new(0).of("audit").shuffled(0..questions.len());
-        drawn.retain(|&index| *first_sets.entry(text_hash(&questions[index])).or_insert(set) == set);
+        drawn.retain(|&index| *first_sets.entry(whole.signatures(split)[index]).or_insert(set) == set);
         drawn.truncate(limit.map_or(usize::MAX, NonZeroUsize::get));
         drawn.sort_unstable();
         let (fixed, free): (Vec<_>, Vec<_>) =
@@ -75,7 +75,11 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
         return Err(Problem::new(format!("{name} has no {split} question whose options can be rotated")).into());
     }
 
-    let models = models_of(&store, run, name)?;
+    let mut models = models_of(&store, run, name)?;
+    models.retain(|(_, trial)| trial.model().exists());
+    if models.is_empty() {
+        return Err(Problem::new(format!("every seed of {name} has diverged, so it has no model")).into());
+    }
     let mut tally = Tally::default();
     for (seed, model) in &models {
         tally.add(context, model, &forms)?;
@@ -107,7 +111,8 @@ impl<'a> Forms<'a> {
                 for question in
                     on_one.iter().map(|example| example.question()).filter(|question| turn < question.options.len())
                 {
-                    passage.questions.push_mut(question.clone()).options.rotate_left(turn);
+                    let as_shown = Question { order: Vec::new(), ..question.clone() };
+                    passage.questions.push_mut(as_shown).options.rotate_left(turn);
                 }
                 passage
             };

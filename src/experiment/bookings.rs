@@ -86,8 +86,7 @@ impl<'a> Bookings<'a> {
             task.fresh |= self.fresh;
             task.writes_model = self.keeps_weights && recipe.abilities.replayed_seeds.is_none();
             let label = format!("{}, seed {seed}", self.short_names[&arm.name]);
-            let rate_place = arm.place(&["train", "learning_rate"]);
-            let job = Job { label, recipe: recipe.clone(), seed, folder, task, rate_place, is_stored: is_finished };
+            let job = Job { label, recipe: recipe.clone(), seed, folder, task, is_stored: is_finished };
             self.jobs.insert(trial.clone(), job);
             self.questions.insert(trial.clone(), questions);
         }

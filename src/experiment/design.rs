@@ -30,6 +30,7 @@ fn as_if_trained(arm: &spec::Arm, recipe: &Recipe) -> analysis::ArmResults {
         questions: recipe.questions_files(),
         origin: Origin {
             trained_on: (!recipe.stages.is_empty()).then(|| recipe.copies.keys().cloned().collect()),
+            is_random: recipe.is_random(),
             ..Origin::default()
         },
         trials: vec![TrialResults::in_folder(0, outcome, TrialFolder { path: recipe.hash(0).into() })],

@@ -1,35 +1,28 @@
 //! A stored run's models on one more set, as a new version of the run. It needs neither the spec nor its data.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use chrono::Utc;
 use serde_json::json;
 
-use super::{Effort, RunResult, TrialResult};
+use super::{Effort, NewSet, RunResult, TrialResult};
 use crate::analysis::{self, Run};
-use crate::data::{Set, Sets};
 use crate::learner::Context;
 use crate::store::{ArmRecord, Store, TrialFolder, TrialLink, TrialRecord, model_of_trial};
-use crate::study::lineage::Today;
 use crate::study::{Finder, StoredModel, provenance};
 use crate::warnings::Warnings;
 use crate::{Error, Problem, Result, files};
 
-pub(crate) struct NewSet {
-    pub name: String,
-    pub path: PathBuf,
-    pub set: Arc<Set>,
-}
-
-/// An arm's finished trials, which all have their weights.
+/// An arm's finished trials, which all have their weights unless they diverged.
 pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>> {
     let trials = run.arm(arm).into_iter().flat_map(|arm| arm.all_trials());
     let finished = trials
         .filter(|trial| trial.outcome.status.is_finished())
         .filter_map(|trial| Some((trial.seed, trial.folder()?)));
     let model = |(seed, folder): (u64, &TrialFolder)| {
+        if let Some(record) = folder.finished()?.filter(|record| record.outcome.diverged.is_some()) {
+            return Ok((seed, folder.trainer(&record)));
+        }
         let model = model_of_trial(&folder.path)?.and_then(|model| store.trial_with_model(&model));
         Ok((seed, store.trial_named(&model.unwrap_or_else(|| folder.name()))))
     };
@@ -81,9 +74,11 @@ pub(crate) fn evaluate(context: Context<'_>, run: &Run, arm: Option<&str>, new: 
     let mut warnings = Warnings::default();
     warnings.extend(record.warnings.iter());
     let names = arms_with_models(run, arm, &mut warnings)?;
-    let mut trainers = indexmap::IndexMap::new();
+    let (new, left_out) = &new.screened(context.registry, run, &names, &mut warnings)?;
+    left_out.iter().for_each(|left_out| tracing::info!("{left_out}"));
     for arm in record.arms.iter_mut().filter(|arm| names.contains(&arm.name)) {
         add_set(arm, new)?;
+        arm.left_out.extend(left_out.clone().filter(|left_out| !arm.left_out.contains(left_out)));
         for (seed, model) in models_of(store, run, &arm.name)? {
             let link = arm.trials.iter_mut().find(|link| link.seed == seed).expect("its trials come from these links");
             let trained = model.finished()?.ok_or_else(|| Problem::unreadable(&model.path, "it has been removed"))?;
@@ -95,12 +90,8 @@ pub(crate) fn evaluate(context: Context<'_>, run: &Run, arm: Option<&str>, new: 
                     stages: Vec::new(),
                 };
             }
-            trainers.entry(json!([trained.inputs.sets, trained.inputs.checkpoint]).to_string()).or_insert(model.path);
         }
     }
-    let sets = &Sets::from([(new.name.clone(), new.set.clone())]);
-    let today = Today { registry: context.registry, sets, sources: &[], places: run.folder.places() };
-    today.inspect_all(trainers.values().map(PathBuf::as_path), store.cache_to_read(), &mut warnings);
 
     if !record.compare.on.is_empty() && !record.compare.on.contains(&new.name) && names.len() == record.arms.len() {
         record.compare.on.push(new.name.clone());
@@ -182,10 +173,11 @@ fn evaluate_trial(
     let log = folder.try_lock()?.ok_or_else(busy)?;
     log.note("evaluating");
     let started = Utc::now();
-    let stored = StoredModel::find(context, &trainer.path)?;
-    let evaluation = finder.evaluation(&trainer, stored.ignores_names());
-    let sets = store.sets(&arm.questions)?;
-    let performed = evaluation.perform(store, &sets, &stored.settings.input.omit, |_| stored.load(context), &folder);
+    let stored = trained.outcome.diverged.is_none().then(|| StoredModel::find(context, &trainer.path)).transpose()?;
+    let evaluation = finder.evaluation(&trainer, stored.as_ref().is_some_and(StoredModel::ignores_names));
+    let omit = stored.as_ref().map(|stored| stored.settings.input.omit.clone()).unwrap_or_default();
+    let load = |_: &_| stored.as_ref().expect("a trial that diverged only guesses").load(context);
+    let performed = evaluation.perform(store, &store.sets(&arm.questions)?, &omit, load, &folder);
     let record = TrialRecord {
         hash: folder.name(),
         model: link.model.clone(),

@@ -6,6 +6,7 @@ mod design;
 mod estimate;
 mod evaluate;
 mod live;
+mod new_set;
 mod outlook;
 mod runner;
 mod tensorboard;
@@ -14,7 +15,8 @@ use std::path::PathBuf;
 
 pub(crate) use audit::audit;
 pub(crate) use estimate::{ArmEstimate, Estimate};
-pub(crate) use evaluate::{NewSet, evaluate};
+pub(crate) use evaluate::evaluate;
+pub(crate) use new_set::NewSet;
 pub(crate) use runner::Options;
 use serde::Serialize;
 

@@ -37,9 +37,9 @@ impl Plan<'_> {
 
         let confirms = !self.spec.compare.confirm_seeds.is_empty();
         let count = if confirms { self.design(registry)?.most_confirmed_arms() } else { 0 };
-        // Which will win is not known, so each variant's middle arm stands in. Files of answers have no further seeds.
+        // Which will win is not known, so each variant's middle arm stands in.
         let middles = by_variant.values().map(|arms| arms[arms.len() / 2]);
-        let middles = middles.filter(|&arm| self.arms[arm].1.abilities.replayed_seeds.is_none());
+        let middles = middles.filter(|&arm| self.arms[arm].1.is_random());
         Ok(Outlook { search_rounds, confirmed_arms: middles.cycle().take(count).collect() })
     }
 

@@ -122,8 +122,7 @@ impl Runner<'_, '_> {
         }
         let lock = self.store.lock()?;
         for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
-            // Files of answers have no further seeds.
-            if names.contains(&arm.name) && recipe.abilities.replayed_seeds.is_none() {
+            if names.contains(&arm.name) && recipe.is_random() {
                 for &seed in seeds {
                     record.trials.push(self.bookings.book(arm, recipe, seed)?);
                 }
@@ -232,6 +231,8 @@ impl Runner<'_, '_> {
                 stages: recipe.stage_records(),
                 select_on: recipe.settings.train.select_on.clone().unwrap_or_default(),
                 questions: recipe.questions_files(),
+                left_out: recipe.left_out.clone(),
+                ignores_seed: !recipe.is_random(),
                 keeps_weights: spec.keep_weights != KeepWeights::None,
                 starts_from: recipe
                     .applied
@@ -323,6 +324,7 @@ impl Runner<'_, '_> {
 fn describe(outcome: &Outcome, cached: bool) -> String {
     match &outcome.error {
         Some(error) => format!("failed\n{error}"),
+        None if outcome.diverged.is_some() => format!("diverged: {}", outcome.diverged.as_deref().unwrap_or_default()),
         None => {
             let when = if cached { " before" } else { "" };
             format!("{}{when}, dev {}", outcome.status, outcome.dev.with_set_names())

@@ -158,7 +158,11 @@ impl dyn Model {
     pub(crate) fn answers(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let answers = if questions.is_empty() { Vec::new() } else { self.probabilities(questions)? };
         match Answer::fault(&answers, questions) {
-            Some(fault) => Err(Error::Training(Problem::new(format!("the learner {fault}")))),
+            Some(fault) => {
+                let is_finite = answers.iter().flat_map(|answer| &answer.probabilities).all(|share| share.is_finite());
+                let error = if is_finite { Error::Training } else { Error::Diverged };
+                Err(error(Problem::new(format!("the learner {fault}"))))
+            }
             None => Ok(answers),
         }
     }

@@ -59,7 +59,7 @@ fn examples(sets: &Sets, split: Split) -> impl Iterator<Item = (&str, &Example)>
     sets.iter().flat_map(move |(name, set)| set.split(split).iter().map(move |example| (name.as_str(), example)))
 }
 
-/// A set is answered whole or not at all, or the table would show an accuracy on other questions than it names.
+/// Within a set that the file answers, a question that it lacks is unanswered.
 fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Vec<String>) -> Result<Vec<Prediction>> {
     let (path, looks) = (file.path.clone(), file.looks());
     // Their probabilities only tell the number of options.
@@ -74,18 +74,17 @@ fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Ve
         return Err(problem.hint(format!("{rule}: {looks}, and the spec has {ours}")).into());
     }
     let file = &joined.files[1];
-    for (name, set) in sets.iter().filter(|(_, set)| !set.split(split).is_empty()) {
-        let (answered, all) =
-            (joined.questions().iter().filter(|row| row.set == *name).count(), set.split(split).len());
-        if answered == 0 {
+    for (name, _) in sets.iter().filter(|(_, set)| !set.split(split).is_empty()) {
+        if joined.questions().iter().all(|row| row.set != *name) {
             warnings.push(format!("{} answers no {split} question of {name}", path.display()));
-        } else if answered < all {
-            let problem = Problem::in_file(
-                &path,
-                format!("the file answers {answered} of the {all} {split} questions of `{name}`"),
-            );
-            return Err(problem.hint("add the others, with a null `prediction` where there is no answer; `tripos compare` takes a file as it is").into());
         }
+    }
+    if file.unanswered() > 0 {
+        let (unanswered, all) = (file.unanswered(), file.rows.len());
+        warnings.push(format!(
+            "{} has no answer to {unanswered} of {all} {split} questions, and those count as wrong",
+            path.display()
+        ));
     }
     if file.was_from_1 {
         warnings.push(format!("options were read as counted from 1 in {}", path.display()));

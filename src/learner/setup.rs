@@ -48,6 +48,8 @@ impl Resources {
 pub(crate) struct ArmData<'a> {
     /// The arm's sets, labels and all.
     pub sets: Option<&'a Sets>,
+    /// The same without any copy of what is evaluated, while the arm is planned. Shots are drawn from these.
+    pub sealed: Option<&'a Sets>,
     /// The names of those that it trains on.
     pub trained: &'a [String],
     /// The seed's place among the arm's seeds.
@@ -124,7 +126,10 @@ pub struct Abilities {
     /// Whether its answers depend on a question's text alone, and not on its id or set.
     #[serde(skip)]
     pub(crate) ignores_names: bool,
-    /// Whether it can tell where an option stands, as far as is known without `checkpoint`.
+    /// The part of a pretrained model that starts at random, such as its head. Untrained, it could only guess.
+    #[serde(skip)]
+    pub(crate) random_part: Option<&'static str>,
+    /// Whether it can tell where an option stands, for all that is known.
     #[serde(skip)]
     pub(crate) may_see_order: bool,
     /// How many seeds it has answers for, if it only replays them.
@@ -146,6 +151,7 @@ impl Default for Abilities {
             starts_at_random: true,
             warnings: Vec::new(),
             ignores_names: false,
+            random_part: None,
             may_see_order: true,
             replayed_seeds: None,
             checkpoint: None,

@@ -58,7 +58,9 @@ impl Learner for Transformers {
             }
         }
         problems.check()?;
-        Ok(Abilities { ignores_names: true, may_see_order: false, ..self.program(setup).check(setup)? })
+        let abilities = self.program(setup).check(setup)?;
+        let random_part = abilities.starts_at_random.then_some("multiple-choice head");
+        Ok(Abilities { ignores_names: true, may_see_order: false, random_part, ..abilities })
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {

@@ -24,7 +24,8 @@ pub(crate) struct CompareSettings {
     pub on: Vec<String>,
     /// Axes that are compared point by point, in place of taking their best.
     pub by: Vec<String>,
-    /// A sweep's winner and its baseline train again with these seeds, and are judged on them alone.
+    /// A sweep's winner and its baseline train again with these seeds, and are judged on them alone. By default as many as
+    /// `seeds`, from 101; `[]` turns that off.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub confirm_seeds: Vec<u64>,
 }

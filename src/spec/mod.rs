@@ -35,6 +35,8 @@ use crate::{Problem, Registry, Result};
 
 const LONGEST_NAME: usize = 100;
 const MOST_TRIALS: usize = 100_000;
+/// Far from the usual seeds, so that confirmations stay cached when more of those are added.
+const FIRST_CONFIRM_SEED: u64 = 101;
 const STUDY_KEYS: [&str; 8] = ["name", "seeds", "variants", "extends", "sweep", "compare", "ensemble", "keep_weights"];
 
 /// An experiment: its arms, and the seeds that each is trained with.
@@ -76,6 +78,14 @@ impl Arm {
         self.tree.get(section).is_some_and(|section| section.get(key).is_some())
     }
 
+    /// With these settings wherever the spec states none.
+    pub fn filled(&self, registry: &Registry, settings: serde_json::Value) -> Result<Self> {
+        let mut tree = self.tree.clone();
+        fill_arm(&mut tree, settings, self.tree.origin_of(&["model", "pretrained"]));
+        let (settings, uses) = Settings::read(registry, &tree)?;
+        Ok(Self { settings, uses, tree, ..self.clone() })
+    }
+
     /// Where a key was written, for problems that only show once data and checkpoints are open.
     pub fn place(&self, keys: &[&str]) -> String {
         self.tree.origin_of(keys).to_string()
@@ -112,7 +122,7 @@ impl Spec {
         report_unknown_keys(&root, "the spec", &STUDY_KEYS, &mut problems);
         let (name, seeds) = (problems.keep(read_name(registry, &root)), problems.keep(read_seeds(registry, &root)));
 
-        let compare = problems.keep(read_optional(registry, &root, "compare"));
+        let mut compare: Option<CompareSettings> = problems.keep(read_optional(registry, &root, "compare"));
         let keep_weights = problems.keep(read_optional(registry, &root, "keep_weights"));
         let ensemble = problems.keep(EnsembleSettings::read(registry, &root));
 
@@ -127,7 +137,13 @@ impl Spec {
             problems.keep(Variant::read(registry, name, label, tree, &of_arms, recorded.clone()))
         };
         let mut variants: Vec<_> = trees.into_iter().filter_map(read).collect();
-        let confirm_seeds = compare.as_ref().map_or(0, |compare: &CompareSettings| compare.confirm_seeds.len());
+        let is_confirmed = root.get("compare").is_none_or(|compare| compare.get("confirm_seeds").is_none())
+            && variants.iter().any(|variant| variant.sweep.is_some());
+        if let Some((compare, seeds)) = compare.as_mut().zip(seeds.as_ref()).filter(|_| is_confirmed) {
+            let fresh = (FIRST_CONFIRM_SEED..).filter(|seed| !seeds.contains(seed));
+            compare.confirm_seeds = fresh.take(seeds.len()).collect();
+        }
+        let confirm_seeds = compare.as_ref().map_or(0, |compare| compare.confirm_seeds.len());
         check_size(&variants, seeds.as_ref().map_or(1, Vec::len).max(confirm_seeds))
             .map_err(|problem| problem.at(root.origin_of(&["sweep"])))?;
         let probes = sweep::probe(registry, &mut variants, &mut problems);
@@ -229,7 +245,7 @@ fn read_name(registry: &Registry, root: &Node) -> Result<String> {
 }
 
 fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
-    let Some(node) = root.get("seeds") else { return Ok(vec![1]) };
+    let Some(node) = root.get("seeds") else { return Ok(vec![1, 2, 3]) };
     let seeds: Vec<u64> = read_value(registry, node, "seeds")?;
     if seeds.is_empty() || seeds.iter().collect::<std::collections::HashSet<_>>().len() < seeds.len() {
         let problem = Problem::new("`seeds` must list at least one seed, and none twice").at(&node.origin);

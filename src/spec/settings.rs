@@ -60,7 +60,7 @@ pub(crate) struct TrainSettings {
     pub epsilon: Positive,
     /// The dev sets that choose the checkpoint. By default, the last stage's sets.
     pub select_on: Option<Vec<String>>,
-    /// Which checkpoint is kept.
+    /// Which checkpoint is kept. By default the best on dev, or the last where no test question has a label.
     pub keep: Keep,
     /// Stop after this many evaluations in a row without a better dev accuracy.
     pub patience: Option<NonZeroUsize>,
@@ -93,7 +93,7 @@ impl Default for TrainSettings {
             patience: None,
             eval_every: None,
             checkpoint_every: None,
-            drop_leaked: false,
+            drop_leaked: true,
         }
     }
 }

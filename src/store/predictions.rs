@@ -15,7 +15,9 @@ pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {
         Some((trial, record)) => {
             trial.losses(&record).iter().any(|loss| loss.part == Part::Predictions && loss.path == absolute)
         }
-        None => absolute.ancestors().nth(2).is_some_and(|folder| EnsembleFolder { path: folder.into() }.has_lost(&absolute)),
+        None => {
+            absolute.ancestors().nth(2).is_some_and(|folder| EnsembleFolder { path: folder.into() }.has_lost(&absolute))
+        }
     };
     if is_lost && path.exists() {
         let problem = Problem::in_file(path, "this file of predictions was edited or is damaged");

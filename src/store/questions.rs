@@ -1,5 +1,6 @@
 //! The evaluated questions, stored once for all the trials that answer them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -15,6 +16,8 @@ struct Line<'a> {
     split: Split,
     text: &'a str,
     questions: &'a [Question],
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    groups: &'a BTreeSet<String>,
 }
 
 impl Store {
@@ -48,12 +51,14 @@ impl Store {
         if self.questions(&set.evaluated).is_ok() {
             return Ok(());
         }
-        let lines = [Split::Dev, Split::Test].into_iter().flat_map(|split| {
-            set.passages(split).into_iter().map(move |passage| Line {
+        let passages = [Split::Dev, Split::Test].map(|split| (split, set.source_passages(split)));
+        let lines = passages.iter().flat_map(|(split, passages)| {
+            passages.iter().map(|passage| Line {
                 id: &passage.id,
-                split,
+                split: *split,
                 text: &passage.text,
                 questions: &passage.questions,
+                groups: &passage.groups,
             })
         });
         files::write_json_lines(&self.questions_file(&set.evaluated), lines)

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::Accuracy;
 use crate::data::Split;
-use crate::outcome::{Inputs, Outcome, StageRecord};
+use crate::outcome::{Inputs, LeftOut, Outcome, StageRecord};
 use crate::search::Point;
 use crate::spec::{CompareSettings, EnsembleSettings, first_default_seeds, migrated_settings};
 
@@ -108,6 +108,11 @@ pub(crate) struct ArmRecord {
     pub select_on: Vec<String>,
     /// Set -> the name of a file in `questions/`.
     pub questions: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+    /// Whether nothing in it is random.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_seed: bool,
     /// Whether this run needs its trials' `model/` folders.
     pub keeps_weights: bool,
     /// The trial in this runs folder whose model it starts from.

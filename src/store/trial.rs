@@ -187,6 +187,7 @@ pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let model = folder.trainer(&record).model();
     let (cause, hint) = match record.outcome.status {
         status if !status.is_finished() => (format!("its status is `{status}`"), "run its spec again to finish it"),
+        _ if record.outcome.diverged.is_some() => ("it diverged".into(), "name another seed with `--seed`"),
         _ if record.settings["learner"]["type"] == "predictions" => {
             ("it only holds another tool's answers".into(), "name an arm that Tripos has trained")
         }

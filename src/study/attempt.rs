@@ -68,8 +68,6 @@ pub(super) struct Attempt<'a> {
     /// Gets the predictions and the model. It may be `folder`.
     pub results: &'a TrialFolder,
     pub tell: &'a dyn Fn(News),
-    /// Where the spec sets the learning rate, which a loss that diverges is blamed on.
-    pub rate_place: &'a str,
 }
 
 impl Attempt<'_> {
@@ -94,9 +92,6 @@ impl Attempt<'_> {
                     break None;
                 }
                 Ok(Err(Error::Interrupted)) => break None,
-                Ok(Err(Error::Training(problem))) if self.recipe.is_native() => {
-                    break Some(Error::Training(problem.or_at(self.rate_place)));
-                }
                 Ok(Err(error)) => break Some(error),
                 Err(crash) => crash,
             };

@@ -27,11 +27,12 @@ pub(crate) struct Evaluation {
 /// What a model has answered before, by the hash of the text. Taking that over keeps old predictions to the last bit,
 /// and needs no weights.
 struct KnownAnswers {
+    /// With their probabilities in the order that was shown.
     by_text: HashMap<String, Vec<Prediction>>,
     ignores_names: bool,
 }
 
-pub(crate) fn text_hash(example: &Example) -> String {
+fn text_hash(example: &Example) -> String {
     fingerprint::of(&(&example.passage().text, &example.question().text, &example.question().options))
 }
 
@@ -46,9 +47,10 @@ impl KnownAnswers {
                 sets.iter().flat_map(|(name, set)| set.split(split).iter().map(move |example| (name, example)));
             let examples: HashMap<_, _> =
                 examples.map(|(set, example)| ((set, &example.question().id), example)).collect();
-            for row in PredictionFile::stored(&folder.predictions(split))?.rows {
-                if let Some(hash) = examples.get(&(&row.set, &row.id)).map(|example| text_hash(example)) {
-                    self.by_text.entry(hash).or_default().push(row);
+            for mut row in PredictionFile::stored(&folder.predictions(split))?.rows {
+                if let Some(example) = examples.get(&(&row.set, &row.id)).copied() {
+                    row.probabilities = example.question().in_shown_order(&row.probabilities);
+                    self.by_text.entry(text_hash(example)).or_default().push(row);
                 }
             }
         }
@@ -84,7 +86,9 @@ impl Evaluation {
 
     /// Whether the weights are there, or are not needed.
     pub fn is_possible(&self, store: &Store, sets: &Sets) -> bool {
-        store.trial_named(&self.model).model().exists() || {
+        let trainer = store.trial_named(&self.model);
+        let only_guesses = || matches!(trainer.finished(), Ok(Some(record)) if record.outcome.diverged.is_some());
+        trainer.model().exists() || only_guesses() || {
             let known = self.known_answers(store);
             let is_known =
                 |name, examples: &[Example]| examples.iter().all(|example| known.to(name, example).is_some());
@@ -106,9 +110,10 @@ impl Evaluation {
         let mut outcome = trainer.finished()?.ok_or_else(gone)?.outcome;
         let known = self.known_answers(store);
         let mut model = None;
+        let only_guesses = outcome.diverged.is_some();
         for (split, accuracy) in SPLITS.into_iter().zip([&mut outcome.dev, &mut outcome.test]) {
-            let mut predictions = Vec::new();
-            for (name, set) in sets {
+            let mut predictions = if only_guesses { Prediction::guesses(sets, split) } else { Vec::new() };
+            for (name, set) in sets.iter().filter(|_| !only_guesses) {
                 let examples = set.split(split);
                 let old: Vec<_> = examples.iter().map(|example| known.to(name, example)).collect();
                 let new = examples.iter().zip(&old).filter(|(_, old)| old.is_none());

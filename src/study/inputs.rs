@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::leaks::Leaks;
+use super::Screen;
 use crate::data::Cache;
 use crate::data::{Remarks, Set};
 use crate::error::Problems;
@@ -17,7 +17,7 @@ pub(super) struct InputCache {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
     /// What the sources warned of.
     pub warnings: Vec<String>,
-    pub leaks: Leaks,
+    pub screen: Screen,
     file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
     /// By the files of their weights.
     checkpoints: HashMap<Vec<PathBuf>, String>,
@@ -26,12 +26,14 @@ pub(super) struct InputCache {
 impl InputCache {
     pub fn new(cache: Cache) -> Self {
         let (file_hashes, checkpoints) = (HashMap::new(), HashMap::new());
-        Self { sets: Vec::new(), warnings: Vec::new(), leaks: Leaks::new(cache), file_hashes, checkpoints }
+        Self { sets: Vec::new(), warnings: Vec::new(), screen: Screen::new(cache), file_hashes, checkpoints }
     }
 
+    /// As it is read, with no copy left out and nothing shuffled.
     pub fn set(&mut self, registry: &Registry, arm: &Arm, name: &str, problems: &mut Problems) -> Option<Arc<Set>> {
-        let settings = &arm.settings.data[name];
-        if let Some((_, set)) = self.sets.iter().find(|(known, _)| known == settings) {
+        let mut settings = arm.settings.data[name].clone();
+        settings.sampling.shuffle_options = None;
+        if let Some((_, set)) = self.sets.iter().find(|(known, _)| *known == settings) {
             return set.clone();
         }
         let mut remarks = Remarks::default();
@@ -39,7 +41,7 @@ impl InputCache {
             || Set::new(name, registry.build(&settings.source)?.read(&mut remarks)?, &settings.sampling, &mut remarks);
         let set = problems.keep_at(arm.place(&["data", name, "path"]), read()).map(Arc::new);
         self.warnings.extend(remarks.warnings.iter().map(|warning| format!("in {name}, {warning}")));
-        self.sets.push((settings.clone(), set.clone()));
+        self.sets.push((settings, set.clone()));
         set
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Cache;
-use crate::data::{Example, Set, Split, favoured_position, option_name};
+use crate::data::{Example, Set, Split, option_name};
 use crate::encode::{Cut, Encoding, Presentation, Tokens, first_copies};
 use crate::train::Recipe;
 use crate::warnings::{Cause, Warnings};
@@ -22,9 +22,8 @@ struct Counts {
     questions: usize,
     empty: usize,
     with_identical_options: usize,
-    /// The answer is the later copy, so it loses every tie.
-    with_shadowed_answer: usize,
     with_merged_options: usize,
+    with_cut_passage: usize,
     with_cut_question: usize,
     with_cut_option: usize,
     passage_tokens: TokenCounts,
@@ -43,18 +42,13 @@ pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warni
     let presentation =
         checkpoint.map(|checkpoint| checkpoint.presentation(registry, &recipe.applied.reader())).transpose()?;
     let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);
-    let sees_position = match &presentation {
-        Some(presentation) => presentation
-            .shows_option_order()
-            .then(|| format!("the layout `{}` sees", recipe.settings.input.layout.name())),
-        None => {
-            recipe.abilities.may_see_order.then(|| format!("the learner `{}` may see", recipe.settings.learner.name()))
-        }
-    };
     for (name, set) in &recipe.sets {
-        if let Some((who_sees, case)) = sees_position.as_ref().and_then(|who| Some((who, favoured_answers(name, set)?)))
+        if let Some((split, position, share)) =
+            recipe.abilities.may_see_order.then(|| set.favoured_position()).flatten()
         {
-            warnings.add(Cause::ANSWER_POSITION, format!("{case}, and {who_sees} position"));
+            let place = split.map_or(name.clone(), |split| format!("{name} {split}"));
+            let case = format!("{:.0}% of the answers of {place} are {}", 100.0 * share, option_name(position));
+            warnings.add(Cause::ANSWER_POSITION, case);
         }
         cache.get_or_make(set, &key, || Counts::of(set, presentation.as_ref()))?.warn(
             name,
@@ -63,16 +57,6 @@ pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warni
         );
     }
     Ok(())
-}
-
-fn favoured_answers(name: &str, set: &Set) -> Option<String> {
-    let within = |splits: &[Split], place: String| {
-        let questions = splits.iter().flat_map(|&split| set.split(split)).map(Example::question);
-        let (position, share) = favoured_position(questions)?;
-        Some(format!("{:.0}% of the answers of {place} are {}", 100.0 * share, option_name(position)))
-    };
-    within(&Split::ALL, name.to_owned())
-        .or_else(|| Split::ALL.into_iter().find_map(|split| within(&[split], format!("{name} {split}"))))
 }
 
 fn sample(examples: &[Example]) -> Vec<Example> {
@@ -111,7 +95,6 @@ impl Counts {
         self.questions += 1;
         self.empty += usize::from(question.text.trim().is_empty());
         self.with_identical_options += usize::from(written.iter().enumerate().any(|(at, &first)| first < at));
-        self.with_shadowed_answer += usize::from(question.label.is_some_and(|label| written[label] < label));
     }
 
     fn add_tokens(&mut self, example: &Example, tokens: &Tokens, encoding: &Encoding) {
@@ -126,6 +109,7 @@ impl Counts {
     }
 
     fn add_cut(&mut self, cut: &Cut) {
+        self.with_cut_passage += usize::from(cut.passage > 0);
         self.with_cut_question += usize::from(cut.question > 0);
         self.with_cut_option += usize::from(cut.options.iter().any(|&cut| cut > 0));
     }
@@ -143,10 +127,6 @@ impl Counts {
             warnings.add(Cause::UNKNOWN_TOKENS, case);
         }
 
-        let shadowed = match share(self.with_shadowed_answer, self.questions) {
-            0.0 => String::new(),
-            share => format!(", and in {:.1}% the answer is the later copy", 100.0 * share),
-        };
         let length =
             presentation.map_or(String::new(), |presentation| format!(" at length {}", presentation.max_length()));
         let cut_question = match presentation {
@@ -155,8 +135,9 @@ impl Counts {
         };
         for (cause, count, least, detail) in [
             (Cause::EMPTY_QUESTIONS, self.empty, 0.5, ""),
-            (Cause::IDENTICAL_OPTIONS, self.with_identical_options, NOTABLE, &shadowed),
+            (Cause::IDENTICAL_OPTIONS, self.with_identical_options, NOTABLE, ""),
             (Cause::MERGED_OPTIONS, self.with_merged_options, NOTABLE, ""),
+            (Cause::CUT_PASSAGES, self.with_cut_passage, NOTABLE, &length),
             (cut_question, self.with_cut_question, NOTABLE, &length),
             (Cause::CUT_OPTIONS, self.with_cut_option, NOTABLE, &length),
         ] {

@@ -19,8 +19,6 @@ pub(crate) struct Job {
     pub seed: u64,
     pub folder: TrialFolder,
     pub task: Task,
-    /// Where the spec sets the learning rate.
-    pub rate_place: String,
     /// Whether it was finished when it was booked.
     pub is_stored: bool,
 }

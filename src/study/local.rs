@@ -155,9 +155,8 @@ impl LocalLauncher<'_> {
             if self.venue == Venue::Children {
                 return worker::launch(job, &Order::of(job, compute, self.store), &log, self.context.stop, tell);
             }
-            let Job { recipe, seed, folder, task, rate_place, .. } = job;
-            let attempt =
-                Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, tell, rate_place };
+            let Job { recipe, seed, folder, task, .. } = job;
+            let attempt = Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, tell };
             match recipe.check_inputs() {
                 Ok(()) => attempt.make(Context { compute, ..self.context }),
                 Err(error) => Ending::failed(&error),

@@ -22,7 +22,6 @@ pub(super) struct Order {
     slot: usize,
     #[serde(default)]
     task: Task,
-    rate_place: String,
 }
 
 impl Order {
@@ -46,7 +45,6 @@ impl Order {
             machine: compute.as_machine(&store.root, job.recipe.is_native()),
             slot: compute.slot,
             task: job.task.clone(),
-            rate_place: job.rate_place.clone(),
         }
     }
 
@@ -81,7 +79,6 @@ impl Order {
             results: results.unwrap_or(folder),
             tell,
             task: &self.task,
-            rate_place: &self.rate_place,
         };
         Ok(attempt.make(context))
     }

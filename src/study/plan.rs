@@ -3,16 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::inputs::InputCache;
+use super::inspection;
+use super::lineage::Lineage;
 use super::planner::Planner;
-use super::{inspection, lineage};
 use crate::data::leakage::Leak;
 use crate::data::{Cache, Split};
 use crate::error::Problems;
 use crate::learner::{Context, Memo};
 use crate::nn::Compute;
+use crate::outcome::LeftOut;
 use crate::spec::Arm;
 use crate::stop::Stop;
 use crate::train::Recipe;
@@ -48,6 +50,7 @@ impl<'a> Plan<'a> {
         let mut planner = plan.planner(registry, &stop);
         let arms = planner.recipes(spec.arms.clone());
         planner.check_axes();
+        planner.check_ignored_keys(&arms);
         planner.check_conclusions(&arms);
         planner.problems.check()?;
         Ok(Self { arms, ..plan })
@@ -77,37 +80,52 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// Warns of what takes a closer look at the questions. Returns what the arms train on and are also evaluated on.
+    /// Refuses, or warns of, what takes a closer look at the questions and the models. Returns what the arms train on
+    /// and are also evaluated on.
     pub fn inspect(&mut self, registry: &Registry) -> Result<Vec<Leak>> {
         let leaks = self.find_leaks();
-        for (_, recipe) in &self.arms {
+        let mut problems = Problems::default();
+        for (arm, recipe) in &self.arms {
+            let place = arm.place(&["model", "pretrained"]);
+            if let Some(part) = recipe.abilities.random_part.filter(|_| recipe.stages.is_empty()) {
+                let problem =
+                    Problem::new(format!("the model has no trained {part}, so untrained it could only guess"));
+                let hint = "raise `train.epochs`, or name a trial, a multiple-choice model or a language model";
+                problems.push(problem.at(&place).hint(hint));
+            }
             let pretrained = recipe.applied.model.pretrained.as_deref();
-            let reading =
-                (&recipe.inputs.sets, pretrained.map(|path| path.to_string_lossy()), recipe.settings.learner.name());
+            let drops_leaked = recipe.settings.train.drop_leaked;
+            let model = pretrained.map(|path| path.to_string_lossy());
+            let reading = (&recipe.inputs.sets, model, recipe.settings.learner.name(), drops_leaked);
             if let Some(folder) = pretrained.filter(|_| self.inspected.insert(fingerprint::of(&reading))) {
                 let sources: Vec<_> = recipe.settings.data.values().map(|set| set.source.clone()).collect();
-                let today =
-                    lineage::Today { registry, sets: &recipe.sets, sources: &sources, places: Default::default() };
-                today.inspect(folder, &mut self.inputs.leaks, &mut self.warnings);
+                let lineage = Lineage { registry, sets: &recipe.sets, sources: &sources, places: Default::default() };
+                for case in lineage.leaks(folder, &mut self.inputs.screen, &mut self.warnings) {
+                    if drops_leaked {
+                        let problem = Problem::new(format!("the model was trained on what is evaluated here: {case}"));
+                        let hint = "evaluate on other questions; `train.drop_leaked = false` goes on, with too high an accuracy";
+                        problems.push(problem.at(&place).hint(hint));
+                    } else {
+                        self.warnings.add(Cause::INHERITED_LEAKAGE, case);
+                    }
+                }
             }
             if self.inspected.insert(fingerprint::of(&(reading, &recipe.settings.input))) {
                 inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
             }
         }
-        Ok(leaks)
+        problems.check().map(|()| leaks)
     }
 
     fn find_leaks(&mut self) -> Vec<Leak> {
         let (mut found, mut paired) = (IndexMap::new(), HashSet::new());
-        for (arm, recipe) in self.arms.iter().filter(|(arm, _)| !arm.settings.train.drop_leaked) {
-            for name in recipe.copies.keys() {
-                for leak in self.inputs.leaks.from(name, &recipe.sets) {
-                    found.entry(leak.to_string()).or_insert_with_key(|count| {
-                        // A second count for the same sets would read as a contradiction, so it names its arm.
-                        let is_first = paired.insert((name, leak.set.clone(), leak.split));
-                        (if is_first { count.clone() } else { format!("in {}, {count}", arm.name) }, leak.clone())
-                    });
-                }
+        for (arm, recipe) in &self.arms {
+            for leak in &recipe.leaks {
+                found.entry(leak.to_string()).or_insert_with_key(|count| {
+                    // A second count for the same sets would read as a contradiction, so it names its arm.
+                    let is_first = paired.insert((&leak.train_set, &leak.set, leak.split));
+                    (if is_first { count.clone() } else { format!("in {}, {count}", arm.name) }, leak.clone())
+                });
             }
         }
         // Test first, since a long line is cut short.
@@ -116,6 +134,11 @@ impl<'a> Plan<'a> {
             cases.for_each(|(case, _)| self.warnings.add(Cause::LEAKAGE, case.clone()));
         }
         found.into_values().map(|(_, leak)| leak).collect()
+    }
+
+    /// What any arm leaves out.
+    pub fn left_out(&self) -> IndexSet<LeftOut> {
+        self.arms.iter().flat_map(|(_, recipe)| recipe.left_out.clone()).collect()
     }
 
     /// By variant, how many arms its search may still add.

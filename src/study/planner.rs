@@ -1,21 +1,24 @@
 //! Turns arms into recipes, and gathers every problem on the way.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde_json::json;
 
 use super::inputs::InputCache;
+use super::questions::Questions;
 use super::workload::Workload;
 use crate::data::{Sets, Split};
 use crate::error::Problems;
-use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
+use crate::learner::{Abilities, ArmData, Context, LearnerSettings, NATIVE, Setup, TRANSFORMERS};
+use crate::nn::Reader;
 use crate::outcome::Inputs;
-use crate::spec::{Arm, Budget};
+use crate::spec::{Arm, Budget, Keep};
 use crate::store::model_of_trial;
 use crate::train::{CanonicalSettings, Identity, Recipe, schedule};
 use crate::warnings::{Cause, Warnings};
-use crate::{Error, NonNegative, Problem, Result, Spec, files, fingerprint};
+use crate::{Error, NonNegative, Problem, Registry, Result, Spec, files, fingerprint};
 
 const PRETRAINED: &str = "model.pretrained";
 
@@ -35,14 +38,26 @@ impl Planner<'_> {
     /// Runs every check that it can before it gives up, so that the user sees all problems at once.
     fn recipe(&mut self, arm: &Arm) -> Option<Recipe> {
         let registry = self.context.registry;
-        let sets = self.sets(arm);
-        let learning = self.learning(arm, sets.as_ref());
+        let mut arm = self.problems.keep_at(arm.place(&["model", "pretrained"]), as_pretrained(registry, arm))?;
+        let mut data = self.data(&arm);
+        let mut learning = self.learning(&arm, data.as_ref());
+        if let Some((data, (abilities, _))) = data.as_mut().zip(learning.as_ref())
+            && data.shuffle(&mut arm.settings, abilities, &mut self.inputs.screen)
+        {
+            // Shots are shown as the other questions are.
+            learning = self.learning(&arm, Some(data));
+        }
         let file_hashes = self.inputs.file_hashes(&arm.uses.files(), &mut self.problems);
 
-        let mut sets = sets?;
-        if let Some((Abilities { shots, .. }, _)) = learning.as_ref().filter(|_| arm.settings.trains()) {
-            sets.values_mut().for_each(|set| *set = set.without(|example| shots.iter().any(|shot| shot.is(example))));
+        let mut data = data?;
+        if let Some((Abilities { shots, .. }, _)) = &learning {
+            let set_aside = data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.screen);
+            self.keep(&arm, &["input", "layout"], set_aside)?;
         }
+        if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
+            arm.settings.train.keep = Keep::Last;
+        }
+        let (arm, sets) = (&arm, data.sets.clone());
         let mut workload = self.workload(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
         let select_on = self.keep(arm, &[], workload.select_on(arm, &sets));
         if arm.settings.budget.is_some() && !workload.stages.is_empty() {
@@ -52,7 +67,10 @@ impl Planner<'_> {
         let (abilities, applied) = learning?;
         let mut settings = arm.settings.clone();
         settings.set_of_learner(applied.clone());
-        settings.train.select_on = Some(select_on?);
+        let select_on = select_on?;
+        let selecting = select_on.iter().map(|name| (name.clone(), sets[name].clone())).collect();
+        let dev_repeats = self.inputs.screen.dev_repeats(&selecting);
+        settings.train.select_on = Some(select_on);
         // A trial's folder is recorded as it was written, and not as its model's.
         if applied.model.pretrained.is_some() && !abilities.settled.contains_key(PRETRAINED) {
             settings.model.pretrained.clone_from(&arm.settings.model.pretrained);
@@ -82,6 +100,7 @@ impl Planner<'_> {
         let used = arm.uses.within(|key| key == "data" || is_applied(key));
         let inputs = Inputs {
             sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
+            as_read: data.hashes_as_read(),
             checkpoint: fingerprint::of(&(checkpoint, &identity.learner_files)),
             files: file_hashes.and(self.inputs.file_hashes(&used.files(), &mut self.problems))?,
             versions: used.versions(),
@@ -91,7 +110,13 @@ impl Planner<'_> {
         if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
             self.warnings.add(Cause::ONLY_WARMUP, arm.variant.clone());
         }
+        let mut ignored = arm.settings.of_learner().by_key();
+        ignored.retain(|key, _| !abilities.applies(key));
         Some(Recipe {
+            left_out: data.left_out(&workload.copies),
+            leaks: data.leaks(&workload.copies),
+            dev_repeats,
+            ignored,
             stages,
             seeds: self.seeds(abilities.replayed_seeds),
             copies: workload.copies,
@@ -106,12 +131,12 @@ impl Planner<'_> {
     }
 
     /// What the arm's learner can do, and the settings that it will be given.
-    fn learning(&mut self, arm: &Arm, sets: Option<&Sets>) -> Option<(Abilities, LearnerSettings)> {
+    fn learning(&mut self, arm: &Arm, data: Option<&Questions>) -> Option<(Abilities, LearnerSettings)> {
         let place = |problem: Problem| {
             let key = problem.key.clone().unwrap_or_else(|| "learner".into());
             problem.or_at(arm.place(&key.split('.').collect::<Vec<_>>()))
         };
-        let (abilities, applied, in_vain) = self.problems.keep_with(check_learner(self.context, arm, sets), place)?;
+        let (abilities, applied, in_vain) = self.problems.keep_with(check_learner(self.context, arm, data), place)?;
         self.warnings.extend(abilities.warnings.iter());
         // Nobody expects a file of answers to read them.
         if !in_vain.is_empty() && abilities.replayed_seeds.is_none() {
@@ -137,13 +162,14 @@ impl Planner<'_> {
         seeds.iter().copied().chain(unused).take(replayed.unwrap_or(seeds.len())).collect()
     }
 
-    fn sets(&mut self, arm: &Arm) -> Option<Sets> {
+    fn data(&mut self, arm: &Arm) -> Option<Questions> {
         let read = |name: &String| {
             Some((name.clone(), self.inputs.set(self.context.registry, arm, name, &mut self.problems)?))
         };
         let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
         self.warnings.extend(self.inputs.warnings.drain(..));
-        sets.map(|sets| if arm.settings.train.drop_leaked { self.inputs.leaks.sealed(&sets) } else { sets })
+        let questions = Questions::screened(arm, sets?, &mut self.inputs.screen);
+        self.keep(arm, &["data"], questions)
     }
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
@@ -162,7 +188,7 @@ impl Planner<'_> {
                     at = self.problems.keep(other)?;
                 }
                 _ => {
-                    let sets = self.sets(&at)?;
+                    let sets = self.data(&at)?.sets;
                     return Some(self.keep(&at, &[], Workload::of(self.context.registry, &at, &sets))?.questions());
                 }
             }
@@ -185,6 +211,27 @@ impl Planner<'_> {
         for ((axis, place), _) in changes.into_iter().filter(|(_, changes)| !changes) {
             let hint = "every stage, a budget or a `--set` flag may override this key; remove the axis, or sweep what overrides it";
             self.problems.push(Problem::new(format!("the axis `{axis}` changes no arm")).at(place).hint(hint));
+        }
+    }
+
+    /// Such arms would tie, as if the keys made no difference to a model that read them.
+    pub fn check_ignored_keys(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
+        let mut firsts = HashMap::new();
+        // A sweep that all variants share also reaches a file of answers.
+        let is_replayed = |recipe: &Recipe| recipe.abilities.replayed_seeds.is_some();
+        for (arm, recipe) in arms.iter().filter(|(arm, recipe)| arm.point.is_empty() || !is_replayed(recipe)) {
+            let (first, other) = *firsts.entry(recipe.hash(0)).or_insert((arm, recipe));
+            let Some((key, _)) = recipe.ignored.iter().find(|(key, value)| other.ignored.get(*key) != Some(value))
+            else {
+                continue;
+            };
+            let learner = recipe.settings.learner.name();
+            let message = format!(
+                "`{}` and `{}` differ only in `{key}`, which the learner `{learner}` does not read",
+                first.name, arm.name
+            );
+            let hint = "remove one of them, or have the learner apply the key and list it in `reads`";
+            self.problems.push(Problem::new(message).at(arm.place(&key.split('.').collect::<Vec<_>>())).hint(hint));
         }
     }
 
@@ -220,11 +267,21 @@ impl Planner<'_> {
     }
 }
 
+/// A trial or an export that is named as `pretrained` brings how it was trained to read and score.
+fn as_pretrained(registry: &Registry, arm: &Arm) -> Result<Arm> {
+    let is_ours = matches!(arm.settings.learner.name(), NATIVE | TRANSFORMERS);
+    let Some(path) = arm.settings.model.pretrained.as_deref().filter(|_| is_ours) else { return Ok(arm.clone()) };
+    match Reader::of_model(&model_of_trial(path)?.unwrap_or_else(|| path.to_owned()))? {
+        Some(Reader { head, input }) => arm.filled(registry, json!({ "model": { "head": head }, "input": input })),
+        None => Ok(arm.clone()),
+    }
+}
+
 /// Also returns the keys that were set in vain.
 fn check_learner(
     context: Context<'_>,
     arm: &Arm,
-    sets: Option<&Sets>,
+    questions: Option<&Questions>,
 ) -> Result<(Abilities, LearnerSettings, Vec<String>)> {
     let mut settings = arm.settings.of_learner();
     if let Some(path) = &mut settings.model.pretrained {
@@ -234,7 +291,8 @@ fn check_learner(
         model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
     }
     let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
-    let data = ArmData { sets, is_default, ..ArmData::default() };
+    let (sets, sealed) = questions.map(|questions| (&questions.sets, &questions.sealed)).unzip();
+    let data = ArmData { sets, sealed, is_default, ..ArmData::default() };
     let setup = Setup { context, settings: &settings, data, trains: arm.settings.trains(), seed: 0 };
     let mut abilities = context.registry.build(&arm.settings.learner)?.check(&setup)?;
     let (applied, in_vain) = abilities.applied_to(&settings)?;

@@ -83,7 +83,6 @@ impl Prober<'_> {
             seed: work.recipe.seeds[0],
             folder: self.scratch.trial_named(&number.to_string()),
             task: Task { probe: Some(Probe { trains: work.trains() }), ..Task::default() },
-            rate_place: String::new(),
             is_stored: false,
         };
         let started = Instant::now();

@@ -32,7 +32,10 @@ impl Trainer<'_> {
 
     fn select(&mut self, dev: Vec<Prediction>) -> Result<()> {
         let (train, is_last_step) = (&self.recipe.settings.train, self.progress.step == self.stage().steps);
-        let selects = |prediction: &&Prediction| train.select_on.iter().flatten().any(|set| *set == prediction.set);
+        let selects = |row: &&Prediction| {
+            train.select_on.iter().flatten().any(|set| *set == row.set)
+                && !self.recipe.dev_repeats.contains(&(row.set.clone(), row.id.clone()))
+        };
         let (accuracy, progress) = (Accuracy::of(dev.iter().filter(selects)).accuracy, &mut self.progress);
         let is_best = accuracy > progress.best_accuracy;
         if is_best {

@@ -137,6 +137,9 @@ impl Recipe {
         let names = train.select_on.iter().flatten().filter(|_| train.keep == Keep::Best || train.patience.is_some());
         let mut contents: Vec<_> = names.map(|name| self.sets[name].content(Split::Dev)).collect();
         contents.sort_unstable();
+        if !contents.is_empty() && !self.dev_repeats.is_empty() {
+            contents.push("each question once");
+        }
         contents
     }
 

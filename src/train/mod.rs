@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 pub(crate) use identity::{CanonicalSettings, Identity};
 use monitor::Monitor;
 pub(crate) use monitor::News;
-pub(crate) use recipe::Recipe;
+pub(crate) use recipe::{Recipe, Repeats};
 pub(crate) use schedule::{ScheduledStage, schedule};
 pub(crate) use timing::{Stopwatch, Timing};
 use trainer::Trainer;
@@ -28,7 +28,7 @@ use trainer::Trainer;
 use crate::data::Split;
 use crate::learner::{Contents, Context, Description};
 use crate::outcome::{Metric, Outcome};
-use crate::{Accuracy, Error, Prediction, Result, Status, files};
+use crate::{Accuracy, Error, Prediction, Problem, Result, Status, files};
 
 pub(crate) const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
 /// How stale the metrics of a trial in training may be.
@@ -72,6 +72,10 @@ impl Training<'_> {
         self.pick_up(&mut trainer, &monitor)?;
 
         let result = self.take_steps(&mut trainer, &mut monitor).and_then(|()| self.finish(&mut trainer, outcome));
+        let result = match result {
+            Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => Ok(self.at_chance(&trainer, problem, outcome)),
+            other => other,
+        };
         outcome.work = trainer.progress.work.clone();
         if matches!(result, Err(Error::Interrupted)) && outcome.work.steps > 0 {
             trainer
@@ -140,6 +144,16 @@ impl Training<'_> {
         }
         head_start.into_iter().for_each(|line| monitor.say(line));
         Ok(())
+    }
+
+    /// Leaving such a seed out would flatter a method that is unstable.
+    fn at_chance(&self, trainer: &Trainer<'_>, problem: Problem, outcome: &mut Outcome) -> Trained {
+        let [dev, test] = [Split::Dev, Split::Test].map(|split| Prediction::guesses(&self.recipe.sets, split));
+        outcome.status = Status::Collapsed;
+        outcome.diverged = Some(problem.message);
+        outcome.dev = Accuracy::of(&dev);
+        outcome.test = Accuracy::of(&test);
+        Trained { dev, test, metrics: trainer.progress.metrics.clone() }
     }
 
     fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<Trained> {

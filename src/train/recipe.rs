@@ -1,17 +1,23 @@
 //! One arm, ready to train.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Identity, ScheduledStage};
 use crate::curriculum::Pool;
+use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
 use crate::learner::{Abilities, ArmData, Context, KEYS, LearnerSettings, Setup};
-use crate::outcome::{Inputs, StageRecord};
+use crate::outcome::{Inputs, LeftOut, StageRecord};
 use crate::spec::Settings;
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
+
+/// Each is a set, and the id of a question that an earlier set has too.
+pub(crate) type Repeats = HashSet<(String, String)>;
 
 pub(crate) struct Recipe {
     /// With `select_on` and the learner's choices settled, and the keys that it does not read at their baselines.
@@ -21,6 +27,14 @@ pub(crate) struct Recipe {
     pub abilities: Abilities,
     pub seeds: Vec<u64>,
     pub sets: Sets,
+    /// By set and split, how many questions were left out as copies of what is evaluated.
+    pub left_out: Vec<LeftOut>,
+    /// What its training questions still copy.
+    pub leaks: Vec<Leak>,
+    /// Among the dev questions that choose its checkpoint.
+    pub dev_repeats: Arc<Repeats>,
+    /// The values that the spec gives to keys that its learner does not read.
+    pub ignored: Map<String, Value>,
     /// The sets that are trained on, and how many copies each augmenter adds to each.
     pub copies: IndexMap<String, Vec<usize>>,
     /// Empty where nothing is trained.
@@ -82,14 +96,18 @@ impl Recipe {
         self.abilities.checkpoint.is_some()
     }
 
+    /// Whether anything in it depends on the seed. Files of answers are what they are.
+    pub fn is_random(&self) -> bool {
+        self.abilities.replayed_seeds.is_none() && (self.abilities.starts_at_random || !self.stages.is_empty())
+    }
+
     pub fn seed_index(&self, seed: u64) -> usize {
         self.seeds.iter().position(|&own| own == seed).unwrap_or(0)
     }
 
     /// For a model that only answers, `trained` is empty.
     pub fn setup<'a>(&'a self, context: Context<'a>, seed: u64, trained: &'a [String]) -> Setup<'a> {
-        let data =
-            ArmData { sets: Some(&self.sets), trained, seed_index: self.seed_index(seed), is_default: [false; 2] };
+        let data = ArmData { sets: Some(&self.sets), trained, seed_index: self.seed_index(seed), ..ArmData::default() };
         Setup { context, settings: &self.applied, data, trains: !trained.is_empty(), seed }
     }
 

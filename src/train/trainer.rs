@@ -168,6 +168,5 @@ pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]
 }
 
 fn diverged(what: &str) -> Error {
-    let problem = Problem::new(format!("{what} turned NaN or infinite")).hint("lower `train.learning_rate`");
-    Error::Training(problem)
+    Error::Diverged(Problem::new(format!("{what} turned NaN or infinite")))
 }

@@ -40,8 +40,8 @@ impl PartialOrd for Score {
 
 impl Members {
     /// Each question is its label and each member's probabilities.
-    pub(crate) fn new(names: Vec<String>, variants: Vec<String>, questions: &[(usize, Vec<&[f32]>)]) -> Self {
-        let block = |questions: &[(usize, Vec<&[f32]>)]| {
+    pub(crate) fn new(names: Vec<String>, variants: Vec<String>, questions: &[(usize, Vec<Vec<f32>>)]) -> Self {
+        let block = |questions: &[(usize, Vec<Vec<f32>>)]| {
             let options = questions.iter().map(|(_, answers)| answers[0].len()).max().unwrap_or(0);
             let mut block = Block { probabilities: vec![[0.0; BLOCK]; options * names.len()], labels: [-1.0; BLOCK] };
             for (question, (label, answers)) in questions.iter().enumerate() {

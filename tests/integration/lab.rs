@@ -21,6 +21,7 @@ pub const SMALL_BERT: &str = "google/bert_uncased_L-2_H-128_A-2";
 /// 40 questions in 10 steps.
 pub const SPEC: &str = r#"
 name = "study"
+seeds = [1]
 [model]
 pretrained = "bert"
 [train]

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use summary::EnsembleSummary;
 
+use super::pooling::Questions;
 use super::texts::Texts;
-use super::{ArmResults, Run, TrialResults, covers};
-use crate::answers::Joined;
+use super::{ArmResults, Run, TrialResults};
+use crate::answers::{Joined, PredictionFile};
 use crate::data::Split;
-use crate::prediction::likeliest;
+use crate::prediction::{likeliest, lot};
 use crate::spec::EnsembleSettings;
 use crate::store::{EnsembleFolder, EnsembleRecord, MemberRecord, SeedRecord};
 use crate::weighting::Members;
@@ -29,7 +30,7 @@ pub(crate) fn mix<'a>(question: &Prediction, answers: impl IntoIterator<Item = (
             .for_each(|(sum, share)| *sum += weight as f32 * share);
         mixed.truncated |= answer.truncated && weight > 0.0;
     }
-    Prediction { prediction: likeliest(&mixed.probabilities), ..mixed }
+    Prediction { prediction: likeliest(&mixed.probabilities, &mixed.id), ..mixed }
 }
 
 pub(crate) struct Ensemble {
@@ -74,15 +75,16 @@ impl Ensemble {
         has_test: bool,
     ) -> Result<Self> {
         let (seeds, mut warnings) = (by_seed(members)?, IndexSet::new());
-        let mut answers = |split| {
-            // Without the text, files are still matched by their ids.
-            let texts = Texts::read(members, split).unwrap_or_default();
-            seeds.values().map(|trials| join(members, trials, &texts, split, &mut warnings)).collect::<Result<Vec<_>>>()
+        // Without the text, files are still matched by their ids.
+        let texts = |split| Texts::read(members, split).unwrap_or_default();
+        let mut answers = |split, texts: &Texts| {
+            seeds.values().map(|trials| join(members, trials, texts, split, &mut warnings)).collect::<Result<Vec<_>>>()
         };
-        let dev = answers(Split::Dev)?;
-        let fitting = on_dev(members, &dev, &settings.scope.on)?;
+        let dev_texts = texts(Split::Dev);
+        let dev = answers(Split::Dev, &dev_texts)?;
+        let fitting = on_dev(members, &dev, &dev_texts, &settings.scope.on)?;
         let weights = normalised(registry.build(&settings.method)?.weights(&fitting)?, members.len())?;
-        let test = if has_test { answers(Split::Test)? } else { Vec::new() };
+        let test = if has_test { answers(Split::Test, &texts(Split::Test))? } else { Vec::new() };
 
         let mixed = |joined: Option<&Joined>| {
             let Some(joined) = joined else { return Vec::new() };
@@ -107,7 +109,7 @@ impl Ensemble {
             dev: Accuracy::of(dev),
             test: Accuracy::of(test),
         };
-        if members.iter().any(|member| member.trials.len() > seeds.len()) {
+        if members.iter().any(|member| member.distinct_trials().len() > seeds.len()) {
             warnings.insert(format!(
                 "The ensemble has only the seeds that every member finished: {:?}.",
                 Vec::from_iter(seeds.keys())
@@ -157,10 +159,10 @@ impl ArmResults {
 /// another tool are taken in turn.
 fn by_seed(members: &[ArmResults]) -> Result<IndexMap<u64, Vec<&TrialResults>>, Problem> {
     let is_stored = |member: &ArmResults| member.origin.store.is_some();
-    let leader = members.iter().min_by_key(|member| (member.trials.len() < 2, !is_stored(member)));
+    let leader = members.iter().min_by_key(|member| (member.distinct_trials().len() < 2, !is_stored(member)));
     let mut seeds = IndexMap::new();
     for (turn, seed) in leader.iter().flat_map(|leader| &leader.trials).map(|trial| trial.seed).enumerate() {
-        let trials = members.iter().map(|member| match member.trials.len() {
+        let trials = members.iter().map(|member| match member.distinct_trials().len() {
             1 => member.finished().next(),
             _ if is_stored(member) => member.finished().find(|trial| trial.seed == seed),
             _ => member.finished().nth(turn),
@@ -220,13 +222,18 @@ fn join(
     Ok(joined)
 }
 
-fn on_dev(members: &[ArmResults], dev: &[Joined], sets: &[String]) -> Result<Members, Problem> {
+fn on_dev(members: &[ArmResults], dev: &[Joined], texts: &Texts, sets: &[String]) -> Result<Members, Problem> {
     let mut questions = Vec::new();
     for joined in dev {
-        for (row, question) in joined.questions().iter().enumerate().filter(|(_, question)| covers(sets, &question.set))
-        {
-            let answers = || joined.files.iter().map(|file| &file.rows[row].probabilities[..]).collect();
-            questions.extend(question.label.map(|label| (label, answers())));
+        let pooled = Questions::of(&joined.files, &Vec::from_iter(members), texts).on(sets);
+        for item in pooled.items() {
+            // `Members` gives a tie to the first option, so they go in the order of their lots.
+            let mut order: Vec<_> = (0..item.options).collect();
+            order.sort_by_cached_key(|&option| lot(&item.asked.id, option));
+            let answer =
+                |file: &PredictionFile| order.iter().map(|&at| file.rows[item.row].probabilities[at]).collect();
+            let label = order.iter().position(|&option| option == item.label);
+            questions.extend(label.map(|label| (label, joined.files.iter().map(answer).collect())));
         }
     }
     if questions.is_empty() {

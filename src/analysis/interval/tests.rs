@@ -15,10 +15,23 @@ fn an_estimate_matches_a_separate_calculation() {
 }
 
 #[test]
-fn arms_with_the_same_counts_tie() {
-    let same = vec![vec![1.0, 0.0, 1.0], vec![0.0, 0.0, 1.0]];
-    let tie = estimate(&same, &same, &[1.0; 3]);
-    assert_eq!((tie.interval, tie.p, tie.detectable), ([0.0; 2], 1.0, 0.0));
+fn a_tie_is_no_surer_than_its_passages_allow() {
+    let same = vec![[1.0, 0.0].repeat(50), [0.0, 1.0].repeat(50)];
+    let tie = estimate(&same, &same, &[1.0; 100]);
+    assert!(tie.is_tie && tie.p == 1.0);
+    // Clopper and Pearson's bound for 0 of 100.
+    assert!((tie.interval[1] - 0.0362).abs() < 1e-4 && tie.interval[0] == -tie.interval[1], "{tie:?}");
+    assert!(tie.detectable > 0.036);
+}
+
+#[test]
+fn no_forecast_promises_less_noise_than_the_size_of_the_test_allows() {
+    // Each seed is right on other questions, so that passages seem to have no noise of their own.
+    let seed = |period: usize| (0..240_usize).map(|at| f64::from((at / period).is_multiple_of(2))).collect::<Vec<_>>();
+    let opposite = |right: Vec<f64>| right.iter().map(|right| 1.0 - right).collect();
+    let found = estimate(&vec![seed(1), opposite(seed(1))], &vec![seed(2), seed(3)], &[1.0; 240]);
+    let unlimited = found.variance.unwrap().with_seeds(f64::INFINITY).detectable();
+    assert!((0.032..found.detectable).contains(&unlimited), "{unlimited}");
 }
 
 #[test]

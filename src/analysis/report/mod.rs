@@ -67,7 +67,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     let class = |outcome| match outcome {
         Decision::Better => "better",
         Decision::Worse => "worse",
-        Decision::Unclear | Decision::Tie => "unclear",
+        Decision::Ahead | Decision::Behind | Decision::Unclear | Decision::Tie => "unclear",
     };
     let mut verdicts: Vec<_> =
         findings.verdicts().map(|row| (class(row.contrast.outcome), row.verdict.clone())).collect();

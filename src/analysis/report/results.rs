@@ -19,7 +19,7 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     let first = comparisons.first()?;
     let mut rows: Vec<_> = comparisons.iter().collect();
     let mut note = format!(
-        "Bars are {}. Blue is clearly better and orange clearly worse; grey is not clear after Holm's correction.",
+        "Bars are {}. Blue is clearly better and orange clearly worse; grey is not clear after Holm's correction, or is only a lead.",
         intervals_over(rows.iter().map(|row| row.arm_accuracy.seeds.max(row.baseline_accuracy.seeds)))
     );
     if rows.len() > MOST_ROWS {
@@ -37,7 +37,7 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
         let style = match row.contrast.outcome {
             Decision::Better => Style::of(0),
             Decision::Worse => Style::of(1),
-            Decision::Unclear | Decision::Tie => Style::GREY,
+            Decision::Ahead | Decision::Behind | Decision::Unclear | Decision::Tie => Style::GREY,
         };
         // One for each row, since a single line would cross their names.
         let zero = [-0.2, 0.27].map(|offset| (0.0, index as f64 + offset));

@@ -11,7 +11,7 @@ pub(crate) use rules::Rule;
 use serde::Serialize;
 
 use super::remarks::Flaw;
-use super::{Passage, Question, Remarks, Split, splitting, words};
+use super::{Passage, Question, Remarks, Split, splitting};
 use crate::data::Shares;
 use crate::{Fraction, Problem, Result, Seed};
 
@@ -184,7 +184,7 @@ impl Cleaning {
 
 /// A copy in test is kept before one in dev, and that before one in train, so that results stay comparable.
 fn remove_duplicates(passages: &mut Vec<Passage>, removed: &mut Vec<Removal>) {
-    let signatures: Vec<_> = passages.par_iter().map(|passage| words::signature(&words::of_passage(passage))).collect();
+    let signatures: Vec<_> = passages.par_iter().map(Passage::signature).collect();
     let mut kept = HashMap::new();
     for (index, signature) in signatures.iter().enumerate() {
         let (best, merit) =

@@ -12,7 +12,7 @@ pub(crate) use shortcuts::scores as shortcut_scores;
 use tally::Tally;
 pub(crate) use tally::{Counts, Extent, Ruler, TokenCounter};
 
-use super::leakage::{self, Index, Leak};
+use super::leakage::{Leak, Leakage};
 use super::{Passage, Split};
 use crate::Result;
 
@@ -90,20 +90,10 @@ fn within<'a>(passages: &[&'a Passage], split: Option<Split>) -> Vec<&'a Passage
 }
 
 /// A set without splits is searched for as a test split, since any of it may become one.
-fn leaks(sets: &Sets<'_>) -> Vec<Leak> {
-    let training: Vec<_> = sets.iter().map(|(name, passages)| (name, within(passages, Some(Split::Train)))).collect();
-    if training.iter().all(|(_, passages)| passages.is_empty()) {
-        return Vec::new();
-    }
-    let mut indices = Vec::new();
-    for (name, passages) in sets {
-        let (dev, test) =
-            (within(passages, Some(Split::Dev)), [Some(Split::Test), None].map(|split| within(passages, split)));
-        let evaluated =
-            [(Split::Dev, dev), (Split::Test, test.concat())].into_iter().filter(|(_, passages)| !passages.is_empty());
-        indices.extend(evaluated.map(|(split, passages)| (name.as_str(), split, Index::new(&passages))));
-    }
-    let evaluated: Vec<_> = indices.iter().map(|(name, split, index)| (*name, *split, index)).collect();
-    let all = training.iter().flat_map(|(name, passages)| leakage::search(name, passages, &evaluated));
-    all.filter(|leak| !leak.copied.is_empty()).collect()
+fn leaks<'a>(sets: &'a Sets<'a>) -> Vec<Leak> {
+    let splits = |passages: &[&'a Passage]| {
+        let test = [Some(Split::Test), None].map(|split| within(passages, split)).concat();
+        [within(passages, Some(Split::Train)), within(passages, Some(Split::Dev)), test]
+    };
+    Leakage::among(sets.iter().map(|(name, passages)| (name.as_str(), splits(passages)))).leaks
 }

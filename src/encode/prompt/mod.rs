@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::template::{Field, Template};
 use crate::component::Kind;
-use crate::data::{Example, Sets, Split};
+use crate::data::{Example, Passage, Sets, Split};
 use crate::{Component, Problem, Seed};
 
 pub(crate) const PROMPT: &str = "prompt";
@@ -127,7 +127,7 @@ impl Prompt {
         let mut all: Vec<_> = training.collect();
         if all.len() < self.shots {
             let problem = Problem::new(format!(
-                "{} shots need as many training questions, and there are {}",
+                "{} shots need as many training questions that copy no dev or test passage, and there are {}",
                 self.shots,
                 all.len()
             ));
@@ -144,6 +144,13 @@ impl Prompt {
 }
 
 impl Shot {
+    /// Its id is the number.
+    pub fn as_passage(&self, number: usize) -> Passage {
+        let mut passage = Passage::new(number.to_string(), &self.passage, None);
+        passage.ask(&self.question, self.options.clone(), Some(self.label));
+        passage
+    }
+
     pub fn is(&self, example: &Example) -> bool {
         let asked = example.question();
         (&self.question, &self.options, &self.passage) == (&asked.text, &asked.options, &example.passage().text)

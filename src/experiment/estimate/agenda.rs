@@ -40,7 +40,7 @@ pub(super) fn rounds(registry: &Registry, plan: &Plan<'_>, store: &Store) -> Res
     }
     let confirm_seeds = &plan.spec.compare.confirm_seeds;
     let mut confirmed = 0;
-    for (_, recipe) in plan.arms.iter().filter(|(_, recipe)| recipe.abilities.replayed_seeds.is_none()) {
+    for (_, recipe) in plan.arms.iter().filter(|(_, recipe)| recipe.is_random()) {
         for &seed in confirm_seeds {
             confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
         }

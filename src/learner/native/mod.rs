@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Abilities, KEYS, Learner, LearnerSettings, Model, Setup};
-use crate::encode::{PROMPT, Prompt, Shot};
+use crate::encode::{PROMPT, Presentation, Prompt, Shot};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Lora, ModelSettings, Precision, Reader, check_memory};
 use crate::{Choice, Component, Error, Problem, Result};
@@ -52,6 +52,11 @@ impl Learner for Native {
             keep(&mut problems, PRETRAINED, fits);
         }
         problems.check()?;
+        let may_see_order = presentation.as_ref().is_some_and(Presentation::shows_option_order);
+        let random_part = match checkpoint.has_head(&model.head) {
+            true => checkpoint.lacks_pooler().then_some("pooler"),
+            false => Some("multiple-choice head"),
+        };
         let settled = [
             ("model.head", json!(reader.head)),
             ("input.layout", json!(reader.input.layout)),
@@ -64,7 +69,9 @@ impl Learner for Native {
             reads: KEYS.into_iter().filter(is_read).map(String::from).collect(),
             settled: settled.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
             files: checkpoint.weight_files(),
-            starts_at_random: checkpoint.lacks_pooler() || !checkpoint.has_head(&model.head),
+            starts_at_random: random_part.is_some(),
+            random_part,
+            may_see_order,
             warnings: warnings(setup, &checkpoint, precision),
             shots,
             ignores_names: true,
@@ -105,7 +112,7 @@ fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<
         reader.input.layout = if of_layout { usual.input.layout } else { reader.input.layout };
     }
     let prompt = setup.context.registry.build_as::<Prompt, _>(&reader.input.layout)?;
-    let Some((mut prompt, sets)) = prompt.zip(setup.data.sets) else { return Ok((reader, Vec::new())) };
+    let Some((mut prompt, sets)) = prompt.zip(setup.data.sealed) else { return Ok((reader, Vec::new())) };
     prompt.draw_shots(sets)?;
     reader.input.layout = Choice::of(PROMPT, &prompt);
     Ok((reader, prompt.examples))

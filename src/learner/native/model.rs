@@ -133,8 +133,7 @@ impl Model for NativeModel {
             self.stop.check()?;
             let scores = self.network.scores(&batch);
             if scores.iter().any(|score| !score.is_finite()) {
-                let problem = Problem::new("the model's scores turned NaN or infinite");
-                return Err(Error::Training(problem.hint("lower `train.learning_rate`")));
+                return Err(Error::Diverged(Problem::new("the model's scores turned NaN or infinite")));
             }
             for (span, &truncated) in batch.option_spans().zip(&batch.truncated) {
                 // Rounding depends on a row's place in the batch, and must not choose between identical options.

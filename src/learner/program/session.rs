@@ -116,7 +116,9 @@ impl Session {
             let text = String::from_utf8_lossy(&line).to_lowercase();
             let is_endless = |word: &str| matches!(word, "nan" | "inf" | "infinity");
             match text.split(|letter: char| !letter.is_alphabetic()).any(is_endless) {
-                true => self.blame(&format!("answered `{name}` with a number that is NaN or infinite")),
+                true => {
+                    Error::Diverged(self.stop_for(&format!("answered `{name}` with a number that is NaN or infinite")))
+                }
                 false => self.blame(&format!("gave a wrong reply to `{name}`: it {fault}")),
             }
         })
@@ -124,9 +126,13 @@ impl Session {
 
     /// Stops the program, and tells of its fault with the last that it printed.
     pub fn blame(&mut self, fault: &str) -> Error {
+        Error::Training(self.stop_for(fault))
+    }
+
+    fn stop_for(&mut self, fault: &str) -> Problem {
         self.kill();
         let message = with_stderr(&format!("the learner {fault}"), &self.output.text());
-        Error::Training(Problem { place: self.place.clone(), ..Problem::new(message) })
+        Problem { place: self.place.clone(), ..Problem::new(message) }
     }
 
     fn reply(&mut self) -> Result<Vec<u8>, String> {
