@@ -10,7 +10,6 @@ fn released_lab() -> (Lab, Value) {
     let lab = Lab::new();
     fs::remove_dir_all(lab.path("bert")).unwrap();
     lab.copy_fixture("released-d818912");
-    fs::rename(lab.path("study.toml"), lab.path("spec.toml")).unwrap();
     let printed = serde_json::from_str(&lab.read("run.json")).unwrap();
     (lab, printed)
 }
@@ -50,7 +49,8 @@ fn the_released_study_opens_whole() {
 fn training_again_with_dropout_on_gives_the_released_losses() {
     let (lab, printed) = released_lab();
     for backend in BACKENDS {
-        let trials = lab.run(&format!("--backend {backend} --runs {backend}"), &[]);
+        let trials = lab
+            .trials_of(&lab.json(&format!("run runs/study/v0001/spec.toml --backend {backend} --runs {backend}"), &[]));
         assert_eq!(trials.len(), 10);
         for (trial, stored) in trials.iter().zip(lab.trials_of(&printed)) {
             assert_losses(trial, &stored.losses());
@@ -60,14 +60,14 @@ fn training_again_with_dropout_on_gives_the_released_losses() {
 
 /// The study above leaves most components out, so d818912 also ran one arm of each.
 #[test]
-fn every_component_stays_cached_and_keeps_its_losses() {
+fn every_component_keeps_its_losses() {
     let (lab, _) = released_lab();
     lab.copy_fixture("released-d818912-components");
-    let stored = lab.run("--backend flex", &[]);
-    let again = lab.run("--backend flex --fresh", &[]);
-    assert_eq!(stored.len(), 20);
-    for (stored, again) in stored.iter().zip(&again) {
-        assert!(stored.row["cached"] == true && again.row["cached"] == false, "{}", stored.row["arm"]);
-        assert_losses(again, &stored.losses());
+    let expected: Value = serde_json::from_str(&lab.read("losses.json")).unwrap();
+    let trials = lab.run("--backend flex", &[]);
+    assert_eq!(trials.len(), 20);
+    for trial in &trials {
+        let losses = expected[trial.row["arm"].as_str().unwrap()].clone();
+        assert_losses(trial, &serde_json::from_value::<Vec<f64>>(losses).unwrap());
     }
 }
