@@ -150,3 +150,57 @@ fn a_trial_that_runs_out_of_memory_tries_smaller_batches() {
     assert!(distance(&lines(&read(0, "predictions/test.jsonl")), &lines(&read(1, "predictions/test.jsonl"))) < 1e-3);
     assert_mentions(trials[2].error.as_deref().unwrap(), &["out of memory", "lower `input.max_length`"]);
 }
+
+/// One release of a head.
+macro_rules! release {
+    ($name:ident, default width $width:literal) => {
+        #[derive(Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        struct $name {
+            #[schemars(extend("baseline" = 4))]
+            width: usize,
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { width: $width }
+            }
+        }
+
+        impl Component for $name {}
+
+        impl Head for $name {
+            type Module = MeanModule;
+
+            fn reads(&self) -> Vec<Part> {
+                vec![Part::Option]
+            }
+
+            fn build(&self, init: &mut Init) -> MeanModule {
+                MeanOfOption { width: self.width, memory: None }.build(init)
+            }
+        }
+    };
+}
+
+release!(Earlier, default width 4);
+release!(Later, default width 8);
+
+#[test]
+fn a_changed_default_gives_a_new_trial_and_the_old_value_the_old_one() {
+    fn train<H: Head + Component>(lab: &Lab, head: &str) -> TrialResult {
+        let mut registry = Registry::builtin();
+        registry.add_head::<H>("own");
+        let mut machine = Machine::default();
+        machine.runs = lab.path("runs");
+        machine.backend = Some(Backend::Flex);
+        let spec = Spec::load(&registry, &lab.path("spec.toml"), &[format!("model.head={head}")]).unwrap();
+        tripos::run(&registry, &spec, &machine).unwrap().trials.remove(0)
+    }
+    let lab = Lab::new();
+    let old = train::<Earlier>(&lab, "own");
+    let new = train::<Later>(&lab, "own");
+    assert!(new.trained && new.dir != old.dir);
+    let as_before = train::<Later>(&lab, "{ type = 'own', width = 4 }");
+    assert!(as_before.cached && as_before.dir == old.dir);
+}
