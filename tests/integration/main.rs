@@ -11,6 +11,7 @@ mod cleaning;
 mod commands;
 mod comparing;
 mod curricula;
+mod defaults;
 mod disk;
 mod ensembles;
 mod estimating;
@@ -18,6 +19,7 @@ mod evaluating;
 mod every_trait;
 mod experiments;
 mod exporting;
+mod false_findings;
 mod formats;
 mod hub;
 #[cfg(target_os = "linux")]
