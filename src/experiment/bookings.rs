@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::learner::TRANSFORMERS;
+use crate::nn::BaseModel;
 use crate::spec::Arm;
 use crate::store::{Part, Store, TrialFolder, TrialLink};
 use crate::study::{Finder, Job, Placement};
@@ -70,6 +72,9 @@ impl<'a> Bookings<'a> {
         let Placement { folder, mut task, is_finished, trains_again, damaged } = placement;
         self.damaged.entry(folder.name()).or_default().extend(damaged);
         let model = task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
+        if is_finished || model.is_some() {
+            follow_base(&self.store.trial_named(model.as_ref().unwrap_or(&folder.name())), recipe)?;
+        }
         let mut stages: Vec<_> = recipe.stage_hashes(seed).into_iter().map(|(_, hash)| hash).collect();
         stages.retain(|_| model.is_none());
         if model.is_none() && !is_finished {
@@ -143,4 +148,14 @@ impl<'a> Bookings<'a> {
         let warning = Placement::warning(std::mem::take(&mut self.retrained).iter().map(String::as_str));
         (self.jobs.drain(..).map(|(_, job)| job).collect(), self.repairs.drain(..).chain(warning).collect())
     }
+}
+
+/// A trial's name covers its checkpoint's content, so the recipe's checkpoint is the one that its model rests on.
+fn follow_base(trial: &TrialFolder, recipe: &Recipe) -> Result<()> {
+    let checkpoint = match &recipe.abilities.checkpoint {
+        Some(checkpoint) => Some(checkpoint.folder.as_path()),
+        None => recipe.applied.model.pretrained.as_deref().filter(|_| recipe.settings.learner.name() == TRANSFORMERS),
+    };
+    let base = BaseModel::of(&trial.model()).ok().flatten();
+    base.zip(checkpoint).map_or(Ok(()), |(base, checkpoint)| base.follow(checkpoint))
 }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::program::{Program, python};
-use super::{Abilities, Contents, Learner, LearnerSettings, Model, Setup};
+use super::{
+    Abilities, Answer, Contents, Description, Learner, LearnerSettings, Model, Query, Setup, Step, StepReport,
+};
 use crate::error::Problems;
 use crate::nn::{BaseModel, ModelSettings};
 use crate::{Component, Positive, Problem, Result};
@@ -64,7 +66,7 @@ impl Learner for Transformers {
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
-        self.program(setup).start(setup)
+        Ok(Box::new(HashingBase(self.program(setup).start(setup)?)))
     }
 
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
@@ -72,12 +74,39 @@ impl Learner for Transformers {
     }
 }
 
+/// PEFT names an adapter's model by its path alone. With its hash too, it is found again after a move.
+struct HashingBase(Box<dyn Model>);
+
+impl Model for HashingBase {
+    fn step(&mut self, step: &Step<'_>) -> Result<StepReport> {
+        self.0.step(step)
+    }
+
+    fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
+        self.0.probabilities(questions)
+    }
+
+    fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
+        self.0.save(folder, contents)?;
+        BaseModel::of(folder)?.filter(|_| contents == Contents::Weights).map_or(Ok(()), BaseModel::record_hash)
+    }
+
+    fn restore(&mut self, folder: &Path) -> Result<()> {
+        self.0.restore(folder)
+    }
+
+    fn describe(&self) -> Description {
+        self.0.describe()
+    }
+}
+
 /// Without an adapter, what it saves is a checkpoint, so the one that it started from is not needed.
 fn loaded(program: &Program, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
     let has_adapter = setup.settings.model.adapter.is_some();
-    let checkpoint = match has_adapter {
-        true => BaseModel::of(folder)?.map(|base| base.location()).filter(|location| location.is_dir()),
-        false => Some(folder.to_owned()),
+    let checkpoint = match BaseModel::of(folder)? {
+        _ if !has_adapter => Some(folder.to_owned()),
+        Some(base) if !base.candidates().is_empty() => base.local()?,
+        _ => None,
     };
     let pretrained = checkpoint.map(Into::into).or_else(|| setup.settings.model.pretrained.clone());
     let model = ModelSettings { pretrained, ..setup.settings.model.clone() };

@@ -87,6 +87,12 @@ impl TrialFolder {
         record.model.as_ref().map_or_else(|| self.clone(), |name| Store::around(&self.path).trial_named(name))
     }
 
+    /// The trial beside this one that `path` named, or whose model it named, before the store was moved.
+    pub fn sibling_at(&self, path: &Path) -> Self {
+        let trial = path.parent().filter(|_| path.ends_with(MODEL)).unwrap_or(path);
+        Store::around(&self.path).trial_named(&name_of(trial))
+    }
+
     pub fn name(&self) -> String {
         name_of(&self.path)
     }

@@ -60,7 +60,8 @@ impl Lineage<'_> {
                     warnings.add(Cause::UNKNOWN_LINEAGE, case);
                 }
             }
-            next = record.settings["model"]["pretrained"].as_str().and_then(|path| trained(Path::new(path)));
+            let start = record.settings["model"]["pretrained"].as_str().map(Path::new);
+            next = start.and_then(|path| trained(path).or_else(|| trained(&folder.sibling_at(path).path)));
         }
         found
     }

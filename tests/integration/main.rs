@@ -30,6 +30,7 @@ mod layers;
 mod learners;
 mod learning;
 mod modern_encoders;
+mod moving;
 mod on_slurm;
 mod outside_answers;
 mod own_data;

@@ -1,12 +1,13 @@
 //! A folder that rests on another model, and holds no copy of it: an adapter, or a language model as it comes.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::faults::family_of;
-use super::published::{FORMS, PublishedWeights, shards_of};
+use super::published::{form_in, shards_of};
 use super::saved_adapter::{ADAPTER_CONFIG, SavedAdapter};
 use super::{CONFIG, Checkpoint, Reader, is_hub_name};
 use crate::encode::Tokenizer;
@@ -15,7 +16,7 @@ use crate::hub::Repository;
 use crate::{Error, Problem, Registry, Result, fingerprint};
 
 const BASE: &str = "base_model.json";
-/// A file of its own, since a trial's record vouches for the size of the others.
+/// A file of its own, since a trial's record vouches for the others.
 const COPY: &str = "base_copy.json";
 /// All that Transformers makes a tokenizer from.
 const TOKENIZER_FILES: [&str; 12] = [
@@ -41,7 +42,7 @@ pub(super) struct Base {
     weights_hash: Option<String>,
 }
 
-/// A copy of the model that travels with the folder. It is preferred while it is there.
+/// Where the model lies, if that is not where its name says. It is preferred while it is there.
 #[derive(Serialize, Deserialize)]
 struct BaseCopy {
     /// Relative to the folder.
@@ -69,32 +70,64 @@ impl BaseModel {
         if folder.join(BASE).exists() {
             base.weights_hash = files::read_json::<Base>(&folder.join(BASE), MIB)?.weights_hash;
         }
-        let copy = folder.join(COPY).exists().then(|| files::read_json::<BaseCopy>(&folder.join(COPY), MIB));
-        let copy = copy.transpose()?.map(|copy| folder.join(copy.path)).filter(|copy| copy.is_dir());
+        let copy = files::read_json::<BaseCopy>(&folder.join(COPY), MIB).ok().map(|copy| folder.join(copy.path));
         Ok(Some(Self { folder: folder.to_owned(), naming, base, copy }))
+    }
+
+    /// The folders that may hold it, the likeliest first.
+    pub fn candidates(&self) -> Vec<PathBuf> {
+        let name = &self.base.base_model_name_or_path;
+        let mut folders: Vec<_> = self.copy.iter().chain([name]).cloned().collect();
+        // Only the hash tells the model from a namesake.
+        if name.is_absolute() && self.base.weights_hash.is_some() {
+            folders.extend(rerooted(name, &self.folder).into_iter().filter(|path| path.join(CONFIG).exists()));
+        }
+        let mut seen = HashSet::new();
+        folders.retain(|path| path.is_dir() && path.canonicalize().is_ok_and(|real| seen.insert(real)));
+        folders
     }
 
     /// A folder, or a hub name with its revision.
     pub fn location(&self) -> PathBuf {
         let Base { base_model_name_or_path: name, revision, .. } = &self.base;
-        match (&self.copy, revision) {
-            (Some(copy), _) => copy.clone(),
-            (None, Some(revision)) if !name.exists() => format!("{}@{revision}", name.display()).into(),
-            (None, _) => name.clone(),
+        let candidates = self.candidates();
+        // Hashing takes a while, and whoever reads the weights checks them anyway.
+        let is_it = |path: &&PathBuf| candidates.len() == 1 || self.check_weights(path, || hash_in(path)).is_ok();
+        match (candidates.iter().find(is_it).or(candidates.first()), revision) {
+            (Some(folder), _) => folder.clone(),
+            (None, Some(revision)) => format!("{}@{revision}", name.display()).into(),
+            (None, None) => name.clone(),
         }
+    }
+
+    /// Notes that its model now lies in `moved`, unless it would be found there anyway.
+    pub fn follow(&self, moved: &Path) -> Result<()> {
+        let real = moved.canonicalize().ok();
+        let is_known = self.candidates().iter().any(|path| path.canonicalize().ok() == real);
+        if is_known || real.is_none() || !self.base.base_model_name_or_path.is_absolute() {
+            return Ok(());
+        }
+        Self::point_to(&self.folder, moved)
+    }
+
+    /// Adds the hash of the local model to an adapter that PEFT has saved.
+    pub fn record_hash(mut self) -> Result<()> {
+        let Some(local) = self.local()? else { return Ok(()) };
+        self.base.weights_hash = Some(hash_in(&local)?);
+        files::write_json(&self.folder.join(BASE), &self.base)
     }
 
     /// Its folder, with the weights that it had. None for a model from the hub.
     pub fn local(&self) -> Result<Option<PathBuf>> {
         let location = self.location();
         if location.is_dir() {
-            self.check_weights(&location, || weights_hash(&PublishedWeights::open(&location)?.files()))?;
+            self.check_weights(&location, || hash_in(&location))?;
             return Ok(Some(location));
         } else if location.to_str().is_some_and(is_hub_name) {
             return Ok(None);
         }
         let problem = Problem::in_file(&location, format!("the model that {} names is missing", self.naming.display()));
-        Err(problem.hint("put it back there").into())
+        Err(problem.hint("put it back there, or name its new place in the spec and run that again").into())
     }
 
     /// Tells a folder where a copy of the model that it rests on lies.
@@ -106,7 +139,7 @@ impl BaseModel {
     pub fn carry_into(&self, folder: &Path) -> Result<()> {
         let from = self.local()?.map_or_else(|| self.cached(), Ok)?;
         let to = folder.join(Self::CARRIED);
-        let form = FORMS.into_iter().find(|form| from.join(form).exists()).unwrap_or(FORMS[0]);
+        let form = form_in(&from);
         let mut names = shards_of(&from, form)?;
         names.insert(form.to_owned());
         names.iter().try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))?;
@@ -148,6 +181,19 @@ pub(crate) fn copy_tokenizer(from: &Path, to: &Path) -> Result<()> {
     })
 }
 
+/// Where `path` would be if a folder above it had moved, to one above `folder` or above the working directory.
+fn rerooted(path: &Path, folder: &Path) -> Vec<PathBuf> {
+    let mut endings: Vec<_> = path.ancestors().skip(1).filter_map(|above| path.strip_prefix(above).ok()).collect();
+    endings.reverse();
+    let starts: Vec<_> = [folder, Path::new(".")].into_iter().filter_map(|start| start.canonicalize().ok()).collect();
+    let roots = starts.iter().flat_map(|start| start.ancestors());
+    roots.flat_map(|root| endings.iter().map(move |ending| root.join(ending))).collect()
+}
+
+fn hash_in(folder: &Path) -> Result<String> {
+    weights_hash(&Vec::from_iter(shards_of(folder, form_in(folder))?.iter().map(|name| folder.join(name))))
+}
+
 fn weights_hash(files: &[PathBuf]) -> Result<String> {
     Ok(fingerprint::of(&fingerprint::of_files(files)?))
 }
@@ -156,6 +202,10 @@ impl Checkpoint {
     /// None if the folder holds a whole model.
     pub(super) fn open_on_base(registry: &Registry, folder: &Path) -> Result<Option<Self>> {
         let Some(base) = BaseModel::of(folder)? else { return Ok(None) };
+        if base.candidates().is_empty() {
+            // Unless it is on the hub, this says that it is missing, and what to do.
+            base.local()?;
+        }
         let blamed = |mut problem: Problem| {
             problem.message += &format!(" (it is the model that {} names)", base.naming.display());
             problem

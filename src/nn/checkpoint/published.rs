@@ -28,7 +28,7 @@ struct Pickle(PathBuf, PytorchReader);
 
 impl PublishedWeights {
     pub fn open(folder: &Path) -> Result<Self> {
-        let form = FORMS.into_iter().find(|name| folder.join(name).exists()).unwrap_or(WEIGHTS);
+        let form = form_in(folder);
         let shards = shards_of(folder, form)?.into_iter().map(|name| open_one(&folder.join(name)));
         Ok(Self { path: folder.join(form), shards: shards.collect::<Result<_>>()? })
     }
@@ -40,6 +40,10 @@ impl PublishedWeights {
     fn holder(&self, name: &str) -> Option<&dyn Tensors> {
         self.shards.iter().map(Box::as_ref).find(|shard| shard.form(name).is_some())
     }
+}
+
+pub(super) fn form_in(folder: &Path) -> &'static str {
+    FORMS.into_iter().find(|name| folder.join(name).exists()).unwrap_or(WEIGHTS)
 }
 
 /// The files that hold the weights, given one of the [`FORMS`].
