@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{CACHE, QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
+use crate::nn::BaseModel;
 use crate::{Result, files, fingerprint};
 
 #[derive(Clone, Debug, Serialize)]
@@ -115,6 +116,16 @@ impl Store {
                 }
             }
         }
+        // A base is a whole model, and so rests on nothing itself.
+        let bases: Vec<_> = needs.weights.iter().flat_map(|name| self.trials_under(name)).collect();
+        needs.trials.extend(bases.clone());
+        needs.weights.extend(bases);
         Ok(needs)
+    }
+
+    /// The trials whose model this one's may rest on.
+    fn trials_under(&self, name: &str) -> Vec<String> {
+        let base = BaseModel::of(&self.trial_named(name).model()).ok().flatten();
+        base.iter().flat_map(BaseModel::candidates).filter_map(|folder| self.trial_with_model(&folder)).collect()
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::exporting::predicted;
 use crate::lab::{Lab, assert_mentions, column};
 
 const SWEEP: &str = "sweep.axes={ 'train.learning_rate' = [1e-4, 3e-3, 3e-2] }";
@@ -66,4 +67,23 @@ fn gc_removes_nothing_while_a_run_cannot_be_read() {
     lab.write("runs/study/v0001/run.json", "{");
     assert_mentions(&lab.refusal("gc --yes", &[]), &["run.json", "cut off"]);
     assert!(trial.folder.join("model").exists());
+}
+
+#[test]
+fn the_model_under_a_kept_adapter_outlasts_its_run_a_move_gc_and_pruning() {
+    let lab = Lab::new();
+    let first = ["seeds=[1]", "name=a"];
+    let a = lab.train(&first);
+    let b = lab.train(&["seeds=[1]", "name=b", &format!("model.pretrained={}", a.dir()), "model.adapter=lora"]);
+    lab.train(&["seeds=[1]", "name=c", &format!("model.pretrained={}", b.dir()), "model.adapter=lora"]);
+    let answers = predicted(&lab, "c:default");
+    fs::rename(lab.path("runs"), lab.path("moved")).unwrap();
+    ["moved/a", "moved/b"].iter().for_each(|run| fs::remove_dir_all(lab.path(run)).unwrap());
+    lab.stdout("gc --yes --runs moved", &[]);
+    lab.run("--runs moved", &[first[0], first[1], "keep_weights=none"]);
+    assert_eq!(predicted(&lab, "c:default --runs moved"), answers);
+
+    ["moved/a", "moved/c"].iter().for_each(|run| fs::remove_dir_all(lab.path(run)).unwrap());
+    lab.stdout("gc --yes --runs moved", &[]);
+    assert_eq!(fs::read_dir(lab.path("moved/trials")).unwrap().count(), 0);
 }
