@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
+use super::claimed::find_claimed;
 use super::flags::{MachineFlags, warn};
 use super::output::{Output, table};
-use crate::analysis::Run;
 use crate::experiment::audit;
 use crate::learner::Resources;
 use crate::store::{ArmAudit, Store};
@@ -37,7 +37,7 @@ impl Audit {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let machine = self.machine.load()?;
         let resources = Resources::of(&machine)?;
-        let (mut run, arm) = Run::find(&Store::at(&machine.runs), &self.run)?;
+        let (mut run, arm, _claim) = find_claimed(&Store::at(&machine.runs), &self.run)?;
         let (arms, warnings) = audit(resources.context(registry), &mut run, arm, self.limit)?;
         let report = Report { arms, warnings: warnings.sentences(), report: run.folder.report() };
         warn(&report.warnings);

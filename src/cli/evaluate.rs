@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::claimed::find_claimed;
 use super::data_input::{DataInput, title_of};
 use super::flags::MachineFlags;
 use super::output::Output;
-use crate::analysis::Run;
 use crate::data::{Remarks, Sampling, Set, Split, Splitting};
 use crate::experiment::{NewSet, evaluate};
 use crate::learner::Resources;
@@ -40,8 +40,8 @@ impl Evaluate {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let machine = self.machine.load()?;
         let resources = Resources::of(&machine)?;
-        let (run, arm) = Run::find(&Store::at(&machine.runs), &self.run)?;
-        let result = evaluate(resources.context(registry), &run, arm, &self.new_set()?)?;
+        let (run, arm, claim) = find_claimed(&Store::at(&machine.runs), &self.run)?;
+        let result = evaluate(resources.context(registry), &run, &claim, arm, &self.new_set()?)?;
         self.output.print(&result, |result| super::run::describe(result, false))
     }
 

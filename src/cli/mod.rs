@@ -3,6 +3,7 @@
 mod audit;
 mod bench;
 mod check;
+mod claimed;
 mod compare;
 mod completions;
 mod components;

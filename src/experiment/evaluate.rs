@@ -8,10 +8,10 @@ use serde_json::json;
 use super::{Effort, NewSet, RunResult, TrialResult};
 use crate::analysis::{self, Run};
 use crate::learner::Context;
-use crate::store::{ArmRecord, Store, TrialFolder, TrialLink, TrialRecord, model_of_trial};
+use crate::store::{ArmRecord, Claim, Store, TrialFolder, TrialLink, TrialRecord, model_of_trial};
 use crate::study::{Finder, StoredModel, provenance};
 use crate::warnings::Warnings;
-use crate::{Error, Problem, Result, files};
+use crate::{Problem, Result, files};
 
 /// An arm's finished trials, which all have their weights unless they diverged.
 pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>> {
@@ -67,7 +67,13 @@ pub(super) fn arms_with_models(run: &Run, name: Option<&str>, warnings: &mut War
 }
 
 /// Arms that are not evaluated stay as they are, so that the new version holds all that the old one did.
-pub(crate) fn evaluate(context: Context<'_>, run: &Run, arm: Option<&str>, new: &NewSet) -> Result<RunResult> {
+pub(crate) fn evaluate(
+    context: Context<'_>,
+    run: &Run,
+    claim: &Claim,
+    arm: Option<&str>,
+    new: &NewSet,
+) -> Result<RunResult> {
     run.require_whole()?;
     let store = &Store::around(&run.folder.path);
     let mut record = run.record.clone();
@@ -103,9 +109,8 @@ pub(crate) fn evaluate(context: Context<'_>, run: &Run, arm: Option<&str>, new: 
     record.warnings = warnings.clauses();
 
     // The models first: a version that cannot be finished would only hide the last good one.
-    let lock = store.lock()?;
+    claim.keep(&record)?;
     store.keep_questions(&new.set)?;
-    drop(lock);
     let finder = Finder::new(context.registry, store);
     let mut efforts = HashMap::new();
     for arm in record.arms.iter().filter(|arm| names.contains(&arm.name)) {
@@ -119,7 +124,7 @@ pub(crate) fn evaluate(context: Context<'_>, run: &Run, arm: Option<&str>, new: 
     let (folder, _log) = store.new_run(&record.name)?;
     folder.copy_spec(&run.folder)?;
     record.finished = record.finished.map(|_| Utc::now());
-    folder.write_record(&record)?;
+    folder.write_record(&record, &store.lock()?)?;
 
     let mut run = Run::open(folder)?;
     let mut trials = Vec::new();
@@ -161,16 +166,12 @@ fn evaluate_trial(
     link: &TrialLink,
 ) -> Result<bool> {
     let (folder, trainer) = (store.trial_named(&link.trial), store.trial_named(link.model()));
+    let log = folder.lock()?;
     folder.reopen()?;
-    let Some(trained) = trainer.finished()?.filter(|_| !matches!(folder.finished(), Ok(Some(_)))) else {
+    if folder.finished()?.is_some() {
         return Ok(false);
-    };
-    let busy = || {
-        Error::from(
-            Problem::in_file(&folder.path, "another run is evaluating this trial").hint("try again when it has ended"),
-        )
-    };
-    let log = folder.try_lock()?.ok_or_else(busy)?;
+    }
+    let trained = trainer.finished()?.ok_or_else(|| Problem::unreadable(&trainer.path, "it has been removed"))?;
     log.note("evaluating");
     let started = Utc::now();
     let stored = trained.outcome.diverged.is_none().then(|| StoredModel::find(context, &trainer.path)).transpose()?;

@@ -128,7 +128,7 @@ impl Runner<'_, '_> {
                 }
             }
         }
-        self.folder.write_record(&self.record)?;
+        self.folder.write_record(&self.record, &lock)?;
         drop(lock);
         self.finish_booked(launcher, &[])
     }
@@ -147,7 +147,7 @@ impl Runner<'_, '_> {
                 launcher.say(&format!("warning: {warning}"));
             }
             let has_ended = self.work(&jobs, launcher, later)?;
-            let _lock = self.store.lock()?;
+            let lock = self.store.lock()?;
             for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
                 for link in &mut record.trials {
                     if self.bookings.is_misplaced(link, recipe)? {
@@ -160,7 +160,7 @@ impl Runner<'_, '_> {
                     }
                 }
             }
-            self.folder.write_record(&self.record)?;
+            self.folder.write_record(&self.record, &lock)?;
             if !has_ended {
                 return Ok(false);
             }
@@ -212,7 +212,7 @@ impl Runner<'_, '_> {
         for warning in self.record.warnings.iter().filter(|warning| !known.contains(warning)) {
             self.log.note(&format!("warning: {warning}"));
         }
-        let _lock = self.store.lock()?;
+        let lock = self.store.lock()?;
         let spec = self.plan.spec;
         let mut checked = HashSet::new();
         self.bookings.short_names =
@@ -247,7 +247,7 @@ impl Runner<'_, '_> {
                     .collect::<Result<_>>()?,
             });
         }
-        self.folder.write_record(&self.record)
+        self.folder.write_record(&self.record, &lock)
     }
 
     /// The run as it stands. A trial whose failure could not be stored still shows as failed.
@@ -295,7 +295,7 @@ impl Runner<'_, '_> {
                 unwanted.remove(&self.store.trial_named(link.model()).model());
             }
         }
-        self.folder.write_record(&self.record)?;
+        self.folder.write_record(&self.record, &self.store.lock()?)?;
         // Saving room is no reason to fail a run.
         if let Err(error) = self.store.remove_garbage(&unwanted) {
             tracing::warn!("warning: unwanted weights were not removed\n{error}");
@@ -305,7 +305,7 @@ impl Runner<'_, '_> {
 
     fn conclude(mut self, is_complete: bool) -> Result<RunResult> {
         self.record.finished = is_complete.then(Utc::now);
-        self.folder.write_record(&self.record)?;
+        self.folder.write_record(&self.record, &self.store.lock()?)?;
         self.live.borrow_mut().follow(&self.record, || self.plan.short_names());
         self.live.borrow_mut().finish();
         self.prune()?;

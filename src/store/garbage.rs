@@ -96,10 +96,12 @@ impl Store {
 
     fn needs(&self) -> Result<Needs> {
         let mut needs = Needs::default();
+        let mut records: Vec<_> = self.claimed()?.into_iter().map(|record| (record, true)).collect();
         for run in self.runs()? {
-            let is_live = run.is_live();
+            records.push((run.record()?, run.is_live()));
+        }
+        for (record, is_live) in records {
             needs.has_live_run |= is_live;
-            let record = run.record()?;
             // A search that is under way may yet ask for any stage that its earlier points share.
             let may_go_on = is_live && record.finished.is_none();
             for arm in record.arms {

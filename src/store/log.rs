@@ -3,12 +3,14 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use chrono::Utc;
 
 use crate::{Error, Result, files, terminal};
 
 const FILE: &str = "log";
+const RETRY: Duration = Duration::from_millis(50);
 
 /// The system takes the lock back when the last process that holds this file ends.
 pub(crate) struct Log(File);
@@ -31,6 +33,20 @@ impl Log {
             Ok(()) => files::remove_unfinished(folder).map(|()| Some(log)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(Error::writing(&Self::path(folder))(cause)),
+        }
+    }
+
+    /// Waits for the folder, which the user knows as `name`. Its holder may remove it, so the log is opened anew each time.
+    pub(super) fn lock(folder: &Path, name: &str) -> Result<Self> {
+        let mut has_waited = false;
+        loop {
+            if let Some(log) = Self::try_lock(folder)? {
+                return Ok(log);
+            }
+            if !std::mem::replace(&mut has_waited, true) {
+                tracing::info!("waiting for another command, which is working on {}", terminal::on_one_line(name));
+            }
+            std::thread::sleep(RETRY);
         }
     }
 

@@ -3,6 +3,7 @@
 mod damage;
 mod ensemble;
 mod garbage;
+mod lock;
 mod log;
 mod pack;
 mod predictions;
@@ -12,12 +13,13 @@ mod run;
 mod trial;
 mod verdict;
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 pub(crate) use damage::Part;
 pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
+pub(crate) use lock::Claim;
 pub(crate) use log::Log;
 pub(crate) use pack::RunContents;
 pub(crate) use predictions::{check_predictions, read_predictions};
@@ -28,10 +30,10 @@ pub(crate) use records::{
 pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
 
+use crate::Result;
 use crate::data::Cache;
 use crate::names::{QUESTIONS, RESERVED_NAMES, STAGES, TRIALS};
 use crate::versioned::{read_if_whole, read_versioned, write_versioned};
-use crate::{Error, Result};
 
 const CACHE: &str = ".cache";
 
@@ -78,13 +80,6 @@ impl Store {
             lacking.map(|path| crate::files::size(path)).sum::<u64>()
         };
         beyond(QUESTIONS) + beyond(CACHE)
-    }
-
-    /// Held while a run records what it needs, and while garbage is removed, so that neither misses the other.
-    pub fn lock(&self) -> Result<File> {
-        let path = self.root.join(".lock");
-        let file = fs::create_dir_all(&self.root).and_then(|()| File::options().create(true).append(true).open(&path));
-        file.and_then(|file| file.lock().map(|()| file)).map_err(Error::writing(&path))
     }
 }
 

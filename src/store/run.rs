@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::lock::{CLAIMS, StoreLock};
 use super::{
     ArmAudit, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, entries, name_of, read_versioned, write_versioned,
 };
@@ -51,7 +52,9 @@ impl Store {
 
     /// Every run, renamed ones included.
     pub fn runs(&self) -> Result<Vec<RunFolder>> {
-        let names = entries(&self.root)?.into_iter().filter(|path| !RESERVED_NAMES.contains(&name_of(path).as_str()));
+        let names = entries(&self.root)?
+            .into_iter()
+            .filter(|path| !RESERVED_NAMES.contains(&name_of(path).as_str()) && !path.ends_with(CLAIMS));
         let versions = names.map(|name| entries(&name)).collect::<Result<Vec<_>>>()?;
         Ok(versions.concat().iter().filter_map(|path| RunFolder::at(path)).collect())
     }
@@ -89,7 +92,7 @@ impl RunFolder {
         read_versioned(&self.path.join(RECORD))
     }
 
-    pub fn write_record(&self, record: &RunRecord) -> Result<()> {
+    pub fn write_record(&self, record: &RunRecord, _: &StoreLock) -> Result<()> {
         write_versioned(&self.path.join(RECORD), record)
     }
 

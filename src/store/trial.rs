@@ -120,6 +120,11 @@ impl TrialFolder {
         Log::try_lock(&self.path)
     }
 
+    /// Waits while another process holds it.
+    pub fn lock(&self) -> Result<Log> {
+        Log::lock(&self.path, &self.path.to_string_lossy())
+    }
+
     /// Takes the lock if it can, and goes on if it cannot.
     pub fn join_log(&self) -> Result<Log> {
         Log::open(&self.path).inspect(|log| drop(log.try_to_hold()))

@@ -10,6 +10,7 @@ mod choosing_a_build;
 mod cleaning;
 mod commands;
 mod comparing;
+mod concurrent;
 mod curricula;
 mod defaults;
 mod disk;
