@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::learner::TRANSFORMERS;
 use crate::nn::BaseModel;
 use crate::spec::Arm;
-use crate::store::{Part, Store, TrialFolder, TrialLink};
+use crate::store::{Part, Scan, Store, TrialFolder, TrialLink};
 use crate::study::{Finder, Job, Placement};
 use crate::train::Recipe;
 use crate::{Registry, Result};
@@ -101,8 +101,8 @@ impl<'a> Bookings<'a> {
     fn prepare_repair(&mut self, Placement { folder, task, damaged, .. }: &Placement) -> Result<()> {
         let work = if task.evaluation.is_some() { "evaluated" } else { "trained" };
         for trial in damaged.iter().chain([folder]) {
-            let losses = trial.finished()?.map(|record| trial.losses(&record)).unwrap_or_default();
-            let cause = losses.iter().find(|loss| loss.part != Part::Metrics).map(ToString::to_string);
+            let mut losses = trial.finished()?.into_iter().flat_map(|record| trial.all_losses(&record, Scan::Changed));
+            let cause = losses.find(|loss| loss.part != Part::Metrics).map(|loss| loss.to_string());
             let cause = cause
                 .or(trial.has_damaged_record().then(|| format!("the record of {} is damaged", trial.path.display())));
             self.repairs.extend(cause.map(|cause| format!("{cause}, so that trial is {work} again")));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Abilities;
@@ -13,6 +13,7 @@ use crate::{Error, Problem, Result};
 #[derive(Default)]
 pub(crate) struct Memo {
     pub(super) checkpoints: Results<PathBuf, Arc<Checkpoint>>,
+    verified: Results<PathBuf, ()>,
     /// By the program and the call.
     pub(super) checks: Results<(String, String), Abilities>,
     /// Programs that have only checked settings so far. Python takes seconds to start.
@@ -35,6 +36,10 @@ impl<K: Eq + Hash, V: Clone> Results<K, V> {
 }
 
 impl Memo {
+    pub fn verify_once(&self, model: &Path, verify: fn(&Path) -> Result<()>) -> Result<()> {
+        self.verified.get_or_find(model.to_owned(), || verify(model))
+    }
+
     pub(super) fn take_session(&self, program: &str) -> Option<Session> {
         locked(&self.sessions).remove(program)
     }

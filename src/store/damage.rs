@@ -10,13 +10,22 @@ use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
 use super::verdict::RESULT;
 use super::{TrialFolder, TrialRecord};
 use crate::data::Split;
-use crate::{Result, files, fingerprint};
+use crate::nn::BaseModel;
+use crate::{Problem, Result, files, fingerprint};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
     Predictions,
     Metrics,
     Model,
+}
+
+/// Which of a model's files are read, to compare their hashes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scan {
+    /// Those that are no older than the record. Weights are too large to be read by every call.
+    Changed,
+    All,
 }
 
 /// A file that is missing, or is not as it was written.
@@ -46,30 +55,48 @@ impl TrialFolder {
         names.into_iter().map(|name| FileRecord::of(&self.path.join(&name)).map(|file| (name, file))).collect()
     }
 
-    /// `record` is its own. A model that is gone altogether was not kept, and is no loss. Weights are too large to
-    /// be read on every call, so only their size is checked.
+    /// Its lost predictions and metrics. `record` is its own.
     pub fn losses(&self, record: &TrialRecord) -> Vec<Loss> {
         if record.files.is_empty() {
             return self.unlisted_losses(record);
         }
         let loss = |(name, file): (&PathBuf, &FileRecord)| {
             let path = self.path.join(name);
-            let part = match name {
-                _ if name.starts_with(MODEL) => Part::Model,
-                _ if name.starts_with(PREDICTIONS) => Part::Predictions,
-                _ => Part::Metrics,
-            };
-            let is_whole = match part {
-                Part::Model => !self.model().exists() || path.metadata().is_ok_and(|found| found.len() == file.bytes),
-                _ => file.matches_text(&path),
-            };
-            (!is_whole).then_some(Loss { part, path })
+            let part = if name.starts_with(PREDICTIONS) { Part::Predictions } else { Part::Metrics };
+            (!name.starts_with(MODEL) && !file.matches_text(&path)).then_some(Loss { part, path })
         };
         record.files.iter().filter_map(loss).collect()
     }
 
+    /// A model that is gone altogether was not kept, and is no loss.
+    pub fn model_losses(&self, record: &TrialRecord, scan: Scan) -> Vec<Loss> {
+        let Ok(recorded_at) = self.path.join(RECORD).metadata().and_then(|metadata| metadata.modified()) else {
+            return Vec::new();
+        };
+        let is_whole = |path: &Path, file: &FileRecord| {
+            let Some(metadata) = path.metadata().ok().filter(|found| found.len() == file.bytes) else { return false };
+            let is_older = metadata.modified().is_ok_and(|modified| modified < recorded_at);
+            if (is_older && scan == Scan::Changed) || fingerprint::of_file(path).is_ok_and(|hash| hash == file.hash) {
+                return true;
+            }
+            // A bit that flips on the disk changes no date. With this, the next run finds it too.
+            let _ = fs::File::open(path).and_then(|file| file.set_modified(recorded_at));
+            false
+        };
+        let listed = record.files.iter().filter(|(name, _)| name.starts_with(MODEL) && self.model().exists());
+        let lost = listed.map(|(name, file)| (self.path.join(name), file)).filter(|(path, file)| !is_whole(path, file));
+        lost.map(|(path, _)| Loss { part: Part::Model, path }).collect()
+    }
+
+    pub fn all_losses(&self, record: &TrialRecord, scan: Scan) -> impl Iterator<Item = Loss> + use<> {
+        self.losses(record).into_iter().chain(self.model_losses(record, scan))
+    }
+
     pub fn has_lost(&self, record: &TrialRecord, part: Part) -> bool {
-        self.losses(record).iter().any(|loss| loss.part == part)
+        match part {
+            Part::Model => !self.model_losses(record, Scan::All).is_empty(),
+            _ => self.losses(record).iter().any(|loss| loss.part == part),
+        }
     }
 
     fn unlisted_losses(&self, record: &TrialRecord) -> Vec<Loss> {
@@ -84,7 +111,7 @@ impl TrialFolder {
     pub fn restore_from(&self, other: &Self) -> Result<()> {
         let Some((own, others)) = self.finished()?.zip(other.finished()?) else { return Ok(()) };
         let scores_alike = (&own.outcome.dev, &own.outcome.test) == (&others.outcome.dev, &others.outcome.test);
-        for Loss { path, .. } in self.losses(&own) {
+        for Loss { path, .. } in self.all_losses(&own, Scan::Changed) {
             let name = path.strip_prefix(&self.path).expect("it lies within the trial");
             let is_same = match own.files.get(name) {
                 Some(file) => fingerprint::of_file(&other.path.join(name)).is_ok_and(|hash| hash == file.hash),
@@ -111,4 +138,19 @@ impl TrialFolder {
         }
         if is_lost { files::remove(&self.path.join(RECORD)) } else { Ok(()) }
     }
+}
+
+/// For whoever is about to read a model. Fails if it, or the one that it rests on, is a trial's and has changed.
+pub(crate) fn verify_model(folder: &Path) -> Result<()> {
+    let base = BaseModel::of(folder).ok().flatten().map(|base| base.location());
+    for model in [folder].into_iter().chain(base.as_deref()) {
+        // It may be named through a link, or be a link itself.
+        let holder = TrialFolder::holding(model).or_else(|| TrialFolder::holding(&model.canonicalize().ok()?));
+        let Some((trial, record)) = holder else { continue };
+        if let Some(loss) = trial.model_losses(&record, Scan::All).first() {
+            let problem = Problem::in_file(&trial.path, format!("this trial's model cannot be used, since {loss}"));
+            return Err(problem.hint("run its spec again").into());
+        }
+    }
+    Ok(())
 }

@@ -16,7 +16,7 @@ mod verdict;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub(crate) use damage::Part;
+pub(crate) use damage::{Part, Scan, verify_model};
 pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
 pub(crate) use lock::Claim;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Log, Part, Store, TRIALS, TrialRecord, entries, name_of, read_if_whole, write_versioned};
+use super::{Log, Store, TRIALS, TrialRecord, entries, name_of, read_if_whole, write_versioned};
 use crate::data::Split;
 use crate::outcome::Metric;
 use crate::{Prediction, Problem, Result, files, fingerprint};
@@ -191,7 +191,7 @@ impl TrialFolder {
     }
 }
 
-/// Where the model is, if the folder is a trial's.
+/// Where the model is, if the folder is a trial's. Its files are left to [`verify_model`](super::verify_model).
 pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let folder = TrialFolder { path: path.to_owned() };
     let Some(record) = folder.named_record()? else { return Ok(None) };
@@ -202,13 +202,7 @@ pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
         _ if record.settings["learner"]["type"] == "predictions" => {
             ("it only holds another tool's answers".into(), "name an arm that Tripos has trained")
         }
-        _ if folder
-            .trainer(&record)
-            .finished()?
-            .is_none_or(|own| folder.trainer(&record).has_lost(&own, Part::Model)) =>
-        {
-            ("its files are damaged".into(), "run its spec again")
-        }
+        _ if folder.trainer(&record).finished()?.is_none() => ("its files are damaged".into(), "run its spec again"),
         _ if !model.exists() => (
             "its weights were not kept, or were deleted".into(),
             "run its spec with `--fresh --set keep_weights=all`; a pack has weights only with `--models`",

@@ -11,7 +11,7 @@ use crate::data::Split;
 use crate::learner::{Context, Description};
 use crate::nn::{Compute, release_abandoned_passes};
 use crate::outcome::{Outcome, Work};
-use crate::store::{Store, TrialFolder, TrialRecord};
+use crate::store::{Store, TrialFolder, TrialRecord, verify_model};
 use crate::train::{News, Paths, Recipe, Stopwatch, Timing, Trained, Training};
 use crate::{Error, Problem, Result, Status};
 
@@ -123,6 +123,7 @@ impl Attempt<'_> {
         }
         if let Some(evaluation) = &self.task.evaluation {
             let load = |trainer: &TrialFolder| {
+                verify_model(&trainer.model())?;
                 let learner = context.registry.build(&recipe.settings.learner)?;
                 learner
                     .load(&recipe.setup(context, seed, &[]), &trainer.model())

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::Task;
 use super::evaluation::Evaluation;
-use crate::store::{Part, Store, TrialFolder, TrialRecord};
+use crate::store::{Part, Scan, Store, TrialFolder, TrialRecord};
 use crate::train::Recipe;
 use crate::{Registry, Result};
 
@@ -61,8 +61,12 @@ impl<'a> Finder<'a> {
         }
         let finished = |folder: TrialFolder| folder.finished().ok()?.filter(is_alike).map(|record| (folder, record));
         let mut models: Vec<_> = attempts.into_iter().filter_map(finished).collect();
-        let damaged = set_damaged_aside(&mut models);
-        let placement = self.place_with(recipe, seed, &models)?;
+        let mut damaged = set_damaged_aside(&mut models, Scan::Changed);
+        let mut placement = self.place_with(recipe, seed, &models)?;
+        if placement.task.evaluation.is_some() && !placement.is_finished {
+            damaged.extend(set_damaged_aside(&mut models, Scan::All));
+            placement = self.place_with(recipe, seed, &models)?;
+        }
         Ok(Placement { trains_again: placement.trains_again && damaged.is_empty(), damaged, ..placement })
     }
 
@@ -127,10 +131,10 @@ impl<'a> Finder<'a> {
 }
 
 /// Returns those that have lost a result, and takes out those whose weights are damaged.
-fn set_damaged_aside(models: &mut Vec<(TrialFolder, TrialRecord)>) -> Vec<TrialFolder> {
+fn set_damaged_aside(models: &mut Vec<(TrialFolder, TrialRecord)>, scan: Scan) -> Vec<TrialFolder> {
     let mut damaged = Vec::new();
     models.retain(|(folder, record)| {
-        let lost: Vec<_> = folder.losses(record).iter().map(|loss| loss.part).collect();
+        let lost: Vec<_> = folder.all_losses(record, scan).map(|loss| loss.part).collect();
         damaged.extend(lost.iter().any(|&part| part != Part::Metrics).then(|| folder.clone()));
         !lost.contains(&Part::Model)
     });

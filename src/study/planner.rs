@@ -15,7 +15,7 @@ use crate::learner::{Abilities, ArmData, Context, LearnerSettings, NATIVE, Setup
 use crate::nn::Reader;
 use crate::outcome::Inputs;
 use crate::spec::{Arm, Budget, Keep};
-use crate::store::model_of_trial;
+use crate::store::{model_of_trial, verify_model};
 use crate::train::{CanonicalSettings, Identity, Recipe, schedule};
 use crate::warnings::{Cause, Warnings};
 use crate::{Error, NonNegative, Problem, Registry, Result, Spec, files, fingerprint};
@@ -289,6 +289,7 @@ fn check_learner(
             Error::Input(error.into_problems().into_iter().map(|problem| problem.about(PRETRAINED)).collect())
         };
         model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
+        context.memo.verify_once(path, verify_model).map_err(blamed)?;
     }
     let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
     let (sets, sealed) = questions.map(|questions| (&questions.sets, &questions.sealed)).unzip();

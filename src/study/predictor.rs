@@ -13,7 +13,7 @@ use crate::encode::Omitted;
 use crate::learner::native::checkpoint_of;
 use crate::learner::{ArmData, Context, Learner, LearnerSettings, Model, NATIVE, Resources, Setup, TRANSFORMERS};
 use crate::nn::{BaseModel, Checkpoint, ExportNotes, Precision, Reader};
-use crate::store::{TrialFolder, TrialRecord, model_of_trial};
+use crate::store::{TrialFolder, TrialRecord, model_of_trial, verify_model};
 use crate::{Choice, Machine, Prediction, Problem, Registry, Result, Spec, fingerprint};
 
 /// Answers questions with a trained model.
@@ -67,6 +67,7 @@ pub(crate) struct StoredModel {
 impl StoredModel {
     pub fn find(context: Context<'_>, path: &Path) -> Result<Self> {
         let folder = model_of_trial(path)?.unwrap_or_else(|| path.to_owned());
+        verify_model(&folder)?;
         if let Some((trial, record)) = TrialFolder::holding(&folder)
             && record.settings["learner"]["type"].as_str().is_some_and(|name| name != NATIVE)
         {
@@ -135,10 +136,14 @@ impl StoredModel {
         settings.train.precision = Precision::Auto;
         if let Some(path) = &mut settings.model.pretrained {
             // What the `transformers` learner saves is whole, or names its base.
-            if arm.settings.learner.name() != TRANSFORMERS {
+            let is_read = arm.settings.learner.name() != TRANSFORMERS;
+            if is_read {
                 *path = here.resolve(&path.to_string_lossy(), false).into();
             }
             model_of_trial(path).ok().flatten().into_iter().for_each(|model| *path = model.into());
+            if is_read {
+                verify_model(path)?;
+            }
         }
         Ok(Self { learner: arm.settings.learner, settings, folder, needs: finder.met(), seed: record.seed })
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::exporting::predicted;
 use crate::lab::{Lab, SPEC, assert_mentions, expect};
 
 const RESULTS: [&str; 2] = ["predictions/dev.jsonl", "predictions/test.jsonl"];
@@ -99,4 +100,48 @@ fn no_other_seed_stands_in_for_a_lost_one_and_lost_curves_cost_only_their_figure
 
     fs::remove_dir_all(&trials[0].folder).unwrap();
     assert_mentions(&lab.refusal("export study:default out", &[]), &[trials[0].dir(), "is missing"]);
+}
+
+/// As a disk would: the file keeps its size and its date, which is long past.
+fn flip_a_bit(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    let last_weight = bytes.len() - 4;
+    bytes[last_weight] ^= 1;
+    fs::write(path, bytes).unwrap();
+    fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+}
+
+#[test]
+fn one_flipped_bit_stops_whatever_reads_the_weights_until_run_mends_them() {
+    let lab = Lab::new();
+    let trial = lab.train(&["seeds=[1]"]);
+    let start = format!("model.pretrained={}", trial.dir());
+    lab.train(&["seeds=[1]", "name=tuned", &start, "model.adapter=lora"]);
+    let answers = predicted(&lab, "study:default");
+    let weights = trial.folder.join("model/model.safetensors");
+    flip_a_bit(&weights);
+    let others = [format!("predict --model {}/model new", trial.dir()), format!("check spec.toml --set {start}")];
+    let lines = [
+        "evaluate study new",
+        "audit study",
+        "predict --model study:default new",
+        "predict --model tuned:default new",
+        "export study:default out",
+        "pack study out --models",
+    ];
+    for line in lines.into_iter().chain(others.iter().map(String::as_str)) {
+        assert_mentions(&lab.refusal(line, &[]), &[trial.dir(), "damaged", "spec again"]);
+    }
+    assert!(!lab.path("out").exists() && !lab.path("runs/study/v0002").exists());
+    assert_eq!(lab.train(&["seeds=[1]"]).row["trained"], true);
+    assert_eq!(predicted(&lab, trial.dir()), answers);
+}
+
+#[test]
+fn run_answers_no_new_question_with_a_flipped_bit() {
+    let lab = Lab::new();
+    flip_a_bit(&lab.train(&["seeds=[1]"]).folder.join("model/model.safetensors"));
+    let more = ["seeds=[1]", "data.more={ type = 'generated', train = 0, dev = 0, test = 6 }"];
+    let [again, straight] = ["", "--runs straight"].map(|flags| lab.run(flags, &more).remove(0));
+    assert!(again.row["trained"] == true && again.predictions("test") == straight.predictions("test"));
 }
