@@ -2,8 +2,8 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -17,9 +17,15 @@ pub(crate) const INTERRUPTED: u8 = 130;
 pub(crate) struct Stop(Arc<AtomicBool>);
 
 impl Stop {
+    /// The one that [`on_signals`](Self::on_signals) gives, for code that cannot be handed it.
+    pub fn of_process() -> &'static Self {
+        static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
+        &STOP
+    }
+
     /// Raised by Ctrl-C, a hang-up or SIGTERM. A second Ctrl-C exits at once.
     pub fn on_signals() -> Self {
-        let stop = Self::default();
+        let stop = Self::of_process().clone();
         flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone()).expect("it can be caught");
         // `nohup` asks to outlive a hang-up by ignoring it.
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {

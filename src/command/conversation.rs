@@ -1,21 +1,18 @@
 //! Runs a program, feeds it lines and reads its answers. However it behaves, this returns.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::RecvTimeoutError;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Instant;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Program;
-use super::streams::{POLL, Tail, lines_of, with_stderr};
+use super::{Event, Program, Subprocess};
 use crate::files::MIB;
 use crate::rows::LARGEST_RECORD;
-use crate::stop::was_interrupted;
+use crate::stop::{Stop, was_interrupted};
 use crate::{Error, Problem, Result};
 
 const LARGEST_OUTPUT: u64 = 2048 * MIB;
@@ -39,32 +36,26 @@ impl Program<'_> {
 
     /// With `lines`, the program must answer each with one. Without, it gets no input and may print any number.
     pub fn converse<T: DeserializeOwned>(&self, lines: Option<&mut dyn Iterator<Item = Value>>) -> Result<Vec<T>> {
-        let lines = lines.map(|lines| lines.map(|line| format!("{line}\n")).collect::<Vec<_>>());
-        let expected = lines.as_ref().map(Vec::len);
-        let mut child = self.start().map_err(|cause| {
+        let mut process = self.start().map_err(|cause| {
             let program = self.interpreter.first().cloned().unwrap_or_else(|| self.script.display().to_string());
             Problem::in_file(self.script, format!("cannot start `{program}`: {cause}"))
                 .hint("check `interpreter`, or the script's `#!` line")
         })?;
-        let mut stdin = child.stdin.take().expect("it is piped");
-        // A program that stops reading tells its story through its output.
-        thread::spawn(move || lines.iter().flatten().try_for_each(|line| stdin.write_all(line.as_bytes())));
-        let stderr = Tail::of(child.stderr.take().expect("it is piped"), |_| {});
-        let answers = self.listen(&mut child, expected);
-        let _ = child.kill().and_then(|()| child.wait());
-        match (answers, stderr.text()) {
-            (Ok(answers), said) => {
-                said.lines().for_each(|line| tracing::info!("{}: {line}", self.script.display()));
+        let expected = lines.map(|lines| lines.inspect(|line| process.send(line)).count());
+        process.close_input();
+        match self.listen(&mut process, expected) {
+            Ok(answers) => {
+                process.kill().lines().for_each(|line| tracing::info!("{}: {line}", self.script.display()));
                 Ok(answers)
             }
-            (Err(Fault::Interrupted), _) => Err(Error::Interrupted),
-            (Err(Fault::Misbehaved(fault)), said) => {
-                Err(Problem::in_file(self.script, with_stderr(&format!("the command {fault}"), &said)).into())
+            Err(Fault::Interrupted) => Err(Error::Interrupted),
+            Err(Fault::Misbehaved(fault)) => {
+                Err(Problem::in_file(self.script, process.blame(&format!("the command {fault}"))).into())
             }
         }
     }
 
-    fn start(&self) -> io::Result<Child> {
+    fn start(&self) -> io::Result<Subprocess> {
         let script = path::absolute(&**self.script)?;
         let mut words = self.interpreter.iter().map(Path::new).chain([script.as_path()]);
         let mut command = Command::new(words.next().expect("there is the script"));
@@ -72,20 +63,28 @@ impl Program<'_> {
         for file in self.files {
             command.arg(path::absolute(&**file)?);
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        Subprocess::spawn(command, libc::STDOUT_FILENO, &[])
     }
 
-    fn listen<T: DeserializeOwned>(&self, child: &mut Child, expected: Option<usize>) -> Result<Vec<T>, Fault> {
-        let (printed, mut answers, mut bytes) = (lines_of(child.stdout.take().expect("it is piped")), Vec::new(), 0);
-        let timeout = Duration::try_from_secs_f64(self.timeout.get()).unwrap_or(Duration::MAX);
-        let hung = || Fault::Misbehaved(format!("was silent for its `timeout` of {} s", self.timeout.get()));
+    fn listen<T: DeserializeOwned>(&self, process: &mut Subprocess, expected: Option<usize>) -> Result<Vec<T>, Fault> {
+        let mut answers = Vec::new();
+        let mut bytes = 0;
+        let mut number = 0;
         let mut answered = Instant::now();
-        for number in 1.. {
-            let line = match printed.recv_timeout(timeout.saturating_sub(answered.elapsed())) {
-                Ok(line) if answered.elapsed() <= timeout => line,
-                Err(RecvTimeoutError::Disconnected) => break,
-                _ => return Err(hung()),
+        let status = loop {
+            // The program has a process group of its own, which Ctrl-C does not reach.
+            if Stop::of_process().is_raised() {
+                return Err(Fault::Interrupted);
+            }
+            let line = match process.next_event().map_err(|cause| Fault::Misbehaved(format!("was lost: {cause}")))? {
+                Event::Ended(status) => break status,
+                _ if answered.elapsed().as_secs_f64() > self.timeout.get() => {
+                    return Err(Fault::Misbehaved(format!("was silent for its `timeout` of {} s", self.timeout.get())));
+                }
+                Event::Quiet => continue,
+                Event::Line(line) => line,
             };
+            number += 1;
             bytes += line.len() as u64;
             let fault = if line.len() as u64 > LARGEST_RECORD {
                 format!("printed a line past the limit of {} MiB", LARGEST_RECORD / MIB)
@@ -103,13 +102,6 @@ impl Program<'_> {
                 format!("printed more lines than the {} that it was sent", answers.len())
             };
             return Err(Fault::Misbehaved(fault));
-        }
-        let status = loop {
-            match child.try_wait().map_err(|cause| Fault::Misbehaved(format!("was lost: {cause}")))? {
-                Some(status) => break status,
-                None if answered.elapsed() > timeout => return Err(hung()),
-                None => thread::sleep(POLL),
-            }
         };
         match expected {
             _ if was_interrupted(status) => Err(Fault::Interrupted),

@@ -2,7 +2,9 @@
 
 mod conversation;
 mod imports;
-pub(crate) mod streams;
+mod printed;
+mod subprocess;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,6 +14,8 @@ pub(crate) use imports::program_files;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+pub(crate) use subprocess::{Event, Subprocess};
+pub(crate) use watchdog::Watchdog;
 
 use crate::augment::{Augmenter, Draft};
 use crate::curriculum::{Difficulty, Turn};

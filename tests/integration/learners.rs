@@ -14,7 +14,7 @@ pub fn lab_with_counter(more: &str) -> Lab {
     lab
 }
 
-fn wait_for_its_processes_to_end(lab: &Lab) {
+pub fn wait_for_its_processes_to_end(lab: &Lab) {
     let processes = lab.read("processes");
     // One that nobody has waited for yet is listed as Z.
     let is_gone = |id| fs::read_to_string(format!("/proc/{id}/stat")).ok().is_none_or(|stat| stat.contains(") Z "));
@@ -101,6 +101,17 @@ fn a_killed_program_leaves_no_process_and_resumes_to_the_same_predictions() {
         assert!(resumed.read(file) == straight.read(file), "{file}");
     }
     assert_eq!(fs::read_dir(&resumed.folder).unwrap().count(), fs::read_dir(&straight.folder).unwrap().count());
+}
+
+#[test]
+fn a_program_that_prints_without_measure_leaves_the_start_and_the_end_in_its_log() {
+    let lab = lab_with_counter("");
+    let flood = r#"print(("x" * 99 + "\n") * 30_000); print("last words""#;
+    lab.write("counter.py", lab.read("counter.py").replace(r#"print("last words""#, flood));
+    let log = lab.train(&[COUNTER, "seeds=[1]"]).read("log");
+    assert!(log.len() < 5 << 20, "{}", log.len());
+    let (start, end) = log.split_once("only the end of its output is kept").unwrap();
+    assert!(start.contains("what a model prints") && end.contains("last words"));
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_mentions, expect, lines};
+use crate::lab::{Lab, assert_mentions, expect, lines, signal, wait_until};
+use crate::learners::wait_for_its_processes_to_end;
 
 const BY_SCRIPT: &str =
     "curriculum={ type = 'competence', difficulty = { type = 'command', script = 'own/it.sh', interpreter = ['sh'] } }";
@@ -91,5 +92,24 @@ fn too_few_or_too_many_answers_fail_the_trial() {
             serde_json::from_str::<Value>(&stdout).unwrap()["trials"][0]["error"].as_str().unwrap(),
             &[cause],
         );
+    }
+}
+
+#[test]
+fn the_children_of_a_script_end_with_it_and_with_tripos() {
+    let lab = Lab::new();
+    let start = "sleep 1000 & echo $$ $! > ../started; mv ../started ../processes";
+    lab.write("own/it.sh", format!("{start}; echo '{PASSAGE}'"));
+    lab.stdout("check spec.toml", &[SOURCE]);
+    wait_for_its_processes_to_end(&lab);
+
+    lab.write("own/it.sh", format!("{start}; wait"));
+    for (component, ending, status) in [(SOURCE, libc::SIGKILL, None), (BY_SCRIPT, libc::SIGINT, Some(130))] {
+        std::fs::remove_file(lab.path("processes")).unwrap();
+        let mut child = lab.start("", &[component, "seeds=[1]"]);
+        wait_until(|| lab.path("processes").exists());
+        signal(child.id(), ending);
+        assert_eq!(child.wait().unwrap().code(), status);
+        wait_for_its_processes_to_end(&lab);
     }
 }
