@@ -16,7 +16,7 @@ pub(crate) const MIB: u64 = 1 << 20;
 const LARGEST_JSON_LINES: u64 = 2048 * MIB;
 
 /// Unfinished files start with this, so that a crash's leftovers can be told from results.
-const UNFINISHED: &str = ".unfinished-";
+pub(crate) const UNFINISHED: &str = ".unfinished-";
 
 /// The most bytes that one byte of a gzip file can stand for.
 const GZIP_RATIO: u64 = 1032;

@@ -5,7 +5,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::data_input::{DataInput, name_and_path, show_warnings};
-use super::flags::refuse_to_overwrite;
+use super::new_folder::{fill_new, refuse_to_overwrite};
 use super::output::{Output, table};
 use crate::analysis::Table;
 use crate::data::Shares;
@@ -92,7 +92,7 @@ impl DataClean {
             splits: Split::ALL.map(of_split).into(),
             removed: cleaning.totals(&removed),
         };
-        files::create_folder(&self.out, |folder| {
+        fill_new(&self.out, |folder| {
             write_race(folder, &passages).map_err(Error::writing(&self.out))?;
             files::write_json_lines(&folder.join("removed.jsonl"), &removed)?;
             files::write_json(&folder.join("cleaning.json"), &report)

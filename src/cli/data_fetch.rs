@@ -4,7 +4,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::data_input::show_warnings;
-use super::flags::refuse_to_overwrite;
+use super::new_folder::{fill_new, refuse_to_overwrite};
 use super::output::Output;
 use crate::data::clean::Amount;
 use crate::data::fetch::DataSet;
@@ -46,7 +46,7 @@ impl DataFetch {
         let passages = entry.download(&mut remarks)?;
         remarks.settle(self.drop_bad, "`--drop-bad`")?;
         show_warnings(&remarks);
-        files::create_folder(&out, |folder| {
+        fill_new(&out, |folder| {
             write_race(folder, &passages).map_err(Error::writing(&out))?;
             files::write_whole(&folder.join("README.md"), |writer| writeln!(writer, "{terms}"))
         })?;

@@ -4,7 +4,8 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::flags::{ColumnFlags, MachineFlags, refuse_to_overwrite};
+use super::flags::{ColumnFlags, MachineFlags};
+use super::new_folder::refuse_to_overwrite;
 use super::output::{Output, table};
 use crate::analysis::{self, ArmResults, EnsembleSummary, Target};
 use crate::answers::PredictionFile;

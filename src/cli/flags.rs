@@ -178,11 +178,3 @@ impl From<EvaluatedSplit> for Split {
         }
     }
 }
-
-pub(super) fn refuse_to_overwrite(folder: &Path) -> Result<(), Problem> {
-    if folder.read_dir().map_or(folder.exists(), |mut entries| entries.next().is_some()) {
-        return Err(Problem::in_file(folder, "this exists already, and Tripos never overwrites it")
-            .hint("name a new or empty folder"));
-    }
-    Ok(())
-}

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_mentions, distance, lines};
+use crate::lab::{Lab, assert_mentions, distance, lines, wait_until};
 use crate::learners::{COUNTER, lab_with_counter};
 use crate::tiny_families::{self, ISOLATED, LLAMA, MODERNBERT};
 
@@ -105,6 +105,32 @@ fn a_failed_export_leaves_nothing() {
 
     let program = lab.train(&[COUNTER]);
     assert_mentions(&lab.refusal(&format!("export {} out/new", program.dir()), &[]), &["form of its own", "pack"]);
+}
+
+#[test]
+fn a_killed_export_leaves_nothing_and_what_a_power_cut_left_is_cleared() {
+    let lab = Lab::new();
+    let trial = lab.train(&["seeds=[1]", LORA]);
+    // A pipe that nobody writes to holds the export in the middle of its work.
+    let config = lab.read("bert/config.json");
+    fs::remove_file(lab.path("bert/config.json")).unwrap();
+    crate::lab::expect(std::process::Command::new("mkfifo").arg(lab.path("bert/config.json")), 0);
+    fs::create_dir_all(lab.path("out/empty")).unwrap();
+    let entries = || walkdir::WalkDir::new(lab.path("out")).min_depth(1).into_iter().count();
+    for out in ["out/new", "out/empty"] {
+        let mut child = Lab::spawn(lab.command(&format!("export {} {out}", trial.dir()), &[]));
+        wait_until(|| entries() == 3);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        wait_until(|| entries() == 1);
+    }
+    fs::remove_file(lab.path("bert/config.json")).unwrap();
+    lab.write("bert/config.json", config);
+    for (line, out) in [("export study:default", "out/empty"), ("pack study", "out/pack")] {
+        lab.write(&format!("{out}/.unfinished-a1B2c3/half"), "");
+        lab.stdout(&format!("{line} {out}"), &[]);
+        let mut names = fs::read_dir(lab.path(out)).unwrap().map(|entry| entry.unwrap().file_name());
+        assert!(names.all(|name| !name.to_string_lossy().starts_with('.')));
+    }
 }
 
 #[test]
