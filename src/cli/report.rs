@@ -1,18 +1,18 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::flags::RunsFlag;
 use super::output::Output;
-use crate::Result;
 use crate::analysis::{Conclusions, Run, write_report};
+use crate::{Problem, Result, files};
 
 /// Write a run's report again, from what is stored now
 #[derive(Args)]
 pub(super) struct Report {
     /// A run's folder, or its name for the latest
     run: String,
-    /// Where to write it [default: report.html in the run's folder]
+    /// A new file, or an earlier report [default: report.html in the run's folder]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -24,6 +24,10 @@ pub(super) struct Report {
 impl Report {
     pub fn execute(self) -> Result<()> {
         let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
+        if let Some(out) = self.out.as_ref().filter(|out| out.exists() && !is_replaceable(out)) {
+            let problem = Problem::in_file(out, "this exists already and is no report, and Tripos never overwrites it");
+            return Err(problem.hint("name a new file").into());
+        }
         let path = self.out.unwrap_or_else(|| run.folder.report());
         if let Some(problem) = run.lacks(&run.losses(true)) {
             if path.exists() {
@@ -40,4 +44,11 @@ impl Report {
         self.output
             .print(&serde_json::json!({ "report": path.to_string_lossy() }), |_| format!("report: {}", path.display()))
     }
+}
+
+/// A report of any release, or an empty file such as `mktemp` makes.
+fn is_replaceable(path: &Path) -> bool {
+    let start = files::start_of(path, 4096);
+    let is_empty = path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+    is_empty || (start.trim_start().starts_with("<!DOCTYPE html>") && start.contains(" · Tripos</title>"))
 }

@@ -117,3 +117,20 @@ fn machine_settings_are_layered_from_file_environment_and_flags() {
     lab.write("tripos.toml", "thread = 2");
     assert_mentions(&lab.refusal("check spec.toml", &[]), &["tripos.toml", "did you mean `threads`"]);
 }
+
+#[test]
+fn a_report_replaces_only_a_report() {
+    let lab = Lab::new();
+    lab.train(&["seeds=[1]"]);
+    lab.write("mine.html", "<!DOCTYPE html><title>Mine</title>");
+    for own in ["spec.toml", "mine.html", "runs/study/v0001/run.json"] {
+        let before = lab.read(own);
+        assert_mentions(&lab.refusal(&format!("report study --out {own}"), &[]), &[own, "never overwrites"]);
+        assert_eq!(lab.read(own), before);
+    }
+    lab.stdout("report study --out new.html", &[]);
+    let report = lab.read("new.html");
+    lab.write("new.html", format!("{report}stale"));
+    lab.stdout("report study --out new.html", &[]);
+    assert!(!lab.read("new.html").ends_with("stale"));
+}
