@@ -194,7 +194,9 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         match &self.node.value {
             Value::Bool(flag) => visitor.visit_bool(*flag),
             Value::Integer(number) => visitor.visit_i64(*number),
-            Value::Float(number) => visitor.visit_f64(*number),
+            Value::Float(number) if number.is_finite() => visitor.visit_f64(*number),
+            // Settings travel as JSON, which would make a null of it.
+            Value::Float(_) => Err(Fault::expected("a finite number")),
             Value::Text(text) => visitor.visit_str(text),
             Value::Table(_) => self.visit_table(None, visitor),
             Value::List(items) => {

@@ -115,6 +115,19 @@ fn a_program_that_prints_without_measure_leaves_the_start_and_the_end_in_its_log
 }
 
 #[test]
+fn a_free_setting_that_json_cannot_hold_is_refused() {
+    let lab = lab_with_counter("");
+    for (setting, key) in [
+        ("learner.settings.limit=inf", "learner.settings.limit"),
+        ("learner.settings.deep={ bounds = [0.0, -inf] }", "learner.settings.deep.bounds.1"),
+        ("learner.settings.limit=nan", "learner.settings.limit"),
+        ("sweep.axes={ 'learner.settings.limit' = [1.0, inf] }", "learner.settings.limit"),
+    ] {
+        assert_mentions(&lab.refusal("check spec.toml", &[COUNTER, setting]), &[key, "a finite number"]);
+    }
+}
+
+#[test]
 fn the_native_learner_names_the_one_that_has_a_family() {
     let lab = Lab::new();
     lab.write("deberta/config.json", r#"{ "model_type": "deberta-v2" }"#);
