@@ -10,7 +10,7 @@ use crate::analysis::Run;
 use crate::learner::{NATIVE, TRANSFORMERS};
 use crate::names::STORED_SPEC;
 use crate::nn::is_hub_name;
-use crate::spec::Sources;
+use crate::spec::{Sources, recorded_secret};
 use crate::store::{RunContents, RunFolder, Store};
 use crate::study::StoredModel;
 use crate::{Error, Problem, Registry, Result, Spec};
@@ -92,6 +92,10 @@ fn whole_run(folder: &RunFolder) -> Result<Run> {
     if run.record.finished.is_none() {
         let hint = if folder.is_live() { "wait for it to end" } else { again };
         return Err(Problem::in_file(&folder.path, "this run has not finished").hint(hint).into());
+    }
+    if let Some(key) = run.record.arms.iter().find_map(|arm| recorded_secret(&arm.settings)) {
+        let problem = Problem::in_file(&folder.path, format!("this run holds `{key}`, which is named like a secret"));
+        return Err(problem.hint(format!("move it to an environment variable, {again}")).into());
     }
     // The usual hint is to pack.
     let rehinted =

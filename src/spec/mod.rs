@@ -6,6 +6,7 @@ mod parse;
 mod programs;
 mod recorded;
 mod schema;
+mod secrets;
 mod sets;
 mod settings;
 mod sources;
@@ -22,6 +23,7 @@ pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 pub(crate) use migration::migrated_settings;
 use recorded::Recorded;
 pub(crate) use schema::schema;
+pub(crate) use secrets::recorded_secret;
 pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
 pub(crate) use sources::Sources;
@@ -96,12 +98,12 @@ impl Spec {
     /// Reads a TOML file. Each of the `overrides` is a `KEY=VALUE`, as `--set` takes.
     /// A run's stored `spec.toml` is read with the parents, flags, paths and defaults that it had.
     pub fn load(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
-        Self::with_sources(registry, path, overrides)
+        Self::with_sources(registry, path, overrides)?.without_secrets()
     }
 
     /// Takes the same keys as JSON. Its paths are relative to the working directory.
     pub fn from_json(registry: &Registry, json: &serde_json::Value) -> Result<Self> {
-        Self::from_json_in(registry, json, Path::new("").into())
+        Self::from_json_in(registry, json, Path::new("").into())?.without_secrets()
     }
 
     fn resolve(

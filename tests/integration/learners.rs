@@ -128,6 +128,28 @@ fn a_free_setting_that_json_cannot_hold_is_refused() {
 }
 
 #[test]
+fn a_setting_that_is_named_like_a_secret_is_neither_stored_nor_shown() {
+    let lab = lab_with_counter("");
+    for (setting, key) in [
+        ("learner.settings.api_key=sesame", "learner.settings.api_key"),
+        ("learner.settings.headers={ Authorization = 'sesame' }", "headers.Authorization"),
+        ("learner.args=['--hf-token=sesame']", "--hf-token"),
+    ] {
+        let refusal = lab.refusal("run spec.toml", &[COUNTER, setting]);
+        assert_mentions(&refusal, &[key, "environment variable"]);
+        assert!(!refusal.contains("sesame") && !lab.path("runs").exists(), "{refusal}");
+    }
+
+    // A run that holds one already still answers, and is not handed over.
+    let trial = lab.train(&[COUNTER, "seeds=[1]", "learner.settings={ pad_token = 'sesame', max_tokens = 5 }"]);
+    for record in ["runs/study/v0001/run.json", &format!("{}/trial.json", trial.dir())] {
+        lab.write(record, lab.read(record).replace("pad_token", "api_key"));
+    }
+    assert_eq!(crate::exporting::predicted(&lab, "study:default").len(), 2);
+    assert_mentions(&lab.refusal("pack study out", &[]), &["learner.settings.api_key", "environment variable"]);
+}
+
+#[test]
 fn the_native_learner_names_the_one_that_has_a_family() {
     let lab = Lab::new();
     lab.write("deberta/config.json", r#"{ "model_type": "deberta-v2" }"#);
