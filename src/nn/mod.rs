@@ -25,7 +25,10 @@ mod weights;
 
 pub(crate) use adapter::Lora;
 pub(crate) use arithmetic::{Arithmetic, release_abandoned_passes};
-pub(crate) use checkpoint::{BaseModel, Checkpoint, ExportNotes, Reader, TensorFile, copy_tokenizer, is_hub_name};
+pub(crate) use checkpoint::{
+    BaseModel, Checkpoint, CheckpointFiles, ExportNotes, Reader, TensorFile, copy_tokenizer, is_hub_name,
+    strip_local_paths,
+};
 pub use composed::{Activation, LayerStyle};
 pub(crate) use compute::{Compute, peak_child_memory, peak_host_memory};
 pub use encoders::{Architecture, Encoder, Family, Names, Role, Transformer, WeightSpec};

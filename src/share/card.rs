@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::nn::BaseModel;
 use crate::{Result, files};
 
-pub(super) const PACKAGE: &str = "tripos_reader";
+const PACKAGE: &str = "tripos_reader";
 const PACKAGE_FILES: [(&str, &str); 3] = [
     ("__init__.py", include_str!("../../python/tripos_learner/huggingface/reader.py")),
     ("paired.py", include_str!("../../python/tripos_learner/huggingface/paired.py")),

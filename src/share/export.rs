@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::card::{Card, Loading, PACKAGE};
+use super::card::{Card, Loading};
 use crate::component::REPLACED_BY;
 use crate::data::Split;
 use crate::encode::{InputSettings, PROMPT};
 use crate::learner::native::{NativeModel, checkpoint_of};
 use crate::learner::{Contents, Context, Model, NATIVE, Setup, TRANSFORMERS, Transformers};
-use crate::nn::{BaseModel, Checkpoint, ExportNotes, LIKELIHOOD, Reader, copy_tokenizer, is_hub_name};
+use crate::nn::{
+    BaseModel, Checkpoint, CheckpointFiles, ExportNotes, LIKELIHOOD, Reader, copy_tokenizer, is_hub_name,
+    strip_local_paths,
+};
 use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder, check_predictions};
 use crate::study::StoredModel;
 use crate::{Problem, Result, files};
@@ -73,6 +76,7 @@ impl Exporter<'_> {
         if let Some(base) = BaseModel::of(naming)? {
             base.carry_into(&folder)?;
         }
+        strip_local_paths(&folder)?;
         let reader = stored.settings.reader();
         notes.save(&folder, &reader)?;
         let loading = Loading { is_causal: reader.head.name() == LIKELIHOOD, has_adapter: notes.adapter.is_some() };
@@ -90,12 +94,13 @@ impl Exporter<'_> {
         out: &Path,
     ) -> Result<Exported> {
         let seed = folder.seed(record, seed)?;
+        let public = without_local_names(record);
         let mut trials = vec![None; record.members.len()];
         let mut members = Vec::new();
         for (index, model) in folder.models(record, seed)? {
             let place = Path::new(MEMBERS).join((index + 1).to_string());
             self.model(&model, &out.join(&place))?;
-            let member = &record.members[index];
+            let member = &public.members[index];
             members.push(json!({ "name": member.name, "weight": member.weight, "folder": place }));
             trials[index] = Some(place);
         }
@@ -105,7 +110,7 @@ impl Exporter<'_> {
             check_predictions(&predictions)?;
             files::copy_file(&predictions, &copy.predictions(seed.seed, split))?;
         }
-        copy.write_record(&EnsembleRecord { seeds: vec![SeedRecord { trials, ..seed.clone() }], ..record.clone() })?;
+        copy.write_record(&EnsembleRecord { seeds: vec![SeedRecord { trials, ..seed.clone() }], ..public })?;
         let obstacle = "it has no class for an ensemble";
         let facts = json!({ "members": members, "seed": seed.seed, "dev": seed.dev, "test": seed.test });
         let what = "A weighted average of the models in `members/`, which each have a card,";
@@ -136,11 +141,22 @@ fn write_natively(setup: &Setup<'_>, out: &Path, is_for_transformers: bool) -> R
     ExportNotes::set_apart(out, |folder| model.save(folder, Contents::Weights))
 }
 
-/// The folders of an earlier export are written anew.
+/// All of a trial's model was saved by its learner. Any other folder may hold other things too.
 fn copy_saved(from: &Path, to: &Path) -> Result<()> {
-    let mut names = files::within(from)?;
-    names.retain(|name| ![BaseModel::CARRIED, PACKAGE].iter().any(|folder| name.starts_with(folder)));
+    let names = match CheckpointFiles::find(from)?.filter(|_| TrialFolder::holding(from).is_none()) {
+        Some(checkpoint) => checkpoint.names.into_iter().map(PathBuf::from).collect(),
+        None => files::within(from)?,
+    };
     names.iter().try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))
+}
+
+/// A member that was named by its place on this machine is named by its number.
+fn without_local_names(record: &EnsembleRecord) -> EnsembleRecord {
+    let mut text = json!(record).to_string();
+    for (number, member) in (1..).zip(&record.members).filter(|(_, member)| Path::new(&member.name).is_absolute()) {
+        text = text.replace(&json!(member.name).to_string(), &format!("\"member {number}\""));
+    }
+    serde_json::from_str(&text).expect("only names have changed")
 }
 
 fn facts(path: &Path, reader: &Reader, notes: &ExportNotes) -> Value {

@@ -134,6 +134,30 @@ fn a_killed_export_leaves_nothing_and_what_a_power_cut_left_is_cleared() {
 }
 
 #[test]
+fn no_export_names_a_place_on_this_machine() {
+    let lab = tiny_families::lab();
+    let here = lab.path("").canonicalize().unwrap().to_str().unwrap().to_owned();
+    for file in ["bert/config.json", "bert/tokenizer_config.json"] {
+        let mut config = if lab.path(file).exists() { json_in(&lab, file) } else { json!({}) };
+        config["_name_or_path"] = format!("{here}/earlier").into();
+        lab.write(file, config.to_string());
+    }
+    let bert = format!("model.pretrained={here}/bert");
+    let cases: [&[&str]; 4] = [&[&bert], &[&bert, LORA], &[LORA, "model.head=aoa"], &[LLAMA, "train.epochs=0"]];
+    let mut models = Vec::from(cases.map(|settings| lab.train(&[settings, &["seeds=[1]"]].concat()).dir().to_owned()));
+    lab.stdout(&format!("ensemble {here}/{} {here}/{} --weights 1,1 --out mixed", models[0], models[1]), &[]);
+    models.push("mixed".into());
+    for (index, model) in models.iter().enumerate() {
+        lab.stdout(&format!("export {model} out/{index}"), &[]);
+        assert!(distance(&predicted(&lab, model), &predicted(&lab, &format!("out/{index}"))) < 1e-5);
+    }
+    for file in walkdir::WalkDir::new(lab.path("out")).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+        let bytes = fs::read(file.path()).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains(&here), "{}", file.path().display());
+    }
+}
+
+#[test]
 fn an_export_states_the_casing_of_its_tokenizer() {
     let lab = Lab::new();
     lab.stdout(&format!("export {} cased", lab.train(&[]).dir()), &[]);

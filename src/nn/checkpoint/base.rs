@@ -15,11 +15,11 @@ use crate::files::{self, MIB};
 use crate::hub::Repository;
 use crate::{Error, Problem, Registry, Result, fingerprint};
 
-const BASE: &str = "base_model.json";
+pub(super) const BASE: &str = "base_model.json";
 /// A file of its own, since a trial's record vouches for the others.
 const COPY: &str = "base_copy.json";
 /// All that Transformers makes a tokenizer from.
-const TOKENIZER_FILES: [&str; 12] = [
+pub(super) const TOKENIZER_FILES: [&str; 12] = [
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
