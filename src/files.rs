@@ -173,23 +173,47 @@ pub(crate) fn scratch_in(parent: &Path) -> Result<tempfile::TempDir> {
 
 /// Every file below a folder, by its path within it, sorted.
 pub(crate) fn within(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-    within_where(folder, |_| true)
-}
-
-/// As [`within`], without hidden files and folders.
-pub(crate) fn shown_within(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-    within_where(folder, |entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))
-}
-
-fn within_where(folder: &Path, is_wanted: fn(&walkdir::DirEntry) -> bool) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = Vec::new();
-    for entry in
-        walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted)
-    {
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
         let entry = entry.map_err(|cause| Problem::unreadable(folder, cause))?;
         paths.extend(entry.path().strip_prefix(folder).ok().filter(|_| entry.file_type().is_file()).map(PathBuf::from));
     }
     Ok(paths)
+}
+
+/// As [`within`], for files to hand over: none is hidden, as `.git` is, or lies behind a link that leads out of the
+/// folder. Those links are added to `links`.
+pub(crate) fn own_within(folder: &Path, links: &mut Vec<PathBuf>) -> Result<Vec<PathBuf>, Problem> {
+    let is_shown =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut paths = Vec::new();
+    let mut entries =
+        walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
+    while let Some(entry) = entries.next() {
+        match entry {
+            Ok(entry) if entry.path_is_symlink() && !lies_in(folder, entry.path()) => {
+                if entry.file_type().is_dir() {
+                    entries.skip_current_dir();
+                }
+                links.push(entry.into_path());
+            }
+            Ok(entry) if entry.file_type().is_file() => {
+                paths.extend(entry.path().strip_prefix(folder).map(PathBuf::from))
+            }
+            Ok(_) => {}
+            Err(cause) => match cause.path().filter(|path| path.is_symlink()) {
+                // It leads nowhere, or round in a circle.
+                Some(link) => links.push(link.to_owned()),
+                None => return Err(Problem::unreadable(folder, cause)),
+            },
+        }
+    }
+    Ok(paths)
+}
+
+/// With every link followed.
+pub(crate) fn lies_in(folder: &Path, path: &Path) -> bool {
+    folder.canonicalize().is_ok_and(|folder| path.canonicalize().is_ok_and(|path| path.starts_with(folder)))
 }
 
 /// Keeps the permissions. It is not whole or absent, so it is for folders that nobody reads yet.

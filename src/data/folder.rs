@@ -31,6 +31,7 @@ pub(super) fn files_under(root: &Path, extensions: &[&str], remarks: &mut Remark
         let problem = Problem::in_file(root, format!("the folder holds no passages{}", unread_in(remarks)));
         return Err(problem.hint(hint).into());
     }
+    remarks.files.extend(files.iter().map(|file| file.path.clone()));
     Ok(files)
 }
 

@@ -41,6 +41,7 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<P
     let mut passages = Vec::new();
     for file in files {
         let (text, answers_path) = (files::read_text(&file.path, rows::LARGEST_FILE)?, answers_beside(&file.path));
+        remarks.files.extend(answers_path.clone());
         let answers_text = answers_path.as_ref().map(|path| files::read_text(path, rows::LARGEST_FILE)).transpose()?;
         let (stories, answers) = (lines(&file.path, &text), answers_path.as_ref().zip(answers_text.as_ref()));
         let answers = answers.map(|(path, text)| lines(path, text));

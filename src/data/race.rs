@@ -67,6 +67,7 @@ impl Race {
             found.retain(|entry| entry.level.as_ref() == Some(level));
         }
         let (files, folders): (Vec<_>, Vec<_>) = found.into_iter().partition(|entry| entry.is_file);
+        remarks.files.extend(files.iter().map(|file| file.path.clone()));
         let filled: BTreeSet<_> = files.iter().map(|file| file.split).collect();
         let (place, what) =
             match folders.iter().find(|folder| folder.split.is_some() && !filled.contains(&folder.split)) {

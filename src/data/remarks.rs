@@ -15,6 +15,8 @@ pub struct Remarks {
     pub(crate) warnings: Vec<String>,
     /// How columns and answers were understood.
     pub(crate) notes: Vec<String>,
+    /// The files that a built-in source has read.
+    pub(crate) files: Vec<std::path::PathBuf>,
     /// So many records are bad that the file is more likely misread.
     pub(crate) are_most_bad: bool,
 }

@@ -2,8 +2,10 @@
 
 mod card;
 mod export;
-mod luggage;
+mod external;
+mod listing;
 mod pack;
+mod reads;
 
 pub(crate) use export::{Exported, Exporter};
 pub(crate) use pack::{Extras, Packed, pack};

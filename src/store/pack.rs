@@ -1,4 +1,4 @@
-//! All that a runs folder holds of one run, and its copy in another.
+//! All that a runs folder holds of some runs, and its copy in another.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,10 +22,11 @@ struct TrialPlaces {
     paths: Places,
 }
 
-/// A run with the trials, models and questions that belong to it.
+/// Runs of one store, with the trials, models and questions that belong to them.
 pub(crate) struct RunContents {
     store: Store,
-    folder: RunFolder,
+    /// By their real paths.
+    pub runs: IndexMap<PathBuf, RunFolder>,
     pub trials: IndexMap<String, TrialRecord>,
     /// The trials whose weights go along.
     models: IndexSet<String>,
@@ -39,31 +40,42 @@ fn lacking(path: &Path, what: &str) -> Problem {
 }
 
 impl RunContents {
-    /// `record` is the run's own. The caller has found its results whole; this reports what else is lost.
-    pub fn find(folder: &RunFolder, record: &RunRecord, with_models: bool) -> Result<Self> {
-        let mut run = Self {
-            store: Store::around(&folder.path),
-            folder: folder.clone(),
+    pub fn new(store: Store) -> Self {
+        Self {
+            store,
+            runs: IndexMap::new(),
             trials: IndexMap::new(),
             models: IndexSet::new(),
             questions: IndexSet::new(),
-        };
+        }
+    }
+
+    /// `record` is the run's own. The caller has found its results whole; this reports what else is lost.
+    pub fn add(&mut self, folder: &RunFolder, record: &RunRecord, with_models: bool) -> Result<()> {
+        let real =
+            |path: &Path| files::real(&Path::new(".").join(path)).map_err(|cause| Problem::unreadable(path, cause));
+        // Two stores may each hold their own result under one trial's name.
+        if real(&Store::around(&folder.path).root)? != real(&self.store.root)? {
+            let problem = Problem::in_file(&folder.path, "this run lies in another runs folder than the first");
+            return Err(problem.hint("pack it by itself").into());
+        }
+        self.runs.insert(real(&folder.path)?, folder.clone());
         let mut problems = Problems::default();
         for arm in &record.arms {
-            run.questions.extend(arm.questions.values().cloned());
+            self.questions.extend(arm.questions.values().cloned());
             let mut holders: Vec<_> = arm.trials.iter().map(|link| (link.model(), arm.keeps_weights)).collect();
             holders.extend(arm.starts_from.as_deref().map(|name| (name, true)));
             for name in arm.trials.iter().map(|link| link.trial.as_str()).chain(holders.iter().map(|(name, _)| *name)) {
-                problems.keep(run.add_trial(name));
+                problems.keep(self.add_trial(name));
             }
             for (name, is_kept) in holders.into_iter().filter(|_| with_models) {
-                problems.keep(run.add_model(name, is_kept));
+                problems.keep(self.add_model(name, is_kept));
             }
         }
         if folder.had_ensemble() && folder.ensemble().record()?.is_none() {
             problems.push(lacking(&folder.ensemble().path, "its ensemble"));
         }
-        problems.check().map(|()| run)
+        problems.check()
     }
 
     fn add_trial(&mut self, name: &str) -> Result<()> {
@@ -98,30 +110,30 @@ impl RunContents {
         self.models.iter().map(|name| (self.store.trial_named(name), &self.trials[name]))
     }
 
-    /// The run keeps its name and version.
-    pub fn copy_to(&self, pack: &Store) -> Result<RunFolder> {
-        let source = files::real(&self.folder.path).map_err(|cause| Problem::unreadable(&self.folder.path, cause))?;
-        let path = pack.root.join(source.parent().map(name_of).unwrap_or_default()).join(name_of(&source));
-        copy_without(&source, &path, &[])?;
+    /// Each run keeps its name and version. Links that lead out of a folder are not followed, and are added to `links`.
+    pub fn copy_to(&self, pack: &Store, links: &mut Vec<PathBuf>) -> Result<Vec<RunFolder>> {
+        let mut copies = Vec::new();
+        for source in self.runs.keys() {
+            let path = pack.root.join(source.parent().map(name_of).unwrap_or_default()).join(name_of(source));
+            copy_without(source, &path, &[], links)?;
+            copies.push(RunFolder { path });
+        }
         for hash in &self.questions {
             files::copy_file(&self.store.questions_file(hash), &pack.questions_file(hash))?;
         }
-        for name in self.trials.keys() {
+        for (name, record) in &self.trials {
             let trial = self.store.trial_named(name);
             let copy = pack.trial_named(name);
-            copy_without(&trial.path, &copy.path, &[MODEL, PLACES, &name_of(&trial.resume_state())])?;
+            copy_without(&trial.path, &copy.path, &[MODEL, PLACES, &name_of(&trial.resume_state())], links)?;
             if self.models.contains(name) {
-                create(&copy.model())?;
-                for file in files::within(&trial.model())? {
-                    files::copy_file(&trial.model().join(&file), &copy.model().join(&file))?;
-                }
+                copy_model(&trial, record, &copy, links)?;
             }
             // Attempts are found by counting up.
             if let Some((hash, Ok(number))) = name.split_once('-').map(|(hash, number)| (hash, number.parse::<u16>())) {
                 (2..number).try_for_each(|below| create(&pack.trial_named(&format!("{hash}-{below}")).path))?;
             }
         }
-        Ok(RunFolder { path })
+        Ok(copies)
     }
 }
 
@@ -130,10 +142,31 @@ fn create(folder: &Path) -> Result<()> {
 }
 
 /// Hidden entries are drafts and leftovers.
-fn copy_without(from: &Path, to: &Path, left_out: &[&str]) -> Result<()> {
-    let mut names = files::shown_within(from)?;
-    names.retain(|file| !left_out.iter().any(|name| file.starts_with(name)));
-    names.iter().try_for_each(|file| files::copy_file(&from.join(file), &to.join(file)))
+fn copy_without(from: &Path, to: &Path, left_out: &[&str], links: &mut Vec<PathBuf>) -> Result<()> {
+    let is_wanted = |file: &Path| !left_out.iter().any(|name| file.starts_with(name));
+    let mut found_links = Vec::new();
+    let names = files::own_within(from, &mut found_links)?;
+    links.extend(found_links.into_iter().filter(|link| link.strip_prefix(from).is_ok_and(is_wanted)));
+    names.iter().filter(|file| is_wanted(file)).try_for_each(|file| files::copy_file(&from.join(file), &to.join(file)))
+}
+
+/// The files that its learner saved, as far as the record lists them.
+fn copy_model(trial: &TrialFolder, record: &TrialRecord, copy: &TrialFolder, links: &mut Vec<PathBuf>) -> Result<()> {
+    create(&copy.model())?;
+    if record.files.is_empty() {
+        return copy_without(&trial.model(), &copy.model(), &[], links);
+    }
+    let mut packed = record.clone();
+    for name in record.files.keys().filter(|name| name.starts_with(MODEL)) {
+        if files::lies_in(&trial.model(), &trial.path.join(name)) {
+            files::copy_file(&trial.path.join(name), &copy.path.join(name))?;
+        } else {
+            links.push(trial.path.join(name));
+            packed.files.remove(name);
+        }
+    }
+    // Or the copy would count as damaged.
+    if packed.files.len() < record.files.len() { write_versioned(&copy.path.join(RECORD), &packed) } else { Ok(()) }
 }
 
 impl Store {

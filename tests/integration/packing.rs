@@ -98,7 +98,7 @@ fn a_pack_with_models_and_data_needs_nothing_else() {
     lab.write("bert/.git/config", "private");
     let printed = lab.json("pack study out --models --data", &[]);
     assert!(lab.path("out/inputs/bert").exists() && !lab.path("out/inputs/bert/.git").exists());
-    assert_eq!(printed["left_out"], json!({ "data": [], "files": [], "hub": [] }));
+    assert_eq!(printed["left_out"], json!({ "data": [], "files": [], "hub": [], "links": [] }));
     assert_eq!([&printed["trials"], &printed["models"]], [3, 3]);
 
     // A pack of a pack is as good.
@@ -163,6 +163,82 @@ fn a_pack_holds_the_trial_that_an_arm_starts_from() {
     assert_eq!(lab.json("gc --runs theirs", &[])["garbage"], json!([]));
     assert_eq!(predicted(&lab, "study:default --runs theirs"), answers);
     assert_cached(&lab.json(&format!("run theirs/{STORED} --runs theirs"), &[]), &first);
+}
+
+#[test]
+fn a_pack_holds_only_what_was_read_and_lists_it() {
+    let lab = project();
+    let linking = "os.symlink(Path('../private').resolve(), folder / 'cache')\n        (folder / \"inner\").mkdir()";
+    let script = lab.read("scripts/counter.py").replace("(folder / \"inner\").mkdir()", linking);
+    lab.write("scripts/counter.py", format!("import helper\n{script}"));
+    lab.write("scripts/helper.py", "");
+    for stray in
+        ["data/credentials.ini", "bert/notes.txt", "bert/old/model.safetensors", "private/key", "scripts/own.py"]
+    {
+        lab.write(stray, "sesame");
+    }
+    // The hub's cache holds links.
+    fs::rename(lab.path("llama/model.safetensors"), lab.path("blob")).unwrap();
+    std::os::unix::fs::symlink("../blob", lab.path("llama/model.safetensors")).unwrap();
+    let first = lab.json("run specs/study.toml", &["seeds=[1]", "data.own.path=data"]);
+    lab.write(&format!("{}/model/stray.txt", first["trials"][0]["dir"].as_str().unwrap()), "sesame");
+    std::os::unix::fs::symlink(lab.path("private"), lab.path("runs/study/v0001/notes")).unwrap();
+    let answers = ["study", "study:counter"].map(|model| predicted(&lab, model));
+
+    let said = lab.stdout("pack study out --models --data", &[]);
+    let printed = lab.json("pack study again --models --data", &[]);
+    let mut inputs = Vec::new();
+    for file in walkdir::WalkDir::new(lab.path("out")).into_iter().flatten().filter(|entry| !entry.file_type().is_dir())
+    {
+        let name = file.path().strip_prefix(lab.path("out")).unwrap().to_str().unwrap().to_owned();
+        assert!(file.file_type().is_file() && fs::read(file.path()).unwrap() != b"sesame", "{name}");
+        inputs.extend(Some(name).filter(|name| name.starts_with("inputs/")));
+    }
+    inputs.sort();
+    assert_eq!(printed["inputs"], json!(inputs));
+    let listed: Vec<_> = inputs
+        .iter()
+        .map(String::as_str)
+        .chain(["inputs/scripts/helper.py", "model/cache/key", "v0001/notes"])
+        .collect();
+    assert_mentions(&said, &listed);
+    assert_mentions(&lab.read("out/README.md"), &listed);
+
+    let lab = handed_over(lab, "out");
+    assert_eq!(["study", "study:counter"].map(|model| predicted(&lab, &format!("{model} --runs theirs"))), answers);
+    assert_cached(&lab.json(&format!("run theirs/{STORED} --runs theirs"), &[]), &first);
+}
+
+#[test]
+fn the_answers_beside_a_table_go_along() {
+    let lab = Lab::with_spec(&format!("{SPEC}[data.own]\ntype = 'table'\npath = 'own.csv'\nsplit = 'test'"));
+    lab.write("own.csv", "passage,question,A,B\ntom bought a map,what did tom buy?,map,key\n");
+    lab.write("own-labels.lst", "A\n");
+    let first = lab.json("run spec.toml", &["seeds=[1]"]);
+    lab.stdout("pack study out --models --data", &[]);
+    let lab = handed_over(lab, "out");
+    assert_cached(&lab.json(&format!("run theirs/{STORED} --runs theirs"), &[]), &first);
+}
+
+#[test]
+fn several_runs_share_one_pack_whose_readme_works() {
+    let lab = Lab::new();
+    lab.run("", &["seeds=[1]", "name=left_out", "train.warmup=0"]);
+    let variants = "variants={ plain = {}, frozen = { model.freeze_layers = 1 } }";
+    lab.run("", &["seeds=[1]", variants]);
+    lab.run("", &["seeds=[1, 2]", "name=second", variants]);
+    let printed = lab.json("pack study second runs/study/v0001 out --models --data", &[]);
+    assert_eq!([&printed["runs"], &printed["trials"]], [&json!(["study/v0001", "second/v0001"]), &json!(4)]);
+    assert_mentions(&lab.refusal("pack study out/second other", &[]), &["another runs folder"]);
+
+    let lab = handed_over(lab, "out");
+    write_questions(&lab, "theirs/questions.csv");
+    let readme = lab.read("theirs/README.md");
+    let commands: Vec<_> = readme.lines().filter_map(|line| line.strip_prefix("    tripos ")).collect();
+    assert!(commands.len() == 9 && !readme.contains("left_out"), "{readme}");
+    for line in commands {
+        expect(lab.command(line, &[]).current_dir(lab.path("theirs")), 0);
+    }
 }
 
 #[test]

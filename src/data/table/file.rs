@@ -36,7 +36,7 @@ pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Res
         return Err(problem.hint("in pandas, write it with `orient=\"records\"`").into());
     }
     if shape.columns.answer.is_none() {
-        add_labels(&file.path, &mut records)?;
+        add_labels(&file.path, &mut records, remarks)?;
     }
     let mut rows = Vec::new();
     for record in records {
@@ -57,10 +57,11 @@ pub(crate) fn labels_beside(table: &Path) -> Option<PathBuf> {
 }
 
 /// Gives each record a `label`, unless they have answers of their own.
-fn add_labels(table: &Path, records: &mut Records) -> Result<()> {
+fn add_labels(table: &Path, records: &mut Records, remarks: &mut Remarks) -> Result<()> {
     let has_answer = |row: &Row| row.fields.keys().any(|name| names::is_among(&plain_name(name), names::ANSWER.usual));
     let Some(path) = labels_beside(table).filter(|_| !records.iter().flatten().any(has_answer)) else { return Ok(()) };
     let text = files::read_text(&path, rows::LARGEST_FILE)?;
+    remarks.files.push(path.clone());
     let labels: Vec<_> = text.trim_end().split(['\n', '\r']).filter(|line| !line.is_empty()).collect();
     if labels.len() != records.len() {
         let message =
