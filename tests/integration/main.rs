@@ -40,6 +40,7 @@ mod papers;
 mod plugins;
 mod real_data;
 mod released;
+mod released_stores;
 mod repairs;
 mod reporting;
 mod resuming;
