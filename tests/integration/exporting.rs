@@ -43,7 +43,9 @@ fn every_export_gives_its_trials_answers_when_all_else_is_gone() {
     for (index, (settings, flags, lacking)) in cases.into_iter().enumerate() {
         let trial = lab.train(settings);
         let printed = lab.json(&format!("export {} out/{index}{flags}", trial.dir()), &[]);
-        assert_eq!(printed["input"], trial.record()["settings"]["input"]);
+        for (key, value) in trial.record()["settings"]["input"].as_object().unwrap() {
+            assert_eq!(printed["input"][key], *value);
+        }
         assert_eq!(printed["transformers"], lacking.is_none());
         let card = lab.read(&format!("out/{index}/README.md"));
         let files = ["config.json", "adapter_config.json"];

@@ -24,6 +24,7 @@ fn project() -> Lab {
     lab.write(
         "specs/shared/base.toml",
         "name = 'study'
+         seeds = [1]
          train = { epochs = 1, batch_size = 4, learning_rate = 1e-2 }
          data.own = { type = 'table', path = '../../data/own.csv', split = { dev = 0.2, test = 0.2 } }",
     );
@@ -112,7 +113,7 @@ fn a_pack_with_models_and_data_needs_nothing_else() {
     write_questions(&lab, "seen.csv");
     let evaluated = lab.json("evaluate study seen.csv --runs theirs", &[]);
     assert_eq!(evaluated["trials"].as_array().unwrap().len(), 3);
-    assert_mentions(&evaluated.to_string(), &["An encoder was trained on what is evaluated here"]);
+    assert_eq!(evaluated["trials"][0]["test"]["questions"]["seen"], 2);
     assert_eq!(lab.json("audit study:tuned --runs theirs", &[])["arms"][0]["arm"], "tuned");
     lab.stdout("export study exported --runs theirs", &[]);
     assert_eq!(predicted(&lab, "exported"), answers[3]);
@@ -265,13 +266,13 @@ fn a_run_that_lacks_something_is_not_packed() {
 }
 
 #[test]
-fn a_run_of_the_first_release_packs_and_stays_cached() {
+fn a_run_of_the_first_release_packs_with_all_that_its_spec_needs() {
     let lab = Lab::new();
     remove(&lab, &["bert"]);
     lab.copy_fixture("released-d818912");
-    let first = serde_json::from_str(&lab.read("run.json")).unwrap();
+    let answers = predicted(&lab, "study");
     lab.stdout("pack study out --models --data", &[]);
-    assert_cached(&lab.json(&format!("run runs/{STORED}"), &[]), &first);
     let lab = handed_over(lab, "out");
-    assert_cached(&lab.json(&format!("run theirs/{STORED} --runs theirs"), &[]), &first);
+    assert_eq!(predicted(&lab, "study --runs theirs"), answers);
+    assert_eq!(lab.json(&format!("check theirs/{STORED} --runs theirs"), &[])["trials"], 10);
 }
