@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::exporting::{predicted, remove};
 use crate::lab::{Lab, SPEC, assert_mentions, column, expect};
+use crate::learners::{COUNTER, lab_with_counter};
 use crate::tiny_families;
 
 const STORED: &str = "study/v0001/spec.toml";
@@ -240,6 +241,14 @@ fn several_runs_share_one_pack_whose_readme_works() {
     for line in commands {
         expect(lab.command(line, &[]).current_dir(lab.path("theirs")), 0);
     }
+}
+
+#[test]
+fn a_diverged_trial_has_no_model_to_miss() {
+    let lab = lab_with_counter("");
+    lab.run("", &[COUNTER, "seeds=[1]", "learner.settings.fault='nan'"]);
+    let printed = lab.json("pack study out --models", &[]);
+    assert_eq!([&printed["trials"], &printed["models"]], [1, 0]);
 }
 
 #[test]
