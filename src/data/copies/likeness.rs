@@ -39,10 +39,8 @@ struct Index {
 }
 
 impl Index {
-    /// `keys` are each text's. Texts that `are_versions` may share a key however common that makes it.
-    fn of(keys: &[Vec<u64>], are_versions: impl Fn(&[usize]) -> bool + Sync) -> Self {
-        let [least, most] = BOILERPLATE_HOLDERS;
-        let limit = (keys.len() / 20).clamp(least, most);
+    /// `keys` are each text's. More than `limit` texts share only boilerplate, unless they `are_versions`.
+    fn new(keys: &[Vec<u64>], limit: usize, are_versions: impl Fn(&[usize]) -> bool + Sync) -> Self {
         // A key's low bits make room for its text, which halves the memory and the time to sort.
         let low_bits = keys.len().next_power_of_two() as u64 - 1;
         let entries = keys.iter().zip(0..).flat_map(|(keys, text)| keys.iter().map(move |key| key & !low_bits | text));
@@ -85,8 +83,9 @@ pub(super) fn near_copies(texts: &[Text<'_>]) -> Vec<(usize, usize, f64)> {
         let is_asked_by_all = |key| holders.iter().all(|&text| answers[text].contains(key));
         2 * holders.len() <= texts.len() && answers[holders[0]].iter().any(is_asked_by_all)
     };
-    let by_shingle = Index::of(&shingles, are_versions);
-    let by_answer = Index::of(&answers, |_| false);
+    let [least, most] = BOILERPLATE_HOLDERS;
+    let by_shingle = Index::new(&shingles, (texts.len() / 20).clamp(least, most), are_versions);
+    let by_answer = Index::new(&answers, least, |_| false);
     let of_text = |a: usize| {
         let overlapping = by_shingle.neighbours(a).into_iter().filter_map(|(b, shared)| {
             let share = shared as f64 / by_shingle.own[a].min(by_shingle.own[b]) as f64;
