@@ -25,22 +25,30 @@ impl Cache {
         key: &impl Serialize,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        // The first part tells `gc` whether any run still has the set.
-        let name = format!("{}-{}", set.evaluated, fingerprint::of(&(VERSION, &set.fingerprint, key)));
-        let path = self.folder.join(name);
-        if let Some(value) = std::fs::read(&path).ok().and_then(|bytes| decode(&bytes)) {
+        if let Some(value) = self.get(set, key) {
             return Ok(value);
         }
-        let value = make()?;
+        make().inspect(|value| self.put(set, key, value))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, set: &Set, key: &impl Serialize) -> Option<T> {
+        decode(&std::fs::read(self.path(set, key)).ok()?)
+    }
+
+    pub fn put(&self, set: &Set, key: &impl Serialize, value: &impl Serialize) {
         if self.writes {
-            let bytes = postcard::to_stdvec(&value).expect("cached types are plain data");
+            let bytes = postcard::to_stdvec(value).expect("cached types are plain data");
             // Saving time is no reason to fail a run.
-            let _ = files::write_whole(&path, |writer| {
+            let _ = files::write_whole(&self.path(set, key), |writer| {
                 writer.write_all(blake3::hash(&bytes).as_bytes())?;
                 writer.write_all(&bytes)
             });
         }
-        Ok(value)
+    }
+
+    fn path(&self, set: &Set, key: &impl Serialize) -> PathBuf {
+        // The first part tells `gc` whether any run still has the set.
+        self.folder.join(format!("{}-{}", set.evaluated, fingerprint::of(&(VERSION, &set.fingerprint, key))))
     }
 }
 

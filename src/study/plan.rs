@@ -110,11 +110,13 @@ impl<'a> Plan<'a> {
                     }
                 }
             }
-            if self.inspected.insert(fingerprint::of(&(reading, &recipe.settings.input))) {
+            if problems.is_empty() && self.inspected.insert(fingerprint::of(&(reading, &recipe.settings.input))) {
                 inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
             }
         }
-        problems.check().map(|()| leaks)
+        problems.check()?;
+        self.inputs.screen.save();
+        Ok(leaks)
     }
 
     fn find_leaks(&mut self) -> Vec<Leak> {

@@ -17,6 +17,7 @@ type Key = Vec<(String, String)>;
 pub(crate) struct Screen {
     cache: Cache,
     screened: HashMap<Key, Arc<Screened>>,
+    unsaved: Vec<(Sets, Leakage)>,
     /// By the set's hash, and the seed.
     shuffled: HashMap<(String, u64), Arc<Set>>,
     copied_shots: HashMap<(Key, String), Option<usize>>,
@@ -40,6 +41,7 @@ impl Screen {
         Self {
             cache,
             screened: HashMap::new(),
+            unsaved: Vec::new(),
             shuffled: HashMap::new(),
             copied_shots: HashMap::new(),
             repeats: HashMap::new(),
@@ -50,8 +52,9 @@ impl Screen {
     pub fn of(&mut self, sets: &Sets) -> Arc<Screened> {
         let screened = self.screened.entry(key(sets)).or_insert_with_key(|key| {
             let passages = sets.iter().map(|(name, set)| (name.as_str(), Split::ALL.map(|split| set.passages(split))));
-            let search = || Ok(Leakage::among(passages));
-            let found = self.cache.get_or_make(&sets[0], &("leaks", key), search).expect("the search cannot fail");
+            let stored = self.cache.get(&sets[0], &("leaks", key));
+            let is_new = stored.is_none();
+            let found = stored.unwrap_or_else(|| Leakage::among(passages));
             let without = |sets: &Sets, split: Split, ids: &indexmap::IndexMap<String, BTreeSet<String>>| -> Sets {
                 let is_copy = |name: &String, id: &String| ids.get(name).is_some_and(|ids| ids.contains(id));
                 let rest = |(name, set): (&String, &Arc<Set>)| {
@@ -59,10 +62,20 @@ impl Screen {
                 };
                 sets.iter().map(rest).collect()
             };
-            let sets = without(sets, Split::Dev, &found.dev);
-            Arc::new(Screened { sealed: without(&sets, Split::Train, &found.training), sets, leaks: found.leaks })
+            let rest = without(sets, Split::Dev, &found.dev);
+            let sealed = without(&rest, Split::Train, &found.training);
+            let screened = Screened { sealed, sets: rest, leaks: found.leaks.clone() };
+            self.unsaved.extend(is_new.then(|| (sets.clone(), found)));
+            screened.into()
         });
         screened.clone()
+    }
+
+    /// A spec that is refused writes nothing, so this waits until it is known to be sound.
+    pub fn save(&mut self) {
+        for (sets, found) in self.unsaved.drain(..) {
+            self.cache.put(&sets[0], &("leaks", key(&sets)), &found);
+        }
     }
 
     pub fn shuffled(&mut self, set: &Set, seed: u64) -> Arc<Set> {
