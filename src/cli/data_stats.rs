@@ -46,9 +46,11 @@ impl DataStats {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let checkpoint = self.pretrained.as_ref().map(|name| open_checkpoint(registry, name)).transpose()?;
         let stats = match &self.inputs[..] {
-            [spec] if files::extension(spec) == "toml" => {
-                self.of_spec(registry, &Spec::load(registry, spec, &[])?, checkpoint.as_ref())?
-            }
+            [spec] if files::extension(spec) == "toml" => self.of_spec(
+                registry,
+                &Spec::load(registry, spec, &["train.drop_leaked=false".to_owned()])?,
+                checkpoint.as_ref(),
+            )?,
             _ => self.of_paths(checkpoint.as_ref())?,
         };
         self.output.print(&stats, describe)
