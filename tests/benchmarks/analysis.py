@@ -78,7 +78,7 @@ def store_copies(runs: Path, rates: list[float]) -> None:
 
 def time_study(binary: Path, folder: Path, trials: int) -> dict[str, float]:
     rates = [(1 + arm) / 1e6 for arm in range(trials // SEEDS)]
-    (folder / "one.toml").write_text(SPEC)
+    (folder / "one.toml").write_text(SPEC + "seeds = [1]")
     sweep = f'seeds = {list(range(SEEDS))}\nsweep.axes = {{ "train.learning_rate" = {rates} }}'
     (folder / "all.toml").write_text(SPEC + sweep)
     subprocess.run([binary, "run", "one.toml"], cwd=folder, check=True, capture_output=True)

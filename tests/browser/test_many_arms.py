@@ -12,7 +12,7 @@ from chromium import assert_nothing_is_cut_off, run_spec
 LENGTHS = [16, 24, 32, 40, 48, 56, 64, 72, 80]
 SPEC = f"""
 name = "many"
-seeds = [1, 2, 3]
+compare.confirm_seeds = []
 learner = {{ type = "command", script = "counter.py" }}
 train = {{ epochs = 1, batch_size = 8, learning_rate = 0.3 }}
 data.easy = {{ type = "generated", train = 16, dev = 20, test = 40 }}

@@ -13,6 +13,7 @@ MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script>
 SPEC = f"""
 name = "page"
 seeds = [1, 2]
+compare.confirm_seeds = []
 keep_weights = "none"
 model = {{ pretrained = "google/bert_uncased_L-2_H-128_A-2", freeze_embeddings = true }}
 train = {{ epochs = 1, batch_size = 8 }}

@@ -4,12 +4,13 @@ use std::fs;
 
 use crate::lab::{Lab, assert_mentions};
 
-const SPEC: &str = "name = 'study'\nmodel.pretrained = 'bert'\n[data.race]\ntype = 'race'\npath = 'race'\n";
+const SPEC: &str =
+    "name = 'study'\nseeds = [1]\nmodel.pretrained = 'bert'\n[data.race]\ntype = 'race'\npath = 'race'\n";
 
 fn lab() -> Lab {
     let lab = Lab::with_spec(SPEC);
     for split in ["train", "dev", "test"] {
-        lab.write_passage(&format!("race/{split}/middle/1.txt"), "tom bought the pen", "A");
+        lab.write_passage(&format!("race/{split}/middle/1.txt"), &format!("tom bought the pen {split}"), "A");
     }
     lab
 }
@@ -49,7 +50,7 @@ fn an_empty_dev_split_is_refused_unless_nothing_needs_it() {
     fs::remove_file(lab.path("race/dev/middle/1.txt")).unwrap();
     assert_mentions(&lab.refusal("run spec.toml", &[]), &["race/dev", "the dev split is empty"]);
     fs::remove_dir_all(lab.path("race/dev")).unwrap();
-    assert_mentions(&lab.refusal("run spec.toml", &[]), &["the dev split of `race` is empty", "spec.toml:3"]);
+    assert_mentions(&lab.refusal("run spec.toml", &[]), &["the dev split of `race` is empty", "spec.toml:4"]);
     assert!(lab.train(&["train.keep=last"]).row["dev"]["accuracy"].is_null());
 }
 

@@ -6,7 +6,10 @@ use crate::lab::{BACKENDS, Lab, SPEC, assert_mentions, distance, lines};
 
 /// Laid out as RACE-C is, with ids that repeat between splits, and option counts that vary within a passage.
 fn lab() -> Lab {
-    let lab = Lab::with_spec(&format!("{SPEC}[data.college]\ntype = 'race'\npath = 'college'"));
+    let lab = Lab::with_spec(
+        &format!("{SPEC}[data.college]\ntype = 'race'\npath = 'college'")
+            .replace("[train]", "[train]\ndrop_leaked = false"),
+    );
     let record = json!({
         "id": "1.txt", "article": "tom bought the pen. [SEP] anna bought the cup.",
         "questions": ["what did tom buy?", "anna bought the _ ."],

@@ -57,8 +57,9 @@ fn a_file_reads_alike_in_any_order_and_however_it_was_saved() {
 fn different_questions_and_missing_passages_are_warned_of() {
     let (lab, all) = (Lab::new(), || answers(|index| index % 3 == 0));
     let result = compared(&lab, all()[..150].to_vec(), all()[50..].to_vec());
-    assert_eq!(result["comparisons"][0]["questions"], 100);
-    assert_mentions(&result["warnings"].to_string(), &["only the 100 that they share", "does not cover seed noise"]);
+    assert_eq!(result["comparisons"][0]["questions"], 200);
+    assert_mentions(&result["warnings"].to_string(), &["count as wrong: 50 of 200 in a.jsonl; 50 of 200 in b.jsonl"]);
+    assert_mentions(&lab.stdout("compare a.jsonl b.jsonl --shared", &[]), &["only the 100 that they share"]);
     let bare = || all().into_iter().map(without("passage")).collect();
     assert_mentions(&compared(&lab, bare(), bare())["warnings"].to_string(), &["count as independent"]);
 }

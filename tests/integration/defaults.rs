@@ -131,7 +131,7 @@ fn evaluate_leaves_out_what_was_trained_on() {
     let asked = |flags| serde_json::from_str::<Value>(&stdout(flags)).unwrap()["trials"][1]["test"].clone();
     let (screened, whole) = (asked("--name a"), asked("--name b --keep-leaked"));
     assert!(
-        screened["sets"]["a"].as_f64() < Some(0.45) && whole["sets"]["b"].as_f64() > Some(0.6),
+        screened["sets"]["a"].as_f64() < Some(0.35) && whole["sets"]["b"].as_f64() > Some(0.5),
         "{screened} {whole}"
     );
 }

@@ -5,14 +5,14 @@ use std::fs;
 use serde_json::json;
 
 use crate::exporting::predicted;
-use crate::lab::{Lab, assert_mentions, column};
+use crate::lab::{Lab, UNCONFIRMED, assert_mentions, column};
 
 const SWEEP: &str = "sweep.axes={ 'train.learning_rate' = [1e-4, 3e-3, 3e-2] }";
 
 #[test]
 fn a_spec_keeps_all_weights_the_best_arms_or_none() {
     let lab = Lab::new();
-    let result = lab.json("run spec.toml --jobs 2", &[SWEEP, "keep_weights=best"]);
+    let result = lab.json("run spec.toml --jobs 2", &[SWEEP, UNCONFIRMED, "keep_weights=best"]);
     let best = column(&result["arms"], "chosen").as_array().unwrap().iter().position(|chosen| chosen == true).unwrap();
     assert_eq!(lab.trials_with("model"), [lab.path(result["trials"][best]["dir"].as_str().unwrap())]);
 
@@ -24,8 +24,8 @@ fn a_spec_keeps_all_weights_the_best_arms_or_none() {
 #[test]
 fn weights_that_another_run_keeps_are_never_pruned() {
     let lab = Lab::new();
-    lab.run("--jobs 2", &[SWEEP]);
-    lab.run("", &[SWEEP, "keep_weights=none"]);
+    lab.run("--jobs 2", &[SWEEP, UNCONFIRMED]);
+    lab.run("", &[SWEEP, UNCONFIRMED, "keep_weights=none"]);
     assert_eq!(lab.trials_with("model").len(), 3);
     fs::remove_dir_all(lab.path("runs/study/v0001")).unwrap();
     lab.stdout("gc --yes", &[]);

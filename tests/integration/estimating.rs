@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, SPEC, assert_mentions, column, expect};
+use crate::lab::{Lab, SPEC, UNCONFIRMED, assert_mentions, column, expect};
 use crate::learners::{COUNTER, lab_with_counter};
 use crate::tiny_bert;
 
@@ -51,9 +51,9 @@ fn the_disk_follows_keep_weights_and_stored_trials_are_left_out() {
     let lab = Lab::new();
     // Wide enough for weights to fill most of the folder, and short enough to train in a blink.
     tiny_bert::write_wide(&lab.path("bert"), 1, 8192, 32);
-    let sweep = ["sweep.axes={ 'train.learning_rate' = [1e-2, 1e-3] }", "train.epochs=0.1"];
+    let sweep = ["sweep.axes={ 'train.learning_rate' = [1e-2, 1e-3] }", "train.epochs=0.1", UNCONFIRMED];
     for keep in ["all", "best"] {
-        let overrides = [sweep[0], sweep[1], &format!("keep_weights={keep}")];
+        let overrides = [sweep[0], sweep[1], UNCONFIRMED, &format!("keep_weights={keep}")];
         let foreseen = estimate(&lab, &format!("--runs {keep}"), &overrides);
         lab.run(&format!("--runs {keep}"), &overrides);
         let bytes: u64 = files(&lab.path(keep)).iter().map(|(_, bytes)| bytes).sum();
@@ -64,7 +64,7 @@ fn the_disk_follows_keep_weights_and_stored_trials_are_left_out() {
 
     let before = files(&lab.path("all"));
     assert_mentions(&lab.stdout("check spec.toml --estimate --runs all", &sweep), &["Nothing is left to train"]);
-    let more = estimate(&lab, "--runs all", &[sweep[0], sweep[1], "seeds=[1, 2]"]);
+    let more = estimate(&lab, "--runs all", &[sweep[0], sweep[1], UNCONFIRMED, "seeds=[1, 2]"]);
     assert_eq!(column(&more["arms"], "trials"), json!([1, 1]));
     assert_eq!(files(&lab.path("all")), before);
 }
@@ -86,11 +86,12 @@ fn later_rounds_count_and_what_is_not_covered_is_said() {
 #[test]
 fn every_learner_is_timed_and_one_that_fails_says_why() {
     let variants = format!(
-        "[variants.program]\n{COUNTER}\ncurriculum = 'self_paced'\n[variants.untrained]\ntrain.epochs = 0\n\
+        "[variants.program]\n{COUNTER}\ncurriculum = 'self_paced'\n[variants.untrained]\ntrain.epochs = 0\nmodel.pretrained = 'trained'\n\
         [variants.theirs]\nlearner = {{ type = 'predictions', test = ['theirs.jsonl'] }}"
     );
     let lab = lab_with_counter("");
     lab.write("theirs.jsonl", lab.train(&[COUNTER]).read("predictions/test.jsonl"));
+    lab.stdout(&format!("export {} trained", lab.train(&[]).dir()), &[]);
     lab.write("all.toml", format!("{SPEC}{variants}"));
     let estimate = lab.json("check all.toml --estimate", &[])["estimate"].take();
     assert_eq!((column(&estimate["arms"], "steps"), &estimate["kinds_timed"]), (json!([10, 0, 0]), &json!(3)));

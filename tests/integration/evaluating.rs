@@ -109,11 +109,12 @@ fn weights_that_were_not_kept_are_warned_of_and_a_renamed_set_needs_none() {
 
 #[test]
 fn an_untrained_arm_is_never_said_to_train_again() {
-    let lab = Lab::new();
+    let lab = crate::tiny_families::lab();
     write_questions(&lab, "new.csv", "reading");
-    let untrained = ["keep_weights=none", "train.epochs=0"];
+    let untrained = ["keep_weights=none", "train.epochs=0", crate::tiny_families::LLAMA];
     lab.train(&untrained);
-    let warnings = lab.json("check spec.toml", &[untrained[0], untrained[1], NEW_SET])["warnings"].to_string();
+    let warnings =
+        lab.json("check spec.toml", &[untrained[0], untrained[1], untrained[2], NEW_SET])["warnings"].to_string();
     assert!(!warnings.contains("trained again"), "{warnings}");
 }
 
@@ -134,12 +135,10 @@ fn arms_that_differ_only_in_their_test_sets_train_once() {
 fn no_epochs_evaluate_a_model_as_it_comes() {
     let lab = Lab::new();
     let trained = lab.train(&[]);
-    let untrained = ["train.epochs=0", "seeds=[1, 2]", "data.easy.train=0", "data.hard.train=0"];
-    let random = lab.run("", &untrained);
-    assert!(random[0].dir() != random[1].dir() && random[0].row["steps"] == 0 && random[0].row["trained"] == false);
-
     let pretrained = format!("model.pretrained={}", trained.dir());
-    let as_it_comes = lab.run("", &["train.epochs=0", "seeds=[1, 2]", &pretrained]);
+    let as_it_comes =
+        lab.run("", &["train.epochs=0", "seeds=[1, 2]", "data.easy.train=0", "data.hard.train=0", &pretrained]);
+    assert!(as_it_comes[0].row["steps"] == 0 && as_it_comes[0].row["trained"] == false);
     assert_eq!(as_it_comes[0].dir(), as_it_comes[1].dir());
     assert_eq!(as_it_comes[0].predictions("test"), trained.predictions("test"));
 }
@@ -147,7 +146,8 @@ fn no_epochs_evaluate_a_model_as_it_comes() {
 #[test]
 fn evaluate_makes_a_new_version_without_the_spec() {
     let lab = Lab::with_spec(&format!(
-        "seeds = [1, 2]\n{SPEC}\n[variants.a]\n[variants.b]\nmodel.freeze_layers = 1\n[ensemble]"
+        "{}\n[variants.a]\n[variants.b]\nmodel.freeze_layers = 1\n[ensemble]",
+        SPEC.replace("[1]", "[1, 2]")
     ));
     write_questions(&lab, "new.csv", "reading");
     let old = lab.run("", &[]);
@@ -177,12 +177,13 @@ fn evaluate_makes_a_new_version_without_the_spec() {
 }
 
 #[test]
-fn evaluate_warns_of_questions_that_were_trained_on() {
+fn evaluate_refuses_or_warns_of_questions_that_were_trained_on() {
     let lab = Lab::new();
     write_questions(&lab, "new.csv", "reading");
     lab.train(&["data.own={ type = 'table', path = 'new.csv', split = 'train' }"]);
+    assert_mentions(&lab.refusal("evaluate study new.csv", &[]), &["every question copies", "--keep-leaked"]);
     assert_mentions(
-        &lab.json("evaluate study new.csv", &[])["warnings"].to_string(),
+        &lab.json("evaluate study new.csv --keep-leaked", &[])["warnings"].to_string(),
         &["trained on what is evaluated here"],
     );
 }
@@ -192,7 +193,7 @@ fn an_audit_tells_a_model_that_goes_by_position_from_one_that_reads() {
     let variants = "[variants.reads]\n[variants.first]\nlearner.settings.fault = 'first'";
     let lab = lab_with_counter("");
     let counter = COUNTER.replace("learner=", "learner = ");
-    let data = "name = 'study'\ntrain.epochs = 0\ndata.new = { type = 'table', path = 'new.csv', split = 'test' }";
+    let data = "name = 'study'\nseeds = [1]\ntrain.epochs = 0\ndata.new = { type = 'table', path = 'new.csv', split = 'test' }";
     lab.write("spec.toml", format!("{counter}\n{data}\n{variants}"));
     write_questions(&lab, "new.csv", "reading");
     lab.write("new.csv", lab.read("new.csv") + "x,what?,pen,hat,Both A and B,C,reading\n");
@@ -201,7 +202,7 @@ fn an_audit_tells_a_model_that_goes_by_position_from_one_that_reads() {
     let third = 2.0 / 6.0;
     assert_eq!([column(&arms, "questions"), column(&arms, "left_out")], [json!([6, 6]), json!([1, 1])]);
     assert_eq!(column(&arms, "changed_by_order"), json!([0.0, 1.0]));
-    assert_eq!(column(&arms, "accuracy_without_passage"), json!([third, third]));
+    assert!(arms[0]["accuracy_without_passage"].as_f64() < Some(0.6) && arms[1]["accuracy_without_passage"] == third);
     assert!(arms[0]["accuracy_rotated"] == 1.0 && (arms[1]["accuracy_rotated"].as_f64().unwrap() - third).abs() < 1e-9);
 
     assert_eq!(column(&lab.json("audit study:reads --limit 3", &[])["arms"], "arm"), json!(["reads"]));

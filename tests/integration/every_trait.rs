@@ -231,7 +231,7 @@ fn registry() -> Registry {
 }
 
 fn run(registry: &Registry, lab: &Lab, more: &str) -> RunResult {
-    lab.write("own/spec.toml", format!("name = 'own'\ndata.pens = 'pens'\nmodel.pretrained = '../bert'\n{more}"));
+    lab.write("own/spec.toml", format!("name = 'own'\nseeds = [1]\ncompare.confirm_seeds = []\ndata.pens = 'pens'\nmodel.pretrained = '../bert'\n{more}"));
     let mut machine = Machine::default();
     machine.runs = lab.path("runs");
     machine.backend = Some(Backend::Flex);

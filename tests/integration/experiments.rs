@@ -71,7 +71,7 @@ fn every_experiment_is_sound_and_runs_at_toy_size() {
     assert!(specs.len() > 12);
     for spec in specs {
         let planned = lab.json(&format!("check {spec}"), &[]);
-        let mut toy = vec!["seeds=[1]".to_owned()];
+        let mut toy = vec!["seeds=[1]".to_owned(), "compare.confirm_seeds=[]".to_owned()];
         toy.extend(spec.contains("quickstart").then(|| "train.epochs=0.02".to_owned()));
         let loaded = Spec::load(&registry, &lab.path(&spec), &toy).unwrap();
         let trials = tripos::run(&registry, &loaded, &machine).unwrap().trials;

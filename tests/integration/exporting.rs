@@ -105,6 +105,7 @@ fn a_failed_export_leaves_nothing() {
     lab.stdout("export study:plain out/empty", &[]);
     assert_eq!(predicted(&lab, "out/empty"), predicted(&lab, "study:plain"));
 
+    lab.write("spec.toml", crate::lab::SPEC);
     let program = lab.train(&[COUNTER]);
     assert_mentions(&lab.refusal(&format!("export {} out/new", program.dir()), &[]), &["form of its own", "pack"]);
 }

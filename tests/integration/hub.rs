@@ -53,7 +53,7 @@ fn fetched_data_sets_can_be_named_in_a_spec() {
         let row = |label: usize| json!({ "id": "1.txt", "article": split, "question": label.to_string(), "option": ["a", "b"], "label": label });
         lab.write_lines(&format!("datasets/tasksource/race-c/data/{split}.jsonl"), [row(0), row(1)]);
     }
-    let mut spec = "name = 'fetched'\nmodel.pretrained = 'bert'\n".to_owned();
+    let mut spec = "name = 'fetched'\nseeds = [1]\nmodel.pretrained = 'bert'\n".to_owned();
     for name in ["race", "race-c"] {
         let (stdout, stderr) = fetch(name, 0);
         assert_mentions(&stderr, &["non-commercial research only"]);

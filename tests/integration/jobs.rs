@@ -14,6 +14,8 @@ const ENDLESS: &str = "train.epochs=100000";
 
 /// Four arms whose first stage is the same.
 const SWEEP: &str = r#"
+[compare]
+confirm_seeds = []
 [curriculum]
 type = "staged"
 stages = [{ sets = ["easy"], epochs = 6 }, { sets = ["hard"], epochs = 12 }]

@@ -18,6 +18,9 @@ pub const OWN_BINARY: &str = env!("CARGO_BIN_EXE_tripos");
 
 pub const SMALL_BERT: &str = "google/bert_uncased_L-2_H-128_A-2";
 
+/// For a test that counts the trials of a sweep.
+pub const UNCONFIRMED: &str = "compare.confirm_seeds=[]";
+
 /// 40 questions in 10 steps.
 pub const SPEC: &str = r#"
 name = "study"

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_mentions, column, distance, lines};
+use crate::lab::{Lab, UNCONFIRMED, assert_mentions, column, distance, lines};
 use crate::tiny_bert;
 use crate::tiny_families::{self, LLAMA, configure};
 
@@ -125,7 +125,7 @@ fn it_learns_under_every_curriculum() {
     let staged = "{ type = 'staged', stages = [{ sets = ['easy'] }, { sets = ['hard'] }] }";
     let axes =
         format!("sweep.axes.curriculum=['mixed', {staged}, 'competence', 'self_paced', 'self_training', 'active']");
-    let trials = lab.run("", &[LLAMA, "model.adapter=lora", &axes]);
+    let trials = lab.run("", &[LLAMA, "model.adapter=lora", &axes, UNCONFIRMED]);
     assert!(
         trials.len() == 6 && trials.iter().all(|trial| trial.row["trained"] == true && trial.row["error"].is_null())
     );

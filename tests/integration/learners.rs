@@ -68,8 +68,10 @@ fn a_program_that_misbehaves_fails_alone_with_its_stderr_and_leaves_no_process()
     let trials =
         lab.trials_of(&serde_json::from_str(&expect(&mut lab.command("run spec.toml --json", &[]), 1).0).unwrap());
     for (trial, (_, cause)) in trials.iter().zip(faults) {
-        assert_mentions(trial.row["error"].as_str().unwrap(), &[cause, "last words", "counter.py"]);
+        let record = trial.record();
+        assert_mentions(record["error"].as_str().or(record["diverged"].as_str()).unwrap(), &[cause, "last words"]);
     }
+    assert_mentions(trials[0].row["error"].as_str().unwrap(), &["counter.py"]);
     assert_eq!(trials[4].row["status"], "done");
     wait_for_its_processes_to_end(&lab);
     assert_mentions(
@@ -180,7 +182,7 @@ fn a_native_arm_a_program_and_files_give_one_table_one_verdict_and_one_ensemble(
     let variants = "[variants.native]\n[variants.program]\nlearner = { type = 'command', script = 'counter.py' }\n\
         [variants.theirs.learner]\ntype = 'predictions'\ndev = ['dev1.jsonl', 'dev2.jsonl']\n\
         test = ['test1.jsonl', 'test2.jsonl']\n[ensemble]\ntype = 'uniform'";
-    lab.write("spec.toml", format!("seeds = [1, 2]\n{SPEC}\n{variants}"));
+    lab.write("spec.toml", SPEC.replace("[1]", "[1, 2]") + variants);
     let result = lab.json("run spec.toml", &[]);
     let trials = lab.trials_of(&result);
     assert_eq!(column(&result["trials"], "trained"), json!([true, true, true, true, false, false]));
@@ -225,8 +227,8 @@ fn an_arm_of_files_has_as_many_seeds_as_files_and_answers_each_set_whole() {
 
     lab.write_lines("short.jsonl", lines(&lab.read("test1.jsonl")).into_iter().skip(1));
     assert_mentions(
-        &lab.refusal("check spec.toml", &[&files("'short.jsonl'")]),
-        &["answers 7 of the 8 test questions of `easy`"],
+        &lab.json("check spec.toml", &[&files("'short.jsonl'")])["warnings"].to_string(),
+        &["no answer to 1 of 14 test questions"],
     );
     lab.write("other.csv", "id,prediction\nq1,A\n");
     assert_mentions(

@@ -6,7 +6,7 @@ fn quickstart() -> Lab {
     let spec = include_str!("../../experiments/quickstart.toml");
     assert!(spec.contains(SMALL_BERT));
     // One trial of its `mixed` variant.
-    Lab::with_spec(&spec[..spec.find("[variants").unwrap()].replace("seeds = [1, 2, 3]", ""))
+    Lab::with_spec(&spec[..spec.find("[variants").unwrap()].replace("[1, 2, 3]", "[1]"))
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::json;
 use tripos::nn::{Family, Transformer};
 use tripos::{Backend, Component, Machine, Problem, Registry, Spec, Status};
 
-use crate::lab::{BACKENDS, assert_mentions, distance, lines};
+use crate::lab::{BACKENDS, UNCONFIRMED, assert_mentions, distance, lines};
 use crate::tiny_families::{self, ISOLATED, MODERNBERT, configure};
 
 #[test]
@@ -14,6 +14,7 @@ fn every_head_trains_alike_on_both_back_ends_and_with_checkpointing() {
     let lab = tiny_families::lab();
     let study = [
         MODERNBERT,
+        UNCONFIRMED,
         r#"sweep.axes={ "model.head" = ["linear", "dcn", "aoa"] }"#,
         "model.freeze_layers=1",
         "train.learning_rate=1e-3",
@@ -43,7 +44,7 @@ fn isolated_options_score_the_same_in_any_order_even_under_a_window() {
         distance(&forwards, &backwards)
     };
     assert!(gap(&[ISOLATED]) < 1e-6 && gap(&[MODERNBERT, ISOLATED]) < 1e-6);
-    assert!(gap(&[MODERNBERT, "input.layout=single_pass"]) > 1e-3);
+    assert!(gap(&[MODERNBERT, "input.layout={ type = 'single_pass', isolated = false }"]) > 1e-3);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_mentions, column, expect, signal, wait_until};
+use crate::lab::{Lab, UNCONFIRMED, assert_mentions, column, expect, signal, wait_until};
 
 const LONG: [&str; 2] = ["train.epochs=40", "train.checkpoint_every=23"];
 const RESULTS: [&str; 4] =
@@ -63,9 +63,9 @@ fn assert_ends_as_if_uninterrupted(lab: &Lab) {
 #[ignore = "needs scripts/slurm"]
 fn a_sweep_in_an_awkward_folder_gives_the_same_predictions_as_a_local_one() {
     let lab = lab_with(Lab::named("it's \"100%j\" $HOME `x` \\ "), "array_size = 2\nconcurrency = 2");
-    let sweep = ["sweep.axes={ 'train.learning_rate' = [1e-2, 1e-3, 1e30] }"];
+    let sweep = ["sweep.axes={ 'train.learning_rate' = [1e-2, 1e-3, 1e30] }", UNCONFIRMED];
     let [remote, local] = ["run spec.toml --json", "run spec.toml --json --launcher local --runs local"].map(|line| {
-        let (stdout, stderr) = expect(&mut lab.command(line, &sweep), 1);
+        let (stdout, stderr) = expect(&mut lab.command(line, &sweep), 0);
         (serde_json::from_str::<Value>(&stdout).unwrap()["trials"].clone(), stderr)
     });
     assert_mentions(&remote.1, &["an array of 2", "an array of 1", "turned NaN"]);

@@ -104,7 +104,7 @@ fn dream_and_mctest_load_by_name_and_by_recognition() {
         lab.write(&format!("mc/mc500.{split}.ans"), "A\tD\r\n");
     }
     assert_eq!(column(&lab.train(&[]).predictions("dev").into(), "label"), json!([1]));
-    let trial = lab.train(&["data.own={ type = 'mctest', path = 'mc' }"]);
+    let trial = lab.train(&["data.own={ type = 'mctest', path = 'mc' }", "train.drop_leaked=false"]);
     assert_eq!(column(&trial.predictions("dev").into(), "label"), json!([0, 3]));
     let stats = lab.json("data stats dream mc", &[]);
     assert_eq!([&stats["passages"], &stats["questions"], &stats["sets"]["mc"]["passage_sentences"]["max"]], [4, 6, 2]);
@@ -153,17 +153,18 @@ fn leaks_between_sets_are_warned_of_and_can_be_dropped() {
     lab.write_lines("own/train.jsonl", train);
     lab.write_lines("other.jsonl", other);
 
+    let kept = ["train.drop_leaked=false"];
     let warnings = [
         "own train copies 1 of the 2 passages of own dev (50.0%: 1 exactly",
         "of other test (50.0%: 0 exactly, 1 nearly",
     ];
-    assert_mentions(&expect(&mut lab.command("check spec.toml", &[]), 0).1, &warnings);
-    assert_eq!(lab.json("check spec.toml", &[])["leaks"][1]["copied"][0]["train_passage"], "middle0.txt");
-    let leaky = lab.train(&[]);
+    assert_mentions(&expect(&mut lab.command("check spec.toml", &kept), 0).1, &warnings);
+    assert_eq!(lab.json("check spec.toml", &kept)["leaks"][1]["copied"][0]["train_passage"], "middle0.txt");
+    let leaky = lab.train(&kept);
     assert_mentions(&lab.read("runs/study/v0001/report.html"), &warnings);
 
-    let sealed = lab.train(&["train.drop_leaked=true"]);
-    assert_eq!([&leaky.row["questions_seen"], &sealed.row["questions_seen"]], [12, 8]);
+    let sealed = lab.train(&[]);
+    assert_eq!([&leaky.row["questions_seen"], &sealed.row["questions_seen"]], [12, 6]);
     assert_eq!(sealed.predictions("dev").len(), 4);
     assert!(!lab.read("runs/study/v0002/report.html").contains("Leakage"));
 }
@@ -214,7 +215,8 @@ fn merged_passage_cells_stop_a_run_until_the_spec_says_what_they_mean() {
     assert_mentions(&lab.refusal("run spec.toml", &[]), &["q.csv:3", "120 bad records", "empty_passage = \"above\""]);
     assert!(lab.trials_with("trial.json").is_empty());
 
-    let stats = lab.json("data stats spec.toml", &["data.own.empty_passage=above"]);
+    lab.write("spec.toml", lab.read("spec.toml").replace("'q.csv'", "'q.csv'\nempty_passage = 'above'"));
+    let stats = lab.json("data stats spec.toml", &[]);
     assert_eq!([&stats["passages"], &stats["questions"], &stats["splits"]["test"]["questions"]], [40, 160, 48]);
     assert_eq!(lab.json("data stats q.csv --empty-passage none", &[])["passages"], 160);
     lab.stdout("init q.csv --empty-passage above", &[]);
@@ -236,7 +238,10 @@ fn the_column_that_says_what_is_asked_reaches_the_model() {
         })
     };
     lab.write_lines("q.jsonl", (0..8).map(row));
-    assert_mentions(&lab.stdout("data stats q.jsonl", &[]), &["passage = premise; question = ask-for;"]);
+    assert_mentions(
+        &expect(&mut lab.command("data stats q.jsonl", &[]), 0).1,
+        &["passage = premise; question = ask-for;"],
+    );
     let shown = lab.json("data show spec.toml --count 8 --split train", &[]);
     assert_eq!(shown["questions"].as_array().unwrap().len(), 8);
     for question in shown["questions"].as_array().unwrap() {
@@ -245,6 +250,6 @@ fn the_column_that_says_what_is_asked_reaches_the_model() {
 
     lab.write("q.jsonl", lab.read("q.jsonl").replace("premise", "sentence"));
     assert_mentions(&lab.refusal("data stats q.jsonl", &[]), &["q.jsonl:1", "`--column question=sentence,ask-for`"]);
-    let stats = lab.stdout("data stats q.jsonl --column question=sentence,ask-for", &[]);
+    let stats = expect(&mut lab.command("data stats q.jsonl --column question=sentence,ask-for", &[]), 0).1;
     assert_mentions(&stats, &["no passage; question = sentence, ask-for;"]);
 }

@@ -98,8 +98,8 @@ fn run(lab: &Lab, variants: Value) -> Vec<TrialResult> {
         lab.write_passage(&format!("race/{split}/1.txt"), "tom bought the hat", "B");
     }
     let spec = json!({
-        "name": "plugins", "variants": variants, "data": { "race": { "type": "race", "path": lab.path("race") } },
-        "model": { "pretrained": lab.path("bert") }, "train": { "epochs": 30, "learning_rate": 1e-2, "keep": "last" },
+        "name": "plugins", "seeds": [1], "variants": variants, "data": { "race": { "type": "race", "path": lab.path("race") } },
+        "model": { "pretrained": lab.path("bert") }, "train": { "drop_leaked": false, "epochs": 30, "learning_rate": 1e-2, "keep": "last" },
     });
     tripos::run(&registry(), &Spec::from_json(&registry(), &spec).unwrap(), &machine(lab)).unwrap().trials
 }

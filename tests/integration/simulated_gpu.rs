@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::lab::{Lab, Trial, assert_mentions, distance, expect, signal, wait_until};
+use crate::lab::{Lab, Trial, UNCONFIRMED, assert_mentions, distance, expect, signal, wait_until};
 use crate::tiny_bert;
 use crate::tiny_families::{self, ISOLATED, LLAMA, MODERNBERT};
 
@@ -94,7 +94,7 @@ fn gap(a: &Trial, b: &Trial) -> f64 {
 fn every_head_and_layout_trains_as_on_the_cpu() {
     let lab = Lab::new();
     let axes = r#"sweep.axes={ "model.head" = ["linear", "dcn", "aoa"], "input.layout" = ["paired", "single_pass"] }"#;
-    let study = [axes, NO_DROPOUT, "train.learning_rate=1e-3", "train.keep=last"];
+    let study = [axes, UNCONFIRMED, NO_DROPOUT, "train.learning_rate=1e-3", "train.keep=last"];
     let on_cpu = lab.run("--runs cpu", &study);
     assert_eq!(on_cpu.len(), 6);
     for (card, expected, gaps) in [(&[T4][..], "f32", 0.0..1e-5), (&[], "bf16", 1e-6..0.02)] {
@@ -209,7 +209,7 @@ fn a_step_waits_for_the_card_twice_and_attends_once_a_layer() {
 /// Twelve layers, with steps of about 3,000 tokens.
 fn deep_lab() -> Lab {
     let lab = Lab::with_spec(
-        "name = 'deep'\nmodel.pretrained = 'bert'\ntrain = { epochs = 1, batch_size = 24 }\n\
+        "name = 'deep'\nseeds = [1]\nmodel.pretrained = 'bert'\ntrain = { epochs = 1, batch_size = 24 }\n\
          data.exam = { type = 'generated', level = 3, train = 24, dev = 4, test = 4 }",
     );
     tiny_bert::write_wide(&lab.path("bert"), 12, 48, 32);

@@ -27,8 +27,8 @@ fn the_cache_is_shared_follows_the_input_and_survives_damage() {
     };
     let (cold, written) = (lab.train(&[]), files());
     lab.train(&["seeds=[2]", "input.max_length=20"]);
-    // For each of two sets: three splits, the leaks and the warnings. Only the warnings depend on the length.
-    assert_eq!((written.len(), files().len()), (10, 12));
+    // The leaks, and for each of two sets three splits and the warnings. Only the warnings depend on the length.
+    assert_eq!((written.len(), files().len()), (9, 11));
     assert!(written.iter().all(|(path, time)| files()[path] == *time));
 
     for path in written.keys() {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, SPEC, assert_mentions, column};
+use crate::lab::{Lab, SPEC, UNCONFIRMED, assert_mentions, column};
 
 fn lab(extra: &str) -> Lab {
     Lab::with_spec(&format!("{SPEC}{extra}"))
@@ -36,7 +36,7 @@ fn a_sweep_crosses_every_variant_unless_one_has_its_own_or_lacks_the_key() {
         "unswept",
     ]);
     assert_eq!(arms(&lab, &[]), expected);
-    assert_eq!(lab.json("check spec.toml", &["seeds=[1, 2, 3]"])["trials"], 21);
+    assert_eq!(lab.json("check spec.toml", &["seeds=[1, 2, 3]", UNCONFIRMED])["trials"], 21);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn identical_arms_train_once() {
     let lab =
         lab("[sweep]\ntype = 'one_at_a_time'\naxes = { 'model.freeze_layers' = [0, 1], 'train.batch_size' = [4, 8] }");
     for flags in ["", "--fresh --jobs 2"] {
-        let trials = lab.run(flags, &[]);
+        let trials = lab.run(flags, &[UNCONFIRMED]);
         assert_eq!(trials[0].dir(), trials[2].dir());
         assert_eq!(
             trials.iter().map(|trial| trial.row["cached"] == true).collect::<Vec<_>>(),
@@ -118,7 +118,7 @@ fn a_budget_matches_the_other_variant_at_the_same_point() {
 #[test]
 fn tpe_goes_by_dev_alone_and_is_replayed_from_the_cache() {
     let lab = lab(
-        "[sweep]\ntype = 'tpe'\npoints = 6\nstartup = 3\naxes.train.learning_rate = { min = 1e-4, max = 0.1, log = true }",
+        "[sweep]\ntype = 'tpe'\npoints = 6\nstartup = 3\naxes.train.learning_rate = { min = 1e-4, max = 0.1, log = true }\n[compare]\nconfirm_seeds = []",
     );
     assert_eq!(lab.json("check spec.toml", &[])["trials"], 6);
     let trials = |flags: &str, overrides| lab.json(&format!("run spec.toml{flags}"), overrides)["trials"].clone();
@@ -130,7 +130,7 @@ fn tpe_goes_by_dev_alone_and_is_replayed_from_the_cache() {
 #[test]
 fn a_variant_is_its_best_arm_on_dev_unless_compared_point_by_point() {
     let lab = lab(
-        "[sweep.axes]\n'train.learning_rate' = [1e-4, 3e-3, 3e-2]\n[variants.linear]\n[variants.aoa]\nmodel.head = 'aoa'\n[compare]\non = ['easy']",
+        "[sweep.axes]\n'train.learning_rate' = [1e-4, 3e-3, 3e-2]\n[variants.linear]\n[variants.aoa]\nmodel.head = 'aoa'\n[compare]\non = ['easy']\nconfirm_seeds = []",
     );
     let result = lab.json("run spec.toml --jobs 2", &[]);
     let best = |trials: &[Value]| {

@@ -114,18 +114,19 @@ fn a_trial_that_stays_at_chance_is_collapsed() {
 }
 
 #[test]
-fn a_loss_that_turns_nan_fails_its_trial_alone_and_is_retried() {
+fn a_loss_that_turns_nan_leaves_its_trial_guessing_and_without_a_model() {
     let lab =
         Lab::with_spec(&format!("{}[variants.wild]\ntrain.learning_rate = 1e30\n[variants.calm]", crate::lab::SPEC));
     for backend in BACKENDS {
-        let (stdout, stderr) = expect(&mut lab.command(&format!("run spec.toml --json --backend {backend}"), &[]), 1);
-        assert_mentions(&stderr, &["loss turned NaN", "spec.toml:22", "lower `train.learning_rate`"]);
+        let (stdout, stderr) =
+            expect(&mut lab.command(&format!("run spec.toml --json --fresh --backend {backend}"), &[]), 0);
+        assert_mentions(&stderr, &["diverged", "turned NaN"]);
+        assert_mentions(&stdout, &["In wild, seed 1 has diverged", "lower `train.learning_rate`"]);
         let trials = &serde_json::from_str::<Value>(&stdout).unwrap()["trials"];
-        assert_eq!([&trials[0]["status"], &trials[1]["status"]], ["failed", "done"]);
-        assert_eq!(trials[0]["cached"], false);
+        assert_eq!([&trials[0]["status"], &trials[1]["status"]], ["collapsed", "done"]);
         assert_mentions(
             &lab.refusal(&format!("export {} out", trials[0]["dir"].as_str().unwrap()), &[]),
-            &["no model", "failed"],
+            &["no model", "diverged"],
         );
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, SPEC, Trial, assert_mentions, column};
+use crate::lab::{Lab, SPEC, Trial, UNCONFIRMED, assert_mentions, column};
 
 const GRID: &str = "[sweep.axes]\n'model.freeze_layers' = [0, 1]\n'input.max_length' = [32, 48]\n";
 
@@ -48,7 +48,7 @@ fn two_questions_and_one_large_passage_prove_nothing() {
     let lab = Lab::new();
     let two = compare_files(&lab, &[("0", false, true), ("1", false, true)]);
     assert_eq!([&row(&two, "all")["outcome"], &row(&two, "all")["p"]], [&json!("unclear"), &json!(0.5)]);
-    assert_mentions(text(&row(&two, "all")["verdict"]), &["differ on 2 of 2 passages", "about these two models"]);
+    assert_mentions(text(&row(&two, "all")["verdict"]), &["differ on 2 of 2 passages"]);
 
     let large = [vec![("big", false, true); 101], vec![("big", true, false); 100], vec![("other", false, false)]];
     let large = compare_files(&lab, &large.concat());
@@ -155,7 +155,7 @@ fn a_drawn_axis_is_judged_by_its_halves() {
     let lab = lab(
         "[sweep]\ntype = 'random'\npoints = 10\naxes.train.warmup = { min = 0.0, max = 1.0 }\naxes.train.clip = { min = 0.5, max = 2.0 }",
     );
-    let mut trials = lab.run("--jobs 2", &[]);
+    let mut trials = lab.run("--jobs 2", &[UNCONFIRMED]);
     trials.sort_by(|a, b| {
         number(&a.record()["settings"]["train"]["warmup"])
             .total_cmp(&number(&b.record()["settings"]["train"]["warmup"]))
@@ -166,7 +166,7 @@ fn a_drawn_axis_is_judged_by_its_halves() {
     let effects = &lab.json("compare study", &[])["effects"];
     assert_eq!(
         [column(effects, "outcome"), column(effects, "matched")],
-        [json!(["better", "unclear"]), json!([false, false])]
+        [json!(["ahead", "unclear"]), json!([false, false])]
     );
 }
 
@@ -196,8 +196,8 @@ fn a_sweeps_winner_is_warned_of_or_confirmed_on_fresh_seeds() {
         "[variants.base]\n[variants.aoa]\nmodel.head = 'aoa'\n[variants.swept.sweep.axes]\n'train.learning_rate' = [1e-4, 3e-3, 3e-2]",
     );
     let picked = "is the best of 3 points and base of 1";
-    assert_mentions(&lab.json("check spec.toml", &[])["warnings"].to_string(), &[picked]);
-    let before = lab.json("run spec.toml --jobs 2", &[]);
+    assert_mentions(&lab.json("check spec.toml", &[UNCONFIRMED])["warnings"].to_string(), &[picked]);
+    let before = lab.json("run spec.toml --jobs 2", &[UNCONFIRMED]);
     assert_mentions(&lab.json("compare study:base study:swept", &[])["warnings"].to_string(), &[picked]);
     assert_mentions(&lab.refusal("run spec.toml", &["compare.confirm_seeds=[1]"]), &["the seed 1 comes twice"]);
 

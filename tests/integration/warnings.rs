@@ -34,10 +34,10 @@ fn check_gives_one_line_for_each_fault_of_the_questions() {
         (json!({ "question": "" }), &["the question is empty: in 100.0% of the questions of own"][..]),
         (
             json!({ "question": long("the") }),
-            &["cut at their end, where they usually ask: in 100.0% of the questions of own at length 48"],
+            &["passages are cut", "cut at their start: in 100.0% of the questions of own at length 48"],
         ),
-        (json!({ "options": [long("pen"), "hat", "cup", "bag"] }), &["options are cut"]),
-        (json!({ "options": ["pen", "hat", "pen", "bag"] }), &["in 25.0% the answer is the later copy"]),
+        (json!({ "options": [long("pen"), "hat", "cup", "bag"] }), &["passages are cut", "options are cut"]),
+        (json!({ "options": ["pen", "hat", "pen", "bag"] }), &["some options are identical"]),
         (json!({ "options": ["猫", "狗", "鸭", "鹅"] }), &["many tokens are unknown", "become identical"]),
     ] {
         write_table(&lab, |row| row.as_object_mut().unwrap().extend(spoilt.as_object().unwrap().clone()));
@@ -66,35 +66,31 @@ fn a_long_question_can_keep_its_end() {
 }
 
 #[test]
-fn answers_in_one_position_are_warned_of_and_init_shuffles_them() {
-    let lab = Lab::with_spec(&format!(
-        "{SPEC}[variants.plain]\n[variants.shuffled]\ndata.own.shuffle_options = true\n[data.own]"
-    ));
+fn an_arm_that_is_shown_its_options_shuffled_is_compared_with_one_that_is_not() {
+    let open = "input.layout = { type = 'single_pass', isolated = false }";
+    let lab = Lab::with_spec(&format!("{SPEC}[variants.plain]\n[variants.shuffled]\n{open}"));
     write_table(&lab, |row| row["answer"] = "A".into());
     assert_eq!(check(&lab, &[OWN]), [""; 0]);
-    let warning = "100% of the answers of own are option A, and the layout `single_pass` sees position";
-    assert_mentions(&check(&lab, &[OWN, "input.layout=single_pass"]).concat(), &[warning]);
+    let warning = "100% of the answers of own are option A, and the model sees them unshuffled";
+    assert_mentions(&check(&lab, &[OWN, "data.own.shuffle_options=false"]).concat(), &[warning]);
 
-    // An arm that has shuffled its options is compared option by option with one that has not.
     let result = lab.json("run spec.toml --jobs 2", &[OWN, "compare.on=['own']"]);
     assert_eq!(result["comparisons"][0]["arm_accuracy"]["mean"], result["trials"][1]["test"]["sets"]["own"]);
-
-    let row = |index: usize| json!({ "question": format!("what {index}"), "correct_answer": "pen", "distractor1": "hat", "distractor2": "cup" });
-    lab.write_lines("sciences.jsonl", (0..40).map(row));
-    lab.stdout("init sciences.jsonl", &[]);
-    let position = |shuffles: &[&str]| {
-        let overrides =
-            [&["model.pretrained=bert", "input={ layout = 'single_pass', max_length = 48 }"], shuffles].concat();
-        lab.json("check study.toml", &overrides)["warnings"].to_string().contains("sees position")
-    };
-    assert_eq!([position(&[]), position(&["data.own.shuffle_options=false"])], [false, true]);
+    let shuffles = lab
+        .trials_of(&result)
+        .into_iter()
+        .map(|trial| trial.record()["settings"]["data"]["own"]["shuffle_options"].take());
+    assert_eq!(shuffles.collect::<Value>(), json!([null, true]));
+    assert!(!result["warnings"].to_string().contains("questions differ"));
 }
 
 #[test]
 fn every_way_to_the_results_shows_the_warnings() {
     let lab = Lab::with_spec(&format!("{SPEC}[variants.a]\n[variants.b]\nmodel.head = 'aoa'\n[ensemble]"));
-    let trials =
-        lab.run("--jobs 2", &["data.seen={ type = 'generated', train = 24, dev = 0, test = 0, split = 'test' }"]);
+    let trials = lab.run(
+        "--jobs 2",
+        &["data.seen={ type = 'generated', train = 24, dev = 0, test = 0, split = 'test' }", "train.drop_leaked=false"],
+    );
     let expected = ["Leakage: easy train copies 24 of the 24 passages of seen test", "Not clearly above chance: a has"];
     let [a, b] = [0, 1].map(|trial| trials[trial].dir());
     for line in ["compare study", "compare study study", "compare study:a study:ensemble", "table study"] {
@@ -111,7 +107,10 @@ fn every_way_to_the_results_shows_the_warnings() {
 #[test]
 fn an_arm_that_leaks_less_than_the_others_is_named() {
     let lab = Lab::with_spec(&format!("{SPEC}[variants.all]\n[variants.few]\ndata.easy.limit.train = 6"));
-    let warnings = check(&lab, &["data.seen={ type = 'generated', train = 24, dev = 0, test = 0, split = 'test' }"]);
+    let warnings = check(
+        &lab,
+        &["data.seen={ type = 'generated', train = 24, dev = 0, test = 0, split = 'test' }", "train.drop_leaked=false"],
+    );
     assert_mentions(
         &warnings[0],
         &["leakage: easy train copies 24 of the 24", "; in few, easy train copies 6 of the 24"],
@@ -199,12 +198,16 @@ fn an_encoder_that_was_trained_on_todays_test_is_found_out() {
     let from_first = format!("model.pretrained={}", first.dir());
     assert_eq!(check(&lab, &[OWN, &from_first]), [""; 0]);
     let resplit = "data.own.sample_seed=1";
-    let found = ["an encoder was trained on what is evaluated here", "own train copies", "of own test"];
-    assert_mentions(&check(&lab, &[OWN, resplit, &from_first]).concat(), &found);
+    let found = ["the model was trained on what is evaluated here", "own train copies", "of own test"];
+    assert_mentions(&lab.refusal("check spec.toml", &[OWN, resplit, &from_first]), &found);
+    assert_mentions(&check(&lab, &[OWN, resplit, &from_first, "train.drop_leaked=false"]).concat(), &found[1..]);
 
     // Also through a trial in between, and after the data has moved.
     let from_second = format!("model.pretrained={}", lab.train(&[&from_first]).dir());
     std::fs::rename(lab.path("own.jsonl"), lab.path("moved.jsonl")).unwrap();
-    assert_mentions(&check(&lab, &[OWN, resplit, "data.own.path=moved.jsonl", &from_second]).concat(), &found);
+    assert_mentions(
+        &lab.refusal("check spec.toml", &[OWN, resplit, "data.own.path=moved.jsonl", &from_second]),
+        &found,
+    );
     assert_mentions(&check(&lab, &[&from_first]).concat(), &["the set own of the trial", "cannot be read as it was"]);
 }

@@ -56,6 +56,7 @@ def time_tripos(work: str, questions: list[dict[str, Any]], arguments: argparse.
             split = "test" if work in SCORING else "train"
             Path(folder, "spec.toml").write_text(f"""
                 name = "peer"
+                seeds = [1]
                 keep_weights = "none"
                 data.race = {{ type = "table", path = "questions.jsonl", split = "{split}" }}
                 train.batch_size = {len(asked)}

@@ -20,6 +20,7 @@ def write_spec(folder: Path, data: Path, encoder: str, max_length: int, batch_si
     spec = folder / "spec.toml"
     spec.write_text(f"""
         name = "oracle"
+        seeds = [1]
         data.race = {{ type = "race", path = {json.dumps(str(data))} }}
         model = {{ pretrained = "{encoder}", dropout = 0 }}
         input.max_length = {max_length}

@@ -35,6 +35,7 @@ def write_spec(race: Path, model: str | Path, more: str = "", steps: int = 20, b
     spec = race.parent / "spec.toml"
     spec.write_text(f"""
         name = "oracle"
+        seeds = [1]
         data.race = {{ type = "race", path = "race" }}
         model.pretrained = "{model}"
         model.dropout = 0

@@ -50,9 +50,10 @@ def trials_of(folder: Path, shared: str, variants: list[str]) -> list[Path]:
     tables = "".join(f"[variants.v{index}]\n{variant}\n" for index, variant in enumerate(variants))
     (folder / "spec.toml").write_text(f"""
         name = "study"
+        seeds = [1]
         model.pretrained = "model"
         data.exam = {{ type = "generated", train = 4, dev = 0, test = 0 }}
-        data.asked = {{ type = "table", path = "asked.jsonl", split = "test" }}
+        data.asked = {{ type = "table", path = "asked.jsonl", split = "test", empty_passage = "none" }}
         train = {{ epochs = 1, batch_size = 2, learning_rate = 1e-2, warmup = 0, keep = "last" }}
         {shared}
         {tables}
@@ -140,7 +141,7 @@ def test_an_adapter_of_the_transformers_learner_exports_whole_or_merged(tmp_path
     assert (merged / "model.safetensors").exists()
     for export in (adapter, merged):
         assert_same(answers, by_the_snippet(export))
-        printed = tripos(BINARY, "predict", "--model", export, tmp_path / "asked.jsonl", "--python", sys.executable)
+        printed = tripos(BINARY, "predict", "--model", export, tmp_path / "asked.jsonl", "--empty-passage", "none", "--python", sys.executable)
         assert_same(answers, [json.loads(line)["probabilities"] for line in printed.splitlines()])
 
 

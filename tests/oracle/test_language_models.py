@@ -48,7 +48,7 @@ class PromptedTrace(Trace):
 
 
 def write_spec(folder: Path, model: str, more: str) -> Path:
-    (folder / "spec.toml").write_text(f"name = 'oracle'\nmodel.pretrained = '{model}'\n{more}")
+    (folder / "spec.toml").write_text(f"name = 'oracle'\nseeds = [1]\nmodel.pretrained = '{model}'\n{more}")
     return folder / "spec.toml"
 
 
@@ -120,7 +120,7 @@ def test_an_adapter_that_saves_a_tied_matrix_scores_as_in_peft(
         if weight.requires_grad:
             torch.nn.init.normal_(weight, std=0.2)
     adapted.save_pretrained(tmp_path / "adapter")
-    spec = write_spec(tmp_path, "adapter", f"seeds = [1]\n{EXAM}")
+    spec = write_spec(tmp_path, "adapter", EXAM)
     tokenizer = PreTrainedTokenizerFast.from_pretrained(tmp_path / "model")
 
     def scores(model: Any) -> torch.Tensor:

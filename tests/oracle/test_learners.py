@@ -34,7 +34,7 @@ def tripos(folder: Path, line: str) -> Any:
 
 
 def run(folder: Path, spec: str, flags: str = "") -> list[dict[str, Any]]:
-    (folder / "spec.toml").write_text(f"name = 'study'\n{spec}")
+    (folder / "spec.toml").write_text(f"name = 'study'\nseeds = [1]\ncompare.confirm_seeds = []\n{spec}")
     return tripos(folder, f"run spec.toml {flags}")["trials"]
 
 
@@ -131,7 +131,6 @@ def test_deberta_trains_in_a_sweep_with_and_without_lora_and_loads_again(tmp_pat
 def test_the_spec_for_deberta_runs_at_toy_size(tmp_path: Path) -> None:
     spec = f"""
         extends = "{ROOT / "experiments" / "race-deberta.toml"}"
-        seeds = [1]
         data.middle = {{ type = "generated", train = 8, dev = 4, test = 4 }}
         data.high = {{ type = "generated", level = 3, train = 8, dev = 4, test = 4 }}
         model.pretrained = "deberta"

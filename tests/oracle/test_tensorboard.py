@@ -97,7 +97,7 @@ def test_curves_grow_while_a_trial_trains_and_go_back_with_it(tmp_path: Path) ->
     held = "        while Path('hold').exists():\n            time.sleep(0.05)\n        time.sleep(1000"
     slow = "        time.sleep(1.0 if Path('slow').exists() else 0)\n"
     (tmp_path / "counter.py").write_text(script.replace("        time.sleep(1000", slow + held))
-    prepare(tmp_path, "learner = { type = 'command', script = 'counter.py' }")
+    prepare(tmp_path, "seeds = [1]\nlearner = { type = 'command', script = 'counter.py' }")
     first, second = (tmp_path / f"runs/study/v000{version}/tensorboard/default/seed-1" for version in (1, 2))
 
     (tmp_path / "slow").touch()

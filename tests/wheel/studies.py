@@ -30,6 +30,8 @@ def splits() -> dict[str, pd.DataFrame]:
 def study(**changes: Any) -> dict[str, Any]:
     return {
         "name": "picks",
+        "seeds": [1],
+        "compare": {"confirm_seeds": []},
         "data": {"own": splits()},
         "learner": {"type": "command", "script": PICKER},
         "train": {"epochs": 1, "batch_size": 8},

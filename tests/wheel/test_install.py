@@ -36,6 +36,7 @@ def test_missing_binary_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
 def test_native_model_trains_on_flex_from_a_spec_file(capsys: pytest.CaptureFixture[str]) -> None:
     Path("study.toml").write_text("""
         name = "native"
+        seeds = [1]
         data.exam = { type = "generated", train = 8, dev = 4, test = 4 }
         model = { pretrained = "google/bert_uncased_L-2_H-128_A-2", freeze_embeddings = true }
     """)

@@ -20,6 +20,7 @@ def test_stored_spec_runs_again_from_another_folder_and_after_gc(monkeypatch: py
     questions(8, start=50).to_csv("more.csv", index=False)
     Path("base.toml").write_text("seeds = [7]")
     spec = study(extends="base.toml", learner={"type": "command", "script": "mine.py"})
+    del spec["seeds"]
     spec["data"]["more"] = {"type": "table", "path": "more.csv", "split": "test", "answers": "from_0"}
     run = tripos.run(spec, runs="kept")
     assert {path.name for path in Path().iterdir()} == {"base.toml", "kept", "mine.py", "more.csv"}

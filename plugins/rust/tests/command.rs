@@ -30,7 +30,8 @@ fn its_components_are_listed_and_their_settings_are_strict() {
 #[ignore = "downloads a checkpoint"]
 fn they_train_in_child_processes_sweep_stay_cached_and_predict() {
     let folder = tempfile::tempdir().unwrap();
-    let small = ["seeds=[1]", "data.exam={level=3,train=64,dev=16,test=16}", "train.epochs=5"];
+    let small =
+        ["seeds=[1]", "compare.confirm_seeds=[]", "data.exam={level=3,train=64,dev=16,test=16}", "train.epochs=5"];
     let run = || {
         let (status, printed) = call(folder.path(), &["run", SPEC, "--jobs", "2", "--json"], &small);
         assert_eq!(status, 0, "{printed}");
