@@ -4,7 +4,7 @@ use serde::Serialize;
 use super::flags::SpecFlags;
 use super::output::{Output, counted};
 use crate::data::{Example, Split};
-use crate::encode::{Cut, Encoding, Presentation, Prompting};
+use crate::encode::{Cut, Encoding};
 use crate::store::Store;
 use crate::train::Recipe;
 use crate::{Problem, Registry, Result, Seed};
@@ -73,27 +73,24 @@ impl DataShow {
             ));
             problem.hint("name an arm of the native learner with `--arm`")
         })?;
-        let presentation = checkpoint.presentation(registry, &recipe.applied.reader())?;
+        let encoding = checkpoint.encoding(registry, &recipe.applied.reader())?;
         let pool = if self.split == Split::Train { recipe.pool(registry, seed)? } else { Default::default() };
         let mut shown = Vec::new();
         for (name, set) in &recipe.sets {
             for example in set.split(self.split).iter().take(self.count) {
-                shown.push(show(&presentation, name, example, None)?);
+                shown.push(show(&encoding, name, example, None)?);
             }
             let in_pool = pool.sets.get(name).cloned().unwrap_or_default();
             for copy in in_pool.filter(|&index| pool.original(index) != index).take(self.count) {
-                shown.push(show(&presentation, name, pool.example(copy), Some(pool.example(pool.original(copy))))?);
+                shown.push(show(&encoding, name, pool.example(copy), Some(pool.example(pool.original(copy))))?);
             }
         }
         Ok(shown)
     }
 }
 
-fn show(presentation: &Presentation, set: &str, example: &Example, original: Option<&Example>) -> Result<Shown> {
-    let (sequences, cut, cut_tokens) = match presentation {
-        Presentation::Layout(encoding) => laid_out(encoding, example)?,
-        Presentation::Prompt(prompting) => prompted(prompting, example)?,
-    };
+fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Example>) -> Result<Shown> {
+    let (sequences, cut, cut_tokens) = laid_out(encoding, example)?;
     let question = example.question();
     Ok(Shown {
         id: question.id.clone(),
@@ -109,34 +106,33 @@ fn show(presentation: &Presentation, set: &str, example: &Example, original: Opt
     })
 }
 
-fn prompted(prompting: &Prompting, example: &Example) -> Result<(Vec<Sequence>, Cut, CutTokens)> {
-    let (prompted, tokenizer) = (prompting.prompt(example)?, &prompting.tokenizer);
-    let sequence = |ids: Vec<u32>| Sequence { tokens: tokenizer.pieces(&ids), types: vec![0; ids.len()], ids };
-    let passage = tokenizer.ids(&example.passage().text)?;
-    let lost = tokenizer.pieces(&passage[passage.len().saturating_sub(prompted.cut.passage)..]);
-    let cut_tokens = (!lost.is_empty()).then(|| ("passage".to_owned(), lost)).into_iter().collect();
-    let texts = prompted.texts.into_iter().take(prompted.options);
-    Ok((texts.map(|text| sequence(text.tokens)).collect(), prompted.cut, cut_tokens))
-}
-
 fn laid_out(encoding: &Encoding, example: &Example) -> Result<(Vec<Sequence>, Cut, CutTokens)> {
-    let tokens = encoding.tokenize(std::slice::from_ref(example))?.remove(0);
-    let (input, pieces) = (encoding.arrange(&tokens), |ids: &[u32]| encoding.tokenizer.pieces(ids));
+    let examples = std::slice::from_ref(example);
+    let tokens = encoding.tokenize(examples)?;
+    let input = encoding.arrange(examples, &tokens)?.remove(0);
+    let tokens = &tokens[0];
+    let cut = input.batch.cuts[0].clone();
+    let pieces = |ids: &[u32]| encoding.context.tokenizer.pieces(ids);
+    // Of a prompt, only the options in their context are shown, and only the passage has tokens of its own.
+    let is_prompt = encoding.layout.is_for_language_models();
     let sequence = |span: std::ops::Range<usize>| {
         let ids = &input.batch.tokens[span.clone()];
         Sequence { tokens: pieces(ids), ids: ids.to_vec(), types: input.batch.types[span].to_vec() }
     };
-    let options = tokens.options.iter().zip(&input.cut.options).enumerate();
-    let cut_until =
-        if encoding.keeps_question_end { input.cut.question } else { usize::MAX }.min(tokens.question.len());
+    let options = tokens.options.iter().zip(&cut.options).enumerate();
+    let cut_until = if encoding.keeps_question_end { cut.question } else { usize::MAX }.min(tokens.question.len());
     let texts = [
-        ("passage".to_owned(), &tokens.passage[..], input.cut.passage),
-        ("question".to_owned(), &tokens.question[..cut_until], input.cut.question),
+        ("passage".to_owned(), &tokens.passage[..], cut.passage),
+        ("question".to_owned(), &tokens.question[..cut_until], cut.question),
     ];
     let texts = texts.into_iter().chain(options.map(|(index, (ids, &cut))| (format!("option {index}"), &ids[..], cut)));
-    let cut = texts.filter(|&(_, _, cut)| cut > 0);
-    let cut_tokens = cut.map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..]))).collect();
-    Ok((input.batch.sequences().map(sequence).collect(), input.cut.clone(), cut_tokens))
+    let lost = texts.take(if is_prompt { 1 } else { usize::MAX }).filter(|&(_, _, cut)| cut > 0);
+    let cut_tokens = lost.map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..]))).collect();
+    Ok((
+        input.batch.sequences().take(if is_prompt { tokens.options.len() } else { usize::MAX }).map(sequence).collect(),
+        cut,
+        cut_tokens,
+    ))
 }
 
 fn describe(shown: &Shown) -> String {

@@ -93,22 +93,13 @@ impl Registry {
     }
 
     pub(crate) fn build<K: Kind + ?Sized>(&self, choice: &Choice<K>) -> Result<Box<K>, Problem> {
-        let unfit = || Problem::new(format!("the {} `{}` is only for language models", K::NAME, choice.name()));
-        self.build_as(choice)?.ok_or_else(unfit)
-    }
-
-    /// None if the component is no `T`. Language models have a layout and a head that are not of the usual trait.
-    pub(crate) fn build_as<T: ?Sized + 'static, K: Kind + ?Sized>(
-        &self,
-        choice: &Choice<K>,
-    ) -> Result<Option<Box<T>>, Problem> {
         let name = choice.name();
         // A choice that was stored lacks the keys that are newer.
         let mut settings = self.with_baselines(K::NAME, &serde_json::json!(choice));
         settings.as_object_mut().map(|settings| settings.shift_remove("type"));
         let erased = (self.entry(K::NAME, name)?.construct)(settings)
             .map_err(|cause| Problem::new(format!("wrong settings for the {} `{name}`: {cause}", K::NAME)))?;
-        Ok(erased.downcast().ok().map(|built| *built))
+        Ok(*erased.downcast().expect("a kind has one trait"))
     }
 }
 

@@ -40,6 +40,10 @@ impl<K: ?Sized> Choice<K> {
         Self::with_settings(name, serde_json::json!(component).as_object().cloned().unwrap_or_default())
     }
 
+    pub(crate) fn set(&mut self, key: &str, value: Value) {
+        self.settings.insert(key.to_owned(), value);
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

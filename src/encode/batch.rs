@@ -4,14 +4,63 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::{Part, Ranges};
+/// A part of the input that a head can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part {
+    /// What stands for the whole sequence: `[CLS]` in the `paired` layout, and the option in `single_pass`.
+    Summary,
+    /// The passage.
+    Passage,
+    /// The question.
+    Question,
+    /// The option being scored.
+    Option,
+    /// The option once more, after no context. A prompt has it only if the head reads it.
+    Unconditional,
+}
 
-/// One question, laid out as one or more sequences.
+/// Where the parts that concern one option lie among the tokens. Any may be empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ranges {
+    /// See [`Part::Summary`].
+    pub summary: Range<usize>,
+    /// The passage.
+    pub passage: Range<usize>,
+    /// The question. It holds the option, if that fills its blank.
+    pub question: Range<usize>,
+    /// The option.
+    pub option: Range<usize>,
+    /// See [`Part::Unconditional`].
+    pub unconditional: Range<usize>,
+    /// The length of the text in `option`. Where a layout leaves it out, it is that of the option's own text.
+    pub characters: Option<usize>,
+}
+
+impl Ranges {
+    pub(crate) fn get(&self, part: Part) -> Range<usize> {
+        match part {
+            Part::Summary => self.summary.clone(),
+            Part::Passage => self.passage.clone(),
+            Part::Question => self.question.clone(),
+            Part::Option => self.option.clone(),
+            Part::Unconditional => self.unconditional.clone(),
+        }
+    }
+
+    pub(super) fn map(&self, mut change: impl FnMut(Part, Range<usize>) -> Range<usize>) -> Self {
+        let parts = [Part::Summary, Part::Passage, Part::Question, Part::Option, Part::Unconditional];
+        let [summary, passage, question, option, unconditional] = parts.map(|part| change(part, self.get(part)));
+        Self { summary, passage, question, option, unconditional, characters: self.characters }
+    }
+}
+
+/// One or more questions, laid out as one or more sequences.
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     pub(crate) batch: Batch,
-    /// What did not fit.
-    pub cut: Cut,
+    /// Has a language model read each sequence whole, whatever it has in common with others.
+    pub unshared: bool,
 }
 
 /// How many tokens were cut from the end of each text.
@@ -55,7 +104,7 @@ impl Input {
     }
 
     /// Lets these tokens see only those. Calls go from the first tokens to the last.
-    pub(super) fn restrict(&mut self, queries: Range<usize>, keys: Vec<Range<usize>>) {
+    pub fn restrict(&mut self, queries: Range<usize>, keys: Vec<Range<usize>>) {
         self.batch.runs.push(Run { queries, keys });
     }
 
@@ -63,31 +112,34 @@ impl Input {
     pub fn add_option(&mut self, ranges: Ranges) {
         self.batch.options.push(ranges);
     }
+
+    /// Ends the question whose options were just added, and says what did not fit.
+    pub fn end_question(&mut self, cut: Cut) {
+        self.batch.questions.push(self.batch.options.len() - self.batch.questions.iter().sum::<usize>());
+        self.batch.cuts.push(cut);
+    }
 }
 
 /// The sequences of several questions, end to end.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Batch {
-    /// Token ids.
+pub(crate) struct Batch {
     pub tokens: Vec<u32>,
-    /// Token type ids.
     pub types: Vec<u32>,
-    /// Position ids, from 0.
     pub positions: Vec<u32>,
     /// The length of each sequence.
     pub lengths: Vec<usize>,
-    pub(crate) options: Vec<Ranges>,
-    /// The number of options of each question.
-    pub(crate) questions: Vec<usize>,
     /// In ascending order. A token that is in none sees its whole sequence.
-    pub(crate) runs: Vec<Run>,
-    /// For each option of a prompt, the terms of its score.
-    pub(crate) terms: Vec<Vec<Term>>,
+    pub runs: Vec<Run>,
+    /// What a language model predicts.
+    pub targets: Vec<Target>,
+    /// Where each option's parts lie among the tokens or, for a language model, among the targets.
+    pub options: Vec<Ranges>,
     /// For each option, the first of its question that reads the same.
-    pub(crate) first_copies: Vec<usize>,
-    /// For each question, whether anything was cut.
-    pub(crate) truncated: Vec<bool>,
+    pub first_copies: Vec<usize>,
+    /// The number of options of each question.
+    pub questions: Vec<usize>,
+    /// For each question.
+    pub cuts: Vec<Cut>,
 }
 
 /// Consecutive tokens, and the parts of their sequence that they see.
@@ -97,41 +149,31 @@ pub(crate) struct Run {
     pub keys: Vec<Range<usize>>,
 }
 
-/// The log-probability of `token` after the token at `row`, times `weight`.
+/// A token that is predicted from the state in `row`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Term {
+pub(crate) struct Target {
     pub row: usize,
     pub token: u32,
-    pub weight: f32,
 }
 
 impl Batch {
-    /// Packs inputs in order into batches of at most `budget` tokens. A question is never split.
-    pub(crate) fn pack(inputs: impl IntoIterator<Item = Input>, budget: usize) -> impl Iterator<Item = Self> {
-        let mut inputs = inputs.into_iter().peekable();
-        std::iter::from_fn(move || {
-            let mut batch = Self::default();
-            batch.add(inputs.next()?);
-            while let Some(input) = inputs.next_if(|input| batch.tokens.len() + input.batch.tokens.len() <= budget) {
-                batch.add(input);
-            }
-            Some(batch)
-        })
-    }
-
-    fn add(&mut self, Input { batch: question, cut }: Input) {
-        let start = self.tokens.len();
-        let moved = |range: &Range<usize>| start + range.start..start + range.end;
-        let run = |run: &Run| Run { queries: moved(&run.queries), keys: run.keys.iter().map(moved).collect() };
-        self.runs.extend(question.runs.iter().map(run));
-        self.first_copies.extend(question.first_copies);
-        self.truncated.push(cut.any());
-        self.questions.push(question.options.len());
-        self.options.extend(question.options.iter().map(|ranges| ranges.moved(|token| start + token)));
-        self.tokens.extend(question.tokens);
-        self.types.extend(question.types);
-        self.positions.extend(question.positions);
-        self.lengths.extend(question.lengths);
+    pub(super) fn concat(inputs: Vec<Input>) -> Self {
+        let mut all = Self::default();
+        for Input { batch, .. } in inputs {
+            let start = all.tokens.len();
+            let moved = |range: Range<usize>| start + range.start..start + range.end;
+            let run = |run: Run| Run { queries: moved(run.queries), keys: run.keys.into_iter().map(moved).collect() };
+            all.tokens.extend(batch.tokens);
+            all.types.extend(batch.types);
+            all.positions.extend(batch.positions);
+            all.lengths.extend(batch.lengths);
+            all.runs.extend(batch.runs.into_iter().map(run));
+            all.options.extend(batch.options.iter().map(|ranges| ranges.map(|_, range| moved(range))));
+            all.first_copies.extend(batch.first_copies);
+            all.questions.extend(batch.questions);
+            all.cuts.extend(batch.cuts);
+        }
+        all
     }
 
     /// With each summary that is a sequence's opening token standing for all of that sequence.
@@ -147,22 +189,18 @@ impl Batch {
 
     /// The tokens in these parts, and the first of every sequence; and where the options' parts lie among them.
     pub(crate) fn rows_of(&self, parts: &[Part]) -> (Vec<usize>, Vec<Ranges>) {
-        let read = self.options.iter().flat_map(|ranges| parts.iter().flat_map(|&part| ranges.of(part)));
+        let read = self.options.iter().flat_map(|ranges| parts.iter().flat_map(|&part| ranges.get(part)));
         let mut rows: Vec<_> = read.chain(self.sequences().map(|span| span.start)).collect();
         rows.sort_unstable();
         rows.dedup();
         let before = |end| rows.partition_point(|&row| row < end);
-        let options = self.options.iter().map(|ranges| ranges.moved(before)).collect();
+        let options =
+            self.options.iter().map(|ranges| ranges.map(|_, range| before(range.start)..before(range.end))).collect();
         (rows, options)
     }
 
     pub(crate) fn sequences(&self) -> impl Iterator<Item = Range<usize>> {
         spans(&self.lengths)
-    }
-
-    /// For each question, where its options lie among all options.
-    pub(crate) fn option_spans(&self) -> impl Iterator<Item = Range<usize>> {
-        spans(&self.questions)
     }
 }
 
@@ -174,26 +212,4 @@ pub(crate) fn first_copies<T: PartialEq>(items: &[T]) -> Vec<usize> {
 /// Where runs of these lengths lie when they are put end to end.
 pub(crate) fn spans(lengths: &[usize]) -> impl Iterator<Item = Range<usize>> {
     lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn input(length: usize) -> Input {
-        let mut input = Input::default();
-        let option = input.push(&vec![length as u32; length], 0);
-        input.end_sequence();
-        input.add_option(Ranges { option, ..Ranges::default() });
-        input
-    }
-
-    #[test]
-    fn batches_fill_the_budget_and_an_oversized_question_goes_alone() {
-        let batches: Vec<_> = Batch::pack([4, 6, 1, 30, 2].map(input), 10).collect();
-        let lengths: Vec<_> = batches.iter().map(|batch| batch.lengths.clone()).collect();
-        assert_eq!(lengths, [vec![4, 6], vec![1], vec![30], vec![2]]);
-        assert_eq!(batches[0].options[1].option, 4..10);
-        assert_eq!(batches[0].positions, [0, 1, 2, 3, 0, 1, 2, 3, 4, 5]);
-    }
 }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cut, Frame, Input, Layout, Ranges, Tokens};
-use crate::Component;
+use super::{Context, Cut, Frame, Input, Layout, Question, Ranges, Tokens};
+use crate::{Component, Result};
 
 /// One sequence for each option: `[CLS] passage [SEP] question option [SEP]`.
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -25,7 +25,13 @@ impl Layout for Paired {
         frame.tokens() + self.separator(frame).len() + 2
     }
 
-    fn arrange(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
+    fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
+        Ok(questions.iter().map(|one| self.arrange_one(one.tokens, context.frame(), context.max_length)).collect())
+    }
+}
+
+impl Paired {
+    fn arrange_one(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
         let blank = tokens.around_blank.as_ref().filter(|_| self.fill_blank);
         let (before, after, separator): (&[u32], &[u32], &[u32]) = match blank {
             Some([before, after]) => (before, after, &[]),
@@ -55,18 +61,16 @@ impl Layout for Paired {
             }
             input.push(&frame.close, frame.second_type);
             input.end_sequence();
-            input.add_option(Ranges { summary, passage, question, option });
+            input.add_option(Ranges { summary, passage, question, option, ..Ranges::default() });
         }
-        input.cut = Cut {
+        input.end_question(Cut {
             passage: tokens.passage.len() - passage_kept,
             question: question_length - question_kept,
             options: tokens.options.iter().map(|option| option.len().saturating_sub(option_room)).collect(),
-        };
+        });
         input
     }
-}
 
-impl Paired {
     fn separator<'a>(&self, frame: &'a Frame) -> &'a [u32] {
         if self.separate_question { &frame.between } else { &[] }
     }
@@ -94,20 +98,20 @@ mod tests {
 
     #[test]
     fn every_option_sees_the_same_passage() {
-        let input = Paired::default().arrange(&question(), &frame(), 10);
+        let input = Paired::default().arrange_one(&question(), &frame(), 10);
         assert_eq!(input.batch.tokens, [101, 1, 2, 102, 10, 99, 11, 20, 102, 101, 1, 2, 102, 10, 99, 11, 30, 31, 102]);
         assert_eq!(input.batch.types[..9], [0, 0, 0, 0, 1, 1, 1, 1, 1]);
         assert_eq!(
             input.batch.options[1],
-            Ranges { summary: 9..10, passage: 10..12, question: 13..16, option: 16..18 }
+            Ranges { summary: 9..10, passage: 10..12, question: 13..16, option: 16..18, ..Ranges::default() }
         );
-        assert_eq!(input.cut, Cut { passage: 2, question: 0, options: vec![0, 0] });
+        assert_eq!(input.batch.cuts[0], Cut { passage: 2, question: 0, options: vec![0, 0] });
     }
 
     #[test]
     fn the_option_can_be_set_apart_or_fill_the_blank() {
         let first = |layout: Paired| {
-            let batch = layout.arrange(&question(), &frame(), 99).batch;
+            let batch = layout.arrange_one(&question(), &frame(), 99).batch;
             (batch.tokens[6..batch.lengths[0]].to_vec(), batch.options[0].question.clone())
         };
         assert_eq!(
@@ -118,32 +122,33 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+            #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
-        #[test]
-        fn everything_fits_and_the_passage_is_cut_first(
-            lengths in prop::collection::vec(0..30_usize, 5..9),
-            spare in 0..60_usize,
-            separate_question: bool,
-            fill_blank: bool,
-        ) {
-            let tokens = Tokens {
-                passage: vec![1; lengths[0]].into(),
-                question: vec![2; lengths[1] + lengths[2] + 1],
-                around_blank: Some([vec![2; lengths[1]], vec![2; lengths[2]]]),
-                options: lengths[3..].iter().map(|&length| vec![3; length]).collect(),
-            };
-            let layout = Paired { separate_question, fill_blank };
-            let max_length = layout.shortest(&frame()) + spare;
-            let Input { batch, cut } = layout.arrange(&tokens, &frame(), max_length);
-            let longest = *batch.lengths.iter().max().unwrap();
-            let fills_the_room_if_cut = if cut.any() { longest == max_length } else { longest <= max_length };
-            prop_assert!(fills_the_room_if_cut);
-            prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
-            for (index, ranges) in batch.options.iter().enumerate() {
-                prop_assert_eq!(ranges.passage.len() + cut.passage, lengths[0]);
-                prop_assert_eq!(ranges.option.len() + cut.options[index], lengths[3 + index]);
+            #[test]
+            fn everything_fits_and_the_passage_is_cut_first(
+                lengths in prop::collection::vec(0..30_usize, 5..9),
+                spare in 0..60_usize,
+                separate_question: bool,
+                fill_blank: bool,
+            ) {
+                let tokens = Tokens {
+                    passage: vec![1; lengths[0]].into(),
+                    question: vec![2; lengths[1] + lengths[2] + 1],
+                    around_blank: Some([vec![2; lengths[1]], vec![2; lengths[2]]]),
+                    options: lengths[3..].iter().map(|&length| vec![3; length]).collect(),
+                };
+                let layout = Paired { separate_question, fill_blank };
+                let max_length = layout.shortest(&frame()) + spare;
+                let batch = layout.arrange_one(&tokens, &frame(), max_length).batch;
+    let cut = batch.cuts[0].clone();
+                let longest = *batch.lengths.iter().max().unwrap();
+                let fills_the_room_if_cut = if cut.any() { longest == max_length } else { longest <= max_length };
+                prop_assert!(fills_the_room_if_cut);
+                prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
+                for (index, ranges) in batch.options.iter().enumerate() {
+                    prop_assert_eq!(ranges.passage.len() + cut.passage, lengths[0]);
+                    prop_assert_eq!(ranges.option.len() + cut.options[index], lengths[3 + index]);
+                }
             }
         }
-    }
 }

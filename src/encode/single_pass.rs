@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cut, Frame, Input, Layout, Ranges, Tokens};
-use crate::Component;
+use super::{Context, Cut, Frame, Input, Layout, Question, Ranges, Tokens};
+use crate::{Component, Result};
 
 /// One sequence for all options: `[CLS] passage [SEP] question [SEP] option [SEP] option ... [SEP]`. An option's summary
 /// is the mean of its tokens and the `[SEP]` before them. It is a different model from `paired`, and several times faster.
@@ -29,7 +29,13 @@ impl Layout for SinglePass {
         frame.tokens() + 2 * (marker(frame).len() + 1)
     }
 
-    fn arrange(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
+    fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
+        Ok(questions.iter().map(|one| self.arrange_one(one.tokens, context.frame(), context.max_length)).collect())
+    }
+}
+
+impl SinglePass {
+    fn arrange_one(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
         let (marker, room) = (marker(frame), max_length - frame.tokens());
         // Options that would not keep a token each, in half of the room, go on in further sequences.
         let groups = || tokens.options.chunks((room / 2 / (marker.len() + 1)).max(1));
@@ -61,16 +67,16 @@ impl Layout for SinglePass {
                 if self.isolated {
                     input.restrict(summary.clone(), vec![first..question.end, summary.clone()]);
                 }
-                input.add_option(Ranges { summary, passage, question, option });
+                input.add_option(Ranges { summary, passage, question, option, ..Ranges::default() });
             }
             input.push_at(&frame.close, frame.second_type, end);
             input.end_sequence();
         }
-        input.cut = Cut {
+        input.end_question(Cut {
             passage: tokens.passage.len() - passage_kept,
             question: tokens.question.len() - question_kept,
             options: tokens.options.iter().map(|option| option.len().saturating_sub(option_kept)).collect(),
-        };
+        });
         input
     }
 }
@@ -95,10 +101,14 @@ mod tests {
     fn the_passage_is_read_once_and_each_option_has_its_marker() {
         let options = vec![vec![20], vec![30, 31]];
         let tokens = Tokens { passage: [1, 2, 3, 4].into(), question: vec![10], around_blank: None, options };
-        let Input { batch, cut } = SinglePass::default().arrange(&tokens, &frame(), 12);
+        let batch = SinglePass::default().arrange_one(&tokens, &frame(), 12).batch;
+        let cut = batch.cuts[0].clone();
         assert_eq!(batch.tokens, [101, 1, 2, 3, 102, 10, 102, 20, 102, 30, 31, 102]);
         assert_eq!(batch.types, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1]);
-        assert_eq!(batch.options[1], Ranges { summary: 8..11, passage: 1..4, question: 5..6, option: 9..11 });
+        assert_eq!(
+            batch.options[1],
+            Ranges { summary: 8..11, passage: 1..4, question: 5..6, option: 9..11, ..Ranges::default() }
+        );
         assert_eq!((batch.lengths, cut.passage), (vec![12], 1));
     }
 
@@ -106,35 +116,36 @@ mod tests {
     fn isolated_options_start_together_and_see_what_came_before_and_themselves() {
         let options = vec![vec![20, 21], vec![30]];
         let tokens = Tokens { passage: [1].into(), question: vec![10], around_blank: None, options };
-        let batch = SinglePass { isolated: true }.arrange(&tokens, &frame(), 12).batch;
+        let batch = SinglePass { isolated: true }.arrange_one(&tokens, &frame(), 12).batch;
         assert_eq!(batch.positions, [0, 1, 2, 3, 4, 5, 6, 4, 5, 7]);
         let seen: Vec<_> = batch.runs.into_iter().map(|run| (run.queries, run.keys)).collect();
         assert_eq!(seen, [(4..7, vec![0..4, 4..7]), (7..9, vec![0..4, 7..9])]);
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+            #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
-        #[test]
-        fn everything_fits_and_every_option_keeps_a_token(
-            lengths in prop::collection::vec(0..30_usize, 4..14),
-            spare in 0..200_usize,
-        ) {
-            let tokens = Tokens {
-                passage: vec![1; lengths[0]].into(),
-                question: vec![2; lengths[1]],
-                around_blank: None,
-                options: lengths[2..].iter().map(|&length| vec![3; length]).collect(),
-            };
-            let max_length = SinglePass::default().shortest(&frame()) + spare;
-            let Input { batch, cut } = SinglePass::default().arrange(&tokens, &frame(), max_length);
-            prop_assert!(batch.lengths.iter().all(|&length| length <= max_length));
-            prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
-            prop_assert_eq!(batch.options.len(), tokens.options.len());
-            for ((ranges, cut), option) in batch.options.iter().zip(cut.options).zip(&tokens.options) {
-                prop_assert_eq!(ranges.option.len() + cut, option.len());
-                prop_assert_eq!(ranges.option.is_empty(), option.is_empty());
+            #[test]
+            fn everything_fits_and_every_option_keeps_a_token(
+                lengths in prop::collection::vec(0..30_usize, 4..14),
+                spare in 0..200_usize,
+            ) {
+                let tokens = Tokens {
+                    passage: vec![1; lengths[0]].into(),
+                    question: vec![2; lengths[1]],
+                    around_blank: None,
+                    options: lengths[2..].iter().map(|&length| vec![3; length]).collect(),
+                };
+                let max_length = SinglePass::default().shortest(&frame()) + spare;
+                let batch = SinglePass::default().arrange_one(&tokens, &frame(), max_length).batch;
+    let cut = batch.cuts[0].clone();
+                prop_assert!(batch.lengths.iter().all(|&length| length <= max_length));
+                prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
+                prop_assert_eq!(batch.options.len(), tokens.options.len());
+                for ((ranges, cut), option) in batch.options.iter().zip(cut.options).zip(&tokens.options) {
+                    prop_assert_eq!(ranges.option.len() + cut, option.len());
+                    prop_assert_eq!(ranges.option.is_empty(), option.is_empty());
+                }
             }
         }
-    }
 }

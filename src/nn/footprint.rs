@@ -35,7 +35,7 @@ impl Footprint {
     ) -> Result<Self> {
         let (architecture, head) = (&checkpoint.architecture, checkpoint.head(registry, &settings.head)?);
         let mut init = Init::new(architecture.hidden, architecture.attention_heads, &Device::flex(), Seed::new(0));
-        let head_weights = head.as_ref().map(|head| head.build(&mut init).1).unwrap_or_default();
+        let head_weights = head.build(&mut init).1;
         let head_shapes = || head_weights.0.values().map(|weight| &weight.shape);
         let [trained, adapted] = sizes(registry, checkpoint, settings, |_| true)?;
         let trained = trained + head_shapes().map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
@@ -52,7 +52,7 @@ impl Footprint {
             (false, false) => layers * KEPT_BY_A_LAYER * layer,
         };
         // Any other head sees a few tokens of each sequence.
-        let reads_passage = head.is_some_and(|head| head.reads().contains(&Part::Passage));
+        let reads_passage = head.reads().contains(&Part::Passage);
         let in_head = if reads_passage { outputs(head_shapes()) + PLAIN_OVERHEAD * hidden } else { 0.0 };
         Ok(Self {
             fixed: trained * (COPIES_OF_A_WEIGHT * F32 + if value < F32 { value } else { 0.0 }) + adapted * value,

@@ -28,7 +28,7 @@ const STATES: &str = "states";
 /// - permuting options permutes their scores;
 /// - gradient reaches every parameter, every declared part, and the option (through the summary or directly);
 /// - an empty passage, question or option gives finite scores and gradients;
-/// - it overfits 16 questions;
+/// - it overfits 16 questions, unless it is a language model's;
 /// - it scores the same after being saved and loaded.
 ///
 /// # Panics
@@ -42,7 +42,10 @@ pub fn check_head(head: &impl Head) -> Result<()> {
             (bench.follows_a_permutation(), "permuting options does not permute their scores"),
             (bench.survives_empty_parts(), "an empty part gives a score or gradient that is not finite"),
             (bench.survives_saving(Bench::new(head, &compute, 2))?, "scores change after saving and loading"),
-            (Bench::new(head, &compute, 1).overfits(), "it cannot overfit 16 questions"),
+            (
+                Head::is_for_language_models(head) || Bench::new(head, &compute, 1).overfits(),
+                "it cannot overfit 16 questions",
+            ),
         ];
         let broken = promises.into_iter().filter(|(kept, _)| !kept).map(|(_, fault)| fault.to_owned());
         let unreached = bench.unreached().into_iter().map(|what| format!("no gradient reaches {what}"));
@@ -67,10 +70,17 @@ impl Bench {
             .flat_map(|at| [1, 2 + at / OPTIONS % 7, 1 + at / OPTIONS % 4, 1 + at % 5])
             .collect();
         let spans: Vec<_> = spans(&lengths).collect();
-        let ranges =
-            |[summary, passage, question, option]: [Range<usize>; 4]| Ranges { summary, passage, question, option };
+        let ranges = |[summary, passage, question, option]: [Range<usize>; 4]| Ranges {
+            unconditional: question.clone(),
+            characters: Some(3 * option.len()),
+            summary,
+            passage,
+            question,
+            option,
+        };
         let tokens = lengths.iter().sum::<usize>();
-        let states = Weight::new(normal(tokens * HIDDEN, 1.0, Seed::new(0)), vec![tokens, HIDDEN], &compute.tensors);
+        let width = if head.is_for_language_models() { 1 } else { HIDDEN };
+        let states = Weight::new(normal(tokens * width, 1.0, Seed::new(0)), vec![tokens, width], &compute.tensors);
         weights.0.insert(STATES.to_owned(), states);
         let options = spans.as_chunks().0.iter().cloned().map(ranges).collect();
         Self { module, reads: head.reads(), compute: compute.clone(), weights, options }
@@ -128,9 +138,10 @@ impl Bench {
             self.weights.0.iter().filter(|(name, weight)| *name != STATES && !is_reached(name, weight.shape.len()));
         let mut unreached: Vec<_> = parameters.map(|(name, _)| format!("`{name}`")).collect();
 
+        let width = self.states().dims()[1];
         let grad_states = found(STATES);
         let reaches = |part| {
-            let rows = |ranges: &Ranges| ranges.of(part).start * HIDDEN..ranges.of(part).end * HIDDEN;
+            let rows = |ranges: &Ranges| ranges.get(part).start * width..ranges.get(part).end * width;
             grad_states.as_ref().is_some_and(|values| self.options.iter().any(|ranges| moves(&values[rows(ranges)])))
         };
         unreached.extend(
@@ -142,7 +153,7 @@ impl Bench {
 
     fn overfits(mut self) -> bool {
         let lessons: Vec<_> = (0..QUESTIONS).map(|question| Lesson::new(question, question % OPTIONS)).collect();
-        // A linear head separates 16 questions only if they can be separated, so the answer's tokens get a common lean.
+        // A linear head separates 16 questions only if they can be separated, so the answer's tokens get a common offset.
         let mut states = to_host(self.states());
         for lesson in &lessons {
             let right = &self.options[lesson.question * OPTIONS + lesson.target];

@@ -10,10 +10,10 @@ use super::adapter::is_adapter;
 use super::heads::AnyScore;
 use super::loss::cross_entropy;
 use super::parameters::Parameter;
-use super::states::States;
+use super::states::{States, take_rows};
 use super::used_words::UsedWords;
 use super::weights::to_host;
-use super::{Arithmetic, Checkpoint, Init, Likelihood, Lora, ModelSettings, Optimizer, Pass, Reader, Update, Weights};
+use super::{Arithmetic, Checkpoint, Init, Lora, ModelSettings, Optimizer, Pass, Reader, Update, Weights};
 use crate::curriculum::Lesson;
 use crate::encode::{Batch, Part};
 use crate::{Registry, Result, Seed};
@@ -21,8 +21,9 @@ use crate::{Registry, Result, Seed};
 pub(crate) struct Model {
     weights: Weights,
     checkpoint: Arc<Checkpoint>,
-    /// With the parts that it reads. None for a language model, which scores by likelihood.
-    head: Option<(Box<dyn AnyScore>, Vec<Part>)>,
+    head: Box<dyn AnyScore>,
+    /// What the head reads.
+    reads: Vec<Part>,
     /// All weights but the head's.
     parameters: HashMap<String, Parameter>,
     pass: Pass,
@@ -50,11 +51,9 @@ impl Model {
         let (architecture, device, lora) =
             (&checkpoint.architecture, &arithmetic.tensors, Lora::of(registry, settings)?);
         let mut init = Init::new(architecture.hidden, architecture.attention_heads, device, seed.of("head"));
-        let with_weights = |head: Box<dyn super::AnyHead>| {
-            let (module, weights) = head.build(&mut init);
-            ((module, head.reads()), weights)
-        };
-        let (head, new_weights) = checkpoint.head(registry, &settings.head)?.map(with_weights).unzip();
+        let head = checkpoint.head(registry, &settings.head)?;
+        let reads = head.reads();
+        let (head, new_weights) = head.build(&mut init);
         let parameters = Parameter::all(&checkpoint, settings, lora);
         let (loader, mut weights) = (checkpoint.loader(device, lora.is_none())?, Weights::default());
         for Parameter { spec, trains, .. } in &parameters {
@@ -65,7 +64,7 @@ impl Model {
             }
             weights.0.insert(spec.name.clone(), weight);
         }
-        weights.0.extend(loader.head(&settings.head, new_weights.unwrap_or_default())?.0);
+        weights.0.extend(loader.head(&settings.head, new_weights)?.0);
         let pass = Pass {
             forced_rate: settings.dropout.map(crate::Fraction::get),
             head_rate: architecture.dropout,
@@ -74,7 +73,7 @@ impl Model {
             ..Pass::evaluating(arithmetic.kernels)
         };
         let parameters = parameters.into_iter().map(|parameter| (parameter.spec.name.clone(), parameter)).collect();
-        Ok(Self { weights, head, parameters, pass, arithmetic: arithmetic.clone(), checkpoint })
+        Ok(Self { weights, head, reads, parameters, pass, arithmetic: arithmetic.clone(), checkpoint })
     }
 
     /// The score of every option, with dropout off.
@@ -148,14 +147,18 @@ impl Model {
 
     fn forward(&self, weights: &Weights, batch: &Batch, seed: Option<Seed>) -> Tensor<1> {
         let (Checkpoint { encoder, transformer, .. }, pass) = (&*self.checkpoint, Pass { seed, ..self.pass });
-        let Some((head, reads)) = &self.head else {
-            return Likelihood::scores(
-                transformer.as_ref().expect("it is a language model"),
-                weights,
-                batch,
-                pass.nth(0),
-            );
-        };
+        let reads = &self.reads;
+        if let Some(model) = transformer.as_ref().filter(|_| self.checkpoint.is_language_model()) {
+            let mut rows: Vec<_> = batch.targets.iter().map(|target| target.row).collect();
+            rows.sort_unstable();
+            rows.dedup();
+            let states = model.encode(weights, batch, Some(&rows), pass.nth(0));
+            let states = take_rows(states, batch.targets.iter().map(|one| rows.partition_point(|&row| row < one.row)));
+            let targets: Vec<_> = batch.targets.iter().map(|target| target.token as usize).collect();
+            let tokens = model.log_probs(weights, states, &targets, pass.nth(0));
+            let states = States { tokens, summary: None, options: &batch.options, reads };
+            return self.head.score_with(weights, &states, pass.nth(1));
+        }
         let widened = transformer.as_ref().filter(|model| model.pools_mean).map(|_| batch.with_wide_summaries());
         let batch = widened.as_ref().unwrap_or(batch);
         // The passage is most of the tokens.
@@ -169,6 +172,6 @@ impl Model {
             let summary = states.padded(&[Part::Summary]);
             states.summary = Some(encoder.pool(weights, summary.mean(summary.values.clone()).squeeze_dim(1)));
         }
-        head.score_with(weights, &states, pass.nth(1))
+        self.head.score_with(weights, &states, pass.nth(1))
     }
 }

@@ -33,12 +33,18 @@ impl States<'_> {
         self.ragged(parts).padded()
     }
 
+    /// A constant for each option, such as its length: `[options, 1, 1]`.
+    pub fn per_option(&self, value: impl Fn(&Ranges) -> f32) -> Tensor<3> {
+        let values = self.options.iter().map(value).collect();
+        floats([self.options.len(), 1, 1], values, &self.tokens.device().without_autodiff())
+    }
+
     pub(super) fn ragged(&self, parts: &[Part]) -> Ragged {
         assert!(parts.iter().all(|part| self.reads.contains(part)), "the head reads {parts:?} without declaring it");
         let [zero_row, hidden] = self.tokens.dims();
         let (mut rows, mut lengths) = (Vec::new(), Vec::new());
         for ranges in self.options {
-            let mut own: Vec<_> = parts.iter().flat_map(|&part| ranges.of(part)).collect();
+            let mut own: Vec<_> = parts.iter().flat_map(|&part| ranges.get(part)).collect();
             own.sort_unstable();
             own.dedup();
             own.extend(own.is_empty().then_some(zero_row));

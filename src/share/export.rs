@@ -58,8 +58,8 @@ impl Exporter<'_> {
             stored.settings.model.adapter.clone_from(&notes.adapter);
             stored.settings.model.pretrained = Some(stored.folder.clone().into());
             let checkpoint = checkpoint_of(&stored.setup(self.context))?;
-            let presentation = checkpoint.presentation(self.context.registry, &stored.settings.reader())?;
-            stored.settings.input.max_length = presentation.max_length().try_into().ok();
+            let encoding = checkpoint.encoding(self.context.registry, &stored.settings.reader())?;
+            stored.settings.input.max_length = encoding.context.max_length.try_into().ok();
             notes.first_token = checkpoint.tokenizer.first_token;
             obstacle = self.obstacle(&stored.settings.reader())?;
             folder = write_natively(&stored.setup(self.context), out, obstacle.is_none())?;

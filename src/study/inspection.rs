@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Cache;
 use crate::data::{Example, Set, Split, option_name};
-use crate::encode::{Cut, Encoding, Presentation, Tokens, first_copies};
+use crate::encode::{Cut, Encoding, Input, Tokens, first_copies, spans};
 use crate::train::Recipe;
 use crate::warnings::{Cause, Warnings};
 use crate::{Registry, Result, Seed};
@@ -39,8 +39,7 @@ struct TokenCounts {
 pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warnings: &mut Warnings) -> Result<()> {
     // Only the native learner shows its tokens.
     let checkpoint = recipe.abilities.checkpoint.as_ref();
-    let presentation =
-        checkpoint.map(|checkpoint| checkpoint.presentation(registry, &recipe.applied.reader())).transpose()?;
+    let encoding = checkpoint.map(|checkpoint| checkpoint.encoding(registry, &recipe.applied.reader())).transpose()?;
     let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);
     for (name, set) in &recipe.sets {
         if let Some((split, position, share)) =
@@ -50,11 +49,7 @@ pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warni
             let case = format!("{:.0}% of the answers of {place} are {}", 100.0 * share, option_name(position));
             warnings.add(Cause::ANSWER_POSITION, case);
         }
-        cache.get_or_make(set, &key, || Counts::of(set, presentation.as_ref()))?.warn(
-            name,
-            presentation.as_ref(),
-            warnings,
-        );
+        cache.get_or_make(set, &key, || Counts::of(set, encoding.as_ref()))?.warn(name, encoding.as_ref(), warnings);
     }
     Ok(())
 }
@@ -71,20 +66,24 @@ fn first_written_copies(example: &Example) -> Vec<usize> {
 }
 
 impl Counts {
-    fn of(set: &Set, presentation: Option<&Presentation>) -> Result<Self> {
+    fn of(set: &Set, encoding: Option<&Encoding>) -> Result<Self> {
         let examples = Split::ALL.map(|split| sample(set.split(split))).concat();
         let mut counts = Self::default();
         examples.iter().for_each(|example| counts.add_text(example));
-        match presentation {
-            Some(Presentation::Layout(encoding)) => {
-                for (example, tokens) in examples.iter().zip(encoding.tokenize(&examples)?) {
-                    counts.add_tokens(example, &tokens, encoding);
-                }
+        let Some(encoding) = encoding else { return Ok(counts) };
+        let tokens = encoding.tokenize(&examples)?;
+        let mut questions = examples.iter().zip(&tokens);
+        for Input { batch, .. } in encoding.arrange(&examples, &tokens)? {
+            batch.cuts.iter().for_each(|cut| counts.add_cut(cut));
+            // A prompt's tokens are not those of its parts.
+            if encoding.layout.is_for_language_models() {
+                continue;
             }
-            Some(Presentation::Prompt(prompting)) => {
-                prompting.prompt_all(&examples)?.iter().for_each(|prompted| counts.add_cut(&prompted.cut));
+            for (span, (example, tokens)) in spans(&batch.questions).zip(&mut questions) {
+                let read: Vec<_> = batch.options[span].iter().map(|at| batch.tokens.get(at.option.clone())).collect();
+                counts.with_merged_options += usize::from(first_copies(&read) != first_written_copies(example));
+                counts.add_tokens(tokens, encoding);
             }
-            None => {}
         }
         Ok(counts)
     }
@@ -97,13 +96,8 @@ impl Counts {
         self.with_identical_options += usize::from(written.iter().enumerate().any(|(at, &first)| first < at));
     }
 
-    fn add_tokens(&mut self, example: &Example, tokens: &Tokens, encoding: &Encoding) {
-        let input = encoding.arrange(tokens);
-        let read: Vec<_> = input.batch.options.iter().map(|at| input.batch.tokens.get(at.option.clone())).collect();
-        self.with_merged_options += usize::from(first_copies(&read) != first_written_copies(example));
-        self.add_cut(&input.cut);
-
-        let unknown = encoding.tokenizer.unknown_id();
+    fn add_tokens(&mut self, tokens: &Tokens, encoding: &Encoding) {
+        let unknown = encoding.context.tokenizer.unknown_id();
         self.passage_tokens.add(&tokens.passage, unknown);
         tokens.options.iter().chain([&tokens.question]).for_each(|ids| self.asked_tokens.add(ids, unknown));
     }
@@ -114,7 +108,7 @@ impl Counts {
         self.with_cut_option += usize::from(cut.options.iter().any(|&cut| cut > 0));
     }
 
-    fn warn(&self, set: &str, presentation: Option<&Presentation>, warnings: &mut Warnings) {
+    fn warn(&self, set: &str, encoding: Option<&Encoding>, warnings: &mut Warnings) {
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         let passages = &self.passage_tokens;
         let asked = &self.asked_tokens;
@@ -127,10 +121,9 @@ impl Counts {
             warnings.add(Cause::UNKNOWN_TOKENS, case);
         }
 
-        let length =
-            presentation.map_or(String::new(), |presentation| format!(" at length {}", presentation.max_length()));
-        let cut_question = match presentation {
-            Some(Presentation::Layout(encoding)) if !encoding.keeps_question_end => Cause::CUT_QUESTIONS,
+        let length = encoding.map_or(String::new(), |encoding| format!(" at length {}", encoding.context.max_length));
+        let cut_question = match encoding {
+            Some(encoding) if !encoding.keeps_question_end => Cause::CUT_QUESTIONS,
             _ => Cause::CUT_QUESTION_STARTS,
         };
         for (cause, count, least, detail) in [

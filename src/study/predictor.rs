@@ -157,7 +157,7 @@ impl StoredModel {
         self.settings.input.max_length = Some(max_length);
         let checked = match self.learner.name() {
             NATIVE => {
-                checkpoint_of(&self.setup(context))?.presentation(context.registry, &self.settings.reader()).map(drop)
+                checkpoint_of(&self.setup(context))?.encoding(context.registry, &self.settings.reader()).map(drop)
             }
             _ if is_read => Ok(()),
             name => Err(Problem::new(format!("the learner `{name}` reads no length"))),

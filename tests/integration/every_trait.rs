@@ -12,7 +12,7 @@ use tripos::augment::{Augmenter, Draft};
 use tripos::burn::tensor::{Int, Tensor, TensorData};
 use tripos::curriculum::{Difficulty, Turn};
 use tripos::data::{Passage, Remarks, Source, Split};
-use tripos::encode::{Batch, Frame, Input, Layout, Ranges, Tokens};
+use tripos::encode::{Batch, Context, Cut, Frame, Input, Layout, Question, Ranges};
 use tripos::learner::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
 use tripos::nn::{Architecture, Encoder, Pass, Role, WeightSpec, Weights};
 use tripos::search::{Finished, Point, Search};
@@ -66,14 +66,18 @@ impl Layout for OptionAlone {
         1
     }
 
-    fn arrange(&self, tokens: &Tokens, _: &Frame, _: usize) -> Input {
+    /// All of a passage's questions go in one input.
+    fn arrange(&self, questions: &[Question<'_>], _: &Context) -> Result<Vec<Input>> {
         let mut input = Input::default();
-        for option in &tokens.options {
-            let option = input.push(&option[..1], 0);
-            input.end_sequence();
-            input.add_option(Ranges { summary: option.clone(), option, ..Ranges::default() });
+        for question in questions {
+            for option in &question.tokens.options {
+                let option = input.push(&option[..1], 0);
+                input.end_sequence();
+                input.add_option(Ranges { summary: option.clone(), option, ..Ranges::default() });
+            }
+            input.end_question(Cut::default());
         }
-        input
+        Ok(vec![input])
     }
 }
 

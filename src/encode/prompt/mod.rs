@@ -2,16 +2,14 @@
 
 mod prompting;
 mod template;
-mod tree;
 
-pub(crate) use prompting::Prompting;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::template::{Field, Template};
-use crate::component::Kind;
-use crate::data::{Example, Passage, Sets, Split};
-use crate::{Component, Problem, Seed};
+use self::prompting::Prompting;
+use self::template::{Field, Rendered, Template};
+use super::{Context, Frame, Input, Layout, Question, Shot, ShotPool};
+use crate::{Component, Problem, Result, Seed};
 
 pub(crate) const PROMPT: &str = "prompt";
 
@@ -32,10 +30,15 @@ pub(crate) struct Prompt {
     shot_seed: u64,
     /// Shots of your own, each with `passage`, `question`, `options` and a `label` from 0. A trial's record has its shots here.
     #[schemars(extend("baseline" = []))]
-    pub examples: Vec<Shot>,
+    examples: Vec<Shot>,
     /// Read once what texts start with in common. Without dropout, this changes only the speed.
     #[schemars(extend("baseline" = true))]
     share: bool,
+    #[serde(skip)]
+    parsed: Template,
+    /// The shots, as the text that every prompt starts with.
+    #[serde(skip)]
+    preamble: Rendered,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -47,40 +50,19 @@ enum Style {
     Letter,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Normalize {
-    /// Nothing, as for the harness's `acc`.
-    #[default]
-    None,
-    /// Divide by its characters, as for `acc_norm`.
-    Characters,
-    /// Divide by its tokens.
-    Tokens,
-    /// Subtract its log-probability after no context, as for `acc_mutual_info`.
-    Pmi,
-}
-
-#[derive(Clone, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Shot {
-    #[serde(default)]
-    passage: String,
-    question: String,
-    options: Vec<String>,
-    /// The right option, counted from 0.
-    label: usize,
-}
-
 impl Default for Prompt {
     fn default() -> Self {
-        Self { style: Style::Cloze, template: None, shots: 0, shot_seed: 0, examples: Vec::new(), share: true }
+        Self {
+            style: Style::Cloze,
+            template: None,
+            shots: 0,
+            shot_seed: 0,
+            examples: Vec::new(),
+            share: true,
+            parsed: Template::default(),
+            preamble: Rendered::default(),
+        }
     }
-}
-
-/// It needs text, which no [`Layout`](super::Layout) is given.
-impl Kind for Prompt {
-    const NAME: &'static str = "layout";
 }
 
 impl Component for Prompt {
@@ -116,43 +98,35 @@ impl Prompt {
             Style::Letter => "{passage}\nQuestion: {question}\n{options}\nAnswer:",
         })
     }
-
-    /// Fills in the examples, unless they are given. Fewer shots are the first of more.
-    pub fn draw_shots(&mut self, sets: &Sets) -> Result<(), Problem> {
-        if self.shots == 0 || !self.examples.is_empty() {
-            return Ok(());
-        }
-        let seed = Seed::new(self.shot_seed).of("shots");
-        let training = sets.iter().flat_map(|(name, set)| set.split(Split::Train).iter().map(move |one| (name, one)));
-        let mut all: Vec<_> = training.collect();
-        if all.len() < self.shots {
-            let problem = Problem::new(format!(
-                "{} shots need as many training questions that copy no dev or test passage, and there are {}",
-                self.shots,
-                all.len()
-            ));
-            return Err(problem.hint("add a set with a training split, or write the shots as `examples`"));
-        }
-        all.sort_by_cached_key(|(set, example)| seed.of(set).of(&example.question().id).value());
-        let shot = |(_, example): (_, &Example)| {
-            let (passage, asked) = (example.passage().text.clone(), example.question());
-            Some(Shot { passage, question: asked.text.clone(), options: asked.options.clone(), label: asked.label? })
-        };
-        self.examples = all.into_iter().filter_map(shot).take(self.shots).collect();
-        Ok(())
-    }
 }
 
-impl Shot {
-    /// Its id is the number.
-    pub fn as_passage(&self, number: usize) -> Passage {
-        let mut passage = Passage::new(number.to_string(), &self.passage, None);
-        passage.ask(&self.question, self.options.clone(), Some(self.label));
-        passage
+impl Layout for Prompt {
+    fn shortest(&self, _: &Frame) -> usize {
+        2
     }
 
-    pub fn is(&self, example: &Example) -> bool {
-        let asked = example.question();
-        (&self.question, &self.options, &self.passage) == (&asked.text, &asked.options, &example.passage().text)
+    fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
+        questions.iter().map(|question| Prompting { prompt: self, model: context }.arrange(question)).collect()
+    }
+
+    fn is_for_language_models(&self) -> bool {
+        true
+    }
+
+    fn prepare(&mut self, context: &Context) -> Result<(), Problem> {
+        self.parsed = Template::parse(self.template(), &context.tokenizer.special_tokens())?;
+        self.preamble = Prompting { prompt: self, model: context }.check_and_render_shots()?;
+        Ok(())
+    }
+
+    fn shots(&self, pool: ShotPool<'_>) -> Result<Vec<Shot>, Problem> {
+        if self.shots == 0 || !self.examples.is_empty() {
+            return Ok(self.examples.clone());
+        }
+        pool.draw(self.shots, Seed::new(self.shot_seed))
+    }
+
+    fn shows_option_order(&self, _: &Context) -> bool {
+        self.parsed.has(Field::Options)
     }
 }

@@ -1,192 +1,154 @@
 //! From a question's text to the tokens of its context and continuations.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use rayon::prelude::*;
-
-use super::template::{Field, Rendered, Template};
-use super::{Normalize, Prompt, Style};
-use crate::data::Example;
-use crate::encode::{Cut, Omitted, Tokenizer};
+use super::template::{Field, Rendered};
+use super::{Prompt, Style};
+use crate::encode::{Context, Cut, Input, Omitted, Part, Question, Ranges, Tokenizer};
 use crate::{Problem, Result};
 
 const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 /// Shots must leave this many tokens for the question, or half of them all.
 const LEAST_ROOM: usize = 256;
 
-pub(crate) struct Prompting {
-    pub tokenizer: Arc<Tokenizer>,
-    pub max_length: usize,
-    pub(super) shares: bool,
-    template: Template,
-    style: Style,
-    normalize: Normalize,
-    omit: BTreeSet<Omitted>,
-    shots: Rendered,
+pub(super) struct Prompting<'a> {
+    pub prompt: &'a Prompt,
+    pub model: &'a Context,
 }
 
-/// One question's texts.
-pub(crate) struct Prompted {
-    /// One for each option and, under `pmi`, another for each without the context.
-    pub texts: Vec<Continued>,
-    pub options: usize,
-    /// Tokens cut from the start of the context count as the question's.
-    pub cut: Cut,
+/// A context and each option's continuation, none of them empty.
+struct Request {
+    context: Vec<u32>,
+    continuations: Vec<Vec<u32>>,
 }
 
-#[derive(PartialEq)]
-pub(crate) struct Continued {
-    pub tokens: Vec<u32>,
-    /// Where the continuation starts. It has a token, and so has the context.
-    pub(super) from: usize,
-    /// What the continuation's log-probability counts in its option's score.
-    pub(super) weight: f32,
+impl Request {
+    fn longest_continuation(&self) -> usize {
+        self.continuations.iter().map(Vec::len).max().unwrap_or(0)
+    }
 }
 
-impl Prompting {
-    pub const SHORTEST: usize = 2;
-
-    pub fn new(
-        tokenizer: Arc<Tokenizer>,
-        prompt: &Prompt,
-        normalize: Normalize,
-        max_length: usize,
-        omit: &BTreeSet<Omitted>,
-    ) -> Result<Self, Problem> {
-        check_special_tokens(prompt.template(), &tokenizer)?;
-        let (template, omit) = (Template::parse(prompt.template(), &tokenizer.special_tokens())?, omit.clone());
-        let (style, shares, shots) = (prompt.style, prompt.share, Rendered::default());
-        let mut prompting = Self { tokenizer, max_length, shares, template, style, normalize, omit, shots };
-        for shot in &prompt.examples {
-            let mut solved = prompting.context(&shot.passage, &shot.question, &shot.options)?;
-            let gap = gap_after(&mut solved);
-            solved.rest += &format!("{gap}{}\n\n", prompting.choices(&shot.options)?[shot.label]);
-            prompting.shots = solved;
+impl Prompting<'_> {
+    pub fn check_and_render_shots(&self) -> Result<Rendered, Problem> {
+        check_special_tokens(self.prompt.template(), &self.model.tokenizer)?;
+        let mut shots = Rendered::default();
+        for shot in &self.prompt.examples {
+            let passage = self.model.unless_omitted(Omitted::Passage, &shot.passage);
+            let question = self.model.unless_omitted(Omitted::Question, &shot.question);
+            self.prompt.parsed.render_onto(&mut shots, [passage, question, &self.list(&shot.options)?]);
+            let gap = gap_after(&mut shots);
+            shots.rest += &format!("{gap}{}\n\n", self.choices(&shot.options)?[shot.label]);
         }
-        if normalize == Normalize::Pmi {
-            prompting.first_token()?;
+        if self.model.reads.contains(&Part::Unconditional) {
+            self.first_token()?;
         }
-        let taken = prompting.ids(&prompting.shots, "").map_or(0, |ids| ids.len());
-        if !prompt.examples.is_empty() && taken + LEAST_ROOM.min(max_length / 2) > max_length {
+        let max_length = self.model.max_length;
+        let taken = self.ids(&shots, "").map_or(0, |ids| ids.len());
+        if !self.prompt.examples.is_empty() && taken + LEAST_ROOM.min(max_length / 2) > max_length {
             let problem = Problem::new(format!("the shots take {taken} tokens, which leaves too few of {max_length}"));
             return Err(problem.hint("use fewer `shots`, or raise `input.max_length`"));
         }
-        Ok(prompting)
+        Ok(shots)
     }
 
-    pub fn lists_options(&self) -> bool {
-        self.template.has(Field::Options)
-    }
-
-    pub fn prompt_all(&self, examples: &[Example]) -> Result<Vec<Prompted>> {
-        examples.par_iter().map(|example| self.prompt(example)).collect()
-    }
-
-    pub fn prompt(&self, example: &Example) -> Result<Prompted> {
-        let (passage, asked) = (self.unless_omitted(Omitted::Passage, &example.passage().text), example.question());
-        let choices = self.choices(&asked.options)?;
-        let with = |passage: &str| self.continued(self.context(passage, &asked.text, &asked.options)?, &choices);
+    /// Tokens that are cut from the start of the context count as the question's.
+    pub fn arrange(&self, question: &Question<'_>) -> Result<Input> {
+        let Question { passage, text, options, tokens } = *question;
+        let choices = self.choices(options)?;
+        let list = self.list(options)?;
+        let render = |passage: &str| {
+            let mut context = self.prompt.preamble.clone();
+            self.prompt.parsed.render_onto(&mut context, [passage, text, &list]);
+            context
+        };
         // The last token is only predicted, and never read.
-        let fits = |texts: &[Continued]| texts.iter().all(|text| text.tokens.len() <= self.max_length + 1);
-        let (mut texts, mut cut) = (with(passage)?, Cut { options: vec![0; choices.len()], ..Cut::default() });
-        if !fits(&texts) {
+        let room = self.model.max_length + 1;
+        let fits = |request: &Request| request.context.len() + request.longest_continuation() <= room;
+        let mut request = self.request(render(passage), &choices)?;
+        let mut cut = Cut::default();
+        if !fits(&request) {
             let ends: Vec<_> = passage.char_indices().map(|(at, _)| at).collect();
-            let fitting = fitting_length(ends.len(), |length| Ok(fits(&with(&passage[..ends[length]])?)))?;
-            let kept = &passage[..ends.get(fitting).copied().unwrap_or(0)];
-            let lost = self.tokenizer.ids(passage)?.len().saturating_sub(self.tokenizer.ids(kept)?.len());
-            (texts, cut.passage) = (with(kept)?, lost.max(usize::from(kept.len() < passage.len())));
-            self.cut_to_fit(&mut texts, &mut cut);
+            let fits_up_to = |length: usize| Ok(fits(&self.request(render(&passage[..ends[length]]), &choices)?));
+            let kept = &passage[..ends.get(fitting_length(ends.len(), fits_up_to)?).copied().unwrap_or(0)];
+            let lost = tokens.passage.len().saturating_sub(self.model.tokenize(kept)?.len());
+            cut.passage = lost.max(usize::from(kept.len() < passage.len()));
+            request = self.request(render(kept), &choices)?;
         }
-        for (text, choice) in texts.iter_mut().zip(&choices) {
-            text.weight /= match self.normalize {
-                Normalize::Characters => choice.chars().count().max(1),
-                Normalize::Tokens => text.tokens.len() - text.from,
-                Normalize::None | Normalize::Pmi => 1,
-            } as f32;
+        // Where it is too long even without its passage, options keep up to half of the room, and the context its end.
+        let kept = request.context.len().min(room.saturating_sub(request.longest_continuation()).max(room / 2));
+        cut.question = request.context.len() - kept;
+        cut.options = request.continuations.iter().map(|ids| ids.len().saturating_sub(room - kept)).collect();
+
+        let mut input = Input { unshared: !self.prompt.share, ..Input::default() };
+        let mut push_sequence = |context: &[u32], continuation: &[u32]| {
+            input.push(context, 0);
+            let range = input.push(&continuation[..continuation.len().min(room - context.len())], 0);
+            input.end_sequence();
+            range
+        };
+        let mut all = Vec::new();
+        for (continuation, choice) in request.continuations.iter().zip(&choices) {
+            let option = push_sequence(&request.context[cut.question..], continuation);
+            all.push(Ranges { option, characters: Some(choice.chars().count()), ..Ranges::default() });
         }
-        if self.normalize == Normalize::Pmi {
-            let gap = gap_after(&mut self.context(passage, &asked.text, &asked.options)?);
-            for choice in &choices {
-                let mut tokens = [vec![self.first_token()?], self.alone(&format!("{gap}{choice}"))?].concat();
-                tokens.truncate(self.max_length + 1);
-                texts.push(Continued { tokens, from: 1, weight: -1.0 });
+        if self.model.reads.contains(&Part::Unconditional) {
+            let gap = gap_after(&mut render(passage));
+            for (ranges, choice) in all.iter_mut().zip(&choices) {
+                ranges.unconditional = push_sequence(&[self.first_token()?], &self.alone(&format!("{gap}{choice}"))?);
             }
         }
-        Ok(Prompted { texts, options: choices.len(), cut })
-    }
-
-    /// Where even a question without its passage is too long, options keep up to half of the room, and the context its end.
-    fn cut_to_fit(&self, texts: &mut [Continued], cut: &mut Cut) {
-        let (room, context) = (self.max_length + 1, texts[0].from);
-        let longest = texts.iter().map(|text| text.tokens.len() - context).max().unwrap_or(0);
-        let kept = context.min(room.saturating_sub(longest).max(room / 2));
-        cut.question = context - kept;
-        for (text, cut) in texts.iter_mut().zip(&mut cut.options) {
-            text.tokens.drain(..context - kept);
-            (text.from, *cut) = (kept, text.tokens.len().saturating_sub(room));
-            text.tokens.truncate(room);
-        }
+        all.into_iter().for_each(|ranges| input.add_option(ranges));
+        input.end_question(cut);
+        Ok(input)
     }
 
     fn choices<'a>(&self, options: &'a [String]) -> Result<Vec<&'a str>, Problem> {
-        match self.style {
+        match self.prompt.style {
             Style::Cloze => Ok(options.iter().map(String::as_str).collect()),
             Style::Letter => letters(options.len()),
         }
     }
 
-    fn context(&self, passage: &str, question: &str, options: &[String]) -> Result<Rendered, Problem> {
-        let letters = if self.lists_options() { letters(options.len())? } else { Vec::new() };
-        let list: Vec<_> = letters.iter().zip(options).map(|(letter, option)| format!(" {letter}. {option}")).collect();
-        let (passage, question) =
-            (self.unless_omitted(Omitted::Passage, passage), self.unless_omitted(Omitted::Question, question));
-        let mut context = self.shots.clone();
-        self.template.render_onto(&mut context, [passage, question, &list.join("\n")]);
-        Ok(context)
+    /// What `{options}` stands for.
+    fn list(&self, options: &[String]) -> Result<String, Problem> {
+        let letters = if self.prompt.parsed.has(Field::Options) { letters(options.len())? } else { Vec::new() };
+        let lines: Vec<_> =
+            letters.iter().zip(options).map(|(letter, option)| format!(" {letter}. {option}")).collect();
+        Ok(lines.join("\n"))
     }
 
     /// As in the harness, the two are tokenised together, and the continuation is what lies past the context's count.
-    fn continued(&self, mut context: Rendered, choices: &[&str]) -> Result<Vec<Continued>> {
-        let gap = gap_after(&mut context);
-        let own = self.ids(&context, "")?;
-        let start = if own.is_empty() { vec![self.first_token()?] } else { own.clone() };
-        let text = |choice: &&str| {
-            let continuation = format!("{gap}{choice}");
-            let mut past: Vec<_> = self.ids(&context, &continuation)?.into_iter().skip(own.len()).collect();
-            if past.is_empty() {
-                past = self.alone(&continuation)?;
-            }
-            Ok(Continued { tokens: [&start[..], &past].concat(), from: start.len(), weight: 1.0 })
+    fn request(&self, mut text: Rendered, choices: &[&str]) -> Result<Request> {
+        let gap = gap_after(&mut text);
+        let context = self.ids(&text, "")?;
+        let continuation = |choice: &&str| {
+            let choice = format!("{gap}{choice}");
+            let past: Vec<_> = self.ids(&text, &choice)?.into_iter().skip(context.len()).collect();
+            if past.is_empty() { self.alone(&choice) } else { Ok(past) }
         };
-        choices.iter().map(text).collect()
+        let continuations = choices.iter().map(continuation).collect::<Result<_>>()?;
+        Ok(Request { context: if context.is_empty() { vec![self.first_token()?] } else { context }, continuations })
     }
 
     fn ids(&self, text: &Rendered, continuation: &str) -> Result<Vec<u32>> {
         let mut ids = Vec::new();
         for (before, special) in &text.closed {
-            ids.extend(self.tokenizer.ids(before)?.into_iter().chain([*special]));
+            ids.extend(self.model.tokenize(before)?.into_iter().chain([*special]));
         }
-        ids.extend(self.tokenizer.ids(&format!("{}{continuation}", text.rest))?);
+        ids.extend(self.model.tokenize(&format!("{}{continuation}", text.rest))?);
         // A template may have the opening token already.
-        let opening = &self.tokenizer.opening;
+        let opening = self.model.opening();
         Ok(if ids.starts_with(opening) { ids } else { [opening, &ids[..]].concat() })
     }
 
     /// A tokenizer that drops spaces has no token for an empty option, which would then be certain.
     fn alone(&self, continuation: &str) -> Result<Vec<u32>> {
-        let ids = self.tokenizer.ids(continuation)?;
+        let ids = self.model.tokenize(continuation)?;
         Ok(if ids.is_empty() { vec![self.first_token()?] } else { ids })
     }
 
     fn first_token(&self) -> Result<u32, Problem> {
         let lacking =
             || Problem::new("an empty text needs a `bos_token` or an `eos_token`, and the tokenizer names neither");
-        self.tokenizer.first_token.ok_or_else(lacking)
-    }
-
-    fn unless_omitted<'a>(&self, part: Omitted, text: &'a str) -> &'a str {
-        if self.omit.contains(&part) { "" } else { text }
+        self.model.tokenizer.first_token.ok_or_else(lacking)
     }
 }
 

@@ -22,6 +22,7 @@ enum Piece {
 }
 
 /// Its lines, each with its line break.
+#[derive(Default)]
 pub(super) struct Template(Vec<Vec<Piece>>);
 
 /// Text with special tokens in it. Only a template can put one there, so whatever a question holds stays text.

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Abilities, KEYS, Learner, LearnerSettings, Model, Setup};
-use crate::encode::{PROMPT, Presentation, Prompt, Shot};
+use crate::encode::{Shot, ShotPool};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Lora, ModelSettings, Precision, Reader, check_memory};
-use crate::{Choice, Component, Error, Problem, Result};
+use crate::{Component, Error, Problem, Result};
 
 const PRETRAINED: &str = "model.pretrained";
 
@@ -45,14 +45,14 @@ impl Learner for Native {
         let head =
             keep(&mut problems, "model.head", checkpoint.head(context.registry, &model.head).map_err(Error::from));
         check_model(setup, &checkpoint).into_iter().for_each(|problem| problems.push(problem));
-        let presentation =
-            head.and_then(|_| problems.keep(checkpoint.presentation(context.registry, &reader).map_err(Error::from)));
+        let encoding =
+            head.and_then(|_| problems.keep(checkpoint.encoding(context.registry, &reader).map_err(Error::from)));
         if let Some(precision) = precision.filter(|_| problems.is_empty()) {
             let fits = check_memory(context.registry, context.compute, &checkpoint, (&model, precision), setup.trains);
             keep(&mut problems, PRETRAINED, fits);
         }
         problems.check()?;
-        let may_see_order = presentation.as_ref().is_some_and(Presentation::shows_option_order);
+        let may_see_order = encoding.as_ref().is_some_and(|it| it.layout.shows_option_order(&it.context));
         let random_part = match checkpoint.has_head(&model.head) {
             true => checkpoint.lacks_pooler().then_some("pooler"),
             false => Some("multiple-choice head"),
@@ -60,7 +60,7 @@ impl Learner for Native {
         let settled = [
             ("model.head", json!(reader.head)),
             ("input.layout", json!(reader.input.layout)),
-            ("input.max_length", json!(presentation.map(|presentation| presentation.max_length()))),
+            ("input.max_length", json!(encoding.map(|encoding| encoding.context.max_length))),
             ("train.precision", json!(precision)),
         ];
         // A prompt always keeps its end.
@@ -111,11 +111,12 @@ fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<
         reader.head = if of_head { usual.head } else { reader.head };
         reader.input.layout = if of_layout { usual.input.layout } else { reader.input.layout };
     }
-    let prompt = setup.context.registry.build_as::<Prompt, _>(&reader.input.layout)?;
-    let Some((mut prompt, sets)) = prompt.zip(setup.data.sealed) else { return Ok((reader, Vec::new())) };
-    prompt.draw_shots(sets)?;
-    reader.input.layout = Choice::of(PROMPT, &prompt);
-    Ok((reader, prompt.examples))
+    let layout = setup.context.registry.build(&reader.input.layout)?;
+    let shots = setup.data.sealed.map_or(Ok(Vec::new()), |sets| layout.shots(ShotPool(sets)))?;
+    if !shots.is_empty() {
+        reader.input.layout.set("examples", json!(shots));
+    }
+    Ok((reader, shots))
 }
 
 fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::tokens::TokenStore;
-use crate::encode::{Batch, Presentation, Prompting};
+use crate::encode::spans;
 use crate::learner::{Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson};
 use crate::nn::{self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, StepSettings, TensorFile, Update, Weights};
 use crate::prediction::softmax;
@@ -20,19 +20,13 @@ pub(crate) struct NativeModel {
     optimizer: Optimizer,
     checkpoint: Arc<Checkpoint>,
     reader: Reader,
-    source: Source,
+    tokens: TokenStore,
     arithmetic: Arithmetic,
     settings: StepSettings,
     /// An untrained language model is large, and is stored elsewhere already.
     is_as_it_comes: bool,
     device: Device,
     stop: Stop,
-}
-
-/// Where a question's tokens come from.
-enum Source {
-    Layout(TokenStore),
-    Prompt(Prompting),
 }
 
 /// The mean loss of a step's lessons, its gradients, and the tokens read.
@@ -61,11 +55,11 @@ impl NativeModel {
         let precision = context.compute.settle(settings.train.precision)?;
         let arithmetic =
             Arithmetic::new(context.registry, context.compute, &checkpoint, &settings.model, precision, setup.trains)?;
+        let mut encoding = checkpoint.encoding(context.registry, &settings.reader())?;
+        encoding.context.token_budget = arithmetic.token_budget;
+        encoding.copies_prefixes = arithmetic.copies_prefixes;
         Ok(Self {
-            source: match checkpoint.presentation(context.registry, &settings.reader())? {
-                Presentation::Layout(encoding) => Source::Layout(TokenStore::new(setup, encoding)?),
-                Presentation::Prompt(prompting) => Source::Prompt(prompting),
-            },
+            tokens: TokenStore::new(setup, encoding)?,
             network: nn::Model::new(context.registry, checkpoint.clone(), &settings.model, &arithmetic, setup.seed())?,
             optimizer: Optimizer::default(),
             reader: settings.reader(),
@@ -91,27 +85,15 @@ impl NativeModel {
         };
         let shares: Vec<_> = lessons.iter().enumerate().map(share).collect();
         let questions: Vec<_> = lessons.iter().map(|lesson| lesson.query).collect();
-        let batches: Vec<_> = self.source.batches(&questions, &self.arithmetic)?.collect();
+        let mut batches = Vec::new();
+        self.tokens.for_each_batch(&questions, |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
         let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
         let (loss, weights) =
             self.network.gradients(batches, &shares, self.settings.label_smoothing.get() as f32, dropout);
         Ok(Gradients { loss, weights, tokens })
-    }
-}
-
-impl Source {
-    fn batches(&mut self, questions: &[Query<'_>], how: &Arithmetic) -> Result<Box<dyn Iterator<Item = Batch> + '_>> {
-        match self {
-            Self::Layout(store) => {
-                let inputs = store.of(questions)?.into_iter().map(|tokens| store.encoding.arrange(&tokens));
-                Ok(Box::new(Batch::pack(inputs, how.token_budget)))
-            }
-            Self::Prompt(prompting) => {
-                let prompts =
-                    prompting.prompt_all(&questions.iter().map(|query| query.example.clone()).collect::<Vec<_>>())?;
-                Ok(Box::new(prompting.pack(&prompts, how.token_budget, how.copies_prefixes).into_iter()))
-            }
-        }
     }
 }
 
@@ -129,19 +111,20 @@ impl Model for NativeModel {
 
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let mut answers = Vec::with_capacity(questions.len());
-        for batch in self.source.batches(questions, &self.arithmetic)? {
+        self.tokens.for_each_batch(questions, |batch| {
             self.stop.check()?;
             let scores = self.network.scores(&batch);
             if scores.iter().any(|score| !score.is_finite()) {
                 return Err(Error::Diverged(Problem::new("the model's scores turned NaN or infinite")));
             }
-            for (span, &truncated) in batch.option_spans().zip(&batch.truncated) {
+            for (span, cut) in spans(&batch.questions).zip(&batch.cuts) {
                 // Rounding depends on a row's place in the batch, and must not choose between identical options.
                 let tied: Vec<_> =
                     batch.first_copies[span.clone()].iter().map(|first| scores[span.start + first]).collect();
-                answers.push(Answer { truncated, ..Answer::new(softmax(&tied)) });
+                answers.push(Answer { truncated: cut.any(), ..Answer::new(softmax(&tied)) });
             }
-        }
+            Ok(())
+        })?;
         Ok(answers)
     }
 

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::data::{Cache, Example, Sets, Split};
-use crate::encode::{Encoding, Tokens};
+use crate::encode::{Batch, Encoding, Tokens};
 use crate::learner::{Query, Setup};
 
 /// A passage, and for each question on it the other fields of [`Tokens`].
 type Stored = (Vec<u32>, Vec<(Vec<u32>, Option<[Vec<u32>; 2]>, Vec<Vec<u32>>)>);
 
 pub(super) struct TokenStore {
-    pub encoding: Encoding,
+    encoding: Encoding,
     sets: Sets,
     cache: Cache,
     loaded: HashSet<(String, Split)>,
@@ -22,28 +22,29 @@ pub(super) struct TokenStore {
 
 impl TokenStore {
     pub fn new(setup: &Setup<'_>, encoding: Encoding) -> Result<Self> {
-        let sets = setup.data.sets.cloned().unwrap_or_default();
+        // A prompt tokenizes its own text, so a whole split's tokens would save it little.
+        let sets = setup.data.sets.filter(|_| !encoding.layout.is_for_language_models()).cloned().unwrap_or_default();
         let cache = setup.context.cache.clone();
         let mut tokens = Self { encoding, sets, cache, loaded: HashSet::new(), known: HashMap::new() };
         setup.data.trained.iter().try_for_each(|set| tokens.load(set, Split::Train))?;
         Ok(tokens)
     }
 
-    pub fn of(&mut self, questions: &[Query<'_>]) -> Result<Vec<Arc<Tokens>>> {
+    pub fn for_each_batch(&mut self, questions: &[Query<'_>], take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
         for query in questions {
             if let (Some(split), false) = (query.example.passage().split, self.knows(query.example)) {
                 self.load(query.set(), split)?;
             }
         }
-        let examples = questions.iter().map(|query| query.example);
-        let new: Vec<_> = examples.clone().filter(|example| !self.knows(example)).cloned().collect();
+        let examples: Vec<_> = questions.iter().map(|query| query.example.clone()).collect();
+        let new: Vec<_> = examples.iter().filter(|example| !self.knows(example)).cloned().collect();
         self.remember(&new, self.encoding.tokenize(&new)?);
-        let tokens = examples.map(|example| self.known[&example.address()].1.clone()).collect();
+        let tokens: Vec<_> = examples.iter().map(|example| self.known[&example.address()].1.clone()).collect();
         // Only an augmented copy comes again.
         if self.sets.is_empty() {
             self.known.clear();
         }
-        Ok(tokens)
+        self.encoding.for_each_batch(&examples, &tokens, take)
     }
 
     fn knows(&self, example: &Example) -> bool {
@@ -54,7 +55,7 @@ impl TokenStore {
         let Some(set) = self.sets.get(name).cloned().filter(|_| self.loaded.insert((name.to_owned(), split))) else {
             return Ok(());
         };
-        let key = ("tokens", split, &self.encoding.tokenizer.fingerprint, &self.encoding.omit);
+        let key = ("tokens", split, &self.encoding.context.tokenizer.fingerprint, &self.encoding.context.omit);
         let stored = self.cache.get_or_make(&set, &key, || self.encoding.tokenize(set.split(split)).map(store))?;
         self.remember(set.split(split), stored.into_iter().flat_map(restore));
         Ok(())

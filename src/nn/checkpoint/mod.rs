@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use base::{BaseModel, copy_tokenizer};
+use burn::tensor::Device;
 pub(crate) use exported::ExportNotes;
 pub(crate) use hub::is_hub_name;
 pub(crate) use portable::{CheckpointFiles, strip_local_paths};
@@ -29,10 +30,11 @@ use self::faults::{check_config, check_family, check_files, family_of};
 use self::published::PublishedWeights;
 use self::saved_adapter::SavedAdapter;
 use super::heads::TRANSFORMERS_HEAD;
-use super::{AnyHead, Architecture, Encoder, LIKELIHOOD, Likelihood, Role, Transformer, WeightSpec};
-use crate::encode::{Encoding, InputSettings, PROMPT, Presentation, Prompt, Prompting, Tokenizer, Tokens};
+use super::{AnyHead, Architecture, Encoder, Init, LIKELIHOOD, Likelihood, Role, Transformer, WeightSpec};
+use crate::component::Kind;
+use crate::encode::{Context, Encoding, InputSettings, PROMPT, Prompt, Tokenizer};
 use crate::files::{self, MIB};
-use crate::{Choice, Problem, Registry, Result, versioned};
+use crate::{Choice, Problem, Registry, Result, Seed, versioned};
 
 const USUAL_LENGTH: usize = 512;
 const CONFIG: &str = "config.json";
@@ -184,33 +186,50 @@ impl Checkpoint {
         config
     }
 
-    /// The head, if this model can have it. None is a language model's, which has no weights of its own.
-    pub fn head(&self, registry: &Registry, choice: &Choice<dyn AnyHead>) -> Result<Option<Box<dyn AnyHead>>, Problem> {
-        if self.is_language_model() {
-            likelihood(registry, choice).map(|_| None)
-        } else {
-            registry.build(choice).map(Some)
+    /// The head, if this model can have it.
+    pub fn head(&self, registry: &Registry, choice: &Choice<dyn AnyHead>) -> Result<Box<dyn AnyHead>, Problem> {
+        let head = registry.build(choice)?;
+        self.check_fit(choice, head.is_for_language_models(), LIKELIHOOD)?;
+        if self.is_language_model() && !head.build(&mut Init::new(1, 1, &Device::flex(), Seed::new(0))).1.0.is_empty() {
+            return Err(Problem::new("a language model's head cannot have parameters"));
         }
+        Ok(head)
     }
 
     /// How to feed this checkpoint, if it can take such input. A problem names the key that it is about.
-    pub fn presentation(&self, registry: &Registry, Reader { head, input }: &Reader) -> Result<Presentation, Problem> {
+    pub fn encoding(&self, registry: &Registry, reader: &Reader) -> Result<Encoding, Problem> {
+        let input = &reader.input;
         let about_layout = |problem: Problem| problem.about("input.layout");
-        if self.is_language_model() {
-            let unfit = || about_layout(only_for_encoders("layout", input.layout.name(), PROMPT));
-            let prompt = registry.build_as::<Prompt, _>(&input.layout)?.ok_or_else(unfit)?;
-            let normalize = likelihood(registry, head).map_err(|problem| problem.about("model.head"))?.normalize;
-            let max_length = self.max_length(input, usize::MAX, Prompting::SHORTEST)?;
-            let prompting = Prompting::new(self.tokenizer.clone(), &prompt, normalize, max_length, &input.omit);
-            return prompting.map(Presentation::Prompt).map_err(about_layout);
+        let mut layout = registry.build(&input.layout).map_err(about_layout)?;
+        self.check_fit(&input.layout, layout.is_for_language_models(), PROMPT).map_err(about_layout)?;
+        let default_length = if self.is_language_model() { usize::MAX } else { USUAL_LENGTH };
+        let context = Context {
+            reads: self.head(registry, &reader.head).map_err(|problem| problem.about("model.head"))?.reads(),
+            max_length: self.max_length(input, default_length, layout.shortest(&self.tokenizer.frame))?,
+            token_budget: usize::MAX,
+            tokenizer: self.tokenizer.clone(),
+            omit: input.omit.clone(),
+        };
+        layout.prepare(&context).map_err(about_layout)?;
+        // A prompt always keeps its end.
+        let keeps_question_end = input.keep_question_end || self.is_language_model();
+        Ok(Encoding { layout, context, keeps_question_end, copies_prefixes: false })
+    }
+
+    /// `built_in` is a choice of that kind for language models.
+    fn check_fit<K: Kind + ?Sized>(
+        &self,
+        choice: &Choice<K>,
+        is_for_language_models: bool,
+        built_in: &str,
+    ) -> Result<(), Problem> {
+        let chosen = format!("the {} `{}`", K::NAME, choice.name());
+        match (is_for_language_models, self.is_language_model()) {
+            (true, false) => Err(Problem::new(format!("{chosen} is only for language models"))),
+            (false, true) => Err(Problem::new(format!("{chosen} is for encoders, and this is a language model"))
+                .hint(format!("choose `{built_in}`, or leave the key out"))),
+            _ => Ok(()),
         }
-        let layout = registry.build(&input.layout).map_err(about_layout)?;
-        let max_length = self.max_length(input, USUAL_LENGTH, layout.shortest(&self.tokenizer.frame))?;
-        let encoding = Encoding::new(self.tokenizer.clone(), layout, max_length, input);
-        if self.transformer.is_none() && !encoding.arrange(&Tokens::two_options()).batch.runs.is_empty() {
-            return Err(about_layout(Problem::new("this encoder is no `Family`, so it cannot isolate options")));
-        }
-        Ok(Presentation::Layout(encoding))
     }
 
     fn max_length(&self, input: &InputSettings, usual: usize, shortest: usize) -> Result<usize, Problem> {
@@ -246,15 +265,6 @@ impl Checkpoint {
         let is_saved = self.adapter.as_ref().is_some_and(|adapter| adapter.holds(&weight.name));
         weight.shape.len() == 2 && !is_saved && (is_words || matches!(weight.role, Role::Layer(_) | Role::Top))
     }
-}
-
-fn likelihood(registry: &Registry, head: &Choice<dyn AnyHead>) -> Result<Box<Likelihood>, Problem> {
-    registry.build_as(head)?.ok_or_else(|| only_for_encoders("head", head.name(), LIKELIHOOD))
-}
-
-fn only_for_encoders(kind: &str, name: &str, fitting: &str) -> Problem {
-    Problem::new(format!("the {kind} `{name}` is for encoders, and this is a language model"))
-        .hint(format!("choose `{fitting}`, or leave the key out"))
 }
 
 /// The folder and, for a model from the hub, its name and commit.

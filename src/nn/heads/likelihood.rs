@@ -1,49 +1,70 @@
 //! A language model's own head.
 
+use burn::module::Module;
 use burn::tensor::Tensor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Component;
-use crate::component::Kind;
-use crate::encode::{Batch, Normalize};
-use crate::nn::kernels::floats;
-use crate::nn::states::{Ragged, take_rows};
-use crate::nn::{Pass, Transformer, Weights};
+use crate::encode::{Part, Ranges};
+use crate::nn::{Head, Init, Pass, Score, States};
 
 pub(crate) const LIKELIHOOD: &str = "likelihood";
 
 /// For language models: the log-probability of each option's continuation, as in lm-evaluation-harness.
-#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Module, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Likelihood {
     /// What makes up for an option's length.
     #[schemars(extend("baseline" = "none"))]
+    #[module(skip)]
     pub normalize: Normalize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Normalize {
+    /// Nothing, as for the harness's `acc`.
+    #[default]
+    None,
+    /// Divide by its characters, as for `acc_norm`.
+    Characters,
+    /// Divide by its tokens.
+    Tokens,
+    /// Subtract its log-probability after no context, as for `acc_mutual_info`.
+    Pmi,
 }
 
 impl Component for Likelihood {}
 
-/// It needs the output matrix, which no [`Head`](super::Head) is given.
-impl Kind for Likelihood {
-    const NAME: &'static str = "head";
+impl Head for Likelihood {
+    type Module = Self;
+
+    fn reads(&self) -> Vec<Part> {
+        [Part::Option].into_iter().chain((self.normalize == Normalize::Pmi).then_some(Part::Unconditional)).collect()
+    }
+
+    fn build(&self, _: &mut Init) -> Self {
+        self.clone()
+    }
+
+    fn is_for_language_models(&self) -> bool {
+        true
+    }
 }
 
-impl Likelihood {
-    /// The layout has put the normalisation into the weights of the batch's terms.
-    pub(in crate::nn) fn scores(model: &Transformer, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<1> {
-        let terms = batch.terms.concat();
-        let mut rows: Vec<_> = terms.iter().map(|term| term.row).collect();
-        rows.sort_unstable();
-        rows.dedup();
-        let states = model.encode(weights, batch, Some(&rows), pass);
-        let states = take_rows(states, terms.iter().map(|term| rows.partition_point(|&row| row < term.row)));
-        let targets: Vec<_> = terms.iter().map(|term| term.token as usize).collect();
-        let log_probs = model.log_probs(weights, states, &targets, pass);
-        let factors = terms.iter().map(|term| term.weight).collect();
-        let factors = floats([terms.len(), 1], factors, &log_probs.device().without_autodiff());
-        let by_option =
-            Ragged { values: log_probs * factors, lengths: batch.terms.iter().map(Vec::len).collect() }.padded();
-        (by_option.values * by_option.mask).sum_dim(1).flatten(0, 2)
+impl Score for Likelihood {
+    fn score(&self, states: &States<'_>, _: Pass) -> Tensor<1> {
+        let length = |ranges: &Ranges| match self.normalize {
+            Normalize::Characters => ranges.characters.unwrap_or(1),
+            Normalize::Tokens => ranges.option.len(),
+            Normalize::None | Normalize::Pmi => 1,
+        };
+        let factors = states.per_option(|ranges| 1.0 / length(ranges).max(1) as f32);
+        let sum = |part| {
+            let log_probs = states.padded(&[part]); // [options, tokens, 1]
+            (log_probs.values * factors.clone() * log_probs.mask).sum_dim(1).flatten(0, 2)
+        };
+        if self.normalize == Normalize::Pmi { sum(Part::Option) - sum(Part::Unconditional) } else { sum(Part::Option) }
     }
 }

@@ -27,8 +27,11 @@ crate::component::kind!(
 );
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.add_head::<linear::Linear>(TRANSFORMERS_HEAD).add_head::<dcn::Dcn>("dcn").add_head::<aoa::Aoa>("aoa");
-    registry.add::<Likelihood, Likelihood>(LIKELIHOOD, Box::new);
+    registry
+        .add_head::<linear::Linear>(TRANSFORMERS_HEAD)
+        .add_head::<dcn::Dcn>("dcn")
+        .add_head::<aoa::Aoa>("aoa")
+        .add_head::<Likelihood>(LIKELIHOOD);
 }
 
 /// The settings of a head. Test it with [`check_head`](super::check_head).
@@ -41,6 +44,12 @@ pub trait Head {
 
     /// A new module, with every parameter taken from `init`.
     fn build(&self, init: &mut Init) -> Self::Module;
+
+    /// Whether it scores by likelihood. A token's state is then one number, the log-probability that the language model
+    /// gives it after those before it. Such a head has no parameters.
+    fn is_for_language_models(&self) -> bool {
+        false
+    }
 }
 
 /// A head's forward pass.
@@ -52,6 +61,7 @@ pub trait Score: Module + 'static {
 /// A [`Head`] with its module's type erased.
 pub(crate) trait AnyHead {
     fn reads(&self) -> Vec<Part>;
+    fn is_for_language_models(&self) -> bool;
     fn build(&self, init: &mut Init) -> (Box<dyn AnyScore>, Weights);
 }
 
@@ -62,6 +72,10 @@ pub(crate) trait AnyScore {
 impl<H: Head> AnyHead for H {
     fn reads(&self) -> Vec<Part> {
         Head::reads(self)
+    }
+
+    fn is_for_language_models(&self) -> bool {
+        Head::is_for_language_models(self)
     }
 
     fn build(&self, init: &mut Init) -> (Box<dyn AnyScore>, Weights) {

@@ -5,6 +5,7 @@ use burn::tensor::Tensor;
 
 use super::aoa::Aoa;
 use super::dcn::Dcn;
+use super::likelihood::Normalize;
 use super::linear::Linear;
 use super::*;
 use crate::Seed;
@@ -28,6 +29,13 @@ fn dcn_passes_the_kit() {
 fn aoa_passes_the_kit() {
     check_head(&Aoa { summary: true }).unwrap();
     check_head(&Aoa { summary: false }).unwrap();
+}
+
+#[test]
+fn likelihood_passes_the_kit() {
+    for normalize in [Normalize::None, Normalize::Characters, Normalize::Tokens, Normalize::Pmi] {
+        check_head(&Likelihood { normalize }).unwrap();
+    }
 }
 
 struct Careless;
@@ -187,7 +195,7 @@ fn assert_matches(head: &dyn AnyHead, equations: impl Fn(ByHand<'_>, [Matrix; 4]
         let states = matrix(bench.states());
         for (ranges, score) in bench.options.iter().zip(bench.scores(&bench.options)).step_by(5) {
             let parts = [Part::Summary, Part::Passage, Part::Question, Part::Option]
-                .map(|part| states[ranges.of(part)].to_vec());
+                .map(|part| states[ranges.get(part)].to_vec());
             let expected = equations(ByHand(&bench.weights), parts)[0][0];
             assert!((f64::from(score) - expected).abs() < 1e-4, "{}: {score} is not {expected}", compute.backend);
         }

@@ -8,7 +8,6 @@ use indexmap::IndexMap;
 
 use super::backlog::{Span, TrialWork, makespan, rough_time};
 use crate::data::Split;
-use crate::encode::Presentation;
 use crate::train::Recipe;
 use crate::{Registry, fingerprint};
 
@@ -216,15 +215,7 @@ fn multiplications(registry: &Registry, recipe: &Recipe) -> Option<f64> {
     let checkpoint = recipe.abilities.checkpoint.as_ref()?;
     let all: Vec<_> = recipe.sets.values().flat_map(|set| Split::ALL.map(|split| set.split(split))).flatten().collect();
     let sample: Vec<_> = all.iter().step_by(all.len().div_ceil(SAMPLED_QUESTIONS).max(1)).copied().cloned().collect();
-    let tokens: usize = match checkpoint.presentation(registry, &recipe.applied.reader()).ok()? {
-        Presentation::Layout(encoding) => {
-            encoding.tokenize(&sample).ok()?.iter().map(|tokens| encoding.arrange(tokens).batch.tokens.len()).sum()
-        }
-        Presentation::Prompt(prompting) => {
-            let batches = prompting.pack(&prompting.prompt_all(&sample).ok()?, usize::MAX, false);
-            batches.iter().map(|batch| batch.tokens.len()).sum()
-        }
-    };
+    let tokens = checkpoint.encoding(registry, &recipe.applied.reader()).ok()?.count_tokens(&sample).ok()?;
     let in_layers = checkpoint.architecture.layers.max(1) * checkpoint.architecture.hidden.pow(2);
     Some(tokens.max(1) as f64 / sample.len().max(1) as f64 * in_layers as f64)
 }

@@ -1,0 +1,186 @@
+//! Everything between a question's text and a batch: tokenizing, the layout, and packing.
+
+use std::borrow::Borrow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Batch, Context, Input, Layout, Omitted, Question, Tokens, first_copies, prefix_tree, spans};
+use crate::data::{self, Example};
+use crate::{Problem, Result};
+
+/// Enough for every thread, and few enough that a large split's sequences are never all held.
+const PASSAGES_AT_ONCE: usize = 64;
+
+pub(crate) struct Encoding {
+    pub layout: Box<dyn Layout>,
+    pub context: Context,
+    pub keeps_question_end: bool,
+    /// Whether attention copies a shared prefix for each option, so that it counts against the budget for each question.
+    pub copies_prefixes: bool,
+}
+
+impl Encoding {
+    pub fn tokenize(&self, examples: &[Example]) -> Result<Vec<Tokens>> {
+        for_each_passage(examples, |span| {
+            let text = self.context.unless_omitted(Omitted::Passage, &examples[span.start].passage().text);
+            let passage: Arc<[u32]> = self.context.tokenize(text)?.into();
+            examples[span].iter().map(|example| self.tokenize_question(example.question(), &passage)).collect()
+        })
+    }
+
+    /// `tokens` are those of the examples.
+    pub fn arrange(&self, examples: &[Example], tokens: &[impl Borrow<Tokens> + Sync]) -> Result<Vec<Input>> {
+        for_each_passage(examples, |span| {
+            let question = |at: usize| Question {
+                passage: self.context.unless_omitted(Omitted::Passage, &examples[at].passage().text),
+                text: self.context.unless_omitted(Omitted::Question, &examples[at].question().text),
+                options: &examples[at].question().options,
+                tokens: tokens[at].borrow(),
+            };
+            self.arrange_passage(&span.map(question).collect::<Vec<_>>())
+        })
+    }
+
+    /// Hands `take` the questions in order, in batches that fill the token budget. An input is never split.
+    pub fn for_each_batch(
+        &self,
+        examples: &[Example],
+        tokens: &[impl Borrow<Tokens> + Sync],
+        mut take: impl FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
+        let is_tree = self.layout.is_for_language_models();
+        let join =
+            |inputs| if is_tree { prefix_tree::merge(inputs, &self.context.reads) } else { Batch::concat(inputs) };
+        let mut open = Vec::new();
+        let mut used = 0;
+        for passages in passage_spans(examples).chunks(PASSAGES_AT_ONCE) {
+            let span = passages[0].start..passages[passages.len() - 1].end;
+            for input in self.arrange(&examples[span.clone()], &tokens[span])? {
+                let alone = if is_tree { prefix_tree::size(&input) } else { input.batch.tokens.len() };
+                let before = open.last().filter(|_| is_tree && !self.copies_prefixes);
+                used += alone - before.map_or(0, |before| prefix_tree::overlap(before, &input));
+                if used > self.context.token_budget && !open.is_empty() {
+                    take(join(std::mem::take(&mut open)))?;
+                    used = alone;
+                }
+                open.push(input);
+            }
+        }
+        if open.is_empty() { Ok(()) } else { take(join(open)) }
+    }
+
+    /// The tokens that a model reads for these questions.
+    pub fn count_tokens(&self, examples: &[Example]) -> Result<usize> {
+        let mut count = 0;
+        self.for_each_batch(examples, &self.tokenize(examples)?, |batch| {
+            count += batch.tokens.len();
+            Ok(())
+        })?;
+        Ok(count)
+    }
+
+    fn arrange_passage(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {
+        let is_prompt = self.layout.is_for_language_models();
+        let mut inputs = self.call_layout(questions)?;
+        let cuts: Vec<_> = inputs.iter().flat_map(|input| input.batch.cuts.clone()).collect();
+        if self.keeps_question_end && !is_prompt && cuts.iter().any(|cut| cut.question > 0) {
+            // Layouts cut from the end, so they are given questions that fit.
+            let ends: Vec<_> = questions
+                .iter()
+                .zip(&cuts)
+                .map(|(one, cut)| without_question_start(one.tokens, cut.question))
+                .collect();
+            let fitting = questions.iter().zip(&ends).map(|(&question, tokens)| Question { tokens, ..question });
+            inputs = self.call_layout(&fitting.collect::<Vec<_>>())?;
+        }
+        let mut originals = questions.iter().zip(cuts);
+        for Input { batch, .. } in &mut inputs {
+            batch.cuts.clear();
+            for (span, (question, cut)) in spans(&batch.questions).zip(&mut originals) {
+                for (ranges, text) in batch.options[span.clone()].iter_mut().zip(question.options) {
+                    ranges.characters.get_or_insert_with(|| text.chars().count());
+                }
+                let copies =
+                    if is_prompt { prefix_tree::copies(batch, span) } else { first_copies(&question.tokens.options) };
+                batch.first_copies.extend(copies);
+                batch.cuts.push(cut);
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn call_layout(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {
+        let inputs = self.layout.arrange(questions, &self.context)?;
+        let option_counts = inputs.iter().flat_map(|input| input.batch.questions.iter().copied());
+        if option_counts.eq(questions.iter().map(|question| question.options.len())) {
+            return Ok(inputs);
+        }
+        let problem = Problem::new("the layout did not arrange the questions and options that it was given");
+        Err(problem.hint("it must call `add_option` for each option, and `end_question` after each question").into())
+    }
+
+    fn tokenize_question(&self, question: &data::Question, passage: &Arc<[u32]>) -> Result<Tokens> {
+        let ids = |text: &str| self.context.tokenize(text);
+        let text = self.context.unless_omitted(Omitted::Question, question.text.trim());
+        let around_blank = match only_blank(text) {
+            Some(blank) => Some([ids(text[..blank.start].trim_end())?, ids(&text[blank.end..])?]),
+            None => None,
+        };
+        // An option follows other text, and byte-level tokenizers make the space part of its first word.
+        let options = question.options.iter().map(|option| ids(format!(" {}", option.trim()).trim_end()));
+        Ok(Tokens {
+            passage: passage.clone(),
+            question: ids(text)?,
+            around_blank,
+            options: options.collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn passage_spans(examples: &[Example]) -> Vec<Range<usize>> {
+    spans(&Example::by_passage(examples).map(<[Example]>::len).collect::<Vec<_>>()).collect()
+}
+
+fn for_each_passage<T: Send>(
+    examples: &[Example],
+    work: impl Fn(Range<usize>) -> Result<Vec<T>> + Send + Sync,
+) -> Result<Vec<T>> {
+    let by_passage: Vec<_> = passage_spans(examples).into_par_iter().map(work).collect::<Result<_>>()?;
+    Ok(by_passage.into_iter().flatten().collect())
+}
+
+fn without_question_start(tokens: &Tokens, count: usize) -> Tokens {
+    let rest = |ids: &[u32], count: usize| ids[count.min(ids.len())..].to_vec();
+    let around_blank = tokens.around_blank.as_ref();
+    Tokens {
+        question: rest(&tokens.question, count),
+        around_blank: around_blank
+            .map(|[before, after]| [rest(before, count), rest(after, count.saturating_sub(before.len()))]),
+        ..tokens.clone()
+    }
+}
+
+/// A blank is a run of underscores, unless it is inside a word.
+fn only_blank(text: &str) -> Option<Range<usize>> {
+    let starts = text.match_indices('_').map(|(at, _)| at).filter(|&at| !text[..at].ends_with('_'));
+    let mut blanks =
+        starts.map(|start| start..text.len() - text[start..].trim_start_matches('_').len()).filter(|run| {
+            !(text[..run.start].ends_with(char::is_alphanumeric) && text[run.end..].starts_with(char::is_alphanumeric))
+        });
+    blanks.next().filter(|_| blanks.next().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_single_blank_can_be_filled() {
+        assert_eq!(only_blank("He is  _  ."), Some(7..8));
+        assert_eq!(only_blank("snake_case is____."), Some(13..17));
+        assert_eq!(only_blank("_ and _"), None);
+        assert_eq!(only_blank("Why?"), None);
+    }
+}
