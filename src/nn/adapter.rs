@@ -2,11 +2,12 @@
 
 use std::num::NonZeroUsize;
 
+use burn::tensor::Tensor;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::composed::LowRank;
+use super::kernels::ops::LowRank;
 use super::{ModelSettings, Pass, WeightSpec, Weights};
 use crate::component::Kind;
 use crate::{Choice, Component, Fraction, Positive, Problem, Registry, Seed};
@@ -89,11 +90,11 @@ impl Lora {
     }
 
     /// None for a map without an adapter.
-    pub(super) fn applied(self, weights: &Weights, map: &str, pass: Pass) -> Option<LowRank> {
-        let [down, up] = SUFFIXES.map(|suffix| weights.find::<2>(&format!("{map}{suffix}")));
+    pub(super) fn applied(self, weights: &Weights, map: &str, pass: Pass) -> Option<LowRank<Tensor<2>>> {
+        let [a, b] = SUFFIXES.map(|suffix| weights.find::<2>(&format!("{map}{suffix}")));
         // `model.dropout` replaces the checkpoint's rates, and not this one.
         let dropout = Pass { forced_rate: None, ..pass.named(map) }.mask(self.dropout.get());
-        Some(LowRank { down: down?, up: up?.transpose() * self.scale(), dropout })
+        Some(LowRank { a: a?, b: b?.transpose() * self.scale(), dropout })
     }
 }
 

@@ -45,13 +45,13 @@ impl Arithmetic {
         };
         let Some(card) = compute.card() else {
             // A gated block keeps two wide matrices for the way back, and a CPU gains little from a larger batch.
-            let is_gated = checkpoint.transformer.as_ref().is_some_and(|model| model.names.gate.is_some());
+            let is_gated = checkpoint.transformer.names.gate.is_some();
             if trains && is_gated && compute.token_budget.is_none() {
                 arithmetic.token_budget /= 2;
             }
             return Ok(arithmetic);
         };
-        if let Some(fault) = kernels::fault_on(card, compute, checkpoint, precision) {
+        if let Some(fault) = kernels::fault_on(card, compute, &checkpoint.transformer, precision) {
             arithmetic.kernels = Kernels::Plain;
             arithmetic.is_bf16_on_a_card = false;
             arithmetic.fallback =

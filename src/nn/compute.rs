@@ -188,7 +188,7 @@ impl Compute {
 
     /// The fused kernels. On a GPU, only [`Arithmetic`](super::Arithmetic) knows whether they can be trusted.
     pub(super) fn kernels(&self, precision: Precision) -> Kernels {
-        Kernels::of(self.backend, self.device, precision == Precision::Bf16)
+        Kernels::new(self.backend, self.device, precision == Precision::Bf16)
     }
 
     /// The most that this process has held at once: in the GPU's memory, or else in the host's.

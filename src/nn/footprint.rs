@@ -33,17 +33,17 @@ impl Footprint {
         settings: &ModelSettings,
         arithmetic: &Arithmetic,
     ) -> Result<Self> {
-        let (architecture, head) = (&checkpoint.architecture, checkpoint.head(registry, &settings.head)?);
-        let mut init = Init::new(architecture.hidden, architecture.attention_heads, &Device::flex(), Seed::new(0));
+        let (model, head) = (&checkpoint.transformer, checkpoint.head(registry, &settings.head)?);
+        let mut init = Init::new(model.hidden, model.style.heads, &Device::flex(), Seed::new(0));
         let head_weights = head.build(&mut init).1;
         let head_shapes = || head_weights.0.values().map(|weight| &weight.shape);
         let [trained, adapted] = sizes(registry, checkpoint, settings, |_| true)?;
         let trained = trained + head_shapes().map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
 
-        let in_layers = architecture.weights.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
-        let layers = architecture.layers.max(1) as f64;
+        let in_layers = checkpoint.weights.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
+        let layers = model.layers.max(1) as f64;
         let layer = outputs(in_layers.map(|weight| &weight.shape)) / layers;
-        let hidden = architecture.hidden as f64;
+        let hidden = model.hidden as f64;
         let is_plain = arithmetic.kernels == Kernels::Plain;
         let value = if arithmetic.is_bf16_on_a_card { 2.0 } else { F32 };
         let kept = match (is_plain, arithmetic.recomputes) {

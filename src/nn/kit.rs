@@ -99,7 +99,7 @@ impl Bench {
         let summary = take_rows(tokens.clone(), options.iter().map(|ranges| ranges.summary.start));
         let summary = Some(summary).filter(|_| self.reads.contains(&Part::Summary));
         let pass = Pass::evaluating(self.compute.kernels(Precision::F32));
-        self.module.score_with(weights, &States { tokens, summary, options, reads: &self.reads }, pass)
+        self.module.score_with(&States { tokens, summary, options, reads: &self.reads, weights }, pass)
     }
 
     fn gradients(&self, options: &[Ranges]) -> Weights {

@@ -1,11 +1,10 @@
-//! The pieces that encoders and heads are made of, and their first values.
+//! The pieces that heads are made of, and their first values.
 
-use burn::module::{Module, Param, ParamId};
+use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::Weights;
 use super::kernels::floats;
 use crate::Seed;
 
@@ -49,19 +48,10 @@ impl Init {
         let size = self.hidden;
         self.values([size, size], (0..size * size).map(|at| f32::from(at / size == at % size)).collect())
     }
-
-    pub(super) fn norm(&self) -> Norm {
-        let filled = |value| self.values([self.hidden], vec![value; self.hidden]);
-        Norm { weight: filled(1.0), bias: filled(0.0) }
-    }
 }
 
 pub(super) fn normal(count: usize, std: f32, seed: Seed) -> Vec<f32> {
     seed.generator().sample_iter(StandardNormal).take(count).map(|draw: f32| draw * std).collect()
-}
-
-fn borrowed<const D: usize>(weights: &Weights, name: &str, leaf: &str) -> Param<Tensor<D>> {
-    Param::initialized(ParamId::from(0), weights.get(&format!("{name}.{leaf}")))
 }
 
 /// A linear layer, stored as PyTorch stores it.
@@ -72,11 +62,6 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// The layer whose weights are `NAME.weight` and `NAME.bias`.
-    pub fn named(weights: &Weights, name: &str) -> Self {
-        Self { weight: borrowed(weights, name, "weight"), bias: borrowed(weights, name, "bias") }
-    }
-
     /// Applies the layer along the last dimension.
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
         project(input, self.weight.val()) + self.bias.val().unsqueeze()
@@ -89,28 +74,4 @@ pub(super) fn project<const D: usize>(input: Tensor<D>, weight: Tensor<2>) -> Te
     let rows = shape[..D - 1].iter().product();
     shape[D - 1] = outputs;
     input.reshape([rows, inputs]).matmul(weight.transpose()).reshape(shape)
-}
-
-#[derive(Module, Debug)]
-pub(super) struct Norm {
-    pub weight: Param<Tensor<1>>,
-    pub bias: Param<Tensor<1>>,
-}
-
-#[derive(Module, Debug)]
-pub(super) struct Attention {
-    pub query: Dense,
-    pub key: Dense,
-    pub value: Dense,
-    pub output: Dense,
-}
-
-/// A head's transformer layer, which normalises after each block. Its attentions are summed, one for each memory.
-#[derive(Module, Debug)]
-pub(super) struct Layer {
-    pub attentions: Vec<Attention>,
-    pub attention_norm: Norm,
-    pub expand: Dense,
-    pub contract: Dense,
-    pub output_norm: Norm,
 }

@@ -4,7 +4,6 @@ mod adapter;
 mod arithmetic;
 mod card;
 mod checkpoint;
-mod composed;
 mod compute;
 mod encoders;
 mod footprint;
@@ -20,6 +19,7 @@ mod pass;
 mod positions;
 mod settings;
 mod states;
+mod style;
 mod used_words;
 mod weights;
 
@@ -29,9 +29,9 @@ pub(crate) use checkpoint::{
     BaseModel, Checkpoint, CheckpointFiles, ExportNotes, Reader, TensorFile, copy_tokenizer, is_hub_name,
     strip_local_paths,
 };
-pub use composed::{Activation, LayerStyle};
 pub(crate) use compute::{Compute, peak_child_memory, peak_host_memory};
-pub use encoders::{Architecture, Encoder, Family, Names, Role, Transformer, WeightSpec};
+pub use encoders::{Family, Names, Transformer};
+use encoders::{Role, WeightSpec};
 pub(crate) use footprint::check_memory;
 pub(crate) use heads::{AnyHead, LIKELIHOOD, Likelihood};
 pub use heads::{Head, Score};
@@ -43,7 +43,8 @@ pub use pass::Pass;
 pub use positions::Positioning;
 pub(crate) use settings::{ModelSettings, Precision, StepSettings};
 pub use states::{Padded, States};
-pub use weights::Weights;
+pub use style::{Activation, LayerStyle};
+pub(crate) use weights::Weights;
 
 pub(crate) fn register(registry: &mut crate::Registry) {
     adapter::register(registry);

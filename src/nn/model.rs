@@ -13,7 +13,7 @@ use super::parameters::Parameter;
 use super::states::{States, take_rows};
 use super::used_words::UsedWords;
 use super::weights::to_host;
-use super::{Arithmetic, Checkpoint, Init, Lora, ModelSettings, Optimizer, Pass, Reader, Update, Weights};
+use super::{Arithmetic, Checkpoint, Init, Lora, ModelSettings, Optimizer, Pass, Reader, Transformer, Update, Weights};
 use crate::curriculum::Lesson;
 use crate::encode::{Batch, Part};
 use crate::{Registry, Result, Seed};
@@ -48,9 +48,10 @@ impl Model {
         arithmetic: &Arithmetic,
         seed: Seed,
     ) -> Result<Self> {
-        let (architecture, device, lora) =
-            (&checkpoint.architecture, &arithmetic.tensors, Lora::of(registry, settings)?);
-        let mut init = Init::new(architecture.hidden, architecture.attention_heads, device, seed.of("head"));
+        let model = &checkpoint.transformer;
+        let device = &arithmetic.tensors;
+        let lora = Lora::of(registry, settings)?;
+        let mut init = Init::new(model.hidden, model.style.heads, device, seed.of("head"));
         let head = checkpoint.head(registry, &settings.head)?;
         let reads = head.reads();
         let (head, new_weights) = head.build(&mut init);
@@ -67,7 +68,7 @@ impl Model {
         weights.0.extend(loader.head(&settings.head, new_weights)?.0);
         let pass = Pass {
             forced_rate: settings.dropout.map(crate::Fraction::get),
-            head_rate: architecture.dropout,
+            head_rate: model.head_dropout,
             recomputes: arithmetic.recomputes,
             lora,
             ..Pass::evaluating(arithmetic.kernels)
@@ -91,7 +92,8 @@ impl Model {
         dropout: Seed,
     ) -> (Loss, Weights) {
         let (mut weights, trains) = (self.weights.clone(), |name: &str| self.trains(name));
-        let words = self.checkpoint.encoder.word_table().filter(|name| trains(name));
+        let model = &self.checkpoint.transformer;
+        let words = Some(model.word_table()).filter(|name| trains(name) && !model.is_tied());
         let words = words.map(|name| UsedWords::take(name, &mut weights, &mut batches));
         let (mut losses, mut sum) = (Vec::new(), Weights::default());
         for (index, batch) in batches.iter().enumerate() {
@@ -146,32 +148,39 @@ impl Model {
     }
 
     fn forward(&self, weights: &Weights, batch: &Batch, seed: Option<Seed>) -> Tensor<1> {
-        let (Checkpoint { encoder, transformer, .. }, pass) = (&*self.checkpoint, Pass { seed, ..self.pass });
+        let model = &self.checkpoint.transformer;
+        let pass = Pass { seed, ..self.pass };
         let reads = &self.reads;
-        if let Some(model) = transformer.as_ref().filter(|_| self.checkpoint.is_language_model()) {
-            let mut rows: Vec<_> = batch.targets.iter().map(|target| target.row).collect();
-            rows.sort_unstable();
-            rows.dedup();
-            let states = model.encode(weights, batch, Some(&rows), pass.nth(0));
-            let states = take_rows(states, batch.targets.iter().map(|one| rows.partition_point(|&row| row < one.row)));
-            let targets: Vec<_> = batch.targets.iter().map(|target| target.token as usize).collect();
-            let tokens = model.log_probs(weights, states, &targets, pass.nth(0));
-            let states = States { tokens, summary: None, options: &batch.options, reads };
-            return self.head.score_with(weights, &states, pass.nth(1));
-        }
-        let widened = transformer.as_ref().filter(|model| model.pools_mean).map(|_| batch.with_wide_summaries());
-        let batch = widened.as_ref().unwrap_or(batch);
-        // The passage is most of the tokens.
-        let few = (!reads.contains(&Part::Passage)).then(|| batch.rows_of(reads));
-        let (tokens, options) = match &few {
-            Some((rows, options)) => (encoder.encode_rows(weights, batch, rows, pass.nth(0)), options),
-            None => (encoder.encode(weights, batch, pass.nth(0)), &batch.options),
+        let is_language_model = self.checkpoint.is_language_model();
+        let (tokens, options) = if is_language_model {
+            (log_probs(model, weights, batch, pass.nth(0)), batch.options.clone())
+        } else {
+            let widened = model.pools_mean.then(|| batch.with_wide_summaries());
+            let batch = widened.as_ref().unwrap_or(batch);
+            // The passage is most of the tokens.
+            let (rows, options) = (!reads.contains(&Part::Passage)).then(|| batch.rows_of(reads)).unzip();
+            (
+                model.encode(weights, batch, rows.as_deref(), pass.nth(0)),
+                options.unwrap_or_else(|| batch.options.clone()),
+            )
         };
-        let mut states = States { tokens, summary: None, options, reads };
+        let mut states = States { tokens, summary: None, options: &options, reads, weights };
         if reads.contains(&Part::Summary) {
             let summary = states.padded(&[Part::Summary]);
-            states.summary = Some(encoder.pool(weights, summary.mean(summary.values.clone()).squeeze_dim(1)));
+            let mean = summary.mean(summary.values.clone()).squeeze_dim(1);
+            states.summary = Some(if is_language_model { mean } else { model.pool(weights, mean, pass) });
         }
-        self.head.score_with(weights, &states, pass.nth(1))
+        self.head.score_with(&states, pass.nth(1))
     }
+}
+
+/// Of the batch's targets: `[targets, 1]`.
+fn log_probs(model: &Transformer, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
+    let mut rows: Vec<_> = batch.targets.iter().map(|target| target.row).collect();
+    rows.sort_unstable();
+    rows.dedup();
+    let states = model.encode(weights, batch, Some(&rows), pass);
+    let states = take_rows(states, batch.targets.iter().map(|target| rows.partition_point(|&row| row < target.row)));
+    let tokens: Vec<_> = batch.targets.iter().map(|target| target.token as usize).collect();
+    model.log_probs(weights, states, &tokens, pass)
 }

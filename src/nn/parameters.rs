@@ -11,7 +11,7 @@ pub(super) struct Parameter {
 
 impl Parameter {
     pub fn all(checkpoint: &Checkpoint, settings: &ModelSettings, lora: Option<Lora>) -> Vec<Self> {
-        let layers = checkpoint.architecture.layers;
+        let layers = checkpoint.transformer.layers;
         let new = |spec: WeightSpec, is_adapter: bool| {
             let (is_frozen, depth) = match spec.role {
                 Role::Embedding => (settings.freeze_embeddings, layers + 1),
@@ -20,7 +20,7 @@ impl Parameter {
             };
             Self { trains: !is_frozen && (lora.is_none() || is_adapter || spec.role == Role::Pooler), depth, spec }
         };
-        let own = &checkpoint.architecture.weights;
+        let own = &checkpoint.weights;
         let in_layers = own.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
         let adapters = in_layers.filter_map(|weight| lora?.matrices(weight)).flatten().map(|spec| new(spec, true));
         // A saved adapter goes on with the maps that it has.

@@ -39,12 +39,7 @@ impl Pass {
 
     /// Dropout at the model's rate. Give each use its own [`nth`](Self::nth).
     pub fn dropout<const D: usize>(self, tensor: Tensor<D>) -> Tensor<D> {
-        self.dropout_at(self.head_rate, tensor)
-    }
-
-    /// Dropout at a rate of the checkpoint's, unless the spec sets another.
-    pub fn dropout_at<const D: usize>(self, rate: f64, tensor: Tensor<D>) -> Tensor<D> {
-        masked(tensor, self.mask(rate))
+        masked(tensor, self.mask(self.head_rate))
     }
 
     /// A rate of `None` is a place without dropout.

@@ -2,6 +2,7 @@
 
 use burn::tensor::Tensor;
 
+use super::Weights;
 use super::kernels::{floats, indices};
 use crate::encode::{Part, Ranges, spans};
 
@@ -14,6 +15,8 @@ pub struct States<'a> {
     pub(super) summary: Option<Tensor<2>>,
     pub(super) options: &'a [Ranges],
     pub(super) reads: &'a [Part],
+    /// The whole model's.
+    pub(super) weights: &'a Weights,
 }
 
 impl States<'_> {
@@ -68,10 +71,6 @@ pub(super) struct Ragged {
 }
 
 impl Ragged {
-    pub fn with(&self, values: Tensor<2>) -> Self {
-        Self { values, lengths: self.lengths.clone() }
-    }
-
     pub fn longest(&self) -> usize {
         self.lengths.iter().copied().max().unwrap_or(0)
     }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 /// Named tensors of any rank.
 #[derive(Clone, Debug, Default)]
-pub struct Weights(pub(crate) IndexMap<String, Weight>);
+pub(crate) struct Weights(pub(crate) IndexMap<String, Weight>);
 
 /// Kept flat, so that saving, freezing and the optimiser need not know a rank.
 #[derive(Clone, Debug)]
@@ -31,8 +31,6 @@ pub(crate) fn to_host<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 }
 
 impl Weights {
-    /// The weight of that name.
-    ///
     /// # Panics
     /// If there is none, or its rank is not `D`.
     pub fn get<const D: usize>(&self, name: &str) -> Tensor<D> {
@@ -46,7 +44,7 @@ impl Weights {
     }
 
     /// A module's parameters, by their paths below `prefix`.
-    pub(crate) fn of(module: &impl Module, prefix: &str) -> Self {
+    pub(crate) fn from_module(module: &impl Module, prefix: &str) -> Self {
         let mut walk = Walk { path: vec![prefix.to_owned()], weights: Self::default() };
         module.visit(&mut walk);
         walk.weights
@@ -59,7 +57,11 @@ impl Weights {
 
     /// The same weights, with those that `trains` picks recording their gradients.
     pub(crate) fn tracked(&self, trains: impl Fn(&str) -> bool) -> Self {
-        self.map(|name, values| if trains(name) { values.autodiff().require_grad() } else { values })
+        let mut tracked = self.clone();
+        for (_, weight) in tracked.0.iter_mut().filter(|(name, _)| trains(name)) {
+            weight.values = weight.values.clone().autodiff().require_grad();
+        }
+        tracked
     }
 
     /// The gradient of `loss` for each tracked weight that it depends on.
@@ -81,15 +83,6 @@ impl Weights {
             self.0.insert(name, weight);
         }
         self
-    }
-
-    fn map(&self, change: impl Fn(&str, Tensor<1>) -> Tensor<1>) -> Self {
-        Self(
-            self.0
-                .iter()
-                .map(|(name, weight)| (name.clone(), weight.with(change(name, weight.values.clone()))))
-                .collect(),
-        )
     }
 }
 

@@ -107,7 +107,7 @@ impl StoredModel {
             } else {
                 checkpoint.lacks_pooler().then_some("pooler")
             };
-            (lacking, checkpoint.architecture.multiple_choice_class)
+            (lacking, checkpoint.transformer.names.class)
         };
         let Some(lacking) = lacking else { return Ok(stored) };
         let problem = Problem::in_file(path, format!("the model has no trained {lacking}, so it could only guess"));

@@ -9,12 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tripos::analysis::{Ensembler, Members};
 use tripos::augment::{Augmenter, Draft};
-use tripos::burn::tensor::{Int, Tensor, TensorData};
 use tripos::curriculum::{Difficulty, Turn};
 use tripos::data::{Passage, Remarks, Source, Split};
-use tripos::encode::{Batch, Context, Cut, Frame, Input, Layout, Question, Ranges};
+use tripos::encode::{Context, Cut, Frame, Input, Layout, Question, Ranges};
 use tripos::learner::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
-use tripos::nn::{Architecture, Encoder, Pass, Role, WeightSpec, Weights};
 use tripos::search::{Finished, Point, Search};
 use tripos::{Backend, Component, Machine, Problem, Registry, Result, RunResult, Seed, Spec, SpecPath, Status};
 
@@ -78,46 +76,6 @@ impl Layout for OptionAlone {
             input.end_question(Cut::default());
         }
         Ok(vec![input])
-    }
-}
-
-/// A token's state is its embedding.
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Lookup {
-    vocab_size: usize,
-    hidden_size: usize,
-}
-
-const WORDS: &str = "bert.embeddings.word_embeddings.weight";
-
-impl Component for Lookup {}
-
-impl Encoder for Lookup {
-    fn architecture(&self) -> Result<Architecture, Problem> {
-        let words =
-            WeightSpec { name: WORDS.into(), shape: vec![self.vocab_size, self.hidden_size], role: Role::Embedding };
-        Ok(Architecture {
-            hidden: self.hidden_size,
-            attention_heads: 1,
-            layers: 0,
-            positions: 48,
-            vocabulary: self.vocab_size,
-            dropout: 0.0,
-            prefix: "bert.",
-            multiple_choice_class: "Lookup",
-            weights: vec![words],
-        })
-    }
-
-    fn encode(&self, weights: &Weights, batch: &Batch, _: Pass) -> Tensor<2> {
-        let table = weights.get::<2>(WORDS);
-        let ids: Vec<_> = batch.tokens.iter().map(|&id| i64::from(id)).collect();
-        let ids = Tensor::<1, Int>::from_data(TensorData::new(ids, [batch.tokens.len()]), &table.device());
-        table.select(0, ids)
-    }
-
-    fn pool(&self, _: &Weights, summary: Tensor<2>) -> Tensor<2> {
-        summary
     }
 }
 
@@ -226,7 +184,6 @@ fn registry() -> Registry {
         .add_source::<Pens>("pens")
         .add_augmenter::<Shout>("shout")
         .add_layout::<OptionAlone>("option_alone")
-        .add_encoder::<Lookup>("lookup")
         .add_difficulty::<ByFile>("by_file")
         .add_search::<Doubling>("doubling")
         .add_ensembler::<LastAlone>("last_alone")
@@ -248,14 +205,13 @@ fn run(registry: &Registry, lab: &Lab, more: &str) -> RunResult {
 #[test]
 fn outside_components_of_every_kind_run_one_study() {
     let lab = Lab::new();
-    lab.write("bert/config.json", lab.read("bert/config.json").replace("\"bert\"", "\"lookup\""));
     let spec = "augment = ['shout']\ntrain = { epochs = 10, batch_size = 3 }\nensemble = 'last_alone'\n\
-        [variants.lookup]\ninput.layout = 'option_alone'\nsweep = 'doubling'\n[variants.parrot]\nlearner = 'parrot'";
+        [variants.alone]\ninput.layout = 'option_alone'\nsweep = 'doubling'\n[variants.parrot]\nlearner = 'parrot'";
     let result = run(&registry(), &lab, spec);
     let trials = result.trials.iter().map(|trial| (trial.arm.as_str(), trial.questions_seen, trial.test.accuracy));
     assert_eq!(
         trials.collect::<Vec<_>>(),
-        [("lookup[train.learning_rate=0.05]", 90, Some(1.0)), ("parrot", 90, Some(1.0))]
+        [("alone[train.learning_rate=0.05]", 90, Some(1.0)), ("parrot", 90, Some(1.0))]
     );
     assert_eq!(json!(result)["ensemble"]["weights"], json!([0.0, 1.0]));
 }

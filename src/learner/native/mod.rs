@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Abilities, KEYS, Learner, LearnerSettings, Model, Setup};
 use crate::encode::{Shot, ShotPool};
 use crate::error::Problems;
-use crate::nn::{Checkpoint, Lora, ModelSettings, Precision, Reader, check_memory};
+use crate::nn::{Checkpoint, Lora, ModelSettings, Reader, check_memory};
 use crate::{Component, Error, Problem, Result};
 
 const PRETRAINED: &str = "model.pretrained";
@@ -72,7 +72,7 @@ impl Learner for Native {
             starts_at_random: random_part.is_some(),
             random_part,
             may_see_order,
-            warnings: warnings(setup, &checkpoint, precision),
+            warnings: warnings(setup, &checkpoint),
             shots,
             ignores_names: true,
             checkpoint: Some(checkpoint),
@@ -120,7 +120,7 @@ fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<
 }
 
 fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
-    let (model, layers, mut problems) = (&setup.settings.model, checkpoint.architecture.layers, Vec::new());
+    let (model, layers, mut problems) = (&setup.settings.model, checkpoint.transformer.layers, Vec::new());
     if model.freeze_layers > layers {
         let problem = Problem::new(format!("cannot freeze {} layers: the model has {layers}", model.freeze_layers));
         problems.push(problem.about("model.freeze_layers").hint(format!("choose from 0 to {layers}")));
@@ -128,7 +128,6 @@ fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
     let Ok(Some(lora)) = Lora::of(setup.context.registry, model) else { return problems };
     let saved = checkpoint.adapter.as_ref().map(|saved| saved.lora);
     let problem = match saved.filter(|saved| (saved.rank, saved.alpha) != (lora.rank, lora.alpha)) {
-        _ if checkpoint.transformer.is_none() => Problem::new("this encoder is no `Family`, so it takes no adapter"),
         _ if model.freeze_layers == layers => {
             Problem::new("every layer is frozen, so there is nothing to adapt").hint("lower `model.freeze_layers`")
         }
@@ -142,22 +141,15 @@ fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
     problems
 }
 
-fn warnings(setup: &Setup<'_>, checkpoint: &Checkpoint, precision: Option<Precision>) -> Vec<String> {
+fn warnings(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<String> {
     let model = &setup.settings.model;
     let encoder = model.pretrained.as_deref().unwrap_or(&checkpoint.folder).display();
     let mut warnings = Vec::new();
     if checkpoint.spare_rows() > 0 {
-        let (spare, rows) = (checkpoint.spare_rows(), checkpoint.architecture.vocabulary);
+        let (spare, rows) = (checkpoint.spare_rows(), checkpoint.transformer.vocabulary);
         warnings.push(format!(
             "the tokenizer of {encoder} reaches {} of its {rows} words; a few spare ones are usual, and many mean that it is cut off or another model's",
             rows - spare
-        ));
-    }
-    if checkpoint.transformer.is_none()
-        && (precision == Some(Precision::Bf16) || setup.context.compute.gradient_checkpointing)
-    {
-        warnings.push(format!(
-            "the encoder of {encoder} is no `Family`, so it gets neither bf16 nor gradient checkpointing"
         ));
     }
     if checkpoint.lacks_pooler() {

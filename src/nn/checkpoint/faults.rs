@@ -71,7 +71,7 @@ pub(super) fn check_pointer(path: &Path) -> Result<(), Problem> {
 
 impl Checkpoint {
     pub(super) fn check_tokenizer(&self) -> Result<(), Problem> {
-        let (tokens, rows) = (self.tokenizer.size(), self.architecture.vocabulary);
+        let (tokens, rows) = (self.tokenizer.size(), self.transformer.vocabulary);
         let message = if tokens > rows {
             format!("the tokenizer has {tokens} tokens, and the model has {rows}")
         } else if !self.is_language_model() && self.tokenizer.frame.open.is_empty() {
@@ -84,6 +84,6 @@ impl Checkpoint {
 
     /// Rows of the word table that no token reaches.
     pub fn spare_rows(&self) -> usize {
-        self.architecture.vocabulary - self.tokenizer.size()
+        self.transformer.vocabulary - self.tokenizer.size()
     }
 }

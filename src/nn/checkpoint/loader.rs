@@ -24,7 +24,7 @@ pub(in crate::nn) struct Loader<'a> {
 
 impl Checkpoint {
     pub(in crate::nn) fn loader<'a>(&'a self, device: &'a Device, merges: bool) -> Result<Loader<'a>> {
-        let (saved, prefix) = (self.adapter.as_ref(), self.architecture.prefix);
+        let (saved, prefix) = (self.adapter.as_ref(), self.transformer.names.prefix);
         Ok(Loader {
             checkpoint: self,
             files: PublishedWeights::open(&self.folder)?,
@@ -38,8 +38,8 @@ impl Checkpoint {
 impl Loader<'_> {
     /// `seed` is for a weight that the checkpoint lacks.
     pub fn weight(&self, wanted: &WeightSpec, seed: Seed) -> Result<Weight> {
-        let Checkpoint { architecture, stored_names, .. } = self.checkpoint;
-        let index = architecture.weights.iter().position(|weight| weight.name == wanted.name);
+        let Checkpoint { weights, stored_names, .. } = self.checkpoint;
+        let index = weights.iter().position(|weight| weight.name == wanted.name);
         let weight = match (self.adapted(&wanted.name, &wanted.shape)?, index.and_then(|at| stored_names[at].as_ref()))
         {
             (Some(weight), _) => weight,
@@ -58,10 +58,10 @@ impl Loader<'_> {
 
     /// The checkpoint's own weights if it has this head, or else `new`.
     pub fn head(&self, head: &Choice<dyn AnyHead>, mut new: Weights) -> Result<Weights> {
-        let architecture = &self.checkpoint.architecture;
+        let prefix = self.checkpoint.transformer.names.prefix;
         for (name, weight) in new.0.iter_mut().filter(|_| self.checkpoint.has_head(head)) {
             let is_ours = self.files.form(name).is_some() || head.name() != TRANSFORMERS_HEAD;
-            let stored = if is_ours { name } else { names::in_transformers(architecture.prefix, name) };
+            let stored = if is_ours { name } else { names::in_transformers(prefix, name) };
             *weight = match self.adapted(name, &weight.shape)? {
                 Some(adapted) => adapted,
                 None => self.files.weight(stored, &weight.shape, self.device)?,

@@ -30,7 +30,7 @@ use self::faults::{check_config, check_family, check_files, family_of};
 use self::published::PublishedWeights;
 use self::saved_adapter::SavedAdapter;
 use super::heads::TRANSFORMERS_HEAD;
-use super::{AnyHead, Architecture, Encoder, Init, LIKELIHOOD, Likelihood, Role, Transformer, WeightSpec};
+use super::{AnyHead, Family, Init, LIKELIHOOD, Likelihood, Role, Transformer, WeightSpec};
 use crate::component::Kind;
 use crate::encode::{Context, Encoding, InputSettings, PROMPT, Prompt, Tokenizer};
 use crate::files::{self, MIB};
@@ -80,17 +80,15 @@ pub(crate) struct Checkpoint {
     /// The name and commit of a model from the hub.
     pub snapshot: Option<(String, String)>,
     config: Map<String, Value>,
-    pub encoder: Box<dyn Encoder>,
-    /// None for a plugin's encoder that does its own arithmetic.
-    pub transformer: Option<Transformer>,
-    pub architecture: Architecture,
+    pub transformer: Transformer,
+    pub(super) weights: Vec<WeightSpec>,
     pub tokenizer: Arc<Tokenizer>,
     pub adapter: Option<SavedAdapter>,
     /// None for an encoder that was never trained on multiple choice.
     pub reader: Option<Reader>,
     weight_files: Vec<PathBuf>,
     weights_hash: OnceLock<String>,
-    /// For each of the architecture's weights, its name in the files. None for a pooler that they lack.
+    /// For each of `weights`, its name in the files. None for a pooler that they lack.
     stored_names: Vec<Option<String>>,
     encoder_identity: String,
     encoder_version: u32,
@@ -115,27 +113,24 @@ impl Checkpoint {
         let model_type = family_of(&config);
         let entry = registry.entry("encoder", model_type).map_err(in_config)?;
         let (encoder_identity, encoder_version) = (entry.identity.clone(), entry.version);
-        let encoder: Box<dyn Encoder> =
-            registry.build(&Choice::with_settings(model_type, config.clone())).map_err(in_config)?;
-        let architecture = encoder.architecture().map_err(in_config)?;
-        let weights = PublishedWeights::open(&folder)?;
+        let transformer = describe(registry, &config).map_err(in_config)?;
+        let files = PublishedWeights::open(&folder)?;
         let mut checkpoint = Self {
-            stored_names: names::find(&architecture, &weights)?,
-            weight_files: weights.files(),
+            stored_names: names::find(&transformer, &files)?,
+            weights: transformer.weights(),
+            weight_files: files.files(),
             weights_hash: OnceLock::new(),
             tokenizer: Arc::new(Tokenizer::load(&folder, &config)?),
             reader: Reader::saved_in(&folder)?,
-            transformer: encoder.as_transformer(),
             adapter: None,
             folder,
             snapshot,
             config,
-            encoder,
-            architecture,
+            transformer,
             encoder_identity,
             encoder_version,
         };
-        checkpoint.take_stored_output(registry, &weights)?;
+        checkpoint.take_stored_output(registry, &files)?;
         checkpoint.check_tokenizer()?;
         checkpoint.reader = checkpoint.reader.take().or_else(|| checkpoint.published_reader());
         Ok(checkpoint)
@@ -146,7 +141,7 @@ impl Checkpoint {
             return Some(Reader::of_language_models());
         }
         let class = self.config.get("architectures").and_then(|classes| classes[0].as_str());
-        (class == Some(self.architecture.multiple_choice_class)).then(Reader::linear)
+        (class == Some(self.transformer.names.class)).then(Reader::linear)
     }
 
     /// Whether a folder holds a model of a family that has no encoder here.
@@ -155,7 +150,7 @@ impl Checkpoint {
     }
 
     pub fn is_language_model(&self) -> bool {
-        self.transformer.as_ref().is_some_and(|transformer| transformer.names.output.is_some())
+        self.transformer.names.output.is_some()
     }
 
     /// The name and commit, if all of it comes from the hub.
@@ -233,7 +228,7 @@ impl Checkpoint {
     }
 
     fn max_length(&self, input: &InputSettings, usual: usize, shortest: usize) -> Result<usize, Problem> {
-        let positions = self.architecture.positions;
+        let positions = self.transformer.position_rows.saturating_sub(self.transformer.first_position);
         let max_length = input.max_length.map_or(usual.min(positions), Into::into);
         let fault = if max_length > positions {
             format!("is past the model's {positions} positions")
@@ -248,11 +243,7 @@ impl Checkpoint {
 
     pub fn lacks_pooler(&self) -> bool {
         let is_adapted = |spec: &WeightSpec| self.adapter.as_ref().is_some_and(|adapter| adapter.holds(&spec.name));
-        self.architecture
-            .weights
-            .iter()
-            .zip(&self.stored_names)
-            .any(|(spec, stored)| stored.is_none() && !is_adapted(spec))
+        self.weights.iter().zip(&self.stored_names).any(|(spec, stored)| stored.is_none() && !is_adapted(spec))
     }
 
     pub fn has_head(&self, head: &Choice<dyn AnyHead>) -> bool {
@@ -261,10 +252,16 @@ impl Checkpoint {
 
     /// Whether only the fused kernels read this weight, and always in the precision of activations.
     pub(super) fn is_multiplied_as_it_is(&self, weight: &WeightSpec) -> bool {
-        let is_words = weight.role == Role::Embedding && weight.shape.first() == Some(&self.architecture.vocabulary);
+        let is_words = weight.role == Role::Embedding && weight.shape.first() == Some(&self.transformer.vocabulary);
         let is_saved = self.adapter.as_ref().is_some_and(|adapter| adapter.holds(&weight.name));
         weight.shape.len() == 2 && !is_saved && (is_words || matches!(weight.role, Role::Layer(_) | Role::Top))
     }
+}
+
+fn describe(registry: &Registry, config: &Map<String, Value>) -> Result<Transformer, Problem> {
+    let choice = Choice::<dyn Family>::with_settings(family_of(config), config.clone());
+    let transformer = registry.build(&choice)?.transformer()?;
+    transformer.check().map(|()| transformer)
 }
 
 /// The folder and, for a model from the hub, its name and commit.

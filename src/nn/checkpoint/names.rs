@@ -1,29 +1,30 @@
-//! Matches the weights that an architecture needs with those that a file holds.
+//! Matches the weights that a model needs with those that a file holds.
 
 use std::collections::{HashMap, HashSet};
 
 use super::CONFIG;
 use super::tensors::Tensors;
 use crate::nn::heads::PREFIX;
-use crate::nn::{Architecture, Role};
+use crate::nn::{Role, Transformer};
 use crate::{Problem, Result};
 
 /// Constants that older releases of Transformers saved among the weights.
 const BUFFERS: [&str; 4] = [".position_ids", ".token_type_ids", ".inv_freq", ".masked_bias"];
 
 /// For each wanted weight, its name in the file. None only where the whole pooler is absent.
-pub(super) fn find(architecture: &Architecture, file: &impl Tensors) -> Result<Vec<Option<String>>> {
+pub(super) fn find(model: &Transformer, file: &impl Tensors) -> Result<Vec<Option<String>>> {
+    let weights = model.weights();
     // A bare encoder is saved without the prefix, and old files say gamma and beta.
     let plain = |name: &str| {
-        let name = name.strip_prefix(architecture.prefix).unwrap_or(name);
+        let name = name.strip_prefix(model.names.prefix).unwrap_or(name);
         name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
     };
     let mut stored = file.names();
     // Of two that read alike, the one with the prefix is the encoder's.
-    stored.sort_by_key(|name| name.starts_with(architecture.prefix));
+    stored.sort_by_key(|name| name.starts_with(model.names.prefix));
     let mut unclaimed: HashMap<_, _> = stored.into_iter().map(|name| (plain(&name), name)).collect();
-    let found: Vec<_> = architecture.weights.iter().map(|wanted| unclaimed.remove(&plain(&wanted.name))).collect();
-    let pairs = || architecture.weights.iter().zip(&found);
+    let found: Vec<_> = weights.iter().map(|wanted| unclaimed.remove(&plain(&wanted.name))).collect();
+    let pairs = || weights.iter().zip(&found);
     let has_pooler = pairs().any(|(wanted, stored)| wanted.role == Role::Pooler && stored.is_some());
 
     let needed = pairs().filter(|(wanted, _)| has_pooler || wanted.role != Role::Pooler);
@@ -32,14 +33,14 @@ pub(super) fn find(architecture: &Architecture, file: &impl Tensors) -> Result<V
     };
     let mut faults: Vec<_> = needed.filter_map(check).collect();
 
-    let kinds: HashSet<_> = architecture.weights.iter().map(|wanted| unnumbered(&plain(&wanted.name))).collect();
-    let in_body = architecture.weights.iter().filter(|wanted| matches!(wanted.role, Role::Embedding | Role::Layer(_)));
+    let kinds: HashSet<_> = weights.iter().map(|wanted| unnumbered(&plain(&wanted.name))).collect();
+    let in_body = weights.iter().filter(|wanted| matches!(wanted.role, Role::Embedding | Role::Layer(_)));
     let blocks: HashSet<_> = in_body.filter_map(|wanted| block_of(&plain(&wanted.name))).collect();
     let mut strangers = Vec::from_iter(unclaimed);
     strangers.sort();
     for (name, stored) in strangers {
         let message = if kinds.contains(&unnumbered(&name)) {
-            format!("`{stored}` is beyond the {} layers of {CONFIG}", architecture.layers)
+            format!("`{stored}` is beyond the {} layers of {CONFIG}", model.layers)
         } else if block_of(&name).is_some_and(|block| blocks.contains(&block)) && !is_buffer(&name) {
             format!("`{stored}` is no part of the model that {CONFIG} describes")
         } else {

@@ -50,10 +50,7 @@ impl SavedAdapter {
         let (path, file) = (folder.join(ADAPTER_CONFIG), folder.join(ADAPTER_WEIGHTS));
         let config: Map<String, Value> = files::read_json(&path, MIB)?;
         let lora = lora_of(&config).map_err(|problem| problem.at(path.display()))?;
-        if base.transformer.is_none() {
-            return Err(Problem::in_file(&path, "the adapted encoder is no `Family`, so it takes no adapter").into());
-        }
-        let weights = AdapterWeights::open(&file, base.architecture.prefix)?;
+        let weights = AdapterWeights::open(&file, base.transformer.names.prefix)?;
         if let Some((table, stored)) = base.tied_table() {
             // PEFT replaces a module that it saves by a copy, so the other of the two keeps the base's matrix.
             let stays_tied = config.get(KEEPS_TIE) == Some(&true.into());
@@ -62,7 +59,7 @@ impl SavedAdapter {
             }
         }
         let mut unclaimed: BTreeSet<_> = weights.file.names().into_iter().collect();
-        for own in &base.architecture.weights {
+        for own in &base.weights {
             let is_there = |name: &str| weights.stored_name(name).is_some();
             let matrices = lora.matrices(own).filter(|_| matches!(own.role, crate::nn::Role::Layer(_)));
             let matrices = matrices.filter(|pair| pair.iter().any(|matrix| is_there(&matrix.name)));

@@ -39,7 +39,7 @@ impl Checkpoint {
         if !path.exists() {
             return TensorFile::open(&folder.join(WEIGHTS))?.group("", device);
         }
-        let file = AdapterWeights::open(&path, self.architecture.prefix)?;
+        let file = AdapterWeights::open(&path, self.transformer.names.prefix)?;
         let read = |(name, weight): (&String, &Weight)| {
             let missing = || Problem::in_file(&path, format!("the weight `{name}` is missing"));
             Ok((name.clone(), file.weight(name, &weight.shape, device).ok_or_else(missing)??))
@@ -54,7 +54,7 @@ impl Checkpoint {
         lora: Option<Lora>,
         reader: &Reader,
     ) -> Result<()> {
-        let (class, head) = (self.architecture.multiple_choice_class, &reader.head);
+        let (class, head) = (self.transformer.names.class, &reader.head);
         if !self.is_exportable(head) {
             let problem = Problem::in_file(&self.folder, format!("{class} has no `{}` head", head.name()));
             return Err(problem.hint("choose the `linear` head").into());
@@ -75,7 +75,7 @@ impl Checkpoint {
     }
 
     fn renamed(&self, weights: &Weights) -> Weights {
-        let name = |name| names::in_transformers(self.architecture.prefix, name).to_owned();
+        let name = |name| names::in_transformers(self.transformer.names.prefix, name).to_owned();
         Weights(weights.0.iter().map(|(own, weight)| (name(own), weight.clone())).collect())
     }
 

@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 
 use super::Checkpoint;
-use super::faults::family_of;
 use super::tensors::Tensors;
-use crate::{Choice, Problem, Registry, Result};
+use crate::{Problem, Registry, Result};
 
 pub(super) const OUTPUT: &str = "lm_head.weight";
 
 impl Checkpoint {
     /// The word table's name, and its name in the files, if it is the output matrix too.
     pub(super) fn tied_table(&self) -> Option<(String, String)> {
-        let name = format!("{}.weight", self.transformer.as_ref().filter(|model| model.is_tied())?.names.output?);
-        let index = self.architecture.weights.iter().position(|weight| weight.name == name)?;
+        let name = self.transformer.is_tied().then(|| self.transformer.word_table())?;
+        let index = self.weights.iter().position(|weight| weight.name == name)?;
         Some((name, self.stored_names[index].clone()?))
     }
 
@@ -29,14 +28,13 @@ impl Checkpoint {
 
     /// Gives it an output matrix of its own, which starts as this tensor of its files.
     pub(super) fn untie(&mut self, registry: &Registry, stored_output: &str) -> Result<()> {
-        let names = self.architecture.weights.iter().map(|weight| weight.name.clone());
+        let names = self.weights.iter().map(|weight| weight.name.clone());
         let mut stored: HashMap<_, _> = names.zip(std::mem::take(&mut self.stored_names)).collect();
         stored.insert(OUTPUT.to_owned(), Some(stored_output.to_owned()));
         self.config.insert("tie_word_embeddings".into(), false.into());
-        self.encoder = registry.build(&Choice::with_settings(family_of(&self.config), self.config.clone()))?;
-        self.transformer = self.encoder.as_transformer();
-        self.architecture = self.encoder.architecture()?;
-        self.stored_names = self.architecture.weights.iter().map(|weight| stored.remove(&weight.name)?).collect();
+        self.transformer = super::describe(registry, &self.config)?;
+        self.weights = self.transformer.weights();
+        self.stored_names = self.weights.iter().map(|weight| stored.remove(&weight.name)?).collect();
         Ok(())
     }
 }

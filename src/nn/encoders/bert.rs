@@ -127,7 +127,7 @@ impl Family for Bert {
             style: LayerStyle {
                 activation: self.hidden_act,
                 attention_dropout: self.attention_probs_dropout_prob,
-                ..LayerStyle::usual(self.num_attention_heads, self.layer_norm_eps, self.hidden_dropout_prob)
+                ..LayerStyle::bert(self.num_attention_heads, self.layer_norm_eps, self.hidden_dropout_prob)
             },
             hidden: self.hidden_size,
             intermediate: self.intermediate_size,

@@ -65,7 +65,7 @@ impl Family for DistilBert {
                 activation: self.activation,
                 attention_dropout: self.attention_dropout,
                 projection_dropout: Some(0.0),
-                ..LayerStyle::usual(self.n_heads, 1e-12, self.dropout)
+                ..LayerStyle::bert(self.n_heads, 1e-12, self.dropout)
             },
             hidden: self.dim,
             intermediate: self.hidden_dim,

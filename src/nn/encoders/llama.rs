@@ -115,7 +115,7 @@ impl Family for Llama {
                 is_rms_norm: true,
                 projection_dropout: None,
                 hidden_dropout: None,
-                ..LayerStyle::usual(self.num_attention_heads, self.rms_norm_eps, self.attention_dropout)
+                ..LayerStyle::bert(self.num_attention_heads, self.rms_norm_eps, self.attention_dropout)
             },
             hidden: self.hidden_size,
             head_width: self.head_dim,

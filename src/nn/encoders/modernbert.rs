@@ -124,7 +124,7 @@ impl Family for ModernBert {
                 activation: self.hidden_activation,
                 activation_dropout: Some(self.mlp_dropout),
                 hidden_dropout: None,
-                ..LayerStyle::usual(self.num_attention_heads, self.norm_eps, self.attention_dropout)
+                ..LayerStyle::bert(self.num_attention_heads, self.norm_eps, self.attention_dropout)
             },
             hidden: self.hidden_size,
             intermediate: self.intermediate_size,

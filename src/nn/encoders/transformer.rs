@@ -2,14 +2,13 @@
 
 use burn::tensor::Tensor;
 
-use super::{Architecture, Encoder, Role, WeightSpec};
+use super::{Role, WeightSpec};
 use crate::Problem;
-use crate::encode::Batch;
-use crate::nn::{LayerStyle, Pass, Positioning, Weights};
+use crate::nn::{LayerStyle, Positioning};
 
 pub(super) const MOST_LAYERS: usize = 1000;
 
-/// A `config.json` that describes a [`Transformer`]. It is then an [`Encoder`] that runs on the fused kernels, with
+/// A `config.json` that describes a [`Transformer`]. It then runs on the fused kernels, with
 /// bf16, gradient checkpointing, adapters and isolated options.
 pub trait Family: Send + Sync {
     /// The model, or why this configuration is not supported.
@@ -18,7 +17,7 @@ pub trait Family: Send + Sync {
 
 /// What a family calls its parts, without `.weight`. A part that is `None` is not there. The default is BERT's.
 ///
-/// Maps of one name are stacked in one weight, in the order of these fields. `head.` is taken by Tripos's heads, so a
+/// Linear layers of one name in one block are stacked in one weight, in the order of these fields. `head.` is taken by Tripos's heads, so a
 /// part whose name starts so is given the prefix too.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -113,9 +112,7 @@ pub struct Transformer {
     pub head_dropout: f64,
 }
 
-/// A linear map of a layer.
-#[derive(Clone, Copy)]
-pub(super) struct Map {
+pub(super) struct LinearSpec {
     pub name: &'static str,
     pub outputs: usize,
     inputs: usize,
@@ -132,7 +129,7 @@ impl Default for Transformer {
     fn default() -> Self {
         Self {
             names: Names::default(),
-            style: LayerStyle::usual(12, 1e-12, 0.1),
+            style: LayerStyle::bert(12, 1e-12, 0.1),
             hidden: 768,
             embedding_width: None,
             head_width: None,
@@ -157,87 +154,57 @@ impl Default for Transformer {
     }
 }
 
-impl<F: Family> Encoder for F {
-    fn architecture(&self) -> Result<Architecture, Problem> {
-        self.transformer()?.architecture()
-    }
-
-    fn encode(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
-        checked(self).encode(weights, batch, None, pass)
-    }
-
-    fn encode_rows(&self, weights: &Weights, batch: &Batch, rows: &[usize], pass: Pass) -> Tensor<2> {
-        checked(self).encode(weights, batch, Some(rows), pass)
-    }
-
-    fn word_table(&self) -> Option<String> {
-        let transformer = checked(self);
-        (!transformer.is_tied()).then(|| format!("{}.weight", transformer.prefixed(transformer.names.words)))
-    }
-
-    fn pool(&self, weights: &Weights, summary: Tensor<2>) -> Tensor<2> {
-        checked(self).pool(weights, summary)
-    }
-
-    fn as_transformer(&self) -> Option<Transformer> {
-        self.transformer().ok()
-    }
-}
-
-fn checked(family: &impl Family) -> Transformer {
-    family.transformer().expect("it was checked with the architecture")
-}
-
 impl Transformer {
-    pub(in crate::nn) fn architecture(&self) -> Result<Architecture, Problem> {
-        self.check()?;
-        let (hidden, names, width) = (self.hidden, self.names, self.embedding_width.unwrap_or(self.hidden));
+    /// Every weight that a checkpoint must hold.
+    pub(in crate::nn) fn weights(&self) -> Vec<WeightSpec> {
+        let Self { hidden, names, has_norm_biases, .. } = *self;
+        let width = self.embedding_width.unwrap_or(hidden);
         let mut weights = Vec::new();
-        let mut add = |name: String, shape: &[usize], has_bias: bool, role| {
-            weights.push(WeightSpec { name: format!("{name}.weight"), shape: shape.to_vec(), role });
-            weights.extend(has_bias.then(|| WeightSpec { name: format!("{name}.bias"), shape: vec![shape[0]], role }));
+        let mut add = |prefix: &str, name: Option<&str>, shape: &[usize], has_bias: bool, role| {
+            let Some(name) = name else { return };
+            let spec = |leaf, shape: &[usize]| WeightSpec {
+                name: format!("{prefix}{name}.{leaf}"),
+                shape: shape.into(),
+                role,
+            };
+            weights.push(spec("weight", shape));
+            weights.extend(has_bias.then(|| spec("bias", &shape[..1])));
         };
-        self.tables().for_each(|(name, rows, _)| add(name, &[rows, width], false, Role::Embedding));
-        if let Some(norm) = names.embedding_norm {
-            add(self.prefixed(norm), &[width], self.has_norm_biases, Role::Embedding);
+        for (name, rows) in self.tables().into_iter().zip([self.vocabulary, self.position_rows, self.token_types]) {
+            add(names.prefix, name, &[rows, width], false, Role::Embedding);
         }
-        if width != hidden {
-            add(self.prefixed(names.embedding_projection), &[hidden, width], true, Role::Embedding);
-        }
+        add(names.prefix, names.embedding_norm, &[width], has_norm_biases, Role::Embedding);
+        add(
+            names.prefix,
+            (width != hidden).then_some(names.embedding_projection),
+            &[hidden, width],
+            true,
+            Role::Embedding,
+        );
         for index in 0..self.layers {
-            let mut add =
-                |part, shape: &[usize], bias| add(self.in_layer(index, part), shape, bias, Role::Layer(index));
-            for stacked in self.maps().chunk_by(|a, b| a.name == b.name) {
-                let Map { name, inputs, has_bias, .. } = stacked[0];
-                add(name, &[stacked.iter().map(|map| map.outputs).sum(), inputs], has_bias);
+            let prefix = self.layer_prefix(index);
+            let mut add = |name, shape: &[usize], has_bias| add(&prefix, name, shape, has_bias, Role::Layer(index));
+            for linears in [self.attention_linears(), self.mlp_linears()] {
+                for stack in linears.chunk_by(|a, b| a.name == b.name) {
+                    let LinearSpec { name, inputs, has_bias, .. } = stack[0];
+                    add(Some(name), &[stack.iter().map(|spec| spec.outputs).sum(), inputs], has_bias);
+                }
             }
-            let norms = [self.input_norm(index), Some(names.attention_norm), names.output_norm];
-            norms.into_iter().flatten().for_each(|part| add(part, &[hidden], self.has_norm_biases));
-            names.head_norms.into_iter().flatten().for_each(|part| add(part, &[self.head_dim()], self.has_norm_biases));
+            for name in [self.input_norm(index), Some(names.attention_norm), names.output_norm] {
+                add(name, &[hidden], has_norm_biases);
+            }
+            for name in names.head_norms.into_iter().flatten() {
+                add(Some(name), &[self.head_dim()], has_norm_biases);
+            }
         }
-        let ends = [
-            (names.final_norm.map(|name| self.prefixed(name)), &[hidden][..], self.has_norm_biases, Role::Top),
-            (names.output.filter(|_| !self.is_tied()).map(Into::into), &[self.vocabulary, hidden], false, Role::Top),
-            (names.pooler.map(Into::into), &[hidden, hidden], self.has_pooler_bias, Role::Pooler),
-            (names.pooler_norm.map(Into::into), &[hidden], self.has_norm_biases, Role::Pooler),
-        ];
-        for (name, shape, has_bias, role) in ends {
-            name.into_iter().for_each(|name| add(name, shape, has_bias, role));
-        }
-        Ok(Architecture {
-            hidden,
-            attention_heads: self.style.heads,
-            layers: self.layers,
-            positions: self.position_rows.saturating_sub(self.first_position),
-            vocabulary: self.vocabulary,
-            dropout: self.head_dropout,
-            prefix: names.prefix,
-            multiple_choice_class: names.class,
-            weights,
-        })
+        add(names.prefix, names.final_norm, &[hidden], has_norm_biases, Role::Top);
+        add("", names.output.filter(|_| !self.is_tied()), &[self.vocabulary, hidden], false, Role::Top);
+        add("", names.pooler, &[hidden, hidden], self.has_pooler_bias, Role::Pooler);
+        add("", names.pooler_norm, &[hidden], has_norm_biases, Role::Pooler);
+        weights
     }
 
-    fn check(&self) -> Result<(), Problem> {
+    pub(in crate::nn) fn check(&self) -> Result<(), Problem> {
         let (hidden, style, heads) = (self.hidden, self.style, self.style.heads);
         let places = [style.projection_dropout, style.activation_dropout, style.hidden_dropout, self.embedding_dropout];
         let mut rates = places.into_iter().flatten().chain([style.attention_dropout, self.head_dropout]);
@@ -260,44 +227,51 @@ impl Transformer {
         Err(Problem::new(message))
     }
 
-    fn head_dim(&self) -> usize {
+    pub(super) fn head_dim(&self) -> usize {
         self.head_width.unwrap_or(self.hidden / self.style.heads)
     }
 
     pub(in crate::nn) fn is_tied(&self) -> bool {
-        self.names.output == Some(&self.prefixed(self.names.words))
+        self.names.output == Some(&format!("{}{}", self.names.prefix, self.names.words))
     }
 
-    /// Query, key, value and output; the gate, if there is one; and the two others of the feed-forward block.
-    pub(super) fn maps(&self) -> Vec<Map> {
-        let (Self { names, hidden, intermediate, .. }, heads) = (self, self.style.heads);
-        let [queries, keys] =
-            [heads, self.key_heads.unwrap_or(heads)].map(|heads| heads.saturating_mul(self.head_dim()));
-        let shapes = [[queries, *hidden], [keys, *hidden], [keys, *hidden], [*hidden, queries]];
-        let attention = names.attention.into_iter().zip(shapes).zip(self.attention_biases);
-        let expanding =
-            names.gate.into_iter().chain([names.feed_forward[0]]).map(|name| (name, [*intermediate, *hidden]));
-        let feed_forward = expanding.chain([(names.feed_forward[1], [*hidden, *intermediate])]);
-        let all = attention.chain(feed_forward.map(|map| (map, self.has_feed_forward_biases)));
-        all.map(|((name, [outputs, inputs]), has_bias)| Map { name, outputs, inputs, has_bias }).collect()
+    pub(in crate::nn) fn word_table(&self) -> String {
+        format!("{}{}.weight", self.names.prefix, self.names.words)
     }
 
-    /// Each table's name and rows, and its place among words, positions and types.
-    pub(super) fn tables(&self) -> impl Iterator<Item = (String, usize, usize)> {
-        let names = [Some(self.names.words), self.names.positions, self.names.types.filter(|_| self.token_types > 0)];
-        let rows = [self.vocabulary, self.position_rows, self.token_types];
-        (0..3).filter_map(move |place| Some((self.prefixed(names[place]?), rows[place], place)))
+    /// Query, key, value and output.
+    pub(super) fn attention_linears(&self) -> Vec<LinearSpec> {
+        let queries = self.style.heads.saturating_mul(self.head_dim());
+        let keys = self.key_heads.unwrap_or(self.style.heads).saturating_mul(self.head_dim());
+        let linear = |index: usize| LinearSpec {
+            name: self.names.attention[index],
+            outputs: [queries, keys, keys, self.hidden][index],
+            inputs: if index == 3 { queries } else { self.hidden },
+            has_bias: self.attention_biases[index],
+        };
+        (0..4).map(linear).collect()
+    }
+
+    /// The gate, if there is one, and the projections up and down.
+    pub(super) fn mlp_linears(&self) -> Vec<LinearSpec> {
+        let [up_proj, down_proj] = self.names.feed_forward;
+        let linear =
+            |name, outputs, inputs| LinearSpec { name, outputs, inputs, has_bias: self.has_feed_forward_biases };
+        let widening =
+            self.names.gate.into_iter().chain([up_proj]).map(|name| linear(name, self.intermediate, self.hidden));
+        widening.chain([linear(down_proj, self.hidden, self.intermediate)]).collect()
+    }
+
+    /// Of words, positions and token types.
+    pub(super) fn tables(&self) -> [Option<&'static str>; 3] {
+        [Some(self.names.words), self.names.positions, self.names.types.filter(|_| self.token_types > 0)]
     }
 
     pub(super) fn input_norm(&self, index: usize) -> Option<&'static str> {
         self.names.input_norm.filter(|_| index > 0 || !self.skips_first_norm)
     }
 
-    pub(super) fn prefixed(&self, name: &str) -> String {
-        format!("{}{name}", self.names.prefix)
-    }
-
-    pub(super) fn in_layer(&self, index: usize, part: &str) -> String {
-        self.prefixed(&format!("{}.{index}.{part}", self.names.layers))
+    pub(in crate::nn) fn layer_prefix(&self, index: usize) -> String {
+        format!("{}{}.{index}.", self.names.prefix, self.names.layers)
     }
 }

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::encode::Part;
-use crate::nn::layers::{Attention, Layer, USUAL_STD, project};
+use crate::nn::encoders::Memory;
+use crate::nn::layers::{USUAL_STD, project};
 use crate::nn::states::Ragged;
-use crate::nn::{Dense, Head, Init, LayerStyle, Padded, Pass, Score, States, kernels};
+use crate::nn::{Dense, Head, Init, LayerStyle, Names, Padded, Pass, Score, States, Transformer};
 use crate::{Component, Problem};
 
 const MOST_LAYERS: usize = 100;
@@ -57,6 +58,31 @@ struct CoAttention {
     option: Layer,
 }
 
+/// These fields only name and start the weights, which the transformer's layer then looks up by those names.
+#[derive(Module, Debug)]
+struct Layer {
+    /// One for each memory.
+    attentions: Vec<Attention>,
+    attention_norm: Norm,
+    expand: Dense,
+    contract: Dense,
+    output_norm: Norm,
+}
+
+#[derive(Module, Debug)]
+struct Attention {
+    query: Dense,
+    key: Dense,
+    value: Dense,
+    output: Dense,
+}
+
+#[derive(Module, Debug)]
+struct Norm {
+    weight: Param<Tensor<1>>,
+    bias: Param<Tensor<1>>,
+}
+
 /// Matches the passage with one other part.
 #[derive(Module, Debug)]
 struct CoMatching {
@@ -87,6 +113,10 @@ impl Head for Dcn {
 
 fn new_layer(init: &mut Init, memories: usize) -> Layer {
     let hidden = init.hidden;
+    let norm = |init: &Init| Norm {
+        weight: init.values([hidden], vec![1.0; hidden]),
+        bias: init.values([hidden], vec![0.0; hidden]),
+    };
     let attention = |_| {
         let [query, key, value, output] =
             [USUAL_STD, USUAL_STD, USUAL_STD, QUIET_STD].map(|std| init.dense(hidden, hidden, std));
@@ -94,23 +124,38 @@ fn new_layer(init: &mut Init, memories: usize) -> Layer {
     };
     Layer {
         attentions: (0..memories).map(attention).collect(),
-        attention_norm: init.norm(),
+        attention_norm: norm(init),
         expand: init.dense(hidden, 4 * hidden, USUAL_STD),
         contract: init.dense(4 * hidden, hidden, QUIET_STD),
-        output_norm: init.norm(),
+        output_norm: norm(init),
     }
 }
 
 impl Score for DcnModule {
     fn score(&self, states: &States<'_>, pass: Pass) -> Tensor<1> {
-        let style = LayerStyle::usual(self.heads, 1e-5, pass.head_rate);
+        let hidden = states.tokens.dims()[1];
+        let names = Names {
+            attention: ["query", "key", "value", "output"],
+            attention_norm: "attention_norm",
+            feed_forward: ["expand", "contract"],
+            output_norm: Some("output_norm"),
+            ..Names::default()
+        };
+        let style = LayerStyle::bert(self.heads, 1e-5, pass.head_rate);
+        let model = Transformer { names, style, hidden, intermediate: 4 * hidden, ..Transformer::default() };
         let mut parts = [Part::Passage, Part::Question, Part::Option].map(|part| states.ragged(&[part]));
-        for (index, layer) in self.layers.iter().enumerate() {
-            let ([passage, question, option], pass) = (&parts, pass.nth(1 + index));
+        for index in 0..self.layers.len() {
+            let [passage, question, option] = &parts;
+            let attend = |name: &str, input, others: &[&Ragged], part| {
+                let prefix = format!("{}.layers.{index}.{name}.", super::PREFIX);
+                let memory = |(at, &states)| Memory { states, prefix: format!("{prefix}attentions.{at}.") };
+                let memories: Vec<_> = others.iter().enumerate().map(memory).collect();
+                model.cross_attend(states.weights, &prefix, input, &memories, pass.nth(1 + index).nth(part))
+            };
             parts = [
-                kernels::co_attend(&(&layer.passage).into(), passage, &[question, option], style, pass.nth(0)),
-                kernels::co_attend(&(&layer.question).into(), question, &[passage], style, pass.nth(1)),
-                kernels::co_attend(&(&layer.option).into(), option, &[passage], style, pass.nth(2)),
+                attend("passage", passage, &[question, option], 0),
+                attend("question", question, &[passage], 1),
+                attend("option", option, &[passage], 2),
             ];
         }
         let [passage, question, option] = parts.each_ref().map(Ragged::padded);

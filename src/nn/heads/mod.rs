@@ -66,7 +66,7 @@ pub(crate) trait AnyHead {
 }
 
 pub(crate) trait AnyScore {
-    fn score_with(&self, weights: &Weights, states: &States<'_>, pass: Pass) -> Tensor<1>;
+    fn score_with(&self, states: &States<'_>, pass: Pass) -> Tensor<1>;
 }
 
 impl<H: Head> AnyHead for H {
@@ -80,14 +80,14 @@ impl<H: Head> AnyHead for H {
 
     fn build(&self, init: &mut Init) -> (Box<dyn AnyScore>, Weights) {
         let module = Head::build(self, init);
-        let weights = Weights::of(&module, PREFIX);
+        let weights = Weights::from_module(&module, PREFIX);
         (Box::new(module), weights)
     }
 }
 
 impl<M: Score> AnyScore for M {
-    fn score_with(&self, weights: &Weights, states: &States<'_>, pass: Pass) -> Tensor<1> {
-        let scores = weights.bind(self, PREFIX).score(states, pass);
+    fn score_with(&self, states: &States<'_>, pass: Pass) -> Tensor<1> {
+        let scores = states.weights.bind(self, PREFIX).score(states, pass);
         assert_eq!(scores.dims(), [states.options.len()], "a head must give one score for each option");
         scores
     }

@@ -1,4 +1,4 @@
-//! Runs an [`Operation`] on an engine as one step of burn's autodiff.
+//! Runs a [`Fused`] operation on an engine as one step of burn's autodiff.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -12,7 +12,8 @@ use burn::backend::{Autodiff, Backend, DispatchKindConversion, DispatchTensor, T
 use burn::tensor::{DType, Tensor};
 
 use super::engine::Engine;
-use super::fused::{Back, Gradients, Operation};
+use super::fused::{BackwardFn, Fused, Gradients};
+use super::ops::{Input, Inputs};
 
 /// burn fixes an operation's number of inputs, so shorter lists are filled up with constants.
 const MOST_INPUTS: usize = 38;
@@ -25,30 +26,6 @@ pub trait TensorEngine<B: Backend>: Engine {
     fn export(self, matrix: Self::Matrix) -> FloatTensor<B>;
 }
 
-/// An operation's inputs. Adding one returns its place.
-#[derive(Default)]
-pub struct Inputs(Vec<Input>);
-
-enum Input {
-    Matrix(Tensor<2>),
-    Vector(Tensor<1>),
-}
-
-impl Inputs {
-    pub fn matrix(&mut self, matrix: Tensor<2>) -> usize {
-        self.add(Input::Matrix(matrix))
-    }
-
-    pub fn vector(&mut self, vector: Tensor<1>) -> usize {
-        self.add(Input::Vector(vector))
-    }
-
-    fn add(&mut self, input: Input) -> usize {
-        self.0.push(input);
-        self.0.len() - 1
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct RunOptions {
     /// Keep only the inputs, and run forwards again on the way back.
@@ -59,7 +36,7 @@ pub struct RunOptions {
 
 pub fn run<B: Backend, E: TensorEngine<B>>(
     engine: E,
-    operation: impl Operation,
+    operation: impl Fused,
     inputs: Inputs,
     options: RunOptions,
 ) -> Tensor<2>
@@ -76,7 +53,7 @@ where
         let (tensor, guard) = tensor.into_parts();
         (tensor, guard, is_tracked)
     };
-    let (tensors, mut guards, wanted): (Vec<_>, Vec<_>, Vec<_>) = inputs.0.into_iter().map(open).collect();
+    let (tensors, mut guards, required): (Vec<_>, Vec<_>, Vec<_>) = inputs.0.into_iter().map(open).collect();
     let forms: Vec<_> = tensors.iter().map(|tensor| (tensor.shape(), tensor.dtype())).collect();
     let matrices: Vec<_> = tensors.into_iter().map(|tensor| engine.import(tensor)).collect();
 
@@ -84,20 +61,20 @@ where
     let output = engine.export(output);
     let output = if options.is_inner { output } else { cast::<B>(output, DType::F32) };
     let constant = Tensor::<2>::from_primitive::<B>(output.clone());
-    if !wanted.contains(&true) {
+    if !required.contains(&true) {
         return constant;
     }
     if options.recomputes {
         let again = move |gradient, found: &mut Gradients<_>| operation.forward(engine, &matrices).1(gradient, found);
-        back = Box::new(again) as Back<_>;
+        back = Box::new(again) as BackwardFn<_>;
     }
     let step = move |gradient| {
-        let mut gradients = Gradients { found: vec![None; wanted.len()], wanted };
+        let mut gradients = Gradients { values: vec![None; required.len()], required };
         back(engine.working(&engine.import(gradient)), &mut gradients);
         let like_input = |(found, (shape, dtype)): (Option<_>, _)| {
             found.map(|found| B::float_reshape(cast::<B>(engine.export(found), dtype), shape))
         };
-        gradients.found.into_iter().zip(forms).map(like_input).collect()
+        gradients.values.into_iter().zip(forms).map(like_input).collect()
     };
 
     guards.resize_with(MOST_INPUTS.max(guards.len()), || open(Input::Matrix(constant.clone())).1);

@@ -84,32 +84,35 @@ pub trait Engine: Copy + Send + 'static {
     /// The output again, which saves keeping it; the input's gradient; and that gradient's column sums.
     fn activate_back(self, input: &Self::Matrix, gradient: &Self::Matrix, activation: Activation) -> [Self::Matrix; 3];
 
-    /// The activation of the first, times the second.
-    fn gate(self, inputs: [&Self::Matrix; 2], activation: Activation) -> Self::Matrix;
+    /// The activation of `gate`, times `up`.
+    fn gate(self, gate: &Self::Matrix, up: &Self::Matrix, activation: Activation) -> Self::Matrix;
 
     /// The output again, and the gradient of each input.
     fn gate_back(
         self,
-        inputs: [&Self::Matrix; 2],
+        gate: &Self::Matrix,
+        up: &Self::Matrix,
         gradient: &Self::Matrix,
         activation: Activation,
     ) -> [Self::Matrix; 3];
 
-    /// `terms` are the residual and the branch, and `weights` the scale and the shift. Returns the output, and the sum
-    /// that was normalised.
+    /// Returns the output, and the sum that was normalised.
     fn normalize(
         self,
-        terms: (&Self::Matrix, Option<&Self::Matrix>),
-        weights: (&Self::Matrix, Option<&Self::Matrix>),
+        residual: &Self::Matrix,
+        branch: Option<&Self::Matrix>,
+        scale: &Self::Matrix,
+        shift: Option<&Self::Matrix>,
         how: Normalizing,
     ) -> [Self::Matrix; 2];
 
-    /// `gradients` are those of the output and, if it was used too, of the sum.
+    /// `grad_residual` is that of the sum, if it was used too.
     fn normalize_back(
         self,
         sum: &Self::Matrix,
         scale: &Self::Matrix,
-        gradients: (&Self::Matrix, Option<&Self::Matrix>),
+        gradient: &Self::Matrix,
+        grad_residual: Option<&Self::Matrix>,
         how: Normalizing,
     ) -> NormGradients<Self::Matrix>;
 

@@ -1,13 +1,14 @@
 //! The heavy arithmetic. Each fused kernel has a plain burn twin, which is its reference and the fallback.
 
 mod bridge;
+#[cfg(any(test, feature = "libtorch"))]
+mod cases;
 mod cpu;
 mod dropout;
 mod engine;
-#[cfg(any(test, feature = "libtorch"))]
-mod family_twins;
 mod fused;
 mod host;
+pub(super) mod ops;
 mod plain;
 #[cfg(feature = "libtorch")]
 mod self_check;
@@ -17,36 +18,26 @@ mod tests;
 #[cfg(feature = "libtorch")]
 #[expect(deprecated, reason = "burn is retiring burn-tch, which is why its version is pinned")]
 mod torch;
-#[cfg(any(test, feature = "libtorch"))]
-mod twins;
-mod wiring;
-
-use std::sync::Arc;
 
 use burn::backend::Flex;
 use burn::tensor::{Int, Tensor, TensorData};
 pub(super) use dropout::Dropout;
-pub(super) use plain::{linear as plain_linear, normalize as plain_norm};
+pub(super) use engine::{Attending, Normalizing};
+pub(super) use sight::Sight;
 #[cfg(feature = "libtorch")]
 pub(super) use {self_check::fault_on, torch::has_compiler as has_cuda_compiler};
 
-use self::bridge::{Inputs, RunOptions};
+use self::bridge::RunOptions;
 use self::cpu::Cpu;
-use self::sight::Sight;
+use self::ops::Inputs;
+use super::Pass;
 use super::card::Card;
-use super::composed::{LayerWeights, Linear, NormWeights};
-use super::states::{Ragged, take_rows};
-use super::{LayerStyle, Pass, Positioning};
 use crate::Problem;
-use crate::encode::Batch;
 use crate::machine::{Backend, Device};
 
 pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") { Backend::Libtorch } else { Backend::Flex };
 
 pub(super) const REBUILD: &str = "build it with `scripts/libtorch cargo build --release --features libtorch`";
-
-/// Rows of logits that are held at once. Each is as wide as the vocabulary.
-const SCORED_AT_ONCE: usize = 384;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kernels {
@@ -54,38 +45,6 @@ pub(super) enum Kernels {
     Flex,
     #[cfg(feature = "libtorch")]
     Torch(torch::Torch),
-}
-
-/// A table, and the row of it that each token takes.
-pub(super) struct Lookup {
-    pub table: Tensor<2>,
-    pub rows: Vec<usize>,
-}
-
-pub(super) struct Embeddings {
-    pub lookups: Vec<Lookup>,
-    pub norm: Option<NormWeights>,
-    pub dropout: Option<f64>,
-}
-
-/// An encoder's weights, and the batch that it reads.
-pub(super) struct Stack<'a> {
-    pub embeddings: Embeddings,
-    /// From the embeddings' width to the layers'.
-    pub projection: Option<Linear>,
-    pub layers: Vec<(LayerWeights, Positioning)>,
-    pub final_norm: Option<NormWeights>,
-    pub style: LayerStyle,
-    pub batch: &'a Batch,
-}
-
-/// What a layer's input attends to.
-#[derive(Clone, Copy)]
-enum Attends<'a> {
-    /// Only `rows` get an output, unless all do. The sight is theirs.
-    Itself { rows: Option<&'a [usize]>, sight: &'a Arc<Sight>, angles: Option<&'a Tensor<2>> },
-    /// `lengths` are those of the input's sequences.
-    Others { lengths: &'a [usize], memories: &'a [&'a Ragged] },
 }
 
 pub(super) struct Slot {
@@ -117,78 +76,17 @@ impl AdamStep {
     }
 }
 
-/// The states of `rows`, or else of every token, in f32. The rows ascend, and every sequence has one.
-pub(super) fn encode(stack: Stack<'_>, rows: Option<&[usize]>, pass: Pass) -> Tensor<2> {
-    let Stack { embeddings, projection, layers, final_norm, style, batch } = stack;
-    let mut states = match pass.kernels {
-        Kernels::Plain => plain::embed(embeddings, style, pass.nth(0)),
-        _ => run(wiring::embed(embeddings, style, pass.nth(0)), pass, !layers.is_empty() && projection.is_none()),
-    };
-    states = projection.iter().fold(states, plain::linear);
-    // Layers that use positions alike share this work.
-    let mut views: Vec<(Arc<Sight>, Option<Tensor<2>>)> = Vec::new();
-    for (index, (weights, positioning)) in layers.iter().enumerate() {
-        let known = views.iter().position(|(sight, _)| sight.positioning == *positioning).unwrap_or_else(|| {
-            let head_width = weights.attentions[0].projections[0].weight.dims()[0] / style.heads;
-            let angles = positioning.angles(&batch.positions, head_width, &states.device().without_autodiff());
-            views.push((Arc::new(Sight::of(batch, *positioning)), angles));
-            views.len() - 1
-        });
-        let ((sight, angles), is_last) = (&views[known], index + 1 == layers.len());
-        let rows = rows.filter(|rows| is_last && rows.len() < batch.tokens.len());
-        let sight = &rows.map_or_else(|| sight.clone(), |rows| Arc::new(sight.for_rows(rows)));
-        let attends = Attends::Itself { rows, sight, angles: angles.as_ref() };
-        states = layer(weights, states, attends, style, pass.nth(1 + index), !is_last || final_norm.is_some());
-    }
-    if let Some(rows) = rows.filter(|_| layers.is_empty()) {
-        states = take_rows(states, rows.iter().copied());
-    }
-    final_norm.iter().fold(states, |states, norm| match pass.kernels {
-        Kernels::Plain => plain::normalize(states, norm, style),
-        _ => run(wiring::final_norm(states, norm, style), pass, false),
-    })
-}
-
-/// The log-probability of each target, after the state in its row.
-pub(super) fn log_probs(states: Tensor<2>, output: &Linear, targets: &[usize], pass: Pass) -> Tensor<2> {
-    let part = |(index, targets): (usize, &[usize])| {
-        let states = states.clone().narrow(0, index * SCORED_AT_ONCE, targets.len());
-        match pass.kernels {
-            Kernels::Plain => plain::log_probs(states, output, targets),
-            // Finding the logits again costs far less than a layer, and keeping them far more.
-            _ => run(wiring::log_probs(states, output, targets), Pass { recomputes: true, ..pass }, false),
-        }
-    };
-    Tensor::cat(targets.chunks(SCORED_AT_ONCE).enumerate().map(part).collect(), 0)
-}
-
-/// A layer in which sequence `i` of the input attends to sequence `i` of each memory.
-pub(super) fn co_attend(
-    weights: &LayerWeights,
-    input: &Ragged,
-    memories: &[&Ragged],
-    style: LayerStyle,
-    pass: Pass,
-) -> Ragged {
-    let attends = Attends::Others { lengths: &input.lengths, memories };
-    input.with(layer(weights, input.values.clone(), attends, style, pass, false))
-}
-
-fn layer(
-    weights: &LayerWeights,
-    input: Tensor<2>,
-    to: Attends<'_>,
-    style: LayerStyle,
+/// With `is_inner`, the output goes only to another operation, so it need not be in f32.
+pub(super) fn run(
+    operation: impl fused::Fused + plain::Plain,
+    inputs: Inputs,
     pass: Pass,
     is_inner: bool,
 ) -> Tensor<2> {
-    match pass.kernels {
-        Kernels::Plain => plain::layer(weights, input, to, style, pass),
-        _ => run(wiring::layer(weights, input, to, style, pass), pass, is_inner),
-    }
+    if pass.kernels == Kernels::Plain { operation.plain(&inputs) } else { run_fused(operation, inputs, pass, is_inner) }
 }
 
-fn run((operation, inputs): (impl fused::Operation, Inputs), pass: Pass, is_inner: bool) -> Tensor<2> {
+fn run_fused(operation: impl fused::Fused, inputs: Inputs, pass: Pass, is_inner: bool) -> Tensor<2> {
     let options = RunOptions { recomputes: pass.recomputes, is_inner };
     match pass.kernels {
         #[cfg(feature = "libtorch")]
@@ -198,7 +96,7 @@ fn run((operation, inputs): (impl fused::Operation, Inputs), pass: Pass, is_inne
 }
 
 impl Kernels {
-    pub fn of(backend: Backend, device: Device, bf16: bool) -> Self {
+    pub fn new(backend: Backend, device: Device, bf16: bool) -> Self {
         match (backend, device, bf16) {
             (Backend::Flex, ..) => Self::Flex,
             #[cfg(feature = "libtorch")]
@@ -266,7 +164,12 @@ pub(super) fn has_cuda_compiler() -> bool {
 }
 
 #[cfg(not(feature = "libtorch"))]
-pub(super) fn fault_on(_: &Card, _: &super::Compute, _: &super::Checkpoint, _: crate::nn::Precision) -> Option<String> {
+pub(super) fn fault_on(
+    _: &Card,
+    _: &super::Compute,
+    _: &super::Transformer,
+    _: crate::nn::Precision,
+) -> Option<String> {
     Some("this binary has no libtorch back end".to_owned())
 }
 

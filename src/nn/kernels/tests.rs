@@ -2,32 +2,33 @@
 
 use serde_json::{Value, json};
 
-use super::family_twins::FamilyCase;
-use super::twins::{self, Case, DroppedAttention, adamw_start, adamw_steps};
+use super::cases::{Case, DroppedAttention, FEW_ROWS, adamw_start, adamw_steps};
 use super::*;
 use crate::nn::adapter::is_adapter;
+use crate::nn::states::take_rows;
 use crate::nn::weights::{Weight, to_host};
-use crate::nn::{Activation, Compute, Encoder, Precision, Transformer, Weights};
+use crate::nn::{Activation, Compute, Family, LayerStyle, Precision, Transformer, Weights};
 use crate::{Choice, Machine, Registry};
 
-const STYLE: LayerStyle = LayerStyle::usual(2, 1e-5, 0.0);
+const STYLE: LayerStyle = LayerStyle::bert(2, 1e-5, 0.0);
 const DROPPING: LayerStyle =
     LayerStyle { attention_dropout: 0.3, projection_dropout: Some(0.2), hidden_dropout: Some(0.1), ..STYLE };
 
-const SMALL: Case = Case {
-    hidden: 16,
-    intermediate: 48,
-    lengths: [&[3, 1, 5], &[1, 3, 2]],
-    rows: None,
-    style: STYLE,
-    trains: |_| true,
-    recomputes: false,
-};
-/// No whole number of vectors fits a row.
-const ODD: Case = Case { hidden: 6, intermediate: 18, ..SMALL };
-/// Long and wide enough for several tiles, tasks and partial sums.
-const LARGE: Case = Case { hidden: 272, intermediate: 816, lengths: [&[150, 1, 67, 301], &[20, 35, 1, 2]], ..SMALL };
-const FEW_ROWS: Case = Case { rows: Some(&[0, 3, 4, 7]), ..SMALL };
+fn small(style: LayerStyle) -> Case {
+    Case { lengths: &[3, 1, 5], memory: Some(&[1, 3, 2]), ..Case::bert(16, 48, style) }
+}
+
+fn few_rows(style: LayerStyle) -> Case {
+    Case { rows: Some(&[0, 3, 4, 7]), ..small(style) }
+}
+
+fn every_size(style: LayerStyle) -> [Case; 4] {
+    // No whole number of vectors fits a row.
+    let odd = Case::bert(6, 18, style);
+    // Long and wide enough for several tiles, tasks and partial sums.
+    let large = Case { lengths: &[150, 1, 67, 301], memory: Some(&[20, 35, 1, 2]), ..Case::bert(272, 816, style) };
+    [small(style), odd, large, few_rows(style)]
+}
 
 pub(super) fn computes() -> Vec<Compute> {
     let Ok(device) = std::env::var("TRIPOS_TEST_DEVICE") else { return Compute::every_cpu_backend() };
@@ -36,19 +37,19 @@ pub(super) fn computes() -> Vec<Compute> {
 }
 
 impl Case {
-    fn on(self, compute: &Compute, kernels: Kernels) -> Weights {
+    fn on(&self, compute: &Compute, kernels: Kernels) -> Weights {
         self.outcome(&self.weights(&compute.tensors), kernels)
     }
 
-    fn fused(self, compute: &Compute) -> Weights {
+    fn fused(&self, compute: &Compute) -> Weights {
         self.on(compute, compute.kernels(Precision::F32))
     }
 
     #[track_caller]
-    fn assert_matches_its_twin(self, compute: &Compute) {
+    fn assert_matches_its_twin(&self, compute: &Compute) {
         assert_ne!(compute.kernels(Precision::F32), Kernels::Plain);
         let gap = largest_gap(&self.fused(compute), &self.on(compute, Kernels::Plain));
-        assert!(gap < 5e-5, "{} on {}, width {}: {gap}", compute.backend, compute.device, self.hidden);
+        assert!(gap < 5e-5, "{} on {}, width {}: {gap}", compute.backend, compute.device, self.model.hidden);
     }
 }
 
@@ -68,10 +69,10 @@ fn largest_gap(a: &Weights, b: &Weights) -> f32 {
 #[test]
 fn fused_layers_match_their_plain_twins() {
     for compute in computes() {
-        assert_eq!(SMALL.fused(&compute).0.len(), SMALL.weights(&compute.tensors).0.len() + 1);
+        assert_eq!(small(STYLE).fused(&compute).0.len(), small(STYLE).weights(&compute.tensors).0.len() + 1);
         let others = [Activation::GeluNew, Activation::Relu, Activation::Silu]
             .map(|activation| LayerStyle { activation, ..STYLE });
-        for case in [SMALL, ODD, LARGE, FEW_ROWS].into_iter().chain(others.map(|style| Case { style, ..SMALL })) {
+        for case in every_size(STYLE).into_iter().chain(others.map(small)) {
             case.assert_matches_its_twin(&compute);
         }
     }
@@ -83,11 +84,11 @@ fn both_kernels_drop_the_same_values() {
         // A GPU's attention draws LibTorch's masks.
         let style =
             if compute.device == Device::Cpu { DROPPING } else { LayerStyle { attention_dropout: 0.0, ..DROPPING } };
-        for case in [SMALL, ODD, LARGE, FEW_ROWS] {
-            Case { style, ..case }.assert_matches_its_twin(&compute);
+        for case in every_size(style) {
+            case.assert_matches_its_twin(&compute);
         }
         let style = LayerStyle { attention_dropout: 0.3, ..STYLE };
-        assert!(largest_gap(&Case { style, ..SMALL }.fused(&compute), &SMALL.fused(&compute)) > 0.1);
+        assert!(largest_gap(&small(style).fused(&compute), &small(STYLE).fused(&compute)) > 0.1);
     }
 }
 
@@ -97,7 +98,13 @@ fn attention_drops_its_rate_by_its_seed_and_goes_back_through_the_same_mask() {
         for (precision, tolerance) in [(Precision::F32, 5e-5), (Precision::Bf16, 0.05)] {
             for sizes in [[2, 64], [24, 5]].into_iter().filter(|_| compute.settle(precision).is_ok()) {
                 let [first, again, other] = [1, 1, 2].map(|seed| {
-                    DroppedAttention::new(compute.kernels(precision), &compute.tensors, sizes, Dropout::new(0.3, seed))
+                    DroppedAttention::new(
+                        compute.kernels(precision),
+                        &compute.tensors,
+                        sizes[0],
+                        sizes[1],
+                        Dropout::new(0.3, seed),
+                    )
                 });
                 let gap = largest_gap(&first.fused, &first.twin);
                 assert!(gap < tolerance && (first.dropped - 0.3).abs() < 0.05, "{sizes:?}: {gap}, {}", first.dropped);
@@ -110,26 +117,22 @@ fn attention_drops_its_rate_by_its_seed_and_goes_back_through_the_same_mask() {
 #[test]
 fn a_few_rows_get_the_states_that_they_have_among_all() {
     for (compute, layers) in computes().iter().flat_map(|compute| [(compute, 0), (compute, 1)]) {
-        let (weights, rows) = (SMALL.weights(&compute.tensors), FEW_ROWS.rows.unwrap());
-        let states = |rows| {
-            let lookups =
-                [0, 9].map(|first| Lookup { table: weights.get("places"), rows: (first..first + 9).collect() });
-            let layers = (0..layers).map(|_| twins::layer(&weights, &[0])).collect();
-            let batch = twins::batch_of(SMALL.lengths[0]);
-            let stack = twins::stack(&weights, lookups.into(), layers, STYLE, &batch);
-            encode(stack, rows, Pass::evaluating(compute.kernels(Precision::F32)))
-        };
-        let gaps = to_host(states(Some(rows)) - take_rows(states(None), rows.iter().copied()));
-        assert!(gaps.len() == 4 * SMALL.hidden && gaps.iter().all(|gap| gap.abs() < 1e-5));
+        let mut case = Case { memory: None, ..few_rows(STYLE) };
+        case.model.layers = layers;
+        let weights = case.weights(&compute.tensors);
+        let pass = Pass::evaluating(compute.kernels(Precision::F32));
+        let all = Case { rows: None, ..case.clone() }.forward(&weights, pass);
+        let gaps = to_host(case.forward(&weights, pass) - take_rows(all, case.rows.unwrap().to_vec()));
+        assert!(gaps.len() == 4 * case.model.hidden && gaps.iter().all(|gap| gap.abs() < 5e-6));
     }
 }
 
 #[test]
 fn frozen_weights_get_no_gradient_and_the_others_keep_theirs() {
     for compute in computes() {
-        let above = Case { trains: |name| name.starts_with(['4', '5']), ..SMALL };
-        let below = Case { trains: |name| name == "words", ..FEW_ROWS };
-        assert_eq!([above, below].map(|case| case.fused(&compute).0.len()), [5, 2]);
+        let above = Case { trains: |name| name.contains("1.attention.self"), ..small(STYLE) };
+        let below = Case { trains: |name| name.contains("word"), ..few_rows(STYLE) };
+        assert_eq!([&above, &below].map(|case| case.fused(&compute).0.len()), [7, 2]);
         above.assert_matches_its_twin(&compute);
         below.assert_matches_its_twin(&compute);
     }
@@ -138,8 +141,8 @@ fn frozen_weights_get_no_gradient_and_the_others_keep_theirs() {
 #[test]
 fn gradient_checkpointing_changes_no_gradient() {
     for compute in computes() {
-        let case = Case { style: DROPPING, ..FEW_ROWS };
-        let gap = largest_gap(&Case { recomputes: true, ..case }.fused(&compute), &case.fused(&compute));
+        let case = few_rows(DROPPING);
+        let gap = largest_gap(&Case { recomputes: true, ..case.clone() }.fused(&compute), &case.fused(&compute));
         assert!(gap <= if compute.device == Device::Cpu { 0.0 } else { 1e-5 }, "{gap}");
     }
 }
@@ -153,14 +156,10 @@ fn bf16_is_close_to_f32_and_not_equal() {
     assert_eq!(with_bf16.is_empty(), is_old_card);
     for compute in with_bf16 {
         let style = LayerStyle { attention_dropout: 0.0, ..DROPPING };
-        for case in [
-            SMALL,
-            FEW_ROWS,
-            Case { hidden: 10, intermediate: 30, ..SMALL },
-            Case { hidden: 128, intermediate: 384, style, ..LARGE },
-        ] {
+        let large = Case { lengths: &[150, 1, 67], ..Case::bert(128, 384, style) };
+        for case in [small(STYLE), few_rows(STYLE), Case::bert(10, 30, STYLE), large] {
             let gap = largest_gap(&case.on(compute, compute.kernels(Precision::Bf16)), &case.fused(compute));
-            assert!((1e-4..0.1).contains(&gap), "{}, width {}: {gap}", compute.device, case.hidden);
+            assert!((1e-4..0.1).contains(&gap), "{}, width {}: {gap}", compute.device, case.model.hidden);
         }
     }
 }
@@ -185,17 +184,17 @@ fn fused_adamw_matches_its_twin_on_awkward_gradients() {
 fn a_pass_with_nothing_to_train_keeps_no_graph() {
     for compute in computes() {
         let pass = Pass::evaluating(compute.kernels(Precision::F32));
-        assert!(!SMALL.forward(&SMALL.weights(&compute.tensors), pass).is_autodiff());
+        assert!(!small(STYLE).forward(&small(STYLE).weights(&compute.tensors), pass).is_autodiff());
     }
 }
 
 pub(super) fn family(name: &str, config: &Value) -> Transformer {
-    let choice = Choice::<dyn Encoder>::with_settings(name, config.as_object().unwrap().clone());
-    Registry::builtin().build(&choice).unwrap().as_transformer().unwrap()
+    let choice = Choice::<dyn Family>::with_settings(name, config.as_object().unwrap().clone());
+    Registry::builtin().build(&choice).unwrap().transformer().unwrap()
 }
 
 /// Every option of the layer is in one of them, and every place of dropout but the attention's is on.
-fn family_cases() -> Vec<FamilyCase> {
+fn family_cases() -> Vec<Case> {
     let families = [
         ("electra", json!({ "embedding_size": 8 })),
         ("modernbert", json!({ "local_attention": 12, "mlp_dropout": 0.2, "embedding_dropout": 0.1 })),
@@ -208,10 +207,9 @@ fn family_cases() -> Vec<FamilyCase> {
         let mut config =
             json!({ "hidden_size": 32, "intermediate_size": 40, "num_attention_heads": 4, "num_hidden_layers": 2 });
         config.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
-        FamilyCase::all_of(&family(name, &config))
+        Case::for_family(&family(name, &config))
     };
-    let with_two_layers =
-        |case: FamilyCase| FamilyCase { transformer: Transformer { layers: 2, ..case.transformer }, ..case };
+    let with_two_layers = |case: Case| Case { model: Transformer { layers: 2, ..case.model }, ..case };
     families.into_iter().flat_map(cases).map(with_two_layers).collect()
 }
 
@@ -223,29 +221,23 @@ fn every_family_matches_its_twin_with_branches_windows_and_adapters() {
         let (weights, kernels) = (case.weights(&compute.tensors), compute.kernels(Precision::F32));
         // A GPU's attention draws LibTorch's masks.
         let attention_dropout = if compute.device == Device::Cpu { 0.2 } else { 0.0 };
-        let style = LayerStyle { attention_dropout, ..case.transformer.style };
+        let style = LayerStyle { attention_dropout, ..case.model.style };
         let cases = [
-            FamilyCase { transformer: Transformer { style, ..case.transformer.clone() }, ..case.clone() },
-            FamilyCase { has_few_rows: !case.has_few_rows, recomputes: true, ..case.clone() },
-            FamilyCase { trains: is_adapter, ..case.clone() },
-            FamilyCase { trains: |name| name.contains(".1.") && name.to_lowercase().contains("norm"), ..case.clone() },
+            Case { model: Transformer { style, ..case.model.clone() }, ..case.clone() },
+            Case { rows: case.rows.xor(Some(FEW_ROWS)), recomputes: true, ..case.clone() },
+            Case { trains: is_adapter, ..case.clone() },
+            Case { trains: |name| name.contains(".1.") && name.to_lowercase().contains("norm"), ..case.clone() },
         ];
         for (index, case) in cases.iter().enumerate() {
             let gap = largest_gap(&case.outcome(&weights, kernels), &case.outcome(&weights, Kernels::Plain));
-            assert!(
-                gap < 1e-4,
-                "{} on {}, {}, {index}: {gap}",
-                case.transformer.names.class,
-                compute.backend,
-                case.branches
-            );
+            assert!(gap < 1e-4, "{} on {}, {}, {index}: {gap}", case.model.names.class, compute.backend, case.branches);
         }
         if compute.settle(Precision::Bf16).is_ok() {
             let gap = largest_gap(
                 &case.outcome(&weights, compute.kernels(Precision::Bf16)),
                 &case.outcome(&weights, kernels),
             );
-            assert!((1e-4..0.2).contains(&gap), "{} in bf16, {}: {gap}", case.transformer.names.class, case.branches);
+            assert!((1e-4..0.2).contains(&gap), "{} in bf16, {}: {gap}", case.model.names.class, case.branches);
         }
     }
 }

@@ -216,7 +216,7 @@ fn multiplications(registry: &Registry, recipe: &Recipe) -> Option<f64> {
     let all: Vec<_> = recipe.sets.values().flat_map(|set| Split::ALL.map(|split| set.split(split))).flatten().collect();
     let sample: Vec<_> = all.iter().step_by(all.len().div_ceil(SAMPLED_QUESTIONS).max(1)).copied().cloned().collect();
     let tokens = checkpoint.encoding(registry, &recipe.applied.reader()).ok()?.count_tokens(&sample).ok()?;
-    let in_layers = checkpoint.architecture.layers.max(1) * checkpoint.architecture.hidden.pow(2);
+    let in_layers = checkpoint.transformer.layers.max(1) * checkpoint.transformer.hidden.pow(2);
     Some(tokens.max(1) as f64 / sample.len().max(1) as f64 * in_layers as f64)
 }
 

@@ -171,8 +171,9 @@ impl Engine for Cpu {
         [output, found, sums]
     }
 
-    fn gate(self, inputs: [&Matrix; 2], activation: Activation) -> Matrix {
-        let [gates, factors] = inputs.map(Matrix::view);
+    fn gate(self, gate: &Matrix, up: &Matrix, activation: Activation) -> Matrix {
+        let gates = gate.view();
+        let factors = up.view();
         let ([output], []) = by_rows(
             gates.shape,
             #[inline(always)]
@@ -186,8 +187,8 @@ impl Engine for Cpu {
         output
     }
 
-    fn gate_back(self, inputs: [&Matrix; 2], gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
-        let ([gates, factors], gradient) = (inputs.map(Matrix::view), gradient.view());
+    fn gate_back(self, gate: &Matrix, up: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
+        let [gates, factors, gradient] = [gate, up, gradient].map(Matrix::view);
         let (found, []) = by_rows(
             gates.shape,
             #[inline(always)]
@@ -210,21 +211,24 @@ impl Engine for Cpu {
 
     fn normalize(
         self,
-        terms: (&Matrix, Option<&Matrix>),
-        weights: (&Matrix, Option<&Matrix>),
+        residual: &Matrix,
+        branch: Option<&Matrix>,
+        scale: &Matrix,
+        shift: Option<&Matrix>,
         how: Normalizing,
     ) -> [Matrix; 2] {
-        norm::forward(terms, weights, how)
+        norm::forward(residual, branch, scale, shift, how)
     }
 
     fn normalize_back(
         self,
         sum: &Matrix,
         scale: &Matrix,
-        gradients: (&Matrix, Option<&Matrix>),
+        gradient: &Matrix,
+        grad_residual: Option<&Matrix>,
         how: Normalizing,
     ) -> NormGradients<Matrix> {
-        norm::backward(sum, scale, gradients, how)
+        norm::backward(sum, scale, gradient, grad_residual, how)
     }
 
     fn log_probs(self, logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBack<Matrix>) {

@@ -5,8 +5,10 @@ use super::math::sum_of;
 use super::matrix::{Matrix, add_to, by_rows};
 
 pub fn forward(
-    (residual, branch): (&Matrix, Option<&Matrix>),
-    (scale, shift): (&Matrix, Option<&Matrix>),
+    residual: &Matrix,
+    branch: Option<&Matrix>,
+    scale: &Matrix,
+    shift: Option<&Matrix>,
     how: Normalizing,
 ) -> [Matrix; 2] {
     let (residuals, scale, zeros) = (residual.view(), scale.values(), vec![0.0; scale.columns]);
@@ -44,7 +46,8 @@ pub fn forward(
 pub fn backward(
     sum: &Matrix,
     scale: &Matrix,
-    (gradient, passing_by): (&Matrix, Option<&Matrix>),
+    gradient: &Matrix,
+    passing_by: Option<&Matrix>,
     how: Normalizing,
 ) -> NormGradients<Matrix> {
     let (sum, scales, gradient, passing_by) =

@@ -1,129 +1,115 @@
-//! Linear maps and norms, and what each keeps for the way back.
+//! Linear layers and norms, and what each saves for the backward pass.
 
 use super::Gradients;
-use crate::nn::kernels::Dropout;
-use crate::nn::kernels::engine::{Engine, Normalizing};
+use crate::nn::kernels::engine::{Engine, NormGradients};
+use crate::nn::kernels::ops::{Linear, LowRank, Norm};
 
-#[derive(Clone, Copy)]
-pub struct Linear {
-    pub weight: usize,
-    pub bias: Option<usize>,
-    /// The down and up matrices of an adapter, and the dropout of its input.
-    pub adapter: Option<([usize; 2], Dropout)>,
-}
-
-pub struct AppliedLinear<E: Engine> {
+pub struct SavedLinear<E: Engine> {
     engine: E,
-    places: Linear,
+    linear: Linear,
     weight: E::Matrix,
-    /// The down and up matrices, and the narrow values between them.
-    adapter: Option<[E::Matrix; 3]>,
+    /// With the values between its two matrices.
+    lora: Option<(LowRank<E::Matrix>, E::Matrix)>,
 }
 
-/// A linear map whose output's gradient is known.
-pub struct ReturningLinear<E: Engine> {
-    applied: AppliedLinear<E>,
-    gradient: E::Matrix,
-    grad_narrow: Option<E::Matrix>,
+/// A linear layer whose output's gradient is known.
+pub struct LinearBackward<E: Engine> {
+    saved: SavedLinear<E>,
+    grad_output: E::Matrix,
+    grad_low_rank: Option<E::Matrix>,
 }
 
 impl Linear {
-    pub fn apply<E: Engine>(self, engine: E, inputs: &[E::Matrix], input: &E::Matrix) -> (E::Matrix, AppliedLinear<E>) {
-        let working = |at: usize| engine.working(&inputs[at]);
-        let weight = working(self.weight);
-        let mut output = engine.dense(input, &weight, self.bias.map(working).as_ref());
-        let mut adapter = None;
-        if let Some((places, dropout)) = self.adapter {
-            let [down, up] = places.map(working);
-            let narrow = engine.dense(&engine.dropout(input, dropout), &down, None);
-            output = engine.input_gradient(&narrow, &up, Some(output));
-            adapter = Some([down, up, narrow]);
+    pub(super) fn forward<E: Engine>(
+        self,
+        engine: E,
+        inputs: &[E::Matrix],
+        input: &E::Matrix,
+    ) -> (E::Matrix, SavedLinear<E>) {
+        let cast = |at: usize| engine.working(&inputs[at]);
+        let weight = cast(self.weight);
+        let mut output = engine.dense(input, &weight, self.bias.map(cast).as_ref());
+        let mut saved = SavedLinear { engine, linear: self, weight, lora: None };
+        if let Some(LowRank { a, b, dropout }) = self.lora {
+            let lora = LowRank { a: cast(a), b: cast(b), dropout };
+            let low_rank = engine.dense(&engine.dropout(input, dropout), &lora.a, None);
+            output = engine.input_gradient(&low_rank, &lora.b, Some(output));
+            saved.lora = Some((lora, low_rank));
         }
-        (output, AppliedLinear { engine, places: self, weight, adapter })
+        (output, saved)
     }
 }
 
-impl<E: Engine> AppliedLinear<E> {
-    pub fn returning(self, gradient: E::Matrix) -> ReturningLinear<E> {
-        let grad_narrow = self.adapter.as_ref().map(|[_, up, _]| self.engine.dense(&gradient, up, None));
-        ReturningLinear { applied: self, gradient, grad_narrow }
+impl<E: Engine> SavedLinear<E> {
+    pub fn backward(self, grad_output: E::Matrix) -> LinearBackward<E> {
+        let grad_low_rank = self.lora.as_ref().map(|(lora, _)| self.engine.dense(&grad_output, &lora.b, None));
+        LinearBackward { saved: self, grad_output, grad_low_rank }
     }
 }
 
-impl<E: Engine> ReturningLinear<E> {
-    /// The input's gradient, added to `onto`.
-    pub fn back(&self, onto: Option<E::Matrix>) -> E::Matrix {
-        let AppliedLinear { engine, places, weight, adapter } = &self.applied;
-        let found = engine.input_gradient(&self.gradient, weight, onto);
-        let (Some((_, dropout)), Some([down, ..]), Some(grad_narrow)) = (places.adapter, adapter, &self.grad_narrow)
-        else {
-            return found;
-        };
-        if dropout.rate() == 0.0 {
-            return engine.input_gradient(grad_narrow, down, Some(found));
+impl<E: Engine> LinearBackward<E> {
+    /// Added to `onto`.
+    pub fn grad_input(&self, onto: Option<E::Matrix>) -> E::Matrix {
+        let SavedLinear { engine, weight, lora, .. } = &self.saved;
+        let grad_input = engine.input_gradient(&self.grad_output, weight, onto);
+        let (Some((lora, _)), Some(grad_low_rank)) = (lora, &self.grad_low_rank) else { return grad_input };
+        if lora.dropout.rate() == 0.0 {
+            return engine.input_gradient(grad_low_rank, &lora.a, Some(grad_input));
         }
-        engine.add(&found, &engine.dropout(&engine.input_gradient(grad_narrow, down, None), dropout))
+        engine.add(&grad_input, &engine.dropout(&engine.input_gradient(grad_low_rank, &lora.a, None), lora.dropout))
     }
 
-    /// Finds the gradients of its own weights. `sums` are the column sums of the output's gradient, if they are known.
-    pub fn learn(&self, input: &E::Matrix, sums: Option<E::Matrix>, gradients: &mut Gradients<E::Matrix>) {
-        let (AppliedLinear { engine, places, adapter, .. }, gradient) = (&self.applied, &self.gradient);
-        gradients.set(places.weight, || engine.weight_gradient(gradient, input));
-        gradients.set(places.bias, || sums.unwrap_or_else(|| engine.column_sums(gradient)));
-        if let (Some(([down, up], dropout)), Some([.., narrow]), Some(grad_narrow)) =
-            (places.adapter, adapter, &self.grad_narrow)
-        {
-            gradients.set(down, || engine.weight_gradient(grad_narrow, &engine.dropout(input, dropout)));
-            gradients.set(up, || engine.weight_gradient(narrow, gradient));
+    /// `grad_bias` is the column sums of the output's gradient, if they are known.
+    pub fn grad_weights(&self, input: &E::Matrix, grad_bias: Option<E::Matrix>, gradients: &mut Gradients<E::Matrix>) {
+        let SavedLinear { engine, linear, lora, .. } = &self.saved;
+        gradients.set(linear.weight, || engine.weight_gradient(&self.grad_output, input));
+        gradients.set(linear.bias, || grad_bias.unwrap_or_else(|| engine.column_sums(&self.grad_output)));
+        if let (Some(at), Some((_, low_rank)), Some(grad_low_rank)) = (linear.lora, lora, &self.grad_low_rank) {
+            gradients.set(at.a, || engine.weight_gradient(grad_low_rank, &engine.dropout(input, at.dropout)));
+            gradients.set(at.b, || engine.weight_gradient(low_rank, &self.grad_output));
         }
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Norm {
-    pub scale: usize,
-    pub shift: Option<usize>,
-    pub how: Normalizing,
-}
-
-pub struct AppliedNorm<E: Engine> {
+pub struct SavedNorm<E: Engine> {
     engine: E,
-    places: Norm,
+    pub norm: Norm,
     scale: E::Matrix,
     /// What was normalised.
     pub sum: E::Matrix,
 }
 
 impl Norm {
-    pub fn apply<E: Engine>(
+    pub(super) fn forward<E: Engine>(
         self,
         engine: E,
         inputs: &[E::Matrix],
         residual: &E::Matrix,
         branch: Option<&E::Matrix>,
-    ) -> (E::Matrix, AppliedNorm<E>) {
+    ) -> (E::Matrix, SavedNorm<E>) {
         let scale = inputs[self.scale].clone();
-        let [output, sum] = engine.normalize((residual, branch), (&scale, self.shift.map(|at| &inputs[at])), self.how);
-        (output, AppliedNorm { engine, places: self, scale, sum })
+        let [output, sum] = engine.normalize(residual, branch, &scale, self.shift.map(|at| &inputs[at]), self.how);
+        (output, SavedNorm { engine, norm: self, scale, sum })
     }
 
-    pub fn learns<M>(self, gradients: &Gradients<M>) -> bool {
-        gradients.wanted[self.scale] || self.shift.is_some_and(|shift| gradients.wanted[shift])
+    pub(super) fn requires_grad<M>(self, gradients: &Gradients<M>) -> bool {
+        gradients.required[self.scale] || self.shift.is_some_and(|shift| gradients.required[shift])
     }
 }
 
-impl<E: Engine> AppliedNorm<E> {
-    /// The gradients of the residual, of the branch, and of the branch's bias. `grad_sum` is what the sum has gathered
-    /// by passing the norm by.
-    pub fn back(
+impl<E: Engine> SavedNorm<E> {
+    /// The gradients of the residual, of the branch, and of the branch's bias. `grad_residual` is that of the stream
+    /// that goes past the norm.
+    pub fn backward(
         self,
-        gradient: &E::Matrix,
-        grad_sum: Option<&E::Matrix>,
+        grad_output: &E::Matrix,
+        grad_residual: Option<&E::Matrix>,
         gradients: &mut Gradients<E::Matrix>,
     ) -> [E::Matrix; 3] {
-        let found = self.engine.normalize_back(&self.sum, &self.scale, (gradient, grad_sum), self.places.how);
-        gradients.set(self.places.scale, || found.scale);
-        gradients.set(self.places.shift, || found.shift);
-        [found.residual, found.branch, found.bias]
+        let NormGradients { residual, branch, scale, shift, bias } =
+            self.engine.normalize_back(&self.sum, &self.scale, grad_output, grad_residual, self.norm.how);
+        gradients.set(self.norm.scale, || scale);
+        gradients.set(self.norm.shift, || shift);
+        [residual, branch, bias]
     }
 }

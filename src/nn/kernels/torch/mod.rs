@@ -11,9 +11,10 @@ use burn::tensor::{Int, Tensor};
 pub use cuda::has_compiler;
 pub use shim::cuda_version;
 
-use super::bridge::{self, Inputs, RunOptions};
+use super::bridge::{self, RunOptions};
 use super::cpu::Cpu;
-use super::fused::Operation;
+use super::fused::Fused;
+use super::ops::Inputs;
 use super::{AdamStep, Slot};
 use crate::Problem;
 use crate::machine::Device;
@@ -31,7 +32,7 @@ impl Torch {
         Self { gpu: if let Device::Cuda(index) = device { Some(index) } else { None }, bf16 }
     }
 
-    pub fn run(self, operation: impl Operation, inputs: Inputs, options: RunOptions) -> Tensor<2> {
+    pub fn run(self, operation: impl Fused, inputs: Inputs, options: RunOptions) -> Tensor<2> {
         if let Some(gpu) = self.gpu {
             return bridge::run::<LibTorch, _>(cuda::Cuda { gpu, bf16: self.bf16 }, operation, inputs, options);
         }

@@ -202,18 +202,26 @@ impl Engine for Cuda {
         [output, found, column_sums(&sums)].map(TchTensor::new)
     }
 
-    fn gate(self, inputs: [&TchTensor; 2], activation: Activation) -> TchTensor {
-        let [gates, factors] = inputs.map(|input| &input.tensor);
+    fn gate(self, gate: &TchTensor, up: &TchTensor, activation: Activation) -> TchTensor {
+        let gates = &gate.tensor;
         let output = gates.empty_like();
         // SAFETY: the kernel takes three tensors alike.
-        unsafe { self.launch_activation(activation, "gate", shape(gates)[0].div_ceil(4), &[gates, factors, &output]) };
+        unsafe {
+            self.launch_activation(activation, "gate", shape(gates)[0].div_ceil(4), &[gates, &up.tensor, &output])
+        };
         TchTensor::new(output)
     }
 
-    fn gate_back(self, inputs: [&TchTensor; 2], gradient: &TchTensor, activation: Activation) -> [TchTensor; 3] {
-        let [gates, factors] = inputs.map(|input| &input.tensor);
+    fn gate_back(
+        self,
+        gate: &TchTensor,
+        up: &TchTensor,
+        gradient: &TchTensor,
+        activation: Activation,
+    ) -> [TchTensor; 3] {
+        let gates = &gate.tensor;
         let found = [(); 3].map(|()| gates.empty_like());
-        let tensors = [[gates, factors, &gradient.tensor], found.each_ref()].concat();
+        let tensors = [[gates, &up.tensor, &gradient.tensor], found.each_ref()].concat();
         // SAFETY: the kernel takes six tensors alike.
         unsafe { self.launch_activation(activation, "gate_back", shape(gates)[0].div_ceil(4), &tensors) };
         found.map(TchTensor::new)
@@ -221,8 +229,10 @@ impl Engine for Cuda {
 
     fn normalize(
         self,
-        (residual, branch): (&TchTensor, Option<&TchTensor>),
-        (scale, shift): (&TchTensor, Option<&TchTensor>),
+        residual: &TchTensor,
+        branch: Option<&TchTensor>,
+        scale: &TchTensor,
+        shift: Option<&TchTensor>,
         how: Normalizing,
     ) -> [TchTensor; 2] {
         let output = TchTensor::new(residual.tensor.empty_like());
@@ -249,7 +259,8 @@ impl Engine for Cuda {
         self,
         sum: &TchTensor,
         scale: &TchTensor,
-        (gradient, passing_by): (&TchTensor, Option<&TchTensor>),
+        gradient: &TchTensor,
+        passing_by: Option<&TchTensor>,
         how: Normalizing,
     ) -> NormGradients<TchTensor> {
         let ([rows, width], residual, branch) = (shape(&sum.tensor), sum.tensor.empty_like(), sum.tensor.empty_like());
