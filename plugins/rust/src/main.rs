@@ -1,10 +1,12 @@
-//! The `tripos` command, with two more components.
+//! The `tripos` command, with more components.
 
 mod attentive;
+mod channel;
 mod leitner;
 
 fn main() -> std::process::ExitCode {
     let mut registry = tripos::Registry::builtin();
     registry.add_head::<attentive::Attentive>("attentive").add_curriculum::<leitner::Leitner>("leitner");
+    registry.add_layout::<channel::AnswerFirst>("answer_first").add_head::<channel::Channel>("channel");
     tripos::cli::main(registry)
 }

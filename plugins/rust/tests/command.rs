@@ -27,6 +27,37 @@ fn its_components_are_listed_and_their_settings_are_strict() {
 }
 
 #[test]
+fn its_prompt_and_its_likelihood_score_and_train_a_language_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/tied-config-own-head/model");
+    let spec = format!(
+        "name = 'channel'\nseeds = [1]\nmodel.pretrained = '{model}'\ninput.layout = 'answer_first'\n\
+        data.exam = {{ type = 'generated', level = 1, train = 4, dev = 2, test = 2 }}\n\
+        train = {{ epochs = 0, batch_size = 4, learning_rate = 3e-3 }}"
+    );
+    std::fs::write(folder.path().join("spec.toml"), spec).unwrap();
+    let read = |overrides: &[&str], file: &str| {
+        let (status, printed) = call(folder.path(), &["run", "spec.toml", "--json"], overrides);
+        assert_eq!(status, 0, "{printed}");
+        let run: Value = serde_json::from_str(&printed).unwrap();
+        let text = std::fs::read_to_string(folder.path().join(run["trials"][0]["dir"].as_str().unwrap()).join(file));
+        text.unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()
+    };
+    let [own, built_in, channel] = [
+        "model.head=likelihood",
+        r#"input.layout={ type = 'prompt', template = "{passage}\nAnswer:" }"#,
+        "model.head=channel",
+    ]
+    .map(|set| read(&[set], "predictions/test.jsonl")[0]["probabilities"][0].as_f64().unwrap().ln());
+    // What follows an option cannot change its likelihood.
+    assert!((own - built_in).abs() < 1e-4 && (own - channel).abs() > 1e-2, "{own}, {built_in}, {channel}");
+
+    let events = read(&["model.head=channel", "train.epochs=8"], "metrics.jsonl");
+    let losses: Vec<_> = events.iter().filter_map(|event| event["loss"].as_f64()).collect();
+    assert!(losses[losses.len() - 1] < losses[0] - 0.05, "{losses:?}");
+}
+
+#[test]
 #[ignore = "downloads a checkpoint"]
 fn they_train_in_child_processes_sweep_stay_cached_and_predict() {
     let folder = tempfile::tempdir().unwrap();
