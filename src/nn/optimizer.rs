@@ -51,7 +51,8 @@ impl Optimizer {
             epsilon: epsilon.get(),
             clip: clip.get(),
         };
-        let (states, norm) = kernels.adamw(slots, step);
+        // SAFETY: weights and moments are borrowed mutably, and a pass's clones of them end with that pass.
+        let (states, norm) = unsafe { kernels.adamw(slots, step) };
         for ((name, shape), state) in taken.into_iter().zip(states) {
             for (all, values) in [&mut *weights, &mut self.first, &mut self.second].into_iter().zip(state) {
                 all.0.insert(name.clone(), Weight { values, shape: shape.clone() });

@@ -9,7 +9,7 @@ use super::bridge::TensorEngine;
 use super::cpu::{Cpu, Matrix, adamw};
 use super::{AdamStep, Slot};
 
-/// All of these but `contiguous` need a tensor that is contiguous.
+/// The two that lend values panic unless the tensor is contiguous f32.
 pub trait Host: Backend {
     fn contiguous(tensor: FloatTensor<Self>) -> FloatTensor<Self>;
     fn values(tensor: &FloatTensor<Self>) -> &[f32];
@@ -58,20 +58,22 @@ impl<B: Host> TensorEngine<B> for Cpu {
     }
 }
 
-pub fn adamw<B: Host>(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64)
+/// # Safety
+/// As for [`Kernels::adamw`](super::Kernels::adamw).
+pub unsafe fn adamw<B: Host>(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64)
 where
     DispatchTensor: DispatchKindConversion<B>,
 {
     let open = |tensor: Tensor<1>| B::contiguous(tensor.try_into_primitive::<B>().expect("it is on this back end"));
     let mut slots: Vec<_> = slots
         .into_iter()
-        .map(|slot| (slot.state.map(open), open(slot.gradient), [slot.learning_rate, slot.decay]))
+        .map(|slot| (slot.state.map(open), open(slot.gradient), slot.learning_rate, slot.decay))
         .collect();
-    let norm = slots.iter().map(|(_, gradient, _)| adamw::sum_of_squares(B::values(gradient))).sum::<f64>().sqrt();
-    for (state, gradient, rates) in slots.iter_mut().filter(|_| norm.is_finite()) {
-        // SAFETY: nothing reads a weight or its moments while the optimiser steps.
+    let norm = slots.iter().map(|(_, gradient, ..)| adamw::sum_of_squares(B::values(gradient))).sum::<f64>().sqrt();
+    for (state, gradient, learning_rate, decay) in slots.iter_mut().filter(|_| norm.is_finite()) {
+        // SAFETY: the caller keeps clones from being read.
         let state = state.each_mut().map(|tensor| unsafe { B::values_mut(tensor) });
-        adamw::step(state, B::values(gradient), step, *rates, step.divisor(norm));
+        adamw::step(state, B::values(gradient), step, *learning_rate, *decay, step.divisor(norm));
     }
     (slots.into_iter().map(|(state, ..)| state.map(Tensor::from_primitive::<B>)).collect(), norm)
 }

@@ -107,14 +107,17 @@ impl Kernels {
     }
 
     /// Clips the gradients and steps each slot, unless their norm is not finite. Returns the states and that norm.
-    /// The fused kernels write in place, so clones of a state may change too.
-    pub fn adamw(self, slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+    ///
+    /// # Safety
+    /// The fused kernels write in place, so no clone of a state may be read meanwhile.
+    pub unsafe fn adamw(self, slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+        // SAFETY: the caller promises what each needs.
         match self {
             _ if slots.is_empty() => (Vec::new(), 0.0),
             Self::Plain => plain::adamw(slots, step),
-            Self::Flex => host::adamw::<Flex>(slots, step),
+            Self::Flex => unsafe { host::adamw::<Flex>(slots, step) },
             #[cfg(feature = "libtorch")]
-            Self::Torch(torch) => torch.adamw(slots, step),
+            Self::Torch(torch) => unsafe { torch.adamw(slots, step) },
         }
     }
 }

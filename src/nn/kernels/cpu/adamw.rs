@@ -16,7 +16,7 @@ pub fn sum_of_squares(values: &[f32]) -> f64 {
 }
 
 /// `state` is the weights and their two moments. Clipping divides the gradients by `divisor`.
-pub fn step(state: [&mut [f32]; 3], gradients: &[f32], step: AdamStep, [learning_rate, decay]: [f64; 2], divisor: f64) {
+pub fn step(state: [&mut [f32]; 3], gradients: &[f32], step: AdamStep, learning_rate: f64, decay: f64, divisor: f64) {
     let [first_bias, second_bias] = step.biases();
     let [kept, rate, unbias, share, epsilon] = [
         1.0 - learning_rate * decay,

@@ -31,7 +31,7 @@ struct Block<'a> {
 }
 
 pub fn forward([query, key, value]: &[Matrix; 3], how: &Attending) -> Matrix {
-    let [context] = by_heads([query, key], how, |block, [context], [probs, _]| {
+    let [context] = by_heads(query, key, how, |block, [context], [probs, _]| {
         block.multiply_rows(probs, query, key);
         vectorized(
             #[inline(always)]
@@ -48,7 +48,7 @@ pub fn forward([query, key, value]: &[Matrix; 3], how: &Attending) -> Matrix {
 }
 
 pub fn backward([query, key, value]: &[Matrix; 3], gradient: &Matrix, how: &Attending) -> [Matrix; 3] {
-    let found = by_heads([query, key], how, |block, [grad_query, grad_key, grad_value], [probs, grad_scores]| {
+    let found = by_heads(query, key, how, |block, [grad_query, grad_key, grad_value], [probs, grad_scores]| {
         block.multiply_rows(probs, query, key);
         block.multiply_rows(grad_scores, gradient, value);
         vectorized(
@@ -78,7 +78,8 @@ pub fn backward([query, key, value]: &[Matrix; 3], gradient: &Matrix, how: &Atte
 /// Makes matrices with columns for every head; the first has a row for each query, and the others for each key.
 /// `fill` gets one head's part of each for one sequence to add to, and room for two matrices of probabilities.
 fn by_heads<const N: usize>(
-    [query, key]: [&Matrix; 2],
+    query: &Matrix,
+    key: &Matrix,
     how: &Attending,
     fill: impl Fn(Block<'_>, [&mut [f32]; N], [&mut Vec<f32>; 2]) + Sync,
 ) -> [Matrix; N] {

@@ -66,15 +66,15 @@ fn in_parts(left: View<'_>, right: View<'_>) -> Vec<f32> {
 
 /// Writes `left · right` on this thread, with `stride` values from one row of `output` to the next.
 pub fn product_into(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>) {
-    on_this_thread(output, stride, [left, right], false);
+    on_this_thread(output, stride, left, right, false);
 }
 
 /// As [`product_into`], but adds to what is there.
 pub fn product_onto(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>) {
-    on_this_thread(output, stride, [left, right], true);
+    on_this_thread(output, stride, left, right, true);
 }
 
-fn on_this_thread(output: &mut [f32], stride: usize, [left, right]: [View<'_>; 2], adds: bool) {
+fn on_this_thread(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>, adds: bool) {
     let (rows, columns) = (left.shape[0], right.shape[1]);
     assert!(output.len() >= (rows - 1) * stride + columns);
     let output = output.as_mut_ptr();

@@ -56,8 +56,11 @@ impl Task<'_> {
     }
 
     /// A tile of the result is `ROWS` by `VECTORS` vectors, which are `COLUMNS` values, and stays in registers.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
     #[inline(always)]
-    fn run_with<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+    unsafe fn run_with<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
         mut self,
         simd: S,
         packed: &mut [f32],
@@ -83,18 +86,23 @@ impl Task<'_> {
                         let tile = self.block([top + row, panel * COLUMNS], [ROWS, COLUMNS]);
                         // Each tile fetches a row of the next strip.
                         let ahead = (row + ROWS + panel % ROWS) * left.strides[0];
-                        let sums: [[_; VECTORS]; ROWS] = if is_by_row {
-                            tile.multiply(
-                                simd,
-                                (left.values, starts, 1),
-                                right,
-                                left.values.as_ptr().wrapping_add(ahead),
-                            )
-                        } else {
-                            let starts = std::array::from_fn(|at| at);
-                            tile.multiply(simd, (&lefts[row * terms..], starts, ROWS), right, lefts.as_ptr())
-                        };
-                        tile.store::<S, ROWS, VECTORS, COLUMNS>(simd, sums);
+                        // SAFETY: the starts ascend, and the tile lies within the block that the caller vouches for.
+                        unsafe {
+                            let sums: [[_; VECTORS]; ROWS] = if is_by_row {
+                                tile.multiply(
+                                    simd,
+                                    left.values,
+                                    starts,
+                                    1,
+                                    right,
+                                    left.values.as_ptr().wrapping_add(ahead),
+                                )
+                            } else {
+                                let starts = std::array::from_fn(|at| at);
+                                tile.multiply(simd, &lefts[row * terms..], starts, ROWS, right, lefts.as_ptr())
+                            };
+                            tile.store::<S, ROWS, VECTORS, COLUMNS>(simd, sums);
+                        }
                     }
                 }
             }
@@ -102,13 +110,18 @@ impl Task<'_> {
         }
     }
 
-    /// `left` is values, where each row starts in them, and the distance between terms. On the way, this fetches the
+    /// Each row has its start in `left`, and its terms lie `stride` apart. On the way, this fetches the
     /// tile and a row at `ahead` into the cache, a line at a time.
+    ///
+    /// # Safety
+    /// The starts must ascend.
     #[inline(always)]
-    fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+    unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
         &self,
         simd: S,
-        (left, starts, stride): (&[f32], [usize; ROWS], usize),
+        left: &[f32],
+        starts: [usize; ROWS],
+        stride: usize,
         right: &[[f32; COLUMNS]],
         ahead: *const f32,
     ) -> [[S::f32s; VECTORS]; ROWS] {
@@ -143,14 +156,16 @@ impl Task<'_> {
         sums
     }
 
+    /// # Safety
+    /// As for [`run`](Self::run), and `VECTORS` vectors must be `COLUMNS` values.
     #[inline(always)]
-    fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
+    unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize, const COLUMNS: usize>(
         &self,
         simd: S,
         sums: [[S::f32s; VECTORS]; ROWS],
     ) {
         let (rows, columns) = (self.left.shape[0], self.right.shape[1]);
-        // SAFETY: both pointers reach over `rows` by `columns` values, and `VECTORS` vectors are `COLUMNS` values.
+        // SAFETY: both pointers reach over `rows` by `columns` values.
         unsafe {
             if rows == ROWS && columns == COLUMNS {
                 for (row, mut sums) in sums.into_iter().enumerate() {
@@ -175,6 +190,7 @@ impl Task<'_> {
     }
 }
 
+/// Only [`Task::run`] makes one, whose caller has vouched for the task.
 struct Running<'a>(Task<'a>, &'a mut [f32]);
 
 impl WithSimd for Running<'_> {
@@ -183,13 +199,16 @@ impl WithSimd for Running<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(task, packed) = self;
-        match S::F32_LANES {
-            // An adapter's products are this narrow.
-            16 if task.right.shape[1] <= 16 => task.run_with::<S, 12, 1, 16>(simd, packed),
-            16 => task.run_with::<S, 6, 4, 64>(simd, packed),
-            8 => task.run_with::<S, 6, 2, 16>(simd, packed),
-            4 => task.run_with::<S, 6, 4, 16>(simd, packed),
-            _ => task.run_with::<S, 6, 2, 2>(simd, packed),
+        // SAFETY: see the type.
+        unsafe {
+            match S::F32_LANES {
+                // An adapter's products are this narrow.
+                16 if task.right.shape[1] <= 16 => task.run_with::<S, 12, 1, 16>(simd, packed),
+                16 => task.run_with::<S, 6, 4, 64>(simd, packed),
+                8 => task.run_with::<S, 6, 2, 16>(simd, packed),
+                4 => task.run_with::<S, 6, 4, 16>(simd, packed),
+                _ => task.run_with::<S, 6, 2, 2>(simd, packed),
+            }
         }
     }
 }

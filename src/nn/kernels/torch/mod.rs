@@ -40,8 +40,13 @@ impl Torch {
         bridge::run::<LibTorch, _>(engine, operation, inputs, options)
     }
 
-    pub fn adamw(self, slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
-        if self.gpu.is_some() { cuda::adamw(slots, step) } else { super::host::adamw::<LibTorch>(slots, step) }
+    /// # Safety
+    /// As for [`Kernels::adamw`](super::Kernels::adamw).
+    pub unsafe fn adamw(self, slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+        // SAFETY: the caller promises what both need.
+        unsafe {
+            if self.gpu.is_some() { cuda::adamw(slots, step) } else { super::host::adamw::<LibTorch>(slots, step) }
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Safe calls into `shim.cpp`, which reaches what tch lacks.
+//! Calls into `shim.cpp`, which reaches what tch lacks.
 //!
 //! Like tch's own operations, those in the middle of a step panic when LibTorch throws.
 
@@ -47,13 +47,18 @@ unsafe extern "C" {
     fn tripos_peak_memory(gpu: usize, bytes: *mut u64) -> Thrown;
 }
 
-fn caught(thrown: Thrown) -> Result<(), String> {
+/// # Safety
+/// `thrown` must come from this thread's last call into the shim.
+unsafe fn caught(thrown: Thrown) -> Result<(), String> {
     // SAFETY: the shim's message lives until this thread's next call into it.
     if thrown.is_null() { Ok(()) } else { Err(unsafe { CStr::from_ptr(thrown) }.to_string_lossy().into_owned()) }
 }
 
-fn must(thrown: Thrown) {
-    caught(thrown).unwrap_or_else(|cause| panic!("{cause}"));
+/// # Safety
+/// As for [`caught`].
+unsafe fn must(thrown: Thrown) {
+    // SAFETY: the caller promises the same.
+    unsafe { caught(thrown) }.unwrap_or_else(|cause| panic!("{cause}"));
 }
 
 fn pointers<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Vec<In> {
@@ -64,7 +69,7 @@ fn pointers<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Vec<In> {
 pub fn cuda_version() -> Option<u32> {
     let mut version = 0;
     // SAFETY: the shim writes one number.
-    caught(unsafe { tripos_cuda_version(&raw mut version) }).ok().map(|()| version)
+    unsafe { caught(tripos_cuda_version(&raw mut version)) }.ok().map(|()| version)
 }
 
 /// LibTorch's own account of how its CUDA half was compiled.
@@ -89,7 +94,10 @@ pub fn gradients<const N: usize>(root: &Tensor, seed: &Tensor, leaves: &[Tensor;
 
 /// `projected` is query, key and value, each `[tokens, heads, head_dim]`. Run `i` of the queries attends to run `i` of
 /// the keys, and `lengths` are those of the two kinds of run. Reach is counted with their last tokens aligned.
-pub fn attention(
+///
+/// # Safety
+/// The lengths must add up to the tensors' tokens, since the card reads by them unchecked.
+pub unsafe fn attention(
     kernel: AttentionKernel,
     projected: &[Tensor; 3],
     lengths: [&[usize]; 2],
@@ -121,14 +129,17 @@ pub fn attention(
 }
 
 /// Each slot is a weight, its gradient and its two moments, and has a learning rate and a decay. Returns the gradients' norm.
-pub fn adamw(slots: &[[Tensor; 4]], rates: &[[f64; 2]], step: AdamStep) -> f64 {
+///
+/// # Safety
+/// All are written in place, so none may share memory with another, or be read meanwhile.
+pub unsafe fn adamw(slots: &[[Tensor; 4]], rates: &[[f64; 2]], step: AdamStep) -> f64 {
     assert_eq!(slots.len(), rates.len());
     let settings = [step.number as f64, step.clip, step.betas[0], step.betas[1], step.epsilon];
     let (tensors, mut norm) = (pointers(slots.as_flattened()), 0.0);
     // SAFETY: the shim reads four tensors and two rates for each slot, and five settings.
-    must(unsafe {
-        tripos_adamw(tensors.as_ptr(), rates.as_ptr().cast(), slots.len(), settings.as_ptr(), &raw mut norm)
-    });
+    unsafe {
+        must(tripos_adamw(tensors.as_ptr(), rates.as_ptr().cast(), slots.len(), settings.as_ptr(), &raw mut norm))
+    };
     norm
 }
 
@@ -160,5 +171,5 @@ pub fn send<T: Element>(values: &[T], gpu: usize) -> Tensor {
 pub fn peak_memory(gpu: usize) -> Result<u64, String> {
     let mut bytes = 0;
     // SAFETY: the shim writes one number.
-    caught(unsafe { tripos_peak_memory(gpu, &raw mut bytes) }).map(|()| bytes)
+    unsafe { caught(tripos_peak_memory(gpu, &raw mut bytes)) }.map(|()| bytes)
 }

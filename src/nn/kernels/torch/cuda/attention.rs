@@ -44,7 +44,14 @@ pub fn attend(projected: &[Raw; 3], how: &Attending, gpu: usize) -> Raw {
             .then(|| send(runs.iter().flat_map(|run| run.keys.iter().cloned().flatten()), gpu));
         let [key, value] = [key, value].map(|all| gathered.iter().fold(all, |all, rows| all.index_select(0, rows)));
         let kernel = if has_flash { AttentionKernel::Flash } else { AttentionKernel::Efficient };
-        shim::attention(kernel, &[query, key, value], [&queries, &keys], sight.positioning, scale, dropout, gpu)
+        assert_eq!(
+            [query.size()[0], key.size()[0]],
+            [&queries, &keys].map(|lengths| lengths.iter().sum::<usize>() as i64)
+        );
+        // SAFETY: the lengths were just checked, and values have the rows of keys.
+        unsafe {
+            shim::attention(kernel, &[query, key, value], [&queries, &keys], sight.positioning, scale, dropout, gpu)
+        }
     } else {
         masked([query, key, value], sight, scale, dropout, gpu)
     };

@@ -52,7 +52,7 @@ fn device(index: usize) -> Result<c_int, String> {
     Ok(device)
 }
 
-/// Starts a kernel on the default stream, which is LibTorch's. `grid` is the blocks, and the threads in each.
+/// Starts a kernel on the default stream, which is LibTorch's. Each of the `blocks` has that many `threads`.
 ///
 /// # Safety
 /// The kernel must take just these addresses and then these settings, and stay within their memory.
@@ -60,7 +60,8 @@ pub unsafe fn launch<S>(
     gpu: usize,
     source: String,
     name: &str,
-    grid: ([usize; 2], usize),
+    blocks: [usize; 2],
+    threads: usize,
     addresses: &[*mut c_void],
     settings: &S,
 ) -> Result<(), String> {
@@ -69,19 +70,23 @@ pub unsafe fn launch<S>(
         addresses.iter().map(|address| std::ptr::from_ref(address).cast()).collect();
     arguments.push(std::ptr::from_ref(settings).cast());
     let name = CString::new(name).expect("it is a name");
-    let [across, down, threads] = [grid.0[0], grid.0[1], grid.1].map(|count| count as c_uint);
+    let [across, down, threads] = [blocks[0], blocks[1], threads].map(|count| count as c_uint);
     let mut kernel = null_mut();
     // SAFETY: these are the driver's signatures.
-    within(context, || unsafe {
-        call!(DRIVER, c"cuModuleGetFunction", &raw mut kernel => *mut *mut c_void, module.0 => *mut c_void,
+    unsafe {
+        within(context, || {
+            call!(DRIVER, c"cuModuleGetFunction", &raw mut kernel => *mut *mut c_void, module.0 => *mut c_void,
             name.as_ptr() => *const c_char)?;
-        call!(DRIVER, c"cuLaunchKernel", kernel => *mut c_void, across => c_uint, down => c_uint, 1 => c_uint,
+            call!(DRIVER, c"cuLaunchKernel", kernel => *mut c_void, across => c_uint, down => c_uint, 1 => c_uint,
             threads => c_uint, 1 => c_uint, 1 => c_uint, 0 => c_uint, null() => *const c_void,
             arguments.as_ptr() => *const *const c_void, null() => *const c_void)
-    })
+        })
+    }
 }
 
-fn within(context: Handle, work: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+/// # Safety
+/// `context` must be one that the driver gave.
+unsafe fn within(context: Handle, work: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
     let mut popped = null_mut();
     // SAFETY: these are the driver's signatures.
     unsafe {

@@ -71,7 +71,7 @@ impl Cuda {
         let addresses: Vec<_> =
             tensors.iter().map(|tensor| tensor.map_or(std::ptr::null_mut(), Raw::data_ptr)).collect();
         // SAFETY: the caller vouches for the arguments. LibTorch frees memory in the order of the stream.
-        unsafe { driver::launch(self.gpu, source, name, (blocks, BLOCK), &addresses, &settings) }
+        unsafe { driver::launch(self.gpu, source, name, blocks, BLOCK, &addresses, &settings) }
             .unwrap_or_else(|cause| panic!("{cause}"));
     }
 
@@ -294,7 +294,9 @@ impl TensorEngine<LibTorch> for Cuda {
     }
 }
 
-pub fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
+/// # Safety
+/// No clone of a state may be read meanwhile.
+pub unsafe fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
     let raw = |tensor: &Tensor<1>| tensor.clone().try_into_primitive::<LibTorch>().expect("a LibTorch tensor").tensor;
     let mut seen = HashSet::new();
     let mut open = |slot: &Slot| {
@@ -306,7 +308,8 @@ pub fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f64) {
         )
     };
     let (tensors, rates): (Vec<_>, Vec<_>) = slots.iter().map(&mut open).unzip();
-    let norm = shim::adamw(&tensors, &rates, step);
+    // SAFETY: no two gradients share memory now, and the caller vouches for the states.
+    let norm = unsafe { shim::adamw(&tensors, &rates, step) };
     (slots.into_iter().map(|slot| slot.state).collect(), norm)
 }
 
