@@ -175,6 +175,31 @@ fn only_blank(text: &str) -> Option<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::Passage;
+    use crate::encode::Tokenizer;
+    use crate::encode::single_pass::SinglePass;
+
+    #[test]
+    fn batches_fill_the_budget_and_an_oversized_question_goes_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("vocab.txt"), "[UNK]\n[CLS]\n[SEP]").unwrap();
+        let tokenizer = Tokenizer::load(folder.path(), &Default::default()).unwrap().into();
+        let context = Context { max_length: 99, token_budget: 20, reads: vec![], tokenizer, omit: [].into() };
+        let layout = Box::new(SinglePass::default());
+        let encoding = Encoding { layout, context, keeps_question_end: true, copies_prefixes: false };
+        let mut passage = Passage::new("", "", None);
+        for words in [4, 6, 1, 30, 2] {
+            passage.ask("a ".repeat(words), vec!["a".into()], None);
+        }
+        let examples = Example::all_of([passage]);
+        let mut lengths = Vec::new();
+        let take = |batch: Batch| {
+            lengths.push(batch.lengths);
+            Ok(())
+        };
+        encoding.for_each_batch(&examples, &encoding.tokenize(&examples).unwrap(), take).unwrap();
+        assert_eq!(lengths, [vec![9, 11], vec![6], vec![35], vec![7]]);
+    }
 
     #[test]
     fn only_a_single_blank_can_be_filled() {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kernels::ops::LowRank;
-use super::{ModelSettings, Pass, WeightSpec, Weights};
+use super::{ModelSettings, Pass, Role, WeightSpec, Weights};
 use crate::component::Kind;
 use crate::{Choice, Component, Fraction, Positive, Problem, Registry, Seed};
 
@@ -71,8 +71,9 @@ impl Lora {
         self.alpha.get() / self.rank.get() as f64
     }
 
-    /// The two matrices beside a map's weight.
+    /// The two matrices beside a weight, if it is that of a linear layer in a block.
     pub(super) fn matrices(self, weight: &WeightSpec) -> Option<[WeightSpec; 2]> {
+        let Role::Layer(_) = weight.role else { return None };
         let (map, &[outputs, inputs]) = (weight.name.strip_suffix(".weight")?, weight.shape.as_array()?);
         let shapes = [vec![self.rank.get(), inputs], vec![outputs, self.rank.get()]];
         Some([0, 1].map(|at| WeightSpec {

@@ -37,8 +37,8 @@ impl Footprint {
         let mut init = Init::new(model.hidden, model.style.heads, &Device::flex(), Seed::new(0));
         let head_weights = head.build(&mut init).1;
         let head_shapes = || head_weights.0.values().map(|weight| &weight.shape);
-        let [trained, adapted] = sizes(registry, checkpoint, settings, |_| true)?;
-        let trained = trained + head_shapes().map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
+        let Sizes { in_f32, adapted, .. } = Sizes::new(registry, checkpoint, settings)?;
+        let trained = in_f32 + head_shapes().map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
 
         let in_layers = checkpoint.weights.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
         let layers = model.layers.max(1) as f64;
@@ -71,14 +71,15 @@ pub(crate) fn check_memory(
     registry: &Registry,
     compute: &Compute,
     checkpoint: &Checkpoint,
-    (settings, precision): (&ModelSettings, Precision),
+    settings: &ModelSettings,
+    precision: Precision,
     trains: bool,
 ) -> Result<()> {
     let Some((holder, memory)) = compute.memory() else { return Ok(()) };
-    let [all, adapted] = sizes(registry, checkpoint, settings, |_| true)?;
-    let [trained, _] = sizes(registry, checkpoint, settings, |parameter| trains && parameter.trains)?;
+    let Sizes { in_f32, adapted, trained } = Sizes::new(registry, checkpoint, settings)?;
+    let trained = if trains { trained } else { 0.0 };
     let narrow = if compute.card().is_some() && precision == Precision::Bf16 { 2.0 } else { F32 };
-    let needed = (all + trained * (FEWEST_COPIES - 1.0)) * F32 + adapted * narrow;
+    let needed = (in_f32 + trained * (FEWEST_COPIES - 1.0)) * F32 + adapted * narrow;
     if needed <= memory as f64 {
         return Ok(());
     }
@@ -93,18 +94,27 @@ pub(crate) fn check_memory(
     Err(problem.hint(format!("{first} a smaller model, or run it on a larger machine")).into())
 }
 
-/// The values in the weights that `counts` picks, apart from and among those that an adapter leaves as they are.
-fn sizes(
-    registry: &Registry,
-    checkpoint: &Checkpoint,
-    settings: &ModelSettings,
-    counts: impl Fn(&Parameter) -> bool,
-) -> Result<[f64; 2]> {
-    let (lora, mut sizes) = (Lora::of(registry, settings)?, [0.0; 2]);
-    for parameter in Parameter::all(checkpoint, settings, lora).into_iter().filter(counts) {
-        sizes[usize::from(lora.is_some() && !parameter.trains)] += parameter.size();
+/// Counts of the values in a model's weights.
+#[derive(Default)]
+struct Sizes {
+    /// Those that an adapter leaves as they are.
+    adapted: f64,
+    /// All the others.
+    in_f32: f64,
+    trained: f64,
+}
+
+impl Sizes {
+    fn new(registry: &Registry, checkpoint: &Checkpoint, settings: &ModelSettings) -> Result<Self> {
+        let lora = Lora::of(registry, settings)?;
+        let mut sizes = Self::default();
+        for Parameter { spec, trains, .. } in Parameter::all(checkpoint, settings, lora) {
+            let size: f64 = spec.shape.iter().map(|&size| size as f64).product();
+            *if lora.is_some() && !trains { &mut sizes.adapted } else { &mut sizes.in_f32 } += size;
+            sizes.trained += if trains { size } else { 0.0 };
+        }
+        Ok(sizes)
     }
-    Ok(sizes)
 }
 
 /// The values that these weights' linear maps give for one token.

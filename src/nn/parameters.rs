@@ -21,17 +21,12 @@ impl Parameter {
             Self { trains: !is_frozen && (lora.is_none() || is_adapter || spec.role == Role::Pooler), depth, spec }
         };
         let own = &checkpoint.weights;
-        let in_layers = own.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
-        let adapters = in_layers.filter_map(|weight| lora?.matrices(weight)).flatten().map(|spec| new(spec, true));
+        let adapters = own.iter().filter_map(|weight| lora?.matrices(weight)).flatten().map(|spec| new(spec, true));
         // A saved adapter goes on with the maps that it has.
         let is_there = |adapter: &Self| match &checkpoint.adapter {
             Some(saved) => saved.holds(&adapter.spec.name),
             None => adapter.trains,
         };
         own.iter().map(|spec| new(spec.clone(), false)).chain(adapters.filter(is_there)).collect()
-    }
-
-    pub fn size(&self) -> f64 {
-        self.spec.shape.iter().map(|&size| size as f64).product()
     }
 }

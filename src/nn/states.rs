@@ -71,29 +71,32 @@ pub(super) struct Ragged {
 }
 
 impl Ragged {
-    pub fn longest(&self) -> usize {
-        self.lengths.iter().copied().max().unwrap_or(0)
-    }
-
     pub fn padded(&self) -> Padded {
-        let (count, longest, [tokens, width]) = (self.lengths.len(), self.longest(), self.values.dims());
-        // Padding repeats a sequence's last token: it costs no extra row, and the mask hides it.
-        let rows =
-            spans(&self.lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)));
-        let values = if tokens == count * longest { self.values.clone() } else { take_rows(self.values.clone(), rows) };
+        let count = self.lengths.len();
+        let longest = longest(&self.lengths);
+        let [tokens, width] = self.values.dims();
+        let values = self.values.clone();
+        let values = if tokens == count * longest { values } else { take_rows(values, padded_rows(&self.lengths)) };
         let mask = self.lengths.iter().flat_map(|&length| (0..longest).map(move |at| f32::from(at < length)));
         let mask = floats([count, longest, 1], mask.collect(), &values.device().without_autodiff());
         Padded { values: values.reshape([count, longest, width]), mask }
     }
+}
 
-    /// The inverse of [`padded`](Self::padded), for values with these lengths.
-    pub fn unpad(&self, values: Tensor<3>) -> Tensor<2> {
-        let [count, longest, width] = values.dims();
-        let flat = values.reshape([count * longest, width]);
-        let rows =
-            self.lengths.iter().enumerate().flat_map(|(index, &length)| index * longest..index * longest + length);
-        if self.lengths.iter().all(|&length| length == longest) { flat } else { take_rows(flat, rows) }
-    }
+pub(super) fn longest(lengths: &[usize]) -> usize {
+    lengths.iter().copied().max().unwrap_or(0)
+}
+
+/// For each place of the padded sequences, its token. Padding repeats a sequence's last token, and so costs no extra row.
+pub(super) fn padded_rows(lengths: &[usize]) -> Vec<usize> {
+    let longest = longest(lengths);
+    spans(lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1))).collect()
+}
+
+/// For each token, its place among the padded sequences.
+pub(super) fn unpadded_rows(lengths: &[usize]) -> impl Iterator<Item = usize> {
+    let longest = longest(lengths);
+    lengths.iter().enumerate().flat_map(move |(index, &length)| index * longest..index * longest + length)
 }
 
 /// One sequence for each option, padded to the longest.

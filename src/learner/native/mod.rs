@@ -48,7 +48,7 @@ impl Learner for Native {
         let encoding =
             head.and_then(|_| problems.keep(checkpoint.encoding(context.registry, &reader).map_err(Error::from)));
         if let Some(precision) = precision.filter(|_| problems.is_empty()) {
-            let fits = check_memory(context.registry, context.compute, &checkpoint, (&model, precision), setup.trains);
+            let fits = check_memory(context.registry, context.compute, &checkpoint, &model, precision, setup.trains);
             keep(&mut problems, PRETRAINED, fits);
         }
         problems.check()?;

@@ -168,10 +168,10 @@ impl Checkpoint {
         let reader = self.reader.as_ref().filter(|_| !self.is_language_model());
         let head = reader.map(|reader| registry.canonical("head", &json!(reader.head)));
         let tokenizer = &self.tokenizer;
-        let usual =
+        let base =
             json!([self.hashed_config(), self.encoder_identity, self.encoder_version, tokenizer.fingerprint, head]);
         let scale = self.adapter.as_ref().map(|adapter| adapter.lora.scale());
-        if scale.is_none() && !self.is_language_model() { usual } else { json!([usual, scale, tokenizer.first_token]) }
+        if scale.is_none() && !self.is_language_model() { base } else { json!([base, scale, tokenizer.first_token]) }
     }
 
     fn hashed_config(&self) -> Map<String, Value> {
@@ -227,9 +227,9 @@ impl Checkpoint {
         }
     }
 
-    fn max_length(&self, input: &InputSettings, usual: usize, shortest: usize) -> Result<usize, Problem> {
+    fn max_length(&self, input: &InputSettings, default: usize, shortest: usize) -> Result<usize, Problem> {
         let positions = self.transformer.position_rows.saturating_sub(self.transformer.first_position);
-        let max_length = input.max_length.map_or(usual.min(positions), Into::into);
+        let max_length = input.max_length.map_or(default.min(positions), Into::into);
         let fault = if max_length > positions {
             format!("is past the model's {positions} positions")
         } else if max_length < shortest {

@@ -61,8 +61,7 @@ impl SavedAdapter {
         let mut unclaimed: BTreeSet<_> = weights.file.names().into_iter().collect();
         for own in &base.weights {
             let is_there = |name: &str| weights.stored_name(name).is_some();
-            let matrices = lora.matrices(own).filter(|_| matches!(own.role, crate::nn::Role::Layer(_)));
-            let matrices = matrices.filter(|pair| pair.iter().any(|matrix| is_there(&matrix.name)));
+            let matrices = lora.matrices(own).filter(|pair| pair.iter().any(|matrix| is_there(&matrix.name)));
             for wanted in matrices.iter().flatten().chain(is_there(&own.name).then_some(own)) {
                 let stored = weights.stored_name(&wanted.name).unwrap_or_else(|| format!("{WRAPPER}{}", wanted.name));
                 weights.file.expect(&stored, &wanted.shape)?;

@@ -91,8 +91,7 @@ impl Case {
     pub fn weights(&self, device: &Device) -> Weights {
         let mut all = self.model.weights();
         all.retain(|weight| weight.role != Role::Pooler);
-        let in_layers = all.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
-        let adapters: Vec<_> = in_layers.filter_map(|weight| self.lora?.matrices(weight)).flatten().collect();
+        let adapters: Vec<_> = all.iter().filter_map(|weight| self.lora?.matrices(weight)).flatten().collect();
         let memory = self.memory.map(|lengths| ("memory".to_owned(), vec![lengths.iter().sum(), self.model.hidden]));
         random(device, all.into_iter().chain(adapters).map(|weight| (weight.name, weight.shape)).chain(memory))
     }

@@ -7,7 +7,7 @@ use super::ops::{Attention, Embed, FinalNorm, Input, Inputs, Layer, Linear, LogP
 use super::{AdamStep, Attending, Sight, Slot, floats, indices};
 use crate::nn::layers::project;
 use crate::nn::pass::masked;
-use crate::nn::states::{HIDDEN, Ragged, take_rows};
+use crate::nn::states::{HIDDEN, padded_rows, take_rows, unpadded_rows};
 use crate::nn::weights::to_host;
 
 pub trait Plain {
@@ -113,19 +113,18 @@ impl Attention {
             let rotated = angles.and_then(|angles| angles.get(index)).into_iter().fold(by_head, rotate);
             let repeated =
                 indices((0..heads).map(|head| head * own_heads / heads), &rotated.device().without_autodiff());
-            let values =
-                if own_heads == heads { rotated } else { rotated.select(1, repeated) }.reshape([tokens, hidden]);
-            let ragged = Ragged { values, lengths: [&sight.queries, &sight.keys][index.min(1)].clone() };
-            let by_sequence = ragged.padded().values.reshape([count, ragged.longest(), heads, head_dim]);
-            by_sequence.swap_dims(1, 2) // [sequences, heads, tokens, head_dim]
+            let values = if own_heads == heads { rotated } else { rotated.select(1, repeated) };
+            let rows = padded_rows([&sight.queries, &sight.keys][index.min(1)]);
+            let longest = rows.len() / count;
+            let padded = take_rows(values.reshape([tokens, hidden]), rows).reshape([count, longest, heads, head_dim]);
+            padded.swap_dims(1, 2) // [sequences, heads, tokens, head_dim]
         });
         let [queries, keys] = sight.longest();
         let penalty = floats([count, 1, queries, keys], penalties(sight), &query.device().without_autodiff());
         let scores = (query / (head_dim as f64).sqrt()).matmul(key.transpose()) + penalty;
         let attention_weights = masked(softmax(scores, 3), dropout);
-        let context = attention_weights.matmul(value).swap_dims(1, 2).reshape([count, queries, hidden]);
-        let ragged = Ragged { values: sources[0].clone(), lengths: sight.queries.clone() };
-        self.projections[3].plain(inputs, ragged.unpad(context))
+        let context = attention_weights.matmul(value).swap_dims(1, 2).reshape([count * queries, hidden]);
+        self.projections[3].plain(inputs, take_rows(context, unpadded_rows(&sight.queries)))
     }
 }
 

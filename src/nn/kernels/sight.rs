@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::encode::{Batch, Run, spans};
 use crate::nn::Positioning;
+use crate::nn::states::longest;
 
 /// Sequence `i` of the queries attends within sequence `i` of the keys.
 #[derive(Clone, Debug)]
@@ -21,8 +22,13 @@ pub struct Sight {
 impl Sight {
     pub fn whole(queries: &[usize], keys: &[usize]) -> Self {
         let runs = spans(queries).zip(spans(keys)).map(|(queries, keys)| Run { queries, keys: vec![keys] }).collect();
-        let (positioning, positions) = Default::default();
-        Self { queries: queries.to_vec(), keys: keys.to_vec(), runs, positioning, positions }
+        Self {
+            queries: queries.to_vec(),
+            keys: keys.to_vec(),
+            runs,
+            positioning: Positioning::default(),
+            positions: Default::default(),
+        }
     }
 
     pub fn of(batch: &Batch, positioning: Positioning) -> Self {
@@ -81,6 +87,6 @@ impl Sight {
 
     /// The most queries, and the most keys, of any sequence.
     pub fn longest(&self) -> [usize; 2] {
-        [&self.queries, &self.keys].map(|lengths| lengths.iter().copied().max().unwrap_or(0))
+        [longest(&self.queries), longest(&self.keys)]
     }
 }

@@ -110,7 +110,7 @@ pub unsafe fn attention(
         let ends = crate::encode::spans(lengths).map(|span| span.end as i32);
         send(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), gpu)
     });
-    let longest = lengths.map(|lengths| lengths.iter().max().map_or(0, |&length| length as i64));
+    let longest = lengths.map(|lengths| crate::nn::states::longest(lengths) as i64);
     let reach = [positioning.before, positioning.after].map(|limit| limit.map_or(-1, i64::from));
     let (tensors, mut context) = (pointers(projected.iter().chain(&offsets)), null_mut());
     // SAFETY: the shim reads five tensors, two lengths and two limits, and on success leaves a new tensor for us to own.

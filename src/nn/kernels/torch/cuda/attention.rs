@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use tch::{Kind, Tensor as Raw};
 
-use super::signed;
-use crate::encode::{Run, spans};
+use super::send;
+use crate::encode::Run;
 use crate::nn::kernels::engine::Attending;
 use crate::nn::kernels::sight::Sight;
 use crate::nn::kernels::torch::shim::{self, AttentionKernel};
+use crate::nn::states::{padded_rows, unpadded_rows};
 
 /// The kernels load a head in pieces of this many values.
 const HEAD_ALIGNMENT: i64 = 8;
@@ -86,10 +87,8 @@ fn aligned(sight: &Sight) -> Option<Vec<Run>> {
 fn masked(by_head: [Raw; 3], sight: &Sight, scale: f64, dropout: f64, gpu: usize) -> Raw {
     let (count, longest) = (sight.queries.len() as i64, sight.longest());
     // Padding repeats a sequence's last token, so that every query sees some key.
-    let [queries, keys] = [(&sight.queries, longest[0]), (&sight.keys, longest[1])].map(|(lengths, longest)| {
-        let padded = spans(lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)));
-        padded.collect::<Vec<_>>()
-    });
+    let queries = padded_rows(&sight.queries);
+    let keys = padded_rows(&sight.keys);
     let mut seen = vec![0_u8; sight.runs.len() * longest[1]];
     let runs = sight.by_sequence(&sight.runs);
     let runs = runs.iter().flat_map(|([_, keys], runs)| runs.iter().map(|run| (keys.start, run)));
@@ -115,11 +114,5 @@ fn masked(by_head: [Raw; 3], sight: &Sight, scale: f64, dropout: f64, gpu: usize
         by_head[index].index_select(0, &rows[index.min(1)]).view([count, -1, heads, head_dim]).transpose(1, 2)
     });
     let context = Raw::scaled_dot_product_attention(&query, &key, &value, Some(&mask), dropout, false, scale, false);
-    let real =
-        sight.queries.iter().enumerate().flat_map(|(index, &length)| index * longest[0]..index * longest[0] + length);
-    context.transpose(1, 2).reshape([-1, heads, head_dim]).index_select(0, &send(real, gpu))
-}
-
-fn send(values: impl IntoIterator<Item = usize>, gpu: usize) -> Raw {
-    shim::send(&signed(&values.into_iter().collect::<Vec<_>>()), gpu)
+    context.transpose(1, 2).reshape([-1, heads, head_dim]).index_select(0, &send(unpadded_rows(&sight.queries), gpu))
 }

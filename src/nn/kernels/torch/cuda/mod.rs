@@ -94,7 +94,7 @@ impl Cuda {
     }
 
     fn partial_sums(self, shape: &[usize]) -> Raw {
-        Raw::empty(signed(shape), (Kind::Float, Device::Cuda(self.gpu)))
+        Raw::empty(shape.iter().map(|&size| size as i64).collect::<Vec<_>>(), (Kind::Float, Device::Cuda(self.gpu)))
     }
 }
 
@@ -118,11 +118,11 @@ impl Engine for Cuda {
     }
 
     fn take_rows(self, table: &TchTensor, rows: &[usize]) -> TchTensor {
-        TchTensor::new(table.tensor.index_select(0, &shim::send(&signed(rows), self.gpu)))
+        TchTensor::new(table.tensor.index_select(0, &send(rows.to_vec(), self.gpu)))
     }
 
     fn scatter_add_rows(self, table: &TchTensor, rows: &[usize], gradient: &TchTensor) -> TchTensor {
-        let (rows, gradient) = (shim::send(&signed(rows), self.gpu), gradient.tensor.to_kind(table.tensor.kind()));
+        let (rows, gradient) = (send(rows.to_vec(), self.gpu), gradient.tensor.to_kind(table.tensor.kind()));
         TchTensor::new(table.tensor.zeros_like().index_add_(0, &rows, &gradient))
     }
 
@@ -245,7 +245,7 @@ impl Engine for Cuda {
     }
 
     fn log_probs(self, logits: TchTensor, targets: &[usize]) -> (TchTensor, LogitsBack<TchTensor>) {
-        let targets = shim::send(&signed(targets), self.gpu).unsqueeze(1);
+        let targets = send(targets.to_vec(), self.gpu).unsqueeze(1);
         let all = logits.tensor.log_softmax(1, Kind::Float);
         let found = TchTensor::new(all.gather(1, &targets, false));
         let back = move |gradient: &TchTensor| {
@@ -325,6 +325,6 @@ fn column_sums(matrix: &Raw) -> Raw {
     matrix.sum_dim_intlist(0, false, Kind::Float)
 }
 
-fn signed(values: &[usize]) -> Vec<i64> {
-    values.iter().map(|&value| value as i64).collect()
+fn send(indices: impl IntoIterator<Item = usize>, gpu: usize) -> Raw {
+    shim::send(&indices.into_iter().map(|index| index as i64).collect::<Vec<_>>(), gpu)
 }
