@@ -178,7 +178,8 @@ impl Batch {
 
     /// With each summary that is a sequence's opening token standing for all of that sequence.
     pub(crate) fn with_wide_summaries(&self) -> Self {
-        let (mut widened, sequences) = (self.clone(), self.sequences().collect::<Vec<_>>());
+        let mut widened = self.clone();
+        let sequences = self.sequences().collect::<Vec<_>>();
         for Ranges { summary, .. } in widened.options.iter_mut().filter(|ranges| ranges.summary.len() == 1) {
             if let Ok(index) = sequences.binary_search_by_key(&summary.start, |span| span.start) {
                 *summary = sequences[index].clone();

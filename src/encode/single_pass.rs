@@ -36,7 +36,8 @@ impl Layout for SinglePass {
 
 impl SinglePass {
     fn arrange_one(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
-        let (marker, room) = (marker(frame), max_length - frame.tokens());
+        let marker = marker(frame);
+        let room = max_length - frame.tokens();
         // Options that would not keep a token each, in half of the room, go on in further sequences.
         let groups = || tokens.options.chunks((room / 2 / (marker.len() + 1)).max(1));
         let length_of = |group: &[Vec<u32>], most: usize| -> usize {
@@ -62,7 +63,9 @@ impl SinglePass {
                 let position = if self.isolated { after_question } else { end };
                 let start = input.push_at(marker, frame.second_type, position).start;
                 let option = input.push(&option[..option.len().min(option_kept)], frame.second_type);
-                let (summary, passage, question) = (start..option.end, passage.clone(), question.clone());
+                let summary = start..option.end;
+                let passage = passage.clone();
+                let question = question.clone();
                 end = end.max(position + summary.len() as u32);
                 if self.isolated {
                     input.restrict(summary.clone(), vec![first..question.end, summary.clone()]);

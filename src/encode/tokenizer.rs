@@ -142,7 +142,9 @@ impl Tokenizer {
 
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
         let Some(memory) = &self.memory else { return self.encode(text) };
-        let (known, mut ids, mut new) = (memory.read().unwrap_or_else(PoisonError::into_inner), Vec::new(), Vec::new());
+        let known = memory.read().unwrap_or_else(PoisonError::into_inner);
+        let mut ids = Vec::new();
+        let mut new = Vec::new();
         for word in text.split([' ', '\n']).filter(|word| !word.is_empty()) {
             match known.get(word) {
                 Some(pieces) => ids.extend_from_slice(pieces),
@@ -152,7 +154,8 @@ impl Tokenizer {
         // Other threads go on while the new words are encoded.
         drop(known);
         let encoded = new.iter().map(|(_, word)| self.encode(word)).collect::<Result<Vec<_>>>()?;
-        let (mut all, mut copied) = (Vec::with_capacity(ids.len() + new.len()), 0);
+        let mut all = Vec::with_capacity(ids.len() + new.len());
+        let mut copied = 0;
         for (&(at, _), pieces) in new.iter().zip(&encoded) {
             all.extend(ids[std::mem::replace(&mut copied, at)..at].iter().chain(pieces));
         }

@@ -74,7 +74,8 @@ impl Lora {
     /// The two matrices beside a weight, if it is that of a linear layer in a block.
     pub(super) fn matrices(self, weight: &WeightSpec) -> Option<[WeightSpec; 2]> {
         let Role::Layer(_) = weight.role else { return None };
-        let (map, &[outputs, inputs]) = (weight.name.strip_suffix(".weight")?, weight.shape.as_array()?);
+        let map = weight.name.strip_suffix(".weight")?;
+        let &[outputs, inputs] = weight.shape.as_array()?;
         let shapes = [vec![self.rank.get(), inputs], vec![outputs, self.rank.get()]];
         Some([0, 1].map(|at| WeightSpec {
             name: format!("{map}{}", SUFFIXES[at]),

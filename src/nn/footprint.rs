@@ -33,7 +33,8 @@ impl Footprint {
         settings: &ModelSettings,
         arithmetic: &Arithmetic,
     ) -> Result<Self> {
-        let (model, head) = (&checkpoint.transformer, checkpoint.head(registry, &settings.head)?);
+        let model = &checkpoint.transformer;
+        let head = checkpoint.head(registry, &settings.head)?;
         let mut init = Init::new(model.hidden, model.style.heads, &Device::flex(), Seed::new(0));
         let head_weights = head.build(&mut init).1;
         let head_shapes = || head_weights.0.values().map(|weight| &weight.shape);
@@ -83,7 +84,8 @@ pub(crate) fn check_memory(
     if needed <= memory as f64 {
         return Ok(());
     }
-    let (gibibytes, work) = (|bytes: f64| bytes / f64::from(1 << 30), if trains { "training" } else { "running" });
+    let gibibytes = |bytes: f64| bytes / f64::from(1 << 30);
+    let work = if trains { "training" } else { "running" };
     let problem = Problem::new(format!(
         "{work} this model needs at least {:.1} GiB, and {holder} has {:.1} GiB",
         gibibytes(needed),

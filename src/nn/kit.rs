@@ -114,13 +114,16 @@ impl Bench {
 
     fn follows_a_permutation(&self) -> bool {
         let order = Seed::new(0).shuffled(0..self.options.len());
-        let (options, scores) = (order.iter().map(|&at| self.options[at].clone()), self.scores(&self.options));
+        let options = order.iter().map(|&at| self.options[at].clone());
+        let scores = self.scores(&self.options);
         are_close(&self.scores(&options.collect::<Vec<_>>()), &order.iter().map(|&at| scores[at]).collect::<Vec<_>>())
     }
 
     fn survives_empty_parts(&self) -> bool {
         let mut options = self.options[..4].to_vec();
-        (options[0].passage, options[1].question, options[2].option) = (0..0, 0..0, 0..0);
+        options[0].passage = 0..0;
+        options[1].question = 0..0;
+        options[2].option = 0..0;
         let is_finite = |values: Vec<f32>| values.into_iter().all(f32::is_finite);
         options.chunks(1).chain([&options[..]]).all(|options| {
             is_finite(self.scores(options))
@@ -161,8 +164,8 @@ impl Bench {
         }
         self.weights.0[STATES] = Weight::new(states, self.weights.0[STATES].shape.clone(), &self.compute.tensors);
 
-        let (mut optimizer, update) =
-            (Optimizer::default(), Update { learning_rate: 0.02, weight_decay: 0.0, settings: Default::default() });
+        let mut optimizer = Optimizer::default();
+        let update = Update { learning_rate: 0.02, weight_decay: 0.0, settings: Default::default() };
         (0..MOST_STEPS).any(|_| {
             let tracked = self.weights.tracked(|name| name != STATES);
             let loss = cross_entropy(self.forward(&tracked, &self.options), &[OPTIONS; QUESTIONS], &lessons, 0.0);

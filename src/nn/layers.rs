@@ -70,7 +70,8 @@ impl Dense {
 
 /// `input` times the transpose of `weight`, as one matrix product whatever the input's rank.
 pub(super) fn project<const D: usize>(input: Tensor<D>, weight: Tensor<2>) -> Tensor<D> {
-    let ([outputs, inputs], mut shape) = (weight.dims(), input.dims());
+    let [outputs, inputs] = weight.dims();
+    let mut shape = input.dims();
     let rows = shape[..D - 1].iter().product();
     shape[D - 1] = outputs;
     input.reshape([rows, inputs]).matmul(weight.transpose()).reshape(shape)

@@ -56,7 +56,8 @@ impl Model {
         let reads = head.reads();
         let (head, new_weights) = head.build(&mut init);
         let parameters = Parameter::all(&checkpoint, settings, lora);
-        let (loader, mut weights) = (checkpoint.loader(device, lora.is_none())?, Weights::default());
+        let loader = checkpoint.loader(device, lora.is_none())?;
+        let mut weights = Weights::default();
         for Parameter { spec, trains, .. } in &parameters {
             let mut weight = loader.weight(spec, seed.of(if is_adapter(&spec.name) { "adapter" } else { "pooler" }))?;
             // The kernels would round it at every use.
@@ -91,11 +92,13 @@ impl Model {
         smoothing: f32,
         dropout: Seed,
     ) -> (Loss, Weights) {
-        let (mut weights, trains) = (self.weights.clone(), |name: &str| self.trains(name));
+        let mut weights = self.weights.clone();
+        let trains = |name: &str| self.trains(name);
         let model = &self.checkpoint.transformer;
         let words = Some(model.word_table()).filter(|name| trains(name) && !model.is_tied());
         let words = words.map(|name| UsedWords::take(name, &mut weights, &mut batches));
-        let (mut losses, mut sum) = (Vec::new(), Weights::default());
+        let mut losses = Vec::new();
+        let mut sum = Weights::default();
         for (index, batch) in batches.iter().enumerate() {
             let these = lessons.split_off(..batch.questions.len()).expect("each question has a lesson");
             let tracked = weights.tracked(trains);

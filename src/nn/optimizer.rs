@@ -35,7 +35,9 @@ impl Optimizer {
         // Biases and norms' scales don't decay. The order is fixed, since the norm's last bit depends on it.
         let decays = |weight: &Weight| weight.shape.len() > 1;
         gradients.0.sort_by_cached_key(|name, gradient| (decays(gradient), name.clone()));
-        let (order, mut taken, mut slots) = (weights.0.keys().cloned().collect::<Vec<_>>(), Vec::new(), Vec::new());
+        let order = weights.0.keys().cloned().collect::<Vec<_>>();
+        let mut taken = Vec::new();
+        let mut slots = Vec::new();
         for (name, gradient) in gradients.0 {
             // Taken out, since Flex would copy a tensor that is shared before writing to it.
             let state = [&mut *weights, &mut self.first, &mut self.second]

@@ -45,7 +45,8 @@ impl States<'_> {
     pub(super) fn ragged(&self, parts: &[Part]) -> Ragged {
         assert!(parts.iter().all(|part| self.reads.contains(part)), "the head reads {parts:?} without declaring it");
         let [zero_row, hidden] = self.tokens.dims();
-        let (mut rows, mut lengths) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut lengths = Vec::new();
         for ranges in self.options {
             let mut own: Vec<_> = parts.iter().flat_map(|&part| ranges.get(part)).collect();
             own.sort_unstable();

@@ -19,14 +19,16 @@ impl UsedWords {
     pub fn take(name: String, weights: &mut Weights, batches: &mut [Batch]) -> Self {
         let table: Tensor<2> = weights.get(&name);
         let shape = table.dims();
-        let (mut numbers, mut used) = (vec![None; shape[0]], Vec::new());
+        let mut numbers = vec![None; shape[0]];
+        let mut used = Vec::new();
         for token in batches.iter_mut().flat_map(|batch| &mut batch.tokens) {
             *token = *numbers[*token as usize].get_or_insert_with(|| {
                 used.push(*token as usize);
                 used.len() as u32 - 1
             });
         }
-        let (few, rows) = (vec![used.len(), shape[1]], indices(used, &table.device()));
+        let few = vec![used.len(), shape[1]];
+        let rows = indices(used, &table.device());
         weights.0[&name] = Weight { values: table.select(0, rows.clone()).flatten(0, 1), shape: few };
         Self { name, shape, rows }
     }

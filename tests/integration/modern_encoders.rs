@@ -80,9 +80,12 @@ impl Component for Described {}
 impl Family for Described {
     fn transformer(&self) -> Result<Transformer, Problem> {
         let mut model = Transformer::default();
-        (model.hidden, model.intermediate, model.vocabulary) =
-            (self.hidden_size, 2 * self.hidden_size, self.vocab_size);
-        (model.layers, model.style.heads, model.position_rows) = (2, 2, 48);
+        model.hidden = self.hidden_size;
+        model.intermediate = 2 * self.hidden_size;
+        model.vocabulary = self.vocab_size;
+        model.layers = 2;
+        model.style.heads = 2;
+        model.position_rows = 48;
         Ok(model)
     }
 }
@@ -93,9 +96,11 @@ fn a_plugin_that_describes_its_family_gets_the_fused_layer() {
     let overrides = ["model.adapter=lora", ISOLATED];
     let built_in = lab.run("--backend flex", &overrides).remove(0);
     configure(&lab, "bert", "model_type", json!("described"));
-    let (mut registry, mut machine) = (Registry::builtin(), Machine::default());
+    let mut registry = Registry::builtin();
+    let mut machine = Machine::default();
     registry.add_encoder::<Described>("described");
-    (machine.runs, machine.backend) = (lab.path("plugin"), Some(Backend::Flex));
+    machine.runs = lab.path("plugin");
+    machine.backend = Some(Backend::Flex);
     let spec = Spec::load(&registry, &lab.path("spec.toml"), &overrides.map(String::from)).unwrap();
     let result = tripos::run(&registry, &spec, &machine).unwrap();
     assert_eq!(result.trials[0].status, Status::Done);

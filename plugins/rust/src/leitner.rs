@@ -84,7 +84,8 @@ impl Leitner {
 impl State {
     /// Passes over sessions in which nothing is due.
     fn start_session(&mut self, turn: &Turn<'_>) {
-        (self.due, self.done) = (Vec::new(), 0);
+        self.due = Vec::new();
+        self.done = 0;
         while self.due.is_empty() {
             self.sessions += 1;
             let is_due = |question: &usize| self.sessions.is_multiple_of(1 << self.boxes.get(question).unwrap_or(&0));

@@ -51,7 +51,8 @@ impl Template {
             }
         };
         let line = |line: &str| {
-            let (mut pieces, mut done) = (Vec::new(), 0);
+            let mut pieces = Vec::new();
+            let mut done = 0;
             for mark in marks.find_iter(line) {
                 pieces.extend([Piece::Text(line[done..mark.start()].to_owned()), piece(mark.as_str())?]);
                 done = mark.end();

@@ -46,7 +46,8 @@ impl NativeModel {
     const STATE: &str = "state.safetensors";
 
     pub fn new(setup: &Setup<'_>) -> Result<Self> {
-        let (context, settings) = (setup.context, setup.settings);
+        let context = setup.context;
+        let settings = setup.settings;
         if !context.compute.faults.is_empty() {
             return Err(Error::Input(context.compute.faults.clone()));
         }

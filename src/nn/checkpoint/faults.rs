@@ -71,7 +71,8 @@ pub(super) fn check_pointer(path: &Path) -> Result<(), Problem> {
 
 impl Checkpoint {
     pub(super) fn check_tokenizer(&self) -> Result<(), Problem> {
-        let (tokens, rows) = (self.tokenizer.size(), self.transformer.vocabulary);
+        let tokens = self.tokenizer.size();
+        let rows = self.transformer.vocabulary;
         let message = if tokens > rows {
             format!("the tokenizer has {tokens} tokens, and the model has {rows}")
         } else if !self.is_language_model() && self.tokenizer.frame.open.is_empty() {

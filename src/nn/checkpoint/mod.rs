@@ -112,7 +112,8 @@ impl Checkpoint {
         check_config(&config).map_err(in_config)?;
         let model_type = family_of(&config);
         let entry = registry.entry("encoder", model_type).map_err(in_config)?;
-        let (encoder_identity, encoder_version) = (entry.identity.clone(), entry.version);
+        let encoder_identity = entry.identity.clone();
+        let encoder_version = entry.version;
         let transformer = describe(registry, &config).map_err(in_config)?;
         let files = PublishedWeights::open(&folder)?;
         let mut checkpoint = Self {

@@ -47,7 +47,8 @@ pub(super) struct AdapterWeights {
 
 impl SavedAdapter {
     pub(super) fn open(registry: &Registry, folder: &Path, base: &mut Checkpoint) -> Result<Self> {
-        let (path, file) = (folder.join(ADAPTER_CONFIG), folder.join(ADAPTER_WEIGHTS));
+        let path = folder.join(ADAPTER_CONFIG);
+        let file = folder.join(ADAPTER_WEIGHTS);
         let config: Map<String, Value> = files::read_json(&path, MIB)?;
         let lora = lora_of(&config).map_err(|problem| problem.at(path.display()))?;
         let weights = AdapterWeights::open(&file, base.transformer.names.prefix)?;

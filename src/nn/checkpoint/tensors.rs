@@ -42,7 +42,8 @@ pub(super) trait Tensors {
     }
 
     fn weight(&self, name: &str, shape: &[usize], device: &Device) -> Result<Weight> {
-        let (kind, mut values) = (self.expect(name, shape)?, Vec::new());
+        let kind = self.expect(name, shape)?;
+        let mut values = Vec::new();
         let mut read = |bytes: &[u8]| {
             let halves = || bytes.as_chunks().0.iter().copied();
             values = match kind.as_str() {

@@ -137,7 +137,8 @@ impl Family for Llama {
 
 impl Family for Qwen2 {
     fn transformer(&self) -> Result<Transformer, Problem> {
-        let (config, llama) = (&self.0, self.0.transformer()?);
+        let config = &self.0;
+        let llama = self.0.transformer()?;
         let window = config.sliding_window.filter(|_| config.use_sliding_window);
         let kinds =
             rotary::layer_types(config.layer_types.as_ref(), llama.layers, |index| index >= config.max_window_layers)?;
@@ -158,7 +159,8 @@ impl Family for Qwen2 {
 
 impl Family for Qwen3 {
     fn transformer(&self) -> Result<Transformer, Problem> {
-        let (config, qwen2) = (&self.0.0, self.0.transformer()?);
+        let config = &self.0.0;
+        let qwen2 = self.0.transformer()?;
         let head_norms = Some(["self_attn.q_norm", "self_attn.k_norm"]);
         Ok(Transformer {
             names: Names { class: "Qwen3ForCausalLM", head_norms, ..qwen2.names },

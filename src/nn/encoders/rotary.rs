@@ -24,7 +24,8 @@ pub(super) fn positioning(base: f64, tables: [Option<&Map<String, Value>>; 2]) -
         all.insert(if key == "type" { "rope_type".to_owned() } else { key.clone() }, value.clone());
     }
     check_whole(all.get("partial_rotary_factor").and_then(Value::as_f64))?;
-    let (base, kind) = (all.get("rope_theta").and_then(Value::as_f64).unwrap_or(base), all["rope_type"].to_string());
+    let base = all.get("rope_theta").and_then(Value::as_f64).unwrap_or(base);
+    let kind = all["rope_type"].to_string();
     let scaling = serde_json::from_value(all.into()).map_err(|cause| {
         Problem::new(format!("the RoPE scaling {kind} is not supported: {cause}")).hint(super::ELSEWHERE)
     })?;

@@ -205,11 +205,13 @@ impl Transformer {
     }
 
     pub(in crate::nn) fn check(&self) -> Result<(), Problem> {
-        let (hidden, style, heads) = (self.hidden, self.style, self.style.heads);
+        let hidden = self.hidden;
+        let style = self.style;
+        let heads = self.style.heads;
         let places = [style.projection_dropout, style.activation_dropout, style.hidden_dropout, self.embedding_dropout];
         let mut rates = places.into_iter().flatten().chain([style.attention_dropout, self.head_dropout]);
         let is_rotary = self.positionings.iter().any(|positioning| positioning.rotary_base.is_some());
-        let message = if hidden == 0 || heads == 0 || (self.head_width.is_none() && hidden % heads != 0) {
+        let message = if hidden == 0 || heads == 0 || (self.head_width.is_none() && !hidden.is_multiple_of(heads)) {
             format!("a width of {hidden} cannot be shared by {heads} attention heads")
         } else if let Some(key_heads) = self.key_heads.filter(|&key_heads| heads.checked_rem(key_heads) != Some(0)) {
             format!("{heads} attention heads cannot share {key_heads} heads of keys")

@@ -56,7 +56,8 @@ impl Head for Aoa {
 
 impl Score for AoaModule {
     fn score(&self, states: &States<'_>, pass: Pass) -> Tensor<1> {
-        let (passage, query) = (states.padded(&[Part::Passage]), states.padded(&[Part::Question, Part::Option]));
+        let passage = states.padded(&[Part::Passage]);
+        let query = states.padded(&[Part::Question, Part::Option]);
         let scale = (passage.values.dims()[2] as f64).sqrt();
         let keys = project(query.values.clone(), self.bilinear.val()) / scale;
         let affinity = passage.values.clone().matmul(keys.transpose()); // [options, passage, query]

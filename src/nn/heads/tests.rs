@@ -212,11 +212,11 @@ fn dcn_matches_its_equations() {
     for layers in [0, 2] {
         assert_matches(&Dcn { layers }, |by_hand, [_, mut p, mut q, mut a]| {
             for index in 0..layers {
-                (p, q, a) = (
+                [p, q, a] = [
                     by_hand.layer(&p, &[&q, &a], &format!("layers.{index}.passage")),
                     by_hand.layer(&q, &[&p], &format!("layers.{index}.question")),
                     by_hand.layer(&a, &[&p], &format!("layers.{index}.option")),
-                );
+                ];
             }
             by_hand.dense(
                 &beside(&[by_hand.co_matching(&p, &a, "option"), by_hand.co_matching(&p, &q, "question")]),
@@ -235,7 +235,8 @@ fn aoa_matches_its_equations() {
             let alpha = transposed(&row_softmax(&transposed(&m)));
             let beta = product(&vec![vec![1.0 / p.len() as f64; p.len()]], &row_softmax(&m));
             let s = product(&alpha, &transposed(&beta));
-            let (r, v) = (product(&transposed(&s), &p), product(&beta, &u));
+            let r = product(&transposed(&s), &p);
+            let v = product(&beta, &u);
             let features =
                 beside(&[each(&cls, |x| x * f64::from(summary)), r.clone(), v.clone(), paired(&r, &v, |r, v| r * v)]);
             by_hand.dense(&each(&by_hand.dense(&features, "combine"), f64::tanh), "score")

@@ -242,7 +242,8 @@ pub fn adamw_steps(kernels: Kernels, weights: &mut Weights, device: &Device) -> 
         let strided = draw(128).reshape([64, 2]).narrow(1, 0, 1).squeeze_dim(1);
         let named = weights.0.iter().zip([shared.clone(), shared, strided]);
         let gradients = named.map(|((name, weight), values)| (name.clone(), weight.with(values))).collect();
-        let (betas, layer_decay) = ([0.8, 0.95].map(Fraction::new), Fraction::new(0.5));
+        let betas = [0.8, 0.95].map(Fraction::new);
+        let layer_decay = Fraction::new(0.5);
         let settings = StepSettings { betas, layer_decay, epsilon: Positive::new(1e-3), ..StepSettings::default() };
         let update = Update { learning_rate: 0.01, weight_decay: 0.1, settings };
         optimizer.step(kernels, weights, Weights(gradients), update, |name| usize::from(name == "twin"))

@@ -130,7 +130,8 @@ impl Attention {
 
 /// For each sequence, query and key, what hides that key from that query if it must not be seen.
 fn penalties(sight: &Sight) -> Vec<f32> {
-    let ([height, width], [query_positions, key_positions]) = (sight.longest(), &sight.positions);
+    let [height, width] = sight.longest();
+    let [query_positions, key_positions] = &sight.positions;
     let mut all = vec![HIDDEN; sight.queries.len() * height * width];
     for (([queries, keys], runs), square) in
         sight.by_sequence(&sight.runs).into_iter().zip(all.chunks_mut(height * width))
@@ -151,7 +152,8 @@ fn penalties(sight: &Sight) -> Vec<f32> {
 fn rotate(by_head: Tensor<3>, angles: &Tensor<2>) -> Tensor<3> {
     let half = by_head.dims()[2] / 2;
     let halves = |values: Tensor<3>| [0, half].map(|start| values.clone().narrow(2, start, half));
-    let ([first, second], [cos, sin]) = (halves(by_head), halves(angles.clone().unsqueeze_dim(1)));
+    let [first, second] = halves(by_head);
+    let [cos, sin] = halves(angles.clone().unsqueeze_dim(1));
     Tensor::cat(vec![first.clone() * cos.clone() - second.clone() * sin.clone(), second * cos + first * sin], 2)
 }
 

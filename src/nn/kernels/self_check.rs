@@ -82,7 +82,8 @@ fn check(compute: &Compute, model: &Transformer, precision: Precision) -> Option
 }
 
 fn measure(compute: &Compute, model: &Transformer, precision: Precision) -> Vec<Gap> {
-    let (kernels, device) = (compute.kernels(precision), &compute.tensors);
+    let kernels = compute.kernels(precision);
+    let device = &compute.tensors;
     let tolerance = if precision == Precision::Bf16 { BF16_TOLERANCE } else { F32_TOLERANCE };
     let heads = model.style.heads;
     let hidden = model.hidden.next_multiple_of(heads);

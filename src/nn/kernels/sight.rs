@@ -32,9 +32,11 @@ impl Sight {
     }
 
     pub fn of(batch: &Batch, positioning: Positioning) -> Self {
-        let (mut runs, mut restricted) = (Vec::new(), batch.runs.iter().peekable());
+        let mut runs = Vec::new();
+        let mut restricted = batch.runs.iter().peekable();
         for sequence in batch.sequences() {
-            let (free, mut next) = (|queries| Run { queries, keys: vec![sequence.clone()] }, sequence.start);
+            let free = |queries| Run { queries, keys: vec![sequence.clone()] };
+            let mut next = sequence.start;
             while let Some(run) = restricted.next_if(|run| run.queries.start < sequence.end) {
                 runs.extend([free(next..run.queries.start), run.clone()]);
                 next = run.queries.end;

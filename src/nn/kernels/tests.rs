@@ -218,7 +218,8 @@ fn every_family_matches_its_twin_with_branches_windows_and_adapters() {
     for (compute, case) in
         computes().iter().flat_map(|compute| family_cases().into_iter().map(move |case| (compute, case)))
     {
-        let (weights, kernels) = (case.weights(&compute.tensors), compute.kernels(Precision::F32));
+        let weights = case.weights(&compute.tensors);
+        let kernels = compute.kernels(Precision::F32);
         // A GPU's attention draws LibTorch's masks.
         let attention_dropout = if compute.device == Device::Cpu { 0.2 } else { 0.0 };
         let style = LayerStyle { attention_dropout, ..case.model.style };

@@ -26,7 +26,8 @@ pub fn step(state: [&mut [f32]; 3], gradients: &[f32], step: AdamStep, learning_
         step.epsilon,
     ]
     .map(|setting| setting as f32);
-    let (old, new) = (step.betas.map(|beta| beta as f32), step.betas.map(|beta| (1.0 - beta) as f32));
+    let old = step.betas.map(|beta| beta as f32);
+    let new = step.betas.map(|beta| (1.0 - beta) as f32);
     let [weights, firsts, seconds] = state.map(|values| values.par_chunks_mut(RUN));
     (weights, firsts, seconds, gradients.par_chunks(RUN)).into_par_iter().for_each(
         |(weights, firsts, seconds, run)| {

@@ -54,7 +54,8 @@ pub fn backward([query, key, value]: &[Matrix; 3], gradient: &Matrix, how: &Atte
         vectorized(
             #[inline(always)]
             || {
-                let (scale, stride) = (block.scale(), block.stride());
+                let scale = block.scale();
+                let stride = block.stride();
                 for (row, (probs, found)) in probs.chunks_mut(stride).zip(grad_scores.chunks_mut(stride)).enumerate() {
                     block.softmax(row, probs);
                     found[block.keys..].fill(0.0);
@@ -71,7 +72,8 @@ pub fn backward([query, key, value]: &[Matrix; 3], gradient: &Matrix, how: &Atte
         block.weigh_queries(grad_key, grad_scores, query);
         block.weigh_queries(grad_value, probs, gradient);
     });
-    let ([grad_query, grad_key, grad_value], head_dim) = (found, query.columns / how.heads);
+    let [grad_query, grad_key, grad_value] = found;
+    let head_dim = query.columns / how.heads;
     [grad_query, summed_by_group(grad_key, key.columns, head_dim), summed_by_group(grad_value, key.columns, head_dim)]
 }
 
@@ -83,13 +85,19 @@ fn by_heads<const N: usize>(
     how: &Attending,
     fill: impl Fn(Block<'_>, [&mut [f32]; N], [&mut Vec<f32>; 2]) + Sync,
 ) -> [Matrix; N] {
-    let (hidden, heads, longest, runs) = (query.columns, how.heads, how.sight.longest(), blocks_of(&how.sight));
-    let (head_dim, group) = (hidden / heads, hidden / key.columns);
+    let hidden = query.columns;
+    let heads = how.heads;
+    let longest = how.sight.longest();
+    let runs = blocks_of(&how.sight);
+    let head_dim = hidden / heads;
+    let group = hidden / key.columns;
     let mut outputs: [_; N] = std::array::from_fn(|index| vec![0.0; [query, key][index.min(1)].shape()[0] * hidden]);
     // For each head, its part of every row of its sequence.
-    let (mut rows, mut tasks) = (outputs.each_mut().map(|values| values.chunks_mut(hidden)), Vec::new());
+    let mut rows = outputs.each_mut().map(|values| values.chunks_mut(hidden));
+    let mut tasks = Vec::new();
     for (sides, runs) in how.sight.by_sequence(&runs) {
-        let (first, origin) = (tasks.len(), sides.each_ref().map(|side| side.start));
+        let first = tasks.len();
+        let origin = sides.each_ref().map(|side| side.start);
         let new_parts = || std::array::from_fn::<Vec<&mut [f32]>, N, _>(|_| Vec::with_capacity(sides[1].len()));
         tasks.extend((0..heads).map(|_| (origin, runs, new_parts())));
         for (output, rows) in rows.iter_mut().enumerate() {
@@ -104,9 +112,11 @@ fn by_heads<const N: usize>(
             sums.clear();
             sums.resize(parts.len() * head_dim, 0.0);
         }
-        let (head, mask) = (task % heads, [task * longest[0] * longest[1], longest[1]]);
+        let head = task % heads;
+        let mask = [task * longest[0] * longest[1], longest[1]];
         for run in runs {
-            let (keys, columns) = (run.keys.iter().map(Range::len).sum(), [head * head_dim, head / group * head_dim]);
+            let keys = run.keys.iter().map(Range::len).sum();
+            let columns = [head * head_dim, head / group * head_dim];
             let block = Block { how, run, keys, origin, columns, head_dim, mask };
             fill(block, sums.each_mut().map(Vec::as_mut_slice), probs.each_mut());
         }
@@ -127,7 +137,8 @@ fn blocks_of(sight: &Sight) -> Vec<Run> {
 
 /// Adds up the heads that share a key.
 fn summed_by_group(by_head: Matrix, columns: usize, head_dim: usize) -> Matrix {
-    let (all, group) = (by_head.view(), by_head.columns / columns);
+    let all = by_head.view();
+    let group = by_head.columns / columns;
     if group == 1 {
         return by_head;
     }
@@ -207,7 +218,8 @@ impl<'a> Block<'a> {
             }
         }
         row[self.keys..].fill(f32::NEG_INFINITY);
-        let (top, scale) = (largest(row), self.scale());
+        let top = largest(row);
+        let scale = self.scale();
         for score in row.iter_mut() {
             *score = exp((*score - top) * scale);
         }

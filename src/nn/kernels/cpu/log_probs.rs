@@ -7,10 +7,13 @@ use super::math::{exp, largest, sum_of, vectorized};
 use super::matrix::Matrix;
 
 pub fn forward(logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBack<Matrix>) {
-    let (columns, targets) = (logits.columns, targets.to_vec());
+    let columns = logits.columns;
+    let targets = targets.to_vec();
     let mut odds = logits.into_values();
     let of_row = |(row, &target): (&mut [f32], &usize)| {
-        let (logit, mut top, mut sum) = (row[target], 0.0, 0.0);
+        let logit = row[target];
+        let mut top = 0.0;
+        let mut sum = 0.0;
         vectorized(
             #[inline(always)]
             || {

@@ -37,7 +37,8 @@ pub fn dispatch(work: impl pulp::WithSimd<Output = ()>) {
 /// The sum of `term` over the pairs of values.
 #[inline(always)]
 pub fn sum_of(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
     let mut lanes = [0.0; LANES];
     for (left, right) in left.iter().zip(right) {
         for lane in 0..LANES {
@@ -49,7 +50,8 @@ pub fn sum_of(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f3
 
 #[inline(always)]
 pub fn largest(values: &[f32]) -> f32 {
-    let (larger, (whole, rest)) = (|a: f32, b: f32| if a > b { a } else { b }, values.as_chunks::<LANES>());
+    let larger = |a: f32, b: f32| if a > b { a } else { b };
+    let (whole, rest) = values.as_chunks::<LANES>();
     let mut lanes = [f32::NEG_INFINITY; LANES];
     for values in whole {
         for lane in 0..LANES {
@@ -123,14 +125,16 @@ pub fn activate<P>(
 /// Each activation is `x` times a gate, given here with its slope. This is Abramowitz and Stegun's 7.1.26.
 #[inline(always)]
 fn normal_gate(x: f32) -> [f32; 2] {
-    let (t, bell) = (1.0 / x.abs().mul_add(0.327_591_1 * FRAC_1_SQRT_2, 1.0), exp(-0.5 * x * x));
+    let t = 1.0 / x.abs().mul_add(0.327_591_1 * FRAC_1_SQRT_2, 1.0);
+    let bell = exp(-0.5 * x * x);
     let tail = 0.5 * t * bell * polynomial(t, [1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6]);
     [if x < 0.0 { tail } else { 1.0 - tail }, 0.398_942_3 * bell]
 }
 
 #[inline(always)]
 fn logistic_gate(x: f32) -> [f32; 2] {
-    let (linear, cubic) = (1.595_769_2, 0.071_354_814 * x * x);
+    let linear = 1.595_769_2;
+    let cubic = 0.071_354_814 * x * x;
     let small = exp(-(x * (linear + cubic)).abs());
     let large = 1.0 / (1.0 + small);
     [if x < 0.0 { small * large } else { large }, small * large * large * cubic.mul_add(3.0, linear)]

@@ -49,13 +49,15 @@ impl Engine for Cpu {
     }
 
     fn take_rows(self, table: &Matrix, rows: &[usize]) -> Matrix {
-        let (table, shape) = (table.view(), [rows.len(), table.columns]);
+        let shape = [rows.len(), table.columns];
+        let table = table.view();
         let ([taken], []) = by_rows(shape, |row, [taken], []| taken.copy_from_slice(table.row(rows[row])));
         taken
     }
 
     fn scatter_add_rows(self, table: &Matrix, rows: &[usize], gradient: &Matrix) -> Matrix {
-        let (mut sums, columns) = (vec![0.0; table.values().len()], table.columns);
+        let mut sums = vec![0.0; table.values().len()];
+        let columns = table.columns;
         for (row, terms) in rows.iter().zip(gradient.values().chunks(columns)) {
             add_to(&mut sums[row * columns..][..columns], terms);
         }
@@ -63,7 +65,8 @@ impl Engine for Cpu {
     }
 
     fn add(self, left: &Matrix, right: &Matrix) -> Matrix {
-        let (left, right) = (left.view(), right.view());
+        let left = left.view();
+        let right = right.view();
         let ([sum], []) = by_rows(
             left.shape,
             #[inline(always)]
@@ -119,7 +122,9 @@ impl Engine for Cpu {
     }
 
     fn rotate(self, matrix: &Matrix, angles: &Matrix, is_back: bool) -> Matrix {
-        let (matrix, angles, sign) = (matrix.view(), angles.view(), if is_back { -1.0 } else { 1.0 });
+        let matrix = matrix.view();
+        let angles = angles.view();
+        let sign = if is_back { -1.0 } else { 1.0 };
         let half = angles.shape[1] / 2;
         let ([turned], []) = by_rows(
             matrix.shape,
@@ -127,10 +132,12 @@ impl Engine for Cpu {
             |row, [turned], []| {
                 let (cos, sin) = angles.row(row).split_at(half);
                 for (turned, head) in turned.chunks_mut(2 * half).zip(matrix.row(row).chunks(2 * half)) {
-                    let ((new_x, new_y), (x, y)) = (turned.split_at_mut(half), head.split_at(half));
+                    let (new_x, new_y) = turned.split_at_mut(half);
+                    let (x, y) = head.split_at(half);
                     let pairs = new_x.iter_mut().zip(new_y).zip(x.iter().zip(y));
                     for (((new_x, new_y), (x, y)), (cos, sin)) in pairs.zip(cos.iter().zip(sin)) {
-                        (*new_x, *new_y) = (x * cos - y * sin * sign, y * cos + x * sin * sign);
+                        *new_x = x * cos - y * sin * sign;
+                        *new_y = y * cos + x * sin * sign;
                     }
                 }
             },
@@ -139,7 +146,8 @@ impl Engine for Cpu {
     }
 
     fn attend(self, projected: [Matrix; 3], how: &Attending) -> (Matrix, AttentionBack<Matrix>) {
-        let (context, how) = (attention::forward(&projected, how), how.clone());
+        let context = attention::forward(&projected, how);
+        let how = how.clone();
         (context, Box::new(move |gradient| attention::backward(&projected, gradient, &how)))
     }
 
@@ -156,14 +164,16 @@ impl Engine for Cpu {
     }
 
     fn activate_back(self, input: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
-        let (input, gradient) = (input.view(), gradient.view());
+        let input = input.view();
+        let gradient = gradient.view();
         let ([output, found], [sums]) = by_rows(
             input.shape,
             #[inline(always)]
             |row, [outputs, found], [sums]| {
                 let places = outputs.iter_mut().zip(found.iter_mut()).zip(gradient.row(row));
                 math::activate(activation, input.row(row), places, |((output, found), gradient), [value, slope]| {
-                    (*output, *found) = (value, gradient * slope);
+                    *output = value;
+                    *found = gradient * slope;
                 });
                 add_to(sums, found);
             },
@@ -195,14 +205,16 @@ impl Engine for Cpu {
             |row, [outputs, grad_gates, grad_factors], []| {
                 let places = outputs.iter_mut().zip(grad_gates.iter_mut());
                 math::activate(activation, gates.row(row), places, |(output, grad_gate), [value, slope]| {
-                    (*output, *grad_gate) = (value, slope);
+                    *output = value;
+                    *grad_gate = slope;
                 });
                 let places = outputs.iter_mut().zip(grad_gates).zip(grad_factors);
                 for (((output, grad_gate), grad_factor), (factor, gradient)) in
                     places.zip(factors.row(row).iter().zip(gradient.row(row)))
                 {
-                    (*output, *grad_gate, *grad_factor) =
-                        (*output * factor, *grad_gate * factor * gradient, *output * gradient);
+                    *grad_gate = *grad_gate * factor * gradient;
+                    *grad_factor = *output * gradient;
+                    *output *= factor;
                 }
             },
         );

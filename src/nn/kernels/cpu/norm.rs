@@ -11,7 +11,9 @@ pub fn forward(
     shift: Option<&Matrix>,
     how: Normalizing,
 ) -> [Matrix; 2] {
-    let (residuals, scale, zeros) = (residual.view(), scale.values(), vec![0.0; scale.columns]);
+    let residuals = residual.view();
+    let scale = scale.values();
+    let zeros = vec![0.0; scale.len()];
     let shift = shift.map_or(&zeros[..], Matrix::values);
     let normalize = {
         #[inline(always)]
@@ -50,13 +52,17 @@ pub fn backward(
     passing_by: Option<&Matrix>,
     how: Normalizing,
 ) -> NormGradients<Matrix> {
-    let (sum, scales, gradient, passing_by) =
-        (sum.view(), scale.values(), gradient.view(), passing_by.map(Matrix::view));
+    let sum = sum.view();
+    let scales = scale.values();
+    let gradient = gradient.view();
+    let passing_by = passing_by.map(Matrix::view);
     let ([residual, branch], [scale, shift, bias]) = by_rows(
         sum.shape,
         #[inline(always)]
         |row, [grad_sum, grad_branch], [grad_scale, grad_shift, grad_bias]| {
-            let (gradient, unit, count) = (gradient.row(row), &mut *grad_branch, scales.len() as f32);
+            let gradient = gradient.row(row);
+            let unit = &mut *grad_branch;
+            let count = scales.len() as f32;
             let inverse_spread = standardize(sum.row(row), unit, how);
             add_to(grad_shift, gradient);
             for (grad_scale, (gradient, unit)) in grad_scale.iter_mut().zip(gradient.iter().zip(&*unit)) {

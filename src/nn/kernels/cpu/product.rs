@@ -22,7 +22,8 @@ pub enum Start<'a> {
 
 /// `start + left · right`, on every thread.
 pub fn product(left: View<'_>, right: View<'_>, start: Start<'_>) -> Vec<f32> {
-    let ([rows, depth], columns) = (left.shape, right.shape[1]);
+    let [rows, depth] = left.shape;
+    let columns = right.shape[1];
     if matches!(start, Start::Zero) && rows * columns <= SMALL_RESULT && depth >= 2 * PART {
         return in_parts(left, right);
     }
@@ -49,9 +50,11 @@ pub fn product(left: View<'_>, right: View<'_>, start: Start<'_>) -> Vec<f32> {
 }
 
 fn in_parts(left: View<'_>, right: View<'_>) -> Vec<f32> {
-    let ([rows, depth], columns) = (left.shape, right.shape[1]);
+    let [rows, depth] = left.shape;
+    let columns = right.shape[1];
     let part = |index: usize| {
-        let (from, mut sum) = (index * PART, vec![0.0; rows * columns]);
+        let from = index * PART;
+        let mut sum = vec![0.0; rows * columns];
         let terms = PART.min(depth - from);
         product_into(&mut sum, columns, left.block([0, from], [rows, terms]), right.block([from, 0], [terms, columns]));
         sum
@@ -75,7 +78,8 @@ pub fn product_onto(output: &mut [f32], stride: usize, left: View<'_>, right: Vi
 }
 
 fn on_this_thread(output: &mut [f32], stride: usize, left: View<'_>, right: View<'_>, adds: bool) {
-    let (rows, columns) = (left.shape[0], right.shape[1]);
+    let rows = left.shape[0];
+    let columns = right.shape[1];
     assert!(output.len() >= (rows - 1) * stride + columns);
     let output = output.as_mut_ptr();
     let whole = Task { left, right, output: (output, stride), first: adds.then_some((output.cast_const(), stride)) };
@@ -105,10 +109,13 @@ pub mod tests {
     #[test]
     fn products_are_exact_for_every_layout_start_and_overhang() {
         for [rows, depth, columns] in [[1, 1, 1], [6, 4, 64], [7, 3, 65], [101, 300, 400], [13, 1100, 17]] {
-            let (left, right) = (numbers(rows * depth, 3), numbers(depth * columns, 7));
+            let left = numbers(rows * depth, 3);
+            let right = numbers(depth * columns, 7);
             for flips in [[false, false], [false, true], [true, false], [true, true]] {
-                let (left, right) = (view(&left, [rows, depth], flips[0]), view(&right, [depth, columns], flips[1]));
-                let (expected, first) = (by_loops(left, right), numbers(rows * columns, 5));
+                let left = view(&left, [rows, depth], flips[0]);
+                let right = view(&right, [depth, columns], flips[1]);
+                let expected = by_loops(left, right);
+                let first = numbers(rows * columns, 5);
                 let plus = |period: usize| {
                     expected.iter().enumerate().map(|(at, sum)| sum + first[at % period]).collect::<Vec<_>>()
                 };

@@ -39,7 +39,8 @@ unsafe impl Sync for Task<'_> {}
 impl Task<'_> {
     #[inline(always)]
     pub fn block(&self, [row, column]: [usize; 2], [height, breadth]: [usize; 2]) -> Self {
-        let ([rows, depth], columns) = (self.left.shape, self.right.shape[1]);
+        let [rows, depth] = self.left.shape;
+        let columns = self.right.shape[1];
         Self {
             left: self.left.block([row, 0], [height.min(rows - row), depth]),
             right: self.right.block([0, column], [depth, breadth.min(columns - column)]),
@@ -65,7 +66,8 @@ impl Task<'_> {
         simd: S,
         packed: &mut [f32],
     ) {
-        let ([rows, depth], columns) = (self.left.shape, self.right.shape[1]);
+        let [rows, depth] = self.left.shape;
+        let columns = self.right.shape[1];
         let aligned = packed.as_ptr().align_offset(64).min(SPARE);
         let (lefts, rights) = packed[aligned..].split_at_mut(HEIGHT * DEPTH);
         let rights = rights.as_chunks_mut::<COLUMNS>().0;
@@ -164,7 +166,8 @@ impl Task<'_> {
         simd: S,
         sums: [[S::f32s; VECTORS]; ROWS],
     ) {
-        let (rows, columns) = (self.left.shape[0], self.right.shape[1]);
+        let rows = self.left.shape[0];
+        let columns = self.right.shape[1];
         // SAFETY: both pointers reach over `rows` by `columns` values.
         unsafe {
             if rows == ROWS && columns == COLUMNS {
@@ -234,8 +237,10 @@ fn pack<const WIDTH: usize>(view: View<'_>, packed: &mut [[f32; WIDTH]]) {
         }
     } else {
         assert_eq!(view.strides[0], 1);
-        let (lines, size) = (view.transposed(), if WIDTH.is_multiple_of(SQUARE) { SQUARE } else { WIDTH + columns });
-        let (whole_columns, whole_rows) = (columns / size * size, rows / SQUARE * SQUARE);
+        let lines = view.transposed();
+        let size = if WIDTH.is_multiple_of(SQUARE) { SQUARE } else { WIDTH + columns };
+        let whole_columns = columns / size * size;
+        let whole_rows = rows / SQUARE * SQUARE;
         for column in (0..whole_columns).step_by(SQUARE) {
             let sources: [_; SQUARE] = std::array::from_fn(|at| lines.row(column + at).as_chunks::<SQUARE>().0);
             let panel = packed[column / WIDTH * rows..][..rows].as_chunks_mut::<SQUARE>().0;
@@ -270,8 +275,10 @@ mod tests {
 
     #[test]
     fn narrower_vectors_give_the_same_product() {
-        let (left, right) = (numbers(19 * 300, 3), numbers(300 * 37, 7));
-        let (left, right) = (view(&left, [19, 300], true), view(&right, [300, 37], true));
+        let left = numbers(19 * 300, 3);
+        let right = numbers(300 * 37, 7);
+        let left = view(&left, [19, 300], true);
+        let right = view(&right, [300, 37], true);
         let with = |run: &dyn Fn(Running<'_>)| {
             let mut output = vec![0.0; 19 * 37];
             let task = Task { left, right, output: (output.as_mut_ptr(), 37), first: None };

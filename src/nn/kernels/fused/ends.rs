@@ -11,7 +11,8 @@ impl Fused for Embed {
         let rest = terms.reduce(|sum, term| engine.add(&sum, &term)).map(|sum| engine.working(&sum));
         let (output, norm) = self.norm.map(|norm| norm.forward(engine, inputs, &words, rest.as_ref())).unzip();
         let output = output.unwrap_or_else(|| rest.iter().fold(words, |sum, rest| engine.add(&sum, rest)));
-        let (output, inputs) = (engine.dropout(&output, self.dropout), inputs.to_vec());
+        let output = engine.dropout(&output, self.dropout);
+        let inputs = inputs.to_vec();
         let backward = move |gradient, gradients: &mut Gradients<_>| {
             let mut gradient = engine.dropout(&gradient, self.dropout);
             if let Some(norm) = norm {

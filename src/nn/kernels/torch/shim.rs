@@ -112,7 +112,8 @@ pub unsafe fn attention(
     });
     let longest = lengths.map(|lengths| crate::nn::states::longest(lengths) as i64);
     let reach = [positioning.before, positioning.after].map(|limit| limit.map_or(-1, i64::from));
-    let (tensors, mut context) = (pointers(projected.iter().chain(&offsets)), null_mut());
+    let tensors = pointers(projected.iter().chain(&offsets));
+    let mut context = null_mut();
     // SAFETY: the shim reads five tensors, two lengths and two limits, and on success leaves a new tensor for us to own.
     unsafe {
         must(tripos_attention(
@@ -135,7 +136,8 @@ pub unsafe fn attention(
 pub unsafe fn adamw(slots: &[[Tensor; 4]], rates: &[[f64; 2]], step: AdamStep) -> f64 {
     assert_eq!(slots.len(), rates.len());
     let settings = [step.number as f64, step.clip, step.betas[0], step.betas[1], step.epsilon];
-    let (tensors, mut norm) = (pointers(slots.as_flattened()), 0.0);
+    let tensors = pointers(slots.as_flattened());
+    let mut norm = 0.0;
     // SAFETY: the shim reads four tensors and two rates for each slot, and five settings.
     unsafe {
         must(tripos_adamw(tensors.as_ptr(), rates.as_ptr().cast(), slots.len(), settings.as_ptr(), &raw mut norm))
@@ -149,7 +151,9 @@ pub fn adopt(mut values: Vec<f32>) -> Tensor {
         // SAFETY: LibTorch calls this once, with the box from below.
         drop(unsafe { Box::from_raw(owner.cast::<Vec<f32>>()) });
     }
-    let (start, count, mut tensor) = (values.as_mut_ptr(), values.len() as i64, null_mut());
+    let start = values.as_mut_ptr();
+    let count = values.len() as i64;
+    let mut tensor = null_mut();
     // SAFETY: the values live until `release`, and on success the shim leaves a new tensor for us to own.
     unsafe {
         must(tripos_adopt(start, count, Box::into_raw(Box::new(values)).cast(), release, &raw mut tensor));

@@ -18,7 +18,9 @@ const WIDEST_FLASH_HEAD: i64 = 256;
 
 /// `projected` is query, key and value.
 pub fn attend(projected: &[Raw; 3], how: &Attending, gpu: usize) -> Raw {
-    let (hidden, heads, sight) = (projected[0].size()[1], how.heads as i64, &*how.sight);
+    let hidden = projected[0].size()[1];
+    let heads = how.heads as i64;
+    let sight = &*how.sight;
     let head_dim = hidden / heads;
     let has_flash = projected[0].kind() == Kind::BFloat16 && head_dim <= WIDEST_FLASH_HEAD;
     let has_window = sight.positioning.before.is_some() || sight.positioning.after.is_some_and(|after| after > 0);
@@ -37,7 +39,8 @@ pub fn attend(projected: &[Raw; 3], how: &Attending, gpu: usize) -> Raw {
     if how.dropout.rate() > 0.0 {
         tch::manual_seed(how.dropout.seed.cast_signed());
     }
-    let (scale, dropout) = ((head_dim as f64).sqrt().recip(), how.dropout.rate());
+    let scale = (head_dim as f64).sqrt().recip();
+    let dropout = how.dropout.rate();
     let context = if let Some(runs) = runs {
         let keys_of = |run: &Run| run.keys.iter().map(Range::len).sum::<usize>();
         let (queries, keys): (Vec<_>, Vec<_>) = runs.iter().map(|run| (run.queries.len(), keys_of(run))).unzip();
@@ -66,7 +69,8 @@ fn aligned(sight: &Sight) -> Option<Vec<Run>> {
     if sight.positioning.is_unlimited() {
         return Some(sight.runs.clone());
     }
-    let (mut parts, [query_positions, key_positions]) = (Vec::new(), &sight.positions);
+    let mut parts = Vec::new();
+    let [query_positions, key_positions] = &sight.positions;
     for run in &sight.runs {
         let mut start = run.queries.start;
         for positions in query_positions[run.queries.clone()].chunk_by(|a, b| a + 1 == *b) {
@@ -85,7 +89,8 @@ fn aligned(sight: &Sight) -> Option<Vec<Run>> {
 
 /// The mask is made on the card, since it is far larger than what it is made from.
 fn masked(by_head: [Raw; 3], sight: &Sight, scale: f64, dropout: f64, gpu: usize) -> Raw {
-    let (count, longest) = (sight.queries.len() as i64, sight.longest());
+    let count = sight.queries.len() as i64;
+    let longest = sight.longest();
     // Padding repeats a sequence's last token, so that every query sees some key.
     let queries = padded_rows(&sight.queries);
     let keys = padded_rows(&sight.keys);
@@ -108,8 +113,8 @@ fn masked(by_head: [Raw; 3], sight: &Sight, scale: f64, dropout: f64, gpu: usize
     }
     let mask = mask.unsqueeze(1);
 
-    let ([_, heads, head_dim], rows) = (by_head[0].size()[..].try_into().expect("it has heads"), [queries, keys]);
-    let rows = rows.map(|rows| send(rows, gpu));
+    let [_, heads, head_dim] = by_head[0].size()[..].try_into().expect("it has heads");
+    let rows = [queries, keys].map(|rows| send(rows, gpu));
     let [query, key, value] = [0, 1, 2].map(|index| {
         by_head[index].index_select(0, &rows[index.min(1)]).view([count, -1, heads, head_dim]).transpose(1, 2)
     });

@@ -23,7 +23,8 @@ pub fn compile(source: &str, Capability { major, minor }: Capability) -> Result<
     let source = text(source);
     let target = text(&format!("--gpu-architecture=sm_{major}{minor}"));
     let options = [target.as_ptr(), c"--use_fast_math".as_ptr()];
-    let (mut program, mut size) = (null_mut(), 0);
+    let mut program = null_mut();
+    let mut size = 0;
     // SAFETY: these are NVRTC's signatures, and each buffer has the size that NVRTC asked for.
     unsafe {
         call!(NVRTC, c"nvrtcCreateProgram", &raw mut program => *mut *mut c_void, source.as_ptr() => *const c_char,
@@ -45,7 +46,8 @@ pub fn compile(source: &str, Capability { major, minor }: Capability) -> Result<
 
 /// NVRTC opens its second library by name alone, which fails in PyTorch's wheel unless that is loaded already.
 fn load_builtins() -> Result<(), String> {
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: this is NVRTC's signature, and `dladdr` fills in a C string if it returns more than 0.
     unsafe {
         call!(NVRTC, c"nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int)?;

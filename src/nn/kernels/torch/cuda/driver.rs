@@ -27,8 +27,11 @@ static MODULES: LazyLock<Mutex<HashMap<(usize, String), Loaded>>> = LazyLock::ne
 /// None of these calls opens the card, which in exclusive mode would keep every other process from it.
 pub fn card(index: usize) -> Result<Card, String> {
     let device = device(index)?;
-    let (mut name, mut memory) = ([0_u8; 256], 0);
-    let (mut major, mut minor, mut driver) = (0, 0, 0);
+    let mut name = [0_u8; 256];
+    let mut memory = 0;
+    let mut major = 0;
+    let mut minor = 0;
+    let mut driver = 0;
     // SAFETY: these are the driver's signatures. The name's last byte stays NUL.
     unsafe {
         call!(DRIVER, c"cuDeviceGetName", name.as_mut_ptr() => *mut u8, 255 => c_int, device => c_int)?;
@@ -103,7 +106,8 @@ fn loaded(gpu: usize, source: String) -> Result<Loaded, String> {
     };
     let code = compile(&entry.key().1, card(gpu)?.capability)?;
     let device = device(gpu)?;
-    let (mut context, mut module) = (null_mut(), null_mut());
+    let mut context = null_mut();
+    let mut module = null_mut();
     // SAFETY: these are the driver's signatures. LibTorch works in the primary context.
     unsafe {
         call!(DRIVER, c"cuDevicePrimaryCtxRetain", &raw mut context => *mut *mut c_void, device => c_int)?;

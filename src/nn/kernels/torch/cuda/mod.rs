@@ -81,7 +81,8 @@ impl Cuda {
     /// As for [`launch`](Self::launch).
     unsafe fn launch_activation(self, activation: Activation, name: &str, parts: usize, tensors: &[&Raw]) {
         let width = shape(tensors[0])[1];
-        let (blocks, unused) = ([parts, (width / pack(self.bf16, width)).div_ceil(BLOCK)], dropping(Dropout::OFF));
+        let blocks = [parts, (width / pack(self.bf16, width)).div_ceil(BLOCK)];
+        let unused = dropping(Dropout::OFF);
         // SAFETY: the caller vouches for the tensors.
         unsafe { self.launch(Module::Activation(activation), name, blocks, tensors, unused) };
     }
@@ -122,7 +123,8 @@ impl Engine for Cuda {
     }
 
     fn scatter_add_rows(self, table: &TchTensor, rows: &[usize], gradient: &TchTensor) -> TchTensor {
-        let (rows, gradient) = (send(rows.to_vec(), self.gpu), gradient.tensor.to_kind(table.tensor.kind()));
+        let rows = send(rows.to_vec(), self.gpu);
+        let gradient = gradient.tensor.to_kind(table.tensor.kind());
         TchTensor::new(table.tensor.zeros_like().index_add_(0, &rows, &gradient))
     }
 
@@ -162,7 +164,8 @@ impl Engine for Cuda {
     }
 
     fn rotate(self, matrix: &TchTensor, angles: &TchTensor, is_back: bool) -> TchTensor {
-        let ([tokens, width], output) = (shape(&angles.tensor), matrix.tensor.empty_like());
+        let [tokens, width] = shape(&angles.tensor);
+        let output = matrix.tensor.empty_like();
         let halves = matrix.tensor.view([-1, width as i64 / 2]);
         let blocks = [(tokens * width / 2 / pack(self.bf16, width / 2)).div_ceil(BLOCK), self.columns(matrix) / width];
         assert!(angles.tensor.kind() == Kind::Float && shape(&output)[0] == tokens);
@@ -192,8 +195,9 @@ impl Engine for Cuda {
     }
 
     fn activate_back(self, input: &TchTensor, gradient: &TchTensor, activation: Activation) -> [TchTensor; 3] {
-        let ([rows, width], output, found) =
-            (shape(&input.tensor), input.tensor.empty_like(), input.tensor.empty_like());
+        let [rows, width] = shape(&input.tensor);
+        let output = input.tensor.empty_like();
+        let found = input.tensor.empty_like();
         let parts = rows.min(ACTIVATION_PARTS);
         let sums = self.partial_sums(&[parts, width]);
         let tensors = [&input.tensor, &gradient.tensor, &output, &found, &sums];
@@ -263,7 +267,9 @@ impl Engine for Cuda {
         passing_by: Option<&TchTensor>,
         how: Normalizing,
     ) -> NormGradients<TchTensor> {
-        let ([rows, width], residual, branch) = (shape(&sum.tensor), sum.tensor.empty_like(), sum.tensor.empty_like());
+        let [rows, width] = shape(&sum.tensor);
+        let residual = sum.tensor.empty_like();
+        let branch = sum.tensor.empty_like();
         let blocks = rows.min(NORM_PARTS).div_ceil(BLOCK / WARP);
         let sums = self.partial_sums(&[blocks * (BLOCK / WARP), 3, width]);
         let given =
@@ -300,7 +306,8 @@ pub unsafe fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f
     let raw = |tensor: &Tensor<1>| tensor.clone().try_into_primitive::<LibTorch>().expect("a LibTorch tensor").tensor;
     let mut seen = HashSet::new();
     let mut open = |slot: &Slot| {
-        let ([weight, first, second], gradient) = (slot.state.each_ref().map(raw), raw(&slot.gradient).contiguous());
+        let [weight, first, second] = slot.state.each_ref().map(raw);
+        let gradient = raw(&slot.gradient).contiguous();
         // The kernel misreads a gradient that is not contiguous, and clips in place, so twice if two share memory.
         (
             [weight, if seen.insert(gradient.data_ptr()) { gradient } else { gradient.copy() }, first, second],

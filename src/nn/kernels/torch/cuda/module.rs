@@ -20,7 +20,9 @@ impl Module {
             Self::Activation(Activation::GeluNew) => gated("logistic_gate"),
             Self::Activation(Activation::Relu) => gated("step_gate"),
         };
-        let (bf16, pack, common) = (u8::from(bf16), pack(bf16, width), include_str!("common.cu"));
+        let pack = pack(bf16, width);
+        let bf16 = u8::from(bf16);
+        let common = include_str!("common.cu");
         format!("#define BF16 {bf16}\n#define WIDTH {width}\n#define PACK {pack}\n{common}{kernels}")
     }
 }
