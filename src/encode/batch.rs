@@ -105,7 +105,7 @@ impl Input {
 
     /// Lets these tokens see only those. Calls go from the first tokens to the last.
     pub fn restrict(&mut self, queries: Range<usize>, keys: Vec<Range<usize>>) {
-        self.batch.runs.push(Run { queries, keys });
+        self.batch.segments.push(Segment { queries, keys });
     }
 
     /// Says where the next option's parts lie.
@@ -129,7 +129,7 @@ pub(crate) struct Batch {
     /// The length of each sequence.
     pub lengths: Vec<usize>,
     /// In ascending order. A token that is in none sees its whole sequence.
-    pub runs: Vec<Run>,
+    pub segments: Vec<Segment>,
     /// What a language model predicts.
     pub targets: Vec<Target>,
     /// Where each option's parts lie among the tokens or, for a language model, among the targets.
@@ -144,7 +144,7 @@ pub(crate) struct Batch {
 
 /// Consecutive tokens, and the parts of their sequence that they see.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Run {
+pub(crate) struct Segment {
     pub queries: Range<usize>,
     pub keys: Vec<Range<usize>>,
 }
@@ -162,12 +162,15 @@ impl Batch {
         for Input { batch, .. } in inputs {
             let start = all.tokens.len();
             let moved = |range: Range<usize>| start + range.start..start + range.end;
-            let run = |run: Run| Run { queries: moved(run.queries), keys: run.keys.into_iter().map(moved).collect() };
+            let segment = |segment: Segment| Segment {
+                queries: moved(segment.queries),
+                keys: segment.keys.into_iter().map(moved).collect(),
+            };
             all.tokens.extend(batch.tokens);
             all.types.extend(batch.types);
             all.positions.extend(batch.positions);
             all.lengths.extend(batch.lengths);
-            all.runs.extend(batch.runs.into_iter().map(run));
+            all.segments.extend(batch.segments.into_iter().map(segment));
             all.options.extend(batch.options.iter().map(|ranges| ranges.map(|_, range| moved(range))));
             all.first_copies.extend(batch.first_copies);
             all.questions.extend(batch.questions);
@@ -189,7 +192,7 @@ impl Batch {
     }
 
     /// The tokens in these parts, and the first of every sequence; and where the options' parts lie among them.
-    pub(crate) fn rows_of(&self, parts: &[Part]) -> (Vec<usize>, Vec<Ranges>) {
+    pub(crate) fn rows_in(&self, parts: &[Part]) -> (Vec<usize>, Vec<Ranges>) {
         let read = self.options.iter().flat_map(|ranges| parts.iter().flat_map(|&part| ranges.get(part)));
         let mut rows: Vec<_> = read.chain(self.sequences().map(|span| span.start)).collect();
         rows.sort_unstable();

@@ -12,7 +12,7 @@ mod single_pass;
 mod tokenizer;
 mod tokenizer_config;
 
-pub(crate) use batch::{Batch, Run, first_copies, spans};
+pub(crate) use batch::{Batch, Segment, first_copies, spans};
 pub use batch::{Cut, Input, Part, Ranges};
 pub(crate) use encoding::Encoding;
 pub use layout::{Context, Layout, Question, Tokens};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::batch::Target;
-use super::{Batch, Input, Part, Run, first_copies};
+use super::{Batch, Input, Part, Segment, first_copies};
 
 /// No fewer tokens than its tree has.
 pub(super) fn size(input: &Input) -> usize {
@@ -56,7 +56,7 @@ pub(super) fn merge(inputs: Vec<Input>, reads: &[Part]) -> Batch {
         path.truncate(shared);
         path.extend(queries.clone());
         let keys = path.chunk_by(|a, b| a + 1 == *b).map(|rows| rows[0]..rows[0] + rows.len()).collect();
-        tree.runs.extend((!queries.is_empty()).then_some(Run { queries, keys }));
+        tree.segments.extend((!queries.is_empty()).then_some(Segment { queries, keys }));
         span.skip(1).zip(&path).for_each(|(at, &row)| predicted_from[at] = Some(row));
     }
     for ranges in &flat.options {

@@ -121,7 +121,7 @@ mod tests {
         let tokens = Tokens { passage: [1].into(), question: vec![10], around_blank: None, options };
         let batch = SinglePass { isolated: true }.arrange_one(&tokens, &frame(), 12).batch;
         assert_eq!(batch.positions, [0, 1, 2, 3, 4, 5, 6, 4, 5, 7]);
-        let seen: Vec<_> = batch.runs.into_iter().map(|run| (run.queries, run.keys)).collect();
+        let seen: Vec<_> = batch.segments.into_iter().map(|segment| (segment.queries, segment.keys)).collect();
         assert_eq!(seen, [(4..7, vec![0..4, 4..7]), (7..9, vec![0..4, 7..9])]);
     }
 

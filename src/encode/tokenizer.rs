@@ -93,7 +93,7 @@ impl Tokenizer {
                 |key: &str| u32::try_from(model.get(key)?.as_u64()?).ok().filter(|&id| inner.id_to_token(id).is_some());
             let single = inner.post_process(stand_in(0), None, true)?;
             Ok(Self {
-                frame: frame_of(&inner)?,
+                frame: pair_frame(&inner)?,
                 opening: single.get_ids().iter().copied().take_while(|&id| id != TEXT).collect(),
                 first_token: named("bos_token")
                     .or(named("eos_token"))
@@ -241,7 +241,7 @@ fn stand_in(type_id: u32) -> tokenizers::Encoding {
     tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id)
 }
 
-fn frame_of(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
+fn pair_frame(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
     let pair = tokenizer.post_process(stand_in(0), Some(stand_in(1)), true)?;
     match pair.get_ids().split(|&id| id == TEXT).collect::<Vec<_>>()[..] {
         [open, between, close] => Ok(Frame {

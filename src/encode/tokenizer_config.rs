@@ -13,7 +13,7 @@ use super::Frame;
 /// The one class that takes the file as it is.
 const VERBATIM: &str = "PreTrainedTokenizerFast";
 /// What the other classes know without being told.
-const USUAL_TOKENS: [(&str, [&str; 2]); 5] = [
+const DEFAULT_TOKENS: [(&str, [&str; 2]); 5] = [
     ("pad_token", ["[PAD]", "<pad>"]),
     ("unk_token", ["[UNK]", "<unk>"]),
     ("cls_token", ["[CLS]", "<s>"]),
@@ -34,8 +34,8 @@ pub(super) fn stating(
         return config;
     }
     config.insert("tokenizer_class".into(), VERBATIM.into());
-    for (key, usual) in USUAL_TOKENS {
-        if let Some(token) = usual.into_iter().find(|token| tokenizer.token_to_id(token).is_some()) {
+    for (key, default) in DEFAULT_TOKENS {
+        if let Some(token) = default.into_iter().find(|token| tokenizer.token_to_id(token).is_some()) {
             config.entry(key).or_insert(token.into());
         }
     }

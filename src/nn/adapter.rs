@@ -59,7 +59,7 @@ impl Component for Lora {
 }
 
 impl Lora {
-    pub fn of(registry: &Registry, settings: &ModelSettings) -> Result<Option<Self>, Problem> {
+    pub fn from_settings(registry: &Registry, settings: &ModelSettings) -> Result<Option<Self>, Problem> {
         settings.adapter.as_ref().map(|choice| registry.build(choice).map(|lora| *lora)).transpose()
     }
 

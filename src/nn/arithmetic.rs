@@ -15,7 +15,7 @@ const USABLE_SHARE: f64 = 0.75;
 pub(crate) struct Arithmetic {
     pub(super) kernels: Kernels,
     pub(super) tensors: Device,
-    pub(super) recomputes: bool,
+    pub(super) gradient_checkpointing: bool,
     pub(super) is_bf16_on_a_card: bool,
     /// Whether attention copies a shared prefix for each option, so that it takes memory as if it were not shared.
     pub copies_prefixes: bool,
@@ -37,7 +37,7 @@ impl Arithmetic {
         let mut arithmetic = Self {
             kernels: compute.kernels(precision),
             tensors: compute.tensors.clone(),
-            recomputes: compute.gradient_checkpointing,
+            gradient_checkpointing: compute.gradient_checkpointing,
             is_bf16_on_a_card: compute.card().is_some() && precision == Precision::Bf16,
             copies_prefixes: compute.card().is_some(),
             token_budget: compute.largest_token_budget(),
@@ -58,7 +58,7 @@ impl Arithmetic {
                 Some(format!("{} runs the plain kernels, which are slower and in f32: {fault}", card.name));
         }
         if compute.token_budget.is_none() {
-            let footprint = Footprint::of(registry, checkpoint, settings, &arithmetic)?;
+            let footprint = Footprint::new(registry, checkpoint, settings, &arithmetic)?;
             // Not the free memory: the budget decides which units drop, so it must not depend on the moment.
             let room = USABLE_SHARE * card.memory as f64 / compute.jobs as f64;
             arithmetic.token_budget = arithmetic.token_budget.min(footprint.tokens_in(room));

@@ -27,7 +27,7 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    pub fn of(
+    pub fn new(
         registry: &Registry,
         checkpoint: &Checkpoint,
         settings: &ModelSettings,
@@ -47,7 +47,7 @@ impl Footprint {
         let hidden = model.hidden as f64;
         let is_plain = arithmetic.kernels == Kernels::Plain;
         let value = if arithmetic.is_bf16_on_a_card { 2.0 } else { F32 };
-        let kept = match (is_plain, arithmetic.recomputes) {
+        let kept = match (is_plain, arithmetic.gradient_checkpointing) {
             (true, _) => layers * PLAIN_OVERHEAD * KEPT_BY_A_LAYER * layer,
             (false, true) => layers * hidden + KEPT_BY_A_LAYER * layer,
             (false, false) => layers * KEPT_BY_A_LAYER * layer,
@@ -108,7 +108,7 @@ struct Sizes {
 
 impl Sizes {
     fn new(registry: &Registry, checkpoint: &Checkpoint, settings: &ModelSettings) -> Result<Self> {
-        let lora = Lora::of(registry, settings)?;
+        let lora = Lora::from_settings(registry, settings)?;
         let mut sizes = Self::default();
         for Parameter { spec, trains, .. } in Parameter::all(checkpoint, settings, lora) {
             let size: f64 = spec.shape.iter().map(|&size| size as f64).product();

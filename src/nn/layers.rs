@@ -9,7 +9,7 @@ use super::kernels::floats;
 use crate::Seed;
 
 /// The standard deviation that BERT's own weights start with.
-pub(super) const USUAL_STD: f32 = 0.02;
+pub(super) const INITIALIZER_RANGE: f32 = 0.02;
 
 /// Makes a head's parameters, eagerly and from the trial's seed.
 #[derive(Debug)]

@@ -50,7 +50,7 @@ impl Model {
     ) -> Result<Self> {
         let model = &checkpoint.transformer;
         let device = &arithmetic.tensors;
-        let lora = Lora::of(registry, settings)?;
+        let lora = Lora::from_settings(registry, settings)?;
         let mut init = Init::new(model.hidden, model.style.heads, device, seed.of("head"));
         let head = checkpoint.head(registry, &settings.head)?;
         let reads = head.reads();
@@ -70,7 +70,7 @@ impl Model {
         let pass = Pass {
             forced_rate: settings.dropout.map(crate::Fraction::get),
             head_rate: model.head_dropout,
-            recomputes: arithmetic.recomputes,
+            gradient_checkpointing: arithmetic.gradient_checkpointing,
             lora,
             ..Pass::evaluating(arithmetic.kernels)
         };
@@ -161,7 +161,7 @@ impl Model {
             let widened = model.pools_mean.then(|| batch.with_wide_summaries());
             let batch = widened.as_ref().unwrap_or(batch);
             // The passage is most of the tokens.
-            let (rows, options) = (!reads.contains(&Part::Passage)).then(|| batch.rows_of(reads)).unzip();
+            let (rows, options) = (!reads.contains(&Part::Passage)).then(|| batch.rows_in(reads)).unzip();
             (
                 model.encode(weights, batch, rows.as_deref(), pass.nth(0)),
                 options.unwrap_or_else(|| batch.options.clone()),

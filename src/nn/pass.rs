@@ -17,14 +17,14 @@ pub struct Pass {
     /// The checkpoint's rate for what sits on top of it.
     pub(super) head_rate: f64,
     /// Gradient checkpointing.
-    pub(super) recomputes: bool,
+    pub(super) gradient_checkpointing: bool,
     /// How the adapters among the weights are applied.
     pub(super) lora: Option<Lora>,
 }
 
 impl Pass {
     pub(super) fn evaluating(kernels: Kernels) -> Self {
-        Self { kernels, seed: None, forced_rate: None, head_rate: 0.0, recomputes: false, lora: None }
+        Self { kernels, seed: None, forced_rate: None, head_rate: 0.0, gradient_checkpointing: false, lora: None }
     }
 
     /// The pass for one part of a model. Parts with different numbers draw independent masks.

@@ -1,4 +1,4 @@
-//! What a layer makes of position ids: how far its attention reaches, and by which angles it turns queries and keys.
+//! What a layer makes of position ids: its sliding window, and the angles by which it rotates queries and keys.
 
 use std::f32::consts::TAU;
 use std::ops::RangeInclusive;
@@ -46,7 +46,7 @@ impl Positioning {
 
     /// The positions that are seen from `position`.
     #[inline(always)]
-    pub(super) fn reach(self, position: u32) -> RangeInclusive<u32> {
+    pub(super) fn window(self, position: u32) -> RangeInclusive<u32> {
         let [before, after] = [self.before, self.after].map(|limit| limit.unwrap_or(u32::MAX));
         position.saturating_sub(before)..=position.saturating_add(after)
     }

@@ -7,7 +7,7 @@ use super::kernels::{floats, indices};
 use crate::encode::{Part, Ranges, spans};
 
 /// Far enough below any score that a softmax gives it exactly 0.
-pub(super) const HIDDEN: f32 = -1e9;
+pub(super) const MASKED: f32 = -1e9;
 
 /// The encoder's states for every option of a batch. A head may read only the parts that it declares.
 pub struct States<'a> {
@@ -113,7 +113,7 @@ pub struct Padded {
 impl Padded {
     /// `[options, tokens, 1]`. Added before a softmax or a maximum, it hides the padding.
     pub fn penalty(&self) -> Tensor<3> {
-        (1.0 - self.mask.clone()) * HIDDEN
+        (1.0 - self.mask.clone()) * MASKED
     }
 
     /// The mean over real tokens of `values`, which is `[options, tokens, width]`: `[options, 1, width]`.

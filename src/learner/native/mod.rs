@@ -107,7 +107,7 @@ pub(crate) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
 fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<Shot>)> {
     let mut reader = setup.settings.reader();
     if checkpoint.is_language_model() {
-        let (usual, [of_head, of_layout]) = (Reader::of_language_models(), setup.data.is_default);
+        let (usual, [of_head, of_layout]) = (Reader::for_language_models(), setup.data.is_default);
         reader.head = if of_head { usual.head } else { reader.head };
         reader.input.layout = if of_layout { usual.input.layout } else { reader.input.layout };
     }
@@ -125,7 +125,7 @@ fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
         let problem = Problem::new(format!("cannot freeze {} layers: the model has {layers}", model.freeze_layers));
         problems.push(problem.about("model.freeze_layers").hint(format!("choose from 0 to {layers}")));
     }
-    let Ok(Some(lora)) = Lora::of(setup.context.registry, model) else { return problems };
+    let Ok(Some(lora)) = Lora::from_settings(setup.context.registry, model) else { return problems };
     let saved = checkpoint.adapter.as_ref().map(|saved| saved.lora);
     let problem = match saved.filter(|saved| (saved.rank, saved.alpha) != (lora.rank, lora.alpha)) {
         _ if model.freeze_layers == layers => {

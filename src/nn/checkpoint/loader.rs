@@ -8,7 +8,7 @@ use super::tensors::Tensors;
 use super::{Checkpoint, names};
 use crate::nn::adapter::is_adapter;
 use crate::nn::heads::TRANSFORMERS_HEAD;
-use crate::nn::layers::{USUAL_STD, normal};
+use crate::nn::layers::{INITIALIZER_RANGE, normal};
 use crate::nn::weights::Weight;
 use crate::nn::{AnyHead, Lora, WeightSpec, Weights};
 use crate::{Choice, Result, Seed};
@@ -81,6 +81,6 @@ fn first_values(weight: &WeightSpec, seed: Seed) -> Vec<f32> {
         _ if is_adapter(&weight.name) => Lora::first_values(weight, seed),
         // A norm's scale.
         1 if weight.name.ends_with(".weight") => vec![1.0; count],
-        rank => normal(count, if rank > 1 { USUAL_STD } else { 0.0 }, seed),
+        rank => normal(count, if rank > 1 { INITIALIZER_RANGE } else { 0.0 }, seed),
     }
 }

@@ -36,7 +36,7 @@ use crate::encode::{Context, Encoding, InputSettings, PROMPT, Prompt, Tokenizer}
 use crate::files::{self, MIB};
 use crate::{Choice, Problem, Registry, Result, Seed, versioned};
 
-const USUAL_LENGTH: usize = 512;
+const DEFAULT_LENGTH: usize = 512;
 const CONFIG: &str = "config.json";
 const WEIGHTS: &str = "model.safetensors";
 const READER: &str = "tripos.json";
@@ -68,7 +68,7 @@ impl Reader {
         Self { head: Choice::named(TRANSFORMERS_HEAD), input: InputSettings::default() }
     }
 
-    pub fn of_language_models() -> Self {
+    pub fn for_language_models() -> Self {
         let input = InputSettings { layout: Choice::of(PROMPT, &Prompt::default()), ..InputSettings::default() };
         Self { head: Choice::of(LIKELIHOOD, &Likelihood::default()), input }
     }
@@ -139,7 +139,7 @@ impl Checkpoint {
 
     fn published_reader(&self) -> Option<Reader> {
         if self.is_language_model() {
-            return Some(Reader::of_language_models());
+            return Some(Reader::for_language_models());
         }
         let class = self.config.get("architectures").and_then(|classes| classes[0].as_str());
         (class == Some(self.transformer.names.class)).then(Reader::linear)
@@ -198,7 +198,7 @@ impl Checkpoint {
         let about_layout = |problem: Problem| problem.about("input.layout");
         let mut layout = registry.build(&input.layout).map_err(about_layout)?;
         self.check_fit(&input.layout, layout.is_for_language_models(), PROMPT).map_err(about_layout)?;
-        let default_length = if self.is_language_model() { usize::MAX } else { USUAL_LENGTH };
+        let default_length = if self.is_language_model() { usize::MAX } else { DEFAULT_LENGTH };
         let context = Context {
             reads: self.head(registry, &reader.head).map_err(|problem| problem.about("model.head"))?.reads(),
             max_length: self.max_length(input, default_length, layout.shortest(&self.tokenizer.frame))?,

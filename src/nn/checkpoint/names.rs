@@ -35,13 +35,13 @@ pub(super) fn find(model: &Transformer, file: &impl Tensors) -> Result<Vec<Optio
 
     let kinds: HashSet<_> = weights.iter().map(|wanted| unnumbered(&plain(&wanted.name))).collect();
     let in_body = weights.iter().filter(|wanted| matches!(wanted.role, Role::Embedding | Role::Layer(_)));
-    let blocks: HashSet<_> = in_body.filter_map(|wanted| block_of(&plain(&wanted.name))).collect();
+    let blocks: HashSet<_> = in_body.filter_map(|wanted| block_name(&plain(&wanted.name))).collect();
     let mut strangers = Vec::from_iter(unclaimed);
     strangers.sort();
     for (name, stored) in strangers {
         let message = if kinds.contains(&unnumbered(&name)) {
             format!("`{stored}` is beyond the {} layers of {CONFIG}", model.layers)
-        } else if block_of(&name).is_some_and(|block| blocks.contains(&block)) && !is_buffer(&name) {
+        } else if block_name(&name).is_some_and(|block| blocks.contains(&block)) && !is_buffer(&name) {
             format!("`{stored}` is no part of the model that {CONFIG} describes")
         } else {
             continue;
@@ -62,7 +62,7 @@ fn unnumbered(name: &str) -> String {
 }
 
 /// The list of layers that a weight is in, as `encoder.layer`; or else its outermost module.
-fn block_of(name: &str) -> Option<String> {
+fn block_name(name: &str) -> Option<String> {
     let unnumbered = unnumbered(name);
     let (block, _) = unnumbered.split_once("..").or(unnumbered.split_once('.'))?;
     Some(block.to_owned())

@@ -50,7 +50,7 @@ impl SavedAdapter {
         let path = folder.join(ADAPTER_CONFIG);
         let file = folder.join(ADAPTER_WEIGHTS);
         let config: Map<String, Value> = files::read_json(&path, MIB)?;
-        let lora = lora_of(&config).map_err(|problem| problem.at(path.display()))?;
+        let lora = read_lora(&config).map_err(|problem| problem.at(path.display()))?;
         let weights = AdapterWeights::open(&file, base.transformer.names.prefix)?;
         if let Some((table, stored)) = base.tied_table() {
             // PEFT replaces a module that it saves by a copy, so the other of the two keeps the base's matrix.
@@ -83,7 +83,7 @@ impl SavedAdapter {
     }
 }
 
-fn lora_of(config: &Map<String, Value>) -> Result<Lora, Problem> {
+fn read_lora(config: &Map<String, Value>) -> Result<Lora, Problem> {
     let value = |key: &str| config.get(key).filter(|value| !value.is_null());
     let is_set = |key: &&str| value(key).is_some_and(|value| *value != false && *value != json!({}));
     // Some ways to start an adapter also change the weights beneath it.

@@ -10,7 +10,7 @@ use crate::encode::{Batch, spans};
 use crate::nn::kernels::ops::{
     Attention, Embed, FinalNorm, Input, Inputs, Layer, Linear, LogProbs, Lookup, LowRank, Mlp, Norm,
 };
-use crate::nn::kernels::{self, Attending, Dropout, Normalizing, Sight};
+use crate::nn::kernels::{self, AttentionConfig, AttentionMask, Dropout, NormConfig};
 use crate::nn::states::{Ragged, take_rows};
 use crate::nn::{Pass, Weights};
 
@@ -34,23 +34,23 @@ impl Transformer {
     ) -> Tensor<2> {
         let mut states = self.embed(weights, batch, pass);
         // Layers that use positions alike share this work.
-        let mut known: Vec<(Arc<Sight>, Option<Tensor<2>>)> = Vec::new();
+        let mut known: Vec<(Arc<AttentionMask>, Option<Tensor<2>>)> = Vec::new();
         for (index, &positioning) in self.positionings.iter().cycle().take(self.layers).enumerate() {
-            let at = known.iter().position(|(sight, _)| sight.positioning == positioning).unwrap_or_else(|| {
+            let at = known.iter().position(|(mask, _)| mask.positioning == positioning).unwrap_or_else(|| {
                 let angles = positioning.angles(&batch.positions, self.head_dim(), &states.device().without_autodiff());
-                known.push((Arc::new(Sight::of(batch, positioning)), angles));
+                known.push((Arc::new(AttentionMask::new(batch, positioning)), angles));
                 known.len() - 1
             });
-            let (sight, angles) = known[at].clone();
+            let (mask, angles) = known[at].clone();
             let is_last = index + 1 == self.layers;
             let rows = rows.filter(|rows| is_last && rows.len() < batch.tokens.len());
-            let sight = rows.iter().fold(sight, |sight, rows| Arc::new(sight.for_rows(rows)));
+            let mask = rows.iter().fold(mask, |mask, rows| Arc::new(mask.for_rows(rows)));
 
             let prefix = self.layer_prefix(index);
             let layer_pass = pass.nth(1 + index);
             let mut op = Builder::new(self, weights, pass);
             let input = op.matrix(states);
-            let attention = op.attention(&prefix, input, sight, layer_pass.nth(2));
+            let attention = op.attention(&prefix, input, mask, layer_pass.nth(2));
             let layer = Layer {
                 rows: rows.map(<[usize]>::to_vec),
                 angles: angles.map(|angles| op.matrix(angles)),
@@ -107,7 +107,12 @@ impl Transformer {
         let at = op.matrix(input.values.clone());
         let attentions = memories.iter().enumerate().map(|(index, Memory { states, prefix })| {
             let memory = op.matrix(states.values.clone());
-            op.attention(prefix, memory, Arc::new(Sight::whole(&input.lengths, &states.lengths)), pass.nth(2 + index))
+            op.attention(
+                prefix,
+                memory,
+                Arc::new(AttentionMask::whole(&input.lengths, &states.lengths)),
+                pass.nth(2 + index),
+            )
         });
         let attentions = attentions.collect();
         let layer = op.layer(prefix, at, attentions, pass);
@@ -143,7 +148,7 @@ impl Transformer {
                 targets: targets.to_vec(),
             };
             // Finding the logits again costs far less than a layer, and keeping them far more.
-            kernels::run(log_probs, op.inputs, Pass { recomputes: true, ..pass }, false)
+            kernels::run(log_probs, op.inputs, Pass { gradient_checkpointing: true, ..pass }, false)
         });
         Tensor::cat(parts.collect(), 0)
     }
@@ -187,14 +192,14 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn attention(&mut self, prefix: &str, memory: usize, sight: Arc<Sight>, pass: Pass) -> Attention {
+    fn attention(&mut self, prefix: &str, memory: usize, mask: Arc<AttentionMask>, pass: Pass) -> Attention {
         let Transformer { names, style, .. } = self.model;
         let linears = self.linears(prefix, &self.model.attention_linears());
         Attention {
             memory,
             projections: std::array::from_fn(|index| linears[index]),
             head_norms: names.head_norms.map(|names| names.map(|name| self.norm(prefix, name, Dropout::OFF))),
-            how: Attending { sight, heads: style.heads, dropout: pass.mask(style.attention_dropout) },
+            config: AttentionConfig { mask, heads: style.heads, dropout: pass.mask(style.attention_dropout) },
         }
     }
 
@@ -232,7 +237,7 @@ impl<'a> Builder<'a> {
         Norm {
             scale: self.inputs.add(Input::Vector(self.weights.get(&format!("{prefix}{name}.weight")))),
             shift: self.weights.find(&format!("{prefix}{name}.bias")).map(|bias| self.inputs.add(Input::Vector(bias))),
-            how: Normalizing { is_rms: style.is_rms_norm, epsilon: style.epsilon as f32, dropout },
+            config: NormConfig { is_rms: style.is_rms_norm, epsilon: style.epsilon as f32, dropout },
         }
     }
 

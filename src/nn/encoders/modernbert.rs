@@ -111,11 +111,11 @@ impl Family for ModernBert {
         };
         let global = rotary("full_attention", self.global_rope_theta)?;
         let local = rotary("sliding_attention", self.local_rope_theta.unwrap_or(self.global_rope_theta))?;
-        let reach = Some(self.local_attention / 2);
+        let half_window = Some(self.local_attention / 2);
         let is_sliding = |index| index % self.global_attn_every_n_layers != 0;
         let positioning = |kind| match kind {
             LayerType::FullAttention => global,
-            LayerType::SlidingAttention => Positioning { before: reach, after: reach, ..local },
+            LayerType::SlidingAttention => Positioning { before: half_window, after: half_window, ..local },
         };
         let kinds = rotary::layer_types(self.layer_types.as_ref(), self.num_hidden_layers, is_sliding)?;
         Ok(Transformer {

@@ -45,10 +45,10 @@ pub(super) fn layer_types(
     layers: usize,
     is_sliding: impl Fn(usize) -> bool,
 ) -> Result<Vec<LayerType>, Problem> {
-    let usual = |index| if is_sliding(index) { LayerType::SlidingAttention } else { LayerType::FullAttention };
+    let default = |index| if is_sliding(index) { LayerType::SlidingAttention } else { LayerType::FullAttention };
     match given {
         Some(given) if given.len() == layers => Ok(given.clone()),
         Some(given) => Err(Problem::new(format!("there are {} `layer_types` for {layers} layers", given.len()))),
-        None => Ok((0..layers.min(super::transformer::MOST_LAYERS)).map(usual).collect()),
+        None => Ok((0..layers.min(super::transformer::MOST_LAYERS)).map(default).collect()),
     }
 }

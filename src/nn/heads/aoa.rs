@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Component;
 use crate::encode::Part;
-use crate::nn::layers::{USUAL_STD, project};
+use crate::nn::layers::{INITIALIZER_RANGE, project};
 use crate::nn::{Dense, Head, Init, Pass, Score, States};
 
 /// Attention over attention between the passage and the question with its option.
@@ -47,8 +47,8 @@ impl Head for Aoa {
         AoaModule {
             // So that matching starts as the similarity of pretrained states.
             bilinear: init.identity(),
-            combine: init.dense(4 * init.hidden, init.hidden, USUAL_STD),
-            score: init.dense(init.hidden, 1, USUAL_STD),
+            combine: init.dense(4 * init.hidden, init.hidden, INITIALIZER_RANGE),
+            score: init.dense(init.hidden, 1, INITIALIZER_RANGE),
             summary: self.summary,
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::encode::Part;
 use crate::nn::encoders::Memory;
-use crate::nn::layers::{USUAL_STD, project};
+use crate::nn::layers::{INITIALIZER_RANGE, project};
 use crate::nn::states::Ragged;
 use crate::nn::{Dense, Head, Init, LayerStyle, Names, Padded, Pass, Score, States, Transformer};
 use crate::{Component, Problem};
@@ -16,7 +16,7 @@ use crate::{Component, Problem};
 const MOST_LAYERS: usize = 100;
 
 /// A new block's output starts this small, so that it doesn't wreck pretrained states.
-const QUIET_STD: f32 = USUAL_STD / 10.0;
+const QUIET_STD: f32 = INITIALIZER_RANGE / 10.0;
 
 /// Co-attention layers between passage, question and option, then co-matching.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -58,7 +58,7 @@ struct CoAttention {
     option: Layer,
 }
 
-/// These fields only name and start the weights, which the transformer's layer then looks up by those names.
+/// These fields only name and start the weights, which the transformer's layer then looks up. Saved models have these names.
 #[derive(Module, Debug)]
 struct Layer {
     /// One for each memory.
@@ -105,7 +105,7 @@ impl Head for Dcn {
             layers: (0..self.layers).map(layer).collect(),
             option: CoMatching::new(init),
             question: CoMatching::new(init),
-            score: init.dense(4 * init.hidden, 1, USUAL_STD),
+            score: init.dense(4 * init.hidden, 1, INITIALIZER_RANGE),
             heads: init.attention_heads,
         }
     }
@@ -118,14 +118,14 @@ fn new_layer(init: &mut Init, memories: usize) -> Layer {
         bias: init.values([hidden], vec![0.0; hidden]),
     };
     let attention = |_| {
-        let [query, key, value, output] =
-            [USUAL_STD, USUAL_STD, USUAL_STD, QUIET_STD].map(|std| init.dense(hidden, hidden, std));
+        let [query, key, value, output] = [INITIALIZER_RANGE, INITIALIZER_RANGE, INITIALIZER_RANGE, QUIET_STD]
+            .map(|std| init.dense(hidden, hidden, std));
         Attention { query, key, value, output }
     };
     Layer {
         attentions: (0..memories).map(attention).collect(),
         attention_norm: norm(init),
-        expand: init.dense(hidden, 4 * hidden, USUAL_STD),
+        expand: init.dense(hidden, 4 * hidden, INITIALIZER_RANGE),
         contract: init.dense(4 * hidden, hidden, QUIET_STD),
         output_norm: norm(init),
     }
@@ -170,8 +170,8 @@ impl CoMatching {
         Self {
             // So that matching starts as the similarity of pretrained states.
             bilinear: Dense { weight: init.identity(), bias: init.values([hidden], vec![0.0; hidden]) },
-            passage: init.normal([hidden, 2 * hidden], USUAL_STD),
-            other: init.normal([hidden, 2 * hidden], USUAL_STD),
+            passage: init.normal([hidden, 2 * hidden], INITIALIZER_RANGE),
+            other: init.normal([hidden, 2 * hidden], INITIALIZER_RANGE),
         }
     }
 

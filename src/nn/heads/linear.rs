@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Component;
 use crate::encode::Part;
-use crate::nn::layers::USUAL_STD;
+use crate::nn::layers::INITIALIZER_RANGE;
 use crate::nn::{Dense, Head, Init, Pass, Score, States};
 
 /// Dropout and a linear layer on the pooled `[CLS]`, as in Transformers.
@@ -30,7 +30,7 @@ impl Head for Linear {
     }
 
     fn build(&self, init: &mut Init) -> LinearModule {
-        LinearModule { classifier: init.dense(init.hidden, 1, USUAL_STD) }
+        LinearModule { classifier: init.dense(init.hidden, 1, INITIALIZER_RANGE) }
     }
 }
 

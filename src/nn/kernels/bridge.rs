@@ -29,7 +29,7 @@ pub trait TensorEngine<B: Backend>: Engine {
 #[derive(Clone, Copy)]
 pub struct RunOptions {
     /// Keep only the inputs, and run forwards again on the way back.
-    pub recomputes: bool,
+    pub gradient_checkpointing: bool,
     /// The output goes only to another operation, so it may stay in the engine's precision.
     pub is_inner: bool,
 }
@@ -57,22 +57,23 @@ where
     let forms: Vec<_> = tensors.iter().map(|tensor| (tensor.shape(), tensor.dtype())).collect();
     let matrices: Vec<_> = tensors.into_iter().map(|tensor| engine.import(tensor)).collect();
 
-    let (output, mut back) = operation.clone().forward(engine, &matrices);
+    let (output, mut backward) = operation.clone().forward(engine, &matrices);
     let output = engine.export(output);
     let output = if options.is_inner { output } else { cast::<B>(output, DType::F32) };
     let constant = Tensor::<2>::from_primitive::<B>(output.clone());
     if !required.contains(&true) {
         return constant;
     }
-    if options.recomputes {
-        let again = move |gradient, found: &mut Gradients<_>| operation.forward(engine, &matrices).1(gradient, found);
-        back = Box::new(again) as BackwardFn<_>;
+    if options.gradient_checkpointing {
+        let again =
+            move |gradient, computed: &mut Gradients<_>| operation.forward(engine, &matrices).1(gradient, computed);
+        backward = Box::new(again) as BackwardFn<_>;
     }
     let step = move |gradient| {
         let mut gradients = Gradients { values: vec![None; required.len()], required };
-        back(engine.working(&engine.import(gradient)), &mut gradients);
-        let like_input = |(found, (shape, dtype)): (Option<_>, _)| {
-            found.map(|found| B::float_reshape(cast::<B>(engine.export(found), dtype), shape))
+        backward(engine.autocast(&engine.import(gradient)), &mut gradients);
+        let like_input = |(computed, (shape, dtype)): (Option<_>, _)| {
+            computed.map(|computed| B::float_reshape(cast::<B>(engine.export(computed), dtype), shape))
         };
         gradients.values.into_iter().zip(forms).map(like_input).collect()
     };

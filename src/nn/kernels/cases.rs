@@ -8,8 +8,8 @@ use burn::tensor::{Device, Tensor};
 use super::engine::Engine;
 use super::fused::{BackwardFn, Fused, Gradients};
 use super::ops::{Input, Inputs};
-use super::{Attending, Dropout, Kernels, Sight, floats, run_fused};
-use crate::encode::{Batch, Run, spans};
+use super::{AttentionConfig, AttentionMask, Dropout, Kernels, floats, run_fused};
+use crate::encode::{Batch, Segment, spans};
 use crate::nn::encoders::Memory;
 use crate::nn::layers::normal;
 use crate::nn::states::Ragged;
@@ -33,7 +33,7 @@ pub struct Case {
     pub memory: Option<&'static [usize]>,
     pub lora: Option<Lora>,
     pub trains: fn(&str) -> bool,
-    pub recomputes: bool,
+    pub gradient_checkpointing: bool,
 }
 
 impl Case {
@@ -54,7 +54,7 @@ impl Case {
             memory: Some(&[3, 5, 1]),
             lora: None,
             trains: |_| true,
-            recomputes: false,
+            gradient_checkpointing: false,
         }
     }
 
@@ -84,7 +84,7 @@ impl Case {
             memory: None,
             lora: Some(Lora { alpha: Positive::new(2.0), dropout: Fraction::new(0.25), ..Lora::default() }),
             trains: |_| true,
-            recomputes: false,
+            gradient_checkpointing: false,
         })
     }
 
@@ -102,11 +102,9 @@ impl Case {
         let mut states = model.encode(weights, &batch, self.rows, pass);
         if let Some(lengths) = self.memory {
             let memory = Ragged { values: weights.get("memory"), lengths: lengths.to_vec() };
-            let sight = Sight::of(&batch, Positioning::default());
-            let input = Ragged {
-                values: states,
-                lengths: self.rows.map_or(batch.lengths, |rows| sight.for_rows(rows).queries),
-            };
+            let mask = AttentionMask::new(&batch, Positioning::default());
+            let input =
+                Ragged { values: states, lengths: self.rows.map_or(batch.lengths, |rows| mask.for_rows(rows).queries) };
             let memories = [0, 1].map(|at| Memory { states: [&memory, &input][at], prefix: model.layer_prefix(at) });
             states = model.cross_attend(weights, &model.layer_prefix(0), &input, &memories, pass.named("cross")).values;
         }
@@ -120,7 +118,7 @@ impl Case {
         let pass = Pass {
             seed: Some(Seed::new(1)),
             lora: self.lora,
-            recomputes: self.recomputes,
+            gradient_checkpointing: self.gradient_checkpointing,
             ..Pass::evaluating(kernels)
         };
         let tracked = weights.tracked(self.trains);
@@ -138,9 +136,9 @@ impl Case {
         };
         if self.branches {
             let start = 0..50;
-            let trunk = self.model.names.output.map(|_| Run { queries: start.clone(), keys: vec![start] });
-            let branches = [50..60, 60..70].map(|own| Run { queries: own.clone(), keys: vec![0..50, own] });
-            batch.runs = trunk.into_iter().chain(branches).collect();
+            let trunk = self.model.names.output.map(|_| Segment { queries: start.clone(), keys: vec![start] });
+            let branches = [50..60, 60..70].map(|own| Segment { queries: own.clone(), keys: vec![0..50, own] });
+            batch.segments = trunk.into_iter().chain(branches).collect();
             batch.positions.copy_within(50..60, 60);
         }
         batch
@@ -178,10 +176,10 @@ impl DroppedAttention {
     pub fn new(kernels: Kernels, device: &Device, heads: usize, head_dim: usize, dropout: Dropout) -> Self {
         let lengths = vec![head_dim.div_ceil(2), head_dim];
         let shape @ [tokens, hidden] = [lengths.iter().sum(), heads * head_dim];
-        let how = Attending { sight: Arc::new(Sight::whole(&lengths, &lengths)), heads, dropout };
+        let config = AttentionConfig { mask: Arc::new(AttentionMask::whole(&lengths, &lengths)), heads, dropout };
         let attend = |projected: [Tensor<2>; 3]| {
             run_fused(
-                Attend(how.clone()),
+                Attend(config.clone()),
                 Inputs(projected.map(Input::Matrix).into()),
                 Pass::evaluating(kernels),
                 false,
@@ -216,13 +214,14 @@ impl DroppedAttention {
 
 /// An engine's attention by itself.
 #[derive(Clone)]
-struct Attend(Attending);
+struct Attend(AttentionConfig);
 
 impl Fused for Attend {
     fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
-        let (context, back) = engine.attend([0, 1, 2].map(|at| engine.working(&inputs[at])), &self.0);
-        let back = move |gradient, gradients: &mut Gradients<_>| gradients.values = back(&gradient).map(Some).into();
-        (context, Box::new(back))
+        let (context, backward) = engine.attend([0, 1, 2].map(|at| engine.autocast(&inputs[at])), &self.0);
+        let backward =
+            move |gradient, gradients: &mut Gradients<_>| gradients.values = backward(&gradient).map(Some).into();
+        (context, Box::new(backward))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::dropout::Dropout;
-use super::sight::Sight;
+use super::mask::AttentionMask;
 use crate::nn::Activation;
 
 #[derive(Clone)]
-pub struct Attending {
-    pub sight: Arc<Sight>,
+pub struct AttentionConfig {
+    pub mask: Arc<AttentionMask>,
     /// Of the queries. Keys and values may have fewer, each of which serves that many more in a row.
     pub heads: usize,
     pub dropout: Dropout,
@@ -16,13 +16,13 @@ pub struct Attending {
 
 /// `normalize(residual + dropout(branch))`.
 #[derive(Clone, Copy)]
-pub struct Normalizing {
+pub struct NormConfig {
     pub is_rms: bool,
     pub epsilon: f32,
     pub dropout: Dropout,
 }
 
-/// The gradients of a [`Normalizing`].
+/// The gradients of a [`NormConfig`].
 pub struct NormGradients<M> {
     pub residual: M,
     pub branch: M,
@@ -33,10 +33,10 @@ pub struct NormGradients<M> {
 }
 
 /// From the gradient of the context to those of query, key and value.
-pub type AttentionBack<M> = Box<dyn FnOnce(&M) -> [M; 3] + Send>;
+pub type AttentionBackward<M> = Box<dyn FnOnce(&M) -> [M; 3] + Send>;
 
 /// From the gradient of the log-probabilities to that of the logits.
-pub type LogitsBack<M> = Box<dyn FnOnce(&M) -> M + Send>;
+pub type LogitsBackward<M> = Box<dyn FnOnce(&M) -> M + Send>;
 
 /// A matrix that is passed by value may be overwritten.
 pub trait Engine: Copy + Send + 'static {
@@ -44,7 +44,7 @@ pub trait Engine: Copy + Send + 'static {
     type Matrix: Clone + Send + 'static;
 
     /// The matrix in the precision of activations. A norm's weights stay in f32.
-    fn working(self, matrix: &Self::Matrix) -> Self::Matrix;
+    fn autocast(self, matrix: &Self::Matrix) -> Self::Matrix;
 
     fn columns(self, matrix: &Self::Matrix) -> usize;
 
@@ -63,7 +63,7 @@ pub trait Engine: Copy + Send + 'static {
     fn dropout(self, matrix: &Self::Matrix, dropout: Dropout) -> Self::Matrix;
 
     /// `input · weightᵀ + bias`.
-    fn dense(self, input: &Self::Matrix, weight: &Self::Matrix, bias: Option<&Self::Matrix>) -> Self::Matrix;
+    fn linear(self, input: &Self::Matrix, weight: &Self::Matrix, bias: Option<&Self::Matrix>) -> Self::Matrix;
 
     /// `gradient · weight + onto`.
     fn input_gradient(self, gradient: &Self::Matrix, weight: &Self::Matrix, onto: Option<Self::Matrix>)
@@ -74,21 +74,30 @@ pub trait Engine: Copy + Send + 'static {
 
     /// Turns each head's two halves against each other. `angles` holds a row's cosines and then its sines, in f32.
     /// Turning back gives the gradient.
-    fn rotate(self, matrix: &Self::Matrix, angles: &Self::Matrix, is_back: bool) -> Self::Matrix;
+    fn rotate(self, matrix: &Self::Matrix, angles: &Self::Matrix, inverse: bool) -> Self::Matrix;
 
     /// From query, key and value to the context.
-    fn attend(self, projected: [Self::Matrix; 3], how: &Attending) -> (Self::Matrix, AttentionBack<Self::Matrix>);
+    fn attend(
+        self,
+        projected: [Self::Matrix; 3],
+        config: &AttentionConfig,
+    ) -> (Self::Matrix, AttentionBackward<Self::Matrix>);
 
     fn activate(self, input: &Self::Matrix, activation: Activation) -> Self::Matrix;
 
     /// The output again, which saves keeping it; the input's gradient; and that gradient's column sums.
-    fn activate_back(self, input: &Self::Matrix, gradient: &Self::Matrix, activation: Activation) -> [Self::Matrix; 3];
+    fn activate_backward(
+        self,
+        input: &Self::Matrix,
+        gradient: &Self::Matrix,
+        activation: Activation,
+    ) -> [Self::Matrix; 3];
 
     /// The activation of `gate`, times `up`.
     fn gate(self, gate: &Self::Matrix, up: &Self::Matrix, activation: Activation) -> Self::Matrix;
 
     /// The output again, and the gradient of each input.
-    fn gate_back(
+    fn gate_backward(
         self,
         gate: &Self::Matrix,
         up: &Self::Matrix,
@@ -103,19 +112,19 @@ pub trait Engine: Copy + Send + 'static {
         branch: Option<&Self::Matrix>,
         scale: &Self::Matrix,
         shift: Option<&Self::Matrix>,
-        how: Normalizing,
+        config: NormConfig,
     ) -> [Self::Matrix; 2];
 
     /// `grad_residual` is that of the sum, if it was used too.
-    fn normalize_back(
+    fn normalize_backward(
         self,
         sum: &Self::Matrix,
         scale: &Self::Matrix,
         gradient: &Self::Matrix,
         grad_residual: Option<&Self::Matrix>,
-        how: Normalizing,
+        config: NormConfig,
     ) -> NormGradients<Self::Matrix>;
 
     /// One column in f32: each row's log-softmax at its target.
-    fn log_probs(self, logits: Self::Matrix, targets: &[usize]) -> (Self::Matrix, LogitsBack<Self::Matrix>);
+    fn log_probs(self, logits: Self::Matrix, targets: &[usize]) -> (Self::Matrix, LogitsBackward<Self::Matrix>);
 }

@@ -8,11 +8,11 @@ mod dropout;
 mod engine;
 mod fused;
 mod host;
+mod mask;
 pub(super) mod ops;
 mod plain;
 #[cfg(feature = "libtorch")]
 mod self_check;
-mod sight;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "libtorch")]
@@ -22,8 +22,8 @@ mod torch;
 use burn::backend::Flex;
 use burn::tensor::{Int, Tensor, TensorData};
 pub(super) use dropout::Dropout;
-pub(super) use engine::{Attending, Normalizing};
-pub(super) use sight::Sight;
+pub(super) use engine::{AttentionConfig, NormConfig};
+pub(super) use mask::AttentionMask;
 #[cfg(feature = "libtorch")]
 pub(super) use {self_check::fault_on, torch::has_compiler as has_cuda_compiler};
 
@@ -87,7 +87,7 @@ pub(super) fn run(
 }
 
 fn run_fused(operation: impl fused::Fused, inputs: Inputs, pass: Pass, is_inner: bool) -> Tensor<2> {
-    let options = RunOptions { recomputes: pass.recomputes, is_inner };
+    let options = RunOptions { gradient_checkpointing: pass.gradient_checkpointing, is_inner };
     match pass.kernels {
         #[cfg(feature = "libtorch")]
         Kernels::Torch(torch) => torch.run(operation, inputs, options),

@@ -5,7 +5,7 @@
 use burn::tensor::Tensor;
 
 use super::Dropout;
-use super::engine::{Attending, Normalizing};
+use super::engine::{AttentionConfig, NormConfig};
 use crate::nn::Activation;
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ pub struct Attention {
     pub projections: [Linear; 4],
     /// Of each head's query and key.
     pub head_norms: Option<[Norm; 2]>,
-    pub how: Attending,
+    pub config: AttentionConfig,
 }
 
 #[derive(Clone, Copy)]
@@ -113,5 +113,5 @@ pub struct LowRank<M> {
 pub struct Norm {
     pub scale: usize,
     pub shift: Option<usize>,
-    pub how: Normalizing,
+    pub config: NormConfig,
 }

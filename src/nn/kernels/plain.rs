@@ -4,10 +4,10 @@ use burn::tensor::activation::{log_softmax, softmax};
 use burn::tensor::{Tensor, module};
 
 use super::ops::{Attention, Embed, FinalNorm, Input, Inputs, Layer, Linear, LogProbs, Norm};
-use super::{AdamStep, Attending, Sight, Slot, floats, indices};
+use super::{AdamStep, AttentionConfig, AttentionMask, Slot, floats, indices};
 use crate::nn::layers::project;
 use crate::nn::pass::masked;
-use crate::nn::states::{HIDDEN, padded_rows, take_rows, unpadded_rows};
+use crate::nn::states::{MASKED, padded_rows, take_rows, unpadded_rows};
 use crate::nn::weights::to_host;
 
 pub trait Plain {
@@ -43,7 +43,7 @@ impl Plain for Layer {
             attention.plain(inputs, [pick(states.clone()), memory], angles.as_ref())
         });
         let branch = branches.reduce(|a, b| a + b).expect("a layer attends");
-        let stream = pick(input) + masked(branch, self.attention_norm.how.dropout);
+        let stream = pick(input) + masked(branch, self.attention_norm.config.dropout);
         let normalized = self.attention_norm.plain(inputs, stream.clone());
 
         let activate = self.mlp.activation.function();
@@ -85,8 +85,8 @@ impl Linear {
 
 impl Norm {
     pub fn plain(self, inputs: &Inputs, input: Tensor<2>) -> Tensor<2> {
-        let epsilon = f64::from(self.how.epsilon);
-        if !self.how.is_rms {
+        let epsilon = f64::from(self.config.epsilon);
+        if !self.config.is_rms {
             let vector = |at| inputs.get(at).squeeze_dim(0);
             return module::layer_norm(input, vector(self.scale), self.shift.map(vector), epsilon);
         }
@@ -98,8 +98,8 @@ impl Norm {
 impl Attention {
     /// `sources` and `angles` are those of the queries and of the keys.
     fn plain(&self, inputs: &Inputs, sources: [Tensor<2>; 2], angles: Option<&[Tensor<2>; 2]>) -> Tensor<2> {
-        let Attending { ref sight, heads, dropout } = self.how;
-        let count = sight.queries.len();
+        let AttentionConfig { ref mask, heads, dropout } = self.config;
+        let count = mask.queries.len();
         let hidden = inputs.get(self.projections[0].weight).dims()[0];
         let head_dim = hidden / heads;
         let [query, key, value] = [0, 1, 2].map(|index| {
@@ -114,34 +114,36 @@ impl Attention {
             let repeated =
                 indices((0..heads).map(|head| head * own_heads / heads), &rotated.device().without_autodiff());
             let values = if own_heads == heads { rotated } else { rotated.select(1, repeated) };
-            let rows = padded_rows([&sight.queries, &sight.keys][index.min(1)]);
+            let rows = padded_rows([&mask.queries, &mask.keys][index.min(1)]);
             let longest = rows.len() / count;
             let padded = take_rows(values.reshape([tokens, hidden]), rows).reshape([count, longest, heads, head_dim]);
             padded.swap_dims(1, 2) // [sequences, heads, tokens, head_dim]
         });
-        let [queries, keys] = sight.longest();
-        let penalty = floats([count, 1, queries, keys], penalties(sight), &query.device().without_autodiff());
+        let [queries, keys] = mask.longest();
+        let penalty = floats([count, 1, queries, keys], penalties(mask), &query.device().without_autodiff());
         let scores = (query / (head_dim as f64).sqrt()).matmul(key.transpose()) + penalty;
         let attention_weights = masked(softmax(scores, 3), dropout);
         let context = attention_weights.matmul(value).swap_dims(1, 2).reshape([count * queries, hidden]);
-        self.projections[3].plain(inputs, take_rows(context, unpadded_rows(&sight.queries)))
+        self.projections[3].plain(inputs, take_rows(context, unpadded_rows(&mask.queries)))
     }
 }
 
 /// For each sequence, query and key, what hides that key from that query if it must not be seen.
-fn penalties(sight: &Sight) -> Vec<f32> {
-    let [height, width] = sight.longest();
-    let [query_positions, key_positions] = &sight.positions;
-    let mut all = vec![HIDDEN; sight.queries.len() * height * width];
-    for (([queries, keys], runs), square) in
-        sight.by_sequence(&sight.runs).into_iter().zip(all.chunks_mut(height * width))
+fn penalties(mask: &AttentionMask) -> Vec<f32> {
+    let [height, width] = mask.longest();
+    let [query_positions, key_positions] = &mask.positions;
+    let mut all = vec![MASKED; mask.queries.len() * height * width];
+    for (([queries, keys], segments), square) in
+        mask.by_sequence(&mask.segments).into_iter().zip(all.chunks_mut(height * width))
     {
-        for (query, run) in runs.iter().flat_map(|run| run.queries.clone().map(move |query| (query, run))) {
-            let reaches = |key: &usize| {
-                sight.positioning.is_unlimited()
-                    || sight.positioning.reach(query_positions[query]).contains(&key_positions[*key])
+        for (query, segment) in
+            segments.iter().flat_map(|segment| segment.queries.clone().map(move |query| (query, segment)))
+        {
+            let in_window = |key: &usize| {
+                mask.positioning.is_unlimited()
+                    || mask.positioning.window(query_positions[query]).contains(&key_positions[*key])
             };
-            for key in run.keys.iter().cloned().flatten().filter(reaches) {
+            for key in segment.keys.iter().cloned().flatten().filter(in_window) {
                 square[(query - queries.start) * width + key - keys.start] = 0.0;
             }
         }

@@ -142,7 +142,8 @@ fn frozen_weights_get_no_gradient_and_the_others_keep_theirs() {
 fn gradient_checkpointing_changes_no_gradient() {
     for compute in computes() {
         let case = few_rows(DROPPING);
-        let gap = largest_gap(&Case { recomputes: true, ..case.clone() }.fused(&compute), &case.fused(&compute));
+        let gap =
+            largest_gap(&Case { gradient_checkpointing: true, ..case.clone() }.fused(&compute), &case.fused(&compute));
         assert!(gap <= if compute.device == Device::Cpu { 0.0 } else { 1e-5 }, "{gap}");
     }
 }
@@ -225,7 +226,7 @@ fn every_family_matches_its_twin_with_branches_windows_and_adapters() {
         let style = LayerStyle { attention_dropout, ..case.model.style };
         let cases = [
             Case { model: Transformer { style, ..case.model.clone() }, ..case.clone() },
-            Case { rows: case.rows.xor(Some(FEW_ROWS)), recomputes: true, ..case.clone() },
+            Case { rows: case.rows.xor(Some(FEW_ROWS)), gradient_checkpointing: true, ..case.clone() },
             Case { trains: is_adapter, ..case.clone() },
             Case { trains: |name| name.contains(".1.") && name.to_lowercase().contains("norm"), ..case.clone() },
         ];

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::super::AdamStep;
-use super::math::{sum_of, vectorized};
+use super::math::{sum_by, vectorized};
 
 /// Values in one task.
 const RUN: usize = 1 << 14;
@@ -11,7 +11,7 @@ const RUN: usize = 1 << 14;
 const NEGLIGIBLE: f32 = 1e-34;
 
 pub fn sum_of_squares(values: &[f32]) -> f64 {
-    let of_run = |run: &[f32]| f64::from(sum_of(run, run, |value, _| value * value));
+    let of_run = |run: &[f32]| f64::from(sum_by(run, run, |value, _| value * value));
     values.par_chunks(RUN).map(of_run).collect::<Vec<_>>().into_iter().sum()
 }
 

@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::super::engine::LogitsBack;
-use super::math::{exp, largest, sum_of, vectorized};
+use super::super::engine::LogitsBackward;
+use super::math::{exp, largest, sum_by, vectorized};
 use super::matrix::Matrix;
 
-pub fn forward(logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBack<Matrix>) {
+pub fn forward(logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBackward<Matrix>) {
     let columns = logits.columns;
     let targets = targets.to_vec();
-    let mut odds = logits.into_values();
-    let of_row = |(row, &target): (&mut [f32], &usize)| {
+    let mut exps = logits.into_values();
+    let log_softmax = |(row, &target): (&mut [f32], &usize)| {
         let logit = row[target];
         let mut top = 0.0;
         let mut sum = 0.0;
@@ -21,20 +21,20 @@ pub fn forward(logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBack<Matrix>
                 for logit in row.iter_mut() {
                     *logit = exp(*logit - top);
                 }
-                sum = sum_of(row, row, |odds, _| odds);
+                sum = sum_by(row, row, |exps, _| exps);
             },
         );
         (logit - top - sum.ln(), sum)
     };
-    let (log_probs, sums): (Vec<_>, Vec<_>) = odds.par_chunks_mut(columns).zip(&targets).map(of_row).unzip();
-    let back = move |gradient: &Matrix| {
-        let rows = (odds.par_chunks_mut(columns), &targets, &sums, gradient.values());
+    let (log_probs, sums): (Vec<_>, Vec<_>) = exps.par_chunks_mut(columns).zip(&targets).map(log_softmax).unzip();
+    let backward = move |gradient: &Matrix| {
+        let rows = (exps.par_chunks_mut(columns), &targets, &sums, gradient.values());
         rows.into_par_iter().for_each(|(row, &target, sum, gradient)| {
             let factor = -gradient / sum;
-            row.iter_mut().for_each(|odds| *odds *= factor);
+            row.iter_mut().for_each(|exps| *exps *= factor);
             row[target] += gradient;
         });
-        Matrix::new(odds, columns)
+        Matrix::new(exps, columns)
     };
-    (Matrix::new(log_probs, 1), Box::new(back))
+    (Matrix::new(log_probs, 1), Box::new(backward))
 }

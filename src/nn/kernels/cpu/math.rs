@@ -36,7 +36,7 @@ pub fn dispatch(work: impl pulp::WithSimd<Output = ()>) {
 
 /// The sum of `term` over the pairs of values.
 #[inline(always)]
-pub fn sum_of(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+pub fn sum_by(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
     let (left, left_rest) = left.as_chunks::<LANES>();
     let (right, right_rest) = right.as_chunks::<LANES>();
     let mut lanes = [0.0; LANES];

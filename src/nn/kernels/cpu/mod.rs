@@ -14,7 +14,7 @@ use matrix::{add_to, by_rows};
 pub use product::Start;
 
 use super::dropout::Dropout;
-use super::engine::{Attending, AttentionBack, Engine, LogitsBack, NormGradients, Normalizing};
+use super::engine::{AttentionBackward, AttentionConfig, Engine, LogitsBackward, NormConfig, NormGradients};
 use crate::nn::Activation;
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl Cpu {
 impl Engine for Cpu {
     type Matrix = Matrix;
 
-    fn working(self, matrix: &Matrix) -> Matrix {
+    fn autocast(self, matrix: &Matrix) -> Matrix {
         matrix.clone()
     }
 
@@ -104,7 +104,7 @@ impl Engine for Cpu {
         kept
     }
 
-    fn dense(self, input: &Matrix, weight: &Matrix, bias: Option<&Matrix>) -> Matrix {
+    fn linear(self, input: &Matrix, weight: &Matrix, bias: Option<&Matrix>) -> Matrix {
         let start = bias.map_or(Start::Zero, |bias| Start::EachRow(bias.values()));
         self.multiply(input.view(), weight.view().transposed(), start)
     }
@@ -121,18 +121,18 @@ impl Engine for Cpu {
         self.multiply(gradient.view().transposed(), input.view(), Start::Zero)
     }
 
-    fn rotate(self, matrix: &Matrix, angles: &Matrix, is_back: bool) -> Matrix {
+    fn rotate(self, matrix: &Matrix, angles: &Matrix, inverse: bool) -> Matrix {
         let matrix = matrix.view();
         let angles = angles.view();
-        let sign = if is_back { -1.0 } else { 1.0 };
+        let sign = if inverse { -1.0 } else { 1.0 };
         let half = angles.shape[1] / 2;
-        let ([turned], []) = by_rows(
+        let ([rotated], []) = by_rows(
             matrix.shape,
             #[inline(always)]
-            |row, [turned], []| {
+            |row, [rotated], []| {
                 let (cos, sin) = angles.row(row).split_at(half);
-                for (turned, head) in turned.chunks_mut(2 * half).zip(matrix.row(row).chunks(2 * half)) {
-                    let (new_x, new_y) = turned.split_at_mut(half);
+                for (rotated, head) in rotated.chunks_mut(2 * half).zip(matrix.row(row).chunks(2 * half)) {
+                    let (new_x, new_y) = rotated.split_at_mut(half);
                     let (x, y) = head.split_at(half);
                     let pairs = new_x.iter_mut().zip(new_y).zip(x.iter().zip(y));
                     for (((new_x, new_y), (x, y)), (cos, sin)) in pairs.zip(cos.iter().zip(sin)) {
@@ -142,13 +142,13 @@ impl Engine for Cpu {
                 }
             },
         );
-        turned
+        rotated
     }
 
-    fn attend(self, projected: [Matrix; 3], how: &Attending) -> (Matrix, AttentionBack<Matrix>) {
-        let context = attention::forward(&projected, how);
-        let how = how.clone();
-        (context, Box::new(move |gradient| attention::backward(&projected, gradient, &how)))
+    fn attend(self, projected: [Matrix; 3], config: &AttentionConfig) -> (Matrix, AttentionBackward<Matrix>) {
+        let context = attention::forward(&projected, config);
+        let config = config.clone();
+        (context, Box::new(move |gradient| attention::backward(&projected, gradient, &config)))
     }
 
     fn activate(self, input: &Matrix, activation: Activation) -> Matrix {
@@ -163,22 +163,27 @@ impl Engine for Cpu {
         output
     }
 
-    fn activate_back(self, input: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
+    fn activate_backward(self, input: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
         let input = input.view();
         let gradient = gradient.view();
-        let ([output, found], [sums]) = by_rows(
+        let ([output, grad_input], [sums]) = by_rows(
             input.shape,
             #[inline(always)]
-            |row, [outputs, found], [sums]| {
-                let places = outputs.iter_mut().zip(found.iter_mut()).zip(gradient.row(row));
-                math::activate(activation, input.row(row), places, |((output, found), gradient), [value, slope]| {
-                    *output = value;
-                    *found = gradient * slope;
-                });
-                add_to(sums, found);
+            |row, [outputs, grad_input], [sums]| {
+                let places = outputs.iter_mut().zip(grad_input.iter_mut()).zip(gradient.row(row));
+                math::activate(
+                    activation,
+                    input.row(row),
+                    places,
+                    |((output, grad_input), gradient), [value, slope]| {
+                        *output = value;
+                        *grad_input = gradient * slope;
+                    },
+                );
+                add_to(sums, grad_input);
             },
         );
-        [output, found, sums]
+        [output, grad_input, sums]
     }
 
     fn gate(self, gate: &Matrix, up: &Matrix, activation: Activation) -> Matrix {
@@ -197,9 +202,9 @@ impl Engine for Cpu {
         output
     }
 
-    fn gate_back(self, gate: &Matrix, up: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
+    fn gate_backward(self, gate: &Matrix, up: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
         let [gates, factors, gradient] = [gate, up, gradient].map(Matrix::view);
-        let (found, []) = by_rows(
+        let (grad_input, []) = by_rows(
             gates.shape,
             #[inline(always)]
             |row, [outputs, grad_gates, grad_factors], []| {
@@ -218,7 +223,7 @@ impl Engine for Cpu {
                 }
             },
         );
-        found
+        grad_input
     }
 
     fn normalize(
@@ -227,23 +232,23 @@ impl Engine for Cpu {
         branch: Option<&Matrix>,
         scale: &Matrix,
         shift: Option<&Matrix>,
-        how: Normalizing,
+        config: NormConfig,
     ) -> [Matrix; 2] {
-        norm::forward(residual, branch, scale, shift, how)
+        norm::forward(residual, branch, scale, shift, config)
     }
 
-    fn normalize_back(
+    fn normalize_backward(
         self,
         sum: &Matrix,
         scale: &Matrix,
         gradient: &Matrix,
         grad_residual: Option<&Matrix>,
-        how: Normalizing,
+        config: NormConfig,
     ) -> NormGradients<Matrix> {
-        norm::backward(sum, scale, gradient, grad_residual, how)
+        norm::backward(sum, scale, gradient, grad_residual, config)
     }
 
-    fn log_probs(self, logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBack<Matrix>) {
+    fn log_probs(self, logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBackward<Matrix>) {
         log_probs::forward(logits, targets)
     }
 }

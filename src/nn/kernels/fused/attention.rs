@@ -2,7 +2,7 @@
 
 use super::Gradients;
 use super::parts::{LinearBackward, SavedLinear, SavedNorm};
-use crate::nn::kernels::engine::{AttentionBack, Engine};
+use crate::nn::kernels::engine::{AttentionBackward, Engine};
 use crate::nn::kernels::ops::Attention;
 
 pub struct SavedAttention<E: Engine> {
@@ -15,7 +15,7 @@ pub struct SavedAttention<E: Engine> {
     projections: [(SavedLinear<E>, Option<SavedNorm<E>>); 3],
     output: SavedLinear<E>,
     context: E::Matrix,
-    backward: AttentionBack<E::Matrix>,
+    backward: AttentionBackward<E::Matrix>,
 }
 
 impl Attention {
@@ -40,7 +40,7 @@ impl Attention {
             }
             (values, (linear, norm))
         });
-        let (context, backward) = engine.attend([queries, keys, values], &self.how);
+        let (context, backward) = engine.attend([queries, keys, values], &self.config);
         let (branch, output) = self.projections[3].forward(engine, inputs, &context);
         (
             branch,

@@ -7,8 +7,8 @@ use crate::nn::kernels::ops::{Embed, FinalNorm, LogProbs, Lookup};
 impl Fused for Embed {
     fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
         let mut terms = self.lookups.iter().map(|Lookup { table, rows }| engine.take_rows(&inputs[*table], rows));
-        let words = engine.working(&terms.next().expect("there is a word table"));
-        let rest = terms.reduce(|sum, term| engine.add(&sum, &term)).map(|sum| engine.working(&sum));
+        let words = engine.autocast(&terms.next().expect("there is a word table"));
+        let rest = terms.reduce(|sum, term| engine.add(&sum, &term)).map(|sum| engine.autocast(&sum));
         let (output, norm) = self.norm.map(|norm| norm.forward(engine, inputs, &words, rest.as_ref())).unzip();
         let output = output.unwrap_or_else(|| rest.iter().fold(words, |sum, rest| engine.add(&sum, rest)));
         let output = engine.dropout(&output, self.dropout);
@@ -28,7 +28,7 @@ impl Fused for Embed {
 
 impl Fused for FinalNorm {
     fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
-        let (output, norm) = self.norm.forward(engine, inputs, &engine.working(&inputs[self.input]), None);
+        let (output, norm) = self.norm.forward(engine, inputs, &engine.autocast(&inputs[self.input]), None);
         let backward = move |gradient, gradients: &mut Gradients<_>| {
             let [grad_input, ..] = norm.backward(&gradient, None, gradients);
             gradients.set(self.input, || grad_input);
@@ -39,11 +39,11 @@ impl Fused for FinalNorm {
 
 impl Fused for LogProbs {
     fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
-        let states = engine.working(&inputs[self.states]);
+        let states = engine.autocast(&inputs[self.states]);
         let (logits, lm_head) = self.lm_head.forward(engine, inputs, &states);
-        let (log_probs, to_logits) = engine.log_probs(logits, &self.targets);
+        let (log_probs, logits_backward) = engine.log_probs(logits, &self.targets);
         let backward = move |gradient, gradients: &mut Gradients<_>| {
-            let lm_head = lm_head.backward(to_logits(&gradient));
+            let lm_head = lm_head.backward(logits_backward(&gradient));
             lm_head.grad_weights(&states, None, gradients);
             gradients.set(self.states, || lm_head.grad_input(None));
         };

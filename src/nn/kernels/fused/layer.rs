@@ -33,7 +33,7 @@ impl Layer {
     fn attend<E: Engine>(&self, engine: E, inputs: &[E::Matrix]) -> ([E::Matrix; 2], BlockBackward<E::Matrix>) {
         let input = self.input;
         let rows = self.rows.clone();
-        let all = engine.working(&inputs[input]);
+        let all = engine.autocast(&inputs[input]);
         let pick = |all: &E::Matrix| rows.as_ref().map_or_else(|| all.clone(), |rows| engine.take_rows(all, rows));
         let (normalized, input_norm) = self.input_norm.map(|norm| norm.forward(engine, inputs, &all, None)).unzip();
         let residual = pick(&all);
@@ -42,7 +42,7 @@ impl Layer {
         let angles = self.angles.map(|angles| [pick(&inputs[angles]), inputs[angles].clone()]);
         let attend = |attention: &Attention| {
             let memory = attention.memory;
-            let key_states = if memory == input { states.clone() } else { engine.working(&inputs[memory]) };
+            let key_states = if memory == input { states.clone() } else { engine.autocast(&inputs[memory]) };
             let (branch, saved) = attention.forward(engine, inputs, [query_states.clone(), key_states], angles.clone());
             (branch, (memory, saved))
         };

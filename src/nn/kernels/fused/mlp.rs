@@ -46,10 +46,10 @@ impl<E: Engine> SavedMlp<E> {
         let down_proj = down_proj.backward(grad_output);
         let grad_activated = engine.dropout(&down_proj.grad_input(None), mlp.dropout);
         let (activated, branches) = if let Some((gate, gate_proj)) = gate {
-            let [activated, grad_gate, grad_up] = engine.gate_back(&gate, &up, &grad_activated, mlp.activation);
+            let [activated, grad_gate, grad_up] = engine.gate_backward(&gate, &up, &grad_activated, mlp.activation);
             (activated, vec![(gate_proj.backward(grad_gate), None), (up_proj.backward(grad_up), None)])
         } else {
-            let [activated, grad_up, grad_bias] = engine.activate_back(&up, &grad_activated, mlp.activation);
+            let [activated, grad_up, grad_bias] = engine.activate_backward(&up, &grad_activated, mlp.activation);
             (activated, vec![(up_proj.backward(grad_up), Some(grad_bias))])
         };
         drop(grad_activated);

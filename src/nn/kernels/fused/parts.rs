@@ -26,13 +26,13 @@ impl Linear {
         inputs: &[E::Matrix],
         input: &E::Matrix,
     ) -> (E::Matrix, SavedLinear<E>) {
-        let cast = |at: usize| engine.working(&inputs[at]);
+        let cast = |at: usize| engine.autocast(&inputs[at]);
         let weight = cast(self.weight);
-        let mut output = engine.dense(input, &weight, self.bias.map(cast).as_ref());
+        let mut output = engine.linear(input, &weight, self.bias.map(cast).as_ref());
         let mut saved = SavedLinear { engine, linear: self, weight, lora: None };
         if let Some(LowRank { a, b, dropout }) = self.lora {
             let lora = LowRank { a: cast(a), b: cast(b), dropout };
-            let low_rank = engine.dense(&engine.dropout(input, dropout), &lora.a, None);
+            let low_rank = engine.linear(&engine.dropout(input, dropout), &lora.a, None);
             output = engine.input_gradient(&low_rank, &lora.b, Some(output));
             saved.lora = Some((lora, low_rank));
         }
@@ -42,7 +42,7 @@ impl Linear {
 
 impl<E: Engine> SavedLinear<E> {
     pub fn backward(self, grad_output: E::Matrix) -> LinearBackward<E> {
-        let grad_low_rank = self.lora.as_ref().map(|(lora, _)| self.engine.dense(&grad_output, &lora.b, None));
+        let grad_low_rank = self.lora.as_ref().map(|(lora, _)| self.engine.linear(&grad_output, &lora.b, None));
         LinearBackward { saved: self, grad_output, grad_low_rank }
     }
 }
@@ -88,7 +88,7 @@ impl Norm {
         branch: Option<&E::Matrix>,
     ) -> (E::Matrix, SavedNorm<E>) {
         let scale = inputs[self.scale].clone();
-        let [output, sum] = engine.normalize(residual, branch, &scale, self.shift.map(|at| &inputs[at]), self.how);
+        let [output, sum] = engine.normalize(residual, branch, &scale, self.shift.map(|at| &inputs[at]), self.config);
         (output, SavedNorm { engine, norm: self, scale, sum })
     }
 
@@ -107,7 +107,7 @@ impl<E: Engine> SavedNorm<E> {
         gradients: &mut Gradients<E::Matrix>,
     ) -> [E::Matrix; 3] {
         let NormGradients { residual, branch, scale, shift, bias } =
-            self.engine.normalize_back(&self.sum, &self.scale, grad_output, grad_residual, self.norm.how);
+            self.engine.normalize_backward(&self.sum, &self.scale, grad_output, grad_residual, self.norm.config);
         gradients.set(self.norm.scale, || scale);
         gradients.set(self.norm.shift, || shift);
         [residual, branch, bias]

@@ -27,7 +27,7 @@ pub fn find(wanted: Option<Device>) -> Result<Vec<Card>, Problem> {
             .hint(format!("check `nvidia-smi`, {USE_THE_CPU}"))
     };
     let cards: Vec<_> = indices.map(cuda::card).collect::<Result<_, _>>().map_err(unknown)?;
-    let targets = Targets::of(&shim::cuda_configuration().map_err(unknown)?);
+    let targets = Targets::parse(&shim::cuda_configuration().map_err(unknown)?);
     let (usable, others): (Vec<_>, Vec<_>) = cards.into_iter().partition(|card| targets.cover(card.capability));
     for card in others {
         let lack = format!("this LibTorch has no code for {card}, of compute capability {}", card.capability);
@@ -73,7 +73,7 @@ fn oldest_driver(cuda: u32) -> u32 {
 struct Targets(Vec<(Capability, bool)>);
 
 impl Targets {
-    fn of(configuration: &str) -> Self {
+    fn parse(configuration: &str) -> Self {
         let target = Regex::new(r"code=(sm|compute)_(\d+)(\d)").expect("the pattern is valid");
         let targets = target.captures_iter(configuration).filter_map(|found| {
             let (_, [kind, major, minor]) = found.extract();
@@ -98,7 +98,7 @@ mod tests {
         let flags = "-gencode;arch=compute_75,code=sm_75;-gencode;arch=compute_80,code=sm_80;-gencode;arch=compute_100,code=sm_100";
         let cards =
             [(7, 0), (7, 5), (8, 9), (9, 0), (10, 3), (12, 0)].map(|(major, minor)| Capability { major, minor });
-        let covered = |flags: &str| cards.map(|card| Targets::of(flags).cover(card));
+        let covered = |flags: &str| cards.map(|card| Targets::parse(flags).cover(card));
         assert_eq!(covered(flags), [false, true, true, false, true, false]);
         assert_eq!(covered("-gencode;arch=compute_90,code=compute_90"), [false, false, false, true, true, true]);
         assert_eq!(covered("no flags"), [true; 6]);

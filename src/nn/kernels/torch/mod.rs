@@ -55,14 +55,14 @@ pub fn peak_memory(gpu: usize) -> Option<u64> {
 }
 
 pub fn send_floats(values: &[f32], device: &burn::tensor::Device) -> Option<Tensor<1>> {
-    gpu_of(device).map(|gpu| Tensor::from_primitive::<LibTorch>(TchTensor::new(shim::send(values, gpu))))
+    gpu_index(device).map(|gpu| Tensor::from_primitive::<LibTorch>(TchTensor::new(shim::send(values, gpu))))
 }
 
 pub fn send_indices(values: &[i64], device: &burn::tensor::Device) -> Option<Tensor<1, Int>> {
-    gpu_of(device).map(|gpu| Tensor::from_primitive::<LibTorch>(TchTensor::new(shim::send(values, gpu))))
+    gpu_index(device).map(|gpu| Tensor::from_primitive::<LibTorch>(TchTensor::new(shim::send(values, gpu))))
 }
 
-fn gpu_of(device: &burn::tensor::Device) -> Option<usize> {
+fn gpu_index(device: &burn::tensor::Device) -> Option<usize> {
     match device.as_dispatch() {
         DispatchDevice::LibTorch(LibTorchDevice::Cuda(index)) => Some(*index),
         _ => None,

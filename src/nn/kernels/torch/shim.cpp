@@ -56,20 +56,20 @@ const char *tripos_gradients(In root, In seed, const In *leaves, size_t count, a
 }
 
 // The tensors are query, key and value, and the offsets of the queries' and of the keys' runs.
-// `reach` is how far back and ahead a query sees, or -1 for no limit, with the ends of the two runs aligned.
-const char *tripos_attention(int kernel, const In *tensors, const int64_t *longest, const int64_t *reach, double scale,
+// `window` is how far back and ahead a query sees, or -1 for no limit, with the ends of the two runs aligned.
+const char *tripos_attention(int kernel, const In *tensors, const int64_t *longest, const int64_t *window, double scale,
                              double dropout, at::Tensor **context) {
   return catching([&] {
     const auto &query = *tensors[0], &key = *tensors[1], &value = *tensors[2];
-    const bool is_causal = reach[1] == 0;
+    const bool is_causal = window[1] == 0;
     if (AttentionKernel(kernel) == AttentionKernel::Flash) {
       auto limit = [](int64_t positions) { return positions < 0 ? std::nullopt : std::optional(positions); };
       auto results = at::_flash_attention_forward(query, key, value, *tensors[3], *tensors[4], longest[0], longest[1],
                                                   dropout, is_causal, /*return_debug_mask=*/false, scale,
-                                                  limit(reach[0]), limit(reach[1]));
+                                                  limit(window[0]), limit(window[1]));
       *context = new at::Tensor(std::get<0>(results));
     } else {
-      TORCH_CHECK(reach[0] < 0 && reach[1] <= 0, "only flash attention has windows");
+      TORCH_CHECK(window[0] < 0 && window[1] <= 0, "only flash attention has windows");
       // This one takes ragged sequences as a batch of one.
       auto results = at::_efficient_attention_forward(
           query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), /*bias=*/std::nullopt, *tensors[3], *tensors[4],

@@ -34,7 +34,7 @@ unsafe extern "C" {
         kernel: AttentionKernel,
         tensors: *const In,
         longest: *const i64,
-        reach: *const i64,
+        window: *const i64,
         scale: f64,
         dropout: f64,
         context: *mut Out,
@@ -93,7 +93,7 @@ pub fn gradients<const N: usize>(root: &Tensor, seed: &Tensor, leaves: &[Tensor;
 }
 
 /// `projected` is query, key and value, each `[tokens, heads, head_dim]`. Run `i` of the queries attends to run `i` of
-/// the keys, and `lengths` are those of the two kinds of run. Reach is counted with their last tokens aligned.
+/// the keys, and `lengths` are those of the two kinds of run. A window is counted with their last tokens aligned.
 ///
 /// # Safety
 /// The lengths must add up to the tensors' tokens, since the card reads by them unchecked.
@@ -111,7 +111,7 @@ pub unsafe fn attention(
         send(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), gpu)
     });
     let longest = lengths.map(|lengths| crate::nn::states::longest(lengths) as i64);
-    let reach = [positioning.before, positioning.after].map(|limit| limit.map_or(-1, i64::from));
+    let window = [positioning.before, positioning.after].map(|limit| limit.map_or(-1, i64::from));
     let tensors = pointers(projected.iter().chain(&offsets));
     let mut context = null_mut();
     // SAFETY: the shim reads five tensors, two lengths and two limits, and on success leaves a new tensor for us to own.
@@ -120,7 +120,7 @@ pub unsafe fn attention(
             kernel,
             tensors.as_ptr(),
             longest.as_ptr(),
-            reach.as_ptr(),
+            window.as_ptr(),
             scale,
             dropout,
             &raw mut context,

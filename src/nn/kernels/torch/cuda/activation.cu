@@ -38,19 +38,19 @@ extern "C" __global__ void activate(In input, Out output, Settings settings) {
   }
 }
 
-extern "C" __global__ void activate_back(In input, In gradients, Out output, Out grad_input,
+extern "C" __global__ void activate_backward(In input, In gradients, Out output, Out grad_input,
                                          Floats *__restrict__ partial_sums, Settings settings) {
   Floats sums = {};
   EACH_PLACE {
-    Floats x = widen(input[place]), found = widen(gradients[place]);
+    Floats x = widen(input[place]), grad = widen(gradients[place]);
     EACH_VALUE {
       Gate gate = GATE(x.at[i]);
-      found.at[i] *= gate.value + x.at[i] * gate.slope;
-      sums.at[i] += found.at[i];
+      grad.at[i] *= gate.value + x.at[i] * gate.slope;
+      sums.at[i] += grad.at[i];
       x.at[i] *= gate.value;
     }
     output[place] = narrow(x);
-    grad_input[place] = narrow(found);
+    grad_input[place] = narrow(grad);
   }
   partial_sums[size_t(blockIdx.x) * PACKS + column] = sums;
 }
@@ -63,7 +63,7 @@ extern "C" __global__ void gate(In gates, In factors, Out output, Settings setti
   }
 }
 
-extern "C" __global__ void gate_back(In gates, In factors, In gradients, Out output, Out grad_gates, Out grad_factors,
+extern "C" __global__ void gate_backward(In gates, In factors, In gradients, Out output, Out grad_gates, Out grad_factors,
                                      Settings settings) {
   EACH_PLACE {
     Floats x = widen(gates[place]), factor = widen(factors[place]), grad_gate = widen(gradients[place]), grad_factor;

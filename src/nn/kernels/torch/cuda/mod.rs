@@ -19,7 +19,9 @@ use self::module::{Module, pack};
 use super::shim;
 use crate::nn::Activation;
 use crate::nn::kernels::bridge::TensorEngine;
-use crate::nn::kernels::engine::{Attending, AttentionBack, Engine, LogitsBack, NormGradients, Normalizing};
+use crate::nn::kernels::engine::{
+    AttentionBackward, AttentionConfig, Engine, LogitsBackward, NormConfig, NormGradients,
+};
 use crate::nn::kernels::{AdamStep, Dropout, Slot};
 
 /// Threads in a block, and those of them that share a row of a norm.
@@ -59,7 +61,7 @@ impl Cuda {
         name: &str,
         blocks: [usize; 2],
         tensors: &[impl Into<Option<&'a Raw>> + Copy],
-        how: Normalizing,
+        config: NormConfig,
     ) {
         let tensors: Vec<Option<&Raw>> = tensors.iter().map(|&tensor| tensor.into()).collect();
         let first = tensors[0].expect("a kernel has an input");
@@ -67,7 +69,8 @@ impl Cuda {
         assert!(first.kind() == self.kind() && tensors.iter().flatten().all(|tensor| tensor.is_contiguous()));
         let source = module.source(self.bf16, width);
         let rows = rows.try_into().expect("no batch has 2³¹ tokens");
-        let settings = Settings { dropout: how.dropout, rows, epsilon: how.epsilon, is_rms: how.is_rms.into() };
+        let settings =
+            Settings { dropout: config.dropout, rows, epsilon: config.epsilon, is_rms: config.is_rms.into() };
         let addresses: Vec<_> =
             tensors.iter().map(|tensor| tensor.map_or(std::ptr::null_mut(), Raw::data_ptr)).collect();
         // SAFETY: the caller vouches for the arguments. LibTorch frees memory in the order of the stream.
@@ -89,9 +92,9 @@ impl Cuda {
 
     /// # Safety
     /// As for [`launch`](Self::launch).
-    unsafe fn launch_by_rows(self, name: &str, rows: usize, tensors: &[Option<&Raw>], how: Normalizing) {
+    unsafe fn launch_by_rows(self, name: &str, rows: usize, tensors: &[Option<&Raw>], config: NormConfig) {
         // SAFETY: the caller vouches for the tensors.
-        unsafe { self.launch(Module::Norm, name, [rows.div_ceil(BLOCK / WARP), 1], tensors, how) };
+        unsafe { self.launch(Module::Norm, name, [rows.div_ceil(BLOCK / WARP), 1], tensors, config) };
     }
 
     fn partial_sums(self, shape: &[usize]) -> Raw {
@@ -102,7 +105,7 @@ impl Cuda {
 impl Engine for Cuda {
     type Matrix = TchTensor;
 
-    fn working(self, matrix: &TchTensor) -> TchTensor {
+    fn autocast(self, matrix: &TchTensor) -> TchTensor {
         if matrix.tensor.kind() == self.kind() {
             matrix.clone()
         } else {
@@ -148,7 +151,7 @@ impl Engine for Cuda {
         TchTensor::new(kept)
     }
 
-    fn dense(self, input: &TchTensor, weight: &TchTensor, bias: Option<&TchTensor>) -> TchTensor {
+    fn linear(self, input: &TchTensor, weight: &TchTensor, bias: Option<&TchTensor>) -> TchTensor {
         TchTensor::new(input.tensor.linear(&weight.tensor, bias.map(|bias| &bias.tensor)))
     }
 
@@ -163,13 +166,13 @@ impl Engine for Cuda {
         TchTensor::new(gradient.tensor.tr().mm(&input.tensor))
     }
 
-    fn rotate(self, matrix: &TchTensor, angles: &TchTensor, is_back: bool) -> TchTensor {
+    fn rotate(self, matrix: &TchTensor, angles: &TchTensor, inverse: bool) -> TchTensor {
         let [tokens, width] = shape(&angles.tensor);
         let output = matrix.tensor.empty_like();
         let halves = matrix.tensor.view([-1, width as i64 / 2]);
         let blocks = [(tokens * width / 2 / pack(self.bf16, width / 2)).div_ceil(BLOCK), self.columns(matrix) / width];
         assert!(angles.tensor.kind() == Kind::Float && shape(&output)[0] == tokens);
-        let name = if is_back { "rotate_back" } else { "rotate" };
+        let name = if inverse { "rotate_backward" } else { "rotate" };
         // SAFETY: the kernel takes an input, a head's width of angles for each token, and an output like the input.
         unsafe {
             self.launch(Module::Rotary, name, blocks, &[&halves, &angles.tensor, &output], dropping(Dropout::OFF))
@@ -177,12 +180,13 @@ impl Engine for Cuda {
         TchTensor::new(output)
     }
 
-    fn attend(self, projected: [TchTensor; 3], how: &Attending) -> (TchTensor, AttentionBack<TchTensor>) {
+    fn attend(self, projected: [TchTensor; 3], config: &AttentionConfig) -> (TchTensor, AttentionBackward<TchTensor>) {
         let leaves = projected.map(|matrix| matrix.tensor.detach().set_requires_grad(true));
-        let context = attention::attend(&leaves, how, self.gpu);
+        let context = attention::attend(&leaves, config, self.gpu);
         let output = TchTensor::new(context.detach());
-        let back = move |gradient: &TchTensor| shim::gradients(&context, &gradient.tensor, &leaves).map(TchTensor::new);
-        (output, Box::new(back))
+        let backward =
+            move |gradient: &TchTensor| shim::gradients(&context, &gradient.tensor, &leaves).map(TchTensor::new);
+        (output, Box::new(backward))
     }
 
     fn activate(self, input: &TchTensor, activation: Activation) -> TchTensor {
@@ -194,7 +198,7 @@ impl Engine for Cuda {
         TchTensor::new(output)
     }
 
-    fn activate_back(self, input: &TchTensor, gradient: &TchTensor, activation: Activation) -> [TchTensor; 3] {
+    fn activate_backward(self, input: &TchTensor, gradient: &TchTensor, activation: Activation) -> [TchTensor; 3] {
         let [rows, width] = shape(&input.tensor);
         let output = input.tensor.empty_like();
         let found = input.tensor.empty_like();
@@ -202,7 +206,7 @@ impl Engine for Cuda {
         let sums = self.partial_sums(&[parts, width]);
         let tensors = [&input.tensor, &gradient.tensor, &output, &found, &sums];
         // SAFETY: the kernel takes four tensors alike, and a row of sums for each part.
-        unsafe { self.launch_activation(activation, "activate_back", parts, &tensors) };
+        unsafe { self.launch_activation(activation, "activate_backward", parts, &tensors) };
         [output, found, column_sums(&sums)].map(TchTensor::new)
     }
 
@@ -216,7 +220,7 @@ impl Engine for Cuda {
         TchTensor::new(output)
     }
 
-    fn gate_back(
+    fn gate_backward(
         self,
         gate: &TchTensor,
         up: &TchTensor,
@@ -227,7 +231,7 @@ impl Engine for Cuda {
         let found = [(); 3].map(|()| gates.empty_like());
         let tensors = [[gates, &up.tensor, &gradient.tensor], found.each_ref()].concat();
         // SAFETY: the kernel takes six tensors alike.
-        unsafe { self.launch_activation(activation, "gate_back", shape(gates)[0].div_ceil(4), &tensors) };
+        unsafe { self.launch_activation(activation, "gate_backward", shape(gates)[0].div_ceil(4), &tensors) };
         found.map(TchTensor::new)
     }
 
@@ -237,35 +241,35 @@ impl Engine for Cuda {
         branch: Option<&TchTensor>,
         scale: &TchTensor,
         shift: Option<&TchTensor>,
-        how: Normalizing,
+        config: NormConfig,
     ) -> [TchTensor; 2] {
         let output = TchTensor::new(residual.tensor.empty_like());
         let sum = branch.map(|_| TchTensor::new(residual.tensor.empty_like()));
         let tensors = [Some(residual), branch, Some(scale), shift, Some(&output), sum.as_ref()];
         let tensors = tensors.map(|matrix| matrix.map(|matrix| &matrix.tensor));
         // SAFETY: the kernel takes four tensors alike, and two weights of their width. Only a branch needs a sum.
-        unsafe { self.launch_by_rows("normalize", shape(&residual.tensor)[0], &tensors, how) };
+        unsafe { self.launch_by_rows("normalize", shape(&residual.tensor)[0], &tensors, config) };
         [output, sum.unwrap_or_else(|| residual.clone())]
     }
 
-    fn log_probs(self, logits: TchTensor, targets: &[usize]) -> (TchTensor, LogitsBack<TchTensor>) {
+    fn log_probs(self, logits: TchTensor, targets: &[usize]) -> (TchTensor, LogitsBackward<TchTensor>) {
         let targets = send(targets.to_vec(), self.gpu).unsqueeze(1);
         let all = logits.tensor.log_softmax(1, Kind::Float);
         let found = TchTensor::new(all.gather(1, &targets, false));
-        let back = move |gradient: &TchTensor| {
+        let backward = move |gradient: &TchTensor| {
             let gradient = gradient.tensor.to_kind(Kind::Float);
             TchTensor::new((all.exp() * -&gradient).scatter_add_(1, &targets, &gradient).to_kind(self.kind()))
         };
-        (found, Box::new(back))
+        (found, Box::new(backward))
     }
 
-    fn normalize_back(
+    fn normalize_backward(
         self,
         sum: &TchTensor,
         scale: &TchTensor,
         gradient: &TchTensor,
-        passing_by: Option<&TchTensor>,
-        how: Normalizing,
+        grad_residual: Option<&TchTensor>,
+        config: NormConfig,
     ) -> NormGradients<TchTensor> {
         let [rows, width] = shape(&sum.tensor);
         let residual = sum.tensor.empty_like();
@@ -273,10 +277,10 @@ impl Engine for Cuda {
         let blocks = rows.min(NORM_PARTS).div_ceil(BLOCK / WARP);
         let sums = self.partial_sums(&[blocks * (BLOCK / WARP), 3, width]);
         let given =
-            [Some(sum), Some(scale), Some(gradient), passing_by].map(|matrix| matrix.map(|matrix| &matrix.tensor));
+            [Some(sum), Some(scale), Some(gradient), grad_residual].map(|matrix| matrix.map(|matrix| &matrix.tensor));
         let tensors = [&given[..], &[Some(&residual), Some(&branch), Some(&sums)]].concat();
         // SAFETY: the kernel takes five tensors alike, a scale, and three rows of sums for each warp.
-        unsafe { self.launch(Module::Norm, "normalize_back", [blocks, 1], &tensors, how) };
+        unsafe { self.launch(Module::Norm, "normalize_backward", [blocks, 1], &tensors, config) };
         let sums = column_sums(&sums);
         let [residual, branch, scale, shift, bias] =
             [residual, branch, sums.get(0), sums.get(1), sums.get(2)].map(TchTensor::new);
@@ -320,8 +324,8 @@ pub unsafe fn adamw(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1>; 3]>, f
     (slots.into_iter().map(|slot| slot.state).collect(), norm)
 }
 
-fn dropping(dropout: Dropout) -> Normalizing {
-    Normalizing { is_rms: false, epsilon: 0.0, dropout }
+fn dropping(dropout: Dropout) -> NormConfig {
+    NormConfig { is_rms: false, epsilon: 0.0, dropout }
 }
 
 fn shape(matrix: &Raw) -> [usize; 2] {

@@ -24,9 +24,9 @@ __device__ float standardize(Floats (&row)[OWN], Settings settings) {
     squares += row[k].at[i] * row[k].at[i];
   }
   // Overflow must show as NaN, where it would give zeros.
-  float variance = row_mean(squares), inverse_spread = rsqrtf(variance + settings.epsilon) + 0.0f * variance;
-  EACH_PACK EACH_VALUE row[k].at[i] *= inverse_spread;
-  return inverse_spread;
+  float variance = row_mean(squares), rstd = rsqrtf(variance + settings.epsilon) + 0.0f * variance;
+  EACH_PACK EACH_VALUE row[k].at[i] *= rstd;
+  return rstd;
 }
 
 extern "C" __global__ void drop(In input, Out output, Settings settings) {
@@ -60,36 +60,36 @@ extern "C" __global__ void normalize(In residual, In branch, const Floats *__res
 
 // Each warp leaves its own sums for the scale, the shift and the branch's bias.
 extern "C" __global__ void __launch_bounds__(128, WIDTH <= 768 ? 3 : 2)
-    normalize_back(In sums, const Floats *__restrict__ scales, In gradients, In passing_by, Out grad_residual,
+    normalize_backward(In sums, const Floats *__restrict__ scales, In gradients, In grad_residual, Out grad_sum,
                    Out grad_branch, Floats *__restrict__ partial_sums, Settings settings) {
   Floats grad_scale[OWN] = {}, grad_shift[OWN] = {}, grad_bias[OWN] = {};
   for (size_t row = warp(); row < settings.rows; row += gridDim.x * (blockDim.x / 32)) {
     size_t start = row * PACKS;
-    Floats unit[OWN], found[OWN];
+    Floats normalized[OWN], grad[OWN];
     EACH_PACK {
-      unit[k] = widen(sums[start + column]);
-      found[k] = widen(gradients[start + column]);
+      normalized[k] = widen(sums[start + column]);
+      grad[k] = widen(gradients[start + column]);
     }
-    float inverse_spread = standardize(unit, settings), mean = 0, lean = 0;
+    float rstd = standardize(normalized, settings), mean = 0, projection = 0;
     EACH_PACK {
       Floats scale = scales[column];
       EACH_VALUE {
-        grad_shift[k].at[i] += found[k].at[i];
-        grad_scale[k].at[i] += found[k].at[i] * unit[k].at[i];
-        found[k].at[i] *= scale.at[i];
-        mean += found[k].at[i];
-        lean += found[k].at[i] * unit[k].at[i];
+        grad_shift[k].at[i] += grad[k].at[i];
+        grad_scale[k].at[i] += grad[k].at[i] * normalized[k].at[i];
+        grad[k].at[i] *= scale.at[i];
+        mean += grad[k].at[i];
+        projection += grad[k].at[i] * normalized[k].at[i];
       }
     }
-    mean = settings.is_rms ? 0 : row_mean(mean), lean = row_mean(lean);
+    mean = settings.is_rms ? 0 : row_mean(mean), projection = row_mean(projection);
     EACH_PACK {
-      EACH_VALUE found[k].at[i] = (found[k].at[i] - mean - unit[k].at[i] * lean) * inverse_spread;
-      if (passing_by) {
-        Floats term = widen(passing_by[start + column]);
-        EACH_VALUE found[k].at[i] += term.at[i];
+      EACH_VALUE grad[k].at[i] = (grad[k].at[i] - mean - normalized[k].at[i] * projection) * rstd;
+      if (grad_residual) {
+        Floats term = widen(grad_residual[start + column]);
+        EACH_VALUE grad[k].at[i] += term.at[i];
       }
-      grad_residual[start + column] = narrow(found[k]);
-      Floats kept = dropped(found[k], start + column, settings);
+      grad_sum[start + column] = narrow(grad[k]);
+      Floats kept = dropped(grad[k], start + column, settings);
       grad_branch[start + column] = narrow(kept);
       EACH_VALUE grad_bias[k].at[i] += kept.at[i];
     }

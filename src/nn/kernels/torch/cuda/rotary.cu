@@ -18,6 +18,6 @@ extern "C" __global__ void rotate(In input, const Floats *__restrict__ angles, O
   turn(input, angles, output, 1, settings);
 }
 
-extern "C" __global__ void rotate_back(In input, const Floats *__restrict__ angles, Out output, Settings settings) {
+extern "C" __global__ void rotate_backward(In input, const Floats *__restrict__ angles, Out output, Settings settings) {
   turn(input, angles, output, -1, settings);
 }
