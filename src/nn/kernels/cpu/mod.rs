@@ -135,7 +135,7 @@ impl Engine for Cpu {
                     let (new_x, new_y) = rotated.split_at_mut(half);
                     let (x, y) = head.split_at(half);
                     let pairs = new_x.iter_mut().zip(new_y).zip(x.iter().zip(y));
-                    for (((new_x, new_y), (x, y)), (cos, sin)) in pairs.zip(cos.iter().zip(sin)) {
+                    for (((new_x, new_y), (&x, &y)), (&cos, &sin)) in pairs.zip(cos.iter().zip(sin)) {
                         *new_x = x * cos - y * sin * sign;
                         *new_y = y * cos + x * sin * sign;
                     }
@@ -175,7 +175,7 @@ impl Engine for Cpu {
                     activation,
                     input.row(row),
                     places,
-                    |((output, grad_input), gradient), [value, slope]| {
+                    |((output, grad_input), &gradient), [value, slope]| {
                         *output = value;
                         *grad_input = gradient * slope;
                     },
@@ -214,12 +214,13 @@ impl Engine for Cpu {
                     *grad_gate = slope;
                 });
                 let places = outputs.iter_mut().zip(grad_gates).zip(grad_factors);
-                for (((output, grad_gate), grad_factor), (factor, gradient)) in
+                for (((output, grad_gate), grad_factor), (&factor, &gradient)) in
                     places.zip(factors.row(row).iter().zip(gradient.row(row)))
                 {
+                    let activated = *output;
                     *grad_gate = *grad_gate * factor * gradient;
-                    *grad_factor = *output * gradient;
-                    *output *= factor;
+                    *grad_factor = activated * gradient;
+                    *output = activated * factor;
                 }
             },
         );
