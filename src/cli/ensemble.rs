@@ -59,7 +59,7 @@ impl Ensemble {
         self.out.iter().try_for_each(|out| refuse_to_overwrite(out))?;
         let ensemble = self.fit(registry)?;
         self.out.iter().try_for_each(|out| ensemble.write(&EnsembleFolder { path: out.clone() }))?;
-        let report = Report { summary: EnsembleSummary::of(&ensemble.record, None), warnings: ensemble.warnings };
+        let report = Report { summary: EnsembleSummary::new(&ensemble.record, None), warnings: ensemble.warnings };
         self.output.print(&report, |Report { summary, warnings }| {
             let warnings: String = warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
             format!(
@@ -88,13 +88,13 @@ impl Ensemble {
                 settings.scope.members = settings.member_names(registry, run.variants())?;
             }
             let names = self.settings(registry, base.as_ref(), None)?.member_names(registry, run.variants())?;
-            return analysis::Ensemble::of_run(registry, run, &self.settings(registry, base.as_ref(), Some(&names))?);
+            return analysis::Ensemble::from_run(registry, run, &self.settings(registry, base.as_ref(), Some(&names))?);
         }
         let members = [self.named_members(registry, &targets)?, self.files()?].concat();
         if let ([arm], false) = (&members[..], targets.is_empty()) {
             let seeds: Vec<_> = arm.seeds().into_iter().map(|seed| seed.name).collect();
             let uniform = EnsembleSettings::from_flags(registry, None, &json!({ "type": "uniform" }), &[])?;
-            return analysis::Ensemble::of_seeds(
+            return analysis::Ensemble::from_seeds(
                 registry,
                 arm,
                 &self.settings(registry, Some(&uniform), Some(&seeds))?,

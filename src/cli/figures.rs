@@ -32,8 +32,8 @@ impl Figures {
     pub fn execute(self) -> Result<()> {
         let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
         run.require_whole()?;
-        let lost_curves = run.losses(true);
-        let conclusions = Conclusions::of(&run);
+        let lost_curves = run.damage(true);
+        let conclusions = Conclusions::new(&run);
         let figures = write_figures(&run, &conclusions, lost_curves.is_empty(), &self.out)?;
         if figures.is_empty() {
             let problem = Problem::new(format!("{} has no finished trial to draw", run.title()));

@@ -29,7 +29,7 @@ impl Report {
             return Err(problem.hint("name a new file").into());
         }
         let path = self.out.unwrap_or_else(|| run.folder.report());
-        if let Some(problem) = run.lacks(&run.losses(true)) {
+        if let Some(problem) = run.damage_problem(&run.damage(true)) {
             if path.exists() {
                 let hint = format!(
                     "{} is left as it is; `--out NEW.html` reports what remains; {}",
@@ -40,7 +40,7 @@ impl Report {
             }
             tracing::warn!("warning: {}", problem.message);
         }
-        write_report(&run, &Conclusions::of(&run), &path)?;
+        write_report(&run, &Conclusions::new(&run), &path)?;
         self.output
             .print(&serde_json::json!({ "report": path.to_string_lossy() }), |_| format!("report: {}", path.display()))
     }

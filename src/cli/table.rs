@@ -42,8 +42,8 @@ impl Table {
             true => vec![Split::Dev, Split::Test],
             false => self.split.iter().map(|&split| split.into()).collect(),
         };
-        let results = Results::of(&runs, &self.on, &splits, self.best)?;
-        let grid = self.grid.map(|across| Grid::of(&results, across.as_deref(), !self.on.is_empty())).transpose()?;
+        let results = Results::new(&runs, &self.on, &splits, self.best)?;
+        let grid = self.grid.map(|across| Grid::new(&results, across.as_deref(), !self.on.is_empty())).transpose()?;
         warn(&results.warnings.sentences());
         self.output.print(&results, |results| match grid {
             Some(grid) => grid.render(self.format),

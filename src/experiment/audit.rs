@@ -44,7 +44,7 @@ pub(crate) fn audit(
     run.audits.extend(audits.iter().cloned());
     run.audits.sort_by_key(|audit| run.arms.iter().position(|arm| arm.name == audit.arm));
     run.folder.write_audits(&run.audits)?;
-    let conclusions = Conclusions::of(run);
+    let conclusions = Conclusions::new(run);
     run.folder.write_summary(&conclusions)?;
     analysis::write_report(run, &conclusions, &run.folder.report())?;
     Ok((audits, warnings))

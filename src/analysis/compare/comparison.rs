@@ -1,19 +1,20 @@
 //! Two arms on some sets: the difference, its interval, and what more seeds would do for it.
 
+use std::cmp::Ordering;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::interval::{self, ALPHA, Estimate, Variance};
-use super::pooling::{Item, PooledQuestions};
+use super::arm::ArmResults;
 use super::set_groups::{Domain, Prominence, SetGroup};
-use super::shortcuts::References;
-use super::{ArmResults, Spread};
 use crate::Status;
+use crate::analysis::questions::{Item, PooledQuestions, References};
+use crate::analysis::stats::{ALPHA, Estimate, Spread, Variance, accuracy_interval, estimate_difference, holm};
 use crate::answers::PredictionFile;
 use crate::data::Split;
 
 /// The numbers of seeds that every comparison has a forecast for.
-pub(super) const USUAL_FORECASTS: [usize; 2] = [5, 10];
+const DEFAULT_FORECASTS: [usize; 2] = [5, 10];
 const UNLIMITED: &str = "unlimited";
 
 #[derive(Clone, Debug, Serialize)]
@@ -50,11 +51,11 @@ pub(crate) struct Comparison {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided: Option<Decided>,
     #[serde(skip)]
-    pub(super) prominence: Prominence,
+    pub prominence: Prominence,
     #[serde(skip)]
-    pub(super) is_arm_confirmed: bool,
+    pub is_arm_confirmed: bool,
     #[serde(skip)]
-    pub(super) references: References,
+    pub references: References,
 }
 
 /// A difference in accuracy, and whether it is real.
@@ -83,7 +84,7 @@ pub(crate) enum Caveat {
 }
 
 impl Caveat {
-    pub(super) fn of(arms: &[&ArmResults], split: Split) -> Option<Self> {
+    pub fn find(arms: &[&ArmResults], split: Split) -> Option<Self> {
         let was_chosen = |arm: &&ArmResults| arm.origin.chooses_on_dev || arm.best_of > 1;
         if split == Split::Dev && arms.iter().any(was_chosen) {
             Some(Self::ChosenOnDev)
@@ -137,21 +138,21 @@ pub(crate) struct Scope<'a> {
     pub lists_questions: bool,
     /// Whether a question that another tool's file lacks is left out, in place of counting as wrong.
     pub only_shared: bool,
-    /// Numbers of seeds to forecast for, besides the usual ones.
+    /// Numbers of seeds to forecast for, besides the default ones.
     pub seeds: &'a [usize],
 }
 
 impl Contrast {
-    pub(super) fn of(estimate: &Estimate, caveat: Option<Caveat>) -> Self {
+    pub fn new(estimate: &Estimate, caveat: Option<Caveat>) -> Self {
         let &Estimate { difference, interval, p, detectable, is_tie, .. } = estimate;
         let outcome = if is_tie { Decision::Tie } else { Decision::Unclear };
         Self { difference, interval, p, p_uncorrected: p, detectable, outcome, caveat }
     }
 
     /// Corrects them together, and gives each its outcome.
-    pub(super) fn judge<'a>(contrasts: impl IntoIterator<Item = &'a mut Self>) {
+    pub fn judge<'a>(contrasts: impl IntoIterator<Item = &'a mut Self>) {
         let contrasts: Vec<_> = contrasts.into_iter().collect();
-        let corrected = interval::holm(&contrasts.iter().map(|contrast| contrast.p_uncorrected).collect::<Vec<_>>());
+        let corrected = holm(&contrasts.iter().map(|contrast| contrast.p_uncorrected).collect::<Vec<_>>());
         for (contrast, p) in contrasts.into_iter().zip(corrected) {
             contrast.p = p;
             contrast.outcome = match (contrast.difference > 0.0, contrast.caveat) {
@@ -170,17 +171,17 @@ impl Contrast {
 }
 
 impl Noise {
-    fn of(variance: Variance, more_seeds: &[usize]) -> Self {
-        let counts = USUAL_FORECASTS.iter().chain(more_seeds).map(|&seeds| (seeds.to_string(), seeds as f64));
+    fn new(variance: Variance, more_seeds: &[usize]) -> Self {
+        let counts = DEFAULT_FORECASTS.iter().chain(more_seeds).map(|&seeds| (seeds.to_string(), seeds as f64));
         let forecast = |(name, seeds)| (name, variance.with_seeds(seeds).detectable());
-        let passages = variance.of_passages() / variance.total();
+        let passages = variance.passage_part() / variance.total();
         let detectable = counts.chain([(UNLIMITED.to_owned(), f64::INFINITY)]).map(forecast).collect();
         Self { seeds: 1.0 - passages, passages, detectable }
     }
 }
 
 impl Decided {
-    fn of(pooled: &PooledQuestions<'_>, [baseline, arm]: [&[PredictionFile]; 2]) -> Self {
+    fn new(pooled: &PooledQuestions<'_>, baseline: &[PredictionFile], arm: &[PredictionFile]) -> Self {
         let majority = |files: &[PredictionFile], item: &Item<'_>| {
             (2 * files.iter().filter(|file| item.is_right(file)).count()).cmp(&files.len())
         };
@@ -188,8 +189,8 @@ impl Decided {
         for item in pooled.items() {
             let name = || QuestionName { set: item.asked.set.clone(), id: item.asked.id.clone() };
             match (majority(arm, item), majority(baseline, item)) {
-                (ours, theirs) if ours.is_gt() && theirs.is_lt() => decided.won.push(name()),
-                (ours, theirs) if ours.is_lt() && theirs.is_gt() => decided.lost.push(name()),
+                (Ordering::Greater, Ordering::Less) => decided.won.push(name()),
+                (Ordering::Less, Ordering::Greater) => decided.lost.push(name()),
                 _ => {}
             }
         }
@@ -199,7 +200,7 @@ impl Decided {
 
 impl Comparison {
     /// Its outcome and verdict come once all rows are known.
-    pub(super) fn of(
+    pub fn new(
         arms: [&ArmResults; 2],
         files: [&[PredictionFile]; 2],
         pooled: &PooledQuestions<'_>,
@@ -208,11 +209,11 @@ impl Comparison {
     ) -> Self {
         let sizes = pooled.sizes();
         let tallies = files.map(|files| pooled.tally(files));
-        let estimate = interval::estimate(&tallies[0], &tallies[1], &sizes);
-        let decided = Decided::of(pooled, files);
+        let estimate = estimate_difference(&tallies[0], &tallies[1], &sizes);
+        let decided = Decided::new(pooled, files[0], files[1]);
         let spread = |side: usize, counts: fn(Status) -> bool| {
             let counted = arms[side].finished().zip(&tallies[side]).filter(|(trial, _)| counts(trial.outcome.status));
-            Spread::of(counted.map(|(_, right)| pooled.accuracy(right)))
+            Spread::from_values(counted.map(|(_, right)| pooled.accuracy(right)))
         };
         let [baseline_accuracy, arm_accuracy] =
             [0, 1].map(|side| spread(side, |_| true).expect("both arms have a finished trial"));
@@ -228,15 +229,15 @@ impl Comparison {
             sets: pooled.sets.clone(),
             trained_by: group.domain,
             split: scope.split,
-            contrast: Contrast::of(&estimate, Caveat::of(&arms, scope.split)),
+            contrast: Contrast::new(&estimate, Caveat::find(&arms, scope.split)),
             verdict: String::new(),
             headline: false,
             confirmed: arms.iter().any(|arm| arm.is_confirmed),
             arm_accuracy,
             baseline_accuracy,
-            arm_interval: interval::of_accuracy(&tallies[1], &sizes),
-            baseline_interval: interval::of_accuracy(&tallies[0], &sizes),
-            noise: estimate.variance.filter(|_| has_seeds).map(|variance| Noise::of(variance, scope.seeds)),
+            arm_interval: accuracy_interval(&tallies[1], &sizes),
+            baseline_interval: accuracy_interval(&tallies[0], &sizes),
+            noise: estimate.variance.filter(|_| has_seeds).map(|variance| Noise::new(variance, scope.seeds)),
             without_collapsed: healthy_arm
                 .zip(healthy_baseline)
                 .filter(|_| has_collapsed)
@@ -249,7 +250,7 @@ impl Comparison {
             decided: scope.lists_questions.then_some(decided),
             prominence: group.prominence,
             is_arm_confirmed: arms[1].is_confirmed,
-            references: References::of(pooled),
+            references: References::new(pooled),
         }
     }
 }

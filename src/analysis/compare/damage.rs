@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::{ArmResults, Run};
+use super::arm::ArmResults;
+use super::run::{Run, cause_of};
 use crate::data::Split;
 use crate::store::{Part, Store, TrialFolder};
 use crate::{Problem, Result};
@@ -11,31 +12,29 @@ const MOST_NAMED: usize = 10;
 
 impl Run {
     /// Each in a few words. With `counts_curves`, lost metrics are among them, which only a report shows.
-    pub fn losses(&self, counts_curves: bool) -> Vec<String> {
-        let mut losses: IndexSet<_> = self.unread.iter().cloned().collect();
+    pub fn damage(&self, counts_curves: bool) -> Vec<String> {
+        let mut damage: IndexSet<_> = self.unread.iter().cloned().collect();
         let once_finished = self.folder.finished_seeds();
         for arm in &self.arms {
             let had_more = once_finished.get(&arm.name).is_some_and(|&seeds| seeds > arm.finished().count());
             for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
-                let lost = self.losses_of(folder, had_more && !trial.outcome.status.is_finished(), counts_curves);
-                losses.extend(lost.into_iter().map(|loss| format!("{}, seed {}: {loss}", arm.label, trial.seed)));
+                let lost = self.trial_damage(folder, had_more && !trial.outcome.status.is_finished(), counts_curves);
+                damage.extend(lost.into_iter().map(|what| format!("{}, seed {}: {what}", arm.label, trial.seed)));
             }
         }
         let store = Store::around(&self.folder.path);
         let hashes: IndexSet<_> = self.arms.iter().flat_map(|arm| arm.questions.values()).collect();
-        losses.extend(
-            hashes.into_iter().filter_map(|hash| store.questions(hash).err()).map(|error| super::cause_of(&error)),
-        );
-        losses.extend(self.ensemble.iter().filter_map(|(arm, _)| lost_mixture(arm)));
-        losses.into_iter().collect()
+        damage.extend(hashes.into_iter().filter_map(|hash| store.questions(hash).err()).map(|error| cause_of(&error)));
+        damage.extend(self.ensemble.iter().filter_map(|(arm, _)| lost_mixture(arm)));
+        damage.into_iter().collect()
     }
 
-    fn losses_of(&self, folder: &TrialFolder, was_finished: bool, counts_curves: bool) -> Vec<String> {
+    fn trial_damage(&self, folder: &TrialFolder, was_finished: bool, counts_curves: bool) -> Vec<String> {
         let counts = |part| part == Part::Predictions || (counts_curves && part == Part::Metrics);
         let fault = match folder.record().ok().flatten() {
             Some(record) if record.outcome.status.is_finished() => {
-                let losses = folder.losses(&record).into_iter().filter(|loss| counts(loss.part));
-                return losses.map(|loss| loss.to_string()).collect();
+                let parts = folder.losses(&record).into_iter().filter(|damage| counts(damage.part));
+                return parts.map(|damage| damage.to_string()).collect();
             }
             _ if folder.has_damaged_record() => "has a damaged record",
             Some(_) if was_finished => "is being made again",
@@ -47,20 +46,20 @@ impl Run {
 
     /// For whatever would otherwise pass for the run's result.
     pub fn require_whole(&self) -> Result<()> {
-        self.lacks(&self.losses(false)).map_or(Ok(()), |problem| Err(problem.into()))
+        self.damage_problem(&self.damage(false)).map_or(Ok(()), |problem| Err(problem.into()))
     }
 
-    pub fn lacks(&self, losses: &[String]) -> Option<Problem> {
-        let mut lines: Vec<_> = losses.iter().take(MOST_NAMED).cloned().collect();
-        lines.extend((losses.len() > MOST_NAMED).then(|| format!("and {} more", losses.len() - MOST_NAMED)));
+    pub fn damage_problem(&self, damage: &[String]) -> Option<Problem> {
+        let mut lines: Vec<_> = damage.iter().take(MOST_NAMED).cloned().collect();
+        lines.extend((damage.len() > MOST_NAMED).then(|| format!("and {} more", damage.len() - MOST_NAMED)));
         let problem = Problem::new(format!("{} is not whole:\n  {}", self.title(), lines.join("\n  ")));
-        (!losses.is_empty())
+        (!damage.is_empty())
             .then(|| problem.hint(format!("copy the whole runs folder, or use `tripos pack`; {}", self.remedy())))
     }
 
     /// For a run that has lost something.
     pub fn remedy(&self) -> &'static str {
-        match self.losses(false).is_empty() {
+        match self.damage(false).is_empty() {
             true => "only curves are lost, and running the spec with `--fresh` makes those anew",
             false => "running the spec again makes anew what is lost",
         }

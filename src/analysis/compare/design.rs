@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-use super::ArmResults;
-use super::fairness::{self, Concern, Tense};
+use super::arm::ArmResults;
+use super::fairness::{self, Concern, Pick, Tense, unequal_picks};
 use super::pairing::{Contest, contests};
-use super::pooling::Questions;
 use super::set_groups::SetGroup;
-use super::texts::{Texts, hash};
 use crate::Prediction;
+use crate::analysis::questions::{Texts, hash};
+use crate::analysis::stats::group_by;
 use crate::answers::PredictionFile;
 use crate::data::{Example, Sets, Split};
 use crate::spec::CompareSettings;
@@ -38,11 +38,11 @@ impl Design<'_> {
         let points = self.points();
         for contest in self.contests() {
             let sides = contest.each_ref().map(|arms| match points(arms) {
-                1 => (arms[0].label.as_str(), 1),
-                points => (arms[0].variant.as_str(), points),
+                1 => Pick { name: &arms[0].label, points: 1 },
+                points => Pick { name: &arms[0].variant, points },
             });
             for (cause, case) in
-                fairness::unequal_picks(sides).filter(|_| !confirms).into_iter().chain(self.concerns(&contest))
+                unequal_picks(sides).filter(|_| !confirms).into_iter().chain(self.concerns(&contest[0], &contest[1]))
             {
                 warnings.add(cause, case);
             }
@@ -64,17 +64,16 @@ impl Design<'_> {
 
     /// Among how many points one side of a contest may be picked for its seeds' luck.
     fn points(&self) -> impl Fn(&[&ArmResults]) -> usize {
-        let mut sizes = HashMap::<&str, usize>::new();
-        self.arms.iter().for_each(|(arm, _)| *sizes.entry(&arm.variant).or_default() += 1);
+        let variants = group_by(&self.arms, |(arm, _)| arm.variant.as_str());
         move |arms| {
             let variant = arms[0].variant.as_str();
-            let undrawn = self.undrawn.get(variant).filter(|_| sizes[variant] == arms.len()).unwrap_or(&0);
+            let undrawn = self.undrawn.get(variant).filter(|_| variants[variant].len() == arms.len()).unwrap_or(&0);
             if is_random(arms) { arms.len() + undrawn } else { 1 }
         }
     }
 
     /// Those that hold whichever points win. Where both sides share a sweep, like points are taken to meet.
-    fn concerns(&self, [baselines, arms]: &Contest<'_>) -> Vec<Concern> {
+    fn concerns(&self, baselines: &[&ArmResults], arms: &[&ArmResults]) -> Vec<Concern> {
         let key = |arm: &ArmResults| {
             let mut pairs: Vec<_> = arm.point.iter().map(|(axis, value)| format!("{axis}={value}")).collect();
             pairs.sort_unstable();
@@ -86,15 +85,15 @@ impl Design<'_> {
         let mut pairs: Vec<_> = like.filter(are_two).collect();
         if pairs.is_empty() {
             // Each against the other side's first stands for all pairs, of which there may be billions.
-            let (rivals, others) = (arms.iter().map(|&arm| [baselines[0], arm]), baselines[1..].iter());
-            pairs = rivals.chain(others.map(|&baseline| [baseline, arms[0]])).filter(are_two).collect();
+            let rivals = arms.iter().map(|&arm| [baselines[0], arm]);
+            pairs = rivals.chain(baselines[1..].iter().map(|&baseline| [baseline, arms[0]])).filter(are_two).collect();
         }
         let mut pairs = pairs.into_iter();
         let of_pair = |pair: [&ArmResults; 2]| {
             let shared = pair[0].questions.keys().filter(|&set| pair[1].questions.contains_key(set));
             let groups = self.groups(&shared.map(String::as_str).collect(), pair, Split::Test);
             let main: Vec<_> = groups.iter().filter(|row| row.is_main()).map(|row| &row.sets[..]).collect();
-            fairness::concerns(pair, &main, Tense::Future)
+            fairness::concerns(pair[0], pair[1], &main, Tense::Future)
         };
         let mut concerns = pairs.next().map(of_pair).unwrap_or_default();
         for pair in pairs {
@@ -122,13 +121,9 @@ impl Design<'_> {
             rows.extend(set.split(split).iter().map(|example| Prediction::of(name, example, Vec::new(), false)));
         }
         let files = [PredictionFile::of(Default::default(), rows)];
-        let questions = Questions::of(&files, &[arm], &texts);
+        let questions = arm.labelled(&files, &texts);
         for group in self.groups(&questions.sets(), [arm; 2], split) {
-            let pooled = questions.on(&group.sets);
-            pooled.warn_of_copies(split, warnings);
-            if group.is_main() {
-                pooled.warn_of_sizes(split, warnings);
-            }
+            group.warn_of_questions(&questions.on(&group.sets), split, warnings);
         }
     }
 }

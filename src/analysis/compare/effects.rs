@@ -1,18 +1,16 @@
 //! What each axis of a sweep does to accuracy, averaged over the other axes. No arm is picked, so none is flattered.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::arm::ArmResults;
 use super::comparison::{Caveat, Contrast, Scope};
-use super::interval::{self, Tally};
-use super::pooling::Questions;
 use super::set_groups::SetGroup;
-use super::texts::{Texts, hash};
-use super::{ArmResults, Table, joined_names};
 use crate::Result;
-use crate::answers::Joined;
+use crate::analysis::questions::{Texts, hash};
+use crate::analysis::stats::{Tally, estimate_difference, group_by};
 use crate::data::Split;
 use crate::search::label;
 
@@ -54,11 +52,11 @@ type Level<'a> = (String, Vec<&'a Scored<'a>>);
 
 impl Effect {
     /// Of one variant's arms. Their outcomes come once all effects are known.
-    pub(super) fn all(arms: &[&ArmResults], texts: &Texts, scope: Scope<'_>) -> Result<Vec<Self>> {
+    pub fn all(arms: &[&ArmResults], texts: &Texts, scope: Scope<'_>) -> Result<Vec<Self>> {
         let arms: Vec<_> = arms.iter().copied().filter(|arm| arm.spread(scope.split, &[]).is_some()).collect();
         let [first, _, ..] = arms[..] else { return Ok(Vec::new()) };
-        let joined = Joined::of(first.files(scope.split)?)?;
-        let present = Questions::of(&joined.files, &[first], texts).sets();
+        let joined = first.answers(scope.split)?;
+        let present = first.labelled(&joined.files, texts).sets();
         let mut groups = SetGroup::all(&present, scope.sets, [first; 2], scope.split)?;
         groups.retain(SetGroup::is_main);
         let scored = arms.par_iter().map(|arm| Scored::on(&groups, arm, texts, scope.split));
@@ -68,14 +66,14 @@ impl Effect {
         for axis in arms.iter().flat_map(|arm| arm.point.keys()).collect::<IndexSet<_>>() {
             for (index, group) in groups.iter().enumerate() {
                 let levels = levels(axis, scored.iter().map(|by_group| &by_group[index]));
-                let between = |to| Self::between(axis, [&levels[0], to], group, scope.split);
+                let between = |to| Self::between(axis, &levels[0], to, group, scope.split);
                 effects.extend(levels.iter().skip(1).filter_map(between));
             }
         }
         Ok(effects)
     }
 
-    fn between(axis: &str, [from, to]: [&Level<'_>; 2], group: &SetGroup, split: Split) -> Option<Self> {
+    fn between(axis: &str, from: &Level<'_>, to: &Level<'_>, group: &SetGroup, split: Split) -> Option<Self> {
         let first = from.1.first().filter(|first| !first.sizes.is_empty())?;
         let sides = [from, to].map(|(_, arms)| -> Vec<_> {
             arms.iter().copied().filter(|scored| scored.questions == first.questions).collect()
@@ -88,7 +86,7 @@ impl Effect {
         let matched = is_one_value && !lower.is_empty() && 2 * lower.len() >= sides[0].len().max(sides[1].len());
         let sides = if matched { [lower, upper] } else { sides };
 
-        let has_seed = |seed: &u64| sides.iter().flatten().all(|scored| scored.of_seed(*seed).is_some());
+        let has_seed = |seed: &u64| sides.iter().flatten().all(|scored| scored.for_seed(*seed).is_some());
         let arms: Vec<_> = sides.iter().flatten().map(|scored| scored.arm).collect();
         let seeds: Vec<_> = arms
             .iter()
@@ -103,12 +101,12 @@ impl Effect {
         let [baseline, changed] = sides.each_ref().map(|arms| -> Tally {
             match matched {
                 // A seed's luck is shared by its trials, so each seed counts once.
-                true => seeds.iter().map(|&seed| mean(arms.iter().filter_map(|arm| arm.of_seed(seed)))).collect(),
+                true => seeds.iter().map(|&seed| mean(arms.iter().filter_map(|arm| arm.for_seed(seed)))).collect(),
                 // The other axes are noise here, so arms stand where seeds do.
-                false => arms.iter().map(|arm| mean(seeds.iter().filter_map(|&seed| arm.of_seed(seed)))).collect(),
+                false => arms.iter().map(|arm| mean(seeds.iter().filter_map(|&seed| arm.for_seed(seed)))).collect(),
             }
         });
-        let caveat = Caveat::of(&arms, split);
+        let caveat = Caveat::find(&arms, split);
         Some(Self {
             variant: first.arm.variant.clone(),
             variant_label: first.arm.variant_label.clone(),
@@ -118,44 +116,18 @@ impl Effect {
             set: group.name.clone(),
             sets: first.sets.clone(),
             split,
-            contrast: Contrast::of(&interval::estimate(&baseline, &changed, &first.sizes), caveat),
+            contrast: Contrast::new(&estimate_difference(&baseline, &changed, &first.sizes), caveat),
             arms: sides[0].len() + sides[1].len(),
             seeds: seeds.len(),
             matched,
         })
     }
-
-    pub fn table(effects: &[Self]) -> Table {
-        let names = ["variant", "axis", "from", "to", "set", "arms"];
-        let header = names.into_iter().chain(Contrast::COLUMNS).chain(["verdict"]).map(String::from).collect();
-        let cells = |effect: &Self| {
-            let mut cells: Vec<_> =
-                [&effect.variant_label, &effect.axis, &effect.from, &effect.to].map(String::clone).into();
-            cells.extend([joined_names(&effect.sets), effect.arms.to_string()]);
-            cells.extend(effect.contrast.cells());
-            cells.push(effect.contrast.outcome_in_words());
-            cells
-        };
-        Table { header, rows: effects.iter().map(cells).collect(), figures: 5..10 }
-    }
-
-    /// What the table shows. None if it is empty.
-    pub fn caption(effects: &[Self]) -> Option<String> {
-        let mut caption = format!("Each axis's effect on {}, averaged over the other axes", effects.first()?.split);
-        if let Some(caveat) = effects.iter().find_map(|effect| effect.contrast.caveat) {
-            caption += &format!("; {}", caveat.in_words());
-        }
-        if effects.iter().any(|effect| !effect.matched) {
-            caption += ". Where arms do not meet in pairs, other axes may vary with this one";
-        }
-        Some(caption + ".")
-    }
 }
 
 impl<'a> Scored<'a> {
     fn on(groups: &[SetGroup], arm: &'a ArmResults, texts: &Texts, split: Split) -> Result<Vec<Self>> {
-        let joined = Joined::of(arm.files(split)?)?;
-        let questions = Questions::of(&joined.files, &[arm], texts);
+        let joined = arm.answers(split)?;
+        let questions = arm.labelled(&joined.files, texts);
         let on = |group: &SetGroup| {
             let pooled = questions.on(&group.sets);
             let ids: Vec<_> = pooled.items().map(|item| (&item.asked.set, &item.asked.id)).collect();
@@ -171,7 +143,7 @@ impl<'a> Scored<'a> {
         Ok(groups.iter().map(on).collect())
     }
 
-    fn of_seed(&self, seed: u64) -> Option<&Vec<f64>> {
+    fn for_seed(&self, seed: u64) -> Option<&Vec<f64>> {
         let is_any_seed = !self.arm.origin.is_random && self.tally.len() == 1;
         self.tally.get(self.arm.finished().position(|trial| is_any_seed || trial.seed == seed)?)
     }
@@ -185,13 +157,8 @@ impl<'a> Scored<'a> {
 
 /// The arms at each value, or in each half of the values. The others are compared with the first.
 fn levels<'a>(axis: &str, arms: impl Iterator<Item = &'a Scored<'a>>) -> Vec<Level<'a>> {
-    let mut by_value = IndexMap::<&Value, Vec<_>>::new();
-    for scored in arms {
-        if let Some(value) = scored.arm.point.get(axis) {
-            by_value.entry(value).or_default().push(scored);
-        }
-    }
-    let mut values: Vec<_> = by_value.into_iter().collect();
+    let arms = arms.filter(|scored| scored.arm.point.contains_key(axis));
+    let mut values = Vec::from_iter(group_by(arms, |scored| &scored.arm.point[axis]));
     let is_numeric = values.iter().all(|(value, _)| value.is_number());
     let meets_first =
         |arms: &[&Scored<'_>]| arms.iter().any(|arm| values[0].1.iter().any(|first| first.differs_only_in(axis, arm)));

@@ -1,15 +1,12 @@
 //! Weighted averages of members' probabilities, fitted on dev and reported on test.
 
-mod summary;
-
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
-pub(crate) use summary::EnsembleSummary;
 
-use super::pooling::Questions;
-use super::texts::Texts;
-use super::{ArmResults, Run, TrialResults};
+use super::arm::{ArmResults, TrialResults, read_texts};
+use super::run::Run;
+use crate::analysis::questions::{Questions, Texts};
 use crate::answers::{Joined, PredictionFile};
 use crate::data::Split;
 use crate::prediction::{likeliest, lot};
@@ -42,7 +39,7 @@ pub(crate) struct Ensemble {
 }
 
 impl Ensemble {
-    pub fn of_run(registry: &Registry, run: &Run, settings: &EnsembleSettings) -> Result<Self> {
+    pub fn from_run(registry: &Registry, run: &Run, settings: &EnsembleSettings) -> Result<Self> {
         let mut settings = settings.clone();
         if settings.scope.on.is_empty() {
             settings.scope.on.clone_from(&run.record.compare.on);
@@ -50,13 +47,13 @@ impl Ensemble {
         let names = settings.member_names(registry, run.variants())?;
         let members = names.iter().map(|name| run.chosen(name)).collect::<Result<Vec<_>, _>>()?;
         match &members[..] {
-            [arm] => Self::of_seeds(registry, arm, &settings),
+            [arm] => Self::from_seeds(registry, arm, &settings),
             _ => Self::fit(registry, &members, &settings, true),
         }
     }
 
     /// One arm's seeds are its members, and it is compared with that arm.
-    pub fn of_seeds(registry: &Registry, arm: &ArmResults, settings: &EnsembleSettings) -> Result<Self> {
+    pub fn from_seeds(registry: &Registry, arm: &ArmResults, settings: &EnsembleSettings) -> Result<Self> {
         let members = arm.seeds();
         if members.len() < 2 {
             let problem = Problem::new(format!("an ensemble needs two or more members, and {} has one seed", arm.name));
@@ -74,9 +71,10 @@ impl Ensemble {
         settings: &EnsembleSettings,
         has_test: bool,
     ) -> Result<Self> {
-        let (seeds, mut warnings) = (by_seed(members)?, IndexSet::new());
+        let seeds = by_seed(members)?;
+        let mut warnings = IndexSet::new();
         // Without the text, files are still matched by their ids.
-        let texts = |split| Texts::read(members, split).unwrap_or_default();
+        let texts = |split| read_texts(members, split).unwrap_or_default();
         let mut answers = |split, texts: &Texts| {
             seeds.values().map(|trials| join(members, trials, texts, split, &mut warnings)).collect::<Result<Vec<_>>>()
         };
@@ -185,12 +183,12 @@ fn join(
     warnings: &mut IndexSet<String>,
 ) -> Result<Joined> {
     let mut files = trials.iter().map(|trial| trial.file(split)).collect::<Result<Vec<_>>>()?;
-    let members: Vec<_> = members.iter().collect();
-    if let Some(first) = members.iter().find(|member| !member.questions.is_empty()) {
-        let shuffled = files.iter_mut().zip(&members).filter(|(_, member)| member.questions != first.questions);
-        shuffled.for_each(|(file, member)| texts.align(file, member, first));
+    let sides = Vec::from_iter(members.iter().map(|member| &member.questions));
+    if let Some(first) = sides.iter().find(|sets| !sets.is_empty()) {
+        let shuffled = files.iter_mut().zip(&sides).filter(|(_, sets)| *sets != first);
+        shuffled.for_each(|(file, sets)| texts.align(file, sets, first));
     }
-    texts.identify(&mut files, &members);
+    texts.identify(&mut files, &sides);
     let mut joined = Joined::of(files)?;
     // A member that gave no answer has no preference.
     for row in 0..joined.questions().len() {
@@ -225,7 +223,9 @@ fn join(
 fn on_dev(members: &[ArmResults], dev: &[Joined], texts: &Texts, sets: &[String]) -> Result<Members, Problem> {
     let mut questions = Vec::new();
     for joined in dev {
-        let pooled = Questions::of(&joined.files, &Vec::from_iter(members), texts).on(sets);
+        let pooled =
+            Questions::new(&joined.files, &Vec::from_iter(members.iter().map(|member| &member.questions)), texts)
+                .on(sets);
         for item in pooled.items() {
             // `Members` gives a tie to the first option, so they go in the order of their lots.
             let mut order: Vec<_> = (0..item.options).collect();

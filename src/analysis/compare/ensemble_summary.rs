@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::run::Run;
 use crate::Accuracy;
-use crate::analysis::{Run, Spread, Table};
-use crate::names::{covers, joined_names};
+use crate::analysis::stats::Spread;
+use crate::names::covers;
 use crate::store::{EnsembleRecord, SeedRecord};
 
 /// What `tripos ensemble --json` prints. Accuracies are means over seeds.
@@ -28,12 +29,13 @@ pub(crate) struct EnsembleSummary {
 }
 
 impl EnsembleSummary {
-    pub fn of(record: &EnsembleRecord, run: Option<&Run>) -> Self {
-        let mean = |of: fn(&SeedRecord) -> &Accuracy| {
+    pub fn new(record: &EnsembleRecord, run: Option<&Run>) -> Self {
+        let mean = |accuracy: fn(&SeedRecord) -> &Accuracy| {
             let over_seeds = |sets: &[String]| {
-                Spread::of(record.seeds.iter().filter_map(|seed| of(seed).on(sets))).map(|spread| spread.mean)
+                Spread::from_values(record.seeds.iter().filter_map(|seed| accuracy(seed).on(sets)))
+                    .map(|spread| spread.mean)
             };
-            let first = record.seeds.first().map(of).cloned().unwrap_or_default();
+            let first = record.seeds.first().map(accuracy).cloned().unwrap_or_default();
             let named = first.sets.keys().filter(|set| !set.is_empty());
             let sets: IndexMap<_, _> =
                 named.filter_map(|set| Some((set.clone(), over_seeds(std::slice::from_ref(set))?))).collect();
@@ -59,22 +61,6 @@ impl EnsembleSummary {
             seeds: record.seeds.iter().map(|seed| seed.seed).collect(),
             dev,
             test: mean(|seed| &seed.test),
-        }
-    }
-
-    pub fn table(&self) -> Table {
-        let row = |index: usize| {
-            vec![
-                self.labels[index].clone(),
-                format!("{:.3}", self.weights[index]),
-                format!("{:.1}", 100.0 * self.members_dev[index]),
-            ]
-        };
-        let dev = format!("dev % alone {}", joined_names(&self.fitted_on));
-        Table {
-            header: ["member", "weight", dev.trim_end()].map(String::from).into(),
-            rows: (0..self.members.len()).map(row).collect(),
-            figures: 1..3,
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::run::WorkCount;
-use super::{ArmResults, Spread, covers, joined_names};
+use super::arm::{ArmResults, WorkCount};
+use crate::analysis::stats::Spread;
+use crate::names::{covers, joined_names};
 use crate::warnings::Cause;
 
 /// Rounding an epoch is no difference in budget.
@@ -13,53 +14,59 @@ const EXPOSURE_TOLERANCE: f64 = 0.1;
 
 /// Whether the arms' work is done, or planned.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Tense {
+pub(crate) enum Tense {
     Past,
     Future,
 }
 
-pub(super) type Concern = (Cause, String);
+pub(crate) type Concern = (Cause, String);
 
 /// `compared` are the sets of each row that conclusions are drawn from.
-pub(super) fn concerns(pair: [&ArmResults; 2], compared: &[&[String]], tense: Tense) -> Vec<Concern> {
+pub(crate) fn concerns(baseline: &ArmResults, arm: &ArmResults, compared: &[&[String]], tense: Tense) -> Vec<Concern> {
     let [trained, scored] = match tense {
         Tense::Past => ["trained on", "also scored"],
         Tense::Future => ["will train on", "will also score"],
     };
-    let trained = unequal_work(pair, |work| work.questions_seen, trained);
+    let trained = unequal_work(baseline, arm, |work| work.questions_seen, trained);
     let exposures =
-        compared.iter().filter(|_| trained.is_none()).filter_map(|sets| unequal_exposure(pair, sets, tense));
+        compared.iter().filter(|_| trained.is_none()).filter_map(|sets| unequal_exposure(baseline, arm, sets, tense));
     let exposures: Vec<_> = exposures.collect();
-    let scored = unequal_work(pair, |work| work.questions_scored, scored);
-    [same_trials(pair), trained, scored].into_iter().flatten().chain(exposures).collect()
+    let scored = unequal_work(baseline, arm, |work| work.questions_scored, scored);
+    [same_trials(baseline, arm), trained, scored].into_iter().flatten().chain(exposures).collect()
 }
 
-/// Each side is a name, and the number of points that it was the best of.
-pub(super) fn unequal_picks(mut sides: [(&str, usize); 2]) -> Option<Concern> {
-    sides.sort_by_key(|&(_, points)| points);
-    let [(other, fewer), (picked, more)] = sides;
+/// One side of a comparison.
+pub(crate) struct Pick<'a> {
+    pub name: &'a str,
+    /// How many points it was the best of.
+    pub points: usize,
+}
+
+pub(crate) fn unequal_picks(mut sides: [Pick<'_>; 2]) -> Option<Concern> {
+    sides.sort_by_key(|side| side.points);
+    let [Pick { name: other, points: fewer }, Pick { name: picked, points: more }] = sides;
     let fewer = fewer.max(1);
     (more > fewer).then(|| (Cause::PICKED, format!("{picked} is the best of {more} points and {other} of {fewer}")))
 }
 
-fn same_trials([baseline, arm]: [&ArmResults; 2]) -> Option<Concern> {
+fn same_trials(baseline: &ArmResults, arm: &ArmResults) -> Option<Concern> {
     let trials =
         |arm: &ArmResults| arm.finished().map(|trial| Some(trial.folder()?.name())).collect::<Option<HashSet<_>>>();
     (trials(baseline)? == trials(arm)?).then(|| (Cause::SAME_TRIALS, format!("{} and {}", baseline.label, arm.label)))
 }
 
-fn unequal_work([baseline, arm]: [&ArmResults; 2], count: WorkCount, verb: &str) -> Option<Concern> {
+fn unequal_work(baseline: &ArmResults, arm: &ArmResults, count: WorkCount, verb: &str) -> Option<Concern> {
     let (a, b) = baseline.mean_work(count).zip(arm.mean_work(count))?;
     let case = format!("{} {verb} {b:.0} questions and {} {a:.0}", arm.label, baseline.label);
     ((a - b).abs() > BUDGET_TOLERANCE * a.max(b)).then_some((Cause::BUDGETS, case))
 }
 
-fn unequal_exposure([baseline, arm]: [&ArmResults; 2], sets: &[String], tense: Tense) -> Option<Concern> {
+fn unequal_exposure(baseline: &ArmResults, arm: &ArmResults, sets: &[String], tense: Tense) -> Option<Concern> {
     let exposure = |arm: &ArmResults| {
         let by_set = arm.work().map(|work| &work.questions_by_set);
         let seen = by_set
             .map(|seen| seen.iter().filter(|(set, _)| covers(sets, set)).map(|(_, count)| count).sum::<usize>() as f64);
-        Spread::of(seen).map(|spread| spread.mean)
+        Spread::from_values(seen).map(|spread| spread.mean)
     };
     let (a, b) = exposure(baseline).zip(exposure(arm))?;
     let verb = if tense == Tense::Past { "trained on" } else { "will train on about" };

@@ -2,18 +2,22 @@
 
 use serde::Serialize;
 
+use super::arm::{ArmResults, read_texts};
 use super::comparison::{Comparison, Contrast, Scope};
-use super::fairness::{self, Tense};
+use super::effects::Effect;
+use super::fairness::{self, Pick, Tense, unequal_picks};
 use super::pairing::as_judged;
-use super::pooling::{PooledQuestions, Questions};
+use super::run::{Run, cause_of};
 use super::set_groups::{Domain, Prominence, SetGroup};
-use super::texts::Texts;
-use super::{ArmResults, Effect, Run, Table, cause_of, shortcuts};
+use crate::analysis::questions::{Questions, Texts, warn_of_shortcuts};
 use crate::answers::{Joined, PredictionFile};
 use crate::data::Split;
 use crate::spec::CompareSettings;
 use crate::warnings::{Cause, Warnings};
 use crate::{Problem, Result, Status};
+
+/// Below this share of an audit's answers, only near ties change.
+const MANY_CHANGED: f64 = 0.1;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Findings {
@@ -22,7 +26,7 @@ pub(crate) struct Findings {
     pub warnings: Warnings,
     /// The numbers of seeds whose forecasts get a column.
     #[serde(skip)]
-    asked_seeds: Vec<usize>,
+    pub asked_seeds: Vec<usize>,
 }
 
 struct FindingsBuilder<'a> {
@@ -68,7 +72,10 @@ impl Run {
             let _ = builder.add_unpaired(arm);
         }
         builder.add_effects(self);
-        self.audits.iter().for_each(|audit| audit.warn(self, &mut builder.findings.warnings));
+        for audit in self.audits.iter().filter(|audit| audit.changed_by_order >= MANY_CHANGED) {
+            let case = format!("{:.0}% in {}", 100.0 * audit.changed_by_order, self.label_of(&audit.arm));
+            builder.findings.warnings.add(Cause::ORDER, case);
+        }
         Ok(builder.findings)
     }
 
@@ -91,7 +98,7 @@ impl<'a> FindingsBuilder<'a> {
             warnings.extend(arm.origin.warnings.iter());
             warn_of_seeds(arm, &mut warnings);
         }
-        let texts = Texts::read(arms, scope.split).unwrap_or_else(|error| {
+        let texts = read_texts(arms, scope.split).unwrap_or_else(|error| {
             warnings.note(format!("copies and shortcuts were not looked for in the questions: {}", cause_of(&error)));
             Texts::default()
         });
@@ -106,7 +113,7 @@ impl<'a> FindingsBuilder<'a> {
         for pair in &pairs {
             let pair = pair.each_ref();
             let start = self.findings.comparisons.len();
-            match self.add(pair) {
+            match self.add(pair[0], pair[1]) {
                 Ok(groups) => compared.push((pair, start, groups)),
                 Err(error) => {
                     let case = format!("{} with {}, since {}", pair[1].label, pair[0].label, cause_of(&error));
@@ -124,10 +131,10 @@ impl<'a> FindingsBuilder<'a> {
             let rows = groups.iter().zip(&comparisons[start..]);
             let concluded = rows.filter(|(group, row)| group.is_main() || row.headline);
             let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
-            let picks = fairness::unequal_picks(
-                pair.map(|arm| (arm.label.as_str(), if arm.origin.is_random { arm.best_of } else { 1 })),
+            let picks = unequal_picks(
+                pair.map(|arm| Pick { name: &arm.label, points: if arm.origin.is_random { arm.best_of } else { 1 } }),
             );
-            for (cause, case) in picks.into_iter().chain(fairness::concerns(pair, &sets, Tense::Past)) {
+            for (cause, case) in picks.into_iter().chain(fairness::concerns(pair[0], pair[1], &sets, Tense::Past)) {
                 warnings.add(cause, case);
             }
         }
@@ -135,9 +142,11 @@ impl<'a> FindingsBuilder<'a> {
     }
 
     /// Returns what each of its new rows is on.
-    fn add(&mut self, pair @ [baseline, arm]: [&ArmResults; 2]) -> Result<Vec<SetGroup>> {
+    fn add(&mut self, baseline: &ArmResults, arm: &ArmResults) -> Result<Vec<SetGroup>> {
+        let pair = [baseline, arm];
+        let question_files = pair.map(|arm| &arm.questions);
         let Scope { sets, split, .. } = self.scope;
-        if let Some(empty) = pair.into_iter().find(|arm| arm.finished().next().is_none()) {
+        if let Some(empty) = pair.into_iter().find(|arm| !arm.has_finished()) {
             return Err(Problem::new(format!("{} has no finished trial", empty.label))
                 .hint("run its spec again")
                 .into());
@@ -149,11 +158,16 @@ impl<'a> FindingsBuilder<'a> {
         let baseline_seeds = files.len();
         files.extend(arm.files(split)?);
         if arm.questions != baseline.questions {
-            files[baseline_seeds..].iter_mut().for_each(|file| self.texts.align(file, arm, baseline));
+            files[baseline_seeds..]
+                .iter_mut()
+                .for_each(|file| self.texts.align(file, &arm.questions, &baseline.questions));
         }
         let is_blind = |file: &PredictionFile| !file.has_text() && file.rows.iter().all(|row| row.label.is_none());
         let lacks_labels = files.iter().any(is_blind);
-        if let Some(shuffled) = pair.iter().find(|arm| lacks_labels && self.texts.lacks_source_order(arm)) {
+        if let Some(shuffled) = pair
+            .iter()
+            .find(|arm| lacks_labels && self.texts.lacks_source_order(&arm.questions, &arm.origin.shuffled_sets))
+        {
             let message =
                 format!("{} is stored with its options shuffled, and the other side has no labels", shuffled.label);
             return Err(Problem::new(message)
@@ -164,16 +178,16 @@ impl<'a> FindingsBuilder<'a> {
             file.may_skip &=
                 !self.scope.only_shared && pair[usize::from(index >= baseline_seeds)].origin.store.is_none();
         }
-        self.texts.identify(&mut files, &pair);
+        self.texts.identify(&mut files, &question_files);
         let joined = Joined::of(files)?;
         if let Some(mismatch) = joined.mismatch() {
             return Err(Problem::new(format!("they share no labelled {split} question")).hint(mismatch).into());
         }
-        let questions = Questions::of(&joined.files, &pair, &self.texts);
+        let questions = Questions::new(&joined.files, &question_files, &self.texts);
         let groups = SetGroup::all(&questions.sets(), sets, pair, split)?;
 
         let warnings = &mut self.findings.warnings;
-        warn_of_files(pair, &joined, &self.texts, warnings);
+        warn_of_files(baseline, arm, &joined, &self.texts, warnings);
         let sides = <[_; 2]>::from(joined.files.split_at(baseline_seeds));
         for (arm, files) in pair.into_iter().zip(sides) {
             let unanswered: usize = files.iter().map(PredictionFile::unanswered).sum();
@@ -184,8 +198,11 @@ impl<'a> FindingsBuilder<'a> {
         }
         for group in &groups {
             let pooled = questions.on(&group.sets);
-            warn_of_answers(&[(baseline, sides[0]), (arm, sides[1])], &pooled, group, split, warnings);
-            self.findings.comparisons.push(Comparison::of(pair, sides, &pooled, group, self.scope));
+            group.warn_of_questions(&pooled, split, warnings);
+            for side in (0..2).filter(|_| group.is_main()) {
+                warn_of_shortcuts(&pair[side].label, sides[side], &pooled, split, warnings);
+            }
+            self.findings.comparisons.push(Comparison::new(pair, sides, &pooled, group, self.scope));
         }
         Ok(groups)
     }
@@ -205,11 +222,14 @@ impl<'a> FindingsBuilder<'a> {
 
     fn add_unpaired(&mut self, arm: &ArmResults) -> Result<()> {
         let Scope { sets, split, .. } = self.scope;
-        let joined = Joined::of(arm.files(split)?)?;
-        let questions = Questions::of(&joined.files, &[arm], &self.texts);
+        let joined = arm.answers(split)?;
+        let questions = arm.labelled(&joined.files, &self.texts);
         for group in SetGroup::all(&questions.sets(), sets, [arm; 2], split)? {
             let pooled = questions.on(&group.sets);
-            warn_of_answers(&[(arm, &joined.files)], &pooled, &group, split, &mut self.findings.warnings);
+            group.warn_of_questions(&pooled, split, &mut self.findings.warnings);
+            if group.is_main() {
+                warn_of_shortcuts(&arm.label, &joined.files, &pooled, split, &mut self.findings.warnings);
+            }
         }
         Ok(())
     }
@@ -233,10 +253,14 @@ fn warn_of_seeds(arm: &ArmResults, warnings: &mut Warnings) {
     }
 }
 
-fn warn_of_files([baseline, arm]: [&ArmResults; 2], joined: &Joined, texts: &Texts, warnings: &mut Warnings) {
+fn warn_of_files(baseline: &ArmResults, arm: &ArmResults, joined: &Joined, texts: &Texts, warnings: &mut Warnings) {
     let names = format!("{} and {}", baseline.label, arm.label);
-    let differs =
-        |row| texts.of(baseline, row).zip(texts.of(arm, row)).is_some_and(|(a, b)| a.signature != b.signature);
+    let differs = |row| {
+        texts
+            .get(&baseline.questions, row)
+            .zip(texts.get(&arm.questions, row))
+            .is_some_and(|(a, b)| a.signature != b.signature)
+    };
     if joined.left_out > 0 {
         let shared = joined.questions().len();
         warnings.add(Cause::OTHER_QUESTIONS, format!("of {names}, only the {shared} that they share are compared"));
@@ -248,20 +272,6 @@ fn warn_of_files([baseline, arm]: [&ArmResults; 2], joined: &Joined, texts: &Tex
     }
     if joined.questions().iter().any(|question| question.passage.is_empty()) {
         warnings.raise(Cause::NO_PASSAGES);
-    }
-}
-
-fn warn_of_answers(
-    arms: &[(&ArmResults, &[PredictionFile])],
-    pooled: &PooledQuestions<'_>,
-    group: &SetGroup,
-    split: Split,
-    warnings: &mut Warnings,
-) {
-    pooled.warn_of_copies(split, warnings);
-    if group.is_main() {
-        pooled.warn_of_sizes(split, warnings);
-        arms.iter().for_each(|(arm, files)| shortcuts::warn(&arm.label, files, pooled, split, warnings));
     }
 }
 
@@ -278,26 +288,6 @@ impl Findings {
                 Prominence::Never => false,
             };
         }
-    }
-
-    pub fn table(&self) -> Table {
-        let names = ["arm", "baseline", "set", "arm %", "baseline %"].into_iter().chain(Contrast::COLUMNS);
-        let forecasts = self.asked_seeds.iter().map(|seeds| format!("with {seeds} seeds"));
-        let header: Vec<_> =
-            names.map(String::from).chain(forecasts).chain(["wins", "losses", "verdict"].map(String::from)).collect();
-        let cells = |row: &Comparison| {
-            let forecast = |seeds: &usize| match &row.noise {
-                Some(noise) => format!("{:.1}", 100.0 * noise.detectable[&seeds.to_string()]),
-                None => "-".to_owned(),
-            };
-            let mut cells = vec![row.arm_label.clone(), row.baseline_label.clone(), row.set.clone()];
-            cells.extend([row.arm_accuracy, row.baseline_accuracy].map(|accuracy| accuracy.to_string()));
-            cells.extend(row.contrast.cells());
-            cells.extend(self.asked_seeds.iter().map(forecast));
-            cells.extend([row.wins.to_string(), row.losses.to_string(), row.contrast.outcome_in_words()]);
-            cells
-        };
-        Table { figures: 3..header.len() - 1, header, rows: self.comparisons.iter().map(cells).collect() }
     }
 
     /// For each pair its headlines, in-domain first, and then any other row that found a difference.

@@ -23,7 +23,7 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    pub(super) fn new(store: &Store, settings: &Value, stages: &[StageRecord], warnings: Arc<[String]>) -> Self {
+    pub fn new(store: &Store, settings: &Value, stages: &[StageRecord], warnings: Arc<[String]>) -> Self {
         let sets = settings["data"].as_object().into_iter().flatten();
         let train = &settings["train"];
         Self {
@@ -39,27 +39,27 @@ impl Origin {
         }
     }
 
-    pub(super) fn of_arm(store: &Store, arm: &ArmRecord, warnings: Arc<[String]>) -> Self {
+    pub fn from_arm(store: &Store, arm: &ArmRecord, warnings: Arc<[String]>) -> Self {
         let is_one_trial = matches!(&arm.trials[..], [first, second, ..] if first.trial == second.trial);
         Self { is_random: !arm.ignores_seed && !is_one_trial, ..Self::new(store, &arm.settings, &arm.stages, warnings) }
     }
 
     /// As the latest run that names the trial has it.
-    pub(super) fn of_trial(folder: &TrialFolder, record: &TrialRecord) -> Self {
+    pub fn from_trial(folder: &TrialFolder, record: &TrialRecord) -> Self {
         let store = Store::around(&folder.path);
         let name = folder.name();
         let names_it = |arm: &&ArmRecord| arm.trials.iter().any(|link| link.trial == name);
         let runs = store.runs().unwrap_or_default().into_iter().filter_map(|run| run.record().ok());
         let of_run = |run: RunRecord| {
             let arm = run.arms.iter().find(names_it)?;
-            Some((run.started, Self::of_arm(&store, arm, run.warnings.clone().into())))
+            Some((run.started, Self::from_arm(&store, arm, run.warnings.clone().into())))
         };
         let latest = runs.filter_map(of_run).max_by_key(|(started, _)| *started);
         latest.map_or_else(|| Self::new(&store, &record.settings, &record.stages, [].into()), |(_, origin)| origin)
     }
 
     /// Of an ensemble that has these two among its members.
-    pub(super) fn joined(self, other: Self) -> Self {
+    pub fn joined(self, other: Self) -> Self {
         let warnings: IndexSet<_> = self.warnings.iter().chain(&*other.warnings).cloned().collect();
         Self {
             store: self.store.or(other.store),

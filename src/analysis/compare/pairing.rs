@@ -5,12 +5,15 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::{ArmResults, ENSEMBLE, Run};
+use super::arm::ArmResults;
+use super::run::Run;
 use crate::Result;
+use crate::analysis::stats::group_by;
+use crate::names::ENSEMBLE;
 use crate::spec::CompareSettings;
 
 /// The arms of a baseline and of its rival. Each side is represented by its best on dev.
-pub(super) type Contest<'a> = [Vec<&'a ArmResults>; 2];
+pub(crate) type Contest<'a> = [Vec<&'a ArmResults>; 2];
 
 impl Run {
     /// The names of every sweep's winner and of the arm that it meets.
@@ -19,11 +22,11 @@ impl Run {
         let is_lucky = |arms: &Vec<&ArmResults>| arms.len() > 1 && self.pick(arms).origin.is_random;
         let picked = contests.iter().filter(|sides| sides.iter().any(is_lucky));
         let arms = picked.flatten().map(|arms| self.pick(arms));
-        arms.filter(|arm| arm.finished().next().is_some()).map(|arm| arm.name).collect()
+        arms.filter(|arm| arm.has_finished()).map(|arm| arm.name).collect()
     }
 
     /// Each is a baseline and an arm.
-    pub(super) fn pairs(&self, settings: &CompareSettings) -> Result<Vec<[ArmResults; 2]>> {
+    pub fn pairs(&self, settings: &CompareSettings) -> Result<Vec<[ArmResults; 2]>> {
         // An ensemble that could not be fitted has been warned of.
         let names = settings.pairs.iter().flatten().chain(&settings.baseline).filter(|name| *name != ENSEMBLE);
         for name in names {
@@ -43,23 +46,20 @@ impl Run {
 }
 
 /// The pair on the seeds that judge it. A picked arm is judged on its confirmation seeds, and so are two that both have them.
-pub(super) fn as_judged(pair: &[ArmResults; 2]) -> [ArmResults; 2] {
+pub(crate) fn as_judged(pair: &[ArmResults; 2]) -> [ArmResults; 2] {
     let are_both_confirmed = pair.iter().all(|arm| arm.confirmed().is_some());
     pair.each_ref()
         .map(|arm| arm.confirmed().filter(|_| are_both_confirmed || arm.best_of > 1).unwrap_or_else(|| arm.clone()))
 }
 
 /// It needs no results, so `check` knows them too. No side is empty.
-pub(super) fn contests<'a>(arms: &[&'a ArmResults], settings: &CompareSettings) -> Vec<Contest<'a>> {
+pub(crate) fn contests<'a>(arms: &[&'a ArmResults], settings: &CompareSettings) -> Vec<Contest<'a>> {
     let named = |name: &str| -> Vec<_> { arms.iter().copied().filter(|arm| arm.is_named(name)).collect() };
     if !settings.pairs.is_empty() {
         let of_pair = |[baseline, arm]: &[String; 2]| point_by_point(&named(baseline), &named(arm), &settings.by);
         return settings.pairs.iter().flat_map(of_pair).collect();
     }
-    let mut variants = IndexMap::<_, Vec<_>>::new();
-    for &arm in arms.iter().filter(|arm| arm.name != ENSEMBLE) {
-        variants.entry(&arm.variant).or_default().push(arm);
-    }
+    let variants = group_by(arms.iter().copied().filter(|arm| arm.name != ENSEMBLE), |arm| &arm.variant);
     let Some((_, first)) = variants.first() else { return Vec::new() };
     let baseline = settings.baseline.as_deref().map(named).filter(|arms| !arms.is_empty()).unwrap_or(first.clone());
     let mut contests = Vec::new();
@@ -116,9 +116,5 @@ fn differing_axes(a: &ArmResults, b: &ArmResults) -> usize {
 }
 
 fn by_point<'a>(arms: &[&'a ArmResults], axes: &[String]) -> IndexMap<Vec<Option<&'a Value>>, Vec<&'a ArmResults>> {
-    let mut groups = IndexMap::<_, Vec<_>>::new();
-    for &arm in arms {
-        groups.entry(axes.iter().map(|axis| arm.point.get(axis)).collect()).or_default().push(arm);
-    }
-    groups
+    group_by(arms.iter().copied(), |arm| axes.iter().map(|axis| arm.point.get(axis)).collect())
 }

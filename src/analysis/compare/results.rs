@@ -3,15 +3,14 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::comparison::Comparison;
-use super::pooling::Questions;
-use super::shortcuts::References;
-use super::summary::SetAccuracy;
-use super::table::Column;
-use super::texts::Texts;
-use super::{ALL_SETS, ArmSummary, Findings, Format, Run, Scope, Table, joined_names, pooled_column};
-use crate::answers::Joined;
+use super::arm::read_texts;
+use super::comparison::{Comparison, Scope};
+use super::findings::Findings;
+use super::run::Run;
+use super::summary::{ArmSummary, SetAccuracy};
+use crate::analysis::questions::References;
 use crate::data::Split;
+use crate::names::{ALL_SETS, joined_names};
 use crate::search::Point;
 use crate::warnings::Warnings;
 use crate::{Problem, Result};
@@ -25,7 +24,7 @@ pub(crate) struct Results {
     pub warnings: Warnings,
     /// The split and the set of each column.
     #[serde(skip)]
-    pub(super) keys: Vec<(Split, String)>,
+    pub keys: Vec<(Split, String)>,
 }
 
 #[derive(Serialize)]
@@ -40,16 +39,16 @@ pub(crate) struct ResultRow {
     pub failed_seeds: Vec<u64>,
     pub cells: IndexMap<String, Option<SetAccuracy>>,
     #[serde(skip)]
-    pub(super) variant_label: String,
+    pub variant_label: String,
     #[serde(skip)]
-    pub(super) is_confirmation: bool,
+    pub is_confirmation: bool,
     /// Those of `compare` in which this row meets a baseline.
     #[serde(skip)]
-    pub(super) comparisons: Vec<Comparison>,
+    pub comparisons: Vec<Comparison>,
 }
 
 impl Results {
-    pub fn of(runs: &[Run], sets: &[String], splits: &[Split], only_best: bool) -> Result<Self> {
+    pub fn new(runs: &[Run], sets: &[String], splits: &[Split], only_best: bool) -> Result<Self> {
         let mut arms = Vec::new();
         for (index, run) in runs.iter().enumerate() {
             for mut arm in run.summaries().into_iter().filter(|arm| arm.chosen || !only_best) {
@@ -86,10 +85,10 @@ impl Results {
             };
             let texts = texts
                 .entry((*run, *split))
-                .or_insert_with(|| Texts::read(runs[*run].everything(), *split).unwrap_or_default());
-            let files = arm.confirmed().unwrap_or_else(|| arm.clone()).files(*split).and_then(Joined::of)?.files;
-            let pooled = Questions::of(&files, &[arm], texts).on(std::slice::from_ref(set));
-            references.insert(column.clone(), References::of(&pooled));
+                .or_insert_with(|| read_texts(runs[*run].everything(), *split).unwrap_or_default());
+            let files = arm.confirmed().as_ref().unwrap_or(arm).answers(*split)?.files;
+            let pooled = arm.labelled(&files, texts).on(std::slice::from_ref(set));
+            references.insert(column.clone(), References::new(&pooled));
         }
 
         let findings: Vec<_> = runs.iter().map(|run| findings_on(run, sets)).collect();
@@ -125,56 +124,18 @@ impl Results {
         Ok(Self { columns, rows, references, warnings, keys })
     }
 
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Markdown => self.table(false).markdown(),
-            Format::Csv => self.table(true).csv(),
-            Format::Latex => self.for_a_paper().latex(),
-        }
-    }
-
-    pub(super) fn has_several_runs(&self) -> bool {
+    pub fn has_several_runs(&self) -> bool {
         self.rows.iter().any(|row| row.run != self.rows[0].run)
     }
 
     /// A column's name, with the sets that `all` stands for if all its rows pool the same.
-    pub(super) fn title(&self, column: usize) -> String {
+    pub fn title(&self, column: usize) -> String {
         let cells = self.rows.iter().filter_map(|row| row.cells[column].as_ref());
         let pools: IndexSet<_> = cells.map(|cell| joined_names(&cell.sets)).collect();
         match pools.first().filter(|_| pools.len() == 1) {
             Some(sets) => format!("{sets} {}", self.keys[column].0),
             None => self.columns[column].clone(),
         }
-    }
-
-    /// A spreadsheet wants the mean and the spread as two plain numbers, and headers that never change.
-    fn table(&self, as_numbers: bool) -> Table {
-        let of_rows = |header: &str, cell: &dyn Fn(&ResultRow) -> String| -> Column {
-            (header.to_owned(), self.rows.iter().map(cell).collect())
-        };
-        let mut columns = Vec::from_iter(self.has_several_runs().then(|| of_rows("run", &|row| row.run.clone())));
-        columns.push(of_rows("arm", &|row| if as_numbers { &row.arm } else { &row.label }.clone()));
-        let first_figure = columns.len();
-        columns.push(of_rows("seeds", &|row| row.seeds.to_string()));
-        let mut pooled_sets = Vec::new();
-        for (name, (split, set)) in self.columns.iter().zip(&self.keys) {
-            let of_cells = |part: &str, text: &dyn Fn(&SetAccuracy) -> Option<String>| {
-                of_rows(&format!("{name} {part}"), &|row| row.cells[name].as_ref().and_then(text).unwrap_or_default())
-            };
-            let percent = |share: f64| format!("{:.2}", 100.0 * share);
-            if as_numbers {
-                columns.push(of_cells("mean", &|cell| Some(percent(cell.spread.mean))));
-                columns.push(of_cells("sd", &|cell| cell.spread.sd.map(percent)));
-                pooled_sets.extend((set == ALL_SETS).then(|| of_cells("sets", &|cell| Some(cell.sets.join(" + ")))));
-            } else {
-                let cells = self.rows.iter().map(|row| row.cells[name].as_ref().map(SetAccuracy::cell));
-                let named = |sets: &str| if set == ALL_SETS { format!("{sets} {split}") } else { name.clone() };
-                columns.push(pooled_column(cells.collect(), named));
-            }
-        }
-        let figures = first_figure..columns.len();
-        columns.extend(pooled_sets);
-        Table::of_columns(columns, figures)
     }
 }
 

@@ -1,11 +1,15 @@
 //! Which sets each row of a comparison pools, and which rows make the headline.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{ALL_SETS, ArmResults, covers, joined_names};
+use super::arm::ArmResults;
 use crate::Problem;
+use crate::analysis::questions::PooledQuestions;
+use crate::analysis::stats::group_by;
 use crate::data::Split;
+use crate::names::{ALL_SETS, covers, joined_names};
+use crate::warnings::Warnings;
 
 /// Which of two arms trained on some sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -21,14 +25,14 @@ pub(crate) enum Domain {
 
 /// When a row's verdict is spelled out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Prominence {
+pub(crate) enum Prominence {
     Always,
     IfClear,
     Never,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct SetGroup {
+pub(crate) struct SetGroup {
     pub name: String,
     pub sets: Vec<String>,
     /// None where Tripos trained neither arm.
@@ -42,6 +46,13 @@ impl SetGroup {
     /// Whether conclusions will be drawn from it, whatever its verdict.
     pub fn is_main(&self) -> bool {
         self.is_asked_for || self.prominence == Prominence::Always
+    }
+
+    pub fn warn_of_questions(&self, pooled: &PooledQuestions<'_>, split: Split, warnings: &mut Warnings) {
+        pooled.warn_of_copies(split, warnings);
+        if self.is_main() {
+            pooled.warn_of_sizes(split, warnings);
+        }
     }
 
     /// The sets of `on`, each by itself. By default all together, each, and those of one domain together.
@@ -72,8 +83,7 @@ impl SetGroup {
         if !on.is_empty() {
             return Ok(each(on));
         }
-        let mut domains = IndexMap::<_, Vec<_>>::new();
-        named.iter().for_each(|set| domains.entry(domain(pair, set)).or_default().push(set.clone()));
+        let domains = group_by(named.clone(), |set| domain(pair, set));
         if domains.len() < 2 {
             let all = (present.len() > 1 || named.is_empty()).then(|| ALL_SETS.to_owned());
             return Ok(each(&all.into_iter().chain(named.iter().cloned()).collect::<Vec<_>>()));

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use super::{ArmResults, ENSEMBLE, Origin, Run, TrialResults};
+use super::arm::{ArmResults, TrialResults};
+use super::origin::Origin;
+use super::run::Run;
 use crate::Result;
 use crate::answers::{Columns, PredictionFile};
 use crate::data::Split;
+use crate::names::ENSEMBLE;
 use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord, check_predictions};
 
 pub(crate) enum Target {
@@ -25,7 +28,7 @@ impl Target {
         let path = Path::new(argument);
         // `sources` are the stored trials whose answers these are.
         let alone = |trials, sources: Vec<(TrialFolder, TrialRecord)>| {
-            let origins = sources.iter().map(|(folder, record)| Origin::of_trial(folder, record));
+            let origins = sources.iter().map(|(folder, record)| Origin::from_trial(folder, record));
             Self::Arm(Box::new(ArmResults {
                 origin: origins.reduce(Origin::joined).unwrap_or_default(),
                 questions: sources.first().map(|(_, record)| record.questions.clone()).unwrap_or_default(),
@@ -48,7 +51,7 @@ impl Target {
         if let Some(record) = folder.record()? {
             let members = record.seeds.iter().take(1).flat_map(|seed| seed.trials.iter().flatten());
             let sources = members.filter_map(|trial| TrialFolder::holding(&path.join(trial))).collect();
-            return Ok(alone(ArmResults::of_ensemble(&folder, &record).trials, sources));
+            return Ok(alone(ArmResults::from_ensemble(&folder, &record).trials, sources));
         }
         if path.is_dir() && store.find_run(argument).is_err() {
             let [dev, test] = [Split::Dev, Split::Test].map(|split| PredictionFile::read_seeds(path, split, columns));

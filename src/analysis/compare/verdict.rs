@@ -1,16 +1,20 @@
 //! A comparison in words.
 
-use super::comparison::{Caveat, Comparison, Contrast, Decision, Noise};
-use super::interval::{ALPHA, FEWEST_DIFFERING};
-use super::joined_names;
+use super::comparison::{Caveat, Comparison, Decision, Noise};
 use super::set_groups::Domain;
+use crate::analysis::stats::{ALPHA, FEWEST_DIFFERING};
+use crate::names::joined_names;
 
 impl Comparison {
     /// `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.
-    pub(super) fn in_words(&self, rows: usize, names_domain: bool) -> String {
+    pub fn in_words(&self, rows: usize, names_domain: bool) -> String {
         let Self { arm_label: arm, baseline_label: baseline, contrast, .. } = self;
         let on = self.questions_in_words(names_domain);
-        let figures = format!("{} points (95% interval {})", signed(contrast.difference), contrast.interval_in_words());
+        let figures = format!(
+            "{} points (95% interval {})",
+            signed(contrast.difference),
+            contrast.interval.map(signed).join(" to ")
+        );
         let lead = match signed(contrast.difference).chars().next() {
             Some('+') => format!("{arm} is ahead, at {figures}"),
             Some('-') => format!("{arm} is behind, at {figures}"),
@@ -75,7 +79,7 @@ impl Comparison {
 }
 
 impl Caveat {
-    pub(super) fn in_words(self) -> &'static str {
+    pub fn in_words(self) -> &'static str {
         match self {
             Self::ChosenOnDev => "dev also chose checkpoints or arms, so it flatters whichever had more choices",
             Self::FailedSeeds => "the seeds that failed could turn that",
@@ -103,25 +107,8 @@ impl Noise {
     }
 }
 
-impl Contrast {
-    pub(super) const COLUMNS: [&str; 4] = ["difference", "95% interval", "p", "detectable"];
-
-    pub(super) fn cells(&self) -> [String; 4] {
-        let p = if self.p < 0.001 { "<0.001".to_owned() } else { format!("{:.3}", self.p) };
-        [signed(self.difference), self.interval_in_words(), p, format!("{:.1}", 100.0 * self.detectable)]
-    }
-
-    pub(super) fn outcome_in_words(&self) -> String {
-        format!("{:?}", self.outcome).to_lowercase()
-    }
-
-    fn interval_in_words(&self) -> String {
-        self.interval.map(signed).join(" to ")
-    }
-}
-
 /// In points, with a sign unless it rounds to zero.
-pub(super) fn signed(share: f64) -> String {
+pub(crate) fn signed(share: f64) -> String {
     let points = (1000.0 * share).round() / 10.0;
     if points == 0.0 { "0.0".to_owned() } else { format!("{points:+.1}") }
 }

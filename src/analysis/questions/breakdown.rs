@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde::Serialize;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::texts::Texts;
-use super::{ArmResults, Spread, Table};
-use crate::Result;
+use super::texts::{QuestionFiles, Texts};
+use crate::analysis::stats::Spread;
 use crate::answers::{Joined, PredictionFile};
 use crate::data::{Example, Split};
+use crate::names::ALL_SETS;
 
 const CONFIDENCE_BINS: usize = 10;
 const LENGTH_GROUPS: usize = 4;
@@ -48,15 +48,11 @@ pub(crate) struct Bin {
 }
 
 impl Breakdown {
-    pub fn read(arm: &ArmResults, split: Split) -> Result<Self> {
-        Ok(Self::of(arm, &Joined::of(arm.files(split)?)?, &Texts::read([arm], split)?, split))
-    }
-
-    pub(super) fn of(arm: &ArmResults, joined: &Joined, texts: &Texts, split: Split) -> Self {
+    pub fn new(sets: &QuestionFiles, joined: &Joined, texts: &Texts, split: Split) -> Self {
         let labelled: Vec<_> = joined.questions().iter().enumerate().filter(|(_, row)| row.label.is_some()).collect();
         let words = |example: &Example| example.passage().text.unicode_words().count();
         let lengths: Vec<_> =
-            labelled.iter().map(|(_, row)| texts.of(arm, row).map(|text| words(&text.example))).collect();
+            labelled.iter().map(|(_, row)| texts.get(sets, row).map(|text| words(&text.example))).collect();
         let ranges = equal_ranges(lengths.iter().flatten().copied().collect());
 
         // Groups are sorted by a rank, and then by name.
@@ -65,11 +61,7 @@ impl Breakdown {
             let mut add = |slice: &str, rank: usize, name: &str| {
                 slices.entry(slice.to_owned()).or_default().entry((rank, name.to_owned())).or_default().push(index)
             };
-            add(
-                "set",
-                arm.questions.get_index_of(&row.set).unwrap_or(0),
-                if row.set.is_empty() { super::ALL_SETS } else { &row.set },
-            );
+            add("set", sets.get_index_of(&row.set).unwrap_or(0), if row.set.is_empty() { ALL_SETS } else { &row.set });
             if let Some(&(low, high)) = ranges.iter().find(|(_, high)| length.is_some_and(|length| length <= *high)) {
                 add(
                     "passage length",
@@ -78,7 +70,7 @@ impl Breakdown {
                 );
             }
             add("truncated", 0, if row.truncated { "yes" } else { "no" });
-            if let Some(question) = texts.of(arm, row).map(|text| text.example.question()) {
+            if let Some(question) = texts.get(sets, row).map(|text| text.example.question()) {
                 add("kind of question", 0, kind_of(&question.text));
                 question.tags.iter().for_each(|(tag, value)| add(&format!("tag {tag}"), 0, value));
             }
@@ -98,7 +90,7 @@ impl Breakdown {
                 Some(Group {
                     name,
                     questions: rows.len(),
-                    accuracy: Spread::of(joined.files.iter().map(|file| share(file, &rows)))?,
+                    accuracy: Spread::from_values(joined.files.iter().map(|file| share(file, &rows)))?,
                 })
             };
             groups.into_iter().filter_map(group).collect()
@@ -106,60 +98,13 @@ impl Breakdown {
         Self {
             split,
             slices: slices.into_iter().map(|(name, slice)| (name, groups(slice))).collect(),
-            calibration: Calibration::of(joined),
+            calibration: Calibration::new(joined),
         }
-    }
-
-    /// One table for each slice, with a column for each arm or, if the arms are many, a row.
-    pub fn tables(arms: &[(&str, &Self)]) -> Vec<Table> {
-        const FEW_ARMS: usize = 3;
-        let slices: IndexSet<_> = arms.iter().flat_map(|(_, breakdown)| breakdown.slices.keys()).collect();
-        let table = |slice: &String| {
-            let groups = |breakdown: &'_ Self| {
-                breakdown
-                    .slices
-                    .get(slice)
-                    .into_iter()
-                    .flatten()
-                    .map(|group| (group.name.clone(), (group.questions, group.accuracy)))
-                    .collect::<IndexMap<_, _>>()
-            };
-            let columns: Vec<_> = arms.iter().map(|(_, breakdown)| groups(breakdown)).collect();
-            let row = |name: &String| {
-                let size = |column: &IndexMap<_, (usize, _)>| column.get(name).map_or(0, |&(questions, _)| questions);
-                // Which inputs are cut, for one, depends on the arm.
-                let is_shared = columns.iter().all(|column| size(column) == size(&columns[0]));
-                let cells = columns.iter().map(|column| match column.get(name) {
-                    Some((_, accuracy)) if is_shared => accuracy.to_string(),
-                    Some((questions, accuracy)) => format!("{accuracy} (of {questions})"),
-                    None => "-".to_owned(),
-                });
-                let questions = if is_shared { size(&columns[0]).to_string() } else { "by arm".to_owned() };
-                [name.clone(), questions].into_iter().chain(cells).collect()
-            };
-            let header = [slice.as_str(), "questions"]
-                .into_iter()
-                .chain(arms.iter().map(|(name, _)| *name))
-                .map(String::from)
-                .collect();
-            let table = Table {
-                header,
-                rows: columns.iter().flat_map(IndexMap::keys).collect::<IndexSet<_>>().into_iter().map(row).collect(),
-                figures: 1..2 + arms.len(),
-            };
-            let groups = table.rows.len();
-            if arms.len() > groups.max(FEW_ARMS) {
-                Table { figures: 1..1 + groups, ..table.transposed() }
-            } else {
-                table
-            }
-        };
-        slices.into_iter().map(table).collect()
     }
 }
 
 impl Calibration {
-    fn of(joined: &Joined) -> Option<Self> {
+    fn new(joined: &Joined) -> Option<Self> {
         let mut bins = vec![Bin::default(); CONFIDENCE_BINS];
         for (row, question) in joined.files.iter().flat_map(|file| file.rows.iter().zip(joined.questions())) {
             let (Some(&confidence), Some(label)) = (row.probabilities.get(row.prediction), question.label) else {
@@ -185,7 +130,8 @@ impl Calibration {
 /// The least and most of each quarter, with no value in two of them.
 fn equal_ranges(mut values: Vec<usize>) -> Vec<(usize, usize)> {
     values.sort_unstable();
-    let (mut ranges, mut start) = (Vec::new(), 0);
+    let mut ranges = Vec::new();
+    let mut start = 0;
     for group in 1..=LENGTH_GROUPS {
         let end = (group * values.len()).div_ceil(LENGTH_GROUPS);
         if end > start {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::interval::{self, Tally};
-use super::texts::{Text, Texts, hash};
-use super::{ArmResults, covers, joined_names};
+use super::texts::{QuestionFiles, Text, Texts, hash};
 use crate::Prediction;
+use crate::analysis::stats::{Spread, Tally, effective_passages};
 use crate::answers::PredictionFile;
 use crate::data::Split;
 use crate::data::copies::connected;
+use crate::names::{covers, joined_names};
 use crate::warnings::{Cause, Warnings};
 
 /// Two sets that agree on fewer shared ids could do so by chance.
@@ -23,10 +23,10 @@ const FEW_PASSAGES: usize = 10;
 const EVEN: f64 = 0.6;
 
 /// The labelled questions that some joined files answer, set by set.
-pub(super) struct Questions<'a>(Vec<Item<'a>>);
+pub(crate) struct Questions<'a>(Vec<Item<'a>>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Item<'a> {
+pub(crate) struct Item<'a> {
     /// Its index in each of the files.
     pub row: usize,
     pub asked: &'a Prediction,
@@ -41,7 +41,7 @@ pub(super) struct Item<'a> {
 }
 
 /// The questions of some sets together.
-pub(super) struct PooledQuestions<'a> {
+pub(crate) struct PooledQuestions<'a> {
     /// Copies of a passage, and the passages of one group, are one.
     pub passages: Vec<Vec<Item<'a>>>,
     pub sets: Vec<String>,
@@ -50,11 +50,11 @@ pub(super) struct PooledQuestions<'a> {
 }
 
 impl<'a> Questions<'a> {
-    /// The files are those of `arms`, joined.
-    pub fn of(files: &'a [PredictionFile], arms: &[&ArmResults], texts: &'a Texts) -> Self {
+    /// The files are joined, and answer the questions of these sides.
+    pub fn new(files: &'a [PredictionFile], sides: &[&QuestionFiles], texts: &'a Texts) -> Self {
         let rows = files.first().map_or(&[][..], |file| &file.rows);
         let item = |(row, asked): (usize, &'a Prediction)| {
-            let text = arms.iter().find_map(|arm| texts.of(arm, asked));
+            let text = sides.iter().find_map(|sets| texts.get(sets, asked));
             let options = files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
             let content = text.map(|text| text.signature);
             let family = text.map(|text| texts.family(text));
@@ -64,7 +64,7 @@ impl<'a> Questions<'a> {
         if items.iter().all(|item| item.text.is_none()) {
             mark_copied_sets(&mut items, files);
         }
-        let rank = |set: &str| arms.iter().find_map(|arm| arm.questions.get_index_of(set));
+        let rank = |set: &str| sides.iter().find_map(|sets| sets.get_index_of(set));
         items.sort_by_cached_key(|item| (rank(&item.asked.set), &item.asked.set));
         Self(items)
     }
@@ -152,13 +152,14 @@ impl<'a> PooledQuestions<'a> {
         self.passages.iter().map(|items| items.len() as f64).collect()
     }
 
-    /// By passage, the sum of a score over its questions.
-    pub fn sums(&self, score: impl Fn(&Item<'a>) -> f64) -> Vec<f64> {
-        self.passages.iter().map(|items| items.iter().map(&score).sum()).collect()
+    pub fn tally(&self, files: &[PredictionFile]) -> Tally {
+        let right = |file, items: &[Item<'_>]| items.iter().filter(|item| item.is_right(file)).count() as f64;
+        files.iter().map(|file| self.passages.iter().map(|items| right(file, items)).collect()).collect()
     }
 
-    pub fn tally(&self, files: &[PredictionFile]) -> Tally {
-        files.iter().map(|file| self.sums(|item| f64::from(item.is_right(file)))).collect()
+    /// The accuracy over the tally's seeds.
+    pub fn spread(&self, tally: &Tally) -> Option<Spread> {
+        Spread::from_values(tally.iter().map(|right| self.accuracy(right)))
     }
 
     pub fn accuracy(&self, right: &[f64]) -> f64 {
@@ -180,7 +181,7 @@ impl<'a> PooledQuestions<'a> {
         let mut sizes = self.sizes();
         let passages = sizes.len();
         let questions: f64 = sizes.iter().sum();
-        let effective = interval::effective_passages(&sizes);
+        let effective = effective_passages(&sizes);
         let title = self.title(split);
         let case = if effective < MANY_PASSAGES && effective < EVEN * passages as f64 {
             sizes.sort_by(|a, b| b.total_cmp(a));

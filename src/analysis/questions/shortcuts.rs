@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::interval::{self, ALPHA};
 use super::pooling::{Item, PooledQuestions};
+use crate::analysis::stats::{ALPHA, estimate_difference};
 use crate::answers::PredictionFile;
 use crate::data::{Split, favoured_position, option_name};
 use crate::warnings::{Cause, Warnings};
@@ -21,12 +21,12 @@ const OVERLAP: &str = "word overlap";
 pub(crate) struct References(pub IndexMap<&'static str, f64>);
 
 impl References {
-    pub(super) fn of(pooled: &PooledQuestions<'_>) -> Self {
+    pub fn new(pooled: &PooledQuestions<'_>) -> Self {
         Self(scores(pooled).into_iter().map(|(name, right)| (name, pooled.accuracy(&right))).collect())
     }
 }
 
-pub(super) fn warn(
+pub(crate) fn warn_of_shortcuts(
     arm: &str,
     files: &[PredictionFile],
     pooled: &PooledQuestions<'_>,
@@ -35,13 +35,13 @@ pub(super) fn warn(
 ) {
     let tally = pooled.tally(files);
     let sizes = pooled.sizes();
-    let accuracy = tally.iter().map(|right| pooled.accuracy(right)).sum::<f64>() / tally.len() as f64;
+    let accuracy = pooled.spread(&tally).map_or(f64::NAN, |spread| spread.mean);
     let own = format!("{arm} has {:.1}% on {}", 100.0 * accuracy, pooled.title(split));
     let case = |name: &str, right: &[f64]| format!("{own}, and {name} {:.1}%", 100.0 * pooled.accuracy(right));
 
     let mut unbeaten = scores(pooled);
     unbeaten.retain(|_, right| {
-        let estimate = interval::estimate(&vec![right.clone()], &tally, &sizes);
+        let estimate = estimate_difference(&vec![right.clone()], &tally, &sizes);
         estimate.p >= ALPHA || estimate.difference < 0.0
     });
     if let Some(right) = unbeaten.get(CHANCE) {

@@ -4,25 +4,28 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::OnceLock;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
-use super::ArmResults;
 use crate::answers::{PredictionFile, Reference};
 use crate::data::copies::{Copies, question_signatures};
 use crate::data::stats::shortcut_scores;
 use crate::data::{Example, Split};
+use crate::store::Store;
 use crate::{Prediction, Result};
+
+/// Set -> the hash of its dev and test questions.
+pub(crate) type QuestionFiles = IndexMap<String, String>;
 
 /// The questions of one split.
 #[derive(Default)]
-pub(super) struct Texts {
+pub(crate) struct Texts {
     /// By the hash of their file, and their id.
     files: IndexMap<String, IndexMap<String, Text>>,
     /// By a text's `index`.
     families: OnceLock<Vec<usize>>,
 }
 
-pub(super) struct Text {
+pub(crate) struct Text {
     pub example: Example,
     /// The same for exact copies.
     pub signature: u64,
@@ -31,7 +34,7 @@ pub(super) struct Text {
     shortcuts: OnceLock<[f64; 3]>,
 }
 
-pub(super) fn hash(value: impl Hash) -> u64 {
+pub(crate) fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
@@ -43,18 +46,14 @@ impl Text {
 }
 
 impl Texts {
-    pub fn read<'a>(arms: impl IntoIterator<Item = &'a ArmResults>, split: Split) -> Result<Self> {
-        let mut texts = Self::default();
-        for arm in arms {
-            let Some(store) = &arm.origin.store else { continue };
-            for hash in arm.questions.values() {
-                if !texts.files.contains_key(hash) {
-                    let passages = store.questions(hash)?.into_iter().filter(|passage| passage.split == Some(split));
-                    texts.insert(hash, &Example::all_of(passages));
-                }
+    pub fn read(&mut self, store: &Store, sets: &QuestionFiles, split: Split) -> Result<()> {
+        for hash in sets.values() {
+            if !self.files.contains_key(hash) {
+                let passages = store.questions(hash)?.into_iter().filter(|passage| passage.split == Some(split));
+                self.insert(hash, &Example::all_of(passages));
             }
         }
-        Ok(texts)
+        Ok(())
     }
 
     pub fn insert(&mut self, hash: &str, examples: &[Example]) {
@@ -86,46 +85,45 @@ impl Texts {
         self.families.get().expect("it was just set")[text.index]
     }
 
-    /// Whether two of the arm's sets hold the same question.
-    pub fn has_repeats(&self, arm: &ArmResults) -> bool {
+    /// Whether two of the sets hold the same question.
+    pub fn has_repeats(&self, sets: &QuestionFiles) -> bool {
         let mut first_sets = HashMap::new();
-        let mut sets = arm.questions.iter().filter_map(|(set, hash)| Some((set, self.files.get(hash)?)));
-        sets.any(|(set, texts)| texts.values().any(|text| *first_sets.entry(text.signature).or_insert(set) != set))
+        self.in_sets(sets).any(|(set, text)| *first_sets.entry(text.signature).or_insert(set) != set)
     }
 
-    /// Whether the arm's answers are stored in a shuffled order, with no way back to the source's.
-    pub fn lacks_source_order(&self, arm: &ArmResults) -> bool {
-        self.examples(arm).any(|(set, example)| {
-            let question = example.question();
-            arm.origin.shuffled_sets.contains(set) && question.order.is_empty() && !question.has_fixed_order()
+    /// Whether answers are stored in a shuffled order, with no way back to the source's.
+    pub fn lacks_source_order(&self, sets: &QuestionFiles, shuffled: &IndexSet<String>) -> bool {
+        self.in_sets(sets).any(|(set, text)| {
+            let question = text.example.question();
+            shuffled.contains(set) && question.order.is_empty() && !question.has_fixed_order()
         })
     }
 
-    pub fn of(&self, arm: &ArmResults, row: &Prediction) -> Option<&Text> {
-        self.files.get(arm.questions.get(&row.set)?)?.get(&row.id)
+    pub fn get(&self, sets: &QuestionFiles, row: &Prediction) -> Option<&Text> {
+        self.files.get(sets.get(&row.set)?)?.get(&row.id)
     }
 
-    /// Renumbers the options in `arm`'s file as `other` has them, where their sources order them differently.
-    pub fn align(&self, file: &mut PredictionFile, arm: &ArmResults, other: &ArmResults) {
+    /// Renumbers the options in a file of answers to `own` as `other` has them, where their sources order them differently.
+    pub fn align(&self, file: &mut PredictionFile, own: &QuestionFiles, other: &QuestionFiles) {
         for row in &mut file.rows {
-            let options = |arm| self.of(arm, row).map(|text| &text.example.question().options);
-            if let Some((own, wanted)) = options(arm).zip(options(other)) {
+            let options = |sets| self.get(sets, row).map(|text| &text.example.question().options);
+            if let Some((own, wanted)) = options(own).zip(options(other)) {
                 row.reorder(own, wanted);
             }
         }
     }
 
-    /// The arm's questions, each with the name of its set.
-    pub fn examples<'a>(&'a self, arm: &'a ArmResults) -> impl Iterator<Item = (&'a str, &'a Example)> {
-        let sets = arm.questions.iter().filter_map(|(set, hash)| Some((set.as_str(), self.files.get(hash)?)));
-        sets.flat_map(|(set, texts)| texts.values().map(move |text| (set, &text.example)))
+    /// Each with the name of its set.
+    fn in_sets<'a>(&'a self, sets: &'a QuestionFiles) -> impl Iterator<Item = (&'a str, &'a Text)> {
+        let sets = sets.iter().filter_map(|(set, hash)| Some((set.as_str(), self.files.get(hash)?)));
+        sets.flat_map(|(set, texts)| texts.values().map(move |text| (set, text)))
     }
 
-    /// Finds the questions of other tools' files among those of the first arm that has any.
-    pub fn identify(&self, files: &mut [PredictionFile], arms: &[&ArmResults]) {
-        let arm = arms.iter().find(|arm| self.examples(arm).next().is_some());
-        if let Some(arm) = arm.filter(|_| files.iter().any(PredictionFile::has_text)) {
-            let reference = Reference::of(self.examples(arm));
+    /// Finds the questions of other tools' files among those of the first side that has any.
+    pub fn identify(&self, files: &mut [PredictionFile], sides: &[&QuestionFiles]) {
+        let sets = sides.iter().find(|sets| self.in_sets(sets).next().is_some());
+        if let Some(sets) = sets.filter(|_| files.iter().any(PredictionFile::has_text)) {
+            let reference = Reference::of(self.in_sets(sets).map(|(set, text)| (set, &text.example)));
             files.iter_mut().filter(|file| file.has_text()).for_each(|file| file.identify(&reference));
         }
     }

@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::latex::{Block, Cell, PaperTable};
 use super::paper::{Marks, reference_rows};
-use super::results::ResultRow;
-use super::{Format, Results, Table};
+use super::table::{Format, Table, cells, precise_percent};
 use crate::Problem;
+use crate::analysis::compare::{ResultRow, Results};
+use crate::analysis::stats::Spread;
 use crate::search::{Naming, Point, label, short_axis, short_names};
 
 pub(crate) struct Grid<'a> {
@@ -23,7 +24,7 @@ pub(crate) struct Grid<'a> {
 
 impl<'a> Grid<'a> {
     /// The last axis runs across, unless another is named. Without `each_set`, a split's sets are shown only together.
-    pub fn of(results: &'a Results, across: Option<&str>, each_set: bool) -> Result<Self, Problem> {
+    pub fn new(results: &'a Results, across: Option<&str>, each_set: bool) -> Result<Self, Problem> {
         let rows = || results.rows.iter().filter(|row| !row.is_confirmation);
         let values_of = |axis: &str| -> IndexSet<_> { rows().filter_map(|row| row.point.get(axis)).collect() };
         let mut axes: IndexSet<_> = rows().flat_map(|row| row.point.keys()).map(String::as_str).collect();
@@ -72,12 +73,12 @@ impl<'a> Grid<'a> {
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Markdown => self.table(|accuracy| accuracy.to_string()).markdown(),
-            Format::Csv => self.table(|accuracy| format!("{:.2}", 100.0 * accuracy.mean)).csv(),
+            Format::Csv => self.table(|accuracy| precise_percent(accuracy.mean)).csv(),
             Format::Latex => self.for_a_paper().latex(),
         }
     }
 
-    fn table(&self, text: impl Fn(&super::Spread) -> String) -> Table {
+    fn table(&self, text: impl Fn(&Spread) -> String) -> Table {
         let values = self.values.iter().map(|value| format!("{}={}", self.across, label(value)));
         let mut rows = Vec::new();
         for &column in &self.columns {
@@ -89,13 +90,13 @@ impl<'a> Grid<'a> {
                 rows.push([name.clone(), title.clone()].into_iter().chain(arms.iter().map(cell)).collect());
             }
         }
-        let header = ["arm", "on"].map(String::from).into_iter().chain(values).collect();
+        let header = cells!["arm", "on"].into_iter().chain(values).collect();
         Table { header, rows, figures: 2..2 + self.values.len() }
     }
 
     fn for_a_paper(&self) -> PaperTable {
         let rows: Vec<_> = self.results.rows.iter().filter(|row| !row.is_confirmation).collect();
-        let marks = Marks::of(self.results, &rows, &self.columns);
+        let marks = Marks::new(self.results, &rows, &self.columns);
         let block = |&column: &usize| {
             let cell =
                 |row: &Option<&ResultRow>| row.map_or(Cell::plain("–".to_owned()), |row| marks.cell(row, column));
@@ -108,8 +109,9 @@ impl<'a> Grid<'a> {
             }
         };
         let mut note = marks.note();
-        let unusual = rows.iter().map(|row| (&row.label, marks.seeds_of(row))).filter(|(_, seeds)| !seeds.is_empty());
-        note.extend(unusual.map(|(label, seeds)| format!("{label}{seeds}.")));
+        let incomplete =
+            rows.iter().map(|row| (&row.label, marks.seeds_of(row))).filter(|(_, seeds)| !seeds.is_empty());
+        note.extend(incomplete.map(|(label, seeds)| format!("{label}{seeds}.")));
         PaperTable { blocks: self.columns.iter().map(block).collect(), note }
     }
 }

@@ -1,6 +1,6 @@
 //! Tables that fit one column of a two-column page. They need booktabs, and no other package.
 
-use super::text_width;
+use super::text_width::{text_width, wrap};
 
 /// ACL's column of 7.7 cm, the narrowest that is common, in ems of its `\footnotesize`.
 const COLUMN_WIDTH: f64 = 23.6;
@@ -46,8 +46,8 @@ impl Cell {
 
     fn width(&self) -> f64 {
         // A mark hangs to the right of a centred figure, so it needs room on both sides.
-        let marked = text_width::of(&self.figure) + text_width::of(&self.mark);
-        marked.max(INTERVAL_SCALE * text_width::of(&self.interval))
+        let marked = text_width(&self.figure) + text_width(&self.mark);
+        marked.max(INTERVAL_SCALE * text_width(&self.interval))
     }
 
     fn latex(&self) -> String {
@@ -124,7 +124,7 @@ impl PaperTable {
     /// Of the figures' columns, in the fewest parts that fit beside the names.
     fn column_widths(&self) -> Vec<f64> {
         let rows = || self.blocks.iter().flat_map(|block| &block.rows);
-        let longest_name = rows().map(|(name, _)| text_width::of(name)).fold(0.0, f64::max);
+        let longest_name = rows().map(|(name, _)| text_width(name)).fold(0.0, f64::max);
         let room = COLUMN_WIDTH - longest_name.clamp(NAME_WIDTHS[0], NAME_WIDTHS[1]);
         let widest = self.blocks.iter().map(|block| block.header.len()).max().unwrap_or(0).max(1);
         let in_parts = |parts: usize| {
@@ -149,8 +149,7 @@ fn with_gaps(widths: &[f64]) -> f64 {
 
 /// TeX would let a word that is wider than its cell stick out.
 fn breakable(text: &str, width: f64) -> String {
-    let word =
-        |word| text_width::pieces(word, width).into_iter().map(escaped).collect::<Vec<_>>().join("\\allowbreak{}");
+    let word = |word| wrap(word, width).into_iter().map(escaped).collect::<Vec<_>>().join("\\allowbreak{}");
     text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 

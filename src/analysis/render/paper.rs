@@ -2,13 +2,13 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::comparison::{Comparison, Contrast, Decision};
 use super::latex::{Block, Cell, PaperTable, Row};
-use super::results::ResultRow;
-use super::shortcuts::References;
-use super::verdict::signed;
-use super::{Effect, Findings, Format, Results, Table, joined_names};
+use super::table::{Format, Table, cells, percent};
+use crate::analysis::compare::{Comparison, Contrast, Decision, Effect, Findings, ResultRow, Results, signed};
+use crate::analysis::questions::References;
+use crate::analysis::stats::group_by;
 use crate::data::Split;
+use crate::names::{ALL_SETS, joined_names};
 use crate::search::{DEFAULT_VARIANT, short_axis};
 
 const INTERVALS: &str = "with 95% intervals over passages and seeds";
@@ -17,10 +17,18 @@ const CORRECTED: &str = "p<0.05 after Holm's correction";
 const MOST_NAMED: usize = 4;
 
 impl Results {
-    pub(super) fn for_a_paper(&self) -> PaperTable {
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Markdown => self.table(false).markdown(),
+            Format::Csv => self.table(true).csv(),
+            Format::Latex => self.for_a_paper().latex(),
+        }
+    }
+
+    fn for_a_paper(&self) -> PaperTable {
         let rows: Vec<_> = self.rows.iter().collect();
         let columns: Vec<_> = (0..self.columns.len()).collect();
-        let marks = Marks::of(self, &rows, &columns);
+        let marks = Marks::new(self, &rows, &columns);
         let splits: IndexSet<_> = self.keys.iter().map(|(split, _)| split).collect();
         let block = |split: &Split| {
             let columns = || columns.iter().copied().filter(move |&column| self.keys[column].0 == *split);
@@ -41,7 +49,7 @@ impl Results {
         let mut note = marks.note();
         let pooled = columns
             .iter()
-            .find(|&&column| self.keys[column].1 == super::ALL_SETS && self.title(column) != self.columns[column]);
+            .find(|&&column| self.keys[column].1 == ALL_SETS && self.title(column) != self.columns[column]);
         let pool = pooled.and_then(|&column| self.rows.iter().find_map(|row| row.cells[column].as_ref()));
         note.extend(pool.map(|cell| format!("All: {}.", joined_names(&cell.sets))));
         PaperTable { blocks: splits.into_iter().map(block).collect(), note }
@@ -56,24 +64,24 @@ pub(super) struct Marks<'a> {
     /// By column, as printed. A column has none if its rows answer different questions.
     best: IndexMap<usize, String>,
     baselines: IndexSet<String>,
-    usual_seeds: usize,
+    most_seeds: usize,
 }
 
 impl<'a> Marks<'a> {
-    pub fn of(results: &'a Results, rows: &'a [&'a ResultRow], columns: &'a [usize]) -> Self {
+    pub fn new(results: &'a Results, rows: &'a [&'a ResultRow], columns: &'a [usize]) -> Self {
         let best = |&column: &usize| {
             let means: Vec<_> = rows.iter().filter_map(|row| Some(row.cells[column].as_ref()?.spread.mean)).collect();
             let is_contest = means.len() > 1 && results.references.contains_key(&results.columns[column]);
             Some((column, percent(means.into_iter().reduce(f64::max).filter(|_| is_contest)?)))
         };
-        let usual_seeds = rows.iter().map(|row| row.seeds).max().unwrap_or(0);
+        let most_seeds = rows.iter().map(|row| row.seeds).max().unwrap_or(0);
         let mut marks = Self {
             results,
             rows,
             columns,
             best: columns.iter().filter_map(best).collect(),
             baselines: IndexSet::new(),
-            usual_seeds,
+            most_seeds,
         };
         marks.baselines = marks.tested().map(|(row, _, comparison)| marks.baseline(row, comparison)).collect();
         marks
@@ -109,18 +117,18 @@ impl<'a> Marks<'a> {
         Cell { mark: marks.into_iter().collect(), ..cell }
     }
 
-    /// Empty for a row that has the usual seeds, all of them healthy.
+    /// Empty for a row that has the most seeds, all of them healthy.
     pub fn seeds_of(&self, row: &ResultRow) -> String {
         let troubles = [(row.failed_seeds.len(), "failed"), (row.collapsed_seeds.len(), "collapsed")];
         let troubles =
             troubles.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
         let parts: Vec<_> =
-            (row.seeds != self.usual_seeds).then(|| seeds(row.seeds)).into_iter().chain(troubles).collect();
+            (row.seeds != self.most_seeds).then(|| seeds(row.seeds)).into_iter().chain(troubles).collect();
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 
     pub fn note(&self) -> Vec<String> {
-        let mut note = vec![match self.usual_seeds {
+        let mut note = vec![match self.most_seeds {
             0 | 1 => "Accuracy (%) of one seed, with 95% intervals over passages only.".to_owned(),
             count => format!("Accuracy (%), mean of {count} seeds, {INTERVALS}."),
         }];
@@ -177,15 +185,12 @@ impl Findings {
 
 /// A block for each set and baseline.
 fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
-    let mut groups = IndexMap::<_, Vec<_>>::new();
-    for row in comparisons {
-        let baseline = (&row.baseline, row.baseline_accuracy.mean.to_bits());
-        groups.entry((&row.sets, row.questions, baseline)).or_default().push(row);
-    }
-    let usual_seeds =
+    let groups =
+        group_by(comparisons, |row| (&row.sets, row.questions, &row.baseline, row.baseline_accuracy.mean.to_bits()));
+    let most_seeds =
         comparisons.iter().flat_map(|row| [row.arm_accuracy.seeds, row.baseline_accuracy.seeds]).max().unwrap_or(0);
     let name = |label: &str, count| {
-        if count == usual_seeds { label.to_owned() } else { format!("{label} ({})", seeds(count)) }
+        if count == most_seeds { label.to_owned() } else { format!("{label} ({})", seeds(count)) }
     };
     let block = |group: Vec<&Comparison>| {
         let first = group[0];
@@ -208,7 +213,7 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
         references.iter_mut().for_each(|(_, cells)| cells.resize(3, Cell::default()));
         Block {
             corner: format!("{} {}", joined_names(&first.sets), first.split).trim().to_owned(),
-            header: ["accuracy", "difference", "p"].map(String::from).into(),
+            header: cells!["accuracy", "difference", "p"],
             rows,
             references,
         }
@@ -216,7 +221,7 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
     let mut note = vec![
         format!(
             "Accuracy (%) over {}, and the difference in points from each block's first row, {INTERVALS}.",
-            seeds(usual_seeds)
+            seeds(most_seeds)
         ),
         format!("Bold: the highest, clearly so or not. ↑↓: clearly above or below; {CORRECTED} over all rows."),
     ];
@@ -229,8 +234,7 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
 
 fn effects_for_a_paper(effects: &[Effect]) -> PaperTable {
     let axes: IndexSet<_> = effects.iter().map(|effect| effect.axis.as_str()).collect();
-    let mut groups = IndexMap::<_, Vec<_>>::new();
-    effects.iter().for_each(|effect| groups.entry((&effect.variant, &effect.sets)).or_default().push(effect));
+    let groups = group_by(effects, |effect| (&effect.variant, &effect.sets));
     let block = |group: Vec<&Effect>| {
         let Effect { variant_label: variant, sets, split, .. } = group[0];
         let variant = if variant == DEFAULT_VARIANT { String::new() } else { format!("{variant}, ") };
@@ -240,7 +244,7 @@ fn effects_for_a_paper(effects: &[Effect]) -> PaperTable {
         };
         Block {
             corner: format!("{variant}{} {split}", joined_names(sets)),
-            header: ["difference", "p"].map(String::from).into(),
+            header: cells!["difference", "p"],
             rows: group.iter().map(row).collect(),
             references: Vec::new(),
         }
@@ -260,8 +264,10 @@ fn accuracy_cell(mean: f64, interval: Option<[f64; 2]>) -> Cell {
 fn contrast_cells(contrast: &Contrast) -> [Cell; 2] {
     let number = |share| signed(share).replace('-', "−");
     let interval = contrast.interval.map(number).join(", ");
-    let [_, _, p, _] = contrast.cells();
-    [Cell { interval, mark: arrow(contrast).to_owned(), ..Cell::plain(number(contrast.difference)) }, Cell::plain(p)]
+    [
+        Cell { interval, mark: arrow(contrast).to_owned(), ..Cell::plain(number(contrast.difference)) },
+        Cell::plain(contrast.p_in_words()),
+    ]
 }
 
 /// Why a small p may have no arrow.
@@ -274,7 +280,7 @@ fn arrow(contrast: &Contrast) -> &'static str {
     match contrast.outcome {
         Decision::Better => "↑",
         Decision::Worse => "↓",
-        Decision::Ahead | Decision::Behind | Decision::Unclear | Decision::Tie => "",
+        _ => "",
     }
 }
 
@@ -289,10 +295,6 @@ pub(super) fn reference_rows(columns: Vec<Option<&References>>) -> Vec<Row> {
         .into_iter()
         .map(|&name| (name.to_owned(), columns.iter().map(|column| cell(name, column)).collect()))
         .collect()
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}", 100.0 * share)
 }
 
 fn seeds(count: usize) -> String {

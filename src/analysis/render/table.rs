@@ -2,7 +2,15 @@
 
 use std::ops::Range;
 
-use super::joined_names;
+use crate::names::joined_names;
+
+/// A row of whatever can be displayed.
+macro_rules! cells {
+    ($($cell:expr),* $(,)?) => {
+        vec![$($cell.to_string()),*]
+    };
+}
+pub(super) use cells;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Table {
@@ -18,6 +26,15 @@ pub(crate) enum Format {
     Markdown,
     Csv,
     Latex,
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.1}", 100.0 * share)
+}
+
+/// For a spreadsheet.
+pub(super) fn precise_percent(share: f64) -> String {
+    format!("{:.2}", 100.0 * share)
 }
 
 /// A header and its cells.
@@ -36,7 +53,7 @@ pub(crate) fn pooled_column(cells: Vec<Option<(String, Vec<String>)>>, header: i
 }
 
 impl Table {
-    pub fn of_columns(columns: Vec<Column>, figures: Range<usize>) -> Self {
+    pub fn from_columns(columns: Vec<Column>, figures: Range<usize>) -> Self {
         let length = columns.first().map_or(0, |(_, cells)| cells.len());
         let rows = (0..length).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect()).collect();
         Self { header: columns.into_iter().map(|(header, _)| header).collect(), rows, figures }
@@ -49,7 +66,7 @@ impl Table {
     /// The first column becomes the header.
     pub fn transposed(self) -> Self {
         let column = |mut cells: Vec<String>| (cells.remove(0), cells);
-        Self::of_columns([self.header].into_iter().chain(self.rows).map(column).collect(), 0..0)
+        Self::from_columns([self.header].into_iter().chain(self.rows).map(column).collect(), 0..0)
     }
 
     pub fn markdown(&self) -> String {

@@ -1,43 +1,241 @@
-//! What `audit` found, as a table and a warning.
+//! The plain table of each kind of result.
 
-use super::{Run, Table, joined_names};
+use indexmap::IndexSet;
+
+use super::table::{Table, cells, percent, pooled_column, precise_percent};
+use crate::analysis::compare::{
+    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultRow, Results, Run, SetAccuracy, signed,
+};
+use crate::analysis::questions::Breakdown;
+use crate::data::Split;
+use crate::names::{ALL_SETS, joined_names};
 use crate::store::ArmAudit;
-use crate::warnings::{Cause, Warnings};
 
-/// Below this share, only near ties change.
-const MANY_CHANGED: f64 = 0.1;
+/// With more arms than this, and than a slice has groups, the arms are its rows.
+const FEW_ARMS: usize = 3;
+
+fn percent_or_dash(share: Option<f64>) -> String {
+    share.map_or("-".to_owned(), percent)
+}
+
+impl Contrast {
+    fn header() -> Vec<String> {
+        cells!["difference", "95% interval", "p", "detectable"]
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            signed(self.difference),
+            self.interval.map(signed).join(" to "),
+            self.p_in_words(),
+            percent(self.detectable),
+        ]
+    }
+
+    pub fn p_in_words(&self) -> String {
+        if self.p < 0.001 { "<0.001".to_owned() } else { format!("{:.3}", self.p) }
+    }
+
+    pub fn outcome_in_words(&self) -> String {
+        format!("{:?}", self.outcome).to_lowercase()
+    }
+}
+
+impl Findings {
+    pub fn table(&self) -> Table {
+        let forecasts = self.asked_seeds.iter().map(|seeds| format!("with {seeds} seeds")).collect();
+        let names = cells!["arm", "baseline", "set", "arm %", "baseline %"];
+        let header = [names, Contrast::header(), forecasts, cells!["wins", "losses", "verdict"]].concat();
+        let row = |row: &Comparison| {
+            let forecast =
+                |seeds: &usize| percent_or_dash(row.noise.as_ref().map(|noise| noise.detectable[&seeds.to_string()]));
+            [
+                cells![row.arm_label, row.baseline_label, row.set, row.arm_accuracy, row.baseline_accuracy],
+                row.contrast.cells(),
+                self.asked_seeds.iter().map(forecast).collect(),
+                cells![row.wins, row.losses, row.contrast.outcome_in_words()],
+            ]
+            .concat()
+        };
+        Table { figures: 3..header.len() - 1, header, rows: self.comparisons.iter().map(row).collect() }
+    }
+}
+
+impl Effect {
+    pub fn table(effects: &[Self]) -> Table {
+        let header =
+            [cells!["variant", "axis", "from", "to", "set", "arms"], Contrast::header(), cells!["verdict"]].concat();
+        let row = |Self { variant_label, axis, from, to, sets, arms, contrast, .. }: &Self| {
+            [
+                cells![variant_label, axis, from, to, joined_names(sets), arms],
+                contrast.cells(),
+                vec![contrast.outcome_in_words()],
+            ]
+            .concat()
+        };
+        Table { header, rows: effects.iter().map(row).collect(), figures: 5..10 }
+    }
+
+    /// What the table shows. None if it is empty.
+    pub fn caption(effects: &[Self]) -> Option<String> {
+        let mut caption = format!("Each axis's effect on {}, averaged over the other axes", effects.first()?.split);
+        if let Some(caveat) = effects.iter().find_map(|effect| effect.contrast.caveat) {
+            caption += &format!("; {}", caveat.in_words());
+        }
+        if effects.iter().any(|effect| !effect.matched) {
+            caption += ". Where arms do not meet in pairs, other axes may vary with this one";
+        }
+        Some(caption + ".")
+    }
+}
+
+impl SetAccuracy {
+    /// For [`pooled_column`].
+    fn cell(&self) -> (String, Vec<String>) {
+        (self.spread.to_string(), self.sets.clone())
+    }
+}
+
+impl ArmSummary {
+    /// Accuracy in percent: on dev as a whole, and on test set by set.
+    pub fn table(arms: &[Self]) -> Table {
+        let is_swept = arms.iter().any(|arm| !arm.chosen);
+        let arms = arms.iter().flat_map(|arm| [Some(arm), arm.confirmation.as_deref()]).flatten();
+        let accuracy = |split: Split, set: &str| {
+            let cells = arms.clone().map(|arm| arm.on(split).get(set).map(SetAccuracy::cell));
+            pooled_column(cells.collect(), |sets| format!("{split} {sets}"))
+        };
+        let column =
+            |header: &str, cell: &dyn Fn(&Self) -> String| (header.to_owned(), arms.clone().map(cell).collect());
+        let mut columns = vec![
+            column("arm", &|arm| arm.label.clone()),
+            column("seeds", &Self::seeds),
+            accuracy(Split::Dev, ALL_SETS),
+        ];
+        columns.extend(Self::sets(arms.clone(), Split::Test).iter().map(|set| accuracy(Split::Test, set)));
+        let figures = 1..columns.len();
+        columns.push(column("", &|arm| arm.notes(is_swept)));
+        Table::from_columns(columns, figures)
+    }
+
+    fn seeds(&self) -> String {
+        if self.finished == self.trials {
+            self.trials.to_string()
+        } else {
+            format!("{} of {}", self.finished, self.trials)
+        }
+    }
+
+    fn notes(&self, is_swept: bool) -> String {
+        let is_best = is_swept && self.chosen && self.name != self.variant && self.finished > 0;
+        let best = is_best.then(|| format!("best on dev {}", joined_names(&self.chosen_on)));
+        let diverged = self.diverged_seeds.len();
+        let counts = [
+            (self.collapsed_seeds.len() - diverged, "collapsed"),
+            (diverged, "diverged"),
+            (self.failed_seeds.len(), "failed"),
+        ];
+        let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
+        best.into_iter().chain(counts).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Results {
+    /// A spreadsheet wants the mean and the spread as two plain numbers, and headers that never change.
+    pub fn table(&self, as_numbers: bool) -> Table {
+        let column = |header: &str, cell: &dyn Fn(&ResultRow) -> String| {
+            (header.to_owned(), self.rows.iter().map(cell).collect())
+        };
+        let mut columns = Vec::from_iter(self.has_several_runs().then(|| column("run", &|row| row.run.clone())));
+        columns.push(column("arm", &|row| if as_numbers { &row.arm } else { &row.label }.clone()));
+        let first_figure = columns.len();
+        columns.push(column("seeds", &|row| row.seeds.to_string()));
+        let mut pooled_sets = Vec::new();
+        for (name, (split, set)) in self.columns.iter().zip(&self.keys) {
+            let part = |part: &str, text: fn(&SetAccuracy) -> Option<String>| {
+                column(&format!("{name} {part}"), &|row| row.cells[name].as_ref().and_then(text).unwrap_or_default())
+            };
+            if as_numbers {
+                columns.push(part("mean", |cell| Some(precise_percent(cell.spread.mean))));
+                columns.push(part("sd", |cell| cell.spread.sd.map(precise_percent)));
+                pooled_sets.extend((set == ALL_SETS).then(|| part("sets", |cell| Some(cell.sets.join(" + ")))));
+            } else {
+                let cells = self.rows.iter().map(|row| row.cells[name].as_ref().map(SetAccuracy::cell));
+                let named = |sets: &str| if set == ALL_SETS { format!("{sets} {split}") } else { name.clone() };
+                columns.push(pooled_column(cells.collect(), named));
+            }
+        }
+        let figures = first_figure..columns.len();
+        columns.extend(pooled_sets);
+        Table::from_columns(columns, figures)
+    }
+}
+
+impl EnsembleSummary {
+    pub fn table(&self) -> Table {
+        let row =
+            |at: usize| cells![self.labels[at], format!("{:.3}", self.weights[at]), percent(self.members_dev[at])];
+        let dev = format!("dev % alone {}", joined_names(&self.fitted_on));
+        Table {
+            header: cells!["member", "weight", dev.trim_end()],
+            rows: (0..self.members.len()).map(row).collect(),
+            figures: 1..3,
+        }
+    }
+}
+
+impl Breakdown {
+    /// One table for each slice, with a column for each arm. Each has a name.
+    pub fn tables(names: &[String], arms: &[&Self]) -> Vec<Table> {
+        let table = |slice: &String| {
+            let columns = arms.iter().map(|arm| arm.slices.get(slice).map_or(&[][..], Vec::as_slice));
+            let row = |name: &String| {
+                let groups =
+                    Vec::from_iter(columns.clone().map(|groups| groups.iter().find(|group| group.name == *name)));
+                // Which inputs are cut, for one, depends on the arm.
+                let sizes: IndexSet<_> = groups.iter().map(|group| group.map_or(0, |group| group.questions)).collect();
+                let is_shared = sizes.len() == 1;
+                let mut row = cells![name, if is_shared { sizes[0].to_string() } else { "by arm".to_owned() }];
+                row.extend(groups.iter().map(|group| match group {
+                    Some(group) if is_shared => group.accuracy.to_string(),
+                    Some(group) => format!("{} (of {})", group.accuracy, group.questions),
+                    None => "-".to_owned(),
+                }));
+                row
+            };
+            let groups: IndexSet<_> = columns.clone().flatten().map(|group| &group.name).collect();
+            let header = [cells![slice, "questions"], names.to_vec()].concat();
+            let table = Table { figures: 1..header.len(), header, rows: groups.iter().copied().map(row).collect() };
+            if arms.len() > groups.len().max(FEW_ARMS) {
+                Table { figures: 1..1 + groups.len(), ..table.transposed() }
+            } else {
+                table
+            }
+        };
+        let slices: IndexSet<_> = arms.iter().flat_map(|arm| arm.slices.keys()).collect();
+        slices.into_iter().map(table).collect()
+    }
+}
 
 impl ArmAudit {
     pub const CAPTION: &str = "In percent, as means over seeds. An answer has changed if any rotation of the options \
         changes it. The rotated accuracy is the mean over all rotations. Questions with an option that names others are left out.";
 
     pub fn table(run: &Run, audits: &[Self]) -> Table {
-        let percent = |share: Option<f64>| share.map_or("-".to_owned(), |share| format!("{:.1}", 100.0 * share));
         let row = |audit: &Self| {
-            let figures = [
-                Some(audit.changed_by_order),
-                audit.accuracy,
-                audit.accuracy_rotated,
-                audit.accuracy_without_passage,
-                Some(audit.chance),
-            ];
-            let on = format!("{} {}", joined_names(&audit.sets), audit.split);
-            [run.label_of(&audit.arm).to_owned(), on, audit.questions.to_string()]
-                .into_iter()
-                .chain(figures.map(percent))
-                .collect()
+            cells![
+                run.label_of(&audit.arm),
+                format!("{} {}", joined_names(&audit.sets), audit.split),
+                audit.questions,
+                percent(audit.changed_by_order),
+                percent_or_dash(audit.accuracy),
+                percent_or_dash(audit.accuracy_rotated),
+                percent_or_dash(audit.accuracy_without_passage),
+                percent(audit.chance),
+            ]
         };
-        let header = ["arm", "on", "questions", "changed by order", "accuracy", "rotated", "without passage", "chance"];
-        Table {
-            header: header.map(String::from).into(),
-            rows: audits.iter().map(row).collect(),
-            figures: 2..header.len(),
-        }
-    }
-
-    pub(super) fn warn(&self, run: &Run, warnings: &mut Warnings) {
-        if self.changed_by_order >= MANY_CHANGED {
-            warnings.add(Cause::ORDER, format!("{:.0}% in {}", 100.0 * self.changed_by_order, run.label_of(&self.arm)));
-        }
+        let header =
+            cells!["arm", "on", "questions", "changed by order", "accuracy", "rotated", "without passage", "chance"];
+        Table { figures: 2..header.len(), header, rows: audits.iter().map(row).collect() }
     }
 }

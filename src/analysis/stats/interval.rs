@@ -6,13 +6,13 @@ use std::ops::Range;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::Spread;
+use super::spread::Spread;
 
-pub(super) const ALPHA: f64 = 0.05;
+pub(crate) const ALPHA: f64 = 0.05;
 /// The chance of detecting the smallest detectable difference.
 const POWER: f64 = 0.8;
 /// Five passages all favour one side by chance in 1 of 16 studies, which is more than `ALPHA`.
-pub(super) const FEWEST_DIFFERING: usize = 6;
+pub(crate) const FEWEST_DIFFERING: usize = 6;
 /// (1.96 + 0.84)². A lead of fewer questions is not reliably found even if the arms agree on all others.
 const FEWEST_DECIDING: f64 = 7.85;
 const FEW_LARGE: Range<f64> = 1.5..10.0;
@@ -20,7 +20,7 @@ const FEW_LARGE: Range<f64> = 1.5..10.0;
 const NO_VARIANCE: f64 = 1e-20;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Estimate {
+pub(crate) struct Estimate {
     pub difference: f64,
     pub interval: [f64; 2],
     pub p: f64,
@@ -34,11 +34,11 @@ pub(super) struct Estimate {
 }
 
 /// For each seed, how many questions of each passage it gets right.
-pub(super) type Tally = Vec<Vec<f64>>;
+pub(crate) type Tally = Vec<Vec<f64>>;
 
 /// The variance of a difference, by its sources.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Variance {
+pub(crate) struct Variance {
     between_passages: f64,
     questions: f64,
     effective_passages: f64,
@@ -64,7 +64,7 @@ struct Side {
 }
 
 impl Side {
-    fn of(tally: &Tally, sizes: &[f64]) -> Self {
+    fn new(tally: &Tally, sizes: &[f64]) -> Self {
         let seeds = tally.len() as f64;
         let questions: f64 = sizes.iter().sum();
         let accuracies: Vec<_> = tally.iter().map(|right| right.iter().sum::<f64>() / questions).collect();
@@ -79,7 +79,7 @@ impl Side {
             squares += by_seed.map(|residual| (residual - mean).powi(2)).sum::<f64>();
             residuals.push(mean);
         }
-        let accuracy = Spread::of(accuracies).expect("an arm has a seed");
+        let accuracy = Spread::from_values(accuracies).expect("an arm has a seed");
         let variance = SeedVariance {
             seeds,
             between_seeds: accuracy.sd.map_or(0.0, |sd| sd * sd / seeds),
@@ -91,7 +91,7 @@ impl Side {
 
 impl Variance {
     /// None with one passage, or where every passage and seed shows the very same difference.
-    fn of([a, b]: &[Side; 2], sizes: &[f64]) -> Option<Self> {
+    fn new(a: &Side, b: &Side, sizes: &[f64]) -> Option<Self> {
         let variance = Self {
             between_passages: a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum(),
             questions: sizes.iter().sum(),
@@ -113,7 +113,7 @@ impl Variance {
 
     /// The part that no number of seeds removes. It is a difference of two estimates, and so is taken to be no less than
     /// the standard error of the larger.
-    pub fn of_passages(&self) -> f64 {
+    pub fn passage_part(&self) -> f64 {
         let standard_error = self.between_passages * (2.0 / self.passage_freedom).sqrt().min(1.0);
         (self.between_passages - self.counted_twice()).max(standard_error)
     }
@@ -127,7 +127,7 @@ impl Variance {
         });
         let scaled = Self { arms, ..*self };
         let remaining = scaled.counted_twice() / self.counted_twice().max(NO_VARIANCE);
-        let between_passages = self.of_passages() + (self.between_passages - self.of_passages()) * remaining;
+        let between_passages = self.passage_part() + (self.between_passages - self.passage_part()) * remaining;
         Self { between_passages, ..scaled }
     }
 
@@ -151,7 +151,7 @@ impl Variance {
 }
 
 /// How many passages of equal size would tell as much.
-pub(super) fn effective_passages(sizes: &[f64]) -> f64 {
+pub(crate) fn effective_passages(sizes: &[f64]) -> f64 {
     sizes.iter().sum::<f64>().powi(2) / sizes.iter().map(|size| size * size).sum::<f64>()
 }
 
@@ -168,27 +168,27 @@ fn unseen_share(sizes: &[f64]) -> f64 {
     1.0 - (ALPHA / 2.0).powf(1.0 / effective_passages(sizes))
 }
 
-/// `centre ± margin` within `limits`, and at least as wide as if a share of the passages lay at either limit.
-fn interval(centre: f64, margin: f64, unseen: f64, [lowest, highest]: [f64; 2]) -> [f64; 2] {
+/// `centre ± margin` between `lowest` and 1, and at least as wide as if a share of the passages lay at either limit.
+fn interval(centre: f64, margin: f64, unseen: f64, lowest: f64) -> [f64; 2] {
     let low = centre - margin.max(unseen * (centre - lowest));
-    let high = centre + margin.max(unseen * (highest - centre));
-    [low.max(lowest), high.min(highest)]
+    let high = centre + margin.max(unseen * (1.0 - centre));
+    [low.max(lowest), high.min(1.0)]
 }
 
 /// `arm` minus `baseline`, on passages with `sizes` questions.
-pub(super) fn estimate(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate {
-    let sides = [baseline, arm].map(|tally| Side::of(tally, sizes));
-    let difference = sides[1].accuracy - sides[0].accuracy;
+pub(crate) fn estimate_difference(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate {
+    let [a, b] = [baseline, arm].map(|tally| Side::new(tally, sizes));
+    let difference = b.accuracy - a.accuracy;
     let mean =
         |tally: &Tally, passage: usize| tally.iter().map(|right| right[passage]).sum::<f64>() / tally.len() as f64;
     let differing = (0..sizes.len()).filter(|&at| (mean(arm, at) - mean(baseline, at)).abs() > 1e-9).count();
     // Seed noise says nothing where both arms are the same trials.
-    let variance = Variance::of(&sides, sizes).filter(|_| baseline != arm);
+    let variance = Variance::new(&a, &b, sizes).filter(|_| baseline != arm);
 
     // Without a variance to trust, only the number of passages bounds the difference.
     let trusted = variance.filter(|_| differing >= FEWEST_DIFFERING);
     let unseen = if trusted.is_some() { 0.0 } else { unseen_share(sizes) };
-    let [low, high] = interval(difference, variance.map_or(0.0, |variance| variance.margin()), unseen, [-1.0, 1.0]);
+    let [low, high] = interval(difference, variance.map_or(0.0, |variance| variance.margin()), unseen, -1.0);
     let p = match variance {
         Some(variance) => 2.0 * variance.distribution().sf(difference.abs() / variance.total().sqrt()),
         None => 2.0 * (1.0 + difference.abs()).powf(-effective_passages(sizes)),
@@ -210,22 +210,10 @@ pub(super) fn estimate(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate
 }
 
 /// The interval of one arm's accuracy, which varies as its difference from an arm that is never right.
-pub(super) fn of_accuracy(arm: &Tally, sizes: &[f64]) -> [f64; 2] {
-    let sides = [&vec![vec![0.0; sizes.len()]], arm].map(|tally| Side::of(tally, sizes));
-    let margin = Variance::of(&sides, sizes).map_or(0.0, |variance| variance.margin());
-    interval(sides[1].accuracy, margin, unseen_share(sizes), [0.0, 1.0])
-}
-
-/// Holm's correction, in the order given.
-pub(super) fn holm(ps: &[f64]) -> Vec<f64> {
-    let mut order: Vec<_> = (0..ps.len()).collect();
-    order.sort_by(|&a, &b| ps[a].total_cmp(&ps[b]));
-    let (mut corrected, mut floor) = (vec![0.0; ps.len()], 0.0_f64);
-    for (rank, index) in order.into_iter().enumerate() {
-        floor = floor.max(ps[index] * (ps.len() - rank) as f64);
-        corrected[index] = floor.min(1.0);
-    }
-    corrected
+pub(crate) fn accuracy_interval(arm: &Tally, sizes: &[f64]) -> [f64; 2] {
+    let [never, arm] = [&vec![vec![0.0; sizes.len()]], arm].map(|tally| Side::new(tally, sizes));
+    let margin = Variance::new(&never, &arm, sizes).map_or(0.0, |variance| variance.margin());
+    interval(arm.accuracy, margin, unseen_share(sizes), 0.0)
 }
 
 #[cfg(test)]

@@ -95,7 +95,8 @@ impl Ranged for Axis {
     type FormatOption = DefaultFormatting;
     type ValueType = f64;
 
-    fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
+    fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
+        let (from, to) = pixels;
         from + (self.share(*value).clamp(0.0, 1.0) * f64::from(to - from)).round() as i32
     }
 

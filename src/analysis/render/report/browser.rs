@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::selection::Shown;
-use crate::analysis::texts::Texts;
+use crate::analysis::questions::Texts;
 use crate::data::Example;
 
 /// All of RACE's test split fits, in about 4 MB.
@@ -46,8 +46,9 @@ pub(super) fn data(shown: &[Shown], texts: &Texts) -> String {
     let mut asked = IndexMap::<_, (&Example, Vec<Option<Answer>>)>::new();
     for (column, Shown { arm, answers, .. }) in shown.iter().enumerate() {
         for (row, question) in answers.questions().iter().enumerate().filter(|(_, question)| question.label.is_some()) {
-            let Some(example) = texts.of(arm, question).map(|text| &text.example) else { continue };
-            let (rows, seeds) = (answers.files.iter().map(|file| &file.rows[row]), answers.files.len());
+            let Some(example) = texts.get(&arm.questions, question).map(|text| &text.example) else { continue };
+            let rows = answers.files.iter().map(|file| &file.rows[row]);
+            let seeds = answers.files.len();
             let percent = |option: usize| {
                 // A file may name its choice and give no probabilities.
                 let shares = rows
@@ -66,10 +67,12 @@ pub(super) fn data(shown: &[Shown], texts: &Texts) -> String {
         }
     }
     asked.retain(|_, (_, answers)| answers.iter().flatten().any(|answer| answer.right < answer.seeds));
-    let (left_out, mut passages) = (asked.len().saturating_sub(MOST_QUESTIONS), IndexSet::new());
+    let left_out = asked.len().saturating_sub(MOST_QUESTIONS);
+    let mut passages = IndexSet::new();
     let mut questions = Vec::new();
     for ((set, id, question), (example, answers)) in asked.into_iter().take(MOST_QUESTIONS) {
-        let (passage, stored) = (passages.insert_full(example.passage().text.as_str()).0, example.question());
+        let passage = passages.insert_full(example.passage().text.as_str()).0;
+        let stored = example.question();
         questions.push(Entry {
             id,
             set,

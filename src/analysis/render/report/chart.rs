@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::Axis;
-use crate::analysis::text_width;
+use crate::analysis::render::text_width::{text_width, wrap};
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
 const PALETTE: [RGBColor; 8] = [
@@ -52,7 +52,7 @@ pub(super) struct Style {
 impl Style {
     pub const GREY: Self = Self::plain(130, 130, 130);
 
-    pub fn of(index: usize) -> Self {
+    pub fn nth(index: usize) -> Self {
         Self { colour: PALETTE[index % PALETTE.len()], shape: index % STYLES / PALETTE.len() }
     }
 
@@ -175,11 +175,14 @@ impl Chart {
     /// Each entry's corner and lines, and the height of all.
     fn legend_entries(&self) -> (Vec<(Pixel, Vec<String>)>, i32) {
         let mut entries = Vec::new();
-        let (mut left, mut top, mut bottom) = (MARGIN, 0, 0);
+        let mut left = MARGIN;
+        let mut top = 0;
+        let mut bottom = 0;
         for (_, name) in &self.legend {
             let needed = SWATCH_WIDTH + width(name);
             if left + needed > WIDTH - MARGIN {
-                (left, top) = (MARGIN, bottom);
+                left = MARGIN;
+                top = bottom;
             }
             let name = lines(name, WIDTH - 2 * MARGIN - SWATCH_WIDTH, LETTER_SIZE);
             bottom = top + height(&name);
@@ -200,19 +203,20 @@ fn draw_line(root: &Area<'_>, style: Style, pixels: Vec<Pixel>) -> Drawn {
     Ok(())
 }
 
-fn draw_dot(root: &Area<'_>, style: Style, (x, y): Pixel) -> Drawn {
+fn draw_dot(root: &Area<'_>, style: Style, centre: Pixel) -> Drawn {
+    let (x, y) = centre;
     let fill = style.colour.filled();
     match style.shape {
-        0 => root.draw(&Circle::new((x, y), 4, fill))?,
-        1 => root.draw(&TriangleMarker::new((x, y), 6, fill))?,
+        0 => root.draw(&Circle::new(centre, 4, fill))?,
+        1 => root.draw(&TriangleMarker::new(centre, 6, fill))?,
         _ => root.draw(&Rectangle::new([(x - 4, y - 4), (x + 4, y + 4)], fill))?,
     }
     Ok(())
 }
 
-fn write(root: &Area<'_>, lines: &[String], (x, top): Pixel, style: &TextStyle<'_>) -> Drawn {
+fn write(root: &Area<'_>, lines: &[String], corner: Pixel, style: &TextStyle<'_>) -> Drawn {
     for (line, index) in lines.iter().zip(0..) {
-        root.draw_text(line, style, (x, top + index * LINE_HEIGHT))?;
+        root.draw_text(line, style, (corner.0, corner.1 + index * LINE_HEIGHT))?;
     }
     Ok(())
 }
@@ -232,7 +236,7 @@ fn row_height(names: &[String]) -> i32 {
 fn lines(text: &str, room: i32, size: f64) -> Vec<String> {
     // Besides control characters, these two are all that XML forbids.
     let text = crate::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    let pieces = text_width::pieces(&text, f64::from(room) / size);
+    let pieces = wrap(&text, f64::from(room) / size);
     let mut lines: Vec<_> = pieces.into_iter().map(|line| line.trim_end().to_owned()).collect();
     if lines.len() > MOST_LINES {
         // The names of a sweep's arms differ at both ends.
@@ -246,5 +250,5 @@ fn height(lines: &[String]) -> i32 {
 }
 
 fn width(text: &str) -> i32 {
-    (text_width::of(text) * LETTER_SIZE).ceil() as i32
+    (text_width(text) * LETTER_SIZE).ceil() as i32
 }

@@ -6,10 +6,13 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::axis::Axis;
 use super::chart::{Chart, Mark, Place, Style, Vertical};
-use super::figures::{Figure, percent, points};
+use super::figure::{Figure, points};
 use super::results::named_dev_sets;
 use super::selection::{Selection, Shown};
-use crate::analysis::{Run, Spread, Table, joined_names};
+use crate::analysis::compare::Run;
+use crate::analysis::render::table::{Table, cells, precise_percent};
+use crate::analysis::stats::Spread;
+use crate::names::joined_names;
 use crate::outcome::Metric;
 
 const LOSS_POINTS: usize = 60;
@@ -29,7 +32,8 @@ fn span_ends(run: &Run, arm: &Shown, count: usize) -> Vec<usize> {
     let edges: Vec<_> =
         [0].into_iter().chain(boundaries(run, arm).into_iter().filter(|&end| end < steps)).chain([steps]).collect();
     let of_stage = |edge: &[usize]| {
-        let (start, length) = (edge[0], edge[1] - edge[0]);
+        let start = edge[0];
+        let length = edge[1] - edge[0];
         let spans = (length * count).div_ceil(steps.max(1)).min(length);
         (1..=spans).map(move |span| start + length * span / spans)
     };
@@ -39,7 +43,7 @@ fn span_ends(run: &Run, arm: &Shown, count: usize) -> Vec<usize> {
 fn means(values: impl Iterator<Item = (usize, f64)>) -> Vec<Place> {
     let mut by_step = BTreeMap::<_, Vec<_>>::new();
     values.for_each(|(step, value)| by_step.entry(step).or_default().push(value));
-    by_step.into_iter().filter_map(|(step, values)| Some((step as f64, Spread::of(values)?.mean))).collect()
+    by_step.into_iter().filter_map(|(step, values)| Some((step as f64, Spread::from_values(values)?.mean))).collect()
 }
 
 pub(super) fn loss(run: &Run, selection: &Selection) -> Option<Figure> {
@@ -50,7 +54,7 @@ pub(super) fn loss(run: &Run, selection: &Selection) -> Option<Figure> {
             _ => None,
         }))
     };
-    let (chart, points) = over_steps(run, &selection.arms, ["Training loss", "loss"], curve)?;
+    let (chart, points) = over_steps(run, &selection.arms, "Training loss", "loss", curve)?;
     let sets: Vec<_> = trained_sets(&selection.arms).into_iter().cloned().collect();
     Some(Figure {
         name: "loss-train".to_owned(),
@@ -68,7 +72,7 @@ pub(super) fn dev(run: &Run, selection: &Selection, sets: &[String]) -> Option<F
             _ => None,
         }))
     };
-    let (chart, points) = over_steps(run, &selection.arms, ["Accuracy (%)", "accuracy"], curve)?;
+    let (chart, points) = over_steps(run, &selection.arms, "Accuracy (%)", "accuracy", curve)?;
     let sets = named_dev_sets(selection.arms.iter().map(|shown| &shown.arm), sets);
     Some(Figure {
         name: "accuracy-by-step-dev".to_owned(),
@@ -84,32 +88,35 @@ fn stages_note(chart: &Chart) -> &'static str {
     if has_stages { " Upright dashes are the ends of stages." } else { "" }
 }
 
-/// `names` are those of the axis, and of the points' column.
+/// `column` names the values among the points.
 fn over_steps(
     run: &Run,
     shown: &[Shown],
-    names: [&str; 2],
+    y_title: &str,
+    column: &str,
     curve: impl Fn(&Shown) -> Vec<Place>,
 ) -> Option<(Chart, Table)> {
     /// Up to this many points are drawn as dots too.
     const FEW_POINTS: usize = 15;
-    let curves = shown.iter().enumerate().map(|(index, arm)| (Style::of(index), arm, curve(arm)));
+    let curves = shown.iter().enumerate().map(|(index, arm)| (Style::nth(index), arm, curve(arm)));
     let curves: Vec<_> = curves.filter(|(.., curve)| !curve.is_empty()).collect();
     let places = || curves.iter().flat_map(|(.., curve)| curve);
     let last_step = places().map(|place| place.0).reduce(f64::max)?.max(1.0);
     let x = Axis::between("Step", 0.0..1.02 * last_step);
-    let y = Axis::around(names[0], places().map(|place| place.1));
-    let (mut marks, mut legend, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+    let y = Axis::around(y_title, places().map(|place| place.1));
+    let mut marks = Vec::new();
+    let mut legend = Vec::new();
+    let mut rows = Vec::new();
     for (style, shown, curve) in curves {
         let label = &shown.arm.label;
         let ends = boundaries(run, shown).into_iter().map(|end| end as f64).filter(|&end| end <= last_step);
         marks.extend(ends.map(|end| (style, Mark::Guide([(end, y.range.start), (end, y.range.end)]))));
         marks.extend(curve.iter().filter(|_| curve.len() <= FEW_POINTS).map(|&place| (style, Mark::Dot(place))));
-        rows.extend(curve.iter().map(|(step, value)| vec![label.clone(), step.to_string(), format!("{value:.4}")]));
+        rows.extend(curve.iter().map(|(step, value)| cells![label, step, format!("{value:.4}")]));
         marks.push((style, Mark::Line(curve)));
         legend.push((style, label.clone()));
     }
-    Some((Chart { x, y: Vertical::Scale(y), marks, legend }, points(&["arm"], &["step", names[1]], rows)))
+    Some((Chart { x, y: Vertical::Scale(y), marks, legend }, points(&["arm"], &["step", column], rows)))
 }
 
 /// In the order of the spec.
@@ -160,8 +167,8 @@ pub(super) fn mixes(run: &Run, shown: &[Shown]) -> Vec<Figure> {
         };
         let mut rows = Vec::new();
         for (end, counts) in ends.iter().zip(&counts) {
-            let share = |count: f64| percent(count / counts.iter().sum::<f64>().max(1.0));
-            rows.extend(sets.iter().zip(counts).map(|(&set, &count)| vec![set.clone(), end.to_string(), share(count)]));
+            let share = |count: f64| precise_percent(count / counts.iter().sum::<f64>().max(1.0));
+            rows.extend(sets.iter().zip(counts).map(|(&set, &count)| cells![set, end, share(count)]));
         }
         Some((chart, rows))
     };

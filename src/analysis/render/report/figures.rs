@@ -5,50 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::chart::Chart;
+use super::figure::Figure;
 use super::selection::Selection;
 use super::{curves, results, sweeps};
-use crate::analysis::{Conclusions, Run, Table};
-use crate::{Result, files};
-
-/// In bytes, well within what file systems allow.
-const LONGEST_NAME_PART: usize = 100;
-
-pub(super) struct Figure {
-    /// What it shows, for the name of its file.
-    pub name: String,
-    pub title: String,
-    /// What its marks mean, and what it leaves out.
-    pub note: String,
-    pub chart: Chart,
-    pub points: Table,
-}
-
-impl Figure {
-    pub fn svg(&self) -> String {
-        self.chart.svg(&self.title, &self.note)
-    }
-
-    /// Without an extension.
-    pub fn file_name(&self, run_title: &str) -> String {
-        let safe = |text: &str| {
-            let words = text.split(|letter: char| !letter.is_alphanumeric() && !"._=".contains(letter));
-            let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-            joined[joined.ceil_char_boundary(joined.len().saturating_sub(LONGEST_NAME_PART))..].to_owned()
-        };
-        format!("{}-{}", safe(run_title), safe(&self.name)).trim_start_matches(['.', '-']).to_owned()
-    }
-}
-
-/// Rows of names, and then of numbers.
-pub(super) fn points(names: &[&str], numbers: &[&str], rows: Vec<Vec<String>>) -> Table {
-    let header: Vec<_> = names.iter().chain(numbers).map(ToString::to_string).collect();
-    Table { figures: names.len()..header.len(), header, rows }
-}
-
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.2}", 100.0 * share)
-}
+use crate::analysis::compare::{ArmResults, Conclusions, Run};
+use crate::{Result, Status, files};
 
 pub(super) struct Figures {
     pub differences: Option<Figure>,
@@ -61,7 +22,7 @@ pub(super) struct Figures {
 }
 
 impl Figures {
-    pub fn of(run: &Run, conclusions: &Conclusions, selection: &Selection) -> Self {
+    pub fn new(run: &Run, conclusions: &Conclusions, selection: &Selection) -> Self {
         let on = &run.record.compare.on;
         let findings = &conclusions.findings;
         let headline_sets = findings.verdicts().next().filter(|_| on.is_empty()).map_or(on, |first| &first.sets);
@@ -75,7 +36,7 @@ impl Figures {
             calibration: results::calibration(selection),
         };
         // A figure travels without the report's warning.
-        if let Some(progress) = super::unfinished(run) {
+        if let Some(progress) = unfinished(run) {
             figures.each().for_each(|figure| figure.note += &format!(" {progress}"));
         }
         figures
@@ -107,7 +68,7 @@ pub(crate) fn write_figures(
     with_curves: bool,
     folder: &Path,
 ) -> Result<Vec<FigureFiles>> {
-    let selection = Selection::of(run, &conclusions.findings, |_| ());
+    let selection = Selection::new(run, &conclusions.findings, |_| ());
     let mut taken = HashSet::new();
     let write = |figure: &mut Figure| {
         let wanted = figure.file_name(&run.title());
@@ -120,9 +81,16 @@ pub(crate) fn write_figures(
         files::write_whole(&csv, |file| file.write_all(figure.points.csv().as_bytes()))?;
         Ok(FigureFiles { title: figure.title.clone(), svg, csv })
     };
-    let mut figures = Figures::of(run, conclusions, &selection);
+    let mut figures = Figures::new(run, conclusions, &selection);
     if !with_curves {
         figures = Figures { training: Vec::new(), mixes: Vec::new(), ..figures };
     }
     figures.each().map(write).collect()
+}
+
+pub(super) fn unfinished(run: &Run) -> Option<String> {
+    let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
+    let ended = trials().filter(|trial| trial.outcome.status != Status::Pending).count();
+    let all = trials().count();
+    (ended < all).then(|| format!("The run is not finished: {ended} of {all} trials have ended, so this may change."))
 }

@@ -4,6 +4,7 @@ mod axis;
 mod browser;
 mod chart;
 mod curves;
+mod figure;
 mod figures;
 mod results;
 mod selection;
@@ -13,17 +14,17 @@ mod sweeps;
 use std::path::Path;
 
 use askama::Template;
-use figures::Figures;
 pub(crate) use figures::{FigureFiles, write_figures};
+use figures::{Figures, unfinished};
 use selection::Selection;
 
-use super::comparison::Decision;
-use super::{
-    ArmResults, ArmSummary, Breakdown, Conclusions, Effect, EnsembleSummary, Run, Table, cause_of, joined_names,
-};
+use crate::analysis::compare::{ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, cause_of};
+use crate::analysis::questions::Breakdown;
+use crate::analysis::render::table::Table;
 use crate::data::Split;
+use crate::names::joined_names;
 use crate::store::ArmAudit;
-use crate::{Result, Status, files};
+use crate::{Result, files};
 
 /// More verdicts or warnings than this are folded away.
 const MOST_UNFOLDED: usize = 8;
@@ -59,36 +60,37 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     let findings = &conclusions.findings;
     let mut warnings = findings.warnings.clone();
     warnings.extend(
-        run.losses(true).into_iter().take(1).map(|loss| format!("this run is not whole, starting with {loss}")),
+        run.damage(true).into_iter().take(1).map(|damage| format!("this run is not whole, starting with {damage}")),
     );
     let warn = |error| warnings.note(format!("parts of this report are missing: {}", cause_of(&error)));
-    let selection = Selection::of(run, findings, warn);
+    let selection = Selection::new(run, findings, warn);
 
     let class = |outcome| match outcome {
         Decision::Better => "better",
         Decision::Worse => "worse",
-        Decision::Ahead | Decision::Behind | Decision::Unclear | Decision::Tie => "unclear",
+        _ => "unclear",
     };
     let mut verdicts: Vec<_> =
         findings.verdicts().map(|row| (class(row.contrast.outcome), row.verdict.clone())).collect();
     if verdicts.is_empty() {
         verdicts.push(("unclear", why_no_verdict(conclusions)));
     }
-    let breakdowns: Vec<_> = selection.arms.iter().map(|shown| (shown.arm.label.as_str(), &shown.breakdown)).collect();
+    let labels = Vec::from_iter(selection.arms.iter().map(|shown| shown.arm.label.clone()));
+    let breakdowns = Vec::from_iter(selection.arms.iter().map(|shown| &shown.breakdown));
     let page = Page {
         title: run.title(),
         unfinished: unfinished(run),
         split: selection.split,
         verdicts,
         warnings: warnings.sentences(),
-        figures: Figures::of(run, conclusions, &selection),
+        figures: Figures::new(run, conclusions, &selection),
         comparisons: findings.table(),
         effects: Effect::caption(&findings.effects).map(|caption| (caption, Effect::table(&findings.effects))),
         arms: ArmSummary::table(&conclusions.arms),
         selection: selection.note.clone(),
         audits: ArmAudit::table(run, &run.audits),
         ensemble: conclusions.ensemble.as_ref().map(EnsembleSummary::table),
-        slices: Breakdown::tables(&breakdowns),
+        slices: Breakdown::tables(&labels, &breakdowns),
         errors: browser::data(&selection.arms, &selection.texts),
         settings: settings::differences(run, &selection.arms),
         provenance: settings::provenance(run),
@@ -107,11 +109,4 @@ fn why_no_verdict(conclusions: &Conclusions) -> String {
         ),
         None => "No verdict: that takes two arms with finished trials.".to_owned(),
     }
-}
-
-fn unfinished(run: &Run) -> Option<String> {
-    let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
-    let ended = trials().filter(|trial| trial.outcome.status != Status::Pending).count();
-    let all = trials().count();
-    (ended < all).then(|| format!("The run is not finished: {ended} of {all} trials have ended, so this may change."))
 }

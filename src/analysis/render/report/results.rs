@@ -4,12 +4,12 @@ use indexmap::IndexSet;
 
 use super::axis::Axis;
 use super::chart::{Chart, Mark, STYLES, Style, Vertical};
-use super::figures::{Figure, percent, points};
+use super::figure::{Figure, points};
 use super::selection::{Selection, Shown};
-use crate::analysis::comparison::{Comparison, Decision};
-use crate::analysis::pooling::Questions;
-use crate::analysis::shortcuts::References;
-use crate::analysis::{ArmResults, EnsembleSummary, interval};
+use crate::analysis::compare::{ArmResults, Comparison, Contrast, Decision, EnsembleSummary};
+use crate::analysis::questions::References;
+use crate::analysis::render::table::{cells, precise_percent};
+use crate::analysis::stats::accuracy_interval;
 use crate::names::joined_names;
 
 /// A figure's points are all in its CSV, and in the report's table, however many it draws.
@@ -35,9 +35,9 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     let mut marks = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let style = match row.contrast.outcome {
-            Decision::Better => Style::of(0),
-            Decision::Worse => Style::of(1),
-            Decision::Ahead | Decision::Behind | Decision::Unclear | Decision::Tie => Style::GREY,
+            Decision::Better => Style::nth(0),
+            Decision::Worse => Style::nth(1),
+            _ => Style::GREY,
         };
         // One for each row, since a single line would cross their names.
         let zero = [-0.2, 0.27].map(|offset| (0.0, index as f64 + offset));
@@ -47,15 +47,19 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     }
     let ends = rows.iter().flat_map(|row| row.contrast.interval).chain([0.0]).map(|end| 100.0 * end);
     let point = |row: &Comparison| {
-        let names = [row.arm_label.clone(), row.baseline_label.clone(), row.sets.join(" + "), row.split.to_string()];
-        let [low, high] = row.contrast.interval;
-        let numbers = [row.contrast.difference, low, high].map(percent);
-        names
-            .into_iter()
-            .chain([row.contrast.outcome_in_words()])
-            .chain(numbers)
-            .chain([row.contrast.p.to_string()])
-            .collect()
+        let Contrast { difference, interval: [low, high], p, .. } = row.contrast;
+        let [difference, low, high] = [difference, low, high].map(precise_percent);
+        cells![
+            row.arm_label,
+            row.baseline_label,
+            row.sets.join(" + "),
+            row.split,
+            row.contrast.outcome_in_words(),
+            difference,
+            low,
+            high,
+            p
+        ]
     };
     let on =
         if is_one_set { format!("{} {}", joined_names(&first.sets), first.split) } else { first.split.to_string() };
@@ -83,15 +87,15 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
     let mut identities = IndexSet::new();
     let mut references = References::default();
     for (index, Shown { arm, answers, .. }) in selection.arms.iter().enumerate() {
-        let pooled = Questions::of(&answers.files, &[arm], &selection.texts).on(sets);
+        let pooled = arm.labelled(&answers.files, &selection.texts).on(sets);
         if !pooled.passages.is_empty() {
             let tally = pooled.tally(&answers.files);
-            let interval = interval::of_accuracy(&tally, &pooled.sizes());
-            let accuracy = tally.iter().map(|right| pooled.accuracy(right)).sum::<f64>() / tally.len() as f64;
+            let interval = accuracy_interval(&tally, &pooled.sizes());
+            let accuracy = pooled.spread(&tally)?.mean;
             if identities.insert(pooled.identity()) {
-                references = References::of(&pooled);
+                references = References::new(&pooled);
             }
-            rows.push((Style::of(index), arm.label.clone(), pooled.sets, accuracy, Some(interval)));
+            rows.push((Style::nth(index), arm.label.clone(), pooled.sets, accuracy, Some(interval)));
         }
     }
     let first_sets = rows.first()?.2.clone();
@@ -108,14 +112,17 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         format!("Bars are {bars}. The arms answer different questions.")
     };
 
-    let (mut marks, mut names, mut ends, mut table) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut marks = Vec::new();
+    let mut names = Vec::new();
+    let mut ends = Vec::new();
+    let mut table = Vec::new();
     for (index, (style, name, sets, accuracy, interval)) in rows.into_iter().enumerate() {
         let span = interval.unwrap_or([accuracy; 2]);
         marks.extend(dot_with_interval(index, accuracy, span).map(|mark| (style, mark)));
         ends.extend(span.map(|end| 100.0 * end));
         names.push(if is_one_pool { name.clone() } else { format!("{name}, on {}", joined_names(&sets)) });
-        let [low, high] = interval.map(|ends| ends.map(percent)).unwrap_or_default();
-        table.push(vec![name, sets.join(" + "), split.to_string(), percent(accuracy), low, high]);
+        let [low, high] = interval.map(|ends| ends.map(precise_percent)).unwrap_or_default();
+        table.push(vec![name, sets.join(" + "), split.to_string(), precise_percent(accuracy), low, high]);
     }
     let on = if is_one_pool { format!("{} {split}", joined_names(&first_sets)) } else { split.to_string() };
     Some(Figure {
@@ -146,7 +153,7 @@ fn dot_with_interval(row: usize, share: f64, interval: [f64; 2]) -> [Mark; 2] {
 pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[Shown]) -> Figure {
     let bar = |(row, (name, &weight)): (usize, (&String, &f64))| {
         let [top, bottom] = [-0.15, 0.15].map(|offset| row as f64 + offset);
-        let style = shown.iter().position(|arm| arm.arm.name == *name).map_or(Style::GREY, Style::of);
+        let style = shown.iter().position(|arm| arm.arm.name == *name).map_or(Style::GREY, Style::nth);
         (style, Mark::Area(vec![(0.0, top), (weight, top), (weight, bottom), (0.0, bottom)]))
     };
     let marks = ensemble.members.iter().zip(&ensemble.weights).enumerate().take(MOST_ROWS).map(bar).collect();
@@ -155,8 +162,7 @@ pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[Shown]) -> Figure {
     if ensemble.members.len() > MOST_ROWS {
         note += &format!(" The first {MOST_ROWS} of {} members are shown.", ensemble.members.len());
     }
-    let rows =
-        ensemble.labels.iter().zip(&ensemble.weights).map(|(name, weight)| vec![name.clone(), weight.to_string()]);
+    let rows = ensemble.labels.iter().zip(&ensemble.weights).map(|(name, weight)| cells![name, weight]);
     Figure {
         name: "ensemble-weights".to_owned(),
         title: format!("The ensemble's weights ({}), on {} dev", ensemble.method, joined_names(&ensemble.fitted_on)),
@@ -170,17 +176,20 @@ pub(super) fn calibration(selection: &Selection) -> Option<Figure> {
     /// The accuracy of fewer answers than this is mostly noise.
     const FEWEST_ANSWERS: usize = 10;
     let mut marks = vec![(Style::GREY, Mark::Guide([(0.0, 0.0), (100.0, 100.0)]))];
-    let (mut legend, mut rows) = (Vec::new(), Vec::new());
+    let mut legend = Vec::new();
+    let mut rows = Vec::new();
     for (index, Shown { arm, breakdown, .. }) in selection.arms.iter().enumerate() {
         let Some(calibration) = &breakdown.calibration else { continue };
         let bins = calibration.bins.iter().filter(|bin| bin.answers >= FEWEST_ANSWERS);
         let places: Vec<_> = bins.clone().map(|bin| (100.0 * bin.confidence, 100.0 * bin.accuracy)).collect();
-        marks.extend(places.iter().map(|&place| (Style::of(index), Mark::Dot(place))));
-        marks.push((Style::of(index), Mark::Line(places)));
-        legend.push((Style::of(index), format!("{} (ECE {:.1})", arm.label, 100.0 * calibration.error)));
-        rows.extend(bins.map(|bin| {
-            vec![arm.label.clone(), percent(bin.confidence), percent(bin.accuracy), bin.answers.to_string()]
-        }));
+        marks.extend(places.iter().map(|&place| (Style::nth(index), Mark::Dot(place))));
+        marks.push((Style::nth(index), Mark::Line(places)));
+        legend.push((Style::nth(index), format!("{} (ECE {:.1})", arm.label, 100.0 * calibration.error)));
+        rows.extend(
+            bins.map(|bin| {
+                cells![arm.label, precise_percent(bin.confidence), precise_percent(bin.accuracy), bin.answers]
+            }),
+        );
     }
     let answered = selection.arms.iter().flat_map(|shown| shown.breakdown.slices.get("set")).flatten();
     let sets: IndexSet<_> = answered.map(|group| group.name.clone()).collect();

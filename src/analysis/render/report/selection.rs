@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use super::chart::STYLES;
-use crate::analysis::texts::Texts;
-use crate::analysis::{ArmResults, Breakdown, Findings, Run};
+use crate::analysis::compare::{ArmResults, Findings, Run, read_texts};
+use crate::analysis::questions::{Breakdown, Texts};
 use crate::answers::Joined;
 use crate::data::Split;
 use crate::outcome::Metric;
@@ -29,12 +29,12 @@ pub(super) struct Shown {
 
 impl Selection {
     /// A file that is missing costs its arm, and not the whole report.
-    pub fn of(run: &Run, findings: &Findings, mut warn: impl FnMut(Error)) -> Self {
+    pub fn new(run: &Run, findings: &Findings, mut warn: impl FnMut(Error)) -> Self {
         let split = run.judged_split();
-        let finished: Vec<_> = run.everything().filter(|arm| arm.finished().next().is_some()).collect();
+        let finished: Vec<_> = run.everything().filter(|arm| arm.has_finished()).collect();
         let arms = most_telling(run, findings, &finished);
         let arms: Vec<_> = arms.into_iter().map(|arm| arm.confirmed().unwrap_or_else(|| arm.clone())).collect();
-        let texts = Texts::read(&arms, split).map_err(&mut warn).unwrap_or_default();
+        let texts = read_texts(&arms, split).map_err(&mut warn).unwrap_or_default();
 
         let mut sentences = Vec::new();
         if finished.len() > arms.len() {
@@ -44,7 +44,7 @@ impl Selection {
                 finished.len()
             ));
         }
-        let unfinished: Vec<_> = run.arms.iter().filter(|arm| arm.finished().next().is_none()).collect();
+        let unfinished: Vec<_> = run.arms.iter().filter(|arm| !arm.has_finished()).collect();
         match unfinished[..] {
             [] => {}
             [arm] => sentences.push(format!("{} has no finished trial, and is not shown.", arm.label)),
@@ -80,8 +80,8 @@ fn most_telling<'a>(run: &Run, findings: &Findings, arms: &[&'a ArmResults]) -> 
 
 impl Shown {
     fn read(arm: ArmResults, texts: &Texts, split: Split) -> Result<Self> {
-        let answers = Joined::of(arm.files(split)?)?;
+        let answers = arm.answers(split)?;
         let metrics = arm.finished().filter_map(|trial| trial.folder()).flat_map(|folder| folder.metrics()).collect();
-        Ok(Self { breakdown: Breakdown::of(&arm, &answers, texts, split), arm, answers, metrics })
+        Ok(Self { breakdown: Breakdown::new(&arm.questions, &answers, texts, split), arm, answers, metrics })
     }
 }

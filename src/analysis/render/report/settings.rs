@@ -4,8 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::selection::Shown;
-use crate::analysis::run::WorkCount;
-use crate::analysis::{ArmResults, Run, Table};
+use crate::analysis::compare::{ArmResults, Run, WorkCount};
+use crate::analysis::render::table::{Table, cells};
 use crate::search::label;
 
 /// More arms than this are rows, and not columns.
@@ -61,7 +61,8 @@ fn flattened(value: &Value) -> IndexMap<String, String> {
 }
 
 pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
-    let (record, machine) = (&run.record, &run.record.machine);
+    let record = &run.record;
+    let machine = &record.machine;
     let time = |time: chrono::DateTime<chrono::Utc>| time.format("%F %T UTC").to_string();
     let commit = record
         .git
@@ -95,22 +96,14 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
 pub(super) fn trials(run: &Run) -> Table {
     let rows = run.arms.iter().flat_map(|arm| {
         arm.all_trials().map(|trial| {
-            let (outcome, folder) =
-                (&trial.outcome, trial.folder().map(crate::store::TrialFolder::name).unwrap_or_default());
+            let outcome = &trial.outcome;
+            let folder = trial.folder().map(crate::store::TrialFolder::name).unwrap_or_default();
             let cause = outcome.error.as_deref().and_then(|error| error.lines().next()).unwrap_or_default();
-            vec![
-                arm.label.clone(),
-                trial.seed.to_string(),
-                outcome.status.to_string(),
-                outcome.dev.to_string(),
-                outcome.test.to_string(),
-                folder,
-                cause.to_owned(),
-            ]
+            cells![arm.label, trial.seed, outcome.status, outcome.dev, outcome.test, folder, cause]
         })
     });
     Table {
-        header: ["arm", "seed", "status", "dev %", "test %", "trial", ""].map(String::from).into(),
+        header: cells!["arm", "seed", "status", "dev %", "test %", "trial", ""],
         rows: rows.collect(),
         figures: 1..2,
     }

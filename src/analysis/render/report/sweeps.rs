@@ -5,9 +5,13 @@ use serde_json::Value;
 
 use super::axis::Axis;
 use super::chart::{Chart, Mark, Place, STYLES, Style, Vertical};
-use super::figures::{Figure, percent, points};
-use crate::analysis::{ArmResults, Run, Spread, covers, joined_names, text_width};
+use super::figure::{Figure, points};
+use crate::analysis::compare::{ArmResults, Run};
+use crate::analysis::render::table::{cells, precise_percent};
+use crate::analysis::render::text_width::text_width;
+use crate::analysis::stats::Spread;
 use crate::data::Split;
+use crate::names::{covers, joined_names};
 use crate::search::{Naming, Point, label, short_names};
 
 /// Numbers that span more than this factor get a logarithmic axis.
@@ -46,10 +50,10 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
         centres.sort_by(|a, b| a.0.total_cmp(&b.0));
         let bars = members.map(|(arm, spread)| Mark::Bar(ends(spread).map(|end| place(arm, end))));
         let line = (are_alike && scale.is_some()).then(|| Mark::Line(centres.clone()));
-        marks.extend(bars.chain(line).chain(centres.into_iter().map(Mark::Dot)).map(|mark| (Style::of(index), mark)));
+        marks.extend(bars.chain(line).chain(centres.into_iter().map(Mark::Dot)).map(|mark| (Style::nth(index), mark)));
     }
     let names = series.keys().enumerate().filter(|_| series.len() > 1);
-    let legend = names.map(|(index, name)| (Style::of(index), name.clone())).collect();
+    let legend = names.map(|(index, name)| (Style::nth(index), name.clone())).collect();
     let accuracy = Axis::around("Accuracy (%)", rated.iter().flat_map(|(_, spread)| ends(spread)));
     let chart = match scale {
         Some((x, _)) => Chart { x, y: Vertical::Scale(accuracy), marks, legend },
@@ -68,9 +72,16 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
         rated.iter().flat_map(|(arm, _)| arm.finished().take(1)).flat_map(|trial| trial.accuracy(split).sets.keys());
     let answered = Vec::from_iter(answered.filter(|set| covers(&sets, set)).cloned().collect::<IndexSet<_>>());
     let point = |(arm, spread): &(&ArmResults, Spread)| {
-        let names = [arm.label.clone(), answered.join(" + "), split.to_string(), label(&arm.point[key])];
-        let numbers = [percent(spread.mean), spread.sd.map(percent).unwrap_or_default(), spread.seeds.to_string()];
-        names.into_iter().chain(numbers).collect()
+        let sd = spread.sd.map(precise_percent).unwrap_or_default();
+        cells![
+            arm.label,
+            answered.join(" + "),
+            split,
+            label(&arm.point[key]),
+            precise_percent(spread.mean),
+            sd,
+            spread.seeds
+        ]
     };
     Some(Figure {
         name: format!("sweep-{key}-{split}"),
@@ -124,6 +135,6 @@ fn numeric_axis(key: &str, values: &IndexSet<&Value>) -> Option<(Axis, Vec<f64>)
     }
     let are_apart = ticks
         .windows(2)
-        .all(|pair| gap(pair[0].0, pair[1].0) > (text_width::of(&pair[0].1) + text_width::of(&pair[1].1)) / 2.0 + 0.2);
+        .all(|pair| gap(pair[0].0, pair[1].0) > (text_width(&pair[0].1) + text_width(&pair[1].1)) / 2.0 + 0.2);
     Some((if are_apart { axis.with_ticks(ticks) } else { axis }, places))
 }

@@ -84,10 +84,12 @@ fn unweighted_p(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> f64 {
         let accuracies: Vec<_> = tally.iter().map(|right| right.iter().sum::<f64>() / questions).collect();
         let residuals = |passage: usize| {
             let by_seed = tally.iter().zip(&accuracies);
-            Spread::of(by_seed.map(|(right, accuracy)| (right[passage] - accuracy * sizes[passage]) / questions))
+            Spread::from_values(
+                by_seed.map(|(right, accuracy)| (right[passage] - accuracy * sizes[passage]) / questions),
+            )
         };
         let residuals: Vec<_> = (0..sizes.len()).filter_map(residuals).collect();
-        (Spread::of(accuracies).unwrap(), residuals)
+        (Spread::from_values(accuracies).unwrap(), residuals)
     });
     let of_mean = |spread: &Spread| spread.sd.map_or(0.0, |sd| sd * sd / spread.seeds as f64);
     let correction = passages / (passages - 1.0);
@@ -107,7 +109,8 @@ fn alarms(sizes: &[f64], noise: Noise, seeds: usize, gain: f64, studies: usize) 
         let exam = Exam::draw(sizes, random);
         let [baseline, arm] =
             [-0.5, 0.5].map(|side| exam.sit(noise, &shifts(noise, seeds, side * gain, random), random));
-        [estimate(&baseline, &arm, sizes).p, unweighted_p(&baseline, &arm, sizes)].map(|p| f64::from(p < ALPHA))
+        [estimate_difference(&baseline, &arm, sizes).p, unweighted_p(&baseline, &arm, sizes)]
+            .map(|p| f64::from(p < ALPHA))
     })
 }
 
@@ -184,8 +187,8 @@ fn the_forecast_for_more_seeds_comes_true() {
         let sizes = even();
         let exam = Exam::draw(&sizes, random);
         let [baseline, arm] = [(); 2].map(|()| exam.sit(noise, &shifts(noise, 10, 0.0, random), random));
-        let of_three = estimate(&baseline[..3].to_vec(), &arm[..3].to_vec(), &sizes).variance.unwrap();
-        [of_three.with_seeds(10.0).detectable(), estimate(&baseline, &arm, &sizes).detectable]
+        let of_three = estimate_difference(&baseline[..3].to_vec(), &arm[..3].to_vec(), &sizes).variance.unwrap();
+        [of_three.with_seeds(10.0).detectable(), estimate_difference(&baseline, &arm, &sizes).detectable]
     });
     println!("detectable with 10 seeds: {forecast:.2} as forecast from 3, {found:.2} as found");
     assert!((forecast / found - 1.0).abs() < 0.05);
@@ -205,7 +208,7 @@ fn fresh_seeds_remove_the_luck_of_a_sweeps_winner() {
         let (_, winner) = (0..24).map(&mut point).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let [picked, confirmed] = [winner, shifts(SEEDS, 3, 0.0, random)].map(|luck| {
             let baseline = test.sit(SEEDS, &shifts(SEEDS, 3, 0.0, random), random);
-            estimate(&baseline, &test.sit(SEEDS, &luck, random), &sizes)
+            estimate_difference(&baseline, &test.sit(SEEDS, &luck, random), &sizes)
         });
         let is_better = |estimate: Estimate| f64::from(estimate.p < ALPHA && estimate.difference > 0.0);
         [picked.difference, is_better(picked), confirmed.difference, is_better(confirmed)]

@@ -1,0 +1,256 @@
+//! An arm's trials, and where their answers are.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::origin::Origin;
+use crate::analysis::questions::{Breakdown, QuestionFiles, Questions, Texts};
+use crate::analysis::stats::Spread;
+use crate::answers::{Joined, PredictionFile};
+use crate::data::Split;
+use crate::names::{ENSEMBLE, covers};
+use crate::outcome::{Outcome, Work};
+use crate::search::Point;
+use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder, read_predictions};
+use crate::{Accuracy, Problem, Result, Status};
+
+/// Picks one figure from the work that a trial did.
+pub(crate) type WorkCount = fn(&Work) -> usize;
+
+/// Whatever has predictions for some seeds: an arm, an ensemble, one trial, or files of another tool.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ArmResults {
+    pub name: String,
+    /// Its short name, which people are shown.
+    pub label: String,
+    pub variant: String,
+    pub variant_label: String,
+    pub point: Point,
+    pub select_on: Vec<String>,
+    /// Empty where they are not known.
+    pub questions: QuestionFiles,
+    pub origin: Origin,
+    /// How many points it was picked from on dev, where it stands for them.
+    pub best_of: usize,
+    pub trials: Vec<TrialResults>,
+    /// Those of `compare.confirm_seeds`, which have no part in any choice.
+    pub confirmations: Vec<TrialResults>,
+    /// Whether `trials` are its confirmations.
+    pub is_confirmed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TrialResults {
+    pub seed: u64,
+    pub outcome: Outcome,
+    source: Source,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Folder(TrialFolder),
+    /// An ensemble's files, for dev and test.
+    Stored([PathBuf; 2]),
+    /// Answers from outside the store, for dev and test. A pipe can be read only once, so they are held.
+    Outside {
+        answers: [Option<Arc<PredictionFile>>; 2],
+        place: PathBuf,
+        is_model: bool,
+    },
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Folder(a), Self::Folder(b)) => a == b,
+            (Self::Stored(a), Self::Stored(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl ArmResults {
+    pub fn alone(name: String, trials: Vec<TrialResults>) -> Self {
+        Self {
+            variant: name.clone(),
+            variant_label: name.clone(),
+            label: name.clone(),
+            name,
+            trials,
+            ..Self::default()
+        }
+    }
+
+    pub fn from_ensemble(folder: &EnsembleFolder, record: &EnsembleRecord) -> Self {
+        let trial = |seed: &SeedRecord| {
+            let outcome =
+                Outcome { status: Status::Done, dev: seed.dev.clone(), test: seed.test.clone(), ..Outcome::default() };
+            let paths = [Split::Dev, Split::Test].map(|split| folder.predictions(seed.seed, split));
+            TrialResults { seed: seed.seed, outcome, source: Source::Stored(paths) }
+        };
+        Self::alone(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
+    }
+
+    /// Answers from outside the store: for dev and for test, one file for each seed. `place` holds them, or their model.
+    pub fn outside(name: String, place: &Path, answers: [Vec<PredictionFile>; 2], is_model: bool) -> Result<Self> {
+        let [dev, test] = answers.each_ref().map(Vec::len);
+        if dev != test && dev.min(test) > 0 {
+            let problem = Problem::in_file(place, format!("there are {dev} seeds for dev, and {test} for test"));
+            return Err(problem.hint("give each seed one file of each, with its split in the name").into());
+        }
+        let seeds = dev.max(test) as u64;
+        let mut answers = answers.map(Vec::into_iter);
+        let trial = |seed| {
+            let answers = answers.each_mut().map(|files| files.next().map(Arc::new));
+            let outcome = Outcome { status: Status::Done, ..Outcome::default() };
+            TrialResults { seed, outcome, source: Source::Outside { answers, place: place.to_owned(), is_model } }
+        };
+        Ok(Self::alone(name, if seeds == 1 { 0..=0 } else { 1..=seeds }.map(trial).collect()))
+    }
+
+    pub fn all_trials(&self) -> impl Iterator<Item = &TrialResults> {
+        self.trials.iter().chain(&self.confirmations)
+    }
+
+    /// The arm on its confirmation seeds alone, once one of them has finished.
+    pub fn confirmed(&self) -> Option<Self> {
+        let trials =
+            self.confirmations.iter().any(|trial| trial.outcome.status.is_finished()).then_some(&self.confirmations)?;
+        let origin = Origin { chooses_on_dev: self.origin.chooses_on_dev || self.best_of > 1, ..self.origin.clone() };
+        Some(Self {
+            trials: trials.clone(),
+            confirmations: Vec::new(),
+            best_of: 1,
+            is_confirmed: true,
+            origin,
+            ..self.clone()
+        })
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        [&self.variant, &self.variant_label, &self.name, &self.label].iter().any(|own| *own == name)
+    }
+
+    pub fn has_trials_of(&self, other: &Self) -> bool {
+        self.finished().map(|trial| &trial.source).eq(other.finished().map(|trial| &trial.source))
+    }
+
+    /// Where nothing is random, all its seeds lead to one trial.
+    pub fn distinct_trials(&self) -> &[TrialResults] {
+        match &self.trials[..] {
+            [first, second, ..] if first.source == second.source => &self.trials[..1],
+            trials => trials,
+        }
+    }
+
+    /// Whether its figures are one draw from those that other seeds would give.
+    pub fn is_one_draw(&self) -> bool {
+        self.origin.is_random && self.finished().count() == 1
+    }
+
+    /// Collapsed trials count.
+    pub fn finished(&self) -> impl Iterator<Item = &TrialResults> {
+        self.distinct_trials().iter().filter(|trial| trial.outcome.status.is_finished())
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.finished().next().is_some()
+    }
+
+    /// Whether every trial has ended, well or not.
+    pub fn is_settled(&self) -> bool {
+        self.seeds_with(Status::Pending).is_empty()
+    }
+
+    pub fn seeds_with(&self, status: Status) -> Vec<u64> {
+        self.distinct_trials().iter().filter(|trial| trial.outcome.status == status).map(|trial| trial.seed).collect()
+    }
+
+    /// Accuracy over seeds, on these sets together.
+    pub fn spread(&self, split: Split, sets: &[String]) -> Option<Spread> {
+        Spread::from_values(self.finished().filter_map(|trial| trial.accuracy(split).on(sets)))
+    }
+
+    /// Those of its sets with dev labels that this list covers.
+    pub fn dev_sets(&self, sets: &[String]) -> Vec<String> {
+        let own = self.finished().take(1).flat_map(|trial| trial.outcome.dev.sets.keys());
+        own.filter(|set| covers(sets, set)).cloned().collect()
+    }
+
+    /// The mean over finished trials. None where Tripos did not train them.
+    pub fn mean_work(&self, count: WorkCount) -> Option<f64> {
+        Spread::from_values(self.work().map(|work| count(work) as f64)).map(|spread| spread.mean)
+    }
+
+    /// That of each finished trial that Tripos trained.
+    pub fn work(&self) -> impl Iterator<Item = &Work> {
+        self.finished().map(|trial| &trial.outcome.work).filter(|work| work.questions_seen > 0)
+    }
+
+    pub fn files(&self, split: Split) -> Result<Vec<PredictionFile>> {
+        self.finished().collect::<Vec<_>>().par_iter().map(|trial| trial.file(split)).collect()
+    }
+
+    /// Its seeds' answers, question by question.
+    pub fn answers(&self, split: Split) -> Result<Joined> {
+        Joined::of(self.files(split)?)
+    }
+
+    /// The labelled questions in these answers of its own.
+    pub fn labelled<'a>(&self, files: &'a [PredictionFile], texts: &'a Texts) -> Questions<'a> {
+        Questions::new(files, &[&self.questions], texts)
+    }
+
+    pub fn breakdown(&self, split: Split) -> Result<Breakdown> {
+        Ok(Breakdown::new(&self.questions, &self.answers(split)?, &read_texts([self], split)?, split))
+    }
+}
+
+impl TrialResults {
+    pub fn in_folder(seed: u64, outcome: Outcome, folder: TrialFolder) -> Self {
+        Self { seed, outcome, source: Source::Folder(folder) }
+    }
+
+    pub fn folder(&self) -> Option<&TrialFolder> {
+        match &self.source {
+            Source::Folder(folder) => Some(folder),
+            _ => None,
+        }
+    }
+
+    /// The folder that answers new questions for it, if there is one.
+    pub fn model(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Folder(folder) => Some(&folder.path),
+            Source::Outside { place, is_model: true, .. } => Some(place),
+            _ => None,
+        }
+    }
+
+    pub fn accuracy(&self, split: Split) -> &Accuracy {
+        if split == Split::Dev { &self.outcome.dev } else { &self.outcome.test }
+    }
+
+    pub fn file(&self, split: Split) -> Result<PredictionFile> {
+        let side = usize::from(split != Split::Dev);
+        match &self.source {
+            Source::Folder(folder) => read_predictions(&folder.predictions(split)),
+            Source::Stored(paths) => read_predictions(&paths[side]),
+            Source::Outside { answers, place, .. } => answers[side].as_deref().cloned().ok_or_else(|| {
+                let problem = Problem::in_file(place, format!("there are no {split} predictions here"));
+                problem.hint("a file whose name holds `dev` or `test` is of that split alone").into()
+            }),
+        }
+    }
+}
+
+/// The stored text of these arms' questions.
+pub(crate) fn read_texts<'a>(arms: impl IntoIterator<Item = &'a ArmResults>, split: Split) -> Result<Texts> {
+    let mut texts = Texts::default();
+    for arm in arms {
+        arm.origin.store.iter().try_for_each(|store| texts.read(store, &arm.questions, split))?;
+    }
+    Ok(texts)
+}

@@ -1,0 +1,13 @@
+//! Results as text, LaTeX, figures and the report.
+
+mod grid;
+mod latex;
+mod paper;
+mod report;
+mod table;
+mod tables;
+mod text_width;
+
+pub(crate) use grid::Grid;
+pub(crate) use report::{FigureFiles, write_figures, write_report};
+pub(crate) use table::{Format, Table, pooled_column};

@@ -1,0 +1,13 @@
+//! Intervals, corrections and spreads, from plain numbers.
+
+mod groups;
+mod holm;
+mod interval;
+mod spread;
+
+pub(crate) use groups::group_by;
+pub(crate) use holm::holm;
+pub(crate) use interval::{
+    ALPHA, Estimate, FEWEST_DIFFERING, Tally, Variance, accuracy_interval, effective_passages, estimate_difference,
+};
+pub(crate) use spread::Spread;
