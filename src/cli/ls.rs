@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::flags::RunsFlag;
 use super::output::{Output, table};
 use crate::analysis::{ArmResults, Run, Table};
-use crate::study::Standing;
+use crate::study::launch::JobState;
 use crate::{Result, Status};
 
 /// List the stored runs, oldest first, also while they train
@@ -40,24 +40,24 @@ pub(super) struct Listed {
 }
 
 /// By trial, for a run that has used Slurm.
-pub(super) fn standings(run: &Run) -> HashMap<String, Standing> {
+pub(super) fn job_states(run: &Run) -> HashMap<String, JobState> {
     let pending =
         run.arms.iter().flat_map(ArmResults::all_trials).filter(|trial| trial.outcome.status == Status::Pending);
     let is_open = run.record.finished.is_none() && run.folder.slurm().exists();
-    Standing::of(pending.filter(|_| is_open).filter_map(|trial| trial.folder()))
+    JobState::query(pending.filter(|_| is_open).filter_map(|trial| trial.folder()))
 }
 
 impl Listed {
-    pub fn of(run: &Run, standings: &HashMap<String, Standing>) -> Self {
+    pub fn of(run: &Run, job_states: &HashMap<String, JobState>) -> Self {
         let statuses = || run.arms.iter().flat_map(ArmResults::all_trials).map(|trial| trial.outcome.status);
         Self {
             name: run.record.name.clone(),
             run: run.folder.path.clone(),
             started: run.record.started,
-            state: match standings.values().max() {
+            state: match job_states.values().max() {
                 _ if run.record.finished.is_some() => "finished",
                 _ if run.folder.is_live() => "running",
-                Some(standing) => standing.word(),
+                Some(state) => state.as_str(),
                 None if run.folder.slurm().exists() && statuses().all(|status| status != Status::Pending) => {
                     "uncollected"
                 }
@@ -79,7 +79,7 @@ impl Ls {
         };
         for folder in store.runs()?.into_iter().filter(|folder| is_wanted(&folder.path)) {
             match Run::open(folder) {
-                Ok(run) => runs.push(Listed::of(&run, &standings(&run))),
+                Ok(run) => runs.push(Listed::of(&run, &job_states(&run))),
                 Err(error) => tracing::warn!("warning: a run is left out\n{error}"),
             }
         }

@@ -10,7 +10,8 @@ use crate::experiment::Options;
 use crate::machine::LauncherName;
 use crate::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
-use crate::study::{Plan, Venue};
+use crate::study::Plan;
+use crate::study::launch::LaunchMode;
 use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.
@@ -38,20 +39,20 @@ impl Run {
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
         let result = self.spec.planned_with(registry, self.launcher.launcher, Store::cache, |plan, machine| {
-            let venue = match machine.launcher {
-                LauncherName::Slurm => Venue::Slurm { detaches: self.detach },
+            let mode = match machine.launcher {
+                LauncherName::Slurm => LaunchMode::Slurm { detaches: self.detach },
                 LauncherName::Local if self.detach => {
                     return Err(Problem::new("only Slurm can go on by itself")
                         .at("--detach")
                         .hint("pass `--launcher slurm`")
                         .into());
                 }
-                LauncherName::Local => Venue::Children,
+                LauncherName::Local => LaunchMode::Workers,
             };
             inspect(registry, plan)?;
             describe_arithmetic(plan).into_iter().for_each(|line| tracing::info!("{line}"));
             *stop = Stop::on_signals();
-            plan.run(registry, machine, &Options { venue, fresh: self.fresh, stop })
+            plan.run(registry, machine, &Options { mode, fresh: self.fresh, stop })
         })?;
         let printed = self.output.print(&result, |result| describe(result, self.detach));
         match count(&result, Status::Failed) {

@@ -5,11 +5,11 @@ use clap::Args;
 use serde::Serialize;
 
 use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
-use super::ls::{Listed, standings};
+use super::ls::{Listed, job_states};
 use super::output::{Output, table};
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
 use crate::outcome::Metric;
-use crate::study::Standing;
+use crate::study::launch::JobState;
 use crate::{Accuracy, Result, Status};
 
 const SMOOTHED_STEPS: usize = 20;
@@ -67,7 +67,7 @@ struct ShownTrial {
 impl Show {
     pub fn execute(self) -> Result<()> {
         let warn_of_losses = |run: &Run| {
-            run.losses(true).iter().for_each(|loss| tracing::warn!("warning: {loss}"));
+            run.damage(true).iter().for_each(|loss| tracing::warn!("warning: {loss}"));
             Ok(())
         };
         match Target::find_with(&self.runs.store()?, &self.target, &self.columns.read()?, warn_of_losses)? {
@@ -77,14 +77,14 @@ impl Show {
     }
 
     fn run(&self, run: &Run) -> Result<()> {
-        let standings = standings(run);
-        let listed = Listed::of(run, &standings);
+        let job_states = job_states(run);
+        let listed = Listed::of(run, &job_states);
         let shown = OfRun {
             name: listed.name,
             run: listed.run,
             state: listed.state,
             arms: run.summaries(),
-            trials: run.arms.iter().flat_map(|arm| trials(arm, &standings)).collect(),
+            trials: run.arms.iter().flat_map(|arm| trials(arm, &job_states)).collect(),
         };
         self.output.print(&shown, |shown| {
             let state = format!(
@@ -102,11 +102,11 @@ impl Show {
         let shown = OfArm {
             arm: arm.name.clone(),
             trials: trials(arm, &HashMap::new()),
-            breakdown: Breakdown::read(arm, self.split.into())?,
+            breakdown: arm.breakdown(self.split.into())?,
         };
         self.output.print(&shown, |OfArm { trials, breakdown, .. }| {
             let mut parts = vec![describe(trials)];
-            parts.extend(Breakdown::tables(&[(&format!("{} %", breakdown.split), breakdown)]).iter().map(table));
+            parts.extend(Breakdown::tables(&[format!("{} %", breakdown.split)], &[breakdown]).iter().map(table));
             if let Some(calibration) = &breakdown.calibration {
                 let rows = calibration.bins.iter().map(|bin| {
                     vec![
@@ -127,7 +127,7 @@ impl Show {
     }
 }
 
-fn trials(arm: &ArmResults, standings: &HashMap<String, Standing>) -> Vec<ShownTrial> {
+fn trials(arm: &ArmResults, job_states: &HashMap<String, JobState>) -> Vec<ShownTrial> {
     let mut shown = Vec::new();
     for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
         let (outcome, is_pending) = (trial.outcome.clone(), trial.outcome.status == Status::Pending);
@@ -145,9 +145,10 @@ fn trials(arm: &ArmResults, standings: &HashMap<String, Standing>) -> Vec<ShownT
             seed: trial.seed,
             dir: folder.path.clone(),
             status: outcome.status,
-            training: is_pending && (folder.is_live() || standings.get(&folder.name()) == Some(&Standing::Running)),
+            training: is_pending && (folder.is_live() || job_states.get(&folder.name()) == Some(&JobState::Running)),
             steps: outcome.work.steps.max(losses.len()),
-            loss: crate::analysis::Spread::of(losses.into_iter().rev().take(SMOOTHED_STEPS)).map(|spread| spread.mean),
+            loss: crate::analysis::Spread::from_values(losses.into_iter().rev().take(SMOOTHED_STEPS))
+                .map(|spread| spread.mean),
             dev,
             test: outcome.test,
             error: outcome.error,
@@ -181,5 +182,5 @@ fn describe(trials: &[ShownTrial]) -> String {
     let errors = trials
         .iter()
         .filter_map(|trial| Some(format!("\n\n{}, seed {}:\n{}", trial.label, trial.seed, trial.error.as_ref()?)));
-    table(&Table::of_columns(columns, 1..5)) + &errors.collect::<String>()
+    table(&Table::from_columns(columns, 1..5)) + &errors.collect::<String>()
 }

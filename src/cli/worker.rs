@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::FAILED;
 use crate::stop::INTERRUPTED;
-use crate::study::{slurm, worker};
+use crate::study::launch::{slurm, worker};
 use crate::{Registry, Result, Status};
 
 /// Train one trial for `tripos run`

@@ -6,7 +6,7 @@ use super::tensorboard::TensorBoard;
 use crate::analysis::{Conclusions, Run, write_report};
 use crate::crash::catching;
 use crate::store::{RunFolder, RunRecord};
-use crate::study::Throttle;
+use crate::study::launch::Throttle;
 use crate::{Problem, Result};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
@@ -91,7 +91,7 @@ fn rewrite_report(folder: &RunFolder) -> Result<()> {
         if folder.report().exists() {
             run.require_whole()?;
         }
-        write_report(&run, &Conclusions::of(&run), &folder.report())
+        write_report(&run, &Conclusions::new(&run), &folder.report())
     };
     catching(rewrite).unwrap_or_else(|crash| Err(Problem::new(crash.summary()).into()))
 }

@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use super::Task;
 use super::evaluation::Evaluation;
 use crate::store::{Part, Scan, Store, TrialFolder, TrialRecord};
+use super::task::Task;
 use crate::train::Recipe;
 use crate::{Registry, Result};
 

@@ -5,21 +5,21 @@ use std::cell::RefCell;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use super::Task;
 use crate::crash::{Crash, catching};
 use crate::data::Split;
 use crate::learner::{Context, Description};
-use crate::nn::{Compute, release_abandoned_passes};
+use crate::nn::release_abandoned_passes;
 use crate::outcome::{Outcome, Work};
-use crate::store::{Store, TrialFolder, TrialRecord, verify_model};
-use crate::train::{News, Paths, Recipe, Stopwatch, Timing, Trained, Training};
+use crate::store::{Store, TrialFolder, TrialRecord, verify_model, Log};
+use crate::train::{Paths, Recipe, Stopwatch, Timing, Trained, Training, ProgressEvent};
+use crate::study::task::Task;
 use crate::{Error, Problem, Result, Status};
 
 /// A language model's `max_length` is far above the length of a question.
-const USUAL_LONGEST: usize = 512;
+const LONGEST_QUESTION: usize = 512;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Ending {
+pub(super) struct JobResult {
     /// Pending if it was interrupted.
     pub outcome: Outcome,
     /// Of its latest start.
@@ -30,13 +30,20 @@ pub(super) struct Ending {
     pub timing: Option<Timing>,
 }
 
-impl Ending {
-    pub fn failed(error: &Error) -> Self {
+impl From<Error> for JobResult {
+    fn from(error: Error) -> Self {
         let outcome = Outcome { status: Status::Failed, error: Some(error.to_string()), ..Outcome::default() };
         Self { outcome, is_out_of_room: error.is_out_of_room(), ..Self::default() }
     }
+}
 
-    pub fn after(mut self, work: Work) -> Self {
+impl JobResult {
+    pub fn logged(self, log: &Log) -> Self {
+        log.note(self.outcome.error.as_ref().unwrap_or(&self.outcome.status.to_string()));
+        self
+    }
+
+    pub fn with_work(mut self, work: Work) -> Self {
         self.outcome.work = work;
         self
     }
@@ -44,7 +51,8 @@ impl Ending {
     /// The record of a trial that began as `record` and ended so.
     pub fn recorded(&self, mut record: TrialRecord) -> TrialRecord {
         record.outcome = self.outcome.clone();
-        let (machine, description) = (&mut record.machine, self.description.clone());
+        let machine = &mut record.machine;
+        let description = self.description.clone();
         machine.token_budget = description.token_budget.unwrap_or(machine.token_budget);
         machine.fallback = description.fallback;
         machine.versions = description.versions;
@@ -67,13 +75,13 @@ pub(super) struct Attempt<'a> {
     pub folder: &'a TrialFolder,
     /// Gets the predictions and the model. It may be `folder`.
     pub results: &'a TrialFolder,
-    pub tell: &'a dyn Fn(News),
+    pub emit: &'a dyn Fn(ProgressEvent),
 }
 
 impl Attempt<'_> {
     /// Writes everything but `trial.json`. It halves the token budget until the trial fits.
-    pub fn make(&self, context: Context<'_>) -> Ending {
-        let say = |line| (self.tell)(News::Line(line));
+    pub fn run(&self, context: Context<'_>) -> JobResult {
+        let say = |line| (self.emit)(ProgressEvent::Message(line));
         let description = RefCell::new(Description::default());
         let started = |new: Description| {
             if description.borrow().fallback.is_none() {
@@ -81,33 +89,25 @@ impl Attempt<'_> {
             }
             description.replace(new);
         };
-        let shortest_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(USUAL_LONGEST);
-        let mut compute: Compute = context.compute.clone();
+        let shortest_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(LONGEST_QUESTION);
+        let mut compute = context.compute.clone();
         let mut outcome = Outcome::default();
-        let mut timing = None;
-        let error = loop {
+        let result = loop {
             let crash = match catching(|| self.work(Context { compute: &compute, ..context }, &started, &mut outcome)) {
-                Ok(Ok(found)) => {
-                    timing = found;
-                    break None;
-                }
-                Ok(Err(Error::Interrupted)) => break None,
-                Ok(Err(error)) => break Some(error),
+                Ok(Ok(timing)) => break JobResult { outcome, timing, ..JobResult::default() },
+                Ok(Err(Error::Interrupted)) => break JobResult { outcome, ..JobResult::default() },
+                Ok(Err(error)) => break JobResult::from(error).with_work(outcome.work),
                 Err(crash) => crash,
             };
             release_abandoned_passes();
             let halved = description.borrow_mut().token_budget.take().map_or(0, |budget| budget / 2);
             if !crash.is_out_of_memory() || halved < shortest_budget {
-                break Some(self.explain(&crash));
+                break JobResult::from(self.explain(&crash)).with_work(outcome.work);
             }
             compute.token_budget = halved.try_into().ok();
             say(format!("out of memory; trying again with a token budget of {halved}"));
         };
-        let ending = match error {
-            Some(error) => Ending::failed(&error).after(outcome.work),
-            None => Ending { outcome, timing, ..Ending::default() },
-        };
-        Ending { description: description.take(), ..ending }
+        JobResult { description: description.take(), ..result }
     }
 
     fn work(
@@ -116,7 +116,7 @@ impl Attempt<'_> {
         started: &dyn Fn(Description),
         outcome: &mut Outcome,
     ) -> Result<Option<Timing>> {
-        let Self { recipe, seed, store, results, tell, .. } = *self;
+        let Self { recipe, seed, store, results, emit, .. } = *self;
         if let Some(probe) = self.task.probe {
             let stopwatch = Stopwatch { recipe, seed, trains: probe.trains, scratch: &self.folder.path };
             return stopwatch.measure(context, started).map(Some);
@@ -133,7 +133,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let publish = &|metrics: &[_]| self.folder.write_metrics(metrics);
-        let trial = Training { recipe, seed, paths: &self.paths(), tell, started, publish };
+        let trial = Training { recipe, seed, paths: &self.paths(), tell: emit, started, publish };
         let Trained { dev, test, metrics } = trial.train(context, outcome)?;
         results.write_predictions(Split::Dev, &dev)?;
         results.write_predictions(Split::Test, &test)?;

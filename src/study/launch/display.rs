@@ -1,14 +1,15 @@
 //! One progress bar for each trial in training, the time left for the study, and the lines above them.
 
+use std::cell::Cell;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Throttle;
-use super::time_left::Forecast;
+use super::throttle::Throttle;
 use crate::store::Log;
-use crate::train::News;
+use crate::study::forecast::Forecast;
+use crate::train::ProgressEvent;
 
 /// How often a trial's log, and a stderr that shows no bar, hear of progress.
 const LINE_EVERY: Duration = Duration::from_secs(60);
@@ -25,23 +26,23 @@ pub(super) struct ProgressDisplay {
 }
 
 /// The time left for the whole study: a row above the bars, or else plain lines.
-pub(super) struct StudyRow<'a> {
+pub(super) struct TimeLeftBar<'a> {
     display: &'a ProgressDisplay,
     bar: ProgressBar,
     forecasts: Throttle,
     started: Instant,
-    has_trial_ended: bool,
+    pub has_trial_ended: bool,
 }
 
-pub(super) struct Row<'a> {
+pub(super) struct TrialBar<'a> {
     display: &'a ProgressDisplay,
     bar: ProgressBar,
     log: &'a Log,
-    last_line: Option<Instant>,
+    last_line: Cell<Option<Instant>>,
 }
 
 impl ProgressDisplay {
-    /// Its rows write only to their logs.
+    /// Its bars write only to their logs.
     pub fn silent() -> Self {
         Self { is_silent: true, ..Self::default() }
     }
@@ -52,36 +53,34 @@ impl ProgressDisplay {
         }
     }
 
-    pub fn study_row(&self) -> StudyRow<'_> {
-        let bar = ProgressBar::no_length()
-            .with_style(ProgressStyle::with_template("{wide_msg}").expect("the template is valid"))
-            .with_finish(ProgressFinish::AndClear);
-        StudyRow {
+    fn add_bar(&self, bar: ProgressBar, template: &str) -> ProgressBar {
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        self.bars.add(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn time_left_bar(&self) -> TimeLeftBar<'_> {
+        TimeLeftBar {
             display: self,
-            bar: self.bars.add(bar),
+            bar: self.add_bar(ProgressBar::no_length(), "{wide_msg}"),
             forecasts: Throttle::new(if self.bars.is_hidden() { Duration::ZERO } else { FORECAST_EVERY }),
             started: Instant::now(),
             has_trial_ended: false,
         }
     }
 
-    pub fn row<'a>(&'a self, label: String, steps: usize, log: &'a Log) -> Row<'a> {
-        let template = "{prefix} {wide_bar} {pos}/{len} steps, {msg}, {eta} left";
-        let bar = ProgressBar::new(steps as u64)
-            .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
-            .with_prefix(label)
-            .with_finish(ProgressFinish::AndClear);
-        Row { display: self, bar: self.bars.add(bar), log, last_line: None }
+    pub fn trial_bar<'a>(&'a self, label: String, steps: usize, log: &'a Log) -> TrialBar<'a> {
+        let bar = self.add_bar(
+            ProgressBar::new(steps as u64).with_prefix(label),
+            "{prefix} {wide_bar} {pos}/{len} steps, {msg}, {eta} left",
+        );
+
+        TrialBar { display: self, bar, log, last_line: Cell::default() }
     }
 }
 
-impl StudyRow<'_> {
-    pub fn trial_ended(&mut self) {
-        self.has_trial_ended = true;
-    }
-
+impl TimeLeftBar<'_> {
     /// May be called at any rate.
-    pub fn show(&mut self, forecast: impl FnOnce() -> Option<Forecast>) {
+    pub fn show(&mut self, forecast: impl FnOnce() -> Forecast) {
         let mut last = self.display.last_forecast.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let is_line_due = match *last {
             Some(last) => last.elapsed() >= if self.has_trial_ended { EARLY_LINE } else { LINE_EVERY },
@@ -90,7 +89,7 @@ impl StudyRow<'_> {
         if self.bar.is_hidden() && !is_line_due {
             return;
         }
-        let Some(forecast) = self.forecasts.run(forecast).flatten() else { return };
+        let Some(forecast) = self.forecasts.run(forecast) else { return };
         let line = format!("the whole study: {forecast}");
         if self.bar.is_hidden() {
             self.display.say(&line)
@@ -102,13 +101,14 @@ impl StudyRow<'_> {
     }
 }
 
-impl Row<'_> {
-    pub fn show(&mut self, news: News) {
-        match news {
-            News::Line(line) => self.say(&line),
-            News::Progress { step, status } => {
+impl TrialBar<'_> {
+    pub fn show(&self, event: ProgressEvent) {
+        match event {
+            ProgressEvent::Message(line) => self.say(&line),
+            ProgressEvent::Evaluated { .. } => {}
+            ProgressEvent::Step { step, status } => {
                 self.bar.set_position(step as u64);
-                match self.last_line {
+                match self.last_line.get() {
                     // Steps taken before a resume would make the estimate too hopeful.
                     None => self.bar.reset_eta(),
                     Some(last) if last.elapsed() < LINE_EVERY => return self.bar.set_message(status),
@@ -117,7 +117,7 @@ impl Row<'_> {
                         if self.bar.is_hidden() { self.say(&line) } else { self.log.note(&line) }
                     }
                 }
-                self.last_line = Some(Instant::now());
+                self.last_line.set(Some(Instant::now()));
                 self.bar.set_message(status);
             }
         }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use chrono::Utc;
-use serde::{Deserialize, Serialize};
 
-use super::attempt::Ending;
-use super::evaluation::Evaluation;
-use super::probe::Probe;
+use super::attempt::JobResult;
+
 use crate::outcome::Outcome;
 use crate::store::{Log, MachineRecord, TrialFolder, TrialRecord};
+use crate::study::task::Task;
 use crate::train::Recipe;
 use crate::{Result, files};
 
@@ -21,19 +20,6 @@ pub(crate) struct Job {
     pub task: Task,
     /// Whether it was finished when it was booked.
     pub is_stored: bool,
-}
-
-/// What is to be done for a trial.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Task {
-    /// With this, nothing is trained.
-    pub evaluation: Option<Evaluation>,
-    /// Start from nothing that was stored before.
-    pub fresh: bool,
-    pub writes_model: bool,
-    /// With this, the trial is only timed.
-    pub probe: Option<Probe>,
 }
 
 impl Job {
@@ -49,23 +35,20 @@ impl Job {
     }
 
     /// Records the trial as pending, has `train` do the work, and records how that ended. `log` holds the lock.
-    pub(super) fn conduct(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> Ending) -> Ending {
+    pub(super) fn run(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> JobResult) -> JobResult {
         let trained = self.begin(machine).and_then(|record| {
-            log.note(&if self.steps() == 0 {
-                "evaluating".to_owned()
-            } else {
-                format!("training {} steps", self.steps())
+            log.note(&match self.steps() {
+                0 => "evaluating".to_owned(),
+                steps => format!("training {steps} steps"),
             });
-            let ending = train();
-            self.folder.write_record(&ending.recorded(record))?;
-            if ending.outcome.status.is_finished() {
+            let result = train();
+            self.folder.write_record(&result.recorded(record))?;
+            if result.outcome.status.is_finished() {
                 files::remove(&self.folder.resume_state())?;
             }
-            Ok(ending)
+            Ok(result)
         });
-        let ending = trained.unwrap_or_else(|error| Ending::failed(&error));
-        log.note(ending.outcome.error.as_ref().unwrap_or(&ending.outcome.status.to_string()));
-        ending
+        trained.unwrap_or_else(JobResult::from).logged(log)
     }
 
     /// Records the trial as pending, and removes what it must not build on.

@@ -1,58 +1,39 @@
-//! Sees jobs through on a number of slots, each of which trains one trial at a time.
+//! Runs jobs on a number of slots, each of which trains one trial at a time.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use super::attempt::{Attempt, Ending};
-use super::backlog::Backlog;
+use super::attempt::{Attempt, JobResult};
 use super::display::ProgressDisplay;
 use super::job::Job;
-use super::launcher::{Launcher, Venue, Watch};
-use super::order::Order;
-use super::time_left::TimeLeft;
-use super::{provenance, worker};
+use super::launcher::{LaunchMode, Launcher, Monitoring};
+use super::request::JobRequest;
+use super::worker;
 use crate::learner::Context;
 use crate::nn::Compute;
 use crate::outcome::Outcome;
 use crate::store::{Log, Store};
-use crate::train::News;
-use crate::{Device, Result, Status};
+use crate::study::forecast::{RoundBuilder, TimeLeft};
+use crate::study::provenance;
+use crate::{Result, Status};
 
-const RETRY: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(100);
 
 pub(crate) struct LocalLauncher<'a> {
     context: Context<'a>,
     store: &'a Store,
-    venue: Venue,
-    slots: Vec<Slot>,
+    mode: LaunchMode,
+    slots: Vec<Compute>,
     display: ProgressDisplay,
     time_left: Mutex<TimeLeft>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Slot {
-    pub device: Device,
-    pub threads: usize,
-    /// The slots on this device, this one included.
-    pub jobs: usize,
 }
 
 enum Claim {
     Finished(Box<Outcome>),
     Locked(Log),
     /// Another run is training it, or one of our jobs is training its first stages.
-    Later,
-}
-
-impl<'a> LocalLauncher<'a> {
-    pub fn new(context: Context<'a>, store: &'a Store, venue: Venue, jobs: usize) -> Self {
-        let Compute { devices, threads, .. } = context.compute;
-        let slots = share_out(if venue == Venue::Here { 1 } else { jobs }, devices, *threads);
-        let time_left = Mutex::new(TimeLeft::new(slots.len()));
-        Self { context, store, venue, slots, display: ProgressDisplay::default(), time_left }
-    }
+    Blocked,
 }
 
 impl Launcher for LocalLauncher<'_> {
@@ -60,68 +41,75 @@ impl Launcher for LocalLauncher<'_> {
         self.display.say(line);
     }
 
-    fn work(&self, jobs: &[Job], Watch { ended, meanwhile, later }: Watch<'_>) -> Result<()> {
-        let mut backlog = Backlog::new(self.store);
+    fn launch(&self, jobs: &[Job], monitoring: Monitoring<'_>) -> Result<()> {
+        let Monitoring { on_end, on_idle, later } = monitoring;
+        let stop = self.context.stop;
+        let mut round = RoundBuilder::default();
         let to_do = jobs.iter().enumerate().filter(|(_, job)| !job.is_stored);
-        let to_do = to_do.map(|(index, job)| (index, backlog.add(&job.recipe, job.seed, &job.folder, &job.task)));
-        self.time_left().expect(self.context.registry, to_do.collect(), later);
-        let mut study_row = self.display.study_row();
-        let mut waiting: VecDeque<_> = (0..jobs.len()).collect();
-        let (mut running, (sender, endings)) = (vec![None; self.slots.len()], mpsc::channel());
-        let (mut has_room, mut has_waited) = (true, false);
+        let to_do =
+            to_do.map(|(index, job)| (index, round.add(self.store, &job.recipe, job.seed, &job.folder, &job.task)));
+        self.time_left().expect(to_do, later);
+        let mut time_left_bar = self.display.time_left_bar();
+        let mut pending = VecDeque::from_iter(0..jobs.len());
+        let mut running = vec![None; self.slots.len()];
+        let (sender, results) = mpsc::channel();
+        let mut has_room = true;
+        let mut has_waited = false;
         std::thread::scope(|scope| {
             let mut work = || loop {
-                let mut later = Vec::new();
-                while let (Some(slot), Some(&index)) = (running.iter().position(Option::is_none), waiting.front()) {
-                    waiting.pop_front();
-                    let (job, may_start) = (&jobs[index], has_room && !self.context.stop.is_raised());
+                let mut blocked = Vec::new();
+                while let Some(slot) = running.iter().position(Option::is_none)
+                    && let Some(index) = pending.pop_front()
+                {
+                    let job = &jobs[index];
+                    let may_start = has_room && !stop.is_raised();
                     match self.claim(job, running.iter().flatten().map(|&other: &usize| &jobs[other]), may_start)? {
                         Claim::Finished(outcome) => {
-                            self.time_left().ended(index, None, Instant::now());
-                            ended(index, *outcome, true)?;
+                            self.time_left().ended(index, false, Instant::now());
+                            on_end(index, *outcome, true)?;
                         }
-                        Claim::Later => later.extend(may_start.then_some(index)),
+                        Claim::Blocked => blocked.extend(may_start.then_some(index)),
                         Claim::Locked(log) => {
                             running[slot] = Some(index);
-                            self.time_left().started(index, Instant::now());
                             let sender = sender.clone();
-                            scope.spawn(move || {
-                                drop(sender.send((slot, self.train(index, job, slot, log), Instant::now())))
-                            });
+                            scope
+                                .spawn(move || drop(sender.send((slot, self.run(index, job, &self.slots[slot], log)))));
                         }
                     }
                 }
-                later.into_iter().rev().for_each(|index| waiting.push_front(index));
+                blocked.into_iter().rev().for_each(|index| pending.push_front(index));
                 if running.iter().all(Option::is_none) {
-                    if waiting.is_empty() {
+                    if pending.is_empty() {
                         return Ok(());
                     } else if !std::mem::replace(&mut has_waited, true) {
                         self.say("waiting for another run, which is training the remaining trials");
                     }
                 }
-                if !self.context.stop.is_raised() {
-                    study_row.show(|| self.time_left().forecast(Instant::now()));
-                    meanwhile();
+                if !stop.is_raised() {
+                    time_left_bar.show(|| self.time_left().forecast(self.slots.len(), Instant::now()));
+                    on_idle();
                 }
-                if let Ok((slot, ending, ended_at)) = endings.recv_timeout(RETRY) {
-                    has_room &= !ending.is_out_of_room;
-                    if ending.outcome.status == Status::Pending {
-                        self.context.stop.raise();
+                if let Ok((slot, JobResult { outcome, is_out_of_room, .. })) = results.recv_timeout(POLL) {
+                    has_room &= !is_out_of_room;
+                    if outcome.status == Status::Pending {
+                        stop.raise();
                     }
-                    let index = running[slot].take().expect("only a busy slot reports");
-                    let steps = ending.outcome.status.is_finished().then_some(ending.outcome.work.steps);
-                    self.time_left().ended(index, steps, ended_at);
-                    study_row.trial_ended();
-                    ended(index, ending.outcome, false)?;
+                    time_left_bar.has_trial_ended = true;
+                    on_end(running[slot].take().expect("only a busy slot reports"), outcome, false)?;
                 }
             };
             // The scope waits for the trials in training, so an error must stop them.
-            work().inspect_err(|_| self.context.stop.raise())
+            work().inspect_err(|_| stop.raise())
         })
     }
 }
 
-impl LocalLauncher<'_> {
+impl<'a> LocalLauncher<'a> {
+    pub fn new(context: Context<'a>, store: &'a Store, mode: LaunchMode, jobs: usize) -> Self {
+        let slots = allocate_slots(context.compute, if mode == LaunchMode::InProcess { 1 } else { jobs });
+        Self { context, store, mode, slots, display: ProgressDisplay::default(), time_left: Mutex::default() }
+    }
+
     fn time_left(&self) -> MutexGuard<'_, TimeLeft> {
         self.time_left.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -134,55 +122,54 @@ impl LocalLauncher<'_> {
         awaited.retain(|hash| !self.store.shared_stage(hash).exists());
         let is_on_its_way = |other: &Job| other.stage_hashes().iter().any(|hash| awaited.contains(hash));
         if !may_start || (!awaited.is_empty() && running.any(is_on_its_way)) {
-            return Ok(Claim::Later);
+            return Ok(Claim::Blocked);
         }
-        let Some(log) = job.folder.try_lock()? else { return Ok(Claim::Later) };
+        let Some(log) = job.folder.try_lock()? else { return Ok(Claim::Blocked) };
         // Another run may have finished it just before we took the lock.
         Ok(job.folder.finished()?.map_or(Claim::Locked(log), |record| Claim::Finished(record.outcome.into())))
     }
 
-    fn train(&self, index: usize, job: &Job, slot: usize, log: Log) -> Ending {
-        let Slot { device, threads, jobs } = self.slots[slot];
-        let compute = &self.context.compute.shared(slot, device, threads, jobs);
-        let row = RefCell::new(self.display.row(job.label.clone(), job.steps(), &log));
-        let tell = &|news| {
-            if let News::Progress { step, .. } = news {
-                self.time_left().stepped(index, step, Instant::now());
-            }
-            row.borrow_mut().show(news);
+    fn run(&self, index: usize, job: &Job, compute: &Compute, log: Log) -> JobResult {
+        let bar = self.display.trial_bar(job.label.clone(), job.steps(), &log);
+        let emit = &|event| {
+            self.time_left().observe(index, &event, Instant::now());
+            bar.show(event);
         };
-        job.conduct(&log, provenance::machine(compute), || {
-            if self.venue == Venue::Children {
-                return worker::launch(job, &Order::of(job, compute, self.store), &log, self.context.stop, tell);
+        self.time_left().started(index, Instant::now());
+        let result = job.run(&log, provenance::machine(compute), || {
+            if self.mode == LaunchMode::Workers {
+                return worker::launch(job, &JobRequest::new(job, compute, self.store), &log, self.context.stop, emit);
             }
             let Job { recipe, seed, folder, task, .. } = job;
-            let attempt = Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, tell };
-            match recipe.check_inputs() {
-                Ok(()) => attempt.make(Context { compute, ..self.context }),
-                Err(error) => Ending::failed(&error),
-            }
-        })
+            let attempt = Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, emit };
+            recipe.check_inputs().map_or_else(JobResult::from, |()| attempt.run(Context { compute, ..self.context }))
+        });
+        let has_answered = result.outcome.status.is_finished() && result.outcome.diverged.is_none();
+        self.time_left().ended(index, has_answered, Instant::now());
+        result
     }
 }
 
 /// Every slot gets the same threads, since the last bits of a result depend on their number.
-pub(super) fn share_out(jobs: usize, devices: &[Device], threads: usize) -> Vec<Slot> {
-    let taken = || devices.iter().copied().cycle().take(jobs);
-    let sharing = |device| taken().filter(|&other| other == device).count();
-    taken().map(|device| Slot { device, threads: (threads / jobs).max(1), jobs: sharing(device) }).collect()
+pub(super) fn allocate_slots(compute: &Compute, jobs: usize) -> Vec<Compute> {
+    let devices = compute.devices.iter().copied().cycle().take(jobs);
+    let sharing = |device| devices.clone().filter(|&other| other == device).count();
+    let slot = |(slot, device)| compute.shared(slot, device, (compute.threads / jobs).max(1), sharing(device));
+    devices.clone().enumerate().map(slot).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Device, Machine};
 
     #[test]
     fn jobs_take_gpus_in_turn_and_equal_threads() {
-        let slots = share_out(3, &[Device::Cuda(0), Device::Cuda(1)], 16);
-        assert_eq!(
-            slots,
-            [(0, 2), (1, 1), (0, 2)].map(|(gpu, jobs)| Slot { device: Device::Cuda(gpu), threads: 5, jobs })
-        );
-        assert_eq!(share_out(4, &[Device::Cpu], 2)[3].threads, 1);
+        let mut compute = Compute::open(&Machine::default()).unwrap();
+        compute.devices = vec![Device::Cuda(0), Device::Cuda(1)];
+        compute.threads = 16;
+        let slots = allocate_slots(&compute, 3).into_iter().map(|slot| (slot.device, slot.threads, slot.jobs));
+        assert!(slots.eq([(0, 2), (1, 1), (0, 2)].map(|(gpu, jobs)| (Device::Cuda(gpu), 5, jobs))));
+        assert_eq!(allocate_slots(&compute, 20)[19].threads, 1);
     }
 }

@@ -3,16 +3,18 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::attempt::{Attempt, Ending};
-use super::{Job, Plan, Task};
-use crate::learner::Context;
+use super::attempt::{Attempt, JobResult};
+use super::job::Job;
 use crate::nn::Compute;
+use crate::stop::Stop;
 use crate::store::{Store, TrialFolder};
-use crate::train::News;
+use crate::study::plan::Plan;
+use crate::study::task::Task;
+use crate::train::ProgressEvent;
 use crate::{Machine, Problem, Registry, Result, Spec};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct JobRequest {
     spec: Value,
     seed: u64,
     hash: String,
@@ -24,8 +26,8 @@ pub(super) struct Order {
     task: Task,
 }
 
-impl Order {
-    pub fn of(job: &Job, compute: &Compute, store: &Store) -> Self {
+impl JobRequest {
+    pub fn new(job: &Job, compute: &Compute, store: &Store) -> Self {
         let mut spec = job.recipe.settings.json();
         // The branch may have moved by the time that a worker starts.
         if let Some((name, commit)) =
@@ -48,38 +50,28 @@ impl Order {
         }
     }
 
-    /// Plans the trial again, and refuses unless that gives the same hash.
-    pub fn planned(&self, registry: &Registry, then: impl FnOnce(&Plan<'_>) -> Result<Ending>) -> Result<Ending> {
+    /// Plans the trial again, and refuses unless that gives the same hash. Its results go to the folder that `begin`
+    /// returns, or else to its own.
+    pub fn run(
+        &self,
+        registry: &Registry,
+        stop: &Stop,
+        emit: &dyn Fn(ProgressEvent),
+        begin: impl FnOnce(&Compute) -> Result<Option<TrialFolder>>,
+    ) -> Result<JobResult> {
+        let store = &Store::at(&self.machine.runs);
         let spec = Spec::from_json(registry, &self.spec)?;
-        let mut plan = Plan::new(registry, &spec, &self.machine, Store::at(&self.machine.runs).cache())?;
-        if plan.arm(None)?.1.hash(self.seed) != self.hash {
+        let mut plan = Plan::new(registry, &spec, &self.machine, store.cache())?;
+        plan.compute.slot = self.slot;
+        let (_, recipe) = plan.arm(None)?;
+        if recipe.hash(self.seed) != self.hash {
             let problem =
                 Problem::new("the data, the checkpoint or a component's file has changed since the run was planned");
             return Err(problem.hint("run the spec again").into());
         }
-        plan.compute.slot = self.slot;
-        then(&plan)
-    }
-
-    /// Its results go to `results`, or else to its own folder.
-    pub fn attempt(
-        &self,
-        context: Context<'_>,
-        plan: &Plan<'_>,
-        results: Option<&TrialFolder>,
-        tell: &dyn Fn(News),
-    ) -> Result<Ending> {
-        let store = &Store::at(&self.machine.runs);
         let folder = &store.trial_named(&self.folder);
-        let attempt = Attempt {
-            recipe: plan.arm(None)?.1,
-            seed: self.seed,
-            store,
-            folder,
-            results: results.unwrap_or(folder),
-            tell,
-            task: &self.task,
-        };
-        Ok(attempt.make(context))
+        let results = &begin(&plan.compute)?.unwrap_or(folder.clone());
+        let attempt = Attempt { recipe, seed: self.seed, task: &self.task, store, folder, results, emit };
+        Ok(attempt.run(plan.context(registry, stop)))
     }
 }

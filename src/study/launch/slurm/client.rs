@@ -6,48 +6,59 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use super::Ticket;
+use super::ticket::Ticket;
 use crate::Problem;
 
 /// What a command's complaint means for trying again.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Refusal {
+pub enum ErrorKind {
     /// The controller did not answer in time, though it may have done what was asked.
-    Passing,
+    Transient,
     /// The user has as many jobs as a limit allows.
-    Full,
+    SubmitLimit,
     /// Some limit is in the way, and perhaps not the one on jobs.
     Policy,
-    Lasting,
+    Fatal,
 }
 
-impl Refusal {
-    pub fn of(problem: &Problem) -> Self {
+impl ErrorKind {
+    pub fn from_problem(problem: &Problem) -> Self {
         let complaint = problem.message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
         if says(&["maxsubmit", "grpsubmit", "temporarily unable to accept"]) {
-            Self::Full
+            Self::SubmitLimit
         } else if says(&["timed out", "unable to contact", "zero bytes", "temporarily unavailable", "connection re"]) {
-            Self::Passing
+            Self::Transient
         } else if says(&["job submit limit"]) && !says(&["qosm", "qosg", "assocm", "assocg"]) {
             Self::Policy
         } else {
-            Self::Lasting
+            Self::Fatal
         }
     }
 }
 
-/// Those of some arrays' tasks that are not over yet, by array and index, and whether each is running.
-pub struct Queue(HashMap<(String, usize), bool>);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum JobState {
+    /// Slurm cannot be asked from here.
+    Submitted,
+    Pending,
+    Running,
+}
+
+/// Those of some arrays' tasks that are not over yet, by array and index.
+pub struct Queue(HashMap<(String, usize), JobState>);
 
 impl Queue {
-    pub fn of<'a>(tickets: impl Iterator<Item = &'a Ticket>) -> Result<Self, Problem> {
+    pub fn query<'a>(tickets: impl Iterator<Item = &'a Ticket>) -> Result<Self, Problem> {
         let mut by_cluster = BTreeMap::<_, BTreeSet<_>>::new();
         for ticket in tickets {
             by_cluster.entry(ticket.cluster.as_deref()).or_default().insert(ticket.array.as_str());
         }
         let task = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [array, index, state] => Some(((array.to_owned(), index.parse().ok()?), state != "PENDING")),
+            [array, index, state] => {
+                let state = if state == "PENDING" { JobState::Pending } else { JobState::Running };
+                Some(((array.to_owned(), index.parse().ok()?), state))
+            }
             _ => None,
         };
         let mut tasks = HashMap::new();
@@ -60,18 +71,14 @@ impl Queue {
     }
 
     /// None if the task is over, or was never accepted.
-    pub fn is_running(&self, ticket: &Ticket) -> Option<bool> {
+    pub fn state(&self, ticket: &Ticket) -> Option<JobState> {
         self.0.get(&(ticket.array.clone(), ticket.index)).copied()
-    }
-
-    pub fn holds(&self, ticket: &Ticket) -> bool {
-        self.is_running(ticket).is_some()
     }
 }
 
 impl fmt::Display for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let running = self.0.values().filter(|&&is_running| is_running).count();
+        let running = self.0.values().filter(|&&state| state == JobState::Running).count();
         write!(f, "Slurm: {running} running, {} waiting", self.0.len() - running)
     }
 }

@@ -4,11 +4,11 @@ use std::env;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::SlurmSettings;
 use crate::Problem;
+use crate::machine::SlurmSettings;
 
 /// Task `i` trains the `i`th of `trials`, with this very program and in this working directory.
-pub fn of<'a>(settings: &SlurmSettings, trials: impl Iterator<Item = &'a Path>) -> Result<Vec<u8>, Problem> {
+pub fn render<'a>(settings: &SlurmSettings, trials: impl Iterator<Item = &'a Path>) -> Result<Vec<u8>, Problem> {
     let found = env::current_dir().and_then(|folder| Ok((folder, env::current_exe()?)));
     let (folder, program) = found.map_err(|cause| Problem::new(format!("cannot tell where Tripos runs: {cause}")))?;
     let quoted =

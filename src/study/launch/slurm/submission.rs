@@ -2,72 +2,65 @@
 
 use std::path;
 
-use super::client::{self, Queue, Refusal, Submitted};
-use super::{Round, Slurm, Ticket, script};
-use crate::machine::SlurmSettings;
-use crate::study::launcher::{Ended, Launcher};
-use crate::study::order::Order;
+use super::client::{self, ErrorKind, Queue, Submitted};
+use super::ticket::Ticket;
+use super::{Round, SlurmLauncher, script};
+use crate::study::launch::launcher::{Launcher, OnEnd};
+use crate::study::launch::request::JobRequest;
 use crate::study::provenance;
 use crate::{Error, Problem, Result, files};
 
-/// Slurm does not tell how much room a limit leaves, so the size of an array is halved and doubled to find it.
-pub(super) struct Pace {
-    array_size: usize,
-}
-
-impl Pace {
-    pub fn new(settings: &SlurmSettings) -> Self {
-        Self { array_size: settings.array_size.get() }
-    }
-}
-
-impl Slurm<'_> {
-    /// Leaves unsent the trials that another run is training by itself, and those that the returned obstacle holds back.
-    pub(super) fn submit(&self, round: &mut Round<'_>, ended: &mut Ended<'_>) -> Result<Option<Problem>> {
-        if round.unsent.is_empty() {
+impl SlurmLauncher<'_> {
+    /// Skips the trials that another run is training by itself, and those that the returned obstacle holds back.
+    pub(super) fn submit(&self, round: &mut Round<'_>, on_end: &mut OnEnd<'_>) -> Result<Option<Problem>> {
+        if round.unsubmitted.is_empty() {
             return Ok(None);
         }
         // Held until the tickets are in the queue, so that two runs don't both submit a trial.
         let lock = self.store.lock()?;
         let jobs = round.jobs;
-        let tickets = round.unsent.iter().map(|&index| match jobs[index].folder.finished()? {
+        let tickets = round.unsubmitted.iter().map(|&index| match jobs[index].folder.finished()? {
             Some(_) => Ok(None),
             None => jobs[index].folder.ticket(),
         });
         let tickets: Vec<Option<Ticket>> = tickets.collect::<Result<_>>()?;
-        let queue = match Queue::of(tickets.iter().flatten()) {
-            Err(problem) if Refusal::of(&problem) == Refusal::Passing => return Ok(Some(problem)),
+        let queue = match Queue::query(tickets.iter().flatten()) {
+            Err(problem) if ErrorKind::from_problem(&problem) == ErrorKind::Transient => return Ok(Some(problem)),
             queue => queue?,
         };
-        let (mut stored, mut new) = (Vec::new(), Vec::new());
-        for (index, ticket) in std::mem::take(&mut round.unsent).into_iter().zip(tickets) {
+        let mut stored = Vec::new();
+        let mut new = Vec::new();
+        for (index, ticket) in std::mem::take(&mut round.unsubmitted).into_iter().zip(tickets) {
             let folder = &jobs[index].folder;
             if let Some(record) = folder.settled()? {
                 stored.push((index, record.outcome));
-            } else if let Some(ticket) = ticket.filter(|ticket| queue.holds(ticket)) {
-                round.sent.push((index, ticket));
+            } else if let Some(ticket) = ticket.filter(|ticket| queue.state(ticket).is_some()) {
+                round.submitted.push((index, ticket));
             } else if folder.try_lock()?.is_some() {
                 new.push(index);
             } else {
-                round.unsent.push(index);
+                round.unsubmitted.push(index);
             }
         }
         let obstacle = self.submit_new(round, &mut new)?;
-        round.unsent.extend(new);
+        round.unsubmitted.extend(new);
         drop(lock);
-        stored.into_iter().try_for_each(|(index, outcome)| ended(index, outcome, !round.offered.contains(&index)))?;
+        stored
+            .into_iter()
+            .try_for_each(|(index, outcome)| on_end(index, outcome, !round.attempted.contains(&index)))?;
         Ok(obstacle)
     }
 
     /// Takes out of `new` what Slurm accepts.
     fn submit_new(&self, round: &mut Round<'_>, new: &mut Vec<usize>) -> Result<Option<Problem>> {
-        let is_topping_up = !round.offered.is_empty();
+        let is_topping_up = !round.attempted.is_empty();
         // Later arrays cannot wait for earlier ones without running one task at a time, so they only fill the gaps.
         let limit = self.settings.concurrency.filter(|_| is_topping_up);
-        let mut room = limit.map_or(usize::MAX, |limit| limit.get().saturating_sub(round.sent.len()));
-        let (mut previous, mut was_refused) = (None, false);
+        let mut room = limit.map_or(usize::MAX, |limit| limit.get().saturating_sub(round.submitted.len()));
+        let mut previous = None;
+        let mut was_refused = false;
         while !new.is_empty() && room > 0 {
-            let size = round.pace.array_size.min(new.len()).min(room);
+            let size = round.array_size.min(new.len()).min(room);
             // One array after another, or each would have the whole limit to itself.
             let after = previous.as_ref().filter(|_| self.settings.concurrency.is_some() && !is_topping_up);
             let problem = match self.submit_array(round, &new[..size], after)? {
@@ -75,18 +68,20 @@ impl Slurm<'_> {
                     previous = Some(submitted);
                     room -= new.drain(..size).count();
                     if !was_refused {
-                        round.pace.array_size =
-                            round.pace.array_size.saturating_mul(2).min(self.settings.array_size.get());
+                        round.array_size = round.array_size.saturating_mul(2).min(self.settings.array_size.get());
                     }
                     continue;
                 }
                 Err(problem) => problem,
             };
-            match Refusal::of(&problem) {
-                Refusal::Full | Refusal::Policy if size > 1 => (round.pace.array_size, was_refused) = (size / 2, true),
-                Refusal::Full | Refusal::Passing => return Ok(Some(problem)),
-                Refusal::Policy if !round.sent.is_empty() => return Ok(Some(problem)),
-                Refusal::Policy | Refusal::Lasting => return Err(problem.into()),
+            match ErrorKind::from_problem(&problem) {
+                ErrorKind::SubmitLimit | ErrorKind::Policy if size > 1 => {
+                    round.array_size = size / 2;
+                    was_refused = true;
+                }
+                ErrorKind::SubmitLimit | ErrorKind::Transient => return Ok(Some(problem)),
+                ErrorKind::Policy if !round.submitted.is_empty() => return Ok(Some(problem)),
+                ErrorKind::Policy | ErrorKind::Fatal => return Err(problem.into()),
             }
         }
         Ok(None)
@@ -108,17 +103,18 @@ impl Slurm<'_> {
         let mut tickets = Vec::new();
         for (index, &number) in indices.iter().enumerate() {
             let job = &round.jobs[number];
-            if round.offered.insert(number) {
+            if round.attempted.insert(number) {
                 job.begin(provenance::machine(compute))?;
             }
             let output = folder.join(format!("{array}_{index}.log"));
-            let order = Order::of(job, compute, self.store);
+            let request = JobRequest::new(job, compute, self.store);
             let ticket =
-                tickets.push_mut(Ticket { array: array.clone(), index, cluster: cluster.clone(), output, order });
+                tickets.push_mut(Ticket { array: array.clone(), index, cluster: cluster.clone(), output, request });
             job.folder.write_ticket(ticket)?;
         }
         let trials = indices.iter().map(|&index| round.jobs[index].folder.path.as_path());
-        let (script, path) = (script::of(self.settings, trials)?, folder.join(format!("{array}.sh")));
+        let script = script::render(self.settings, trials)?;
+        let path = folder.join(format!("{array}.sh"));
         files::write_whole(&path, |writer| writer.write_all(&script))?;
         let after = after.map(|after| after.id.clone());
         let mut options =
@@ -127,10 +123,10 @@ impl Slurm<'_> {
         let submitted = match client::submit(&options, &path) {
             Ok(submitted) => submitted,
             Err(problem) => {
-                match Refusal::of(&problem) {
-                    Refusal::Passing => round.own_arrays.push((array, cluster)),
-                    Refusal::Full | Refusal::Policy => files::remove(&path)?,
-                    Refusal::Lasting => {}
+                match ErrorKind::from_problem(&problem) {
+                    ErrorKind::Transient => round.own_arrays.push((array, cluster)),
+                    ErrorKind::SubmitLimit | ErrorKind::Policy => files::remove(&path)?,
+                    ErrorKind::Fatal => {}
                 }
                 return Ok(Err(problem));
             }
@@ -143,7 +139,7 @@ impl Slurm<'_> {
                 ticket.cluster.clone_from(&chosen);
                 round.jobs[number].folder.write_ticket(&ticket)?;
             }
-            round.sent.push((number, ticket));
+            round.submitted.push((number, ticket));
         }
         Ok(Ok(submitted))
     }

@@ -7,12 +7,13 @@ use std::time::Duration;
 use chrono::Utc;
 use signal_hook::consts::SIGUSR1;
 
-use super::{Ticket, client};
+use super::client;
+use super::ticket::Ticket;
 use crate::outcome::Outcome;
 use crate::stop::Stop;
 use crate::store::{Log, TrialFolder};
-use crate::study::attempt::Ending;
-use crate::study::display::ProgressDisplay;
+use crate::study::launch::attempt::JobResult;
+use crate::study::launch::display::ProgressDisplay;
 use crate::study::provenance;
 use crate::{Error, Problem, Registry, Result, Status};
 
@@ -20,13 +21,15 @@ const RIVAL_POLL: Duration = Duration::from_secs(2);
 
 /// Returns how far the trial came.
 pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
-    let (stop, warned, folder) = (Stop::on_signals(), Stop::default(), TrialFolder { path: folder.to_owned() });
+    let stop = Stop::on_signals();
+    let warned = Stop::default();
+    let folder = TrialFolder { path: folder.to_owned() };
     stop.raise_on(SIGUSR1);
     warned.raise_on(SIGUSR1);
     if let Some(record) = folder.settled()? {
         return Ok(record.outcome.status);
     }
-    let (Some(Ticket { order, .. }), Some(mut record)) = (folder.ticket()?, folder.record()?) else {
+    let (Some(Ticket { request, .. }), Some(mut record)) = (folder.ticket()?, folder.record()?) else {
         return Err(Problem::in_file(&folder.path, "this trial was not submitted, or has been removed since").into());
     };
     // Not SLURM_JOB_ID, which for one of the tasks names the whole array.
@@ -35,7 +38,8 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     let log = folder.join_log()?;
     log.note(&format!("Slurm job {job} starts"));
     take_stderr(&log);
-    let (watched, rival) = (folder.clone(), stop.clone());
+    let watched = folder.clone();
+    let rival = stop.clone();
     std::thread::spawn(move || {
         while !watched.is_decided() {
             std::thread::sleep(RIVAL_POLL);
@@ -43,24 +47,26 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
         rival.raise();
     });
 
-    let (results, steps_before) = (folder.draft(), record.outcome.work.steps);
-    let trained = order.planned(registry, |plan| {
+    let results = folder.draft();
+    let steps_before = record.outcome.work.steps;
+    let display = ProgressDisplay::silent();
+    let bar = display.trial_bar(String::new(), record.stages.iter().map(|stage| stage.steps).sum(), &log);
+    let trained = request.run(registry, &stop, &|event| bar.show(event), |compute| {
         record.outcome = Outcome { work: record.outcome.work.clone(), ..Outcome::default() };
-        (record.machine, record.started, record.finished) = (provenance::machine(&plan.compute), Utc::now(), None);
-        folder.write_record(&record)?;
-        let display = ProgressDisplay::silent();
-        let row = std::cell::RefCell::new(display.row(String::new(), plan.arm(None)?.1.steps(), &log));
-        order.attempt(plan.context(registry, &stop), plan, Some(&results), &|news| row.borrow_mut().show(news))
+        record.machine = provenance::machine(compute);
+        record.started = Utc::now();
+        record.finished = None;
+        folder.write_record(&record).map(|()| Some(results.clone()))
     });
-    let mut ending = trained.unwrap_or_else(|error| Ending::failed(&error));
-    let is_unfinished = ending.outcome.status == Status::Pending && !folder.is_decided();
-    if is_unfinished && warned.is_raised() && ending.outcome.work.steps <= steps_before {
+    let mut result = trained.unwrap_or_else(JobResult::from);
+    let is_unfinished = result.outcome.status == Status::Pending && !folder.is_decided();
+    if is_unfinished && warned.is_raised() && result.outcome.work.steps <= steps_before {
         let problem = Problem::new("the job reached its time limit before it had taken a step");
         let problem = problem.hint("raise `slurm.time`, or lower `slurm.warning`");
-        ending = Ending::failed(&Error::Training(problem)).after(ending.outcome.work);
+        result = JobResult::from(Error::Training(problem)).with_work(result.outcome.work);
     }
-    log.note(ending.outcome.error.as_ref().unwrap_or(&ending.outcome.status.to_string()));
-    let (status, record) = (ending.outcome.status, ending.recorded(record));
+    let record = result.logged(&log).recorded(record);
+    let status = record.outcome.status;
     if status.is_finished() {
         folder.publish(&results, &record)?;
     } else {

@@ -1,0 +1,18 @@
+//! Runs jobs: in this process, in workers, or on Slurm.
+
+mod attempt;
+mod display;
+mod job;
+mod launcher;
+mod local;
+mod probe;
+mod request;
+pub(crate) mod slurm;
+mod throttle;
+pub(crate) mod worker;
+
+pub(crate) use job::Job;
+pub(crate) use launcher::{LaunchMode, Launcher, Monitoring};
+pub(crate) use local::LocalLauncher;
+pub(crate) use slurm::{JobState, SlurmLauncher};
+pub(crate) use throttle::Throttle;
