@@ -43,15 +43,18 @@ pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: u
     let mut trainer = Trainer::new(context, recipe, seed, &scratch)?;
     let description = trainer.model.describe().warned();
     take_steps(&mut trainer, WARM_UP_STEPS)?;
-    let (before, started) = (trainer.progress.work.clone(), Instant::now());
+    let tokens_before = trainer.progress.work.tokens;
+    let started = Instant::now();
     let questions = take_steps(&mut trainer, steps)?;
-    let (seconds, after, compute) = (started.elapsed().as_secs_f64(), trainer.progress.work.clone(), context.compute);
+    let seconds = started.elapsed().as_secs_f64();
+    let tokens = trainer.progress.work.tokens - tokens_before;
+    let compute = context.compute;
     let started = Instant::now();
     trainer.score(&questions)?;
     Ok(Speed {
         predictions_per_second: questions.len() as f64 / started.elapsed().as_secs_f64(),
-        questions_per_second: (after.questions_seen - before.questions_seen) as f64 / seconds,
-        tokens_per_second: (after.tokens - before.tokens) as f64 / seconds,
+        questions_per_second: questions.len() as f64 / seconds,
+        tokens_per_second: tokens as f64 / seconds,
         peak_memory_bytes: recipe.is_native().then(|| compute.peak_memory()),
         backend: recipe.is_native().then_some(compute.backend),
         device: description.device.unwrap_or_else(|| compute.device.to_string()),
