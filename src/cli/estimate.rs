@@ -2,8 +2,7 @@
 
 use super::output::{counted, table};
 use crate::analysis::Table;
-use crate::experiment::{ArmEstimate, Estimate};
-use crate::study::rough_time;
+use crate::study::forecast::{ArmEstimate, Estimate, rough_time};
 
 pub(super) fn describe(estimate: &Estimate) -> String {
     if estimate.trials == 0 {

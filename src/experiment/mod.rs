@@ -3,18 +3,18 @@
 mod audit;
 mod bookings;
 mod design;
-mod estimate;
+
 mod evaluate;
 mod live;
 mod new_set;
-mod outlook;
+
 mod runner;
 mod tensorboard;
 
 use std::path::PathBuf;
 
 pub(crate) use audit::audit;
-pub(crate) use estimate::{ArmEstimate, Estimate};
+
 pub(crate) use evaluate::evaluate;
 pub(crate) use new_set::NewSet;
 pub(crate) use runner::Options;
@@ -23,7 +23,8 @@ use serde::Serialize;
 use crate::analysis::{self, Conclusions};
 use crate::stop::Stop;
 use crate::store::{Store, TrialFolder};
-use crate::study::{Plan, Venue};
+use crate::study::Plan;
+use crate::study::launch::LaunchMode;
 use crate::{Accuracy, Machine, Registry, Result, Spec, Status};
 
 /// What `tripos run --json` prints.
@@ -106,6 +107,6 @@ impl TrialResult {
 /// A trial that fails is no error here: its [`Status`] tells.
 pub fn run(registry: &Registry, spec: &Spec, machine: &Machine) -> Result<RunResult> {
     let machine = &machine.clone().here();
-    let options = Options { venue: Venue::Here, fresh: false, stop: &Stop::default() };
+    let options = Options { mode: LaunchMode::InProcess, fresh: false, stop: &Stop::default() };
     Plan::new(registry, spec, machine, Store::at(&machine.runs).cache())?.run(registry, machine, &options)
 }

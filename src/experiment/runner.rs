@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use chrono::Utc;
 
@@ -16,14 +16,13 @@ use crate::search::Finished;
 use crate::spec::KeepWeights;
 use crate::stop::Stop;
 use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
-use crate::study::{Job, Launcher, LocalLauncher, Plan, Slurm, TrialWork, Venue, Watch, provenance};
+use crate::study::forecast::{PRUNE_EVERY, PendingTrial};
+use crate::study::launch::{Job, LaunchMode, Launcher, LocalLauncher, Monitoring, SlurmLauncher};
+use crate::study::{Plan, provenance};
 use crate::{Machine, Registry, Result, Status};
 
-/// Pruning reads every run of the store, so it is not done after each of many short trials.
-pub(super) const PRUNE_EVERY: Duration = Duration::from_secs(60);
-
 pub(crate) struct Options<'a> {
-    pub venue: Venue,
+    pub mode: LaunchMode,
     /// Train finished trials again.
     pub fresh: bool,
     pub stop: &'a Stop,
@@ -68,11 +67,11 @@ impl Plan<'_> {
         };
         let jobs = self.jobs(machine);
         let context = Context { registry, compute: &compute, cache: &cache, memo: &memo, stop: options.stop };
-        let launcher: Box<dyn Launcher> = match options.venue {
-            Venue::Slurm { detaches } => {
-                Box::new(Slurm { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
+        let launcher: Box<dyn Launcher> = match options.mode {
+            LaunchMode::Slurm { detaches } => {
+                Box::new(SlurmLauncher { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
             }
-            venue => Box::new(LocalLauncher::new(context, store, venue, jobs)),
+            mode => Box::new(LocalLauncher::new(context, store, mode, jobs)),
         };
         let bookings = Bookings::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
         let say = |line: &str| launcher.say(line);
@@ -92,7 +91,7 @@ impl Runner<'_, '_> {
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
             self.record_new_arms()?;
-            if !self.finish_booked(launcher, &self.plan.later_work(registry)?)? {
+            if !self.finish_booked(launcher, &self.plan.later_rounds(registry)?)? {
                 return Ok(false);
             }
             let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
@@ -135,7 +134,7 @@ impl Runner<'_, '_> {
 
     /// Trains what is booked, and then evaluates those models for the arms that have other questions. Returns whether
     /// every trial came to an end.
-    fn finish_booked(&mut self, launcher: &dyn Launcher, later: &[Vec<TrialWork>]) -> Result<bool> {
+    fn finish_booked(&mut self, launcher: &dyn Launcher, later: &[Vec<PendingTrial>]) -> Result<bool> {
         self.plan.memo.close_sessions();
         loop {
             let (jobs, warnings) = self.bookings.take_jobs();
@@ -168,7 +167,7 @@ impl Runner<'_, '_> {
     }
 
     /// Returns whether every job came to an end.
-    fn work(&mut self, jobs: &[Job], launcher: &dyn Launcher, later: &[Vec<TrialWork>]) -> Result<bool> {
+    fn work(&mut self, jobs: &[Job], launcher: &dyn Launcher, later: &[Vec<PendingTrial>]) -> Result<bool> {
         let interrupted = |job: &Job| {
             job.folder.record().ok()?.filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
         };
@@ -201,7 +200,8 @@ impl Runner<'_, '_> {
             }
             Ok(())
         };
-        launcher.work(jobs, Watch { ended: &mut on_ending, meanwhile: &mut || live.borrow_mut().refresh(), later })?;
+        launcher
+            .launch(jobs, Monitoring { on_end: &mut on_ending, on_idle: &mut || live.borrow_mut().refresh(), later })?;
         Ok(ended == jobs.len())
     }
 

@@ -6,6 +6,7 @@ mod evaluation;
 mod identity;
 mod monitor;
 mod progress;
+mod rates;
 mod recipe;
 mod rehearsal;
 mod resume;
@@ -19,7 +20,8 @@ use std::time::{Duration, Instant};
 
 pub(crate) use identity::{CanonicalSettings, Identity};
 use monitor::Monitor;
-pub(crate) use monitor::News;
+pub(crate) use monitor::ProgressEvent;
+pub(crate) use rates::Rates;
 pub(crate) use recipe::{Recipe, Repeats};
 pub(crate) use schedule::{ScheduledStage, schedule};
 pub(crate) use timing::{Stopwatch, Timing};
@@ -30,7 +32,7 @@ use crate::learner::{Contents, Context, Description};
 use crate::outcome::{Metric, Outcome};
 use crate::{Accuracy, Error, Prediction, Problem, Result, Status, files};
 
-pub(crate) const USUAL_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
+pub(crate) const DEFAULT_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
 /// How stale the metrics of a trial in training may be.
 const METRICS_GAP: Duration = Duration::from_secs(5);
 
@@ -38,7 +40,7 @@ pub(crate) struct Training<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     pub paths: &'a Paths,
-    pub tell: &'a dyn Fn(News),
+    pub tell: &'a dyn Fn(ProgressEvent),
     pub started: &'a dyn Fn(Description),
     /// Is handed the metrics so far, now and then.
     pub publish: &'a dyn Fn(&[Metric]) -> Result<()>,
@@ -68,10 +70,10 @@ impl Training<'_> {
         let scratch = self.paths.state.parent().unwrap_or(Path::new(""));
         let mut trainer = Trainer::new(context, self.recipe, self.seed, scratch)?;
         (self.started)(trainer.model.describe());
-        let mut monitor = Monitor::new(self.tell, self.recipe.steps());
+        let monitor = Monitor::new(self.tell, self.recipe.steps());
         self.pick_up(&mut trainer, &monitor)?;
 
-        let result = self.take_steps(&mut trainer, &mut monitor).and_then(|()| self.finish(&mut trainer, outcome));
+        let result = self.take_steps(&mut trainer, &monitor).and_then(|()| self.finish(&mut trainer, outcome));
         let result = match result {
             Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => Ok(self.at_chance(&trainer, problem, outcome)),
             other => other,
@@ -85,7 +87,7 @@ impl Training<'_> {
         result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))
     }
 
-    fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &mut Monitor<'_>) -> Result<()> {
+    fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &Monitor<'_>) -> Result<()> {
         let (mut last_saved, mut last_published) = (Instant::now(), Instant::now());
         while !trainer.is_done() {
             trainer.context.stop.check()?;
@@ -106,7 +108,7 @@ impl Training<'_> {
                 monitor.stepped(&trainer.progress);
                 let is_checkpoint_due = match self.recipe.settings.train.checkpoint_every {
                     Some(every) => trainer.progress.work.steps.is_multiple_of(every.get()),
-                    None => last_saved.elapsed() >= USUAL_CHECKPOINT_GAP,
+                    None => last_saved.elapsed() >= DEFAULT_CHECKPOINT_GAP,
                 };
                 if is_checkpoint_due {
                     trainer.save(&self.paths.state, Contents::Everything)?;

@@ -9,12 +9,13 @@ use crate::curriculum::Lesson;
 use crate::learner::{Answer, Contents, Model, Query, Step, StepReport};
 use crate::{Result, Seed};
 
-/// About so many of a stage's steps are kept, at most.
+/// About so many steps are kept, at most.
 const SAMPLED_STEPS: usize = 256;
 
+#[derive(Default)]
 pub(super) struct Rehearsal {
-    /// For each stage, a sample of its steps.
-    pub stages: Vec<Vec<Vec<Lesson>>>,
+    /// A sample of all stages' steps.
+    pub steps: Vec<Vec<Lesson>>,
     pub questions_scored: usize,
     /// What the curriculum itself took.
     pub seconds: f64,
@@ -27,23 +28,21 @@ struct Guesser;
 pub(super) fn rehearse(trainer: &mut Trainer<'_>) -> Result<Rehearsal> {
     let model = std::mem::replace(&mut trainer.model, Box::new(Guesser));
     let started = Instant::now();
-    let mut stages = Vec::new();
+    let stride = trainer.recipe.steps().div_ceil(SAMPLED_STEPS) as u64;
+    let mut steps = Vec::new();
     while !trainer.is_done() {
-        let stride = trainer.stage().steps.div_ceil(SAMPLED_STEPS) as u64;
-        let mut sample = Vec::new();
         while !trainer.is_stage_over() {
             trainer.context.stop.check()?;
             let lessons = trainer.lessons()?;
             // At random, since a fixed stride could fall on each epoch's short last step.
-            sample.extend(Seed::new(0).nth(trainer.progress.step).value().is_multiple_of(stride).then_some(lessons));
+            steps.extend(Seed::new(0).nth(trainer.progress.step).value().is_multiple_of(stride).then_some(lessons));
             trainer.progress.step += 1;
         }
-        stages.push(sample);
         trainer.progress.end_stage();
     }
     trainer.model = model;
     let Progress { work, .. } = std::mem::take(&mut trainer.progress);
-    Ok(Rehearsal { stages, questions_scored: work.questions_scored, seconds: started.elapsed().as_secs_f64() })
+    Ok(Rehearsal { steps, questions_scored: work.questions_scored, seconds: started.elapsed().as_secs_f64() })
 }
 
 impl Model for Guesser {

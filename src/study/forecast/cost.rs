@@ -1,74 +1,72 @@
-//! What one trial costs, from its work and the measurement of its kind.
+//! What one trial costs, from its work and the probe of its kind.
 
+use super::agenda::Entry;
+use super::units::Units;
 use crate::data::Split;
 use crate::spec::Keep;
-use crate::study::{Measurement, TrialWork};
-use crate::train::USUAL_CHECKPOINT_GAP;
+use crate::train::{DEFAULT_CHECKPOINT_GAP, Timing};
 
 /// A line of `metrics.jsonl`.
 const METRIC_BYTES: u64 = 180;
 /// While a trial saves its state: the old one, the learner's files, and the new one.
 const COPIES_OF_A_STATE: u64 = 3;
 
-pub(super) struct Cost {
+pub(super) struct Cost<'a> {
+    pub entry: &'a Entry,
+    pub timing: &'a Timing,
     pub seconds: f64,
     pub memory: u64,
-    pub gpu_memory: Option<u64>,
-    /// Its record, log, metrics and predictions.
-    pub result_bytes: u64,
+    /// Its record, log and metrics.
+    pub record_bytes: u64,
     pub prediction_bytes: u64,
     pub weight_bytes: u64,
-    /// The stages that it shares, which stay until the run ends.
-    pub stage_bytes: u64,
     /// The most that it holds only while it trains.
     pub working_bytes: u64,
 }
 
-impl Cost {
-    pub fn of(work: &TrialWork, measurement: &Measurement, writes_model: bool) -> Self {
-        let Measurement { timing, start_seconds, record_bytes } = measurement;
-        let recipe = &work.recipe;
+impl<'a> Cost<'a> {
+    pub fn new(entry: &'a Entry, timing: &'a Timing) -> Self {
+        let Entry { trial, writes_model, .. } = entry;
+        let Timing { weights, state, .. } = timing;
+        let recipe = &trial.recipe;
         let train = &recipe.settings.train;
-        let training = training_seconds(work, measurement, work.steps_done);
-        let answering: f64 =
-            work.answers.iter().zip(timing.answer_seconds).map(|(&count, seconds)| count as f64 * seconds).sum();
-
+        let units = Units { starts: 1.0, ..trial.units_after(trial.steps_done) };
+        let seconds = units.seconds(&timing.rates).unwrap_or(0.0);
         let checkpoints = match train.checkpoint_every {
-            Some(every) => recipe.steps() / every - work.steps_done / every,
-            None => (training / USUAL_CHECKPOINT_GAP.as_secs_f64()) as usize,
+            Some(every) => recipe.steps() / every - trial.steps_done / every,
+            None => usize::from(trial.trains()) * (seconds / DEFAULT_CHECKPOINT_GAP.as_secs_f64()) as usize,
         };
-        // Any evaluation but the last may find the best weights so far.
-        let last_stage = work.stages_after(work.steps_done).last().filter(|_| train.keep == Keep::Best);
-        let candidates = last_stage.map_or(0, |stage| stage.evaluations.saturating_sub(1));
-        let saved_weights = usize::from(writes_model) + candidates + work.shared_stages;
-        let saving = saved_weights as f64 * timing.weights.seconds + checkpoints as f64 * timing.state.seconds;
-
-        let kept_bytes = if candidates > 0 { timing.weights.bytes } else { 0 };
-        let state_bytes = if checkpoints > 0 { COPIES_OF_A_STATE * (timing.state.bytes + kept_bytes) } else { 0 };
-        let questions = recipe.count(Split::Dev) + recipe.count(Split::Test);
-        let prediction_bytes = (questions as f64 * timing.answer_bytes) as u64;
+        // Any evaluation of the last stage, but for its last, may find the best weights so far.
+        let last_stage = recipe.stages.last().filter(|_| trial.trains() && train.keep == Keep::Best);
+        let candidates = last_stage.map_or(0, |stage| (stage.steps - 1) / stage.evaluation_gap(train.eval_every));
+        let saved_weights = usize::from(*writes_model) + candidates + trial.shared_stages;
+        let kept_bytes = if candidates > 0 { weights.bytes } else { 0 };
+        let memory = match (checkpoints, saved_weights) {
+            (0, 0) => timing.memory,
+            (0, _) => weights.memory,
+            _ => state.memory,
+        };
         Self {
-            seconds: start_seconds + training + answering + saving,
-            memory: match (checkpoints, saved_weights) {
-                (0, 0) => timing.memory,
-                (0, _) => timing.weights.memory,
-                _ => timing.state.memory,
-            },
-            gpu_memory: timing.gpu_memory,
-            result_bytes: record_bytes + METRIC_BYTES * recipe.steps() as u64 + prediction_bytes,
-            prediction_bytes,
-            weight_bytes: if writes_model { timing.weights.bytes } else { 0 },
-            stage_bytes: work.shared_stages as u64 * timing.weights.bytes,
-            working_bytes: state_bytes.max(kept_bytes),
+            entry,
+            timing,
+            seconds: seconds + saved_weights as f64 * weights.seconds + checkpoints as f64 * state.seconds,
+            memory: memory + timing.child_memory,
+            record_bytes: timing.record_bytes + METRIC_BYTES * recipe.steps() as u64,
+            prediction_bytes: (recipe.count(Split::Dev) + recipe.count(Split::Test)) as u64 * timing.answer_bytes,
+            weight_bytes: u64::from(*writes_model) * weights.bytes,
+            working_bytes: if checkpoints > 0 { COPIES_OF_A_STATE * (state.bytes + kept_bytes) } else { kept_bytes },
         }
+    }
+
+    /// From its start until it has taken this step.
+    pub fn seconds_until(&self, step: usize) -> f64 {
+        self.seconds - self.entry.trial.units_after(step).seconds(&self.timing.rates).unwrap_or(0.0)
     }
 }
 
-/// Steps, scoring and evaluations, from this step to the last.
-pub(super) fn training_seconds(work: &TrialWork, Measurement { timing, .. }: &Measurement, step: usize) -> f64 {
-    let evaluation = work.recipe.count(Split::Dev) as f64 * timing.answer_seconds[0];
-    let stages = work.stages_after(step).zip(&timing.lesson_seconds);
-    let stages = stages.map(|(stage, seconds)| stage.questions * seconds + stage.evaluations as f64 * evaluation);
-    let share = work.recipe.steps().saturating_sub(step) as f64 / work.recipe.steps().max(1) as f64;
-    stages.sum::<f64>() + share * timing.curriculum_seconds
+/// Of the `count` trials for which it is largest.
+pub(super) fn sum_of_largest<'a>(costs: &[Cost<'a>], count: usize, figure: fn(&Cost<'a>) -> u64) -> u64 {
+    let mut values = Vec::from_iter(costs.iter().map(figure));
+    values.sort_unstable();
+    values.into_iter().rev().take(count).sum()
 }

@@ -1,22 +1,16 @@
 //! The time, memory and disk that a run of a plan would take, from a few steps of each kind of trial.
 
-mod agenda;
-mod cost;
-mod disk;
+use std::collections::HashMap;
 
-use std::num::NonZeroUsize;
-
-use agenda::{Entry, Origin};
-use cost::{Cost, training_seconds};
-use disk::Disk;
-use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::agenda::{Agenda, Phase};
+use super::cost::{Cost, sum_of_largest};
+use super::units::Timeline;
 use crate::nn::peak_host_memory;
-use crate::stop::Stop;
 use crate::store::Store;
-use crate::study::{Plan, Prober, Span, makespan};
-use crate::{Device, Error, Machine, Registry, Result};
+use crate::train::Timing;
+use crate::{Device, Registry, Result};
 
 /// `estimate` in `check --json`.
 #[derive(Serialize)]
@@ -52,114 +46,76 @@ pub(crate) struct ArmEstimate {
     pub trial_memory_bytes: u64,
 }
 
-impl Plan<'_> {
-    /// Writes only into a temporary folder.
-    pub fn estimate(&self, registry: &Registry, machine: &Machine, stop: &Stop) -> Result<Estimate> {
-        self.memo.close_sessions();
-        let store = &Store::at(&machine.runs);
-        let rounds = agenda::rounds(registry, self, store)?;
-        let entries: Vec<_> = rounds.iter().flatten().collect();
-        let labels = self.short_names();
-        let mut kinds = IndexMap::new();
-        let mut kind_of = Vec::new();
-        for entry in &entries {
-            let kind = kinds.entry(entry.work.kind());
-            kind_of.push(kind.index());
-            kind.or_insert((labels[entry.arm].as_str(), &entry.work));
+impl Agenda<'_> {
+    /// `timings` has one for each kind of trial, which was timed in `scratch`.
+    pub fn estimate(
+        &self,
+        registry: &Registry,
+        timings: &HashMap<String, Timing>,
+        scratch: &Store,
+    ) -> Result<Estimate> {
+        let mut costs = Vec::<Cost<'_>>::new();
+        let mut starts = Vec::new();
+        let mut seconds = 0.0;
+        for round in &self.rounds {
+            let mut timeline = Timeline::new(self.jobs);
+            for entry in round {
+                let cost = Cost::new(entry, &timings[&entry.trial.kind()]);
+                // Only the first round has trials that follow others, so a place in it is also one among all.
+                let ready = |other: usize| starts[other] + costs[other].seconds_until(entry.trial.steps_done);
+                starts.push(timeline.add(cost.seconds, entry.trial.follows.map_or(0.0, ready)));
+                costs.push(cost);
+            }
+            seconds += timeline.end;
         }
-
-        let is_remote = self.compute.is_remote;
-        let slots = match is_remote {
-            true => machine.slurm.concurrency.map_or(usize::MAX, NonZeroUsize::get),
-            false => self.jobs(machine),
-        };
-        let jobs = slots.min(rounds.iter().map(Vec::len).max().unwrap_or(0));
-        let at_once_here = if is_remote { jobs.min(1) } else { jobs };
-        let temporary = tempfile::TempDir::with_prefix("tripos-").map_err(Error::writing(&std::env::temp_dir()))?;
-        let scratch = &Store::at(temporary.path());
-        let context = self.context(registry, stop);
-        let prober = Prober { context, scratch, jobs: if is_remote { 1 } else { slots }, at_once: at_once_here };
-        let measurements = prober.measure(&kinds.values().copied().collect::<Vec<_>>())?;
-        let measured: Vec<_> = kind_of.iter().map(|&kind| &measurements[kind]).collect();
-        let cost = |(entry, measurement): (&&Entry, &&_)| Cost::of(&entry.work, measurement, entry.writes_model);
-        let costs: Vec<_> = entries.iter().zip(&measured).map(cost).collect();
-        let trials: Vec<_> = entries.iter().copied().zip(&costs).collect();
-
-        // Only the first round has trials that follow others, so a place in it is also one among all.
-        let mut spans = trials.iter().map(|(entry, cost)| Span {
-            seconds: cost.seconds,
-            waits_for: entry.work.follows.map(|other| {
-                let after = |step| training_seconds(&entries[other].work, measured[other], step);
-                let shared = after(entries[other].work.steps_done) - after(entry.work.steps_done);
-                (other, measured[other].start_seconds + shared)
-            }),
-        });
-        let of_round = |round: &Vec<Entry>| makespan(&spans.by_ref().take(round.len()).collect::<Vec<_>>(), jobs);
-        let seconds = rounds.iter().map(of_round).fold(0.0, |sum, round| sum + round);
-
-        let disk = Disk { plan: self, trials: &trials, at_once: jobs, seconds };
-        let (disk_bytes, peak_disk_bytes) = disk.bytes(registry, store, scratch)?;
-        let own_memory = if is_remote { 0 } else { peak_host_memory() };
-        let on_cards: Vec<_> = costs.iter().filter_map(|cost| cost.gpu_memory).collect();
-        let on_a_card = at_once_here.div_ceil(self.compute.devices.len());
+        let (disk_bytes, peak_disk_bytes) = self.disk_bytes(registry, &costs, seconds, scratch)?;
+        let compute = &self.plan.compute;
+        let own_memory = if compute.is_remote { 0 } else { peak_host_memory() };
+        let jobs_per_card = self.jobs_per_node.div_ceil(compute.devices.len());
+        let gpu_memory = sum_of_largest(&costs, jobs_per_card, |cost| cost.timing.gpu_memory);
         Ok(Estimate {
             seconds,
-            trials: trials.len(),
-            kinds_timed: kinds.len(),
-            jobs,
-            memory_bytes: own_memory + sum_of_largest(costs.iter().map(|cost| cost.memory), at_once_here),
-            gpu_memory_bytes: (!on_cards.is_empty()).then(|| sum_of_largest(on_cards.into_iter(), on_a_card)),
+            trials: costs.len(),
+            kinds_timed: timings.len(),
+            jobs: self.jobs,
+            memory_bytes: own_memory + sum_of_largest(&costs, self.jobs_per_node, |cost| cost.memory),
+            gpu_memory_bytes: (gpu_memory > 0).then_some(gpu_memory),
             disk_bytes,
             peak_disk_bytes,
-            arms: self.arm_estimates(&trials, &labels),
-            caveats: self.caveats(&entries),
+            caveats: self.caveats(&costs),
+            arms: self.arm_estimates(costs),
         })
     }
 
-    fn arm_estimates(&self, trials: &[(&Entry, &Cost)], labels: &[String]) -> Vec<ArmEstimate> {
-        let mut planned: Vec<_> = trials.iter().filter(|(entry, _)| entry.origin == Origin::Planned).collect();
-        planned.sort_by_key(|(entry, _)| entry.arm);
-        let of_arm = |trials: &[&(&Entry, &Cost)]| ArmEstimate {
-            name: self.arms[trials[0].0.arm].0.name.clone(),
-            label: labels[trials[0].0.arm].clone(),
-            trials: trials.len(),
-            steps: trials.iter().map(|(entry, _)| entry.work.recipe.steps() - entry.work.steps_done).sum(),
-            trial_seconds: trials.iter().map(|(_, cost)| cost.seconds).sum::<f64>() / trials.len() as f64,
-            trial_memory_bytes: sum_of_largest(trials.iter().map(|(_, cost)| cost.memory), 1),
+    fn arm_estimates(&self, mut costs: Vec<Cost<'_>>) -> Vec<ArmEstimate> {
+        costs.retain(|cost| cost.entry.phase == Phase::Planned);
+        costs.sort_by_key(|cost| cost.entry.arm);
+        let labels = self.plan.short_names();
+        let estimate = |costs: &[Cost<'_>]| ArmEstimate {
+            name: self.plan.arms[costs[0].entry.arm].0.name.clone(),
+            label: labels[costs[0].entry.arm].clone(),
+            trials: costs.len(),
+            steps: costs.iter().map(|cost| cost.entry.trial.recipe.steps() - cost.entry.trial.steps_done).sum(),
+            trial_seconds: costs.iter().map(|cost| cost.seconds).sum::<f64>() / costs.len() as f64,
+            trial_memory_bytes: sum_of_largest(costs, 1, |cost| cost.memory),
         };
-        planned.chunk_by(|a, b| a.0.arm == b.0.arm).map(of_arm).collect()
+        costs.chunk_by(|a, b| a.entry.arm == b.entry.arm).map(estimate).collect()
     }
 
-    fn caveats(&self, entries: &[&Entry]) -> Vec<&'static str> {
-        let any = |holds: fn(&Entry) -> bool| entries.iter().any(|entry| holds(entry));
-        let may_use_a_card = self.compute.wanted_device != Some(Device::Cpu);
+    fn caveats(&self, costs: &[Cost<'_>]) -> Vec<&'static str> {
+        let compute = &self.plan.compute;
+        let may_stop_early =
+            |cost: &Cost<'_>| cost.entry.trial.trains() && cost.entry.trial.recipe.settings.train.patience.is_some();
         let caveats = [
-            (
-                any(|entry| entry.work.trains() && entry.work.recipe.settings.train.patience.is_some()),
-                "`train.patience` may end trials sooner",
-            ),
-            (
-                any(|entry| entry.origin != Origin::Planned),
+            costs.iter().any(may_stop_early).then_some("`train.patience` may end trials sooner"),
+            costs.iter().any(|cost| cost.entry.phase != Phase::Planned).then_some(
                 "trials that depend on results are taken to be like the known ones, and none of a search's to be stored",
             ),
-            (
-                may_use_a_card
-                    && any(|entry| {
-                        !entry.work.recipe.is_native() && entry.work.recipe.abilities.replayed_seeds.is_none()
-                    }),
-                "what a learner other than `native` holds on a GPU is not counted",
-            ),
-            (
-                self.compute.is_remote && !entries.is_empty(),
-                "the trials were timed on this machine, and the wait in Slurm's queue is not counted",
-            ),
+            (compute.wanted_device != Some(Device::Cpu) && costs.iter().any(|cost| cost.timing.child_memory > 0))
+                .then_some("what a learner's own program holds on a GPU is not counted"),
+            (compute.is_remote && !costs.is_empty())
+                .then_some("the trials were timed on this machine, and the wait in Slurm's queue is not counted"),
         ];
-        caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat)).collect()
+        caveats.into_iter().flatten().collect()
     }
-}
-
-fn sum_of_largest(values: impl Iterator<Item = u64>, count: usize) -> u64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_unstable();
-    values.into_iter().rev().take(count).sum()
 }
