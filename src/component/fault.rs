@@ -6,40 +6,29 @@ use serde::de;
 
 use crate::Problem;
 
-#[derive(Debug)]
-pub(crate) struct Fault {
-    /// None when the cause has been reported already.
-    pub(super) problem: Option<Box<Problem>>,
-    pub(super) key: Option<String>,
-    pub(super) detail: Detail,
-}
-
-#[derive(Debug)]
-pub(super) enum Detail {
-    None,
+#[derive(Debug, thiserror::Error)]
+#[error("{self:?}")]
+pub(crate) enum Fault {
     Missing(&'static str),
     Expected(String),
+    Invalid(Box<Problem>),
+    /// It follows from a problem that was found before.
+    Consequence,
+    /// The keys that are wrong, each with its problem unless that is a consequence.
+    Placed(Vec<(String, Option<Problem>)>),
 }
 
 impl From<Problem> for Fault {
     fn from(problem: Problem) -> Self {
-        Self { problem: Some(Box::new(problem)), key: None, detail: Detail::None }
+        Self::Invalid(problem.into())
     }
 }
 
 impl Fault {
     pub(super) fn expected(what: impl fmt::Display) -> Self {
-        Self { problem: None, key: None, detail: Detail::Expected(what.to_string()) }
+        Self::Expected(what.to_string())
     }
 }
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:?}")
-    }
-}
-
-impl std::error::Error for Fault {}
 
 impl de::Error for Fault {
     fn custom<T: fmt::Display>(message: T) -> Self {
@@ -59,6 +48,6 @@ impl de::Error for Fault {
     }
 
     fn missing_field(field: &'static str) -> Self {
-        Self { problem: None, key: None, detail: Detail::Missing(field) }
+        Self::Missing(field)
     }
 }

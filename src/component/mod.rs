@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use fault::Fault;
 pub(crate) use places::{Folder, PathFinder, Place, Places};
 use reader::NodeDeserializer;
-pub(crate) use reader::Reading;
+pub(crate) use reader::SettingsReader;
 pub(crate) use registry::REPLACED_BY;
 pub use registry::Registry;
 use schemars::JsonSchema;

@@ -6,59 +6,82 @@ use std::fmt;
 
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 
-use super::fault::{Detail, Fault};
+use super::fault::Fault;
 use super::node::{Node, Value};
 use super::shape::Shape;
 use super::uses::{Use, Uses};
 use super::values::{CHOICE_MARKER, PATH_KEY};
 use crate::error::Problems;
-use crate::{Problem, Registry};
+use crate::{Problem, Registry, Result};
 
-/// One reading of one tree.
-pub(crate) struct Reading<'a> {
+/// Reads settings, and gathers the components that they name.
+pub(crate) struct SettingsReader<'a> {
     registry: &'a Registry,
-    problems: RefCell<Problems>,
-    /// Keys already found wrong. serde stops at its first error, so we read again without them.
-    skipped: RefCell<HashSet<String>>,
-    uses: RefCell<Uses>,
+    pub uses: Uses,
 }
 
-impl<'a> Reading<'a> {
+/// One try at one tree.
+struct Pass<'a> {
+    registry: &'a Registry,
+    /// serde stops at its first error, so each pass goes without the keys that earlier ones found wrong.
+    wrong_keys: &'a HashSet<String>,
+    uses: RefCell<Vec<Use>>,
+}
+
+impl<'a> SettingsReader<'a> {
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, problems: RefCell::default(), skipped: RefCell::default(), uses: RefCell::default() }
+        Self { registry, uses: Uses::default() }
     }
 
-    /// Reads the node found at `key`, as much of it as is sound. `siblings` are keys that the caller took out.
-    pub fn read<T: DeserializeOwned>(&self, node: &Node, key: &str, siblings: &[&str]) -> Option<T> {
+    /// Reads the node found at `key`, or returns all of its problems.
+    pub fn read<T: DeserializeOwned>(&mut self, node: &Node, key: &str) -> Result<T> {
+        self.read_beside(node, key, &[])
+    }
+
+    /// Reads one table as two types. The first takes its `keys`, and the second all others.
+    pub fn read_flattened<A: DeserializeOwned, B: DeserializeOwned>(
+        &mut self,
+        node: &Node,
+        key: &str,
+        keys: &[&str],
+    ) -> Result<(A, B)> {
+        let mut rest = node.clone();
+        let taken = keys.iter().filter_map(|&key| Some((key.to_owned(), rest.remove(key)?)));
+        let taken = Node { value: Value::Table(taken.collect()), origin: node.origin.clone() };
+        let mut problems = Problems::default();
+        let second = problems.keep(self.read_beside(&rest, key, keys));
+        problems.keep(self.read(&taken, key)).zip(second).ok_or_else(|| problems.take())
+    }
+
+    /// `siblings` are keys that were taken out of the table.
+    fn read_beside<T: DeserializeOwned>(&mut self, node: &Node, key: &str, siblings: &[&str]) -> Result<T> {
+        let mut problems = Problems::default();
+        let mut wrong_keys = HashSet::new();
         loop {
-            let reader = NodeDeserializer { reading: self, node, key: key.to_owned(), siblings, shape: Shape::UNKNOWN };
-            let fault = match reader.guarded(T::deserialize) {
-                Ok(value) => return Some(value),
-                Err(fault) => fault,
+            let pass = Pass { registry: self.registry, wrong_keys: &wrong_keys, uses: RefCell::default() };
+            let reader = NodeDeserializer { pass: &pass, node, key: key.to_owned(), siblings, shape: Shape::UNKNOWN };
+            let found = match T::deserialize(reader.clone()) {
+                Ok(value) => {
+                    self.uses.0.extend(pass.uses.take());
+                    return problems.check().map(|()| value);
+                }
+                Err(fault) => reader.place(fault),
             };
-            if let Some(problem) = fault.problem {
-                self.report(*problem);
+            let mut can_go_on = true;
+            for (at, problem) in found {
+                problem.into_iter().for_each(|problem| problems.push(problem));
+                can_go_on &= at != key && wrong_keys.insert(at);
             }
-            let at = fault.key.unwrap_or_default();
-            if at == key || !self.skipped.borrow_mut().insert(at) {
-                return None;
+            if !can_go_on {
+                return Err(problems.take());
             }
         }
-    }
-
-    pub fn report(&self, problem: Problem) {
-        self.problems.borrow_mut().push(problem);
-    }
-
-    pub fn finish(self) -> crate::Result<Uses> {
-        self.problems.into_inner().check()?;
-        Ok(self.uses.into_inner())
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct NodeDeserializer<'a> {
-    reading: &'a Reading<'a>,
+    pass: &'a Pass<'a>,
     node: &'a Node,
     key: String,
     siblings: &'a [&'a str],
@@ -68,7 +91,7 @@ pub(crate) struct NodeDeserializer<'a> {
 impl<'a> NodeDeserializer<'a> {
     fn child(&self, key: impl fmt::Display, node: &'a Node) -> Self {
         let shape = self.shape.child(&key.to_string());
-        Self { reading: self.reading, node, key: self.below(key), siblings: &[], shape }
+        Self { pass: self.pass, node, key: self.below(key), siblings: &[], shape }
     }
 
     fn below(&self, key: impl fmt::Display) -> String {
@@ -76,7 +99,7 @@ impl<'a> NodeDeserializer<'a> {
     }
 
     fn is_skipped(&self, key: &str) -> bool {
-        self.reading.skipped.borrow().contains(key)
+        self.pass.wrong_keys.contains(key)
     }
 
     fn table_name(&self) -> String {
@@ -85,41 +108,46 @@ impl<'a> NodeDeserializer<'a> {
 
     /// Runs `read`, and claims for this key any fault that no key below has claimed.
     fn guarded<T>(self, read: impl FnOnce(Self) -> Result<T, Fault>) -> Result<T, Fault> {
-        read(self.clone()).map_err(|fault| if fault.key.is_some() { fault } else { self.claim(fault) })
+        read(self.clone()).map_err(|fault| Fault::Placed(self.place(fault)))
     }
 
-    fn claim(&self, fault: Fault) -> Fault {
+    fn place(&self, fault: Fault) -> Vec<(String, Option<Problem>)> {
         let key = &self.key;
-        let problem = match fault.detail {
-            Detail::Missing(field) if self.is_skipped(&self.below(field)) => None,
-            Detail::Missing(field) => Some(
+        let problem = match fault {
+            Fault::Placed(found) => return found,
+            Fault::Consequence => None,
+            Fault::Missing(field) if self.is_skipped(&self.below(field)) => None,
+            Fault::Missing(field) => Some(
                 Problem::new(format!("{} needs the key `{field}`", self.table_name()))
                     .hint(format!("add `{field} = ...`")),
             ),
-            Detail::Expected(what) => Some(
+            Fault::Expected(what) => Some(
                 Problem::new(format!("`{key}` cannot be {}", self.node.describe())).hint(format!("expected {what}")),
             ),
-            Detail::None => {
-                fault.problem.map(|problem| Problem { message: format!("{} in `{key}`", problem.message), ..*problem })
-            }
+            Fault::Invalid(problem) => Some(Problem { message: format!("{} in `{key}`", problem.message), ..*problem }),
         };
-        let problem = problem.map(|problem| Box::new(problem.or_at(&self.node.origin)));
-        Fault { problem, key: Some(key.clone()), detail: Detail::None }
+        vec![(key.clone(), problem.map(|problem| problem.or_at(&self.node.origin)))]
     }
 
     fn visit_table<'de, V: Visitor<'de>>(&self, fields: Option<&[&str]>, visitor: V) -> Result<V::Value, Fault> {
         let table = self.node.table().ok_or_else(|| Fault::expected("a table"))?;
         let mut entries = Vec::new();
-        for (key, node) in table {
+        let mut unknown = Vec::new();
+        for (key, node) in table.iter().filter(|(key, _)| !self.is_skipped(&self.below(key))) {
             match fields {
-                Some(fields) if !fields.contains(&key.as_str()) => self.reading.report(
-                    Problem::new(format!("unknown key `{key}` in {}", self.table_name()))
-                        .at(&node.origin)
-                        .suggest(key, fields.iter().chain(self.siblings).copied()),
-                ),
-                _ if self.is_skipped(&self.below(key)) => {}
+                Some(fields) if !fields.contains(&key.as_str()) => {
+                    let problem =
+                        Problem::new(format!("unknown key `{key}` in {}", self.table_name())).at(&node.origin);
+                    unknown.push((
+                        self.below(key),
+                        Some(problem.suggest(key, fields.iter().chain(self.siblings).copied())),
+                    ));
+                }
                 _ => entries.push((key.as_str(), self.child(key, node))),
             }
+        }
+        if !unknown.is_empty() {
+            return Err(Fault::Placed(unknown));
         }
         visitor.visit_map(Entries { rest: entries.into_iter(), value: None })
     }
@@ -134,18 +162,21 @@ impl<'a> NodeDeserializer<'a> {
         };
         let name = name.ok_or_else(|| <Fault as de::Error>::missing_field("type"))?;
         let text = name.text().ok_or_else(|| Fault::expected("a table whose `type` is a name in quotes"))?;
-        let entry = self.reading.registry.entry(kind, text).map_err(|problem| problem.at(&name.origin))?;
-        let skipped_inside = self.reading.skipped.borrow().iter().any(|key| key.starts_with(&self.below("")));
+        let entry = self.pass.registry.entry(kind, text).map_err(|problem| problem.at(&name.origin))?;
+        let skipped_inside = self.pass.wrong_keys.iter().any(|key| key.starts_with(&self.below("")));
         let settled = (entry.settle)(NodeDeserializer { node: &settings, shape: entry.shape(), ..self.clone() })
-            .map_err(|mut fault| {
+            .map_err(|fault| match fault {
                 // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
-                if skipped_inside && fault.key.is_none() {
-                    fault.problem = None;
-                }
-                fault
+                Fault::Invalid(_) if skipped_inside => Fault::Consequence,
+                fault => fault,
             })?;
-        let (key, identity) = (self.key.clone(), entry.identity.clone());
-        self.reading.uses.borrow_mut().0.push(Use { key, identity, version: entry.version, files: settled.files });
+        let used = Use {
+            key: self.key.clone(),
+            identity: entry.identity.clone(),
+            version: entry.version,
+            files: settled.files,
+        };
+        self.pass.uses.borrow_mut().push(used);
         let mut full = serde_json::Map::from_iter([("type".to_owned(), text.into())]);
         full.extend(settled.settings);
         Ok(full.into())

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::settings::with_default_type;
 use super::{Arm, Variant, parse};
-use crate::component::Reading;
+use crate::component::SettingsReader;
 use crate::component::node::{Node, Origin, SCOPE_KEYS, Value};
 use crate::error::Problems;
 use crate::names::{ALL_SETS, ENSEMBLE};
@@ -67,13 +67,9 @@ impl EnsembleSettings {
             Some(Value::List(members)) if members.len() == 1 => "uniform",
             _ => "random_search",
         };
-        let (reading, mut typed) = (Reading::new(registry), with_default_type(root, ENSEMBLE, usual));
-        let mut method = typed.remove(ENSEMBLE).unwrap_or(typed);
-        let taken = SCOPE_KEYS.iter().filter_map(|&key| Some((key.to_owned(), method.remove(key)?)));
-        let scope = Node { value: Value::Table(taken.collect()), origin: written.origin.clone() };
-        let (method, scope) = (reading.read(&method, ENSEMBLE, &SCOPE_KEYS), reading.read(&scope, ENSEMBLE, &[]));
-        reading.finish()?;
-        Ok(method.zip(scope).map(|(method, scope)| Self { scope, method }))
+        let typed = with_default_type(written, usual);
+        let (scope, method) = SettingsReader::new(registry).read_flattened(&typed, ENSEMBLE, &SCOPE_KEYS)?;
+        Ok(Some(Self { scope, method }))
     }
 
     /// The members that the settings name, or else `usual`.

@@ -30,7 +30,7 @@ pub(crate) use sources::Sources;
 pub(crate) use sweep::{Probe, Variant};
 
 use crate::component::node::{Node, Origin};
-use crate::component::{Reading, Uses};
+use crate::component::{SettingsReader, Uses};
 use crate::error::Problems;
 use crate::search::{Naming, Point};
 use crate::{Problem, Registry, Result};
@@ -226,29 +226,22 @@ fn report_unknown_keys(node: &Node, table: &str, beside_sections: &[&str], probl
     }
 }
 
-fn read_value<T: serde::de::DeserializeOwned>(registry: &Registry, node: &Node, key: &str) -> Result<T> {
-    let reading = Reading::new(registry);
-    let value = reading.read(node, key, &[]);
-    reading.finish()?;
-    Ok(value.expect("a value that cannot be read reports a problem"))
-}
-
 fn read_optional<T: serde::de::DeserializeOwned + Default>(registry: &Registry, root: &Node, key: &str) -> Result<T> {
-    root.get(key).map_or_else(|| Ok(T::default()), |node| read_value(registry, node, key))
+    root.get(key).map_or_else(|| Ok(T::default()), |node| SettingsReader::new(registry).read(node, key))
 }
 
 fn read_name(registry: &Registry, root: &Node) -> Result<String> {
     let node = root.get("name").ok_or_else(|| {
         Problem::new("the spec needs the key `name`").at(&root.origin).hint("start the file with `name = \"my-study\"`")
     })?;
-    let name: String = read_value(registry, node, "name")?;
+    let name: String = SettingsReader::new(registry).read(node, "name")?;
     check_name("spec", &name, &crate::names::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
     Ok(name)
 }
 
 fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
     let Some(node) = root.get("seeds") else { return Ok(vec![1, 2, 3]) };
-    let seeds: Vec<u64> = read_value(registry, node, "seeds")?;
+    let seeds: Vec<u64> = SettingsReader::new(registry).read(node, "seeds")?;
     if seeds.is_empty() || seeds.iter().collect::<std::collections::HashSet<_>>().len() < seeds.len() {
         let problem = Problem::new("`seeds` must list at least one seed, and none twice").at(&node.origin);
         return Err(problem.hint("write `seeds = [1, 2, 3]`").into());

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Choice;
-use crate::component::Reading;
-use crate::component::node::{Node, SAMPLING_KEYS, Value};
+use crate::component::SettingsReader;
+use crate::component::node::{Node, SAMPLING_KEYS};
 use crate::data::{Sampling, Source};
+use crate::{Choice, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SetSettings {
@@ -16,12 +16,8 @@ pub(crate) struct SetSettings {
 }
 
 impl SetSettings {
-    pub(super) fn read(reading: &Reading<'_>, node: &Node, name: &str) -> Option<Self> {
-        let key = format!("data.{name}");
-        let mut source = node.clone();
-        let taken = SAMPLING_KEYS.iter().filter_map(|&key| Some((key.to_owned(), source.remove(key)?)));
-        let sampling = Node { value: Value::Table(taken.collect()), origin: node.origin.clone() };
-        let (source, sampling) = (reading.read(&source, &key, &SAMPLING_KEYS), reading.read(&sampling, &key, &[]));
-        Some(Self { source: source?, sampling: sampling? })
+    pub(super) fn read(reader: &mut SettingsReader<'_>, node: &Node, name: &str) -> Result<Self> {
+        let (sampling, source) = reader.read_flattened(node, &format!("data.{name}"), &SAMPLING_KEYS)?;
+        Ok(Self { sampling, source })
     }
 }

@@ -12,9 +12,10 @@ use super::sets::SetSettings;
 use crate::augment::Augmenter;
 use crate::component::node::{Node, Value};
 use crate::component::values;
-use crate::component::{Reading, Uses};
+use crate::component::{SettingsReader, Uses};
 use crate::curriculum::AnyCurriculum;
 use crate::encode::{InputSettings, PROMPT};
+use crate::error::Problems;
 use crate::learner::{Learner, LearnerSettings, NATIVE};
 use crate::nn::{LIKELIHOOD, ModelSettings, Precision, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
@@ -130,30 +131,36 @@ impl Settings {
     }
 
     fn read_once(registry: &Registry, arm: &Node) -> Result<(Self, Uses)> {
-        let reading = Reading::new(registry);
+        let reader = &mut SettingsReader::new(registry);
         let nothing = Node::empty_table(&arm.origin);
         let section = |key| arm.get(key).unwrap_or(&nothing);
+        let model = with_fitting_type(registry, section("model"), "head", ["linear", LIKELIHOOD]);
+        let input = with_fitting_type(registry, section("input"), "layout", ["paired", PROMPT]);
 
-        let data = read_sets(&reading, section("data"));
-        let learner = with_default_type(arm, "learner", NATIVE);
-        let learner = learner.get("learner").and_then(|node| reading.read(node, "learner", &[]));
-        let model =
-            read_model(&reading, &with_fitting_type(registry, section("model"), "head", ["linear", LIKELIHOOD]));
-        let input =
-            reading.read(&with_fitting_type(registry, section("input"), "layout", ["paired", PROMPT]), "input", &[]);
-        let train = read_train(&reading, section("train"));
-        let curriculum = with_default_type(arm, "curriculum", "mixed");
-        let curriculum = curriculum.get("curriculum").and_then(|node| reading.read(node, "curriculum", &[]));
-        let augment = arm.get("augment").map_or(Some(Vec::new()), |node| reading.read(node, "augment", &[]));
-        let budget = arm.get("budget").and_then(|node| reading.read(node, "budget", &[]));
-
-        let uses = reading.finish()?;
-        let (Some(learner), Some(model), Some(input), Some(train), Some(curriculum), Some(augment)) =
-            (learner, model, input, train, curriculum, augment)
-        else {
-            unreachable!("a section that cannot be read reports a problem");
+        let mut problems = Problems::default();
+        let data = problems.keep(read_sets(reader, section("data")));
+        let learner = problems.keep(reader.read(&with_default_type(section("learner"), NATIVE), "learner"));
+        let model = problems.keep(read_model(reader, model));
+        let input = problems.keep(reader.read(&input, "input"));
+        let train = problems.keep(read_train(reader, section("train")));
+        let curriculum = problems.keep(reader.read(&with_default_type(section("curriculum"), "mixed"), "curriculum"));
+        let augment =
+            arm.get("augment").and_then(|node| problems.keep(reader.read(node, "augment"))).unwrap_or_default();
+        let budget = arm.get("budget").and_then(|node| problems.keep(reader.read(node, "budget")));
+        let settings = || {
+            Some(Self {
+                data: data?,
+                learner: learner?,
+                model: model?,
+                input: input?,
+                train: train?,
+                curriculum: curriculum?,
+                augment,
+                budget,
+            })
         };
-        Ok((Self { data, learner, model, input, train, curriculum, augment, budget }, uses))
+        let settings = settings().filter(|_| problems.is_empty()).ok_or_else(|| problems.take())?;
+        Ok((settings, std::mem::take(&mut reader.uses)))
     }
 
     /// In the form that a spec can hold, with paths marked as such.
@@ -187,63 +194,66 @@ impl Settings {
     }
 }
 
-fn read_train(reading: &Reading<'_>, node: &Node) -> Option<TrainSettings> {
-    let train: TrainSettings = reading.read(node, "train", &[])?;
-    if let Some(place) = node.get("betas").filter(|_| train.betas.iter().any(|beta| beta.get() == 1.0)) {
-        reading.report(Problem::new("a beta of 1 never learns").hint("choose numbers below 1").at(&place.origin));
+fn read_train(reader: &mut SettingsReader<'_>, node: &Node) -> Result<TrainSettings> {
+    let train: TrainSettings = reader.read(node, "train")?;
+    if train.betas.iter().any(|beta| beta.get() == 1.0) {
+        let problem = Problem::new("a beta of 1 never learns").hint("choose numbers below 1");
+        return Err(problem.at(node.origin_of(&["betas"])).into());
     }
-    Some(train)
+    Ok(train)
 }
 
-fn read_model(reading: &Reading<'_>, node: &Node) -> Option<ModelSettings> {
-    let mut node = node.clone();
-    if node.get("adapter").is_some() {
-        node = with_default_type(&node, "adapter", "lora");
+fn read_model(reader: &mut SettingsReader<'_>, mut node: Node) -> Result<ModelSettings> {
+    if let Some(adapter) = node.remove("adapter") {
+        node.set(&["adapter".to_owned()], with_default_type(&adapter, "lora"))?;
     }
-    let mut model: ModelSettings = reading.read(&node, "model", &[])?;
+    let mut model: ModelSettings = reader.read(&node, "model")?;
     if let Some((path, written)) = model.pretrained.as_mut().zip(node.get("pretrained").and_then(Node::text)) {
         // A hub name looks like a relative path, and is one only if that folder exists.
         if !path.exists() && crate::nn::is_hub_name(written) {
             *path = Path::new(written).to_owned().into();
         }
     }
-    if let Some(place) = node.get("dropout").filter(|_| model.dropout.is_some_and(|rate| rate.get() == 1.0)) {
+    if model.dropout.is_some_and(|rate| rate.get() == 1.0) {
         let problem = Problem::new("a dropout of 1 drops everything").hint("choose a rate below 1, such as 0.1");
-        reading.report(problem.at(&place.origin));
+        return Err(problem.at(node.origin_of(&["dropout"])).into());
     }
-    Some(model)
+    Ok(model)
 }
 
 /// Encoders and language models each have a default of this kind. The settings that are given tell which is meant.
-fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, [usual, other]: [&str; 2]) -> Node {
-    let mut keys = section.get(kind).and_then(Node::table).into_iter().flat_map(|settings| settings.keys());
-    with_default_type(section, kind, if keys.any(|key| registry.has_setting(kind, other, key)) { other } else { usual })
-}
-
-/// Lets a spec give settings for the default component without naming it.
-pub(super) fn with_default_type(section: &Node, key: &str, name: &str) -> Node {
+fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, [default, other]: [&str; 2]) -> Node {
     let mut section = section.clone();
-    let origin = section.origin.clone();
+    let nothing = Node::empty_table(&section.origin);
     if let Value::Table(table) = &mut section.value {
-        let choice = table.entry(key.to_owned()).or_insert_with(|| Node::empty_table(&origin));
-        if let Value::Table(settings) = &mut choice.value {
-            settings.entry("type".to_owned()).or_insert(Node { value: Value::Text(name.to_owned()), origin });
-        }
+        let choice = table.entry(kind.to_owned()).or_insert(nothing);
+        let mut keys = choice.table().into_iter().flat_map(|settings| settings.keys());
+        let name = if keys.any(|key| registry.has_setting(kind, other, key)) { other } else { default };
+        *choice = with_default_type(choice, name);
     }
     section
 }
 
-fn read_sets(reading: &Reading<'_>, data: &Node) -> IndexMap<String, SetSettings> {
-    let Some(sets) = data.table().filter(|sets| !sets.is_empty() && !sets.contains_key("type")) else {
+/// Lets a spec give settings for the default component without naming it.
+pub(super) fn with_default_type(choice: &Node, name: &str) -> Node {
+    let mut typed = choice.clone();
+    if let Value::Table(settings) = &mut typed.value {
+        let name = Node { value: Value::Text(name.to_owned()), origin: choice.origin.clone() };
+        settings.entry("type".to_owned()).or_insert(name);
+    }
+    typed
+}
+
+fn read_sets(reader: &mut SettingsReader<'_>, data: &Node) -> Result<IndexMap<String, SetSettings>> {
+    let Some(nodes) = data.table().filter(|sets| !sets.is_empty() && !sets.contains_key("type")) else {
         let hint = "add a table such as [data.middle], with `type = \"race\"` and a `path`";
-        reading.report(Problem::new("the spec names no set of questions").at(&data.origin).hint(hint));
-        return IndexMap::new();
+        return Err(Problem::new("the spec names no set of questions").at(&data.origin).hint(hint).into());
     };
-    let read = |(name, node): (&String, &Node)| {
-        if let Err(problem) = check_set_name(name) {
-            reading.report(problem.at(&node.origin));
-        }
-        Some((name.clone(), SetSettings::read(reading, node, name)?))
-    };
-    sets.iter().filter_map(read).collect()
+    let mut problems = Problems::default();
+    let mut sets = IndexMap::new();
+    for (name, node) in nodes {
+        problems.keep_at(&node.origin, check_set_name(name).map_err(Into::into));
+        sets.extend(problems.keep(SetSettings::read(reader, node, name)).map(|set| (name.clone(), set)));
+    }
+    problems.check().map(|()| sets)
 }

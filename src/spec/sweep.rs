@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::settings::{SECTIONS, Settings, with_default_type};
 use super::{Arm, Recorded, parse};
-use crate::component::Reading;
+use crate::component::SettingsReader;
 use crate::component::node::{Node, Origin};
 use crate::error::Problems;
 use crate::search::{Point, Search, label};
@@ -60,7 +60,7 @@ impl Variant {
         recorded: Option<Arc<Recorded>>,
     ) -> Result<Self> {
         let written = tree.get("sweep").filter(|node| node.table().is_none_or(|table| !table.is_empty()));
-        let sweep = written.map(|_| Sweep::read(registry, &tree)).transpose()?;
+        let sweep = written.map(|node| Sweep::read(registry, node)).transpose()?;
         // Each arm copies the tree, and a copy of every value in each would take quadratic room.
         tree.remove("sweep");
         Ok(Self { name, label, sweep, tree, overrides: overrides.to_vec(), recorded })
@@ -114,13 +114,11 @@ impl Variant {
 }
 
 impl Sweep {
-    fn read(registry: &Registry, tree: &Node) -> Result<Self> {
-        let (reading, typed) = (Reading::new(registry), with_default_type(tree, "sweep", "grid"));
-        let node = typed.get("sweep").unwrap_or(tree);
-        let search: Option<Choice<dyn Search>> = reading.read(node, "sweep", &[]);
-        reading.finish()?;
-        let search = search.expect("a sweep that cannot be read reports a problem");
-        let (built, mut problems) = (registry.build(&search)?, Problems::default());
+    fn read(registry: &Registry, written: &Node) -> Result<Self> {
+        let node = &with_default_type(written, "grid");
+        let search: Choice<dyn Search> = SettingsReader::new(registry).read(node, "sweep")?;
+        let built = registry.build(&search)?;
+        let mut problems = Problems::default();
         let axis = |(key, values): (String, Vec<Value>)| {
             let origin = node.origin_of(&["axes", &key]).clone();
             let section = parse::dotted_key(&key).unwrap_or_default().into_iter().next().unwrap_or_default();
