@@ -71,7 +71,7 @@ fn describe_arithmetic(plan: &Plan<'_>) -> Vec<String> {
             true => format!("device: {}", plan.compute.describe()),
             false => format!("learner: {}", recipe.settings.learner.name()),
         };
-        precisions.entry(device).or_default().insert(recipe.settings.train.precision.to_string());
+        precisions.entry(device).or_default().insert(recipe.settings.train.step.precision.to_string());
     }
     precisions
         .into_iter()

@@ -21,6 +21,7 @@ pub use registry::Registry;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub(crate) use shape::baselines;
 pub(crate) use uses::Uses;
 pub(crate) use values::PATH_KEY;
 pub use values::{Choice, Fraction, NonNegative, Positive, SpecPath};

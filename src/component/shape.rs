@@ -1,6 +1,7 @@
 //! What a component's JSON Schema says of a setting: whether it is a path or another component, and its baseline.
 
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde_json::{Map, Value};
 
 /// The schema of one setting, with its subschemas inline.
 #[derive(Clone, Copy)]
@@ -62,4 +63,10 @@ impl<'a> Shape<'a> {
     pub fn is_hashed(self) -> bool {
         self.0["hashed"] != false
     }
+}
+
+/// Those of a struct's keys.
+pub(crate) fn baselines<T: JsonSchema>() -> Map<String, Value> {
+    let schema = schemars::schema_for!(T).to_value();
+    Shape(&schema).baselines().map(|(key, value)| (key.clone(), value.clone())).collect()
 }

@@ -14,12 +14,15 @@ use crate::Choice;
 #[serde(default)]
 pub(crate) struct InputSettings {
     /// By default `paired`, or `prompt` for a language model.
+    #[schemars(extend("baseline" = "paired"))]
     pub layout: Choice<dyn Layout>,
     /// By default 512, or the encoder's positions if it has fewer. A language model gets all of its positions.
     pub max_length: Option<NonZeroUsize>,
     /// Parts to leave out, as a control.
+    #[schemars(extend("baseline" = []))]
     pub omit: BTreeSet<Omitted>,
     /// Cut a question that doesn't fit from its start, and keep its end, where it asks.
+    #[schemars(extend("baseline" = false))]
     pub keep_question_end: bool,
 }
 

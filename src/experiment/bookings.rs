@@ -9,8 +9,8 @@ use crate::learner::TRANSFORMERS;
 use crate::nn::BaseModel;
 use crate::spec::Arm;
 use crate::store::{Part, Scan, Store, TrialFolder, TrialLink};
-use crate::study::{Finder, Placement};
 use crate::study::launch::Job;
+use crate::study::{Finder, Placement};
 use crate::train::Recipe;
 use crate::{Registry, Result};
 

@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use calls::{Answer, Contents, Description, Query, Step, StepReport, TextLesson};
 pub(crate) use memo::Memo;
-pub(crate) use settings::{KEYS, LearnerSettings};
+pub(crate) use settings::LearnerSettings;
 pub use setup::{Abilities, Setup};
 pub(crate) use setup::{ArmData, Context, Resources};
 pub(crate) use transformers::Transformers;

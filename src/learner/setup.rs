@@ -6,8 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::settings::unknown_key;
-use super::{KEYS, LearnerSettings, Memo};
+use super::{LearnerSettings, Memo};
 use crate::data::{Cache, Sets};
 use crate::encode::Shot;
 use crate::nn::{Checkpoint, Compute};
@@ -167,9 +166,7 @@ impl Abilities {
 
     /// The settings as they will be applied, and the keys that were set in vain.
     pub(crate) fn applied_to(&self, settings: &LearnerSettings) -> Result<(LearnerSettings, Vec<String>), Problem> {
-        if let Some(stranger) = self.reads.iter().find(|key| !KEYS.contains(&key.as_str())) {
-            return Err(unknown_key(stranger));
-        }
+        settings.check_keys(&self.reads)?;
         let [given, default, mut unread] =
             [settings, &LearnerSettings::default(), &LearnerSettings::baseline()].map(LearnerSettings::by_key);
         unread.retain(|key, _| !self.applies(key));

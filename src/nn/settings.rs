@@ -9,16 +9,17 @@ use super::{AnyHead, Lora};
 use crate::{Choice, Fraction, NonNegative, Positive, SpecPath};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub(crate) struct ModelSettings {
     /// A folder, or a hub name.
     pub pretrained: Option<SpecPath>,
     /// By default `linear`, or `likelihood` for a language model.
-    #[serde(default = "linear")]
+    #[schemars(extend("baseline" = "linear"))]
     pub head: Choice<dyn AnyHead>,
     /// How many of the lowest layers stay fixed.
-    #[serde(default)]
+    #[schemars(extend("baseline" = 0))]
     pub freeze_layers: usize,
-    #[serde(default)]
+    #[schemars(extend("baseline" = false))]
     pub freeze_embeddings: bool,
     /// One rate for the whole model, in place of the checkpoint's.
     pub dropout: Option<Fraction>,
@@ -30,7 +31,7 @@ impl Default for ModelSettings {
     fn default() -> Self {
         Self {
             pretrained: None,
-            head: linear(),
+            head: Choice::named("linear"),
             freeze_layers: 0,
             freeze_embeddings: false,
             dropout: None,
@@ -39,32 +40,40 @@ impl Default for ModelSettings {
     }
 }
 
-fn linear() -> Choice<dyn AnyHead> {
-    Choice::named("linear")
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct StepSettings {
-    pub clip: NonNegative,
-    pub precision: Precision,
-    pub label_smoothing: Fraction,
-    pub layer_decay: Fraction,
-    pub betas: [Fraction; 2],
-    pub epsilon: Positive,
-}
-
-impl Default for StepSettings {
-    fn default() -> Self {
-        Self {
-            clip: NonNegative::new(1.0),
-            precision: Precision::Auto,
-            label_smoothing: Fraction::new(0.0),
-            layer_decay: Fraction::new(1.0),
-            betas: [0.9, 0.999].map(Fraction::new),
-            epsilon: Positive::new(1e-8),
+/// Declares each setting once: its name, type, default and baseline. The spec, the schema, the hash and the learners'
+/// protocol all follow from this.
+macro_rules! step_settings {
+    ($($(#[$doc:meta])* $key:ident: $kind:ty = $default:expr, baseline $baseline:tt;)*) => {
+        #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        pub(crate) struct StepSettings {
+            $($(#[$doc])* #[schemars(extend("baseline" = serde_json::json!($baseline)))] pub $key: $kind,)*
         }
-    }
+
+        impl StepSettings {
+            pub const KEYS: &[&str] = &[$(stringify!($key)),*];
+        }
+
+        impl Default for StepSettings {
+            fn default() -> Self {
+                Self { $($key: $default),* }
+            }
+        }
+    };
+}
+
+step_settings! {
+    /// The largest norm of all gradients together; 0 turns clipping off.
+    clip: NonNegative = NonNegative::new(1.0), baseline 1.0;
+    precision: Precision = Precision::Auto, baseline "auto";
+    /// The share of each target that is spread over all of its question's options.
+    label_smoothing: Fraction = Fraction::new(0.0), baseline 0.0;
+    /// Each layer down from the head learns at this share of the rate above it. The embeddings are one more layer.
+    layer_decay: Fraction = Fraction::new(1.0), baseline 1.0;
+    /// AdamW's, each below 1.
+    betas: [Fraction; 2] = [0.9, 0.999].map(Fraction::new), baseline [0.9, 0.999];
+    /// AdamW's.
+    epsilon: Positive = Positive::new(1e-8), baseline 1e-8;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

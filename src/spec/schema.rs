@@ -9,7 +9,7 @@ use super::{Budget, CompareSettings, KeepWeights, TrainSettings};
 use crate::Registry;
 use crate::data::Sampling;
 use crate::encode::InputSettings;
-use crate::nn::ModelSettings;
+use crate::nn::{ModelSettings, StepSettings};
 
 pub(crate) fn schema(registry: &Registry) -> Value {
     let choice = |kind: &str| json!({ "$ref": format!("#/definitions/{kind}") });
@@ -18,7 +18,7 @@ pub(crate) fn schema(registry: &Registry) -> Value {
         "learner": choice("learner"),
         "model": of::<ModelSettings>(),
         "input": of::<InputSettings>(),
-        "train": of::<TrainSettings>(),
+        "train": table([&of::<TrainSettings>()["properties"], &of::<StepSettings>()["properties"]]),
         "curriculum": choice("curriculum"),
         "augment": { "type": "array", "items": choice("augmenter") },
         "budget": of::<Budget>(),

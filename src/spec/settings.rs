@@ -17,13 +17,13 @@ use crate::curriculum::AnyCurriculum;
 use crate::encode::{InputSettings, PROMPT};
 use crate::error::Problems;
 use crate::learner::{Learner, LearnerSettings, NATIVE};
-use crate::nn::{LIKELIHOOD, ModelSettings, Precision, StepSettings};
+use crate::nn::{LIKELIHOOD, ModelSettings, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
 pub(super) const SECTIONS: [&str; 8] =
     ["data", "learner", "model", "input", "train", "curriculum", "augment", "budget"];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Settings {
     pub data: IndexMap<String, SetSettings>,
     pub learner: Choice<dyn Learner>,
@@ -48,17 +48,9 @@ pub(crate) struct TrainSettings {
     /// Share of the steps.
     pub warmup: Fraction,
     pub decay: Decay,
-    /// The largest norm of all gradients together; 0 turns clipping off.
-    pub clip: NonNegative,
-    pub precision: Precision,
-    /// The share of each target that is spread over all of its question's options.
-    pub label_smoothing: Fraction,
-    /// Each layer down from the head learns at this share of the rate above it. The embeddings are one more layer.
-    pub layer_decay: Fraction,
-    /// AdamW's, each below 1.
-    pub betas: [Fraction; 2],
-    /// AdamW's.
-    pub epsilon: Positive,
+    // Read apart from the rest, since serde would lose the place of a problem under `flatten`.
+    #[serde(skip)]
+    pub step: StepSettings,
     /// The dev sets that choose the checkpoint. By default, the last stage's sets.
     pub select_on: Option<Vec<String>>,
     /// Which checkpoint is kept. By default the best on dev, or the last where no test question has a label.
@@ -75,7 +67,6 @@ pub(crate) struct TrainSettings {
 
 impl Default for TrainSettings {
     fn default() -> Self {
-        let StepSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon } = StepSettings::default();
         Self {
             epochs: NonNegative::new(3.0),
             batch_size: const { NonZeroUsize::new(32).unwrap() },
@@ -83,12 +74,7 @@ impl Default for TrainSettings {
             weight_decay: NonNegative::new(0.01),
             warmup: Fraction::new(0.1),
             decay: Decay::Linear,
-            clip,
-            precision,
-            label_smoothing,
-            layer_decay,
-            betas,
-            epsilon,
+            step: StepSettings::default(),
             select_on: None,
             keep: Keep::Best,
             patience: None,
@@ -165,7 +151,11 @@ impl Settings {
 
     /// In the form that a spec can hold, with paths marked as such.
     pub fn json(&self) -> serde_json::Value {
-        serde_json::to_value(self).expect("settings came from text")
+        let mut json = serde_json::json!(self);
+        for (key, value) in serde_json::json!(self.train.step).as_object().into_iter().flatten() {
+            json["train"][key] = value.clone();
+        }
+        json
     }
 
     /// As a person would write them.
@@ -176,17 +166,13 @@ impl Settings {
     }
 
     pub fn of_learner(&self) -> LearnerSettings {
-        let TrainSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon, .. } = self.train;
-        let train = StepSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon };
-        LearnerSettings { model: self.model.clone(), input: self.input.clone(), train }
+        LearnerSettings { model: self.model.clone(), input: self.input.clone(), train: self.train.step }
     }
 
-    pub fn set_of_learner(&mut self, LearnerSettings { model, input, train }: LearnerSettings) {
-        let StepSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon } = train;
-        self.model = model;
-        self.input = input;
-        self.train =
-            TrainSettings { clip, precision, label_smoothing, layer_decay, betas, epsilon, ..self.train.clone() };
+    pub fn set_of_learner(&mut self, settings: LearnerSettings) {
+        self.model = settings.model;
+        self.input = settings.input;
+        self.train.step = settings.train;
     }
 
     pub fn trains(&self) -> bool {
@@ -195,12 +181,12 @@ impl Settings {
 }
 
 fn read_train(reader: &mut SettingsReader<'_>, node: &Node) -> Result<TrainSettings> {
-    let train: TrainSettings = reader.read(node, "train")?;
-    if train.betas.iter().any(|beta| beta.get() == 1.0) {
+    let (step, train): (StepSettings, TrainSettings) = reader.read_flattened(node, "train", StepSettings::KEYS)?;
+    if step.betas.iter().any(|beta| beta.get() == 1.0) {
         let problem = Problem::new("a beta of 1 never learns").hint("choose numbers below 1");
         return Err(problem.at(node.origin_of(&["betas"])).into());
     }
-    Ok(train)
+    Ok(TrainSettings { step, ..train })
 }
 
 fn read_model(reader: &mut SettingsReader<'_>, mut node: Node) -> Result<ModelSettings> {

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::evaluation::Evaluation;
-use crate::store::{Part, Scan, Store, TrialFolder, TrialRecord};
 use super::task::Task;
+use crate::store::{Part, Scan, Store, TrialFolder, TrialRecord};
 use crate::train::Recipe;
 use crate::{Registry, Result};
 

@@ -58,7 +58,7 @@ pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: u
         peak_memory_bytes: recipe.is_native().then(|| compute.peak_memory()),
         backend: recipe.is_native().then_some(compute.backend),
         device: description.device.unwrap_or_else(|| compute.device.to_string()),
-        precision: recipe.settings.train.precision,
+        precision: recipe.settings.train.step.precision,
         threads: compute.threads,
         token_budget: description.token_budget,
         fallback: description.fallback,

@@ -16,17 +16,8 @@ use crate::{Registry, fingerprint};
 /// Raise this when the same settings start to give other results, so that trials train again.
 const TRAINER_VERSION: u32 = 2;
 
-/// These change no answer of a model that is not trained.
-const TRAINING_KEYS: [&str; 8] = [
-    "model.freeze_layers",
-    "model.freeze_embeddings",
-    "model.dropout",
-    "train.clip",
-    "train.label_smoothing",
-    "train.layer_decay",
-    "train.betas",
-    "train.epsilon",
-];
+/// Like the optimiser's, these change no answer of a model that is not trained.
+const TRAINING_KEYS: [&str; 3] = ["model.freeze_layers", "model.freeze_embeddings", "model.dropout"];
 
 /// The parts of a model's name that its recipe's other fields don't tell.
 pub(crate) struct Identity {
@@ -68,7 +59,9 @@ impl CanonicalSettings {
         applied.sort_keys();
         // A record has no curriculum where nothing was trained.
         let trains = !settings["curriculum"].is_null();
-        applied.retain(|key, _| trains || !TRAINING_KEYS.contains(&key.as_str()));
+        applied.retain(|key, _| {
+            trains || !(TRAINING_KEYS.contains(&key.as_str()) || LearnerSettings::is_optimizer_key(key))
+        });
         let augmenters = settings["augment"].as_array().into_iter().flatten();
         Some(Self {
             learner: registry.canonical("learner", settings.get("learner").unwrap_or(&NATIVE.into())),

@@ -11,7 +11,7 @@ use super::{Identity, ScheduledStage};
 use crate::curriculum::Pool;
 use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
-use crate::learner::{Abilities, ArmData, Context, KEYS, LearnerSettings, Setup};
+use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
 use crate::outcome::{Inputs, LeftOut, StageRecord};
 use crate::spec::Settings;
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
@@ -80,7 +80,8 @@ impl Recipe {
     /// Without the keys that have no effect.
     pub fn recorded(settings: &Settings, abilities: &Abilities) -> Value {
         let mut recorded = settings.with_paths();
-        let unread = KEYS.into_iter().filter(|key| !abilities.applies(key));
+        let keys = settings.of_learner().by_key();
+        let unread = keys.keys().filter(|key| !abilities.applies(key));
         for (section, key) in unread.filter_map(|key| key.split_once('.')) {
             recorded[section].as_object_mut().map(|section| section.shift_remove(key));
         }

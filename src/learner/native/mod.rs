@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Abilities, KEYS, Learner, LearnerSettings, Model, Setup};
+use super::{Abilities, Learner, LearnerSettings, Model, Setup};
 use crate::encode::{Shot, ShotPool};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Lora, ModelSettings, Reader, check_memory};
@@ -64,9 +64,9 @@ impl Learner for Native {
             ("train.precision", json!(precision)),
         ];
         // A prompt always keeps its end.
-        let is_read = |key: &&str| !checkpoint.is_language_model() || *key != "input.keep_question_end";
+        let is_read = |key: &String| !checkpoint.is_language_model() || key != "input.keep_question_end";
         Ok(Abilities {
-            reads: KEYS.into_iter().filter(is_read).map(String::from).collect(),
+            reads: settings.by_key().keys().cloned().filter(is_read).collect(),
             settled: settled.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
             files: checkpoint.weight_files(),
             starts_at_random: random_part.is_some(),

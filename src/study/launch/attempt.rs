@@ -10,9 +10,9 @@ use crate::data::Split;
 use crate::learner::{Context, Description};
 use crate::nn::release_abandoned_passes;
 use crate::outcome::{Outcome, Work};
-use crate::store::{Store, TrialFolder, TrialRecord, verify_model, Log};
-use crate::train::{Paths, Recipe, Stopwatch, Timing, Trained, Training, ProgressEvent};
+use crate::store::{Log, Store, TrialFolder, TrialRecord, verify_model};
 use crate::study::task::Task;
+use crate::train::{Paths, ProgressEvent, Recipe, Stopwatch, Timing, Trained, Training};
 use crate::{Error, Problem, Result, Status};
 
 /// A language model's `max_length` is far above the length of a question.
