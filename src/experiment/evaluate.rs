@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use chrono::Utc;
-use serde_json::json;
 
 use super::{Effort, NewSet, RunResult, TrialResult};
 use crate::analysis::{self, Run};
 use crate::learner::Context;
+use crate::spec::StoredSet;
 use crate::store::{ArmRecord, Claim, Store, TrialFolder, TrialLink, TrialRecord, model_of_trial};
 use crate::study::{Finder, StoredModel, provenance};
 use crate::warnings::Warnings;
@@ -151,7 +151,7 @@ fn add_set(arm: &mut ArmRecord, new: &NewSet) -> Result<(), Problem> {
         }
         Some(_) => Ok(()),
         None => {
-            arm.settings["data"][&new.name] = json!({ "path": new.path.to_string_lossy(), "split": "test" });
+            arm.settings.data.insert(new.name.clone(), StoredSet::for_test(&new.path));
             Ok(())
         }
     }

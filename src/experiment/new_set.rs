@@ -44,10 +44,10 @@ impl NewSet {
         let mut seen = IndexMap::new();
         let mut inspected = HashSet::new();
         for (record, arm) in run.record.arms.iter().zip(&run.arms).filter(|(arm, _)| arms.contains(&arm.name)) {
-            let examples =
-                Vec::<Shot>::deserialize(&record.settings["input"]["layout"]["examples"]).unwrap_or_default();
+            let examples = Vec::<Shot>::deserialize(&serde_json::json!(record.settings.input)["layout"]["examples"])
+                .unwrap_or_default();
             shots.extend(examples.iter().map(|shot| shot.as_passage(0)));
-            let drops_leaked = record.settings["train"]["drop_leaked"] == true && !self.keeps_leaked;
+            let drops_leaked = record.settings.train.drop_leaked && !self.keeps_leaked;
             if drops_leaked && (arm.origin.chooses_on_dev || !arm.point.is_empty()) {
                 for (hash, set) in record.questions.values().zip(store.sets(&record.questions)?.into_values()) {
                     seen.insert((hash.clone(), Split::Dev), set);

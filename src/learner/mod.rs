@@ -19,10 +19,14 @@ pub use setup::{Abilities, Setup};
 pub(crate) use setup::{ArmData, Context, Resources};
 pub(crate) use transformers::Transformers;
 
-use crate::{Registry, Result};
+use crate::{Choice, Registry, Result};
 
 pub(crate) const NATIVE: &str = "native";
 pub(crate) const TRANSFORMERS: &str = "transformers";
+
+pub(crate) fn default_learner() -> Choice<dyn Learner> {
+    Choice::named(NATIVE)
+}
 
 crate::component::kind!(
     /// Adds a `type` for `learner`.

@@ -167,7 +167,7 @@ fn facts(path: &Path, reader: &Reader, notes: &ExportNotes) -> Value {
             true => name.to_owned(),
             false => Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned(),
         };
-        facts["pretrained"] = record.settings["model"]["pretrained"].as_str().map(short).into();
+        facts["pretrained"] = record.settings.model.pretrained.as_deref().map(short).into();
         facts["trial"] = record.hash.into();
         facts["seed"] = record.seed.into();
         facts["dev"] = json!(record.outcome.dev);

@@ -60,7 +60,7 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, o
     }
     let mut programs = Vec::new();
     for (trial, record) in contents.models() {
-        if matches!(record.settings["learner"]["type"].as_str(), None | Some(NATIVE | TRANSFORMERS)) {
+        if matches!(record.settings.learner.name(), NATIVE | TRANSFORMERS) {
             external.add_base_of(&trial.model())?;
         } else {
             let needs = StoredModel::of_record(registry, &trial, record)?.needs;
@@ -171,6 +171,6 @@ fn hub_names(contents: &RunContents, sources: &[Option<Sources>]) -> IndexSet<St
     let is_local = |name: &str| {
         Path::new(name).exists() || sources.iter().flatten().any(|sources| sources.paths.0.contains_key(name))
     };
-    let names = contents.trials.values().filter_map(|record| record.settings["model"]["pretrained"].as_str());
+    let names = contents.trials.values().filter_map(|record| record.settings.model.pretrained.as_deref());
     names.filter(|name| is_hub_name(name) && !is_local(name)).map(String::from).collect()
 }

@@ -1,8 +1,9 @@
 //! What earlier releases stored, as today's release spells it.
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
+use super::StoredSettings;
 use super::sweep::Override;
 use crate::component::node::Node;
 
@@ -11,14 +12,14 @@ const MODEL: &str = "model";
 const RENAMED: [&str; 2] = ["encoder", "pretrained"];
 
 /// Reads the settings in a record.
-pub(crate) fn migrated_settings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+pub(crate) fn migrated_settings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<StoredSettings, D::Error> {
     let mut settings = Value::deserialize(deserializer)?;
     if let Some(model) = settings.get_mut(MODEL).and_then(Value::as_object_mut)
         && let Some(value) = model.shift_remove(RENAMED[0])
     {
         model.entry(RENAMED[1]).or_insert(value);
     }
-    Ok(settings)
+    StoredSettings::deserialize(settings).map_err(de::Error::custom)
 }
 
 pub(super) fn migrate_spec(spec: &mut Node) {

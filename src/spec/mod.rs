@@ -10,6 +10,7 @@ mod secrets;
 mod sets;
 mod settings;
 mod sources;
+mod stored_settings;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub(crate) use secrets::recorded_secret;
 pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
 pub(crate) use sources::Sources;
+pub(crate) use stored_settings::{StoredSet, StoredSettings};
 pub(crate) use sweep::{Probe, Variant};
 
 use crate::component::node::{Node, Origin};

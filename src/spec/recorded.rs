@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{first_default_seeds, migrated_settings};
+use super::{StoredSettings, first_default_seeds, migrated_settings};
 use crate::component::node::{Node, Origin};
 use crate::names::RUN_RECORD;
 use crate::search::Point;
@@ -27,7 +27,7 @@ struct ArmRecord {
     variant: String,
     point: Point,
     #[serde(deserialize_with = "migrated_settings")]
-    settings: Value,
+    settings: StoredSettings,
 }
 
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl Recorded {
         or_baseline(&mut compare, "confirm_seeds", json!([]));
         let mut arms = HashMap::new();
         for ArmRecord { variant, point, settings } in records {
-            let mut settings = completed(registry, settings);
+            let mut settings = completed(registry, json!(settings));
             // These follow from other keys, or from the machine.
             let mut derived = vec![["train", "select_on"], ["train", "precision"]];
             if is_other_model {
@@ -104,7 +104,6 @@ fn completed(registry: &Registry, mut settings: Value) -> Value {
         or_baseline(set, "shuffle_options", false.into());
     }
     or_baseline(&mut settings["input"], "keep_question_end", false.into());
-    or_baseline(&mut settings["train"], "drop_leaked", false.into());
     settings
 }
 

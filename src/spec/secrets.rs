@@ -32,9 +32,9 @@ impl Spec {
 }
 
 /// The key of a secret among an arm's recorded settings.
-pub(crate) fn recorded_secret(settings: &serde_json::Value) -> Option<String> {
+pub(crate) fn recorded_secret(settings: &super::StoredSettings) -> Option<String> {
     let origin = Origin { place: "".into(), folder: std::path::Path::new("").into() };
-    secrets_in(&Node::from_json(settings, &origin), "").into_iter().next().map(|(key, _)| key)
+    secrets_in(&Node::from_json(&serde_json::json!(settings), &origin), "").into_iter().next().map(|(key, _)| key)
 }
 
 fn secrets_in<'a>(node: &'a Node, key: &str) -> Vec<(String, &'a Origin)> {

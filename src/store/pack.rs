@@ -93,7 +93,7 @@ impl RunContents {
         let had_one = |record: &&TrialRecord| {
             record.outcome.status.is_finished()
                 && record.outcome.diverged.is_none()
-                && record.settings["learner"]["type"] != "predictions"
+                && record.settings.learner.name() != "predictions"
         };
         let Some(record) = self.trials.get(&trial.name()).filter(had_one) else { return Ok(()) };
         if trial.has_lost(record, Part::Model) {

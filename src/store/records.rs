@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use uuid::Uuid;
 
 use crate::Accuracy;
 use crate::data::Split;
 use crate::outcome::{Inputs, LeftOut, Outcome, StageRecord};
 use crate::search::Point;
-use crate::spec::{CompareSettings, EnsembleSettings, first_default_seeds, migrated_settings};
+use crate::spec::{CompareSettings, EnsembleSettings, StoredSettings, first_default_seeds, migrated_settings};
 
 /// `trial.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,7 +25,7 @@ pub(crate) struct TrialRecord {
     #[serde(flatten)]
     pub outcome: Outcome,
     #[serde(deserialize_with = "migrated_settings")]
-    pub settings: Value,
+    pub settings: StoredSettings,
     pub stages: Vec<StageRecord>,
     pub inputs: Inputs,
     /// Set -> the name of a file in `questions/`.
@@ -102,7 +101,7 @@ pub(crate) struct ArmRecord {
     pub steps: usize,
     pub questions_seen: usize,
     #[serde(deserialize_with = "migrated_settings")]
-    pub settings: Value,
+    pub settings: StoredSettings,
     pub stages: Vec<StageRecord>,
     /// The sets whose dev questions choose its checkpoints.
     pub select_on: Vec<String>,

@@ -199,7 +199,7 @@ pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let (cause, hint) = match record.outcome.status {
         status if !status.is_finished() => (format!("its status is `{status}`"), "run its spec again to finish it"),
         _ if record.outcome.diverged.is_some() => ("it diverged".into(), "name another seed with `--seed`"),
-        _ if record.settings["learner"]["type"] == "predictions" => {
+        _ if record.settings.learner.name() == "predictions" => {
             ("it only holds another tool's answers".into(), "name an arm that Tripos has trained")
         }
         _ if folder.trainer(&record).finished()?.is_none() => ("its files are damaged".into(), "run its spec again"),

@@ -60,7 +60,7 @@ impl Lineage<'_> {
                     warnings.add(Cause::UNKNOWN_LINEAGE, case);
                 }
             }
-            let start = record.settings["model"]["pretrained"].as_str().map(Path::new);
+            let start = record.settings.model.pretrained.as_deref().map(Path::new);
             next = start.and_then(|path| trained(path).or_else(|| trained(&folder.sibling_at(path).path)));
         }
         found
@@ -68,7 +68,7 @@ impl Lineage<'_> {
 
     /// The error is the name of a set that was not found.
     fn trained_by(&self, folder: &TrialFolder, record: &TrialRecord, screen: &mut Screen) -> Result<Sets, String> {
-        let was_sealed = record.settings["train"]["drop_leaked"] == true;
+        let was_sealed = record.settings.train.drop_leaked;
         let is_trained = |name: &String| record.stages.iter().any(|stage| stage.sets.contains(name));
         let mut sets = Sets::new();
         for (name, used) in record.inputs.sets.iter().filter(|(name, _)| is_trained(name)) {
@@ -101,7 +101,7 @@ fn readings<'a>(
     name: &'a str,
 ) -> impl Iterator<Item = Arc<Set>> + use<'a> {
     let Lineage { registry, sources, .. } = *lineage;
-    let stored = &record.settings["data"][name];
+    let stored = &json!(record.settings.data.get(name));
     let spec = json!({ "name": "earlier", "data": { name: stored } });
     // A source with files of its own is a program, and a stored record is no reason to run one.
     let here = PathFinder::knowing(lineage.places.clone()).within(Path::new(""));

@@ -69,7 +69,7 @@ impl StoredModel {
         let folder = model_of_trial(path)?.unwrap_or_else(|| path.to_owned());
         verify_model(&folder)?;
         if let Some((trial, record)) = TrialFolder::holding(&folder)
-            && record.settings["learner"]["type"].as_str().is_some_and(|name| name != NATIVE)
+            && record.settings.learner.name() != NATIVE
         {
             return Self::of_record(context.registry, &trial, &record);
         }
@@ -119,8 +119,7 @@ impl StoredModel {
         let folder = trial.model();
         let finder = PathFinder::knowing(trial.places()?);
         let here = finder.within(Path::new(""));
-        let spec =
-            json!({ "name": "stored", "data": { "unused": "generated" }, "learner": record.settings["learner"] });
+        let spec = json!({ "name": "stored", "data": { "unused": "generated" }, "learner": record.settings.learner });
         let arm = Spec::from_json_in(registry, &spec, here.clone())?.arms.remove(0);
         let files = arm.uses.within(|key| key == "learner").files();
         let hashes = fingerprint::of_files(&files)?;

@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Recipe, ScheduledStage};
 use crate::data::Split;
-use crate::learner::{LearnerSettings, NATIVE};
-use crate::spec::Keep;
+use crate::learner::LearnerSettings;
+use crate::spec::{Keep, StoredSettings};
 use crate::{Registry, fingerprint};
 
 /// Raise this when the same settings start to give other results, so that trials train again.
@@ -40,7 +40,7 @@ pub(crate) struct CanonicalSettings {
 
 impl CanonicalSettings {
     /// From an arm's settings, as a record holds them.
-    pub fn of(registry: &Registry, settings: &Value) -> Option<Self> {
+    pub fn of(registry: &Registry, settings: &StoredSettings) -> Option<Self> {
         let by_key = |settings: &LearnerSettings| {
             let mut values = settings.by_key();
             for (key, kind) in [("model.head", "head"), ("model.adapter", "adapter"), ("input.layout", "layout")] {
@@ -57,17 +57,15 @@ impl CanonicalSettings {
         let mut applied = by_key(&LearnerSettings::stored(settings).ok()?);
         applied.retain(|key, value| baseline[key] != *value);
         applied.sort_keys();
-        // A record has no curriculum where nothing was trained.
-        let trains = !settings["curriculum"].is_null();
+        let trains = !settings.curriculum.is_null();
         applied.retain(|key, _| {
             trains || !(TRAINING_KEYS.contains(&key.as_str()) || LearnerSettings::is_optimizer_key(key))
         });
-        let augmenters = settings["augment"].as_array().into_iter().flatten();
         Some(Self {
-            learner: registry.canonical("learner", settings.get("learner").unwrap_or(&NATIVE.into())),
+            learner: registry.canonical("learner", &json!(settings.learner)),
             applied,
-            augment: augmenters.map(|choice| registry.canonical("augmenter", choice)).collect(),
-            curriculum: registry.canonical("curriculum", &settings["curriculum"]),
+            augment: settings.augment.iter().map(|choice| registry.canonical("augmenter", choice)).collect(),
+            curriculum: registry.canonical("curriculum", &settings.curriculum),
         })
     }
 }
@@ -95,7 +93,7 @@ impl Recipe {
     }
 
     /// Whether a stored trial of its name had its settings. It has not if a plugin's baseline was changed.
-    pub fn is_as_stored(&self, registry: &Registry, settings: &Value) -> bool {
+    pub fn is_as_stored(&self, registry: &Registry, settings: &StoredSettings) -> bool {
         CanonicalSettings::of(registry, settings).is_some_and(|stored| stored == self.identity.settings)
     }
 

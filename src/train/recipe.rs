@@ -13,7 +13,7 @@ use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
 use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
 use crate::outcome::{Inputs, LeftOut, StageRecord};
-use crate::spec::Settings;
+use crate::spec::{Settings, StoredSettings};
 use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
 
 /// Each is a set, and the id of a question that an earlier set has too.
@@ -73,12 +73,12 @@ impl Recipe {
         self.sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone())).collect()
     }
 
-    pub fn recorded_settings(&self) -> Value {
+    pub fn recorded_settings(&self) -> StoredSettings {
         Self::recorded(&self.settings, &self.abilities)
     }
 
     /// Without the keys that have no effect.
-    pub fn recorded(settings: &Settings, abilities: &Abilities) -> Value {
+    pub fn recorded(settings: &Settings, abilities: &Abilities) -> StoredSettings {
         let mut recorded = settings.with_paths();
         let keys = settings.of_learner().by_key();
         let unread = keys.keys().filter(|key| !abilities.applies(key));
@@ -90,7 +90,7 @@ impl Recipe {
             recorded["train"].as_object_mut().into_iter().for_each(|train| train.retain(|key, _| is_applied(key)));
             recorded["curriculum"] = Value::Null;
         }
-        recorded
+        serde_json::from_value(recorded).expect("settings read back what they write")
     }
 
     pub fn is_native(&self) -> bool {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use serde_json::Value;
 
 use crate::outcome::StageRecord;
+use crate::spec::StoredSettings;
 use crate::store::{ArmRecord, RunRecord, Store, TrialFolder, TrialRecord};
 
 #[derive(Clone, Debug, Default)]
@@ -23,18 +23,14 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    pub fn new(store: &Store, settings: &Value, stages: &[StageRecord], warnings: Arc<[String]>) -> Self {
-        let sets = settings["data"].as_object().into_iter().flatten();
-        let train = &settings["train"];
+    pub fn new(store: &Store, settings: &StoredSettings, stages: &[StageRecord], warnings: Arc<[String]>) -> Self {
+        let shuffled = settings.data.iter().filter(|(_, set)| set.shuffle_options == Some(true));
         Self {
             store: Some(store.clone()),
             trained_on: (!stages.is_empty()).then(|| stages.iter().flat_map(|stage| &stage.sets).cloned().collect()),
-            shuffled_sets: sets
-                .filter(|(_, set)| set["shuffle_options"] == true)
-                .map(|(name, _)| name.clone())
-                .collect(),
+            shuffled_sets: shuffled.map(|(name, _)| name.clone()).collect(),
             is_random: !stages.is_empty(),
-            chooses_on_dev: train["keep"] == "best" || !train["patience"].is_null(),
+            chooses_on_dev: settings.chooses_on_dev(),
             warnings,
         }
     }

@@ -58,7 +58,7 @@ impl JobResult {
         machine.versions = description.versions;
         // Another learner's arithmetic is not our back end's, and may not be on our card.
         if let Some(device) = description.device {
-            machine.backend = record.settings["learner"]["type"].as_str().unwrap_or_default().to_owned();
+            machine.backend = record.settings.learner.name().to_owned();
             machine.card.take_if(|_| machine.device != device);
             machine.device = device;
         }

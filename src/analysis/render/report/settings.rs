@@ -16,7 +16,8 @@ pub(super) fn differences(run: &Run, shown: &[Shown]) -> Option<Table> {
     let records = shown
         .iter()
         .filter_map(|shown| Some((&shown.arm, run.record.arms.iter().find(|record| record.name == shown.arm.name)?)));
-    let (arms, columns): (Vec<_>, Vec<_>) = records.map(|(arm, record)| (arm, flattened(&record.settings))).unzip();
+    let (arms, columns): (Vec<_>, Vec<_>) =
+        records.map(|(arm, record)| (arm, flattened(&serde_json::json!(record.settings)))).unzip();
     let keys: IndexSet<_> = columns.iter().flat_map(IndexMap::keys).collect();
     let differing = keys.into_iter().filter(|&key| columns.iter().any(|column| column.get(key) != columns[0].get(key)));
     let row = |key: &String| {
