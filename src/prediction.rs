@@ -21,7 +21,7 @@ pub struct Prediction {
     /// One for each option, in the source's order.
     pub probabilities: Vec<f32>,
     /// The likeliest option, counted from 0. A tie is broken by lot. It is past every option, and null in JSON, where
-    /// another tool gave no answer.
+    /// the model gave no answer.
     #[serde(with = "answer_or_null")]
     pub prediction: usize,
     /// The right option, if it is known.
@@ -57,7 +57,11 @@ impl Prediction {
             id: question.id.clone(),
             set: set.to_owned(),
             passage: example.passage().id.clone(),
-            prediction: question.source_position(likeliest_by(&probabilities, lot)),
+            prediction: if probabilities.is_empty() {
+                NO_ANSWER
+            } else {
+                question.source_position(likeliest_by(&probabilities, lot))
+            },
             probabilities: question.in_source_order(probabilities),
             label: question.label.map(|label| question.source_position(label)),
             truncated,

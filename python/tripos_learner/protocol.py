@@ -61,6 +61,9 @@ class Learner(ABC):
     reads: ClassVar[Sequence[str]] = ()
     """The keys of `Setup.spec` that it applies. No other is recorded or hashed."""
 
+    batch_size: ClassVar[int | None] = None
+    """How many questions it is asked at once, up to 64. By default one, if it only answers: a failure then loses none."""
+
     @classmethod
     def check(cls, setup: Setup) -> dict[str, Any]:
         """Runs before any training. Raise a `Refusal` for settings that cannot be honoured."""
@@ -74,23 +77,25 @@ class Learner(ABC):
         return {}
 
     @abstractmethod
-    def step(self, step: Step) -> dict[str, float]:
-        """Takes one optimiser step. Returns its `loss` and, if known, `gradient_norm` and `tokens`."""
+    def probabilities(self, questions: list[Question]) -> Sequence[Sequence[float] | None]:
+        """One row for each question, with dropout off. None is no answer, which counts as wrong."""
 
-    @abstractmethod
-    def probabilities(self, questions: list[Question]) -> list[list[float]]:
-        """One row for each question, with dropout off."""
+    def step(self, step: Step) -> dict[str, float]:
+        """Takes one optimiser step. Returns its `loss` and, if known, `gradient_norm` and `tokens`.
+
+        A learner without it only answers, and needs neither `save` nor `restore`."""
+        raise NotImplementedError
 
     def is_truncated(self, question: Question) -> bool:
         return False
 
-    @abstractmethod
     def save(self, folder: Path, everything: bool) -> None:
         """Writes the weights and, with `everything`, all else that the next step depends on."""
+        raise Refusal("the learner has `step`, and no `save`")
 
-    @abstractmethod
     def restore(self, folder: Path) -> None:
         """Reads whichever of the two `save` wrote."""
+        raise Refusal("the learner has `step`, and no `restore`")
 
 
 def serve(kind: type[Learner]) -> None:
@@ -109,15 +114,17 @@ def serve(kind: type[Learner]) -> None:
     for number in (signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, lambda *_: None)
 
+    trains = kind.step is not Learner.step
     learner: Any = None
     for line in calls:
         call = json.loads(line)
         try:
             if call["call"] == "check":
-                reply = {"protocol": PROTOCOL, **kind.check(setup_of(call))}
+                reply = {"protocol": PROTOCOL, "trains": trains, **kind.check(setup_of(call))}
             elif call["call"] == "start":
                 learner = kind(setup_of(call))
-                reply = {"protocol": PROTOCOL, **learner.describe()}
+                batch_size = kind.batch_size or (None if trains else 1)
+                reply = {"protocol": PROTOCOL, "batch_size": batch_size, **learner.describe()}
             else:
                 reply = answer(learner, call)
         except Refusal as refusal:

@@ -126,7 +126,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         to_evaluate: count(|place| !place.is_finished && place.task.evaluation.is_some()),
         backend: plan.compute.backend,
         device: plan.compute.device,
-        programs: programs(plan.spec, machine),
+        programs: programs(registry, plan.spec, machine),
         warnings,
         leaks,
         left_out: plan.left_out(),

@@ -70,7 +70,7 @@ impl DataStats {
 
     fn of_spec(&self, registry: &Registry, spec: &Spec, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
         let machine = Machine::load(serde_json::Map::new())?;
-        announce_programs(spec, &machine);
+        announce_programs(registry, spec, &machine);
         let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
         warn(&plan.warnings.clauses());
         let recipe = plan.arm(None)?.1;

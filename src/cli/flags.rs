@@ -46,7 +46,7 @@ impl SpecFlags {
     ) -> Result<T> {
         let (spec, mut machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
         machine.launcher = launcher.unwrap_or(machine.launcher);
-        announce_programs(&spec, &machine);
+        announce_programs(registry, &spec, &machine);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
         plan.left_out().iter().for_each(|left_out| tracing::info!("{left_out}"));
         warn(&plan.warnings.clauses());
@@ -58,13 +58,13 @@ impl SpecFlags {
     }
 }
 
-pub(super) fn programs(spec: &Spec, machine: &Machine) -> Vec<String> {
-    spec.programs(&machine.python.as_deref().map_or("python3".into(), Path::to_string_lossy))
+pub(super) fn programs(registry: &Registry, spec: &Spec, machine: &Machine) -> Vec<String> {
+    spec.programs(registry, &machine.python.as_deref().map_or("python3".into(), Path::to_string_lossy))
 }
 
 /// Planning runs some of them already.
-pub(super) fn announce_programs(spec: &Spec, machine: &Machine) {
-    programs(spec, machine).iter().for_each(|line| tracing::info!("the spec runs: {}", on_one_line(line)));
+pub(super) fn announce_programs(registry: &Registry, spec: &Spec, machine: &Machine) {
+    programs(registry, spec, machine).iter().for_each(|line| tracing::info!("the spec runs: {}", on_one_line(line)));
 }
 
 /// Prints what planning has not warned of yet, and returns all warnings and the leaks.

@@ -67,7 +67,7 @@ impl Run {
 fn describe_arithmetic(plan: &Plan<'_>) -> Vec<String> {
     let mut precisions = IndexMap::<_, IndexSet<_>>::new();
     for (_, recipe) in plan.arms.iter().filter(|(_, recipe)| recipe.abilities.applies("train.precision")) {
-        let device = match recipe.is_native() {
+        let device = match recipe.abilities.uses_backend {
             true => format!("device: {}", plan.compute.describe()),
             false => format!("learner: {}", recipe.settings.learner.name()),
         };

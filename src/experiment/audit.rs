@@ -130,19 +130,18 @@ impl Tally {
         for Forms { set, rotated, without_passage } in all {
             let mut answers = |examples: &Vec<Example>| {
                 let predictions = model.predictions(set, examples, &stored.settings.input.omit)?;
-                Ok(predictions.into_iter().map(|row| row.prediction))
+                Ok(predictions.into_iter().map(|row| row.is_answered().then_some(row.prediction)))
             };
             let mut turns = rotated.iter().map(&mut answers).collect::<Result<Vec<_>>>()?;
             for (example, blind) in rotated[0].iter().zip(answers(without_passage)?) {
                 let question = example.question();
                 let options = question.options.len();
                 let turned = turns.iter_mut().take(options).enumerate();
-                let chosen: Vec<_> =
-                    turned.filter_map(|(turn, answers)| Some((answers.next()? + turn) % options)).collect();
-                let is_right = |option: &usize| f64::from(question.label == Some(*option));
+                let chosen: Vec<_> = turned.map(|(turn, answers)| Some((answers.next()?? + turn) % options)).collect();
+                let is_right = |option: &Option<usize>| f64::from(option.is_some() && question.label == *option);
                 // A move between two copies of an option is no change.
-                self.changed +=
-                    f64::from(chosen.iter().any(|&option| question.options[option] != question.options[chosen[0]]));
+                let text = |option: &Option<usize>| option.map(|option| &question.options[option]);
+                self.changed += f64::from(chosen.iter().any(|option| text(option) != text(&chosen[0])));
                 self.right += is_right(&chosen[0]);
                 self.right_rotated += chosen.iter().map(is_right).sum::<f64>() / options as f64;
                 self.right_without_passage += is_right(&blind);

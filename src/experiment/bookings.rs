@@ -90,7 +90,7 @@ impl<'a> Bookings<'a> {
             self.jobs.get_mut(&trial).into_iter().for_each(|job| job.task.writes_model |= *answered != questions);
         } else {
             task.fresh |= self.fresh;
-            task.writes_model = self.keeps_weights && recipe.abilities.replayed_seeds.is_none();
+            task.writes_model = self.keeps_weights && recipe.abilities.reads_questions;
             let label = format!("{}, seed {seed}", self.short_names[&arm.name]);
             let job = Job { label, recipe: recipe.clone(), seed, folder, task, is_stored: is_finished };
             self.jobs.insert(trial.clone(), job);

@@ -1,12 +1,14 @@
 //! What the trainer and a model hand each other.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
 use super::Model;
 use crate::data::Example;
 use crate::encode::Omitted;
+use crate::prediction::NO_ANSWER;
 use crate::{Error, Prediction, Problem, Result, Seed};
 
 /// Room for probabilities in half precision.
@@ -104,22 +106,22 @@ impl StepReport {
 }
 
 /// A model's answer to one question.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer {
     /// One for each option. They add up to 1.
     pub probabilities: Vec<f32>,
     /// Whether any of the text did not fit.
     pub truncated: bool,
-    /// What another tool's file says, which need not give probabilities.
+    /// A model need not give probabilities to name its choice.
     pub(super) stated: Stated,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Stated {
     Likeliest,
     Option(usize),
-    /// The file lacks the question.
+    /// The file answers no question of this set.
     Nothing,
 }
 
@@ -127,6 +129,11 @@ impl Answer {
     /// An answer for which nothing was cut.
     pub fn new(probabilities: Vec<f32>) -> Self {
         Self { probabilities, truncated: false, stated: Stated::Likeliest }
+    }
+
+    /// For a model that names no option. It counts as wrong.
+    pub fn none() -> Self {
+        Self { stated: Stated::Option(NO_ANSWER), ..Self::new(Vec::new()) }
     }
 
     /// What is wrong with a model's answers, if anything.
@@ -207,6 +214,8 @@ pub struct Description {
     pub versions: BTreeMap<String, String>,
     /// The most tokens in one forward pass.
     pub token_budget: Option<usize>,
+    /// How many questions it is asked at once where it is not trained. Each batch's answers are stored as they come.
+    pub batch_size: Option<NonZeroUsize>,
     /// Why our own model runs the plain kernels.
     pub(crate) fallback: Option<String>,
 }

@@ -84,6 +84,12 @@ impl Learner for Command {
         self.program(setup)?.check(setup)
     }
 
+    fn command_line(&self, python: &str) -> Option<Vec<String>> {
+        let text = |path: &SpecPath| path.to_string_lossy().into_owned();
+        let interpreter = if self.is_python() { vec![python.to_owned()] } else { self.interpreter.clone() };
+        Some([interpreter, vec![text(&self.script)], self.args.clone(), self.files.iter().map(text).collect()].concat())
+    }
+
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
         self.program(setup)?.start(setup)
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Abilities;
+use super::predictions::Replays;
 use super::program::Session;
 use crate::nn::Checkpoint;
 use crate::{Error, Problem, Result};
@@ -13,6 +14,10 @@ use crate::{Error, Problem, Result};
 #[derive(Default)]
 pub(crate) struct Memo {
     pub(super) checkpoints: Results<PathBuf, Arc<Checkpoint>>,
+    /// By the files of their weights.
+    pub(super) checkpoint_hashes: Results<Vec<PathBuf>, String>,
+    /// By a hash of the learner's settings and of the questions.
+    pub(super) replays: Results<String, Arc<Replays>>,
     verified: Results<PathBuf, ()>,
     /// By the program and the call.
     pub(super) checks: Results<(String, String), Abilities>,

@@ -1,5 +1,6 @@
 //! What the trainer trains. A learner sees text, and no label but a lesson's target. No tensor crosses this seam.
 
+mod answer_log;
 mod calls;
 mod command;
 mod memo;
@@ -12,6 +13,7 @@ mod transformers;
 
 use std::path::Path;
 
+pub(crate) use answer_log::AnswerLog;
 pub use calls::{Answer, Contents, Description, Query, Step, StepReport, TextLesson};
 pub(crate) use memo::Memo;
 pub(crate) use settings::LearnerSettings;
@@ -19,8 +21,10 @@ pub use setup::{Abilities, Setup};
 pub(crate) use setup::{ArmData, Context, Resources};
 pub(crate) use transformers::Transformers;
 
-use crate::{Choice, Registry, Result};
+use crate::{Choice, Error, Problem, Registry, Result};
 
+/// Stands in the model folder of a learner that only answers.
+pub(crate) const NO_WEIGHTS: &str = "no-weights";
 pub(crate) const NATIVE: &str = "native";
 pub(crate) const TRANSFORMERS: &str = "transformers";
 
@@ -52,26 +56,51 @@ pub trait Learner {
     /// The model whose weights were saved into `folder`.
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
         let mut model = self.start(setup)?;
-        model.restore(folder).map(|()| model)
+        if !folder.join(NO_WEIGHTS).exists() {
+            model.restore(folder)?;
+        }
+        Ok(model)
+    }
+
+    /// Whether what it saves is a checkpoint: it needs no other file to be loaded, and its answers depend on a
+    /// question's text alone.
+    fn saves_checkpoints(&self) -> bool {
+        false
+    }
+
+    /// The words of the program that it runs, if it runs one. The user is told before any starts.
+    fn command_line(&self, _python: &str) -> Option<Vec<String>> {
+        None
     }
 }
 
-/// One trial's model.
+/// One trial's model. Every model answers. One whose learner [trains](Abilities::trains) also steps, saves and restores.
 pub trait Model {
-    /// Takes one optimiser step. Its loss is the sum of weight times cross-entropy, over the count of lessons.
-    fn step(&mut self, step: &Step<'_>) -> Result<StepReport>;
-
     /// One answer for each question, with dropout off.
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>>;
 
+    /// Takes one optimiser step. Its loss is the sum of weight times cross-entropy, over the count of lessons.
+    fn step(&mut self, _step: &Step<'_>) -> Result<StepReport> {
+        Err(only_answers("step"))
+    }
+
     /// Writes into `folder`, which exists and is empty.
-    fn save(&mut self, folder: &Path, contents: Contents) -> Result<()>;
+    fn save(&mut self, _folder: &Path, _contents: Contents) -> Result<()> {
+        Err(only_answers("save"))
+    }
 
     /// Reads whichever contents were saved into `folder`. That may be removed afterwards.
-    fn restore(&mut self, folder: &Path) -> Result<()>;
+    fn restore(&mut self, _folder: &Path) -> Result<()> {
+        Err(only_answers("restore"))
+    }
 
     /// What a trial records of where it ran.
     fn describe(&self) -> Description {
         Description::default()
     }
+}
+
+fn only_answers(method: &str) -> Error {
+    let problem = Problem::new(format!("the learner's model has no `{method}`"));
+    Error::Training(problem.hint("implement it, or have `check` return `Abilities::answering()`"))
 }

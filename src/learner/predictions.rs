@@ -1,17 +1,18 @@
 //! Another tool's answers, as an arm.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::calls::Stated;
-use super::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
+use super::{Abilities, Answer, Learner, Model, Query, Setup};
 use crate::answers::{Columns, Joined, PredictionFile, Reference, describe_ids, files_in};
 use crate::data::{Example, Sets, Split};
 use crate::error::Problems;
-use crate::{Component, Prediction, Problem, Result, SpecPath};
+use crate::{Component, Prediction, Problem, Result, SpecPath, fingerprint};
 
 const SPLITS: [Split; 2] = [Split::Dev, Split::Test];
 
@@ -28,13 +29,43 @@ pub(super) struct Predictions {
     columns: Columns,
 }
 
-/// One seed's answers, by split, set and id.
-#[derive(Default)]
-struct Replay(HashMap<(Split, String, String), Prediction>);
+pub(super) struct Replays {
+    /// Each seed's answers, by split, set and id.
+    seeds: Vec<HashMap<(Split, String, String), Prediction>>,
+    warnings: Vec<String>,
+}
+
+struct Replay {
+    all: Arc<Replays>,
+    seed_index: usize,
+}
 
 impl Predictions {
     fn paths(&self, split: Split) -> &[SpecPath] {
         if split == Split::Dev { &self.dev } else { &self.test }
+    }
+
+    /// Each file is read once, for all of the arm's trials.
+    fn replays(&self, setup: &Setup<'_>, sets: &Sets) -> Result<Arc<Replays>> {
+        let questions: Vec<_> = sets.iter().map(|(name, set)| (name, &set.evaluated)).collect();
+        setup.context.memo.replays.get_or_find(fingerprint::of(&(self, questions)), || {
+            let mut warnings = Vec::new();
+            let dev = self.read(sets, Split::Dev, &mut warnings)?;
+            let test = self.read(sets, Split::Test, &mut warnings)?;
+            let count = dev.len().max(test.len());
+            if count == 0 || (dev.len() != test.len() && dev.len().min(test.len()) > 0) {
+                let problem =
+                    Problem::new(format!("there are {} seeds in `dev`, and {} in `test`", dev.len(), test.len()));
+                return Err(problem.hint("give each seed one file of each, in the same order").into());
+            }
+            let mut seeds = vec![HashMap::new(); count];
+            for (split, files) in SPLITS.into_iter().zip([dev, test]) {
+                for (seed, rows) in seeds.iter_mut().zip(files) {
+                    seed.extend(rows.into_iter().map(|row| ((split, row.set.clone(), row.id.clone()), row)));
+                }
+            }
+            Ok(Arc::new(Replays { seeds, warnings }))
+        })
     }
 
     /// Each seed's answers to the questions of a split.
@@ -114,39 +145,27 @@ impl Component for Predictions {
 
 impl Learner for Predictions {
     fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
-        let mut warnings = Vec::new();
-        let Some(sets) = setup.data.sets else {
-            return Ok(Abilities { replayed_seeds: Some(1), ..Abilities::default() });
-        };
-        let [dev, test] = SPLITS.map(|split| self.read(sets, split, &mut warnings).map(|seeds| seeds.len()));
-        let (dev, test) = (dev?, test?);
-        if dev.max(test) == 0 || (dev != test && dev.min(test) > 0) {
-            let problem = Problem::new(format!("there are {dev} seeds in `dev`, and {test} in `test`"));
-            return Err(problem.hint("give each seed one file of each, in the same order").into());
-        }
-        Ok(Abilities { replayed_seeds: Some(dev.max(test)), warnings, may_see_order: false, ..Abilities::default() })
+        let replays = setup.data.sets.map(|sets| self.replays(setup, sets)).transpose()?;
+        Ok(Abilities {
+            seeds: Some(replays.as_ref().map_or(1, |replays| replays.seeds.len())),
+            warnings: replays.map(|replays| replays.warnings.clone()).unwrap_or_default(),
+            reads_questions: false,
+            may_see_order: false,
+            ..Abilities::answering()
+        })
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
         let sets = setup.data.sets.ok_or_else(|| Problem::new("files of predictions cannot answer other questions"))?;
-        let mut replay = Replay::default();
-        for split in SPLITS {
-            let answers = self.read(sets, split, &mut Vec::new())?.into_iter().nth(setup.data.seed_index);
-            replay.0.extend(answers.into_iter().flatten().map(|row| ((split, row.set.clone(), row.id.clone()), row)));
-        }
-        Ok(Box::new(replay))
+        Ok(Box::new(Replay { all: self.replays(setup, sets)?, seed_index: setup.data.seed_index }))
     }
 }
 
 impl Model for Replay {
-    fn step(&mut self, _: &Step<'_>) -> Result<StepReport> {
-        Err(Problem::new("files of predictions cannot be trained").into())
-    }
-
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let answer = |query: &Query<'_>| {
             let key = query.example.passage().split.map(|split| (split, query.set().to_owned(), query.id().to_owned()));
-            match key.and_then(|key| self.0.get(&key)) {
+            match key.and_then(|key| self.all.seeds[self.seed_index].get(&key)) {
                 Some(row) => Answer {
                     probabilities: row.probabilities.clone(),
                     truncated: row.truncated,
@@ -156,13 +175,5 @@ impl Model for Replay {
             }
         };
         Ok(questions.iter().map(answer).collect())
-    }
-
-    fn save(&mut self, _: &Path, _: Contents) -> Result<()> {
-        Ok(())
-    }
-
-    fn restore(&mut self, _: &Path) -> Result<()> {
-        Ok(())
     }
 }

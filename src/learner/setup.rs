@@ -120,6 +120,8 @@ pub struct Abilities {
     pub files: Vec<PathBuf>,
     /// Whether its first weights depend on the seed. If not, one trial serves all seeds where nothing is trained.
     pub starts_at_random: bool,
+    /// False for a model that only answers. It is never trained, whatever the spec says, and has nothing to save.
+    pub trains: bool,
     /// Each in lower case, and without a full stop.
     pub warnings: Vec<String>,
     /// Whether its answers depend on a question's text alone, and not on its id or set.
@@ -131,9 +133,21 @@ pub struct Abilities {
     /// Whether it can tell where an option stands, for all that is known.
     #[serde(skip)]
     pub(crate) may_see_order: bool,
-    /// How many seeds it has answers for, if it only replays them.
+    /// How many seeds it has, if that is not up to the spec.
     #[serde(skip)]
-    pub(crate) replayed_seeds: Option<usize>,
+    pub(crate) seeds: Option<usize>,
+    /// False if it holds answers to the arm's own questions, and is shown nothing.
+    #[serde(skip)]
+    pub(crate) reads_questions: bool,
+    /// Whether it computes with Tripos's back end, in the trial's own process.
+    #[serde(skip)]
+    pub(crate) uses_backend: bool,
+    /// A hash of what its `files` leave out of the model that it starts from.
+    #[serde(skip)]
+    pub(crate) checkpoint_hash: Option<String>,
+    /// A name for that model that means the same later, where `model.pretrained` may not.
+    #[serde(skip)]
+    pub(crate) pinned_name: Option<String>,
     #[serde(skip)]
     pub(crate) checkpoint: Option<Arc<Checkpoint>>,
     /// Questions that it shows solved, and so must not be trained on.
@@ -152,7 +166,12 @@ impl Default for Abilities {
             ignores_names: false,
             random_part: None,
             may_see_order: true,
-            replayed_seeds: None,
+            trains: true,
+            seeds: None,
+            reads_questions: true,
+            uses_backend: false,
+            checkpoint_hash: None,
+            pinned_name: None,
             checkpoint: None,
             shots: Vec::new(),
         }
@@ -160,6 +179,11 @@ impl Default for Abilities {
 }
 
 impl Abilities {
+    /// Those of a model that only answers, and the same with every seed.
+    pub fn answering() -> Self {
+        Self { trains: false, starts_at_random: false, ..Self::default() }
+    }
+
     pub(crate) fn applies(&self, key: &str) -> bool {
         self.reads.iter().any(|read| read == key)
     }

@@ -13,6 +13,8 @@ use crate::error::Problems;
 use crate::nn::{BaseModel, ModelSettings};
 use crate::{Component, Positive, Problem, Result};
 
+const MODULE: &str = "tripos_learner.huggingface";
+
 /// Any model that Transformers has a multiple-choice class for, in the machine's `python`. It reads `[model]`,
 /// `[input]` and `[train]`.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -33,7 +35,7 @@ impl Component for Transformers {}
 
 impl Transformers {
     fn program(&self, setup: &Setup<'_>) -> Program {
-        let words = vec![python(setup), "-m".into(), "tripos_learner.huggingface".into()];
+        let words = vec![python(setup), "-m".into(), MODULE.into()];
         Program { words, script: None, settings: Default::default(), timeout: self.timeout.get() }
     }
 
@@ -67,6 +69,14 @@ impl Learner for Transformers {
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
         Ok(Box::new(HashingBase(self.program(setup).start(setup)?)))
+    }
+
+    fn saves_checkpoints(&self) -> bool {
+        true
+    }
+
+    fn command_line(&self, python: &str) -> Option<Vec<String>> {
+        Some([python, "-m", MODULE].map(String::from).into())
     }
 
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {

@@ -104,11 +104,11 @@ impl Compute {
     }
 
     /// The settings with which another process gets just this. A learner that isn't ours chooses its own device.
-    pub fn as_machine(&self, runs: &Path, is_native: bool) -> Machine {
+    pub fn as_machine(&self, runs: &Path, uses_backend: bool) -> Machine {
         Machine {
             runs: runs.to_owned(),
             jobs: NonZeroUsize::new(self.jobs),
-            device: if is_native { Some(self.device) } else { self.wanted_device },
+            device: if uses_backend { Some(self.device) } else { self.wanted_device },
             python: self.python.clone(),
             backend: Some(self.backend),
             threads: NonZeroUsize::new(self.threads),

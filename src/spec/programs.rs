@@ -4,22 +4,17 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::Spec;
-use crate::learner::TRANSFORMERS;
+use crate::Registry;
 
 impl Spec {
     /// Each as a line of shell. `python` is the machine's.
-    pub(crate) fn programs(&self, python: &str) -> Vec<String> {
+    pub(crate) fn programs(&self, registry: &Registry, python: &str) -> Vec<String> {
         let mut lines = IndexSet::new();
         for arm in self.arms.iter().chain(self.probes.iter().flat_map(|probe| &probe.arms)) {
+            let words = registry.build(&arm.settings.learner).ok().and_then(|learner| learner.command_line(python));
+            lines.extend(words.map(|words| quoted(words.iter().map(String::as_str))));
             let mut settings = arm.settings.with_paths();
-            let learner = &mut settings["learner"];
-            if learner["type"] == TRANSFORMERS {
-                lines.insert(quoted([python, "-m", "tripos_learner.huggingface"]));
-            } else if learner["script"].as_str().is_some_and(|script| script.to_lowercase().ends_with(".py"))
-                && learner["interpreter"].get(0).is_none()
-            {
-                learner["interpreter"] = vec![python].into();
-            }
+            settings["learner"].take();
             add_commands(&settings, &mut lines);
         }
         lines.into_iter().collect()

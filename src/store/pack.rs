@@ -91,9 +91,7 @@ impl RunContents {
     fn add_model(&mut self, name: &str, is_kept: bool) -> Result<()> {
         let trial = self.store.trial_named(name);
         let had_one = |record: &&TrialRecord| {
-            record.outcome.status.is_finished()
-                && record.outcome.diverged.is_none()
-                && record.settings.learner.name() != "predictions"
+            record.outcome.status.is_finished() && record.outcome.diverged.is_none() && !record.is_replay
         };
         let Some(record) = self.trials.get(&trial.name()).filter(had_one) else { return Ok(()) };
         if trial.has_lost(record, Part::Model) {

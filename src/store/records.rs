@@ -26,6 +26,9 @@ pub(crate) struct TrialRecord {
     pub outcome: Outcome,
     #[serde(deserialize_with = "migrated_settings")]
     pub settings: StoredSettings,
+    /// Whether it holds answers that were made elsewhere, and so never had a model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_replay: bool,
     pub stages: Vec<StageRecord>,
     pub inputs: Inputs,
     /// Set -> the name of a file in `questions/`.

@@ -189,6 +189,15 @@ impl TrialFolder {
     pub fn resume_state(&self) -> PathBuf {
         self.path.join("resume.safetensors")
     }
+
+    pub fn answer_log(&self) -> PathBuf {
+        self.path.join("answers.log")
+    }
+
+    /// Removes what it would go on from.
+    pub fn remove_progress(&self) -> Result<()> {
+        [self.resume_state(), self.answer_log()].iter().try_for_each(|path| files::remove(path))
+    }
 }
 
 /// Where the model is, if the folder is a trial's. Its files are left to [`verify_model`](super::verify_model).
@@ -199,9 +208,7 @@ pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let (cause, hint) = match record.outcome.status {
         status if !status.is_finished() => (format!("its status is `{status}`"), "run its spec again to finish it"),
         _ if record.outcome.diverged.is_some() => ("it diverged".into(), "name another seed with `--seed`"),
-        _ if record.settings.learner.name() == "predictions" => {
-            ("it only holds another tool's answers".into(), "name an arm that Tripos has trained")
-        }
+        _ if record.is_replay => ("it only holds another tool's answers".into(), "name an arm that Tripos has trained"),
         _ if folder.trainer(&record).finished()?.is_none() => ("its files are damaged".into(), "run its spec again"),
         _ if !model.exists() => (
             "its weights were not kept, or were deleted".into(),

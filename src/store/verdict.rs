@@ -49,7 +49,7 @@ impl TrialFolder {
     /// For the files that a trial writes on its way. If it is decided meanwhile, the result's own are put back.
     pub(super) fn unless_decided(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         if self.is_decided() {
-            return files::remove(&self.resume_state());
+            return self.remove_progress();
         }
         write()?;
         if self.is_decided() { self.settle() } else { Ok(()) }
@@ -74,7 +74,7 @@ impl TrialFolder {
         // A draft that its writer is still filling may resist, and can do no harm.
         let drafts = entries(&self.path)?.into_iter().filter(|path| name_of(path).starts_with(DRAFT));
         drafts.for_each(|draft| drop(files::remove(&draft)));
-        files::remove(&self.resume_state())
+        self.remove_progress()
     }
 }
 

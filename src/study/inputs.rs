@@ -8,7 +8,6 @@ use super::Screen;
 use crate::data::Cache;
 use crate::data::{Remarks, Set};
 use crate::error::Problems;
-use crate::nn::Checkpoint;
 use crate::spec::{Arm, SetSettings};
 use crate::{Registry, fingerprint};
 
@@ -19,14 +18,11 @@ pub(super) struct InputCache {
     pub warnings: Vec<String>,
     pub screen: Screen,
     file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
-    /// By the files of their weights.
-    checkpoints: HashMap<Vec<PathBuf>, String>,
 }
 
 impl InputCache {
     pub fn new(cache: Cache) -> Self {
-        let (file_hashes, checkpoints) = (HashMap::new(), HashMap::new());
-        Self { sets: Vec::new(), warnings: Vec::new(), screen: Screen::new(cache), file_hashes, checkpoints }
+        Self { sets: Vec::new(), warnings: Vec::new(), screen: Screen::new(cache), file_hashes: HashMap::new() }
     }
 
     /// As it is read, with no copy left out and nothing shuffled.
@@ -47,12 +43,5 @@ impl InputCache {
 
     pub fn file_hashes(&mut self, files: &[PathBuf], problems: &mut Problems) -> Option<Vec<String>> {
         self.file_hashes.entry(files.to_vec()).or_insert_with(|| problems.keep(fingerprint::of_files(files))).clone()
-    }
-
-    /// The hash of all that a checkpoint holds besides its weights.
-    pub fn checkpoint_hash(&mut self, registry: &Registry, checkpoint: &Checkpoint) -> &str {
-        self.checkpoints
-            .entry(checkpoint.weight_files())
-            .or_insert_with(|| fingerprint::of(&checkpoint.identity(registry)))
     }
 }

@@ -11,7 +11,7 @@ use super::questions::Questions;
 use super::workload::Workload;
 use crate::data::{Sets, Split};
 use crate::error::Problems;
-use crate::learner::{Abilities, ArmData, Context, LearnerSettings, NATIVE, Setup, TRANSFORMERS};
+use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
 use crate::nn::Reader;
 use crate::outcome::Inputs;
 use crate::spec::{Arm, Budget, Keep};
@@ -41,6 +41,9 @@ impl Planner<'_> {
         let mut arm = self.problems.keep_at(arm.place(&["model", "pretrained"]), as_pretrained(registry, arm))?;
         let mut data = self.data(&arm);
         let mut learning = self.learning(&arm, data.as_ref());
+        if learning.as_ref().is_some_and(|(abilities, _)| !abilities.trains) {
+            arm.settings.train.epochs = NonNegative::new(0.0);
+        }
         if let Some((data, (abilities, _))) = data.as_mut().zip(learning.as_ref())
             && data.shuffle(&mut arm.settings, abilities, &mut self.inputs.screen)
         {
@@ -92,11 +95,9 @@ impl Planner<'_> {
             versions: used.versions(),
             learner_files: self.inputs.file_hashes(&abilities.files, &mut self.problems)?,
         };
-        let checkpoint = match (&abilities.checkpoint, &applied.model.pretrained) {
-            (Some(checkpoint), _) => Some(self.inputs.checkpoint_hash(registry, checkpoint).to_owned()),
-            // A model on the hub that the learner fetches by itself.
-            (None, name) => name.as_ref().filter(|_| abilities.files.is_empty()).map(|name| name.display().to_string()),
-        };
+        // A model on the hub that the learner fetches by itself is known by its name.
+        let name = applied.model.pretrained.as_ref().filter(|_| abilities.files.is_empty());
+        let checkpoint = abilities.checkpoint_hash.clone().or(name.map(|name| name.display().to_string()));
         let used = arm.uses.within(|key| key == "data" || is_applied(key));
         let inputs = Inputs {
             sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
@@ -118,7 +119,7 @@ impl Planner<'_> {
             dev_repeats,
             ignored,
             stages,
-            seeds: self.seeds(abilities.replayed_seeds),
+            seeds: self.seeds(abilities.seeds),
             copies: workload.copies,
             files: used.files(),
             settings,
@@ -139,7 +140,7 @@ impl Planner<'_> {
         let (abilities, applied, in_vain) = self.problems.keep_with(check_learner(self.context, arm, data), place)?;
         self.warnings.extend(abilities.warnings.iter());
         // Nobody expects a file of answers to read them.
-        if !in_vain.is_empty() && abilities.replayed_seeds.is_none() {
+        if !in_vain.is_empty() && abilities.reads_questions {
             self.warnings.add(Cause::UNREAD_KEYS, format!("`{}` in {}", in_vain.join("`, `"), arm.variant));
         }
         Some((abilities, applied))
@@ -147,9 +148,8 @@ impl Planner<'_> {
 
     fn workload(&mut self, arm: &Arm, sets: &Sets, abilities: Option<&Abilities>) -> Option<Workload> {
         // A learner that could not be checked may be one that needs no training questions.
-        match abilities
-            .map_or(arm.settings.learner.name() != "predictions", |abilities| abilities.replayed_seeds.is_none())
-        {
+        let has_training = || sets.values().any(|set| !set.split(Split::Train).is_empty());
+        match abilities.map_or_else(has_training, |abilities| abilities.trains) {
             true => self.keep(arm, &[], Workload::of(self.context.registry, arm, sets)),
             false => Some(Workload::default()),
         }
@@ -218,8 +218,9 @@ impl Planner<'_> {
     pub fn check_ignored_keys(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
         let mut firsts = HashMap::new();
         // A sweep that all variants share also reaches a file of answers.
-        let is_replayed = |recipe: &Recipe| recipe.abilities.replayed_seeds.is_some();
-        for (arm, recipe) in arms.iter().filter(|(arm, recipe)| arm.point.is_empty() || !is_replayed(recipe)) {
+        for (arm, recipe) in
+            arms.iter().filter(|(arm, recipe)| arm.point.is_empty() || recipe.abilities.reads_questions)
+        {
             let (first, other) = *firsts.entry(recipe.hash(0)).or_insert((arm, recipe));
             let Some((key, _)) = recipe.ignored.iter().find(|(key, value)| other.ignored.get(*key) != Some(value))
             else {
@@ -269,7 +270,7 @@ impl Planner<'_> {
 
 /// A trial or an export that is named as `pretrained` brings how it was trained to read and score.
 fn as_pretrained(registry: &Registry, arm: &Arm) -> Result<Arm> {
-    let is_ours = matches!(arm.settings.learner.name(), NATIVE | TRANSFORMERS);
+    let is_ours = registry.build(&arm.settings.learner)?.saves_checkpoints();
     let Some(path) = arm.settings.model.pretrained.as_deref().filter(|_| is_ours) else { return Ok(arm.clone()) };
     match Reader::of_model(&model_of_trial(path)?.unwrap_or_else(|| path.to_owned()))? {
         Some(Reader { head, input }) => arm.filled(registry, json!({ "model": { "head": head }, "input": input })),

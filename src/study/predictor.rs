@@ -68,9 +68,7 @@ impl StoredModel {
     pub fn find(context: Context<'_>, path: &Path) -> Result<Self> {
         let folder = model_of_trial(path)?.unwrap_or_else(|| path.to_owned());
         verify_model(&folder)?;
-        if let Some((trial, record)) = TrialFolder::holding(&folder)
-            && record.settings.learner.name() != NATIVE
-        {
+        if let Some((trial, record)) = TrialFolder::holding(&folder) {
             return Self::of_record(context.registry, &trial, &record);
         }
         // The native learner needs no Python, so it reads whatever it can.

@@ -47,8 +47,7 @@ impl Questions {
     /// Shuffles the sets that the spec or their answers call for, and notes it in `settings`. Returns whether any is.
     pub fn shuffle(&mut self, settings: &mut Settings, abilities: &Abilities, screen: &mut Screen) -> bool {
         let mut is_any_shuffled = false;
-        // A file of answers is shown nothing.
-        for (name, set) in settings.data.iter_mut().filter(|_| abilities.replayed_seeds.is_none()) {
+        for (name, set) in settings.data.iter_mut().filter(|_| abilities.reads_questions) {
             let sampling = &mut set.sampling;
             let gives_answers_away = || abilities.may_see_order && self.sets[name].favoured_position().is_some();
             if sampling.shuffle_options.unwrap_or_else(gives_answers_away) {

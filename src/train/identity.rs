@@ -73,7 +73,7 @@ impl CanonicalSettings {
 impl Recipe {
     pub fn model_hash(&self, seed: u64) -> String {
         let train = &self.settings.train;
-        let work = match self.abilities.replayed_seeds {
+        let work = match self.abilities.seeds {
             // Which of a file's rows count depends on the questions.
             Some(_) => json!([self.seed_index(seed), BTreeMap::from_iter(self.questions_files())]),
             None if self.stages.is_empty() => json!(self.abilities.starts_at_random.then_some(seed)),

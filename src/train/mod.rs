@@ -28,7 +28,7 @@ pub(crate) use timing::{Stopwatch, Timing};
 use trainer::Trainer;
 
 use crate::data::Split;
-use crate::learner::{Contents, Context, Description};
+use crate::learner::{AnswerLog, Contents, Context, Description};
 use crate::outcome::{Metric, Outcome};
 use crate::{Accuracy, Error, Prediction, Problem, Result, Status, files};
 
@@ -50,6 +50,7 @@ pub(crate) struct Training<'a> {
 pub(crate) struct Paths {
     /// The trial's own state. Its folder takes temporary files.
     pub state: PathBuf,
+    pub answer_log: PathBuf,
     /// States that it may start from, if they exist.
     pub head_starts: Vec<(usize, PathBuf)>,
     /// Where it leaves states for other trials.
@@ -69,6 +70,9 @@ impl Training<'_> {
     pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<Trained> {
         let scratch = self.paths.state.parent().unwrap_or(Path::new(""));
         let mut trainer = Trainer::new(context, self.recipe, self.seed, scratch)?;
+        if self.recipe.stages.is_empty() && self.recipe.abilities.reads_questions {
+            trainer.model = AnswerLog::around(trainer.model, self.paths.answer_log.clone());
+        }
         (self.started)(trainer.model.describe());
         let monitor = Monitor::new(self.tell, self.recipe.steps());
         self.pick_up(&mut trainer, &monitor)?;
@@ -168,7 +172,7 @@ impl Training<'_> {
         };
         let test = trainer.predict(Split::Test)?;
         if let Some(model) = &self.paths.model {
-            files::create_folder(model, |folder| trainer.model.save(folder, Contents::Weights))?;
+            files::create_folder(model, |folder| trainer.save_weights(folder))?;
         }
 
         let progress = &trainer.progress;

@@ -93,13 +93,9 @@ impl Recipe {
         serde_json::from_value(recorded).expect("settings read back what they write")
     }
 
-    pub fn is_native(&self) -> bool {
-        self.abilities.checkpoint.is_some()
-    }
-
-    /// Whether anything in it depends on the seed. Files of answers are what they are.
+    /// Whether anything in it depends on the seed.
     pub fn is_random(&self) -> bool {
-        self.abilities.replayed_seeds.is_none() && (self.abilities.starts_at_random || !self.stages.is_empty())
+        self.abilities.starts_at_random || !self.stages.is_empty()
     }
 
     pub fn seed_index(&self, seed: u64) -> usize {

@@ -80,7 +80,7 @@ impl Stopwatch<'_> {
         timing.rates.lesson.add(steps.count, steps.seconds + timed_share * (rehearsal.seconds + scoring));
         timing.memory = peak_host_memory();
         let weights = files::scratch_in(self.scratch)?;
-        timing.weights = Saving::measure(weights.path(), |folder| trainer.model.save(folder, Contents::Weights))?;
+        timing.weights = Saving::measure(weights.path(), |folder| trainer.save_weights(folder))?;
         drop(weights);
         if self.trains {
             let state = files::scratch_in(self.scratch)?;

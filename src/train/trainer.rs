@@ -9,9 +9,9 @@ use tempfile::TempDir;
 use super::progress::Progress;
 use super::{Recipe, ScheduledStage};
 use crate::curriculum::{Lesson, Pool, Request, Running, Turn};
-use crate::learner::{self, Context, Model, Query, Step, StepReport};
+use crate::learner::{self, Answer, Contents, Context, Model, NO_WEIGHTS, Query, Step, StepReport};
 use crate::outcome::Metric;
-use crate::{Error, Problem, Result, Seed};
+use crate::{Error, Problem, Result, Seed, files};
 
 /// A curriculum that asks for more than this before one step is taken to be stuck.
 const MOST_SCORINGS_IN_A_ROW: usize = 100;
@@ -105,7 +105,18 @@ impl<'a> Trainer<'a> {
     /// The probabilities of these training questions, with dropout off.
     pub fn score(&mut self, questions: &[usize]) -> Result<Vec<Vec<f32>>> {
         let questions: Vec<_> = questions.iter().map(|&index| query(&self.pool, self.recipe, index)).collect();
-        Ok(self.model.answers(&questions)?.into_iter().map(|answer| answer.probabilities).collect())
+        let probabilities = |(answer, query): (Answer, &Query<'_>)| match query.options().len() {
+            options if answer.probabilities.is_empty() => vec![1.0 / options as f32; options],
+            _ => answer.probabilities,
+        };
+        Ok(self.model.answers(&questions)?.into_iter().zip(&questions).map(probabilities).collect())
+    }
+
+    pub fn save_weights(&mut self, folder: &Path) -> Result<()> {
+        match self.recipe.abilities.trains {
+            true => self.model.save(folder, Contents::Weights),
+            false => files::write_whole(&folder.join(NO_WEIGHTS), |_| Ok(())),
+        }
     }
 
     pub fn dropout_seed(&self) -> Seed {

@@ -3,6 +3,7 @@
 //! Those that need the hub, WordNet, Slurm or RACE are ignored by a plain `cargo test`; `scripts/test` runs them.
 
 mod adapters;
+mod answering;
 mod augmentation;
 mod bad_input;
 mod checkpoints;

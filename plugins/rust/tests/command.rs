@@ -87,3 +87,17 @@ fn they_train_in_child_processes_sweep_stay_cached_and_predict() {
         call(folder.path(), &["predict", "--model", trials[1]["dir"].as_str().unwrap(), "new.csv"], &[]);
     assert!(status == 0 && printed.contains("\"probabilities\":["), "{printed}");
 }
+
+#[test]
+fn a_learner_that_only_answers_runs_and_predicts() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = "question,A,B,answer\nwhich?,a,the longest,B\nand now?,longer,no,B";
+    std::fs::write(folder.path().join("q.csv"), table).unwrap();
+    let spec = "name = 'own'\nlearner = 'longest'\ndata.q = { type = 'table', path = 'q.csv', split = 'test' }";
+    std::fs::write(folder.path().join("spec.toml"), spec).unwrap();
+    let (status, printed) = call(folder.path(), &["run", "spec.toml", "--json"], &[]);
+    assert_eq!(status, 0, "{printed}");
+    assert_eq!(serde_json::from_str::<Value>(&printed).unwrap()["arms"][0]["test"]["q"]["mean"], 0.5);
+    let (status, printed) = call(folder.path(), &["predict", "--model", "own:default", "q.csv"], &[]);
+    assert!(status == 0 && printed.contains("\"prediction\":1"), "{printed}");
+}

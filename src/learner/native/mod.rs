@@ -15,7 +15,7 @@ use super::{Abilities, Learner, LearnerSettings, Model, Setup};
 use crate::encode::{Shot, ShotPool};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Lora, ModelSettings, Reader, check_memory};
-use crate::{Component, Error, Problem, Result};
+use crate::{Component, Error, Problem, Result, fingerprint};
 
 const PRETRAINED: &str = "model.pretrained";
 
@@ -75,6 +75,11 @@ impl Learner for Native {
             warnings: warnings(setup, &checkpoint),
             shots,
             ignores_names: true,
+            uses_backend: true,
+            checkpoint_hash: Some(context.memo.checkpoint_hashes.get_or_find(checkpoint.weight_files(), || {
+                Ok(fingerprint::of(&checkpoint.identity(context.registry)))
+            })?),
+            pinned_name: checkpoint.pinned().map(|(name, commit)| format!("{name}@{commit}")),
             checkpoint: Some(checkpoint),
             ..Abilities::default()
         })
@@ -84,7 +89,10 @@ impl Learner for Native {
         Ok(Box::new(NativeModel::new(setup)?))
     }
 
-    /// What it saves is a checkpoint, or an adapter that names its model.
+    fn saves_checkpoints(&self) -> bool {
+        true
+    }
+
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
         let model = ModelSettings { pretrained: Some(folder.to_owned().into()), ..setup.settings.model.clone() };
         self.start(&Setup { settings: &LearnerSettings { model, ..setup.settings.clone() }, ..*setup })

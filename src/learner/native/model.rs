@@ -162,6 +162,7 @@ impl Model for NativeModel {
             versions,
             token_budget: Some(*token_budget),
             fallback: fallback.clone(),
+            batch_size: std::num::NonZeroUsize::new(1024),
             ..Description::default()
         }
     }

@@ -136,7 +136,7 @@ struct Running {
 
 #[derive(Deserialize)]
 struct Rows {
-    probabilities: Vec<Vec<f32>>,
+    probabilities: Vec<Option<Vec<f32>>>,
     #[serde(default)]
     truncated: Vec<bool>,
 }
@@ -176,9 +176,9 @@ impl Model for Running {
             let call =
                 json!({ "call": "probabilities", "questions": questions.iter().map(as_json).collect::<Vec<_>>() });
             let Rows { probabilities, truncated } = self.session.call(&call)?;
-            let answer = |(row, probabilities)| Answer {
+            let answer = |(row, probabilities): (usize, Option<_>)| Answer {
                 truncated: truncated.get(row) == Some(&true),
-                ..Answer::new(probabilities)
+                ..probabilities.map_or_else(Answer::none, Answer::new)
             };
             let answers: Vec<_> = probabilities.into_iter().enumerate().map(answer).collect();
             if let Some(fault) = Answer::fault(&answers, questions) {

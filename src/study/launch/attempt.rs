@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::crash::{Crash, catching};
 use crate::data::Split;
-use crate::learner::{Context, Description};
+use crate::learner::{AnswerLog, Context, Description};
 use crate::nn::release_abandoned_passes;
 use crate::outcome::{Outcome, Work};
 use crate::store::{Log, Store, TrialFolder, TrialRecord, verify_model};
@@ -128,6 +128,7 @@ impl Attempt<'_> {
                 learner
                     .load(&recipe.setup(context, seed, &[]), &trainer.model())
                     .inspect(|model| started(model.describe()))
+                    .map(|model| AnswerLog::around(model, self.folder.answer_log()))
             };
             *outcome = evaluation.perform(store, &recipe.sets, &recipe.settings.input.omit, load, results)?;
             return Ok(None);
@@ -146,6 +147,7 @@ impl Attempt<'_> {
         let own = self.recipe.stage_hashes(self.seed);
         Paths {
             state: self.folder.resume_state(),
+            answer_log: self.folder.answer_log(),
             head_starts: own.iter().filter(|_| !fresh).map(stage).collect(),
             shared_stages: own.iter().map(stage).collect(),
             model: writes_model.then(|| self.results.model()),

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::attempt::JobResult;
-
+use crate::Result;
 use crate::outcome::Outcome;
 use crate::store::{Log, MachineRecord, TrialFolder, TrialRecord};
 use crate::study::task::Task;
 use crate::train::Recipe;
-use crate::{Result, files};
 
 pub(crate) struct Job {
     pub label: String,
@@ -44,7 +43,7 @@ impl Job {
             let result = train();
             self.folder.write_record(&result.recorded(record))?;
             if result.outcome.status.is_finished() {
-                files::remove(&self.folder.resume_state())?;
+                self.folder.remove_progress()?;
             }
             Ok(result)
         });
@@ -60,6 +59,7 @@ impl Job {
             seed: self.seed,
             outcome: Outcome::default(),
             settings: self.recipe.recorded_settings(),
+            is_replay: !self.recipe.abilities.reads_questions,
             stages: self.recipe.stage_records(),
             inputs: self.recipe.inputs.clone(),
             questions: self.recipe.questions_files(),
@@ -70,7 +70,7 @@ impl Job {
         };
         self.folder.write_record(&record)?;
         if self.task.fresh {
-            files::remove(&self.folder.resume_state())?;
+            self.folder.remove_progress()?;
         }
         self.folder.remove_results().map(|()| record)
     }

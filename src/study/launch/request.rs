@@ -30,10 +30,8 @@ impl JobRequest {
     pub fn new(job: &Job, compute: &Compute, store: &Store) -> Self {
         let mut spec = job.recipe.settings.json();
         // The branch may have moved by the time that a worker starts.
-        if let Some((name, commit)) =
-            job.recipe.abilities.checkpoint.as_ref().and_then(|checkpoint| checkpoint.pinned())
-        {
-            spec["model"]["pretrained"] = format!("{name}@{commit}").into();
+        if let Some(name) = &job.recipe.abilities.pinned_name {
+            spec["model"]["pretrained"] = name.as_str().into();
         }
         spec["name"] = "trial".into();
         spec["seeds"] = json!(job.recipe.seeds);
@@ -44,7 +42,7 @@ impl JobRequest {
             seed: job.seed,
             hash: job.recipe.hash(job.seed),
             folder: job.folder.name(),
-            machine: compute.as_machine(&store.root, job.recipe.is_native()),
+            machine: compute.as_machine(&store.root, job.recipe.abilities.uses_backend),
             slot: compute.slot,
             task: job.task.clone(),
         }
