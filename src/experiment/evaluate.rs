@@ -175,7 +175,8 @@ fn evaluate_trial(
     log.note("evaluating");
     let started = Utc::now();
     let stored = trained.outcome.diverged.is_none().then(|| StoredModel::find(context, &trainer.path)).transpose()?;
-    let evaluation = finder.evaluation(&trainer, stored.as_ref().is_some_and(StoredModel::ignores_names));
+    let evaluation =
+        finder.evaluation(&trainer, stored.as_ref().is_some_and(|stored| stored.learner.saves_checkpoints()));
     let omit = stored.as_ref().map(|stored| stored.settings.input.omit.clone()).unwrap_or_default();
     let load = |_: &_| stored.as_ref().expect("a trial that diverged only guesses").load(context);
     let performed = evaluation.perform(store, &store.sets(&arm.questions)?, &omit, load, &folder);

@@ -2,6 +2,7 @@
 
 mod answer_log;
 mod calls;
+mod checkpoints;
 mod command;
 mod memo;
 pub(crate) mod native;
@@ -15,18 +16,18 @@ use std::path::Path;
 
 pub(crate) use answer_log::AnswerLog;
 pub use calls::{Answer, Contents, Description, Query, Step, StepReport, TextLesson};
+pub(crate) use checkpoints::{ExportRequest, ExportedModel, recognise};
 pub(crate) use memo::Memo;
 pub(crate) use settings::LearnerSettings;
 pub use setup::{Abilities, Setup};
 pub(crate) use setup::{ArmData, Context, Resources};
-pub(crate) use transformers::Transformers;
 
 use crate::{Choice, Error, Problem, Registry, Result};
 
 /// Stands in the model folder of a learner that only answers.
 pub(crate) const NO_WEIGHTS: &str = "no-weights";
 pub(crate) const NATIVE: &str = "native";
-pub(crate) const TRANSFORMERS: &str = "transformers";
+const TRANSFORMERS: &str = "transformers";
 
 pub(crate) fn default_learner() -> Choice<dyn Learner> {
     Choice::named(NATIVE)
@@ -66,6 +67,12 @@ pub trait Learner {
     /// question's text alone.
     fn saves_checkpoints(&self) -> bool {
         false
+    }
+
+    /// None if it saves its model in a form of its own.
+    #[doc(hidden)]
+    fn export(&self, _: &Setup<'_>, _: &ExportRequest<'_>) -> Result<Option<ExportedModel>> {
+        Ok(None)
     }
 
     /// The words of the program that it runs, if it runs one. The user is told before any starts.

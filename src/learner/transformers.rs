@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::program::{Program, python};
 use super::{
-    Abilities, Answer, Contents, Description, Learner, LearnerSettings, Model, Query, Setup, Step, StepReport,
+    Abilities, Answer, Contents, Description, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Query,
+    Setup, Step, StepReport, TRANSFORMERS,
 };
 use crate::error::Problems;
-use crate::nn::{BaseModel, ModelSettings};
-use crate::{Component, Positive, Problem, Result};
+use crate::nn::{BaseModel, Checkpoint, CheckpointFiles, ExportNotes, ModelSettings, copy_tokenizer};
+use crate::{Component, Positive, Problem, Result, files};
 
 const MODULE: &str = "tripos_learner.huggingface";
 
@@ -19,7 +20,7 @@ const MODULE: &str = "tripos_learner.huggingface";
 /// `[input]` and `[train]`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-pub(crate) struct Transformers {
+pub(super) struct Transformers {
     /// The seconds that it may take over one call, a download included.
     #[schemars(extend("hashed" = false))]
     timeout: Positive,
@@ -37,13 +38,6 @@ impl Transformers {
     fn program(&self, setup: &Setup<'_>) -> Program {
         let words = vec![python(setup), "-m".into(), MODULE.into()];
         Program { words, script: None, settings: Default::default(), timeout: self.timeout.get() }
-    }
-
-    /// Writes the whole model that the adapter in `folder` makes of its base.
-    pub fn merge(&self, setup: &Setup<'_>, folder: &Path, out: &Path) -> Result<()> {
-        let mut program = self.program(setup);
-        program.settings.insert("merge".into(), true.into());
-        loaded(&program, setup, folder)?.save(out, Contents::Weights)
     }
 }
 
@@ -77,6 +71,29 @@ impl Learner for Transformers {
 
     fn command_line(&self, python: &str) -> Option<Vec<String>> {
         Some([python, "-m", MODULE].map(String::from).into())
+    }
+
+    fn export(&self, setup: &Setup<'_>, request: &ExportRequest<'_>) -> Result<Option<ExportedModel>> {
+        let &ExportRequest { from, to, merges, .. } = request;
+        if merges && Checkpoint::open(setup.context.registry, from).is_ok() {
+            let exported = super::native::export::export(setup, request)?;
+            return copy_tokenizer(from, &exported.folder).map(|()| Some(exported));
+        } else if merges {
+            let mut program = self.program(setup);
+            program.settings.insert("merge".into(), true.into());
+            loaded(&program, setup, from)?.save(to, Contents::Weights)?;
+        } else {
+            let names = match CheckpointFiles::find(from)?.filter(|_| !request.is_trials) {
+                Some(checkpoint) => checkpoint.names.into_iter().map(Into::into).collect(),
+                None => files::within(from)?,
+            };
+            names.iter().try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))?;
+        }
+        // A copied adapter's way to its base holds only where it came from.
+        BaseModel::of(if merges { to } else { from })?.map(|base| base.carry_into(to)).transpose()?;
+        let adapter = setup.settings.model.adapter.clone().filter(|_| !merges);
+        let notes = ExportNotes { learner: TRANSFORMERS.to_owned(), adapter, first_token: None };
+        Ok(Some(ExportedModel { folder: to.to_owned(), reader: setup.settings.reader(), notes, obstacle: None }))
     }
 
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {

@@ -1,19 +1,14 @@
 //! A model or an ensemble as a folder that needs nothing outside itself.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::card::{Card, Loading};
-use crate::component::REPLACED_BY;
 use crate::data::Split;
-use crate::encode::{InputSettings, PROMPT};
-use crate::learner::native::{NativeModel, checkpoint_of};
-use crate::learner::{Contents, Context, Model, NATIVE, Setup, TRANSFORMERS, Transformers};
-use crate::nn::{
-    BaseModel, Checkpoint, CheckpointFiles, ExportNotes, LIKELIHOOD, Reader, copy_tokenizer, is_hub_name,
-    strip_local_paths,
-};
+use crate::encode::InputSettings;
+use crate::learner::{Context, ExportRequest, ExportedModel};
+use crate::nn::{ExportNotes, LIKELIHOOD, Reader, is_hub_name, strip_local_paths};
 use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder, check_predictions};
 use crate::study::StoredModel;
 use crate::{Problem, Result, files};
@@ -37,47 +32,19 @@ pub(crate) struct Exported {
 impl Exporter<'_> {
     /// `path` is a trial's folder, or a model's.
     pub fn model(self, path: &Path, out: &Path) -> Result<Exported> {
-        let mut stored = StoredModel::find(self.context, path)?;
-        if !matches!(stored.learner.name(), NATIVE | TRANSFORMERS) {
-            let message = format!("the learner `{}` saves its model in a form of its own", stored.learner.name());
-            let problem = Problem::in_file(&stored.folder, message);
-            return Err(problem.hint("hand over its run with `tripos pack RUN OUT --models`").into());
-        }
-        let merges = self.merges && stored.settings.model.adapter.is_some();
-        let is_native = stored.learner.name() == NATIVE
-            || (merges && Checkpoint::open(self.context.registry, &stored.folder).is_ok());
-        let mut notes = ExportNotes {
-            learner: if is_native { NATIVE } else { TRANSFORMERS }.to_owned(),
-            adapter: stored.settings.model.adapter.clone().filter(|_| !merges),
-            first_token: None,
+        let stored = StoredModel::find(self.context, path)?;
+        let request = ExportRequest {
+            from: &stored.folder,
+            to: out,
+            is_trials: TrialFolder::holding(&stored.folder).is_some(),
+            merges: self.merges && stored.settings.model.adapter.is_some(),
         };
-        let mut obstacle = None;
-        let mut folder = out.to_owned();
-        if is_native {
-            // Without the setting, a saved adapter is merged as it is loaded.
-            stored.settings.model.adapter.clone_from(&notes.adapter);
-            stored.settings.model.pretrained = Some(stored.folder.clone().into());
-            let checkpoint = checkpoint_of(&stored.setup(self.context))?;
-            let encoding = checkpoint.encoding(self.context.registry, &stored.settings.reader())?;
-            stored.settings.input.max_length = encoding.context.max_length.try_into().ok();
-            notes.first_token = checkpoint.tokenizer.first_token;
-            obstacle = self.obstacle(&stored.settings.reader())?;
-            folder = write_natively(&stored.setup(self.context), out, obstacle.is_none())?;
-            if stored.learner.name() == TRANSFORMERS {
-                copy_tokenizer(&stored.folder, &folder)?;
-            }
-        } else if merges {
-            Transformers::default().merge(&stored.setup(self.context), &stored.folder, out)?;
-        } else {
-            copy_saved(&stored.folder, out)?;
-        }
-        // A copied adapter's way to its base holds only where it came from.
-        let naming = if is_native || merges { &folder } else { &stored.folder };
-        if let Some(base) = BaseModel::of(naming)? {
-            base.carry_into(&folder)?;
-        }
+        let exported = stored.learner.export(&stored.setup(self.context), &request)?;
+        let ExportedModel { folder, reader, notes, obstacle } = exported.ok_or_else(|| {
+            Problem::in_file(&stored.folder, "its learner saves its model in a form of its own")
+                .hint("hand over its run with `tripos pack RUN OUT --models`")
+        })?;
         strip_local_paths(&folder)?;
-        let reader = stored.settings.reader();
         notes.save(&folder, &reader)?;
         let loading = Loading { is_causal: reader.head.name() == LIKELIHOOD, has_adapter: notes.adapter.is_some() };
         let transformers = obstacle.as_deref().map_or(Ok(loading), Err);
@@ -117,37 +84,6 @@ impl Exporter<'_> {
         Card { what, facts, transformers: Err(obstacle) }.write(out)?;
         Ok(Exported { input: None, obstacle: Some(obstacle.to_owned()) })
     }
-
-    fn obstacle(self, Reader { head, input }: &Reader) -> Result<Option<String>> {
-        let parts =
-            [("head", head.name(), ["linear", LIKELIHOOD]), ("layout", input.layout.name(), ["paired", PROMPT])];
-        for (kind, name, known) in parts {
-            if self.context.registry.entry(kind, name)?.identity.contains(REPLACED_BY) {
-                return Ok(Some(format!("a plugin has replaced the `{name}` {kind}")));
-            } else if !known.contains(&name) {
-                return Ok(Some(format!("it has no `{name}` {kind}")));
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// Returns the folder that holds the model.
-fn write_natively(setup: &Setup<'_>, out: &Path, is_for_transformers: bool) -> Result<PathBuf> {
-    let mut model = NativeModel::new(setup)?;
-    if is_for_transformers {
-        return model.export(out).map(|()| out.to_owned());
-    }
-    ExportNotes::set_apart(out, |folder| model.save(folder, Contents::Weights))
-}
-
-/// All of a trial's model was saved by its learner. Any other folder may hold other things too.
-fn copy_saved(from: &Path, to: &Path) -> Result<()> {
-    let names = match CheckpointFiles::find(from)?.filter(|_| TrialFolder::holding(from).is_none()) {
-        Some(checkpoint) => checkpoint.names.into_iter().map(PathBuf::from).collect(),
-        None => files::within(from)?,
-    };
-    names.iter().try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))
 }
 
 /// A member that was named by its place on this machine is named by its number.

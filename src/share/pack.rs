@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::external::ExternalFiles;
 use super::reads::files_read;
 use crate::analysis::Run;
-use crate::learner::{NATIVE, TRANSFORMERS};
 use crate::names::STORED_SPEC;
 use crate::nn::is_hub_name;
 use crate::spec::{Sources, recorded_secret};
@@ -60,7 +59,7 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, o
     }
     let mut programs = Vec::new();
     for (trial, record) in contents.models() {
-        if matches!(record.settings.learner.name(), NATIVE | TRANSFORMERS) {
+        if registry.build(&record.settings.learner).is_ok_and(|learner| learner.saves_checkpoints()) {
             external.add_base_of(&trial.model())?;
         } else {
             let needs = StoredModel::of_record(registry, &trial, record)?.needs;

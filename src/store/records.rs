@@ -41,6 +41,13 @@ pub(crate) struct TrialRecord {
     pub files: BTreeMap<PathBuf, FileRecord>,
 }
 
+impl TrialRecord {
+    /// Earlier releases told a replay only by its learner's name.
+    pub(super) fn migrated(self) -> Self {
+        Self { is_replay: self.is_replay || self.settings.learner.name() == "predictions", ..self }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FileRecord {
     pub bytes: u64,

@@ -99,7 +99,7 @@ impl TrialFolder {
 
     /// None also if it is damaged, so that the trial counts as not begun.
     pub fn record(&self) -> Result<Option<TrialRecord>> {
-        read_if_whole(&self.path.join(RECORD))
+        Ok(read_if_whole(&self.path.join(RECORD))?.map(TrialRecord::migrated))
     }
 
     /// As [`record`](Self::record), for a folder that the user has named.

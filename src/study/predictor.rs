@@ -10,11 +10,10 @@ use serde_json::json;
 use crate::component::{PathFinder, Places};
 use crate::data::{Example, Passage};
 use crate::encode::Omitted;
-use crate::learner::native::checkpoint_of;
-use crate::learner::{ArmData, Context, Learner, LearnerSettings, Model, NATIVE, Resources, Setup, TRANSFORMERS};
-use crate::nn::{BaseModel, Checkpoint, ExportNotes, Precision, Reader};
+use crate::learner::{ArmData, Context, Learner, LearnerSettings, Model, Resources, Setup, recognise};
+use crate::nn::Precision;
 use crate::store::{TrialFolder, TrialRecord, model_of_trial, verify_model};
-use crate::{Choice, Machine, Prediction, Problem, Registry, Result, Spec, fingerprint};
+use crate::{Error, Machine, Prediction, Problem, Registry, Result, Spec, fingerprint};
 
 /// Answers questions with a trained model.
 pub struct Predictor {
@@ -37,8 +36,20 @@ impl Predictor {
         let resources = Resources::of(machine)?;
         let context = resources.context(registry);
         let mut stored = StoredModel::find(context, folder)?;
-        max_length.into_iter().try_for_each(|length| stored.set_max_length(context, length))?;
-        Ok(Self { model: stored.load(context)?.into(), omit: stored.settings.input.omit })
+        let input = &mut stored.settings.input;
+        if max_length.is_some() && input.max_length.is_none() && !stored.learner.saves_checkpoints() {
+            return Err(Problem::new("the learner reads no length").at("--max-length").into());
+        }
+        input.max_length = max_length.or(input.max_length);
+        let blamed = |problem: Problem| match problem.key.as_deref() {
+            Some("input.max_length") if max_length.is_some() => problem.at("--max-length"),
+            _ => problem,
+        };
+        let model = stored.load(context).map_err(|error| match error {
+            Error::Input(problems) => Error::Input(problems.into_iter().map(blamed).collect()),
+            other => other,
+        })?;
+        Ok(Self { model: model.into(), omit: stored.settings.input.omit })
     }
 
     /// One prediction for each question, in order. `set` is the name that they carry.
@@ -56,7 +67,7 @@ impl Predictor {
 
 /// A model's folder, and the learner that reads it.
 pub(crate) struct StoredModel {
-    pub learner: Choice<dyn Learner>,
+    pub learner: Box<dyn Learner>,
     pub settings: LearnerSettings,
     pub folder: PathBuf,
     /// What a learner that is not built in reads besides the folder.
@@ -71,48 +82,10 @@ impl StoredModel {
         if let Some((trial, record)) = TrialFolder::holding(&folder) {
             return Self::of_record(context.registry, &trial, &record);
         }
-        // The native learner needs no Python, so it reads whatever it can.
-        let notes = ExportNotes::saved_in(&folder)?
-            .filter(|notes| notes.learner == TRANSFORMERS && Checkpoint::open(context.registry, &folder).is_err());
-        let is_foreign = notes.is_some() || Checkpoint::is_foreign(context.registry, &folder);
-        let mut settings = LearnerSettings::default();
-        settings.model.pretrained = Some(folder.clone().into());
-        let learner = Choice::named(if is_foreign { TRANSFORMERS } else { NATIVE });
-        let mut stored = Self { learner, settings, folder, needs: Places::default(), seed: 0 };
-        if is_foreign {
-            stored.settings.input = Reader::saved_in(&stored.folder)?.map(|reader| reader.input).unwrap_or_default();
-        }
-        if let Some(notes) = notes {
-            stored.settings.model.adapter = notes.adapter;
-            if let Some(base) = BaseModel::of(&stored.folder)? {
-                stored.settings.model.pretrained = Some(base.location().into());
-            }
-            return Ok(stored);
-        }
-        let (lacking, class) = if is_foreign {
-            let abilities = context.registry.build(&stored.learner)?.check(&stored.setup(context))?;
-            stored.settings = stored.settings.with(&abilities.settled)?;
-            (abilities.starts_at_random.then_some("multiple-choice head"), "multiple-choice model")
-        } else {
-            let checkpoint = checkpoint_of(&stored.setup(context))?;
-            if let Some(reader) = checkpoint.reader.clone() {
-                stored.settings.model.head = reader.head;
-                stored.settings.input = reader.input;
-            }
-            stored.settings.model.adapter = checkpoint.adapter.as_ref().map(|saved| saved.lora.choice());
-            let lacking = if checkpoint.reader.is_none() {
-                Some("multiple-choice head")
-            } else {
-                checkpoint.lacks_pooler().then_some("pooler")
-            };
-            (lacking, checkpoint.transformer.names.class)
-        };
-        let Some(lacking) = lacking else { return Ok(stored) };
-        let problem = Problem::in_file(path, format!("the model has no trained {lacking}, so it could only guess"));
-        Err(problem.hint(format!("name a trial's folder, or a saved {class}")).into())
+        let (learner, settings) = recognise(context, &folder)?;
+        Ok(Self { learner: context.registry.build(&learner)?, settings, folder, needs: Places::default(), seed: 0 })
     }
 
-    /// The model of a trial that trained it with another learner than the native one.
     pub fn of_record(registry: &Registry, trial: &TrialFolder, record: &TrialRecord) -> Result<Self> {
         let folder = trial.model();
         let finder = PathFinder::knowing(trial.places()?);
@@ -131,9 +104,9 @@ impl StoredModel {
             LearnerSettings::stored(&record.settings).map_err(|cause| Problem::unreadable(&folder, cause))?;
         // This may be another machine.
         settings.train.precision = Precision::Auto;
+        let learner = registry.build(&arm.settings.learner)?;
         if let Some(path) = &mut settings.model.pretrained {
-            // What the `transformers` learner saves is whole, or names its base.
-            let is_read = arm.settings.learner.name() != TRANSFORMERS;
+            let is_read = !learner.saves_checkpoints();
             if is_read {
                 *path = here.resolve(&path.to_string_lossy(), false).into();
             }
@@ -142,33 +115,15 @@ impl StoredModel {
                 verify_model(path)?;
             }
         }
-        Ok(Self { learner: arm.settings.learner, settings, folder, needs: finder.met(), seed: record.seed })
+        Ok(Self { learner, settings, folder, needs: finder.met(), seed: record.seed })
     }
 
     pub fn setup<'a>(&'a self, context: Context<'a>) -> Setup<'a> {
         Setup { context, settings: &self.settings, data: ArmData::default(), trains: false, seed: self.seed }
     }
 
-    fn set_max_length(&mut self, context: Context<'_>, max_length: NonZeroUsize) -> Result<()> {
-        let is_read = self.settings.input.max_length.is_some() || self.ignores_names();
-        self.settings.input.max_length = Some(max_length);
-        let checked = match self.learner.name() {
-            NATIVE => {
-                checkpoint_of(&self.setup(context))?.encoding(context.registry, &self.settings.reader()).map(drop)
-            }
-            _ if is_read => Ok(()),
-            name => Err(Problem::new(format!("the learner `{name}` reads no length"))),
-        };
-        Ok(checked.map_err(|problem| problem.at("--max-length"))?)
-    }
-
-    /// Whether its answers depend on a question's text alone.
-    pub fn ignores_names(&self) -> bool {
-        matches!(self.learner.name(), NATIVE | TRANSFORMERS)
-    }
-
     pub fn load(&self, context: Context<'_>) -> Result<Box<dyn Model>> {
-        let model = context.registry.build(&self.learner)?.load(&self.setup(context), &self.folder)?;
+        let model = self.learner.load(&self.setup(context), &self.folder)?;
         model.describe().warned();
         Ok(model)
     }

@@ -1,5 +1,6 @@
 //! Tripos's own tokenizer, layout, encoder, head and optimiser.
 
+pub(super) mod export;
 mod model;
 mod tokens;
 
@@ -11,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Abilities, Learner, LearnerSettings, Model, Setup};
+use super::{Abilities, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Setup};
 use crate::encode::{Shot, ShotPool};
 use crate::error::Problems;
 use crate::nn::{Checkpoint, Lora, ModelSettings, Reader, check_memory};
@@ -53,10 +54,7 @@ impl Learner for Native {
         }
         problems.check()?;
         let may_see_order = encoding.as_ref().is_some_and(|it| it.layout.shows_option_order(&it.context));
-        let random_part = match checkpoint.has_head(&model.head) {
-            true => checkpoint.lacks_pooler().then_some("pooler"),
-            false => Some("multiple-choice head"),
-        };
+        let random_part = random_part(&checkpoint, &model);
         let settled = [
             ("model.head", json!(reader.head)),
             ("input.layout", json!(reader.input.layout)),
@@ -93,9 +91,21 @@ impl Learner for Native {
         true
     }
 
+    fn export(&self, setup: &Setup<'_>, request: &ExportRequest<'_>) -> Result<Option<ExportedModel>> {
+        export::export(setup, request).map(Some)
+    }
+
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
         let model = ModelSettings { pretrained: Some(folder.to_owned().into()), ..setup.settings.model.clone() };
         self.start(&Setup { settings: &LearnerSettings { model, ..setup.settings.clone() }, ..*setup })
+    }
+}
+
+pub(super) fn random_part(checkpoint: &Checkpoint, model: &ModelSettings) -> Option<&'static str> {
+    if checkpoint.has_head(&model.head) {
+        checkpoint.lacks_pooler().then_some("pooler")
+    } else {
+        Some("multiple-choice head")
     }
 }
 

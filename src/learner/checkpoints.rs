@@ -1,0 +1,64 @@
+//! Models in Transformers' format, which the native and the `transformers` learner both read and write.
+
+use std::path::{Path, PathBuf};
+
+use super::native::checkpoint_of;
+use super::{ArmData, Context, Learner, LearnerSettings, NATIVE, Setup, TRANSFORMERS};
+use crate::nn::{BaseModel, Checkpoint, ExportNotes, Reader};
+use crate::{Choice, Problem, Result};
+
+/// A saved model to hand over.
+pub struct ExportRequest<'a> {
+    pub(crate) from: &'a Path,
+    pub(crate) to: &'a Path,
+    /// Whether all of `from` was saved by the learner. Any other folder may hold other things too.
+    pub(crate) is_trials: bool,
+    /// Whether its adapter is added into the weights.
+    pub(crate) merges: bool,
+}
+
+pub struct ExportedModel {
+    /// Where the model lies, which may be one folder down.
+    pub(crate) folder: PathBuf,
+    pub(crate) reader: Reader,
+    pub(crate) notes: ExportNotes,
+    /// Why Transformers cannot give its answers, if it cannot.
+    pub(crate) obstacle: Option<String>,
+}
+
+/// The learner and the settings for a folder that no trial has a record of.
+pub(crate) fn recognise(context: Context<'_>, folder: &Path) -> Result<(Choice<dyn Learner>, LearnerSettings)> {
+    // The native learner needs no Python, so it reads whatever it can.
+    let notes = ExportNotes::saved_in(folder)?
+        .filter(|notes| notes.learner == TRANSFORMERS && Checkpoint::open(context.registry, folder).is_err());
+    let is_foreign = notes.is_some() || Checkpoint::is_foreign(context.registry, folder);
+    let learner = Choice::named(if is_foreign { TRANSFORMERS } else { NATIVE });
+    let mut settings = LearnerSettings::default();
+    settings.model.pretrained = Some(folder.to_owned().into());
+    if is_foreign {
+        settings.input = Reader::saved_in(folder)?.map(|reader| reader.input).unwrap_or_default();
+    }
+    if let Some(notes) = notes {
+        settings.model.adapter = notes.adapter;
+        settings.model.pretrained =
+            BaseModel::of(folder)?.map(|base| base.location().into()).or(settings.model.pretrained);
+        return Ok((learner, settings));
+    }
+    let setup = Setup { context, settings: &settings, data: ArmData::default(), trains: false, seed: 0 };
+    let (random_part, class) = if is_foreign {
+        let abilities = context.registry.build(&learner)?.check(&setup)?;
+        settings = settings.with(&abilities.settled)?;
+        (abilities.random_part, "multiple-choice model")
+    } else {
+        let checkpoint = checkpoint_of(&setup)?;
+        if let Some(reader) = checkpoint.reader.clone() {
+            settings.model.head = reader.head;
+            settings.input = reader.input;
+        }
+        settings.model.adapter = checkpoint.adapter.as_ref().map(|saved| saved.lora.choice());
+        (super::native::random_part(&checkpoint, &settings.model), checkpoint.architecture.multiple_choice_class)
+    };
+    let Some(part) = random_part else { return Ok((learner, settings)) };
+    let problem = Problem::in_file(folder, format!("the model has no trained {part}, so it could only guess"));
+    Err(problem.hint(format!("name a trial's folder, or a saved {class}")).into())
+}
