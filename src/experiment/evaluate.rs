@@ -6,12 +6,12 @@ use chrono::Utc;
 
 use super::{Effort, NewSet, RunResult, TrialResult};
 use crate::analysis::{self, Run};
-use crate::learner::Context;
+use crate::learner::{AnswerLog, Context};
 use crate::spec::StoredSet;
 use crate::store::{ArmRecord, Claim, Store, TrialFolder, TrialLink, TrialRecord, model_of_trial};
 use crate::study::{Finder, StoredModel, provenance};
 use crate::warnings::Warnings;
-use crate::{Problem, Result, files};
+use crate::{Problem, Result};
 
 /// An arm's finished trials, which all have their weights unless they diverged.
 pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>> {
@@ -178,12 +178,14 @@ fn evaluate_trial(
     let evaluation =
         finder.evaluation(&trainer, stored.as_ref().is_some_and(|stored| stored.learner.saves_checkpoints()));
     let omit = stored.as_ref().map(|stored| stored.settings.input.omit.clone()).unwrap_or_default();
-    let load = |_: &_| stored.as_ref().expect("a trial that diverged only guesses").load(context);
-    let performed = evaluation.perform(store, &store.sets(&arm.questions)?, &omit, load, &folder);
+    let load = |_: &_| {
+        let model = stored.as_ref().expect("a trial that diverged only guesses").load(context)?;
+        Ok(AnswerLog::around(model, folder.answer_log()))
+    };
     let record = TrialRecord {
         hash: folder.name(),
         model: link.model.clone(),
-        outcome: performed.inspect_err(|_| drop(files::remove(&folder.path)))?,
+        outcome: evaluation.perform(store, &store.sets(&arm.questions)?, &omit, load, &folder)?,
         settings: arm.settings.clone(),
         questions: arm.questions.clone(),
         machine: provenance::machine(context.compute),
@@ -191,5 +193,6 @@ fn evaluate_trial(
         finished: Some(Utc::now()),
         ..trained
     };
-    folder.write_record(&record).map(|()| true)
+    folder.write_record(&record)?;
+    folder.remove_progress().map(|()| true)
 }
