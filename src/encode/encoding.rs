@@ -71,16 +71,6 @@ impl Encoding {
         if open.is_empty() { Ok(()) } else { take(join(open)) }
     }
 
-    /// The tokens that a model reads for these questions.
-    pub fn count_tokens(&self, examples: &[Example]) -> Result<usize> {
-        let mut count = 0;
-        self.for_each_batch(examples, &self.tokenize(examples)?, |batch| {
-            count += batch.tokens.len();
-            Ok(())
-        })?;
-        Ok(count)
-    }
-
     fn arrange_passage(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {
         let is_prompt = self.layout.is_for_language_models();
         let mut inputs = self.call_layout(questions)?;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::learner::TRANSFORMERS;
 use crate::nn::BaseModel;
 use crate::spec::Arm;
 use crate::store::{Part, Scan, Store, TrialFolder, TrialLink};
@@ -153,10 +152,6 @@ impl<'a> Bookings<'a> {
 
 /// A trial's name covers its checkpoint's content, so the recipe's checkpoint is the one that its model rests on.
 fn follow_base(trial: &TrialFolder, recipe: &Recipe) -> Result<()> {
-    let checkpoint = match &recipe.abilities.checkpoint {
-        Some(checkpoint) => Some(checkpoint.folder.as_path()),
-        None => recipe.applied.model.pretrained.as_deref().filter(|_| recipe.settings.learner.name() == TRANSFORMERS),
-    };
     let base = BaseModel::of(&trial.model()).ok().flatten();
-    base.zip(checkpoint).map_or(Ok(()), |(base, checkpoint)| base.follow(checkpoint))
+    base.zip(recipe.abilities.base_model.as_deref()).map_or(Ok(()), |(base, checkpoint)| base.follow(checkpoint))
 }

@@ -56,7 +56,7 @@ pub(crate) fn recognise(context: Context<'_>, folder: &Path) -> Result<(Choice<d
             settings.input = reader.input;
         }
         settings.model.adapter = checkpoint.adapter.as_ref().map(|saved| saved.lora.choice());
-        (super::native::random_part(&checkpoint, &settings.model), checkpoint.architecture.multiple_choice_class)
+        (super::native::random_part(&checkpoint, &settings.model), checkpoint.transformer.names.class)
     };
     let Some(part) = random_part else { return Ok((learner, settings)) };
     let problem = Problem::in_file(folder, format!("the model has no trained {part}, so it could only guess"));

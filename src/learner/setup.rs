@@ -148,6 +148,10 @@ pub struct Abilities {
     /// A name for that model that means the same later, where `model.pretrained` may not.
     #[serde(skip)]
     pub(crate) pinned_name: Option<String>,
+    /// Where the checkpoint lies that its adapters rest on.
+    #[serde(skip)]
+    pub(crate) base_model: Option<PathBuf>,
+    /// The checkpoint that makes its tokens, if it lets them be seen.
     #[serde(skip)]
     pub(crate) checkpoint: Option<Arc<Checkpoint>>,
     /// Questions that it shows solved, and so must not be trained on.
@@ -172,6 +176,7 @@ impl Default for Abilities {
             uses_backend: false,
             checkpoint_hash: None,
             pinned_name: None,
+            base_model: None,
             checkpoint: None,
             shots: Vec::new(),
         }

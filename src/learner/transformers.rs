@@ -58,7 +58,8 @@ impl Learner for Transformers {
         problems.check()?;
         let abilities = self.program(setup).check(setup)?;
         let random_part = abilities.starts_at_random.then_some("multiple-choice head");
-        Ok(Abilities { ignores_names: true, may_see_order: false, random_part, ..abilities })
+        let base_model = setup.pretrained().map(Path::to_owned);
+        Ok(Abilities { base_model, ignores_names: true, may_see_order: false, random_part, ..abilities })
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {

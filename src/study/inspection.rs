@@ -37,7 +37,6 @@ struct TokenCounts {
 }
 
 pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warnings: &mut Warnings) -> Result<()> {
-    // Only the native learner shows its tokens.
     let checkpoint = recipe.abilities.checkpoint.as_ref();
     let encoding = checkpoint.map(|checkpoint| checkpoint.encoding(registry, &recipe.applied.reader())).transpose()?;
     let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);

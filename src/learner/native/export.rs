@@ -14,7 +14,7 @@ pub(in crate::learner) fn export(setup: &Setup<'_>, request: &ExportRequest<'_>)
     settings.model.adapter.take_if(|_| request.merges);
     settings.model.pretrained = Some(request.from.to_owned().into());
     let checkpoint = checkpoint_of(&Setup { settings: &settings, ..*setup })?;
-    settings.input.max_length = checkpoint.presentation(registry, &settings.reader())?.max_length().try_into().ok();
+    settings.input.max_length = checkpoint.encoding(registry, &settings.reader())?.context.max_length.try_into().ok();
 
     let obstacle = obstacle(registry, &settings.reader())?;
     let mut model = NativeModel::new(&Setup { settings: &settings, ..*setup })?;

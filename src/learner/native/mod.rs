@@ -62,9 +62,9 @@ impl Learner for Native {
             ("train.precision", json!(precision)),
         ];
         // A prompt always keeps its end.
-        let is_read = |key: &String| !checkpoint.is_language_model() || key != "input.keep_question_end";
+        let is_read = |key: &&String| !checkpoint.is_language_model() || *key != "input.keep_question_end";
         Ok(Abilities {
-            reads: settings.by_key().keys().cloned().filter(is_read).collect(),
+            reads: settings.by_key().keys().filter(is_read).cloned().collect(),
             settled: settled.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
             files: checkpoint.weight_files(),
             starts_at_random: random_part.is_some(),
@@ -78,6 +78,7 @@ impl Learner for Native {
                 Ok(fingerprint::of(&checkpoint.identity(context.registry)))
             })?),
             pinned_name: checkpoint.pinned().map(|(name, commit)| format!("{name}@{commit}")),
+            base_model: Some(checkpoint.folder.clone()),
             checkpoint: Some(checkpoint),
             ..Abilities::default()
         })

@@ -9,13 +9,10 @@ use serde_json::json;
 use super::units::Units;
 use crate::data::Split;
 use crate::fingerprint;
+use crate::learner::LearnerSettings;
 use crate::store::{Store, TrialFolder};
 use crate::study::task::Task;
 use crate::train::Recipe;
-
-/// These change a step's numbers, and not its cost.
-const FREE_KEYS: [&str; 5] =
-    ["train.clip", "train.label_smoothing", "train.layer_decay", "train.betas", "train.epsilon"];
 
 #[derive(Clone)]
 pub(crate) struct PendingTrial {
@@ -68,7 +65,7 @@ impl PendingTrial {
         let Recipe { identity, inputs, stages, .. } = &*self.recipe;
         let settings = &identity.settings;
         let mut applied = settings.applied.clone();
-        applied.retain(|key, _| !FREE_KEYS.contains(&key.as_str()));
+        applied.retain(|key, _| !LearnerSettings::is_optimizer_key(key));
         if let Some(dropout) = applied.get_mut("model.dropout") {
             *dropout = (dropout.as_f64() != Some(0.0)).into();
         }

@@ -137,12 +137,15 @@ impl<'a> LocalLauncher<'a> {
         };
         self.time_left().started(index, Instant::now());
         let result = job.run(&log, provenance::machine(compute), || {
-            if self.mode == LaunchMode::Workers {
+            // Answers that a learner holds were read when it was checked, and a worker would read them all again.
+            let computes = job.recipe.abilities.reads_questions;
+            if self.mode == LaunchMode::Workers && computes {
                 return worker::launch(job, &JobRequest::new(job, compute, self.store), &log, self.context.stop, emit);
             }
             let Job { recipe, seed, folder, task, .. } = job;
             let attempt = Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, emit };
-            recipe.check_inputs().map_or_else(JobResult::from, |()| attempt.run(Context { compute, ..self.context }))
+            let unchanged = if computes { recipe.check_inputs() } else { Ok(()) };
+            unchanged.map_or_else(JobResult::from, |()| attempt.run(Context { compute, ..self.context }))
         });
         let has_answered = result.outcome.status.is_finished() && result.outcome.diverged.is_none();
         self.time_left().ended(index, has_answered, Instant::now());
