@@ -5,6 +5,7 @@
 mod compare;
 mod questions;
 mod render;
+pub(crate) mod share;
 mod stats;
 
 use compare::cause_of;
@@ -16,7 +17,7 @@ pub(crate) use questions::Breakdown;
 pub(crate) use render::{FigureFiles, Format, Grid, Table, pooled_column, write_figures, write_report};
 pub(crate) use stats::Spread;
 
-pub use crate::weighting::{Ensembler, Members, Score};
+pub use crate::methods::weighting::{Ensembler, Members, Score};
 use crate::{Registry, Result};
 
 /// Fits the run's ensemble if all its trials have ended, and writes its summary and report.

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::claimed::find_claimed;
 use super::flags::{MachineFlags, warn};
 use super::output::{Output, table};
-use crate::experiment::audit;
 use crate::learner::Resources;
 use crate::store::{ArmAudit, Store};
+use crate::study::run::audit;
 use crate::{Registry, Result};
 
 /// Measure how many answers change when the options are rotated, and the accuracy without the passage

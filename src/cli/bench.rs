@@ -4,8 +4,8 @@ use clap::Args;
 
 use super::flags::SpecFlags;
 use super::output::{Output, counted};
-use crate::files::MIB;
-use crate::stop::Stop;
+use crate::base::files::MIB;
+use crate::base::stop::Stop;
 use crate::train::bench;
 use crate::{Registry, Result};
 

@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::flags::{LauncherFlag, SpecFlags, inspect, programs, warn};
 use super::output::{Output, counted, table};
 use crate::analysis::Table;
+use crate::base::stop::Stop;
 use crate::data::leakage::Leak;
 use crate::spec::Arm;
-use crate::stop::Stop;
 use crate::store::Store;
 use crate::study::forecast::Estimate;
-use crate::study::{Finder, Placement, Plan};
+use crate::study::plan::{Finder, Placement, Plan};
 use crate::train::Recipe;
 use crate::{Backend, Device, Machine, Registry, Result};
 
@@ -47,7 +47,7 @@ struct Report {
     programs: Vec<String>,
     warnings: Vec<String>,
     leaks: Vec<Leak>,
-    left_out: indexmap::IndexSet<crate::outcome::LeftOut>,
+    left_out: indexmap::IndexSet<crate::train::outcome::LeftOut>,
     #[serde(skip_serializing_if = "Option::is_none")]
     estimate: Option<Estimate>,
 }
@@ -58,7 +58,7 @@ struct ArmWork {
     label: String,
     steps: usize,
     questions_seen: usize,
-    stages: Vec<crate::outcome::StageRecord>,
+    stages: Vec<crate::train::outcome::StageRecord>,
 }
 
 impl Check {

@@ -8,10 +8,10 @@ use super::data_input::{DataInput, name_and_path, show_warnings};
 use super::new_folder::{fill_new, refuse_to_overwrite};
 use super::output::{Output, table};
 use crate::analysis::Table;
-use crate::data::Shares;
+use crate::base::files;
 use crate::data::clean::{Amount, Cleaning, Rule};
-use crate::data::{Passage, Remarks, Split, write_race};
-use crate::{Error, Fraction, Problem, Result, files};
+use crate::data::{Passage, Remarks, Shares, Split, write_race};
+use crate::{Error, Fraction, Problem, Result};
 
 /// Clean and split questions by the RACE-C paper's rules, into a new folder in RACE's format
 #[derive(Args)]

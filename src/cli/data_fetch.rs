@@ -6,10 +6,11 @@ use serde::Serialize;
 use super::data_input::show_warnings;
 use super::new_folder::{fill_new, refuse_to_overwrite};
 use super::output::Output;
+use crate::base::files;
 use crate::data::clean::Amount;
 use crate::data::fetch::DataSet;
 use crate::data::{Remarks, write_race};
-use crate::{Error, Result, files};
+use crate::{Error, Result};
 
 /// Download RACE or RACE-C from the Hugging Face hub, into a folder in RACE's format
 #[derive(Args)]

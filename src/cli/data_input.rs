@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Map, Value};
 
+use crate::base::error::Problems;
 use crate::data::table::{Answers, Columns, EmptyPassage, Shape};
 use crate::data::{Passage, Remarks, read_path};
-use crate::error::Problems;
 use crate::{Problem, Result};
 
 const KEYS: [&str; 9] = ["passage", "question", "options", "answer", "id", "passage_id", "split", "group", "tags"];
@@ -107,7 +107,7 @@ pub(super) fn name_and_path(input: &Path) -> (Option<&str>, &Path) {
 
 /// A file's name without its extension, or a folder's name.
 pub(super) fn title_of(path: &Path) -> String {
-    let unpacked = crate::files::unpacked(path);
+    let unpacked = crate::base::files::unpacked(path);
     let name = if path.is_dir() { path.file_name() } else { unpacked.file_stem() };
     name.map_or("input".to_owned(), |name| name.to_string_lossy().into_owned())
 }

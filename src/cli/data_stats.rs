@@ -8,12 +8,13 @@ use super::data_input::{DataInput, name_and_path, title_of};
 use super::flags::{announce_programs, warn};
 use super::output::{Output, table};
 use crate::analysis::Table;
+use crate::base::files;
 use crate::data::stats::{Counts, Extent, Ruler, Stats, TokenCounter};
 use crate::data::{Passage, Remarks, Split};
 use crate::nn::Checkpoint;
 use crate::store::Store;
-use crate::study::Plan;
-use crate::{Machine, Registry, Result, Spec, files};
+use crate::study::plan::Plan;
+use crate::{Machine, Registry, Result, Spec};
 
 /// A tag with more values shows only its commonest; `--json` has them all.
 const MOST_TAG_VALUES: usize = 12;

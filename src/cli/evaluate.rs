@@ -7,9 +7,9 @@ use super::data_input::{DataInput, title_of};
 use super::flags::MachineFlags;
 use super::output::Output;
 use crate::data::{Remarks, Sampling, Set, Split, Splitting};
-use crate::experiment::{NewSet, evaluate};
 use crate::learner::Resources;
 use crate::store::Store;
+use crate::study::run::{NewSet, evaluate};
 use crate::{Problem, Registry, Result, spec};
 
 /// Score a run's stored models on new questions, as a new version of the run; trains nothing

@@ -7,8 +7,8 @@ use super::flags::RunsFlag;
 use super::model::NamedModel;
 use super::new_folder::fill_new;
 use super::output::Output;
+use crate::analysis::share::{Exported, Exporter};
 use crate::learner::Resources;
-use crate::share::{Exported, Exporter};
 use crate::store::Store;
 use crate::{Backend, Device, Machine, Registry, Result};
 

@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use crate::answers::Columns;
-use crate::data::Cache;
-use crate::data::Split;
+use crate::base::machine::LauncherName;
+use crate::base::terminal::on_one_line;
+use crate::data::answers::Columns;
 use crate::data::leakage::Leak;
-use crate::machine::LauncherName;
+use crate::data::{Cache, Split};
 use crate::store::Store;
-use crate::study::Plan;
-use crate::terminal::on_one_line;
+use crate::study::plan::Plan;
 use crate::{Backend, Device, Machine, Problem, Registry, Result, Spec};
 
 #[derive(Args)]

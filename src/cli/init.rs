@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::data_input::{DataInput, title_of};
 use super::output::Output;
+use crate::base::files;
 use crate::data::{Passage, describe_sets};
-use crate::{Error, Problem, Result, files, spec};
+use crate::{Error, Problem, Result, spec};
 
 const QUICKSTART: &str = include_str!("../../experiments/quickstart.toml");
 const STARTER: &str = include_str!("starter.toml");

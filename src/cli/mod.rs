@@ -2,6 +2,7 @@
 
 mod audit;
 mod bench;
+mod builtin;
 mod check;
 mod claimed;
 mod compare;
@@ -41,8 +42,8 @@ use clap::{Parser, Subcommand};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::stop::INTERRUPTED;
-use crate::terminal::Escaping;
+use crate::base::stop::INTERRUPTED;
+use crate::base::terminal::Escaping;
 use crate::{Error, Registry, Result};
 
 const FAILED: u8 = 1;

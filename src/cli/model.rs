@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Run;
-use crate::names::ENSEMBLE;
+use crate::base::names::ENSEMBLE;
 use crate::nn::ExportNotes;
 use crate::store::{EnsembleFolder, EnsembleRecord, Store};
 use crate::{Problem, Result};

@@ -5,9 +5,10 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::command::Watchdog;
-use crate::files::{self, UNFINISHED};
-use crate::{Error, Problem, Result, fingerprint};
+use crate::base::files::{self, UNFINISHED};
+use crate::base::fingerprint;
+use crate::base::subprocess::Watchdog;
+use crate::{Error, Problem, Result};
 
 /// What an interrupted command has left in the folder does not count.
 pub(super) fn refuse_to_overwrite(folder: &Path) -> Result<(), Problem> {

@@ -7,7 +7,7 @@ use clap::Args;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
-use crate::terminal::{Escaping, on_one_line};
+use crate::base::terminal::{Escaping, on_one_line};
 use crate::{Error, Result, analysis};
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::flags::RunsFlag;
 use super::new_folder::fill_new;
 use super::output::{Output, counted};
-use crate::share::{self, Extras, Packed};
+use crate::analysis::share::{self, Extras, Packed};
 use crate::{Registry, Result};
 
 /// Copy runs and all that belongs to them into a new runs folder, which works anywhere

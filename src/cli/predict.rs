@@ -8,9 +8,10 @@ use super::data_input::DataInput;
 use super::flags::MachineFlags;
 use super::model::NamedModel;
 use super::output::to_stdout;
+use crate::base::files;
 use crate::data::Passage;
 use crate::store::{EnsembleFolder, EnsembleRecord, Store};
-use crate::{Accuracy, Prediction, Predictor, Registry, Result, analysis, files};
+use crate::{Accuracy, Prediction, Predictor, Registry, Result, analysis};
 
 const PASSAGES_AT_ONCE: usize = 64;
 

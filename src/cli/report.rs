@@ -5,7 +5,8 @@ use clap::Args;
 use super::flags::RunsFlag;
 use super::output::Output;
 use crate::analysis::{Conclusions, Run, write_report};
-use crate::{Problem, Result, files};
+use crate::base::files;
+use crate::{Problem, Result};
 
 /// Write a run's report again, from what is stored now
 #[derive(Args)]

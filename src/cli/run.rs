@@ -6,12 +6,12 @@ use super::compare::describe_findings;
 use super::flags::{LauncherFlag, SpecFlags, inspect};
 use super::output::{Output, counted, table};
 use crate::analysis::{ArmSummary, Table};
-use crate::experiment::Options;
-use crate::machine::LauncherName;
-use crate::stop::{INTERRUPTED, Stop};
+use crate::base::machine::LauncherName;
+use crate::base::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
-use crate::study::Plan;
 use crate::study::launch::LaunchMode;
+use crate::study::plan::Plan;
+use crate::study::run::Options;
 use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.

@@ -8,8 +8,8 @@ use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
 use super::ls::{Listed, job_states};
 use super::output::{Output, table};
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
-use crate::outcome::Metric;
 use crate::study::launch::JobState;
+use crate::train::outcome::Metric;
 use crate::{Accuracy, Result, Status};
 
 const SMOOTHED_STEPS: usize = 20;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::SpecFlags;
-use crate::stop::Stop;
+use crate::base::stop::Stop;
 use crate::train::trace;
 use crate::{Registry, Result};
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::FAILED;
-use crate::stop::INTERRUPTED;
+use crate::base::stop::INTERRUPTED;
 use crate::study::launch::{slurm, worker};
 use crate::{Registry, Result, Status};
 

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::values;
-use crate::files;
+use crate::base::files;
 
 /// The files and folders that some settings name, by the name that each had when it was first read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

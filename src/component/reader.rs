@@ -11,7 +11,7 @@ use super::node::{Node, Value};
 use super::shape::Shape;
 use super::uses::{Use, Uses};
 use super::values::{CHOICE_MARKER, PATH_KEY};
-use crate::error::Problems;
+use crate::base::error::Problems;
 use crate::{Problem, Registry, Result};
 
 /// Reads settings, and gathers the components that they name.

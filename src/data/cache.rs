@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Set;
-use crate::{Result, files, fingerprint};
+use crate::Result;
+use crate::base::{files, fingerprint};
 
 /// Raise this when the same key starts to give another value.
 const VERSION: u32 = 2;

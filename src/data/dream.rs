@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::location::{Found, Location};
 use super::remarks::{Flaw, Rejected};
+use super::rows::{self, Place, text_of};
 use super::{Passage, Remarks, Source, ids};
-use crate::rows::{self, Place, text_of};
-use crate::{Component, Problem, Result, files};
+use crate::base::files;
+use crate::{Component, Problem, Result};
 
 /// DREAM's dialogues. The turns become the lines of the passage.
 #[derive(Deserialize, Serialize, JsonSchema)]

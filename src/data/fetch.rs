@@ -5,8 +5,9 @@ use std::path::Path;
 use super::location::Found;
 use super::table::{self, Shape};
 use super::{Passage, Remarks, Split};
-use crate::hub::{Failure, Repository};
-use crate::{Problem, Result, files};
+use crate::base::files;
+use crate::base::hub::{Failure, Repository};
+use crate::{Problem, Result};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum DataSet {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::Remarks;
 use super::location::Found;
 use super::table::{holds_table, labels_beside};
-use crate::{Problem, Result, files, rows};
+use super::{Remarks, rows};
+use crate::base::files;
+use crate::{Problem, Result};
 
 /// Documentation, code, pictures and sound, and MCTest's answers.
 const NO_QUESTIONS: &str = "md rst pdf html bib cff py pyc ipynb sh toml lock png jpg jpeg gif svg webp mp3 wav ans";

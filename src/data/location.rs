@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use super::folder::files_under;
 use super::{Remarks, Split};
+use crate::base::files;
 use crate::component::PATH_KEY;
-use crate::{Result, SpecPath, files};
+use crate::{Result, SpecPath};
 
 /// A file, a folder, or one of either for each split.
 #[derive(Clone, Debug, Serialize)]

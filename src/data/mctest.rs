@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::location::{Found, Location};
 use super::remarks::Rejected;
+use super::rows::{self, Place};
 use super::{Passage, Remarks, Source, letter_index};
-use crate::rows::{self, Place};
-use crate::{Component, Problem, Result, files};
+use crate::base::files;
+use crate::{Component, Problem, Result};
 
 /// A question and its four options.
 const CELLS_A_QUESTION: usize = 5;

@@ -1,5 +1,6 @@
 //! Passages and questions, and the sources that read them.
 
+pub(crate) mod answers;
 mod cache;
 pub(crate) mod clean;
 pub(crate) mod copies;
@@ -12,9 +13,11 @@ pub(crate) mod leakage;
 mod location;
 mod mctest;
 mod option_order;
+pub(crate) mod prediction;
 mod race;
 mod recognise;
 mod remarks;
+pub(crate) mod rows;
 mod sampling;
 mod set;
 mod splitting;
@@ -39,8 +42,8 @@ pub(crate) use set::{Set, Sets};
 pub(crate) use starter::describe_sets;
 pub(crate) use write::write_race;
 
-use crate::rows::{Place, text_of};
 use crate::{Registry, Result};
+use rows::{Place, text_of};
 
 crate::component::kind!(
     /// Adds a `type` for `[data.NAME]`.

@@ -11,9 +11,11 @@ use serde_json::Value;
 use super::folder::{NO_SPLIT, pass_over, walk};
 use super::location::Found;
 use super::remarks::{Flaw, Rejected};
+use super::rows::{Place, text_of};
 use super::{Passage, Remarks, Source, letter_index};
-use crate::rows::{LARGEST_RECORD, Place, text_of};
-use crate::{Component, Error, Problem, Result, SpecPath, files};
+use crate::base::files;
+use crate::base::files::LARGEST_RECORD;
+use crate::{Component, Error, Problem, Result, SpecPath};
 
 /// RACE's folders (`train/middle/N.txt`) or RACE-C's (`train/N.txt`).
 #[derive(Deserialize, Serialize, JsonSchema)]

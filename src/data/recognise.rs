@@ -9,8 +9,9 @@ use serde::de::IgnoredAny;
 use super::folder::files_under;
 use super::location::Found;
 use super::table::{self, Shape};
-use super::{Passage, Remarks, dream, mctest, race};
-use crate::{Problem, Result, files, rows};
+use super::{Passage, Remarks, dream, mctest, race, rows};
+use crate::base::files;
+use crate::{Problem, Result};
 
 /// Enough for an MCTest story and its first question.
 const START_BYTES: u64 = 16 << 10;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::error::Problems;
+use crate::base::error::Problems;
 use crate::{Problem, Result};
 
 /// Of more records with the very same problem, only the first is shown.

@@ -8,9 +8,10 @@ use rayon::prelude::*;
 
 use super::copies::question_signatures;
 use super::{Example, Passage, Question, Remarks, Split, favoured_position, ids, option_order, splitting};
+use crate::base::error::Problems;
+use crate::base::fingerprint;
 use crate::data::{Sampling, Splitting};
-use crate::error::Problems;
-use crate::{Problem, Result, Seed, fingerprint};
+use crate::{Problem, Result, Seed};
 
 const HASHED_AT_ONCE: usize = 256;
 

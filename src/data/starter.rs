@@ -36,7 +36,7 @@ pub(crate) fn describe_sets(
         Format::Table => table(written, shape),
     };
     let mut levels: IndexSet<_> = passages.iter().map(|passage| passage.level.as_deref()).collect();
-    if format != Format::Race || levels.contains(&None) || levels.contains(&Some(crate::names::ALL_SETS)) {
+    if format != Format::Race || levels.contains(&None) || levels.contains(&Some(crate::base::names::ALL_SETS)) {
         levels = [None].into();
     }
     let set = |level: Option<&str>| {

@@ -11,7 +11,7 @@ use tokenizers::pre_tokenizers::PreTokenizerWrapper;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::processors::bert::BertProcessing;
 
-use crate::files::{self, MIB};
+use crate::base::files::{self, MIB};
 use crate::{Problem, Result};
 
 const LARGEST_FILE: u64 = 256 * MIB;
@@ -200,12 +200,12 @@ fn hash_files(path: &Path, text: &str, config: &Map<String, Value>) -> serde_jso
     if path.ends_with(VOCABULARY) {
         let flag = |key| config.get(key).and_then(Value::as_bool);
         let flags = (flag("do_lower_case"), flag("strip_accents"), flag("tokenize_chinese_chars").unwrap_or(true));
-        return Ok(crate::fingerprint::of(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
+        return Ok(crate::base::fingerprint::of(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
     }
     let mut definition: Value = serde_json::from_str(text)?;
     definition.sort_all_objects();
     let parts = ["added_tokens", "normalizer", "pre_tokenizer", "model", "post_processor"];
-    Ok(crate::fingerprint::of(&parts.map(|part| &definition[part])))
+    Ok(crate::base::fingerprint::of(&parts.map(|part| &definition[part])))
 }
 
 fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {

@@ -6,7 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Answer, Contents, Description, Model, Query};
-use crate::{Error, Result, fingerprint};
+use crate::base::fingerprint;
+use crate::{Error, Result};
 
 const DEFAULT_BATCH_SIZE: usize = 64;
 

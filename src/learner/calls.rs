@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Model;
 use crate::data::Example;
+use crate::data::prediction::NO_ANSWER;
 use crate::encode::Omitted;
-use crate::prediction::NO_ANSWER;
 use crate::{Error, Prediction, Problem, Result, Seed};
 
 /// Room for probabilities in half precision.

@@ -10,8 +10,9 @@ use serde_json::{Map, Value};
 
 use super::program::{Program, python};
 use super::{Abilities, Learner, Model, Setup};
-use crate::command::program_files;
-use crate::{Component, Positive, Problem, Result, SpecPath, files};
+use crate::base::files;
+use crate::methods::command::program_files;
+use crate::{Component, Positive, Problem, Result, SpecPath};
 
 /// A program that answers the trainer's calls in JSON Lines. A Python script can import the helper `tripos_learner`.
 #[derive(Deserialize, Serialize, JsonSchema)]

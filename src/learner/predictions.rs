@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::Stated;
 use super::{Abilities, Answer, Learner, Model, Query, Setup};
-use crate::answers::{Columns, Joined, PredictionFile, Reference, describe_ids, files_in};
+use crate::base::error::Problems;
+use crate::base::fingerprint;
+use crate::data::answers::{Columns, Joined, PredictionFile, Reference, describe_ids, files_in};
 use crate::data::{Example, Sets, Split};
-use crate::error::Problems;
-use crate::{Component, Prediction, Problem, Result, SpecPath, fingerprint};
+use crate::{Component, Prediction, Problem, Result, SpecPath};
 
 const SPLITS: [Split; 2] = [Split::Dev, Split::Test];
 

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{LearnerSettings, Memo};
+use crate::base::stop::Stop;
 use crate::data::{Cache, Sets};
 use crate::encode::Shot;
 use crate::nn::{Checkpoint, Compute};
-use crate::stop::Stop;
 use crate::{Device, Machine, Problem, Registry, Result, Seed};
 
 /// What all trials of a process share.

@@ -10,9 +10,10 @@ use super::{
     Abilities, Answer, Contents, Description, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Query,
     Setup, Step, StepReport, TRANSFORMERS,
 };
-use crate::error::Problems;
+use crate::base::error::Problems;
+use crate::base::files;
 use crate::nn::{BaseModel, Checkpoint, CheckpointFiles, ExportNotes, ModelSettings, copy_tokenizer};
-use crate::{Component, Positive, Problem, Result, files};
+use crate::{Component, Positive, Problem, Result};
 
 const MODULE: &str = "tripos_learner.huggingface";
 

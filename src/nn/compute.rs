@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::card::{self, Capability, Card, Installed};
 use super::kernels::{self, Kernels};
-use crate::machine::{Backend, Device, LauncherName, Machine};
+use crate::base::machine::{Backend, Device, LauncherName, Machine};
 use crate::nn::Precision;
 use crate::{Problem, Result};
 

@@ -10,8 +10,8 @@ use super::loss::cross_entropy;
 use super::states::take_rows;
 use super::weights::{Weight, to_host};
 use super::{AnyHead, Compute, Head, Init, Optimizer, Pass, States, TensorFile, Update, Weights};
-use crate::curriculum::Lesson;
 use crate::encode::{Part, Ranges, spans};
+use crate::methods::curriculum::Lesson;
 use crate::nn::Precision;
 use crate::{Error, Problem, Result, Seed};
 

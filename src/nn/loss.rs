@@ -5,7 +5,7 @@ use burn::tensor::activation::log_softmax;
 
 use super::kernels::floats;
 use super::states::Ragged;
-use crate::curriculum::Lesson;
+use crate::methods::curriculum::Lesson;
 
 /// The sum of each lesson's weighted loss. `counts` says how many of the `scores` belong to each. The share
 /// `smoothing` of a target is spread over all of its question's options.

@@ -14,8 +14,8 @@ use super::states::{States, take_rows};
 use super::used_words::UsedWords;
 use super::weights::to_host;
 use super::{Arithmetic, Checkpoint, Init, Lora, ModelSettings, Optimizer, Pass, Reader, Transformer, Update, Weights};
-use crate::curriculum::Lesson;
 use crate::encode::{Batch, Part};
+use crate::methods::curriculum::Lesson;
 use crate::{Registry, Result, Seed};
 
 pub(crate) struct Model {

@@ -7,11 +7,11 @@ use serde_json::{Value as Json, json};
 
 use super::settings::with_default_type;
 use super::{Arm, Variant, parse};
+use crate::base::error::Problems;
+use crate::base::names::{ALL_SETS, ENSEMBLE};
 use crate::component::SettingsReader;
 use crate::component::node::{Node, Origin, SCOPE_KEYS, Value};
-use crate::error::Problems;
-use crate::names::{ALL_SETS, ENSEMBLE};
-use crate::weighting::Ensembler;
+use crate::methods::weighting::Ensembler;
 use crate::{Choice, Problem, Registry, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -31,10 +31,10 @@ pub(crate) use sources::Sources;
 pub(crate) use stored_settings::{StoredSet, StoredSettings};
 pub(crate) use sweep::{Probe, Variant};
 
+use crate::base::error::Problems;
 use crate::component::node::{Node, Origin};
 use crate::component::{SettingsReader, Uses};
-use crate::error::Problems;
-use crate::search::{Naming, Point};
+use crate::methods::search::{Naming, Point};
 use crate::{Problem, Registry, Result};
 
 const LONGEST_NAME: usize = 100;
@@ -219,7 +219,7 @@ fn report_unknown_keys(node: &Node, table: &str, beside_sections: &[&str], probl
         let first = if takes_paths { key.split('.').next().unwrap_or_default() } else { key };
         if !known().any(|name| name == first) {
             let problem = Problem::new(format!("unknown key `{key}` in {table}")).at(&child.origin);
-            problems.push(if crate::machine::KEYS.contains(&first) {
+            problems.push(if crate::base::machine::KEYS.contains(&first) {
                 problem.hint("this belongs to the machine: put it in tripos.toml, or pass it as a flag")
             } else {
                 problem.suggest(key, known())
@@ -237,7 +237,7 @@ fn read_name(registry: &Registry, root: &Node) -> Result<String> {
         Problem::new("the spec needs the key `name`").at(&root.origin).hint("start the file with `name = \"my-study\"`")
     })?;
     let name: String = SettingsReader::new(registry).read(node, "name")?;
-    check_name("spec", &name, &crate::names::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
+    check_name("spec", &name, &crate::base::names::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
     Ok(name)
 }
 
@@ -252,11 +252,11 @@ fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
 }
 
 pub(crate) fn check_set_name(name: &str) -> Result<(), Problem> {
-    check_name("set", name, &[crate::names::ALL_SETS])
+    check_name("set", name, &[crate::base::names::ALL_SETS])
 }
 
 pub(crate) fn is_spec_name(name: &str) -> bool {
-    check_name("spec", name, &crate::names::RESERVED_NAMES).is_ok()
+    check_name("spec", name, &crate::base::names::RESERVED_NAMES).is_ok()
 }
 
 /// A name may become a folder, so it can't be one that leads elsewhere.

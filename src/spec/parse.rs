@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
 use super::migration::migrate_spec;
+use crate::base::error::Problems;
+use crate::base::files::{self, MIB};
 use crate::component::node::{Node, Origin, Value};
 use crate::component::{Folder, PathFinder, values};
-use crate::error::Problems;
-use crate::files::{self, MIB};
 use crate::{Problem, Result};
 
 const LARGEST_SPEC: u64 = 4 * MIB;

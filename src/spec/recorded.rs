@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{StoredSettings, first_default_seeds, migrated_settings};
+use crate::base::names::RUN_RECORD;
+use crate::base::versioned::read_versioned;
 use crate::component::node::{Node, Origin};
-use crate::names::RUN_RECORD;
-use crate::search::Point;
-use crate::versioned::read_versioned;
+use crate::methods::search::Point;
 use crate::{Registry, Result};
 
 #[derive(Deserialize)]

@@ -1,8 +1,8 @@
 //! Settings are stored, shown in reports and handed over, so none may be a secret.
 
 use super::Spec;
+use crate::base::error::Problems;
 use crate::component::node::{Node, Origin, Value};
-use crate::error::Problems;
 use crate::{Problem, Result};
 
 /// A name that ends in one of these is a secret's.

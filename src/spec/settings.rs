@@ -9,14 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::check_set_name;
 use super::sets::SetSettings;
-use crate::augment::Augmenter;
+use crate::base::error::Problems;
 use crate::component::node::{Node, Value};
-use crate::component::values;
-use crate::component::{SettingsReader, Uses};
-use crate::curriculum::AnyCurriculum;
+use crate::component::{SettingsReader, Uses, values};
 use crate::encode::{InputSettings, PROMPT};
-use crate::error::Problems;
 use crate::learner::{Learner, LearnerSettings, NATIVE};
+use crate::methods::augment::Augmenter;
+use crate::methods::curriculum::AnyCurriculum;
 use crate::nn::{LIKELIHOOD, ModelSettings, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 

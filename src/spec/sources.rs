@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::migration::migrated_flag;
 use super::{Recorded, Spec, parse};
+use crate::base::files;
+use crate::base::names::{RUN_RECORD, STORED_SPEC};
+use crate::base::terminal::on_one_line;
+use crate::base::versioned::{read_versioned, write_versioned};
 use crate::component::node::{Node, Origin};
 use crate::component::{Folder, PathFinder, Places};
-use crate::names::{RUN_RECORD, STORED_SPEC};
-use crate::terminal::on_one_line;
-use crate::versioned::{read_versioned, write_versioned};
-use crate::{Registry, Result, files};
+use crate::{Registry, Result};
 
 const FILE: &str = "sources.json";
 

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::settings::{SECTIONS, Settings, with_default_type};
 use super::{Arm, Recorded, parse};
+use crate::base::error::Problems;
 use crate::component::SettingsReader;
 use crate::component::node::{Node, Origin};
-use crate::error::Problems;
-use crate::search::{Point, Search, label};
+use crate::methods::search::{Point, Search, label};
 use crate::{Choice, Problem, Registry, Result};
 
 /// A `--set` flag that reaches into every arm.
@@ -87,7 +87,7 @@ impl Variant {
     }
 
     /// The points of the round after these results.
-    pub fn propose(&self, registry: &Registry, finished: &[crate::search::Finished]) -> Result<Vec<Point>> {
+    pub fn propose(&self, registry: &Registry, finished: &[crate::methods::search::Finished]) -> Result<Vec<Point>> {
         let Some(sweep) = &self.sweep else {
             return Ok(if finished.is_empty() { vec![Point::new()] } else { Vec::new() });
         };

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{check_name, parse, report_unknown_keys, settings::SECTIONS};
+use super::settings::SECTIONS;
+use super::{check_name, parse, report_unknown_keys};
 use crate::Problem;
+use crate::base::error::Problems;
 use crate::component::node::Node;
-use crate::error::Problems;
 
 /// Each variant's whole tree, or the base alone as `default`.
 pub(super) fn expand(base: &Node, variants: Option<&Node>, problems: &mut Problems) -> Vec<(String, Node)> {
@@ -17,11 +18,11 @@ pub(super) fn expand(base: &Node, variants: Option<&Node>, problems: &mut Proble
             problems.push(not_a_table("variants", node));
             return Vec::new();
         }
-        _ => return vec![(crate::search::DEFAULT_VARIANT.to_owned(), base.clone())],
+        _ => return vec![(crate::methods::search::DEFAULT_VARIANT.to_owned(), base.clone())],
     };
     let mut trees = Trees::new();
     for (name, variant) in variants {
-        if let Err(problem) = check_name("variant", name, &[crate::names::ENSEMBLE]) {
+        if let Err(problem) = check_name("variant", name, &[crate::base::names::ENSEMBLE]) {
             problems.push(problem.at(&variant.origin));
         }
         report_unknown_keys(variant, &format!("[variants.{name}]"), &["from", "label", "sweep"], problems);
@@ -37,8 +38,8 @@ pub(super) fn labels(variants: Option<&Node>, problems: &mut Problems) -> HashMa
     let mut owners = HashMap::new();
     for (&name, node) in all.iter().filter_map(|(name, variant)| Some((name, variant.get("label")?))) {
         let label = node.text().ok_or_else(|| Problem::new(format!("`label` must be text, not {}", node.describe())));
-        let label =
-            label.and_then(|label| check_name("label", label, &[crate::names::ENSEMBLE]).map(|()| label.to_owned()));
+        let label = label
+            .and_then(|label| check_name("label", label, &[crate::base::names::ENSEMBLE]).map(|()| label.to_owned()));
         let label =
             label.and_then(|label| match owners.get(&label).or(all.get_key_value(&label).map(|(&other, _)| other)) {
                 Some(other) if other != name => {

@@ -9,9 +9,10 @@ use super::records::FileRecord;
 use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
 use super::verdict::RESULT;
 use super::{TrialFolder, TrialRecord};
+use crate::base::{files, fingerprint};
 use crate::data::Split;
 use crate::nn::BaseModel;
-use crate::{Problem, Result, files, fingerprint};
+use crate::{Problem, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {

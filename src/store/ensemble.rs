@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::predictions::scores_as_recorded;
 use super::records::FileRecord;
 use super::{EnsembleRecord, SeedRecord, read_versioned, write_versioned};
+use crate::base::files;
 use crate::data::Split;
-use crate::{Accuracy, Prediction, Problem, Result, files};
+use crate::{Accuracy, Prediction, Problem, Result};
 
 const RECORD: &str = "ensemble.json";
 

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{CACHE, QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
+use crate::Result;
+use crate::base::{files, fingerprint};
 use crate::nn::BaseModel;
-use crate::{Result, files, fingerprint};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Garbage {

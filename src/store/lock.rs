@@ -7,8 +7,9 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::{Log, RunFolder, RunRecord, Store, entries, name_of};
-use crate::names::RUN_RECORD;
-use crate::{Error, Result, files};
+use crate::base::files;
+use crate::base::names::RUN_RECORD;
+use crate::{Error, Result};
 
 pub(super) const CLAIMS: &str = ".claims";
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use chrono::Utc;
 
-use crate::{Error, Result, files, terminal};
+use crate::base::{files, terminal};
+use crate::{Error, Result};
 
 const FILE: &str = "log";
 const RETRY: Duration = Duration::from_millis(50);

@@ -7,6 +7,7 @@ mod lock;
 mod log;
 mod pack;
 mod predictions;
+mod predictor;
 mod questions;
 mod records;
 mod run;
@@ -23,6 +24,8 @@ pub(crate) use lock::Claim;
 pub(crate) use log::Log;
 pub(crate) use pack::RunContents;
 pub(crate) use predictions::{check_predictions, read_predictions};
+pub use predictor::Predictor;
+pub(crate) use predictor::StoredModel;
 pub(crate) use records::{
     ArmAudit, ArmRecord, Commit, EnsembleRecord, MachineRecord, MemberRecord, RunRecord, SeedRecord, TrialLink,
     TrialRecord,
@@ -31,9 +34,9 @@ pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
 
 use crate::Result;
+use crate::base::names::{QUESTIONS, RESERVED_NAMES, STAGES, TRIALS};
+use crate::base::versioned::{read_if_whole, read_versioned, write_versioned};
 use crate::data::Cache;
-use crate::names::{QUESTIONS, RESERVED_NAMES, STAGES, TRIALS};
-use crate::versioned::{read_if_whole, read_versioned, write_versioned};
 
 const CACHE: &str = ".cache";
 
@@ -77,7 +80,7 @@ impl Store {
         let beyond = |folder: &str| {
             let paths = entries(&self.root.join(folder)).unwrap_or_default();
             let lacking = paths.iter().filter(|path| !other.root.join(folder).join(name_of(path)).exists());
-            lacking.map(|path| crate::files::size(path)).sum::<u64>()
+            lacking.map(|path| crate::base::files::size(path)).sum::<u64>()
         };
         beyond(QUESTIONS) + beyond(CACHE)
     }

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::trial::{MODEL, RECORD};
 use super::{Part, RunFolder, RunRecord, Store, TrialFolder, TrialRecord, name_of, read_versioned, write_versioned};
+use crate::base::error::Problems;
+use crate::base::files;
 use crate::component::Places;
-use crate::error::Problems;
-use crate::{Error, Problem, Result, files};
+use crate::{Error, Problem, Result};
 
 /// In a pack, the files from outside the runs folder.
 const INPUTS: &str = "inputs";

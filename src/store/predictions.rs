@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::records::FileRecord;
 use super::{EnsembleFolder, Part, TrialFolder};
-use crate::answers::PredictionFile;
-use crate::{Accuracy, Problem, Result, fingerprint};
+use crate::base::fingerprint;
+use crate::data::answers::PredictionFile;
+use crate::{Accuracy, Problem, Result};
 
 /// Fails if these are a trial's or an ensemble's predictions, and have changed. Any other file passes.
 pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {

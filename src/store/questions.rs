@@ -7,8 +7,9 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{QUESTIONS, Store};
+use crate::base::files;
 use crate::data::{Passage, Question, Set, Sets, Split};
-use crate::{Problem, Result, files};
+use crate::{Problem, Result};
 
 #[derive(Serialize)]
 struct Line<'a> {

@@ -10,9 +10,9 @@ use uuid::Uuid;
 
 use crate::Accuracy;
 use crate::data::Split;
-use crate::outcome::{Inputs, LeftOut, Outcome, StageRecord};
-use crate::search::Point;
+use crate::methods::search::Point;
 use crate::spec::{CompareSettings, EnsembleSettings, StoredSettings, first_default_seeds, migrated_settings};
+use crate::train::outcome::{Inputs, LeftOut, Outcome, StageRecord};
 
 /// `trial.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,10 +11,11 @@ use super::lock::{CLAIMS, StoreLock};
 use super::{
     ArmAudit, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, entries, name_of, read_versioned, write_versioned,
 };
+use crate::base::files;
+use crate::base::names::{RUN_RECORD as RECORD, STORED_SPEC};
 use crate::component::Places;
-use crate::names::{RUN_RECORD as RECORD, STORED_SPEC};
 use crate::spec::Sources;
-use crate::{Error, Problem, Result, Spec, files};
+use crate::{Error, Problem, Result, Spec};
 
 const SUMMARY: &str = "summary.json";
 const AUDIT: &str = "audit.json";

@@ -10,9 +10,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Log, Store, TRIALS, TrialRecord, entries, name_of, read_if_whole, write_versioned};
+use crate::base::{files, fingerprint};
 use crate::data::Split;
-use crate::outcome::Metric;
-use crate::{Prediction, Problem, Result, files, fingerprint};
+use crate::train::outcome::Metric;
+use crate::{Prediction, Problem, Result};
 
 pub(super) const RECORD: &str = "trial.json";
 pub(super) const METRICS: &str = "metrics.jsonl";

@@ -8,7 +8,8 @@ use std::io::ErrorKind;
 
 use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
 use super::{TrialFolder, TrialRecord, entries, name_of};
-use crate::{Error, Problem, Result, files};
+use crate::base::files;
+use crate::{Error, Problem, Result};
 
 pub(super) const RESULT: &str = ".result";
 const DRAFT: &str = ".draft-";
@@ -134,7 +135,7 @@ mod tests {
         fs::rename(folder.path.join(RESULT), &draft.path).unwrap();
         let overtaken = || {
             fs::rename(&draft.path, folder.path.join(RESULT)).unwrap();
-            crate::versioned::write_versioned(&folder.path.join(RECORD), &pending)
+            crate::base::versioned::write_versioned(&folder.path.join(RECORD), &pending)
         };
         folder.unless_decided(overtaken).unwrap();
         assert_ne!(folder.record().unwrap().unwrap().outcome.status, Status::Pending);

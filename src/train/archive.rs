@@ -8,7 +8,8 @@ use memmap2::Mmap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
-use crate::{Error, Problem, Result, files};
+use crate::base::files;
+use crate::{Error, Problem, Result};
 
 const NOTE: &str = "note";
 const CHECKSUM: &str = "checksum";

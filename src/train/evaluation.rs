@@ -1,11 +1,12 @@
 //! Evaluating on dev, and choosing the weights to keep. The test split has no part in it.
 
+use super::outcome::Metric;
 use super::trainer::Trainer;
+use crate::base::files;
 use crate::data::Split;
 use crate::learner::Contents;
-use crate::outcome::Metric;
 use crate::spec::Keep;
-use crate::{Accuracy, Prediction, Result, files};
+use crate::{Accuracy, Prediction, Result};
 
 impl Trainer<'_> {
     pub fn is_evaluation_due(&self) -> bool {

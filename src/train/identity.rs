@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Recipe, ScheduledStage};
+use crate::Registry;
+use crate::base::fingerprint;
 use crate::data::Split;
 use crate::learner::LearnerSettings;
 use crate::spec::{Keep, StoredSettings};
-use crate::{Registry, fingerprint};
 
 /// Raise this when the same settings start to give other results, so that trials train again.
 const TRAINER_VERSION: u32 = 2;

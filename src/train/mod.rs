@@ -5,6 +5,7 @@ pub(crate) mod bench;
 mod evaluation;
 mod identity;
 mod monitor;
+pub(crate) mod outcome;
 mod progress;
 mod rates;
 mod recipe;
@@ -27,10 +28,11 @@ pub(crate) use schedule::{ScheduledStage, schedule};
 pub(crate) use timing::{Stopwatch, Timing};
 use trainer::Trainer;
 
+use crate::base::files;
 use crate::data::Split;
 use crate::learner::{AnswerLog, Contents, Context, Description};
-use crate::outcome::{Metric, Outcome};
-use crate::{Accuracy, Error, Prediction, Problem, Result, Status, files};
+use crate::{Accuracy, Error, Prediction, Problem, Result, Status};
+use outcome::{Metric, Outcome};
 
 pub(crate) const DEFAULT_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
 /// How stale the metrics of a trial in training may be.

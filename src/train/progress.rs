@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::outcome::{Metric, Work};
 use crate::Prediction;
-use crate::outcome::{Metric, Work};
 
 /// A healthy trial can sit at the loss of guessing for 75 steps.
 const COLLAPSE_STEPS: usize = 80;

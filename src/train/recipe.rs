@@ -7,14 +7,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::outcome::{Inputs, LeftOut, StageRecord};
 use super::{Identity, ScheduledStage};
-use crate::curriculum::Pool;
+use crate::base::fingerprint;
 use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
 use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
-use crate::outcome::{Inputs, LeftOut, StageRecord};
+use crate::methods::augment;
+use crate::methods::curriculum::Pool;
 use crate::spec::{Settings, StoredSettings};
-use crate::{Problem, Registry, Result, Seed, augment, fingerprint};
+use crate::{Problem, Registry, Result, Seed};
 
 /// Each is a set, and the id of a question that an earlier set has too.
 pub(crate) type Repeats = HashSet<(String, String)>;

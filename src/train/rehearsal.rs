@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use super::progress::Progress;
 use super::trainer::Trainer;
-use crate::curriculum::Lesson;
 use crate::learner::{Answer, Contents, Model, Query, Step, StepReport};
+use crate::methods::curriculum::Lesson;
 use crate::{Result, Seed};
 
 /// About so many steps are kept, at most.

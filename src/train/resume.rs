@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::archive::Archive;
 use super::progress::Progress;
 use super::trainer::Trainer;
+use crate::base::{files, fingerprint};
 use crate::learner::Contents;
-use crate::{Problem, Result, files, fingerprint};
+use crate::{Problem, Result};
 
 const MODEL: &str = "model/";
 const KEPT: &str = "kept/";

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
 
-use crate::curriculum::Stage;
+use crate::methods::curriculum::Stage;
 use crate::spec::{Decay, TrainSettings};
 
 /// A stage with nothing left to defaults.
@@ -113,7 +113,7 @@ impl ScheduledStage {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::curriculum::Outline;
+    use crate::methods::curriculum::Outline;
 
     fn scheduled(epochs: &[f64], reset: bool, train: serde_json::Value) -> Vec<ScheduledStage> {
         let outline = Outline { sizes: [("exam".to_owned(), 10)].into(), epochs: 1.0 };

@@ -9,11 +9,12 @@ use super::Recipe;
 use super::rates::{Rate, Rates};
 use super::rehearsal::rehearse;
 use super::trainer::{Trainer, as_text};
-use crate::curriculum::Lesson;
+use crate::base::files;
 use crate::data::{Example, Split};
 use crate::learner::{Contents, Context, Description, Query, Step};
+use crate::methods::curriculum::Lesson;
 use crate::nn::{peak_child_memory, peak_host_memory};
-use crate::{Prediction, Result, files};
+use crate::{Prediction, Result};
 
 /// Steps are timed for about this many seconds.
 const STEPPING: f64 = 3.0;

@@ -6,11 +6,12 @@ use serde_json::json;
 
 use super::Recipe;
 use super::trainer::{Trainer, as_text};
-use crate::curriculum::Lesson;
+use crate::Result;
+use crate::base::files;
 use crate::learner::Context;
 use crate::learner::native::NativeModel;
+use crate::methods::curriculum::Lesson;
 use crate::nn::TensorFile;
-use crate::{Result, files};
 
 /// Nothing is learned on the way, so the order is the trial's only if its curriculum asks for no scores.
 pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &Path) -> Result<()> {

@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use tempfile::TempDir;
 
+use super::outcome::Metric;
 use super::progress::Progress;
 use super::{Recipe, ScheduledStage};
-use crate::curriculum::{Lesson, Pool, Request, Running, Turn};
+use crate::base::files;
 use crate::learner::{self, Answer, Contents, Context, Model, NO_WEIGHTS, Query, Step, StepReport};
-use crate::outcome::Metric;
-use crate::{Error, Problem, Result, Seed, files};
+use crate::methods::curriculum::{Lesson, Pool, Request, Running, Turn};
+use crate::{Error, Problem, Result, Seed};
 
 /// A curriculum that asks for more than this before one step is taken to be stuck.
 const MOST_SCORINGS_IN_A_ROW: usize = 100;

@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::origin::Origin;
 use crate::analysis::questions::{Breakdown, QuestionFiles, Questions, Texts};
 use crate::analysis::stats::Spread;
-use crate::answers::{Joined, PredictionFile};
+use crate::base::names::{ENSEMBLE, covers};
 use crate::data::Split;
-use crate::names::{ENSEMBLE, covers};
-use crate::outcome::{Outcome, Work};
-use crate::search::Point;
+use crate::data::answers::{Joined, PredictionFile};
+use crate::methods::search::Point;
 use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder, read_predictions};
+use crate::train::outcome::{Outcome, Work};
 use crate::{Accuracy, Problem, Result, Status};
 
 /// Picks one figure from the work that a trial did.

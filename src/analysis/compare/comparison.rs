@@ -10,8 +10,8 @@ use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::Status;
 use crate::analysis::questions::{Item, PooledQuestions, References};
 use crate::analysis::stats::{ALPHA, Estimate, Spread, Variance, accuracy_interval, estimate_difference, holm};
-use crate::answers::PredictionFile;
 use crate::data::Split;
+use crate::data::answers::PredictionFile;
 
 /// The numbers of seeds that every comparison has a forecast for.
 const DEFAULT_FORECASTS: [usize; 2] = [5, 10];

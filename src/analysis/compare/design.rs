@@ -11,10 +11,10 @@ use super::set_groups::SetGroup;
 use crate::Prediction;
 use crate::analysis::questions::{Texts, hash};
 use crate::analysis::stats::group_by;
-use crate::answers::PredictionFile;
+use crate::base::warnings::Warnings;
+use crate::data::answers::PredictionFile;
 use crate::data::{Example, Sets, Split};
 use crate::spec::CompareSettings;
-use crate::warnings::Warnings;
 
 /// A spec's first round of arms, each with one trial that holds the work planned for it.
 pub(crate) struct Design<'a> {

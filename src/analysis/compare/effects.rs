@@ -12,7 +12,7 @@ use crate::Result;
 use crate::analysis::questions::{Texts, hash};
 use crate::analysis::stats::{Tally, estimate_difference, group_by};
 use crate::data::Split;
-use crate::search::label;
+use crate::methods::search::label;
 
 /// An axis with more numbers than this is judged by its upper half against its lower.
 const MOST_LEVELS: usize = 8;

@@ -7,12 +7,12 @@ use indexmap::{IndexMap, IndexSet};
 use super::arm::{ArmResults, TrialResults, read_texts};
 use super::run::Run;
 use crate::analysis::questions::{Questions, Texts};
-use crate::answers::{Joined, PredictionFile};
 use crate::data::Split;
-use crate::prediction::{likeliest, lot};
+use crate::data::answers::{Joined, PredictionFile};
+use crate::data::prediction::{likeliest, lot};
+use crate::methods::weighting::Members;
 use crate::spec::EnsembleSettings;
 use crate::store::{EnsembleFolder, EnsembleRecord, MemberRecord, SeedRecord};
-use crate::weighting::Members;
 use crate::{Accuracy, Prediction, Problem, Registry, Result};
 
 /// The weighted average of the members' answers to one question.

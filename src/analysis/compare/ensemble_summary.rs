@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::run::Run;
 use crate::Accuracy;
 use crate::analysis::stats::Spread;
-use crate::names::covers;
+use crate::base::names::covers;
 use crate::store::{EnsembleRecord, SeedRecord};
 
 /// What `tripos ensemble --json` prints. Accuracies are means over seeds.

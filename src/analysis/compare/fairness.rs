@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::arm::{ArmResults, WorkCount};
 use crate::analysis::stats::Spread;
-use crate::names::{covers, joined_names};
-use crate::warnings::Cause;
+use crate::base::names::{covers, joined_names};
+use crate::base::warnings::Cause;
 
 /// Rounding an epoch is no difference in budget.
 const BUDGET_TOLERANCE: f64 = 0.01;

@@ -10,10 +10,10 @@ use super::pairing::as_judged;
 use super::run::{Run, cause_of};
 use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::analysis::questions::{Questions, Texts, warn_of_shortcuts};
-use crate::answers::{Joined, PredictionFile};
+use crate::base::warnings::{Cause, Warnings};
 use crate::data::Split;
+use crate::data::answers::{Joined, PredictionFile};
 use crate::spec::CompareSettings;
-use crate::warnings::{Cause, Warnings};
 use crate::{Problem, Result, Status};
 
 /// Below this share of an audit's answers, only near ties change.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use crate::outcome::StageRecord;
 use crate::spec::StoredSettings;
 use crate::store::{ArmRecord, RunRecord, Store, TrialFolder, TrialRecord};
+use crate::train::outcome::StageRecord;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {

@@ -9,7 +9,7 @@ use super::arm::ArmResults;
 use super::run::Run;
 use crate::Result;
 use crate::analysis::stats::group_by;
-use crate::names::ENSEMBLE;
+use crate::base::names::ENSEMBLE;
 use crate::spec::CompareSettings;
 
 /// The arms of a baseline and of its rival. Each side is represented by its best on dev.

@@ -9,10 +9,10 @@ use super::findings::Findings;
 use super::run::Run;
 use super::summary::{ArmSummary, SetAccuracy};
 use crate::analysis::questions::References;
+use crate::base::names::{ALL_SETS, joined_names};
+use crate::base::warnings::Warnings;
 use crate::data::Split;
-use crate::names::{ALL_SETS, joined_names};
-use crate::search::Point;
-use crate::warnings::Warnings;
+use crate::methods::search::Point;
 use crate::{Problem, Result};
 
 #[derive(Serialize)]

@@ -11,9 +11,9 @@ use super::origin::Origin;
 use crate::analysis::questions::{Texts, hash};
 use crate::analysis::stats::group_by;
 use crate::data::Split;
-use crate::outcome::Outcome;
-use crate::search::{Naming, short_names};
+use crate::methods::search::{Naming, short_names};
 use crate::store::{ArmAudit, ArmRecord, EnsembleRecord, RunFolder, RunRecord, Store, TrialLink};
+use crate::train::outcome::Outcome;
 use crate::{Error, Problem, Result};
 
 pub(crate) struct Run {

@@ -7,9 +7,9 @@ use super::arm::ArmResults;
 use crate::Problem;
 use crate::analysis::questions::PooledQuestions;
 use crate::analysis::stats::group_by;
+use crate::base::names::{ALL_SETS, covers, joined_names};
+use crate::base::warnings::Warnings;
 use crate::data::Split;
-use crate::names::{ALL_SETS, covers, joined_names};
-use crate::warnings::Warnings;
 
 /// Which of two arms trained on some sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

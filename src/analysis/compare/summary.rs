@@ -9,9 +9,9 @@ use super::run::Run;
 use crate::Status;
 use crate::analysis::questions::Texts;
 use crate::analysis::stats::{Spread, accuracy_interval};
+use crate::base::names::{ALL_SETS, covers};
 use crate::data::Split;
-use crate::names::{ALL_SETS, covers};
-use crate::search::Point;
+use crate::methods::search::Point;
 
 /// An arm's accuracy on one set, or on all together.
 #[derive(Clone, Debug, Serialize)]

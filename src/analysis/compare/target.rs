@@ -6,9 +6,9 @@ use super::arm::{ArmResults, TrialResults};
 use super::origin::Origin;
 use super::run::Run;
 use crate::Result;
-use crate::answers::{Columns, PredictionFile};
+use crate::base::names::ENSEMBLE;
 use crate::data::Split;
-use crate::names::ENSEMBLE;
+use crate::data::answers::{Columns, PredictionFile};
 use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord, check_predictions};
 
 pub(crate) enum Target {

@@ -3,7 +3,7 @@
 use super::comparison::{Caveat, Comparison, Decision, Noise};
 use super::set_groups::Domain;
 use crate::analysis::stats::{ALPHA, FEWEST_DIFFERING};
-use crate::names::joined_names;
+use crate::base::names::joined_names;
 
 impl Comparison {
     /// `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.

@@ -8,9 +8,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::texts::{QuestionFiles, Texts};
 use crate::analysis::stats::Spread;
-use crate::answers::{Joined, PredictionFile};
+use crate::base::names::ALL_SETS;
+use crate::data::answers::{Joined, PredictionFile};
 use crate::data::{Example, Split};
-use crate::names::ALL_SETS;
 
 const CONFIDENCE_BINS: usize = 10;
 const LENGTH_GROUPS: usize = 4;

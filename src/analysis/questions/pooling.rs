@@ -7,11 +7,11 @@ use indexmap::{IndexMap, IndexSet};
 use super::texts::{QuestionFiles, Text, Texts, hash};
 use crate::Prediction;
 use crate::analysis::stats::{Spread, Tally, effective_passages};
-use crate::answers::PredictionFile;
+use crate::base::names::{covers, joined_names};
+use crate::base::warnings::{Cause, Warnings};
 use crate::data::Split;
+use crate::data::answers::PredictionFile;
 use crate::data::copies::connected;
-use crate::names::{covers, joined_names};
-use crate::warnings::{Cause, Warnings};
 
 /// Two sets that agree on fewer shared ids could do so by chance.
 const FEWEST_COPIES: usize = 5;

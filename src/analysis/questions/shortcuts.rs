@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::pooling::{Item, PooledQuestions};
 use crate::analysis::stats::{ALPHA, estimate_difference};
-use crate::answers::PredictionFile;
+use crate::base::warnings::{Cause, Warnings};
+use crate::data::answers::PredictionFile;
 use crate::data::{Split, favoured_position, option_name};
-use crate::warnings::{Cause, Warnings};
 
 const CHANCE: &str = "chance";
 const COMMONEST: &str = "commonest answer";

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::answers::{PredictionFile, Reference};
+use crate::data::answers::{PredictionFile, Reference};
 use crate::data::copies::{Copies, question_signatures};
 use crate::data::stats::shortcut_scores;
 use crate::data::{Example, Split};

@@ -9,7 +9,7 @@ use super::table::{Format, Table, cells, precise_percent};
 use crate::Problem;
 use crate::analysis::compare::{ResultRow, Results};
 use crate::analysis::stats::Spread;
-use crate::search::{Naming, Point, label, short_axis, short_names};
+use crate::methods::search::{Naming, Point, label, short_axis, short_names};
 
 pub(crate) struct Grid<'a> {
     results: &'a Results,

@@ -7,9 +7,9 @@ use super::table::{Format, Table, cells, percent};
 use crate::analysis::compare::{Comparison, Contrast, Decision, Effect, Findings, ResultRow, Results, signed};
 use crate::analysis::questions::References;
 use crate::analysis::stats::group_by;
+use crate::base::names::{ALL_SETS, joined_names};
 use crate::data::Split;
-use crate::names::{ALL_SETS, joined_names};
-use crate::search::{DEFAULT_VARIANT, short_axis};
+use crate::methods::search::{DEFAULT_VARIANT, short_axis};
 
 const INTERVALS: &str = "with 95% intervals over passages and seeds";
 const CORRECTED: &str = "p<0.05 after Holm's correction";

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::names::joined_names;
+use crate::base::names::joined_names;
 
 /// A row of whatever can be displayed.
 macro_rules! cells {

@@ -7,8 +7,8 @@ use crate::analysis::compare::{
     ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultRow, Results, Run, SetAccuracy, signed,
 };
 use crate::analysis::questions::Breakdown;
+use crate::base::names::{ALL_SETS, joined_names};
 use crate::data::Split;
-use crate::names::{ALL_SETS, joined_names};
 use crate::store::ArmAudit;
 
 /// With more arms than this, and than a slice has groups, the arms are its rows.

@@ -7,7 +7,7 @@ use super::chooser::{Chooser, how_to_choose, how_to_say};
 use super::options::{OptionColumns, Options};
 use super::{names, nested};
 use crate::Problem;
-use crate::rows::{Row, plain_name, text_of, whole_number};
+use crate::data::rows::{Row, plain_name, text_of, whole_number};
 
 /// With this many rows, numbers that never name some option are hardly answers.
 const MANY_ROWS: usize = 20;

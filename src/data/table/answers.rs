@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Draft;
 use super::options::{Options, marks_in};
+use crate::data::rows::{list_in, plain_name, text_of, whole_number};
 use crate::data::{Remarks, letter_index};
-use crate::rows::{list_in, plain_name, text_of, whole_number};
 use crate::{Problem, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]

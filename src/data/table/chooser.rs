@@ -8,8 +8,8 @@ use super::nested;
 use super::options::{OptionColumns, Options};
 use super::profile::{Profile, is_within};
 use crate::Problem;
-use crate::error::Problems;
-use crate::rows::{Row, plain_name};
+use crate::base::error::Problems;
+use crate::data::rows::{Row, plain_name};
 
 const MOST_LISTED: usize = 30;
 

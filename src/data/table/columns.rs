@@ -11,7 +11,7 @@ use super::options::{OptionColumns, Options};
 use super::profile::text_in;
 use super::{Shape, names, unread_columns};
 use crate::Result;
-use crate::rows::{Row, plain_name};
+use crate::data::rows::{Row, plain_name};
 
 /// Names of columns, with dots for nested fields. `""` says that there is none.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]

@@ -12,7 +12,7 @@ use crate::Problem;
 use crate::data::Split;
 use crate::data::location::Found;
 use crate::data::remarks::Rejected;
-use crate::rows::{Place, Row, text_of};
+use crate::data::rows::{Place, Row, text_of};
 
 pub(super) struct Draft<'a> {
     pub file: &'a Found,

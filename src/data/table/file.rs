@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{Shape, headerless, names, nested};
+use crate::base::files;
 use crate::data::Remarks;
 use crate::data::location::Found;
 use crate::data::remarks::Rejected;
-use crate::rows::{self, Expected, Records, Row, plain_name};
-use crate::{Problem, Result, files};
+use crate::data::rows::{self, Expected, Records, Row, plain_name};
+use crate::{Problem, Result};
 
 /// Enough for a title and a header.
 const START_BYTES: u64 = 4 << 10;

@@ -6,11 +6,12 @@ use indexmap::IndexMap;
 
 use super::Draft;
 use super::empty_passages::{self, EmptyPassage};
+use crate::Problem;
+use crate::base::fingerprint;
 use crate::data::ids::{Claim, clashing, qualified};
 use crate::data::remarks::{Flaw, Rejected};
+use crate::data::rows::Place;
 use crate::data::{Passage, Remarks};
-use crate::rows::Place;
-use crate::{Problem, fingerprint};
 
 pub(super) fn passages(
     mut drafts: Vec<Draft<'_>>,

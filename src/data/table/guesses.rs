@@ -8,7 +8,7 @@ use super::options::{self, OptionColumns, Options};
 use super::profile::{Profile, is_within};
 use super::{Columns, Shape, names};
 use crate::Problem;
-use crate::rows::{plain_name, text_of};
+use crate::data::rows::{plain_name, text_of};
 
 impl Chooser<'_> {
     /// Scores count only where no other column has the options.

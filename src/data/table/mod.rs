@@ -34,9 +34,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::location::{Found, Location};
+use super::rows::Row;
 use super::{Passage, Remarks, Source};
-use crate::error::Problems;
-use crate::rows::Row;
+use crate::base::error::Problems;
 use crate::{Component, Error, Problem, Result};
 
 pub(super) const EXTENSIONS: &[&str] = &["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "txt"];

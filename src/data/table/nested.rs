@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::names::{self, ANSWER, ID, OPTIONS, PASSAGE_ID};
 use crate::Problem;
 use crate::data::remarks::Rejected;
-use crate::rows::{Row, plain_name};
+use crate::data::rows::{Row, plain_name};
 
 const QUESTIONS: &str = "questions qas";
 /// Each gets a copy of the passage while the table is read.

@@ -10,7 +10,7 @@ use super::nested;
 use crate::Problem;
 use crate::data::letter_index;
 use crate::data::remarks::{Flaw, Rejected};
-use crate::rows::{Row, list_in, plain_name, text_of};
+use crate::data::rows::{Row, list_in, plain_name, text_of};
 
 /// Where a record's options are.
 pub(super) enum OptionColumns {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{nested, options};
 use crate::data::Split;
-use crate::rows::{Row, list_in};
+use crate::data::rows::{Row, list_in};
 
 /// A column whose texts are this long on average may well be the passage.
 const PASSAGE_BYTES: usize = 120;

@@ -11,7 +11,7 @@ use super::columns::Chosen;
 use super::profile::{asks, text_in};
 use super::{Answers, Shape, names, nested};
 use crate::Problem;
-use crate::rows::{Row, plain_name, text_of};
+use crate::data::rows::{Row, plain_name, text_of};
 
 /// Fewer rows than this, or than a tenth of all, contradict each other by mere mistakes in the key.
 const FEWEST_TWINS: usize = 4;

@@ -13,10 +13,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Abilities, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Setup};
+use crate::base::error::Problems;
+use crate::base::fingerprint;
 use crate::encode::{Shot, ShotPool};
-use crate::error::Problems;
 use crate::nn::{Checkpoint, Lora, ModelSettings, Reader, check_memory};
-use crate::{Component, Error, Problem, Result, fingerprint};
+use crate::{Component, Error, Problem, Result};
 
 const PRETRAINED: &str = "model.pretrained";
 

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::tokens::TokenStore;
+use crate::base::stop::Stop;
+use crate::data::prediction::softmax;
 use crate::encode::spans;
 use crate::learner::{Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson};
+use crate::methods::curriculum;
 use crate::nn::{self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, StepSettings, TensorFile, Update, Weights};
-use crate::prediction::softmax;
-use crate::stop::Stop;
-use crate::{Error, Problem, Result, Seed, curriculum};
+use crate::{Error, Problem, Result, Seed};
 
 pub(crate) struct NativeModel {
     network: nn::Model,

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 pub(super) use session::Session;
 
 use super::{Abilities, Answer, Contents, Description, Model, Query, Setup, Step, StepReport};
-use crate::stop::Stop;
+use crate::base::stop::Stop;
 use crate::{Error, Problem, Result};
 
 /// Calls and replies may gain keys. Any other change needs a new version.

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::command::{Event, Subprocess, parse};
+use crate::base::subprocess::{Event, Subprocess};
+use crate::methods::command::parse;
 use crate::{Error, Problem, Result};
 
 /// Replies have a descriptor of their own, so that nothing that a model prints can pass for one.

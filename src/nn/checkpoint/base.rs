@@ -10,10 +10,11 @@ use super::faults::family_of;
 use super::published::{form_in, shards_of};
 use super::saved_adapter::{ADAPTER_CONFIG, SavedAdapter};
 use super::{CONFIG, Checkpoint, Reader, is_hub_name};
+use crate::base::files::{self, MIB};
+use crate::base::fingerprint;
+use crate::base::hub::Repository;
 use crate::encode::Tokenizer;
-use crate::files::{self, MIB};
-use crate::hub::Repository;
-use crate::{Error, Problem, Registry, Result, fingerprint};
+use crate::{Error, Problem, Registry, Result};
 
 pub(super) const BASE: &str = "base_model.json";
 /// A file of its own, since a trial's record vouches for the others.

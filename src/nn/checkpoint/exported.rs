@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use super::saved_adapter::ADAPTER_CONFIG;
 use super::{CONFIG, READER, Reader};
-use crate::files::{self, MIB};
+use crate::base::files::{self, MIB};
+use crate::base::versioned::{read_versioned, write_versioned};
 use crate::nn::Lora;
-use crate::versioned::{read_versioned, write_versioned};
 use crate::{Choice, Result};
 
 /// Transformers would load any checkpoint as a multiple-choice model, with a head at random if need be. So a model that it

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use super::published::FORMS;
 use super::{CONFIG, Checkpoint};
+use crate::base::files::{self, MIB};
 use crate::encode::Tokenizer;
-use crate::files::{self, MIB};
 use crate::nn::encoders::ELSEWHERE;
 use crate::{Problem, Registry};
 

@@ -2,8 +2,8 @@
 
 use super::CONFIG;
 use super::published::{FORMS, shards_of};
+use crate::base::hub::{Download, Failure, Repository, Snapshot};
 use crate::encode::Tokenizer;
-use crate::hub::{Download, Failure, Repository, Snapshot};
 use crate::{Problem, Registry, Result};
 
 const TOKENIZER_FILES: [&str; 3] = [Tokenizer::FILES[0], Tokenizer::FILES[1], Tokenizer::CONFIG_FILE];

@@ -31,10 +31,11 @@ use self::published::PublishedWeights;
 use self::saved_adapter::SavedAdapter;
 use super::heads::TRANSFORMERS_HEAD;
 use super::{AnyHead, Family, Init, LIKELIHOOD, Likelihood, Role, Transformer, WeightSpec};
+use crate::base::files::{self, MIB};
+use crate::base::versioned;
 use crate::component::Kind;
 use crate::encode::{Context, Encoding, InputSettings, PROMPT, Prompt, Tokenizer};
-use crate::files::{self, MIB};
-use crate::{Choice, Problem, Registry, Result, Seed, versioned};
+use crate::{Choice, Problem, Registry, Result, Seed};
 
 const DEFAULT_LENGTH: usize = 512;
 const CONFIG: &str = "config.json";

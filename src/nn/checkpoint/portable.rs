@@ -10,8 +10,8 @@ use super::published::{form_in, shards_of};
 use super::saved_adapter::{ADAPTER_CONFIG, ADAPTER_WEIGHTS};
 use super::{BaseModel, CONFIG, READER};
 use crate::Result;
+use crate::base::files::{self, MIB};
 use crate::encode::Tokenizer;
-use crate::files::{self, MIB};
 
 /// The files that a model is loaded from, without whatever else lies there.
 pub(crate) struct CheckpointFiles {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::faults::check_pointer;
 use super::tensors::Tensors;
 use super::{TensorFile, WEIGHTS};
-use crate::files::{self, MIB};
+use crate::base::files::{self, MIB};
 use crate::{Problem, Result};
 
 /// In the order in which Transformers looks for them.

@@ -10,7 +10,7 @@ use super::base::Base;
 use super::tensors::Tensors;
 use super::tying::OUTPUT;
 use super::{Checkpoint, READER, TensorFile, names};
-use crate::files::{self, MIB};
+use crate::base::files::{self, MIB};
 use crate::nn::adapter::{SUFFIXES, is_adapter};
 use crate::nn::weights::Weight;
 use crate::nn::{Lora, Weights, heads};

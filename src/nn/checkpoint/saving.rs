@@ -7,10 +7,11 @@ use serde_json::{Map, Value};
 
 use super::saved_adapter::{ADAPTER_WEIGHTS, AdapterWeights};
 use super::{CONFIG, Checkpoint, Reader, TensorFile, WEIGHTS, names};
+use crate::base::files;
 use crate::nn::heads::TRANSFORMERS_HEAD;
 use crate::nn::weights::Weight;
 use crate::nn::{AnyHead, Lora, Weights};
-use crate::{Choice, Problem, Result, files};
+use crate::{Choice, Problem, Result};
 
 impl Checkpoint {
     pub(in crate::nn) fn save(

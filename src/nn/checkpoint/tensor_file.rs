@@ -11,9 +11,10 @@ use safetensors::tensor::Metadata;
 use safetensors::{Dtype, SafeTensorError, SafeTensors, View};
 
 use super::tensors::Tensors;
+use crate::base::files;
 use crate::nn::Weights;
 use crate::nn::weights::{Weight, to_host};
-use crate::{Problem, Result, files};
+use crate::{Problem, Result};
 
 /// The tensor that holds a file's note. The header could, but it is limited to 100 MB.
 const NOTE: &str = "note";

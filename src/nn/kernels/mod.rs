@@ -33,7 +33,7 @@ use self::ops::Inputs;
 use super::Pass;
 use super::card::Card;
 use crate::Problem;
-use crate::machine::{Backend, Device};
+use crate::base::machine::{Backend, Device};
 
 pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") { Backend::Libtorch } else { Backend::Flex };
 

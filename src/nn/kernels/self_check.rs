@@ -9,12 +9,11 @@ use serde_json::json;
 
 use super::cases::{Case, DroppedAttention, adamw_start, adamw_steps};
 use super::{Dropout, Kernels, torch};
-use crate::files::{self, MIB};
-use crate::nn::Precision;
+use crate::base::files::{self, MIB};
+use crate::base::{crash, fingerprint};
 use crate::nn::card::Card;
 use crate::nn::weights::to_host;
-use crate::nn::{Compute, LayerStyle, Transformer, Weights, release_abandoned_passes};
-use crate::{crash, fingerprint};
+use crate::nn::{Compute, LayerStyle, Precision, Transformer, Weights, release_abandoned_passes};
 
 /// Of [`relative_error`]. Rounding gives about 1e-6 in f32, or 1e-4 where it flips a ReLU, and 0.02 in bf16.
 const F32_TOLERANCE: f32 = 5e-3;

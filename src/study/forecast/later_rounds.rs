@@ -1,7 +1,7 @@
 //! The trials that a study will add once it has results.
 
 use super::pending::PendingTrial;
-use crate::search::Finished;
+use crate::methods::search::Finished;
 use crate::study::plan::Plan;
 use crate::{Registry, Result};
 

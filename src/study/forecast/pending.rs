@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::units::Units;
+use crate::base::fingerprint;
 use crate::data::Split;
-use crate::fingerprint;
 use crate::learner::LearnerSettings;
 use crate::store::{Store, TrialFolder};
-use crate::study::task::Task;
+use crate::study::plan::task::Task;
 use crate::train::Recipe;
 
 #[derive(Clone)]

@@ -5,13 +5,13 @@ use std::cell::RefCell;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use crate::crash::{Crash, catching};
+use crate::base::crash::{Crash, catching};
 use crate::data::Split;
 use crate::learner::{AnswerLog, Context, Description};
 use crate::nn::release_abandoned_passes;
-use crate::outcome::{Outcome, Work};
 use crate::store::{Log, Store, TrialFolder, TrialRecord, verify_model};
-use crate::study::task::Task;
+use crate::study::plan::task::Task;
+use crate::train::outcome::{Outcome, Work};
 use crate::train::{Paths, ProgressEvent, Recipe, Stopwatch, Timing, Trained, Training};
 use crate::{Error, Problem, Result, Status};
 

@@ -6,10 +6,10 @@ use chrono::Utc;
 
 use super::attempt::JobResult;
 use crate::Result;
-use crate::outcome::Outcome;
 use crate::store::{Log, MachineRecord, TrialFolder, TrialRecord};
-use crate::study::task::Task;
+use crate::study::plan::task::Task;
 use crate::train::Recipe;
+use crate::train::outcome::Outcome;
 
 pub(crate) struct Job {
     pub label: String,

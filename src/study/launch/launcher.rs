@@ -2,8 +2,8 @@
 
 use super::job::Job;
 use crate::Result;
-use crate::outcome::Outcome;
 use crate::study::forecast::PendingTrial;
+use crate::train::outcome::Outcome;
 
 /// Is told a job's index, its outcome, and whether that was stored already.
 pub(crate) type OnEnd<'a> = dyn FnMut(usize, Outcome, bool) -> Result<()> + 'a;

@@ -9,13 +9,12 @@ use super::display::ProgressDisplay;
 use super::job::Job;
 use super::launcher::{LaunchMode, Launcher, Monitoring};
 use super::request::JobRequest;
-use super::worker;
+use super::{provenance, worker};
 use crate::learner::Context;
 use crate::nn::Compute;
-use crate::outcome::Outcome;
 use crate::store::{Log, Store};
 use crate::study::forecast::{RoundBuilder, TimeLeft};
-use crate::study::provenance;
+use crate::train::outcome::Outcome;
 use crate::{Result, Status};
 
 const POLL: Duration = Duration::from_millis(100);

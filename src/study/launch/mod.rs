@@ -6,6 +6,7 @@ mod job;
 mod launcher;
 mod local;
 mod probe;
+pub(crate) mod provenance;
 mod request;
 pub(crate) mod slurm;
 mod throttle;

@@ -8,16 +8,15 @@ use indexmap::IndexMap;
 use super::job::Job;
 use super::local::allocate_slots;
 use super::request::JobRequest;
-use super::worker;
-use crate::error::quoted;
-use crate::files::{self, MIB};
+use super::{provenance, worker};
+use crate::base::error::quoted;
+use crate::base::files::{self, MIB};
+use crate::base::stop::Stop;
 use crate::nn::Compute;
-use crate::stop::Stop;
 use crate::store::Store;
 use crate::study::forecast::{Agenda, Estimate};
 use crate::study::plan::Plan;
-use crate::study::provenance;
-use crate::study::task::{Probe, Task};
+use crate::study::plan::task::{Probe, Task};
 use crate::train::{ProgressEvent, Timing};
 use crate::{Error, Machine, Problem, Registry, Result};
 
@@ -56,7 +55,7 @@ impl Plan<'_> {
                         tracing::info!(
                             "[{number}/{}] timing {}",
                             kinds.len(),
-                            crate::terminal::on_one_line(&job.label)
+                            crate::base::terminal::on_one_line(&job.label)
                         );
                     }
                     threads.push(scope.spawn(move || probe(&job, compute, scratch, stop)));

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::attempt::{Attempt, JobResult};
 use super::job::Job;
+use crate::base::stop::Stop;
 use crate::nn::Compute;
-use crate::stop::Stop;
 use crate::store::{Store, TrialFolder};
 use crate::study::plan::Plan;
-use crate::study::task::Task;
+use crate::study::plan::task::Task;
 use crate::train::ProgressEvent;
 use crate::{Machine, Problem, Registry, Result, Spec};
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::attempt::JobResult;
 use super::job::Job;
 use super::request::JobRequest;
-use crate::stop::{INTERRUPTED, Stop, was_interrupted};
+use crate::base::stop::{INTERRUPTED, Stop, was_interrupted};
 use crate::store::Log;
 use crate::train::ProgressEvent;
 use crate::{Error, Problem, Registry, Result};

@@ -235,7 +235,7 @@ fn row_height(names: &[String]) -> i32 {
 
 fn lines(text: &str, room: i32, size: f64) -> Vec<String> {
     // Besides control characters, these two are all that XML forbids.
-    let text = crate::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let text = crate::base::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     let pieces = wrap(&text, f64::from(room) / size);
     let mut lines: Vec<_> = pieces.into_iter().map(|line| line.trim_end().to_owned()).collect();
     if lines.len() > MOST_LINES {

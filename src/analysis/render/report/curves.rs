@@ -12,8 +12,8 @@ use super::selection::{Selection, Shown};
 use crate::analysis::compare::Run;
 use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::Spread;
-use crate::names::joined_names;
-use crate::outcome::Metric;
+use crate::base::names::joined_names;
+use crate::train::outcome::Metric;
 
 const LOSS_POINTS: usize = 60;
 const MIX_POINTS: usize = 40;

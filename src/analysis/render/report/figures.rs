@@ -9,7 +9,8 @@ use super::figure::Figure;
 use super::selection::Selection;
 use super::{curves, results, sweeps};
 use crate::analysis::compare::{ArmResults, Conclusions, Run};
-use crate::{Result, Status, files};
+use crate::base::files;
+use crate::{Result, Status};
 
 pub(super) struct Figures {
     pub differences: Option<Figure>,

@@ -18,13 +18,14 @@ pub(crate) use figures::{FigureFiles, write_figures};
 use figures::{Figures, unfinished};
 use selection::Selection;
 
+use crate::Result;
 use crate::analysis::compare::{ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, cause_of};
 use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
+use crate::base::files;
+use crate::base::names::joined_names;
 use crate::data::Split;
-use crate::names::joined_names;
 use crate::store::ArmAudit;
-use crate::{Result, files};
 
 /// More verdicts or warnings than this are folded away.
 const MOST_UNFOLDED: usize = 8;

@@ -10,7 +10,7 @@ use crate::analysis::compare::{ArmResults, Comparison, Contrast, Decision, Ensem
 use crate::analysis::questions::References;
 use crate::analysis::render::table::{cells, precise_percent};
 use crate::analysis::stats::accuracy_interval;
-use crate::names::joined_names;
+use crate::base::names::joined_names;
 
 /// A figure's points are all in its CSV, and in the report's table, however many it draws.
 const MOST_ROWS: usize = 2 * STYLES;

@@ -5,9 +5,9 @@ use indexmap::IndexSet;
 use super::chart::STYLES;
 use crate::analysis::compare::{ArmResults, Findings, Run, read_texts};
 use crate::analysis::questions::{Breakdown, Texts};
-use crate::answers::Joined;
 use crate::data::Split;
-use crate::outcome::Metric;
+use crate::data::answers::Joined;
+use crate::train::outcome::Metric;
 use crate::{Error, Result};
 
 pub(super) struct Selection {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::selection::Shown;
 use crate::analysis::compare::{ArmResults, Run, WorkCount};
 use crate::analysis::render::table::{Table, cells};
-use crate::search::label;
+use crate::methods::search::label;
 
 /// More arms than this are rows, and not columns.
 const MOST_COLUMNS: usize = 4;

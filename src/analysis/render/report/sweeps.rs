@@ -10,9 +10,9 @@ use crate::analysis::compare::{ArmResults, Run};
 use crate::analysis::render::table::{cells, precise_percent};
 use crate::analysis::render::text_width::text_width;
 use crate::analysis::stats::Spread;
+use crate::base::names::{covers, joined_names};
 use crate::data::Split;
-use crate::names::{covers, joined_names};
-use crate::search::{Naming, Point, label, short_names};
+use crate::methods::search::{Naming, Point, label, short_names};
 
 /// Numbers that span more than this factor get a logarithmic axis.
 const WIDE_SPAN: f64 = 20.0;

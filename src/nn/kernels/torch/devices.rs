@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::{cuda, shim};
 use crate::Problem;
-use crate::machine::Device;
+use crate::base::machine::Device;
 use crate::nn::card::{self, Capability, Card, Installed};
 
 const REBUILD: &str = "build again with `scripts/libtorch`, which chooses a LibTorch for this driver and card";

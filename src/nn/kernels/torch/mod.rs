@@ -17,7 +17,7 @@ use super::fused::Fused;
 use super::ops::Inputs;
 use super::{AdamStep, Slot};
 use crate::Problem;
-use crate::machine::Device;
+use crate::base::machine::Device;
 use crate::nn::card::Card;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::data::Cache;
-use crate::study::Plan;
+use crate::study::plan::Plan;
 use crate::{Machine, Registry, Spec};
 
 /// One trial for each variant. An epoch is 10 steps, and by default there is nothing to evaluate.

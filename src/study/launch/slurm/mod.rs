@@ -21,10 +21,10 @@ use super::attempt::JobResult;
 use super::job::Job;
 use super::launcher::{Launcher, Monitoring, OnEnd};
 
-use crate::error::quoted;
-use crate::files::{self, MIB};
+use crate::base::error::quoted;
+use crate::base::files::{self, MIB};
+use crate::base::machine::SlurmSettings;
 use crate::learner::Context;
-use crate::machine::SlurmSettings;
 use crate::store::{RunFolder, Store};
 use crate::{Error, Problem, Result, Status};
 

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::Problem;
-use crate::machine::SlurmSettings;
+use crate::base::machine::SlurmSettings;
 
 /// Task `i` trains the `i`th of `trials`, with this very program and in this working directory.
 pub fn render<'a>(settings: &SlurmSettings, trials: impl Iterator<Item = &'a Path>) -> Result<Vec<u8>, Problem> {

@@ -5,10 +5,11 @@ use std::path;
 use super::client::{self, ErrorKind, Queue, Submitted};
 use super::ticket::Ticket;
 use super::{Round, SlurmLauncher, script};
+use crate::base::files;
 use crate::study::launch::launcher::{Launcher, OnEnd};
+use crate::study::launch::provenance;
 use crate::study::launch::request::JobRequest;
-use crate::study::provenance;
-use crate::{Error, Problem, Result, files};
+use crate::{Error, Problem, Result};
 
 impl SlurmLauncher<'_> {
     /// Skips the trials that another run is training by itself, and those that the returned obstacle holds back.

@@ -9,12 +9,12 @@ use signal_hook::consts::SIGUSR1;
 
 use super::client;
 use super::ticket::Ticket;
-use crate::outcome::Outcome;
-use crate::stop::Stop;
+use crate::base::stop::Stop;
 use crate::store::{Log, TrialFolder};
 use crate::study::launch::attempt::JobResult;
 use crate::study::launch::display::ProgressDisplay;
-use crate::study::provenance;
+use crate::study::launch::provenance;
+use crate::train::outcome::Outcome;
 use crate::{Error, Problem, Registry, Result, Status};
 
 const RIVAL_POLL: Duration = Duration::from_secs(2);

@@ -1,0 +1,75 @@
+//! What other tools call the parts of a prediction.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+use crate::data::letter_index;
+use crate::data::rows::plain_name;
+
+/// Each key, and the other names that it is known by, without case or punctuation.
+const KEYS: [(&str, &[&str]); 11] = [
+    ("id", &["questionid", "qid", "exampleid", "uid", "docid", "idx", "index"]),
+    ("set", &[]),
+    ("passage", &["passageid"]),
+    ("probabilities", &["probs"]),
+    ("logits", &["logprobs", "loglikelihoods"]),
+    ("prediction", &["pred", "predicted", "predictedanswer", "predictedlabel", "predanswer", "modelanswer"]),
+    ("label", &["answer", "gold", "goldlabel", "goldanswer", "correctanswer", "answerkey", "answerindex", "target"]),
+    ("truncated", &[]),
+    ("seed", &[]),
+    ("question", &[]),
+    ("options", &["choices", "endings"]),
+];
+
+/// Key -> the column that holds it, where that is not recognised.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Columns(BTreeMap<String, String>);
+
+impl Columns {
+    /// Each flag is `KEY=NAME`.
+    pub fn of_flags(flags: &[String]) -> Result<Self, Problem> {
+        let pair = |flag: &String| {
+            let (key, name) = flag.split_once('=').ok_or_else(|| Problem::new(format!("`{flag}` is not KEY=NAME")))?;
+            Ok((key.to_owned(), name.to_owned()))
+        };
+        let columns = Self(flags.iter().map(pair).collect::<Result<_, Problem>>()?);
+        columns.check().map(|()| columns)
+    }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        let keys = KEYS.map(|(key, _)| key);
+        match self.0.keys().find(|key| !keys.contains(&key.as_str())) {
+            Some(key) => Err(Problem::new(format!("unknown key `{key}`")).suggest(key, keys)),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn given(&self) -> impl Iterator<Item = &String> {
+        self.0.values()
+    }
+
+    pub(super) fn knows(&self, name: &str) -> bool {
+        let name = plain_name(name);
+        option_of(&name).is_some() || KEYS.iter().any(|(key, _)| self.names(key).contains(&name))
+    }
+
+    /// The plain names that may hold a key, the surest first. A column that the user has named means nothing else.
+    pub(super) fn names(&self, key: &str) -> Vec<String> {
+        if let Some(name) = self.0.get(key) {
+            return vec![plain_name(name)];
+        }
+        let aliases = KEYS.iter().filter(|(known, _)| *known == key).flat_map(|(_, aliases)| aliases.iter().copied());
+        let is_free = |name: &&str| self.given().all(|given| plain_name(given) != *name);
+        std::iter::once(key).chain(aliases).filter(is_free).map(String::from).collect()
+    }
+}
+
+/// The number or letter in `p0`, `prob_1` or `probability_c`.
+pub(super) fn option_of(name: &str) -> Option<usize> {
+    let mark =
+        ["probabilities", "probability", "probs", "prob", "p"].iter().find_map(|stem| name.strip_prefix(stem))?;
+    mark.parse().ok().or_else(|| letter_index(mark))
+}

@@ -1,0 +1,311 @@
+//! Turns arms into recipes, and gathers every problem on the way.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::inputs::InputCache;
+use super::questions::Questions;
+use super::workload::Workload;
+use crate::base::error::Problems;
+use crate::base::warnings::{Cause, Warnings};
+use crate::base::{files, fingerprint};
+use crate::data::{Sets, Split};
+use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
+use crate::nn::Reader;
+use crate::spec::{Arm, Budget, Keep};
+use crate::store::{model_of_trial, verify_model};
+use crate::train::outcome::Inputs;
+use crate::train::{CanonicalSettings, Identity, Recipe, schedule};
+use crate::{Error, NonNegative, Problem, Registry, Result, Spec};
+
+const PRETRAINED: &str = "model.pretrained";
+
+pub(super) struct Planner<'a> {
+    pub context: Context<'a>,
+    pub spec: &'a Spec,
+    pub inputs: &'a mut InputCache,
+    pub problems: Problems,
+    pub warnings: &'a mut Warnings,
+}
+
+impl Planner<'_> {
+    pub fn recipes(&mut self, arms: Vec<Arm>) -> Vec<(Arm, Arc<Recipe>)> {
+        arms.into_iter().filter_map(|arm| self.recipe(&arm).map(|recipe| (arm, Arc::new(recipe)))).collect()
+    }
+
+    /// Runs every check that it can before it gives up, so that the user sees all problems at once.
+    fn recipe(&mut self, arm: &Arm) -> Option<Recipe> {
+        let registry = self.context.registry;
+        let mut arm = self.problems.keep_at(arm.place(&["model", "pretrained"]), as_pretrained(registry, arm))?;
+        let mut data = self.data(&arm);
+        let mut learning = self.learning(&arm, data.as_ref());
+        if learning.as_ref().is_some_and(|(abilities, _)| !abilities.trains) {
+            arm.settings.train.epochs = NonNegative::new(0.0);
+        }
+        if let Some((data, (abilities, _))) = data.as_mut().zip(learning.as_ref())
+            && data.shuffle(&mut arm.settings, abilities, &mut self.inputs.screen)
+        {
+            // Shots are shown as the other questions are.
+            learning = self.learning(&arm, Some(data));
+        }
+        let file_hashes = self.inputs.file_hashes(&arm.uses.files(), &mut self.problems);
+
+        let mut data = data?;
+        if let Some((Abilities { shots, .. }, _)) = &learning {
+            let set_aside = data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.screen);
+            self.keep(&arm, &["input", "layout"], set_aside)?;
+        }
+        if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
+            arm.settings.train.keep = Keep::Last;
+        }
+        let (arm, sets) = (&arm, data.sets.clone());
+        let mut workload = self.workload(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
+        let select_on = self.keep(arm, &[], workload.select_on(arm, &sets));
+        if arm.settings.budget.is_some() && !workload.stages.is_empty() {
+            let questions = self.budget(arm)?;
+            self.keep(arm, &["budget"], workload.scale_to(questions))?;
+        }
+        let (abilities, applied) = learning?;
+        let mut settings = arm.settings.clone();
+        settings.set_of_learner(applied.clone());
+        let select_on = select_on?;
+        let selecting = select_on.iter().map(|name| (name.clone(), sets[name].clone())).collect();
+        let dev_repeats = self.inputs.screen.dev_repeats(&selecting);
+        settings.train.select_on = Some(select_on);
+        // A trial's folder is recorded as it was written, and not as its model's.
+        if applied.model.pretrained.is_some() && !abilities.settled.contains_key(PRETRAINED) {
+            settings.model.pretrained.clone_from(&arm.settings.model.pretrained);
+        }
+        if workload.stages.is_empty() {
+            settings.train.epochs = NonNegative::new(0.0);
+            settings.augment.clear();
+            settings.budget = None;
+        }
+
+        let is_applied = |key: &str| {
+            key == "learner" || abilities.applies(key) || (settings.trains() && matches!(key, "curriculum" | "augment"))
+        };
+        let used = arm.uses.within(is_applied);
+        let identity = Identity {
+            settings: CanonicalSettings::of(registry, &Recipe::recorded(&settings, &abilities))
+                .expect("settings read back what they write"),
+            files: self.inputs.file_hashes(&used.files(), &mut self.problems)?,
+            versions: used.versions(),
+            learner_files: self.inputs.file_hashes(&abilities.files, &mut self.problems)?,
+        };
+        // A model on the hub that the learner fetches by itself is known by its name.
+        let name = applied.model.pretrained.as_ref().filter(|_| abilities.files.is_empty());
+        let checkpoint = abilities.checkpoint_hash.clone().or(name.map(|name| name.display().to_string()));
+        let used = arm.uses.within(|key| key == "data" || is_applied(key));
+        let inputs = Inputs {
+            sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
+            as_read: data.hashes_as_read(),
+            checkpoint: fingerprint::of(&(checkpoint, &identity.learner_files)),
+            files: file_hashes.and(self.inputs.file_hashes(&used.files(), &mut self.problems))?,
+            versions: used.versions(),
+            learner: self.inputs.file_hashes(&arm.uses.within(|key| key == "learner").files(), &mut self.problems)?,
+        };
+        let stages = schedule(&workload.stages, &settings.train);
+        if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
+            self.warnings.add(Cause::ONLY_WARMUP, arm.variant.clone());
+        }
+        let mut ignored = arm.settings.of_learner().by_key();
+        ignored.retain(|key, _| !abilities.applies(key));
+        Some(Recipe {
+            left_out: data.left_out(&workload.copies),
+            leaks: data.leaks(&workload.copies),
+            dev_repeats,
+            ignored,
+            stages,
+            seeds: self.seeds(abilities.seeds),
+            copies: workload.copies,
+            files: used.files(),
+            settings,
+            applied,
+            abilities,
+            sets,
+            inputs,
+            identity,
+        })
+    }
+
+    /// What the arm's learner can do, and the settings that it will be given.
+    fn learning(&mut self, arm: &Arm, data: Option<&Questions>) -> Option<(Abilities, LearnerSettings)> {
+        let place = |problem: Problem| {
+            let key = problem.key.clone().unwrap_or_else(|| "learner".into());
+            problem.or_at(arm.place(&key.split('.').collect::<Vec<_>>()))
+        };
+        let (abilities, applied, in_vain) = self.problems.keep_with(check_learner(self.context, arm, data), place)?;
+        self.warnings.extend(abilities.warnings.iter());
+        // Nobody expects a file of answers to read them.
+        if !in_vain.is_empty() && abilities.reads_questions {
+            self.warnings.add(Cause::UNREAD_KEYS, format!("`{}` in {}", in_vain.join("`, `"), arm.variant));
+        }
+        Some((abilities, applied))
+    }
+
+    fn workload(&mut self, arm: &Arm, sets: &Sets, abilities: Option<&Abilities>) -> Option<Workload> {
+        // A learner that could not be checked may be one that needs no training questions.
+        let has_training = || sets.values().any(|set| !set.split(Split::Train).is_empty());
+        match abilities.map_or_else(has_training, |abilities| abilities.trains) {
+            true => self.keep(arm, &[], Workload::of(self.context.registry, arm, sets)),
+            false => Some(Workload::default()),
+        }
+    }
+
+    /// An arm of files has as many seeds as it has files. Repeating one would hide its seed noise.
+    fn seeds(&self, replayed: Option<usize>) -> Vec<u64> {
+        let (seeds, confirm_seeds) = (&self.spec.seeds, &self.spec.compare.confirm_seeds);
+        let unused = (1..).filter(|seed| !seeds.contains(seed) && !confirm_seeds.contains(seed));
+        seeds.iter().copied().chain(unused).take(replayed.unwrap_or(seeds.len())).collect()
+    }
+
+    fn data(&mut self, arm: &Arm) -> Option<Questions> {
+        let read = |name: &String| {
+            Some((name.clone(), self.inputs.set(self.context.registry, arm, name, &mut self.problems)?))
+        };
+        let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
+        self.warnings.extend(self.inputs.warnings.drain(..));
+        let questions = Questions::screened(arm, sets?, &mut self.inputs.screen);
+        self.keep(arm, &["data"], questions)
+    }
+
+    /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
+    fn budget(&mut self, arm: &Arm) -> Option<usize> {
+        let (variants, mut at) = (&self.spec.variants, arm.clone());
+        for _ in variants {
+            match at.settings.budget.clone() {
+                Some(Budget::Questions(questions)) => return Some(questions.get()),
+                // A budget in the base settings also reaches the variant that it names.
+                Some(Budget::Match(name)) if name != at.variant => {
+                    let found = variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
+                        let problem = Problem::new(format!("the budget matches `{name}`, which is no variant"));
+                        problem.suggest(&name, variants.iter().map(|variant| variant.name.as_str()))
+                    });
+                    let other = self.keep(&at, &["budget"], found)?.arm(self.context.registry, &arm.point);
+                    at = self.problems.keep(other)?;
+                }
+                _ => {
+                    let sets = self.data(&at)?.sets;
+                    return Some(self.keep(&at, &[], Workload::of(self.context.registry, &at, &sets))?.questions());
+                }
+            }
+        }
+        self.keep(
+            arm,
+            &["budget"],
+            Err(Problem::new("budgets match each other in a circle").hint("remove one `budget`")),
+        )
+    }
+
+    pub fn check_axes(&mut self) {
+        let mut changes = IndexMap::<_, bool>::new();
+        for probe in &self.spec.probes {
+            let hashes: Vec<_> = probe.arms.iter().map(|arm| self.recipe(arm).map(|recipe| recipe.hash(0))).collect();
+            let is_idle =
+                hashes.len() > 1 && !hashes.contains(&None) && hashes.iter().collect::<HashSet<_>>().len() == 1;
+            *changes.entry((&probe.axis, &probe.place)).or_default() |= !is_idle;
+        }
+        for ((axis, place), _) in changes.into_iter().filter(|(_, changes)| !changes) {
+            let hint = "every stage, a budget or a `--set` flag may override this key; remove the axis, or sweep what overrides it";
+            self.problems.push(Problem::new(format!("the axis `{axis}` changes no arm")).at(place).hint(hint));
+        }
+    }
+
+    /// Such arms would tie, as if the keys made no difference to a model that read them.
+    pub fn check_ignored_keys(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
+        let mut firsts = HashMap::new();
+        // A sweep that all variants share also reaches a file of answers.
+        for (arm, recipe) in
+            arms.iter().filter(|(arm, recipe)| arm.point.is_empty() || recipe.abilities.reads_questions)
+        {
+            let (first, other) = *firsts.entry(recipe.hash(0)).or_insert((arm, recipe));
+            let Some((key, _)) = recipe.ignored.iter().find(|(key, value)| other.ignored.get(*key) != Some(value))
+            else {
+                continue;
+            };
+            let learner = recipe.settings.learner.name();
+            let message = format!(
+                "`{}` and `{}` differ only in `{key}`, which the learner `{learner}` does not read",
+                first.name, arm.name
+            );
+            let hint = "remove one of them, or have the learner apply the key and list it in `reads`";
+            self.problems.push(Problem::new(message).at(arm.place(&key.split('.').collect::<Vec<_>>())).hint(hint));
+        }
+    }
+
+    /// Choosing among a sweep's arms, and weighting an ensemble, both need dev questions.
+    pub fn check_conclusions(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
+        let on = &self.spec.compare.on;
+        let ensemble_on = self
+            .spec
+            .ensemble
+            .as_ref()
+            .map(|ensemble| if ensemble.scope.on.is_empty() { on } else { &ensemble.scope.on });
+        let has_dev = |recipe: &Recipe, sets| {
+            recipe
+                .sets
+                .iter()
+                .any(|(name, set)| crate::base::names::covers(sets, name) && !set.split(Split::Dev).is_empty())
+        };
+        for (arm, recipe) in arms {
+            let fault = match ensemble_on {
+                Some(sets) if !has_dev(recipe, sets) => "there are no dev questions to fit the ensemble on",
+                _ if !arm.point.is_empty() && !has_dev(recipe, &[]) => {
+                    "there are no dev questions to choose among the sweep's arms"
+                }
+                _ => continue,
+            };
+            self.problems.push(
+                Problem::new(fault)
+                    .at(arm.place(&["data"]))
+                    .hint("add `split = { dev = 0.1 }` to a set, or name another in `on`"),
+            );
+        }
+    }
+
+    fn keep<T>(&mut self, arm: &Arm, keys: &[&str], result: Result<T, Problem>) -> Option<T> {
+        self.problems.keep_at(arm.place(keys), result.map_err(Into::into))
+    }
+}
+
+/// A trial or an export that is named as `pretrained` brings how it was trained to read and score.
+fn as_pretrained(registry: &Registry, arm: &Arm) -> Result<Arm> {
+    let is_ours = registry.build(&arm.settings.learner)?.saves_checkpoints();
+    let Some(path) = arm.settings.model.pretrained.as_deref().filter(|_| is_ours) else { return Ok(arm.clone()) };
+    match Reader::of_model(&model_of_trial(path)?.unwrap_or_else(|| path.to_owned()))? {
+        Some(Reader { head, input }) => arm.filled(registry, json!({ "model": { "head": head }, "input": input })),
+        None => Ok(arm.clone()),
+    }
+}
+
+/// Also returns the keys that were set in vain.
+fn check_learner(
+    context: Context<'_>,
+    arm: &Arm,
+    questions: Option<&Questions>,
+) -> Result<(Abilities, LearnerSettings, Vec<String>)> {
+    let mut settings = arm.settings.of_learner();
+    if let Some(path) = &mut settings.model.pretrained {
+        let blamed = |error: Error| {
+            Error::Input(error.into_problems().into_iter().map(|problem| problem.about(PRETRAINED)).collect())
+        };
+        model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
+        context.memo.verify_once(path, verify_model).map_err(blamed)?;
+    }
+    let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
+    let (sets, sealed) = questions.map(|questions| (&questions.sets, &questions.sealed)).unzip();
+    let data = ArmData { sets, sealed, is_default, ..ArmData::default() };
+    let setup = Setup { context, settings: &settings, data, trains: arm.settings.trains(), seed: 0 };
+    let mut abilities = context.registry.build(&arm.settings.learner)?.check(&setup)?;
+    let (applied, in_vain) = abilities.applied_to(&settings)?;
+    // A learner that reads a folder and names none of its files may depend on any.
+    if let Some(folder) = applied.model.pretrained.as_deref().filter(|path| path.is_dir() && abilities.files.is_empty())
+    {
+        abilities.files = files::within(folder)?.into_iter().map(|name| folder.join(name)).collect();
+    }
+    Ok((abilities, applied, in_vain))
+}

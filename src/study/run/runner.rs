@@ -1,0 +1,333 @@
+//! One run: rounds of trials, recorded as they are planned, and then the conclusions.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+use chrono::Utc;
+
+use super::bookings::Bookings;
+use super::live::Live;
+use super::{Effort, RunResult, TrialResult};
+use crate::analysis::{self, ArmResults, Run};
+use crate::base::stop::Stop;
+use crate::learner::Context;
+use crate::methods::search::Finished;
+use crate::spec::KeepWeights;
+use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
+use crate::study::forecast::{PRUNE_EVERY, PendingTrial};
+use crate::study::launch::{Job, LaunchMode, Launcher, LocalLauncher, Monitoring, SlurmLauncher, provenance};
+use crate::study::plan::Plan;
+use crate::train::outcome::Outcome;
+use crate::{Machine, Registry, Result, Status};
+
+pub(crate) struct Options<'a> {
+    pub mode: LaunchMode,
+    /// Train finished trials again.
+    pub fresh: bool,
+    pub stop: &'a Stop,
+}
+
+struct Runner<'a, 'spec> {
+    registry: &'a Registry,
+    plan: &'a mut Plan<'spec>,
+    store: &'a Store,
+    bookings: Bookings<'a>,
+    folder: RunFolder,
+    log: Log,
+    live: &'a RefCell<Live<'a>>,
+    record: RunRecord,
+    /// By trial folder.
+    outcomes: HashMap<String, (Outcome, Effort)>,
+}
+
+impl Plan<'_> {
+    pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
+        let (store, compute, spec) = (&Store::at(&machine.runs), self.compute.clone(), self.spec);
+        let (cache, memo) = (self.cache.clone(), self.memo.clone());
+        // A record that cannot be read must stop the run before it claims a version.
+        self.arms.iter().try_for_each(|(_, recipe)| {
+            recipe.seeds.iter().try_for_each(|&seed| store.attempts(&recipe.model_hash(seed))[0].record().map(drop))
+        })?;
+        let (folder, log) = store.new_run(&spec.name)?;
+        folder.write_spec(spec)?;
+        let record = RunRecord {
+            id: uuid::Uuid::now_v7(),
+            name: spec.name.clone(),
+            started: Utc::now(),
+            finished: None,
+            command: provenance::command(),
+            git: spec.file.as_ref().and_then(|(path, _)| provenance::commit(path)),
+            machine: provenance::machine(&compute),
+            seeds: spec.seeds.clone(),
+            compare: spec.compare.clone(),
+            ensemble: spec.ensemble.clone(),
+            warnings: Vec::new(),
+            arms: Vec::new(),
+        };
+        let jobs = self.jobs(machine);
+        let context = Context { registry, compute: &compute, cache: &cache, memo: &memo, stop: options.stop };
+        let launcher: Box<dyn Launcher> = match options.mode {
+            LaunchMode::Slurm { detaches } => {
+                Box::new(SlurmLauncher { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
+            }
+            mode => Box::new(LocalLauncher::new(context, store, mode, jobs)),
+        };
+        let bookings = Bookings::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
+        let say = |line: &str| launcher.say(line);
+        let live = &RefCell::new(Live::new(folder.clone(), machine.tensorboard, &say));
+        let mut runner =
+            Runner { registry, plan: self, store, bookings, folder, log, live, record, outcomes: HashMap::new() };
+        let is_complete = runner.train_rounds(&*launcher)? && runner.confirm(&*launcher)?;
+        runner.conclude(is_complete)
+    }
+}
+
+impl Runner<'_, '_> {
+    /// Returns whether every search came to its end.
+    fn train_rounds(&mut self, launcher: &dyn Launcher) -> Result<bool> {
+        let (registry, variants) = (self.registry, &self.plan.spec.variants);
+        let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
+        let mut histories = vec![Vec::new(); variants.len()];
+        while rounds.iter().any(|round| !round.is_empty()) {
+            self.record_new_arms()?;
+            if !self.finish_booked(launcher, &self.plan.later_rounds(registry)?)? {
+                return Ok(false);
+            }
+            let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
+            for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories) {
+                let dev = run.dev_accuracies(&variant.name);
+                for point in round.drain(..) {
+                    history
+                        .push(Finished { dev: dev.get(variant.arm(registry, &point)?.name.as_str()).copied(), point });
+                }
+                *round = variant.propose(registry, history)?;
+                for point in round {
+                    let arm = variant.arm(registry, point)?;
+                    new_arms.extend(run.arm(&arm.name).is_none().then(|| (arm.name.clone(), arm)));
+                }
+            }
+            self.plan.extend(registry, new_arms.into_values().collect())?;
+        }
+        Ok(true)
+    }
+
+    /// Trains the winners of sweeps and their baselines with fresh seeds. Returns whether every trial came to an end.
+    fn confirm(&mut self, launcher: &dyn Launcher) -> Result<bool> {
+        let seeds = &self.plan.spec.compare.confirm_seeds;
+        let names = self.view().arms_to_confirm();
+        if seeds.is_empty() || names.is_empty() {
+            return Ok(true);
+        }
+        let lock = self.store.lock()?;
+        for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
+            if names.contains(&arm.name) && recipe.is_random() {
+                for &seed in seeds {
+                    record.trials.push(self.bookings.book(arm, recipe, seed)?);
+                }
+            }
+        }
+        self.folder.write_record(&self.record, &lock)?;
+        drop(lock);
+        self.finish_booked(launcher, &[])
+    }
+
+    /// Trains what is booked, and then evaluates those models for the arms that have other questions. Returns whether
+    /// every trial came to an end.
+    fn finish_booked(&mut self, launcher: &dyn Launcher, later: &[Vec<PendingTrial>]) -> Result<bool> {
+        self.plan.memo.close_sessions();
+        loop {
+            let (jobs, warnings) = self.bookings.take_jobs();
+            if jobs.is_empty() {
+                return Ok(true);
+            }
+            for warning in warnings {
+                self.log.note(&format!("warning: {warning}"));
+                launcher.say(&format!("warning: {warning}"));
+            }
+            let has_ended = self.work(&jobs, launcher, later)?;
+            let lock = self.store.lock()?;
+            for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
+                for link in &mut record.trials {
+                    if self.bookings.is_misplaced(link, recipe)? {
+                        *link = self.bookings.book(arm, recipe, link.seed)?;
+                    } else if let Some(whole) = self.bookings.mend(link, &record.questions)? {
+                        let outcome =
+                            self.outcomes.get(&link.trial).cloned().unwrap_or((Outcome::default(), Effort::NoStep));
+                        self.outcomes.insert(whole.trial.clone(), outcome);
+                        *link = whole;
+                    }
+                }
+            }
+            self.folder.write_record(&self.record, &lock)?;
+            if !has_ended {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Returns whether every job came to an end.
+    fn work(&mut self, jobs: &[Job], launcher: &dyn Launcher, later: &[Vec<PendingTrial>]) -> Result<bool> {
+        let interrupted = |job: &Job| {
+            job.folder.record().ok()?.filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
+        };
+        let steps_before: Vec<_> =
+            jobs.iter().map(|job| interrupted(job).map_or(0, |record| record.outcome.work.steps)).collect();
+        let mut ended = 0;
+        let mut last_pruned = Instant::now();
+        let live = self.live;
+        live.borrow_mut().follow(&self.record, || self.plan.short_names());
+        live.borrow_mut().is_report_stale |= jobs.iter().any(|job| job.is_stored);
+        let mut on_ending = |index: usize, outcome: Outcome, cached| {
+            live.borrow_mut().is_report_stale = true;
+            ended += usize::from(outcome.status != Status::Pending);
+            let line = format!("[{ended}/{}] {}: {}", jobs.len(), jobs[index].label, describe(&outcome, cached));
+            self.log.note(&line);
+            if !cached && outcome.status != Status::Pending {
+                launcher.say(&line);
+            }
+            let effort = match jobs[index].steps() > 0
+                && outcome.work.steps > steps_before[index].max(outcome.work.shared_steps)
+            {
+                _ if cached => Effort::None,
+                true => Effort::Trained,
+                false => Effort::NoStep,
+            };
+            self.outcomes.insert(jobs[index].folder.name(), (outcome, effort));
+            if last_pruned.elapsed() >= PRUNE_EVERY {
+                self.prune()?;
+                last_pruned = Instant::now();
+            }
+            Ok(())
+        };
+        launcher
+            .launch(jobs, Monitoring { on_end: &mut on_ending, on_idle: &mut || live.borrow_mut().refresh(), later })?;
+        Ok(ended == jobs.len())
+    }
+
+    /// Writes down what the new arms need before any of it is made, so that `gc` leaves it alone.
+    fn record_new_arms(&mut self) -> Result<()> {
+        self.plan.inspect(self.registry)?;
+        let known = std::mem::replace(&mut self.record.warnings, self.plan.warnings.clauses());
+        for warning in self.record.warnings.iter().filter(|warning| !known.contains(warning)) {
+            self.log.note(&format!("warning: {warning}"));
+        }
+        let lock = self.store.lock()?;
+        let spec = self.plan.spec;
+        let mut checked = HashSet::new();
+        self.bookings.short_names =
+            self.plan.arms.iter().map(|(arm, _)| arm.name.clone()).zip(self.plan.short_names()).collect();
+        for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
+            let mut unchecked = recipe.sets.values().filter(|set| checked.insert(&set.evaluated));
+            unchecked.try_for_each(|set| self.store.keep_questions(set))?;
+            self.record.arms.push(ArmRecord {
+                name: arm.name.clone(),
+                variant: arm.variant.clone(),
+                label: arm.label.clone(),
+                point: arm.point.clone(),
+                steps: recipe.steps(),
+                questions_seen: recipe.questions(),
+                settings: recipe.recorded_settings(),
+                stages: recipe.stage_records(),
+                select_on: recipe.settings.train.select_on.clone().unwrap_or_default(),
+                questions: recipe.questions_files(),
+                left_out: recipe.left_out.clone(),
+                ignores_seed: !recipe.is_random(),
+                keeps_weights: spec.keep_weights != KeepWeights::None,
+                starts_from: recipe
+                    .applied
+                    .model
+                    .pretrained
+                    .as_deref()
+                    .and_then(|folder| self.store.trial_with_model(folder)),
+                trials: recipe
+                    .seeds
+                    .iter()
+                    .map(|&seed| self.bookings.book(arm, recipe, seed))
+                    .collect::<Result<_>>()?,
+            });
+        }
+        self.folder.write_record(&self.record, &lock)
+    }
+
+    /// The run as it stands. A trial whose failure could not be stored still shows as failed.
+    fn view(&self) -> Run {
+        let outcome = |arm: &ArmRecord, link: &TrialLink| {
+            let outcome = self.outcomes.get(&link.trial).map(|(outcome, _)| outcome);
+            let is_its_own =
+                |outcome: &&Outcome| !outcome.status.is_finished() || self.bookings.answers(link, &arm.questions);
+            Ok(outcome.filter(is_its_own).cloned().unwrap_or_default())
+        };
+        Run::with_outcomes(self.folder.clone(), self.record.clone(), outcome).expect("nothing is read")
+    }
+
+    /// Gives up the weights of arms that another arm of their variant has beaten on dev.
+    fn prune(&mut self) -> Result<()> {
+        if self.plan.spec.keep_weights == KeepWeights::All {
+            return Ok(());
+        }
+        let (run, mut unwanted) = (self.view(), HashSet::new());
+        let members: Vec<_> = self
+            .record
+            .ensemble
+            .iter()
+            .map(|settings| settings.member_names(self.registry, run.variants()))
+            .collect::<Result<_, _>>()?;
+        let best = run
+            .variants()
+            .into_iter()
+            .filter_map(|variant| run.best(run.arms.iter().filter(|arm| arm.variant == variant && arm.is_settled())));
+        let wanted: HashSet<_> = best.map(|arm: &ArmResults| &arm.name).chain(members.iter().flatten()).collect();
+        for (record, arm) in self.record.arms.iter_mut().zip(&run.arms) {
+            record.keeps_weights &= !arm.is_settled() || wanted.contains(&arm.name);
+            for link in &record.trials {
+                unwanted.extend(link.stages.iter().map(|hash| self.store.shared_stage(hash)));
+                unwanted.extend((!record.keeps_weights).then(|| self.store.trial_named(link.model()).model()));
+            }
+        }
+        // An arm that shares a model may not have been evaluated yet.
+        for (record, _) in self.record.arms.iter().zip(&run.arms).filter(|(_, arm)| !arm.is_settled()) {
+            let waiting = record
+                .trials
+                .iter()
+                .filter(|link| link.model.is_some() || !self.bookings.answers(link, &record.questions));
+            for link in waiting {
+                unwanted.remove(&self.store.trial_named(link.model()).model());
+            }
+        }
+        self.folder.write_record(&self.record, &self.store.lock()?)?;
+        // Saving room is no reason to fail a run.
+        if let Err(error) = self.store.remove_garbage(&unwanted) {
+            tracing::warn!("warning: unwanted weights were not removed\n{error}");
+        }
+        Ok(())
+    }
+
+    fn conclude(mut self, is_complete: bool) -> Result<RunResult> {
+        self.record.finished = is_complete.then(Utc::now);
+        self.folder.write_record(&self.record, &self.store.lock()?)?;
+        self.live.borrow_mut().follow(&self.record, || self.plan.short_names());
+        self.live.borrow_mut().finish();
+        self.prune()?;
+        let (mut run, mut seen, mut trials) = (self.view(), HashSet::new(), Vec::new());
+        for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
+            let folder = trial.folder().expect("a run's arms are trials");
+            let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
+            let effort = self.outcomes.get(&folder.name()).map_or(Effort::NoStep, |(_, effort)| *effort);
+            trials.push(TrialResult::of(&arm.name, trial, folder, if is_repeat { Effort::None } else { effort }));
+        }
+        let conclusions = analysis::conclude(self.registry, &mut run, is_complete)?;
+        Ok(RunResult { run: self.folder.path.clone(), report: self.folder.report(), trials, conclusions, is_complete })
+    }
+}
+
+fn describe(outcome: &Outcome, cached: bool) -> String {
+    match &outcome.error {
+        Some(error) => format!("failed\n{error}"),
+        None if outcome.diverged.is_some() => format!("diverged: {}", outcome.diverged.as_deref().unwrap_or_default()),
+        None => {
+            let when = if cached { " before" } else { "" };
+            format!("{}{when}, dev {}", outcome.status, outcome.dev.with_set_names())
+        }
+    }
+}
