@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::location::{Found, Location};
+use super::found::Found;
+use super::location::Location;
 use super::remarks::{Flaw, Rejected};
 use super::rows::{self, Place, text_of};
 use super::{Passage, Remarks, Source, ids};

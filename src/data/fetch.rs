@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::location::Found;
+use super::found::Found;
 use super::table::{self, Shape};
 use super::{Passage, Remarks, Split};
 use crate::base::files;

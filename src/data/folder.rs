@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::location::Found;
-use super::table::{holds_table, labels_beside};
+use super::column_names;
+use super::found::Found;
+use super::rows::plain_name;
 use super::{Remarks, rows};
 use crate::base::files;
 use crate::{Problem, Result};
@@ -130,3 +131,22 @@ fn holds_no_questions(entry: &walkdir::DirEntry) -> bool {
         is_notice || METADATA.contains(&name.as_str()) || NO_QUESTIONS.split(' ').any(|known| known == extension);
     starts_with(&[".", "~$", "__macosx"]) || (is_other && !entry.file_type().is_dir())
 }
+
+/// The file that holds a table's answers, one on each line, as `train-labels.lst` does those of `train.jsonl`.
+pub(crate) fn labels_beside(table: &Path) -> Option<PathBuf> {
+    let stem = files::unpacked(table).file_stem()?.to_owned();
+    let endings = ["-labels.lst", "_labels.lst", "-labels.txt", "_labels.txt", ".labels", ".lst"];
+    let named = |ending| table.with_file_name([stem.as_os_str(), std::ffi::OsStr::new(ending)].join("".as_ref()));
+    endings.into_iter().map(named).find(|path| path.is_file() && path != table)
+}
+
+/// Whether a text file starts as JSON, or has a header that is known.
+pub(crate) fn holds_table(path: &Path) -> bool {
+    let start = files::start_of(path, START_BYTES);
+    let known =
+        |line: &str| line.split([',', '\t', ';', '|']).filter(|cell| column_names::is_known(&plain_name(cell))).count();
+    rows::starts_like_json(&start) || start.split(['\n', '\r']).any(|line| known(line) >= 3)
+}
+
+/// Enough for a title and a header.
+pub(super) const START_BYTES: u64 = 4 << 10;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
@@ -11,8 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::folder::files_under;
+use super::found::Found;
 use super::{Remarks, Split};
-use crate::base::files;
 use crate::component::PATH_KEY;
 use crate::{Result, SpecPath};
 
@@ -22,19 +21,6 @@ use crate::{Result, SpecPath};
 pub(crate) enum Location {
     One(SpecPath),
     BySplit(BTreeMap<Split, SpecPath>),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Found {
-    pub path: PathBuf,
-    pub is_file: bool,
-    pub split: Option<Split>,
-    /// The nearest folder that names no split, such as `middle`.
-    pub level: Option<String>,
-    /// Its path within the folder that was named. It is empty for a file that was named itself.
-    pub within: PathBuf,
-    /// The folder in which a name tells the split.
-    pub(super) home: Option<PathBuf>,
 }
 
 impl Location {
@@ -50,32 +36,6 @@ impl Location {
             all.extend(found.into_iter().map(|file| Found { split: Some(split), ..file }));
         }
         Ok(all)
-    }
-}
-
-impl Found {
-    pub fn at(root: &Path, path: PathBuf, is_file: bool) -> Self {
-        let mut names: Vec<_> =
-            path.strip_prefix(root).unwrap_or(&path).iter().map(|name| name.to_string_lossy()).collect();
-        let file_name = names.pop_if(|_| is_file).unwrap_or_default();
-        let by_folder = names.iter().enumerate().find_map(|(depth, name)| Some((depth, Split::named(name)?)));
-        let by_file = file_name.rsplit(|c: char| !c.is_alphabetic()).find_map(Split::named);
-        let told = by_folder.or(by_file.map(|split| (names.len(), split)));
-        let home = told.map(|(depth, _)| names[..depth].iter().fold(root.to_owned(), |home, name| home.join(&**name)));
-        // The hub keeps a data set without levels in a folder named `data`.
-        let level =
-            names.iter().rev().find(|name| Split::named(name).is_none() && *name != "data").map(ToString::to_string);
-        let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
-        Self { is_file, split: told.map(|(_, split)| split), level, within, home, path }
-    }
-
-    pub fn was_named(&self) -> bool {
-        self.within.as_os_str().is_empty()
-    }
-
-    /// What tells it from the other files of its folder, as `high/dev-2` does.
-    pub fn title(&self) -> String {
-        files::unpacked(&self.within).with_extension("").to_string_lossy().into_owned()
     }
 }
 

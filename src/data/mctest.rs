@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::location::{Found, Location};
+use super::found::Found;
+use super::location::Location;
 use super::remarks::Rejected;
 use super::rows::{self, Place};
 use super::{Passage, Remarks, Source, letter_index};

@@ -3,10 +3,12 @@
 pub(crate) mod answers;
 mod cache;
 pub(crate) mod clean;
+mod column_names;
 pub(crate) mod copies;
 mod dream;
 pub(crate) mod fetch;
 mod folder;
+mod found;
 mod generated;
 mod ids;
 pub(crate) mod leakage;
@@ -150,7 +152,7 @@ impl Passage {
         Self { id: id.into(), text: text.into(), split, questions: Vec::new(), groups: BTreeSet::new(), level: None }
     }
 
-    fn found(id: String, text: String, file: &location::Found) -> Self {
+    fn found(id: String, text: String, file: &found::Found) -> Self {
         Self { level: file.level.clone(), ..Self::new(id, text, file.split) }
     }
 

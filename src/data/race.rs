@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::folder::{NO_SPLIT, pass_over, walk};
-use super::location::Found;
+use super::found::Found;
 use super::remarks::{Flaw, Rejected};
 use super::rows::{Place, text_of};
 use super::{Passage, Remarks, Source, letter_index};

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 
 use super::folder::files_under;
-use super::location::Found;
+use super::found::Found;
 use super::table::{self, Shape};
 use super::{Passage, Remarks, dream, mctest, race, rows};
 use crate::base::files;
@@ -71,7 +71,7 @@ fn format_of(path: &Path) -> Option<Format> {
         "json" if signs == "[[" => Format::Dream,
         "tsv" if start.lines().any(mctest::is_story) => Format::McTest,
         "txt" if is_one_object && ((has("article") && has("questions")) || is_cut()) => Format::Race,
-        "txt" if is_one_object || signs == "[[" || !table::holds_table(path) => return None,
+        "txt" if is_one_object || signs == "[[" || !super::folder::holds_table(path) => return None,
         "json" if is_one_object && ["article", "questions", "answers"].into_iter().all(has) && !has("data") => {
             Format::Race
         }

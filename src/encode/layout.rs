@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Frame, Input, Omitted, Part, Ranges, Shot, ShotPool, Tokenizer};
+use super::{Frame, Input, Part, Ranges, Shot, ShotPool, Tokenizer};
 use crate::{Problem, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// Arranges questions into the sequences that a model reads.
 pub trait Layout: Send + Sync {
@@ -103,4 +105,11 @@ impl Context {
     pub(super) fn unless_omitted<'a>(&self, part: Omitted, text: &'a str) -> &'a str {
         if self.omit.contains(&part) { "" } else { text }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Omitted {
+    Passage,
+    Question,
 }

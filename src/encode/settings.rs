@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
 use super::Layout;
+use super::layout::Omitted;
 use crate::Choice;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,11 +40,4 @@ impl Default for InputSettings {
     fn default() -> Self {
         Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new(), keep_question_end: true }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Omitted {
-    Passage,
-    Question,
 }

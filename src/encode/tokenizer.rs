@@ -114,7 +114,7 @@ impl Tokenizer {
     pub fn save(&self, folder: &Path) -> Result<()> {
         files::write_json(
             &folder.join(CONFIG),
-            &super::tokenizer_config::stating(&self.inner, &self.config, &self.frame),
+            &super::tokenizer_config::stating(&self.inner, &self.config, self.frame.second_type),
         )?;
         files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
     }

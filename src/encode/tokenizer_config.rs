@@ -8,8 +8,6 @@ use tokenizers::models::ModelWrapper;
 use tokenizers::normalizers::{BertNormalizer, NormalizerWrapper};
 use tokenizers::pre_tokenizers::PreTokenizerWrapper;
 
-use super::Frame;
-
 /// The one class that takes the file as it is.
 const VERBATIM: &str = "PreTrainedTokenizerFast";
 /// What the other classes know without being told.
@@ -24,7 +22,7 @@ const DEFAULT_TOKENS: [(&str, [&str; 2]); 5] = [
 pub(super) fn stating(
     tokenizer: &tokenizers::Tokenizer,
     given: &Map<String, Value>,
-    frame: &Frame,
+    second_type: u32,
 ) -> Map<String, Value> {
     let mut config = given.clone();
     if let Some(normalizer) = bert_normalizer(tokenizer) {
@@ -39,7 +37,7 @@ pub(super) fn stating(
             config.entry(key).or_insert(token.into());
         }
     }
-    if frame.second_type != 0 {
+    if second_type != 0 {
         config.entry("model_input_names").or_insert(json!(["input_ids", "token_type_ids", "attention_mask"]));
     }
     config

@@ -1,30 +1,11 @@
 //! Models in Transformers' format, which the native and the `transformers` learner both read and write.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::native::checkpoint_of;
 use super::{ArmData, Context, Learner, LearnerSettings, NATIVE, Setup, TRANSFORMERS};
 use crate::nn::{BaseModel, Checkpoint, ExportNotes, Reader};
 use crate::{Choice, Problem, Result};
-
-/// A saved model to hand over.
-pub struct ExportRequest<'a> {
-    pub(crate) from: &'a Path,
-    pub(crate) to: &'a Path,
-    /// Whether all of `from` was saved by the learner. Any other folder may hold other things too.
-    pub(crate) is_trials: bool,
-    /// Whether its adapter is added into the weights.
-    pub(crate) merges: bool,
-}
-
-pub struct ExportedModel {
-    /// Where the model lies, which may be one folder down.
-    pub(crate) folder: PathBuf,
-    pub(crate) reader: Reader,
-    pub(crate) notes: ExportNotes,
-    /// Why Transformers cannot give its answers, if it cannot.
-    pub(crate) obstacle: Option<String>,
-}
 
 /// The learner and the settings for a folder that no trial has a record of.
 pub(crate) fn recognise(context: Context<'_>, folder: &Path) -> Result<(Choice<dyn Learner>, LearnerSettings)> {

@@ -1,56 +1,42 @@
 //! What is slow for a learner to find out, found out once for all the arms of a plan.
 
+use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::hash::Hash;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::Abilities;
-use super::predictions::Replays;
-use super::program::Session;
-use crate::nn::Checkpoint;
 use crate::{Error, Problem, Result};
+
+type Found = OnceLock<Result<Box<dyn Any + Send + Sync>, Vec<Problem>>>;
 
 #[derive(Default)]
 pub(crate) struct Memo {
-    pub(super) checkpoints: Results<PathBuf, Arc<Checkpoint>>,
-    /// By the files of their weights.
-    pub(super) checkpoint_hashes: Results<Vec<PathBuf>, String>,
-    /// By a hash of the learner's settings and of the questions.
-    pub(super) replays: Results<String, Arc<Replays>>,
-    verified: Results<PathBuf, ()>,
-    /// By the program and the call.
-    pub(super) checks: Results<(String, String), Abilities>,
+    found: Mutex<HashMap<(TypeId, String), Arc<Found>>>,
     /// Programs that have only checked settings so far. Python takes seconds to start.
-    sessions: Mutex<HashMap<String, Session>>,
-}
-
-/// A failure is remembered too, so that a download is not tried again for each arm.
-pub(super) struct Results<K, V>(Mutex<HashMap<K, Result<V, Vec<Problem>>>>);
-
-impl<K, V> Default for Results<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash, V: Clone> Results<K, V> {
-    pub fn get_or_find(&self, key: K, find: impl FnOnce() -> Result<V>) -> Result<V> {
-        locked(&self.0).entry(key).or_insert_with(|| find().map_err(Error::into_problems)).clone().map_err(Error::Input)
-    }
+    sessions: Mutex<HashMap<String, Box<dyn Any + Send>>>,
 }
 
 impl Memo {
-    pub fn verify_once(&self, model: &Path, verify: fn(&Path) -> Result<()>) -> Result<()> {
-        self.verified.get_or_find(model.to_owned(), || verify(model))
+    /// Each type of value has keys of its own. A failure is remembered too, so that a download is not tried again for
+    /// each arm.
+    pub fn get_or_find<V: Any + Clone + Send + Sync>(
+        &self,
+        key: impl Debug,
+        find: impl FnOnce() -> Result<V>,
+    ) -> Result<V> {
+        let found = locked(&self.found).entry((TypeId::of::<V>(), format!("{key:?}"))).or_default().clone();
+        match found.get_or_init(|| Ok(Box::new(find().map_err(Error::into_problems)?))) {
+            Ok(value) => Ok(value.downcast_ref::<V>().expect("its type is in its key").clone()),
+            Err(problems) => Err(Error::Input(problems.clone())),
+        }
     }
 
-    pub(super) fn take_session(&self, program: &str) -> Option<Session> {
-        locked(&self.sessions).remove(program)
+    pub(super) fn take_session<S: Any>(&self, program: &str) -> Option<S> {
+        locked(&self.sessions).remove(program)?.downcast().ok().map(|session| *session)
     }
 
-    pub(super) fn keep_session(&self, program: String, session: Session) {
-        locked(&self.sessions).insert(program, session);
+    pub(super) fn keep_session(&self, program: String, session: impl Any + Send) {
+        locked(&self.sessions).insert(program, Box::new(session));
     }
 
     /// For a process that trains in others, to which these would only be a burden.

@@ -4,6 +4,7 @@ mod answer_log;
 mod calls;
 mod checkpoints;
 mod command;
+mod export;
 mod memo;
 pub(crate) mod native;
 mod predictions;
@@ -16,7 +17,8 @@ use std::path::Path;
 
 pub(crate) use answer_log::AnswerLog;
 pub use calls::{Answer, Contents, Description, Query, Step, StepReport, TextLesson};
-pub(crate) use checkpoints::{ExportRequest, ExportedModel, recognise};
+pub(crate) use checkpoints::recognise;
+pub(crate) use export::{ExportRequest, ExportedModel};
 pub(crate) use memo::Memo;
 pub(crate) use settings::LearnerSettings;
 pub use setup::{Abilities, Setup};

@@ -49,7 +49,7 @@ impl Predictions {
     /// Each file is read once, for all of the arm's trials.
     fn replays(&self, setup: &Setup<'_>, sets: &Sets) -> Result<Arc<Replays>> {
         let questions: Vec<_> = sets.iter().map(|(name, set)| (name, &set.evaluated)).collect();
-        setup.context.memo.replays.get_or_find(fingerprint::of(&(self, questions)), || {
+        setup.context.memo.get_or_find(fingerprint::of(&(self, questions)), || {
             let mut warnings = Vec::new();
             let dev = self.read(sets, Split::Dev, &mut warnings)?;
             let test = self.read(sets, Split::Test, &mut warnings)?;

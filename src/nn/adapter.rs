@@ -2,13 +2,11 @@
 
 use std::num::NonZeroUsize;
 
-use burn::tensor::Tensor;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::kernels::ops::LowRank;
-use super::{ModelSettings, Pass, Role, WeightSpec, Weights};
+use super::{Role, WeightSpec};
 use crate::component::Kind;
 use crate::{Choice, Component, Fraction, Positive, Problem, Registry, Seed};
 
@@ -59,10 +57,6 @@ impl Component for Lora {
 }
 
 impl Lora {
-    pub fn from_settings(registry: &Registry, settings: &ModelSettings) -> Result<Option<Self>, Problem> {
-        settings.adapter.as_ref().map(|choice| registry.build(choice).map(|lora| *lora)).transpose()
-    }
-
     pub fn choice(self) -> Choice<Self> {
         Choice::of(NAME, &self)
     }
@@ -89,14 +83,6 @@ impl Lora {
         let bound = if matrix.name.ends_with(SUFFIXES[0]) { (matrix.shape[1] as f32).sqrt().recip() } else { 0.0 };
         let mut generator = seed.generator();
         (0..matrix.shape.iter().product()).map(|_| generator.random_range(-bound..=bound)).collect()
-    }
-
-    /// None for a map without an adapter.
-    pub(super) fn applied(self, weights: &Weights, map: &str, pass: Pass) -> Option<LowRank<Tensor<2>>> {
-        let [a, b] = SUFFIXES.map(|suffix| weights.find::<2>(&format!("{map}{suffix}")));
-        // `model.dropout` replaces the checkpoint's rates, and not this one.
-        let dropout = Pass { forced_rate: None, ..pass.named(map) }.mask(self.dropout.get());
-        Some(LowRank { a: a?, b: b?.transpose() * self.scale(), dropout })
     }
 }
 

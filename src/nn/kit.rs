@@ -5,9 +5,9 @@ use std::ops::Range;
 use burn::tensor::Tensor;
 
 use super::heads::AnyScore;
+use super::kernels::tensors::take_rows;
 use super::layers::normal;
 use super::loss::cross_entropy;
-use super::states::take_rows;
 use super::weights::{Weight, to_host};
 use super::{AnyHead, Compute, Head, Init, Optimizer, Pass, States, TensorFile, Update, Weights};
 use crate::encode::{Part, Ranges, spans};

@@ -5,7 +5,8 @@ use burn::tensor::{Device, Tensor};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::kernels::floats;
+use super::kernels::tensors::floats;
+use super::kernels::tensors::project;
 use crate::Seed;
 
 /// The standard deviation that BERT's own weights start with.
@@ -66,13 +67,4 @@ impl Dense {
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
         project(input, self.weight.val()) + self.bias.val().unsqueeze()
     }
-}
-
-/// `input` times the transpose of `weight`, as one matrix product whatever the input's rank.
-pub(super) fn project<const D: usize>(input: Tensor<D>, weight: Tensor<2>) -> Tensor<D> {
-    let [outputs, inputs] = weight.dims();
-    let mut shape = input.dims();
-    let rows = shape[..D - 1].iter().product();
-    shape[D - 1] = outputs;
-    input.reshape([rows, inputs]).matmul(weight.transpose()).reshape(shape)
 }

@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 
-use super::kernels::floats;
+use super::kernels::tensors::floats;
 use super::states::Ragged;
 use crate::methods::curriculum::Lesson;
 

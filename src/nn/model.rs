@@ -8,12 +8,13 @@ use burn::tensor::{DType, Tensor};
 
 use super::adapter::is_adapter;
 use super::heads::AnyScore;
+use super::kernels::tensors::take_rows;
 use super::loss::cross_entropy;
 use super::parameters::Parameter;
-use super::states::{States, take_rows};
+use super::states::States;
 use super::used_words::UsedWords;
 use super::weights::to_host;
-use super::{Arithmetic, Checkpoint, Init, Lora, ModelSettings, Optimizer, Pass, Reader, Transformer, Update, Weights};
+use super::{Arithmetic, Checkpoint, Init, ModelSettings, Optimizer, Pass, Reader, Transformer, Update, Weights};
 use crate::encode::{Batch, Part};
 use crate::methods::curriculum::Lesson;
 use crate::{Registry, Result, Seed};
@@ -50,7 +51,7 @@ impl Model {
     ) -> Result<Self> {
         let model = &checkpoint.transformer;
         let device = &arithmetic.tensors;
-        let lora = Lora::from_settings(registry, settings)?;
+        let lora = settings.lora(registry)?;
         let mut init = Init::new(model.hidden, model.style.heads, device, seed.of("head"));
         let head = checkpoint.head(registry, &settings.head)?;
         let reads = head.reads();

@@ -2,8 +2,11 @@
 
 use burn::tensor::Tensor;
 
-use super::adapter::Lora;
-use super::kernels::{Dropout, Kernels, floats};
+use super::Weights;
+use super::adapter::{Lora, SUFFIXES};
+use super::kernels::ops::{Inputs, LowRank};
+use super::kernels::tensors::masked;
+use super::kernels::{Dropout, Fused, Kernels, Plain, RunOptions};
 use crate::Seed;
 
 /// Whether this pass trains, and where its dropout comes from.
@@ -42,21 +45,29 @@ impl Pass {
         masked(tensor, self.mask(self.head_rate))
     }
 
+    /// None for a map without an adapter.
+    pub(super) fn low_rank(self, weights: &Weights, map: &str) -> Option<LowRank<Tensor<2>>> {
+        let lora = self.lora?;
+        let [a, b] = SUFFIXES.map(|suffix| weights.find::<2>(&format!("{map}{suffix}")));
+        // `model.dropout` replaces the checkpoint's rates, and not this one.
+        let dropout = Self { forced_rate: None, ..self.named(map) }.mask(lora.dropout.get());
+        Some(LowRank { a: a?, b: b?.transpose() * lora.scale(), dropout })
+    }
+
+    /// With `is_inner`, the output goes only to another operation, so it need not be in f32.
+    pub(super) fn run(self, operation: impl Fused + Plain, inputs: Inputs, is_inner: bool) -> Tensor<2> {
+        let options = RunOptions { gradient_checkpointing: self.gradient_checkpointing, is_inner };
+        match self.kernels {
+            Kernels::Plain => operation.plain(&inputs),
+            kernels => kernels.run_fused(operation, inputs, options),
+        }
+    }
+
     /// A rate of `None` is a place without dropout.
     pub(super) fn mask(self, rate: impl Into<Option<f64>>) -> Dropout {
         let mask = |(seed, rate): (Seed, f64)| Dropout::new(self.forced_rate.unwrap_or(rate), seed.value());
         self.seed.zip(rate.into()).map_or(Dropout::OFF, mask)
     }
-}
-
-pub(super) fn masked<const D: usize>(tensor: Tensor<D>, mask: Dropout) -> Tensor<D> {
-    if mask.rate() == 0.0 {
-        return tensor;
-    }
-    let mut factors = vec![1.0; tensor.dims().iter().product()];
-    mask.apply(0, &mut factors);
-    let factors = floats(tensor.dims(), factors, &tensor.device().without_autodiff());
-    tensor * factors
 }
 
 #[cfg(test)]

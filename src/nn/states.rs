@@ -3,11 +3,9 @@
 use burn::tensor::Tensor;
 
 use super::Weights;
-use super::kernels::{floats, indices};
-use crate::encode::{Part, Ranges, spans};
-
-/// Far enough below any score that a softmax gives it exactly 0.
-pub(super) const MASKED: f32 = -1e9;
+use super::kernels::padding::{longest, padded_rows};
+use super::kernels::tensors::{MASKED, floats, take_rows};
+use crate::encode::{Part, Ranges};
 
 /// The encoder's states for every option of a batch. A head may read only the parts that it declares.
 pub struct States<'a> {
@@ -84,22 +82,6 @@ impl Ragged {
     }
 }
 
-pub(super) fn longest(lengths: &[usize]) -> usize {
-    lengths.iter().copied().max().unwrap_or(0)
-}
-
-/// For each place of the padded sequences, its token. Padding repeats a sequence's last token, and so costs no extra row.
-pub(super) fn padded_rows(lengths: &[usize]) -> Vec<usize> {
-    let longest = longest(lengths);
-    spans(lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1))).collect()
-}
-
-/// For each token, its place among the padded sequences.
-pub(super) fn unpadded_rows(lengths: &[usize]) -> impl Iterator<Item = usize> {
-    let longest = longest(lengths);
-    lengths.iter().enumerate().flat_map(move |(index, &length)| index * longest..index * longest + length)
-}
-
 /// One sequence for each option, padded to the longest.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -120,9 +102,4 @@ impl Padded {
     pub fn mean(&self, values: Tensor<3>) -> Tensor<3> {
         (values * self.mask.clone()).sum_dim(1) / self.mask.clone().sum_dim(1)
     }
-}
-
-pub(super) fn take_rows(table: Tensor<2>, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
-    let rows = indices(rows, &table.device().without_autodiff());
-    table.select(0, rows)
 }

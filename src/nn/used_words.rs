@@ -3,7 +3,7 @@
 use burn::tensor::{IndexingUpdateOp, Int, Tensor};
 
 use super::Weights;
-use super::kernels::indices;
+use super::kernels::tensors::indices;
 use super::weights::Weight;
 use crate::encode::Batch;
 

@@ -122,3 +122,25 @@ impl ModuleMapper for Walk<&Weights> {
         Param::initialized(param.id, self.weights.get(&self.path.join(".")))
     }
 }
+
+/// A weight that a checkpoint must hold.
+#[derive(Clone, Debug)]
+pub(crate) struct WeightSpec {
+    /// Its name in Transformers' multiple-choice model.
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub role: Role,
+}
+
+/// Where a weight sits, which decides when it is frozen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Frozen by `freeze_embeddings`.
+    Embedding,
+    /// In this layer, counted from 0 at the bottom. Frozen by `freeze_layers`.
+    Layer(usize),
+    /// Used for the summary alone. A pretrained checkpoint may lack all of these; they then start at random.
+    Pooler,
+    /// After the last layer. Only an adapter freezes it.
+    Top,
+}

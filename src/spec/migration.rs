@@ -3,8 +3,7 @@
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::StoredSettings;
-use super::sweep::Override;
+use super::{Override, StoredSettings};
 use crate::component::node::Node;
 
 const MODEL: &str = "model";

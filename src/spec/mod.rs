@@ -111,7 +111,7 @@ impl Spec {
     fn resolve(
         registry: &Registry,
         mut root: Node,
-        overrides: Vec<Result<sweep::Override, Problem>>,
+        overrides: Vec<Result<Override, Problem>>,
         recorded: Option<Arc<Recorded>>,
     ) -> Result<Self> {
         let mut problems = Problems::default();
@@ -274,3 +274,6 @@ fn check_name(of: &str, name: &str, reserved: &[&str]) -> Result<(), Problem> {
     };
     Err(Problem::new(format!("{name:?} cannot be the name of a {of}")).hint(fault))
 }
+
+/// A `--set` flag that reaches into every arm.
+pub(super) type Override = (Vec<String>, Node);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::Override;
 use super::settings::{SECTIONS, Settings, with_default_type};
 use super::{Arm, Recorded, parse};
 use crate::base::error::Problems;
@@ -12,9 +13,6 @@ use crate::component::SettingsReader;
 use crate::component::node::{Node, Origin};
 use crate::methods::search::{Point, Search, label};
 use crate::{Choice, Problem, Registry, Result};
-
-/// A `--set` flag that reaches into every arm.
-pub(super) type Override = (Vec<String>, Node);
 
 #[derive(Debug)]
 pub(crate) struct Variant {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use super::predictions::scores_as_recorded;
-use super::records::FileRecord;
+use super::records::{FileRecord, scores_as_recorded};
 use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
 use super::verdict::RESULT;
 use super::{TrialFolder, TrialRecord};

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::predictions::scores_as_recorded;
-use super::records::FileRecord;
+use super::records::{FileRecord, scores_as_recorded};
 use super::{EnsembleRecord, SeedRecord, read_versioned, write_versioned};
 use crate::base::files;
 use crate::data::Split;

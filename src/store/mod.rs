@@ -1,5 +1,6 @@
 //! Run and trial folders. No other module knows their layout.
 
+mod claim;
 mod damage;
 mod ensemble;
 mod garbage;
@@ -17,10 +18,10 @@ mod verdict;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub(crate) use claim::Claim;
 pub(crate) use damage::{Part, Scan, verify_model};
 pub(crate) use ensemble::EnsembleFolder;
 pub(crate) use garbage::Garbage;
-pub(crate) use lock::Claim;
 pub(crate) use log::Log;
 pub(crate) use pack::RunContents;
 pub(crate) use predictions::{check_predictions, read_predictions};

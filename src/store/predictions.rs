@@ -1,13 +1,10 @@
 //! Stored predictions count only as they were written.
 
-use std::fs;
 use std::path::Path;
 
-use super::records::FileRecord;
 use super::{EnsembleFolder, Part, TrialFolder};
-use crate::base::fingerprint;
 use crate::data::answers::PredictionFile;
-use crate::{Accuracy, Problem, Result};
+use crate::{Problem, Result};
 
 /// Fails if these are a trial's or an ensemble's predictions, and have changed. Any other file passes.
 pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {
@@ -30,24 +27,4 @@ pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {
 pub(crate) fn read_predictions(path: &Path) -> Result<PredictionFile> {
     check_predictions(path)?;
     PredictionFile::stored(path)
-}
-
-impl FileRecord {
-    pub(super) fn of(path: &Path) -> Result<Self> {
-        let metadata = path.metadata().map_err(|cause| Problem::unreadable(path, cause))?;
-        Ok(Self { bytes: metadata.len(), hash: fingerprint::of_file(path)? })
-    }
-
-    /// Line ends do not count, since they may be converted on the way to another machine.
-    pub(super) fn matches_text(&self, path: &Path) -> bool {
-        let with_newlines = |text: String| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
-        let has_hash = |text: String| fingerprint::of_bytes(text.as_bytes()) == self.hash;
-        fingerprint::of_file(path).is_ok_and(|hash| hash == self.hash)
-            || fs::read_to_string(path).map(with_newlines).is_ok_and(has_hash)
-    }
-}
-
-/// Where a record has no hashes, its accuracy is all that vouches for its predictions.
-pub(super) fn scores_as_recorded(path: &Path, recorded: &Accuracy) -> bool {
-    PredictionFile::stored(path).is_ok_and(|file| Accuracy::of(&file.rows) == *recorded)
 }

@@ -9,10 +9,15 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Accuracy;
+use crate::base::fingerprint;
 use crate::data::Split;
+use crate::data::answers::PredictionFile;
 use crate::methods::search::Point;
 use crate::spec::{CompareSettings, EnsembleSettings, StoredSettings, first_default_seeds, migrated_settings};
 use crate::train::outcome::{Inputs, LeftOut, Outcome, StageRecord};
+use crate::{Problem, Result};
+use std::fs;
+use std::path::Path;
 
 /// `trial.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -192,4 +197,24 @@ pub(crate) struct SeedRecord {
     pub trials: Vec<Option<PathBuf>>,
     pub dev: Accuracy,
     pub test: Accuracy,
+}
+
+impl FileRecord {
+    pub(super) fn of(path: &Path) -> Result<Self> {
+        let metadata = path.metadata().map_err(|cause| Problem::unreadable(path, cause))?;
+        Ok(Self { bytes: metadata.len(), hash: fingerprint::of_file(path)? })
+    }
+
+    /// Line ends do not count, since they may be converted on the way to another machine.
+    pub(super) fn matches_text(&self, path: &Path) -> bool {
+        let with_newlines = |text: String| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
+        let has_hash = |text: String| fingerprint::of_bytes(text.as_bytes()) == self.hash;
+        fingerprint::of_file(path).is_ok_and(|hash| hash == self.hash)
+            || fs::read_to_string(path).map(with_newlines).is_ok_and(has_hash)
+    }
+}
+
+/// Where a record has no hashes, its accuracy is all that vouches for its predictions.
+pub(super) fn scores_as_recorded(path: &Path, recorded: &Accuracy) -> bool {
+    PredictionFile::stored(path).is_ok_and(|file| Accuracy::of(&file.rows) == *recorded)
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 pub(crate) mod bench;
+mod canonical;
 mod evaluation;
 mod identity;
 mod monitor;
@@ -19,7 +20,7 @@ mod trainer;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub(crate) use identity::{CanonicalSettings, Identity};
+pub(crate) use canonical::{CanonicalSettings, Identity};
 use monitor::Monitor;
 pub(crate) use monitor::ProgressEvent;
 pub(crate) use rates::Rates;

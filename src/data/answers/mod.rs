@@ -70,7 +70,8 @@ impl PredictionFile {
         let rows = rows::read(path, Expected::names(&|name| columns.knows(name)), &mut warnings)?;
         warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         for row in rows {
-            let record = row.and_then(|row| Record::read(&row, columns).map_err(|problem| problem.at(&row.place)));
+            let read = |row: &_| if harness::wrote(row) { harness::record(row) } else { Record::read(row, columns) };
+            let record = row.and_then(|row| read(&row).map_err(|problem| problem.at(&row.place)));
             if let Some(record) = problems.keep(record.map_err(Into::into)) {
                 seeds.entry(record.seed.clone()).or_default().push(record);
             }

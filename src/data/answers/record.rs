@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::columns::option_of;
-use super::{Columns, Wording, harness};
+use super::{Columns, Wording};
 use crate::data::letter_index;
 use crate::data::prediction::{NO_ANSWER, likeliest, softmax};
 use crate::data::rows::{Row, list_in, plain_name, text_of, whole_number};
@@ -31,9 +31,6 @@ struct Fields<'a> {
 
 impl Record {
     pub fn read(row: &Row, columns: &Columns) -> Result<Self, Problem> {
-        if harness::wrote(row) {
-            return harness::record(row);
-        }
         let named = row.fields.iter().map(|(name, value)| (plain_name(name), value)).collect();
         let fields = Fields { row, columns, named };
         if let Some(name) = columns.given().find(|name| fields.named(&plain_name(name)).is_none()) {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::answers::{Answer, Answers};
 use super::chooser::{Chooser, how_to_choose, how_to_say};
+use super::nested;
 use super::options::{OptionColumns, Options};
-use super::{names, nested};
 use crate::Problem;
+use crate::data::column_names;
 use crate::data::rows::{Row, plain_name, text_of, whole_number};
 
 /// With this many rows, numbers that never name some option are hardly answers.
@@ -120,7 +121,7 @@ impl Chooser<'_> {
     /// The unknown columns whose values name options, and whether that leaves little doubt.
     pub fn possible_answers(&self, candidates: &Candidates<'_>, given: Answers) -> (Vec<String>, bool) {
         let is_index = |name: &String| {
-            names::is_among(&plain_name(name), names::COUNTERS)
+            column_names::is_among(&plain_name(name), column_names::COUNTERS)
                 || (self.all.first() == Some(name) && candidates.is_counter(name))
         };
         let columns = self.free.iter().filter(|(name, profile)| {

@@ -5,11 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::Value;
 
-use super::Draft;
 use super::options::{Options, marks_in};
+use crate::data::letter_index;
 use crate::data::rows::{list_in, plain_name, text_of, whole_number};
-use crate::data::{Remarks, letter_index};
-use crate::{Problem, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -69,7 +67,7 @@ impl Answer {
         matches!(self, Self::Written(text) if text.is_empty() || whole_number(text) == Some(-1))
     }
 
-    fn text(&self) -> Option<&str> {
+    pub(super) fn text(&self) -> Option<&str> {
         match self {
             Self::Written(text) if !text.is_empty() => Some(text),
             _ => None,
@@ -77,7 +75,7 @@ impl Answer {
     }
 
     /// Also as `AC`, `A, C` or `1 3`.
-    fn are_several(&self, way: Answers, options: &Options) -> bool {
+    pub(super) fn are_several(&self, way: Answers, options: &Options) -> bool {
         let Some(text) = self.text() else { return matches!(self, Self::Several) };
         let parts: Vec<String> = match text.contains([',', ';', ' ', '|', '、']) {
             false if text.bytes().all(|letter| letter.is_ascii_uppercase()) => text.chars().map(String::from).collect(),
@@ -91,11 +89,11 @@ impl Answer {
 impl Answers {
     pub(super) const WAYS: [Self; 5] = [Self::Label, Self::Letter, Self::From0, Self::From1, Self::Text];
 
-    fn key(self) -> String {
+    pub(super) fn key(self) -> String {
         serde_json::json!(self).to_string()
     }
 
-    fn meaning(self) -> &'static str {
+    pub(super) fn meaning(self) -> &'static str {
         match self {
             Self::Auto | Self::Letter => "letters",
             Self::Label => "the options' own labels",
@@ -129,60 +127,4 @@ impl Answers {
         };
         label.filter(|&label| label < options.texts.len())
     }
-}
-
-/// Gives each draft its label, and rejects those whose answer names no option.
-pub(super) fn resolve(drafts: &mut Vec<Draft<'_>>, given: Answers, remarks: &mut Remarks) -> Result<()> {
-    let way = if given == Answers::Auto { infer(drafts)? } else { given };
-    if drafts.iter().any(|draft| draft.answer.text().is_some()) {
-        remarks.notes.push(format!("answers are {}", way.meaning()));
-    }
-    drafts.retain_mut(|draft| {
-        draft.label = way.read(&draft.answer, &draft.options);
-        if draft.label.is_some() || draft.answer.is_withheld() {
-            return true;
-        }
-        let problem = if draft.answer.are_several(way, &draft.options) {
-            Problem::new("questions with several right answers are not supported").hint("each question must have one")
-        } else {
-            let answer: String = draft.answer.text().unwrap_or_default().chars().take(60).collect();
-            Problem::new(format!("the answer {answer:?} is outside its {} options", draft.options.texts.len()))
-                .hint(format!("answers are read as {}; an unknown one is left empty", way.meaning()))
-        };
-        remarks.reject(problem.at(&draft.place));
-        false
-    });
-    Ok(())
-}
-
-/// The way that explains the most answers. Ways that explain as many must agree.
-fn infer(drafts: &[Draft<'_>]) -> Result<Answers, Problem> {
-    let answered: Vec<_> = drafts.iter().filter(|draft| draft.answer.text().is_some()).collect();
-    let read = |way: Answers, draft: &Draft<'_>| way.read(&draft.answer, &draft.options);
-    let counts = Answers::WAYS.map(|way| answered.iter().filter(|draft| read(way, draft).is_some()).count());
-    let most = counts.into_iter().max().unwrap_or(0);
-    let mut ways: Vec<_> =
-        Answers::WAYS.into_iter().zip(counts).filter(|&(_, count)| count == most).map(|(way, _)| way).collect();
-    if most == 0 {
-        let is_number = answered.first().is_some_and(|draft| draft.answer.text().and_then(whole_number).is_some());
-        return Ok(if is_number { Answers::From0 } else { Answers::Letter });
-    }
-    // The file's own labels and column names settle how it counts.
-    if ways.contains(&Answers::Label) {
-        ways.retain(|way| matches!(way, Answers::Label | Answers::Text));
-    } else if ways.contains(&Answers::From0) && answered.iter().all(|draft| draft.options.count_from_0) {
-        ways.retain(|&way| way != Answers::From1);
-    }
-    for &other in &ways[1..] {
-        if let Some(draft) = answered.iter().find(|draft| read(ways[0], draft) != read(other, draft)) {
-            let problem = Problem::new(format!("the answers could be {} or {}", ways[0].meaning(), other.meaning()));
-            let hint = format!(
-                "say which with `answers = {}` or `{}` in a spec, or with `--answers`",
-                ways[0].key(),
-                other.key()
-            );
-            return Err(problem.at(&draft.place).hint(hint));
-        }
-    }
-    Ok(ways[0])
 }

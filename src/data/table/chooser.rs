@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 
 use super::columns::Names;
-use super::names::{self, Mark, Role};
 use super::nested;
 use super::options::{OptionColumns, Options};
 use super::profile::{Profile, is_within};
 use crate::Problem;
 use crate::base::error::Problems;
+use crate::data::column_names::{self, Mark, Role};
 use crate::data::rows::{Row, plain_name};
 
 const MOST_LISTED: usize = 30;
@@ -74,7 +74,8 @@ impl<'a> Chooser<'a> {
         let adds_nothing = |other: &str, kept: &str| {
             other == kept
                 || self.free[other].filled == 0
-                || (is_within(rows, kept, other) && (role.key == names::QUESTION.key || is_within(rows, other, kept)))
+                || (is_within(rows, kept, other)
+                    && (role.key == column_names::QUESTION.key || is_within(rows, other, kept)))
         };
         if let Some(kept) = candidates.iter().find(|kept| candidates.iter().all(|other| adds_nothing(other, kept))) {
             candidates = vec![kept.clone()];
@@ -96,7 +97,7 @@ impl<'a> Chooser<'a> {
     pub fn candidates(&self, role: &Role, fits: impl Fn(&Profile) -> bool) -> Vec<String> {
         let matching = |names: &str, part: fn(&str) -> &str| -> Vec<_> {
             let is_it = |(name, profile): &(&String, &Profile)| {
-                names::is_among(&plain_name(part(name)), names) && fits(profile)
+                column_names::is_among(&plain_name(part(name)), names) && fits(profile)
             };
             self.free.iter().filter(is_it).map(|(name, _)| name.clone()).collect()
         };
@@ -115,10 +116,10 @@ impl<'a> Chooser<'a> {
     }
 
     pub fn options(&mut self) -> Option<OptionColumns> {
-        let lists = self.candidates(&names::OPTIONS, |profile| profile.holds_lists());
+        let lists = self.candidates(&column_names::OPTIONS, |profile| profile.holds_lists());
         let mut families = IndexMap::<_, Vec<_>>::new();
         for name in self.free.keys() {
-            if let Some((stem, mark, index)) = names::one_option(&plain_name(name)) {
+            if let Some((stem, mark, index)) = column_names::one_option(&plain_name(name)) {
                 families.entry((stem.to_owned(), mark)).or_default().push((index, name.clone()));
             }
         }
@@ -157,14 +158,15 @@ impl<'a> Chooser<'a> {
     /// The options of a table that holds the answer's text in one column, and wrong ones in others.
     pub fn answer_and_distractors(&mut self, answer: &str) -> Option<OptionColumns> {
         let distractors: Vec<_> =
-            self.free.keys().filter(|name| names::is_distractor(&plain_name(name))).cloned().collect();
+            self.free.keys().filter(|name| column_names::is_distractor(&plain_name(name))).cloned().collect();
         self.free.retain(|name, _| !distractors.contains(name));
         (!distractors.is_empty()).then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
     }
 
     pub fn tags(&self) -> Vec<String> {
-        let is_tag =
-            |name: &&String| name.starts_with("tags.") || names::is_among(&plain_name(last_part(name)), names::TAGS);
+        let is_tag = |name: &&String| {
+            name.starts_with("tags.") || column_names::is_among(&plain_name(last_part(name)), column_names::TAGS)
+        };
         self.free.keys().filter(is_tag).cloned().collect()
     }
 

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::answers::Answer;
-use super::columns::Chosen;
+use super::answers::{Answer, Answers};
+use super::chosen::Chosen;
 use super::nested;
 use super::options::Options;
-use crate::Problem;
-use crate::data::Split;
-use crate::data::location::Found;
+use crate::data::found::Found;
 use crate::data::remarks::Rejected;
-use crate::data::rows::{Place, Row, text_of};
+use crate::data::rows::{Place, Row, text_of, whole_number};
+use crate::data::{Remarks, Split};
+use crate::{Problem, Result};
 
 pub(super) struct Draft<'a> {
     pub file: &'a Found,
@@ -100,4 +100,60 @@ fn lines_of(value: &Value) -> Option<String> {
         Value::Array(lines) => Some(lines.iter().map(text_of).collect::<Option<Vec<_>>>()?.join("\n")),
         _ => text_of(value).map(Into::into),
     }
+}
+
+/// Gives each draft its label, and rejects those whose answer names no option.
+pub(super) fn resolve(drafts: &mut Vec<Draft<'_>>, given: Answers, remarks: &mut Remarks) -> Result<()> {
+    let way = if given == Answers::Auto { infer(drafts)? } else { given };
+    if drafts.iter().any(|draft| draft.answer.text().is_some()) {
+        remarks.notes.push(format!("answers are {}", way.meaning()));
+    }
+    drafts.retain_mut(|draft| {
+        draft.label = way.read(&draft.answer, &draft.options);
+        if draft.label.is_some() || draft.answer.is_withheld() {
+            return true;
+        }
+        let problem = if draft.answer.are_several(way, &draft.options) {
+            Problem::new("questions with several right answers are not supported").hint("each question must have one")
+        } else {
+            let answer: String = draft.answer.text().unwrap_or_default().chars().take(60).collect();
+            Problem::new(format!("the answer {answer:?} is outside its {} options", draft.options.texts.len()))
+                .hint(format!("answers are read as {}; an unknown one is left empty", way.meaning()))
+        };
+        remarks.reject(problem.at(&draft.place));
+        false
+    });
+    Ok(())
+}
+
+/// The way that explains the most answers. Ways that explain as many must agree.
+fn infer(drafts: &[Draft<'_>]) -> Result<Answers, Problem> {
+    let answered: Vec<_> = drafts.iter().filter(|draft| draft.answer.text().is_some()).collect();
+    let read = |way: Answers, draft: &Draft<'_>| way.read(&draft.answer, &draft.options);
+    let counts = Answers::WAYS.map(|way| answered.iter().filter(|draft| read(way, draft).is_some()).count());
+    let most = counts.into_iter().max().unwrap_or(0);
+    let mut ways: Vec<_> =
+        Answers::WAYS.into_iter().zip(counts).filter(|&(_, count)| count == most).map(|(way, _)| way).collect();
+    if most == 0 {
+        let is_number = answered.first().is_some_and(|draft| draft.answer.text().and_then(whole_number).is_some());
+        return Ok(if is_number { Answers::From0 } else { Answers::Letter });
+    }
+    // The file's own labels and column names settle how it counts.
+    if ways.contains(&Answers::Label) {
+        ways.retain(|way| matches!(way, Answers::Label | Answers::Text));
+    } else if ways.contains(&Answers::From0) && answered.iter().all(|draft| draft.options.count_from_0) {
+        ways.retain(|&way| way != Answers::From1);
+    }
+    for &other in &ways[1..] {
+        if let Some(draft) = answered.iter().find(|draft| read(ways[0], draft) != read(other, draft)) {
+            let problem = Problem::new(format!("the answers could be {} or {}", ways[0].meaning(), other.meaning()));
+            let hint = format!(
+                "say which with `answers = {}` or `{}` in a spec, or with `--answers`",
+                ways[0].key(),
+                other.key()
+            );
+            return Err(problem.at(&draft.place).hint(hint));
+        }
+    }
+    Ok(ways[0])
 }

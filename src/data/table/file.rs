@@ -1,21 +1,19 @@
 //! One file's rows, with one question in each.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{Shape, headerless, names, nested};
+use super::{Shape, headerless, nested};
 use crate::base::files;
-use crate::data::Remarks;
-use crate::data::location::Found;
+use crate::data::folder::labels_beside;
+use crate::data::found::Found;
 use crate::data::remarks::Rejected;
 use crate::data::rows::{self, Expected, Records, Row, plain_name};
+use crate::data::{Remarks, column_names};
 use crate::{Problem, Result};
-
-/// Enough for a title and a header.
-const START_BYTES: u64 = 4 << 10;
 
 pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Row>> {
     let declared: Vec<_> = shape.columns.names().map(plain_name).collect();
-    let is_wanted = |cell: &str| names::is_known(&plain_name(cell)) || declared.contains(&plain_name(cell));
+    let is_wanted = |cell: &str| column_names::is_known(&plain_name(cell)) || declared.contains(&plain_name(cell));
     let expected = Expected {
         is_wanted: &is_wanted,
         header: &shape.header,
@@ -30,7 +28,7 @@ pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Res
         && fields.len() > 1
         && fields.values().all(|column| column.is_object() || column.is_array())
         && fields.iter().any(|(name, column)| {
-            plain_name(name) == names::QUESTION.key && column.get("0").or(column.get(1)).is_some()
+            plain_name(name) == column_names::QUESTION.key && column.get("0").or(column.get(1)).is_some()
         })
     {
         let problem = Problem::in_file(&file.path, "the file holds whole columns, and not a record for each question");
@@ -49,17 +47,10 @@ pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Res
     Ok(rows)
 }
 
-/// The file that holds a table's answers, one on each line, as `train-labels.lst` does those of `train.jsonl`.
-pub(crate) fn labels_beside(table: &Path) -> Option<PathBuf> {
-    let stem = files::unpacked(table).file_stem()?.to_owned();
-    let endings = ["-labels.lst", "_labels.lst", "-labels.txt", "_labels.txt", ".labels", ".lst"];
-    let named = |ending| table.with_file_name([stem.as_os_str(), std::ffi::OsStr::new(ending)].join("".as_ref()));
-    endings.into_iter().map(named).find(|path| path.is_file() && path != table)
-}
-
 /// Gives each record a `label`, unless they have answers of their own.
 fn add_labels(table: &Path, records: &mut Records, remarks: &mut Remarks) -> Result<()> {
-    let has_answer = |row: &Row| row.fields.keys().any(|name| names::is_among(&plain_name(name), names::ANSWER.usual));
+    let has_answer =
+        |row: &Row| row.fields.keys().any(|name| column_names::is_among(&plain_name(name), column_names::ANSWER.usual));
     let Some(path) = labels_beside(table).filter(|_| !records.iter().flatten().any(has_answer)) else { return Ok(()) };
     let text = files::read_text(&path, rows::LARGEST_FILE)?;
     remarks.files.push(path.clone());
@@ -75,12 +66,4 @@ fn add_labels(table: &Path, records: &mut Records, remarks: &mut Remarks) -> Res
         row.fields.insert("label".to_owned(), label.into());
     }
     Ok(())
-}
-
-/// Whether a text file starts as JSON, or has a header that is known.
-pub(crate) fn holds_table(path: &Path) -> bool {
-    let start = files::start_of(path, START_BYTES);
-    let known =
-        |line: &str| line.split([',', '\t', ';', '|']).filter(|cell| names::is_known(&plain_name(cell))).count();
-    rows::starts_like_json(&start) || start.split(['\n', '\r']).any(|line| known(line) >= 3)
 }

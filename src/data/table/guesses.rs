@@ -6,20 +6,21 @@ use super::answer_column::Candidates;
 use super::chooser::{Chooser, how_to_choose, how_to_say};
 use super::options::{self, OptionColumns, Options};
 use super::profile::{Profile, is_within};
-use super::{Columns, Shape, names};
+use super::{Columns, Shape};
 use crate::Problem;
+use crate::data::column_names;
 use crate::data::rows::{plain_name, text_of};
 
 impl Chooser<'_> {
     /// Scores count only where no other column has the options.
     pub fn scored_options_unless_named(&mut self, given: &Columns) -> Vec<OptionColumns> {
         let is_object = |name: &String| self.rows[0].fields.get(name).is_some_and(options::is_scored);
-        let has_answer = given.answer.is_some() || !self.candidates(&names::ANSWER, |_| true).is_empty();
+        let has_answer = given.answer.is_some() || !self.candidates(&column_names::ANSWER, |_| true).is_empty();
         let named: Vec<_> = match &given.options {
             Some(names) => names.all().to_vec(),
-            None => self.candidates(&names::OPTIONS, |profile| profile.holds_lists()),
+            None => self.candidates(&column_names::OPTIONS, |profile| profile.holds_lists()),
         };
-        let has_family = self.free.keys().any(|name| names::one_option(&plain_name(name)).is_some());
+        let has_family = self.free.keys().any(|name| column_names::one_option(&plain_name(name)).is_some());
         // `{"A": 0, "B": 1}` beside an answer is two options that are numbers.
         let has_labels = |name: &String| {
             let keys = self.rows[0].fields[name].as_object().into_iter().flat_map(|options| options.keys());
@@ -119,7 +120,7 @@ impl Chooser<'_> {
         let lists = self.free.iter().filter(|(_, profile)| profile.holds_lists()).map(|(name, _)| vec![name.clone()]);
         let mut families = IndexMap::<_, Vec<_>>::new();
         for name in self.free.keys() {
-            if let Some((stem, index)) = names::member_of_family(name) {
+            if let Some((stem, index)) = column_names::member_of_family(name) {
                 families.entry(stem).or_default().push((index, name.clone()));
             }
         }
@@ -143,7 +144,7 @@ impl Chooser<'_> {
         };
         let columns = self.free.iter().filter(|(name, profile)| {
             (profile.holds_sentences() || profile.holds_long_texts())
-                && !names::is_explanation(&plain_name(name))
+                && !column_names::is_explanation(&plain_name(name))
                 && !repeats(name)
         });
         columns.map(|(name, _)| name.clone()).collect()

@@ -3,6 +3,7 @@
 mod answer_column;
 mod answers;
 mod chooser;
+mod chosen;
 mod columns;
 mod draft;
 mod empty_passages;
@@ -10,7 +11,6 @@ mod file;
 mod grouping;
 mod guesses;
 mod headerless;
-mod names;
 mod nested;
 mod options;
 mod profile;
@@ -23,17 +23,17 @@ mod unread_columns;
 use std::collections::BTreeSet;
 
 pub(crate) use answers::Answers;
-use columns::Chosen;
+use chosen::Chosen;
 pub(crate) use columns::Columns;
 use draft::Draft;
 pub(crate) use empty_passages::EmptyPassage;
 use encoding_rs::Encoding;
-pub(super) use file::{holds_table, labels_beside};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::location::{Found, Location};
+use super::found::Found;
+use super::location::Location;
 use super::rows::Row;
 use super::{Passage, Remarks, Source};
 use crate::base::error::Problems;
@@ -153,7 +153,10 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
     for ((_, needs_split), Alike { rows, files, count }) in kinds {
         let first = files[0].path.display();
         let place = if count > 1 { format!("{first} and {} more", count - 1) } else { first.to_string() };
-        let chosen = Chosen::among(&rows, shape, needs_split, &earlier_choices);
+        let chosen = Chosen::among(&rows, shape, needs_split, &earlier_choices).and_then(|mut chosen| {
+            unread_columns::settle(&rows, &mut chosen, shape)?;
+            Ok(chosen)
+        });
         let Some(chosen) = problems.keep_at(&place, chosen) else { continue };
         remarks.notes.push(format!("{place}: {chosen}"));
         remarks.warnings.extend(chosen.guesses.iter().map(|guess| format!("for {place}, {guess}")));
@@ -169,7 +172,7 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
     problems.check().map_err(once_each)?;
     let order: IndexMap<_, _> = files.iter().map(|file| (&file.path, ())).collect();
     drafts.sort_by_cached_key(|draft| order.get_index_of(&draft.file.path));
-    answers::resolve(&mut drafts, shape.answers, remarks)?;
+    draft::resolve(&mut drafts, shape.answers, remarks)?;
     let (kept, bad) = (drafts.len(), remarks.rejected.len() - first_rejected);
     remarks.are_most_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
     let passages = grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::names::{self, ANSWER, ID, OPTIONS, PASSAGE_ID};
 use crate::Problem;
+use crate::data::column_names::{self, ANSWER, ID, OPTIONS, PASSAGE_ID};
 use crate::data::remarks::Rejected;
 use crate::data::rows::{Row, plain_name};
 
@@ -23,7 +23,7 @@ pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit
         let joined = (!prefix.is_empty()).then(|| format!("{prefix}.{name}"));
         let path = joined.as_ref().unwrap_or(name);
         match value {
-            Value::Object(inner) if !names::is_among(&plain_name(name), OPTIONS.usual) => {
+            Value::Object(inner) if !column_names::is_among(&plain_name(name), OPTIONS.usual) => {
                 each_field(inner, path, visit)
             }
             _ => visit(path, value),
@@ -35,8 +35,9 @@ pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit
 /// answers in lists beside them, as in RACE.
 pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> {
     let list_in = |fields: &Map<String, Value>| {
-        let is_list =
-            |(name, value): &(&String, &Value)| value.is_array() && names::is_among(&plain_name(name), QUESTIONS);
+        let is_list = |(name, value): &(&String, &Value)| {
+            value.is_array() && column_names::is_among(&plain_name(name), QUESTIONS)
+        };
         fields.iter().find(is_list).map(|(name, _)| name.clone())
     };
     if list_in(&row.fields).is_none() {
@@ -49,7 +50,7 @@ pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> 
     }
     let mut take = |names: &[&str]| {
         let is_it = |(name, value): &(&String, &Value)| {
-            value.is_array() && names.iter().any(|names| names::is_among(&plain_name(name), names))
+            value.is_array() && names.iter().any(|names| column_names::is_among(&plain_name(name), names))
         };
         let name = row.fields.iter().find(is_it)?.0.clone();
         row.fields.shift_remove(&name).and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
@@ -64,7 +65,7 @@ pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> 
         let message = format!("the record has more than the limit of {MOST_QUESTIONS} questions");
         return Err(Problem::new(message).at(&row.place).into());
     }
-    let is = |name: &str, names| names::is_among(&plain_name(name), names);
+    let is = |name: &str, names| column_names::is_among(&plain_name(name), names);
     if let Some(id) = row.fields.keys().find(|name| is(name, ID.vague)).cloned()
         && !row.fields.keys().any(|name| is(name, PASSAGE_ID.usual))
     {

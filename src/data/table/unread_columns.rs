@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::answer_column::Candidates;
 use super::chooser::how_to_say;
-use super::columns::Chosen;
+use super::chosen::Chosen;
 use super::profile::{asks, text_in};
-use super::{Answers, Shape, names, nested};
+use super::{Answers, Shape, nested};
 use crate::Problem;
+use crate::data::column_names;
 use crate::data::rows::{Row, plain_name, text_of};
 
 /// Fewer rows than this, or than a tenth of all, contradict each other by mere mistakes in the key.
@@ -20,9 +21,10 @@ const FEWEST_TWINS: usize = 4;
 type Twins<'a> = Vec<(&'a Row, String)>;
 
 /// Takes a column as the question where nothing else can be, and asks about any that the question may depend on.
-pub(super) fn settle(rows: &[Row], mut unread: Vec<String>, chosen: &mut Chosen, shape: &Shape) -> Result<(), Problem> {
+pub(super) fn settle(rows: &[Row], chosen: &mut Chosen, shape: &Shape) -> Result<(), Problem> {
+    let mut unread = std::mem::take(&mut chosen.unread);
     let given = &shape.columns;
-    unread.retain(|column| !names::is_explanation(&plain_name(column)) && chosen.group.as_ref() != Some(column));
+    unread.retain(|column| !column_names::is_explanation(&plain_name(column)) && chosen.group.as_ref() != Some(column));
     let is_left_out = (given.question.is_some() && chosen.question.is_empty())
         || (given.passage.is_some() && chosen.passage.is_empty());
     if unread.is_empty() || is_left_out {
@@ -70,8 +72,8 @@ fn value<'a>(row: &'a Row, column: &str) -> Option<&'a Value> {
 
 /// By its name, or by values such as `cause` and `effect`.
 fn is_cue(rows: &[Row], column: &str) -> bool {
-    names::is_among(&plain_name(column), names::CUES)
-        || rows.iter().all(|row| names::is_among(&plain_name(text_in(row, column)), names::RELATIONS))
+    column_names::is_among(&plain_name(column), column_names::CUES)
+        || rows.iter().all(|row| column_names::is_among(&plain_name(text_in(row, column)), column_names::RELATIONS))
 }
 
 /// Whether most of its values are words, which ids seldom are, and they are not all the same.

@@ -75,7 +75,7 @@ impl Learner for Native {
             shots,
             ignores_names: true,
             uses_backend: true,
-            checkpoint_hash: Some(context.memo.checkpoint_hashes.get_or_find(checkpoint.weight_files(), || {
+            checkpoint_hash: Some(context.memo.get_or_find(checkpoint.weight_files(), || {
                 Ok(fingerprint::of(&checkpoint.identity(context.registry)))
             })?),
             pinned_name: checkpoint.pinned().map(|(name, commit)| format!("{name}@{commit}")),
@@ -120,7 +120,7 @@ pub(crate) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
         Problem::new("[model] needs the key `pretrained`").hint("add `pretrained = \"google-bert/bert-base-uncased\"`")
     })?;
     let open = || Checkpoint::open(setup.context.registry, location).map(Arc::new);
-    setup.context.memo.checkpoints.get_or_find(location.to_owned(), open)
+    setup.context.memo.get_or_find(location.to_owned(), open)
 }
 
 /// The head and input with what the spec leaves to the model settled, and the shots that they show.
@@ -145,7 +145,7 @@ fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
         let problem = Problem::new(format!("cannot freeze {} layers: the model has {layers}", model.freeze_layers));
         problems.push(problem.about("model.freeze_layers").hint(format!("choose from 0 to {layers}")));
     }
-    let Ok(Some(lora)) = Lora::from_settings(setup.context.registry, model) else { return problems };
+    let Ok(Some(lora)) = model.lora(setup.context.registry) else { return problems };
     let saved = checkpoint.adapter.as_ref().map(|saved| saved.lora);
     let problem = match saved.filter(|saved| (saved.rank, saved.alpha) != (lora.rank, lora.alpha)) {
         _ if model.freeze_layers == layers => {

@@ -46,7 +46,7 @@ pub(super) fn python(setup: &Setup<'_>) -> OsString {
 impl Program {
     pub fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
         let (call, memo) = (self.opening("check", setup), setup.context.memo);
-        memo.checks.get_or_find((self.key(), call.to_string()), || {
+        memo.get_or_find((self.key(), call.to_string()), || {
             let mut session = self.session(setup)?;
             let reply = greet::<Abilities>(&mut session, &call);
             if session.is_running() {

@@ -8,13 +8,12 @@ use serde_json::{Map, Value};
 
 use super::faults::family_of;
 use super::published::{form_in, shards_of};
-use super::saved_adapter::{ADAPTER_CONFIG, SavedAdapter};
-use super::{CONFIG, Checkpoint, Reader, is_hub_name};
+use super::{CONFIG, Checkpoint, is_hub_name};
 use crate::base::files::{self, MIB};
 use crate::base::fingerprint;
 use crate::base::hub::Repository;
 use crate::encode::Tokenizer;
-use crate::{Error, Problem, Registry, Result};
+use crate::{Error, Problem, Result};
 
 pub(super) const BASE: &str = "base_model.json";
 /// A file of its own, since a trial's record vouches for the others.
@@ -54,7 +53,7 @@ struct BaseCopy {
 pub(crate) struct BaseModel {
     folder: PathBuf,
     /// The file that names the model.
-    naming: PathBuf,
+    pub(super) naming: PathBuf,
     base: Base,
     copy: Option<PathBuf>,
 }
@@ -163,7 +162,7 @@ impl BaseModel {
         Ok(snapshot.filter(|snapshot| snapshot.has(CONFIG)).ok_or_else(lacking)?.folder)
     }
 
-    fn check_weights(&self, location: &Path, hash: impl FnOnce() -> Result<String>) -> Result<()> {
+    pub(super) fn check_weights(&self, location: &Path, hash: impl FnOnce() -> Result<String>) -> Result<()> {
         if let Some(recorded) = &self.base.weights_hash
             && *recorded != hash()?
         {
@@ -200,28 +199,6 @@ fn weights_hash(files: &[PathBuf]) -> Result<String> {
 }
 
 impl Checkpoint {
-    /// None if the folder holds a whole model.
-    pub(super) fn open_on_base(registry: &Registry, folder: &Path) -> Result<Option<Self>> {
-        let Some(base) = BaseModel::of(folder)? else { return Ok(None) };
-        if base.candidates().is_empty() {
-            // Unless it is on the hub, this says that it is missing, and what to do.
-            base.local()?;
-        }
-        let blamed = |mut problem: Problem| {
-            problem.message += &format!(" (it is the model that {} names)", base.naming.display());
-            problem
-        };
-        let mut checkpoint = Self::open_whole(registry, &base.location())
-            .map_err(|error| Error::Input(error.into_problems().into_iter().map(blamed).collect()))?;
-        base.check_weights(&checkpoint.folder, || checkpoint.weights_hash())?;
-        if base.naming.ends_with(ADAPTER_CONFIG) {
-            checkpoint.adapter = Some(SavedAdapter::open(registry, folder, &mut checkpoint)?);
-        }
-        let has_classifier = checkpoint.adapter.as_ref().is_some_and(|adapter| adapter.holds("classifier.weight"));
-        checkpoint.reader = Reader::saved_in(folder)?.or(has_classifier.then(Reader::linear)).or(checkpoint.reader);
-        Ok(Some(checkpoint))
-    }
-
     /// Says in a folder that it rests on this model.
     pub(super) fn write_base(&self, folder: &Path) -> Result<Base> {
         let (name, revision) = match self.snapshot.clone() {
@@ -232,7 +209,7 @@ impl Checkpoint {
         files::write_json(&folder.join(BASE), &base).map(|()| base)
     }
 
-    fn weights_hash(&self) -> Result<String> {
+    pub(super) fn weights_hash(&self) -> Result<String> {
         if let Some(hash) = self.weights_hash.get() {
             return Ok(hash.clone());
         }
@@ -240,3 +217,5 @@ impl Checkpoint {
         Ok(self.weights_hash.get_or_init(|| hash).clone())
     }
 }
+
+pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::saved_adapter::ADAPTER_CONFIG;
+use super::base::ADAPTER_CONFIG;
 use super::{CONFIG, READER, Reader};
 use crate::base::files::{self, MIB};
 use crate::base::versioned::{read_versioned, write_versioned};

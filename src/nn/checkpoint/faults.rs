@@ -1,12 +1,11 @@
 //! The usual ways in which a checkpoint is incomplete, or is not the model that we would compute.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::published::FORMS;
+use super::published::check_pointer;
 use super::{CONFIG, Checkpoint};
 use crate::base::files::{self, MIB};
 use crate::encode::Tokenizer;
@@ -57,16 +56,6 @@ pub(super) fn check_files(folder: &Path) -> Result<(), Problem> {
         return Ok(());
     };
     Err(Problem::in_file(folder, message).hint(hint))
-}
-
-pub(super) fn check_pointer(path: &Path) -> Result<(), Problem> {
-    let mut start = [0; 23];
-    if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"version https://git-lfs"
-    {
-        let problem = Problem::in_file(path, "this is a Git LFS pointer, and not the file itself");
-        return Err(problem.hint("run `git lfs pull` in that folder"));
-    }
-    Ok(())
 }
 
 impl Checkpoint {

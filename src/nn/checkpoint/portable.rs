@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::base::{BASE, TOKENIZER_FILES};
+use super::base::{ADAPTER_CONFIG, BASE, TOKENIZER_FILES};
 use super::exported::model_in;
 use super::published::{form_in, shards_of};
-use super::saved_adapter::{ADAPTER_CONFIG, ADAPTER_WEIGHTS};
+use super::saved_adapter::ADAPTER_WEIGHTS;
 use super::{BaseModel, CONFIG, READER};
 use crate::Result;
 use crate::base::files::{self, MIB};

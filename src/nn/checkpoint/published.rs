@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use pytorch_reader::PytorchReader;
 use serde::Deserialize;
 
-use super::faults::check_pointer;
 use super::tensors::Tensors;
 use super::{TensorFile, WEIGHTS};
 use crate::base::files::{self, MIB};
 use crate::{Problem, Result};
+use std::fs::File;
+use std::io::Read;
 
 /// In the order in which Transformers looks for them.
 pub(super) const FORMS: [&str; 4] =
@@ -111,4 +112,14 @@ impl Tensors for Pickle {
     fn with_bytes(&self, name: &str, read: &mut dyn FnMut(&[u8])) -> io::Result<()> {
         self.1.get(name).ok_or(io::ErrorKind::NotFound)?.read().map(|bytes| read(&bytes))
     }
+}
+
+pub(super) fn check_pointer(path: &Path) -> Result<(), Problem> {
+    let mut start = [0; 23];
+    if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"version https://git-lfs"
+    {
+        let problem = Problem::in_file(path, "this is a Git LFS pointer, and not the file itself");
+        return Err(problem.hint("run `git lfs pull` in that folder"));
+    }
+    Ok(())
 }

@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 use burn::tensor::Device;
 use serde_json::{Map, Value, json};
 
+use super::base::ADAPTER_CONFIG;
 use super::base::Base;
 use super::tensors::Tensors;
 use super::tying::OUTPUT;
+use super::{BaseModel, Reader};
 use super::{Checkpoint, READER, TensorFile, names};
+use crate::Error;
 use crate::base::files::{self, MIB};
 use crate::nn::adapter::{SUFFIXES, is_adapter};
 use crate::nn::weights::Weight;
 use crate::nn::{Lora, Weights, heads};
 use crate::{Component, Problem, Registry, Result};
 
-pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
 pub(super) const ADAPTER_WEIGHTS: &str = "adapter_model.safetensors";
 const WRAPPER: &str = "base_model.model.";
 const KEEPS_TIE: &str = "ensure_weight_tying";
@@ -43,6 +45,30 @@ pub(crate) struct SavedAdapter {
 pub(super) struct AdapterWeights {
     file: TensorFile,
     prefix: &'static str,
+}
+
+impl Checkpoint {
+    /// None if the folder holds a whole model.
+    pub(super) fn open_on_base(registry: &Registry, folder: &Path) -> Result<Option<Self>> {
+        let Some(base) = BaseModel::of(folder)? else { return Ok(None) };
+        if base.candidates().is_empty() {
+            // Unless it is on the hub, this says that it is missing, and what to do.
+            base.local()?;
+        }
+        let blamed = |mut problem: Problem| {
+            problem.message += &format!(" (it is the model that {} names)", base.naming.display());
+            problem
+        };
+        let mut checkpoint = Self::open_whole(registry, &base.location())
+            .map_err(|error| Error::Input(error.into_problems().into_iter().map(blamed).collect()))?;
+        base.check_weights(&checkpoint.folder, || checkpoint.weights_hash())?;
+        if base.naming.ends_with(ADAPTER_CONFIG) {
+            checkpoint.adapter = Some(SavedAdapter::open(registry, folder, &mut checkpoint)?);
+        }
+        let has_classifier = checkpoint.adapter.as_ref().is_some_and(|adapter| adapter.holds("classifier.weight"));
+        checkpoint.reader = Reader::saved_in(folder)?.or(has_classifier.then(Reader::linear)).or(checkpoint.reader);
+        Ok(Some(checkpoint))
+    }
 }
 
 impl SavedAdapter {

@@ -7,6 +7,12 @@ use super::{Family, Names, Transformer};
 use crate::nn::{Activation, LayerStyle};
 use crate::{Component, Problem};
 
+impl Default for Names {
+    fn default() -> Self {
+        NAMES
+    }
+}
+
 pub(super) const NAMES: Names = Names {
     prefix: "bert.",
     class: "BertForMultipleChoice",

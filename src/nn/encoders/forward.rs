@@ -10,8 +10,10 @@ use crate::encode::{Batch, spans};
 use crate::nn::kernels::ops::{
     Attention, Embed, FinalNorm, Input, Inputs, Layer, Linear, LogProbs, Lookup, LowRank, Mlp, Norm,
 };
-use crate::nn::kernels::{self, AttentionConfig, AttentionMask, Dropout, NormConfig};
-use crate::nn::states::{Ragged, take_rows};
+use crate::nn::kernels::tensors::rotary_angles;
+use crate::nn::kernels::tensors::take_rows;
+use crate::nn::kernels::{AttentionConfig, AttentionMask, Dropout, NormConfig};
+use crate::nn::states::Ragged;
 use crate::nn::{Pass, Weights};
 
 /// Rows of logits that are held at once. Each is as wide as the vocabulary.
@@ -37,7 +39,8 @@ impl Transformer {
         let mut known: Vec<(Arc<AttentionMask>, Option<Tensor<2>>)> = Vec::new();
         for (index, &positioning) in self.positionings.iter().cycle().take(self.layers).enumerate() {
             let at = known.iter().position(|(mask, _)| mask.positioning == positioning).unwrap_or_else(|| {
-                let angles = positioning.angles(&batch.positions, self.head_dim(), &states.device().without_autodiff());
+                let angles =
+                    rotary_angles(positioning, &batch.positions, self.head_dim(), &states.device().without_autodiff());
                 known.push((Arc::new(AttentionMask::new(batch, positioning)), angles));
                 known.len() - 1
             });
@@ -57,7 +60,7 @@ impl Transformer {
                 input_norm: self.input_norm(index).map(|name| op.norm(&prefix, name, Dropout::OFF)),
                 ..op.layer(&prefix, input, vec![attention], layer_pass)
             };
-            states = kernels::run(layer, op.inputs, pass, !is_last || self.names.final_norm.is_some());
+            states = pass.run(layer, op.inputs, !is_last || self.names.final_norm.is_some());
         }
         if let Some(rows) = rows.filter(|_| self.layers == 0) {
             states = take_rows(states, rows.iter().copied());
@@ -65,7 +68,7 @@ impl Transformer {
         let Some(name) = self.names.final_norm else { return states };
         let mut op = Builder::new(self, weights, pass);
         let norm = FinalNorm { input: op.matrix(states), norm: op.norm(self.names.prefix, name, Dropout::OFF) };
-        kernels::run(norm, op.inputs, pass, false)
+        pass.run(norm, op.inputs, false)
     }
 
     fn embed(&self, weights: &Weights, batch: &Batch, pass: Pass) -> Tensor<2> {
@@ -86,7 +89,7 @@ impl Transformer {
             dropout: pass.nth(0).mask(self.embedding_dropout),
         };
         let is_projected = self.embedding_width.is_some_and(|width| width != self.hidden);
-        let states = kernels::run(embed, op.inputs, pass, self.layers > 0 && !is_projected);
+        let states = pass.run(embed, op.inputs, self.layers > 0 && !is_projected);
         if !is_projected {
             return states;
         }
@@ -116,7 +119,7 @@ impl Transformer {
         });
         let attentions = attentions.collect();
         let layer = op.layer(prefix, at, attentions, pass);
-        Ragged { values: kernels::run(layer, op.inputs, pass, false), lengths: input.lengths.clone() }
+        Ragged { values: pass.run(layer, op.inputs, false), lengths: input.lengths.clone() }
     }
 
     /// What a head gets as the summary, given the mean state of each summary range. Both are `[options, hidden]`.
@@ -148,7 +151,7 @@ impl Transformer {
                 targets: targets.to_vec(),
             };
             // Finding the logits again costs far less than a layer, and keeping them far more.
-            kernels::run(log_probs, op.inputs, Pass { gradient_checkpointing: true, ..pass }, false)
+            Pass { gradient_checkpointing: true, ..pass }.run(log_probs, op.inputs, false)
         });
         Tensor::cat(parts.collect(), 0)
     }
@@ -219,7 +222,7 @@ impl<'a> Builder<'a> {
     fn stacked(&mut self, name: &str, outputs: &[usize]) -> Vec<Linear> {
         let weight = self.weights.get(&format!("{name}.weight"));
         let bias = self.weights.find(&format!("{name}.bias"));
-        let lora = self.pass.lora.and_then(|lora| lora.applied(self.weights, name, self.pass));
+        let lora = self.pass.low_rank(self.weights, name);
         let linears = spans(outputs).map(|span| Linear {
             weight: self.matrix(slice(&weight, 0, &span)),
             bias: bias.as_ref().map(|bias| self.inputs.add(Input::Vector(slice(bias, 0, &span)))),

@@ -2,8 +2,8 @@
 
 use burn::tensor::Tensor;
 
-use super::{Role, WeightSpec};
 use crate::Problem;
+use crate::nn::weights::{Role, WeightSpec};
 use crate::nn::{LayerStyle, Positioning};
 
 pub(super) const MOST_LAYERS: usize = 1000;
@@ -117,12 +117,6 @@ pub(super) struct LinearSpec {
     pub outputs: usize,
     inputs: usize,
     has_bias: bool,
-}
-
-impl Default for Names {
-    fn default() -> Self {
-        super::bert::NAMES
-    }
 }
 
 impl Default for Transformer {

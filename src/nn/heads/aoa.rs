@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Component;
 use crate::encode::Part;
-use crate::nn::layers::{INITIALIZER_RANGE, project};
+use crate::nn::kernels::tensors::project;
+use crate::nn::layers::INITIALIZER_RANGE;
 use crate::nn::{Dense, Head, Init, Pass, Score, States};
 
 /// Attention over attention between the passage and the question with its option.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::encode::Part;
 use crate::nn::encoders::Memory;
-use crate::nn::layers::{INITIALIZER_RANGE, project};
+use crate::nn::kernels::tensors::project;
+use crate::nn::layers::INITIALIZER_RANGE;
 use crate::nn::states::Ragged;
 use crate::nn::{Dense, Head, Init, LayerStyle, Names, Padded, Pass, Score, States, Transformer};
 use crate::{Component, Problem};

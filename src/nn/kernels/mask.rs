@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::padding::longest;
 use crate::encode::{Batch, Segment, spans};
 use crate::nn::Positioning;
-use crate::nn::states::longest;
 
 /// Sequence `i` of the queries attends within sequence `i` of the keys.
 #[derive(Clone, Debug)]

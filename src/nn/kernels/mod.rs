@@ -1,39 +1,37 @@
 //! The heavy arithmetic. Each fused kernel has a plain burn twin, which is its reference and the fallback.
 
 mod bridge;
-#[cfg(any(test, feature = "libtorch"))]
-mod cases;
 mod cpu;
 mod dropout;
-mod engine;
-mod fused;
+pub(super) mod engine;
+pub(super) mod fused;
 mod host;
 mod mask;
 pub(super) mod ops;
+pub(super) mod padding;
 mod plain;
-#[cfg(feature = "libtorch")]
-mod self_check;
-#[cfg(test)]
-mod tests;
+pub(super) mod positions;
+pub(super) mod tensors;
 #[cfg(feature = "libtorch")]
 #[expect(deprecated, reason = "burn is retiring burn-tch, which is why its version is pinned")]
-mod torch;
+pub(super) mod torch;
 
 use burn::backend::Flex;
-use burn::tensor::{Int, Tensor, TensorData};
+use burn::tensor::Tensor;
 pub(super) use dropout::Dropout;
 pub(super) use engine::{AttentionConfig, NormConfig};
 pub(super) use mask::AttentionMask;
 #[cfg(feature = "libtorch")]
-pub(super) use {self_check::fault_on, torch::has_compiler as has_cuda_compiler};
+pub(super) use torch::has_compiler as has_cuda_compiler;
 
-use self::bridge::RunOptions;
 use self::cpu::Cpu;
 use self::ops::Inputs;
-use super::Pass;
 use super::card::Card;
 use crate::Problem;
 use crate::base::machine::{Backend, Device};
+pub(super) use bridge::RunOptions;
+pub(super) use fused::Fused;
+pub(super) use plain::Plain;
 
 pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") { Backend::Libtorch } else { Backend::Flex };
 
@@ -76,25 +74,6 @@ impl AdamStep {
     }
 }
 
-/// With `is_inner`, the output goes only to another operation, so it need not be in f32.
-pub(super) fn run(
-    operation: impl fused::Fused + plain::Plain,
-    inputs: Inputs,
-    pass: Pass,
-    is_inner: bool,
-) -> Tensor<2> {
-    if pass.kernels == Kernels::Plain { operation.plain(&inputs) } else { run_fused(operation, inputs, pass, is_inner) }
-}
-
-fn run_fused(operation: impl fused::Fused, inputs: Inputs, pass: Pass, is_inner: bool) -> Tensor<2> {
-    let options = RunOptions { gradient_checkpointing: pass.gradient_checkpointing, is_inner };
-    match pass.kernels {
-        #[cfg(feature = "libtorch")]
-        Kernels::Torch(torch) => torch.run(operation, inputs, options),
-        _ => bridge::run::<Flex, _>(Cpu::F32, operation, inputs, options),
-    }
-}
-
 impl Kernels {
     pub fn new(backend: Backend, device: Device, bf16: bool) -> Self {
         match (backend, device, bf16) {
@@ -103,6 +82,14 @@ impl Kernels {
             (Backend::Libtorch, device, bf16) => Self::Torch(torch::Torch::new(device, bf16)),
             #[cfg(not(feature = "libtorch"))]
             (Backend::Libtorch, ..) => Self::Plain,
+        }
+    }
+
+    pub fn run_fused(self, operation: impl Fused, inputs: Inputs, options: RunOptions) -> Tensor<2> {
+        match self {
+            #[cfg(feature = "libtorch")]
+            Self::Torch(torch) => torch.run(operation, inputs, options),
+            _ => bridge::run::<Flex, _>(Cpu::F32, operation, inputs, options),
         }
     }
 
@@ -120,26 +107,6 @@ impl Kernels {
             Self::Torch(torch) => unsafe { torch.adamw(slots, step) },
         }
     }
-}
-
-/// A new tensor. Unlike burn's own copy, this doesn't wait for a GPU to finish its work.
-pub(super) fn floats<const D: usize>(shape: [usize; D], values: Vec<f32>, device: &burn::tensor::Device) -> Tensor<D> {
-    #[cfg(feature = "libtorch")]
-    if let Some(tensor) = torch::send_floats(&values, device) {
-        return tensor.reshape(shape);
-    }
-    Tensor::from_data(TensorData::new(values, shape), device)
-}
-
-/// As [`floats`].
-pub(super) fn indices(values: impl IntoIterator<Item = usize>, device: &burn::tensor::Device) -> Tensor<1, Int> {
-    let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
-    #[cfg(feature = "libtorch")]
-    if let Some(tensor) = torch::send_indices(&values, device) {
-        return tensor;
-    }
-    let shape = [values.len()];
-    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 /// The cards that may be used, or none for the CPU; and where tensors go, which is the first of them.
@@ -164,16 +131,6 @@ pub(super) fn open(
 #[cfg(not(feature = "libtorch"))]
 pub(super) fn has_cuda_compiler() -> bool {
     false
-}
-
-#[cfg(not(feature = "libtorch"))]
-pub(super) fn fault_on(
-    _: &Card,
-    _: &super::Compute,
-    _: &super::Transformer,
-    _: crate::nn::Precision,
-) -> Option<String> {
-    Some("this binary has no libtorch back end".to_owned())
 }
 
 pub(super) fn peak_gpu_memory(device: Device) -> Option<u64> {

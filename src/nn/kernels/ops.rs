@@ -9,7 +9,7 @@ use super::engine::{AttentionConfig, NormConfig};
 use crate::nn::Activation;
 
 #[derive(Default)]
-pub struct Inputs(pub(super) Vec<Input>);
+pub struct Inputs(pub Vec<Input>);
 
 #[derive(Clone)]
 pub enum Input {

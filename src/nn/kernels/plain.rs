@@ -4,10 +4,9 @@ use burn::tensor::activation::{log_softmax, softmax};
 use burn::tensor::{Tensor, module};
 
 use super::ops::{Attention, Embed, FinalNorm, Input, Inputs, Layer, Linear, LogProbs, Norm};
-use super::{AdamStep, AttentionConfig, AttentionMask, Slot, floats, indices};
-use crate::nn::layers::project;
-use crate::nn::pass::masked;
-use crate::nn::states::{MASKED, padded_rows, take_rows, unpadded_rows};
+use super::padding::{padded_rows, unpadded_rows};
+use super::tensors::{MASKED, floats, indices, masked, project, take_rows};
+use super::{AdamStep, AttentionConfig, AttentionMask, Slot};
 use crate::nn::weights::to_host;
 
 pub trait Plain {

@@ -294,7 +294,7 @@ fn check_learner(
             Error::Input(error.into_problems().into_iter().map(|problem| problem.about(PRETRAINED)).collect())
         };
         model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
-        context.memo.verify_once(path, verify_model).map_err(blamed)?;
+        context.memo.get_or_find(&*path, || verify_model(path)).map_err(blamed)?;
     }
     let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
     let (sets, sealed) = questions.map(|questions| (&questions.sets, &questions.sealed)).unzip();

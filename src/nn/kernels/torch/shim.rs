@@ -110,7 +110,7 @@ pub unsafe fn attention(
         let ends = crate::encode::spans(lengths).map(|span| span.end as i32);
         send(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), gpu)
     });
-    let longest = lengths.map(|lengths| crate::nn::states::longest(lengths) as i64);
+    let longest = lengths.map(|lengths| crate::nn::kernels::padding::longest(lengths) as i64);
     let window = [positioning.before, positioning.after].map(|limit| limit.map_or(-1, i64::from));
     let tensors = pointers(projected.iter().chain(&offsets));
     let mut context = null_mut();

@@ -9,8 +9,8 @@ use super::send;
 use crate::encode::Segment;
 use crate::nn::kernels::engine::AttentionConfig;
 use crate::nn::kernels::mask::AttentionMask;
+use crate::nn::kernels::padding::{padded_rows, unpadded_rows};
 use crate::nn::kernels::torch::shim::{self, AttentionKernel};
-use crate::nn::states::{padded_rows, unpadded_rows};
 
 /// The kernels load a head in pieces of this many values.
 const HEAD_ALIGNMENT: i64 = 8;

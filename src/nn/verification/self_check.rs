@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::cases::{Case, DroppedAttention, adamw_start, adamw_steps};
-use super::{Dropout, Kernels, torch};
 use crate::base::files::{self, MIB};
 use crate::base::{crash, fingerprint};
 use crate::nn::card::Card;
+use crate::nn::kernels::{Dropout, Kernels, torch};
 use crate::nn::weights::to_host;
 use crate::nn::{Compute, LayerStyle, Precision, Transformer, Weights, release_abandoned_passes};
 
@@ -128,7 +128,7 @@ fn relative_error(found: &Weights, expected: &Weights) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::kernels::tests::{computes, family};
+    use crate::nn::verification::tests::{computes, family};
 
     #[test]
     fn sound_kernels_pass_with_room_to_spare_at_the_sizes_of_real_models() {

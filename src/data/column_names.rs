@@ -1,6 +1,6 @@
 //! The usual names of columns, as `plain_name` spells them.
 
-use crate::data::letter_index;
+use super::letter_index;
 
 pub(super) struct Role {
     /// Its key in `columns`.

@@ -6,12 +6,12 @@ use std::fmt;
 
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 
-use super::fault::Fault;
-use super::node::{Node, Value};
-use super::shape::Shape;
-use super::uses::{Use, Uses};
-use super::values::{CHOICE_MARKER, PATH_KEY};
 use crate::base::error::Problems;
+use crate::component::fault::Fault;
+use crate::component::node::{Node, Value};
+use crate::component::shape::Shape;
+use crate::component::uses::{Use, Uses};
+use crate::component::values::{CHOICE_MARKER, PATH_KEY};
 use crate::{Problem, Registry, Result};
 
 /// Reads settings, and gathers the components that they name.

@@ -1,5 +1,7 @@
 //! Type name -> constructor, settings schema and description.
 
+pub(super) mod reader;
+
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;

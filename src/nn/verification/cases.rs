@@ -5,12 +5,13 @@ use std::sync::Arc;
 use burn::tensor::activation::softmax;
 use burn::tensor::{Device, Tensor};
 
-use super::engine::Engine;
-use super::fused::{BackwardFn, Fused, Gradients};
-use super::ops::{Input, Inputs};
-use super::{AttentionConfig, AttentionMask, Dropout, Kernels, floats, run_fused};
 use crate::encode::{Batch, Segment, spans};
 use crate::nn::encoders::Memory;
+use crate::nn::kernels::engine::Engine;
+use crate::nn::kernels::fused::{BackwardFn, Fused, Gradients};
+use crate::nn::kernels::ops::{Input, Inputs};
+use crate::nn::kernels::tensors::floats;
+use crate::nn::kernels::{AttentionConfig, AttentionMask, Dropout, Kernels, RunOptions};
 use crate::nn::layers::normal;
 use crate::nn::states::Ragged;
 use crate::nn::weights::Weight;
@@ -178,11 +179,10 @@ impl DroppedAttention {
         let shape @ [tokens, hidden] = [lengths.iter().sum(), heads * head_dim];
         let config = AttentionConfig { mask: Arc::new(AttentionMask::whole(&lengths, &lengths)), heads, dropout };
         let attend = |projected: [Tensor<2>; 3]| {
-            run_fused(
+            kernels.run_fused(
                 Attend(config.clone()),
                 Inputs(projected.map(Input::Matrix).into()),
-                Pass::evaluating(kernels),
-                false,
+                RunOptions { gradient_checkpointing: false, is_inner: false },
             )
         };
         // With each key's value marking its place, the context is the attention weights themselves.

@@ -3,11 +3,7 @@
 use std::f32::consts::TAU;
 use std::ops::RangeInclusive;
 
-use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-
-use super::kernels::floats;
-use super::states::take_rows;
 
 /// How one layer uses position ids. By default it doesn't.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -19,13 +15,13 @@ pub struct Positioning {
     pub after: Option<u32>,
     /// The base of rotary positions, which Transformers calls `rope_theta`.
     pub rotary_base: Option<f64>,
-    pub(super) scaling: Scaling,
+    pub(in crate::nn) scaling: Scaling,
 }
 
 /// How rotary positions were stretched for longer texts, under the names of a `config.json`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "rope_type", rename_all = "snake_case")]
-pub(super) enum Scaling {
+pub(in crate::nn) enum Scaling {
     #[default]
     Default,
     Linear {
@@ -40,30 +36,23 @@ pub(super) enum Scaling {
 }
 
 impl Positioning {
-    pub(super) fn is_unlimited(self) -> bool {
+    pub(in crate::nn) fn is_unlimited(self) -> bool {
         self.before.is_none() && self.after.is_none()
     }
 
     /// The positions that are seen from `position`.
     #[inline(always)]
-    pub(super) fn window(self, position: u32) -> RangeInclusive<u32> {
+    pub(in crate::nn) fn window(self, position: u32) -> RangeInclusive<u32> {
         let [before, after] = [self.before, self.after].map(|limit| limit.unwrap_or(u32::MAX));
         position.saturating_sub(before)..=position.saturating_add(after)
     }
 
-    /// For each token, the cosines of its angles and then their sines: `[tokens, head_width]`.
-    pub(super) fn angles(self, positions: &[u32], head_width: usize, device: &Device) -> Option<Tensor<2>> {
+    /// `inv_freq`, for each pair of a head's values. None without rotary positions.
+    pub(super) fn frequencies(self, head_dim: usize) -> Option<Vec<f32>> {
         let base = self.rotary_base?;
         // In f32, as in Transformers: the rounding of a large angle is part of the model.
-        let frequency = |pair: usize| 1.0 / base.powf(f64::from((2 * pair) as f32 / head_width as f32)) as f32;
-        let frequencies: Vec<_> = (0..head_width / 2).map(|pair| self.scaling.apply(frequency(pair))).collect();
-        let rows = positions.iter().max().map_or(0, |&last| last as usize + 1);
-        let row = |position: usize| {
-            let angles = frequencies.iter().map(move |frequency| position as f32 * frequency);
-            angles.clone().map(f32::cos).chain(angles.map(f32::sin))
-        };
-        let table = floats([rows, head_width], (0..rows).flat_map(row).collect(), device);
-        Some(take_rows(table, positions.iter().map(|&position| position as usize)))
+        let frequency = |pair: usize| 1.0 / base.powf(f64::from((2 * pair) as f32 / head_dim as f32)) as f32;
+        Some((0..head_dim / 2).map(|pair| self.scaling.apply(frequency(pair))).collect())
     }
 }
 

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::cases::{Case, DroppedAttention, FEW_ROWS, adamw_start, adamw_steps};
-use super::*;
+use crate::Device;
 use crate::nn::adapter::is_adapter;
-use crate::nn::states::take_rows;
+use crate::nn::kernels::tensors::take_rows;
+use crate::nn::kernels::{Dropout, Kernels};
 use crate::nn::weights::{Weight, to_host};
-use crate::nn::{Activation, Compute, Family, LayerStyle, Precision, Transformer, Weights};
+use crate::nn::{Activation, Compute, Family, LayerStyle, Pass, Precision, Transformer, Weights};
 use crate::{Choice, Machine, Registry};
 
 const STYLE: LayerStyle = LayerStyle::bert(2, 1e-5, 0.0);

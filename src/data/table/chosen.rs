@@ -1,0 +1,154 @@
+//! The columns that one kind of row is read by.
+use super::Shape;
+use super::answer_column::Candidates;
+use super::chooser::Chooser;
+use super::columns::Columns;
+use super::options::{OptionColumns, Options};
+use super::profile::text_in;
+use crate::Result;
+use crate::data::column_names;
+use crate::data::rows::{Row, plain_name};
+use std::fmt;
+
+/// The columns of some files.
+pub(super) struct Chosen {
+    pub passage: Vec<String>,
+    /// Empty where the options go on from the passage, as in a dialogue.
+    pub question: Vec<String>,
+    /// Whether every question starts with its passage, which is then read once.
+    pub question_repeats_passage: bool,
+    pub options: OptionColumns,
+    pub answer: Option<String>,
+    /// Whether the options say which of them is right.
+    pub is_marked: bool,
+    pub id: Option<String>,
+    /// Whether `id` is only a guess from a name such as `id`, and so may be the passage's.
+    pub id_is_vague: bool,
+    pub passage_id: Option<String>,
+    pub split: Option<String>,
+    pub group: Option<String>,
+    pub tags: Vec<String>,
+    pub unread: Vec<String>,
+    /// What was chosen by its values, for the user to check.
+    pub guesses: Vec<String>,
+}
+
+impl Chosen {
+    /// By their names first, and then by their values. `earlier_choices` are the fixed options of the files before.
+    pub fn among(rows: &[Row], shape: &Shape, needs_split: bool, earlier_choices: &[String]) -> Result<Self> {
+        let given = &shape.columns;
+        let mut chooser = Chooser::new(rows);
+        set_aside(&mut chooser, given);
+        let scored = chooser.scored_options_unless_named(given);
+        let mut options = match &given.options {
+            _ if !shape.choices.is_empty() => Some(OptionColumns::Fixed(shape.choices.clone())),
+            _ if !scored.is_empty() => chooser.one_of(scored),
+            Some(names) => Some(OptionColumns::new(chooser.find_all(names))),
+            None => chooser.options(),
+        };
+        let mut question = chooser.choose_lines(&column_names::QUESTION, &given.question);
+        let passage = chooser.choose_lines(&column_names::PASSAGE, &given.passage);
+        let answers = match &given.answer {
+            Some(name) => Vec::from_iter(chooser.find(name)),
+            None => chooser.candidates(&column_names::ANSWER, |_| true),
+        };
+        chooser.free.retain(|name, _| !answers.contains(name));
+        options = options.or_else(|| chooser.answer_and_distractors(answers.first()?));
+        let passage_id = chooser.choose(&column_names::PASSAGE_ID, &given.passage_id, |_| true);
+        let id = chooser.choose(&column_names::ID, &given.id, |_| true);
+        let split = chooser.choose(&column_names::SPLIT, &given.split, |profile| needs_split && profile.names_a_split);
+        let group = given.group.as_ref().and_then(|name| chooser.find(name));
+        let tags = given.tags.as_ref().map(|names| chooser.find_all(names)).unwrap_or_else(|| chooser.tags());
+        let guessed_tags = if given.tags.is_none() { tags.clone() } else { Vec::new() };
+        chooser.free.retain(|name, _| !tags.contains(name));
+
+        // Where no name at all is known, too much would rest on guesses.
+        let is_foreign = question.is_empty() && passage.is_empty();
+        let may_guess = options.is_some() || !is_foreign;
+        options = options.or_else(|| chooser.truth_values(answers.first()?));
+        options =
+            options.or_else(|| (!earlier_choices.is_empty()).then(|| OptionColumns::Fixed(earlier_choices.to_vec())));
+        options = options.or_else(|| chooser.guess_options(&answers, shape, may_guess));
+        if question.is_empty() && (given.question.is_none() || passage.is_empty()) {
+            question.extend(chooser.guess_question(passage.first(), may_guess));
+        }
+        if passage.is_empty() && given.passage.is_none() {
+            chooser.ask_about_passage(question.first().map(String::as_str), is_foreign);
+        }
+        let Some(options) = options else { return Err(chooser.problems.take()) };
+
+        let has_marks =
+            || rows.iter().any(|row| Options::of(row, &options).is_ok_and(|options| options.marks.is_some()));
+        let is_marked = given.answer.is_none()
+            && (answers.is_empty() || matches!(options, OptionColumns::Scored(_)))
+            && has_marks();
+        let answer = match answers.len() {
+            _ if is_marked => None,
+            0 if given.answer.is_none() && may_guess => {
+                chooser.guess_answer(&Candidates::of(rows, &options), shape.answers)
+            }
+            0 | 1 => answers.into_iter().next(),
+            _ => chooser.answer_among(answers, &Candidates::of(rows, &options), shape.answers),
+        };
+        chooser.problems.check()?;
+        let id_is_vague = given.id.is_none()
+            && passage_id.is_none()
+            && id.as_ref().is_some_and(|id| column_names::is_among(&plain_name(id), column_names::ID.vague));
+        let question_repeats_passage = match (&passage[..], &question[..]) {
+            ([passage], [question, ..]) if passage != question => {
+                rows.iter().all(|row| text_in(row, question).starts_with(text_in(row, passage)))
+                    && rows.iter().any(|row| !text_in(row, passage).is_empty())
+            }
+            _ => false,
+        };
+        let unread = chooser.free.into_keys().chain(guessed_tags).collect();
+        Ok(Self {
+            unread,
+            passage,
+            question,
+            question_repeats_passage,
+            options,
+            answer,
+            is_marked,
+            id,
+            id_is_vague,
+            passage_id,
+            split,
+            group,
+            tags,
+            guesses: chooser.guesses,
+        })
+    }
+}
+
+/// A column that the user has named is guessed for nothing else, unless it is only a group or a tag.
+fn set_aside(chooser: &mut Chooser<'_>, given: &Columns) {
+    let lists = [&given.passage, &given.question, &given.options].into_iter().flatten();
+    let mut taken: Vec<_> = lists.flat_map(|names| chooser.find_all(names)).collect();
+    let singles = [&given.answer, &given.id, &given.passage_id, &given.split].into_iter().flatten();
+    taken.extend(singles.filter_map(|name| chooser.find(name)));
+    chooser.free.retain(|name, _| !taken.contains(name));
+}
+
+impl fmt::Display for Chosen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(", "));
+        let options = listed(self.options.columns()).or_else(|| Some(format!("{:?}", self.options.fixed())));
+        let answer = self.answer.clone().or(self.is_marked.then(|| "the option marked 1".to_owned()));
+        let cut = if self.question_repeats_passage { " without the passage" } else { "" };
+        let question = listed(&self.question).map(|name| format!("{name}{cut}"));
+        let needed =
+            [("passage", listed(&self.passage)), ("question", question), ("options", options), ("answer", answer)];
+        let others = [
+            ("id", self.id.clone()),
+            ("passage_id", self.passage_id.clone()),
+            ("split", self.split.clone()),
+            ("group", self.group.clone()),
+            ("tags", listed(&self.tags)),
+        ];
+        let shown = needed.into_iter().chain(others.into_iter().filter(|(_, column)| column.is_some()));
+        let part =
+            |(key, column): (_, Option<String>)| column.map_or(format!("no {key}"), |name| format!("{key} = {name}"));
+        f.write_str(&shown.map(part).collect::<Vec<_>>().join("; "))
+    }
+}
