@@ -1,48 +1,144 @@
-//! Modules import downwards only.
+//! Imports lead one way: down the floors, and in no circle between the modules of any folder.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use regex::Regex;
+use syn::UseTree;
+use syn::visit::{self, Visit};
 
 /// From the lowest. `docs/architecture.md` says what each is for.
-const LAYERS: &str = "error files fingerprint seed names stop crash terminal versioned warnings rows hub machine component data \
-    prediction outcome answers augment encode curriculum search weighting nn command learner spec train store study \
-    analysis experiment share builtin cli";
+const FLOORS: [&str; 13] = [
+    "base",
+    "component",
+    "data",
+    "methods",
+    "encode",
+    "nn",
+    "learner",
+    "spec",
+    "train",
+    "store",
+    "analysis",
+    "study",
+    "cli",
+];
+
+/// From the crate's root.
+type ItemPath = Vec<String>;
+
+/// The paths that a file's code names, apart from its tests.
+#[derive(Default)]
+struct Module {
+    paths: Vec<ItemPath>,
+    /// Those that `use` gives a name.
+    names: BTreeMap<String, ItemPath>,
+}
+
+impl Module {
+    fn add_use(&mut self, mut path: ItemPath, tree: &UseTree) {
+        match tree {
+            UseTree::Path(step) => {
+                path.push(step.ident.to_string());
+                return self.add_use(path, &step.tree);
+            }
+            UseTree::Group(group) => return group.items.iter().for_each(|item| self.add_use(path.clone(), item)),
+            UseTree::Name(syn::UseName { ident }) | UseTree::Rename(syn::UseRename { ident, .. }) => {
+                path.push(ident.to_string());
+                self.names.insert(ident.to_string(), path.clone());
+            }
+            UseTree::Glob(_) => {}
+        }
+        self.paths.push(path);
+    }
+}
+
+impl Visit<'_> for Module {
+    fn visit_item_use(&mut self, item: &syn::ItemUse) {
+        self.add_use(Vec::new(), &item.tree);
+    }
+
+    fn visit_path(&mut self, path: &syn::Path) {
+        self.paths.push(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
+        visit::visit_path(self, path);
+    }
+
+    fn visit_item_mod(&mut self, item: &syn::ItemMod) {
+        if item.ident != "tests" {
+            visit::visit_item_mod(self, item);
+        }
+    }
+}
+
+struct Source(BTreeMap<ItemPath, Module>);
+
+impl Source {
+    fn read() -> Self {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        let mut modules = BTreeMap::new();
+        for file in walkdir::WalkDir::new(&root).into_iter().flatten() {
+            let path = file.path().strip_prefix(&root).unwrap().to_str().unwrap();
+            let Some(path) = path.strip_suffix(".rs").filter(|path| !path.ends_with("tests") && *path != "main") else {
+                continue;
+            };
+            let mut module = Module::default();
+            module.visit_file(&syn::parse_file(&fs::read_to_string(file.path()).unwrap()).unwrap());
+            let names = path.split('/').filter(|name| !["mod", "lib"].contains(name));
+            modules.insert(names.map(String::from).collect(), module);
+        }
+        Self(modules)
+    }
+
+    /// The module that defines what `path` names within `module`, through any re-exports.
+    fn home(&self, mut module: ItemPath, path: &[String]) -> ItemPath {
+        for name in path {
+            let child = [&module[..], std::slice::from_ref(name)].concat();
+            match name.as_str() {
+                "crate" => module.clear(),
+                "super" => drop(module.pop()),
+                "self" => {}
+                _ if self.0.contains_key(&child) => module = child,
+                _ => match self.0[&module].names.get(name).filter(|import| import[0] != *name) {
+                    Some(import) => module = self.home(module, import),
+                    None => break,
+                },
+            }
+        }
+        module
+    }
+
+    /// For each module, those beside it in its folder that it or any module within it imports.
+    fn imports(&self) -> BTreeMap<ItemPath, BTreeSet<ItemPath>> {
+        let mut imports = BTreeMap::<_, BTreeSet<_>>::new();
+        for (importer, module) in &self.0 {
+            for imported in module.paths.iter().map(|path| self.home(importer.clone(), path)) {
+                if let Some(depth) = importer.iter().zip(&imported).position(|(a, b)| a != b) {
+                    imports.entry(importer[..=depth].to_vec()).or_default().insert(imported[..=depth].to_vec());
+                }
+            }
+        }
+        imports
+    }
+}
 
 #[test]
-fn no_module_imports_one_above_it() {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let mut heights: HashMap<_, _> = LAYERS.split_whitespace().zip(0..).collect();
-    let root = fs::read_to_string(source.join("lib.rs")).unwrap();
-    let word = Regex::new(r"\w+").unwrap();
-    for (_, [module, items]) in
-        Regex::new(r"pub use (\w+)::([^;]+);").unwrap().captures_iter(&root).map(|found| found.extract())
-    {
-        let height = heights[module];
-        heights.extend(word.find_iter(items).map(|item| (item.as_str(), height)));
+fn a_floor_imports_only_lower_ones() {
+    let height = |module: &ItemPath| FLOORS.iter().position(|floor| *floor == module[0]).expect("it is no floor");
+    let imports = Source::read().imports();
+    assert!(imports[&vec!["cli".to_owned()]].contains(&vec!["study".to_owned()]));
+    for (importer, imported) in imports.iter().filter(|(importer, _)| importer.len() == 1) {
+        let higher = imported.iter().find(|module| height(module) > height(importer));
+        assert_eq!(higher, None, "{importer:?} imports a higher floor");
     }
+}
 
-    let import = Regex::new(r"crate::(\w+|\{[^}]+\})").unwrap();
-    let mut upwards = Vec::new();
-    for file in walkdir::WalkDir::new(&source).into_iter().flatten() {
-        let path = file.path().strip_prefix(&source).unwrap().to_str().unwrap();
-        let module = path.split(['/', '.']).next().unwrap();
-        if !path.ends_with(".rs") || path.ends_with("tests.rs") || ["lib", "main"].contains(&module) {
-            continue;
-        }
-        let text = fs::read_to_string(file.path()).unwrap();
-        let code = text
-            .split("#[cfg(test)]\nmod tests {")
-            .next()
-            .unwrap()
-            .lines()
-            .filter(|line| !line.trim().starts_with("//"));
-        let code = code.collect::<String>();
-        let names = import.captures_iter(&code).flat_map(|found| word.find_iter(found.get(1).unwrap().as_str()));
-        let above = names.filter(|name| heights.get(name.as_str()).is_some_and(|height| *height > heights[module]));
-        upwards.extend(above.map(|name| format!("{path} imports {}", name.as_str())));
+#[test]
+fn no_modules_import_each_other_in_a_circle() {
+    let mut imports = Source::read().imports();
+    assert!(imports.keys().any(|module| module.len() > 3));
+    // What is left when modules that import none of the rest are taken away, again and again, leads to a circle.
+    while let Some((lowest, _)) = imports.iter().find(|(_, all)| all.iter().all(|one| !imports.contains_key(one))) {
+        imports.remove(&lowest.clone());
     }
-    assert_eq!(upwards, [""; 0]);
+    assert_eq!(Vec::from_iter(imports.keys().map(|module| module.join("::"))), [""; 0]);
 }
