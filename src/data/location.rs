@@ -89,6 +89,8 @@ impl JsonSchema for Location {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     #[test]
