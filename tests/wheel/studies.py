@@ -27,12 +27,17 @@ def splits() -> dict[str, pd.DataFrame]:
     return {"train": questions(16), "dev": questions(8, start=16), "test": questions(12, start=24)}
 
 
+def unshuffled(tables: object) -> dict[str, Any]:
+    """The picker goes by position, which a shuffle would take from it."""
+    return {"path": tables, "shuffle_options": False}
+
+
 def study(**changes: Any) -> dict[str, Any]:
     return {
         "name": "picks",
         "seeds": [1],
         "compare": {"confirm_seeds": []},
-        "data": {"own": splits()},
+        "data": {"own": unshuffled(splits())},
         "learner": {"type": "command", "script": PICKER},
         "train": {"epochs": 1, "batch_size": 8},
     } | changes

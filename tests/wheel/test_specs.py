@@ -12,7 +12,7 @@ import pytest
 
 import tripos
 from studies import PICKER, questions, splits, study
-from tripos._spec import CHECKPOINT_KEYS, PATH_KEYS
+from tripos._spec import PATH_KEYS
 
 
 def test_stored_spec_runs_again_from_another_folder_and_after_gc(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -39,7 +39,7 @@ def test_every_path_of_the_command_is_known_as_one() -> None:
     field = re.compile(r"^ +(?:pub )?(\w+): (?:Option<|Vec<)?(?:SpecPath|Location)>?,$", re.MULTILINE)
     keys = {key for source in sources for key in field.findall(source.read_text(encoding="utf-8"))}
     assert "script" in keys
-    assert keys <= PATH_KEYS | CHECKPOINT_KEYS
+    assert keys <= PATH_KEYS | {"pretrained"}
 
 
 def test_learners_own_settings_are_not_taken_for_paths() -> None:

@@ -16,7 +16,7 @@ CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.whic
 def test_dataset_dict_is_the_same_set_as_its_frames() -> None:
     names = {"train": "train", "dev": "validation", "test": "test"}
     tables = datasets.DatasetDict({names[key]: datasets.Dataset.from_pandas(frame) for key, frame in splits().items()})
-    from_frames, from_tables = tripos.run(study()), tripos.run(study(data={"own": tables}))
+    from_frames, from_tables = tripos.run(study(data={"own": splits()})), tripos.run(study(data={"own": tables}))
     assert from_tables.trials["dir"].equals(from_frames.trials["dir"])
 
 
