@@ -23,7 +23,7 @@ class Asker(Learner):
     def answer(self, question):
         assert not (question.id == 'test89:0' and Path('broken').exists())
         print(question.id, file=open('asked', 'a'))
-        return None if question.id.endswith('0:0') else [float(f'the {option}.' in question.passage) for option in question.options]
+        return None if question.id.endswith('0:0') or not question.passage else [float(f'the {option}.' in question.passage) for option in question.options]
 
 serve(Asker)
 ";

@@ -9,8 +9,8 @@ const SPEC: &str =
 
 fn lab() -> Lab {
     let lab = Lab::with_spec(SPEC);
-    for split in ["train", "dev", "test"] {
-        lab.write_passage(&format!("race/{split}/middle/1.txt"), &format!("tom bought the pen {split}"), "A");
+    for (split, noun, answer) in [("train", "hat", "B"), ("dev", "pen", "A"), ("test", "cup", "C")] {
+        lab.write_passage(&format!("race/{split}/middle/1.txt"), &format!("tom bought the {noun}"), answer);
     }
     lab
 }

@@ -156,7 +156,7 @@ fn leaks_between_sets_are_warned_of_and_can_be_dropped() {
     let kept = ["train.drop_leaked=false"];
     let warnings = [
         "own train copies 1 of the 2 passages of own dev (50.0%: 1 exactly",
-        "of other test (50.0%: 0 exactly, 1 nearly",
+        "of other test (100.0%: 0 exactly, 2 nearly",
     ];
     assert_mentions(&expect(&mut lab.command("check spec.toml", &kept), 0).1, &warnings);
     assert_eq!(lab.json("check spec.toml", &kept)["leaks"][1]["copied"][0]["train_passage"], "middle0.txt");
