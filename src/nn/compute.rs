@@ -160,12 +160,12 @@ impl Compute {
 
     /// The user's token budget, or else the most that is of use on this kind of device.
     pub fn largest_token_budget(&self) -> usize {
-        let usual = match self.device {
+        let default = match self.device {
             Device::Cpu => CPU_TOKEN_BUDGET,
             _ if self.gradient_checkpointing => GPU_TOKEN_BUDGET / 2,
             _ => GPU_TOKEN_BUDGET,
         };
-        self.token_budget.map_or(usual, NonZeroUsize::get)
+        self.token_budget.map_or(default, NonZeroUsize::get)
     }
 
     /// Turns `auto` into a precision, and refuses one that a device lacks. A trial may land on any of them.

@@ -34,7 +34,8 @@ fn copies_are_spread_evenly_and_originals_stay() {
 fn dev_and_test_are_never_touched() {
     let lab = lab();
     // One step at a learning rate of 0, so both trials evaluate the same model.
-    let (plain, augmented) = (lab.train(&["train.batch_size=99"]), lab.train(&["train.batch_size=99", EDA]));
+    let plain = lab.train(&["train.batch_size=99"]);
+    let augmented = lab.train(&["train.batch_size=99", EDA]);
     for split in ["dev", "test"] {
         assert_eq!(plain.predictions(split), augmented.predictions(split));
     }

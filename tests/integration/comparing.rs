@@ -44,7 +44,9 @@ fn gains_that_cluster_in_a_few_passages_count_for_less() {
 
 #[test]
 fn a_file_reads_alike_in_any_order_and_however_it_was_saved() {
-    let (lab, a, b) = (Lab::new(), answers(|index| index % 3 == 0), answers(|index| index % 2 == 0));
+    let lab = Lab::new();
+    let a = answers(|index| index % 3 == 0);
+    let b = answers(|index| index % 2 == 0);
     let clean = compared(&lab, a.clone(), b.clone());
     let bare = b.into_iter().rev().map(without("set")).map(without("passage")).map(without("label"));
     assert_eq!(compared(&lab, a, bare.collect()), clean);
@@ -55,7 +57,8 @@ fn a_file_reads_alike_in_any_order_and_however_it_was_saved() {
 
 #[test]
 fn different_questions_and_missing_passages_are_warned_of() {
-    let (lab, all) = (Lab::new(), || answers(|index| index % 3 == 0));
+    let lab = Lab::new();
+    let all = || answers(|index| index % 3 == 0);
     let result = compared(&lab, all()[..150].to_vec(), all()[50..].to_vec());
     assert_eq!(result["comparisons"][0]["questions"], 200);
     assert_mentions(&result["warnings"].to_string(), &["count as wrong: 50 of 200 in a.jsonl; 50 of 200 in b.jsonl"]);
@@ -90,7 +93,8 @@ fn runs_arms_trials_and_files_all_compare_from_predictions_alone() {
     let lab = Lab::with_spec(&format!("{SPEC}[variants.short]\n[variants.long]\ntrain.epochs = 2"));
     let result = lab.json("run spec.toml --jobs 2", &["seeds=[1, 2]", "keep_weights=none"]);
     std::fs::remove_dir_all(lab.path("bert")).unwrap();
-    let (trials, comparisons) = (&result["trials"], &result["comparisons"]);
+    let trials = &result["trials"];
+    let comparisons = &result["comparisons"];
     let test = |trial: usize| trials[trial]["test"]["accuracy"].as_f64().unwrap();
     assert_eq!(column(comparisons, "set"), json!(["all", "easy", "hard"]));
     assert!(
@@ -118,8 +122,8 @@ fn a_collapsed_seed_counts_and_is_shown_apart() {
         trials[3].read("trial.json").replace("\"done\"", "\"collapsed\""),
     );
     let result = lab.json("compare study --on all", &[]);
-    let (after, test) =
-        (&result["comparisons"][0], |trial: usize| trials[trial].row["test"]["accuracy"].as_f64().unwrap());
+    let after = &result["comparisons"][0];
+    let test = |trial: usize| trials[trial].row["test"]["accuracy"].as_f64().unwrap();
     assert_eq!((&after["difference"], &before["without_collapsed"]), (&before["difference"], &Value::Null));
     assert!((after["without_collapsed"].as_f64().unwrap() - (test(2) - (test(0) + test(1)) / 2.0)).abs() < 1e-12);
     assert_mentions(&result["warnings"].to_string(), &["In b, seed 2 has collapsed"]);

@@ -67,7 +67,8 @@ fn arms_with_the_same_first_stage_train_it_once_and_lose_nothing() {
     let lab = Lab::new();
     let longer = [TWO_STAGES, "curriculum.stages.1.epochs=2"];
     assert_eq!(lab.train(&[TWO_STAGES]).record()["work"]["shared_steps"], 0);
-    let (shared, alone) = (lab.train(&longer), lab.run("--runs elsewhere", &longer).remove(0));
+    let shared = lab.train(&longer);
+    let alone = lab.run("--runs elsewhere", &longer).remove(0);
     assert_eq!([&shared.record()["work"]["shared_steps"], &alone.record()["work"]["shared_steps"]], [8, 0]);
     for file in ["metrics.jsonl", "predictions/test.jsonl"] {
         assert_eq!(shared.read(file), alone.read(file));

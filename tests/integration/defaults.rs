@@ -129,7 +129,8 @@ fn evaluate_leaves_out_what_was_trained_on() {
     let stdout =
         |flags: &str| expect(&mut lab.command(&format!("evaluate s new.csv --json --split train {flags}"), &[]), 0).0;
     let asked = |flags| serde_json::from_str::<Value>(&stdout(flags)).unwrap()["trials"][1]["test"].clone();
-    let (screened, whole) = (asked("--name a"), asked("--name b --keep-leaked"));
+    let screened = asked("--name a");
+    let whole = asked("--name b --keep-leaked");
     assert!(
         screened["sets"]["a"].as_f64() < Some(0.35) && whole["sets"]["b"].as_f64() > Some(0.5),
         "{screened} {whole}"

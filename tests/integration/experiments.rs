@@ -66,7 +66,9 @@ fn with_toy_models(lab: &Lab, spec: &str) -> String {
 #[test]
 #[ignore = "needs WordNet and Python"]
 fn every_experiment_is_sound_and_runs_at_toy_size() {
-    let ((lab, specs), registry, mut machine) = (lab_with_specs(), Registry::builtin(), Machine::default());
+    let (lab, specs) = lab_with_specs();
+    let registry = Registry::builtin();
+    let mut machine = Machine::default();
     (machine.runs, machine.backend) = (lab.path("runs"), Some(Backend::Flex));
     assert!(specs.len() > 12);
     for spec in specs {

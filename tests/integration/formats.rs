@@ -21,11 +21,10 @@ fn a_run_of_format_1_opens_whole() {
     assert!(!report.contains("are missing"));
 
     // The ensemble loads the models of both heads.
-    let (stored, predicted) = (
-        lab.read("runs/study/v0001/ensemble/seed-1/test.jsonl"),
-        lab.stdout("predict --model runs/study/v0001 own.csv", &[]),
-    );
-    let (stored, predicted) = (lines(&stored), lines(&predicted));
+    let stored = lab.read("runs/study/v0001/ensemble/seed-1/test.jsonl");
+    let predicted = lab.stdout("predict --model runs/study/v0001 own.csv", &[]);
+    let stored = lines(&stored);
+    let predicted = lines(&predicted);
     let again = stored.iter().map(|old| predicted.iter().find(|new| new["id"] == old["id"]).unwrap().clone());
     assert!(distance(&stored, &again.collect::<Vec<_>>()) < 1e-5);
 }

@@ -199,7 +199,8 @@ fn a_bad_token_and_a_gate_are_told_from_a_missing_model() {
 fn a_revision_is_fetched_in_shards_and_its_commit_is_recorded_and_handed_to_workers() {
     let lab = lab();
     crate::tiny_bert::shard(&lab.path("bert"));
-    let (hub, commit) = (Hub::serve(&lab), "a".repeat(40));
+    let hub = Hub::serve(&lab);
+    let commit = "a".repeat(40);
     check(&hub, "owner/tiny@refs/pr/1", &[], 0);
     assert_mentions(&hub.requests()[0].target, &["/resolve/refs%2Fpr%2F1/config.json"]);
     let references = lab.path("home/hub/models--owner--tiny/refs");

@@ -40,7 +40,8 @@ fn is_alive(process: u32) -> bool {
 #[test]
 fn jobs_share_first_stages_and_change_no_result() {
     let lab = Lab::with_spec(&format!("{SPEC}{SWEEP}"));
-    let (together, alone) = (lab.run("--jobs 3 --threads 3", &[]), lab.run("--runs alone", &[]));
+    let together = lab.run("--jobs 3 --threads 3", &[]);
+    let alone = lab.run("--runs alone", &[]);
     assert_eq!(
         together.iter().map(|trial| trial.record()["work"]["shared_steps"].clone()).collect::<Vec<_>>(),
         [0, 36, 36, 36]
@@ -73,7 +74,9 @@ fn a_live_run_is_listed_is_safe_from_gc_and_takes_its_children_with_it() {
     wait_until(|| lab.trials_with("metrics.jsonl").len() == 2);
     let children = workers(&run);
     assert_eq!(fs::read_to_string(format!("/proc/{}/comm", children[0])).unwrap(), "tripos\n");
-    let (listed, shown, garbage) = (lab.json("ls", &[]), lab.json("show study", &[]), lab.json("gc --yes", &[]));
+    let listed = lab.json("ls", &[]);
+    let shown = lab.json("show study", &[]);
+    let garbage = lab.json("gc --yes", &[]);
     run.kill().unwrap();
     run.wait().unwrap();
     assert_eq!((children.len(), &listed["runs"][0]["state"], &garbage["garbage"]), (2, &json!("running"), &json!([])));
@@ -101,7 +104,8 @@ fn a_worker_refuses_data_that_changed_after_planning() {
 
 #[test]
 fn a_full_disk_keeps_the_last_checkpoint_and_starts_no_more_trials() {
-    let (lab, settings) = (Lab::new(), ["seeds=[1, 2]", "train.epochs=40", "train.checkpoint_every=20"]);
+    let lab = Lab::new();
+    let settings = ["seeds=[1, 2]", "train.epochs=40", "train.checkpoint_every=20"];
     // A limit on a file's size stands in for the disk. Checkpoints grow with the metrics, so a later one hits it.
     let tripos = lab.command("run spec.toml --json", &settings);
     let mut limited = Command::new("bash");
@@ -117,7 +121,8 @@ fn a_full_disk_keeps_the_last_checkpoint_and_starts_no_more_trials() {
         json!(["failed", "pending"])
     );
 
-    let (resumed, straight) = (lab.run("--jobs 2", &settings), lab.run("--runs straight", &[settings[1]]));
+    let resumed = lab.run("--jobs 2", &settings);
+    let straight = lab.run("--runs straight", &[settings[1]]);
     assert_mentions(&resumed[0].read("log"), &["resuming after step"]);
     assert_eq!(resumed[0].read("predictions/test.jsonl"), straight[0].read("predictions/test.jsonl"));
 }
@@ -125,7 +130,8 @@ fn a_full_disk_keeps_the_last_checkpoint_and_starts_no_more_trials() {
 #[test]
 fn twenty_kills_lose_no_finished_trial_and_change_no_result() {
     let lab = Lab::with_spec(&format!("{SPEC}{SWEEP}"));
-    let (flags, settings) = ("--jobs 2 --backend flex", ["seeds=[1, 2, 3, 4, 5]", "train.checkpoint_every=7"]);
+    let flags = "--jobs 2 --backend flex";
+    let settings = ["seeds=[1, 2, 3, 4, 5]", "train.checkpoint_every=7"];
     let finished = || {
         let records = lab
             .trials_with("trial.json")
@@ -139,9 +145,11 @@ fn twenty_kills_lose_no_finished_trial_and_change_no_result() {
             .filter_map(|trial| trial.join("resume.safetensors").metadata().ok()?.modified().ok())
             .max()
     };
-    let (mut random, mut kept) = (Seed::new(1).generator(), Vec::new());
+    let mut random = Seed::new(1).generator();
+    let mut kept = Vec::new();
     for kill in 0..20 {
-        let (before, mut run) = (saved(), lab.start(flags, &settings));
+        let before = saved();
+        let mut run = lab.start(flags, &settings);
         // Most kills wait for new work, so that they fall into training and saving on a machine of any speed.
         wait_until(|| kill % 4 == 0 || saved() > before || run.try_wait().unwrap().is_some());
         std::thread::sleep(Duration::from_millis(random.random_range(0..120)));
@@ -151,7 +159,8 @@ fn twenty_kills_lose_no_finished_trial_and_change_no_result() {
         assert!(kept.iter().all(|record| now.contains(record)));
         kept = now;
     }
-    let (resumed, straight) = (lab.run(flags, &settings), lab.run(&format!("{flags} --runs straight"), &settings[..1]));
+    let resumed = lab.run(flags, &settings);
+    let straight = lab.run(&format!("{flags} --runs straight"), &settings[..1]);
     assert!(resumed.iter().any(|trial| trial.read("log").contains("resuming after step")));
     assert!(kept.iter().all(|record| finished().contains(record)));
     for (resumed, straight) in resumed.iter().zip(straight) {

@@ -147,13 +147,16 @@ fn identical_options_tie_and_an_audit_finds_no_order_in_a_cloze() {
 fn a_model_that_is_too_large_is_refused_with_the_memory_that_it_needs() {
     let lab = tiny_families::lab();
     // A sparse file, which takes no room: only its header is written.
-    let (rows, mut header, mut end) = (1_usize << 35, json!({}), 0);
+    let rows = 1_usize << 35;
+    let mut header = json!({});
+    let mut end = 0;
     for (name, (mut shape, _)) in tiny_bert::load(&lab.path("llama")) {
         shape[0] = if name.contains("embed") { rows } else { shape[0] };
         let offsets = [end, end + 2 * shape.iter().product::<usize>()];
         (header[name], end) = (json!({ "dtype": "BF16", "shape": shape, "data_offsets": offsets }), offsets[1]);
     }
-    let (mut file, header) = (File::create(lab.path("llama/model.safetensors")).unwrap(), header.to_string());
+    let mut file = File::create(lab.path("llama/model.safetensors")).unwrap();
+    let header = header.to_string();
     file.write_all(&[&(header.len() as u64).to_le_bytes()[..], header.as_bytes()].concat()).unwrap();
     file.set_len((8 + header.len() + end) as u64).unwrap();
     configure(&lab, "llama", "vocab_size", json!(rows));

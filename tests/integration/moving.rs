@@ -20,7 +20,8 @@ fn moved(from: &Lab, names: &[&str], to: &Lab, folder: &str) {
 
 #[test]
 fn models_answer_after_the_project_or_its_runs_folder_has_moved() {
-    let (lab, elsewhere) = (tiny_families::lab(), Lab::new());
+    let lab = tiny_families::lab();
+    let elsewhere = Lab::new();
     let tuned = lab.run("", &STUDY).remove(0);
     let start = format!("model.pretrained={}", lab.train(&["seeds=[1]", "name=full"]).dir());
     lab.train(&["seeds=[1]", "name=on_a_trial", &start, "model.adapter=lora"]);

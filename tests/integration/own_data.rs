@@ -9,7 +9,8 @@ const NOUNS: [&str; 4] = ["pen", "hat", "cup", "book"];
 /// Two questions on each passage, as the hub has RACE.
 fn rows(split: &str, passages: usize) -> Vec<Value> {
     let row = |index: usize| {
-        let (passage, label) = (index / 2, index % 4);
+        let passage = index / 2;
+        let label = index % 4;
         json!({
             "example_id": format!("middle{passage}.txt"),
             "article": format!("{split} {passage} tom bought the {}", NOUNS[passage % 4]),
@@ -146,7 +147,8 @@ fn stats_of_a_spec_foretell_what_training_cuts() {
 fn leaks_between_sets_are_warned_of_and_can_be_dropped() {
     let lab = lab("type = 'table'\npath = 'own'\n[data.other]\ntype = 'table'\npath = 'other.jsonl'\nsplit = 'test'");
     let long = |last: &str| (0..40).map(|word| format!("w{word} ")).collect::<String>() + last;
-    let (mut train, mut other) = (rows("train", 6), rows("other", 2));
+    let mut train = rows("train", 6);
+    let mut other = rows("other", 2);
     train[..2].iter_mut().for_each(|row| row["article"] = long("end").into());
     other[..2].iter_mut().for_each(|row| row["article"] = long("other end").into());
     lab.write_lines("own/dev.jsonl", rows("dev", 1).into_iter().chain(train[10..].to_vec()));

@@ -12,7 +12,8 @@ fn a_table_gives_mean_spread_and_seeds_for_the_chosen_sets() {
     let trials = lab.run("--jobs 2", &["seeds=[1, 2]"]);
     lab.train(&["name=other"]);
     let [a, b] = [0, 1].map(|seed| 100.0 * trials[seed].test_accuracy("easy"));
-    let (mean, sd) = ((a + b) / 2.0, (a - b).abs() / 2_f64.sqrt());
+    let mean = (a + b) / 2.0;
+    let sd = (a - b).abs() / 2_f64.sqrt();
     let table = |format: &str| lab.stdout(&format!("table study other --on easy --split test --format {format}"), &[]);
     let expected = format!(
         "run,arm,seeds,easy test mean,easy test sd\nstudy/v0001,default,2,{mean:.2},{sd:.2}\nother/v0001,default,1,{a:.2},\n"

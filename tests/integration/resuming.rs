@@ -28,9 +28,10 @@ fn resumed_trial_matches_uninterrupted_one() {
     let stops =
         [(libc::SIGINT, Some(130)), (libc::SIGKILL, None), (libc::SIGTERM, Some(130)), (libc::SIGHUP, Some(130))];
     for (index, curriculum) in curricula.into_iter().enumerate() {
-        let (lab, settings) = (Lab::new(), [LONG[0], LONG[1], curriculum]);
-        let (flags, (signal, status)) =
-            (format!("--backend {}", BACKENDS[index / 3 % BACKENDS.len()]), stops[index % 4]);
+        let lab = Lab::new();
+        let settings = [LONG[0], LONG[1], curriculum];
+        let flags = format!("--backend {}", BACKENDS[index / 3 % BACKENDS.len()]);
+        let (signal, status) = stops[index % 4];
         assert_eq!(stop(&lab, &flags, &settings, signal), status);
         let resumed = lab.run(&flags, &settings).remove(0);
         let straight = lab.run(&format!("{flags} --runs straight"), &settings).remove(0);

@@ -209,7 +209,8 @@ fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
 #[ignore = "takes minutes"]
 fn after_a_thousand_faults_the_predictions_are_those_of_an_undisturbed_run() {
     let number = |name: &str, default: usize| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (seed, faults) = (number("TRIPOS_SOAK_SEED", 1), number("TRIPOS_SOAK_FAULTS", 1000));
+    let seed = number("TRIPOS_SOAK_SEED", 1);
+    let faults = number("TRIPOS_SOAK_FAULTS", 1000);
     let started = Instant::now();
     let mut soak = Soak::new(seed as u64);
     let expected = soak.finish();

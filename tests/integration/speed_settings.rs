@@ -25,7 +25,8 @@ fn the_cache_is_shared_follows_the_input_and_survives_damage() {
             .map(|entry| (entry.path(), entry.metadata().unwrap().modified().unwrap()))
             .collect::<std::collections::BTreeMap<_, _>>()
     };
-    let (cold, written) = (lab.train(&[]), files());
+    let cold = lab.train(&[]);
+    let written = files();
     lab.train(&["seeds=[2]", "input.max_length=20"]);
     // The leaks, and for each of two sets three splits and the warnings. Only the warnings depend on the length.
     assert_eq!((written.len(), files().len()), (9, 11));

@@ -76,7 +76,8 @@ fn edited_predictions_are_refused_by_every_command_and_made_again() {
     let variants = ["variants={ a = {}, b = { learner = { settings = { name = 'b' } } } }"];
     let trials = lab.run("", &variants);
     let before = lab.json("compare study", &[]);
-    let (a, b) = (trials[0].dir(), trials[3].dir());
+    let a = trials[0].dir();
+    let b = trials[3].dir();
     let file = format!("{b}/predictions/test.jsonl");
     make_every_answer_right(&lab, &file);
     lab.write_passage("new/1.txt", "tom bought the pen", "A");

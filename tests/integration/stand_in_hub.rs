@@ -62,7 +62,8 @@ impl<'a> Hub<'a> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = format!("http://{}", listener.local_addr().unwrap());
         let hub = Self { lab, address, state: Arc::default() };
-        let (state, folder) = (hub.state.clone(), lab.path(""));
+        let state = hub.state.clone();
+        let folder = lab.path("");
         std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| converse(stream, &folder, &state)));
         hub
     }

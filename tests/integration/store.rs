@@ -17,7 +17,8 @@ fn a_run_stores_its_spec_its_trials_and_their_questions() {
     assert_eq!([&run["format"], &run["arms"][0]["name"]], [&json!(1), &json!("default")]);
     assert_eq!(format!("runs/trials/{}", run["arms"][0]["trials"][1]["trial"].as_str().unwrap()), trials[1].dir());
 
-    let (trial, test) = (&trials[0], trials[0].predictions("test"));
+    let trial = &trials[0];
+    let test = trials[0].predictions("test");
     let keys: Vec<_> = test[0].as_object().unwrap().keys().collect();
     assert_eq!(keys, ["id", "set", "passage", "probabilities", "prediction", "label", "truncated"]);
     let right = test.iter().filter(|row| row["set"] == "hard" && row["prediction"] == row["label"]).count();
@@ -30,7 +31,8 @@ fn a_run_stores_its_spec_its_trials_and_their_questions() {
 
 #[test]
 fn running_again_trains_nothing_even_after_everything_has_moved() {
-    let (lab, elsewhere) = (Lab::new(), Lab::new());
+    let lab = Lab::new();
+    let elsewhere = Lab::new();
     let first = lab.train(&[]);
     let record = first.read("trial.json");
     fs::rename(lab.path("runs"), elsewhere.path("moved")).unwrap();
@@ -71,7 +73,8 @@ fn settings_data_and_weights_are_all_in_the_hash() {
 fn fresh_trains_again_and_leaves_the_finished_trial_alone() {
     let lab = Lab::new();
     let first = lab.train(&[]);
-    let (record, second) = (first.read("trial.json"), lab.run("--fresh", &[]).remove(0));
+    let record = first.read("trial.json");
+    let second = lab.run("--fresh", &[]).remove(0);
     assert_eq!((second.dir(), &second.row["cached"]), (&*format!("{}-2", first.dir()), &json!(false)));
     assert_eq!(first.read("trial.json"), record);
     assert_eq!(lab.train(&[]).dir(), second.dir());

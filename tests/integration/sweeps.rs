@@ -122,7 +122,8 @@ fn tpe_goes_by_dev_alone_and_is_replayed_from_the_cache() {
     );
     assert_eq!(lab.json("check spec.toml", &[])["trials"], 6);
     let trials = |flags: &str, overrides| lab.json(&format!("run spec.toml{flags}"), overrides)["trials"].clone();
-    let (first, again) = (trials("", &[]), trials(" --jobs 2", &[]));
+    let first = trials("", &[]);
+    let again = trials(" --jobs 2", &[]);
     assert_eq!((column(&again, "dir"), column(&again, "cached")), (column(&first, "dir"), json!(vec![true; 6])));
     assert_eq!(column(&trials(" --jobs 2", &["data.easy.test=30"]), "arm"), column(&first, "arm"));
 }
@@ -137,7 +138,8 @@ fn a_variant_is_its_best_arm_on_dev_unless_compared_point_by_point() {
         let dev = |trial: &Value| trial["dev"]["sets"]["easy"].as_f64();
         trials.iter().find(|trial| trials.iter().all(|other| dev(other) <= dev(trial))).unwrap()["arm"].clone()
     };
-    let (trials, comparisons) = (result["trials"].as_array().unwrap(), &result["comparisons"]);
+    let trials = result["trials"].as_array().unwrap();
+    let comparisons = &result["comparisons"];
     assert_eq!(
         [column(comparisons, "baseline"), column(comparisons, "arm")],
         [json!([best(&trials[..3])]), json!([best(&trials[3..])])]

@@ -45,7 +45,8 @@ pub fn write_wide(folder: &Path, layers: usize, positions: usize, hidden: usize)
     for (table, rows) in [("word", words.len()), ("position", positions), ("token_type", 2)] {
         add(format!("embeddings.{table}_embeddings.weight"), &[rows, hidden], 0.0);
     }
-    let (square, norm) = (&[hidden, hidden][..], &[hidden][..]);
+    let square = &[hidden, hidden][..];
+    let norm = &[hidden][..];
     let layer = [
         ("attention.self.query", square),
         ("attention.self.key", square),

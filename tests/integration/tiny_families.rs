@@ -85,7 +85,8 @@ fn write(lab: &Lab, mut config: Value, layer: &[(&str, &[usize])], others: &[(&s
     let layers =
         (0..2).flat_map(|index| layer.iter().map(move |(name, shape)| (format!("model.layers.{index}.{name}"), shape)));
     let tensor = |(name, shape): (String, &&[usize])| {
-        let (mut random, centre) = (Seed::new(0).of(&name).generator(), f32::from(shape.len() == 1));
+        let mut random = Seed::new(0).of(&name).generator();
+        let centre = f32::from(shape.len() == 1);
         let values = (0..shape.iter().product()).map(|_| centre + random.random_range(-0.4..0.4)).collect();
         (format!("{name}.weight"), (shape.to_vec(), values))
     };

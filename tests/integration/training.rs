@@ -11,7 +11,8 @@ fn numbers(events: &[Value], key: &str) -> Vec<f64> {
 
 fn assert_same_steps(a: &Trial, b: &Trial, tolerance: f64) {
     for key in ["/loss", "/gradient_norm"] {
-        let (a, b) = (numbers(&a.events("step"), key), numbers(&b.events("step"), key));
+        let a = numbers(&a.events("step"), key);
+        let b = numbers(&b.events("step"), key);
         assert!(a.len() == 10 && a.iter().zip(&b).all(|(a, b)| (a - b).abs() < tolerance), "{a:?}\n{b:?}");
     }
     assert!(distance(&a.predictions("test"), &b.predictions("test")) < tolerance);
@@ -19,7 +20,8 @@ fn assert_same_steps(a: &Trial, b: &Trial, tolerance: f64) {
 
 #[test]
 fn micro_batches_give_the_step_of_one_large_batch() {
-    let (lab, exact) = (Lab::new(), ["model.dropout=0", "train.learning_rate=1e-3"]);
+    let lab = Lab::new();
+    let exact = ["model.dropout=0", "train.learning_rate=1e-3"];
     for backend in BACKENDS {
         let [whole, parts] =
             [9999, 1].map(|budget| lab.run(&format!("--fresh --backend {backend} --token-budget {budget}"), &exact));

@@ -24,7 +24,8 @@ pub(in crate::nn) struct Loader<'a> {
 
 impl Checkpoint {
     pub(in crate::nn) fn loader<'a>(&'a self, device: &'a Device, merges: bool) -> Result<Loader<'a>> {
-        let (saved, prefix) = (self.adapter.as_ref(), self.transformer.names.prefix);
+        let saved = self.adapter.as_ref();
+        let prefix = self.transformer.names.prefix;
         Ok(Loader {
             checkpoint: self,
             files: PublishedWeights::open(&self.folder)?,

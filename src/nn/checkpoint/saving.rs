@@ -55,7 +55,8 @@ impl Checkpoint {
         lora: Option<Lora>,
         reader: &Reader,
     ) -> Result<()> {
-        let (class, head) = (self.transformer.names.class, &reader.head);
+        let class = self.transformer.names.class;
+        let head = &reader.head;
         if !self.is_exportable(head) {
             let problem = Problem::in_file(&self.folder, format!("{class} has no `{}` head", head.name()));
             return Err(problem.hint("choose the `linear` head").into());
