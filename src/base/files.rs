@@ -105,7 +105,8 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<
 
 /// Each row with its line, counted from 1. Empty lines are passed over, and every bad one is reported.
 pub(crate) fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<(usize, T)>> {
-    let (text, mut problems) = (read_text(path, LARGEST_JSON_LINES)?, Problems::default());
+    let text = read_text(path, LARGEST_JSON_LINES)?;
+    let mut problems = Problems::default();
     let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
     let row = |(before, line)| match serde_json::from_str(line) {
         Ok(row) => Some((before + 1, row)),
@@ -116,7 +117,9 @@ pub(crate) fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<(u
 }
 
 pub(crate) fn json_problem(path: &Path, lines_before: usize, error: &serde_json::Error) -> Problem {
-    let (line, column, cause) = (error.line(), error.column(), json_cause(error));
+    let line = error.line();
+    let column = error.column();
+    let cause = json_cause(error);
     let problem = match error.classify() {
         serde_json::error::Category::Eof => {
             Problem::new("the JSON is cut off before its end").hint("copy or download the file again")

@@ -78,7 +78,8 @@ impl Compare {
     fn within(&self, run: &Run) -> Result<Findings> {
         let mut settings = run.record.compare.clone();
         if self.baseline.is_some() {
-            (settings.baseline, settings.pairs) = (self.baseline.clone(), Vec::new());
+            settings.baseline = self.baseline.clone();
+            settings.pairs = Vec::new();
         }
         let axes: indexmap::IndexSet<_> =
             run.arms.iter().flat_map(|arm| arm.point.keys()).map(String::as_str).collect();

@@ -38,7 +38,8 @@ struct Report {
 
 impl DataFetch {
     pub fn execute(self) -> Result<()> {
-        let (entry, mut remarks) = (self.data_set.entry(), Remarks::default());
+        let entry = self.data_set.entry();
+        let mut remarks = Remarks::default();
         let out = self.out.unwrap_or_else(|| Path::new("data").join(entry.title));
         refuse_to_overwrite(&out)?;
         let terms =

@@ -48,7 +48,9 @@ impl DataInput {
 
     /// Each input is `PATH` or `NAME=PATH`. Among several, one without levels of its own becomes a level.
     pub fn read_levels(&self, inputs: &[PathBuf], remarks: &mut Remarks) -> Result<Vec<Passage>> {
-        let (shape, mut problems, mut all) = (self.shape()?, Problems::default(), Vec::new());
+        let shape = self.shape()?;
+        let mut problems = Problems::default();
+        let mut all = Vec::new();
         for input in inputs {
             let (name, path) = name_and_path(input);
             let mut passages = problems.keep(read_path(path, &shape, remarks)).unwrap_or_default();

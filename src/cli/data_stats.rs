@@ -58,7 +58,8 @@ impl DataStats {
     }
 
     fn of_paths(&self, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
-        let (mut remarks, mut sets) = (Remarks::default(), IndexMap::<_, Vec<_>>::new());
+        let mut remarks = Remarks::default();
+        let mut sets = IndexMap::<_, Vec<_>>::new();
         let passages = self.input.read_levels(&self.inputs, &mut remarks)?;
         self.input.settle(&mut remarks)?;
         remarks.notes.iter().for_each(|note| tracing::info!("{note}"));
@@ -127,7 +128,8 @@ fn describe(stats: &Stats) -> String {
 
 /// A column for each split. The last one holds them all.
 fn figures(set: &str, columns: &[(String, &Counts)]) -> String {
-    let (total, mut rows) = (columns[columns.len() - 1].1, Vec::new());
+    let total = columns[columns.len() - 1].1;
+    let mut rows = Vec::new();
     let mut row = |name: &str, cell: &dyn Fn(&Counts) -> Option<String>| {
         let cells = columns.iter().map(|(_, counts)| cell(counts).unwrap_or_else(|| "-".to_owned()));
         rows.push([name.to_owned()].into_iter().chain(cells).collect());

@@ -43,7 +43,8 @@ impl SpecFlags {
         cache: fn(&Store) -> Cache,
         then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
     ) -> Result<T> {
-        let (spec, mut machine) = (Spec::load(registry, &self.spec, &self.overrides)?, self.machine.load()?);
+        let spec = Spec::load(registry, &self.spec, &self.overrides)?;
+        let mut machine = self.machine.load()?;
         machine.launcher = launcher.unwrap_or(machine.launcher);
         announce_programs(registry, &spec, &machine);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;

@@ -80,8 +80,8 @@ impl Init {
         let folder = self.out.parent().filter(|folder| !folder.as_os_str().is_empty());
         let Some(folder) = folder.filter(|_| path.is_relative()) else { return Ok(path.to_owned()) };
         std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
-        let (from, to) = (folder.canonicalize().map_err(Error::writing(folder))?, path::absolute(path));
-        let to = to.map_err(|cause| Problem::unreadable(path, cause))?;
+        let from = folder.canonicalize().map_err(Error::writing(folder))?;
+        let to = path::absolute(path).map_err(|cause| Problem::unreadable(path, cause))?;
         Ok(pathdiff::diff_paths(&to, from).unwrap_or(to))
     }
 }

@@ -73,7 +73,8 @@ impl Listed {
 
 impl Ls {
     pub fn execute(self) -> Result<()> {
-        let (store, mut runs) = (self.runs.store()?, Vec::new());
+        let store = self.runs.store()?;
+        let mut runs = Vec::new();
         let is_wanted = |path: &PathBuf| {
             self.name.as_ref().is_none_or(|name| path.parent().is_some_and(|parent| parent.ends_with(name)))
         };

@@ -130,8 +130,10 @@ impl Show {
 fn trials(arm: &ArmResults, job_states: &HashMap<String, JobState>) -> Vec<ShownTrial> {
     let mut shown = Vec::new();
     for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
-        let (outcome, is_pending) = (trial.outcome.clone(), trial.outcome.status == Status::Pending);
-        let (mut losses, mut dev) = (Vec::new(), outcome.dev);
+        let outcome = trial.outcome.clone();
+        let is_pending = outcome.status == Status::Pending;
+        let mut losses = Vec::new();
+        let mut dev = outcome.dev;
         for metric in if is_pending { folder.metrics() } else { Vec::new() } {
             match metric {
                 Metric::Step { loss, .. } => losses.push(loss),

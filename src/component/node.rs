@@ -136,7 +136,8 @@ impl Node {
             self.expand_name();
         }
         let old_type = self.get("type").and_then(Node::text);
-        let (was_typed, same_type) = (old_type.is_some(), old_type == new_type);
+        let was_typed = old_type.is_some();
+        let same_type = old_type == new_type;
         let drops_keys = was_typed && new_type.is_some() && !same_type;
         match (&mut self.value, over.value) {
             (Value::Table(table), Value::Table(entries)) => {

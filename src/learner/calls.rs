@@ -143,7 +143,8 @@ impl Answer {
         }
         let mut computed = answers.iter().zip(questions).filter(|(answer, _)| answer.stated == Stated::Likeliest);
         computed.find_map(|(Self { probabilities, .. }, query)| {
-            let (given, options) = (probabilities.len(), query.options().len());
+            let given = probabilities.len();
+            let options = query.options().len();
             let fault = if given != options {
                 format!("{given} probabilities, for {options} options")
             } else if !probabilities.iter().all(|share| share.is_finite()) {

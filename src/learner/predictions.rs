@@ -93,7 +93,8 @@ fn examples(sets: &Sets, split: Split) -> impl Iterator<Item = (&str, &Example)>
 
 /// Within a set that the file answers, a question that it lacks is unanswered.
 fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Vec<String>) -> Result<Vec<Prediction>> {
-    let (path, looks) = (file.path.clone(), file.looks());
+    let path = file.path.clone();
+    let looks = file.looks();
     // Their probabilities only tell the number of options.
     let asked = examples(sets, split)
         .map(|(set, example)| Prediction::of(set, example, vec![0.0; example.question().options.len()], false));
@@ -112,7 +113,8 @@ fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Ve
         }
     }
     if file.unanswered() > 0 {
-        let (unanswered, all) = (file.unanswered(), file.rows.len());
+        let unanswered = file.unanswered();
+        let all = file.rows.len();
         warnings.push(format!(
             "{} has no answer to {unanswered} of {all} {split} questions, and those count as wrong",
             path.display()

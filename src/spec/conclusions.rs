@@ -74,7 +74,8 @@ impl EnsembleSettings {
 
     /// The members that the settings name, or else `usual`.
     pub fn member_names(&self, registry: &Registry, usual: Vec<String>) -> Result<Vec<String>, Problem> {
-        let (listed, weighted) = (&self.scope.members, registry.build(&self.method)?.members());
+        let listed = &self.scope.members;
+        let weighted = registry.build(&self.method)?.members();
         if !listed.is_empty()
             && !weighted.is_empty()
             && IndexSet::<_>::from_iter(listed) != IndexSet::<_>::from_iter(&weighted)

@@ -124,7 +124,8 @@ impl Spec {
         }
         recorded.iter().for_each(|recorded| recorded.fill_study(&mut root));
         report_unknown_keys(&root, "the spec", &STUDY_KEYS, &mut problems);
-        let (name, seeds) = (problems.keep(read_name(registry, &root)), problems.keep(read_seeds(registry, &root)));
+        let name = problems.keep(read_name(registry, &root));
+        let seeds = problems.keep(read_seeds(registry, &root));
 
         let mut compare: Option<CompareSettings> = problems.keep(read_optional(registry, &root, "compare"));
         let keep_weights = problems.keep(read_optional(registry, &root, "keep_weights"));

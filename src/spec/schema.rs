@@ -56,7 +56,8 @@ pub(crate) fn schema(registry: &Registry) -> Value {
         forms.expect("it was made so").extend([named, with_settings]);
     }
     let mut root = table([&study, &sections]);
-    (root["$schema"], root["title"]) = ("http://json-schema.org/draft-07/schema#".into(), "A Tripos spec".into());
+    root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    root["title"] = "A Tripos spec".into();
     root["definitions"] = kinds.into();
     root
 }

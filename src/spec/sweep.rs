@@ -67,9 +67,11 @@ impl Variant {
     /// The arm at a point. Keys that are no axis of this variant are left out.
     pub fn arm(&self, registry: &Registry, point: &Point) -> Result<Arm> {
         let axis = |key: &str| self.sweep.as_ref()?.axes.get(key).filter(|axis| axis.applies);
-        let (mut tree, mut taken) = (self.tree.clone(), Point::new());
+        let mut tree = self.tree.clone();
+        let mut taken = Point::new();
         for (key, value) in point {
-            let (Some(axis), Some(keys)) = (axis(key), parse::dotted_key(key)) else { continue };
+            let Some(axis) = axis(key) else { continue };
+            let Some(keys) = parse::dotted_key(key) else { continue };
             tree.set(&keys, Node::from_json(value, &axis.origin))?;
             taken.insert(key.clone(), value.clone());
         }

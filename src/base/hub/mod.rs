@@ -85,7 +85,8 @@ impl Download<'_> {
             r#type: String,
             path: String,
         }
-        let (endpoint, path) = (&self.client.endpoint, &self.repository.path);
+        let endpoint = &self.client.endpoint;
+        let path = &self.repository.path;
         let url = format!("{endpoint}/api/{path}/tree/{}?recursive=true", self.revision());
         let listing = retrying(|| 0, || Ok(self.client.get(&url, 0)?.into_body().read_to_vec()?))?;
         let entries: Vec<Entry> = serde_json::from_slice(&listing)
@@ -99,7 +100,8 @@ impl Download<'_> {
     /// The file's place in the cache. A sound copy there is kept, and a damaged one is replaced.
     pub fn file(&mut self, name: &str) -> Result<PathBuf, Failure> {
         let Repository { path, cache, .. } = self.repository;
-        let (endpoint, path) = (&self.client.endpoint, path.strip_prefix("models/").unwrap_or(path));
+        let endpoint = &self.client.endpoint;
+        let path = path.strip_prefix("models/").unwrap_or(path);
         let url = |revision: &str| {
             format!("{endpoint}/{path}/resolve/{}/{}", revision.replace('/', "%2F"), utf8_percent_encode(name, ESCAPED))
         };
@@ -145,7 +147,8 @@ impl Download<'_> {
 
     /// Makes the revision mean this commit in the cache. Until then, an older one stays in use.
     pub fn finish(self) -> Result<Snapshot> {
-        let (Repository { cache, revision, .. }, commit) = (self.repository, self.revision().to_owned());
+        let Repository { cache, revision, .. } = self.repository;
+        let commit = self.revision().to_owned();
         if *revision != commit {
             files::write_whole(&cache.reference(revision), |writer| writer.write_all(commit.as_bytes()))?;
         }

@@ -31,7 +31,8 @@ impl Component for Native {}
 impl Learner for Native {
     /// Runs every check that it can before it gives up, so that the user sees all problems at once.
     fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
-        let (context, settings) = (setup.context, setup.settings);
+        let context = setup.context;
+        let settings = setup.settings;
         let mut problems = Problems::default();
         context.compute.faults.iter().for_each(|fault| problems.push(fault.clone()));
         context.compute.mention_an_idle_card();
@@ -127,7 +128,8 @@ pub(crate) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
 fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<Shot>)> {
     let mut reader = setup.settings.reader();
     if checkpoint.is_language_model() {
-        let (usual, [of_head, of_layout]) = (Reader::for_language_models(), setup.data.is_default);
+        let usual = Reader::for_language_models();
+        let [of_head, of_layout] = setup.data.is_default;
         reader.head = if of_head { usual.head } else { reader.head };
         reader.input.layout = if of_layout { usual.input.layout } else { reader.input.layout };
     }
@@ -140,7 +142,9 @@ fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<
 }
 
 fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
-    let (model, layers, mut problems) = (&setup.settings.model, checkpoint.transformer.layers, Vec::new());
+    let model = &setup.settings.model;
+    let layers = checkpoint.transformer.layers;
+    let mut problems = Vec::new();
     if model.freeze_layers > layers {
         let problem = Problem::new(format!("cannot freeze {} layers: the model has {layers}", model.freeze_layers));
         problems.push(problem.about("model.freeze_layers").hint(format!("choose from 0 to {layers}")));
@@ -166,7 +170,8 @@ fn warnings(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<String> {
     let encoder = model.pretrained.as_deref().unwrap_or(&checkpoint.folder).display();
     let mut warnings = Vec::new();
     if checkpoint.spare_rows() > 0 {
-        let (spare, rows) = (checkpoint.spare_rows(), checkpoint.transformer.vocabulary);
+        let spare = checkpoint.spare_rows();
+        let rows = checkpoint.transformer.vocabulary;
         warnings.push(format!(
             "the tokenizer of {encoder} reaches {} of its {rows} words; a few spare ones are usual, and many mean that it is cut off or another model's",
             rows - spare

@@ -45,7 +45,8 @@ pub(super) fn python(setup: &Setup<'_>) -> OsString {
 
 impl Program {
     pub fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
-        let (call, memo) = (self.opening("check", setup), setup.context.memo);
+        let call = self.opening("check", setup);
+        let memo = setup.context.memo;
         memo.get_or_find((self.key(), call.to_string()), || {
             let mut session = self.session(setup)?;
             let reply = greet::<Abilities>(&mut session, &call);

@@ -54,7 +54,8 @@ pub(crate) fn copies(
 ) -> Result<Vec<(usize, Example)>> {
     let chosen: Vec<_> = seed.of("choose").shuffled(0..originals.len()).into_iter().cycle().take(count).collect();
     let draft = |&index: &usize| {
-        let (passage, question) = (originals[index].passage(), originals[index].question());
+        let passage = originals[index].passage();
+        let question = originals[index].question();
         Draft { passage: passage.text.clone(), question: question.text.clone(), options: question.options.clone() }
     };
     let mut drafts: Vec<_> = chosen.iter().map(draft).collect();
@@ -68,7 +69,8 @@ pub(crate) fn copies(
             return Err(Problem::new(message).into());
         }
         question.id = format!("{}+{suffix}{}", question.id, number / originals.len());
-        (question.text, question.options) = (draft.question, draft.options);
+        question.text = draft.question;
+        question.options = draft.options;
         let mut passage = Passage::new(&question.id, draft.passage, originals[index].passage().split);
         passage.questions.push(question);
         passages.push(passage);

@@ -175,8 +175,10 @@ struct Measured {
 impl Difficulty for DifficultyCommand {
     fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
         let line = |&index: &usize| {
-            let (example, set) = (turn.pool.example(index), turn.pool.set_of(index));
-            let (passage, question) = (&example.passage().text, example.question());
+            let example = turn.pool.example(index);
+            let set = turn.pool.set_of(index);
+            let passage = &example.passage().text;
+            let question = example.question();
             json!({
                 "id": question.id, "set": set, "passage": passage, "question": question.text,
                 "options": question.options, "label": question.label, "tags": question.tags,

@@ -83,7 +83,8 @@ impl Curriculum for Competence {
 
 impl Competence {
     fn competence(&self, step: usize, steps: usize) -> f64 {
-        let (start, ramp) = (self.initial.get().powi(2), self.ramp.get() * steps as f64);
+        let start = self.initial.get().powi(2);
+        let ramp = self.ramp.get() * steps as f64;
         if step as f64 >= ramp { 1.0 } else { (step as f64 * (1.0 - start) / ramp + start).sqrt() }
     }
 

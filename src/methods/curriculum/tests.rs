@@ -22,7 +22,8 @@ fn pool(passages: &[&str]) -> Pool {
 fn feed(settings: Value, pool: &Pool, (steps, size): (usize, usize), scores: &[[f32; 3]]) -> Vec<Vec<Lesson>> {
     let registry = &Registry::builtin();
     let choice: Choice<dyn AnyCurriculum> = serde_json::from_value(settings).unwrap();
-    let (mut curriculum, questions) = (registry.build(&choice).unwrap().start(), &pool.questions_of(&["exam".into()]));
+    let mut curriculum = registry.build(&choice).unwrap().start();
+    let questions = &pool.questions_of(&["exam".into()]);
     let lessons = |step| {
         let turn = Turn {
             pool,

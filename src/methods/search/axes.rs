@@ -143,12 +143,14 @@ impl Range {
 
     /// Widened by a half for whole numbers, so that the ends are drawn as often as the rest.
     fn scaled_ends(&self) -> [f64; 2] {
-        let ([min, max], margin) = (self.ends(), if self.is_whole() { 0.5 } else { 0.0 });
+        let [min, max] = self.ends();
+        let margin = if self.is_whole() { 0.5 } else { 0.0 };
         [self.scale(min - margin), self.scale(max + margin)]
     }
 
     fn at(&self, share: f64) -> Value {
-        let ([low, high], [min, max]) = (self.scaled_ends(), self.ends());
+        let [low, high] = self.scaled_ends();
+        let [min, max] = self.ends();
         let scaled = low + share * (high - low);
         let number = if self.log { scaled.exp() } else { scaled };
         if self.is_whole() {

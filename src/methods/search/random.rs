@@ -62,10 +62,13 @@ pub(super) fn new_points(
 ) -> Vec<Point> {
     let values = |point: &Point| point.values().cloned().collect::<Vec<_>>();
     let mut seen: IndexSet<_> = finished.iter().map(|result| values(&result.point)).collect();
-    let (mut points, mut attempt, mut repeats) = (Vec::new(), 0, 0);
+    let mut points = Vec::new();
+    let mut attempt = 0;
+    let mut repeats = 0;
     while points.len() < count && repeats < MOST_REPEATS {
         let point = draw(attempt, repeats);
-        (attempt, repeats) = (attempt + 1, repeats + 1);
+        attempt += 1;
+        repeats += 1;
         if seen.insert(values(&point)) {
             points.push(point);
             repeats = 0;

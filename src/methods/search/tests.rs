@@ -6,7 +6,8 @@ use crate::Choice;
 /// Every point that a search proposes, when `dev` gives their results.
 fn play(settings: Value, dev: impl Fn(&Point) -> f64) -> Vec<Point> {
     let choice: Choice<dyn Search> = serde_json::from_value(settings).unwrap();
-    let (search, mut finished) = (Registry::builtin().build(&choice).unwrap(), Vec::new());
+    let search = Registry::builtin().build(&choice).unwrap();
+    let mut finished = Vec::new();
     loop {
         let round = search.propose(&finished).unwrap();
         if round.is_empty() {

@@ -104,7 +104,8 @@ impl Members {
     /// Adds in the order and precision of an ensemble's answers, so that both break near-ties alike.
     fn right(&self, weights: &[f64]) -> usize {
         let in_block = |block: &Block| {
-            let (mut top, mut chosen) = ([-1.0_f32; BLOCK], [0.0_f32; BLOCK]);
+            let mut top = [-1.0_f32; BLOCK];
+            let mut chosen = [0.0_f32; BLOCK];
             for (option, members) in block.probabilities.chunks(self.names.len()).enumerate() {
                 let mut mixed = [0.0_f32; BLOCK];
                 for (shares, weight) in members.iter().zip(weights.iter().map(|&weight| weight as f32)) {

@@ -97,7 +97,8 @@ impl Component for RandomSearch {
 
 impl Ensembler for RandomSearch {
     fn weights(&self, members: &Members) -> Result<Vec<f64>, Problem> {
-        let (count, mut random) = (members.names().len(), Seed::new(self.seed).of("ensemble").generator());
+        let count = members.names().len();
+        let mut random = Seed::new(self.seed).of("ensemble").generator();
         // Exponential draws over their sum are Dirichlet(1).
         let draw = |_| {
             let draws: Vec<f64> = (0..count).map(|_| random.sample(rand_distr::Exp1)).collect();
@@ -135,7 +136,8 @@ impl Component for Greedy {
 
 impl Ensembler for Greedy {
     fn weights(&self, members: &Members) -> Result<Vec<f64>, Problem> {
-        let (mut picks, mut rounds) = (vec![0.0; members.names().len()], Vec::new());
+        let mut picks = vec![0.0; members.names().len()];
+        let mut rounds = Vec::new();
         for round in 1..=self.rounds.get() {
             let with = |member| {
                 picks.iter().zip(members.alone(member)).map(|(picks, added)| (picks + added) / round as f64).collect()
