@@ -1,6 +1,7 @@
 //! Panics as values. LibTorch's errors arrive as panics, as do a component's faults.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) struct Crash(String);
 
@@ -10,6 +11,11 @@ pub(crate) fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Crash> {
         let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
         Crash(message.unwrap_or_default().to_owned())
     })
+}
+
+/// Also after a holder has crashed.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Crash {

@@ -93,6 +93,11 @@ pub(crate) fn unpacked(path: &Path) -> PathBuf {
     if is_gzip(path) { path.with_extension("") } else { path.to_owned() }
 }
 
+/// Empty, and so the working directory, if there is none.
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
 /// In lower case, and empty if there is none.
 pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -150,7 +155,7 @@ pub(crate) fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::
 /// As [`write_whole`], for writers that want a path.
 pub(crate) fn replace(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
     let attempt = || {
-        let folder = path.parent().unwrap_or(Path::new(""));
+        let folder = parent(path);
         fs::create_dir_all(folder)?;
         // A plain `File` follows the umask, where tempfile's own would be private to its owner.
         let unfinished = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |at| File::create_new(at))?;
@@ -165,7 +170,7 @@ pub(crate) fn replace(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -
 
 /// Fills a folder beside `path` and renames it, so that `path` is whole or absent.
 pub(crate) fn create_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let unfinished = scratch_in(path.parent().unwrap_or(Path::new("")))?;
+    let unfinished = scratch_in(parent(path))?;
     fill(unfinished.path())?;
     fs::rename(unfinished.path(), path).map_err(Error::writing(path))
 }
@@ -224,7 +229,7 @@ pub(crate) fn lies_in(folder: &Path, path: &Path) -> bool {
 /// Keeps the permissions. It is not whole or absent, so it is for folders that nobody reads yet.
 pub(crate) fn copy_file(from: &Path, to: &Path) -> Result<()> {
     File::open(from).map_err(|cause| Problem::unreadable(from, cause))?;
-    let copied = fs::create_dir_all(to.parent().unwrap_or(Path::new(""))).and_then(|()| fs::copy(from, to));
+    let copied = fs::create_dir_all(parent(to)).and_then(|()| fs::copy(from, to));
     copied.map(drop).map_err(Error::writing(to))
 }
 

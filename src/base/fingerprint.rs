@@ -35,7 +35,11 @@ pub(crate) fn of_files(paths: &[PathBuf]) -> Result<Vec<String>> {
 }
 
 pub(crate) fn is_hash(text: &str) -> bool {
-    text.len() == HEX_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    is_hex(text, HEX_DIGITS)
+}
+
+pub(super) fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn finish(hasher: &blake3::Hasher) -> String {

@@ -13,6 +13,11 @@ pub(crate) fn on_one_line(text: &str) -> Cow<'_, str> {
     escaped_if(text, is_command)
 }
 
+/// The words as a shell would take them.
+pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).expect("every character is allowed")
+}
+
 /// The overrides of direction would reorder the figures that follow them.
 fn is_command(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -59,7 +59,7 @@ struct Scratch {
 impl Scratch {
     fn take(folder: PathBuf) -> io::Result<Self> {
         let lock = folder.with_extension("lock");
-        fs::create_dir_all(folder.parent().unwrap_or(Path::new("")))?;
+        fs::create_dir_all(files::parent(&folder))?;
         loop {
             let file = File::options().create(true).append(true).open(&lock)?;
             // Not every file system has locks, and the holder before removes the file.

@@ -1,12 +1,13 @@
 //! Where the paths of a spec lead, also when it is read again from somewhere else.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::values;
+use crate::base::crash::locked;
 use crate::base::files;
 
 /// The files and folders that some settings name, by the name that each had when it was first read.
@@ -73,7 +74,7 @@ impl PathFinder {
     }
 
     pub fn met(&self) -> Places {
-        self.met.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.met).clone()
     }
 
     pub fn within(self: &Arc<Self>, folder: &Path) -> Folder {
@@ -100,8 +101,7 @@ impl Folder {
         let plain = values::resolve(Path::new(""), &name);
         let Some(finder) = &self.finder else { return plain };
         let path = finder.known.0.get(&name).and_then(Place::found).map_or(plain, shortened);
-        let mut met = finder.met.lock().unwrap_or_else(PoisonError::into_inner);
-        met.0.insert(name, Place { data: is_data, at: vec![text(&path)] });
+        locked(&finder.met).0.insert(name, Place { data: is_data, at: vec![text(&path)] });
         path
     }
 }

@@ -3,8 +3,9 @@
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::base::crash::locked;
 use crate::{Error, Problem, Result};
 
 type Found = OnceLock<Result<Box<dyn Any + Send + Sync>, Vec<Problem>>>;
@@ -43,8 +44,4 @@ impl Memo {
     pub fn close_sessions(&self) {
         locked(&self.sessions).clear();
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

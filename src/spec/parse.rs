@@ -47,7 +47,7 @@ impl Lineage<'_> {
             return Err(Problem::new(message).hint("remove one `extends` from the circle").into());
         }
         self.chain.push(identity);
-        let folder = self.finder.within(name.parent().unwrap_or(Path::new("")));
+        let folder = self.finder.within(files::parent(name));
         let mut spec = document(text, path, &folder)?;
         if self.is_stored {
             migrate_spec(&mut spec);

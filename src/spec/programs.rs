@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Spec;
 use crate::Registry;
+use crate::base::terminal::shell_line;
 
 impl Spec {
     /// Each as a line of shell. `python` is the machine's.
@@ -12,7 +13,7 @@ impl Spec {
         let mut lines = IndexSet::new();
         for arm in self.arms.iter().chain(self.probes.iter().flat_map(|probe| &probe.arms)) {
             let words = registry.build(&arm.settings.learner).ok().and_then(|learner| learner.command_line(python));
-            lines.extend(words.map(|words| quoted(words.iter().map(String::as_str))));
+            lines.extend(words.map(|words| shell_line(words.iter().map(String::as_str))));
             let mut settings = arm.settings.with_paths();
             settings["learner"].take();
             add_commands(&settings, &mut lines);
@@ -28,14 +29,10 @@ fn add_commands(settings: &Value, lines: &mut IndexSet<String>) {
                 Value::Array(words) => &words[..],
                 word => std::slice::from_ref(word),
             });
-            lines.insert(quoted(words.filter_map(Value::as_str)));
+            lines.insert(shell_line(words.filter_map(Value::as_str)));
         }
         Value::Object(table) => table.values().for_each(|value| add_commands(value, lines)),
         Value::Array(items) => items.iter().for_each(|value| add_commands(value, lines)),
         _ => {}
     }
-}
-
-fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).expect("every character is allowed")
 }

@@ -10,7 +10,7 @@ use super::migration::migrated_flag;
 use super::{Recorded, Spec, parse};
 use crate::base::files;
 use crate::base::names::{RUN_RECORD, STORED_SPEC};
-use crate::base::terminal::on_one_line;
+use crate::base::terminal::{on_one_line, shell_line};
 use crate::base::versioned::{read_versioned, write_versioned};
 use crate::component::node::{Node, Origin};
 use crate::component::{Folder, PathFinder, Places};
@@ -86,8 +86,8 @@ impl Spec {
         let mut sources =
             sources.unwrap_or_else(|| Sources { file: path.to_string_lossy().into_owned(), ..Sources::default() });
         if !sources.set.is_empty() {
-            let flags = shlex::Quoter::new().allow_nul(true).join(sources.set.iter().flat_map(|flag| ["--set", flag]));
-            tracing::info!("with the flags that it ran with: {}", on_one_line(&flags.unwrap_or_default()));
+            let flags = shell_line(sources.set.iter().flat_map(|flag| ["--set", flag]));
+            tracing::info!("with the flags that it ran with: {}", on_one_line(&flags));
         }
         let stored = PathFinder::knowing(sources.paths.clone());
         // Today's flags name today's files.

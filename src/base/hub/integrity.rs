@@ -8,6 +8,7 @@ use ring::digest::{Algorithm, Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 use serde::de::IgnoredAny;
 
 use crate::base::files;
+use crate::base::fingerprint::is_hex;
 
 /// What servers put in an error that they send as JSON.
 const ERROR_KEYS: [&str; 7] = ["error", "errors", "message", "detail", "code", "status", "statusCode"];
@@ -88,8 +89,4 @@ fn digest(algorithm: &'static Algorithm, header: &str, path: &Path) -> io::Resul
             count => context.update(&buffer[..count]),
         }
     }
-}
-
-fn is_hex(text: &str, digits: usize) -> bool {
-    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

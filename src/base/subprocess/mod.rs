@@ -98,10 +98,7 @@ impl Subprocess {
     /// Closes its input, and gives it this long to end by itself.
     pub fn wind_down(&mut self, grace: Duration) {
         self.close_input();
-        let closed = Instant::now();
-        while closed.elapsed() < grace && matches!(self.child.try_wait(), Ok(None)) {
-            thread::sleep(POLL);
-        }
+        wait_until(grace, || !matches!(self.child.try_wait(), Ok(None)));
     }
 
     /// Ends it and all that it has started. Returns the last that it printed.
@@ -124,6 +121,13 @@ impl Subprocess {
 impl Drop for Subprocess {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+fn wait_until(timeout: Duration, mut is_done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while started.elapsed() < timeout && !is_done() {
+        thread::sleep(POLL);
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
 
-use super::{PATIENCE, POLL};
+use super::{PATIENCE, wait_until};
+use crate::base::crash::locked;
 use crate::base::files::MIB;
 
 /// Bytes of the end that a message shows.
@@ -14,17 +14,16 @@ const TAIL: usize = 4000;
 const MOST_ECHOED: u64 = 4 * MIB;
 
 /// A stream that another thread drains.
-pub(super) struct Printed(Arc<Mutex<Kept>>, JoinHandle<()>);
+pub(super) struct Printed {
+    kept: Arc<Mutex<Kept>>,
+    reader: JoinHandle<()>,
+}
 
 #[derive(Default)]
 struct Kept {
     tail: VecDeque<u8>,
     /// The bytes that have come since the echo began.
     echoed: Option<u64>,
-}
-
-fn locked(kept: &Mutex<Kept>) -> MutexGuard<'_, Kept> {
-    kept.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Kept {
@@ -62,19 +61,16 @@ impl Printed {
                 let _ = io::stderr().write_all(kept.tail.make_contiguous());
             }
         };
-        Self(kept, thread::spawn(drain))
+        Self { kept, reader: thread::spawn(drain) }
     }
 
     pub fn echo(&self) {
-        locked(&self.0).echoed.get_or_insert(0);
+        locked(&self.kept).echoed.get_or_insert(0);
     }
 
     /// For when the program has ended.
     pub fn tail(&self) -> String {
-        let started = Instant::now();
-        while !self.1.is_finished() && started.elapsed() < PATIENCE {
-            thread::sleep(POLL);
-        }
-        String::from_utf8_lossy(locked(&self.0).tail.make_contiguous()).trim().to_owned()
+        wait_until(PATIENCE, || self.reader.is_finished());
+        String::from_utf8_lossy(locked(&self.kept).tail.make_contiguous()).trim().to_owned()
     }
 }

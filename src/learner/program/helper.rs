@@ -4,6 +4,8 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
+use crate::base::files;
+
 macro_rules! embedded {
     ($($path:literal),* $(,)?) => {
         &[$((concat!("tripos_learner/", $path), include_str!(concat!("../../../python/tripos_learner/", $path)))),*]
@@ -28,7 +30,7 @@ pub(super) fn unpack() -> io::Result<TempDir> {
     let folder = TempDir::with_prefix("tripos-learner-")?;
     for (name, text) in FILES {
         let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;
+        fs::create_dir_all(files::parent(&path))?;
         fs::write(path, text)?;
     }
     Ok(folder)
