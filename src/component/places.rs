@@ -98,7 +98,7 @@ impl Folder {
     pub fn resolve(&self, written: &str, is_data: bool) -> PathBuf {
         let name = self.name_of(written);
         // The folder's own name may start with `~/`.
-        let plain = values::resolve(Path::new(""), &name);
+        let plain = values::expand_home(&name);
         let Some(finder) = &self.finder else { return plain };
         let path = finder.known.0.get(&name).and_then(Place::found).map_or(plain, shortened);
         locked(&finder.met).0.insert(name, Place { data: is_data, at: vec![text(&path)] });

@@ -167,22 +167,22 @@ impl JsonSchema for SpecPath {
     }
 }
 
-/// Where a path written in `folder` leads. `~/` is the home folder, as it would be in a shell.
-pub(crate) fn resolve(folder: &Path, written: &str) -> PathBuf {
+/// `~/` is the home folder, as it would be in a shell.
+pub(crate) fn expand_home(written: &str) -> PathBuf {
     match (written.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
-        _ => folder.join(written),
+        _ => written.into(),
     }
 }
 
-/// Replaces every [`SpecPath`] in serialised settings with what `replace` makes of it.
-pub(crate) fn map_paths(json: &mut Value, replace: &dyn Fn(Value) -> Value) {
+/// Replaces every [`SpecPath`] in serialised settings with its plain text.
+pub(crate) fn unmark_paths(json: &mut Value) {
     match json {
         Value::Object(map) => match map.shift_remove(PATH_KEY) {
-            Some(path) => *json = replace(path),
-            None => map.values_mut().for_each(|value| map_paths(value, replace)),
+            Some(path) => *json = path,
+            None => map.values_mut().for_each(unmark_paths),
         },
-        Value::Array(items) => items.iter_mut().for_each(|value| map_paths(value, replace)),
+        Value::Array(items) => items.iter_mut().for_each(unmark_paths),
         _ => {}
     }
 }

@@ -56,7 +56,7 @@ impl LearnerSettings {
     /// Each dotted key with its value. `input.omit` is none of them, since Tripos leaves the text out itself.
     pub fn by_key(&self) -> Map<String, Value> {
         let mut all = json!(self);
-        values::map_paths(&mut all, &|path| path);
+        values::unmark_paths(&mut all);
         let mut keys = Map::new();
         for (name, section) in all.as_object().into_iter().flatten() {
             let entries = section.as_object().into_iter().flatten();

@@ -66,7 +66,7 @@ impl Lineage<'_> {
     }
 
     fn parent(&mut self, name: &str) -> Result<Node> {
-        let path = values::resolve(Path::new(""), name);
+        let path = values::expand_home(name);
         let text = match self.parents.get(name) {
             Some(text) => text.clone(),
             None => files::read_text(&path, LARGEST_SPEC)?,

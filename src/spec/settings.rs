@@ -160,7 +160,7 @@ impl Settings {
     /// As a person would write them.
     pub fn with_paths(&self) -> serde_json::Value {
         let mut json = self.json();
-        values::map_paths(&mut json, &|path| path);
+        values::unmark_paths(&mut json);
         json
     }
 
