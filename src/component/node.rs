@@ -27,9 +27,9 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    /// The same place, for paths that are resolved already.
-    pub fn at_working_directory(&self) -> Self {
-        Self { place: self.place.clone(), folder: Path::new("").into() }
+    /// Its paths are relative to the working directory.
+    pub fn new(place: impl fmt::Display) -> Self {
+        Self { place: place.to_string().into(), folder: Path::new("").into() }
     }
 }
 
@@ -56,8 +56,12 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    pub fn new(value: Value, origin: &Origin) -> Self {
+        Self { value, origin: origin.clone() }
+    }
+
     pub fn empty_table(origin: &Origin) -> Self {
-        Self { value: Value::Table(IndexMap::new()), origin: origin.clone() }
+        Self::new(Value::Table(IndexMap::new()), origin)
     }
 
     /// Nulls are dropped from tables: TOML says "none" by leaving a key out.
@@ -76,7 +80,7 @@ impl Node {
                 map.iter().filter(|(_, json)| !json.is_null()).map(|(key, json)| (key.clone(), child(json))).collect(),
             ),
         };
-        Self { value, origin: origin.clone() }
+        Self::new(value, origin)
     }
 
     pub fn table(&self) -> Option<&IndexMap<String, Node>> {
@@ -91,6 +95,11 @@ impl Node {
             Value::Text(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// Of a component, which is written as its name or as a table.
+    fn type_name(&self) -> Option<&str> {
+        self.text().or_else(|| self.get("type")?.text())
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
@@ -130,7 +139,7 @@ impl Node {
 
     /// Lays `over` on this: tables merge, and anything else replaces.
     pub fn merge(&mut self, over: Node) {
-        let new_type = over.text().or_else(|| over.get("type")?.text());
+        let new_type = over.type_name();
         // A component written as its name alone is a table with only a `type`.
         if over.table().is_some() && new_type.is_none() {
             self.expand_name();
@@ -160,7 +169,7 @@ impl Node {
     /// Takes from `values` whatever is not written here. A component of another `type` takes nothing.
     pub fn fill(&mut self, values: &serde_json::Value, origin: &Origin) {
         if let Some(name) = values.get("type").and_then(serde_json::Value::as_str) {
-            if self.text().or_else(|| self.get("type")?.text()).is_some_and(|own| own != name) {
+            if self.type_name().is_some_and(|own| own != name) {
                 return;
             }
             self.expand_name();
@@ -180,7 +189,7 @@ impl Node {
     }
 
     /// Wherever `section.old` is written, as a table's key or as a dotted one, it becomes `section.new`.
-    pub fn rename(&mut self, section: &str, [old, new]: [&str; 2]) {
+    pub fn rename(&mut self, section: &str, old: &str, new: &str) {
         let Value::Table(table) = &mut self.value else { return };
         let rename = |table: &mut IndexMap<String, Node>, old: &str, new: String| {
             if let Some((index, _, node)) = table.shift_remove_full(old).filter(|_| !table.contains_key(&new)) {
@@ -191,7 +200,7 @@ impl Node {
         if let Some(Value::Table(section)) = table.get_mut(section).map(|node| &mut node.value) {
             rename(section, old, new.to_owned());
         }
-        table.values_mut().for_each(|child| child.rename(section, [old, new]));
+        table.values_mut().for_each(|child| child.rename(section, old, new));
     }
 
     fn expand_name(&mut self) {
@@ -201,16 +210,17 @@ impl Node {
     }
 
     /// Merges `value` in at a path of keys, which may pass through lists by index.
-    pub fn set(&mut self, keys: &[String], value: Node) -> Result<(), Problem> {
+    pub fn set(&mut self, keys: &[impl AsRef<str>], value: Node) -> Result<(), Problem> {
         let Some((key, rest)) = keys.split_first() else {
             self.merge(value);
             return Ok(());
         };
-        let is_index = key.parse::<usize>().is_ok();
+        let key = key.as_ref();
+        let index = key.parse::<usize>().ok();
         match &mut self.value {
             Value::List(items) => {
                 let count = items.len();
-                match key.parse().ok().and_then(|index: usize| items.get_mut(index)) {
+                match index.and_then(|index| items.get_mut(index)) {
                     Some(item) => item.set(rest, value),
                     None => Err(Problem::new(format!("there is no item `{key}` in a list of {count}"))
                         .at(&value.origin)
@@ -218,7 +228,7 @@ impl Node {
                 }
             }
             Value::Table(table) if !rest.is_empty() && table.contains_key(key) => table[key].set(rest, value),
-            Value::Table(table) if is_index && table.is_empty() => {
+            Value::Table(table) if index.is_some() && table.is_empty() => {
                 Err(Problem::new(format!("there is no list to take item `{key}` from"))
                     .at(&value.origin)
                     .hint("write the list in the spec, or set the whole of it"))
@@ -230,7 +240,7 @@ impl Node {
                     let leaf = std::mem::replace(&mut child, Node::empty_table(&origin));
                     child.set(rest, leaf)?;
                 }
-                self.merge(Node { value: Value::Table(IndexMap::from([(key.clone(), child)])), origin });
+                self.merge(Node { value: Value::Table(IndexMap::from([(key.to_owned(), child)])), origin });
                 Ok(())
             }
         }

@@ -93,12 +93,13 @@ impl EnsembleSettings {
 
     /// Lays some keys, and then flags such as `draws=100`, over stored settings.
     pub fn from_flags(registry: &Registry, base: Option<&Self>, keys: &Json, flags: &[String]) -> Result<Self> {
-        let origin = Origin { place: "the command line".into(), folder: std::path::Path::new("").into() };
+        let origin = Origin::new("the command line");
         let mut root = Node::from_json(&json!({ ENSEMBLE: base.map_or(json!({}), |base| json!(base)) }), &origin);
-        root.set(&[ENSEMBLE.to_owned()], Node::from_json(keys, &origin))?;
+        root.set(&[ENSEMBLE], Node::from_json(keys, &origin))?;
         for flag in flags {
-            let (keys, value) = parse::assignment(flag)?;
-            root.set(&std::iter::once(ENSEMBLE.to_owned()).chain(keys).collect::<Vec<_>>(), value)?;
+            let (mut keys, value) = parse::assignment(flag, origin.folder.clone())?;
+            keys.insert(0, ENSEMBLE.to_owned());
+            root.set(&keys, value)?;
         }
         Ok(Self::read(registry, &root)?.expect("the table is there"))
     }

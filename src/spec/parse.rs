@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
+use super::Override;
 use super::migration::migrate_spec;
 use crate::base::error::Problems;
 use crate::base::files::{self, MIB};
@@ -76,7 +77,7 @@ impl Lineage<'_> {
     }
 }
 
-pub(super) fn document(text: &str, path: &Path, folder: &Folder) -> Result<Node> {
+fn document(text: &str, path: &Path, folder: &Folder) -> Result<Node> {
     let line_starts: Vec<usize> = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let locate = |span: Range<usize>| {
         let line = line_starts.partition_point(|&start| start <= span.start);
@@ -122,12 +123,8 @@ fn convert(value: &DeValue<'_>, origin: Origin, locate: &dyn Fn(Range<usize>) ->
     Ok(Node { value, origin })
 }
 
-/// Reads `KEY=VALUE`, where the value is TOML or else bare text. Its paths are relative to the working directory.
-pub(super) fn assignment(flag: &str) -> Result<(Vec<String>, Node), Problem> {
-    assignment_in(flag, Path::new("").into())
-}
-
-pub(super) fn assignment_in(flag: &str, folder: Folder) -> Result<(Vec<String>, Node), Problem> {
+/// Reads `KEY=VALUE`, where the value is TOML or else bare text. Its paths are relative to `folder`.
+pub(super) fn assignment(flag: &str, folder: Folder) -> Result<Override, Problem> {
     let origin = Origin { place: format!("--set {flag}").into(), folder };
     let malformed = || Problem::new("expected KEY=VALUE").at(&origin).hint("for example, `--set train.epochs=2`");
     let (key, text) = flag.split_once('=').ok_or_else(malformed)?;

@@ -60,7 +60,7 @@ impl Recorded {
         Ok(Self {
             study: json!({ "seeds": seeds, "compare": compare, "ensemble": ensemble }),
             arms,
-            origin: Origin { place: path.display().to_string().into(), folder: Path::new("").into() },
+            origin: Origin::new(path.display()),
         })
     }
 

@@ -33,8 +33,8 @@ impl Spec {
 
 /// The key of a secret among an arm's recorded settings.
 pub(crate) fn recorded_secret(settings: &super::StoredSettings) -> Option<String> {
-    let origin = Origin { place: "".into(), folder: std::path::Path::new("").into() };
-    secrets_in(&Node::from_json(&serde_json::json!(settings), &origin), "").into_iter().next().map(|(key, _)| key)
+    let tree = Node::from_json(&serde_json::json!(settings), &Origin::new(""));
+    secrets_in(&tree, "").into_iter().next().map(|(key, _)| key)
 }
 
 fn secrets_in<'a>(node: &'a Node, key: &str) -> Vec<(String, &'a Origin)> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::check_set_name;
 use super::sets::SetSettings;
 use crate::base::error::Problems;
-use crate::component::node::{Node, Value};
+use crate::component::node::{Node, Origin, Value};
 use crate::component::{SettingsReader, Uses, values};
 use crate::encode::{InputSettings, PROMPT};
 use crate::learner::{Learner, LearnerSettings, NATIVE};
@@ -112,15 +112,15 @@ impl Settings {
     pub(super) fn read(registry: &Registry, arm: &Node) -> Result<(Self, Uses)> {
         let (settings, _) = Self::read_once(registry, arm)?;
         // Components that were left to their defaults are only settled by a second reading.
-        Self::read_once(registry, &Node::from_json(&settings.json(), &arm.origin.at_working_directory()))
+        Self::read_once(registry, &Node::from_json(&settings.json(), &Origin::new(&arm.origin)))
     }
 
     fn read_once(registry: &Registry, arm: &Node) -> Result<(Self, Uses)> {
         let reader = &mut SettingsReader::new(registry);
         let nothing = Node::empty_table(&arm.origin);
         let section = |key| arm.get(key).unwrap_or(&nothing);
-        let model = with_fitting_type(registry, section("model"), "head", ["linear", LIKELIHOOD]);
-        let input = with_fitting_type(registry, section("input"), "layout", ["paired", PROMPT]);
+        let model = with_fitting_type(registry, section("model"), "head", "linear", LIKELIHOOD);
+        let input = with_fitting_type(registry, section("input"), "layout", "paired", PROMPT);
 
         let mut problems = Problems::default();
         let data = problems.keep(read_sets(reader, section("data")));
@@ -190,7 +190,7 @@ fn read_train(reader: &mut SettingsReader<'_>, node: &Node) -> Result<TrainSetti
 
 fn read_model(reader: &mut SettingsReader<'_>, mut node: Node) -> Result<ModelSettings> {
     if let Some(adapter) = node.remove("adapter") {
-        node.set(&["adapter".to_owned()], with_default_type(&adapter, "lora"))?;
+        node.set(&["adapter"], with_default_type(&adapter, "lora"))?;
     }
     let mut model: ModelSettings = reader.read(&node, "model")?;
     if let Some((path, written)) = model.pretrained.as_mut().zip(node.get("pretrained").and_then(Node::text)) {
@@ -207,7 +207,7 @@ fn read_model(reader: &mut SettingsReader<'_>, mut node: Node) -> Result<ModelSe
 }
 
 /// Encoders and language models each have a default of this kind. The settings that are given tell which is meant.
-fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, [default, other]: [&str; 2]) -> Node {
+fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, default: &str, other: &str) -> Node {
     let mut section = section.clone();
     let nothing = Node::empty_table(&section.origin);
     if let Value::Table(table) = &mut section.value {
@@ -223,7 +223,7 @@ fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, [default, 
 pub(super) fn with_default_type(choice: &Node, name: &str) -> Node {
     let mut typed = choice.clone();
     if let Value::Table(settings) = &mut typed.value {
-        let name = Node { value: Value::Text(name.to_owned()), origin: choice.origin.clone() };
+        let name = Node::new(Value::Text(name.to_owned()), &choice.origin);
         settings.entry("type".to_owned()).or_insert(name);
     }
     typed

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::migration::migrated_flag;
+use super::migration::migrate_flag;
 use super::{Recorded, Spec, parse};
 use crate::base::files;
 use crate::base::names::{RUN_RECORD, STORED_SPEC};
@@ -93,9 +93,13 @@ impl Spec {
         // Today's flags name today's files.
         let given = PathFinder::knowing(Places::default());
         let (root, text) = parse::file(path, Path::new(&sources.file), &stored, &mut sources.parents, is_stored)?;
-        let old_flags = sources.set.iter().map(|flag| parse::assignment_in(flag, stored.within(Path::new(""))));
-        let new_flags = overrides.iter().map(|flag| parse::assignment_in(flag, given.within(Path::new(""))));
-        let flags = old_flags.map(|flag| flag.map(migrated_flag)).chain(new_flags);
+        let old_flags = sources.set.iter().map(|flag| {
+            let (mut keys, mut value) = parse::assignment(flag, stored.within(Path::new("")))?;
+            migrate_flag(&mut keys, &mut value);
+            Ok((keys, value))
+        });
+        let new_flags = overrides.iter().map(|flag| parse::assignment(flag, given.within(Path::new(""))));
+        let flags = old_flags.chain(new_flags);
         let is_other_model = overrides.iter().any(|flag| flag.contains("pretrained"));
         let recorded = path.parent().filter(|_| is_stored).map(|run| Recorded::read(registry, run, is_other_model));
         let spec = Self::resolve(registry, root, flags.collect(), recorded.transpose()?.map(Into::into))?;

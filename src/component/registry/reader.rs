@@ -47,7 +47,7 @@ impl<'a> SettingsReader<'a> {
     ) -> Result<(A, B)> {
         let mut rest = node.clone();
         let taken = keys.iter().filter_map(|&key| Some((key.to_owned(), rest.remove(key)?)));
-        let taken = Node { value: Value::Table(taken.collect()), origin: node.origin.clone() };
+        let taken = Node::new(Value::Table(taken.collect()), &node.origin);
         let mut problems = Problems::default();
         let second = problems.keep(self.read_beside(&rest, key, keys));
         problems.keep(self.read(&taken, key)).zip(second).ok_or_else(|| problems.take())
