@@ -13,10 +13,10 @@ use std::path::PathBuf;
 
 use fault::Fault;
 pub(crate) use places::{Folder, PathFinder, Place, Places};
-pub(crate) use registry::REPLACED_BY;
 pub use registry::Registry;
 use registry::reader::NodeDeserializer;
 pub(crate) use registry::reader::SettingsReader;
+pub(crate) use registry::{REPLACED_BY, inline_generator};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

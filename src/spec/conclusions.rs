@@ -113,12 +113,12 @@ pub(super) struct Names<'a> {
     pub problems: &'a mut Problems,
 }
 
-impl Names<'_> {
+impl<'a> Names<'a> {
     pub fn check_compare(&mut self, compare: &CompareSettings, seeds: &[u64], has_ensemble: bool) {
-        let contestants: Vec<_> =
-            Self::contestants(self.variants, self.arms).chain(has_ensemble.then_some(ENSEMBLE)).collect();
-        self.check(["compare", "baseline"], &compare.baseline, "variant or arm", &contestants);
-        self.check(["compare", "pairs"], compare.pairs.iter().flatten(), "variant or arm", &contestants);
+        let mut known = self.variants_and_arms();
+        known.extend(has_ensemble.then_some(ENSEMBLE));
+        self.check(["compare", "baseline"], &compare.baseline, "variant or arm", &known);
+        self.check(["compare", "pairs"], compare.pairs.iter().flatten(), "variant or arm", &known);
         self.check_sets("compare", &compare.on);
         let axes = self.variants.iter().flat_map(|variant| &variant.sweep).flat_map(|sweep| sweep.axes.keys());
         self.check(["compare", "by"], &compare.by, "axis", &axes.map(String::as_str).collect::<Vec<_>>());
@@ -139,19 +139,13 @@ impl Names<'_> {
         let members = ensemble.member_names(registry, variants);
         let members =
             self.problems.keep_at(self.root.origin_of(&[ENSEMBLE]), members.map_err(Into::into)).unwrap_or_default();
-        self.check(
-            [ENSEMBLE, "members"],
-            &members,
-            "variant or arm",
-            &Self::contestants(self.variants, self.arms).collect::<Vec<_>>(),
-        );
+        self.check([ENSEMBLE, "members"], &members, "variant or arm", &self.variants_and_arms());
         self.check_sets(ENSEMBLE, &ensemble.scope.on);
     }
 
-    fn contestants<'a>(variants: &'a [Variant], arms: &'a [Arm]) -> impl Iterator<Item = &'a str> {
-        let names =
-            variants.iter().map(|variant| variant.name.as_str()).chain(arms.iter().map(|arm| arm.name.as_str()));
-        names.collect::<IndexSet<_>>().into_iter()
+    fn variants_and_arms(&self) -> Vec<&'a str> {
+        let names = self.variants.iter().map(|variant| &variant.name).chain(self.arms.iter().map(|arm| &arm.name));
+        names.map(String::as_str).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     fn check_sets(&mut self, section: &str, given: &[String]) {
@@ -159,7 +153,7 @@ impl Names<'_> {
         self.check([section, "on"], given, "set", &sets.into_iter().chain([ALL_SETS]).collect::<Vec<_>>());
     }
 
-    fn check<'a>(&mut self, keys: [&str; 2], given: impl IntoIterator<Item = &'a String>, kind: &str, known: &[&str]) {
+    fn check<'b>(&mut self, keys: [&str; 2], given: impl IntoIterator<Item = &'b String>, kind: &str, known: &[&str]) {
         for name in given.into_iter().filter(|name| !known.contains(&name.as_str())) {
             let problem = Problem::new(format!("`{}` names `{name}`, which is no {kind}", keys.join(".")));
             self.problems.push(problem.at(self.root.origin_of(&keys)).suggest(name, known.iter().copied()));

@@ -32,6 +32,7 @@ pub(crate) use stored_settings::{StoredSet, StoredSettings};
 pub(crate) use sweep::{Probe, Variant};
 
 use crate::base::error::Problems;
+use crate::base::names::{ALL_SETS, RESERVED_NAMES};
 use crate::component::node::{Node, Origin};
 use crate::component::{SettingsReader, Uses};
 use crate::methods::search::{Naming, Point};
@@ -108,6 +109,11 @@ impl Spec {
         Self::from_json_in(registry, json, Path::new("").into())?.without_secrets()
     }
 
+    /// Those of the first round, and those that only probe an axis.
+    fn arms_with_probes(&self) -> impl Iterator<Item = &Arm> {
+        self.arms.iter().chain(self.probes.iter().flat_map(|probe| &probe.arms))
+    }
+
     fn resolve(
         registry: &Registry,
         mut root: Node,
@@ -156,12 +162,9 @@ impl Spec {
         for variant in &variants {
             let points = problems.keep(variant.propose(registry, &[])).unwrap_or_default();
             // Points that differ only in keys that the variant lacks are one arm.
-            arms.extend(
-                points
-                    .iter()
-                    .filter_map(|point| problems.keep(variant.arm(registry, point)))
-                    .map(|arm| (arm.name.clone(), arm)),
-            );
+            for arm in points.iter().filter_map(|point| problems.keep(variant.arm(registry, point))) {
+                arms.insert(arm.name.clone(), arm);
+            }
         }
         let arms: Vec<_> = arms.into_values().collect();
 
@@ -238,7 +241,7 @@ fn read_name(registry: &Registry, root: &Node) -> Result<String> {
         Problem::new("the spec needs the key `name`").at(&root.origin).hint("start the file with `name = \"my-study\"`")
     })?;
     let name: String = SettingsReader::new(registry).read(node, "name")?;
-    check_name("spec", &name, &crate::base::names::RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
+    check_name("spec", &name, &RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
     Ok(name)
 }
 
@@ -253,11 +256,11 @@ fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
 }
 
 pub(crate) fn check_set_name(name: &str) -> Result<(), Problem> {
-    check_name("set", name, &[crate::base::names::ALL_SETS])
+    check_name("set", name, &[ALL_SETS])
 }
 
 pub(crate) fn is_spec_name(name: &str) -> bool {
-    check_name("spec", name, &crate::base::names::RESERVED_NAMES).is_ok()
+    check_name("spec", name, &RESERVED_NAMES).is_ok()
 }
 
 /// A name may become a folder, so it can't be one that leads elsewhere.

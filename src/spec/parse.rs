@@ -15,33 +15,22 @@ use crate::component::node::{Node, Origin, Value};
 use crate::component::{Folder, PathFinder, values};
 use crate::{Problem, Result};
 
-const LARGEST_SPEC: u64 = 4 * MIB;
+pub(super) const LARGEST_SPEC: u64 = 4 * MIB;
 
-/// Reads a spec, with everything that it `extends` merged in beneath it. Also gives the file's own text.
-///
-/// Its paths are relative to `first_name`. A parent is read from `parents` if it is there, and else is added to them.
-pub(super) fn file(
-    path: &Path,
-    first_name: &Path,
-    finder: &Arc<PathFinder>,
-    parents: &mut IndexMap<String, String>,
-    is_stored: bool,
-) -> Result<(Node, String)> {
-    let text = files::read_text(path, LARGEST_SPEC)?;
-    let mut lineage = Lineage { finder, parents, is_stored, chain: Vec::new() };
-    Ok((lineage.extended(path, first_name, &text)?, text))
-}
-
-struct Lineage<'a> {
-    finder: &'a Arc<PathFinder>,
-    parents: &'a mut IndexMap<String, String>,
+/// Reads a spec, with everything that it `extends` merged in beneath it.
+pub(super) struct Loader<'a> {
+    pub finder: &'a Arc<PathFinder>,
+    /// A parent is read from here if it is there, and else is added.
+    pub parents: &'a mut IndexMap<String, String>,
     /// Whether a run holds it, so that an earlier release may have read it last.
-    is_stored: bool,
-    chain: Vec<PathBuf>,
+    pub is_stored: bool,
+    /// The files that led to this one.
+    pub chain: Vec<PathBuf>,
 }
 
-impl Lineage<'_> {
-    fn extended(&mut self, path: &Path, name: &Path, text: &str) -> Result<Node> {
+impl Loader<'_> {
+    /// Its paths are relative to `name`.
+    pub fn load(&mut self, path: &Path, name: &Path, text: &str) -> Result<Node> {
         let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if self.chain.contains(&identity) {
             let message = format!("{} extends itself", path.display());
@@ -73,7 +62,7 @@ impl Lineage<'_> {
             None => files::read_text(&path, LARGEST_SPEC)?,
         };
         self.parents.insert(name.to_owned(), text.clone());
-        self.extended(&path, Path::new(name), &text)
+        self.load(&path, Path::new(name), &text)
     }
 }
 

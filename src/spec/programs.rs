@@ -11,7 +11,7 @@ impl Spec {
     /// Each as a line of shell. `python` is the machine's.
     pub(crate) fn programs(&self, registry: &Registry, python: &str) -> Vec<String> {
         let mut lines = IndexSet::new();
-        for arm in self.arms.iter().chain(self.probes.iter().flat_map(|probe| &probe.arms)) {
+        for arm in self.arms_with_probes() {
             let words = registry.build(&arm.settings.learner).ok().and_then(|learner| learner.command_line(python));
             lines.extend(words.map(|words| shell_line(words.iter().map(String::as_str))));
             let mut settings = arm.settings.with_paths();

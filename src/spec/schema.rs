@@ -1,12 +1,14 @@
 //! The JSON Schema of a spec, for editors. It requires no key, since `extends` and variants give a few at a time.
 
-use schemars::JsonSchema;
-use schemars::generate::{SchemaGenerator, SchemaSettings};
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, Schema};
+
 use serde_json::{Map, Value, json};
 
 use super::conclusions::EnsembleScope;
 use super::{Budget, CompareSettings, KeepWeights, TrainSettings};
 use crate::Registry;
+use crate::component::inline_generator;
 use crate::data::Sampling;
 use crate::encode::InputSettings;
 use crate::nn::{ModelSettings, StepSettings};
@@ -16,12 +18,12 @@ pub(crate) fn schema(registry: &Registry) -> Value {
     let sections = json!({
         "data": { "description": "Named sets of questions.", "type": "object", "additionalProperties": choice("source") },
         "learner": choice("learner"),
-        "model": of::<ModelSettings>(),
-        "input": of::<InputSettings>(),
-        "train": table([&of::<TrainSettings>()["properties"], &of::<StepSettings>()["properties"]]),
+        "model": schema_of::<ModelSettings>(),
+        "input": schema_of::<InputSettings>(),
+        "train": table([&schema_of::<TrainSettings>()["properties"], &schema_of::<StepSettings>()["properties"]]),
         "curriculum": choice("curriculum"),
         "augment": { "type": "array", "items": choice("augmenter") },
-        "budget": of::<Budget>(),
+        "budget": schema_of::<Budget>(),
         "sweep": choice("sweep"),
     });
     let from = json!({
@@ -33,21 +35,21 @@ pub(crate) fn schema(registry: &Registry) -> Value {
     variant["patternProperties"] = json!({ "\\.": {} });
     let study = json!({
         "name": { "description": "The folder of its runs.", "type": "string" },
-        "seeds": { "description": "Each arm is trained once with each.", "type": "array", "items": of::<u64>() },
+        "seeds": { "description": "Each arm is trained once with each.", "type": "array", "items": schema_of::<u64>() },
         "extends": { "description": "Another spec to start from.", "type": "string" },
-        "keep_weights": of::<KeepWeights>(),
+        "keep_weights": schema_of::<KeepWeights>(),
         "variants": { "description": "Named changes to the settings.", "type": "object", "additionalProperties": variant },
-        "compare": of::<CompareSettings>(),
+        "compare": schema_of::<CompareSettings>(),
         "ensemble": choice("ensemble"),
     });
 
     let mut kinds = Map::new();
     // An encoder's settings come from its checkpoint.
     for (kind, name, entry) in registry.entries().filter(|(kind, ..)| *kind != "encoder") {
-        let own = adapted((entry.schema)(generator()).to_value());
+        let own = adapted((entry.schema)(inline_generator()));
         let shared = match kind {
-            "source" => of::<Sampling>(),
-            "ensemble" => of::<EnsembleScope>(),
+            "source" => schema_of::<Sampling>(),
+            "ensemble" => schema_of::<EnsembleScope>(),
             _ => Value::Null,
         };
         let named = json!({ "const": name, "description": own["description"].as_str().unwrap_or_default() });
@@ -62,28 +64,18 @@ pub(crate) fn schema(registry: &Registry) -> Value {
     root
 }
 
-fn generator() -> SchemaGenerator {
-    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator()
-}
-
-fn of<T: JsonSchema>() -> Value {
-    adapted(generator().into_root_schema_for::<T>().to_value())
+fn schema_of<T: JsonSchema>() -> Value {
+    adapted(inline_generator().into_root_schema_for::<T>())
 }
 
 fn table<const N: usize>(groups: [&Value; N]) -> Value {
-    let properties: Map<_, _> = groups
-        .into_iter()
-        .filter_map(Value::as_object)
-        .flatten()
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect();
+    let properties: Map<_, _> = groups.into_iter().filter_map(Value::as_object).flat_map(Map::clone).collect();
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
 /// Makes every table strict and every key optional, and points each choice to the components of its kind.
-fn adapted(schema: Value) -> Value {
-    let mut schema = schemars::Schema::try_from(schema).expect("it is a schema");
-    let mut adapt = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
+fn adapted(mut schema: Schema) -> Value {
+    let mut adapt = RecursiveTransform(|schema: &mut Schema| {
         let Some(keys) = schema.as_object_mut() else { return };
         let is_choice =
             keys.get("type").and_then(Value::as_array).is_some_and(|types| types.contains(&"object".into()));
@@ -99,6 +91,6 @@ fn adapted(schema: Value) -> Value {
         }
         keys.retain(|key, value| !matches!(key.as_str(), "required" | "$schema" | "title") && !value.is_null());
     });
-    schemars::transform::Transform::transform(&mut adapt, &mut schema);
+    adapt.transform(&mut schema);
     schema.to_value()
 }

@@ -15,7 +15,7 @@ const QUALIFIERS: &str = "access account anthropic api auth azure bearer client 
 impl Spec {
     pub(super) fn without_secrets(self) -> Result<Self> {
         let mut problems = Problems::default();
-        for arm in self.arms.iter().chain(self.probes.iter().flat_map(|probe| &probe.arms)) {
+        for arm in self.arms_with_probes() {
             for (key, origin) in secrets_in(&arm.tree, "") {
                 let problem = Problem::new(format!(
                     "`{key}` is named like a secret, and settings are stored and shown"

@@ -92,7 +92,9 @@ impl Spec {
         let stored = PathFinder::knowing(sources.paths.clone());
         // Today's flags name today's files.
         let given = PathFinder::knowing(Places::default());
-        let (root, text) = parse::file(path, Path::new(&sources.file), &stored, &mut sources.parents, is_stored)?;
+        let text = files::read_text(path, parse::LARGEST_SPEC)?;
+        let mut loader = parse::Loader { finder: &stored, parents: &mut sources.parents, is_stored, chain: Vec::new() };
+        let root = loader.load(path, Path::new(&sources.file), &text)?;
         let old_flags = sources.set.iter().map(|flag| {
             let (mut keys, mut value) = parse::assignment(flag, stored.within(Path::new("")))?;
             migrate_flag(&mut keys, &mut value);

@@ -8,6 +8,7 @@ use super::settings::SECTIONS;
 use super::{check_name, parse, report_unknown_keys};
 use crate::Problem;
 use crate::base::error::Problems;
+use crate::base::names::ENSEMBLE;
 use crate::component::node::Node;
 
 /// Each variant's whole tree, or the base alone as `default`.
@@ -22,7 +23,7 @@ pub(super) fn expand(base: &Node, variants: Option<&Node>, problems: &mut Proble
     };
     let mut trees = Trees::new();
     for (name, variant) in variants {
-        if let Err(problem) = check_name("variant", name, &[crate::base::names::ENSEMBLE]) {
+        if let Err(problem) = check_name("variant", name, &[ENSEMBLE]) {
             problems.push(problem.at(&variant.origin));
         }
         report_unknown_keys(variant, &format!("[variants.{name}]"), &["from", "label", "sweep"], problems);
@@ -34,20 +35,25 @@ pub(super) fn expand(base: &Node, variants: Option<&Node>, problems: &mut Proble
 
 /// By variant. A label is not passed on by `from`.
 pub(super) fn labels(variants: Option<&Node>, problems: &mut Problems) -> HashMap<String, String> {
-    let all: IndexMap<_, _> = variants.and_then(Node::table).into_iter().flatten().collect();
-    let mut owners = HashMap::new();
-    for (&name, node) in all.iter().filter_map(|(name, variant)| Some((name, variant.get("label")?))) {
-        let label = node.text().ok_or_else(|| Problem::new(format!("`label` must be text, not {}", node.describe())));
-        let label = label
-            .and_then(|label| check_name("label", label, &[crate::base::names::ENSEMBLE]).map(|()| label.to_owned()));
-        let label =
-            label.and_then(|label| match owners.get(&label).or(all.get_key_value(&label).map(|(&other, _)| other)) {
+    let Some(variants) = variants.and_then(Node::table) else { return HashMap::new() };
+    let mut owners = HashMap::<String, String>::new();
+    for (name, variant) in variants {
+        let Some(node) = variant.get("label") else { continue };
+        let read = || {
+            let label =
+                node.text().ok_or_else(|| Problem::new(format!("`label` must be text, not {}", node.describe())))?;
+            check_name("label", label, &[ENSEMBLE])?;
+            match owners.get(label).or(variants.get_key_value(label).map(|(other, _)| other)) {
                 Some(other) if other != name => {
                     Err(Problem::new(format!("the variant `{other}` is called {label:?} too")))
                 }
-                _ => Ok(label),
-            });
-        owners.extend(problems.keep_at(&node.origin, label.map_err(Into::into)).map(|label| (label, name.clone())));
+                _ => Ok(label.to_owned()),
+            }
+        };
+        match read() {
+            Ok(label) => drop(owners.insert(label, name.clone())),
+            Err(problem) => problems.push(problem.at(&node.origin)),
+        }
     }
     owners.into_iter().map(|(label, name)| (name, label)).collect()
 }

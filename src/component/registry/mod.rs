@@ -37,10 +37,14 @@ pub(crate) struct Entry {
     construct: Construct,
 }
 
+/// One that leaves no `$ref` in a schema.
+pub(crate) fn inline_generator() -> SchemaGenerator {
+    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator()
+}
+
 impl Entry {
     pub(super) fn shape(&self) -> Shape<'_> {
-        let inline = || SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
-        Shape(self.shape.get_or_init(|| (self.schema)(inline()).to_value()))
+        Shape(self.shape.get_or_init(|| (self.schema)(inline_generator()).to_value()))
     }
 }
 
