@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rounds::{Round, labelled_and_hidden, round_of, with_copies};
-use super::{Curriculum, Outline, Request, Stage, Turn};
+use super::{Curriculum, Outline, Request, Stage, Turn, ranked, scaled};
 use crate::{Component, Fraction, Problem, Result};
 
 /// Starts from a labelled share, then reveals the labels of the questions that the model is least sure of.
@@ -86,12 +86,10 @@ impl Curriculum for Active {
 
 impl Active {
     fn reveal(&self, state: &mut State, turn: &Turn<'_>, round: usize) {
-        let count = (self.reveal.get() * (state.labelled.len() + state.hidden.len()) as f64).round() as usize;
+        let count = scaled(state.labelled.len() + state.hidden.len(), self.reveal.get());
         let certainty = |index: usize| turn.scores.map_or(0.0, |scores| self.uncertainty.certainty(&scores[index]));
-        let rated = state.hidden.iter().enumerate().map(|(index, &question)| (question, certainty(index)));
-        let mut ranked = turn.seed.of("ties").nth(round).shuffled(rated);
-        ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let mut ranked = ranked.into_iter().map(|(question, _)| question);
+        let rated = state.hidden.iter().enumerate().map(|(index, &question)| (question, certainty(index).into()));
+        let mut ranked = ranked(turn.seed.of("ties").nth(round), rated).into_iter().map(|(question, _)| question);
         state.labelled.extend(ranked.by_ref().take(count));
         state.hidden = ranked.collect();
         state.hidden.sort_unstable();

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::deck::Deck;
-use super::{Curriculum, Difficulty, Outline, Request, Stage, Turn};
+use super::{Curriculum, Difficulty, Outline, Request, Stage, Turn, ranked, scaled};
 use crate::{Choice, Component, Fraction, Problem, Result};
 
 /// Trains on the easiest questions first, widening the pool until it holds them all.
@@ -62,9 +62,10 @@ impl Curriculum for Competence {
         if state.ranking.is_empty() {
             let difficulty = turn.difficulty(&self.difficulty)?;
             match difficulty.needs_scores_after() {
-                Some(share) if (turn.step as f64) < (share * turn.steps as f64).round() => {
-                    let all = |_| turn.questions.iter().map(|&question| turn.pool.lesson(question)).collect();
-                    return Ok(Request::Train(state.opening.deal(turn.size, turn.seed.of("opening"), all)));
+                Some(share) if turn.step < scaled(turn.steps, share) => {
+                    return Ok(Request::Train(
+                        state.opening.deal(turn.size, turn.seed.of("opening"), |_| turn.lessons()),
+                    ));
                 }
                 Some(_) if turn.scores.is_none() => return Ok(Request::Score(turn.questions.to_vec())),
                 _ => {
@@ -95,9 +96,7 @@ impl Competence {
             return Err(Problem::new(format!("the difficulty `{name}` must give one number for each question")).into());
         }
         let sign = if self.reverse { -1.0 } else { 1.0 };
-        // Shuffled before a stable sort, so that ties fall at random.
-        let mut order = turn.seed.of("ties").shuffled(0..measures.len());
-        order.sort_by(|&a, &b| (sign * measures[a]).total_cmp(&(sign * measures[b])));
-        Ok(order.into_iter().map(|index| turn.questions[index]).collect())
+        let rated = turn.questions.iter().zip(measures).map(|(&question, measure)| (question, sign * measure));
+        Ok(ranked(turn.seed.of("ties"), rated).into_iter().map(|(question, _)| question).collect())
     }
 }

@@ -45,7 +45,7 @@ impl Component for SetOrder {}
 
 impl Difficulty for SetOrder {
     fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
-        let sets = turn.questions.chunk_by(|&a, &b| turn.pool.set_of(a) == turn.pool.set_of(b));
+        let sets = turn.questions_by_set();
         Ok(sets.enumerate().flat_map(|(rank, set)| std::iter::repeat_n(rank as f64, set.len())).collect())
     }
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::deck::Deck;
-use super::{Curriculum, Lesson, Outline, Request, Stage, Turn};
+use super::{Curriculum, Lesson, Outline, Request, Stage, Turn, scaled};
 use crate::{Component, Positive, Problem, Result, Seed};
 
 const MOST_REPEATS: f64 = 1000.0;
@@ -34,10 +34,11 @@ impl Curriculum for Mixed {
             return Err(problem.suggest(stranger, stage.sets.iter().map(String::as_str)));
         }
         if !self.repeats.is_empty() {
-            if stage.sets.iter().any(|set| self.epochs_of(set, outline.epochs) > MOST_REPEATS) {
+            let epochs = |set: &String| self.repeats.get(set).map_or(outline.epochs, |repeats| repeats.get());
+            if stage.sets.iter().any(|set| epochs(set) > MOST_REPEATS) {
                 return Err(Problem::new("a set is repeated too often").hint(format!("the limit is {MOST_REPEATS}")));
             }
-            let of_set = |set: &String| Ok(self.questions_of(set, outline.size(set)?, outline.epochs));
+            let of_set = |set: &String| Ok(scaled(outline.size(set)?, epochs(set)).max(1));
             stage.by_set = stage.sets.iter().map(of_set).collect::<Result<_, Problem>>()?;
             stage.questions = stage.by_set.iter().sum();
         }
@@ -50,28 +51,16 @@ impl Curriculum for Mixed {
 }
 
 impl Mixed {
-    fn epochs_of(&self, set: &str, default: f64) -> f64 {
-        self.repeats.get(set).map_or(default, |repeats| repeats.get())
-    }
-
-    fn questions_of(&self, set: &str, size: usize, default_epochs: f64) -> usize {
-        ((size as f64 * self.epochs_of(set, default_epochs)).round() as usize).max(1)
-    }
-
     /// One epoch or, with `repeats`, the whole of training.
     fn full_deck(&self, turn: &Turn<'_>, seed: Seed) -> Vec<Lesson> {
-        let lesson = |&question: &usize| turn.pool.lesson(question);
         if self.repeats.is_empty() {
-            return turn.questions.iter().map(lesson).collect();
+            return turn.lessons();
         }
+        let lesson = |&question: &usize| turn.pool.lesson(question);
         let of_set = |(questions, &count): (&[usize], &usize)| {
             let set = turn.pool.set_of(questions[0]);
             seed.of(set).shuffled(questions.iter().map(lesson)).into_iter().cycle().take(count)
         };
-        turn.questions
-            .chunk_by(|&a, &b| turn.pool.set_of(a) == turn.pool.set_of(b))
-            .zip(turn.by_set)
-            .flat_map(of_set)
-            .collect()
+        turn.questions_by_set().zip(turn.by_set).flat_map(of_set).collect()
     }
 }

@@ -126,11 +126,32 @@ pub struct Turn<'a> {
     pub(crate) registry: &'a Registry,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
     /// The difficulty measure that a setting names.
     pub fn difficulty(&self, choice: &Choice<dyn Difficulty>) -> Result<Box<dyn Difficulty>> {
         Ok(self.registry.build(choice)?)
     }
+
+    /// Each of the stage's questions, towards its own label.
+    fn lessons(&self) -> Vec<Lesson> {
+        self.questions.iter().map(|&question| self.pool.lesson(question)).collect()
+    }
+
+    fn questions_by_set(&self) -> impl Iterator<Item = &'a [usize]> {
+        self.questions.chunk_by(|&a, &b| self.pool.set_of(a) == self.pool.set_of(b))
+    }
+}
+
+/// `count` times `factor`, to the nearest whole number.
+fn scaled(count: usize, factor: f64) -> usize {
+    (count as f64 * factor).round() as usize
+}
+
+/// Questions with their values, the lowest first. Shuffled before a stable sort, so that ties fall at random.
+fn ranked(ties: Seed, questions: impl Iterator<Item = (usize, f64)>) -> Vec<(usize, f64)> {
+    let mut ranked = ties.shuffled(questions);
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    ranked
 }
 
 /// A [`Curriculum`] with its state's type erased.

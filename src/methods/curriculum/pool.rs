@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use super::{Lesson, Stage};
+use super::{Lesson, Stage, scaled};
 use crate::Problem;
 use crate::data::Example;
 
@@ -25,7 +25,7 @@ impl Outline {
         let epoch = sets.iter().map(|set| self.size(set)).sum::<Result<usize, Problem>>()?;
         Ok(Stage {
             sets,
-            questions: ((epoch as f64 * epochs.unwrap_or(self.epochs)).round() as usize).max(1),
+            questions: scaled(epoch, epochs.unwrap_or(self.epochs)).max(1),
             by_set: Vec::new(),
             epoch,
             reset: true,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::deck::Deck;
-use super::{Lesson, Request, Turn};
+use super::{Lesson, Request, Turn, scaled};
 
 /// The lessons of the current round.
 #[derive(Default, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub fn round_of(step: usize, steps: usize, rounds: usize) -> usize {
 pub fn labelled_and_hidden(turn: &Turn<'_>, share: f64) -> (Vec<usize>, Vec<usize>) {
     let originals = turn.questions.iter().copied().filter(|&question| turn.pool.original(question) == question);
     let mut labelled = turn.seed.of("labelled").shuffled(originals);
-    let mut hidden = labelled.split_off(((share * labelled.len() as f64).round() as usize).max(1));
+    let mut hidden = labelled.split_off(scaled(labelled.len(), share).max(1));
     hidden.sort_unstable();
     (labelled, hidden)
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rounds::{Round, round_of};
-use super::{Curriculum, Lesson, Outline, Request, Stage, Turn};
+use super::{Curriculum, Lesson, Outline, Request, Stage, Turn, ranked, scaled};
 use crate::{Component, Fraction, Positive, Problem, Result};
 
 /// After a warm-up, trains on the questions whose loss is under a threshold that grows each round.
@@ -66,12 +66,12 @@ impl Curriculum for SelfPaced {
     }
 
     fn next(&self, round: &mut Round, turn: &Turn<'_>) -> Result<Request> {
-        let warmup = (self.warmup.get() * turn.steps as f64).round() as usize;
+        let warmup = scaled(turn.steps, self.warmup.get());
         let paced = turn.step.checked_sub(warmup).map(|step| round_of(step, turn.steps - warmup, self.rounds.get()));
         let number = paced.map_or(0, |paced| paced + 1);
         if !round.is(number) {
             let lessons = match (paced, turn.scores) {
-                (None, _) => turn.questions.iter().map(|&question| turn.pool.lesson(question)).collect(),
+                (None, _) => turn.lessons(),
                 (Some(_), None) => return Ok(Request::Score(turn.questions.to_vec())),
                 (Some(paced), Some(scores)) => self.easiest(turn, scores, paced),
             };
@@ -85,15 +85,14 @@ impl SelfPaced {
     fn easiest(&self, turn: &Turn<'_>, scores: &[Vec<f32>], round: usize) -> Vec<Lesson> {
         let losses =
             turn.questions.iter().zip(scores).map(|(&question, row)| (question, turn.pool.loss(question, row)));
-        let mut ranked = turn.seed.of("ties").nth(round).shuffled(losses);
-        ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let mut ranked = ranked(turn.seed.of("ties").nth(round), losses);
 
         let lambda = self.lambda.map(|lambda| lambda.get() * self.growth.get().powf(round as f64));
         let grown = round as f64 / (self.rounds.get() - 1).max(1) as f64;
         let share = self.quantile.get() + (1.0 - self.quantile.get()) * grown;
         let under = match lambda {
             Some(lambda) => ranked.partition_point(|&(_, loss)| loss < lambda),
-            None => (share * ranked.len() as f64).round() as usize,
+            None => scaled(ranked.len(), share),
         };
         // The steps are fixed, so a threshold under every loss still keeps one step's worth.
         ranked.truncate(under.max(turn.size));

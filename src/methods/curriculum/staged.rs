@@ -79,7 +79,7 @@ impl Curriculum for Staged {
         if turn.step == 0 {
             *deck = Deck::default();
         }
-        let epoch = |_| turn.questions.iter().map(|&question| turn.pool.lesson(question)).collect();
-        Ok(Request::Train(deck.deal(turn.size, turn.seed.nth(turn.stage), epoch)))
+
+        Ok(Request::Train(deck.deal(turn.size, turn.seed.nth(turn.stage), |_| turn.lessons())))
     }
 }

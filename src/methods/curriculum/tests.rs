@@ -19,7 +19,7 @@ fn pool(passages: &[&str]) -> Pool {
 }
 
 /// Each step's lessons, when a model answers question `i` with `scores[i]`.
-fn feed(settings: Value, pool: &Pool, (steps, size): (usize, usize), scores: &[[f32; 3]]) -> Vec<Vec<Lesson>> {
+fn feed(settings: Value, pool: &Pool, steps: usize, size: usize, scores: &[[f32; 3]]) -> Vec<Vec<Lesson>> {
     let registry = &Registry::builtin();
     let choice: Choice<dyn AnyCurriculum> = serde_json::from_value(settings).unwrap();
     let mut curriculum = registry.build(&choice).unwrap().start();
@@ -59,7 +59,7 @@ fn with_losses(losses: &[f32]) -> Vec<[f32; 3]> {
 
 #[test]
 fn mixed_deals_every_question_once_an_epoch_in_a_new_order() {
-    let epochs = feed(json!("mixed"), &pool(&[""; 20]), (2, 20), &[]);
+    let epochs = feed(json!("mixed"), &pool(&[""; 20]), 2, 20, &[]);
     assert_eq!([questions(&epochs[0]).len(), questions(&epochs[1]).len()], [20, 20]);
     assert_ne!(epochs[0], epochs[1]);
 }
@@ -74,7 +74,7 @@ fn each_difficulty_finds_its_easiest_and_its_hardest() {
     ]);
     let first = |difficulty: Value, reverse| {
         let settings = json!({ "type": "competence", "difficulty": difficulty, "reverse": reverse });
-        feed(settings, &pool, (9, 1), &with_losses(&[2.0, 1.0, 1.5, 0.1]))[0][0].question
+        feed(settings, &pool, 9, 1, &with_losses(&[2.0, 1.0, 1.5, 0.1]))[0][0].question
     };
     let ends = |difficulty: Value| [false, true].map(|reverse| first(difficulty.clone(), reverse));
     assert_eq!(ends(json!("passage_length")), [1, 0]);
@@ -87,7 +87,7 @@ fn each_difficulty_finds_its_easiest_and_its_hardest() {
 fn ties_and_the_random_control_ignore_the_order_of_the_data() {
     for difficulty in ["set_order", "random"] {
         let settings = json!({ "type": "competence", "difficulty": difficulty, "initial": 0.1 });
-        let opening = questions(&feed(settings, &pool(&[""; 100]), (9, 10), &[])[0]);
+        let opening = questions(&feed(settings, &pool(&[""; 100]), 9, 10, &[])[0]);
         assert!(opening.first() < Some(&50) && opening.last() > Some(&50), "{opening:?}");
     }
 }
@@ -95,7 +95,7 @@ fn ties_and_the_random_control_ignore_the_order_of_the_data() {
 #[test]
 fn a_self_paced_threshold_grows_each_round_and_can_weigh_lessons() {
     let settings = json!({ "type": "self_paced", "warmup": 0, "rounds": 3, "lambda": 1.0, "weights": "linear" });
-    let steps = feed(settings, &pool(&[""; 5]), (12, 1), &with_losses(&[0.25, 0.9, 1.2, 1.6, 1.8]));
+    let steps = feed(settings, &pool(&[""; 5]), 12, 1, &with_losses(&[0.25, 0.9, 1.2, 1.6, 1.8]));
     let kept: Vec<_> = steps.chunks(4).map(|round| questions(&round.concat()).len()).collect();
     assert_eq!(kept, [2, 3, 4]);
     let easiest = steps[..4].concat().into_iter().find(|lesson| lesson.question == 0).unwrap();
@@ -106,7 +106,7 @@ fn a_self_paced_threshold_grows_each_round_and_can_weigh_lessons() {
 fn self_training_adds_only_confident_guesses_and_trains_towards_them() {
     let scores: Vec<_> =
         (0..10).map(|question| if question < 5 { [0.0, 0.05, 0.95] } else { [0.1, 0.8, 0.1] }).collect();
-    let rounds = feed(json!({ "type": "self_training", "rounds": 2 }), &pool(&[""; 10]), (2, 20), &scores);
+    let rounds = feed(json!({ "type": "self_training", "rounds": 2 }), &pool(&[""; 10]), 2, 20, &scores);
     let labelled = questions(&rounds[0]);
     assert_eq!(labelled.len(), 2);
     assert_eq!(questions(&rounds[1]), &labelled | &(0..5).collect());
@@ -120,7 +120,7 @@ fn each_kind_of_uncertainty_reveals_its_own_question() {
     for (uncertainty, expected) in [("least_confident", 0), ("margin", 1), ("entropy", 2)] {
         let settings =
             json!({ "type": "active", "labelled": 0.01, "rounds": 2, "reveal": 0.01, "uncertainty": uncertainty });
-        let rounds = feed(settings, &pool(&[""; 100]), (2, 4), &scores);
+        let rounds = feed(settings, &pool(&[""; 100]), 2, 4, &scores);
         assert_eq!(&questions(&rounds[1]) - &questions(&rounds[0]), [expected].into(), "{uncertainty}");
     }
 }
