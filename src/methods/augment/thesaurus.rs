@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use super::wordnet::{Morphology, WordNet};
+use super::wordnet::{Morphology, PARTS, WordNet};
 use super::words;
 use crate::base::files::{self, MIB};
 use crate::{Problem, Result};
@@ -20,9 +20,27 @@ struct Part {
     morphology: Morphology,
 }
 
+impl Part {
+    fn new(groups: &[Vec<String>], morphology: Morphology) -> Self {
+        let mut synonyms = HashMap::<_, Vec<_>>::new();
+        for group in groups.iter().filter(|group| group.len() > 1) {
+            for word in group {
+                let others = group.iter().filter(|other| *other != word).cloned();
+                synonyms.entry(word.clone()).or_default().extend(others);
+            }
+        }
+        Self { synonyms, morphology }
+    }
+}
+
 impl Thesaurus {
     pub fn from_wordnet(wordnet: &WordNet, with_lemmas: bool) -> Result<Self> {
-        Self::of(wordnet.parts(with_lemmas)?, &wordnet.files(false)[0])
+        let mut parts = Vec::new();
+        for (part, endings) in PARTS {
+            let morphology = if with_lemmas { wordnet.morphology(part, endings)? } else { Morphology::default() };
+            parts.push(Part::new(&wordnet.synsets(part)?, morphology));
+        }
+        Self::new(parts, &wordnet.files(false)[0])
     }
 
     /// Each line is a group of synonyms, between commas, semicolons or tabs.
@@ -31,24 +49,11 @@ impl Thesaurus {
             let words = line.split([',', ';', '\t']).map(|word| word.trim().trim_matches('"').to_lowercase());
             words.filter(|word| !word.is_empty()).collect()
         };
-        let groups = files::read_text(path, LARGEST_LIST)?.split(['\n', '\r']).map(group).collect();
-        Self::of(vec![(groups, Morphology::default())], path)
+        let groups: Vec<_> = files::read_text(path, LARGEST_LIST)?.split(['\n', '\r']).map(group).collect();
+        Self::new(vec![Part::new(&groups, Morphology::default())], path)
     }
 
-    fn of(parts: Vec<(Vec<Vec<String>>, Morphology)>, path: &Path) -> Result<Self> {
-        let part = |(groups, morphology): (Vec<Vec<String>>, _)| {
-            let mut synonyms = HashMap::<_, Vec<_>>::new();
-            for group in groups.iter().filter(|group| group.len() > 1) {
-                for word in group {
-                    synonyms
-                        .entry(word.clone())
-                        .or_default()
-                        .extend(group.iter().filter(|other| *other != word).cloned());
-                }
-            }
-            Part { synonyms, morphology }
-        };
-        let parts: Vec<_> = parts.into_iter().map(part).collect();
+    fn new(parts: Vec<Part>, path: &Path) -> Result<Self> {
         if parts.iter().all(|part| part.synonyms.is_empty()) {
             let problem = Problem::in_file(path, "the file holds no synonyms");
             return Err(problem.hint("a list has one group on each line, such as `big, large, huge`").into());

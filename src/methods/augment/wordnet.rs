@@ -11,7 +11,7 @@ use crate::{Problem, Result};
 const LARGEST_FILE: u64 = 256 * MIB;
 
 /// Each part of speech, with the endings of its regular forms and what stands for them in the lemma (`morphy(7WN)`).
-const PARTS: [(&str, &str); 4] = [
+pub(super) const PARTS: [(&str, &str); 4] = [
     ("noun", "s: ses:s ves:f xes:x zes:z ches:ch shes:sh men:man ies:y"),
     ("verb", "s: ies:y es:e es: ed:e ed: ing:e ing:"),
     ("adj", "er: est: er:e est:e"),
@@ -21,7 +21,7 @@ const PARTS: [(&str, &str); 4] = [
 /// A folder, or the zip file in which NLTK keeps that folder.
 pub(super) struct WordNet(PathBuf);
 
-/// How the words of one part of speech are reduced to their lemmas.
+/// How the words of one part of speech are reduced to their lemmas. The default finds none.
 #[derive(Default)]
 pub(super) struct Morphology {
     irregular: HashMap<String, Vec<String>>,
@@ -59,16 +59,8 @@ impl WordNet {
         if self.is_zipped() { vec![self.0.clone()] } else { names.map(|name| self.0.join(name)).collect() }
     }
 
-    /// For each part of speech, its groups of synonyms. Without lemmas, its morphology finds none.
-    pub fn parts(&self, with_lemmas: bool) -> Result<Vec<(Vec<Vec<String>>, Morphology)>> {
-        let read = |(part, endings): (&str, &'static str)| {
-            let morphology = with_lemmas.then(|| self.morphology(part, endings)).transpose()?;
-            Ok((self.synsets(part)?, morphology.unwrap_or_default()))
-        };
-        PARTS.into_iter().map(read).collect()
-    }
-
-    fn synsets(&self, part: &str) -> Result<Vec<Vec<String>>> {
+    /// The groups of synonyms of a part of speech.
+    pub fn synsets(&self, part: &str) -> Result<Vec<Vec<String>>> {
         let name = format!("data.{part}");
         let text = self.text(&name)?;
         // The licence at the top is indented.
@@ -78,7 +70,7 @@ impl WordNet {
         lines.map(|(number, line)| synset(line).ok_or_else(|| wrong(number))).collect()
     }
 
-    fn morphology(&self, part: &str, endings: &'static str) -> Result<Morphology> {
+    pub fn morphology(&self, part: &str, endings: &'static str) -> Result<Morphology> {
         let entry = |line: &str| {
             let mut words = line.split_whitespace().map(|word| word.replace('_', " "));
             Some((words.next()?, words.collect()))

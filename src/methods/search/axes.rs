@@ -52,15 +52,9 @@ impl TryFrom<Map<String, Value>> for Axes {
                 }
                 // TOML reads a dotted key without quotes as nested tables.
                 Value::Object(nested) => {
-                    axes.extend(
-                        Self::try_from(
-                            nested
-                                .into_iter()
-                                .map(|(inner, value)| (format!("{key}.{inner}"), value))
-                                .collect::<Map<_, _>>(),
-                        )?
-                        .0,
-                    );
+                    let dotted: Map<_, _> =
+                        nested.into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)).collect();
+                    axes.extend(Self::try_from(dotted)?.0);
                 }
                 _ => {
                     return Err(format!(

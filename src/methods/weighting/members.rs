@@ -47,9 +47,9 @@ impl Members {
             for (question, (label, answers)) in questions.iter().enumerate() {
                 block.labels[question] = *label as f32;
                 for (member, answer) in answers.iter().enumerate() {
-                    answer.iter().enumerate().for_each(|(option, &share)| {
-                        block.probabilities[option * names.len() + member][question] = share
-                    });
+                    for (option, &share) in answer.iter().enumerate() {
+                        block.probabilities[option * names.len() + member][question] = share;
+                    }
                 }
             }
             block
