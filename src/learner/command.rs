@@ -1,7 +1,7 @@
 //! The user's own model, in any language.
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{self, PathBuf};
 
 use schemars::JsonSchema;
@@ -11,36 +11,24 @@ use serde_json::{Map, Value};
 use super::program::{Program, python};
 use super::{Abilities, Learner, Model, Setup};
 use crate::base::files;
-use crate::methods::command::program_files;
+use crate::methods::command::{check_script, program_files, script_settings};
 use crate::{Component, Positive, Problem, Result, SpecPath};
 
-/// A program that answers the trainer's calls in JSON Lines. A Python script can import the helper `tripos_learner`.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Command {
-    /// The program. Its content is part of a trial's hash, and it runs in its own folder.
-    script: SpecPath,
-    /// What runs the script. Without it, a `.py` script runs in the machine's `python`, and any other must be executable.
-    #[serde(default)]
-    #[schemars(extend("baseline" = []))]
-    interpreter: Vec<String>,
-    /// Its arguments. They pass through no shell.
-    #[serde(default)]
-    #[schemars(extend("baseline" = []))]
-    args: Vec<String>,
-    /// Files that it reads. Their paths follow the arguments, and their content is hashed too.
-    #[serde(default)]
-    #[schemars(extend("baseline" = []))]
-    files: Vec<SpecPath>,
-    /// The model's own settings, which variants and sweeps can change like any others.
-    #[serde(default)]
-    #[schemars(extend("baseline" = {}))]
-    settings: Map<String, Value>,
-    /// The seconds that it may take over one call.
-    #[serde(default = "usual_timeout")]
-    #[schemars(extend("hashed" = false))]
-    timeout: Positive,
-}
+script_settings!(
+    /// A program that answers the trainer's calls in JSON Lines. A Python script can import the helper `tripos_learner`.
+    pub(super) Command {
+        /// What runs the script. Without it, a `.py` script runs in the machine's `python`, and any other must be executable.
+        interpreter,
+        /// The model's own settings, which variants and sweeps can change like any others.
+        #[serde(default)]
+        #[schemars(extend("baseline" = {}))]
+        settings: Map<String, Value>,
+        /// The seconds that it may take over one call.
+        #[serde(default = "usual_timeout")]
+        #[schemars(extend("hashed" = false))]
+        timeout: Positive,
+    }
+);
 
 fn usual_timeout() -> Positive {
     Positive::new(600.0)
@@ -67,16 +55,11 @@ impl Command {
 
 impl Component for Command {
     fn check(&self) -> Result<(), Problem> {
-        let metadata = self.script.metadata().map_err(|cause| Problem::unreadable(&self.script, cause))?;
-        if self.interpreter.is_empty() && !self.is_python() && metadata.permissions().mode() & 0o111 == 0 {
-            let problem = Problem::new(format!("{} is not executable", self.script.display()));
-            return Err(problem.hint("name what runs it, such as `interpreter = [\"node\"]`"));
-        }
-        Ok(())
+        check_script(&self.script, !self.interpreter.is_empty() || self.is_python(), "node")
     }
 
     fn files(&self) -> Result<Vec<PathBuf>, Problem> {
-        Ok(program_files(&self.script, self.files.iter().map(|path| &**path)))
+        Ok(program_files(&self.script, &self.files))
     }
 }
 

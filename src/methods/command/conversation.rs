@@ -1,7 +1,7 @@
 //! Runs a program, feeds it lines and reads its answers. However it behaves, this returns.
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{self, Path};
 use std::process::Command;
 use std::time::Instant;
@@ -25,15 +25,6 @@ enum Fault {
 }
 
 impl Program<'_> {
-    pub fn check(&self) -> Result<(), Problem> {
-        let metadata = self.script.metadata().map_err(|cause| Problem::unreadable(self.script, cause))?;
-        if self.interpreter.is_empty() && metadata.permissions().mode() & 0o111 == 0 {
-            let problem = Problem::new(format!("{} is not executable", self.script.display()));
-            return Err(problem.hint("name what runs it, such as `interpreter = [\"python3\"]`"));
-        }
-        Ok(())
-    }
-
     /// With `lines`, the program must answer each with one. Without, it gets no input and may print any number.
     pub fn converse<T: DeserializeOwned>(&self, lines: Option<&mut dyn Iterator<Item = Value>>) -> Result<Vec<T>> {
         let mut process = self.start().map_err(|cause| {

@@ -10,6 +10,7 @@ use std::{env, fs};
 use indexmap::IndexSet;
 use regex::Regex;
 
+use crate::SpecPath;
 use crate::base::files::{self, MIB};
 
 /// A larger file is a compiled program.
@@ -34,9 +35,9 @@ static PATH_CHANGE: LazyLock<Regex> = LazyLock::new(|| regex(r"\bsys\.path\b.*")
 static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#"["']([^"']+)["']"#));
 
 /// The script, the files that its settings list, and then what it imports besides those.
-pub(crate) fn program_files<'a>(script: &Path, listed: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+pub(crate) fn program_files(script: &Path, listed: &[SpecPath]) -> Vec<PathBuf> {
     let mut paths = vec![script.to_owned()];
-    paths.extend(listed.map(PathBuf::from));
+    paths.extend(listed.iter().map(|path| path.to_path_buf()));
     let known: Vec<_> = paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let mut imports = local_imports(script);
     imports.retain(|path| path.canonicalize().is_ok_and(|real| !known.contains(&real)));

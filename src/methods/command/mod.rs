@@ -4,7 +4,8 @@ mod conversation;
 mod imports;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 pub(crate) use conversation::parse;
 pub(crate) use imports::program_files;
@@ -32,16 +33,16 @@ struct Program<'a> {
     timeout: Positive,
 }
 
-/// A macro, since serde's `flatten` would let unknown keys through.
-macro_rules! command {
-    ($(#[$doc:meta])* $name:ident { $($own:tt)* }) => {
+/// Declares the settings of a component that runs a script. A macro, since serde's `flatten` would let unknown keys through.
+macro_rules! script_settings {
+    ($(#[$doc:meta])* $vis:vis $name:ident { $(#[$interpreter_doc:meta])* interpreter, $($own:tt)* }) => {
         $(#[$doc])*
         #[derive(Deserialize, Serialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
-        struct $name {
+        $vis struct $name {
             /// The program. Its content is part of a trial's hash, and it runs in its own folder.
             script: SpecPath,
-            /// What runs the script, such as `["python3"]`. Without it, the script must be executable.
+            $(#[$interpreter_doc])*
             #[serde(default)]
             #[schemars(extend("baseline" = []))]
             interpreter: Vec<String>,
@@ -53,12 +54,33 @@ macro_rules! command {
             #[serde(default)]
             #[schemars(extend("baseline" = []))]
             files: Vec<SpecPath>,
+            $($own)*
+        }
+    };
+}
+pub(crate) use script_settings;
+
+/// A script must exist, and be executable unless something runs it. `example` is an interpreter to suggest.
+pub(crate) fn check_script(script: &Path, has_interpreter: bool, example: &str) -> Result<(), Problem> {
+    let metadata = script.metadata().map_err(|cause| Problem::unreadable(script, cause))?;
+    if !has_interpreter && metadata.permissions().mode() & 0o111 == 0 {
+        let problem = Problem::new(format!("{} is not executable", script.display()));
+        return Err(problem.hint(format!("name what runs it, such as `interpreter = [{example:?}]`")));
+    }
+    Ok(())
+}
+
+macro_rules! command {
+    ($(#[$doc:meta])* $name:ident { $($own:tt)* }) => {
+        script_settings!($(#[$doc])* $name {
+            /// What runs the script, such as `["python3"]`. Without it, the script must be executable.
+            interpreter,
             /// The seconds that it may take over one line.
             #[serde(default = "usual_timeout")]
             #[schemars(extend("hashed" = false))]
             timeout: Positive,
             $($own)*
-        }
+        });
 
         impl $name {
             fn program(&self) -> Program<'_> {
@@ -69,11 +91,11 @@ macro_rules! command {
 
         impl Component for $name {
             fn check(&self) -> Result<(), Problem> {
-                self.program().check()
+                check_script(&self.script, !self.interpreter.is_empty(), "python3")
             }
 
             fn files(&self) -> Result<Vec<PathBuf>, Problem> {
-                Ok(program_files(&self.script, self.files.iter().map(|path| &**path)))
+                Ok(program_files(&self.script, &self.files))
             }
         }
     };
