@@ -14,8 +14,7 @@ pub(crate) fn recognise(context: Context<'_>, folder: &Path) -> Result<(Choice<d
         .filter(|notes| notes.learner == TRANSFORMERS && Checkpoint::open(context.registry, folder).is_err());
     let is_foreign = notes.is_some() || Checkpoint::is_foreign(context.registry, folder);
     let learner = Choice::named(if is_foreign { TRANSFORMERS } else { NATIVE });
-    let mut settings = LearnerSettings::default();
-    settings.model.pretrained = Some(folder.to_owned().into());
+    let mut settings = LearnerSettings::default().with_pretrained(folder.to_owned());
     if is_foreign {
         settings.input = Reader::saved_in(folder)?.map(|reader| reader.input).unwrap_or_default();
     }

@@ -75,6 +75,6 @@ impl Learner for Command {
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
-        self.program(setup)?.start(setup)
+        Ok(Box::new(self.program(setup)?.start(setup)?))
     }
 }

@@ -30,7 +30,7 @@ pub(super) struct Predictions {
     columns: Columns,
 }
 
-pub(super) struct Replays {
+struct Replays {
     /// Each seed's answers, by split, set and id.
     seeds: Vec<HashMap<(Split, String, String), Prediction>>,
     warnings: Vec<String>,

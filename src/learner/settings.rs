@@ -1,5 +1,6 @@
 //! The keys of a spec that it is up to a learner to apply.
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,12 @@ impl LearnerSettings {
     /// Whether a key shapes only the optimiser's steps, and so neither their cost nor an untrained model's answers.
     pub fn is_optimizer_key(key: &str) -> bool {
         key.starts_with("train.") && key != "train.precision"
+    }
+
+    pub(super) fn with_pretrained(&self, folder: PathBuf) -> Self {
+        let mut settings = self.clone();
+        settings.model.pretrained = Some(folder.into());
+        settings
     }
 
     pub fn reader(&self) -> Reader {

@@ -6,13 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::program::{Program, python};
-use super::{
-    Abilities, Answer, Contents, Description, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Query,
-    Setup, Step, StepReport, TRANSFORMERS,
-};
+use super::{Abilities, Contents, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Setup, TRANSFORMERS};
 use crate::base::error::Problems;
 use crate::base::files;
-use crate::nn::{BaseModel, Checkpoint, CheckpointFiles, ExportNotes, ModelSettings, copy_tokenizer};
+use crate::nn::{BaseModel, Checkpoint, CheckpointFiles, ExportNotes, copy_tokenizer};
 use crate::{Component, Positive, Problem, Result};
 
 const MODULE: &str = "tripos_learner.huggingface";
@@ -64,7 +61,9 @@ impl Learner for Transformers {
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
-        Ok(Box::new(HashingBase(self.program(setup).start(setup)?)))
+        let mut model = self.program(setup).start(setup)?;
+        model.after_save = hash_base_model;
+        Ok(Box::new(model))
     }
 
     fn saves_checkpoints(&self) -> bool {
@@ -104,29 +103,8 @@ impl Learner for Transformers {
 }
 
 /// PEFT names an adapter's model by its path alone. With its hash too, it is found again after a move.
-struct HashingBase(Box<dyn Model>);
-
-impl Model for HashingBase {
-    fn step(&mut self, step: &Step<'_>) -> Result<StepReport> {
-        self.0.step(step)
-    }
-
-    fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
-        self.0.probabilities(questions)
-    }
-
-    fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
-        self.0.save(folder, contents)?;
-        BaseModel::of(folder)?.filter(|_| contents == Contents::Weights).map_or(Ok(()), BaseModel::record_hash)
-    }
-
-    fn restore(&mut self, folder: &Path) -> Result<()> {
-        self.0.restore(folder)
-    }
-
-    fn describe(&self) -> Description {
-        self.0.describe()
-    }
+fn hash_base_model(folder: &Path, contents: Contents) -> Result<()> {
+    BaseModel::of(folder)?.filter(|_| contents == Contents::Weights).map_or(Ok(()), BaseModel::record_hash)
 }
 
 /// Without an adapter, what it saves is a checkpoint, so the one that it started from is not needed.
@@ -137,12 +115,10 @@ fn loaded(program: &Program, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn
         Some(base) if !base.candidates().is_empty() => base.local()?,
         _ => None,
     };
-    let pretrained = checkpoint.map(Into::into).or_else(|| setup.settings.model.pretrained.clone());
-    let model = ModelSettings { pretrained, ..setup.settings.model.clone() };
-    let settings = &LearnerSettings { model, ..setup.settings.clone() };
+    let settings = &checkpoint.map_or_else(|| setup.settings.clone(), |folder| setup.settings.with_pretrained(folder));
     let mut model = program.start(&Setup { settings, ..*setup })?;
     if has_adapter {
         model.restore(folder)?;
     }
-    Ok(model)
+    Ok(Box::new(model))
 }

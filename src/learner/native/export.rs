@@ -9,10 +9,10 @@ use crate::{Registry, Result};
 
 pub(in crate::learner) fn export(setup: &Setup<'_>, request: &ExportRequest<'_>) -> Result<ExportedModel> {
     let registry = setup.context.registry;
-    let mut settings = setup.settings.clone();
+    let mut settings = setup.settings.with_pretrained(request.from.to_owned());
     // Without the setting, a saved adapter is merged as it is loaded.
     settings.model.adapter.take_if(|_| request.merges);
-    settings.model.pretrained = Some(request.from.to_owned().into());
+
     let checkpoint = checkpoint_of(&Setup { settings: &settings, ..*setup })?;
     settings.input.max_length = checkpoint.encoding(registry, &settings.reader())?.context.max_length.try_into().ok();
 

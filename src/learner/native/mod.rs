@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Abilities, ExportRequest, ExportedModel, Learner, LearnerSettings, Model, Setup};
+use super::{Abilities, ExportRequest, ExportedModel, Learner, Model, Setup};
 use crate::base::error::Problems;
 use crate::base::fingerprint;
 use crate::encode::{Shot, ShotPool};
@@ -99,8 +99,7 @@ impl Learner for Native {
     }
 
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
-        let model = ModelSettings { pretrained: Some(folder.to_owned().into()), ..setup.settings.model.clone() };
-        self.start(&Setup { settings: &LearnerSettings { model, ..setup.settings.clone() }, ..*setup })
+        self.start(&Setup { settings: &setup.settings.with_pretrained(folder.to_owned()), ..*setup })
     }
 }
 
@@ -116,7 +115,7 @@ fn keep<T>(problems: &mut Problems, key: &str, result: Result<T>) -> Option<T> {
     problems.keep_with(result, |problem| problem.about(key))
 }
 
-pub(crate) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
+pub(super) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
     let location = setup.pretrained().ok_or_else(|| {
         Problem::new("[model] needs the key `pretrained`").hint("add `pretrained = \"google-bert/bert-base-uncased\"`")
     })?;

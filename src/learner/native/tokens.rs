@@ -8,8 +8,8 @@ use crate::data::{Cache, Example, Sets, Split};
 use crate::encode::{Batch, Encoding, Tokens};
 use crate::learner::{Query, Setup};
 
-/// A passage, and for each question on it the other fields of [`Tokens`].
-type Stored = (Vec<u32>, Vec<(Vec<u32>, Option<[Vec<u32>; 2]>, Vec<Vec<u32>>)>);
+/// The fields of [`Tokens`] besides the passage.
+type StoredQuestion = (Vec<u32>, Option<[Vec<u32>; 2]>, Vec<Vec<u32>>);
 
 pub(super) struct TokenStore {
     encoding: Encoding,
@@ -57,7 +57,10 @@ impl TokenStore {
         };
         let key = ("tokens", split, &self.encoding.context.tokenizer.fingerprint, &self.encoding.context.omit);
         let stored = self.cache.get_or_make(&set, &key, || self.encoding.tokenize(set.split(split)).map(store))?;
-        self.remember(set.split(split), stored.into_iter().flat_map(restore));
+        self.remember(
+            set.split(split),
+            stored.into_iter().flat_map(|(passage, questions)| restore(passage.into(), questions)),
+        );
         Ok(())
     }
 
@@ -67,7 +70,7 @@ impl TokenStore {
     }
 }
 
-fn store(mut all: Vec<Tokens>) -> Vec<Stored> {
+fn store(mut all: Vec<Tokens>) -> Vec<(Vec<u32>, Vec<StoredQuestion>)> {
     let of_question = |tokens: &mut Tokens| {
         (std::mem::take(&mut tokens.question), tokens.around_blank.take(), std::mem::take(&mut tokens.options))
     };
@@ -75,8 +78,7 @@ fn store(mut all: Vec<Tokens>) -> Vec<Stored> {
     all.chunk_by_mut(|a, b| Arc::ptr_eq(&a.passage, &b.passage)).map(of_passage).collect()
 }
 
-fn restore((passage, questions): Stored) -> impl Iterator<Item = Tokens> {
-    let passage: Arc<[u32]> = passage.into();
+fn restore(passage: Arc<[u32]>, questions: Vec<StoredQuestion>) -> impl Iterator<Item = Tokens> {
     questions.into_iter().map(move |(question, around_blank, options)| Tokens {
         passage: passage.clone(),
         question,

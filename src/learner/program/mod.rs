@@ -10,7 +10,7 @@ use std::process::Command;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
-pub(super) use session::Session;
+use session::Session;
 
 use super::{Abilities, Answer, Contents, Description, Model, Query, Setup, Step, StepReport};
 use crate::base::stop::Stop;
@@ -58,13 +58,13 @@ impl Program {
         })
     }
 
-    pub fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
+    pub fn start(&self, setup: &Setup<'_>) -> Result<Running> {
         let mut call = self.opening("start", setup);
         call["seed"] = narrow(setup.seed);
         let mut session = self.session(setup)?;
         session.echo();
         let description = greet(&mut session, &call)?;
-        Ok(Box::new(Running { session, description, stop: setup.context.stop.clone() }))
+        Ok(Running { session, description, stop: setup.context.stop.clone(), after_save: |_, _| Ok(()) })
     }
 
     fn key(&self) -> String {
@@ -129,10 +129,12 @@ fn greet<T: DeserializeOwned>(session: &mut Session, call: &Value) -> Result<T> 
     Ok(content)
 }
 
-struct Running {
+pub(super) struct Running {
     session: Session,
     description: Description,
     stop: Stop,
+    /// Adds to what the program has saved.
+    pub after_save: fn(&Path, Contents) -> Result<()>,
 }
 
 #[derive(Deserialize)]
@@ -191,7 +193,8 @@ impl Model for Running {
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
-        self.call_with_folder(json!({ "call": "save", "everything": contents == Contents::Everything }), folder)
+        self.call_with_folder(json!({ "call": "save", "everything": contents == Contents::Everything }), folder)?;
+        (self.after_save)(folder, contents)
     }
 
     fn restore(&mut self, folder: &Path) -> Result<()> {

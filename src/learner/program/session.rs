@@ -18,7 +18,7 @@ const REPLIES: libc::c_int = 3;
 /// How long a program has to end by itself, once its calls have ended.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub(in crate::learner) struct Session {
+pub(super) struct Session {
     /// Where a message points.
     place: Option<String>,
     timeout: f64,
