@@ -5,8 +5,8 @@ use clap::Args;
 use serde::Serialize;
 
 use super::claimed::find_claimed;
-use super::flags::{MachineFlags, warn};
-use super::output::{Output, table};
+use super::flags::MachineFlags;
+use super::output::{Output, table, warn};
 use crate::learner::Resources;
 use crate::store::{ArmAudit, Store};
 use crate::study::run::audit;

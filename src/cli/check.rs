@@ -4,9 +4,9 @@ use std::time::Instant;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{LauncherFlag, SpecFlags, inspect, programs, warn};
-use super::output::{Output, counted, table};
-use crate::analysis::Table;
+use super::flags::{LauncherFlag, SpecFlags, inspect, programs};
+use super::output::{Output, counted, tabulate, warn};
+
 use crate::base::stop::Stop;
 use crate::data::leakage::Leak;
 use crate::spec::Arm;
@@ -137,10 +137,9 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
 fn describe(report: &Report) -> String {
     let row = |arm: &ArmWork| {
         let stages: Vec<_> = arm.stages.iter().map(|stage| stage.sets.join(" + ")).collect();
-        vec![arm.label.clone(), arm.steps.to_string(), arm.questions_seen.to_string(), stages.join(" -> ")]
+        [arm.label.clone(), arm.steps.to_string(), arm.questions_seen.to_string(), stages.join(" -> ")]
     };
-    let header = ["arm", "steps", "questions seen", "stages"].map(String::from).into();
-    let arms = table(&Table { header, rows: report.arms.iter().map(row).collect(), figures: 1..3 });
+    let arms = tabulate(["arm", "steps", "questions seen", "stages"], report.arms.iter().map(row), 1..3);
     let undrawn = match report.undrawn_arms {
         0 => String::new(),
         arms => {

@@ -3,8 +3,8 @@ use std::path::Path;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
-use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag, warn};
-use super::output::{Output, table};
+use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
+use super::output::{Output, paragraphs, table, warn};
 use crate::analysis::{ArmResults, Effect, Findings, Format, Run, Scope, Target, compare};
 use crate::data::Split;
 use crate::{Problem, Result};
@@ -66,7 +66,7 @@ impl Compare {
         };
         self.output.print(&findings, |findings| {
             let Some(format) = self.format else { return describe_findings(findings) + &describe_questions(findings) };
-            warn(&findings.warnings.sentences());
+            warn(findings.warnings.sentences());
             findings.render(format)
         })
     }
@@ -139,13 +139,11 @@ pub(super) fn describe_findings(findings: &Findings) -> String {
     let warnings = findings.warnings.sentences().into_iter().map(|warning| format!("warning: {warning}"));
     let effects = Effect::caption(&findings.effects)
         .map(|caption| format!("{caption}\n{}", table(&Effect::table(&findings.effects))));
-    let mut parts = vec![
+    paragraphs(vec![
         table(&findings.table()),
         effects.unwrap_or_default(),
         verdicts.chain(warnings).collect::<Vec<_>>().join("\n"),
-    ];
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n\n")
+    ])
 }
 
 fn describe_questions(findings: &Findings) -> String {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::data_input::{DataInput, name_and_path, show_warnings};
+use super::data_input::{DataInput, name_and_path};
 use super::new_folder::{fill_new, refuse_to_overwrite};
-use super::output::{Output, table};
-use crate::analysis::Table;
+use super::output::{Output, tabulate, warn};
+
 use crate::base::files;
 use crate::data::clean::{Amount, Cleaning, Rule};
 use crate::data::{Passage, Remarks, Shares, Split, write_race};
@@ -82,7 +82,7 @@ impl DataClean {
         let passages = self.input.read_levels(&self.inputs, &mut remarks)?;
         check_levels(&passages)?;
         let (passages, removed) = cleaning.apply(passages, &mut remarks)?;
-        show_warnings(&remarks);
+        warn(&remarks.warnings);
         let of_split = |split| (split, Amount::of(passages.iter().filter(|passage| passage.split == Some(split))));
         let report = Report {
             out: &self.out,
@@ -131,13 +131,13 @@ fn check_levels(passages: &[Passage]) -> Result<(), Problem> {
 }
 
 fn describe(report: &Report<'_>) -> String {
-    let row = |name: String, amount: &Amount| vec![name, amount.passages.to_string(), amount.questions.to_string()];
+    let row = |name: String, amount: &Amount| [name, amount.passages.to_string(), amount.questions.to_string()];
     let removed = report.removed.iter().map(|(rule, amount)| row(format!("removed: {rule}"), amount));
     let kept = report.splits.iter().map(|(split, amount)| row(format!("kept: {split}"), amount));
-    let header = ["", "passages", "questions"].map(String::from).into();
+
     format!(
         "{}\n\n{} lists each removal. In a spec, give `type = \"race\"` and `path = {:?}`.",
-        table(&Table { header, rows: removed.chain(kept).collect(), figures: 1..3 }),
+        tabulate(["", "passages", "questions"], removed.chain(kept), 1..3),
         report.out.join("removed.jsonl").display(),
         report.out,
     )

@@ -3,9 +3,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::data_input::show_warnings;
 use super::new_folder::{fill_new, refuse_to_overwrite};
-use super::output::Output;
+use super::output::{Output, warn};
 use crate::base::files;
 use crate::data::clean::Amount;
 use crate::data::fetch::DataSet;
@@ -47,7 +46,7 @@ impl DataFetch {
         tracing::info!("{terms}");
         let passages = entry.download(&mut remarks)?;
         remarks.settle(self.drop_bad, "`--drop-bad`")?;
-        show_warnings(&remarks);
+        warn(&remarks.warnings);
         fill_new(&out, |folder| {
             write_race(folder, &passages).map_err(Error::writing(&out))?;
             files::write_whole(&folder.join("README.md"), |writer| writeln!(writer, "{terms}"))

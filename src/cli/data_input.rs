@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Map, Value};
 
+use super::output::warn;
 use crate::base::error::Problems;
 use crate::data::table::{Answers, Columns, EmptyPassage, Shape};
 use crate::data::{Passage, Remarks, read_path};
@@ -64,7 +65,7 @@ impl DataInput {
     }
 
     pub fn settle(&self, remarks: &mut Remarks) -> Result<()> {
-        remarks.settle(self.drop_bad, "`--drop-bad`").map(|()| show_warnings(remarks))
+        remarks.settle(self.drop_bad, "`--drop-bad`").map(|()| warn(&remarks.warnings))
     }
 
     pub fn shape(&self) -> Result<Shape, Problem> {
@@ -96,10 +97,6 @@ impl DataInput {
         };
         shape.check().map(|()| shape)
     }
-}
-
-pub(super) fn show_warnings(remarks: &Remarks) {
-    remarks.warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
 }
 
 pub(super) fn name_and_path(input: &Path) -> (Option<&str>, &Path) {

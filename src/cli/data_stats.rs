@@ -5,8 +5,8 @@ use clap::Args;
 use indexmap::IndexMap;
 
 use super::data_input::{DataInput, name_and_path, title_of};
-use super::flags::{announce_programs, warn};
-use super::output::{Output, table};
+use super::flags::announce_programs;
+use super::output::{Output, paragraphs, percent, table, warn};
 use crate::analysis::Table;
 use crate::base::files;
 use crate::data::stats::{Counts, Extent, Ruler, Stats, TokenCounter};
@@ -74,7 +74,7 @@ impl DataStats {
         let machine = Machine::load(serde_json::Map::new())?;
         announce_programs(registry, spec, &machine);
         let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
-        warn(&plan.warnings.clauses());
+        warn(plan.warnings.clauses());
         let recipe = plan.arm(None)?.1;
         let sets =
             recipe.sets.iter().map(|(name, set)| (name.clone(), Split::ALL.map(|split| set.passages(split)).concat()));
@@ -122,8 +122,7 @@ fn describe(stats: &Stats) -> String {
             "Cuts count a token for each word, so they are too low; `--pretrained NAME` measures them.".to_owned(),
         );
     }
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n\n")
+    paragraphs(parts)
 }
 
 /// A column for each split. The last one holds them all.
@@ -167,8 +166,4 @@ fn figures(set: &str, columns: &[(String, &Counts)]) -> String {
     }
     let header = [set.to_owned()].into_iter().chain(columns.iter().map(|(name, _)| name.clone())).collect();
     table(&Table { header, rows, figures: 1..usize::MAX })
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}", 100.0 * share)
 }

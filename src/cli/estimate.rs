@@ -1,7 +1,7 @@
 //! What `check --estimate` adds for people.
 
-use super::output::{counted, table};
-use crate::analysis::Table;
+use super::output::{counted, tabulate};
+
 use crate::study::forecast::{ArmEstimate, Estimate, rough_time};
 
 pub(super) fn describe(estimate: &Estimate) -> String {
@@ -9,10 +9,10 @@ pub(super) fn describe(estimate: &Estimate) -> String {
         return "Nothing is left to train or evaluate.".to_owned();
     }
     let row = |arm: &ArmEstimate| {
-        vec![arm.label.clone(), arm.trials.to_string(), rough_time(arm.trial_seconds), size(arm.trial_memory_bytes)]
+        [arm.label.clone(), arm.trials.to_string(), rough_time(arm.trial_seconds), size(arm.trial_memory_bytes)]
     };
-    let header = ["arm", "trials to do", "time for each", "memory for each"].map(String::from).into();
-    let arms = table(&Table { header, rows: estimate.arms.iter().map(row).collect(), figures: 1..4 });
+    let arms =
+        tabulate(["arm", "trials to do", "time for each", "memory for each"], estimate.arms.iter().map(row), 1..4);
     let on_a_card = estimate.gpu_memory_bytes.map_or(String::new(), |bytes| format!(", and {} on a GPU", size(bytes)));
     let disk = size(estimate.disk_bytes);
     let on_the_way = match size(estimate.peak_disk_bytes) {

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{RunsFlag, warn};
-use super::output::{Output, table};
-use crate::analysis::{Conclusions, FigureFiles, Run, Table, write_figures};
+use super::flags::RunsFlag;
+use super::output::{Output, tabulate, warn};
+use crate::analysis::{Conclusions, FigureFiles, Run, write_figures};
 use crate::{Problem, Result};
 
 /// Write a run's figures as SVG files, each with its points as CSV
@@ -44,10 +44,9 @@ impl Figures {
         let written = Written { figures, warnings };
         warn(&written.warnings);
         self.output.print(&written, |Written { figures, .. }| {
-            let rows = figures.iter().map(|figure| vec![figure.svg.display().to_string(), figure.title.clone()]);
-            let listing =
-                Table { header: ["file", "shows"].map(String::from).into(), rows: rows.collect(), figures: 0..0 };
-            format!("{}\n\nEach has its points beside it, in a .csv of the same name.", table(&listing))
+            let rows = figures.iter().map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
+            let listing = tabulate(["file", "shows"], rows, 0..0);
+            format!("{listing}\n\nEach has its points beside it, in a .csv of the same name.")
         })
     }
 }

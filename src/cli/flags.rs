@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
+use super::output::warn;
 use crate::base::machine::LauncherName;
 use crate::base::terminal::on_one_line;
 use crate::data::answers::Columns;
@@ -49,7 +50,7 @@ impl SpecFlags {
         announce_programs(registry, &spec, &machine);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
         plan.left_out().iter().for_each(|left_out| tracing::info!("{left_out}"));
-        warn(&plan.warnings.clauses());
+        warn(plan.warnings.clauses());
         let result = then(&mut plan, &machine);
         plan.memo.close_sessions();
         // The process is about to end, and freeing a large set takes a noticeable time.
@@ -77,10 +78,6 @@ pub(super) fn inspect(registry: &Registry, plan: &mut Plan<'_>) -> Result<(Vec<S
     let warnings = warnings.clauses();
     warn(&warnings[printed..]);
     Ok((warnings, leaks))
-}
-
-pub(super) fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
 }
 
 #[derive(Args, Serialize)]

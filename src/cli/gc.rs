@@ -3,9 +3,9 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::flags::RunsFlag;
-use super::output::{Output, counted, table};
+use super::output::{Output, counted, tabulate};
 use crate::Result;
-use crate::analysis::Table;
+
 use crate::store::Garbage;
 
 /// Show what no run needs and, with --yes, remove it; delete a run's folder first to let go of its trials
@@ -37,13 +37,9 @@ impl Gc {
         let report = Report { bytes: garbage.iter().map(|item| item.bytes).sum(), garbage, removed: self.yes };
         self.output.print(&report, |Report { garbage, bytes, removed }| {
             let rows = garbage.iter().map(|item| {
-                vec![item.path.display().to_string(), HumanBytes(item.bytes).to_string(), item.reason.to_owned()]
+                [item.path.display().to_string(), HumanBytes(item.bytes).to_string(), item.reason.to_owned()]
             });
-            let listed = table(&Table {
-                header: ["path", "size", "why"].map(String::from).into(),
-                rows: rows.collect(),
-                figures: 1..2,
-            });
+            let listed = tabulate(["path", "size", "why"], rows, 1..2);
             let total = format!("{} in {}", HumanBytes(*bytes), counted(garbage.len(), "item"));
             match (garbage.is_empty(), removed) {
                 (true, _) => format!("Everything in {} is needed.", store.root.display()),

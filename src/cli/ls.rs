@@ -6,8 +6,8 @@ use clap::Args;
 use serde::Serialize;
 
 use super::flags::RunsFlag;
-use super::output::{Output, table};
-use crate::analysis::{ArmResults, Run, Table};
+use super::output::{Output, tabulate};
+use crate::analysis::{ArmResults, Run};
 use crate::study::launch::JobState;
 use crate::{Result, Status};
 
@@ -87,18 +87,19 @@ impl Ls {
         runs.sort_by_key(|run| run.started);
         self.output.print(&Report { runs }, |report| {
             let row = |run: &Listed| {
-                let counts =
-                    [run.arms.to_string(), format!("{} of {}", run.finished, run.trials), run.failed.to_string()];
-                [run.run.display().to_string(), run.started.format("%F %R").to_string(), run.state.to_owned()]
-                    .into_iter()
-                    .chain(counts)
-                    .collect()
+                [
+                    run.run.display().to_string(),
+                    run.started.format("%F %R").to_string(),
+                    run.state.to_owned(),
+                    run.arms.to_string(),
+                    format!("{} of {}", run.finished, run.trials),
+                    run.failed.to_string(),
+                ]
             };
-            let header =
-                ["run", "started (UTC)", "state", "arms", "trials finished", "failed"].map(String::from).into();
+            let header = ["run", "started (UTC)", "state", "arms", "trials finished", "failed"];
             match report.runs.is_empty() {
                 true => format!("There are no such runs in {}.", store.root.display()),
-                false => table(&Table { header, rows: report.runs.iter().map(row).collect(), figures: 3..6 }),
+                false => tabulate(header, report.runs.iter().map(row), 3..6),
             }
         })
     }

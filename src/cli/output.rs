@@ -1,6 +1,8 @@
-//! Results on stdout, for people or as JSON.
+//! Results on stdout, for people or as JSON, and warnings on stderr.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use clap::Args;
@@ -45,6 +47,30 @@ pub(super) fn table(content: &analysis::Table) -> String {
         column.set_cell_alignment(if content.is_figure(index) { CellAlignment::Right } else { CellAlignment::Left });
     }
     if content.rows.is_empty() { String::new() } else { table.trim_fmt() }
+}
+
+/// A [`table`] of fixed columns, of which `figures` are set to the right.
+pub(super) fn tabulate<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    figures: Range<usize>,
+) -> String {
+    table(&analysis::Table { header: header.map(String::from).into(), rows: rows.map(Vec::from).collect(), figures })
+}
+
+/// With a blank line between each two, and without the empty ones.
+pub(super) fn paragraphs(mut parts: Vec<String>) -> String {
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+pub(super) fn warn(warnings: impl IntoIterator<Item = impl Display>) {
+    warnings.into_iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+}
+
+/// Without the sign.
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.1}", 100.0 * share)
 }
 
 /// `1 trial`, `2 trials`.

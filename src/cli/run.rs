@@ -4,8 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::FAILED;
 use super::compare::describe_findings;
 use super::flags::{LauncherFlag, SpecFlags, inspect};
-use super::output::{Output, counted, table};
-use crate::analysis::{ArmSummary, Table};
+use super::output::{Output, counted, paragraphs, table, tabulate};
+use crate::analysis::ArmSummary;
 use crate::base::machine::LauncherName;
 use crate::base::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
@@ -95,16 +95,12 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
             false => "",
         };
         let status = format!("{}{note}", trial.status);
-        vec![labels[&trial.arm].clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]
+        [labels[&trial.arm].clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]
     };
     let listed =
         result.trials.iter().filter(|trial| result.trials.len() <= MOST_LISTED || trial.status == Status::Failed);
-    let trials = Table {
-        header: ["arm", "seed", "status", "trial"].map(String::from).into(),
-        rows: listed.map(row).collect(),
-        figures: 1..2,
-    };
-    let mut parts = vec![table(&trials), table(&ArmSummary::table(&result.conclusions.arms))];
+    let trials = tabulate(["arm", "seed", "status", "trial"], listed.map(row), 1..2);
+    let mut parts = vec![trials, table(&ArmSummary::table(&result.conclusions.arms))];
     parts.extend(result.conclusions.ensemble.iter().map(|ensemble| table(&ensemble.table())));
     parts.push(describe_findings(&result.conclusions.findings));
     if !result.is_complete {
@@ -114,6 +110,5 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
         ));
     }
     parts.push(format!("run: {}\nreport: {}", result.run.display(), result.report.display()));
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n\n")
+    paragraphs(parts)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
 use super::ls::{Listed, job_states};
-use super::output::{Output, table};
+use super::output::{Output, percent, table, tabulate, warn};
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
 use crate::study::launch::JobState;
 use crate::train::outcome::Metric;
@@ -67,7 +67,7 @@ struct ShownTrial {
 impl Show {
     pub fn execute(self) -> Result<()> {
         let warn_of_losses = |run: &Run| {
-            run.damage(true).iter().for_each(|loss| tracing::warn!("warning: {loss}"));
+            warn(run.damage(true));
             Ok(())
         };
         match Target::find_with(&self.runs.store()?, &self.target, &self.columns.read()?, warn_of_losses)? {
@@ -108,19 +108,12 @@ impl Show {
             let mut parts = vec![describe(trials)];
             parts.extend(Breakdown::tables(&[format!("{} %", breakdown.split)], &[breakdown]).iter().map(table));
             if let Some(calibration) = &breakdown.calibration {
-                let rows = calibration.bins.iter().map(|bin| {
-                    vec![
-                        format!("{:.1}", 100.0 * bin.confidence),
-                        bin.answers.to_string(),
-                        format!("{:.1}", 100.0 * bin.accuracy),
-                    ]
-                });
-                parts.push(table(&Table {
-                    header: ["confidence %", "answers", "accuracy %"].map(String::from).into(),
-                    rows: rows.collect(),
-                    figures: 0..3,
-                }));
-                parts.push(format!("Expected calibration error: {:.1} points", 100.0 * calibration.error));
+                let rows = calibration
+                    .bins
+                    .iter()
+                    .map(|bin| [percent(bin.confidence), bin.answers.to_string(), percent(bin.accuracy)]);
+                parts.push(tabulate(["confidence %", "answers", "accuracy %"], rows, 0..3));
+                parts.push(format!("Expected calibration error: {} points", percent(calibration.error)));
             }
             parts.join("\n\n").trim_start_matches('\n').to_owned()
         })
@@ -163,9 +156,7 @@ fn describe(trials: &[ShownTrial]) -> String {
     let of_trials =
         |header: &str, cell: &dyn Fn(&ShownTrial) -> String| (header.to_owned(), trials.iter().map(cell).collect());
     let accuracies = |split: &str, of: fn(&ShownTrial) -> &Accuracy| {
-        let cell = |accuracy: &Accuracy| {
-            Some((format!("{:.1}", 100.0 * accuracy.accuracy?), accuracy.sets.keys().cloned().collect()))
-        };
+        let cell = |accuracy: &Accuracy| Some((percent(accuracy.accuracy?), accuracy.sets.keys().cloned().collect()));
         pooled_column(trials.iter().map(of).map(cell).collect(), |sets| format!("{split} % {sets}"))
     };
     let status = |trial: &ShownTrial| {

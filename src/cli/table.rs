@@ -1,7 +1,7 @@
 use clap::Args;
 
-use super::flags::{EvaluatedSplit, RunsFlag, warn};
-use super::output::Output;
+use super::flags::{EvaluatedSplit, RunsFlag};
+use super::output::{Output, warn};
 use crate::Result;
 use crate::analysis::{Format, Grid, Results, Run};
 use crate::data::Split;
@@ -44,7 +44,7 @@ impl Table {
         };
         let results = Results::new(&runs, &self.on, &splits, self.best)?;
         let grid = self.grid.map(|across| Grid::new(&results, across.as_deref(), !self.on.is_empty())).transpose()?;
-        warn(&results.warnings.sentences());
+        warn(results.warnings.sentences());
         self.output.print(&results, |results| match grid {
             Some(grid) => grid.render(self.format),
             None => results.render(self.format),
