@@ -5,7 +5,7 @@ use clap::Args;
 use super::flags::SpecFlags;
 use super::output::{Output, counted};
 use crate::base::files::MIB;
-use crate::base::stop::Stop;
+
 use crate::train::bench;
 use crate::{Registry, Result};
 
@@ -26,10 +26,8 @@ pub(super) struct Bench {
 
 impl Bench {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let speed = self.spec.planned(registry, |plan, _| {
-            let stop = Stop::default();
-            let context = plan.context(registry, &stop);
-            bench::measure(context, plan.arm(self.arm.as_deref())?.1, plan.spec.seeds[0], self.steps.get())
+        let speed = self.spec.with_first_trial(registry, self.arm.as_deref(), |context, recipe, seed| {
+            bench::measure(context, recipe, seed, self.steps.get())
         })?;
         self.output.print(&speed, |speed| {
             format!(

@@ -64,17 +64,16 @@ struct ArmWork {
 impl Check {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let started = Instant::now();
-        let report =
-            self.spec.planned_with(registry, self.launcher.launcher, Store::cache_to_read, |plan, machine| {
-                let mut report = report(registry, plan, machine)?;
-                if self.estimate {
-                    // A run begins with all that has been done so far.
-                    let planning = started.elapsed().as_secs_f64();
-                    let estimate = plan.estimate(registry, machine, &Stop::on_signals())?;
-                    report.estimate = Some(Estimate { seconds: planning + estimate.seconds, ..estimate });
-                }
-                Ok(report)
-            })?;
+        let report = self.spec.with_plan(registry, self.launcher.launcher, Store::cache_to_read, |plan, machine| {
+            let mut report = report(registry, plan, machine)?;
+            if self.estimate {
+                // A run begins with all that has been done so far.
+                let planning = started.elapsed().as_secs_f64();
+                let estimate = plan.estimate(registry, machine, &Stop::on_signals())?;
+                report.estimate = Some(Estimate { seconds: planning + estimate.seconds, ..estimate });
+            }
+            Ok(report)
+        })?;
         self.output.print(&report, |report| {
             let estimate = report.estimate.as_ref().map(super::estimate::describe);
             format!("{}\n\n{}", describe(report), estimate.unwrap_or_default())

@@ -86,7 +86,9 @@ impl Compare {
         if let Some(stranger) = self.by.iter().find(|axis| !axes.contains(axis.as_str())) {
             return Err(Problem::new(format!("the run has no axis `{stranger}`")).suggest(stranger, axes).into());
         }
-        settings.by = [self.by.clone(), settings.by].into_iter().find(|axes| !axes.is_empty()).unwrap_or_default();
+        if !self.by.is_empty() {
+            settings.by = self.by.clone();
+        }
         let sets = if self.on.is_empty() { &settings.on } else { &self.on };
         let split = self.split.map_or_else(|| run.judged_split(), Into::into);
         let findings = run.findings(&settings, self.scope(sets, split))?;

@@ -45,10 +45,8 @@ struct Shown {
     sequences: Vec<Sequence>,
     cut: Cut,
     /// The tokens that were cut, by the text that they were cut from.
-    cut_tokens: CutTokens,
+    cut_tokens: indexmap::IndexMap<String, Vec<String>>,
 }
-
-type CutTokens = indexmap::IndexMap<String, Vec<String>>;
 
 #[derive(Serialize)]
 struct Sequence {
@@ -59,7 +57,7 @@ struct Sequence {
 
 impl DataShow {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let questions = self.spec.planned_with(registry, None, Store::cache_to_read, |plan, _| {
+        let questions = self.spec.with_plan(registry, None, Store::cache_to_read, |plan, _| {
             self.questions(registry, plan.arm(self.arm.as_deref())?.1, Seed::new(plan.spec.seeds[0]))
         })?;
         self.output.print(&Report { questions }, |report| report.questions.iter().map(describe).collect())
@@ -90,23 +88,6 @@ impl DataShow {
 }
 
 fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Example>) -> Result<Shown> {
-    let (sequences, cut, cut_tokens) = laid_out(encoding, example)?;
-    let question = example.question();
-    Ok(Shown {
-        id: question.id.clone(),
-        set: set.to_owned(),
-        original: original.map(|original| original.question().id.clone()),
-        passage: example.passage().text.clone(),
-        question: question.text.clone(),
-        options: question.options.clone(),
-        label: question.label,
-        sequences,
-        cut,
-        cut_tokens,
-    })
-}
-
-fn laid_out(encoding: &Encoding, example: &Example) -> Result<(Vec<Sequence>, Cut, CutTokens)> {
     let examples = std::slice::from_ref(example);
     let tokens = encoding.tokenize(examples)?;
     let input = encoding.arrange(examples, &tokens)?.remove(0);
@@ -128,11 +109,20 @@ fn laid_out(encoding: &Encoding, example: &Example) -> Result<(Vec<Sequence>, Cu
     let texts = texts.into_iter().chain(options.map(|(index, (ids, &cut))| (format!("option {index}"), &ids[..], cut)));
     let lost = texts.take(if is_prompt { 1 } else { usize::MAX }).filter(|&(_, _, cut)| cut > 0);
     let cut_tokens = lost.map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..]))).collect();
-    Ok((
-        input.batch.sequences().take(if is_prompt { tokens.options.len() } else { usize::MAX }).map(sequence).collect(),
+    let sequences = input.batch.sequences().take(if is_prompt { tokens.options.len() } else { usize::MAX });
+    let question = example.question();
+    Ok(Shown {
+        id: question.id.clone(),
+        set: set.to_owned(),
+        original: original.map(|original| original.question().id.clone()),
+        passage: example.passage().text.clone(),
+        question: question.text.clone(),
+        options: question.options.clone(),
+        label: question.label,
+        sequences: sequences.map(sequence).collect(),
         cut,
         cut_tokens,
-    ))
+    })
 }
 
 fn describe(shown: &Shown) -> String {

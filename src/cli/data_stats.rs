@@ -64,9 +64,9 @@ impl DataStats {
         self.input.settle(&mut remarks)?;
         remarks.notes.iter().for_each(|note| tracing::info!("{note}"));
         let title = title_of(name_and_path(&self.inputs[0]).1);
-        passages.iter().for_each(|passage| {
-            sets.entry(passage.level.as_ref().unwrap_or(&title).clone()).or_default().push(passage)
-        });
+        for passage in &passages {
+            sets.entry(passage.level.as_ref().unwrap_or(&title).clone()).or_default().push(passage);
+        }
         self.measure(&sets, checkpoint)
     }
 
@@ -87,10 +87,8 @@ impl DataStats {
             return Stats::of(sets, &Ruler { max_lengths, tokenizer: None });
         };
         let count = &|text: &str| Ok(tokenizer.ids(text)?.len());
-        Stats::of(
-            sets,
-            &Ruler { max_lengths, tokenizer: Some(TokenCounter { count, frame: tokenizer.frame.tokens() }) },
-        )
+        let tokenizer = Some(TokenCounter { count, frame: tokenizer.frame.tokens() });
+        Stats::of(sets, &Ruler { max_lengths, tokenizer })
     }
 }
 

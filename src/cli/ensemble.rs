@@ -185,20 +185,13 @@ impl Ensemble {
         names: Option<&[String]>,
     ) -> Result<EnsembleSettings> {
         let mut laid_over = json!({});
-        match names.filter(|_| !self.weights.is_empty()) {
-            Some(names) if names.len() != self.weights.len() => {
-                return Err(Problem::new(format!(
-                    "there are {} weights for {} members",
-                    self.weights.len(),
-                    names.len()
-                ))
-                .at("--weights")
-                .into());
+        if let Some(names) = names.filter(|_| !self.weights.is_empty()) {
+            if names.len() != self.weights.len() {
+                let message = format!("there are {} weights for {} members", self.weights.len(), names.len());
+                return Err(Problem::new(message).at("--weights").into());
             }
-            Some(names) => {
-                laid_over = json!({ "type": "fixed", "weights": indexmap::IndexMap::<_, _>::from_iter(names.iter().zip(&self.weights)) })
-            }
-            None => {}
+            let weights: indexmap::IndexMap<_, _> = names.iter().zip(&self.weights).collect();
+            laid_over = json!({ "type": "fixed", "weights": weights });
         }
         if let Some(method) = self.method.as_ref().filter(|_| names.is_some() || self.weights.is_empty()) {
             laid_over["type"] = json!(method);

@@ -8,12 +8,15 @@ use serde::Serialize;
 
 use super::output::warn;
 use crate::base::machine::LauncherName;
+use crate::base::stop::Stop;
 use crate::base::terminal::on_one_line;
 use crate::data::answers::Columns;
 use crate::data::leakage::Leak;
 use crate::data::{Cache, Split};
+use crate::learner::Context;
 use crate::store::Store;
 use crate::study::plan::Plan;
+use crate::train::Recipe;
 use crate::{Backend, Device, Machine, Problem, Registry, Result, Spec};
 
 #[derive(Args)]
@@ -28,16 +31,20 @@ pub(super) struct SpecFlags {
 }
 
 impl SpecFlags {
-    /// Plans the spec, and hands the plan on. Nothing is written.
-    pub fn planned<T>(
+    /// Plans the spec, and hands on the recipe and first seed of an arm, to train in this process. Nothing is written.
+    pub fn with_first_trial<T>(
         &self,
         registry: &Registry,
-        then: impl FnOnce(&mut Plan<'_>, &Machine) -> Result<T>,
+        arm: Option<&str>,
+        then: impl FnOnce(Context<'_>, &Recipe, u64) -> Result<T>,
     ) -> Result<T> {
-        self.planned_with(registry, Some(LauncherName::Local), Store::cache_to_read, then)
+        self.with_plan(registry, Some(LauncherName::Local), Store::cache_to_read, |plan, _| {
+            then(plan.context(registry, &Stop::default()), plan.arm(arm)?.1, plan.spec.seeds[0])
+        })
     }
 
-    pub fn planned_with<T>(
+    /// Plans the spec, and hands the plan on.
+    pub fn with_plan<T>(
         &self,
         registry: &Registry,
         launcher: Option<LauncherName>,

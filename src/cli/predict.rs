@@ -62,7 +62,8 @@ impl Predict {
         let predictions = match NamedModel::find(&Store::at(&machine.runs), &self.model, self.seed)? {
             NamedModel::Ensemble(folder, record) => {
                 let mixed = self.with_ensemble(registry, &folder, &record, &passages)?;
-                print(&passages, &mixed).map(|()| mixed)?
+                print(&passages, &mixed)?;
+                mixed
             }
             NamedModel::One(model) => self.with_model(registry, &model, &passages, print)?,
         };

@@ -38,7 +38,7 @@ impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
-        let result = self.spec.planned_with(registry, self.launcher.launcher, Store::cache, |plan, machine| {
+        let result = self.spec.with_plan(registry, self.launcher.launcher, Store::cache, |plan, machine| {
             let mode = match machine.launcher {
                 LauncherName::Slurm => LaunchMode::Slurm { detaches: self.detach },
                 LauncherName::Local if self.detach => {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::SpecFlags;
-use crate::base::stop::Stop;
+
 use crate::train::trace;
 use crate::{Registry, Result};
 
@@ -19,10 +19,7 @@ pub(super) struct Trace {
 
 impl Trace {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        self.spec.planned(registry, |plan, _| {
-            let stop = Stop::default();
-            let context = plan.context(registry, &stop);
-            trace::write(context, plan.arm(None)?.1, plan.spec.seeds[0], &self.out)
-        })
+        self.spec
+            .with_first_trial(registry, None, |context, recipe, seed| trace::write(context, recipe, seed, &self.out))
     }
 }
