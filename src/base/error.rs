@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 /// More problems than this are counted and not printed.
-const MOST_PROBLEMS_SHOWN: usize = 50;
+const MAX_PROBLEMS_SHOWN: usize = 50;
 
 /// The result of anything in Tripos that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -61,9 +61,9 @@ impl From<Problem> for Error {
 }
 
 fn list(problems: &[Problem]) -> String {
-    let mut shown: Vec<_> = problems.iter().take(MOST_PROBLEMS_SHOWN).map(Problem::to_string).collect();
-    if problems.len() > MOST_PROBLEMS_SHOWN {
-        shown.push(format!("... and {} more", problems.len() - MOST_PROBLEMS_SHOWN));
+    let mut shown: Vec<_> = problems.iter().take(MAX_PROBLEMS_SHOWN).map(Problem::to_string).collect();
+    if problems.len() > MAX_PROBLEMS_SHOWN {
+        shown.push(format!("... and {} more", problems.len() - MAX_PROBLEMS_SHOWN));
     }
     shown.join("\n\n")
 }

@@ -15,7 +15,7 @@ pub(crate) const MIB: u64 = 1 << 20;
 /// RACE's largest passage, with its questions, is about 10 KiB.
 pub(crate) const LARGEST_RECORD: u64 = 4 * MIB;
 
-const LARGEST_JSON_LINES: u64 = 2048 * MIB;
+const MAX_JSON_LINES_BYTES: u64 = 2048 * MIB;
 
 /// Unfinished files start with this, so that a crash's leftovers can be told from results.
 pub(crate) const UNFINISHED: &str = ".unfinished-";
@@ -110,7 +110,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<
 
 /// Each row with its line, counted from 1. Empty lines are passed over, and every bad one is reported.
 pub(crate) fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<(usize, T)>> {
-    let text = read_text(path, LARGEST_JSON_LINES)?;
+    let text = read_text(path, MAX_JSON_LINES_BYTES)?;
     let mut problems = Problems::default();
     let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
     let row = |(before, line)| match serde_json::from_str(line) {

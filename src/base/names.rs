@@ -21,9 +21,9 @@ pub(crate) fn covers(sets: &[String], set: &str) -> bool {
 
 /// `easy + hard`. Of many sets, only the first few are named.
 pub(crate) fn joined_names(sets: &[String]) -> String {
-    const MOST_NAMED: usize = 5;
-    match sets.len() > MOST_NAMED + 1 {
-        true => format!("{} + {} more sets", sets[..MOST_NAMED].join(" + "), sets.len() - MOST_NAMED),
+    const MAX_NAMED: usize = 5;
+    match sets.len() > MAX_NAMED + 1 {
+        true => format!("{} + {} more sets", sets[..MAX_NAMED].join(" + "), sets.len() - MAX_NAMED),
         false => sets.join(" + "),
     }
 }

@@ -18,14 +18,14 @@ pub(crate) struct Stop(Arc<AtomicBool>);
 
 impl Stop {
     /// The one that [`on_signals`](Self::on_signals) gives, for code that cannot be handed it.
-    pub fn of_process() -> &'static Self {
+    pub fn global() -> &'static Self {
         static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
         &STOP
     }
 
     /// Raised by Ctrl-C, a hang-up or SIGTERM. A second Ctrl-C exits at once.
     pub fn on_signals() -> Self {
-        let stop = Self::of_process().clone();
+        let stop = Self::global().clone();
         flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone()).expect("it can be caught");
         // `nohup` asks to outlive a hang-up by ignoring it.
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {

@@ -12,7 +12,7 @@ use crate::{Problem, Result};
 /// Raising this needs a migration in `read_versioned`, and a stored run of the old version in the tests.
 const FORMAT: u64 = 1;
 
-const LARGEST_RECORD: u64 = 256 * MIB;
+const MAX_RECORD_BYTES: u64 = 256 * MIB;
 
 pub(crate) fn write_versioned(path: &Path, content: &impl Serialize) -> Result<()> {
     #[derive(Serialize)]
@@ -38,7 +38,7 @@ pub(crate) fn read_if_whole<T: DeserializeOwned>(path: &Path) -> Result<Option<T
 
 /// The inner error says how the file is damaged.
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Result<T, String>> {
-    let bytes = files::read_bytes(path, LARGEST_RECORD)?;
+    let bytes = files::read_bytes(path, MAX_RECORD_BYTES)?;
     let json: Value = match serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0) {
         Ok(json) => json,
         Err(cause) if cause.is_eof() => return Ok(Err("it is cut off".to_owned())),

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Serialize, Serializer};
 
 /// Past this many bytes, a line only counts its further cases.
-const ROOM_FOR_CASES: usize = 400;
+const MAX_CASE_BYTES: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cause {
@@ -151,7 +151,7 @@ fn listed(cases: &IndexSet<String>) -> String {
     let mut shown = Vec::new();
     let mut length = 0;
     for case in cases {
-        if length > ROOM_FOR_CASES {
+        if length > MAX_CASE_BYTES {
             shown.push(format!("and {} more", cases.len() - shown.len()));
             break;
         }

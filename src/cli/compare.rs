@@ -83,8 +83,8 @@ impl Compare {
         }
         let axes: indexmap::IndexSet<_> =
             run.arms.iter().flat_map(|arm| arm.point.keys()).map(String::as_str).collect();
-        if let Some(stranger) = self.by.iter().find(|axis| !axes.contains(axis.as_str())) {
-            return Err(Problem::new(format!("the run has no axis `{stranger}`")).suggest(stranger, axes).into());
+        if let Some(unknown) = self.by.iter().find(|axis| !axes.contains(axis.as_str())) {
+            return Err(Problem::new(format!("the run has no axis `{unknown}`")).suggest(unknown, axes).into());
         }
         if !self.by.is_empty() {
             settings.by = self.by.clone();

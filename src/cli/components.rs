@@ -16,11 +16,11 @@ pub(super) struct Components {
 
 #[derive(Serialize)]
 struct Report {
-    components: Vec<Listed>,
+    components: Vec<ComponentInfo>,
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ComponentInfo {
     kind: &'static str,
     name: &'static str,
     version: u32,
@@ -33,7 +33,7 @@ impl Components {
         let components: Vec<_> = registry
             .entries()
             .filter(|&(kind, name, _)| wanted.is_none_or(|wanted| wanted == kind || wanted == name))
-            .map(|(kind, name, entry)| Listed {
+            .map(|(kind, name, entry)| ComponentInfo {
                 kind,
                 name,
                 version: entry.version,
@@ -55,7 +55,7 @@ impl Components {
     }
 }
 
-fn describe(Listed { kind, name, schema, .. }: &Listed) -> String {
+fn describe(ComponentInfo { kind, name, schema, .. }: &ComponentInfo) -> String {
     let mut text = format!("### `{name}`\n\n{}\n\n", description(schema));
     // An encoder's settings come from its checkpoint, and not from a spec.
     let Some(settings) = schema["properties"].as_object().filter(|settings| !settings.is_empty() && *kind != "encoder")

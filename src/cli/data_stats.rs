@@ -17,7 +17,7 @@ use crate::study::plan::Plan;
 use crate::{Machine, Registry, Result, Spec};
 
 /// A tag with more values shows only its commonest; `--json` has them all.
-const MOST_TAG_VALUES: usize = 12;
+const MAX_TAG_VALUES: usize = 12;
 
 /// Describe questions: sizes, vocabulary, labels, tags, truncation, shortcuts and leakage
 #[derive(Args)]
@@ -47,17 +47,17 @@ impl DataStats {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let checkpoint = self.pretrained.as_ref().map(|name| open_checkpoint(registry, name)).transpose()?;
         let stats = match &self.inputs[..] {
-            [spec] if files::extension(spec) == "toml" => self.of_spec(
+            [spec] if files::extension(spec) == "toml" => self.measure_spec(
                 registry,
                 &Spec::load(registry, spec, &["train.drop_leaked=false".to_owned()])?,
                 checkpoint.as_ref(),
             )?,
-            _ => self.of_paths(checkpoint.as_ref())?,
+            _ => self.measure_paths(checkpoint.as_ref())?,
         };
         self.output.print(&stats, describe)
     }
 
-    fn of_paths(&self, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
+    fn measure_paths(&self, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
         let mut remarks = Remarks::default();
         let mut sets = IndexMap::<_, Vec<_>>::new();
         let passages = self.input.read_levels(&self.inputs, &mut remarks)?;
@@ -70,7 +70,7 @@ impl DataStats {
         self.measure(&sets, checkpoint)
     }
 
-    fn of_spec(&self, registry: &Registry, spec: &Spec, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
+    fn measure_spec(&self, registry: &Registry, spec: &Spec, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
         let machine = Machine::load(serde_json::Map::new())?;
         announce_programs(registry, spec, &machine);
         let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
@@ -150,7 +150,7 @@ fn figures(set: &str, columns: &[(String, &Counts)]) -> String {
     for (tag, shares) in &total.tags {
         let mut commonest: Vec<_> = shares.iter().collect();
         commonest.sort_by(|a, b| b.1.total_cmp(a.1));
-        for value in commonest.into_iter().take(MOST_TAG_VALUES).map(|(value, _)| value).collect::<BTreeSet<_>>() {
+        for value in commonest.into_iter().take(MAX_TAG_VALUES).map(|(value, _)| value).collect::<BTreeSet<_>>() {
             row(&format!("% with {tag} = {value}"), &|counts| counts.tags.get(tag)?.get(value).copied().map(percent));
         }
     }

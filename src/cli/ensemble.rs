@@ -118,7 +118,7 @@ impl Ensemble {
             let problem = Problem::new(format!("{file} holds one split, and a member needs two"));
             return Err(problem.hint("pass files after `--dev` and `--test`").into());
         }
-        let asker = targets.iter().flatten().flat_map(Target::arms).find(|arm| arm.origin.store.is_some());
+        let reference = targets.iter().flatten().flat_map(Target::arms).find(|arm| arm.origin.store.is_some());
         let mut members = Vec::new();
         for (target, argument) in targets.iter().zip(&self.targets) {
             match target {
@@ -130,22 +130,27 @@ impl Ensemble {
                     );
                 }
                 Some(Target::Arm(arm)) => members.push(ArmResults { name: argument.clone(), ..(**arm).clone() }),
-                None => members.push(self.answering(registry, argument, asker.as_ref())?),
+                None => members.push(self.predict_member(registry, argument, reference.as_ref())?),
             }
         }
         Ok(members)
     }
 
-    /// A checkpoint's answers to the questions of `asker`.
-    fn answering(&self, registry: &Registry, argument: &str, asker: Option<&ArmResults>) -> Result<ArmResults> {
+    /// A checkpoint's answers to the questions of `reference`.
+    fn predict_member(
+        &self,
+        registry: &Registry,
+        argument: &str,
+        reference: Option<&ArmResults>,
+    ) -> Result<ArmResults> {
         let folder = Path::new(argument);
-        let Some((asker, store)) = asker.and_then(|arm| Some((arm, arm.origin.store.as_ref()?))) else {
+        let Some((reference, store)) = reference.and_then(|arm| Some((arm, arm.origin.store.as_ref()?))) else {
             let problem = Problem::in_file(folder, "this model has no questions to answer");
             return Err(problem
                 .hint("add a member that is RUN:ARM, or pass the output of `tripos predict` after `--dev` and `--test`")
                 .into());
         };
-        let sets = store.sets(&asker.questions)?;
+        let sets = store.sets(&reference.questions)?;
         let predictor = Predictor::open(registry, folder, &self.machine.load()?)?;
         let answers = |split| {
             let of_sets = sets
@@ -158,7 +163,7 @@ impl Ensemble {
         };
         let arm =
             ArmResults::outside(argument.to_owned(), folder, [answers(Split::Dev)?, answers(Split::Test)?], true)?;
-        Ok(ArmResults { questions: asker.questions.clone(), ..arm })
+        Ok(ArmResults { questions: reference.questions.clone(), ..arm })
     }
 
     fn files(&self) -> Result<Vec<ArmResults>> {
@@ -184,18 +189,18 @@ impl Ensemble {
         base: Option<&EnsembleSettings>,
         names: Option<&[String]>,
     ) -> Result<EnsembleSettings> {
-        let mut laid_over = json!({});
+        let mut keys = json!({});
         if let Some(names) = names.filter(|_| !self.weights.is_empty()) {
             if names.len() != self.weights.len() {
                 let message = format!("there are {} weights for {} members", self.weights.len(), names.len());
                 return Err(Problem::new(message).at("--weights").into());
             }
             let weights: indexmap::IndexMap<_, _> = names.iter().zip(&self.weights).collect();
-            laid_over = json!({ "type": "fixed", "weights": weights });
+            keys = json!({ "type": "fixed", "weights": weights });
         }
         if let Some(method) = self.method.as_ref().filter(|_| names.is_some() || self.weights.is_empty()) {
-            laid_over["type"] = json!(method);
+            keys["type"] = json!(method);
         }
-        EnsembleSettings::from_flags(registry, base, &laid_over, &self.overrides)
+        EnsembleSettings::from_flags(registry, base, &keys, &self.overrides)
     }
 }

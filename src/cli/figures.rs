@@ -23,7 +23,7 @@ pub(super) struct Figures {
 }
 
 #[derive(Serialize)]
-struct Written {
+struct Report {
     figures: Vec<FigureFiles>,
     warnings: Vec<String>,
 }
@@ -32,18 +32,18 @@ impl Figures {
     pub fn execute(self) -> Result<()> {
         let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
         run.require_whole()?;
-        let lost_curves = run.damage(true);
+        let damage = run.damage(true);
         let conclusions = Conclusions::new(&run);
-        let figures = write_figures(&run, &conclusions, lost_curves.is_empty(), &self.out)?;
+        let figures = write_figures(&run, &conclusions, damage.is_empty(), &self.out)?;
         if figures.is_empty() {
             let problem = Problem::new(format!("{} has no finished trial to draw", run.title()));
             return Err(problem.hint("run its spec again").into());
         }
         let mut warnings = conclusions.findings.warnings.sentences();
-        warnings.extend(lost_curves.first().map(|loss| format!("The figures of training are left out: in {loss}.")));
-        let written = Written { figures, warnings };
-        warn(&written.warnings);
-        self.output.print(&written, |Written { figures, .. }| {
+        warnings.extend(damage.first().map(|loss| format!("The figures of training are left out: in {loss}.")));
+        let report = Report { figures, warnings };
+        warn(&report.warnings);
+        self.output.print(&report, |Report { figures, .. }| {
             let rows = figures.iter().map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
             let listing = tabulate(["file", "shows"], rows, 0..0);
             format!("{listing}\n\nEach has its points beside it, in a .csv of the same name.")

@@ -24,11 +24,11 @@ pub(super) struct Ls {
 
 #[derive(Serialize)]
 struct Report {
-    runs: Vec<Listed>,
+    runs: Vec<RunSummary>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Listed {
+pub(super) struct RunSummary {
     pub name: String,
     pub run: PathBuf,
     pub started: DateTime<Utc>,
@@ -47,8 +47,8 @@ pub(super) fn job_states(run: &Run) -> HashMap<String, JobState> {
     JobState::query(pending.filter(|_| is_open).filter_map(|trial| trial.folder()))
 }
 
-impl Listed {
-    pub fn of(run: &Run, job_states: &HashMap<String, JobState>) -> Self {
+impl RunSummary {
+    pub fn new(run: &Run, job_states: &HashMap<String, JobState>) -> Self {
         let statuses = || run.arms.iter().flat_map(ArmResults::all_trials).map(|trial| trial.outcome.status);
         Self {
             name: run.record.name.clone(),
@@ -80,13 +80,13 @@ impl Ls {
         };
         for folder in store.runs()?.into_iter().filter(|folder| is_wanted(&folder.path)) {
             match Run::open(folder) {
-                Ok(run) => runs.push(Listed::of(&run, &job_states(&run))),
+                Ok(run) => runs.push(RunSummary::new(&run, &job_states(&run))),
                 Err(error) => tracing::warn!("warning: a run is left out\n{error}"),
             }
         }
         runs.sort_by_key(|run| run.started);
         self.output.print(&Report { runs }, |report| {
-            let row = |run: &Listed| {
+            let row = |run: &RunSummary| {
                 [
                     run.run.display().to_string(),
                     run.started.format("%F %R").to_string(),

@@ -30,7 +30,7 @@ pub(super) struct Pack {
 }
 
 #[derive(Serialize)]
-struct Printed {
+struct Report {
     folder: String,
     /// The first.
     run: String,
@@ -44,12 +44,12 @@ impl Pack {
         let runs = self.names.iter().map(|name| store.find_run(name)).collect::<Result<Vec<_>>>()?;
         let extras = Extras { models: self.models, data: self.data };
         let packed = fill_new(&self.out, |out| share::pack(registry, &runs, extras, out))?;
-        let printed = Printed { folder: self.out.to_string_lossy().into_owned(), run: packed.runs[0].clone(), packed };
-        self.output.print(&printed, |printed| describe(printed, extras))
+        let report = Report { folder: self.out.to_string_lossy().into_owned(), run: packed.runs[0].clone(), packed };
+        self.output.print(&report, |report| describe(report, extras))
     }
 }
 
-fn describe(Printed { folder, packed, .. }: &Printed, extras: Extras) -> String {
+fn describe(Report { folder, packed, .. }: &Report, extras: Extras) -> String {
     let runs = packed.runs.join(", ");
     let contents = format!("{} and {}", counted(packed.trials, "trial"), counted(packed.models, "model"));
     let quoted = shlex::try_quote(folder).unwrap_or_default();

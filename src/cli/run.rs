@@ -15,7 +15,7 @@ use crate::study::run::Options;
 use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 /// Train every trial of a spec that is not stored yet, compare the arms, and write a report
 #[derive(Args)]
@@ -98,7 +98,7 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
         [labels[&trial.arm].clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]
     };
     let listed =
-        result.trials.iter().filter(|trial| result.trials.len() <= MOST_LISTED || trial.status == Status::Failed);
+        result.trials.iter().filter(|trial| result.trials.len() <= MAX_LISTED || trial.status == Status::Failed);
     let trials = tabulate(["arm", "seed", "status", "trial"], listed.map(row), 1..2);
     let mut parts = vec![trials, table(&ArmSummary::table(&result.conclusions.arms))];
     parts.extend(result.conclusions.ensemble.iter().map(|ensemble| table(&ensemble.table())));

@@ -5,7 +5,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
-use super::ls::{Listed, job_states};
+use super::ls::{RunSummary, job_states};
 use super::output::{Output, percent, table, tabulate, warn};
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
 use crate::study::launch::JobState;
@@ -31,7 +31,7 @@ pub(super) struct Show {
 }
 
 #[derive(Serialize)]
-struct OfRun {
+struct RunReport {
     name: String,
     run: PathBuf,
     state: &'static str,
@@ -40,7 +40,7 @@ struct OfRun {
 }
 
 #[derive(Serialize)]
-struct OfArm {
+struct ArmReport {
     arm: String,
     trials: Vec<ShownTrial>,
     #[serde(flatten)]
@@ -66,11 +66,11 @@ struct ShownTrial {
 
 impl Show {
     pub fn execute(self) -> Result<()> {
-        let warn_of_losses = |run: &Run| {
+        let warn_of_damage = |run: &Run| {
             warn(run.damage(true));
             Ok(())
         };
-        match Target::find_with(&self.runs.store()?, &self.target, &self.columns.read()?, warn_of_losses)? {
+        match Target::find_with(&self.runs.store()?, &self.target, &self.columns.read()?, warn_of_damage)? {
             Target::Run(run) => self.run(&run),
             Target::Arm(arm) => self.arm(&arm),
         }
@@ -78,8 +78,8 @@ impl Show {
 
     fn run(&self, run: &Run) -> Result<()> {
         let job_states = job_states(run);
-        let listed = Listed::of(run, &job_states);
-        let shown = OfRun {
+        let listed = RunSummary::new(run, &job_states);
+        let shown = RunReport {
             name: listed.name,
             run: listed.run,
             state: listed.state,
@@ -99,12 +99,12 @@ impl Show {
     }
 
     fn arm(&self, arm: &ArmResults) -> Result<()> {
-        let shown = OfArm {
+        let shown = ArmReport {
             arm: arm.name.clone(),
             trials: trials(arm, &HashMap::new()),
             breakdown: arm.breakdown(self.split.into())?,
         };
-        self.output.print(&shown, |OfArm { trials, breakdown, .. }| {
+        self.output.print(&shown, |ArmReport { trials, breakdown, .. }| {
             let mut parts = vec![describe(trials)];
             parts.extend(Breakdown::tables(&[format!("{} %", breakdown.split)], &[breakdown]).iter().map(table));
             if let Some(calibration) = &breakdown.calibration {

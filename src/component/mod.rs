@@ -1,7 +1,7 @@
 //! What every component shares: its settings, read strictly and with their places, and the registry that names it.
 
 mod canonical;
-mod fault;
+mod error;
 pub(crate) mod node;
 mod places;
 mod registry;
@@ -11,7 +11,7 @@ pub(crate) mod values;
 
 use std::path::PathBuf;
 
-use fault::Fault;
+use error::ReadError;
 pub(crate) use places::{Folder, PathFinder, Place, Places};
 pub use registry::Registry;
 use registry::reader::NodeDeserializer;

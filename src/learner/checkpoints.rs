@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::native::checkpoint_of;
+use super::native::open_checkpoint;
 use super::{ArmData, Context, Learner, LearnerSettings, NATIVE, Setup, TRANSFORMERS};
 use crate::nn::{BaseModel, Checkpoint, ExportNotes, Reader};
 use crate::{Choice, Problem, Result};
@@ -30,7 +30,7 @@ pub(crate) fn recognise(context: Context<'_>, folder: &Path) -> Result<(Choice<d
         settings = settings.with(&abilities.settled)?;
         (abilities.random_part, "multiple-choice model")
     } else {
-        let checkpoint = checkpoint_of(&setup)?;
+        let checkpoint = open_checkpoint(&setup)?;
         if let Some(reader) = checkpoint.reader.clone() {
             settings.model.head = reader.head;
             settings.input = reader.input;

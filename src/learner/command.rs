@@ -24,13 +24,13 @@ script_settings!(
         #[schemars(extend("baseline" = {}))]
         settings: Map<String, Value>,
         /// The seconds that it may take over one call.
-        #[serde(default = "usual_timeout")]
+        #[serde(default = "default_timeout")]
         #[schemars(extend("hashed" = false))]
         timeout: Positive,
     }
 );
 
-fn usual_timeout() -> Positive {
+fn default_timeout() -> Positive {
     Positive::new(600.0)
 }
 

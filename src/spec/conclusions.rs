@@ -61,19 +61,19 @@ pub(crate) enum KeepWeights {
 impl EnsembleSettings {
     pub(super) fn read(registry: &Registry, root: &Node) -> Result<Option<Self>> {
         let Some(written) = root.get(ENSEMBLE) else { return Ok(None) };
-        let usual = match written.get("members").map(|members| &members.value) {
+        let default = match written.get("members").map(|members| &members.value) {
             _ if written.get("weights").is_some() => "fixed",
             // Seeds differ only by luck, so weights that were fitted to them would be luck too.
             Some(Value::List(members)) if members.len() == 1 => "uniform",
             _ => "random_search",
         };
-        let typed = with_default_type(written, usual);
+        let typed = with_default_type(written, default);
         let (scope, method) = SettingsReader::new(registry).read_flattened(&typed, ENSEMBLE, &SCOPE_KEYS)?;
         Ok(Some(Self { scope, method }))
     }
 
-    /// The members that the settings name, or else `usual`.
-    pub fn member_names(&self, registry: &Registry, usual: Vec<String>) -> Result<Vec<String>, Problem> {
+    /// The members that the settings name, or else `default`.
+    pub fn member_names(&self, registry: &Registry, default: Vec<String>) -> Result<Vec<String>, Problem> {
         let listed = &self.scope.members;
         let weighted = registry.build(&self.method)?.members();
         if !listed.is_empty()
@@ -82,7 +82,7 @@ impl EnsembleSettings {
         {
             return Err(Problem::new("`members` and `weights` name different members").hint("leave out `members`"));
         }
-        let names = [listed.clone(), weighted, usual].into_iter().find(|names| !names.is_empty()).unwrap_or_default();
+        let names = [listed.clone(), weighted, default].into_iter().find(|names| !names.is_empty()).unwrap_or_default();
         // One member that is named outright stands for its seeds.
         if (names.len() < 2 && listed.len() != 1) || IndexSet::<_>::from_iter(&names).len() < names.len() {
             return Err(Problem::new("an ensemble needs two or more members, and none twice")
@@ -106,14 +106,14 @@ impl EnsembleSettings {
 }
 
 /// The names that `[compare]` and `[ensemble]` may use.
-pub(super) struct Names<'a> {
+pub(super) struct NameChecker<'a> {
     pub root: &'a Node,
     pub variants: &'a [Variant],
     pub arms: &'a [Arm],
     pub problems: &'a mut Problems,
 }
 
-impl<'a> Names<'a> {
+impl<'a> NameChecker<'a> {
     pub fn check_compare(&mut self, compare: &CompareSettings, seeds: &[u64], has_ensemble: bool) {
         let mut known = self.variants_and_arms();
         known.extend(has_ensemble.then_some(ENSEMBLE));

@@ -19,7 +19,7 @@ mod variants;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use conclusions::Names;
+use conclusions::NameChecker;
 pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 pub(crate) use migration::migrated_settings;
 use recorded::Recorded;
@@ -38,8 +38,8 @@ use crate::component::{SettingsReader, Uses};
 use crate::methods::search::{Naming, Point};
 use crate::{Problem, Registry, Result};
 
-const LONGEST_NAME: usize = 100;
-const MOST_TRIALS: usize = 100_000;
+const MAX_NAME_BYTES: usize = 100;
+const MAX_TRIALS: usize = 100_000;
 /// Far from the usual seeds, so that confirmations stay cached when more of those are added.
 const FIRST_CONFIRM_SEED: u64 = 101;
 const STUDY_KEYS: [&str; 8] = ["name", "seeds", "variants", "extends", "sweep", "compare", "ensemble", "keep_weights"];
@@ -121,11 +121,11 @@ impl Spec {
         recorded: Option<Arc<Recorded>>,
     ) -> Result<Self> {
         let mut problems = Problems::default();
-        let (of_arms, of_study): (Vec<_>, Vec<_>) = overrides
+        let (arm_overrides, study_overrides): (Vec<_>, Vec<_>) = overrides
             .into_iter()
             .filter_map(|flag| problems.keep(flag.map_err(Into::into)))
             .partition(|(keys, _)| settings::SECTIONS.contains(&keys[0].as_str()));
-        for (keys, value) in of_study {
+        for (keys, value) in study_overrides {
             problems.keep(root.set(&keys, value).map_err(Into::into));
         }
         recorded.iter().for_each(|recorded| recorded.fill_study(&mut root));
@@ -139,13 +139,13 @@ impl Spec {
 
         let variants = root.remove("variants");
         let mut trees = variants::expand(&root, variants.as_ref(), &mut problems);
-        for (keys, value) in &of_arms {
+        for (keys, value) in &arm_overrides {
             problems.keep(override_arms(&mut trees, keys, value).map_err(Into::into));
         }
         let mut labels = variants::labels(variants.as_ref(), &mut problems);
         let read = |(name, tree): (String, _)| {
             let label = labels.remove(&name);
-            problems.keep(Variant::read(registry, name, label, tree, &of_arms, recorded.clone()))
+            problems.keep(Variant::read(registry, name, label, tree, &arm_overrides, recorded.clone()))
         };
         let mut variants: Vec<_> = trees.into_iter().filter_map(read).collect();
         let is_confirmed = root.get("compare").is_none_or(|compare| compare.get("confirm_seeds").is_none())
@@ -173,7 +173,7 @@ impl Spec {
         else {
             return Err(problems.take());
         };
-        let mut names = Names { root: &root, variants: &variants, arms: &arms, problems: &mut problems };
+        let mut names = NameChecker { root: &root, variants: &variants, arms: &arms, problems: &mut problems };
         names.check_compare(&compare, &seeds, ensemble.is_some());
         ensemble.iter().for_each(|ensemble| names.check_ensemble(registry, ensemble));
         problems.check()?;
@@ -203,8 +203,8 @@ pub(crate) fn first_default_seeds() -> Vec<u64> {
 
 fn check_size(variants: &[Variant], seeds: usize) -> Result<(), Problem> {
     let points = variants.iter().map(|variant| variant.sweep.as_ref().map_or(1, |sweep| sweep.most_points));
-    if points.fold(0, usize::saturating_add).saturating_mul(seeds) > MOST_TRIALS {
-        let problem = Problem::new(format!("the spec has more than the limit of {MOST_TRIALS} trials"));
+    if points.fold(0, usize::saturating_add).saturating_mul(seeds) > MAX_TRIALS {
+        let problem = Problem::new(format!("the spec has more than the limit of {MAX_TRIALS} trials"));
         return Err(problem.hint("sweep fewer values, or draw some of them with `type = \"random\"`"));
     }
     Ok(())
@@ -264,19 +264,19 @@ pub(crate) fn is_spec_name(name: &str) -> bool {
 }
 
 /// A name may become a folder, so it can't be one that leads elsewhere.
-fn check_name(of: &str, name: &str, reserved: &[&str]) -> Result<(), Problem> {
-    let is_folder = of == "spec";
+fn check_name(kind: &str, name: &str, reserved: &[&str]) -> Result<(), Problem> {
+    let is_folder = kind == "spec";
     let forbidden = |c: char| c.is_control() || (is_folder && matches!(c, '/' | '\\' | ':'));
     let fault = if reserved.iter().any(|word| word.eq_ignore_ascii_case(name)) {
         "Tripos uses that name itself"
-    } else if name.trim().is_empty() || name.len() > LONGEST_NAME {
+    } else if name.trim().is_empty() || name.len() > MAX_NAME_BYTES {
         "a name is 1 to 100 bytes long"
     } else if name.contains(forbidden) || (is_folder && name.starts_with('.')) {
         "a name has no control characters, and a spec's has no `/`, `\\`, `:` or leading dot"
     } else {
         return Ok(());
     };
-    Err(Problem::new(format!("{name:?} cannot be the name of a {of}")).hint(fault))
+    Err(Problem::new(format!("{name:?} cannot be the name of a {kind}")).hint(fault))
 }
 
 /// A `--set` flag that reaches into every arm.

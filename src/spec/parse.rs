@@ -15,7 +15,7 @@ use crate::component::node::{Node, Origin, Value};
 use crate::component::{Folder, PathFinder, values};
 use crate::{Problem, Result};
 
-pub(super) const LARGEST_SPEC: u64 = 4 * MIB;
+pub(super) const MAX_SPEC_BYTES: u64 = 4 * MIB;
 
 /// Reads a spec, with everything that it `extends` merged in beneath it.
 pub(super) struct Loader<'a> {
@@ -59,7 +59,7 @@ impl Loader<'_> {
         let path = values::expand_home(name);
         let text = match self.parents.get(name) {
             Some(text) => text.clone(),
-            None => files::read_text(&path, LARGEST_SPEC)?,
+            None => files::read_text(&path, MAX_SPEC_BYTES)?,
         };
         self.parents.insert(name.to_owned(), text.clone());
         self.load(&path, Path::new(name), &text)

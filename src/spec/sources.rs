@@ -49,11 +49,11 @@ impl Sources {
         if from.join(FILE).exists() {
             return files::copy_file(&from.join(FILE), &to.join(FILE));
         }
-        Self::of_command(from).map_or(Ok(()), |sources| sources.write(to, Places::default()))
+        Self::from_command_line(from).map_or(Ok(()), |sources| sources.write(to, Places::default()))
     }
 
     /// Earlier releases recorded only their command line. It holds in the folder where that was typed.
-    fn of_command(folder: &Path) -> Option<Self> {
+    fn from_command_line(folder: &Path) -> Option<Self> {
         #[derive(Deserialize)]
         struct Record {
             command: Vec<String>,
@@ -73,15 +73,15 @@ impl Sources {
     }
 
     /// None unless it is a run's copy of its spec.
-    fn of(path: &Path) -> Result<Option<Self>> {
+    fn for_stored_spec(path: &Path) -> Result<Option<Self>> {
         let Some(folder) = path.parent().filter(|_| path.ends_with(STORED_SPEC)) else { return Ok(None) };
-        Ok(Self::stored_in(folder)?.or_else(|| Self::of_command(folder)))
+        Ok(Self::stored_in(folder)?.or_else(|| Self::from_command_line(folder)))
     }
 }
 
 impl Spec {
     pub(super) fn with_sources(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
-        let sources = Sources::of(path)?;
+        let sources = Sources::for_stored_spec(path)?;
         let is_stored = sources.is_some();
         let mut sources =
             sources.unwrap_or_else(|| Sources { file: path.to_string_lossy().into_owned(), ..Sources::default() });
@@ -92,7 +92,7 @@ impl Spec {
         let stored = PathFinder::knowing(sources.paths.clone());
         // Today's flags name today's files.
         let given = PathFinder::knowing(Places::default());
-        let text = files::read_text(path, parse::LARGEST_SPEC)?;
+        let text = files::read_text(path, parse::MAX_SPEC_BYTES)?;
         let mut loader = parse::Loader { finder: &stored, parents: &mut sources.parents, is_stored, chain: Vec::new() };
         let root = loader.load(path, Path::new(&sources.file), &text)?;
         let old_flags = sources.set.iter().map(|flag| {

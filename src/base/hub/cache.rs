@@ -19,7 +19,7 @@ pub(super) struct Cache {
 
 impl Cache {
     /// `path` is as in `models/owner/name`.
-    pub fn of(path: &str) -> Self {
+    pub fn new(path: &str) -> Self {
         let root = environment::cache();
         let name = path.replace('/', "--");
         Self { folder: root.join(&name), locks: root.join(".locks").join(name) }
@@ -76,7 +76,7 @@ impl Cache {
 pub(super) fn fault(snapshot: &Path, name: &str) -> Option<String> {
     let path = snapshot.join(name);
     let blob = fs::read_link(&path).unwrap_or_default();
-    let checksum = blob.file_name().and_then(|etag| Checksum::of_git_file(etag.to_str()?));
+    let checksum = blob.file_name().and_then(|etag| Checksum::from_git_etag(etag.to_str()?));
     match integrity::fault(&path, name, checksum.as_ref()) {
         Ok(fault) => fault.map(str::to_owned),
         Err(_) if !path.is_symlink() && !path.exists() => None,

@@ -14,7 +14,7 @@ use super::failure::Failure;
 use super::integrity::Checksum;
 use crate::base::fingerprint;
 
-const MOST_REDIRECTS: u32 = 10;
+const MAX_REDIRECTS: u32 = 10;
 
 pub(super) struct Client {
     pub endpoint: String,
@@ -33,7 +33,7 @@ pub(super) struct Metadata {
 
 impl Client {
     pub fn new() -> Result<Self, Failure> {
-        if let Some(switch) = environment::offline_switch() {
+        if let Some(switch) = environment::offline_variable() {
             return Err(Failure::Offline(switch));
         }
         #[expect(
@@ -56,7 +56,7 @@ impl Client {
     pub fn metadata(&self, url: &str) -> Result<Metadata, Failure> {
         let mut url = url.to_owned();
         let mut commit = None;
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let response = self.send(Method::HEAD, &url, 0, environment::metadata_timeout())?;
             commit = header(&response, "x-repo-commit").map(str::to_owned).or(commit);
             let is_redirect = response.status().is_redirection() && header(&response, "x-linked-size").is_none();
@@ -78,7 +78,7 @@ impl Client {
     }
 
     fn send(&self, method: Method, url: &str, start: u64, timeout: Duration) -> Result<Response<Body>, Failure> {
-        let redirects = if method == Method::GET { MOST_REDIRECTS } else { 0 };
+        let redirects = if method == Method::GET { MAX_REDIRECTS } else { 0 };
         let token = self.token.as_ref().filter(|_| origin(url) == origin(&self.endpoint));
         let mut request = Request::builder().method(method).uri(url);
         if let Some(token) = token {
@@ -97,15 +97,15 @@ impl Client {
             (401, None) => Failure::NotPublic,
             (403, _) => Failure::Forbidden,
             (404, _) => Failure::NotFound,
-            (429, _) => Failure::RateLimited(asked_wait(&response)),
-            (503, _) if let Some(wait) = asked_wait(&response) => Failure::RateLimited(Some(wait)),
+            (429, _) => Failure::RateLimited(requested_wait(&response)),
+            (503, _) if let Some(wait) = requested_wait(&response) => Failure::RateLimited(Some(wait)),
             _ => Failure::Transfer(format!("the hub answered {}", response.status())),
         })
     }
 }
 
 /// From `RateLimit: "api";r=0;t=55`, where `r` requests are left for `t` seconds; or else from `Retry-After`.
-fn asked_wait(response: &Response<Body>) -> Option<Duration> {
+fn requested_wait(response: &Response<Body>) -> Option<Duration> {
     let window = |limit: &str| {
         let limit = limit.replace(' ', "");
         let value = |name| limit.split(';').find_map(|part| part.strip_prefix(name)?.parse::<u64>().ok());
@@ -131,7 +131,7 @@ fn describe(response: &Response<Body>, commit: String) -> Option<Metadata> {
         etag: if is_plain(etag) { etag.to_owned() } else { fingerprint::of(&etag) },
         size: size.and_then(|size| size.parse().ok()),
         // A mirror's own etag may be anything, so only the two kinds that the hub defines are held to.
-        checksum: Checksum::of_git_file(etag).or_else(|| linked.and(Checksum::of_large_file(etag))),
+        checksum: Checksum::from_git_etag(etag).or_else(|| linked.and(Checksum::from_lfs_etag(etag))),
     })
 }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use regex::{Captures, Regex};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Mirrors ask for timeouts of decades, which a clock cannot add.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
+const MAX_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 /// A token, and where it came from.
 pub(super) struct Token {
@@ -17,7 +17,7 @@ pub(super) struct Token {
 }
 
 /// The variable that forbids the network, if one does.
-pub(super) fn offline_switch() -> Option<&'static str> {
+pub(super) fn offline_variable() -> Option<&'static str> {
     ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| is_true(name))
 }
 
@@ -53,7 +53,7 @@ pub(super) fn download_timeout() -> Duration {
 
 fn seconds(name: &str) -> Duration {
     let given = text(name).and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
-    given.filter(|time| !time.is_zero()).map_or(USUAL_TIMEOUT, |time| time.min(LONGEST_TIMEOUT))
+    given.filter(|time| !time.is_zero()).map_or(DEFAULT_TIMEOUT, |time| time.min(MAX_TIMEOUT))
 }
 
 fn home() -> PathBuf {

@@ -21,7 +21,7 @@ pub(crate) enum Failure {
     #[error("the hub forbids access (HTTP 403)")]
     Forbidden,
     /// With how long it asks us to wait, if it says.
-    #[error("the hub limits how often it is asked{}", asked_wait(*.0))]
+    #[error("the hub limits how often it is asked{}", describe_wait(*.0))]
     RateLimited(Option<Duration>),
     /// Another try may work.
     #[error("{0}")]
@@ -47,7 +47,7 @@ impl Failure {
     }
 }
 
-fn asked_wait(wait: Option<Duration>) -> String {
+fn describe_wait(wait: Option<Duration>) -> String {
     wait.map(|wait| format!(", and says to wait {} s", wait.as_secs())).unwrap_or_default()
 }
 

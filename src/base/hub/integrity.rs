@@ -20,15 +20,15 @@ pub(super) enum Checksum {
 }
 
 impl Checksum {
-    pub fn of_git_file(etag: &str) -> Option<Self> {
+    pub fn from_git_etag(etag: &str) -> Option<Self> {
         is_hex(etag, 40).then(|| Self::Sha1(etag.to_lowercase()))
     }
 
-    pub fn of_large_file(etag: &str) -> Option<Self> {
+    pub fn from_lfs_etag(etag: &str) -> Option<Self> {
         is_hex(etag, 64).then(|| Self::Sha256(etag.to_lowercase()))
     }
 
-    fn holds_for(&self, path: &Path) -> io::Result<bool> {
+    fn matches_file(&self, path: &Path) -> io::Result<bool> {
         match self {
             Self::Sha256(expected) => Ok(digest(&SHA256, "", path)? == *expected),
             // Git hashes a header with the content. Some mirrors hash the content alone.
@@ -55,7 +55,7 @@ pub(super) fn fault(path: &Path, name: &str, checksum: Option<&Checksum>) -> io:
         _ => None,
     };
     match checksum {
-        Some(checksum) if misshapen.is_none() && !checksum.holds_for(path)? => Ok(Some("its checksum is wrong")),
+        Some(checksum) if misshapen.is_none() && !checksum.matches_file(path)? => Ok(Some("its checksum is wrong")),
         _ => Ok(misshapen),
     }
 }

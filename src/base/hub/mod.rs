@@ -45,15 +45,15 @@ pub(crate) struct Download<'a> {
 
 impl Repository {
     pub fn model(name: &str, revision: Option<&str>) -> Self {
-        Self::at(format!("models/{name}"), revision.unwrap_or(MAIN))
+        Self::new(format!("models/{name}"), revision.unwrap_or(MAIN))
     }
 
     pub fn data_set(name: &str) -> Self {
-        Self::at(format!("datasets/{name}"), MAIN)
+        Self::new(format!("datasets/{name}"), MAIN)
     }
 
-    fn at(path: String, revision: &str) -> Self {
-        Self { cache: Cache::of(&path), path, revision: revision.to_owned() }
+    fn new(path: String, revision: &str) -> Self {
+        Self { cache: Cache::new(&path), path, revision: revision.to_owned() }
     }
 
     /// The revision, as it was last downloaded.
@@ -109,15 +109,15 @@ impl Download<'_> {
         let commit = self.commit.get_or_insert_with(|| metadata.commit.clone());
 
         let lock = cache.lock(&metadata.etag);
-        let is_sound = |file: &Path| {
+        let is_intact = |file: &Path| {
             file.metadata().is_ok_and(|found| metadata.size.is_none_or(|size| size == found.len()))
                 && integrity::fault(file, name, metadata.checksum.as_ref()).is_ok_and(|fault| fault.is_none())
         };
         let place = cache.snapshot(commit).join(name);
         let blob = cache.blobs().join(&metadata.etag);
-        if !place.is_symlink() && is_sound(&place) {
+        if !place.is_symlink() && is_intact(&place) {
             return Ok(place);
-        } else if is_sound(&blob) {
+        } else if is_intact(&blob) {
             cache.publish(&blob, commit, name, &metadata.etag)?;
             return Ok(place);
         }

@@ -13,11 +13,11 @@ use super::failure::Failure;
 use super::integrity;
 
 /// Tries that get no further than an earlier one.
-const MOST_IDLE_TRIES: u32 = 3;
+const MAX_IDLE_TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(300);
-const MOST_WAITS: u32 = 5;
+const MAX_WAITS: u32 = 5;
 /// Two of the hub's windows.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// Repeats a transfer that fails, for as long as `progress` rises and a few times after that.
 pub(super) fn retrying<T>(
@@ -30,7 +30,7 @@ pub(super) fn retrying<T>(
     loop {
         let outcome = transfer();
         let pause = match &outcome {
-            Err(limit @ Failure::RateLimited(asked)) if waits < MOST_WAITS && *asked <= Some(LONGEST_WAIT) => {
+            Err(limit @ Failure::RateLimited(asked)) if waits < MAX_WAITS && *asked <= Some(MAX_WAIT) => {
                 // The hub counts whole seconds, and may have rounded down.
                 let seconds = asked.map_or(1 << waits, |asked| asked.as_secs() + 1);
                 tracing::info!("{limit}; trying again in {seconds} s");
@@ -40,7 +40,7 @@ pub(super) fn retrying<T>(
             Err(Failure::Transfer(_)) => {
                 idle_tries = if progress() > furthest { 0 } else { idle_tries + 1 };
                 furthest = furthest.max(progress());
-                if idle_tries == MOST_IDLE_TRIES {
+                if idle_tries == MAX_IDLE_TRIES {
                     return outcome;
                 }
                 PAUSE * idle_tries * idle_tries

@@ -12,13 +12,13 @@ use crate::Device;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct SlurmSettings {
-    partition: Option<Word>,
-    account: Option<Word>,
+    partition: Option<SlurmValue>,
+    account: Option<SlurmValue>,
     /// A count, or a type and a count, as in `h100:1`.
-    gpus: Option<Word>,
+    gpus: Option<SlurmValue>,
     pub cpus: Option<NonZeroUsize>,
-    memory: Option<Word>,
-    time: Option<Word>,
+    memory: Option<SlurmValue>,
+    time: Option<SlurmValue>,
     pub concurrency: Option<NonZeroUsize>,
     /// How many seconds before the time limit a trial saves its state.
     warning: u16,
@@ -51,12 +51,12 @@ impl Default for SlurmSettings {
 /// Slurm's to interpret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected text or a whole number")]
-enum Word {
+enum SlurmValue {
     Number(u64),
     Text(String),
 }
 
-impl fmt::Display for Word {
+impl fmt::Display for SlurmValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(number) => number.fmt(f),
@@ -67,7 +67,7 @@ impl fmt::Display for Word {
 
 impl SlurmSettings {
     fn gpus(&self) -> Option<String> {
-        self.gpus.as_ref().map(Word::to_string).filter(|gpus| gpus != "0")
+        self.gpus.as_ref().map(SlurmValue::to_string).filter(|gpus| gpus != "0")
     }
 
     /// What a task trains on. Slurm numbers a task's GPUs from 0.
@@ -94,7 +94,7 @@ impl SlurmSettings {
         threads: usize,
         after: Option<String>,
     ) -> Vec<String> {
-        let text = |word: &Option<Word>| word.as_ref().map(Word::to_string);
+        let text = |word: &Option<SlurmValue>| word.as_ref().map(SlurmValue::to_string);
         let limit = self.concurrency.map(|limit| format!("%{limit}")).unwrap_or_default();
         let gpus = (device != Device::Cpu).then(|| self.gpus().unwrap_or("1".to_owned()));
         let chosen = [

@@ -1,6 +1,6 @@
 //! A user's running program. However it behaves, every call returns, and no process is left behind.
 
-mod printed;
+mod capture;
 mod watchdog;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -14,13 +14,13 @@ use std::time::{Duration, Instant};
 
 use super::error::quoted;
 use super::files::LARGEST_RECORD;
-use printed::Printed;
+use capture::Capture;
 pub(crate) use watchdog::Watchdog;
 
-const POLL: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// For the last output of a program that has ended. A child of its own may keep the pipe open for ever.
-const PATIENCE: Duration = Duration::from_secs(1);
-const WATCH: Duration = Duration::from_millis(100);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+const READ_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Subprocess {
     child: Child,
@@ -28,7 +28,7 @@ pub(crate) struct Subprocess {
     /// None once it is closed.
     input: Option<Sender<String>>,
     lines: Receiver<Vec<u8>>,
-    printed: Printed,
+    capture: Capture,
 }
 
 pub(crate) enum Event {
@@ -61,12 +61,12 @@ impl Subprocess {
         let (input, unsent) = mpsc::channel::<String>();
         // A program that stops reading tells its story through its output.
         thread::spawn(move || unsent.iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
-        Ok(Self { child, watchdog, input: Some(input), lines: lines_of(lines), printed: Printed::drain(output) })
+        Ok(Self { child, watchdog, input: Some(input), lines: read_lines(lines), capture: Capture::drain(output) })
     }
 
     /// From now on, what it prints goes to our stderr, up to a limit. In a worker, that is the trial's log.
     pub fn echo(&self) {
-        self.printed.echo();
+        self.capture.echo();
     }
 
     pub fn send(&self, line: &serde_json::Value) {
@@ -84,19 +84,19 @@ impl Subprocess {
     pub fn next_event(&mut self) -> io::Result<Event> {
         // Before listening, so that a last line is not lost.
         let status = self.child.try_wait()?;
-        Ok(match (self.lines.recv_timeout(if status.is_some() { PATIENCE } else { WATCH }), status) {
+        Ok(match (self.lines.recv_timeout(if status.is_some() { DRAIN_TIMEOUT } else { READ_TIMEOUT }), status) {
             (Ok(line), _) => Event::Line(line),
             (Err(_), Some(status)) => Event::Ended(status),
             (Err(RecvTimeoutError::Timeout), None) => Event::Quiet,
             (Err(RecvTimeoutError::Disconnected), None) => {
-                thread::sleep(POLL);
+                thread::sleep(POLL_INTERVAL);
                 Event::Quiet
             }
         })
     }
 
     /// Closes its input, and gives it this long to end by itself.
-    pub fn wind_down(&mut self, grace: Duration) {
+    pub fn shut_down(&mut self, grace: Duration) {
         self.close_input();
         wait_until(grace, || !matches!(self.child.try_wait(), Ok(None)));
     }
@@ -107,7 +107,7 @@ impl Subprocess {
         self.watchdog.kill_group();
         // It may have left the group.
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        self.printed.tail()
+        self.capture.tail()
     }
 
     /// Kills it, and tells of its fault with the last that it printed.
@@ -127,11 +127,11 @@ impl Drop for Subprocess {
 fn wait_until(timeout: Duration, mut is_done: impl FnMut() -> bool) {
     let started = Instant::now();
     while started.elapsed() < timeout && !is_done() {
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
 }
 
-fn lines_of(output: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
+fn read_lines(output: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
     let (sender, lines) = mpsc::sync_channel(16);
     thread::spawn(move || {
         let mut output = BufReader::new(output);

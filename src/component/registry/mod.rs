@@ -12,26 +12,26 @@ use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value};
 
 use super::shape::Shape;
-use super::{Choice, Component, Fault, Kind, NodeDeserializer};
+use super::{Choice, Component, Kind, NodeDeserializer, ReadError};
 use crate::{Problem, Result};
 
 /// In an identity, this stands between a name and the type that has taken it over.
 pub(crate) const REPLACED_BY: &str = " as ";
 
 /// A component's settings once read: checked, and with every default filled in.
-pub(super) struct Settled {
+pub(super) struct Resolved {
     pub settings: Map<String, Value>,
     pub files: Vec<PathBuf>,
 }
 
-type Settle = fn(NodeDeserializer<'_>) -> Result<Settled, Fault>;
+type Resolve = fn(NodeDeserializer<'_>) -> Result<Resolved, ReadError>;
 type Construct = Box<dyn Fn(Value) -> serde_json::Result<Box<dyn Any>> + Send + Sync>;
 
 pub(crate) struct Entry {
     /// Names it in a hash.
     pub identity: String,
     pub version: u32,
-    pub(super) settle: Settle,
+    pub(super) resolve: Resolve,
     pub schema: fn(SchemaGenerator) -> Schema,
     shape: OnceLock<Value>,
     construct: Construct,
@@ -73,7 +73,7 @@ impl Registry {
             identity,
             shape: OnceLock::new(),
             version: C::VERSION,
-            settle: settle::<C>,
+            resolve: resolve::<C>,
             schema: SchemaGenerator::into_root_schema_for::<C>,
             construct: Box::new(move |settings| Ok(Box::new(erase(construct(settings)?)))),
         };
@@ -109,7 +109,7 @@ impl Registry {
     }
 }
 
-fn settle<C: Component>(reader: NodeDeserializer<'_>) -> Result<Settled, Fault> {
+fn resolve<C: Component>(reader: NodeDeserializer<'_>) -> Result<Resolved, ReadError> {
     let component = C::deserialize(reader)?;
     component.check()?;
     let unusable = |cause: serde_json::Error| {
@@ -121,7 +121,7 @@ fn settle<C: Component>(reader: NodeDeserializer<'_>) -> Result<Settled, Fault> 
     let settings = settings.unwrap_or_default();
     // Every trial does this, so a failure must show now.
     construct::<C>(settings.clone().into()).map_err(unusable)?;
-    Ok(Settled { settings, files: component.files()? })
+    Ok(Resolved { settings, files: component.files()? })
 }
 
 /// A unit struct is read from null, where a struct without fields takes an empty table.

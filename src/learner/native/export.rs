@@ -1,6 +1,6 @@
 //! A native model as a folder that Transformers can load, where it has the same head and layout.
 
-use super::{NativeModel, checkpoint_of};
+use super::{NativeModel, open_checkpoint};
 use crate::component::REPLACED_BY;
 use crate::encode::PROMPT;
 use crate::learner::{Contents, ExportRequest, ExportedModel, Model, NATIVE, Setup};
@@ -13,7 +13,7 @@ pub(in crate::learner) fn export(setup: &Setup<'_>, request: &ExportRequest<'_>)
     // Without the setting, a saved adapter is merged as it is loaded.
     settings.model.adapter.take_if(|_| request.merges);
 
-    let checkpoint = checkpoint_of(&Setup { settings: &settings, ..*setup })?;
+    let checkpoint = open_checkpoint(&Setup { settings: &settings, ..*setup })?;
     settings.input.max_length = checkpoint.encoding(registry, &settings.reader())?.context.max_length.try_into().ok();
 
     let obstacle = obstacle(registry, &settings.reader())?;

@@ -39,10 +39,10 @@ impl Learner for Native {
         let precision = context.compute.faults.is_empty().then(|| context.compute.settle(settings.train.precision));
         let precision =
             precision.and_then(|settled| keep(&mut problems, "train.precision", settled.map_err(Error::from)));
-        let Some(checkpoint) = keep(&mut problems, PRETRAINED, checkpoint_of(setup)) else {
+        let Some(checkpoint) = keep(&mut problems, PRETRAINED, open_checkpoint(setup)) else {
             return Err(problems.take());
         };
-        let reading = keep(&mut problems, "input.layout", reader_of(setup, &checkpoint));
+        let reading = keep(&mut problems, "input.layout", resolve_reader(setup, &checkpoint));
         let Some((reader, shots)) = reading else { return Err(problems.take()) };
         let model = ModelSettings { head: reader.head.clone(), ..settings.model.clone() };
         let head =
@@ -115,7 +115,7 @@ fn keep<T>(problems: &mut Problems, key: &str, result: Result<T>) -> Option<T> {
     problems.keep_with(result, |problem| problem.about(key))
 }
 
-pub(super) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
+pub(super) fn open_checkpoint(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
     let location = setup.pretrained().ok_or_else(|| {
         Problem::new("[model] needs the key `pretrained`").hint("add `pretrained = \"google-bert/bert-base-uncased\"`")
     })?;
@@ -124,13 +124,13 @@ pub(super) fn checkpoint_of(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
 }
 
 /// The head and input with what the spec leaves to the model settled, and the shots that they show.
-fn reader_of(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<Shot>)> {
+fn resolve_reader(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader, Vec<Shot>)> {
     let mut reader = setup.settings.reader();
     if checkpoint.is_language_model() {
-        let usual = Reader::for_language_models();
-        let [of_head, of_layout] = setup.data.is_default;
-        reader.head = if of_head { usual.head } else { reader.head };
-        reader.input.layout = if of_layout { usual.input.layout } else { reader.input.layout };
+        let default = Reader::for_language_models();
+        let [is_default_head, is_default_layout] = setup.data.is_default;
+        reader.head = if is_default_head { default.head } else { reader.head };
+        reader.input.layout = if is_default_layout { default.input.layout } else { reader.input.layout };
     }
     let layout = setup.context.registry.build(&reader.input.layout)?;
     let shots = setup.data.sealed.map_or(Ok(Vec::new()), |sets| layout.shots(ShotPool(sets)))?;

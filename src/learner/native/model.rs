@@ -25,7 +25,7 @@ pub(crate) struct NativeModel {
     arithmetic: Arithmetic,
     settings: StepSettings,
     /// An untrained language model is large, and is stored elsewhere already.
-    is_as_it_comes: bool,
+    is_unchanged: bool,
     device: Device,
     stop: Stop,
 }
@@ -53,7 +53,7 @@ impl NativeModel {
             return Err(Error::Input(context.compute.faults.clone()));
         }
         context.compute.mention_an_idle_card();
-        let checkpoint = super::checkpoint_of(setup)?;
+        let checkpoint = super::open_checkpoint(setup)?;
         let precision = context.compute.settle(settings.train.precision)?;
         let arithmetic =
             Arithmetic::new(context.registry, context.compute, &checkpoint, &settings.model, precision, setup.trains)?;
@@ -66,7 +66,7 @@ impl NativeModel {
             optimizer: Optimizer::default(),
             reader: settings.reader(),
             settings: settings.train,
-            is_as_it_comes: !setup.trains && checkpoint.is_language_model() && checkpoint.adapter.is_none(),
+            is_unchanged: !setup.trains && checkpoint.is_language_model() && checkpoint.adapter.is_none(),
             device: context.compute.tensors.clone(),
             stop: context.stop.clone(),
             checkpoint,
@@ -131,7 +131,7 @@ impl Model for NativeModel {
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
-        if contents == Contents::Weights && self.is_as_it_comes {
+        if contents == Contents::Weights && self.is_unchanged {
             return self.checkpoint.save_reference(folder, &self.reader);
         } else if contents == Contents::Weights {
             return self.network.save(folder, &self.reader);

@@ -45,11 +45,11 @@ pub(super) fn python(setup: &Setup<'_>) -> OsString {
 
 impl Program {
     pub fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
-        let call = self.opening("check", setup);
+        let call = self.first_call("check", setup);
         let memo = setup.context.memo;
         memo.get_or_find((self.key(), call.to_string()), || {
             let mut session = self.session(setup)?;
-            let reply = greet::<Abilities>(&mut session, &call);
+            let reply = handshake::<Abilities>(&mut session, &call);
             if session.is_running() {
                 memo.keep_session(self.key(), session);
             }
@@ -59,11 +59,11 @@ impl Program {
     }
 
     pub fn start(&self, setup: &Setup<'_>) -> Result<Running> {
-        let mut call = self.opening("start", setup);
-        call["seed"] = narrow(setup.seed);
+        let mut call = self.first_call("start", setup);
+        call["seed"] = short_seed(setup.seed);
         let mut session = self.session(setup)?;
         session.echo();
-        let description = greet(&mut session, &call)?;
+        let description = handshake(&mut session, &call)?;
         Ok(Running { session, description, stop: setup.context.stop.clone(), after_save: |_, _| Ok(()) })
     }
 
@@ -75,7 +75,7 @@ impl Program {
         self.script.as_deref()?.parent().filter(|folder| !folder.as_os_str().is_empty())
     }
 
-    fn opening(&self, call: &str, setup: &Setup<'_>) -> Value {
+    fn first_call(&self, call: &str, setup: &Setup<'_>) -> Value {
         let compute = setup.context.compute;
         let machine = json!({
             "device": setup.device(), "slot": compute.slot, "threads": setup.threads(), "remote": compute.is_remote,
@@ -115,11 +115,11 @@ impl Program {
 }
 
 /// 32 bits, which every language can read and seed with.
-fn narrow(seed: u64) -> Value {
+fn short_seed(seed: u64) -> Value {
     (seed as u32 ^ (seed >> 32) as u32).into()
 }
 
-fn greet<T: DeserializeOwned>(session: &mut Session, call: &Value) -> Result<T> {
+fn handshake<T: DeserializeOwned>(session: &mut Session, call: &Value) -> Result<T> {
     let Greeting { protocol, content } = session.call(call)?;
     if protocol != PROTOCOL {
         return Err(
@@ -168,7 +168,7 @@ impl Model for Running {
         });
         self.session.call(&json!({
             "call": "step", "lessons": lessons.collect::<Vec<_>>(), "learning_rate": step.learning_rate,
-            "weight_decay": step.weight_decay, "reset_optimizer": step.reset_optimizer, "seed": narrow(step.seed.value()),
+            "weight_decay": step.weight_decay, "reset_optimizer": step.reset_optimizer, "seed": short_seed(step.seed.value()),
         }))
     }
 

@@ -60,10 +60,10 @@ impl Session {
         parse(&line, self.count).map_err(|fault| {
             // Python and others write these, though JSON has no such numbers.
             let text = String::from_utf8_lossy(&line).to_lowercase();
-            let is_endless = |word: &str| matches!(word, "nan" | "inf" | "infinity");
-            match text.split(|letter: char| !letter.is_alphabetic()).any(is_endless) {
+            let is_non_finite = |word: &str| matches!(word, "nan" | "inf" | "infinity");
+            match text.split(|letter: char| !letter.is_alphabetic()).any(is_non_finite) {
                 true => {
-                    Error::Diverged(self.stop_for(&format!("answered `{name}` with a number that is NaN or infinite")))
+                    Error::Diverged(self.kill_for(&format!("answered `{name}` with a number that is NaN or infinite")))
                 }
                 false => self.blame(&format!("gave a wrong reply to `{name}`: it {fault}")),
             }
@@ -72,10 +72,10 @@ impl Session {
 
     /// Stops the program, and tells of its fault with the last that it printed.
     pub fn blame(&mut self, fault: &str) -> Error {
-        Error::Training(self.stop_for(fault))
+        Error::Training(self.kill_for(fault))
     }
 
-    fn stop_for(&mut self, fault: &str) -> Problem {
+    fn kill_for(&mut self, fault: &str) -> Problem {
         let message = self.process.blame(&format!("the learner {fault}"));
         Problem { place: self.place.clone(), ..Problem::new(message) }
     }
@@ -97,6 +97,6 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.process.wind_down(GRACE);
+        self.process.shut_down(GRACE);
     }
 }

@@ -15,7 +15,7 @@ use super::wordnet::WordNet;
 use super::{Augmenter, Draft, words};
 use crate::{Component, Fraction, NonNegative, Problem, Result, Seed, SpecPath};
 
-const LARGEST_FRACTION: f64 = 100.0;
+const MAX_FRACTION: f64 = 100.0;
 
 /// Adds copies of training questions, with words of the passage replaced, inserted, swapped and deleted.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -67,7 +67,7 @@ impl Default for Eda {
 
 impl Component for Eda {
     fn check(&self) -> Result<(), Problem> {
-        if self.fraction.get() > LARGEST_FRACTION {
+        if self.fraction.get() > MAX_FRACTION {
             Err(Problem::new("`fraction` is too large").hint("the limit is 100; 0.1 adds 10% more questions"))
         } else if self.wordnet.is_some() && self.synonyms.is_some() {
             Err(Problem::new("both `wordnet` and `synonyms` are set").hint("keep one of them"))

@@ -8,7 +8,7 @@ use super::words;
 use crate::base::files::{self, MIB};
 use crate::{Problem, Result};
 
-const LARGEST_LIST: u64 = 256 * MIB;
+const MAX_LIST_BYTES: u64 = 256 * MIB;
 
 /// By part of speech, so that `went` gets no synonym of the noun `go`.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Thesaurus {
             let words = line.split([',', ';', '\t']).map(|word| word.trim().trim_matches('"').to_lowercase());
             words.filter(|word| !word.is_empty()).collect()
         };
-        let groups: Vec<_> = files::read_text(path, LARGEST_LIST)?.split(['\n', '\r']).map(group).collect();
+        let groups: Vec<_> = files::read_text(path, MAX_LIST_BYTES)?.split(['\n', '\r']).map(group).collect();
         Self::new(vec![Part::new(&groups, Morphology::default())], path)
     }
 

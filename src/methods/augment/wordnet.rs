@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::base::files::{self, MIB};
 use crate::{Problem, Result};
 
-const LARGEST_FILE: u64 = 256 * MIB;
+const MAX_FILE_BYTES: u64 = 256 * MIB;
 
 /// Each part of speech, with the endings of its regular forms and what stands for them in the lemma (`morphy(7WN)`).
 pub(super) const PARTS: [(&str, &str); 4] = [
@@ -32,13 +32,13 @@ impl WordNet {
     /// At `named`, or else wherever it is usually installed.
     pub fn find(named: Option<&Path>) -> Result<Self, Problem> {
         let named = named.map(Path::to_owned).or_else(|| std::env::var_os("WNSEARCHDIR").map(PathBuf::from));
-        let usual = || {
+        let default_places = || {
             let listed = std::env::var_os("NLTK_DATA").unwrap_or_default();
             let listed = std::env::split_paths(&listed).filter(|folder| folder.is_dir());
             let nltk = listed.chain(std::env::home_dir().map(|home| home.join("nltk_data")));
             ["/usr/share/wordnet".into()].into_iter().chain(nltk.map(|data| data.join("corpora/wordnet"))).collect()
         };
-        let places: Vec<PathBuf> = named.map_or_else(usual, |place| vec![place]);
+        let places: Vec<PathBuf> = named.map_or_else(default_places, |place| vec![place]);
         let mut candidates = places.iter().flat_map(|place| [place.clone(), place.with_extension("zip")]).map(Self);
         candidates.find(|wordnet| wordnet.files(false).iter().all(|file| file.is_file())).ok_or_else(|| {
             Problem::new(format!("WordNet was not found at {}", places[0].display())).hint(
@@ -80,13 +80,13 @@ impl WordNet {
 
     fn text(&self, name: &str) -> Result<String> {
         if !self.is_zipped() {
-            return files::read_text(&self.0.join(name), LARGEST_FILE);
+            return files::read_text(&self.0.join(name), MAX_FILE_BYTES);
         }
         let mut bytes = Vec::new();
         let mut unzip = || -> zip::result::ZipResult<usize> {
             let mut archive = zip::ZipArchive::new(File::open(&self.0)?)?;
             let folder = self.0.file_stem().unwrap_or_default().to_string_lossy();
-            Ok(archive.by_name(&format!("{folder}/{name}"))?.take(LARGEST_FILE).read_to_end(&mut bytes)?)
+            Ok(archive.by_name(&format!("{folder}/{name}"))?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?)
         };
         unzip().map_err(|cause| Problem::unreadable(&self.0.join(name), cause))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())

@@ -14,7 +14,7 @@ use crate::SpecPath;
 use crate::base::files::{self, MIB};
 
 /// A larger file is a compiled program.
-const LARGEST_SOURCE: u64 = 16 * MIB;
+const MAX_SOURCE_BYTES: u64 = 16 * MIB;
 /// How far above its own folder a module is taken to reach, when it changes `sys.path`.
 const PARENTS_REACHED: usize = 3;
 /// In place of a module's name, this stands for every module of a package.
@@ -56,7 +56,7 @@ fn local_imports(script: &Path) -> Vec<PathBuf> {
     let mut modules = IndexSet::from([script]);
     let mut scanned = 0;
     while let Some(module) = modules.get_index(scanned).cloned() {
-        let bytes = files::read_bytes(&module, LARGEST_SOURCE).unwrap_or_default();
+        let bytes = files::read_bytes(&module, MAX_SOURCE_BYTES).unwrap_or_default();
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let code = COMMENT_OR_CONTINUATION.replace_all(&text, " ");
         let known_roots = roots.len();

@@ -1,14 +1,14 @@
 //! Components in any language: programs that speak JSON Lines. `docs/plugins.md` describes the lines.
 
-mod conversation;
 mod imports;
+mod process;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use conversation::parse;
 pub(crate) use imports::program_files;
+pub(crate) use process::parse;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -76,7 +76,7 @@ macro_rules! command {
             /// What runs the script, such as `["python3"]`. Without it, the script must be executable.
             interpreter,
             /// The seconds that it may take over one line.
-            #[serde(default = "usual_timeout")]
+            #[serde(default = "default_timeout")]
             #[schemars(extend("hashed" = false))]
             timeout: Positive,
             $($own)*
@@ -101,11 +101,11 @@ macro_rules! command {
     };
 }
 
-fn usual_timeout() -> Positive {
+fn default_timeout() -> Positive {
     Positive::new(300.0)
 }
 
-fn usual_fraction() -> Fraction {
+fn default_fraction() -> Fraction {
     Fraction::new(0.1)
 }
 
@@ -117,7 +117,7 @@ command!(
     /// A program that reads a question on each line, and prints it changed.
     AugmenterCommand {
         /// Questions to add, as a share of the training questions.
-        #[serde(default = "usual_fraction")]
+        #[serde(default = "default_fraction")]
         fraction: Fraction,
     }
 );
@@ -157,7 +157,7 @@ impl Source for SourceCommand {
             }
             passage
         };
-        Ok(self.program().converse(None)?.into_iter().map(passage).collect())
+        Ok(self.program().communicate(None)?.into_iter().map(passage).collect())
     }
 }
 
@@ -180,7 +180,7 @@ impl Augmenter for AugmenterCommand {
             // 32 bits, which every language can read and seed with.
             json!({ "passage": passage, "question": question, "options": options, "seed": seed.nth(index).value() as u32 })
         };
-        let answers = self.program().converse(Some(&mut drafts.iter().enumerate().map(line)))?;
+        let answers = self.program().communicate(Some(&mut drafts.iter().enumerate().map(line)))?;
         for (draft, Rewritten { passage, question, options }) in drafts.iter_mut().zip(answers) {
             *draft = Draft { passage, question, options };
         }
@@ -206,7 +206,7 @@ impl Difficulty for DifficultyCommand {
                 "options": question.options, "label": question.label, "tags": question.tags,
             })
         };
-        let answers = self.program().converse(Some(&mut turn.questions.iter().map(line)))?;
+        let answers = self.program().communicate(Some(&mut turn.questions.iter().map(line)))?;
         Ok(answers.into_iter().map(|Measured { difficulty }| difficulty).collect())
     }
 }

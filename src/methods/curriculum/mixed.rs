@@ -8,7 +8,7 @@ use super::deck::Deck;
 use super::{Curriculum, Lesson, Outline, Request, Stage, Turn, scaled};
 use crate::{Component, Positive, Problem, Result, Seed};
 
-const MOST_REPEATS: f64 = 1000.0;
+const MAX_REPEATS: f64 = 1000.0;
 
 /// Shuffles the sets together.
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -29,14 +29,14 @@ impl Curriculum for Mixed {
 
     fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem> {
         let mut stage = outline.stage(self.sets.as_deref(), None)?;
-        if let Some(stranger) = self.repeats.keys().find(|set| !stage.sets.contains(set)) {
-            let problem = Problem::new(format!("`repeats` names `{stranger}`, which is not trained on"));
-            return Err(problem.suggest(stranger, stage.sets.iter().map(String::as_str)));
+        if let Some(unknown) = self.repeats.keys().find(|set| !stage.sets.contains(set)) {
+            let problem = Problem::new(format!("`repeats` names `{unknown}`, which is not trained on"));
+            return Err(problem.suggest(unknown, stage.sets.iter().map(String::as_str)));
         }
         if !self.repeats.is_empty() {
             let epochs = |set: &String| self.repeats.get(set).map_or(outline.epochs, |repeats| repeats.get());
-            if stage.sets.iter().any(|set| epochs(set) > MOST_REPEATS) {
-                return Err(Problem::new("a set is repeated too often").hint(format!("the limit is {MOST_REPEATS}")));
+            if stage.sets.iter().any(|set| epochs(set) > MAX_REPEATS) {
+                return Err(Problem::new("a set is repeated too often").hint(format!("the limit is {MAX_REPEATS}")));
             }
             let of_set = |set: &String| Ok(scaled(outline.size(set)?, epochs(set)).max(1));
             stage.by_set = stage.sets.iter().map(of_set).collect::<Result<_, Problem>>()?;

@@ -21,12 +21,12 @@ pub struct Staged {
     #[schemars(extend("hashed" = false))]
     cumulative: bool,
     /// Each stage starts a new optimiser and schedule, as a separate fine-tuning would.
-    #[serde(default = "yes")]
+    #[serde(default = "default_reset")]
     #[schemars(extend("hashed" = false))]
     reset: bool,
 }
 
-fn yes() -> bool {
+fn default_reset() -> bool {
     true
 }
 

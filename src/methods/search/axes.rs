@@ -8,7 +8,7 @@ use serde_json::{Map, Number, Value};
 use crate::Problem;
 
 /// Past this, a float lacks the halves between whole numbers.
-const LARGEST_WHOLE: f64 = (1_u64 << 52) as f64;
+const MAX_WHOLE: f64 = (1_u64 << 52) as f64;
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "Map<String, Value>")]
@@ -116,7 +116,7 @@ impl Range {
         match range.ends() {
             [min, max] if min >= max => Err("`min` must be below `max`".to_owned()),
             [min, _] if range.log && min <= 0.0 => Err("with `log`, `min` must be above 0".to_owned()),
-            [min, max] if (max - min).is_infinite() || (range.is_whole() && max.max(-min) > LARGEST_WHOLE) => {
+            [min, max] if (max - min).is_infinite() || (range.is_whole() && max.max(-min) > MAX_WHOLE) => {
                 Err("its ends are too large to draw between; list its values".to_owned())
             }
             _ => Ok(range),

@@ -13,7 +13,7 @@ use super::{Finished, Point, Search};
 use crate::{Component, Problem, Seed};
 
 /// After this many repeats in a row, the axes are taken to have no new point left.
-const MOST_REPEATS: usize = 500;
+const MAX_REPEATS: usize = 500;
 
 /// Points drawn at random, none twice. Asking for more keeps the earlier ones.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -22,14 +22,14 @@ pub struct Random {
     /// Dotted key -> list of values, or `{ min = 1e-5, max = 1e-3, log = true }`.
     axes: Axes,
     /// How many points to draw.
-    #[serde(default = "usual_points")]
+    #[serde(default = "default_points")]
     points: NonZeroUsize,
     /// Another seed gives other points.
     #[serde(default)]
     seed: u64,
 }
 
-pub(super) fn usual_points() -> NonZeroUsize {
+pub(super) fn default_points() -> NonZeroUsize {
     const { NonZeroUsize::new(16).unwrap() }
 }
 
@@ -65,7 +65,7 @@ pub(super) fn new_points(
     let mut points = Vec::new();
     let mut attempt = 0;
     let mut repeats = 0;
-    while points.len() < count && repeats < MOST_REPEATS {
+    while points.len() < count && repeats < MAX_REPEATS {
         let point = draw(attempt, repeats);
         attempt += 1;
         repeats += 1;

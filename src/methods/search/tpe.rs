@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::axes::{Axes, Axis};
-use super::random::{draw, new_points, usual_points};
+use super::random::{default_points, draw, new_points};
 use super::{Finished, Point, Search};
 use crate::{Component, Problem, Seed};
 
 /// The best quarter of the points count as good.
 const GOOD_SHARE: f64 = 0.25;
 /// An estimator that repeats itself this often gives way to a random draw.
-const MOST_REPEATS: usize = 20;
+const MAX_REPEATS: usize = 20;
 
 /// Starts at random, then draws rounds of points near those with the best dev accuracy.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -24,24 +24,24 @@ pub struct Tpe {
     /// Dotted key -> list of values, or `{ min = 1e-5, max = 1e-3, log = true }`.
     axes: Axes,
     /// How many points to try in all.
-    #[serde(default = "usual_points")]
+    #[serde(default = "default_points")]
     points: NonZeroUsize,
     /// Points in the first round, which is random.
-    #[serde(default = "usual_startup")]
+    #[serde(default = "default_startup")]
     startup: NonZeroUsize,
     /// Points in each later round. A round ends before the next is drawn, so this bounds how many train at once.
-    #[serde(default = "usual_round")]
+    #[serde(default = "default_round")]
     round: NonZeroUsize,
     /// Another seed gives other points.
     #[serde(default)]
     seed: u64,
 }
 
-fn usual_startup() -> NonZeroUsize {
+fn default_startup() -> NonZeroUsize {
     const { NonZeroUsize::new(6).unwrap() }
 }
 
-fn usual_round() -> NonZeroUsize {
+fn default_round() -> NonZeroUsize {
     const { NonZeroUsize::new(2).unwrap() }
 }
 
@@ -61,7 +61,7 @@ impl Search for Tpe {
         let count = size.get().min(self.points.get().saturating_sub(finished.len()));
         Ok(new_points(count, finished, |attempt, repeats| {
             let seed = Seed::new(self.seed).nth(finished.len()).nth(attempt);
-            if finished.is_empty() || repeats >= MOST_REPEATS {
+            if finished.is_empty() || repeats >= MAX_REPEATS {
                 return draw(&self.axes, seed);
             }
             self.axes.0.iter().map(|(key, axis)| (key.clone(), suggest(key, axis, finished, seed.of(key)))).collect()

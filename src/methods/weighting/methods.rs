@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{Ensembler, Members};
 use crate::{Component, NonNegative, Problem, Registry, Seed};
 
-const MOST_DRAWS: usize = 1_000_000;
-const MOST_ROUNDS: usize = 10_000;
+const MAX_DRAWS: usize = 1_000_000;
+const MAX_ROUNDS: usize = 10_000;
 
 pub(crate) fn register(registry: &mut Registry) {
     registry
@@ -91,7 +91,7 @@ impl Default for RandomSearch {
 
 impl Component for RandomSearch {
     fn check(&self) -> Result<(), Problem> {
-        at_most("draws", self.draws, MOST_DRAWS)
+        at_most("draws", self.draws, MAX_DRAWS)
     }
 }
 
@@ -130,7 +130,7 @@ impl Default for Greedy {
 
 impl Component for Greedy {
     fn check(&self) -> Result<(), Problem> {
-        at_most("rounds", self.rounds.get(), MOST_ROUNDS)
+        at_most("rounds", self.rounds.get(), MAX_ROUNDS)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::base::stop::{Stop, was_interrupted};
 use crate::base::subprocess::{Event, Subprocess};
 use crate::{Error, Problem, Result};
 
-const LARGEST_OUTPUT: u64 = 2048 * MIB;
+const MAX_OUTPUT_BYTES: u64 = 2048 * MIB;
 /// Characters of a wrong line that a message shows.
 const LINE_SHOWN: usize = 200;
 
@@ -26,7 +26,7 @@ enum Fault {
 
 impl Program<'_> {
     /// With `lines`, the program must answer each with one. Without, it gets no input and may print any number.
-    pub fn converse<T: DeserializeOwned>(&self, lines: Option<&mut dyn Iterator<Item = Value>>) -> Result<Vec<T>> {
+    pub fn communicate<T: DeserializeOwned>(&self, lines: Option<&mut dyn Iterator<Item = Value>>) -> Result<Vec<T>> {
         let mut process = self.start().map_err(|cause| {
             let program = self.interpreter.first().cloned().unwrap_or_else(|| self.script.display().to_string());
             Problem::in_file(self.script, format!("cannot start `{program}`: {cause}"))
@@ -34,7 +34,7 @@ impl Program<'_> {
         })?;
         let expected = lines.map(|lines| lines.inspect(|line| process.send(line)).count());
         process.close_input();
-        match self.listen(&mut process, expected) {
+        match self.read_answers(&mut process, expected) {
             Ok(answers) => {
                 process.kill().lines().for_each(|line| tracing::info!("{}: {line}", self.script.display()));
                 Ok(answers)
@@ -57,14 +57,18 @@ impl Program<'_> {
         Subprocess::spawn(command, libc::STDOUT_FILENO, &[])
     }
 
-    fn listen<T: DeserializeOwned>(&self, process: &mut Subprocess, expected: Option<usize>) -> Result<Vec<T>, Fault> {
+    fn read_answers<T: DeserializeOwned>(
+        &self,
+        process: &mut Subprocess,
+        expected: Option<usize>,
+    ) -> Result<Vec<T>, Fault> {
         let mut answers = Vec::new();
         let mut bytes = 0;
         let mut number = 0;
         let mut answered = Instant::now();
         let status = loop {
             // The program has a process group of its own, which Ctrl-C does not reach.
-            if Stop::of_process().is_raised() {
+            if Stop::global().is_raised() {
                 return Err(Fault::Interrupted);
             }
             let line = match process.next_event().map_err(|cause| Fault::Misbehaved(format!("was lost: {cause}")))? {
@@ -79,8 +83,8 @@ impl Program<'_> {
             bytes += line.len() as u64;
             let fault = if line.len() as u64 > LARGEST_RECORD {
                 format!("printed a line past the limit of {} MiB", LARGEST_RECORD / MIB)
-            } else if bytes > LARGEST_OUTPUT {
-                format!("printed more than the limit of {} MiB", LARGEST_OUTPUT / MIB)
+            } else if bytes > MAX_OUTPUT_BYTES {
+                format!("printed more than the limit of {} MiB", MAX_OUTPUT_BYTES / MIB)
             } else if line.trim_ascii().is_empty() {
                 continue;
             } else {

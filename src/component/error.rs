@@ -8,7 +8,7 @@ use crate::Problem;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{self:?}")]
-pub(crate) enum Fault {
+pub(crate) enum ReadError {
     Missing(&'static str),
     Expected(String),
     Invalid(Box<Problem>),
@@ -18,19 +18,19 @@ pub(crate) enum Fault {
     Placed(Vec<(String, Option<Problem>)>),
 }
 
-impl From<Problem> for Fault {
+impl From<Problem> for ReadError {
     fn from(problem: Problem) -> Self {
         Self::Invalid(problem.into())
     }
 }
 
-impl Fault {
+impl ReadError {
     pub(super) fn expected(what: impl fmt::Display) -> Self {
         Self::Expected(what.to_string())
     }
 }
 
-impl de::Error for Fault {
+impl de::Error for ReadError {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Problem::new(message.to_string()).into()
     }
