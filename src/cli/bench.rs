@@ -5,7 +5,6 @@ use clap::Args;
 use super::flags::SpecFlags;
 use super::output::{Output, counted};
 use crate::base::files::MIB;
-
 use crate::train::bench;
 use crate::{Registry, Result};
 

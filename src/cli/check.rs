@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::flags::{LauncherFlag, SpecFlags, inspect, programs};
 use super::output::{Output, counted, tabulate, warn};
-
 use crate::base::stop::Stop;
 use crate::data::leakage::Leak;
 use crate::spec::Arm;

@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::data_input::{DataInput, name_and_path};
 use super::new_folder::{fill_new, refuse_to_overwrite};
 use super::output::{Output, tabulate, warn};
-
 use crate::base::files;
 use crate::data::clean::{Amount, Cleaning, Rule};
 use crate::data::{Passage, Remarks, Shares, Split, write_race};
@@ -134,7 +133,6 @@ fn describe(report: &Report<'_>) -> String {
     let row = |name: String, amount: &Amount| [name, amount.passages.to_string(), amount.questions.to_string()];
     let removed = report.removed.iter().map(|(rule, amount)| row(format!("removed: {rule}"), amount));
     let kept = report.splits.iter().map(|(split, amount)| row(format!("kept: {split}"), amount));
-
     format!(
         "{}\n\n{} lists each removal. In a spec, give `type = \"race\"` and `path = {:?}`.",
         tabulate(["", "passages", "questions"], removed.chain(kept), 1..3),

@@ -1,7 +1,6 @@
 //! What `check --estimate` adds for people.
 
 use super::output::{counted, tabulate};
-
 use crate::study::forecast::{ArmEstimate, Estimate, rough_time};
 
 pub(super) fn describe(estimate: &Estimate) -> String {

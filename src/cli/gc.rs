@@ -5,7 +5,6 @@ use serde::Serialize;
 use super::flags::RunsFlag;
 use super::output::{Output, counted, tabulate};
 use crate::Result;
-
 use crate::store::Garbage;
 
 /// Show what no run needs and, with --yes, remove it; delete a run's folder first to let go of its trials

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::SpecFlags;
-
 use crate::train::trace;
 use crate::{Registry, Result};
 

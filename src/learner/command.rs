@@ -1,7 +1,6 @@
 //! The user's own model, in any language.
 
 use std::ffi::OsString;
-
 use std::path::{self, PathBuf};
 
 use schemars::JsonSchema;

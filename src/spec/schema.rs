@@ -2,7 +2,6 @@
 
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
-
 use serde_json::{Map, Value, json};
 
 use super::conclusions::EnsembleScope;

@@ -12,7 +12,6 @@ pub(in crate::learner) fn export(setup: &Setup<'_>, request: &ExportRequest<'_>)
     let mut settings = setup.settings.with_pretrained(request.from.to_owned());
     // Without the setting, a saved adapter is merged as it is loaded.
     settings.model.adapter.take_if(|_| request.merges);
-
     let checkpoint = open_checkpoint(&Setup { settings: &settings, ..*setup })?;
     settings.input.max_length = checkpoint.encoding(registry, &settings.reader())?.context.max_length.try_into().ok();
 

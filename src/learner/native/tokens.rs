@@ -57,10 +57,8 @@ impl TokenStore {
         };
         let key = ("tokens", split, &self.encoding.context.tokenizer.fingerprint, &self.encoding.context.omit);
         let stored = self.cache.get_or_make(&set, &key, || self.encoding.tokenize(set.split(split)).map(store))?;
-        self.remember(
-            set.split(split),
-            stored.into_iter().flat_map(|(passage, questions)| restore(passage.into(), questions)),
-        );
+        let tokens = stored.into_iter().flat_map(|(passage, questions)| restore(passage.into(), questions));
+        self.remember(set.split(split), tokens);
         Ok(())
     }
 

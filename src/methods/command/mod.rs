@@ -33,7 +33,8 @@ struct Program<'a> {
     timeout: Positive,
 }
 
-/// Declares the settings of a component that runs a script. A macro, since serde's `flatten` would let unknown keys through.
+/// Declares the settings of a component that runs a script.
+/// A macro, since serde's `flatten` would let unknown keys through.
 macro_rules! script_settings {
     ($(#[$doc:meta])* $vis:vis $name:ident { $(#[$interpreter_doc:meta])* interpreter, $($own:tt)* }) => {
         $(#[$doc])*

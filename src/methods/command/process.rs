@@ -1,7 +1,6 @@
 //! Runs a program, feeds it lines and reads its answers. However it behaves, this returns.
 
 use std::io;
-
 use std::path::{self, Path};
 use std::process::Command;
 use std::time::Instant;

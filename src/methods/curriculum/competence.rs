@@ -63,9 +63,8 @@ impl Curriculum for Competence {
             let difficulty = turn.difficulty(&self.difficulty)?;
             match difficulty.needs_scores_after() {
                 Some(share) if turn.step < scaled(turn.steps, share) => {
-                    return Ok(Request::Train(
-                        state.opening.deal(turn.size, turn.seed.of("opening"), |_| turn.lessons()),
-                    ));
+                    let lessons = state.opening.deal(turn.size, turn.seed.of("opening"), |_| turn.lessons());
+                    return Ok(Request::Train(lessons));
                 }
                 Some(_) if turn.scores.is_none() => return Ok(Request::Score(turn.questions.to_vec())),
                 _ => {

@@ -79,7 +79,6 @@ impl Curriculum for Staged {
         if turn.step == 0 {
             *deck = Deck::default();
         }
-
         Ok(Request::Train(deck.deal(turn.size, turn.seed.nth(turn.stage), |_| turn.lessons())))
     }
 }
