@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::answers::{Answer, Answers};
 use super::chooser::{Chooser, how_to_choose, how_to_say};
-use super::nested;
 use super::options::{OptionColumns, Options};
 use crate::Problem;
 use crate::data::column_names;
@@ -50,7 +49,7 @@ impl<'a> Candidates<'a> {
     }
 
     fn fit(&self, column: &str, given: Answers) -> Fit {
-        let answer = |(row, options): &(&Row, Options)| Answer::of(nested::field(&row.fields, column), options);
+        let answer = |(row, options): &(&Row, Options)| Answer::of(row.get(column), options);
         let answers: Vec<_> = self.rows.iter().map(|row| answer(row).unwrap_or(Answer::Several)).collect();
         let read = |way: Answers| {
             let labels = answers.iter().zip(&self.rows).map(|(answer, (_, options))| way.read(answer, options));
@@ -84,7 +83,7 @@ impl<'a> Candidates<'a> {
 
     /// A column that counts the rows.
     fn is_counter(&self, column: &str) -> bool {
-        let number = |row: &Row| whole_number(&text_of(nested::field(&row.fields, column)?)?);
+        let number = |row: &Row| whole_number(&text_of(row.get(column)?)?);
         self.rows
             .iter()
             .map(|(row, _)| number(row))

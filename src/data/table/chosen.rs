@@ -4,7 +4,6 @@ use super::answer_column::Candidates;
 use super::chooser::Chooser;
 use super::columns::Columns;
 use super::options::{OptionColumns, Options};
-use super::profile::text_in;
 use crate::Result;
 use crate::data::column_names;
 use crate::data::rows::{Row, plain_name};
@@ -96,8 +95,8 @@ impl Chosen {
             && id.as_ref().is_some_and(|id| column_names::is_among(&plain_name(id), column_names::ID.vague));
         let question_repeats_passage = match (&passage[..], &question[..]) {
             ([passage], [question, ..]) if passage != question => {
-                rows.iter().all(|row| text_in(row, question).starts_with(text_in(row, passage)))
-                    && rows.iter().any(|row| !text_in(row, passage).is_empty())
+                rows.iter().all(|row| row.text(question).starts_with(row.text(passage)))
+                    && rows.iter().any(|row| !row.text(passage).is_empty())
             }
             _ => false,
         };

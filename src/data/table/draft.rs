@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::answers::{Answer, Answers};
 use super::chosen::Chosen;
-use super::nested;
 use super::options::Options;
 use crate::data::found::Found;
 use crate::data::remarks::Rejected;
@@ -34,7 +33,7 @@ impl<'a> Draft<'a> {
     pub fn of(row: &Row, chosen: &Chosen, file: &'a Found) -> Result<Self, Rejected> {
         let wrong = |message: String| Problem::new(message).at(&row.place);
         let not_text = |column: &String| wrong(format!("`{column}` is not text"));
-        let text = |column: &String| match nested::field(&row.fields, column) {
+        let text = |column: &String| match row.get(column) {
             None | Some(Value::Null) => Ok(None),
             Some(value) => lines_of(value).map(Some).ok_or_else(|| not_text(column)),
         };
@@ -68,13 +67,12 @@ impl<'a> Draft<'a> {
         };
         let mut tags = BTreeMap::new();
         for column in &chosen.tags {
-            let value =
-                nested::field(&row.fields, column).and_then(lines_of).map(|value| value.trim().replace('\n', ", "));
+            let value = row.get(column).and_then(lines_of).map(|value| value.trim().replace('\n', ", "));
             tags.extend(value.filter(|value| !value.is_empty()).map(|value| (column.to_lowercase(), value)));
         }
         let options = Options::of(row, &chosen.options)?;
         let answer = match &chosen.answer {
-            Some(column) => Answer::of(nested::field(&row.fields, column), &options).ok_or_else(|| not_text(column))?,
+            Some(column) => Answer::of(row.get(column), &options).ok_or_else(|| not_text(column))?,
             None => Answer::of_marks(options.marks.as_deref().filter(|_| chosen.is_marked).unwrap_or_default()),
         };
         Ok(Self {

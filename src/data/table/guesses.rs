@@ -90,7 +90,7 @@ impl Chooser<'_> {
 
     /// `no` and `yes`, and `maybe` if it comes, where a column holds nothing else.
     pub fn truth_values(&self, column: &str) -> Option<OptionColumns> {
-        let written = self.rows.iter().filter_map(|row| text_of(super::nested::field(&row.fields, column)?));
+        let written = self.rows.iter().filter_map(|row| text_of(row.get(column)?));
         let words = written.map(|text| text.trim().to_lowercase()).filter(|word| !word.is_empty());
         let words: std::collections::BTreeSet<_> = words.collect();
         let is_truth = |word: &String| ["false", "true", "no", "yes", "maybe"].contains(&word.as_str());

@@ -11,8 +11,19 @@ const QUESTIONS: &str = "questions qas";
 /// Each gets a copy of the passage while the table is read.
 const MOST_QUESTIONS: usize = 500;
 
-/// The field at a dotted path, such as `question.stem`. A name may hold dots of its own.
-pub(super) fn field<'a>(fields: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
+impl Row {
+    /// The field at a dotted path, such as `question.stem`. A name may hold dots of its own.
+    pub(super) fn get(&self, column: &str) -> Option<&Value> {
+        field(&self.fields, column)
+    }
+
+    /// Empty where the row has no text there.
+    pub(super) fn text(&self, column: &str) -> &str {
+        self.get(column).and_then(Value::as_str).unwrap_or_default().trim()
+    }
+}
+
+fn field<'a>(fields: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
     let below = |(at, _)| field(fields.get(&path[..at])?.as_object()?, &path[at + 1..]);
     fields.get(path).or_else(|| path.match_indices('.').find_map(below))
 }

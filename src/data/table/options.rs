@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::nested;
 use crate::Problem;
 use crate::data::column_names::{self, Mark};
 use crate::data::letter_index;
@@ -68,8 +67,7 @@ impl Options {
             }
             OptionColumns::Scored(column) => {
                 let problem = || Problem::new(format!("`{column}` holds no options with scores")).at(&row.place);
-                let scores =
-                    nested::field(&row.fields, column).filter(|value| is_scored(value)).and_then(Value::as_object);
+                let scores = row.get(column).filter(|value| is_scored(value)).and_then(Value::as_object);
                 let scores = scores.ok_or_else(|| Rejected::question(problem(), Flaw::TooFewOptions))?;
                 let marks = scores.values().map(|score| score.as_f64() == Some(1.0) || *score == true).collect();
                 Ok(Self {
@@ -96,7 +94,7 @@ impl Options {
     }
 
     fn in_columns(row: &Row, columns: &[String]) -> Result<Self, Rejected> {
-        let field = |column: &str| nested::field(&row.fields, column).unwrap_or(&Value::Null);
+        let field = |column: &str| row.get(column).unwrap_or(&Value::Null);
         let wrong = |message: &str, flaw| Rejected::question(Problem::new(message).at(&row.place), flaw);
         let spelled_out;
         let mut marks = None;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{nested, options};
+use super::options;
 use crate::data::Split;
 use crate::data::rows::{Row, list_in};
 
@@ -22,7 +22,7 @@ pub(super) struct Profile {
 impl Profile {
     pub fn of(rows: &[Row], column: &str) -> Self {
         let mut profile = Self::default();
-        rows.iter().filter_map(|row| nested::field(&row.fields, column)).for_each(|value| profile.add(value));
+        rows.iter().filter_map(|row| row.get(column)).for_each(|value| profile.add(value));
         profile
     }
 
@@ -67,13 +67,8 @@ pub(super) fn asks(text: &str) -> bool {
     text.ends_with(['?', '？', '؟']) || text.contains("__") || text.contains(" _ ")
 }
 
-/// Empty where the row has no text there.
-pub(super) fn text_in<'a>(row: &'a Row, column: &str) -> &'a str {
-    nested::field(&row.fields, column).and_then(Value::as_str).unwrap_or_default().trim()
-}
-
 /// Whether nearly every text of `inner` is also in `outer`, so that reading both would read it twice.
 pub(super) fn is_within(rows: &[Row], inner: &str, outer: &str) -> bool {
-    let filled = || rows.iter().filter(|row| !text_in(row, inner).is_empty());
-    10 * filled().filter(|row| text_in(row, outer).contains(text_in(row, inner))).count() > 9 * filled().count()
+    let filled = || rows.iter().filter(|row| !row.text(inner).is_empty());
+    10 * filled().filter(|row| row.text(outer).contains(row.text(inner))).count() > 9 * filled().count()
 }

@@ -3,13 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::answer_column::Candidates;
 use super::chooser::how_to_say;
 use super::chosen::Chosen;
-use super::profile::{asks, text_in};
-use super::{Answers, Shape, nested};
+use super::profile::asks;
+use super::{Answers, Shape};
 use crate::Problem;
 use crate::data::column_names;
 use crate::data::rows::{Row, plain_name, text_of};
@@ -32,7 +31,7 @@ pub(super) fn settle(rows: &[Row], chosen: &mut Chosen, shape: &Shape) -> Result
     }
     let last_read = chosen.question.last().or(chosen.passage.last());
     let is_asked =
-        last_read.is_some_and(|column| 2 * rows.iter().filter(|row| asks(text_in(row, column))).count() > rows.len());
+        last_read.is_some_and(|column| 2 * rows.iter().filter(|row| asks(row.text(column))).count() > rows.len());
     let cues = Vec::from_iter(unread.iter().filter(|column| !is_asked && is_cue(rows, column)).cloned());
     if chosen.question.is_empty() && cues.len() == 1 {
         chosen.tags.retain(|tag| !cues.contains(tag));
@@ -66,19 +65,15 @@ fn ask_about(fault: &str, columns: &[String], chosen: &Chosen) -> Problem {
         .hint(format!("if the question depends on `{}`, say {question}; otherwise say {tags}", columns[0]))
 }
 
-fn value<'a>(row: &'a Row, column: &str) -> Option<&'a Value> {
-    nested::field(&row.fields, column)
-}
-
 /// By its name, or by values such as `cause` and `effect`.
 fn is_cue(rows: &[Row], column: &str) -> bool {
     column_names::is_among(&plain_name(column), column_names::CUES)
-        || rows.iter().all(|row| column_names::is_among(&plain_name(text_in(row, column)), column_names::RELATIONS))
+        || rows.iter().all(|row| column_names::is_among(&plain_name(row.text(column)), column_names::RELATIONS))
 }
 
 /// Whether most of its values are words, which ids seldom are, and they are not all the same.
 fn holds_words(rows: &[Row], column: &str) -> bool {
-    let texts = rows.iter().map(|row| text_in(row, column));
+    let texts = rows.iter().map(|row| row.text(column));
     let words = Vec::from_iter(texts.filter(|text| !text.is_empty() && !text.contains(char::is_numeric)));
     2 * words.len() > rows.len() && words.iter().any(|word| *word != words[0])
 }
@@ -87,10 +82,10 @@ fn holds_words(rows: &[Row], column: &str) -> bool {
 fn tells_apart(twins: &[Twins<'_>], rows: &[Row], column: &str) -> bool {
     let settles = |twins: &&Twins<'_>| {
         let mut answers = HashMap::new();
-        twins.iter().all(|(row, answer)| *answers.entry(value(row, column)).or_insert(answer) == answer)
+        twins.iter().all(|(row, answer)| *answers.entry(row.get(column)).or_insert(answer) == answer)
     };
     let is_id = || {
-        let codes = rows.iter().filter_map(|row| text_of(value(row, column)?));
+        let codes = rows.iter().filter_map(|row| text_of(row.get(column)?));
         let codes = codes.filter(|code| code.contains(char::is_numeric) && !code.contains(' '));
         10 * codes.collect::<HashSet<_>>().len() > 9 * rows.len()
     };
@@ -100,7 +95,7 @@ fn tells_apart(twins: &[Twins<'_>], rows: &[Row], column: &str) -> bool {
 /// None, unless there are many. The order of their options doesn't count.
 fn twins<'a>(rows: &'a [Row], chosen: &Chosen, answers: Answers) -> Vec<Twins<'a>> {
     let text = |row: &'a Row| -> Vec<_> {
-        chosen.question.iter().chain(&chosen.passage).map(|column| value(row, column)).collect()
+        chosen.question.iter().chain(&chosen.passage).map(|column| row.get(column)).collect()
     };
     let mut by_text = IndexMap::<_, Vec<_>>::new();
     rows.iter().for_each(|row| by_text.entry(text(row)).or_default().push(row));
