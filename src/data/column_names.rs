@@ -1,6 +1,7 @@
-//! The usual names of columns, as `plain_name` spells them.
+//! The common names of columns. The lists spell them as `plain_name` does, and the functions take them as written.
 
 use super::letter_index;
+use super::rows::plain_name;
 
 pub(super) struct Role {
     /// Its key in `columns`.
@@ -50,11 +51,17 @@ pub(super) const COUNTERS: &str = "idx ind index i n no nr num number row unname
 const OPTION_STEMS: &str = "option options opt op choice choices ending answer ans sol candidate alternative a";
 const DISTRACTOR_STEMS: &str = "distractor distracter incorrect incorrectanswer wrong wronganswer wrongoption";
 
-pub(super) fn is_among(name: &str, names: &str) -> bool {
+/// Whether a column has one of these names, whatever its case and punctuation.
+pub(super) fn is_named(column: &str, names: &str) -> bool {
+    is_among(&plain_name(column), names)
+}
+
+fn is_among(name: &str, names: &str) -> bool {
     !name.is_empty() && names.split(' ').any(|known| known == name)
 }
 
-pub(super) fn is_explanation(name: &str) -> bool {
+pub(super) fn is_explanation(column: &str) -> bool {
+    let name = plain_name(column);
     name == "exp" || EXPLANATIONS.split(' ').any(|word| name.contains(word))
 }
 
@@ -70,15 +77,17 @@ pub(super) fn member_of_family(name: &str) -> Option<(&str, usize)> {
 }
 
 /// Whether a role has this name.
-pub(super) fn is_known(name: &str) -> bool {
+pub(super) fn is_known(column: &str) -> bool {
+    let name = plain_name(column);
     let roles = [QUESTION, PASSAGE, OPTIONS, ANSWER, ID, PASSAGE_ID, SPLIT];
-    roles.iter().any(|role| is_among(name, role.usual) || is_among(name, role.vague))
-        || one_option(name).is_some()
-        || is_distractor(name)
+    roles.iter().any(|role| is_among(&name, role.usual) || is_among(&name, role.vague))
+        || one_option(column).is_some()
+        || is_distractor(column)
 }
 
 /// Whether a column holds wrong options alone, as `distractor1` and `incorrectanswers` do.
-pub(super) fn is_distractor(name: &str) -> bool {
+pub(super) fn is_distractor(column: &str) -> bool {
+    let name = plain_name(column);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     is_among(stem.strip_suffix('s').unwrap_or(stem), DISTRACTOR_STEMS)
 }
@@ -91,13 +100,14 @@ pub(super) enum Mark {
 }
 
 /// For `optionb`, `ending2` or `c`: the stem, and the letter or number as a number.
-pub(super) fn one_option(name: &str) -> Option<(&str, Mark, usize)> {
+pub(super) fn one_option(column: &str) -> Option<(String, Mark, usize)> {
+    let name = plain_name(column);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     if let Ok(number) = name[stem.len()..].parse() {
-        return (stem.is_empty() || is_among(stem, OPTION_STEMS)).then_some((stem, Mark::Number, number));
+        return (stem.is_empty() || is_among(stem, OPTION_STEMS)).then(|| (stem.to_owned(), Mark::Number, number));
     }
     let (stem, letter) = name.split_at_checked(name.len().checked_sub(1)?)?;
     // `options`, `opt` and `q` are no nineteenth, twentieth or seventeenth option.
     let index = letter_index(letter).filter(|&index| index < 16)?;
-    (stem.is_empty() || (stem != "a" && is_among(stem, OPTION_STEMS))).then_some((stem, Mark::Letter, index))
+    (stem.is_empty() || (stem != "a" && is_among(stem, OPTION_STEMS))).then(|| (stem.to_owned(), Mark::Letter, index))
 }

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::column_names;
 use super::found::Found;
-use super::rows::plain_name;
 use super::{Remarks, rows};
 use crate::base::files;
 use crate::{Problem, Result};
@@ -143,8 +142,7 @@ pub(crate) fn labels_beside(table: &Path) -> Option<PathBuf> {
 /// Whether a text file starts as JSON, or has a header that is known.
 pub(crate) fn holds_table(path: &Path) -> bool {
     let start = files::start_of(path, START_BYTES);
-    let known =
-        |line: &str| line.split([',', '\t', ';', '|']).filter(|cell| column_names::is_known(&plain_name(cell))).count();
+    let known = |line: &str| line.split([',', '\t', ';', '|']).filter(|cell| column_names::is_known(cell)).count();
     rows::starts_like_json(&start) || start.split(['\n', '\r']).any(|line| known(line) >= 3)
 }
 

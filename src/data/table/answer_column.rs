@@ -6,8 +6,8 @@ use super::answers::{Answer, Answers};
 use super::chooser::{Chooser, how_to_choose, how_to_say};
 use super::options::{OptionColumns, Options};
 use crate::Problem;
-use crate::data::column_names;
-use crate::data::rows::{Row, plain_name, text_of, whole_number};
+use crate::data::column_names::{COUNTERS, is_named};
+use crate::data::rows::{Row, text_of, whole_number};
 
 /// With this many rows, numbers that never name some option are hardly answers.
 const MANY_ROWS: usize = 20;
@@ -119,10 +119,8 @@ impl Chooser<'_> {
 
     /// The unknown columns whose values name options, and whether that leaves little doubt.
     pub fn possible_answers(&self, candidates: &Candidates<'_>, given: Answers) -> (Vec<String>, bool) {
-        let is_index = |name: &String| {
-            column_names::is_among(&plain_name(name), column_names::COUNTERS)
-                || (self.all.first() == Some(name) && candidates.is_counter(name))
-        };
+        let is_index =
+            |name: &String| is_named(name, COUNTERS) || (self.all.first() == Some(name) && candidates.is_counter(name));
         let columns = self.free.iter().filter(|(name, profile)| {
             10 * profile.filled >= self.rows.len() && !is_index(name) && !candidates.option_columns.contains(name)
         });

@@ -8,7 +8,7 @@ use super::options::{OptionColumns, Options};
 use super::profile::{Profile, is_within};
 use crate::Problem;
 use crate::base::error::Problems;
-use crate::data::column_names::{self, Mark, Role};
+use crate::data::column_names::{self, Mark, Role, is_named};
 use crate::data::rows::{Row, plain_name};
 
 const MOST_LISTED: usize = 30;
@@ -96,9 +96,7 @@ impl<'a> Chooser<'a> {
     /// The columns with a usual name; or else those whose last part has one; or else those with a vague name.
     pub fn candidates(&self, role: &Role, fits: impl Fn(&Profile) -> bool) -> Vec<String> {
         let matching = |names: &str, part: fn(&str) -> &str| -> Vec<_> {
-            let is_it = |(name, profile): &(&String, &Profile)| {
-                column_names::is_among(&plain_name(part(name)), names) && fits(profile)
-            };
+            let is_it = |(name, profile): &(&String, &Profile)| is_named(part(name), names) && fits(profile);
             self.free.iter().filter(is_it).map(|(name, _)| name.clone()).collect()
         };
         let tiers =
@@ -119,8 +117,8 @@ impl<'a> Chooser<'a> {
         let lists = self.candidates(&column_names::OPTIONS, |profile| profile.holds_lists());
         let mut families = IndexMap::<_, Vec<_>>::new();
         for name in self.free.keys() {
-            if let Some((stem, mark, index)) = column_names::one_option(&plain_name(name)) {
-                families.entry((stem.to_owned(), mark)).or_default().push((index, name.clone()));
+            if let Some((stem, mark, index)) = column_names::one_option(name) {
+                families.entry((stem, mark)).or_default().push((index, name.clone()));
             }
         }
         let mut candidates: Vec<_> = lists.into_iter().map(|name| vec![name]).collect();
@@ -157,16 +155,13 @@ impl<'a> Chooser<'a> {
 
     /// The options of a table that holds the answer's text in one column, and wrong ones in others.
     pub fn answer_and_distractors(&mut self, answer: &str) -> Option<OptionColumns> {
-        let distractors: Vec<_> =
-            self.free.keys().filter(|name| column_names::is_distractor(&plain_name(name))).cloned().collect();
+        let distractors: Vec<_> = self.free.keys().filter(|name| column_names::is_distractor(name)).cloned().collect();
         self.free.retain(|name, _| !distractors.contains(name));
         (!distractors.is_empty()).then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
     }
 
     pub fn tags(&self) -> Vec<String> {
-        let is_tag = |name: &&String| {
-            name.starts_with("tags.") || column_names::is_among(&plain_name(last_part(name)), column_names::TAGS)
-        };
+        let is_tag = |name: &&String| name.starts_with("tags.") || is_named(last_part(name), column_names::TAGS);
         self.free.keys().filter(is_tag).cloned().collect()
     }
 

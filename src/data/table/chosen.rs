@@ -5,8 +5,8 @@ use super::chooser::Chooser;
 use super::columns::Columns;
 use super::options::{OptionColumns, Options};
 use crate::Result;
-use crate::data::column_names;
-use crate::data::rows::{Row, plain_name};
+use crate::data::column_names::{ANSWER, ID, PASSAGE, PASSAGE_ID, QUESTION, SPLIT, is_named};
+use crate::data::rows::Row;
 use std::fmt;
 
 /// The columns of some files.
@@ -45,17 +45,17 @@ impl Chosen {
             Some(names) => Some(OptionColumns::new(chooser.find_all(names))),
             None => chooser.options(),
         };
-        let mut question = chooser.choose_lines(&column_names::QUESTION, &given.question);
-        let passage = chooser.choose_lines(&column_names::PASSAGE, &given.passage);
+        let mut question = chooser.choose_lines(&QUESTION, &given.question);
+        let passage = chooser.choose_lines(&PASSAGE, &given.passage);
         let answers = match &given.answer {
             Some(name) => Vec::from_iter(chooser.find(name)),
-            None => chooser.candidates(&column_names::ANSWER, |_| true),
+            None => chooser.candidates(&ANSWER, |_| true),
         };
         chooser.free.retain(|name, _| !answers.contains(name));
         options = options.or_else(|| chooser.answer_and_distractors(answers.first()?));
-        let passage_id = chooser.choose(&column_names::PASSAGE_ID, &given.passage_id, |_| true);
-        let id = chooser.choose(&column_names::ID, &given.id, |_| true);
-        let split = chooser.choose(&column_names::SPLIT, &given.split, |profile| needs_split && profile.names_a_split);
+        let passage_id = chooser.choose(&PASSAGE_ID, &given.passage_id, |_| true);
+        let id = chooser.choose(&ID, &given.id, |_| true);
+        let split = chooser.choose(&SPLIT, &given.split, |profile| needs_split && profile.names_a_split);
         let group = given.group.as_ref().and_then(|name| chooser.find(name));
         let tags = given.tags.as_ref().map(|names| chooser.find_all(names)).unwrap_or_else(|| chooser.tags());
         let guessed_tags = if given.tags.is_none() { tags.clone() } else { Vec::new() };
@@ -90,9 +90,8 @@ impl Chosen {
             _ => chooser.answer_among(answers, &Candidates::of(rows, &options), shape.answers),
         };
         chooser.problems.check()?;
-        let id_is_vague = given.id.is_none()
-            && passage_id.is_none()
-            && id.as_ref().is_some_and(|id| column_names::is_among(&plain_name(id), column_names::ID.vague));
+        let id_is_vague =
+            given.id.is_none() && passage_id.is_none() && id.as_ref().is_some_and(|id| is_named(id, ID.vague));
         let question_repeats_passage = match (&passage[..], &question[..]) {
             ([passage], [question, ..]) if passage != question => {
                 rows.iter().all(|row| row.text(question).starts_with(row.text(passage)))

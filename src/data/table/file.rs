@@ -4,16 +4,17 @@ use std::path::Path;
 
 use super::{Shape, headerless, nested};
 use crate::base::files;
+use crate::data::Remarks;
+use crate::data::column_names::{ANSWER, QUESTION, is_known, is_named};
 use crate::data::folder::labels_beside;
 use crate::data::found::Found;
 use crate::data::remarks::Rejected;
 use crate::data::rows::{self, Expected, Records, Row, plain_name};
-use crate::data::{Remarks, column_names};
 use crate::{Problem, Result};
 
 pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Row>> {
     let declared: Vec<_> = shape.columns.names().map(plain_name).collect();
-    let is_wanted = |cell: &str| column_names::is_known(&plain_name(cell)) || declared.contains(&plain_name(cell));
+    let is_wanted = |cell: &str| is_known(cell) || declared.contains(&plain_name(cell));
     let expected = Expected {
         is_wanted: &is_wanted,
         header: &shape.header,
@@ -27,9 +28,9 @@ pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Res
     if let [Ok(Row { fields, .. })] = &records[..]
         && fields.len() > 1
         && fields.values().all(|column| column.is_object() || column.is_array())
-        && fields.iter().any(|(name, column)| {
-            plain_name(name) == column_names::QUESTION.key && column.get("0").or(column.get(1)).is_some()
-        })
+        && fields
+            .iter()
+            .any(|(name, column)| plain_name(name) == QUESTION.key && column.get("0").or(column.get(1)).is_some())
     {
         let problem = Problem::in_file(&file.path, "the file holds whole columns, and not a record for each question");
         return Err(problem.hint("in pandas, write it with `orient=\"records\"`").into());
@@ -49,8 +50,7 @@ pub(super) fn rows_of(file: &Found, shape: &Shape, remarks: &mut Remarks) -> Res
 
 /// Gives each record a `label`, unless they have answers of their own.
 fn add_labels(table: &Path, records: &mut Records, remarks: &mut Remarks) -> Result<()> {
-    let has_answer =
-        |row: &Row| row.fields.keys().any(|name| column_names::is_among(&plain_name(name), column_names::ANSWER.usual));
+    let has_answer = |row: &Row| row.fields.keys().any(|name| is_named(name, ANSWER.usual));
     let Some(path) = labels_beside(table).filter(|_| !records.iter().flatten().any(has_answer)) else { return Ok(()) };
     let text = files::read_text(&path, rows::LARGEST_FILE)?;
     remarks.files.push(path.clone());

@@ -9,7 +9,7 @@ use super::profile::{Profile, is_within};
 use super::{Columns, Shape};
 use crate::Problem;
 use crate::data::column_names;
-use crate::data::rows::{plain_name, text_of};
+use crate::data::rows::text_of;
 
 impl Chooser<'_> {
     /// Scores count only where no other column has the options.
@@ -20,7 +20,7 @@ impl Chooser<'_> {
             Some(names) => names.all().to_vec(),
             None => self.candidates(&column_names::OPTIONS, |profile| profile.holds_lists()),
         };
-        let has_family = self.free.keys().any(|name| column_names::one_option(&plain_name(name)).is_some());
+        let has_family = self.free.keys().any(|name| column_names::one_option(name).is_some());
         // `{"A": 0, "B": 1}` beside an answer is two options that are numbers.
         let has_labels = |name: &String| {
             let keys = self.rows[0].fields[name].as_object().into_iter().flat_map(|options| options.keys());
@@ -144,7 +144,7 @@ impl Chooser<'_> {
         };
         let columns = self.free.iter().filter(|(name, profile)| {
             (profile.holds_sentences() || profile.holds_long_texts())
-                && !column_names::is_explanation(&plain_name(name))
+                && !column_names::is_explanation(name)
                 && !repeats(name)
         });
         columns.map(|(name, _)| name.clone()).collect()

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use crate::Problem;
-use crate::data::column_names::{self, ANSWER, ID, OPTIONS, PASSAGE_ID};
+use crate::data::column_names::{ANSWER, ID, OPTIONS, PASSAGE_ID, is_named};
 use crate::data::remarks::Rejected;
-use crate::data::rows::{Row, plain_name};
+use crate::data::rows::Row;
 
 const QUESTIONS: &str = "questions qas";
 /// Each gets a copy of the passage while the table is read.
@@ -34,36 +34,31 @@ pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit
         let joined = (!prefix.is_empty()).then(|| format!("{prefix}.{name}"));
         let path = joined.as_ref().unwrap_or(name);
         match value {
-            Value::Object(inner) if !column_names::is_among(&plain_name(name), OPTIONS.usual) => {
-                each_field(inner, path, visit)
-            }
+            Value::Object(inner) if !is_named(name, OPTIONS.usual) => each_field(inner, path, visit),
             _ => visit(path, value),
         }
     }
 }
 
+/// The first field that holds a list, and has one of these names.
+fn list_named(fields: &Map<String, Value>, names: &[&str]) -> Option<String> {
+    let found = fields.iter().find(|(name, value)| value.is_array() && names.iter().any(|names| is_named(name, names)));
+    found.map(|(name, _)| name.clone())
+}
+
 /// A record with a list of `questions` becomes one row for each. They are objects, or texts with their options and
 /// answers in lists beside them, as in RACE.
 pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> {
-    let list_in = |fields: &Map<String, Value>| {
-        let is_list = |(name, value): &(&String, &Value)| {
-            value.is_array() && column_names::is_among(&plain_name(name), QUESTIONS)
-        };
-        fields.iter().find(is_list).map(|(name, _)| name.clone())
-    };
-    if list_in(&row.fields).is_none() {
+    if list_named(&row.fields, &[QUESTIONS]).is_none() {
         // They may lie within the passage.
         let mut inner = row.fields.values_mut().filter_map(Value::as_object_mut);
-        match inner.find_map(|fields| fields.shift_remove_entry(&list_in(fields)?)) {
+        match inner.find_map(|fields| fields.shift_remove_entry(&list_named(fields, &[QUESTIONS])?)) {
             Some((name, list)) => row.fields.insert(name, list),
             None => return Ok(vec![row]),
         };
     }
     let mut take = |names: &[&str]| {
-        let is_it = |(name, value): &(&String, &Value)| {
-            value.is_array() && names.iter().any(|names| column_names::is_among(&plain_name(name), names))
-        };
-        let name = row.fields.iter().find(is_it)?.0.clone();
+        let name = list_named(&row.fields, names)?;
         row.fields.shift_remove(&name).and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
     };
     let questions = take(&[QUESTIONS]).unwrap_or_default();
@@ -76,9 +71,9 @@ pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> 
         let message = format!("the record has more than the limit of {MOST_QUESTIONS} questions");
         return Err(Problem::new(message).at(&row.place).into());
     }
-    let is = |name: &str, names| column_names::is_among(&plain_name(name), names);
-    if let Some(id) = row.fields.keys().find(|name| is(name, ID.vague)).cloned()
-        && !row.fields.keys().any(|name| is(name, PASSAGE_ID.usual))
+
+    if let Some(id) = row.fields.keys().find(|name| is_named(name, ID.vague)).cloned()
+        && !row.fields.keys().any(|name| is_named(name, PASSAGE_ID.usual))
     {
         let value = row.fields.shift_remove(&id).unwrap_or_default();
         row.fields.insert(PASSAGE_ID.key.to_owned(), value);

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::Problem;
-use crate::data::column_names::{self, Mark};
+use crate::data::column_names::{self, Mark, is_named};
 use crate::data::letter_index;
 use crate::data::remarks::{Flaw, Rejected};
 use crate::data::rows::{Row, list_in, plain_name, text_of};
@@ -38,9 +38,8 @@ impl OptionColumns {
     pub fn new(columns: Vec<String>) -> Self {
         let first = columns.first().and_then(|name| column_names::member_of_family(name));
         let is_numbered = columns.first().is_some_and(|name| name.ends_with(|letter: char| letter.is_ascii_digit()));
-        let is_known = columns
-            .first()
-            .is_some_and(|name| matches!(column_names::one_option(&plain_name(name)), Some((_, Mark::Number, 0))));
+        let is_known =
+            columns.first().is_some_and(|name| matches!(column_names::one_option(name), Some((_, Mark::Number, 0))));
         Self::Named { count_from_0: is_known || (is_numbered && matches!(first, Some((_, 0)))), columns }
     }
 
@@ -108,7 +107,7 @@ impl Options {
             }
             columns => {
                 let of_column = |column: &String| match field(column) {
-                    Value::Array(items) if column_names::is_distractor(&plain_name(column)) => {
+                    Value::Array(items) if column_names::is_distractor(column) => {
                         items.iter().map(|item| (None, item)).collect()
                     }
                     value => vec![(Some(column.clone()), value)],
@@ -183,7 +182,7 @@ pub(super) fn marks_in<'a>(values: impl Iterator<Item = &'a Value>) -> Option<Ve
 
 /// Of `[{"text": "x", "label": 1}, ...]` or `{"text": [...], "label": [1, 0, 0]}`.
 fn own_marks(value: &Value) -> Option<Vec<bool>> {
-    let is_mark = |name: &&String| column_names::is_among(&plain_name(name), column_names::MARKS);
+    let is_mark = |name: &&String| is_named(name, column_names::MARKS);
     match value {
         Value::Array(items) => {
             let name = items.first()?.as_object()?.keys().find(is_mark)?;

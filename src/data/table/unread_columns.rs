@@ -10,7 +10,7 @@ use super::chosen::Chosen;
 use super::profile::asks;
 use super::{Answers, Shape};
 use crate::Problem;
-use crate::data::column_names;
+use crate::data::column_names::{CUES, RELATIONS, is_explanation, is_named};
 use crate::data::rows::{Row, plain_name, text_of};
 
 /// Fewer rows than this, or than a tenth of all, contradict each other by mere mistakes in the key.
@@ -23,7 +23,7 @@ type Twins<'a> = Vec<(&'a Row, String)>;
 pub(super) fn settle(rows: &[Row], chosen: &mut Chosen, shape: &Shape) -> Result<(), Problem> {
     let mut unread = std::mem::take(&mut chosen.unread);
     let given = &shape.columns;
-    unread.retain(|column| !column_names::is_explanation(&plain_name(column)) && chosen.group.as_ref() != Some(column));
+    unread.retain(|column| !is_explanation(column) && chosen.group.as_ref() != Some(column));
     let is_left_out = (given.question.is_some() && chosen.question.is_empty())
         || (given.passage.is_some() && chosen.passage.is_empty());
     if unread.is_empty() || is_left_out {
@@ -67,8 +67,7 @@ fn ask_about(fault: &str, columns: &[String], chosen: &Chosen) -> Problem {
 
 /// By its name, or by values such as `cause` and `effect`.
 fn is_cue(rows: &[Row], column: &str) -> bool {
-    column_names::is_among(&plain_name(column), column_names::CUES)
-        || rows.iter().all(|row| column_names::is_among(&plain_name(row.text(column)), column_names::RELATIONS))
+    is_named(column, CUES) || rows.iter().all(|row| is_named(row.text(column), RELATIONS))
 }
 
 /// Whether most of its values are words, which ids seldom are, and they are not all the same.
