@@ -10,6 +10,7 @@ pub(crate) mod fetch;
 mod folder;
 mod found;
 mod generated;
+mod group;
 mod ids;
 pub(crate) mod leakage;
 mod location;

@@ -1,7 +1,6 @@
 //! What a source has to say besides its passages.
 
-use indexmap::IndexMap;
-
+use super::group::group_by;
 use crate::base::error::Problems;
 use crate::{Problem, Result};
 
@@ -42,7 +41,7 @@ pub(crate) enum Flaw {
 impl Remarks {
     /// Reports a record that was left out. That is an error unless the user has asked to drop bad records.
     pub fn reject(&mut self, problem: Problem) {
-        self.rejected.push(Rejected { problem, flaw: Flaw::Other, questions: 1 });
+        self.rejected.push(problem.into());
     }
 
     /// Tells the user of something that stops nothing.
@@ -68,11 +67,8 @@ impl Remarks {
         } else {
             format!("correct {them}, or drop {them} with {switch}")
         };
-        let mut alike = IndexMap::<_, Vec<_>>::new();
-        for Rejected { problem, .. } in self.rejected.drain(..) {
-            alike.entry(problem.message.clone()).or_default().push(problem);
-        }
-        for mut group in alike.into_values() {
+        let rejected = self.rejected.drain(..).map(|rejected| rejected.problem);
+        for mut group in group_by(rejected, |problem| problem.message.clone()).into_values() {
             if group.len() > MOST_ALIKE {
                 let more = group.drain(1..).count();
                 group[0].message += &format!(" (here, and in {more} more records)");

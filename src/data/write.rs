@@ -5,19 +5,17 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::group::group_by;
 use super::race::Record;
 use super::{Passage, Split};
 
 /// Writes `SPLIT/LEVEL/N.txt` under `root`.
 pub(crate) fn write_race(root: &Path, passages: &[Passage]) -> io::Result<()> {
-    let mut folders = IndexMap::<_, Vec<_>>::new();
-    for passage in passages {
-        let folder = (passage.split.unwrap_or(Split::Train), passage.level.as_deref().unwrap_or_default());
-        folders.entry(folder).or_default().push(passage);
-    }
+    let folders = group_by(passages, |passage| {
+        (passage.split.unwrap_or(Split::Train), passage.level.as_deref().unwrap_or_default())
+    });
     for ((split, level), passages) in folders {
         let folder = root.join(split.to_string()).join(level);
         fs::create_dir_all(&folder)?;

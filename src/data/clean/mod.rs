@@ -5,11 +5,11 @@ mod rules;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use clap::ValueEnum;
-use indexmap::IndexMap;
 use rayon::prelude::*;
 pub(crate) use rules::Rule;
 use serde::Serialize;
 
+use super::group::group_by;
 use super::remarks::Flaw;
 use super::{Passage, Question, Remarks, Split, splitting};
 use crate::data::Shares;
@@ -165,8 +165,7 @@ impl Cleaning {
 
     /// Each level by itself, so that all have the same shares.
     fn split(&self, passages: Vec<Passage>) -> Result<Vec<Passage>> {
-        let mut levels = IndexMap::<_, Vec<_>>::new();
-        passages.into_iter().for_each(|passage| levels.entry(passage.level.clone()).or_default().push(passage));
+        let mut levels = group_by(passages, |passage| passage.level.clone());
         for (level, passages) in &mut levels {
             if self.resplit || passages.iter().all(|passage| matches!(passage.split, None | Some(Split::Train))) {
                 passages.iter_mut().for_each(|passage| passage.split = None);

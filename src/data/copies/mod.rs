@@ -14,6 +14,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use self::likeness::Text;
+use super::group::group_by;
 use super::words::hash;
 use super::{Example, Passage, Question};
 
@@ -140,7 +141,5 @@ where
             parents[own.max(other)] = own.min(other);
         }
     }
-    let mut groups = IndexMap::<_, Vec<_>>::new();
-    (0..count).for_each(|item| groups.entry(root(&mut parents, item)).or_default().push(item));
-    groups.into_values().collect()
+    group_by(0..count, |&item| root(&mut parents, item)).into_values().collect()
 }

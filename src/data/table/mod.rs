@@ -33,6 +33,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::found::Found;
+use super::group::group_by;
 use super::location::Location;
 use super::rows::Row;
 use super::{Passage, Remarks, Source};
@@ -182,11 +183,7 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
 
 /// What is wrong with many files alike is told of the first.
 fn once_each(error: Error) -> Error {
-    let mut alike = IndexMap::<_, Vec<_>>::new();
-    error
-        .into_problems()
-        .into_iter()
-        .for_each(|problem| alike.entry(problem.message.clone()).or_default().push(problem));
+    let alike = group_by(error.into_problems(), |problem| problem.message.clone());
     let first = |mut group: Vec<Problem>| match group.drain(1..).count() {
         0 => group.remove(0),
         more => Problem { message: format!("{} (here, and in {more} more)", group[0].message), ..group.remove(0) },

@@ -11,6 +11,7 @@ use super::profile::asks;
 use super::{Answers, Shape};
 use crate::Problem;
 use crate::data::column_names::{CUES, RELATIONS, is_explanation, is_named};
+use crate::data::group::group_by;
 use crate::data::rows::{Row, plain_name, text_of};
 
 /// Fewer rows than this, or than a tenth of all, contradict each other by mere mistakes in the key.
@@ -96,8 +97,7 @@ fn twins<'a>(rows: &'a [Row], chosen: &Chosen, answers: Answers) -> Vec<Twins<'a
     let text = |row: &'a Row| -> Vec<_> {
         chosen.question.iter().chain(&chosen.passage).map(|column| row.get(column)).collect()
     };
-    let mut by_text = IndexMap::<_, Vec<_>>::new();
-    rows.iter().for_each(|row| by_text.entry(text(row)).or_default().push(row));
+    let by_text = group_by(rows, |&row| text(row));
     let repeated = by_text.into_values().filter(|alike| alike.len() > 1).flatten();
 
     let mut alike = IndexMap::<_, Twins<'a>>::new();
