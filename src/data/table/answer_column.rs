@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::answers::{Answer, Answers};
-use super::chooser::{Chooser, how_to_choose, how_to_say};
+use super::chooser::{Chooser, how_to_choose, how_to_say, singletons};
 use super::options::{OptionColumns, Options};
 use crate::Problem;
 use crate::data::column_names::{COUNTERS, is_named};
@@ -139,8 +139,10 @@ impl Chooser<'_> {
     /// Whether one of the named answers, or else some unknown column, fits these options.
     pub fn is_answered(&self, options: &OptionColumns, named: &[String], given: Answers) -> bool {
         let candidates = Candidates::of(self.rows, options);
-        let fits =
-            |column: &String| Some(candidates.fit(column, given)).is_some_and(|fit| 10 * fit.fitting > 9 * fit.filled);
+        let fits = |column: &String| {
+            let fit = candidates.fit(column, given);
+            10 * fit.fitting > 9 * fit.filled
+        };
         candidates.rows.iter().any(|(_, options)| options.marks.is_some())
             || named.iter().any(fits)
             || (named.is_empty() && !self.possible_answers(&candidates, given).0.is_empty())
@@ -153,7 +155,7 @@ impl Chooser<'_> {
         if !is_sure && !columns.is_empty() {
             let problem =
                 Problem::new(format!("no answer was recognised, but `{}` could name options", columns.join("` or `")));
-            let how = how_to_choose("answer", &columns.into_iter().map(|name| vec![name]).collect::<Vec<_>>());
+            let how = how_to_choose("answer", &singletons(&columns));
             self.problems.push(problem.hint(format!("if that is the answer, say {how}; if there is none, say {none}")));
             return None;
         }

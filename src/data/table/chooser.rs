@@ -55,6 +55,11 @@ impl<'a> Chooser<'a> {
         }
     }
 
+    /// Keeps these columns from any other role.
+    pub fn claim(&mut self, columns: &[String]) {
+        self.free.retain(|name, _| !columns.contains(name));
+    }
+
     pub fn find_all(&mut self, names: &Names) -> Vec<String> {
         // A flag is split at commas, and a name may hold some.
         let whole = names.all().join(",");
@@ -80,7 +85,7 @@ impl<'a> Chooser<'a> {
         if let Some(kept) = candidates.iter().find(|kept| candidates.iter().all(|other| adds_nothing(other, kept))) {
             candidates = vec![kept.clone()];
         }
-        let name = self.only(role.key, candidates.into_iter().map(|name| vec![name]).collect())?.remove(0);
+        let name = self.only(role.key, singletons(&candidates))?.remove(0);
         self.free.shift_remove(&name);
         Some(name)
     }
@@ -104,24 +109,24 @@ impl<'a> Chooser<'a> {
         tiers.into_iter().find(|tier| !tier.is_empty()).unwrap_or_default()
     }
 
-    pub fn only(&mut self, key: &str, mut candidates: Vec<Vec<String>>) -> Option<Vec<String>> {
+    pub fn only(&mut self, key: &str, candidates: Vec<Vec<String>>) -> Option<Vec<String>> {
         if candidates.len() > 1 {
             let names: Vec<_> = candidates.iter().take(MOST_LISTED).map(|columns| columns.join(", ")).collect();
             let problem = Problem::new(format!("either `{}` could be the {key}", names.join("` or `")));
             self.problems.push(problem.hint(format!("say which with {}", how_to_choose(key, &candidates))));
         }
-        candidates.drain(..).next()
+        candidates.into_iter().next()
     }
 
     pub fn options(&mut self) -> Option<OptionColumns> {
-        let lists = self.candidates(&column_names::OPTIONS, |profile| profile.holds_lists());
+        let mut candidates = singletons(&self.candidates(&column_names::OPTIONS, Profile::holds_lists));
         let mut families = IndexMap::<_, Vec<_>>::new();
         for name in self.free.keys() {
             if let Some((stem, mark, index)) = column_names::one_option(name) {
                 families.entry((stem, mark)).or_default().push((index, name.clone()));
             }
         }
-        let mut candidates: Vec<_> = lists.into_iter().map(|name| vec![name]).collect();
+
         for ((stem, mark), mut family) in families {
             family.sort();
             // A bare letter far from the others, such as `n`, is no option.
@@ -145,18 +150,17 @@ impl<'a> Chooser<'a> {
             self.rows.iter().map(|row| Options::of(row, &source).ok().map(|options| options.texts)).collect()
         };
         if candidates.len() > 1 && candidates[1..].iter().all(|other| texts(other) == texts(&candidates[0])) {
-            let copies = candidates.split_off(1).concat();
-            self.free.retain(|name, _| !copies.contains(name));
+            self.claim(&candidates.split_off(1).concat());
         }
         let columns = self.only("options", candidates)?;
-        self.free.retain(|name, _| !columns.contains(name));
+        self.claim(&columns);
         Some(OptionColumns::new(columns))
     }
 
     /// The options of a table that holds the answer's text in one column, and wrong ones in others.
     pub fn answer_and_distractors(&mut self, answer: &str) -> Option<OptionColumns> {
         let distractors: Vec<_> = self.free.keys().filter(|name| column_names::is_distractor(name)).cloned().collect();
-        self.free.retain(|name, _| !distractors.contains(name));
+        self.claim(&distractors);
         (!distractors.is_empty()).then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
     }
 
@@ -170,11 +174,7 @@ impl<'a> Chooser<'a> {
         let shown: Vec<String> =
             self.all.iter().take(MOST_LISTED).map(|name| name.chars().take(40).collect()).collect();
         let problem = Problem::new(format!("none of the columns `{}` was recognised as the {key}", shown.join("`, `")));
-        let how = match likely {
-            [] => how_to_say(key, &["NAME".into()]),
-            [only] => how_to_say(key, only),
-            several => how_to_choose(key, several),
-        };
+        let how = if likely.is_empty() { how_to_say(key, &["NAME".into()]) } else { how_to_name(key, likely) };
         self.problems.push(problem.hint(format!("name it with {how}{otherwise}")));
     }
 }
@@ -186,6 +186,16 @@ fn last_part(path: &str) -> &str {
 pub(super) fn how_to_say(key: &str, columns: &[String]) -> String {
     let value = if let [only] = columns { format!("{only:?}") } else { format!("{columns:?}") };
     format!("`columns.{key} = {value}` in a spec, or {}", flag(key, columns))
+}
+
+/// Each column as a candidate of its own.
+pub(super) fn singletons(columns: &[String]) -> Vec<Vec<String>> {
+    columns.iter().map(|name| vec![name.clone()]).collect()
+}
+
+/// As `how_to_say` for a lone candidate, and otherwise as `how_to_choose`.
+pub(super) fn how_to_name(key: &str, candidates: &[Vec<String>]) -> String {
+    if let [only] = candidates { how_to_say(key, only) } else { how_to_choose(key, candidates) }
 }
 
 /// It favours none of them.

@@ -51,7 +51,7 @@ impl Chosen {
             Some(name) => Vec::from_iter(chooser.find(name)),
             None => chooser.candidates(&ANSWER, |_| true),
         };
-        chooser.free.retain(|name, _| !answers.contains(name));
+        chooser.claim(&answers);
         options = options.or_else(|| chooser.answer_and_distractors(answers.first()?));
         let passage_id = chooser.choose(&PASSAGE_ID, &given.passage_id, |_| true);
         let id = chooser.choose(&ID, &given.id, |_| true);
@@ -59,7 +59,7 @@ impl Chosen {
         let group = given.group.as_ref().and_then(|name| chooser.find(name));
         let tags = given.tags.as_ref().map(|names| chooser.find_all(names)).unwrap_or_else(|| chooser.tags());
         let guessed_tags = if given.tags.is_none() { tags.clone() } else { Vec::new() };
-        chooser.free.retain(|name, _| !tags.contains(name));
+        chooser.claim(&tags);
 
         // Where no name at all is known, too much would rest on guesses.
         let is_foreign = question.is_empty() && passage.is_empty();
@@ -125,7 +125,7 @@ fn set_aside(chooser: &mut Chooser<'_>, given: &Columns) {
     let mut taken: Vec<_> = lists.flat_map(|names| chooser.find_all(names)).collect();
     let singles = [&given.answer, &given.id, &given.passage_id, &given.split].into_iter().flatten();
     taken.extend(singles.filter_map(|name| chooser.find(name)));
-    chooser.free.retain(|name, _| !taken.contains(name));
+    chooser.claim(&taken);
 }
 
 impl fmt::Display for Chosen {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::answer_column::Candidates;
-use super::chooser::{Chooser, how_to_choose, how_to_say};
+use super::chooser::{Chooser, how_to_name, how_to_say, singletons};
 use super::options::{self, OptionColumns, Options};
 use super::profile::{Profile, is_within};
 use super::{Columns, Shape};
@@ -18,13 +18,13 @@ impl Chooser<'_> {
         let has_answer = given.answer.is_some() || !self.candidates(&column_names::ANSWER, |_| true).is_empty();
         let named: Vec<_> = match &given.options {
             Some(names) => names.all().to_vec(),
-            None => self.candidates(&column_names::OPTIONS, |profile| profile.holds_lists()),
+            None => self.candidates(&column_names::OPTIONS, Profile::holds_lists),
         };
         let has_family = self.free.keys().any(|name| column_names::one_option(name).is_some());
         // `{"A": 0, "B": 1}` beside an answer is two options that are numbers.
         let has_labels = |name: &String| {
-            let keys = self.rows[0].fields[name].as_object().into_iter().flat_map(|options| options.keys());
-            has_answer && keys.clone().all(|key| key.chars().count() == 1)
+            let mut keys = self.rows[0].fields[name].as_object().into_iter().flat_map(|options| options.keys());
+            has_answer && keys.all(|key| key.chars().count() == 1)
         };
         match &named[..] {
             [] if !has_family => self.scored_options(),
@@ -35,9 +35,9 @@ impl Chooser<'_> {
         }
     }
 
-    pub fn one_of(&mut self, mut candidates: Vec<OptionColumns>) -> Option<OptionColumns> {
+    pub fn one_of(&mut self, candidates: Vec<OptionColumns>) -> Option<OptionColumns> {
         self.only("options", candidates.iter().map(|options| options.columns().to_vec()).collect());
-        candidates.drain(..).next()
+        candidates.into_iter().next()
     }
 
     /// Only columns that some answer fits are taken, or suggested.
@@ -45,7 +45,7 @@ impl Chooser<'_> {
         let mut likely = self.possible_options();
         likely.retain(|options| self.is_answered(options, answers, shape.answers));
         let columns: Vec<_> = likely.iter().map(|options| options.columns().to_vec()).collect();
-        self.free.retain(|name, _| !columns.iter().flatten().any(|column| column == name));
+        self.claim(&columns.concat());
         match &columns[..] {
             [only] if may_guess => {
                 let how = how_to_say("options", only);
@@ -60,9 +60,9 @@ impl Chooser<'_> {
         }
         if let ([options], [], false) = (&likely[..], answers, may_guess) {
             let (likely, _) = self.possible_answers(&Candidates::of(self.rows, options), shape.answers);
-            self.ask_for("answer", &likely.into_iter().map(|name| vec![name]).collect::<Vec<_>>(), "");
+            self.ask_for("answer", &singletons(&likely), "");
         }
-        likely.drain(..).next()
+        likely.into_iter().next()
     }
 
     pub fn guess_question(&mut self, passage: Option<&String>, may_guess: bool) -> Option<String> {
@@ -81,10 +81,10 @@ impl Chooser<'_> {
                     }
                     None => String::new(),
                 };
-                self.ask_for("question", &likely.iter().map(|name| vec![name.clone()]).collect::<Vec<_>>(), &otherwise);
+                self.ask_for("question", &singletons(&likely), &otherwise);
             }
         }
-        self.free.retain(|name, _| !likely.contains(name));
+        self.claim(&likely);
         likely.into_iter().next()
     }
 
@@ -108,8 +108,9 @@ impl Chooser<'_> {
         let names: Vec<_> = self.rows[0].fields.keys().filter(is_scored).cloned().collect();
         for name in &names {
             let prefix = format!("{name}.");
-            self.free.retain(|column, _| !column.starts_with(&prefix) && column != name);
-            self.all.retain(|column| !column.starts_with(&prefix) && column != name);
+            let is_outside = |column: &String| !column.starts_with(&prefix) && column != name;
+            self.free.retain(|column, _| is_outside(column));
+            self.all.retain(is_outside);
             self.all.push(name.clone());
         }
         names.into_iter().map(OptionColumns::Scored).collect()
@@ -165,25 +166,20 @@ impl Chooser<'_> {
             is_foreign || question.is_some_and(|column| !Profile::of(self.rows, column).holds_sentences());
         let mut candidates = sentences.clone();
         candidates.retain(|name| may_be_short || self.free[name].holds_long_texts());
-        if candidates.is_empty() && !sentences.is_empty() {
-            self.guesses.push(format!(
+        if candidates.is_empty() {
+            if !sentences.is_empty() {
+                self.guesses.push(format!(
                 "the sentences in `{}` are not read; if they are the passage, say {}, and otherwise `--column passage=`",
                 sentences.join("`, `"),
-                how_to_say("passage", &sentences)
-            ));
+                how_to_say("passage", &sentences)));
+            }
+            return;
         }
         let what =
             if candidates.iter().all(|name| self.free[name].holds_long_texts()) { "long texts" } else { "sentences" };
-        let candidates: Vec<_> = candidates.into_iter().map(|name| vec![name]).collect();
-        let how = match &candidates[..] {
-            [] => return,
-            [only] => how_to_say("passage", only),
-            several => how_to_choose("passage", several),
-        };
-        let problem = Problem::new(format!(
-            "no passage was recognised, but `{}` holds {what}",
-            candidates.concat().join("` or `")
-        ));
+        let how = how_to_name("passage", &singletons(&candidates));
+        let problem =
+            Problem::new(format!("no passage was recognised, but `{}` holds {what}", candidates.join("` or `")));
         self.problems.push(problem.hint(format!(
             "if the questions are asked on it, say {how}; if it explains their answers, or is anything else, say \
             `--column passage=` or `columns.passage = \"\"`"
