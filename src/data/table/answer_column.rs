@@ -27,19 +27,21 @@ pub(super) struct Candidates<'a> {
     /// Those that have options.
     rows: Vec<(&'a Row, Options)>,
     option_columns: Vec<String>,
+    /// How the user says that answers are written.
+    given: Answers,
 }
 
 impl<'a> Candidates<'a> {
-    pub fn of(rows: impl IntoIterator<Item = &'a Row>, source: &OptionColumns) -> Self {
+    pub fn of(rows: impl IntoIterator<Item = &'a Row>, source: &OptionColumns, given: Answers) -> Self {
         let rows = rows.into_iter().filter_map(|row| Some((row, Options::of(row, source).ok()?))).collect();
-        Self { rows, option_columns: source.columns().to_vec() }
+        Self { rows, option_columns: source.columns().to_vec(), given }
     }
 
     /// Each row whose answer is known, with its options and the right one. Without a column, the options mark it.
-    pub fn answered(self, column: Option<&String>, given: Answers) -> Vec<(&'a Row, Vec<String>, usize)> {
+    pub fn answered(self, column: Option<&String>) -> Vec<(&'a Row, Vec<String>, usize)> {
         let marked = |(_, options): &(&Row, Options)| options.marks.as_ref()?.iter().position(|&is_right| is_right);
         let labels = match column {
-            Some(column) => self.fit(column, given).readings.swap_remove(0).1,
+            Some(column) => self.fit(column).readings.swap_remove(0).1,
             None => self.rows.iter().map(marked).collect(),
         };
         let answered = |((row, options), label): ((&'a Row, Options), Option<usize>)| {
@@ -48,14 +50,14 @@ impl<'a> Candidates<'a> {
         self.rows.into_iter().zip(labels).filter_map(answered).collect()
     }
 
-    fn fit(&self, column: &str, given: Answers) -> Fit {
+    fn fit(&self, column: &str) -> Fit {
         let answer = |(row, options): &(&Row, Options)| Answer::of(row.get(column), options);
         let answers: Vec<_> = self.rows.iter().map(|row| answer(row).unwrap_or(Answer::Several)).collect();
         let read = |way: Answers| {
             let labels = answers.iter().zip(&self.rows).map(|(answer, (_, options))| way.read(answer, options));
             (way, labels.collect::<Vec<_>>())
         };
-        let ways = Answers::WAYS.into_iter().filter(|&way| given == Answers::Auto || way == given);
+        let ways = Answers::WAYS.into_iter().filter(|&way| self.given == Answers::Auto || way == self.given);
         let mut readings: Vec<_> = ways.map(read).collect();
         let count = |labels: &[Option<usize>]| labels.iter().flatten().count();
         let fitting = readings.iter().map(|(_, labels)| count(labels)).max().unwrap_or(0);
@@ -111,20 +113,20 @@ impl Fit {
 
 impl Chooser<'_> {
     /// Of several columns with an answer's name, those that hold answers must agree.
-    pub fn answer_among(&mut self, named: Vec<String>, candidates: &Candidates<'_>, given: Answers) -> Option<String> {
-        let mut fits: Vec<_> = named.iter().map(|column| candidates.fit(column, given)).collect();
+    pub fn answer_among(&mut self, named: Vec<String>, candidates: &Candidates<'_>) -> Option<String> {
+        let mut fits: Vec<_> = named.iter().map(|column| candidates.fit(column)).collect();
         fits.retain(|fit| 2 * fit.fitting > fit.filled);
         self.agreed(fits, candidates).or(named.into_iter().next())
     }
 
     /// The unknown columns whose values name options, and whether that leaves little doubt.
-    pub fn possible_answers(&self, candidates: &Candidates<'_>, given: Answers) -> (Vec<String>, bool) {
+    pub fn possible_answers(&self, candidates: &Candidates<'_>) -> (Vec<String>, bool) {
         let is_index =
             |name: &String| is_named(name, COUNTERS) || (self.all.first() == Some(name) && candidates.is_counter(name));
         let columns = self.free.iter().filter(|(name, profile)| {
             10 * profile.filled >= self.rows.len() && !is_index(name) && !candidates.option_columns.contains(name)
         });
-        let mut fits: Vec<_> = columns.map(|(name, _)| candidates.fit(name, given)).collect();
+        let mut fits: Vec<_> = columns.map(|(name, _)| candidates.fit(name)).collect();
         fits.retain(|fit| fit.fitting > 0 && 10 * fit.fitting >= 9 * fit.filled);
         // A question's number fits too, but answers reach every option.
         let most = fits.iter().map(Fit::positions).max().unwrap_or(0);
@@ -138,19 +140,19 @@ impl Chooser<'_> {
 
     /// Whether one of the named answers, or else some unknown column, fits these options.
     pub fn is_answered(&self, options: &OptionColumns, named: &[String], given: Answers) -> bool {
-        let candidates = Candidates::of(self.rows, options);
+        let candidates = Candidates::of(self.rows, options, given);
         let fits = |column: &String| {
-            let fit = candidates.fit(column, given);
+            let fit = candidates.fit(column);
             10 * fit.fitting > 9 * fit.filled
         };
         candidates.rows.iter().any(|(_, options)| options.marks.is_some())
             || named.iter().any(fits)
-            || (named.is_empty() && !self.possible_answers(&candidates, given).0.is_empty())
+            || (named.is_empty() && !self.possible_answers(&candidates).0.is_empty())
     }
 
     /// Takes an unknown column as the answer and says so, or asks.
-    pub fn guess_answer(&mut self, candidates: &Candidates<'_>, given: Answers) -> Option<String> {
-        let (columns, is_sure) = self.possible_answers(candidates, given);
+    pub fn guess_answer(&mut self, candidates: &Candidates<'_>) -> Option<String> {
+        let (columns, is_sure) = self.possible_answers(candidates);
         let none = "`--column answer=` or `columns.answer = \"\"`";
         if !is_sure && !columns.is_empty() {
             let problem =
@@ -159,7 +161,7 @@ impl Chooser<'_> {
             self.problems.push(problem.hint(format!("if that is the answer, say {how}; if there is none, say {none}")));
             return None;
         }
-        let column = self.agreed(columns.iter().map(|column| candidates.fit(column, given)).collect(), candidates)?;
+        let column = self.agreed(columns.iter().map(|column| candidates.fit(column)).collect(), candidates)?;
         let how = how_to_say("answer", std::slice::from_ref(&column));
         self.guesses.push(format!(
             "`{column}` is taken as the answer, since each of its values names an option; confirm that with {how}"

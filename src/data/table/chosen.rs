@@ -84,10 +84,10 @@ impl Chosen {
         let answer = match answers.len() {
             _ if is_marked => None,
             0 if given.answer.is_none() && may_guess => {
-                chooser.guess_answer(&Candidates::of(rows, &options), shape.answers)
+                chooser.guess_answer(&Candidates::of(rows, &options, shape.answers))
             }
             0 | 1 => answers.into_iter().next(),
-            _ => chooser.answer_among(answers, &Candidates::of(rows, &options), shape.answers),
+            _ => chooser.answer_among(answers, &Candidates::of(rows, &options, shape.answers)),
         };
         chooser.problems.check()?;
         let id_is_vague =

@@ -59,7 +59,7 @@ impl Chooser<'_> {
             _ => self.ask_for("options", &columns, ""),
         }
         if let ([options], [], false) = (&likely[..], answers, may_guess) {
-            let (likely, _) = self.possible_answers(&Candidates::of(self.rows, options), shape.answers);
+            let (likely, _) = self.possible_answers(&Candidates::of(self.rows, options, shape.answers));
             self.ask_for("answer", &singletons(&likely), "");
         }
         likely.into_iter().next()
