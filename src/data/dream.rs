@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::found::Found;
 use super::location::Location;
-use super::remarks::{Flaw, Rejected};
-use super::rows::{self, Place, text_of};
+use super::race::option_texts;
+use super::rows::{self, Place, string_of, text_of};
 use super::{Passage, Remarks, Source, ids};
 use crate::base::files;
 use crate::{Component, Problem, Result};
@@ -74,22 +74,22 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<P
     Ok(passages)
 }
 
-fn passage(Dialogue(turns, questions, id): Dialogue, file: &Found, place: &Place, remarks: &mut Remarks) -> Passage {
-    let id = text_of(&id).map_or_else(|| place.line.to_string(), Into::into);
+fn passage(dialogue: Dialogue, file: &Found, place: &Place, remarks: &mut Remarks) -> Passage {
+    let Dialogue(turns, questions, id) = dialogue;
+    let id = string_of(&id).unwrap_or_else(|| place.line.to_string());
     let mut passage = Passage::found(id, turns.join("\n"), file);
     for (index, asked) in questions.into_iter().enumerate() {
-        let wrong = |fault: &str| Problem::new(format!("question {} {fault}", index + 1)).at(place);
-        let Some(options) = super::option_texts(&asked.choice) else {
-            let problem = wrong("needs two or more options, each of them text");
-            remarks.rejected.push(Rejected::question(problem, Flaw::TooFewOptions));
-            continue;
-        };
+        let number = index + 1;
         let answer = text_of(&asked.answer).unwrap_or_default();
-        match options.iter().position(|option| option.trim() == answer.trim()) {
-            None if !answer.is_empty() => {
-                remarks.reject(wrong(&format!("has the answer {answer:?}, which is outside its options")))
-            }
-            label => _ = passage.ask_numbered(index, asked.question, options, label, place),
+        match option_texts(&asked.choice, number, place) {
+            Ok(options) => match options.iter().position(|option| option.trim() == answer.trim()) {
+                None if !answer.is_empty() => {
+                    let message = format!("question {number} has the answer {answer:?}, which is outside its options");
+                    remarks.reject(Problem::new(message).at(place));
+                }
+                label => _ = passage.ask_numbered(index, asked.question, options, label, place),
+            },
+            Err(rejected) => remarks.rejected.push(rejected),
         }
     }
     passage

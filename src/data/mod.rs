@@ -46,7 +46,7 @@ pub(crate) use starter::describe_sets;
 pub(crate) use write::write_race;
 
 use crate::{Registry, Result};
-use rows::{Place, text_of};
+use rows::Place;
 
 crate::component::kind!(
     /// Adds a `type` for `[data.NAME]`.
@@ -81,12 +81,6 @@ pub(crate) fn letter_index(answer: &str) -> Option<usize> {
 /// `option A`; past the alphabet, its number from 0.
 pub(crate) fn option_name(index: usize) -> String {
     ('A'..='Z').nth(index).map_or_else(|| format!("option {index}"), |letter| format!("option {letter}"))
-}
-
-/// None unless there are two or more, and each is text.
-fn option_texts(options: &[serde_json::Value]) -> Option<Vec<String>> {
-    let texts: Option<Vec<_>> = options.iter().map(|option| text_of(option).map(String::from)).collect();
-    texts.filter(|texts| texts.len() >= 2)
 }
 
 /// What a question is used for.

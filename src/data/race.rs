@@ -1,6 +1,7 @@
 //! RACE's format: a folder of JSON files, one for each passage.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use super::folder::{NO_SPLIT, pass_over, walk};
 use super::found::Found;
 use super::remarks::{Flaw, Rejected};
-use super::rows::{Place, text_of};
+use super::rows::{Place, string_of, strings_of};
 use super::{Passage, Remarks, Source, letter_index};
 use crate::base::files;
 use crate::base::files::LARGEST_RECORD;
@@ -115,7 +116,7 @@ fn read_file(file: &Found) -> (Option<Passage>, Vec<Rejected>) {
         let name = file.path.file_name().unwrap_or_default().to_string_lossy();
         format!("{}{name}", file.level.as_deref().unwrap_or_default())
     };
-    let id = record.id.as_ref().and_then(text_of).map_or_else(file_name, Into::into);
+    let id = record.id.as_ref().and_then(string_of).unwrap_or_else(file_name);
     let mut passage = Passage { groups: record.groups, ..Passage::found(id, record.article, file) };
     let (place, mut rejected) = (Place { file: file.path.as_path().into(), line: 1 }, Vec::new());
     for (index, (text, (options, answer))) in
@@ -139,10 +140,7 @@ fn answered(
     options: &[Value],
     answer: &Value,
 ) -> Result<(Vec<String>, Option<usize>), Rejected> {
-    let Some(options) = super::option_texts(options) else {
-        let problem = Problem::in_file(path, format!("question {number} needs two or more options, each of them text"));
-        return Err(Rejected::question(problem, Flaw::TooFewOptions));
-    };
+    let options = option_texts(options, number, path.display())?;
     let (count, label) = (options.len(), answer.as_str().and_then(letter_index));
     // Past Z there are no letters.
     let label = label.or(answer.as_u64().filter(|&index| index >= 26).and_then(|index| index.try_into().ok()));
@@ -152,4 +150,12 @@ fn answered(
         return Err(problem.hint("an answer is an option's letter, starting from \"A\"").into());
     }
     Ok((options, label))
+}
+
+/// The options of the question with this number, which must be two or more texts.
+pub(super) fn option_texts(options: &[Value], number: usize, place: impl Display) -> Result<Vec<String>, Rejected> {
+    strings_of(options).filter(|texts| texts.len() >= 2).ok_or_else(|| {
+        let problem = Problem::new(format!("question {number} needs two or more options, each of them text"));
+        Rejected::question(problem.at(place), Flaw::TooFewOptions)
+    })
 }

@@ -3,10 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::Wording;
-use super::record::{Record, number, text};
+use super::record::{Record, number};
 use crate::data::letter_index;
 use crate::data::prediction::{NO_ANSWER, argmax, softmax};
-use crate::data::rows::{Row, whole_number};
+use crate::data::rows::{Row, string_of, strings_of, whole_number};
 use crate::{Prediction, Problem};
 
 const RESPONSES: &str = "filtered_resps";
@@ -42,11 +42,11 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
         && continuations.iter().any(|text| *text != continuations[0]);
     let options = if are_options { Some(continuations) } else { listed_options(field("doc"), probabilities.len()) };
     let context = requests.first().map_or("", |[context, _]| context);
-    let question = document.get("question").and_then(text);
+    let question = document.get("question").and_then(string_of);
     let wording = options.clone().map(|options| Wording::new(options, question, document, context));
 
     // The target may be an option's number, its text or its letter. The harness's own score tells which.
-    let target = text(field("target")).unwrap_or_default();
+    let target = string_of(field("target")).unwrap_or_default();
     let readings = [
         whole_number(&target).and_then(|number| number.try_into().ok()),
         options.iter().flatten().position(|option| option.trim() == target.trim()),
@@ -59,7 +59,7 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
     let label = readings.into_iter().flatten().find(fits);
     let prediction = Prediction {
         // It is only a row's number, so it must not pass for another tool's id.
-        id: format!("doc {}", text(field("doc_id")).unwrap_or_default()),
+        id: format!("doc {}", string_of(field("doc_id")).unwrap_or_default()),
         set: String::new(),
         passage: wording.as_ref().map(Wording::passage_id).unwrap_or_default(),
         probabilities,
@@ -67,13 +67,13 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
         label,
         truncated: false,
     };
-    Ok(Record { line: row.place.line, prediction, has_numbers: false, wording, seed: text(field("seed")) })
+    Ok(Record { line: row.place.line, prediction, has_numbers: false, wording, seed: string_of(field("seed")) })
 }
 
 /// Each is a context and its continuation. The harness has written them as tables, and earlier as lists.
 fn requests(arguments: &Value) -> Vec<[String; 2]> {
     let request = |request: &Value| {
-        let mut parts = children(request).into_iter().map(text);
+        let mut parts = children(request).into_iter().map(string_of);
         [(); 2].map(|()| parts.next().flatten().unwrap_or_default())
     };
     children(arguments).into_iter().map(request).collect()
@@ -89,7 +89,7 @@ fn children(value: &Value) -> Vec<&Value> {
 
 /// The first list of as many texts as there are options, or of any number if that is unknown.
 fn listed_options(value: &Value, count: usize) -> Option<Vec<String>> {
-    let texts = value.as_array().and_then(|items| items.iter().map(text).collect::<Option<Vec<_>>>());
+    let texts = value.as_array().and_then(|items| strings_of(items));
     let fits = |texts: &Vec<String>| {
         (texts.len() == count || (count == 0 && texts.len() > 1))
             && texts.iter().any(|text| letter_index(text).is_none())

@@ -6,7 +6,7 @@ use super::columns::option_of;
 use super::{Columns, Wording};
 use crate::data::letter_index;
 use crate::data::prediction::{NO_ANSWER, likeliest, softmax};
-use crate::data::rows::{Row, list_in, plain_name, text_of, whole_number};
+use crate::data::rows::{Row, list_in, plain_name, string_of, strings_of, whole_number};
 use crate::{Prediction, Problem};
 
 /// Room for probabilities that were rounded to two places.
@@ -36,7 +36,7 @@ impl Record {
         if let Some(name) = columns.given().find(|name| fields.named(&plain_name(name)).is_none()) {
             return Err(Problem::new(format!("the record has no column `{name}`")).hint(fields.listed()));
         }
-        let options = fields.list("options").and_then(|items| items.iter().map(text).collect::<Option<Vec<_>>>());
+        let options = fields.list("options").and_then(|items| strings_of(&items));
         let probabilities = fields.probabilities()?;
         let is_numbered = |key| fields.text(key).is_none_or(|written| whole_number(&written).is_some());
         let prediction = match fields.option("prediction", options.as_deref())? {
@@ -85,7 +85,7 @@ impl Fields<'_> {
     }
 
     fn text(&self, key: &str) -> Option<String> {
-        self.value(key).map(|value| text(value).unwrap_or_else(|| value.to_string()))
+        self.value(key).map(|value| string_of(value).unwrap_or_else(|| value.to_string()))
     }
 
     fn list(&self, key: &str) -> Option<Vec<Value>> {
@@ -144,10 +144,6 @@ impl Fields<'_> {
 
 fn is_filled(value: &Value) -> bool {
     !value.is_null() && value.as_str() != Some("")
-}
-
-pub(super) fn text(value: &Value) -> Option<String> {
-    text_of(value).map(String::from)
 }
 
 /// No probability has thousands, so a comma is a decimal one.

@@ -15,6 +15,16 @@ pub(crate) fn text_of(value: &Value) -> Option<Cow<'_, str>> {
     }
 }
 
+/// As [`text_of`], but owned.
+pub(crate) fn string_of(value: &Value) -> Option<String> {
+    text_of(value).map(Cow::into_owned)
+}
+
+/// None unless each is text.
+pub(crate) fn strings_of(values: &[Value]) -> Option<Vec<String>> {
+    values.iter().map(string_of).collect()
+}
+
 /// Takes `1.0` too, which is how pandas writes a column with gaps.
 pub(crate) fn whole_number(text: &str) -> Option<i64> {
     let (whole, fraction) = text.trim().split_once(['.', ',']).unwrap_or((text.trim(), ""));

@@ -13,7 +13,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use cell::{list_in, text_of, whole_number};
+pub(crate) use cell::{list_in, string_of, strings_of, text_of, whole_number};
 use encoding_rs::Encoding;
 pub(crate) use json::array_items;
 use serde_json::{Map, Value};

@@ -9,7 +9,7 @@ use super::chosen::Chosen;
 use super::options::Options;
 use crate::data::found::Found;
 use crate::data::remarks::Rejected;
-use crate::data::rows::{Place, Row, text_of, whole_number};
+use crate::data::rows::{Place, Row, string_of, text_of, whole_number};
 use crate::data::{Remarks, Split};
 use crate::{Problem, Result};
 
@@ -96,7 +96,7 @@ impl<'a> Draft<'a> {
 fn lines_of(value: &Value) -> Option<String> {
     match value {
         Value::Array(lines) => Some(lines.iter().map(text_of).collect::<Option<Vec<_>>>()?.join("\n")),
-        _ => text_of(value).map(Into::into),
+        _ => string_of(value),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::Problem;
 use crate::data::column_names::{self, Mark, is_named};
 use crate::data::letter_index;
 use crate::data::remarks::{Flaw, Rejected};
-use crate::data::rows::{Row, list_in, plain_name, text_of};
+use crate::data::rows::{Row, list_in, plain_name, string_of, text_of};
 
 /// Where a record's options are.
 pub(super) enum OptionColumns {
@@ -116,7 +116,7 @@ impl Options {
             }
         };
         let text = |(_, value): &(_, &Value)| {
-            if value.is_null() { Some(String::new()) } else { text_of(value).map(Into::into) }
+            if value.is_null() { Some(String::new()) } else { string_of(value) }
         };
         let mut texts = options
             .iter()
@@ -138,18 +138,17 @@ impl Options {
 
 /// `["x", "y"]`, `[{"label": "A", "text": "x"}, ...]`, `{"label": [...], "text": [...]}` or `{"A": "x", ...}`.
 fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
-    let label = |value: &Value| text_of(value).map(String::from);
     match value {
         Value::Array(items) => {
             let one = |item: &'a Value| match item {
-                Value::Object(fields) => Some((label_in(fields).and_then(label), text_in(fields)?)),
+                Value::Object(fields) => Some((label_in(fields).and_then(string_of), text_in(fields)?)),
                 _ => Some((None, item)),
             };
             items.iter().map(one).collect()
         }
         Value::Object(fields) => match text_in(fields) {
             Some(texts) => {
-                let label_at = |index: usize| label(label_in(fields)?.get(index)?);
+                let label_at = |index: usize| string_of(label_in(fields)?.get(index)?);
                 Some(texts.as_array()?.iter().enumerate().map(|(index, text)| (label_at(index), text)).collect())
             }
             None => {
