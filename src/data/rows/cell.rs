@@ -1,9 +1,8 @@
 //! What a cell holds. Text is never taken for anything else unless the caller asks.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 /// Text, a number or a truth value, as text.
@@ -33,17 +32,14 @@ pub(crate) fn whole_number(text: &str) -> Option<i64> {
 
 /// The list or table that a CSV cell spells out: as JSON, or as Python or NumPy print one.
 pub(crate) fn list_in(text: &str) -> Option<Value> {
-    static ITEM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)\A\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([-+.\d][-+.\deE]*))\s*,?"#)
-            .expect("it is valid")
-    });
+    let item = regex!(r#"(?s)\A\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([-+.\d][-+.\deE]*))\s*,?"#);
     let text = text.trim();
     if let Ok(json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
         return Some(json);
     }
     let (mut rest, mut items) = (text.strip_prefix('[')?.strip_suffix(']')?.trim(), Vec::new());
     while !rest.is_empty() {
-        let found = ITEM.captures(rest)?;
+        let found = item.captures(rest)?;
         items.push(unescaped(found.iter().skip(1).flatten().next()?.as_str()).into());
         rest = &rest[found[0].len()..];
     }
@@ -51,9 +47,7 @@ pub(crate) fn list_in(text: &str) -> Option<Value> {
 }
 
 fn unescaped(literal: &str) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)\\(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)").expect("it is valid")
-    });
+    let escape = regex!(r"(?s)\\(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)");
     let meaning = |found: &Captures<'_>| match &found[1] {
         "n" => "\n".to_owned(),
         "r" => "\r".to_owned(),
@@ -64,7 +58,7 @@ fn unescaped(literal: &str) -> String {
             character.map_or_else(|| found[0].to_owned(), String::from)
         }
     };
-    ESCAPE.replace_all(literal, meaning).into_owned()
+    escape.replace_all(literal, meaning).into_owned()
 }
 
 #[cfg(test)]

@@ -1,8 +1,6 @@
 //! A record's options, in any of the shapes that they come in.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use serde_json::{Map, Value};
 
 use crate::Problem;
@@ -193,13 +191,12 @@ fn own_marks(value: &Value) -> Option<Vec<bool>> {
 
 /// The options in `a ) 38 , b ) 27.6 , c ) 30` or `(A) pen (B) hat`.
 pub(super) fn lettered(text: &str) -> Option<Value> {
-    static LETTER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:\A|\s)\(?([A-Za-z]) ?[).:]\s").expect("it is valid"));
+    let letter = regex!(r"(?:\A|\s)\(?([A-Za-z]) ?[).:]\s");
     if !text.trim_start().trim_start_matches('(').starts_with(['a', 'A']) {
         return None;
     }
     let (text, mut spans) = (text.trim(), Vec::new());
-    for found in LETTER.captures_iter(text) {
+    for found in letter.captures_iter(text) {
         let span = found.get_match().range();
         if letter_index(&found[1]) == Some(spans.len()) && (span.start == 0) == spans.is_empty() {
             spans.push(span);
