@@ -33,7 +33,9 @@ impl Cache {
     }
 
     pub fn get<T: DeserializeOwned>(&self, set: &Set, key: &impl Serialize) -> Option<T> {
-        decode(&std::fs::read(self.path(set, key)).ok()?)
+        let stored = std::fs::read(self.path(set, key)).ok()?;
+        let (checksum, bytes) = stored.split_first_chunk()?;
+        (blake3::hash(bytes) == *checksum).then(|| postcard::from_bytes(bytes).ok())?
     }
 
     pub fn put(&self, set: &Set, key: &impl Serialize, value: &impl Serialize) {
@@ -51,9 +53,4 @@ impl Cache {
         // The first part tells `gc` whether any run still has the set.
         self.folder.join(format!("{}-{}", set.evaluated, fingerprint::of(&(VERSION, &set.fingerprint, key))))
     }
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    let (checksum, bytes) = bytes.split_first_chunk()?;
-    (blake3::hash(bytes) == *checksum).then(|| postcard::from_bytes(bytes).ok())?
 }

@@ -18,8 +18,8 @@ pub(crate) struct Found {
 
 impl Found {
     pub fn at(root: &Path, path: PathBuf, is_file: bool) -> Self {
-        let mut names: Vec<_> =
-            path.strip_prefix(root).unwrap_or(&path).iter().map(|name| name.to_string_lossy()).collect();
+        let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
+        let mut names: Vec<_> = within.iter().map(|name| name.to_string_lossy()).collect();
         let file_name = names.pop_if(|_| is_file).unwrap_or_default();
         let by_folder = names.iter().enumerate().find_map(|(depth, name)| Some((depth, Split::named(name)?)));
         let by_file = file_name.rsplit(|c: char| !c.is_alphabetic()).find_map(Split::named);
@@ -28,7 +28,7 @@ impl Found {
         // The hub keeps a data set without levels in a folder named `data`.
         let level =
             names.iter().rev().find(|name| Split::named(name).is_none() && *name != "data").map(ToString::to_string);
-        let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
+
         Self { is_file, split: told.map(|(_, split)| split), level, within, home, path }
     }
 

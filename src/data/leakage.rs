@@ -79,8 +79,8 @@ impl Leakage {
     /// Each set is its name, and its passages in the order of [`Split::ALL`].
     pub fn among<'a>(sets: impl IntoIterator<Item = (&'a str, [Vec<&'a Passage>; 3])>) -> Self {
         let (names, splits): (Vec<_>, Vec<_>) = sets.into_iter().unzip();
-        let has = |split: Split| splits.iter().any(|own| !own[split as usize].is_empty());
-        if Split::ALL.into_iter().filter(|&split| has(split)).count() < 2 {
+        let has = |split: &Split| splits.iter().any(|own| !own[*split as usize].is_empty());
+        if Split::ALL.into_iter().filter(has).count() < 2 {
             return Self::default();
         }
         let corpus = Corpus::of(splits.into_iter().flatten());

@@ -20,7 +20,7 @@ pub(crate) mod prediction;
 mod race;
 mod recognise;
 mod remarks;
-pub(crate) mod rows;
+mod rows;
 mod sampling;
 mod set;
 mod splitting;

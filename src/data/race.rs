@@ -14,8 +14,7 @@ use super::found::Found;
 use super::remarks::{Flaw, Rejected};
 use super::rows::{Place, string_of, strings_of};
 use super::{Passage, Remarks, Source, letter_index};
-use crate::base::files;
-use crate::base::files::LARGEST_RECORD;
+use crate::base::files::{self, LARGEST_RECORD};
 use crate::{Component, Error, Problem, Result, SpecPath};
 
 /// RACE's folders (`train/middle/N.txt`) or RACE-C's (`train/N.txt`).

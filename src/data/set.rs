@@ -7,10 +7,12 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::copies::question_signatures;
-use super::{Example, Passage, Question, Remarks, Split, favoured_position, ids, option_order, splitting};
+use super::{
+    Example, Passage, Question, Remarks, Sampling, Split, Splitting, favoured_position, ids, option_order, splitting,
+};
 use crate::base::error::Problems;
 use crate::base::fingerprint;
-use crate::data::{Sampling, Splitting};
+
 use crate::{Problem, Result, Seed};
 
 const HASHED_AT_ONCE: usize = 256;
@@ -55,19 +57,19 @@ impl Set {
             problems.keep(checked);
         }
         problems.check()?;
-        let splits = Split::ALL.map(|split| {
-            let mut kept: Vec<_> = passages.extract_if(.., |passage| passage.split == Some(split)).collect();
-            sampling.limit.of(split).inspect(|&limit| sample(&mut kept, limit, seed.of("limit")));
+        let mut splits = by_split(passages);
+        for (split, kept) in Split::ALL.into_iter().zip(&mut splits) {
+            if let Some(limit) = sampling.limit.of(split) {
+                sample(kept, limit, seed.of("limit"));
+            }
             kept.retain(|passage| !passage.questions.is_empty());
-            kept
-        });
+        }
         Ok(Self::of(splits))
     }
 
     /// The dev and test questions that a store holds under this hash.
-    pub fn stored(hash: &str, mut passages: Vec<Passage>) -> Self {
-        let splits = Split::ALL.map(|split| passages.extract_if(.., |passage| passage.split == Some(split)).collect());
-        Self { evaluated: hash.to_owned(), ..Self::of(splits) }
+    pub fn stored(hash: &str, passages: Vec<Passage>) -> Self {
+        Self { evaluated: hash.to_owned(), ..Self::of(by_split(passages)) }
     }
 
     /// Passages of the training split don't count.
@@ -79,7 +81,7 @@ impl Set {
     /// The passages have their options in the source's order.
     fn of(splits: [Vec<Passage>; 3]) -> Self {
         let evaluated = Self::hash_of_evaluated(splits.iter().flatten());
-        let training_parts = hashed_in_parts(&splits[0].iter().collect::<Vec<_>>());
+        let training_parts: Vec<_> = splits[0].par_chunks(HASHED_AT_ONCE).map(|part| fingerprint::of(&part)).collect();
         Self {
             fingerprint: fingerprint::of(&(&training_parts, &evaluated)),
             evaluated,
@@ -155,8 +157,8 @@ impl Set {
     }
 }
 
-fn hashed_in_parts(training: &[&Passage]) -> Vec<String> {
-    training.par_chunks(HASHED_AT_ONCE).map(|passages| fingerprint::of(&passages)).collect()
+fn by_split(mut passages: Vec<Passage>) -> [Vec<Passage>; 3] {
+    Split::ALL.map(|split| passages.extract_if(.., |passage| passage.split == Some(split)).collect())
 }
 
 fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Splitting>, seed: Seed) -> Result<()> {
@@ -182,19 +184,15 @@ fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Spl
     Ok(())
 }
 
-/// A random order that depends on the passages' ids, and not on the order that they were read in.
-fn drawn_order(passages: &[Passage], seed: Seed) -> Vec<usize> {
-    let mut order: Vec<_> = (0..passages.len()).collect();
-    order.sort_by_cached_key(|&index| seed.of(&passages[index].id).value());
-    order
-}
-
 /// Takes whole passages until the limit, so that a smaller sample lies within a larger one.
 fn sample(passages: &mut [Passage], limit: usize, seed: Seed) {
+    // The order depends on the passages' ids, and not on the order that they were read in.
+    let mut drawn: Vec<_> = passages.iter_mut().collect();
+    drawn.sort_by_cached_key(|passage| seed.of(&passage.id).value());
     let mut room = limit;
-    for index in drawn_order(passages, seed) {
-        passages[index].questions.truncate(room);
-        room -= passages[index].questions.len();
+    for passage in drawn {
+        passage.questions.truncate(room);
+        room -= passage.questions.len();
     }
 }
 

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use super::copies::{Copies, connected};
-use super::{Passage, Split};
-use crate::data::Shares;
+use super::{Passage, Shares, Split};
 use crate::{Problem, Seed};
 
 /// Moves shares of the training passages, and of those without a split, to test and dev.
@@ -25,7 +24,9 @@ pub(super) fn take_shares(
         let Some(share) = share.map(|share| share.get()).filter(|&share| share > 0.0) else { continue };
         share_taken += share;
         let (start, end) = (taken, (share_taken * count as f64).round() as usize);
-        while let Some(members) = (taken < end).then(|| clusters.next()).flatten() {
+        while taken < end
+            && let Some(members) = clusters.next()
+        {
             members.iter().for_each(|&index| passages[index].split = Some(split));
             taken += members.len();
         }

@@ -29,12 +29,16 @@ pub(crate) fn describe_sets(
         let problem = Problem::in_file(path, "it holds several formats, or its path is not UTF-8");
         return Err(problem.hint("name one file or folder within it").into());
     };
-    let source = match format {
-        Format::Race => json!({ "type": "race", "path": written }),
-        Format::Dream => json!({ "type": "dream", "path": written }),
-        Format::McTest => json!({ "type": "mctest", "path": written }),
-        Format::Table => table(written, shape),
+    let kind = match format {
+        Format::Race => "race",
+        Format::Dream => "dream",
+        Format::McTest => "mctest",
+        Format::Table => "table",
     };
+    let mut source = Map::from_iter([("type".into(), kind.into()), ("path".into(), written.into())]);
+    if format == Format::Table {
+        source.extend(table_settings(shape));
+    }
     let mut levels: IndexSet<_> = passages.iter().map(|passage| passage.level.as_deref()).collect();
     if format != Format::Race || levels.contains(&None) || levels.contains(&Some(crate::base::names::ALL_SETS)) {
         levels = [None].into();
@@ -42,7 +46,7 @@ pub(crate) fn describe_sets(
     let set = |level: Option<&str>| {
         let own: Vec<_> =
             passages.iter().filter(|passage| level.is_none() || passage.level.as_deref() == level).collect();
-        let mut settings = source.as_object().cloned().unwrap_or_default();
+        let mut settings = source.clone();
         settings.extend(level.map(|level| ("level".to_owned(), level.into())));
         settings.extend(splitting(path, &own)?);
         Ok((level.unwrap_or("own").to_owned(), settings))
@@ -50,29 +54,32 @@ pub(crate) fn describe_sets(
     levels.into_iter().map(set).collect()
 }
 
-/// With only the settings that are not the default.
-fn table(written: &str, shape: &Shape) -> Value {
-    let (mut settings, usual) = (json!(shape), json!(Shape::default()));
-    let given = settings.as_object_mut().into_iter().flatten().filter(|(key, value)| **value != usual[key.as_str()]);
-    let given = given.map(|(key, value)| {
-        value.as_object_mut().into_iter().for_each(|columns| columns.retain(|_, name| !name.is_null()));
-        (key.as_str(), value.take())
-    });
-    [("type", "table".into()), ("path", written.into())].into_iter().chain(given).collect()
+/// Only those that are not the default.
+fn table_settings(shape: &Shape) -> Map<String, Value> {
+    let default = json!(Shape::default());
+    let mut settings = json!(shape).as_object().cloned().unwrap_or_default();
+    settings.retain(|key, value| *value != default[key]);
+    for columns in settings.values_mut().filter_map(Value::as_object_mut) {
+        columns.retain(|_, name| !name.is_null());
+    }
+    settings
 }
 
 /// `split`, for those that the passages lack; and `resplit`, if they have none to train on.
 fn splitting(path: &Path, passages: &[&Passage]) -> Result<Map<String, Value>, Problem> {
-    let is_training = |passage: &&&Passage| passage.split.is_none_or(|split| split == Split::Train);
-    let resplits = !passages.iter().any(|passage| is_training(&passage));
-    let divided: Vec<_> = passages.iter().filter(|passage| resplits || is_training(passage)).collect();
+    let mut divided = passages.to_vec();
+    divided.retain(|passage| passage.split.is_none_or(|split| split == Split::Train));
+    let resplits = divided.is_empty();
+    if resplits {
+        divided = passages.to_vec();
+    }
     let lacks = |split| resplits || passages.iter().all(|passage| passage.split != Some(split));
     let shares = [(Split::Dev, DEV_SHARE), (Split::Test, TEST_SHARE)].into_iter().filter(|&(split, _)| lacks(split));
     let shares: Map<_, _> = shares.map(|(split, share)| (split.to_string(), share.into())).collect();
-    let is_labelled = || divided.iter().flat_map(|passage| &passage.questions).map(|question| question.label.is_some());
-    let (fault, hint) = if !is_labelled().any(|has_answer| has_answer) {
+    let labels = || divided.iter().flat_map(|passage| &passage.questions).map(|question| question.label);
+    let (fault, hint) = if labels().all(|label| label.is_none()) {
         ("no question to train on has an answer", "name the column with `--column answer=NAME`")
-    } else if resplits && !is_labelled().all(|has_answer| has_answer) {
+    } else if resplits && labels().any(|label| label.is_none()) {
         ("there is no training split, and some questions have no answer", "name the file that has answers, to split it")
     } else if !shares.is_empty() && divided.len() < FEWEST_PASSAGES {
         ("there are too few passages to split into train, dev and test", "ten are the least")

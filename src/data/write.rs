@@ -36,12 +36,7 @@ fn file_numbers(level: &str, passages: &[&Passage]) -> Vec<u64> {
 
 fn record(passage: &Passage) -> Record {
     let questions = || passage.questions.iter();
-    let answer = |label: usize| {
-        u8::try_from(label)
-            .ok()
-            .filter(|&label| label < 26)
-            .map_or(label.into(), |label| Value::from(char::from(b'A' + label).to_string()))
-    };
+    let answer = |label: usize| ('A'..='Z').nth(label).map_or(label.into(), |letter| Value::from(letter.to_string()));
     let has_own_ids = questions().enumerate().any(|(index, question)| question.id != passage.question_id(index));
     let has_tags = questions().any(|question| !question.tags.is_empty());
     Record {

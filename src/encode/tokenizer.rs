@@ -12,12 +12,13 @@ use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::processors::bert::BertProcessing;
 
 use crate::base::files::{self, MIB};
+use crate::base::fingerprint;
 use crate::{Problem, Result};
 
 const LARGEST_FILE: u64 = 256 * MIB;
 const DEFINITION: &str = "tokenizer.json";
 const VOCABULARY: &str = "vocab.txt";
-const CONFIG: &str = "tokenizer_config.json";
+
 /// The classes that do nothing but WordPiece with a `vocab.txt`, without `Tokenizer` or `TokenizerFast` at their end.
 const WORD_PIECE_CLASSES: [&str; 7] =
     ["Bert", "DistilBert", "Electra", "MobileBert", "ConvBert", "SqueezeBert", "PreTrained"];
@@ -68,7 +69,7 @@ type Memory = HashMap<Box<str>, Box<[u32]>>;
 impl Tokenizer {
     /// A folder needs one of these.
     pub const FILES: [&str; 2] = [DEFINITION, VOCABULARY];
-    pub const CONFIG_FILE: &str = CONFIG;
+    pub const CONFIG_FILE: &str = "tokenizer_config.json";
 
     /// `model` is the model's own configuration, which may name the tokenizer's class and special tokens.
     pub fn load(folder: &Path, model: &Map<String, Value>) -> Result<Self> {
@@ -78,7 +79,7 @@ impl Tokenizer {
                 .hint("save the tokenizer beside the model: `tokenizer.save_pretrained(folder)`")
                 .into());
         };
-        let config_path = folder.join(CONFIG);
+        let config_path = folder.join(Self::CONFIG_FILE);
         let mut config = if config_path.exists() { files::read_json(&config_path, LARGEST_FILE)? } else { Map::new() };
         check_class(&config, model, path.ends_with(VOCABULARY)).map_err(|problem| problem.at(config_path.display()))?;
         let text = files::read_text(&path, LARGEST_FILE)?;
@@ -113,7 +114,7 @@ impl Tokenizer {
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         files::write_json(
-            &folder.join(CONFIG),
+            &folder.join(Self::CONFIG_FILE),
             &super::tokenizer_config::stating(&self.inner, &self.config, self.frame.second_type),
         )?;
         files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
@@ -200,12 +201,12 @@ fn hash_files(path: &Path, text: &str, config: &Map<String, Value>) -> serde_jso
     if path.ends_with(VOCABULARY) {
         let flag = |key| config.get(key).and_then(Value::as_bool);
         let flags = (flag("do_lower_case"), flag("strip_accents"), flag("tokenize_chinese_chars").unwrap_or(true));
-        return Ok(crate::base::fingerprint::of(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
+        return Ok(fingerprint::of(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
     }
     let mut definition: Value = serde_json::from_str(text)?;
     definition.sort_all_objects();
     let parts = ["added_tokens", "normalizer", "pre_tokenizer", "model", "post_processor"];
-    Ok(crate::base::fingerprint::of(&parts.map(|part| &definition[part])))
+    Ok(fingerprint::of(&parts.map(|part| &definition[part])))
 }
 
 fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {

@@ -98,7 +98,7 @@ impl PredictionFile {
         let wordings = Arc::new(wordings.collect());
         let has_numbers = records.iter().all(|record| record.has_numbers);
         let (lines, rows): (Vec<_>, _) = records.into_iter().map(|record| (record.line, record.prediction)).unzip();
-        let mut file = Self { path: path.to_owned(), rows, was_from_1: false, may_skip: false, has_numbers, wordings };
+        let mut file = Self { path: path.to_owned(), rows, has_numbers, wordings, ..Self::default() };
         problems.keep(file.settle_numbering_alone().map_err(Into::into));
         for (line, row) in lines.into_iter().zip(&file.rows) {
             if let Some(problem) = numbering::outside(row, row.probabilities.len()) {

@@ -42,7 +42,7 @@ impl Record {
         let prediction = match fields.option("prediction", options.as_deref())? {
             Some(option) => option,
             None if !probabilities.is_empty() => likeliest(&probabilities, &fields.text("id").unwrap_or_default()),
-            None if fields.has_column("prediction") => NO_ANSWER,
+            None if fields.column("prediction").is_some() => NO_ANSWER,
             None => return Err(fields.lacks("prediction", "neither `probabilities` nor `prediction`")),
         };
         let label = match fields.option("label", options.as_deref()) {
@@ -75,13 +75,13 @@ impl Fields<'_> {
         self.named.iter().find(|(own, _)| own == name).map(|&(_, value)| value)
     }
 
-    fn has_column(&self, key: &str) -> bool {
-        self.columns.names(key).iter().any(|name| self.named(name).is_some())
+    /// Only the surest column counts, so that an empty `prediction` is not filled from another.
+    fn column(&self, key: &str) -> Option<&Value> {
+        self.columns.names(key).iter().find_map(|name| self.named(name))
     }
 
-    /// Only the surest column counts, so that an empty `prediction` is not filled from another.
     fn value(&self, key: &str) -> Option<&Value> {
-        self.columns.names(key).iter().find_map(|name| self.named(name)).filter(|value| is_filled(value))
+        self.column(key).filter(|value| is_filled(value))
     }
 
     fn text(&self, key: &str) -> Option<String> {

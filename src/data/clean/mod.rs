@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::group::group_by;
 use super::remarks::Flaw;
-use super::{Passage, Question, Remarks, Split, splitting};
-use crate::data::Shares;
+use super::{Passage, Question, Remarks, Shares, Split, splitting};
+
 use crate::{Fraction, Problem, Result, Seed};
 
 #[derive(Serialize)]
@@ -48,17 +48,12 @@ pub(crate) struct Amount {
 
 impl Amount {
     pub fn of<'a>(passages: impl IntoIterator<Item = &'a Passage>) -> Self {
-        passages
-            .into_iter()
-            .fold(Self::default(), |sum, passage| sum + Self { passages: 1, questions: passage.questions.len() })
-    }
-}
-
-impl std::ops::Add for Amount {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { passages: self.passages + other.passages, questions: self.questions + other.questions }
+        let mut total = Self::default();
+        for passage in passages {
+            total.passages += 1;
+            total.questions += passage.questions.len();
+        }
+        total
     }
 }
 
@@ -95,7 +90,8 @@ impl Cleaning {
         let mut totals: BTreeMap<_, _> = used.map(|&rule| (rule, Amount::default())).collect();
         for removal in removed {
             let total = totals.entry(removal.rule).or_default();
-            *total = *total + removal.amount;
+            total.passages += removal.amount.passages;
+            total.questions += removal.amount.questions;
         }
         totals
     }

@@ -38,10 +38,7 @@ pub(super) fn figure_in_passage(text: &str) -> Option<&str> {
         Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("it is valid")
     });
     // "The map above the door" points at nothing.
-    POINTER
-        .captures_iter(text)
-        .find(|found| found.name("object").is_none())
-        .and_then(|found| Some(found.get(0)?.as_str()))
+    POINTER.captures_iter(text).find(|found| found.name("object").is_none()).map(|found| found.get_match().as_str())
 }
 
 /// A question can point more briefly than a passage.

@@ -38,30 +38,30 @@ pub(super) fn read(file: &Arc<Path>, text: &str, is_named_json: bool, expected: 
 /// The text of each item of a JSON list, with the line that it starts on.
 pub(crate) fn array_items<'a>(file: &Path, text: &'a str) -> Result<Vec<(usize, &'a str)>, Problem> {
     serde_json::from_str::<Vec<IgnoredAny>>(text).map_err(|error| json_problem(file, 0, &error))?;
-    Ok(items_from(text, text.trim_start()))
+    Ok(items_in(text))
 }
 
 /// The records of `{"data": [...]}` or of `{"ID": {...}, "ID": {...}}`, or else the object as one record.
 fn wrapped_items<'a>(file: &Path, text: &'a str, expected: Expected<'_>) -> Result<Vec<(usize, &'a str)>, Problem> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| json_problem(file, 0, &error))?;
-    let items = if text.trim_start().starts_with('{') { items_from(text, text.trim_start()) } else { Vec::new() };
+    let items = if text.trim_start().starts_with('{') { items_in(text) } else { Vec::new() };
     let members: Vec<_> = items.chunks(2).map(|member| (member[0].1.trim_matches('"'), member[1])).collect();
     let is_record = members.iter().any(|(key, _)| key.contains(char::is_alphabetic) && (expected.is_wanted)(key));
     let is_wrapper = |key: &str, value: &str| match value.strip_prefix('[') {
         Some(_) if WRAPPERS.contains(&key) => true,
         inside => !is_record && inside.is_some_and(|inside| inside.trim_start().starts_with('{')),
     };
-    let lists = members.iter().filter(|(key, (_, value))| is_wrapper(key, value));
-    let within = |&(_, (line, list)): &(&str, (usize, &'a str))| {
-        items_from(list, list).into_iter().map(move |(within, item)| (line + within - 1, item)).collect()
-    };
+    let mut lists: Vec<_> = members.iter().filter(|(key, (_, value))| is_wrapper(key, value)).collect();
+
     let is_keyed = !is_record && members.len() > 1 && members.iter().all(|(_, (_, value))| value.starts_with('{'));
-    let mut lists: Vec<_> = lists.collect();
+
     if let Some(usual) = lists.iter().copied().find(|(key, _)| WRAPPERS.contains(key)) {
         lists = vec![usual];
     }
     match lists[..] {
-        [list] => Ok(within(list)),
+        [&(_, (line, list))] => {
+            Ok(items_in(list).into_iter().map(|(within, item)| (line + within - 1, item)).collect())
+        }
         [(first, _), (second, _), ..] => {
             let problem = Problem::in_file(file, format!("there are records under both `{first}` and `{second}`"));
             Err(problem.hint("save each list as a file of its own"))
@@ -71,9 +71,9 @@ fn wrapped_items<'a>(file: &Path, text: &'a str, expected: Expected<'_>) -> Resu
     }
 }
 
-/// The values, and any keys, between the brackets that `rest` starts with. `rest` ends `text`, and is valid.
-fn items_from<'a>(text: &'a str, rest: &'a str) -> Vec<(usize, &'a str)> {
-    let (mut rest, mut items, mut counted, mut line) = (&rest[1..], Vec::new(), 0, 1);
+/// The values, and any keys, between the brackets of a valid list or object.
+fn items_in(text: &str) -> Vec<(usize, &str)> {
+    let (mut rest, mut items, mut counted, mut line) = (&text.trim_start()[1..], Vec::new(), 0, 1);
     loop {
         rest = rest.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
         let (start, mut values) = (text.len() - rest.len(), Deserializer::from_str(rest).into_iter::<IgnoredAny>());

@@ -19,8 +19,7 @@ pub(crate) use json::array_items;
 use serde_json::{Map, Value};
 pub(crate) use unread::arrow_refusal;
 
-use crate::base::files::LARGEST_RECORD;
-use crate::base::files::{self, MIB};
+use crate::base::files::{self, LARGEST_RECORD, MIB};
 use crate::{Problem, Result};
 
 /// All of RACE, with its passage in every row, is 200 MiB.

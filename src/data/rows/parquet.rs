@@ -10,14 +10,14 @@ use parquet::record::Field;
 use serde_json::{Map, Value};
 
 use super::panics::without_panic;
-use super::{LARGEST_FILE, Place, Row, check_size};
+use super::{LARGEST_FILE, Place, Records, Row, check_size};
 use crate::base::files::MIB;
 use crate::{Problem, Result};
 
 /// What an empty value takes in memory, so that a great many of them also meet the limit.
 const VALUE_BYTES: usize = size_of::<Value>();
 
-pub(super) fn read(file: &Arc<Path>) -> Result<Vec<Result<Row, Problem>>> {
+pub(super) fn read(file: &Arc<Path>) -> Result<Records> {
     let opened = File::open(file).map_err(|cause| Problem::unreadable(file, cause))?;
     let outcome = without_panic(|| rows(file, opened)).unwrap_or(Err(ParquetError::General("it is damaged".into())));
     outcome.map_err(|cause| {
@@ -26,7 +26,7 @@ pub(super) fn read(file: &Arc<Path>) -> Result<Vec<Result<Row, Problem>>> {
     })
 }
 
-fn rows(file: &Arc<Path>, opened: File) -> Result<Vec<Result<Row, Problem>>, ParquetError> {
+fn rows(file: &Arc<Path>, opened: File) -> Result<Records, ParquetError> {
     let reader = SerializedFileReader::new(opened)?;
     let check = |bytes: u64| match bytes > LARGEST_FILE {
         true => Err(ParquetError::General(format!("it unpacks to more than the limit of {} MiB", LARGEST_FILE / MIB))),

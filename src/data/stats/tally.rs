@@ -90,7 +90,7 @@ impl Tally {
     pub fn with(mut self, passage: &Passage, ruler: &Ruler<'_>) -> Result<Self> {
         let (words, tokens) = self.measure(&passage.text, ruler)?;
         self.passage_words.add(words);
-        self.passage_sentences.add(sentences(&passage.text));
+        self.passage_sentences.add(passage.text.unicode_sentences().count());
         self.questions_per_passage.add(passage.questions.len());
         let passage_words: HashSet<_> = words::of_text(&passage.text).into_iter().collect();
         for question in &passage.questions {
@@ -198,10 +198,6 @@ impl Tally {
             ),
         }
     }
-}
-
-fn sentences(text: &str) -> usize {
-    text.unicode_sentences().count()
 }
 
 fn share(part: usize, whole: usize) -> f64 {

@@ -77,9 +77,10 @@ impl Answer {
     /// Also as `AC`, `A, C` or `1 3`.
     pub(super) fn are_several(&self, way: Answers, options: &Options) -> bool {
         let Some(text) = self.text() else { return matches!(self, Self::Several) };
-        let parts: Vec<String> = match text.contains([',', ';', ' ', '|', '、']) {
-            false if text.bytes().all(|letter| letter.is_ascii_uppercase()) => text.chars().map(String::from).collect(),
-            _ => text.split([',', ';', ' ', '|', '、']).filter(|part| !part.is_empty()).map(String::from).collect(),
+        let parts: Vec<String> = if text.bytes().all(|letter| letter.is_ascii_uppercase()) {
+            text.chars().map(String::from).collect()
+        } else {
+            text.split([',', ';', ' ', '|', '、']).filter(|part| !part.is_empty()).map(String::from).collect()
         };
         let labels: Option<Vec<_>> = parts.into_iter().map(|part| way.read(&Self::Written(part), options)).collect();
         labels.is_some_and(|labels| labels.len() > 1 && labels.is_sorted_by(|a, b| a < b))
@@ -104,11 +105,10 @@ impl Answers {
     }
 
     pub(super) fn read(self, answer: &Answer, options: &Options) -> Option<usize> {
-        let answer = match answer {
-            Answer::Written(text) if !text.is_empty() => text.as_str(),
-            Answer::Marked(option) => return Some(*option).filter(|&option| option < options.texts.len()),
-            _ => return None,
-        };
+        if let Answer::Marked(option) = *answer {
+            return (option < options.texts.len()).then_some(option);
+        }
+        let answer = answer.text()?;
         let index = |first: i64| usize::try_from(whole_number(answer)?.checked_sub(first)?).ok();
         let label = match self {
             Self::Label if options.labels.is_empty() => None,

@@ -60,10 +60,10 @@ fn add_labels(table: &Path, records: &mut Records, remarks: &mut Remarks) -> Res
             format!("there are {} answers here, and {} records in {}", labels.len(), records.len(), table.display());
         return Err(Problem::in_file(&path, message).hint("each record needs one line").into());
     }
-    for (row, label) in
-        records.iter_mut().zip(labels).filter_map(|(record, label)| Some((record.as_mut().ok()?, label)))
-    {
-        row.fields.insert("label".to_owned(), label.into());
+    for (record, label) in records.iter_mut().zip(labels) {
+        if let Ok(row) = record {
+            row.fields.insert("label".to_owned(), label.into());
+        }
     }
     Ok(())
 }

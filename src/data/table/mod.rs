@@ -28,7 +28,7 @@ pub(crate) use columns::Columns;
 use draft::Draft;
 pub(crate) use empty_passages::EmptyPassage;
 use encoding_rs::Encoding;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -171,7 +171,7 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
         }
     }
     problems.check().map_err(once_each)?;
-    let order: IndexMap<_, _> = files.iter().map(|file| (&file.path, ())).collect();
+    let order: IndexSet<_> = files.iter().map(|file| &file.path).collect();
     drafts.sort_by_cached_key(|draft| order.get_index_of(&draft.file.path));
     draft::resolve(&mut drafts, shape.answers, remarks)?;
     let (kept, bad) = (drafts.len(), remarks.rejected.len() - first_rejected);

@@ -23,6 +23,7 @@ pub(super) enum OptionColumns {
     Fixed(Vec<String>),
 }
 
+#[derive(Default)]
 pub(super) struct Options {
     pub texts: Vec<String>,
     /// Each option's own label or column, as `plain_name` spells it. Empty if they have none.
@@ -34,11 +35,12 @@ pub(super) struct Options {
 
 impl OptionColumns {
     pub fn new(columns: Vec<String>) -> Self {
-        let first = columns.first().and_then(|name| column_names::member_of_family(name));
-        let is_numbered = columns.first().is_some_and(|name| name.ends_with(|letter: char| letter.is_ascii_digit()));
-        let is_known =
-            columns.first().is_some_and(|name| matches!(column_names::one_option(name), Some((_, Mark::Number, 0))));
-        Self::Named { count_from_0: is_known || (is_numbered && matches!(first, Some((_, 0)))), columns }
+        let counts_from_0 = |name: &String| {
+            let is_numbered = name.ends_with(|letter: char| letter.is_ascii_digit());
+            matches!(column_names::one_option(name), Some((_, Mark::Number, 0)))
+                || (is_numbered && matches!(column_names::member_of_family(name), Some((_, 0))))
+        };
+        Self::Named { count_from_0: columns.first().is_some_and(counts_from_0), columns }
     }
 
     pub fn columns(&self) -> &[String] {
@@ -67,12 +69,7 @@ impl Options {
                 let scores = row.get(column).filter(|value| is_scored(value)).and_then(Value::as_object);
                 let scores = scores.ok_or_else(|| Rejected::question(problem(), Flaw::TooFewOptions))?;
                 let marks = scores.values().map(|score| score.as_f64() == Some(1.0) || *score == true).collect();
-                Ok(Self {
-                    texts: scores.keys().cloned().collect(),
-                    labels: Vec::new(),
-                    count_from_0: false,
-                    marks: Some(marks),
-                })
+                Ok(Self { texts: scores.keys().cloned().collect(), marks: Some(marks), ..Self::default() })
             }
             OptionColumns::Fixed(choices) => {
                 let label = |text: &String| match plain_name(text).as_str() {
@@ -80,12 +77,7 @@ impl Options {
                     "yes" => "true".to_owned(),
                     other => other.to_owned(),
                 };
-                Ok(Self {
-                    texts: choices.clone(),
-                    labels: choices.iter().map(label).collect(),
-                    count_from_0: false,
-                    marks: None,
-                })
+                Ok(Self { texts: choices.clone(), labels: choices.iter().map(label).collect(), ..Self::default() })
             }
         }
     }
