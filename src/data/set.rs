@@ -230,11 +230,15 @@ fn check_questions(name: &str, split: Split, passages: &mut [Passage], remarks: 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    fn set(sampling: serde_json::Value, split: Option<Split>) -> Result<Set> {
+    fn sampled(passages: impl Iterator<Item = Passage>, sampling: Value) -> Result<Set> {
+        Set::new("exam", passages.collect(), &serde_json::from_value(sampling).unwrap(), &mut Remarks::default())
+    }
+
+    fn set(sampling: Value, split: Option<Split>) -> Result<Set> {
         let passage = |index| {
             let mut passage = Passage::new(format!("p{index}"), format!("text {index}"), split);
             for _ in 0..3 {
@@ -242,12 +246,7 @@ mod tests {
             }
             passage
         };
-        Set::new(
-            "exam",
-            (0..50).map(passage).collect(),
-            &serde_json::from_value(sampling).unwrap(),
-            &mut Remarks::default(),
-        )
+        sampled((0..50).map(passage), sampling)
     }
 
     fn ids(set: &Set, split: Split) -> HashSet<String> {
@@ -283,8 +282,7 @@ mod tests {
             passage.ask("why?", vec!["a".into(), "b".into()], Some(0));
             passage
         };
-        let sampling = serde_json::from_value(json!({ "split": { "dev": 0.2, "test": 0.3 } })).unwrap();
-        let set = Set::new("exam", (0..80).map(passage).collect(), &sampling, &mut Remarks::default()).unwrap();
+        let set = sampled((0..80).map(passage), json!({ "split": { "dev": 0.2, "test": 0.3 } })).unwrap();
         let fours = |split| {
             set.passages(split).iter().map(|passage| passage.id.parse::<usize>().unwrap() / 4).collect::<HashSet<_>>()
         };

@@ -113,3 +113,19 @@ pub(crate) enum Omitted {
     Passage,
     Question,
 }
+
+/// What the layouts' tests share.
+#[cfg(test)]
+pub(super) mod tests {
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::Frame;
+
+    pub fn frame() -> Frame {
+        Frame { open: vec![101], between: vec![102], close: vec![102], second_type: 1 }
+    }
+
+    pub fn seeded() -> Config {
+        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    }
+}

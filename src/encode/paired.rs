@@ -79,13 +79,9 @@ impl Paired {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-
-    fn frame() -> Frame {
-        Frame { open: vec![101], between: vec![102], close: vec![102], second_type: 1 }
-    }
+    use crate::encode::layout::tests::{frame, seeded};
 
     fn question() -> Tokens {
         Tokens {
@@ -122,33 +118,33 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(seeded())]
 
-            #[test]
-            fn everything_fits_and_the_passage_is_cut_first(
-                lengths in prop::collection::vec(0..30_usize, 5..9),
-                spare in 0..60_usize,
-                separate_question: bool,
-                fill_blank: bool,
-            ) {
-                let tokens = Tokens {
-                    passage: vec![1; lengths[0]].into(),
-                    question: vec![2; lengths[1] + lengths[2] + 1],
-                    around_blank: Some([vec![2; lengths[1]], vec![2; lengths[2]]]),
-                    options: lengths[3..].iter().map(|&length| vec![3; length]).collect(),
-                };
-                let layout = Paired { separate_question, fill_blank };
-                let max_length = layout.shortest(&frame()) + spare;
-                let batch = layout.arrange_one(&tokens, &frame(), max_length).batch;
-    let cut = batch.cuts[0].clone();
-                let longest = *batch.lengths.iter().max().unwrap();
-                let fills_the_room_if_cut = if cut.any() { longest == max_length } else { longest <= max_length };
-                prop_assert!(fills_the_room_if_cut);
-                prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
-                for (index, ranges) in batch.options.iter().enumerate() {
-                    prop_assert_eq!(ranges.passage.len() + cut.passage, lengths[0]);
-                    prop_assert_eq!(ranges.option.len() + cut.options[index], lengths[3 + index]);
-                }
+        #[test]
+        fn everything_fits_and_the_passage_is_cut_first(
+            lengths in prop::collection::vec(0..30_usize, 5..9),
+            spare in 0..60_usize,
+            separate_question: bool,
+            fill_blank: bool,
+        ) {
+            let tokens = Tokens {
+                passage: vec![1; lengths[0]].into(),
+                question: vec![2; lengths[1] + lengths[2] + 1],
+                around_blank: Some([vec![2; lengths[1]], vec![2; lengths[2]]]),
+                options: lengths[3..].iter().map(|&length| vec![3; length]).collect(),
+            };
+            let layout = Paired { separate_question, fill_blank };
+            let max_length = layout.shortest(&frame()) + spare;
+            let batch = layout.arrange_one(&tokens, &frame(), max_length).batch;
+            let cut = batch.cuts[0].clone();
+            let longest = *batch.lengths.iter().max().unwrap();
+            let fills_the_room_if_cut = if cut.any() { longest == max_length } else { longest <= max_length };
+            prop_assert!(fills_the_room_if_cut);
+            prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
+            for (index, ranges) in batch.options.iter().enumerate() {
+                prop_assert_eq!(ranges.passage.len() + cut.passage, lengths[0]);
+                prop_assert_eq!(ranges.option.len() + cut.options[index], lengths[3 + index]);
             }
         }
+    }
 }

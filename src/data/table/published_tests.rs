@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::tests::{assert_refused, questions, read_with};
+use super::tests::{assert_refused, questions, questions_with, read, read_with};
 use super::{Shape, Table};
 use crate::data::{Remarks, Sampling, Set, Source, Split, read_path};
 
@@ -40,9 +40,9 @@ fn answers_and_options_are_found_by_what_columns_hold() {
     ];
     let expected = [2, 0, 3, 1].map(|answer| format!("|{q}|pen/hat/cup/book|Some({answer})"));
     for content in shapes.map(records) {
-        assert_eq!(questions("t.jsonl", &content, json!({})), expected, "{content}");
+        assert_eq!(questions("t.jsonl", &content), expected, "{content}");
     }
-    let warnings = read_with("t.jsonl", records(shapes[5]), json!({})).unwrap().1.warnings;
+    let warnings = read("t.jsonl", records(shapes[5])).unwrap().1.warnings;
     assert!(warnings[0].contains("`richtig` is taken as the answer"), "{warnings:?}");
 }
 
@@ -53,7 +53,7 @@ fn a_doubtful_answer_is_asked_for_and_a_counter_is_none() {
             .map(|row| json!({ "question": "q", "options": OPTIONS, key: value(row) }).to_string() + "\n")
             .collect::<String>()
     };
-    assert_eq!(questions("t.jsonl", with("idx", &|row| row.into()), json!({}))[1], "|q|pen/hat/cup/book|None");
+    assert_eq!(questions("t.jsonl", with("idx", &|row| row.into()))[1], "|q|pen/hat/cup/book|None");
     assert_refused("t.jsonl", with("version", &|_| 1.into()), &["`version` could name options", "`--column answer=`"]);
     let differing = records(
         |at| json!({ "question": "q", "options": OPTIONS, "answer": LETTERS[at], "label": LETTERS[at.min(2)] }),
@@ -66,24 +66,24 @@ fn a_context_that_two_columns_hold_is_read_once() {
     let long = "It rained all day. ".repeat(9) + "So";
     let record =
         json!({ "ctx_a": long, "ctx_b": "he", "ctx": format!("{long} he"), "endings": ["ran", "sat"], "label": 0 });
-    assert_eq!(questions("t.jsonl", record.to_string(), json!({})), [format!("|{long} he|ran/sat|Some(0)")]);
+    assert_eq!(questions("t.jsonl", record.to_string()), [format!("|{long} he|ran/sat|Some(0)")]);
     let named = json!({ "columns": { "passage": "ctx_a" } });
-    assert_eq!(questions("t.jsonl", record.to_string(), named), [format!("{long}|he|ran/sat|Some(0)")]);
+    assert_eq!(questions_with("t.jsonl", record.to_string(), named), [format!("{long}|he|ran/sat|Some(0)")]);
 }
 
 #[test]
 fn yes_or_no_and_dialogues_without_a_question_are_read() {
     let truth = "question,passage,answer\nis it,p,True\nwas it,p,False\n";
     let expected = ["p|is it|no/yes|Some(1)", "p|was it|no/yes|Some(0)"];
-    assert_eq!(questions("t.csv", truth, json!({})), expected);
+    assert_eq!(questions("t.csv", truth), expected);
     let numbered = truth.replace("True", "1").replace("False", "0");
     assert_refused("t.csv", &numbered, &["--choices no,yes"]);
-    assert_eq!(questions("t.csv", &numbered, json!({ "choices": ["no", "yes"] })), expected);
+    assert_eq!(questions_with("t.csv", &numbered, json!({ "choices": ["no", "yes"] })), expected);
     let dialogue = json!({ "answers": "B", "options": ["f : no", "f : yes"], "article": "m : ready ?", "id": "dev_1" });
-    assert_eq!(questions("t.txt", dialogue.to_string(), json!({})), ["m : ready ?||f : no/f : yes|Some(1)"]);
+    assert_eq!(questions("t.txt", dialogue.to_string()), ["m : ready ?||f : no/f : yes|Some(1)"]);
     let story = "s1,s2,A,B,answer\nOne.,Two.,x,y,B\n";
     assert_eq!(
-        questions("t.csv", story, json!({ "columns": { "passage": ["s1", "s2"] } })),
+        questions_with("t.csv", story, json!({ "columns": { "passage": ["s1", "s2"] } })),
         ["One.\nTwo.||x/y|Some(1)"]
     );
 }
@@ -101,7 +101,7 @@ fn what_is_not_supported_is_called_by_its_name() {
     let answers = [1, 0, 1].map(|label| json!({ "text": "x", "label": label }));
     let nested =
         records(|_| json!({ "passage": { "text": "p", "questions": [{ "question": "q", "answers": answers }] } }));
-    let message = read_with("t.jsonl", nested, json!({})).map(drop).unwrap_err();
+    let message = read("t.jsonl", nested).unwrap_err();
     assert!(
         message.contains(several) && message.matches("error").count() == 2 && !message.contains("drop"),
         "{message}"
@@ -121,7 +121,7 @@ fn a_foreign_header_is_listed_with_all_that_it_needs() {
 fn an_encoding_is_named_and_never_detected() {
     let content = b"question,a,b,answer\nZo\xeb\x92s?,x,y,B\n";
     assert_refused("t.csv", content, &["not UTF-8", "t.csv:2", "--encoding", "windows-1252"]);
-    assert_eq!(questions("t.csv", content, json!({ "encoding": "windows-1252" })), ["|Zoë’s?|x/y|Some(1)"]);
+    assert_eq!(questions_with("t.csv", content, json!({ "encoding": "windows-1252" })), ["|Zoë’s?|x/y|Some(1)"]);
 }
 
 fn gzipped(text: &str) -> Vec<u8> {
@@ -140,9 +140,9 @@ fn folder(files: &[(&str, &[u8])]) -> Result<(Vec<String>, String), String> {
     let table: Table = serde_json::from_value(json!({ "path": folder.path() })).unwrap();
     let [by_spec, bare] = [true, false].map(|is_spec| {
         let mut remarks = Remarks::default();
-        let read =
+        let passages =
             if is_spec { table.read(&mut remarks) } else { read_path(folder.path(), &Shape::default(), &mut remarks) };
-        let set = read.and_then(|passages| Set::new("own", passages, &Sampling::default(), &mut remarks));
+        let set = passages.and_then(|passages| Set::new("own", passages, &Sampling::default(), &mut remarks));
         let set = set.map_err(|error| error.to_string())?;
         let listed = Split::ALL
             .into_iter()
@@ -181,11 +181,10 @@ fn a_folder_reads_as_its_files_do_and_names_what_it_leaves() {
 #[test]
 fn labels_beside_a_table_are_its_answers() {
     let table = b"{\"id\": 1, \"goal\": \"q\", \"sol1\": \"x\", \"sol2\": \"y\"}\n{\"id\": 2, \"goal\": \"r\", \"sol1\": \"x\", \"sol2\": \"y\"}";
-    let read = folder(&[("train.jsonl", table), ("train-labels.lst", b"1\r\n0\r\n"), ("tests.jsonl", table)]).unwrap();
-    assert_eq!(
-        read,
-        (["train 1 Some(1)", "train 2 Some(0)", "test 1 None", "test 2 None"].map(String::from).into(), String::new())
-    );
+    let (listed, warnings) =
+        folder(&[("train.jsonl", table), ("train-labels.lst", b"1\r\n0\r\n"), ("tests.jsonl", table)]).unwrap();
+    assert_eq!(listed, ["train 1 Some(1)", "train 2 Some(0)", "test 1 None", "test 2 None"]);
+    assert_eq!(warnings, "");
     let short = folder(&[("train.jsonl", table), ("train-labels.lst", b"1")]).unwrap_err();
     assert!(short.contains("1 answers here, and 2 records"), "{short}");
 }
@@ -197,11 +196,11 @@ fn ids_that_each_file_counts_for_itself_are_kept_apart() {
         |names: [&str; 2]| folder(&[(names[0], table("q").as_bytes()), (names[1], table("r").as_bytes())]).unwrap().0;
     assert_eq!(ids(["art_dev.csv", "law_dev.csv"]), ["dev art_dev/0 Some(0)", "dev law_dev/0 Some(0)"]);
     assert_eq!(ids(["art/dev.csv", "law/dev.csv"]), ["dev art/0 Some(0)", "dev law/0 Some(0)"]);
-    let taken = read_with("t.csv", table("q") + "0,r,x,y,A", json!({})).map(drop).unwrap_err();
+    let taken = read("t.csv", table("q") + "0,r,x,y,A").unwrap_err();
     assert!(taken.contains("`--column id=`") && !taken.contains("drop"), "{taken}");
     let per_passage =
         "context_id,question_id,context,question,a,b\nf1,0,p,q,x,y\nf1,1,p,r,x,y\nf2,0,o,s,x,y\nf2,1,o,t,x,y\n";
-    assert_eq!(questions("t.csv", per_passage, json!({})).len(), 4);
+    assert_eq!(questions("t.csv", per_passage).len(), 4);
 }
 
 #[test]
@@ -243,8 +242,8 @@ fn a_word_that_says_what_is_asked_is_the_question() {
     for (column, values) in
         [("asks-for", ["why", "so"]), ("relation", ["cause", "effect"]), ("type", ["reason", "result"])]
     {
-        let read = questions("t.jsonl", causes("premise", column, values, false), json!({}));
-        assert_eq!(read[1], format!("Kite 1 fell down.|{}|wind/mud|Some(1)", values[1]));
+        let found = questions("t.jsonl", causes("premise", column, values, false));
+        assert_eq!(found[1], format!("Kite 1 fell down.|{}|wind/mud|Some(1)", values[1]));
     }
 }
 
@@ -260,7 +259,7 @@ fn any_other_column_that_the_question_may_depend_on_is_asked_about() {
     ] {
         let content = causes(premise, column, values, twice);
         assert_refused("t.jsonl", &content, &[fault, &format!("question={named}`"), &format!("tags={column}`")]);
-        let first = |columns: Value| questions("t.jsonl", &content, json!({ "columns": columns })).remove(0);
+        let first = |columns: Value| questions_with("t.jsonl", &content, json!({ "columns": columns })).remove(0);
         assert!(
             first(json!({ "question": Vec::from_iter(named.split(',')) })).contains(&format!("{}|wind", values[0]))
         );
@@ -278,6 +277,6 @@ fn ids_subjects_and_columns_beside_a_real_question_are_not_asked_about() {
         causes("question", "source", subjects, false),
         causes("question", "asks-for", subjects, false).replace("down.", "down. Why?"),
     ] {
-        assert_eq!(questions("t.jsonl", &content, json!({})).len(), 8);
+        assert_eq!(questions("t.jsonl", &content).len(), 8);
     }
 }

@@ -21,9 +21,18 @@ pub(super) fn read_with(
     settled.map(|passages| (passages, remarks)).map_err(|error| error.to_string())
 }
 
+pub(super) fn read(name: &str, content: impl AsRef<[u8]>) -> Result<(Vec<Passage>, Remarks), String> {
+    read_with(name, content, json!({}))
+}
+
+#[track_caller]
+pub(super) fn questions(name: &str, content: impl AsRef<[u8]>) -> Vec<String> {
+    questions_with(name, content, json!({}))
+}
+
 /// Each question as `passage|question|options|label`.
 #[track_caller]
-pub(super) fn questions(name: &str, content: impl AsRef<[u8]>, settings: Value) -> Vec<String> {
+pub(super) fn questions_with(name: &str, content: impl AsRef<[u8]>, settings: Value) -> Vec<String> {
     let passages = read_with(name, content, settings).unwrap_or_else(|message| panic!("{message}")).0;
     let of_passage = |passage: &Passage| -> Vec<_> {
         let questions = passage.questions.iter();
@@ -36,7 +45,7 @@ pub(super) fn questions(name: &str, content: impl AsRef<[u8]>, settings: Value) 
 
 #[track_caller]
 pub(super) fn assert_refused(name: &str, content: impl AsRef<[u8]>, parts: &[&str]) {
-    let message = read_with(name, content, json!({})).map(|(passages, _)| passages).unwrap_err();
+    let message = read(name, content).unwrap_err();
     assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?} in:\n{message}");
 }
 
@@ -67,7 +76,7 @@ fn a_table_reads_alike_however_it_was_saved() {
         CSV.replace("\nAnn", &format!("\n{}\nAnn", CSV.lines().next().unwrap())),
     ];
     for form in forms.map(String::into_bytes).into_iter().chain([utf16]) {
-        assert_eq!(questions("t.CSV", &form, json!({})), EXPECTED, "{}", String::from_utf8_lossy(&form));
+        assert_eq!(questions("t.CSV", &form), EXPECTED, "{}", String::from_utf8_lossy(&form));
     }
 }
 
@@ -94,7 +103,7 @@ fn every_shape_of_options_and_answers_gives_the_same_question() {
             json!({ "version": 1, "data": [record] }).to_string(),
         ];
         for (form, name) in forms.iter().flat_map(|form| [(form, "t.json"), (form, "t.jsonl")]) {
-            assert_eq!(questions(name, form, json!({})), ["p|q|x/2/z|Some(2)"], "{form}");
+            assert_eq!(questions(name, form), ["p|q|x/2/z|Some(2)"], "{form}");
         }
     }
 }
@@ -102,41 +111,38 @@ fn every_shape_of_options_and_answers_gives_the_same_question() {
 #[test]
 fn quotes_in_a_tsv_file_that_knows_no_quoting_are_text() {
     let content = "question\ta\tb\tanswer\n\"Hi\" means\t\"yes\tno\tA\nWhy?\tx\ty\tB\n";
-    assert_eq!(questions("t.tsv", content, json!({})), ["|\"Hi\" means|\"yes/no|Some(0)", "|Why?|x/y|Some(1)"]);
+    assert_eq!(questions("t.tsv", content), ["|\"Hi\" means|\"yes/no|Some(0)", "|Why?|x/y|Some(1)"]);
 }
 
 #[test]
 fn what_cannot_be_told_is_asked_and_can_be_said() {
     let counted = "question,a,b,c,answer\nq,x,y,z,1\nr,x,y,z,2\n";
     assert_refused("t.csv", counted, &["numbers from 0 or numbers from 1", "t.csv:2", "answers = \"from_0\""]);
-    assert_eq!(questions("t.csv", counted, json!({ "answers": "from_1" }))[1], "|r|x/y/z|Some(1)");
-    assert_eq!(questions("t.csv", format!("{counted}s,x,y,z,0"), json!({}))[1], "|r|x/y/z|Some(2)");
-    assert_eq!(
-        questions("t.csv", counted.replace("a,b,c", "ending0,ending1,ending2"), json!({}))[1],
-        "|r|x/y/z|Some(2)"
-    );
+    assert_eq!(questions_with("t.csv", counted, json!({ "answers": "from_1" }))[1], "|r|x/y/z|Some(1)");
+    assert_eq!(questions("t.csv", format!("{counted}s,x,y,z,0"))[1], "|r|x/y/z|Some(2)");
+    assert_eq!(questions("t.csv", counted.replace("a,b,c", "ending0,ending1,ending2"))[1], "|r|x/y/z|Some(2)");
     assert_refused("t.csv", "question,a,b,answer\nq,B,A,A\n", &["own labels or the option's text"]);
 
     let doubled = "passage,context,question,a,b,answer,label\np,c,q,x,y,A,B\n";
     assert_refused("t.csv", doubled, &["`passage` or `context`", "`answer` or `label`", "columns.answer"]);
     let settings = json!({ "columns": { "passage": "Context", "answer": "label" } });
-    assert_eq!(questions("t.csv", doubled, settings), ["c|q|x/y|Some(1)"]);
+    assert_eq!(questions_with("t.csv", doubled, settings), ["c|q|x/y|Some(1)"]);
 
     let unknown = format!("lesetext,question,a,b\n{},q,x,y\n", "word ".repeat(40));
     assert_refused("t.csv", &unknown, &["`lesetext` holds long texts"]);
-    assert_eq!(questions("t.csv", &unknown, json!({ "columns": { "passage": "" } })), ["|q|x/y|None"]);
+    assert_eq!(questions_with("t.csv", &unknown, json!({ "columns": { "passage": "" } })), ["|q|x/y|None"]);
     assert_refused("t.csv", "question,a,b,d\nq,x,y,z\n", &["have a gap"]);
 
     assert_refused("t.csv", "Why?,x,y,B\nHow?,x,y,A\n", &["has no header", "--header question,A,B,answer"]);
     let settings = json!({ "header": ["frage", "ja", "nein", "answer"], "columns": { "question": "frage", "options": ["ja", "nein"] } });
-    assert_eq!(questions("t.csv", "Why?,x,y,B\n", settings), ["|Why?|x/y|Some(1)"]);
+    assert_eq!(questions_with("t.csv", "Why?,x,y,B\n", settings), ["|Why?|x/y|Some(1)"]);
 }
 
 #[test]
 fn rows_are_grouped_by_their_passage_and_keep_their_order() {
     let content =
         "passage,question,a,b,answer,Skill,split\none,q0,x,y,A,gist,val\ntwo,q1,x,y,,,test\none,q2,x,y,B,detail,val\n";
-    let passages = read_with("t.csv", content, json!({})).unwrap().0;
+    let passages = read("t.csv", content).unwrap().0;
     let shape: Vec<_> = passages.iter().map(|passage| (passage.split, passage.questions.len())).collect();
     assert_eq!(shape, [(Some(Split::Dev), 2), (Some(Split::Test), 1)]);
     assert_eq!(passages[0].questions[1].tags["skill"], "detail");
@@ -144,7 +150,7 @@ fn rows_are_grouped_by_their_passage_and_keep_their_order() {
     assert_eq!(ordered.iter().map(|question| &question.text).collect::<Vec<_>>(), ["q0", "q1", "q2"]);
 
     let ids = |content: &str| -> Vec<_> {
-        let passages = read_with("t.csv", content, json!({})).unwrap().0;
+        let passages = read("t.csv", content).unwrap().0;
         passages.into_iter().flat_map(|passage| passage.questions).map(|question| question.id).collect()
     };
     assert_eq!(ids("id,passage,question,a,b\n7,one,q,x,y\n8,one,r,x,y\n"), ["7", "8"]);
@@ -154,7 +160,7 @@ fn rows_are_grouped_by_their_passage_and_keep_their_order() {
 #[test]
 fn an_empty_passage_is_filled_by_its_id_or_as_the_user_says_and_is_otherwise_a_bad_record() {
     let by_id = "passage_id,passage,question,a,b\n1,one,q,x,y\n1,,r,x,y\n";
-    assert_eq!(questions("t.csv", by_id, json!({}))[1], "one|r|x/y|None");
+    assert_eq!(questions("t.csv", by_id)[1], "one|r|x/y|None");
     let other_split = "split,passage_id,passage,question,a,b\ntrain,1,one,q,x,y\ntest,1,,r,x,y\n";
     assert_refused("t.csv", other_split, &["the passage is empty", "t.csv:3"]);
 
@@ -166,14 +172,14 @@ fn an_empty_passage_is_filled_by_its_id_or_as_the_user_says_and_is_otherwise_a_b
     };
     assert_eq!(passages("above"), ["one:3", "two:2"]);
     assert_eq!(passages("none"), ["one:1", ":1", ":1", "two:1", ":1"]);
-    assert_eq!(questions("t.csv", "passage,question,a,b\n,q,x,y\n,r,x,y\n", json!({})).len(), 2);
+    assert_eq!(questions("t.csv", "passage,question,a,b\n,q,x,y\n,r,x,y\n").len(), 2);
 }
 
 #[test]
 fn no_passage_is_carried_past_a_bad_record_or_to_another_id() {
     for rows in ["2,two,r,x,\n,,s,x,y\n", "2,two,r\n,,s,x,y\n", ",,r,x,y\n2,,s,x,y\n"] {
         let content = format!("pid,passage,question,a,b\n1,one,q,x,y\n{rows}");
-        let message = read_with("t.csv", content, json!({ "empty_passage": "above" })).map(drop).unwrap_err();
+        let message = read_with("t.csv", content, json!({ "empty_passage": "above" })).unwrap_err();
         assert!(message.contains("the passage is empty") && message.contains("t.csv:4"), "{message}");
     }
 }
@@ -226,7 +232,7 @@ fn records_past_a_limit_are_refused() {
     let nested = |depth: usize| {
         format!(r#"{{"question": "q", "options": [1, 2], "x": {}{}}}"#, "[".repeat(depth), "]".repeat(depth))
     };
-    assert_eq!(questions("t.jsonl", nested(126), json!({})), ["|q|1/2|None"]);
+    assert_eq!(questions("t.jsonl", nested(126)), ["|q|1/2|None"]);
     [127, 100_000].into_iter().for_each(|depth| assert_refused("t.jsonl", nested(depth), &["limit of 127 levels"]));
 }
 
@@ -258,20 +264,16 @@ fn parquet() -> Vec<u8> {
 #[test]
 fn parquet_is_read_and_no_damage_to_it_panics() {
     let bytes = parquet();
-    assert_eq!(questions("t.parquet", &bytes, json!({})), ["|q|x/007|Some(0)", "|r|y/z|None"]);
+    assert_eq!(questions("t.parquet", &bytes), ["|q|x/007|Some(0)", "|r|y/z|None"]);
     assert_refused("t.parquet", &bytes[..bytes.len() / 2], &["cannot be read as Parquet"]);
-    let damaged =
-        |at: usize| read_with("t.parquet", [&bytes[..at], &[bytes[at] ^ 5], &bytes[at + 1..]].concat(), json!({}));
+    let damaged = |at: usize| read("t.parquet", [&bytes[..at], &[bytes[at] ^ 5], &bytes[at + 1..]].concat());
     assert!((0..bytes.len()).filter(|&at| damaged(at).is_err()).count() > bytes.len() / 10);
 }
 
 #[test]
 fn an_answer_and_its_distractors_are_the_options() {
     let expected = ["|Who?|Tom/Ann/Ben|Some(0)"];
-    assert_eq!(
-        questions("q.csv", "question,distractor2,distractor1,correct_answer\nWho?,Ann,Ben,Tom\n", json!({})),
-        expected
-    );
+    assert_eq!(questions("q.csv", "question,distractor2,distractor1,correct_answer\nWho?,Ann,Ben,Tom\n"), expected);
     let listed = json!({ "question": "Who?", "correct_answer": "Tom", "incorrect_answers": ["Ann", "Ben"] });
-    assert_eq!(questions("q.jsonl", listed.to_string(), json!({})), expected);
+    assert_eq!(questions("q.jsonl", listed.to_string()), expected);
 }
