@@ -43,7 +43,9 @@ impl Source for Dream {
 }
 
 pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<Passage>> {
-    let (mut passages, mut owners, mut places) = (Vec::new(), Vec::new(), Vec::new());
+    let mut passages = Vec::new();
+    let mut owners = Vec::new();
+    let mut places = Vec::new();
     for file in files {
         let text = files::read_text(&file.path, rows::LARGEST_FILE)?;
         for (line, written) in rows::array_items(&file.path, &text)? {
@@ -62,7 +64,8 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<P
         }
     }
     ids::keep_apart(&mut passages, &owners, true);
-    let (mut seen, mut places) = (HashSet::new(), places.into_iter());
+    let mut seen = HashSet::new();
+    let mut places = places.into_iter();
     passages.retain(|passage| {
         let place = places.next().expect("each passage has one");
         let is_first = seen.insert((passage.split, passage.level.clone(), passage.id.clone()));

@@ -122,7 +122,8 @@ fn everything_under(root: &Path) -> Result<Vec<Found>> {
 }
 
 fn holds_no_questions(entry: &walkdir::DirEntry) -> bool {
-    let (name, extension) = (entry.file_name().to_string_lossy().to_lowercase(), files::extension(entry.path()));
+    let name = entry.file_name().to_string_lossy().to_lowercase();
+    let extension = files::extension(entry.path());
     let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     // `license_exam.csv` is no licence.
     let is_notice = starts_with(&["readme", "license", "licence"]) && matches!(extension.as_str(), "" | "txt");

@@ -122,7 +122,8 @@ impl Leakage {
 impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { train_set, set, split, passages, exact, near, .. } = self;
-        let (count, percent) = (exact + near, 100.0 * (exact + near) as f64 / *passages as f64);
+        let count = exact + near;
+        let percent = 100.0 * count as f64 / *passages as f64;
         write!(
             f,
             "{train_set} train copies {count} of the {passages} passages of {set} {split} ({percent:.1}%: {exact} exactly, {near} nearly)"

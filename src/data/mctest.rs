@@ -42,11 +42,12 @@ pub(super) fn is_story(line: &str) -> bool {
 pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let mut passages = Vec::new();
     for file in files {
-        let (text, answers_path) = (files::read_text(&file.path, rows::LARGEST_FILE)?, answers_beside(&file.path));
+        let text = files::read_text(&file.path, rows::LARGEST_FILE)?;
+        let answers_path = answers_beside(&file.path);
         remarks.files.extend(answers_path.clone());
         let answers_text = answers_path.as_ref().map(|path| files::read_text(path, rows::LARGEST_FILE)).transpose()?;
-        let (stories, answers) = (lines(&file.path, &text), answers_path.as_ref().zip(answers_text.as_ref()));
-        let answers = answers.map(|(path, text)| lines(path, text));
+        let stories = lines(&file.path, &text);
+        let answers = answers_path.as_ref().zip(answers_text.as_ref()).map(|(path, text)| lines(path, text));
         match &answers {
             None => remarks
                 .warn(format!("{} has no .ans file beside it, so its questions have no answers", file.path.display())),
@@ -71,25 +72,29 @@ fn answers_beside(stories: &Path) -> Option<PathBuf> {
     ["ans", "ANS"].into_iter().map(|extension| stories.with_extension(extension)).find(|path| path.exists())
 }
 
-type Line<'a> = (Place, &'a str);
+struct Line<'a> {
+    place: Place,
+    text: &'a str,
+}
 
 fn lines<'a>(path: &Path, text: &'a str) -> Vec<Line<'a>> {
     let pieces =
         (1..).zip(text.split('\n')).flat_map(|(line, piece)| piece.split('\r').map(move |piece| (line, piece.trim())));
     pieces
         .filter(|(_, piece)| !piece.is_empty())
-        .map(|(line, piece)| (Place { file: path.into(), line }, piece))
+        .map(|(line, piece)| Line { place: Place { file: path.into(), line }, text: piece })
         .collect()
 }
 
 fn passage(
     file: &Found,
-    (place, story): &Line<'_>,
+    story: &Line<'_>,
     answers: Option<&Line<'_>>,
     remarks: &mut Remarks,
 ) -> Result<Passage, Rejected> {
-    rows::check_size(story.len(), place)?;
-    let cells: Vec<_> = story.split('\t').map(str::trim).collect();
+    let place = &story.place;
+    rows::check_size(story.text.len(), place)?;
+    let cells: Vec<_> = story.text.split('\t').map(str::trim).collect();
     if cells.len() <= LEADING_CELLS || !(cells.len() - LEADING_CELLS).is_multiple_of(CELLS_A_QUESTION) {
         let problem =
             Problem::new(format!("the line has {} cells, which is not MCTest's format", cells.len())).at(place);
@@ -97,9 +102,9 @@ fn passage(
             .hint("expected an id, details, the story, and five cells for each question, between tabs")
             .into());
     }
-    let (questions, answer_place) =
-        (cells[LEADING_CELLS..].chunks(CELLS_A_QUESTION), answers.map_or(place, |line| &line.0));
-    let letters: Option<Vec<_>> = answers.map(|(_, line)| line.split_whitespace().collect());
+    let questions = cells[LEADING_CELLS..].chunks(CELLS_A_QUESTION);
+    let answer_place = answers.map_or(place, |line| &line.place);
+    let letters: Option<Vec<_>> = answers.map(|line| line.text.split_whitespace().collect());
     if let Some(letters) = letters.as_ref().filter(|letters| letters.len() != questions.len()) {
         return Err(Rejected::mismatch(questions.len(), questions.len(), letters.len(), answer_place));
     }
@@ -114,8 +119,8 @@ fn passage(
             continue;
         }
         let marked = cells[0].split_once(':').filter(|(mark, _)| matches!(*mark, "one" | "multiple"));
-        let (text, options) =
-            (marked.map_or(cells[0], |(_, text)| text.trim()), cells[1..].iter().map(|&option| option.into()));
+        let text = marked.map_or(cells[0], |(_, text)| text.trim());
+        let options = cells[1..].iter().map(|&option| option.into());
         let question = passage.ask_numbered(index, text.to_owned(), options.collect(), label, place);
         question.tags.extend(marked.map(|(mark, _)| ("sentences".to_owned(), mark.to_owned())));
     }

@@ -153,13 +153,13 @@ impl Passage {
 
     /// Adds a question, whose id is the passage's and its number from 0, as in `high12.txt:3`.
     pub fn ask(&mut self, text: impl Into<String>, options: Vec<String>, label: Option<usize>) -> &mut Question {
-        let (id, tags) = (self.question_id(self.questions.len()), BTreeMap::new());
+        let id = self.question_id(self.questions.len());
         self.questions.push_mut(Question {
             id,
             text: text.into(),
             options,
             label,
-            tags,
+            tags: BTreeMap::new(),
             order: Vec::new(),
             place: None,
             position: 0,
@@ -177,7 +177,8 @@ impl Passage {
     ) -> &mut Question {
         let id = self.question_id(index);
         let question = self.ask(text, options, label);
-        (question.id, question.place) = (id, Some(place.clone()));
+        question.id = id;
+        question.place = Some(place.clone());
         question
     }
 

@@ -84,7 +84,8 @@ impl Race {
 
 pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Vec<Passage> {
     let results: Vec<_> = files.par_iter().map(read_file).collect();
-    let (mut first_with_id, mut passages) = (HashMap::new(), Vec::new());
+    let mut first_with_id = HashMap::new();
+    let mut passages = Vec::new();
     for (file, (passage, rejected)) in files.iter().zip(results) {
         remarks.rejected.extend(rejected);
         let Some(passage) = passage else { continue };
@@ -117,7 +118,8 @@ fn read_file(file: &Found) -> (Option<Passage>, Vec<Rejected>) {
     };
     let id = record.id.as_ref().and_then(string_of).unwrap_or_else(file_name);
     let mut passage = Passage { groups: record.groups, ..Passage::found(id, record.article, file) };
-    let (place, mut rejected) = (Place { file: file.path.as_path().into(), line: 1 }, Vec::new());
+    let place = Place { file: file.path.as_path().into(), line: 1 };
+    let mut rejected = Vec::new();
     for (index, (text, (options, answer))) in
         record.questions.into_iter().zip(record.options.iter().zip(answers)).enumerate()
     {
@@ -140,7 +142,8 @@ fn answered(
     answer: &Value,
 ) -> Result<(Vec<String>, Option<usize>), Rejected> {
     let options = option_texts(options, number, path.display())?;
-    let (count, label) = (options.len(), answer.as_str().and_then(letter_index));
+    let count = options.len();
+    let label = answer.as_str().and_then(letter_index);
     // Past Z there are no letters.
     let label = label.or(answer.as_u64().filter(|&index| index >= 26).and_then(|index| index.try_into().ok()));
     if label.is_none_or(|label| label >= count) && !answer.is_null() {

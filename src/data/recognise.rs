@@ -30,7 +30,8 @@ pub(crate) fn read_path(path: &Path, shape: &Shape, remarks: &mut Remarks) -> Re
     for (format, file) in files_of(path, remarks)? {
         kinds.entry((format, file.level.clone().filter(|_| format == Format::Table))).or_default().push(file);
     }
-    let (mut passages, mut earlier) = (Vec::new(), 0);
+    let mut passages = Vec::new();
+    let mut earlier = 0;
     for ((format, _), files) in kinds {
         let mut read = match format {
             Format::Race => race::read_files(&files, remarks),

@@ -51,7 +51,7 @@ impl Remarks {
 
     /// Turns the rejected records into an error or, if `drop_bad`, into a warning. `switch` is how a user asks for that.
     pub(crate) fn settle(&mut self, drop_bad: bool, switch: &str) -> Result<()> {
-        let (count, mut problems) = (self.rejected.len(), Problems::default());
+        let count = self.rejected.len();
         let Some(Rejected { problem: first, .. }) = self.rejected.first() else { return Ok(()) };
         let (records, them) = if count == 1 { ("record", "it") } else { ("records", "them") };
         if drop_bad {
@@ -67,6 +67,7 @@ impl Remarks {
         } else {
             format!("correct {them}, or drop {them} with {switch}")
         };
+        let mut problems = Problems::default();
         let rejected = self.rejected.drain(..).map(|rejected| rejected.problem);
         for mut group in group_by(rejected, |problem| problem.message.clone()).into_values() {
             if group.len() > MOST_ALIKE {

@@ -35,7 +35,8 @@ pub(crate) struct Set {
 impl Set {
     /// `remarks` are those of the source. They gain the questions that cannot be used, and are then settled.
     pub fn new(name: &str, mut passages: Vec<Passage>, sampling: &Sampling, remarks: &mut Remarks) -> Result<Self> {
-        let (seed, switch) = (Seed::new(sampling.sample_seed), format!("`drop_bad = true` in [data.{name}]"));
+        let seed = Seed::new(sampling.sample_seed);
+        let switch = format!("`drop_bad = true` in [data.{name}]");
         passages.retain(|passage| !passage.questions.is_empty());
         let levels: Vec<_> = passages.iter().map(|passage| passage.level.clone().unwrap_or_default()).collect();
         ids::keep_apart(&mut passages, &levels, false);
@@ -264,7 +265,8 @@ mod tests {
     #[test]
     fn shares_never_part_a_passage_and_test_ignores_the_dev_share() {
         let split = |dev: f64| set(json!({ "split": { "dev": dev, "test": 0.4 } }), None).unwrap();
-        let (small, large) = (split(0.1), split(0.2));
+        let small = split(0.1);
+        let large = split(0.2);
         assert_eq!(Split::ALL.map(|split| large.split(split).len()), [60, 30, 60]);
         assert!(Example::by_passage(large.split(Split::Dev)).all(|questions| questions.len() == 3));
         assert_eq!(ids(&small, Split::Test), ids(&large, Split::Test));
@@ -275,7 +277,8 @@ mod tests {
     fn shares_part_neither_copies_nor_chains_of_groups() {
         // Each four are held together: 0 and 1 by their text, 1 and 2 by a group, 2 and 3 by another.
         let passage = |index: usize| {
-            let (four, place) = (index / 4, index % 4);
+            let four = index / 4;
+            let place = index % 4;
             let mut passage =
                 Passage::new(index.to_string(), format!("{} {four}", ["Text", "text", "b", "c"][place]), None);
             passage.groups.extend(["", "x", "xy", "y"][place].chars().map(|group| format!("{group}{four}")));

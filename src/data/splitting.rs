@@ -18,12 +18,15 @@ pub(super) fn take_shares(
     let mut clusters = clusters(passages);
     clusters.sort_by_cached_key(|members| members.iter().map(|&index| seed.of(&passages[index].id).value()).min());
     let count: usize = clusters.iter().map(Vec::len).sum();
-    let (mut clusters, mut share_taken, mut taken) = (clusters.into_iter(), 0.0, 0);
+    let mut clusters = clusters.into_iter();
+    let mut share_taken = 0.0;
+    let mut taken = 0;
     // Test first, so that changing the dev share leaves the test questions as they are.
     for (split, share) in [(Split::Test, shares.test), (Split::Dev, shares.dev)] {
         let Some(share) = share.map(|share| share.get()).filter(|&share| share > 0.0) else { continue };
         share_taken += share;
-        let (start, end) = (taken, (share_taken * count as f64).round() as usize);
+        let start = taken;
+        let end = (share_taken * count as f64).round() as usize;
         while taken < end
             && let Some(members) = clusters.next()
         {

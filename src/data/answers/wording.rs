@@ -97,7 +97,8 @@ impl Reference {
         let mut reference = Self::default();
         let mut passages = HashMap::<&str, Arc<str>>::new();
         for (set, example) in examples {
-            let (passage, question) = (example.passage(), example.question());
+            let passage = example.passage();
+            let question = example.question();
             reference.add(Known {
                 set: set.to_owned(),
                 id: question.id.clone(),

@@ -139,7 +139,8 @@ impl Cleaning {
     }
 
     fn fault(&self, question: &Question) -> Option<(Rule, String)> {
-        let (text, options) = (&question.text, question.options.len());
+        let text = &question.text;
+        let options = question.options.len();
         let figure = rules::figure_in_question(text)
             .or_else(|| question.options.iter().find_map(|option| rules::figure_in_passage(option)));
         let faults = [
@@ -165,7 +166,8 @@ impl Cleaning {
         for (level, passages) in &mut levels {
             if self.resplit || passages.iter().all(|passage| matches!(passage.split, None | Some(Split::Train))) {
                 passages.iter_mut().for_each(|passage| passage.split = None);
-                let (name, seed) = (level.as_deref().unwrap_or("input"), Seed::new(self.seed).of("split"));
+                let name = level.as_deref().unwrap_or("input");
+                let seed = Seed::new(self.seed).of("split");
                 let shares = self.shares_of(passages.len());
                 splitting::take_shares(name, passages, &shares, seed)
                     .map_err(|(split, problem)| problem.hint(format!("change `--{split}`; 0 makes no such split")))?;
@@ -182,8 +184,8 @@ fn remove_duplicates(passages: &mut Vec<Passage>, removed: &mut Vec<Removal>) {
     let signatures: Vec<_> = passages.par_iter().map(Passage::signature).collect();
     let mut kept = HashMap::new();
     for (index, signature) in signatures.iter().enumerate() {
-        let (best, merit) =
-            (kept.entry(signature).or_insert(index), |at: usize| (passages[at].split, passages[at].questions.len()));
+        let best = kept.entry(signature).or_insert(index);
+        let merit = |at: usize| (passages[at].split, passages[at].questions.len());
         if merit(index) > merit(*best) {
             *best = index;
         }

@@ -37,7 +37,8 @@ pub(crate) fn list_in(text: &str) -> Option<Value> {
     if let Ok(json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
         return Some(json);
     }
-    let (mut rest, mut items) = (text.strip_prefix('[')?.strip_suffix(']')?.trim(), Vec::new());
+    let mut rest = text.strip_prefix('[')?.strip_suffix(']')?.trim();
+    let mut items = Vec::new();
     while !rest.is_empty() {
         let found = item.captures(rest)?;
         items.push(unescaped(found.iter().skip(1).flatten().next()?.as_str()).into());

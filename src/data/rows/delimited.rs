@@ -29,7 +29,8 @@ pub(super) fn read(file: &Arc<Path>, text: &str, expected: Expected<'_>) -> Resu
     let header = header.map_err(|problem| problem.at(place(top.line)))?;
     let text = without_spaces_before_quotes(text, separator, top);
 
-    let (sign, first_line) = (regex::escape(&char::from(separator).to_string()), top.line);
+    let sign = regex::escape(&char::from(separator).to_string());
+    let first_line = top.line;
     let cell = format!(r#"(?:{QUOTED} *|[^"{sign}][^{sign}]*)?"#);
     let well_quoted = Regex::new(&format!(r"\A{cell}(?:{sign}{cell})*\z")).expect("it is valid");
     let is_sound = |record: &Record<'_>| !record.written.contains('"') || well_quoted.is_match(record.written);
@@ -73,7 +74,8 @@ fn records(text: &str, separator: u8, quoting: bool) -> impl Iterator<Item = Rec
     builder.has_headers(false).flexible(true).delimiter(separator).quoting(quoting).trim(csv::Trim::All);
     let mut reader = builder.from_reader(text.as_bytes());
     let next = move || {
-        let (before, mut cells) = (reader.position().clone(), csv::StringRecord::new());
+        let before = reader.position().clone();
+        let mut cells = csv::StringRecord::new();
         // Reading valid text from memory, with any number of cells, cannot fail.
         reader.read_record(&mut cells).ok().filter(|&has_read| has_read)?;
         let span = &text[before.byte() as usize..reader.position().byte() as usize];

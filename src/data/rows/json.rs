@@ -73,10 +73,14 @@ fn wrapped_items<'a>(file: &Path, text: &'a str, expected: Expected<'_>) -> Resu
 
 /// The values, and any keys, between the brackets of a valid list or object.
 fn items_in(text: &str) -> Vec<(usize, &str)> {
-    let (mut rest, mut items, mut counted, mut line) = (&text.trim_start()[1..], Vec::new(), 0, 1);
+    let mut rest = &text.trim_start()[1..];
+    let mut items = Vec::new();
+    let mut counted = 0;
+    let mut line = 1;
     loop {
         rest = rest.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
-        let (start, mut values) = (text.len() - rest.len(), Deserializer::from_str(rest).into_iter::<IgnoredAny>());
+        let start = text.len() - rest.len();
+        let mut values = Deserializer::from_str(rest).into_iter::<IgnoredAny>();
         let Some(Ok(_)) = values.next() else { return items };
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
         let (item, after) = rest.split_at(values.byte_offset());

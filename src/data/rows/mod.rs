@@ -69,7 +69,8 @@ pub(crate) type Records = Vec<Result<Row, Problem>>;
 
 /// `warnings` is told of any part of the file that is not read.
 pub(crate) fn read(path: &Path, expected: Expected<'_>, warnings: &mut Vec<String>) -> Result<Records> {
-    let (file, extension) = (Arc::from(path), format_of(path));
+    let file = Arc::from(path);
+    let extension = format_of(path);
     unread::check(path)?;
     match extension.as_str() {
         "parquet" => return parquet::read(&file),

@@ -34,9 +34,11 @@ fn rows(file: &Arc<Path>, opened: File) -> Result<Records, ParquetError> {
     };
     let groups = reader.metadata().row_groups().iter();
     check(groups.fold(0, |sum: u64, group| sum.saturating_add(group.total_byte_size().unsigned_abs())))?;
-    let (mut rows, mut total) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut total = 0;
     for (line, row) in (1..).zip(reader.get_row_iter(None)?) {
-        let (place, mut bytes) = (Place { file: file.clone(), line }, 0);
+        let place = Place { file: file.clone(), line };
+        let mut bytes = 0;
         let fields = object(&row?, &mut bytes);
         total += bytes as u64;
         check(total)?;

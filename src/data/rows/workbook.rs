@@ -103,12 +103,14 @@ fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
     let listed = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let names: Vec<_> = listed.map(|sheet| sheet.name.clone()).collect();
     // Many cells may share one long text.
-    let (mut sheets, mut bytes) = (Vec::new(), 0);
+    let mut sheets = Vec::new();
+    let mut bytes = 0;
     for name in names {
         let mut rows = std::collections::BTreeMap::<usize, Vec<String>>::new();
         let mut cells = workbook.worksheet_cells_reader(&name)?;
         while let Some(cell) = cells.next_cell()? {
-            let (text, (row, column)) = (text_of(cell.get_value()), cell.get_position());
+            let text = text_of(cell.get_value());
+            let (row, column) = cell.get_position();
             if text.is_empty() {
                 continue;
             } else if column as usize >= MOST_COLUMNS {

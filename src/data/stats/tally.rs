@@ -105,7 +105,8 @@ impl Tally {
 
     /// Returns the tokens of the question and its longest option.
     fn add_question(&mut self, question: &Question, ruler: &Ruler<'_>) -> Result<usize> {
-        let ((words, tokens), mut longest) = (self.measure(&question.text, ruler)?, 0);
+        let (words, tokens) = self.measure(&question.text, ruler)?;
+        let mut longest = 0;
         self.question_words.add(words);
         for option in &question.options {
             let (words, tokens) = self.measure(&format!(" {option}"), ruler)?;
@@ -155,7 +156,8 @@ impl Tally {
     }
 
     pub fn counts(&self, ruler: &Ruler<'_>) -> Counts {
-        let (questions, labelled) = (self.options.count(), self.labels.count());
+        let questions = self.options.count();
+        let labelled = self.labels.count();
         let most_options = self.options.0.keys().last().filter(|_| labelled > 0).map_or(0, |&most| most);
         let labels: Vec<_> =
             (0..most_options).map(|label| share(self.labels.0.get(&label).map_or(0, |&n| n), labelled)).collect();

@@ -120,8 +120,9 @@ impl Answers {
             Self::From0 => index(0),
             Self::From1 => index(1),
             Self::Text => options.texts.iter().position(|text| text.trim() == answer).or_else(|| {
-                let (folded, texts) = (answer.to_lowercase(), options.texts.iter().enumerate());
-                let mut alike = texts.filter(|(_, text)| text.trim().to_lowercase() == folded);
+                let folded = answer.to_lowercase();
+                let mut alike =
+                    options.texts.iter().enumerate().filter(|(_, text)| text.trim().to_lowercase() == folded);
                 alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
             }),
         };

@@ -28,10 +28,12 @@ pub(super) fn passages(
     forget_mere_numbers(&mut drafts, remarks);
     keep_files_apart(&mut drafts, remarks);
     empty_passages::reject(&mut drafts, empty_passage, remarks);
-    let (mut passages, mut question_ids) = (IndexMap::<_, (Passage, Place)>::new(), HashMap::new());
+    let mut passages = IndexMap::<_, (Passage, Place)>::new();
+    let mut question_ids = HashMap::new();
     for (position, draft) in drafts.into_iter().enumerate() {
-        let (scope, id, text) =
-            ((draft.split, &draft.file.level), passage_id(&draft), draft.passage.unwrap_or_default());
+        let scope = (draft.split, &draft.file.level);
+        let id = passage_id(&draft);
+        let text = draft.passage.unwrap_or_default();
         let content = draft.id.as_ref().map(|_| fingerprint::of(&(&id, &draft.question, &draft.options.texts)));
         if let Some((id, (first, known))) =
             draft.id.as_ref().and_then(|id| Some((id, question_ids.get(&(scope, id.clone()))?)))
@@ -68,7 +70,8 @@ pub(super) fn passages(
             draft.label,
             &draft.place,
         );
-        (question.tags, question.position) = (draft.tags, position);
+        question.tags = draft.tags;
+        question.position = position;
         if let Some(id) = draft.id {
             question.id.clone_from(&id);
             question_ids.insert((scope, id), (draft.place, content));

@@ -139,7 +139,8 @@ struct Alike<'a> {
 /// Files may differ in their columns, but all of them write answers and ids in one way.
 pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let first_rejected = remarks.rejected.len();
-    let (mut kinds, mut problems) = (IndexMap::<_, Alike<'_>>::new(), Problems::default());
+    let mut kinds = IndexMap::<_, Alike<'_>>::new();
+    let mut problems = Problems::default();
     for file in files {
         let Some(rows) = problems.keep(file::rows_of(file, shape, remarks)).filter(|rows| !rows.is_empty()) else {
             continue;
@@ -150,7 +151,9 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
         alike.rows.extend(rows);
         alike.count += 1;
     }
-    let (mut drafts, mut ids_may_be_of_passages, mut earlier_choices) = (Vec::new(), true, Vec::new());
+    let mut drafts = Vec::new();
+    let mut ids_may_be_of_passages = true;
+    let mut earlier_choices = Vec::new();
     for ((_, needs_split), Alike { rows, files, count }) in kinds {
         let first = files[0].path.display();
         let place = if count > 1 { format!("{first} and {} more", count - 1) } else { first.to_string() };
@@ -174,7 +177,8 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
     let order: IndexSet<_> = files.iter().map(|file| &file.path).collect();
     drafts.sort_by_cached_key(|draft| order.get_index_of(&draft.file.path));
     draft::resolve(&mut drafts, shape.answers, remarks)?;
-    let (kept, bad) = (drafts.len(), remarks.rejected.len() - first_rejected);
+    let kept = drafts.len();
+    let bad = remarks.rejected.len() - first_rejected;
     remarks.are_most_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
     let passages = grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
     remarks.rejected[first_rejected..].sort_by_cached_key(|rejected| in_file_order(&rejected.problem));

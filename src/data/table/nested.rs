@@ -62,7 +62,9 @@ pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> 
         row.fields.shift_remove(&name).and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
     };
     let questions = take(&[QUESTIONS]).unwrap_or_default();
-    let (options, answers, count) = (take(&[OPTIONS.usual]), take(&[ANSWER.usual, "answers labels"]), questions.len());
+    let options = take(&[OPTIONS.usual]);
+    let answers = take(&[ANSWER.usual, "answers labels"]);
+    let count = questions.len();
     let [option_count, answer_count] = [&options, &answers].map(|list| list.as_ref().map_or(count, Vec::len));
     if [option_count, answer_count] != [count; 2] {
         return Err(Rejected::mismatch(count, option_count, answer_count, &row.place));

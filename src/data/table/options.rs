@@ -187,7 +187,8 @@ pub(super) fn lettered(text: &str) -> Option<Value> {
     if !text.trim_start().trim_start_matches('(').starts_with(['a', 'A']) {
         return None;
     }
-    let (text, mut spans) = (text.trim(), Vec::new());
+    let text = text.trim();
+    let mut spans = Vec::new();
     for found in letter.captures_iter(text) {
         let span = found.get_match().range();
         if letter_index(&found[1]) == Some(spans.len()) && (span.start == 0) == spans.is_empty() {

@@ -13,7 +13,8 @@ pub(super) fn read_with(
     content: impl AsRef<[u8]>,
     mut settings: Value,
 ) -> Result<(Vec<Passage>, Remarks), String> {
-    let (folder, mut remarks) = (tempfile::tempdir().unwrap(), Remarks::default());
+    let folder = tempfile::tempdir().unwrap();
+    let mut remarks = Remarks::default();
     fs::write(folder.path().join(name), content).unwrap();
     settings["path"] = json!(folder.path().join(name));
     let passages = serde_json::from_value::<Table>(settings).unwrap().read(&mut remarks);
@@ -240,7 +241,8 @@ fn records_past_a_limit_are_refused() {
 fn parquet() -> Vec<u8> {
     let schema = "message rows { optional binary question (STRING); \
         optional group option (LIST) { repeated group list { optional binary element (STRING); } } optional int64 label; }";
-    let (schema, mut bytes) = (parquet::schema::parser::parse_message_type(schema).unwrap(), Vec::new());
+    let schema = parquet::schema::parser::parse_message_type(schema).unwrap();
+    let mut bytes = Vec::new();
     let properties =
         parquet::file::properties::WriterProperties::builder().set_compression(parquet::basic::Compression::SNAPPY);
     let mut writer = SerializedFileWriter::new(&mut bytes, Arc::new(schema), Arc::new(properties.build())).unwrap();
@@ -248,9 +250,9 @@ fn parquet() -> Vec<u8> {
     for (texts, defined, repeated) in
         [(&["q", "r"][..], &[1; 2][..], None), (&["x", "007", "y", "z"], &[3; 4], Some(&[0, 1, 0, 1][..]))]
     {
-        let (mut column, texts) =
-            (group.next_column().unwrap().unwrap(), texts.iter().map(|&text| ByteArray::from(text)));
-        column.typed::<ByteArrayType>().write_batch(&texts.collect::<Vec<_>>(), Some(defined), repeated).unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        let texts: Vec<_> = texts.iter().map(|&text| ByteArray::from(text)).collect();
+        column.typed::<ByteArrayType>().write_batch(&texts, Some(defined), repeated).unwrap();
         column.close().unwrap();
     }
     let mut column = group.next_column().unwrap().unwrap();
