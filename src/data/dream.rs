@@ -80,7 +80,7 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<P
 fn passage(dialogue: Dialogue, file: &Found, place: &Place, remarks: &mut Remarks) -> Passage {
     let Dialogue(turns, questions, id) = dialogue;
     let id = string_of(&id).unwrap_or_else(|| place.line.to_string());
-    let mut passage = Passage::found(id, turns.join("\n"), file);
+    let mut passage = Passage::in_file(id, turns.join("\n"), file);
     for (index, asked) in questions.into_iter().enumerate() {
         let number = index + 1;
         let answer = text_of(&asked.answer).unwrap_or_default();

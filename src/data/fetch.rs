@@ -75,7 +75,7 @@ impl Entry {
     }
 
     fn wanted(&self, listed: Vec<String>) -> Vec<Found> {
-        let mut files: Vec<_> = listed.into_iter().map(|path| Found::at(Path::new(""), path.into(), true)).collect();
+        let mut files: Vec<_> = listed.into_iter().map(|path| Found::new(Path::new(""), path.into(), true)).collect();
         files.retain(|file| file.split.is_some() && is_table(&file.path));
         files.retain(|file| {
             self.levels.is_empty() || file.level.as_deref().is_some_and(|level| self.levels.contains(&level))

@@ -107,7 +107,7 @@ fn everything_under(root: &Path) -> Result<Vec<Found>> {
     }
     let at = |entry: walkdir::DirEntry| {
         let is_file = !entry.file_type().is_dir();
-        Found::at(root, entry.into_path(), is_file)
+        Found::new(root, entry.into_path(), is_file)
     };
     let mut found: Vec<_> = entries.into_par_iter().map(at).collect();
     found.par_sort_by_cached_key(|Found { path, split, .. }| {

@@ -17,7 +17,7 @@ pub(crate) struct Found {
 }
 
 impl Found {
-    pub fn at(root: &Path, path: PathBuf, is_file: bool) -> Self {
+    pub fn new(root: &Path, path: PathBuf, is_file: bool) -> Self {
         let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
         let mut names: Vec<_> = within.iter().map(|name| name.to_string_lossy()).collect();
         let file_name = names.pop_if(|_| is_file).unwrap_or_default();

@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn folders_and_then_file_names_tell_the_split() {
         let told = |path: &str| {
-            let found = Found::at(Path::new("test"), Path::new("test").join(path), true);
+            let found = Found::new(Path::new("test"), Path::new("test").join(path), true);
             (found.split, found.level.unwrap_or_default())
         };
         assert_eq!(told("train/middle/test1.txt"), (Some(Split::Train), "middle".into()));

@@ -109,7 +109,7 @@ fn passage(
         return Err(Rejected::mismatch(questions.len(), questions.len(), letters.len(), answer_place));
     }
     let mut passage =
-        Passage::found(cells[0].to_owned(), cells[2].replace("\\newline", "\n").replace("\\tab", "\t"), file);
+        Passage::in_file(cells[0].to_owned(), cells[2].replace("\\newline", "\n").replace("\\tab", "\t"), file);
     for (index, cells) in questions.enumerate() {
         let letter = letters.as_ref().map(|letters| letters[index]);
         let label = letter.and_then(letter_index).filter(|&label| label < CELLS_A_QUESTION - 1);

@@ -147,7 +147,7 @@ impl Passage {
         Self { id: id.into(), text: text.into(), split, questions: Vec::new(), groups: BTreeSet::new(), level: None }
     }
 
-    fn found(id: String, text: String, file: &found::Found) -> Self {
+    fn in_file(id: String, text: String, file: &found::Found) -> Self {
         Self { level: file.level.clone(), ..Self::new(id, text, file.split) }
     }
 

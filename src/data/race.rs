@@ -117,7 +117,7 @@ fn read_file(file: &Found) -> (Option<Passage>, Vec<Rejected>) {
         format!("{}{name}", file.level.as_deref().unwrap_or_default())
     };
     let id = record.id.as_ref().and_then(string_of).unwrap_or_else(file_name);
-    let mut passage = Passage { groups: record.groups, ..Passage::found(id, record.article, file) };
+    let mut passage = Passage { groups: record.groups, ..Passage::in_file(id, record.article, file) };
     let place = Place { file: file.path.as_path().into(), line: 1 };
     let mut rejected = Vec::new();
     for (index, (text, (options, answer))) in

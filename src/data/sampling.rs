@@ -38,7 +38,7 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
-    pub fn of(&self, split: Split) -> Option<usize> {
+    pub fn get(&self, split: Split) -> Option<usize> {
         match split {
             Split::Train => self.train,
             Split::Dev => self.dev,

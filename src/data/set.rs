@@ -60,27 +60,28 @@ impl Set {
         problems.check()?;
         let mut splits = by_split(passages);
         for (split, kept) in Split::ALL.into_iter().zip(&mut splits) {
-            if let Some(limit) = sampling.limit.of(split) {
+            if let Some(limit) = sampling.limit.get(split) {
                 sample(kept, limit, seed.of("limit"));
             }
             kept.retain(|passage| !passage.questions.is_empty());
         }
-        Ok(Self::of(splits))
+        Ok(Self::from_splits(splits))
     }
 
     /// The dev and test questions that a store holds under this hash.
     pub fn stored(hash: &str, passages: Vec<Passage>) -> Self {
-        Self { evaluated: hash.to_owned(), ..Self::of(by_split(passages)) }
+        Self { evaluated: hash.to_owned(), ..Self::from_splits(by_split(passages)) }
     }
 
     /// Passages of the training split don't count.
     pub fn hash_of_evaluated<'a>(passages: impl IntoIterator<Item = &'a Passage> + Clone) -> String {
-        let of = |split| Vec::from_iter(passages.clone().into_iter().filter(|passage| passage.split == Some(split)));
-        fingerprint::of(&[of(Split::Dev), of(Split::Test)])
+        let within =
+            |split| Vec::from_iter(passages.clone().into_iter().filter(|passage| passage.split == Some(split)));
+        fingerprint::of(&[within(Split::Dev), within(Split::Test)])
     }
 
     /// The passages have their options in the source's order.
-    fn of(splits: [Vec<Passage>; 3]) -> Self {
+    fn from_splits(splits: [Vec<Passage>; 3]) -> Self {
         let evaluated = Self::hash_of_evaluated(splits.iter().flatten());
         let training_parts: Vec<_> = splits[0].par_chunks(HASHED_AT_ONCE).map(|part| fingerprint::of(&part)).collect();
         Self {
@@ -136,7 +137,7 @@ impl Set {
             passage.questions.retain(|question| !ids.contains(&question.id));
             !passage.questions.is_empty()
         });
-        Self::of(splits).into()
+        Self::from_splits(splits).into()
     }
 
     /// The splits whose answers favour a position, that position, and its share of them.
@@ -154,7 +155,7 @@ impl Set {
         let mut splits = Split::ALL.map(|split| self.source_passages(split));
         let seed = Seed::new(sample_seed).of("options");
         splits.par_iter_mut().flatten().for_each(|passage| option_order::draw_orders(passage, seed));
-        Self::of(splits)
+        Self::from_splits(splits)
     }
 }
 

@@ -10,7 +10,7 @@ pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
     hasher.finish()
 }
 
-pub(super) fn of_text(text: &str) -> Vec<u64> {
+pub(super) fn from_text(text: &str) -> Vec<u64> {
     let lower = text.to_lowercase();
     let mut words = Vec::new();
     for run in lower.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()) {

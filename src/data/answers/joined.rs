@@ -21,7 +21,7 @@ impl Joined {
         if let [first, others @ ..] = &mut files.iter_mut().filter(|file| file.has_text()).collect::<Vec<_>>()[..]
             && !others.is_empty()
         {
-            let reference = Reference::of_file(first);
+            let reference = Reference::from_file(first);
             others.iter_mut().for_each(|other| other.identify(&reference));
         }
         let by_set = files.iter().all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));

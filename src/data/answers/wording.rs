@@ -111,7 +111,7 @@ impl Reference {
         reference
     }
 
-    pub(super) fn of_file(file: &PredictionFile) -> Self {
+    pub(super) fn from_file(file: &PredictionFile) -> Self {
         let mut reference = Self::default();
         for (row, wording) in file.rows.iter().filter_map(|row| Some((row, file.wording(row)?))) {
             reference.add(Known {

@@ -68,7 +68,7 @@ impl Cleaning {
                 (self.uses(Rule::Empty) && passage.questions.is_empty())
                     .then(|| (Rule::Empty, "it has no questions left".into()))
             });
-            fault.map(|(rule, reason)| removed.push(Removal::of_passage(rule, passage, reason))).is_none()
+            fault.map(|(rule, reason)| removed.push(Removal::for_passage(rule, passage, reason))).is_none()
         });
         if self.uses(Rule::Duplicates) {
             remove_duplicates(&mut passages, &mut removed);
@@ -192,7 +192,7 @@ fn remove_duplicates(passages: &mut Vec<Passage>, removed: &mut Vec<Removal>) {
     }
     for (index, signature) in signatures.iter().enumerate().filter(|&(index, signature)| kept[signature] != index) {
         let reason = format!("it repeats `{}`", passages[kept[signature]].id);
-        removed.push(Removal::of_passage(Rule::Duplicates, &passages[index], reason));
+        removed.push(Removal::for_passage(Rule::Duplicates, &passages[index], reason));
     }
     let mut stays = signatures.iter().enumerate().map(|(index, signature)| kept[signature] == index);
     passages.retain(|_| stays.next() == Some(true));
@@ -216,7 +216,7 @@ fn make_ids_unique(passages: &mut [Passage]) {
 }
 
 impl Removal {
-    fn of_passage(rule: Rule, passage: &Passage, reason: String) -> Self {
+    fn for_passage(rule: Rule, passage: &Passage, reason: String) -> Self {
         let place = passage.questions.first().and_then(|question| question.place.as_ref()).map(ToString::to_string);
         Self { rule, place, passage: Some(passage.id.clone()), question: None, reason, amount: Amount::of([passage]) }
     }

@@ -86,7 +86,7 @@ pub(super) fn near_copies(texts: &[Text<'_>]) -> Vec<(usize, usize, f64)> {
     let [least, most] = BOILERPLATE_HOLDERS;
     let by_shingle = Index::new(&shingles, (texts.len() / 20).clamp(least, most), are_versions);
     let by_answer = Index::new(&answers, least, |_| false);
-    let of_text = |a: usize| {
+    let copies_of = |a: usize| {
         let overlapping = by_shingle.neighbours(a).into_iter().filter_map(|(b, shared)| {
             let share = shared as f64 / by_shingle.own[a].min(by_shingle.own[b]) as f64;
             let is_long_enough = shared >= FEWEST_SHARED || texts[a].is_nested_with(&texts[b]);
@@ -99,12 +99,12 @@ pub(super) fn near_copies(texts: &[Text<'_>]) -> Vec<(usize, usize, f64)> {
         found.retain(|&(b, _)| !(texts[a].is_decided_apart(&texts[b]) && texts[b].is_decided_apart(&texts[a])));
         found.into_iter().map(move |(b, share)| (a, b, share))
     };
-    (0..texts.len()).into_par_iter().flat_map_iter(of_text).collect()
+    (0..texts.len()).into_par_iter().flat_map_iter(copies_of).collect()
 }
 
 /// The same for questions with the same options and the same answer.
 fn answer_key(question: &Question) -> u64 {
-    hash(&(tokens::of_options(question), tokens::of_answer(question)))
+    hash(&(tokens::from_options(question), tokens::from_answer(question)))
 }
 
 /// The tokens of `a` that `b` lacks, and those of `b` that `a` lacks.
@@ -142,10 +142,10 @@ impl Text<'_> {
     /// For texts with the same options and answer: the share of the words that are kept, if that makes a copy.
     fn rewords(&self, other: &Self) -> Option<f64> {
         let [own, others] = match (self.stands_alone(), other.stands_alone()) {
-            (true, true) => [self, other].map(|text| tokens::of(&text.units[0].questions[0].text)),
+            (true, true) => [self, other].map(|text| tokens::from_text(&text.units[0].questions[0].text)),
             (false, false) => {
-                let asked: HashSet<_> = self.questions().map(tokens::of_question).collect();
-                other.questions().find(|question| asked.contains(&tokens::of_question(question)))?;
+                let asked: HashSet<_> = self.questions().map(tokens::from_question).collect();
+                other.questions().find(|question| asked.contains(&tokens::from_question(question)))?;
                 [self, other].map(|text| text.tokens.clone())
             }
             _ => return None,
@@ -160,18 +160,20 @@ impl Text<'_> {
         if self.stands_alone() && other.stands_alone() {
             let outcome = |text: &Self| {
                 let question = &text.units[0].questions[0];
-                tokens::of_answer(question).unwrap_or_else(|| tokens::of_options(question))
+                tokens::from_answer(question).unwrap_or_else(|| tokens::from_options(question))
             };
-            let stems = [self, other].map(|text| tokens::of(&text.units[0].questions[0].text));
+            let stems = [self, other].map(|text| tokens::from_text(&text.units[0].questions[0].text));
             return outcome(self) != outcome(other) || has_other_numbers(&differences(&stems[0], &stems[1]));
         }
         let held: HashSet<_> = other.tokens.iter().collect();
         let particular: HashSet<_> = self.tokens.iter().filter(|token| !held.contains(token)).collect();
-        let answered: HashMap<_, _> =
-            other.questions().filter_map(|asked| Some((tokens::of(&asked.text), tokens::of_answer(asked)?))).collect();
+        let answered: HashMap<_, _> = other
+            .questions()
+            .filter_map(|asked| Some((tokens::from_text(&asked.text), tokens::from_answer(asked)?)))
+            .collect();
         self.questions().all(|question| {
-            let stem = tokens::of(&question.text);
-            let answer = tokens::of_answer(question);
+            let stem = tokens::from_text(&question.text);
+            let answer = tokens::from_answer(question);
             let turns_on_a_difference =
                 stem.iter().chain(answer.iter().flatten()).any(|token| particular.contains(token));
             match answered.get(&stem).zip(answer.as_ref()) {

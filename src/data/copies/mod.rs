@@ -57,8 +57,8 @@ impl Passage {
 /// For each example, what its exact copies have too.
 pub(crate) fn question_signatures(examples: &[Example]) -> Vec<u64> {
     let of_passage = |examples: &&[Example]| {
-        let passage = hash(&tokens::of(&examples[0].passage().text));
-        let signature = |example: &Example| hash(&(passage, tokens::of_question(example.question())));
+        let passage = hash(&tokens::from_text(&examples[0].passage().text));
+        let signature = |example: &Example| hash(&(passage, tokens::from_question(example.question())));
         examples.iter().map(signature).collect::<Vec<_>>()
     };
     Example::by_passage(examples).collect::<Vec<_>>().par_iter().flat_map_iter(of_passage).collect()
@@ -71,7 +71,11 @@ impl Unit<'_> {
     }
 
     fn tokens(&self) -> Vec<u64> {
-        if self.stands_alone { tokens::of_question(&self.questions[0]) } else { tokens::of(&self.passage.text) }
+        if self.stands_alone {
+            tokens::from_question(&self.questions[0])
+        } else {
+            tokens::from_text(&self.passage.text)
+        }
     }
 }
 

@@ -18,7 +18,7 @@ fn token(word: &str) -> u64 {
     hash(word) << 1 | u64::from(word.contains(char::is_numeric))
 }
 
-pub(super) fn of(text: &str) -> Vec<u64> {
+pub(super) fn from_text(text: &str) -> Vec<u64> {
     let text = text.to_lowercase().replace(APOSTROPHES, "");
     let mut tokens = Vec::with_capacity(text.len() / 4);
     let mut end = 0;
@@ -41,16 +41,16 @@ pub(super) fn of(text: &str) -> Vec<u64> {
 }
 
 /// In an order that does not depend on their own, and with a token between them.
-pub(super) fn of_options(question: &Question) -> Vec<u64> {
-    let mut options: Vec<_> = question.options.iter().map(|option| of(option)).collect();
+pub(super) fn from_options(question: &Question) -> Vec<u64> {
+    let mut options: Vec<_> = question.options.iter().map(|option| from_text(option)).collect();
     options.sort_unstable();
     options.join(&0)
 }
 
-pub(super) fn of_question(question: &Question) -> Vec<u64> {
-    [of(&question.text), of_options(question)].join(&0)
+pub(super) fn from_question(question: &Question) -> Vec<u64> {
+    [from_text(&question.text), from_options(question)].join(&0)
 }
 
-pub(super) fn of_answer(question: &Question) -> Option<Vec<u64>> {
-    Some(of(question.options.get(question.label?)?))
+pub(super) fn from_answer(question: &Question) -> Option<Vec<u64>> {
+    Some(from_text(question.options.get(question.label?)?))
 }

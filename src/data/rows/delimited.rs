@@ -24,7 +24,7 @@ struct Record<'a> {
 pub(super) fn read(file: &Arc<Path>, text: &str, expected: Expected<'_>) -> Result<Records> {
     let Some((separator, first_rows, top)) = find_top(text, expected) else { return Ok(Vec::new()) };
     let place = |line| Place { file: file.clone(), line };
-    let header = Header::of(&cells_of(&first_rows), top, expected);
+    let header = Header::new(&cells_of(&first_rows), top, expected);
     let top = &first_rows[top.index];
     let header = header.map_err(|problem| problem.at(place(top.line)))?;
     let text = without_spaces_before_quotes(text, separator, top);
@@ -56,7 +56,7 @@ fn find_top<'a>(text: &'a str, expected: Expected<'_>) -> Option<(u8, Vec<Record
     let start = &text[..text.floor_char_boundary(LARGEST_RECORD as usize)];
     let with_separator = |separator| {
         let rows: Vec<_> = records(start, separator, true).take(FIRST_ROWS).collect();
-        Top::among(&cells_of(&rows), expected).map(|top| (separator, rows, top))
+        Top::find(&cells_of(&rows), expected).map(|top| (separator, rows, top))
     };
     SEPARATORS
         .into_iter()

@@ -22,7 +22,7 @@ pub(super) struct Top {
 }
 
 impl Top {
-    pub fn among(rows: &[&StringRecord], expected: Expected<'_>) -> Option<Self> {
+    pub fn find(rows: &[&StringRecord], expected: Expected<'_>) -> Option<Self> {
         if !expected.header.is_empty() {
             let fit = (usize::from(rows.first()?.len() == expected.header.len()), 0);
             return Some(Self { index: 0, fit, is_clear: true });
@@ -51,7 +51,7 @@ pub(super) struct Header {
 
 impl Header {
     /// `rows` are the first of the grid, and are not empty.
-    pub fn of(rows: &[&StringRecord], top: Top, expected: Expected<'_>) -> Result<Self, Problem> {
+    pub fn new(rows: &[&StringRecord], top: Top, expected: Expected<'_>) -> Result<Self, Problem> {
         if !top.is_clear {
             (expected.check_start)(&rows[top.index..].iter().map(|row| row.iter().collect()).collect::<Vec<_>>())?;
         }

@@ -61,7 +61,7 @@ pub(super) fn read(path: &Path, expected: Expected<'_>, warnings: &mut Vec<Strin
         let file: Arc<Path> = if are_several { Path::new(&named) } else { path }.into();
         let place = |line| Place { file: file.clone(), line };
         let top = sheet.top(expected);
-        let header = Header::of(&sheet.first_rows(), top, expected);
+        let header = Header::new(&sheet.first_rows(), top, expected);
         let header = header.map_err(|problem| problem.at(place(sheet.rows[top.index].0)))?;
         for (line, cells) in sheet.rows[top.index..].iter().filter(|(_, cells)| !header.is(cells)) {
             let mut row =
@@ -81,7 +81,7 @@ impl Sheet {
     }
 
     fn top(&self, expected: Expected<'_>) -> Top {
-        Top::among(&self.first_rows(), expected).unwrap_or_default()
+        Top::find(&self.first_rows(), expected).unwrap_or_default()
     }
 }
 

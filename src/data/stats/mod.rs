@@ -59,8 +59,8 @@ impl Stats {
             )
         };
         Ok(Self {
-            all: BySplit::of(tallies.values(), ruler),
-            sets: tallies.iter().map(|(name, tallies)| (name.clone(), BySplit::of([tallies], ruler))).collect(),
+            all: BySplit::new(tallies.values(), ruler),
+            sets: tallies.iter().map(|(name, tallies)| (name.clone(), BySplit::new([tallies], ruler))).collect(),
             non_repetition: totals.iter().map(rates).collect(),
             tokenized: ruler.tokenizer.is_some(),
             leaks: leaks(sets),
@@ -69,7 +69,7 @@ impl Stats {
 }
 
 impl BySplit {
-    fn of<'a>(sets: impl IntoIterator<Item = &'a Tallies> + Clone, ruler: &Ruler<'_>) -> Self {
+    fn new<'a>(sets: impl IntoIterator<Item = &'a Tallies> + Clone, ruler: &Ruler<'_>) -> Self {
         let of_split = |split| {
             let tallies: Vec<_> = sets.clone().into_iter().filter_map(|tallies| tallies.get(&Some(split))).collect();
             (!tallies.is_empty()).then(|| (split, total(tallies).counts(ruler)))

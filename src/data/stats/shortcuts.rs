@@ -19,7 +19,7 @@ pub(crate) struct Shortcuts {
 
 /// For chance, length and overlap: the probability of a right answer.
 pub(crate) fn scores(example: &Example) -> [f64; 3] {
-    let passage_words = words::of_text(&example.passage().text).into_iter().collect();
+    let passage_words = words::from_text(&example.passage().text).into_iter().collect();
     guesses(example.question(), &passage_words).map(|among| among.map_or(0.0, |among| 1.0 / among as f64))
 }
 
@@ -27,13 +27,13 @@ pub(crate) fn scores(example: &Example) -> [f64; 3] {
 pub(super) fn guesses(question: &Question, passage_words: &HashSet<u64>) -> [Option<usize>; 3] {
     let question_words;
     let known = if passage_words.is_empty() {
-        question_words = words::of_text(&question.text).into_iter().collect();
+        question_words = words::from_text(&question.text).into_iter().collect();
         &question_words
     } else {
         passage_words
     };
     let overlap = |option: &str| {
-        let words = words::of_text(option);
+        let words = words::from_text(option);
         words.iter().filter(|word| known.contains(word)).count() as f64 / words.len().max(1) as f64
     };
     let merits: [&dyn Fn(&str) -> f64; 3] = [&|_| 0.0, &|option| option.trim().chars().count() as f64, &overlap];

@@ -92,7 +92,7 @@ impl Tally {
         self.passage_words.add(words);
         self.passage_sentences.add(passage.text.unicode_sentences().count());
         self.questions_per_passage.add(passage.questions.len());
-        let passage_words: HashSet<_> = words::of_text(&passage.text).into_iter().collect();
+        let passage_words: HashSet<_> = words::from_text(&passage.text).into_iter().collect();
         for question in &passage.questions {
             let rest = self.add_question(question, ruler)?;
             self.tokens.push((tokens, rest + ruler.tokenizer.map_or(USUAL_FRAME, |tokenizer| tokenizer.frame)));

@@ -32,8 +32,8 @@ pub(super) struct Candidates<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn of(rows: impl IntoIterator<Item = &'a Row>, source: &OptionColumns, given: Answers) -> Self {
-        let rows = rows.into_iter().filter_map(|row| Some((row, Options::of(row, source).ok()?))).collect();
+    pub fn new(rows: impl IntoIterator<Item = &'a Row>, source: &OptionColumns, given: Answers) -> Self {
+        let rows = rows.into_iter().filter_map(|row| Some((row, Options::from_row(row, source).ok()?))).collect();
         Self { rows, option_columns: source.columns().to_vec(), given }
     }
 
@@ -51,7 +51,7 @@ impl<'a> Candidates<'a> {
     }
 
     fn fit(&self, column: &str) -> Fit {
-        let answer = |(row, options): &(&Row, Options)| Answer::of(row.get(column), options);
+        let answer = |(row, options): &(&Row, Options)| Answer::parse(row.get(column), options);
         let answers: Vec<_> = self.rows.iter().map(|row| answer(row).unwrap_or(Answer::Several)).collect();
         let read = |way: Answers| {
             let labels = answers.iter().zip(&self.rows).map(|(answer, (_, options))| way.read(answer, options));
@@ -140,7 +140,7 @@ impl Chooser<'_> {
 
     /// Whether one of the named answers, or else some unknown column, fits these options.
     pub fn is_answered(&self, options: &OptionColumns, named: &[String], given: Answers) -> bool {
-        let candidates = Candidates::of(self.rows, options, given);
+        let candidates = Candidates::new(self.rows, options, given);
         let fits = |column: &String| {
             let fit = candidates.fit(column);
             10 * fit.fitting > 9 * fit.filled

@@ -37,16 +37,16 @@ pub(super) enum Answer {
 
 impl Answer {
     /// None for a value that no answer has the shape of.
-    pub fn of(value: Option<&Value>, options: &Options) -> Option<Self> {
+    pub fn parse(value: Option<&Value>, options: &Options) -> Option<Self> {
         let is_option = |text: &str| options.texts.iter().any(|option| option.trim() == text.trim());
         let spelled_out =
             value.and_then(Value::as_str).filter(|text| text.starts_with('[') && !is_option(text)).and_then(list_in);
         let written = |value: &Value| text_of(value).map(|text| Self::Written(text.trim().to_owned()));
         match spelled_out.as_ref().or(value) {
-            None | Some(Value::Null) => Some(Self::of_marks(&[])),
+            None | Some(Value::Null) => Some(Self::from_marks(&[])),
             Some(Value::Array(items)) => match (marks_in(items.iter()), &items[..]) {
-                (Some(marks), _) if marks.len() == options.texts.len() => Some(Self::of_marks(&marks)),
-                (_, []) => Some(Self::of_marks(&[])),
+                (Some(marks), _) if marks.len() == options.texts.len() => Some(Self::from_marks(&marks)),
+                (_, []) => Some(Self::from_marks(&[])),
                 (_, [only]) => written(only),
                 _ => Some(Self::Several),
             },
@@ -54,7 +54,7 @@ impl Answer {
         }
     }
 
-    pub fn of_marks(marks: &[bool]) -> Self {
+    pub fn from_marks(marks: &[bool]) -> Self {
         match (0..marks.len()).filter(|&option| marks[option]).collect::<Vec<_>>()[..] {
             [] => Self::Written(String::new()),
             [only] => Self::Marked(only),

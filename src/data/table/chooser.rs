@@ -147,7 +147,7 @@ impl<'a> Chooser<'a> {
         }
         let texts = |columns: &[String]| -> Vec<_> {
             let source = OptionColumns::new(columns.to_vec());
-            self.rows.iter().map(|row| Options::of(row, &source).ok().map(|options| options.texts)).collect()
+            self.rows.iter().map(|row| Options::from_row(row, &source).ok().map(|options| options.texts)).collect()
         };
         if candidates.len() > 1 && candidates[1..].iter().all(|other| texts(other) == texts(&candidates[0])) {
             self.claim(&candidates.split_off(1).concat());

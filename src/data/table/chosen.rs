@@ -34,7 +34,7 @@ pub(super) struct Chosen {
 
 impl Chosen {
     /// By their names first, and then by their values. `earlier_choices` are the fixed options of the files before.
-    pub fn among(rows: &[Row], shape: &Shape, needs_split: bool, earlier_choices: &[String]) -> Result<Self> {
+    pub fn new(rows: &[Row], shape: &Shape, needs_split: bool, earlier_choices: &[String]) -> Result<Self> {
         let given = &shape.columns;
         let mut chooser = Chooser::new(rows);
         set_aside(&mut chooser, given);
@@ -77,17 +77,17 @@ impl Chosen {
         let Some(options) = options else { return Err(chooser.problems.take()) };
 
         let has_marks =
-            || rows.iter().any(|row| Options::of(row, &options).is_ok_and(|options| options.marks.is_some()));
+            || rows.iter().any(|row| Options::from_row(row, &options).is_ok_and(|options| options.marks.is_some()));
         let is_marked = given.answer.is_none()
             && (answers.is_empty() || matches!(options, OptionColumns::Scored(_)))
             && has_marks();
         let answer = match answers.len() {
             _ if is_marked => None,
             0 if given.answer.is_none() && may_guess => {
-                chooser.guess_answer(&Candidates::of(rows, &options, shape.answers))
+                chooser.guess_answer(&Candidates::new(rows, &options, shape.answers))
             }
             0 | 1 => answers.into_iter().next(),
-            _ => chooser.answer_among(answers, &Candidates::of(rows, &options, shape.answers)),
+            _ => chooser.answer_among(answers, &Candidates::new(rows, &options, shape.answers)),
         };
         chooser.problems.check()?;
         let id_is_vague =

@@ -30,7 +30,7 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn of(row: &Row, chosen: &Chosen, file: &'a Found) -> Result<Self, Rejected> {
+    pub fn from_row(row: &Row, chosen: &Chosen, file: &'a Found) -> Result<Self, Rejected> {
         let wrong = |message: String| Problem::new(message).at(&row.place);
         let not_text = |column: &String| wrong(format!("`{column}` is not text"));
         let text = |column: &String| match row.get(column) {
@@ -70,10 +70,10 @@ impl<'a> Draft<'a> {
             let value = row.get(column).and_then(lines_of).map(|value| value.trim().replace('\n', ", "));
             tags.extend(value.filter(|value| !value.is_empty()).map(|value| (column.to_lowercase(), value)));
         }
-        let options = Options::of(row, &chosen.options)?;
+        let options = Options::from_row(row, &chosen.options)?;
         let answer = match &chosen.answer {
-            Some(column) => Answer::of(row.get(column), &options).ok_or_else(|| not_text(column))?,
-            None => Answer::of_marks(options.marks.as_deref().filter(|_| chosen.is_marked).unwrap_or_default()),
+            Some(column) => Answer::parse(row.get(column), &options).ok_or_else(|| not_text(column))?,
+            None => Answer::from_marks(options.marks.as_deref().filter(|_| chosen.is_marked).unwrap_or_default()),
         };
         Ok(Self {
             file,

@@ -48,7 +48,7 @@ pub(super) fn passages(
         }
         let new = || {
             (
-                Passage { split: draft.split, ..Passage::found(id.clone(), String::new(), draft.file) },
+                Passage { split: draft.split, ..Passage::in_file(id.clone(), String::new(), draft.file) },
                 draft.place.clone(),
             )
         };

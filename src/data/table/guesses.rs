@@ -59,7 +59,7 @@ impl Chooser<'_> {
             _ => self.ask_for("options", &columns, ""),
         }
         if let ([options], [], false) = (&likely[..], answers, may_guess) {
-            let (likely, _) = self.possible_answers(&Candidates::of(self.rows, options, shape.answers));
+            let (likely, _) = self.possible_answers(&Candidates::new(self.rows, options, shape.answers));
             self.ask_for("answer", &singletons(&likely), "");
         }
         likely.into_iter().next()
@@ -133,7 +133,8 @@ impl Chooser<'_> {
         };
         let are_texts = |source: &OptionColumns| {
             let is_text = |options: Options| options.texts.iter().any(|text| !matches!(text.as_str(), "0" | "1"));
-            2 * self.rows.iter().filter(|row| Options::of(row, source).is_ok_and(is_text)).count() > self.rows.len()
+            2 * self.rows.iter().filter(|row| Options::from_row(row, source).is_ok_and(is_text)).count()
+                > self.rows.len()
         };
         lists.chain(families.into_values().filter_map(whole)).map(OptionColumns::new).filter(are_texts).collect()
     }
@@ -163,7 +164,7 @@ impl Chooser<'_> {
     pub fn ask_about_passage(&mut self, question: Option<&str>, is_foreign: bool) {
         let sentences = self.sentences(question);
         let may_be_short =
-            is_foreign || question.is_some_and(|column| !Profile::of(self.rows, column).holds_sentences());
+            is_foreign || question.is_some_and(|column| !Profile::from_column(self.rows, column).holds_sentences());
         let mut candidates = sentences.clone();
         candidates.retain(|name| may_be_short || self.free[name].holds_long_texts());
         if candidates.is_empty() {

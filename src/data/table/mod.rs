@@ -157,7 +157,7 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
     for ((_, needs_split), Alike { rows, files, count }) in kinds {
         let first = files[0].path.display();
         let place = if count > 1 { format!("{first} and {} more", count - 1) } else { first.to_string() };
-        let chosen = Chosen::among(&rows, shape, needs_split, &earlier_choices).and_then(|mut chosen| {
+        let chosen = Chosen::new(&rows, shape, needs_split, &earlier_choices).and_then(|mut chosen| {
             unread_columns::settle(&rows, &mut chosen, shape)?;
             Ok(chosen)
         });
@@ -167,7 +167,7 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
         ids_may_be_of_passages &= chosen.id_is_vague;
         earlier_choices = chosen.options.fixed().to_vec();
         for (row, file) in rows.iter().zip(files) {
-            match Draft::of(row, &chosen, file) {
+            match Draft::from_row(row, &chosen, file) {
                 Ok(draft) => drafts.push(draft),
                 Err(rejected) => remarks.rejected.push(rejected),
             }

@@ -59,7 +59,7 @@ impl OptionColumns {
 type Labelled<'a> = Vec<(Option<String>, &'a Value)>;
 
 impl Options {
-    pub fn of(row: &Row, source: &OptionColumns) -> Result<Self, Rejected> {
+    pub fn from_row(row: &Row, source: &OptionColumns) -> Result<Self, Rejected> {
         match source {
             OptionColumns::Named { columns, count_from_0 } => {
                 Ok(Self { count_from_0: *count_from_0, ..Self::in_columns(row, columns)? })

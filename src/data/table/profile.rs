@@ -20,7 +20,7 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    pub fn of(rows: &[Row], column: &str) -> Self {
+    pub fn from_column(rows: &[Row], column: &str) -> Self {
         let mut profile = Self::default();
         rows.iter().filter_map(|row| row.get(column)).for_each(|value| profile.add(value));
         profile

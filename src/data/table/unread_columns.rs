@@ -101,7 +101,8 @@ fn twins<'a>(rows: &'a [Row], chosen: &Chosen, answers: Answers) -> Vec<Twins<'a
     let repeated = by_text.into_values().filter(|alike| alike.len() > 1).flatten();
 
     let mut alike = IndexMap::<_, Twins<'a>>::new();
-    for (row, mut options, label) in Candidates::of(repeated, &chosen.options, answers).answered(chosen.answer.as_ref())
+    for (row, mut options, label) in
+        Candidates::new(repeated, &chosen.options, answers).answered(chosen.answer.as_ref())
     {
         let answer = options[label].clone();
         options.sort();
