@@ -1,42 +1,45 @@
-//! The common names of columns. The lists spell them as `plain_name` does, and the functions take them as written.
+//! The common names of columns. The lists spell them as `normalize_name` does, and the functions take them as written.
 
 use super::letter_index;
-use super::rows::plain_name;
+use super::rows::normalize_name;
 
 pub(super) struct Role {
     /// Its key in `columns`.
     pub key: &'static str,
     /// If two of these are there, the user is asked.
-    pub usual: &'static str,
-    /// These count only where none of the usual ones is there.
+    pub common: &'static str,
+    /// These count only where none of the common ones is there.
     pub vague: &'static str,
 }
 
 pub(super) const QUESTION: Role = Role {
     key: "question",
-    usual: "question questiontext questionstem stem query prompt",
+    common: "question questiontext questionstem stem query prompt",
     vague: "questions q sent2 ctx goal sentence text input",
 };
 pub(super) const PASSAGE: Role = Role {
     key: "passage",
-    usual: "passage passagetext article articletext context contexttext story document paragraph dialogue dialog",
+    common: "passage passagetext article articletext context contexttext story document paragraph dialogue dialog",
     vague: "text sent1 premise reading content body",
 };
 pub(super) const OPTIONS: Role = Role {
     key: "options",
-    usual: "options option choices choice endings candidates alternatives answerchoices answeroptions",
+    common: "options option choices choice endings candidates alternatives answerchoices answeroptions",
     vague: "answers",
 };
 pub(super) const ANSWER: Role = Role {
     key: "answer",
-    usual: "answer answerkey answerlabel answerindex answeridx answertext answerletter label gold goldlabel goldanswer \
+    common: "answer answerkey answerlabel answerindex answeridx answertext answerletter label gold goldlabel goldanswer \
         correct correctanswer correctoption correctchoice correctindex rightanswer",
     vague: "answers ans key target solution cop",
 };
-pub(super) const ID: Role = Role { key: "id", usual: "questionid qid", vague: "id uid" };
-pub(super) const PASSAGE_ID: Role =
-    Role { key: "passage_id", usual: "passageid articleid contextid storyid documentid docid", vague: "exampleid pid" };
-pub(super) const SPLIT: Role = Role { key: "split", usual: "split", vague: "sheet" };
+pub(super) const ID: Role = Role { key: "id", common: "questionid qid", vague: "id uid" };
+pub(super) const PASSAGE_ID: Role = Role {
+    key: "passage_id",
+    common: "passageid articleid contextid storyid documentid docid",
+    vague: "exampleid pid",
+};
+pub(super) const SPLIT: Role = Role { key: "split", common: "split", vague: "sheet" };
 pub(super) const TAGS: &str = "tag tags category subject topic domain skill type questiontype reasoning reasoningtype \
     difficulty level grade";
 /// Columns that say what is asked in a word, and such words.
@@ -53,7 +56,7 @@ const DISTRACTOR_STEMS: &str = "distractor distracter incorrect incorrectanswer 
 
 /// Whether a column has one of these names, whatever its case and punctuation.
 pub(super) fn is_named(column: &str, names: &str) -> bool {
-    is_among(&plain_name(column), names)
+    is_among(&normalize_name(column), names)
 }
 
 fn is_among(name: &str, names: &str) -> bool {
@@ -61,7 +64,7 @@ fn is_among(name: &str, names: &str) -> bool {
 }
 
 pub(super) fn is_explanation(column: &str) -> bool {
-    let name = plain_name(column);
+    let name = normalize_name(column);
     name == "exp" || EXPLANATIONS.split(' ').any(|word| name.contains(word))
 }
 
@@ -78,16 +81,16 @@ pub(super) fn member_of_family(name: &str) -> Option<(&str, usize)> {
 
 /// Whether a role has this name.
 pub(super) fn is_known(column: &str) -> bool {
-    let name = plain_name(column);
+    let name = normalize_name(column);
     let roles = [QUESTION, PASSAGE, OPTIONS, ANSWER, ID, PASSAGE_ID, SPLIT];
-    roles.iter().any(|role| is_among(&name, role.usual) || is_among(&name, role.vague))
+    roles.iter().any(|role| is_among(&name, role.common) || is_among(&name, role.vague))
         || one_option(column).is_some()
         || is_distractor(column)
 }
 
 /// Whether a column holds wrong options alone, as `distractor1` and `incorrectanswers` do.
 pub(super) fn is_distractor(column: &str) -> bool {
-    let name = plain_name(column);
+    let name = normalize_name(column);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     is_among(stem.strip_suffix('s').unwrap_or(stem), DISTRACTOR_STEMS)
 }
@@ -101,7 +104,7 @@ pub(super) enum Mark {
 
 /// For `optionb`, `ending2` or `c`: the stem, and the letter or number as a number.
 pub(super) fn one_option(column: &str) -> Option<(String, Mark, usize)> {
-    let name = plain_name(column);
+    let name = normalize_name(column);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     if let Ok(number) = name[stem.len()..].parse() {
         return (stem.is_empty() || is_among(stem, OPTION_STEMS)).then(|| (stem.to_owned(), Mark::Number, number));

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::found::Found;
+use super::data_file::DataFile;
 use super::location::Location;
 use super::race::option_texts;
 use super::rows::{self, Place, string_of, text_of};
@@ -26,10 +26,10 @@ impl Component for Dream {}
 
 #[derive(Deserialize)]
 #[serde(expecting = "a dialogue in DREAM's format: [turns, questions, id]")]
-struct Dialogue(Vec<String>, Vec<Asked>, Value);
+struct Dialogue(Vec<String>, Vec<RawQuestion>, Value);
 
 #[derive(Deserialize)]
-struct Asked {
+struct RawQuestion {
     question: String,
     choice: Vec<Value>,
     #[serde(default)]
@@ -42,12 +42,12 @@ impl Source for Dream {
     }
 }
 
-pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<Passage>> {
+pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let mut passages = Vec::new();
     let mut owners = Vec::new();
     let mut places = Vec::new();
     for file in files {
-        let text = files::read_text(&file.path, rows::LARGEST_FILE)?;
+        let text = files::read_text(&file.path, rows::MAX_FILE_BYTES)?;
         for (line, written) in rows::array_items(&file.path, &text)? {
             let place = Place { file: file.path.as_path().into(), line };
             let dialogue = rows::check_size(written.len(), &place).and_then(|()| {
@@ -63,7 +63,7 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<P
             }
         }
     }
-    ids::keep_apart(&mut passages, &owners, true);
+    ids::disambiguate(&mut passages, &owners, true);
     let mut seen = HashSet::new();
     let mut places = places.into_iter();
     passages.retain(|passage| {
@@ -77,7 +77,7 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<P
     Ok(passages)
 }
 
-fn passage(dialogue: Dialogue, file: &Found, place: &Place, remarks: &mut Remarks) -> Passage {
+fn passage(dialogue: Dialogue, file: &DataFile, place: &Place, remarks: &mut Remarks) -> Passage {
     let Dialogue(turns, questions, id) = dialogue;
     let id = string_of(&id).unwrap_or_else(|| place.line.to_string());
     let mut passage = Passage::in_file(id, turns.join("\n"), file);

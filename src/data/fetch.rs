@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::found::Found;
+use super::data_file::DataFile;
 use super::table::{self, Shape};
 use super::{Passage, Remarks, Split};
 use crate::base::files;
@@ -74,8 +74,9 @@ impl Entry {
         table::read_files(&files, &Shape::default(), remarks)
     }
 
-    fn wanted(&self, listed: Vec<String>) -> Vec<Found> {
-        let mut files: Vec<_> = listed.into_iter().map(|path| Found::new(Path::new(""), path.into(), true)).collect();
+    fn wanted(&self, listed: Vec<String>) -> Vec<DataFile> {
+        let mut files: Vec<_> =
+            listed.into_iter().map(|path| DataFile::new(Path::new(""), path.into(), true)).collect();
         files.retain(|file| file.split.is_some() && is_table(&file.path));
         files.retain(|file| {
             self.levels.is_empty() || file.level.as_deref().is_some_and(|level| self.levels.contains(&level))

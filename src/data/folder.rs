@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::column_names;
-use super::found::Found;
+use super::data_file::DataFile;
 use super::{Remarks, rows};
 use crate::base::files;
 use crate::{Problem, Result};
@@ -15,17 +15,17 @@ use crate::{Problem, Result};
 const NO_QUESTIONS: &str = "md rst pdf html bib cff py pyc ipynb sh toml lock png jpg jpeg gif svg webp mp3 wav ans";
 /// What `save_to_disk` and the hub write beside the data.
 const METADATA: [&str; 4] = ["dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"];
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 
-pub(super) fn files_under(root: &Path, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<Found>> {
+pub(super) fn files_under(root: &Path, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<DataFile>> {
     let mut files = walk(root, extensions, remarks)?;
     files.retain(|entry| entry.is_file);
     let homes: HashSet<_> = files.iter().filter_map(|file| file.home.clone()).collect();
     let is_stray =
-        |file: &Found| file.split.is_none() && file.path.parent().is_some_and(|parent| homes.contains(parent));
-    pass_over(&mut files, is_stray, NO_SPLIT, remarks);
+        |file: &DataFile| file.split.is_none() && file.path.parent().is_some_and(|parent| homes.contains(parent));
+    skip_files(&mut files, is_stray, NO_SPLIT, remarks);
     if files.iter().any(|file| !is_text(file)) {
-        pass_over(&mut files, |file| is_text(file) && !holds_table(&file.path), "since it holds no table", remarks);
+        skip_files(&mut files, |file| is_text(file) && !holds_table(&file.path), "since it holds no table", remarks);
     }
     if files.is_empty() {
         let hint = format!("expected files that end in .{}", extensions.join(", ."));
@@ -38,7 +38,7 @@ pub(super) fn files_under(root: &Path, extensions: &[&str], remarks: &mut Remark
 
 pub(super) const NO_SPLIT: &str = "since its name tells no split";
 
-fn is_text(file: &Found) -> bool {
+fn is_text(file: &DataFile) -> bool {
     rows::format_of(&file.path) == "txt"
 }
 
@@ -48,56 +48,56 @@ fn unread_in(remarks: &Remarks) -> String {
 }
 
 /// Takes files out, and says so.
-pub(super) fn pass_over(
-    found: &mut Vec<Found>,
-    is_unread: impl Fn(&Found) -> bool,
+pub(super) fn skip_files(
+    found: &mut Vec<DataFile>,
+    is_unread: impl Fn(&DataFile) -> bool,
     reason: &str,
     remarks: &mut Remarks,
 ) {
     let unread: Vec<_> =
         found.extract_if(.., |entry| entry.is_file && !entry.was_named() && is_unread(entry)).collect();
-    for file in unread.iter().take(MOST_NAMED) {
+    for file in unread.iter().take(MAX_NAMED) {
         remarks.warn(format!("passed over {}, {reason}", file.path.display()));
     }
-    if let Some(next) = unread.get(MOST_NAMED) {
-        let count = unread.len() - MOST_NAMED;
+    if let Some(next) = unread.get(MAX_NAMED) {
+        let count = unread.len() - MAX_NAMED;
         remarks.warn(format!("passed over {count} more for that reason, starting at {}", next.path.display()));
     }
 }
 
 /// Folders, and the files with these extensions, in an order that is the same on every machine.
-pub(super) fn walk(root: &Path, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<Found>> {
-    let mut found = everything_under(root)?;
-    let is_read = |entry: &Found| extensions.contains(&rows::format_of(&entry.path).as_str());
+pub(super) fn walk(root: &Path, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<DataFile>> {
+    let mut found = list_entries(root)?;
+    let is_read = |entry: &DataFile| extensions.contains(&rows::format_of(&entry.path).as_str());
     if let Some(arrow) = found.iter().find(|entry| files::extension(&entry.path) == "arrow")
         && !found.iter().any(|entry| entry.is_file && is_read(entry))
     {
         let is_saved_set = METADATA.iter().any(|name| root.join(name).exists());
-        return Err(rows::arrow_refusal(if is_saved_set { root } else { &arrow.path }).into());
+        return Err(rows::arrow_problem(if is_saved_set { root } else { &arrow.path }).into());
     }
     // RACE has 28,000 files, so they are not asked for labels one by one.
-    let may_be_labels = |entry: &Found| !is_read(entry) || entry.within.to_string_lossy().contains("label");
+    let may_be_labels = |entry: &DataFile| !is_read(entry) || entry.within.to_string_lossy().contains("label");
     let tables = found.iter().filter(|entry| entry.is_file && is_read(entry) && !is_text(entry));
     let labels: HashSet<_> = match found.iter().any(|entry| entry.is_file && may_be_labels(entry)) {
         true => tables.filter_map(|table| labels_beside(&table.path)).collect(),
         false => HashSet::new(),
     };
     found.retain(|entry| !labels.contains(&entry.path));
-    pass_over(&mut found, |entry| !is_read(entry), "which is in no format that is read here", remarks);
+    skip_files(&mut found, |entry| !is_read(entry), "which is in no format that is read here", remarks);
 
     // `gunzip --keep` and a spreadsheet's "save as" leave the same questions twice.
-    let is_source = |entry: &Found| files::is_gzip(&entry.path) || files::extension(&entry.path) == "xlsx";
+    let is_source = |entry: &DataFile| files::is_gzip(&entry.path) || files::extension(&entry.path) == "xlsx";
     if found.iter().any(is_source) {
-        let stem = |entry: &Found| -> PathBuf { files::unpacked(&entry.path).with_extension("") };
+        let stem = |entry: &DataFile| -> PathBuf { files::unpacked(&entry.path).with_extension("") };
         let plain: HashSet<_> = found.iter().filter(|entry| entry.is_file && !is_source(entry)).map(stem).collect();
-        let has_twin = |entry: &Found| is_source(entry) && plain.contains(&stem(entry));
-        pass_over(&mut found, has_twin, "since a plain file of the same name is read", remarks);
+        let has_twin = |entry: &DataFile| is_source(entry) && plain.contains(&stem(entry));
+        skip_files(&mut found, has_twin, "since a plain file of the same name is read", remarks);
     }
     Ok(found)
 }
 
-fn everything_under(root: &Path) -> Result<Vec<Found>> {
-    let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !holds_no_questions(entry);
+fn list_entries(root: &Path) -> Result<Vec<DataFile>> {
+    let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_ignored(entry);
     let mut entries = Vec::new();
     for entry in walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_shown) {
         entries.push(entry.map_err(|error| {
@@ -107,10 +107,10 @@ fn everything_under(root: &Path) -> Result<Vec<Found>> {
     }
     let at = |entry: walkdir::DirEntry| {
         let is_file = !entry.file_type().is_dir();
-        Found::new(root, entry.into_path(), is_file)
+        DataFile::new(root, entry.into_path(), is_file)
     };
     let mut found: Vec<_> = entries.into_par_iter().map(at).collect();
-    found.par_sort_by_cached_key(|Found { path, split, .. }| {
+    found.par_sort_by_cached_key(|DataFile { path, split, .. }| {
         // Bytes compare several times faster than paths, and in the same order once the separator is the least.
         let bytes: Vec<_> =
             path.as_os_str().as_encoded_bytes().iter().map(|&byte| if byte == b'/' { 0 } else { byte }).collect();
@@ -121,7 +121,7 @@ fn everything_under(root: &Path) -> Result<Vec<Found>> {
     Ok(found)
 }
 
-fn holds_no_questions(entry: &walkdir::DirEntry) -> bool {
+fn is_ignored(entry: &walkdir::DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().to_lowercase();
     let extension = files::extension(entry.path());
     let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));

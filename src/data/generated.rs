@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Passage, Remarks, Source, Split};
 use crate::{Component, Problem, Result, Seed};
 
-const MOST_QUESTIONS: usize = 1_000_000;
+const MAX_QUESTIONS: usize = 1_000_000;
 
 const NAMES: [&str; 12] = ["tom", "anna", "ben", "mary", "jack", "lucy", "sam", "kate", "paul", "emma", "mike", "rose"];
 const NOUNS: [&str; 24] = [
@@ -56,8 +56,8 @@ impl Component for Generated {
             Err(Problem::new(format!("there is no level {}", self.level)).hint("`level` is 1, 2 or 3"))
         } else if !(2..=NOUNS.len()).contains(&self.options) {
             Err(Problem::new(format!("cannot make {} options", self.options)).hint("`options` is from 2 to 24"))
-        } else if self.train.max(self.dev).max(self.test) > MOST_QUESTIONS {
-            Err(Problem::new("too many questions").hint(format!("the limit is {MOST_QUESTIONS} in a split")))
+        } else if self.train.max(self.dev).max(self.test) > MAX_QUESTIONS {
+            Err(Problem::new("too many questions").hint(format!("the limit is {MAX_QUESTIONS} in a split")))
         } else {
             Ok(())
         }

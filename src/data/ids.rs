@@ -6,7 +6,7 @@ use std::hash::Hash;
 use super::Passage;
 
 /// One use of an id.
-pub(super) struct Claim<'a, Scope, Content> {
+pub(super) struct IdUse<'a, Scope, Content> {
     /// Where ids must be unique.
     pub scope: Scope,
     pub id: &'a str,
@@ -16,11 +16,11 @@ pub(super) struct Claim<'a, Scope, Content> {
 }
 
 /// The scopes in which two owners give one id to different things. The same thing twice is a copy, and no clash.
-pub(super) fn clashing<'a, Scope: Copy + Eq + Hash, Content: Copy + Eq>(
-    claims: impl Iterator<Item = Claim<'a, Scope, Content>>,
+pub(super) fn collisions<'a, Scope: Copy + Eq + Hash, Content: Copy + Eq>(
+    claims: impl Iterator<Item = IdUse<'a, Scope, Content>>,
 ) -> HashSet<Scope> {
     let mut firsts = HashMap::new();
-    let clash = |Claim { scope, id, owner, content }: Claim<'a, Scope, Content>| {
+    let clash = |IdUse { scope, id, owner, content }: IdUse<'a, Scope, Content>| {
         let (first_owner, first_content) = *firsts.entry((scope, id)).or_insert((owner, content));
         (first_owner != owner && first_content != content).then_some(scope)
     };
@@ -32,7 +32,7 @@ pub(super) fn qualified(owner: &str, id: &str) -> String {
 }
 
 /// Wherever the ids of questions clash, puts each passage's owner before its ids. Scopes lie within a split.
-pub(super) fn keep_apart(passages: &mut [Passage], owners: &[String], is_by_level: bool) {
+pub(super) fn disambiguate(passages: &mut [Passage], owners: &[String], is_by_level: bool) {
     if owners.iter().all(|owner| *owner == owners[0]) {
         return;
     }
@@ -40,14 +40,14 @@ pub(super) fn keep_apart(passages: &mut [Passage], owners: &[String], is_by_leve
         passages.iter().map(|passage| (passage.split, passage.level.clone().filter(|_| is_by_level))).collect();
     let claims = passages.iter().zip(owners).zip(&scopes).flat_map(|((passage, owner), scope)| {
         let questions = passage.questions.iter();
-        questions.map(move |asked| Claim {
+        questions.map(move |asked| IdUse {
             scope,
             id: &asked.id,
             owner,
             content: (&passage.text, &asked.text, &asked.options),
         })
     });
-    let clashes = clashing(claims);
+    let clashes = collisions(claims);
     for ((passage, owner), _) in
         passages.iter_mut().zip(owners).zip(&scopes).filter(|(_, scope)| clashes.contains(scope))
     {

@@ -9,8 +9,8 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::data_file::DataFile;
 use super::folder::files_under;
-use super::found::Found;
 use super::{Remarks, Split};
 use crate::component::PATH_KEY;
 use crate::{Result, SpecPath};
@@ -25,7 +25,7 @@ pub(crate) enum Location {
 
 impl Location {
     /// In folders, only files with these extensions count.
-    pub fn files(&self, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<Found>> {
+    pub fn files(&self, extensions: &[&str], remarks: &mut Remarks) -> Result<Vec<DataFile>> {
         let paths = match self {
             Self::One(path) => return files_under(path, extensions, remarks),
             Self::BySplit(paths) => paths,
@@ -33,7 +33,7 @@ impl Location {
         let mut all = Vec::new();
         for (&split, path) in paths {
             let found = files_under(path, extensions, remarks)?;
-            all.extend(found.into_iter().map(|file| Found { split: Some(split), ..file }));
+            all.extend(found.into_iter().map(|file| DataFile { split: Some(split), ..file }));
         }
         Ok(all)
     }
@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn folders_and_then_file_names_tell_the_split() {
         let told = |path: &str| {
-            let found = Found::new(Path::new("test"), Path::new("test").join(path), true);
+            let found = DataFile::new(Path::new("test"), Path::new("test").join(path), true);
             (found.split, found.level.unwrap_or_default())
         };
         assert_eq!(told("train/middle/test1.txt"), (Some(Split::Train), "middle".into()));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::found::Found;
+use super::data_file::DataFile;
 use super::location::Location;
 use super::remarks::Rejected;
 use super::rows::{self, Place};
@@ -39,13 +39,14 @@ pub(super) fn is_story(line: &str) -> bool {
     line.split('\t').nth(LEADING_CELLS).is_some_and(|cell| cell.starts_with("one:") || cell.starts_with("multiple:"))
 }
 
-pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Result<Vec<Passage>> {
+pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let mut passages = Vec::new();
     for file in files {
-        let text = files::read_text(&file.path, rows::LARGEST_FILE)?;
+        let text = files::read_text(&file.path, rows::MAX_FILE_BYTES)?;
         let answers_path = answers_beside(&file.path);
         remarks.files.extend(answers_path.clone());
-        let answers_text = answers_path.as_ref().map(|path| files::read_text(path, rows::LARGEST_FILE)).transpose()?;
+        let answers_text =
+            answers_path.as_ref().map(|path| files::read_text(path, rows::MAX_FILE_BYTES)).transpose()?;
         let stories = lines(&file.path, &text);
         let answers = answers_path.as_ref().zip(answers_text.as_ref()).map(|(path, text)| lines(path, text));
         match &answers {
@@ -87,7 +88,7 @@ fn lines<'a>(path: &Path, text: &'a str) -> Vec<Line<'a>> {
 }
 
 fn passage(
-    file: &Found,
+    file: &DataFile,
     story: &Line<'_>,
     answers: Option<&Line<'_>>,
     remarks: &mut Remarks,

@@ -5,10 +5,10 @@ mod cache;
 pub(crate) mod clean;
 mod column_names;
 pub(crate) mod copies;
+mod data_file;
 mod dream;
 pub(crate) mod fetch;
 mod folder;
-mod found;
 mod generated;
 mod group;
 mod ids;
@@ -147,7 +147,7 @@ impl Passage {
         Self { id: id.into(), text: text.into(), split, questions: Vec::new(), groups: BTreeSet::new(), level: None }
     }
 
-    fn in_file(id: String, text: String, file: &found::Found) -> Self {
+    fn in_file(id: String, text: String, file: &data_file::DataFile) -> Self {
         Self { level: file.level.clone(), ..Self::new(id, text, file.split) }
     }
 

@@ -39,7 +39,7 @@ pub(super) fn draw_orders(passage: &mut Passage, seed: Seed) {
 
 impl Passage {
     /// From the source's order to the one that is shown, or back.
-    pub(crate) fn in_other_order(mut self) -> Self {
+    pub(crate) fn toggle_order(mut self) -> Self {
         for question in self.questions.iter_mut().filter(|question| !question.order.is_empty()) {
             let order = std::mem::take(&mut question.order);
             question.options = order.iter().map(|&old| std::mem::take(&mut question.options[old])).collect();
@@ -127,8 +127,8 @@ mod tests {
 
         draw_orders(&mut passage, Seed::new(0));
         let stored = passage.clone();
-        let mut passage = passage.in_other_order();
-        assert_eq!(passage.clone().in_other_order(), stored);
+        let mut passage = passage.toggle_order();
+        assert_eq!(passage.clone().toggle_order(), stored);
         assert_eq!(passage.questions.pop(), Some(fixed));
         assert!(passage.questions.iter().all(|question| question.options[question.label.unwrap()] == "right"));
         assert!(passage.questions.iter().all(|question| question.source_position(question.label.unwrap()) == 0));

@@ -190,9 +190,9 @@ pub(crate) fn argmax(probabilities: &[f32]) -> usize {
 
 pub(crate) fn softmax(scores: &[f32]) -> Vec<f32> {
     let top = scores.get(argmax(scores)).map_or(0.0, |&top| f64::from(top));
-    let odds: Vec<_> = scores.iter().map(|&score| (f64::from(score) - top).exp()).collect();
-    let sum: f64 = odds.iter().sum();
-    odds.into_iter().map(|odds| (odds / sum) as f32).collect()
+    let exps: Vec<_> = scores.iter().map(|&score| (f64::from(score) - top).exp()).collect();
+    let sum: f64 = exps.iter().sum();
+    exps.into_iter().map(|exps| (exps / sum) as f32).collect()
 }
 
 #[cfg(test)]

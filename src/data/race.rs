@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::folder::{NO_SPLIT, pass_over, walk};
-use super::found::Found;
-use super::remarks::{Flaw, Rejected};
+use super::data_file::DataFile;
+use super::folder::{NO_SPLIT, skip_files, walk};
+use super::remarks::{RejectReason, Rejected};
 use super::rows::{Place, string_of, strings_of};
 use super::{Passage, Remarks, Source, letter_index};
 use crate::base::files::{self, LARGEST_RECORD};
@@ -53,11 +53,11 @@ impl Source for Race {
 }
 
 impl Race {
-    fn find(&self, remarks: &mut Remarks) -> Result<Vec<Found>> {
+    fn find(&self, remarks: &mut Remarks) -> Result<Vec<DataFile>> {
         let mut found = walk(&self.path, &["txt", "json"], remarks)?;
         // Beside split folders, a file of notes is no passage.
         if found.iter().any(|entry| !entry.is_file && entry.split.is_some()) {
-            pass_over(&mut found, |entry| entry.split.is_none(), NO_SPLIT, remarks);
+            skip_files(&mut found, |entry| entry.split.is_none(), NO_SPLIT, remarks);
             found.retain(|entry| entry.split.is_some());
         }
         if let Some(level) = &self.level {
@@ -73,7 +73,7 @@ impl Race {
         let filled: BTreeSet<_> = files.iter().map(|file| file.split).collect();
         let (place, what) =
             match folders.iter().find(|folder| folder.split.is_some() && !filled.contains(&folder.split)) {
-                Some(Found { path, split: Some(split), .. }) => (path.as_path(), format!("the {split} split")),
+                Some(DataFile { path, split: Some(split), .. }) => (path.as_path(), format!("the {split} split")),
                 _ if files.is_empty() => (&*self.path, "the folder".to_owned()),
                 _ => return Ok(files),
             };
@@ -82,7 +82,7 @@ impl Race {
     }
 }
 
-pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Vec<Passage> {
+pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Vec<Passage> {
     let results: Vec<_> = files.par_iter().map(read_file).collect();
     let mut first_with_id = HashMap::new();
     let mut passages = Vec::new();
@@ -95,13 +95,13 @@ pub(super) fn read_files(files: &[Found], remarks: &mut Remarks) -> Vec<Passage>
         } else {
             let message = format!("the id `{}` is also that of {}", passage.id, first.display());
             let problem = Problem::in_file(&file.path, message).hint("remove the copy, or give it another `id`");
-            remarks.rejected.push(Rejected { problem, flaw: Flaw::Other, questions: passage.questions.len() });
+            remarks.rejected.push(Rejected { problem, flaw: RejectReason::Other, questions: passage.questions.len() });
         }
     }
     passages
 }
 
-fn read_file(file: &Found) -> (Option<Passage>, Vec<Rejected>) {
+fn read_file(file: &DataFile) -> (Option<Passage>, Vec<Rejected>) {
     let record: Record = match files::read_json(&file.path, LARGEST_RECORD) {
         Ok(record) => record,
         Err(Error::Input(problems)) => return (None, problems.into_iter().map(Into::into).collect()),
@@ -158,6 +158,6 @@ fn answered(
 pub(super) fn option_texts(options: &[Value], number: usize, place: impl Display) -> Result<Vec<String>, Rejected> {
     strings_of(options).filter(|texts| texts.len() >= 2).ok_or_else(|| {
         let problem = Problem::new(format!("question {number} needs two or more options, each of them text"));
-        Rejected::question(problem.at(place), Flaw::TooFewOptions)
+        Rejected::question(problem.at(place), RejectReason::TooFewOptions)
     })
 }

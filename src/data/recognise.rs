@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::de::IgnoredAny;
 
+use super::data_file::DataFile;
 use super::folder::files_under;
-use super::found::Found;
 use super::table::{self, Shape};
 use super::{Passage, Remarks, dream, mctest, race, rows};
 use crate::base::files;
@@ -53,12 +53,12 @@ pub(crate) fn read_path(path: &Path, shape: &Shape, remarks: &mut Remarks) -> Re
     Ok(passages)
 }
 
-pub(super) fn files_of(path: &Path, remarks: &mut Remarks) -> Result<Vec<(Format, Found)>> {
+pub(super) fn files_of(path: &Path, remarks: &mut Remarks) -> Result<Vec<(Format, DataFile)>> {
     let files = files_under(path, table::EXTENSIONS, remarks)?;
     let formats: Vec<_> = files.par_iter().map(|file| format_of(&file.path)).collect();
     // Among RACE's files, one that is empty or garbled is a bad record.
-    let usual = if formats.contains(&Some(Format::Race)) { Format::Race } else { Format::Table };
-    Ok(formats.into_iter().map(|format| format.unwrap_or(usual)).zip(files).collect())
+    let default = if formats.contains(&Some(Format::Race)) { Format::Race } else { Format::Table };
+    Ok(formats.into_iter().map(|format| format.unwrap_or(default)).zip(files).collect())
 }
 
 /// None for a text file whose start tells nothing.

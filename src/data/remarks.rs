@@ -5,7 +5,7 @@ use crate::base::error::Problems;
 use crate::{Problem, Result};
 
 /// Of more records with the very same problem, only the first is shown.
-const MOST_ALIKE: usize = 3;
+const MAX_ALIKE: usize = 3;
 
 /// Bad records and warnings, gathered while a source is read.
 #[derive(Debug, Default)]
@@ -17,20 +17,20 @@ pub struct Remarks {
     /// The files that a built-in source has read.
     pub(crate) files: Vec<std::path::PathBuf>,
     /// So many records are bad that the file is more likely misread.
-    pub(crate) are_most_bad: bool,
+    pub(crate) mostly_bad: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct Rejected {
     pub problem: Problem,
-    pub flaw: Flaw,
+    pub flaw: RejectReason,
     /// How many questions went with it, as far as that can be told.
     pub questions: usize,
 }
 
 /// The flaws that are treated apart, as by the rules of cleaning.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Flaw {
+pub(crate) enum RejectReason {
     MismatchedCounts,
     TooFewOptions,
     /// The record is sound, but for its id.
@@ -59,9 +59,9 @@ impl Remarks {
             self.warn(format!("dropped {count} bad {records}, starting at {place}: {}", first.message));
             return Ok(());
         }
-        let hint = if self.rejected.iter().any(|rejected| rejected.flaw == Flaw::TakenId) {
+        let hint = if self.rejected.iter().any(|rejected| rejected.flaw == RejectReason::TakenId) {
             format!("correct {them} as the hints above say")
-        } else if self.are_most_bad {
+        } else if self.mostly_bad {
             "that is most of them, so check that the file holds single-answer questions, and how its columns are read"
                 .into()
         } else {
@@ -70,7 +70,7 @@ impl Remarks {
         let mut problems = Problems::default();
         let rejected = self.rejected.drain(..).map(|rejected| rejected.problem);
         for mut group in group_by(rejected, |problem| problem.message.clone()).into_values() {
-            if group.len() > MOST_ALIKE {
+            if group.len() > MAX_ALIKE {
                 let more = group.drain(1..).count();
                 group[0].message += &format!(" (here, and in {more} more records)");
             }
@@ -82,19 +82,19 @@ impl Remarks {
 }
 
 impl Rejected {
-    pub fn question(problem: Problem, flaw: Flaw) -> Self {
+    pub fn question(problem: Problem, flaw: RejectReason) -> Self {
         Self { problem, flaw, questions: 1 }
     }
 
     pub fn mismatch(questions: usize, options: usize, answers: usize, place: impl std::fmt::Display) -> Self {
         let message = format!("there are {questions} questions, {options} lists of options and {answers} answers");
         let problem = Problem::new(message).at(place).hint("each question needs one list of options and one answer");
-        Self { problem, flaw: Flaw::MismatchedCounts, questions }
+        Self { problem, flaw: RejectReason::MismatchedCounts, questions }
     }
 }
 
 impl From<Problem> for Rejected {
     fn from(problem: Problem) -> Self {
-        Self::question(problem, Flaw::Other)
+        Self::question(problem, RejectReason::Other)
     }
 }

@@ -12,7 +12,6 @@ use super::{
 };
 use crate::base::error::Problems;
 use crate::base::fingerprint;
-
 use crate::{Problem, Result, Seed};
 
 const HASHED_AT_ONCE: usize = 256;
@@ -39,11 +38,11 @@ impl Set {
         let switch = format!("`drop_bad = true` in [data.{name}]");
         passages.retain(|passage| !passage.questions.is_empty());
         let levels: Vec<_> = passages.iter().map(|passage| passage.level.clone().unwrap_or_default()).collect();
-        ids::keep_apart(&mut passages, &levels, false);
+        ids::disambiguate(&mut passages, &levels, false);
         if sampling.resplit {
             let splits = passages.iter_mut().map(|passage| passage.split.take().unwrap_or(Split::Train).to_string());
             let splits: Vec<_> = splits.collect();
-            ids::keep_apart(&mut passages, &splits, false);
+            ids::disambiguate(&mut passages, &splits, false);
         }
         // So the order of rows or files changes no result. By length first, so that 2 comes before 10.
         passages.sort_by(|a, b| (a.id.len(), &a.id).cmp(&(b.id.len(), &b.id)));
@@ -89,7 +88,7 @@ impl Set {
             evaluated,
             contents: Default::default(),
             signatures: Default::default(),
-            splits: splits.map(|passages| Example::all_of(passages.into_iter().map(Passage::in_other_order))),
+            splits: splits.map(|passages| Example::all_of(passages.into_iter().map(Passage::toggle_order))),
         }
     }
 
@@ -117,7 +116,7 @@ impl Set {
 
     /// With their options in the source's order, as they are stored.
     pub fn source_passages(&self, split: Split) -> Vec<Passage> {
-        self.passages(split).into_par_iter().map(|passage| passage.clone().in_other_order()).collect()
+        self.passages(split).into_par_iter().map(|passage| passage.clone().toggle_order()).collect()
     }
 
     /// For each question of a split, what its exact copies have too.

@@ -54,7 +54,7 @@ pub(super) fn take_shares(
 /// The training passages that must stay together, by their indices.
 fn clusters(passages: &[Passage]) -> Vec<Vec<usize>> {
     #[derive(PartialEq, Eq, Hash)]
-    enum Bond<'a> {
+    enum Link<'a> {
         Family(usize),
         Group(&'a str),
     }
@@ -63,8 +63,8 @@ fn clusters(passages: &[Passage]) -> Vec<Vec<usize>> {
     let mut families = Copies::among(&units.concat()).families().into_iter();
     let families: Vec<Vec<_>> = units.iter().map(|own| families.by_ref().take(own.len()).collect()).collect();
     let bonds = |at: usize| {
-        let groups = passages[training[at]].groups.iter().map(|group| Bond::Group(group));
-        groups.chain(families[at].iter().copied().map(Bond::Family))
+        let groups = passages[training[at]].groups.iter().map(|group| Link::Group(group));
+        groups.chain(families[at].iter().copied().map(Link::Family))
     };
     let clusters = connected(training.len(), bonds).into_iter();
     clusters.map(|members| members.into_iter().map(|at| training[at]).collect()).collect()

@@ -14,7 +14,7 @@ use crate::{Problem, Result};
 const DEV_SHARE: f64 = 0.1;
 const TEST_SHARE: f64 = 0.2;
 /// With fewer, a share could come to no passage.
-const FEWEST_PASSAGES: usize = 10;
+const MIN_PASSAGES: usize = 10;
 
 /// Name -> settings, with a set for each of RACE's levels. `written` is how the spec must spell `path`.
 pub(crate) fn describe_sets(
@@ -81,7 +81,7 @@ fn splitting(path: &Path, passages: &[&Passage]) -> Result<Map<String, Value>, P
         ("no question to train on has an answer", "name the column with `--column answer=NAME`")
     } else if resplits && labels().any(|label| label.is_none()) {
         ("there is no training split, and some questions have no answer", "name the file that has answers, to split it")
-    } else if !shares.is_empty() && divided.len() < FEWEST_PASSAGES {
+    } else if !shares.is_empty() && divided.len() < MIN_PASSAGES {
         ("there are too few passages to split into train, dev and test", "ten are the least")
     } else {
         let splits = !shares.is_empty() || divided.iter().any(|passage| passage.split.is_none());

@@ -15,17 +15,16 @@ use crate::base::files::{self, MIB};
 use crate::base::fingerprint;
 use crate::{Problem, Result};
 
-const LARGEST_FILE: u64 = 256 * MIB;
+const MAX_FILE_BYTES: u64 = 256 * MIB;
 const DEFINITION: &str = "tokenizer.json";
 const VOCABULARY: &str = "vocab.txt";
-
 /// The classes that do nothing but WordPiece with a `vocab.txt`, without `Tokenizer` or `TokenizerFast` at their end.
 const WORD_PIECE_CLASSES: [&str; 7] =
     ["Bert", "DistilBert", "Electra", "MobileBert", "ConvBert", "SqueezeBert", "PreTrained"];
 /// These split words in Python, which no file describes.
 const SPLITTING_CLASSES: [&str; 4] = ["BertJapanese", "RoFormer", "Bertweet", "Phobert"];
-const MOST_REMEMBERED: usize = 1 << 20;
-const LONGEST_REMEMBERED: usize = 64;
+const MAX_CACHED_WORDS: usize = 1 << 20;
+const MAX_CACHED_WORD_BYTES: usize = 64;
 /// No token has this id.
 const TEXT: u32 = u32::MAX;
 
@@ -61,10 +60,10 @@ pub(crate) struct Tokenizer {
     /// The hash of what its files say.
     pub fingerprint: String,
     /// The ids of the words seen so far, if a word's ids never depend on its neighbours.
-    memory: Option<RwLock<Memory>>,
+    word_cache: Option<RwLock<WordCache>>,
 }
 
-type Memory = HashMap<Box<str>, Box<[u32]>>;
+type WordCache = HashMap<Box<str>, Box<[u32]>>;
 
 impl Tokenizer {
     /// A folder needs one of these.
@@ -80,9 +79,10 @@ impl Tokenizer {
                 .into());
         };
         let config_path = folder.join(Self::CONFIG_FILE);
-        let mut config = if config_path.exists() { files::read_json(&config_path, LARGEST_FILE)? } else { Map::new() };
+        let mut config =
+            if config_path.exists() { files::read_json(&config_path, MAX_FILE_BYTES)? } else { Map::new() };
         check_class(&config, model, path.ends_with(VOCABULARY)).map_err(|problem| problem.at(config_path.display()))?;
-        let text = files::read_text(&path, LARGEST_FILE)?;
+        let text = files::read_text(&path, MAX_FILE_BYTES)?;
         let build = || {
             let mut inner = if path.ends_with(DEFINITION) { text.parse()? } else { word_piece(&text, &mut config)? };
             inner.with_truncation(None)?.with_padding(None);
@@ -92,7 +92,7 @@ impl Tokenizer {
                 |key: &str| inner.token_to_id(config.get(key).and_then(|it| it.as_str().or(it["content"].as_str()))?);
             let numbered =
                 |key: &str| u32::try_from(model.get(key)?.as_u64()?).ok().filter(|&id| inner.id_to_token(id).is_some());
-            let single = inner.post_process(stand_in(0), None, true)?;
+            let single = inner.post_process(placeholder(0), None, true)?;
             Ok(Self {
                 frame: pair_frame(&inner)?,
                 opening: single.get_ids().iter().copied().take_while(|&id| id != TEXT).collect(),
@@ -101,7 +101,7 @@ impl Tokenizer {
                     .or(numbered("bos_token_id"))
                     .or(numbered("eos_token_id")),
                 fingerprint: hash_files(&path, &text, &config)?,
-                memory: reads_word_by_word(&inner).then(RwLock::default),
+                word_cache: reads_word_by_word(&inner).then(RwLock::default),
                 inner,
                 config,
             })
@@ -115,7 +115,7 @@ impl Tokenizer {
     pub fn save(&self, folder: &Path) -> Result<()> {
         files::write_json(
             &folder.join(Self::CONFIG_FILE),
-            &super::tokenizer_config::stating(&self.inner, &self.config, self.frame.second_type),
+            &super::tokenizer_config::build(&self.inner, &self.config, self.frame.second_type),
         )?;
         files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
     }
@@ -142,8 +142,8 @@ impl Tokenizer {
     }
 
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
-        let Some(memory) = &self.memory else { return self.encode(text) };
-        let known = memory.read().unwrap_or_else(PoisonError::into_inner);
+        let Some(word_cache) = &self.word_cache else { return self.encode(text) };
+        let known = word_cache.read().unwrap_or_else(PoisonError::into_inner);
         let mut ids = Vec::new();
         let mut new = Vec::new();
         for word in text.split([' ', '\n']).filter(|word| !word.is_empty()) {
@@ -162,9 +162,9 @@ impl Tokenizer {
         }
         all.extend(&ids[copied..]);
         if !new.is_empty() {
-            let mut known = memory.write().unwrap_or_else(PoisonError::into_inner);
-            let learned = new.into_iter().zip(encoded).filter(|((_, word), _)| word.len() <= LONGEST_REMEMBERED);
-            let room = MOST_REMEMBERED - known.len();
+            let mut known = word_cache.write().unwrap_or_else(PoisonError::into_inner);
+            let learned = new.into_iter().zip(encoded).filter(|((_, word), _)| word.len() <= MAX_CACHED_WORD_BYTES);
+            let room = MAX_CACHED_WORDS - known.len();
             known.extend(learned.take(room).map(|((_, word), pieces)| (word.into(), pieces.into())));
         }
         Ok(all)
@@ -238,12 +238,12 @@ fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result
 }
 
 /// A text of one token, around which the tokenizer shows its special ones.
-fn stand_in(type_id: u32) -> tokenizers::Encoding {
+fn placeholder(type_id: u32) -> tokenizers::Encoding {
     tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id)
 }
 
 fn pair_frame(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
-    let pair = tokenizer.post_process(stand_in(0), Some(stand_in(1)), true)?;
+    let pair = tokenizer.post_process(placeholder(0), Some(placeholder(1)), true)?;
     match pair.get_ids().split(|&id| id == TEXT).collect::<Vec<_>>()[..] {
         [open, between, close] => Ok(Frame {
             open: open.to_vec(),
@@ -269,6 +269,6 @@ mod tests {
         {
             assert_eq!(tokenizer.ids(text).unwrap(), tokenizer.encode(text).unwrap());
         }
-        assert!(tokenizer.memory.unwrap().into_inner().unwrap().contains_key("The"));
+        assert!(tokenizer.word_cache.unwrap().into_inner().unwrap().contains_key("The"));
     }
 }

@@ -19,7 +19,7 @@ const DEFAULT_TOKENS: [(&str, [&str; 2]); 5] = [
     ("mask_token", ["[MASK]", "<mask>"]),
 ];
 
-pub(super) fn stating(
+pub(super) fn build(
     tokenizer: &tokenizers::Tokenizer,
     given: &Map<String, Value>,
     second_type: u32,

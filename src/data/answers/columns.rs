@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::data::letter_index;
-use crate::data::rows::plain_name;
+use crate::data::rows::normalize_name;
 
 /// Each key, and the other names that it is known by, without case or punctuation.
 const KEYS: [(&str, &[&str]); 11] = [
@@ -52,17 +52,17 @@ impl Columns {
     }
 
     pub(super) fn knows(&self, name: &str) -> bool {
-        let name = plain_name(name);
+        let name = normalize_name(name);
         option_of(&name).is_some() || KEYS.iter().any(|(key, _)| self.names(key).contains(&name))
     }
 
     /// The plain names that may hold a key, the surest first. A column that the user has named means nothing else.
     pub(super) fn names(&self, key: &str) -> Vec<String> {
         if let Some(name) = self.0.get(key) {
-            return vec![plain_name(name)];
+            return vec![normalize_name(name)];
         }
         let aliases = KEYS.iter().filter(|(known, _)| *known == key).flat_map(|(_, aliases)| aliases.iter().copied());
-        let is_free = |name: &&str| self.given().all(|given| plain_name(given) != *name);
+        let is_free = |name: &&str| self.given().all(|given| normalize_name(given) != *name);
         std::iter::once(key).chain(aliases).filter(is_free).map(String::from).collect()
     }
 }

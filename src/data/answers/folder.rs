@@ -10,7 +10,7 @@ use crate::{Problem, Result};
 const EXTENSIONS: [&str; 7] = ["jsonl", "ndjson", "json", "csv", "tsv", "parquet", "xlsx"];
 /// Enough for `seed-1/MODEL/samples.jsonl`, as the harness lays it out.
 const DEPTH: usize = 3;
-const MOST_SEEDS: usize = 100;
+const MAX_SEEDS: usize = 100;
 
 /// In the order of their names. A file whose path names another split is left out.
 pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Problem> {
@@ -25,8 +25,8 @@ pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Prob
         {
             paths.push(path);
         }
-        if paths.len() > MOST_SEEDS {
-            let problem = Problem::in_file(folder, format!("the folder has more than the limit of {MOST_SEEDS} files"));
+        if paths.len() > MAX_SEEDS {
+            let problem = Problem::in_file(folder, format!("the folder has more than the limit of {MAX_SEEDS} files"));
             return Err(problem.hint("name a folder that holds only predictions, a file for each seed"));
         }
     }

@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::Wording;
+use super::QuestionText;
 use super::record::{Record, number};
 use crate::data::letter_index;
 use crate::data::prediction::{NO_ANSWER, argmax, softmax};
-use crate::data::rows::{Row, string_of, strings_of, whole_number};
+use crate::data::rows::{Row, parse_integer, string_of, strings_of};
 use crate::{Prediction, Problem};
 
 const RESPONSES: &str = "filtered_resps";
 
-pub(super) fn wrote(row: &Row) -> bool {
+pub(super) fn is_sample(row: &Row) -> bool {
     row.fields.contains_key("doc_id") && row.fields.contains_key(RESPONSES)
 }
 
@@ -43,12 +43,12 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
     let options = if are_options { Some(continuations) } else { listed_options(field("doc"), probabilities.len()) };
     let context = requests.first().map_or("", |[context, _]| context);
     let question = document.get("question").and_then(string_of);
-    let wording = options.clone().map(|options| Wording::new(options, question, document, context));
+    let wording = options.clone().map(|options| QuestionText::new(options, question, document, context));
 
     // The target may be an option's number, its text or its letter. The harness's own score tells which.
     let target = string_of(field("target")).unwrap_or_default();
     let readings = [
-        whole_number(&target).and_then(|number| number.try_into().ok()),
+        parse_integer(&target).and_then(|number| number.try_into().ok()),
         options.iter().flatten().position(|option| option.trim() == target.trim()),
         letter_index(&target),
     ];
@@ -61,7 +61,7 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
         // It is only a row's number, so it must not pass for another tool's id.
         id: format!("doc {}", string_of(field("doc_id")).unwrap_or_default()),
         set: String::new(),
-        passage: wording.as_ref().map(Wording::passage_id).unwrap_or_default(),
+        passage: wording.as_ref().map(QuestionText::passage_id).unwrap_or_default(),
         probabilities,
         prediction,
         label,

@@ -57,7 +57,7 @@ impl Joined {
             }
         }
         others.iter_mut().for_each(|other| keep_shared(&mut other.rows, &first.rows, by_set));
-        numbering::settle_together(&mut files)?;
+        numbering::infer_numbering_jointly(&mut files)?;
         let (first, others) = files.split_first_mut().expect("it was split before");
         for other in others {
             for (ours, theirs) in first.rows.iter_mut().zip(&other.rows) {

@@ -18,11 +18,11 @@ pub(crate) use folder::files_in;
 use indexmap::IndexMap;
 pub(crate) use joined::{Joined, describe_ids};
 use record::Record;
+use wording::QuestionText;
 pub(crate) use wording::Reference;
-use wording::Wording;
 
 use super::Split;
-use super::rows::{self, Expected};
+use super::rows::{self, ReadOptions};
 use crate::base::error::Problems;
 use crate::base::files;
 use crate::{Prediction, Problem, Result};
@@ -40,7 +40,7 @@ pub(crate) struct PredictionFile {
     /// Whether another tool wrote its options as numbers, which may count from 1.
     has_numbers: bool,
     /// By set and id, the text of the questions, until they are matched by it.
-    wordings: Arc<HashMap<[String; 2], Wording>>,
+    wordings: Arc<HashMap<[String; 2], QuestionText>>,
 }
 
 impl PredictionFile {
@@ -67,10 +67,11 @@ impl PredictionFile {
         let mut problems = Problems::default();
         let mut seeds = IndexMap::<_, Vec<_>>::new();
         let mut warnings = Vec::new();
-        let rows = rows::read(path, Expected::names(&|name| columns.knows(name)), &mut warnings)?;
+        let rows = rows::read(path, ReadOptions::names(&|name| columns.knows(name)), &mut warnings)?;
         warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
         for row in rows {
-            let read = |row: &_| if harness::wrote(row) { harness::record(row) } else { Record::read(row, columns) };
+            let read =
+                |row: &_| if harness::is_sample(row) { harness::record(row) } else { Record::read(row, columns) };
             let record = row.and_then(|row| read(&row).map_err(|problem| problem.at(&row.place)));
             if let Some(record) = problems.keep(record.map_err(Into::into)) {
                 seeds.entry(record.seed.clone()).or_default().push(record);
@@ -99,7 +100,7 @@ impl PredictionFile {
         let has_numbers = records.iter().all(|record| record.has_numbers);
         let (lines, rows): (Vec<_>, _) = records.into_iter().map(|record| (record.line, record.prediction)).unzip();
         let mut file = Self { path: path.to_owned(), rows, has_numbers, wordings, ..Self::default() };
-        problems.keep(file.settle_numbering_alone().map_err(Into::into));
+        problems.keep(file.infer_numbering().map_err(Into::into));
         for (line, row) in lines.into_iter().zip(&file.rows) {
             if let Some(problem) = numbering::outside(row, row.probabilities.len()) {
                 problems.push(problem.at(place(line)));
@@ -116,7 +117,7 @@ impl PredictionFile {
         self.rows.iter().filter(|row| !row.is_answered()).count()
     }
 
-    fn wording(&self, row: &Prediction) -> Option<&Wording> {
+    fn wording(&self, row: &Prediction) -> Option<&QuestionText> {
         self.wordings.get(&[row.set.clone(), row.id.clone()])
     }
 }

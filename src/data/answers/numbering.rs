@@ -5,21 +5,21 @@ use crate::data::prediction::argmax;
 use crate::{Prediction, Problem};
 
 /// Fewer rows than this could agree by accident, or be stray values.
-const FEWEST_WITNESSES: usize = 3;
+const MIN_AGREEING_ROWS: usize = 3;
 /// Counted from 1, the last option is named in at least this share of rows.
-const LEAST_SHARE: f64 = 0.05;
+const MIN_SHARE: f64 = 0.05;
 /// With fewer labels, some option may never be the answer.
-const FEWEST_LABELS: usize = 20;
+const MIN_LABELS: usize = 20;
 
 impl PredictionFile {
     /// Goes by the file's own probabilities, or the options that it lists.
-    pub(super) fn settle_numbering_alone(&mut self) -> Result<(), Problem> {
+    pub(super) fn infer_numbering(&mut self) -> Result<(), Problem> {
         if !self.has_numbers {
             return Ok(());
-        } else if self.is_bare() {
+        } else if self.lacks_probabilities() {
             let options = self.rows.iter().map(|row| Some(self.wording(row)?.options.len()));
             if let Some(options) = options.collect::<Option<Vec<_>>>() {
-                settle(self, &vec![None; options.len()], &options, 0)?;
+                infer_from(self, &vec![None; options.len()], &options, 0)?;
                 self.has_numbers = false;
             }
             return Ok(());
@@ -30,11 +30,11 @@ impl PredictionFile {
         };
         let is_past_likeliest = |row: &Prediction| is_likeliest(row, row.prediction.checked_sub(1));
         let is_plain = |row: &Prediction| is_likeliest(row, Some(row.prediction));
-        let predictions = self.answered().count() >= FEWEST_WITNESSES
+        let predictions = self.answered().count() >= MIN_AGREEING_ROWS
             && self.answered().all(is_past_likeliest)
             && !self.answered().all(is_plain);
         let labels: Vec<_> = self.answered().filter_map(|row| Some((row.label?, row.probabilities.len()))).collect();
-        let labels = counts_from_1(&labels) || (predictions && labels.iter().all(|&(label, _)| label > 0));
+        let labels = is_one_based(&labels) || (predictions && labels.iter().all(|&(label, _)| label > 0));
         self.count_from_1(predictions, labels && self.rows.iter().all(|row| row.label != Some(0)));
         Ok(())
     }
@@ -43,7 +43,7 @@ impl PredictionFile {
         self.rows.iter().filter(|row| row.is_answered())
     }
 
-    fn is_bare(&self) -> bool {
+    fn lacks_probabilities(&self) -> bool {
         self.answered().any(|row| row.probabilities.is_empty())
     }
 
@@ -57,9 +57,9 @@ impl PredictionFile {
 }
 
 /// For files without probabilities, goes by the others. All hold the same questions in the same order.
-pub(super) fn settle_together(files: &mut [PredictionFile]) -> Result<(), Problem> {
+pub(super) fn infer_numbering_jointly(files: &mut [PredictionFile]) -> Result<(), Problem> {
     for index in 0..files.len() {
-        if !files[index].is_bare() {
+        if !files[index].lacks_probabilities() {
             continue;
         }
         let others = || files.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, file)| file);
@@ -69,14 +69,14 @@ pub(super) fn settle_together(files: &mut [PredictionFile]) -> Result<(), Proble
         let options: Vec<_> = rows.map(options).collect();
         let answers: Vec<_> = others().flat_map(PredictionFile::answered).map(|row| row.prediction).collect();
         let answered = options_seen(&answers).unwrap_or(0);
-        settle(&mut files[index], &labels, &options, answered)?;
+        infer_from(&mut files[index], &labels, &options, answered)?;
     }
     Ok(())
 }
 
 /// `labels` are those of other files, and `answered` is how many options their predictions show. A count is 0 where no
 /// file tells it.
-fn settle(
+fn infer_from(
     file: &mut PredictionFile,
     labels: &[Option<usize>],
     options: &[usize],
@@ -92,8 +92,8 @@ fn settle(
     let labels_from_1 = file.has_numbers
         && own_labels.iter().all(|&(label, _)| label > 0)
         && match both.len() {
-            0 => counts_from_1(&own_labels),
-            count => count >= FEWEST_WITNESSES && both.iter().all(|&(own, other)| own == other + 1),
+            0 => is_one_based(&own_labels),
+            count => count >= MIN_AGREEING_ROWS && both.iter().all(|&(own, other)| own == other + 1),
         };
     file.count_from_1(false, labels_from_1);
 
@@ -104,7 +104,7 @@ fn settle(
     let options: Vec<_> = options.iter().map(|&count| if count == 0 { seen } else { count }).collect();
     let answered = file.rows.iter().zip(&options).filter(|(row, _)| row.is_answered());
     let predictions: Vec<_> = answered.map(|(row, &count)| (row.prediction, count)).collect();
-    let from_1 = file.has_numbers && never_0 && (labels_from_1 || counts_from_1(&predictions));
+    let from_1 = file.has_numbers && never_0 && (labels_from_1 || is_one_based(&predictions));
     file.count_from_1(from_1, false);
 
     match file.rows.iter().zip(options).find_map(|(row, count)| outside(row, count)) {
@@ -116,15 +116,15 @@ fn settle(
 /// How many options these numbers show if they count from 0, and if there are enough to tell.
 fn options_seen(labels: &[usize]) -> Option<usize> {
     let last = *labels.iter().max()?;
-    (labels.len() >= FEWEST_LABELS && last > 0 && labels.contains(&0)).then_some(last + 1)
+    (labels.len() >= MIN_LABELS && last > 0 && labels.contains(&0)).then_some(last + 1)
 }
 
 /// Each is a number and its question's count of options: none is 0, and many are that count.
-fn counts_from_1(numbers: &[(usize, usize)]) -> bool {
+fn is_one_based(numbers: &[(usize, usize)]) -> bool {
     let last = numbers.iter().filter(|(number, options)| number == options).count();
     numbers.iter().all(|&(number, options)| (1..=options).contains(&number))
-        && last >= FEWEST_WITNESSES
-        && last as f64 >= LEAST_SHARE * numbers.len() as f64
+        && last >= MIN_AGREEING_ROWS
+        && last as f64 >= MIN_SHARE * numbers.len() as f64
 }
 
 /// The fault, if the row names an option that its question lacks. `options` is 0 if it is unknown.

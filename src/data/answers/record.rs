@@ -3,22 +3,22 @@
 use serde_json::Value;
 
 use super::columns::option_of;
-use super::{Columns, Wording};
+use super::{Columns, QuestionText};
 use crate::data::letter_index;
 use crate::data::prediction::{NO_ANSWER, likeliest, softmax};
-use crate::data::rows::{Row, list_in, plain_name, string_of, strings_of, whole_number};
+use crate::data::rows::{Row, normalize_name, parse_integer, parse_list, string_of, strings_of};
 use crate::{Prediction, Problem};
 
 /// Room for probabilities that were rounded to two places.
 const SUM_TOLERANCE: f32 = 0.03;
-const MOST_COLUMNS_SHOWN: usize = 12;
+const MAX_COLUMNS_SHOWN: usize = 12;
 
 pub(super) struct Record {
     pub line: usize,
     pub prediction: Prediction,
     /// Whether it names options by numbers alone. Those are as written, and may lie outside the options.
     pub has_numbers: bool,
-    pub wording: Option<Wording>,
+    pub wording: Option<QuestionText>,
     pub seed: Option<String>,
 }
 
@@ -31,14 +31,14 @@ struct Fields<'a> {
 
 impl Record {
     pub fn read(row: &Row, columns: &Columns) -> Result<Self, Problem> {
-        let named = row.fields.iter().map(|(name, value)| (plain_name(name), value)).collect();
+        let named = row.fields.iter().map(|(name, value)| (normalize_name(name), value)).collect();
         let fields = Fields { row, columns, named };
-        if let Some(name) = columns.given().find(|name| fields.named(&plain_name(name)).is_none()) {
+        if let Some(name) = columns.given().find(|name| fields.named(&normalize_name(name)).is_none()) {
             return Err(Problem::new(format!("the record has no column `{name}`")).hint(fields.listed()));
         }
         let options = fields.list("options").and_then(|items| strings_of(&items));
         let probabilities = fields.probabilities()?;
-        let is_numbered = |key| fields.text(key).is_none_or(|written| whole_number(&written).is_some());
+        let is_numbered = |key| fields.text(key).is_none_or(|written| parse_integer(&written).is_some());
         let prediction = match fields.option("prediction", options.as_deref())? {
             Some(option) => option,
             None if !probabilities.is_empty() => likeliest(&probabilities, &fields.text("id").unwrap_or_default()),
@@ -64,7 +64,7 @@ impl Record {
                     .is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true")),
             },
             has_numbers: is_numbered("prediction") && (label.is_none() || is_numbered("label")),
-            wording: options.map(|options| Wording::new(options, fields.text("question"), &row.fields, "")),
+            wording: options.map(|options| QuestionText::new(options, fields.text("question"), &row.fields, "")),
             seed: fields.text("seed"),
         })
     }
@@ -90,7 +90,7 @@ impl Fields<'_> {
 
     fn list(&self, key: &str) -> Option<Vec<Value>> {
         let value = self.value(key)?;
-        value.as_str().and_then(list_in).as_ref().unwrap_or(value).as_array().cloned()
+        value.as_str().and_then(parse_list).as_ref().unwrap_or(value).as_array().cloned()
     }
 
     fn probabilities(&self) -> Result<Vec<f32>, Problem> {
@@ -123,7 +123,8 @@ impl Fields<'_> {
     /// A number, a letter, or the text of one of the options.
     fn option(&self, key: &str, options: Option<&[String]>) -> Result<Option<usize>, Problem> {
         let Some(written) = self.text(key) else { return Ok(None) };
-        let number = whole_number(&written).and_then(|number| u32::try_from(number).ok()).map(|number| number as usize);
+        let number =
+            parse_integer(&written).and_then(|number| u32::try_from(number).ok()).map(|number| number as usize);
         let by_text = || options?.iter().position(|option| option.trim() == written.trim());
         number.or_else(|| letter_index(&written)).or_else(by_text).map(Some).ok_or_else(|| {
             Problem::new(format!("the {key} {written} is outside the options"))
@@ -137,7 +138,7 @@ impl Fields<'_> {
     }
 
     fn listed(&self) -> String {
-        let names = self.row.fields.keys().take(MOST_COLUMNS_SHOWN).map(|name| name.escape_debug().to_string());
+        let names = self.row.fields.keys().take(MAX_COLUMNS_SHOWN).map(|name| name.escape_debug().to_string());
         format!("it has `{}`", names.collect::<Vec<_>>().join("`, `"))
     }
 }

@@ -9,15 +9,15 @@ use super::{PredictionFile, order};
 use crate::Prediction;
 use crate::base::fingerprint;
 use crate::data::Example;
-use crate::data::rows::plain_name;
+use crate::data::rows::normalize_name;
 
 const PASSAGE_COLUMNS: [&str; 5] = ["article", "passage", "context", "story", "paragraph"];
 /// Among more questions than this with the same options, only the exact text of one is looked for.
-const MOST_SEARCHED: usize = 200;
+const MAX_SEARCHED: usize = 200;
 
 /// The text that a record holds of its question. Only the options must be told from the rest.
 #[derive(Debug)]
-pub(super) struct Wording {
+pub(super) struct QuestionText {
     pub options: Vec<String>,
     question: String,
     passage: String,
@@ -27,11 +27,11 @@ pub(super) struct Wording {
 /// The questions that a file may answer.
 #[derive(Default)]
 pub(crate) struct Reference {
-    questions: Vec<Known>,
+    questions: Vec<ReferenceQuestion>,
     by_options: HashMap<Vec<String>, SameOptions>,
 }
 
-struct Known {
+struct ReferenceQuestion {
     set: String,
     id: String,
     passage_id: String,
@@ -62,9 +62,9 @@ fn sorted(options: &[String]) -> Vec<String> {
     options
 }
 
-impl Wording {
+impl QuestionText {
     pub fn new(options: Vec<String>, question: Option<String>, fields: &Map<String, Value>, prompt: &str) -> Self {
-        let named = |wanted: &str| fields.iter().find(|(name, _)| plain_name(name) == wanted)?.1.as_str();
+        let named = |wanted: &str| fields.iter().find(|(name, _)| normalize_name(name) == wanted)?.1.as_str();
         // Our own `passage` is an id.
         let passage = PASSAGE_COLUMNS.into_iter().filter_map(named).find(|text| text.split_whitespace().count() > 3);
         let mut texts = vec![compact(prompt)];
@@ -99,7 +99,7 @@ impl Reference {
         for (set, example) in examples {
             let passage = example.passage();
             let question = example.question();
-            reference.add(Known {
+            reference.add(ReferenceQuestion {
                 set: set.to_owned(),
                 id: question.id.clone(),
                 passage_id: passage.id.clone(),
@@ -114,7 +114,7 @@ impl Reference {
     pub(super) fn from_file(file: &PredictionFile) -> Self {
         let mut reference = Self::default();
         for (row, wording) in file.rows.iter().filter_map(|row| Some((row, file.wording(row)?))) {
-            reference.add(Known {
+            reference.add(ReferenceQuestion {
                 set: row.set.clone(),
                 id: row.id.clone(),
                 passage_id: row.passage.clone(),
@@ -126,7 +126,7 @@ impl Reference {
         reference
     }
 
-    fn add(&mut self, known: Known) {
+    fn add(&mut self, known: ReferenceQuestion) {
         let same = self.by_options.entry(sorted(&known.options)).or_default();
         same.all.push(self.questions.len());
         same.by_question.entry(compact(&known.question)).or_default().push(self.questions.len());
@@ -134,12 +134,12 @@ impl Reference {
     }
 
     /// Those with the record's options and question, and whether the record holds their passage too.
-    fn candidates(&self, wording: &Wording) -> Vec<(usize, bool)> {
+    fn candidates(&self, wording: &QuestionText) -> Vec<(usize, bool)> {
         let Some(same) = self.by_options.get(&sorted(&wording.options)) else { return Vec::new() };
         let whole: String = wording.texts.iter().map(|text| letters(text)).collect();
         let texts = wording.texts.iter().filter(|text| !text.is_empty());
         let mut found: Vec<_> = texts.filter_map(|text| same.by_question.get(text)).flatten().copied().collect();
-        if found.is_empty() && same.all.len() <= MOST_SEARCHED {
+        if found.is_empty() && same.all.len() <= MAX_SEARCHED {
             found.extend(same.all.iter().filter(|&&index| whole.contains(&letters(&self.questions[index].question))));
         }
         found.into_iter().map(|index| (index, whole.contains(&*self.questions[index].passage))).collect()
@@ -178,7 +178,7 @@ impl PredictionFile {
                 return Prediction { id: format!("{} (with another text)", row.id), ..row.clone() };
             };
             taken.insert(index);
-            let Known { set, id, passage_id, options, .. } = &reference.questions[index];
+            let ReferenceQuestion { set, id, passage_id, options, .. } = &reference.questions[index];
             let mut row = Prediction { id: id.clone(), set: set.clone(), passage: passage_id.clone(), ..row.clone() };
             row.reorder(&wording.options, options);
             row

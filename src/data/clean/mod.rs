@@ -10,9 +10,8 @@ pub(crate) use rules::Rule;
 use serde::Serialize;
 
 use super::group::group_by;
-use super::remarks::Flaw;
+use super::remarks::RejectReason;
 use super::{Passage, Question, Remarks, Shares, Split, splitting};
-
 use crate::{Fraction, Problem, Result, Seed};
 
 #[derive(Serialize)]
@@ -103,8 +102,8 @@ impl Cleaning {
     /// What no rule removes stays a bad record, since it cannot be written as a question.
     fn remove_unreadable(&self, remarks: &mut Remarks) -> Result<Vec<Removal>> {
         let rule_for = |flaw| match flaw {
-            Flaw::MismatchedCounts if self.uses(Rule::Mismatched) => Rule::Mismatched,
-            Flaw::TooFewOptions if self.uses(Rule::Options) => Rule::Options,
+            RejectReason::MismatchedCounts if self.uses(Rule::Mismatched) => Rule::Mismatched,
+            RejectReason::TooFewOptions if self.uses(Rule::Options) => Rule::Options,
             _ => Rule::Bad,
         };
         let removed = remarks.rejected.iter().map(|rejected| Removal {
@@ -114,7 +113,7 @@ impl Cleaning {
             question: None,
             reason: rejected.problem.message.clone(),
             amount: Amount {
-                passages: usize::from(rejected.flaw == Flaw::MismatchedCounts),
+                passages: usize::from(rejected.flaw == RejectReason::MismatchedCounts),
                 questions: rejected.questions,
             },
         });

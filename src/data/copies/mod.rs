@@ -2,7 +2,7 @@
 //!
 //! `docs/data.md` gives the rules.
 
-mod likeness;
+mod similarity;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -13,7 +13,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use self::likeness::Text;
+use self::similarity::Text;
 use super::group::group_by;
 use super::words::hash;
 use super::{Example, Passage, Question};
@@ -91,7 +91,7 @@ impl Copies {
         }
         let distinct: Vec<_> = distinct.into_values().collect();
         let mut near = vec![Vec::new(); distinct.len()];
-        for (a, b, share) in likeness::near_copies(&distinct) {
+        for (a, b, share) in similarity::near_copies(&distinct) {
             near[a].push((b, share));
             near[b].push((a, share));
         }

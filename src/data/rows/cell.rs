@@ -25,13 +25,13 @@ pub(crate) fn strings_of(values: &[Value]) -> Option<Vec<String>> {
 }
 
 /// Takes `1.0` too, which is how pandas writes a column with gaps.
-pub(crate) fn whole_number(text: &str) -> Option<i64> {
+pub(crate) fn parse_integer(text: &str) -> Option<i64> {
     let (whole, fraction) = text.trim().split_once(['.', ',']).unwrap_or((text.trim(), ""));
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
 
 /// The list or table that a CSV cell spells out: as JSON, or as Python or NumPy print one.
-pub(crate) fn list_in(text: &str) -> Option<Value> {
+pub(crate) fn parse_list(text: &str) -> Option<Value> {
     let item = regex!(r#"(?s)\A\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([-+.\d][-+.\deE]*))\s*,?"#);
     let text = text.trim();
     if let Ok(json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
@@ -41,13 +41,13 @@ pub(crate) fn list_in(text: &str) -> Option<Value> {
     let mut items = Vec::new();
     while !rest.is_empty() {
         let found = item.captures(rest)?;
-        items.push(unescaped(found.iter().skip(1).flatten().next()?.as_str()).into());
+        items.push(unescape(found.iter().skip(1).flatten().next()?.as_str()).into());
         rest = &rest[found[0].len()..];
     }
     Some(Value::Array(items))
 }
 
-fn unescaped(literal: &str) -> String {
+fn unescape(literal: &str) -> String {
     let escape = regex!(r"(?s)\\(x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)");
     let meaning = |found: &Captures<'_>| match &found[1] {
         "n" => "\n".to_owned(),
@@ -71,16 +71,16 @@ mod tests {
     #[test]
     fn a_list_reads_alike_from_json_python_and_numpy() {
         let expected = Some(json!(["it's", "a, \"b\"", "x\u{a0}\n"]));
-        assert_eq!(list_in(r#"["it's", "a, \"b\"", "x\u00a0\n"]"#), expected);
-        assert_eq!(list_in(r#"["it's", 'a, "b"', 'x\xa0\n']"#), expected);
-        assert_eq!(list_in("['it\\'s' 'a, \"b\"'\n 'x\\xa0\\n']"), expected);
-        assert_eq!(list_in("[0.50 0.5 ]"), Some(json!(["0.50", "0.5"])));
-        assert_eq!([list_in("[see above]"), list_in("['a', 'b"), list_in("7")], [None, None, None]);
+        assert_eq!(parse_list(r#"["it's", "a, \"b\"", "x\u00a0\n"]"#), expected);
+        assert_eq!(parse_list(r#"["it's", 'a, "b"', 'x\xa0\n']"#), expected);
+        assert_eq!(parse_list("['it\\'s' 'a, \"b\"'\n 'x\\xa0\\n']"), expected);
+        assert_eq!(parse_list("[0.50 0.5 ]"), Some(json!(["0.50", "0.5"])));
+        assert_eq!([parse_list("[see above]"), parse_list("['a', 'b"), parse_list("7")], [None, None, None]);
     }
 
     #[test]
     fn only_a_whole_number_is_one() {
-        assert_eq!(["2", " 2.0", "2,00", "-1"].map(whole_number), [2, 2, 2, -1].map(Some));
-        assert_eq!(["2.5", "", "2nd", "1e3"].map(whole_number), [None; 4]);
+        assert_eq!(["2", " 2.0", "2,00", "-1"].map(parse_integer), [2, 2, 2, -1].map(Some));
+        assert_eq!(["2.5", "", "2nd", "1e3"].map(parse_integer), [None; 4]);
     }
 }

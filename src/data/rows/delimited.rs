@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use super::header::{FIRST_ROWS, Header, Top};
-use super::{Expected, Place, Records, check_size};
+use super::header::{FIRST_ROWS, Header, HeaderCandidate};
+use super::{Place, ReadOptions, Records, check_size};
 use crate::base::files::LARGEST_RECORD;
 use crate::{Problem, Result};
 
@@ -21,7 +21,7 @@ struct Record<'a> {
     cells: csv::StringRecord,
 }
 
-pub(super) fn read(file: &Arc<Path>, text: &str, expected: Expected<'_>) -> Result<Records> {
+pub(super) fn read(file: &Arc<Path>, text: &str, expected: ReadOptions<'_>) -> Result<Records> {
     let Some((separator, first_rows, top)) = find_top(text, expected) else { return Ok(Vec::new()) };
     let place = |line| Place { file: file.clone(), line };
     let header = Header::new(&cells_of(&first_rows), top, expected);
@@ -52,11 +52,11 @@ pub(super) fn read(file: &Arc<Path>, text: &str, expected: Expected<'_>) -> Resu
 }
 
 /// The separator that gives the best header, with the first rows and the header's place among them.
-fn find_top<'a>(text: &'a str, expected: Expected<'_>) -> Option<(u8, Vec<Record<'a>>, Top)> {
+fn find_top<'a>(text: &'a str, expected: ReadOptions<'_>) -> Option<(u8, Vec<Record<'a>>, HeaderCandidate)> {
     let start = &text[..text.floor_char_boundary(LARGEST_RECORD as usize)];
     let with_separator = |separator| {
         let rows: Vec<_> = records(start, separator, true).take(FIRST_ROWS).collect();
-        Top::find(&cells_of(&rows), expected).map(|top| (separator, rows, top))
+        HeaderCandidate::find(&cells_of(&rows), expected).map(|top| (separator, rows, top))
     };
     SEPARATORS
         .into_iter()

@@ -4,16 +4,16 @@ use std::collections::HashSet;
 
 use csv::StringRecord;
 
-use super::{Expected, Place, Row, plain_name};
+use super::{Place, ReadOptions, Row, normalize_name};
 use crate::Problem;
 
 /// The header is among this many rows, so thirty may stand above it.
 pub(super) const FIRST_ROWS: usize = 31;
-pub(super) const MOST_COLUMNS: usize = 1000;
+pub(super) const MAX_COLUMNS: usize = 1000;
 
 /// The row that is most like a header.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Top {
+pub(super) struct HeaderCandidate {
     pub index: usize,
     /// The wanted names in it, and then the rows that are as wide as it is.
     pub fit: (usize, usize),
@@ -21,15 +21,15 @@ pub(super) struct Top {
     pub is_clear: bool,
 }
 
-impl Top {
-    pub fn find(rows: &[&StringRecord], expected: Expected<'_>) -> Option<Self> {
+impl HeaderCandidate {
+    pub fn find(rows: &[&StringRecord], expected: ReadOptions<'_>) -> Option<Self> {
         if !expected.header.is_empty() {
             let fit = (usize::from(rows.first()?.len() == expected.header.len()), 0);
             return Some(Self { index: 0, fit, is_clear: true });
         }
         let filled = |row: &StringRecord| row.iter().filter(|cell| !cell.is_empty()).count();
         let candidate = |(index, row): (usize, &&StringRecord)| {
-            let wanted: HashSet<_> = row.iter().take(MOST_COLUMNS).filter(|cell| (expected.is_wanted)(cell)).collect();
+            let wanted: HashSet<_> = row.iter().take(MAX_COLUMNS).filter(|cell| (expected.is_wanted)(cell)).collect();
             let is_word = |cell: &&&str| cell.chars().filter(|letter| letter.is_alphabetic()).count() > 1;
             let words = wanted.iter().filter(is_word).count();
             // A title is narrower than its header. Below a row that is as wide, a stray name is only data.
@@ -51,7 +51,7 @@ pub(super) struct Header {
 
 impl Header {
     /// `rows` are the first of the grid, and are not empty.
-    pub fn new(rows: &[&StringRecord], top: Top, expected: Expected<'_>) -> Result<Self, Problem> {
+    pub fn new(rows: &[&StringRecord], top: HeaderCandidate, expected: ReadOptions<'_>) -> Result<Self, Problem> {
         if !top.is_clear {
             (expected.check_start)(&rows[top.index..].iter().map(|row| row.iter().collect()).collect::<Vec<_>>())?;
         }
@@ -59,11 +59,11 @@ impl Header {
             [] => rows[top.index].iter().map(String::from).collect(),
             given => given.to_vec(),
         };
-        if names.len() > MOST_COLUMNS {
+        if names.len() > MAX_COLUMNS {
             return Err(too_wide());
         }
         let mut seen = HashSet::new();
-        if let Some(name) = names.iter().find(|name| !plain_name(name).is_empty() && !seen.insert(*name)) {
+        if let Some(name) = names.iter().find(|name| !normalize_name(name).is_empty() && !seen.insert(*name)) {
             return Err(Problem::new(format!("two columns are named `{name}`")).hint("rename one"));
         }
         Ok(Self { width: names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1), names })
@@ -85,5 +85,5 @@ impl Header {
 }
 
 pub(super) fn too_wide() -> Problem {
-    Problem::new(format!("the table has more than the limit of {MOST_COLUMNS} columns"))
+    Problem::new(format!("the table has more than the limit of {MAX_COLUMNS} columns"))
 }

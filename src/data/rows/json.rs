@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
-use super::{Expected, Place, Records, Row, check_size};
+use super::{Place, ReadOptions, Records, Row, check_size};
 use crate::base::files::json_problem;
 use crate::{Problem, Result};
 
 const WRAPPERS: [&str; 5] = ["data", "rows", "records", "examples", "items"];
 
 /// Either form is found under either extension, so the content decides.
-pub(super) fn read(file: &Arc<Path>, text: &str, is_named_json: bool, expected: Expected<'_>) -> Result<Records> {
+pub(super) fn read(file: &Arc<Path>, text: &str, is_named_json: bool, expected: ReadOptions<'_>) -> Result<Records> {
     let lines: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
     let is_whole = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     let pieces = match &lines[..] {
@@ -42,7 +42,7 @@ pub(crate) fn array_items<'a>(file: &Path, text: &'a str) -> Result<Vec<(usize, 
 }
 
 /// The records of `{"data": [...]}` or of `{"ID": {...}, "ID": {...}}`, or else the object as one record.
-fn wrapped_items<'a>(file: &Path, text: &'a str, expected: Expected<'_>) -> Result<Vec<(usize, &'a str)>, Problem> {
+fn wrapped_items<'a>(file: &Path, text: &'a str, expected: ReadOptions<'_>) -> Result<Vec<(usize, &'a str)>, Problem> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| json_problem(file, 0, &error))?;
     let items = if text.trim_start().starts_with('{') { items_in(text) } else { Vec::new() };
     let members: Vec<_> = items.chunks(2).map(|member| (member[0].1.trim_matches('"'), member[1])).collect();
@@ -52,11 +52,9 @@ fn wrapped_items<'a>(file: &Path, text: &'a str, expected: Expected<'_>) -> Resu
         inside => !is_record && inside.is_some_and(|inside| inside.trim_start().starts_with('{')),
     };
     let mut lists: Vec<_> = members.iter().filter(|(key, (_, value))| is_wrapper(key, value)).collect();
-
     let is_keyed = !is_record && members.len() > 1 && members.iter().all(|(_, (_, value))| value.starts_with('{'));
-
-    if let Some(usual) = lists.iter().copied().find(|(key, _)| WRAPPERS.contains(key)) {
-        lists = vec![usual];
+    if let Some(wrapper) = lists.iter().copied().find(|(key, _)| WRAPPERS.contains(key)) {
+        lists = vec![wrapper];
     }
     match lists[..] {
         [&(_, (line, list))] => {

@@ -13,17 +13,17 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use cell::{list_in, string_of, strings_of, text_of, whole_number};
+pub(crate) use cell::{parse_integer, parse_list, string_of, strings_of, text_of};
 use encoding_rs::Encoding;
 pub(crate) use json::array_items;
 use serde_json::{Map, Value};
-pub(crate) use unread::arrow_refusal;
+pub(crate) use unread::arrow_problem;
 
 use crate::base::files::{self, LARGEST_RECORD, MIB};
 use crate::{Problem, Result};
 
 /// All of RACE, with its passage in every row, is 200 MiB.
-pub(crate) const LARGEST_FILE: u64 = 4096 * MIB;
+pub(crate) const MAX_FILE_BYTES: u64 = 4096 * MIB;
 
 /// Where a record starts: its line, or its row in a file without lines.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +47,7 @@ type CheckStart = fn(&[Vec<&str>]) -> Result<(), Problem>;
 
 /// What the caller knows of a file.
 #[derive(Clone, Copy)]
-pub(crate) struct Expected<'a> {
+pub(crate) struct ReadOptions<'a> {
     /// Whether a cell is one of the column names that the caller looks for. That tells a header from a title.
     pub is_wanted: &'a dyn Fn(&str) -> bool,
     /// The column names, if the file has none of its own.
@@ -58,7 +58,7 @@ pub(crate) struct Expected<'a> {
     pub encoding: Option<&'static Encoding>,
 }
 
-impl<'a> Expected<'a> {
+impl<'a> ReadOptions<'a> {
     pub fn names(is_wanted: &'a dyn Fn(&str) -> bool) -> Self {
         Self { is_wanted, header: &[], check_start: |_| Ok(()), encoding: None }
     }
@@ -68,7 +68,7 @@ impl<'a> Expected<'a> {
 pub(crate) type Records = Vec<Result<Row, Problem>>;
 
 /// `warnings` is told of any part of the file that is not read.
-pub(crate) fn read(path: &Path, expected: Expected<'_>, warnings: &mut Vec<String>) -> Result<Records> {
+pub(crate) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<String>) -> Result<Records> {
     let file = Arc::from(path);
     let extension = format_of(path);
     unread::check(path)?;
@@ -77,7 +77,7 @@ pub(crate) fn read(path: &Path, expected: Expected<'_>, warnings: &mut Vec<Strin
         "xlsx" => return workbook::read(path, expected, warnings),
         _ => {}
     }
-    let bytes = files::read_bytes(path, LARGEST_FILE)?;
+    let bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
     let decoded = files::decode(path, &bytes, expected.encoding.unwrap_or(encoding_rs::UTF_8));
     let hint = "save it as UTF-8, or name its encoding with `encoding` in a spec or with `--encoding`; Excel's plain \
         CSV is `windows-1252` in Western Europe and the Americas";
@@ -108,7 +108,7 @@ pub(crate) fn starts_like_json(text: &str) -> bool {
 }
 
 /// A column's name without case, spaces or punctuation, so that `Option A` is `option_a`.
-pub(crate) fn plain_name(name: &str) -> String {
+pub(crate) fn normalize_name(name: &str) -> String {
     if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return name.to_owned();
     }

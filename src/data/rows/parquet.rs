@@ -9,8 +9,8 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use serde_json::{Map, Value};
 
-use super::panics::without_panic;
-use super::{LARGEST_FILE, Place, Records, Row, check_size};
+use super::panics::catch_panic;
+use super::{MAX_FILE_BYTES, Place, Records, Row, check_size};
 use crate::base::files::MIB;
 use crate::{Problem, Result};
 
@@ -19,7 +19,7 @@ const VALUE_BYTES: usize = size_of::<Value>();
 
 pub(super) fn read(file: &Arc<Path>) -> Result<Records> {
     let opened = File::open(file).map_err(|cause| Problem::unreadable(file, cause))?;
-    let outcome = without_panic(|| rows(file, opened)).unwrap_or(Err(ParquetError::General("it is damaged".into())));
+    let outcome = catch_panic(|| rows(file, opened)).unwrap_or(Err(ParquetError::General("it is damaged".into())));
     outcome.map_err(|cause| {
         let problem = Problem::in_file(file, format!("the file cannot be read as Parquet: {cause}"));
         problem.hint("download it again, or write it with snappy, zstd, gzip or no compression").into()
@@ -28,8 +28,10 @@ pub(super) fn read(file: &Arc<Path>) -> Result<Records> {
 
 fn rows(file: &Arc<Path>, opened: File) -> Result<Records, ParquetError> {
     let reader = SerializedFileReader::new(opened)?;
-    let check = |bytes: u64| match bytes > LARGEST_FILE {
-        true => Err(ParquetError::General(format!("it unpacks to more than the limit of {} MiB", LARGEST_FILE / MIB))),
+    let check = |bytes: u64| match bytes > MAX_FILE_BYTES {
+        true => {
+            Err(ParquetError::General(format!("it unpacks to more than the limit of {} MiB", MAX_FILE_BYTES / MIB)))
+        }
         false => Ok(()),
     };
     let groups = reader.metadata().row_groups().iter();

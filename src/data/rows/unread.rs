@@ -7,7 +7,7 @@ use crate::base::files;
 
 pub(super) fn check(path: &Path) -> Result<(), Problem> {
     let (what, hint) = match super::format_of(path).as_str() {
-        "arrow" | "feather" => return Err(arrow_refusal(path)),
+        "arrow" | "feather" => return Err(arrow_problem(path)),
         "xls" | "ods" | "numbers" => ("a spreadsheet of another kind than .xlsx", "save it as .xlsx or as CSV"),
         "xz" | "zip" | "zst" | "bz2" | "tar" | "tgz" | "7z" | "gz" => ("an archive", "unpack it first"),
         "parquet" | "xlsx" if files::is_gzip(path) => ("packed twice", "unpack it first"),
@@ -17,7 +17,7 @@ pub(super) fn check(path: &Path) -> Result<(), Problem> {
 }
 
 /// For an Arrow file, or a folder from `save_to_disk`.
-pub(crate) fn arrow_refusal(path: &Path) -> Problem {
+pub(crate) fn arrow_problem(path: &Path) -> Problem {
     let folder = "a folder of Arrow files from `save_to_disk`";
     let (what, code, out) = if path.join("dataset_dict.json").exists() {
         let code = r#"import datasets, os, sys; os.mkdir(sys.argv[2]); [d.to_parquet(f"{sys.argv[2]}/{s}.parquet") for s, d in datasets.load_from_disk(sys.argv[1]).items()]"#;

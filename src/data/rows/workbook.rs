@@ -9,9 +9,9 @@ use std::sync::Arc;
 use calamine::{DataRef, Reader, SheetType, Xlsx};
 use csv::StringRecord;
 
-use super::header::{FIRST_ROWS, Header, MOST_COLUMNS, Top, too_wide};
-use super::panics::without_panic;
-use super::{Expected, LARGEST_FILE, Place, Records, check_size};
+use super::header::{FIRST_ROWS, Header, HeaderCandidate, MAX_COLUMNS, too_wide};
+use super::panics::catch_panic;
+use super::{MAX_FILE_BYTES, Place, ReadOptions, Records, check_size};
 use crate::base::files;
 use crate::{Problem, Result};
 
@@ -36,9 +36,9 @@ impl<E: Error + 'static> From<E> for Fault {
 }
 
 /// Of several sheets, those with a header are read. Each record then has its sheet's name in the field `sheet`.
-pub(super) fn read(path: &Path, expected: Expected<'_>, warnings: &mut Vec<String>) -> Result<Records> {
+pub(super) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<String>) -> Result<Records> {
     let file = File::open(path).map_err(|cause| Problem::unreadable(path, cause))?;
-    let sheets = without_panic(|| sheets_of(path, file)).unwrap_or(Err(Fault::Damaged("it is damaged".into())));
+    let sheets = catch_panic(|| sheets_of(path, file)).unwrap_or(Err(Fault::Damaged("it is damaged".into())));
     let mut sheets = sheets.map_err(|fault| match fault {
         Fault::Refused(problem) => problem,
         Fault::Damaged(cause) => Problem::in_file(path, format!("the file cannot be read as .xlsx: {cause}"))
@@ -80,14 +80,14 @@ impl Sheet {
         self.rows.iter().take(FIRST_ROWS).map(|(_, cells)| cells).collect()
     }
 
-    fn top(&self, expected: Expected<'_>) -> Top {
-        Top::find(&self.first_rows(), expected).unwrap_or_default()
+    fn top(&self, expected: ReadOptions<'_>) -> HeaderCandidate {
+        HeaderCandidate::find(&self.first_rows(), expected).unwrap_or_default()
     }
 }
 
 fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
-    let check = |bytes: u64| match bytes > LARGEST_FILE {
-        true => Err(Fault::Refused(files::too_large(path, LARGEST_FILE))),
+    let check = |bytes: u64| match bytes > MAX_FILE_BYTES {
+        true => Err(Fault::Refused(files::too_large(path, MAX_FILE_BYTES))),
         false => Ok(()),
     };
     // The sizes that a zip file states may be false, so they are also measured.
@@ -95,7 +95,7 @@ fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
     check(archive.decompressed_size().map_or(0, |size| size.try_into().unwrap_or(u64::MAX)))?;
     let mut bytes = 0;
     for index in 0..archive.len() {
-        bytes += files::length_up_to(archive.by_index(index)?, LARGEST_FILE - bytes)?;
+        bytes += files::length_up_to(archive.by_index(index)?, MAX_FILE_BYTES - bytes)?;
         check(bytes)?;
     }
 
@@ -113,7 +113,7 @@ fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
             let (row, column) = cell.get_position();
             if text.is_empty() {
                 continue;
-            } else if column as usize >= MOST_COLUMNS {
+            } else if column as usize >= MAX_COLUMNS {
                 return Err(Fault::Refused(too_wide().at(path.display())));
             }
             let row = rows.entry(row as usize + 1).or_default();

@@ -46,7 +46,7 @@ impl Stats {
                 let parts = within(passages, split)
                     .into_par_iter()
                     .try_fold(Tally::default, |tally, passage| tally.with(passage, ruler));
-                let tally = parts.try_reduce(Tally::default, |a, b| Ok(a.joined(&b)))?;
+                let tally = parts.try_reduce(Tally::default, |a, b| Ok(a.merged(&b)))?;
                 tallies.entry(name.clone()).or_default().insert(split, tally);
             }
         }
@@ -55,7 +55,7 @@ impl Stats {
             let others = totals.iter().filter(|(other, _)| *other != name);
             (
                 name.to_string(),
-                others.map(|(other, tally)| (other.to_string(), own.share_of_vocabulary_not_in(tally))).collect(),
+                others.map(|(other, tally)| (other.to_string(), own.non_repetition_rate(tally))).collect(),
             )
         };
         Ok(Self {
@@ -82,7 +82,7 @@ impl BySplit {
 }
 
 fn total<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Tally {
-    tallies.into_iter().fold(Tally::default(), Tally::joined)
+    tallies.into_iter().fold(Tally::default(), Tally::merged)
 }
 
 fn within<'a>(passages: &[&'a Passage], split: Option<Split>) -> Vec<&'a Passage> {

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::data::{Passage, Question, words};
 
 /// `[CLS]` and two `[SEP]`s.
-const USUAL_FRAME: usize = 3;
+const DEFAULT_FRAME: usize = 3;
 
 /// How to measure what each `max_length` would cut.
 pub(crate) struct Ruler<'a> {
@@ -95,7 +95,7 @@ impl Tally {
         let passage_words: HashSet<_> = words::from_text(&passage.text).into_iter().collect();
         for question in &passage.questions {
             let rest = self.add_question(question, ruler)?;
-            self.tokens.push((tokens, rest + ruler.tokenizer.map_or(USUAL_FRAME, |tokenizer| tokenizer.frame)));
+            self.tokens.push((tokens, rest + ruler.tokenizer.map_or(DEFAULT_FRAME, |tokenizer| tokenizer.frame)));
             for (guesses, among) in self.guesses.iter_mut().zip(shortcuts::guesses(question, &passage_words)) {
                 among.into_iter().for_each(|among| guesses.add(among));
             }
@@ -136,22 +136,22 @@ impl Tally {
         Ok((count, ruler.tokenizer.map_or(Ok(count), |tokenizer| (tokenizer.count)(text))?))
     }
 
-    pub fn joined(mut self, other: &Self) -> Self {
-        self.passage_sentences.join(&other.passage_sentences);
-        self.passage_words.join(&other.passage_words);
-        self.question_words.join(&other.question_words);
-        self.option_words.join(&other.option_words);
-        self.questions_per_passage.join(&other.questions_per_passage);
-        self.options.join(&other.options);
-        self.labels.join(&other.labels);
-        self.tags.join(&other.tags);
+    pub fn merged(mut self, other: &Self) -> Self {
+        self.passage_sentences.merge(&other.passage_sentences);
+        self.passage_words.merge(&other.passage_words);
+        self.question_words.merge(&other.question_words);
+        self.option_words.merge(&other.option_words);
+        self.questions_per_passage.merge(&other.questions_per_passage);
+        self.options.merge(&other.options);
+        self.labels.merge(&other.labels);
+        self.tags.merge(&other.tags);
         self.tokens.extend(&other.tokens);
-        self.guesses.iter_mut().zip(&other.guesses).for_each(|(own, other)| own.join(other));
+        self.guesses.iter_mut().zip(&other.guesses).for_each(|(own, other)| own.merge(other));
         self.vocabulary.extend(&other.vocabulary);
         self
     }
 
-    pub fn share_of_vocabulary_not_in(&self, other: &Self) -> f64 {
+    pub fn non_repetition_rate(&self, other: &Self) -> f64 {
         share(self.vocabulary.difference(&other.vocabulary).count(), self.vocabulary.len())
     }
 
@@ -211,7 +211,7 @@ impl<T: Ord + Clone> Histogram<T> {
         *self.0.entry(value).or_default() += 1;
     }
 
-    fn join(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) {
         other.0.iter().for_each(|(value, count)| *self.0.entry(value.clone()).or_default() += count);
     }
 

@@ -7,7 +7,7 @@ use super::chooser::{Chooser, how_to_choose, how_to_say, singletons};
 use super::options::{OptionColumns, Options};
 use crate::Problem;
 use crate::data::column_names::{COUNTERS, is_named};
-use crate::data::rows::{Row, text_of, whole_number};
+use crate::data::rows::{Row, parse_integer, text_of};
 
 /// With this many rows, numbers that never name some option are hardly answers.
 const MANY_ROWS: usize = 20;
@@ -85,7 +85,7 @@ impl<'a> Candidates<'a> {
 
     /// A column that counts the rows.
     fn is_counter(&self, column: &str) -> bool {
-        let number = |row: &Row| whole_number(&text_of(row.get(column)?)?);
+        let number = |row: &Row| parse_integer(&text_of(row.get(column)?)?);
         self.rows
             .iter()
             .map(|(row, _)| number(row))

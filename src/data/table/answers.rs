@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::options::{Options, marks_in};
 use crate::data::letter_index;
-use crate::data::rows::{list_in, plain_name, text_of, whole_number};
+use crate::data::rows::{normalize_name, parse_integer, parse_list, text_of};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -40,7 +40,7 @@ impl Answer {
     pub fn parse(value: Option<&Value>, options: &Options) -> Option<Self> {
         let is_option = |text: &str| options.texts.iter().any(|option| option.trim() == text.trim());
         let spelled_out =
-            value.and_then(Value::as_str).filter(|text| text.starts_with('[') && !is_option(text)).and_then(list_in);
+            value.and_then(Value::as_str).filter(|text| text.starts_with('[') && !is_option(text)).and_then(parse_list);
         let written = |value: &Value| text_of(value).map(|text| Self::Written(text.trim().to_owned()));
         match spelled_out.as_ref().or(value) {
             None | Some(Value::Null) => Some(Self::from_marks(&[])),
@@ -64,7 +64,7 @@ impl Answer {
 
     /// The hub's data sets give -1 where a test answer is secret.
     pub fn is_withheld(&self) -> bool {
-        matches!(self, Self::Written(text) if text.is_empty() || whole_number(text) == Some(-1))
+        matches!(self, Self::Written(text) if text.is_empty() || parse_integer(text) == Some(-1))
     }
 
     pub(super) fn text(&self) -> Option<&str> {
@@ -109,11 +109,11 @@ impl Answers {
             return (option < options.texts.len()).then_some(option);
         }
         let answer = answer.text()?;
-        let index = |first: i64| usize::try_from(whole_number(answer)?.checked_sub(first)?).ok();
+        let index = |first: i64| usize::try_from(parse_integer(answer)?.checked_sub(first)?).ok();
         let label = match self {
             Self::Label if options.labels.is_empty() => None,
             Self::Label => {
-                let name = whole_number(answer).map_or_else(|| plain_name(answer), |number| number.to_string());
+                let name = parse_integer(answer).map_or_else(|| normalize_name(answer), |number| number.to_string());
                 options.labels.iter().position(|label| *label == name)
             }
             Self::Auto | Self::Letter => letter_index(answer),

@@ -9,9 +9,9 @@ use super::profile::{Profile, is_within};
 use crate::Problem;
 use crate::base::error::Problems;
 use crate::data::column_names::{self, Mark, Role, is_named};
-use crate::data::rows::{Row, plain_name};
+use crate::data::rows::{Row, normalize_name};
 
-const MOST_LISTED: usize = 30;
+const MAX_LISTED: usize = 30;
 
 pub(super) struct Chooser<'a> {
     pub rows: &'a [Row],
@@ -38,7 +38,7 @@ impl<'a> Chooser<'a> {
 
     /// The column that the user means.
     pub fn find(&mut self, name: &str) -> Option<String> {
-        let alike: Vec<_> = self.all.iter().filter(|column| plain_name(column) == plain_name(name)).collect();
+        let alike: Vec<_> = self.all.iter().filter(|column| normalize_name(column) == normalize_name(name)).collect();
         let holds_fields =
             self.all.iter().any(|column| column.strip_prefix(name).is_some_and(|rest| rest.starts_with('.')));
         let is_within =
@@ -48,7 +48,7 @@ impl<'a> Chooser<'a> {
             [only] => Some(only.clone()),
             _ if holds_fields || is_within || alike.iter().any(|column| *column == name) => Some(name.to_owned()),
             _ => {
-                let known = self.all.iter().take(MOST_LISTED).map(String::as_str);
+                let known = self.all.iter().take(MAX_LISTED).map(String::as_str);
                 self.problems.push(Problem::new(format!("there is no column `{name}`")).suggest(name, known));
                 None
             }
@@ -98,20 +98,20 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// The columns with a usual name; or else those whose last part has one; or else those with a vague name.
+    /// The columns with a common name; or else those whose last part has one; or else those with a vague name.
     pub fn candidates(&self, role: &Role, fits: impl Fn(&Profile) -> bool) -> Vec<String> {
         let matching = |names: &str, part: fn(&str) -> &str| -> Vec<_> {
             let is_it = |(name, profile): &(&String, &Profile)| is_named(part(name), names) && fits(profile);
             self.free.iter().filter(is_it).map(|(name, _)| name.clone()).collect()
         };
         let tiers =
-            [matching(role.usual, |name| name), matching(role.usual, last_part), matching(role.vague, |name| name)];
+            [matching(role.common, |name| name), matching(role.common, last_part), matching(role.vague, |name| name)];
         tiers.into_iter().find(|tier| !tier.is_empty()).unwrap_or_default()
     }
 
     pub fn only(&mut self, key: &str, candidates: Vec<Vec<String>>) -> Option<Vec<String>> {
         if candidates.len() > 1 {
-            let names: Vec<_> = candidates.iter().take(MOST_LISTED).map(|columns| columns.join(", ")).collect();
+            let names: Vec<_> = candidates.iter().take(MAX_LISTED).map(|columns| columns.join(", ")).collect();
             let problem = Problem::new(format!("either `{}` could be the {key}", names.join("` or `")));
             self.problems.push(problem.hint(format!("say which with {}", how_to_choose(key, &candidates))));
         }
@@ -126,7 +126,6 @@ impl<'a> Chooser<'a> {
                 families.entry((stem, mark)).or_default().push((index, name.clone()));
             }
         }
-
         for ((stem, mark), mut family) in families {
             family.sort();
             // A bare letter far from the others, such as `n`, is no option.
@@ -170,9 +169,8 @@ impl<'a> Chooser<'a> {
     }
 
     /// Reports a role without a column. `likely` is what its values suggest.
-    pub fn ask_for(&mut self, key: &str, likely: &[Vec<String>], otherwise: &str) {
-        let shown: Vec<String> =
-            self.all.iter().take(MOST_LISTED).map(|name| name.chars().take(40).collect()).collect();
+    pub fn report_missing(&mut self, key: &str, likely: &[Vec<String>], otherwise: &str) {
+        let shown: Vec<String> = self.all.iter().take(MAX_LISTED).map(|name| name.chars().take(40).collect()).collect();
         let problem = Problem::new(format!("none of the columns `{}` was recognised as the {key}", shown.join("`, `")));
         let how = if likely.is_empty() { how_to_say(key, &["NAME".into()]) } else { how_to_name(key, likely) };
         self.problems.push(problem.hint(format!("name it with {how}{otherwise}")));
@@ -200,7 +198,7 @@ pub(super) fn how_to_name(key: &str, candidates: &[Vec<String>]) -> String {
 
 /// It favours none of them.
 pub(super) fn how_to_choose(key: &str, candidates: &[Vec<String>]) -> String {
-    let flags: Vec<_> = candidates.iter().take(MOST_LISTED).map(|columns| flag(key, columns)).collect();
+    let flags: Vec<_> = candidates.iter().take(MAX_LISTED).map(|columns| flag(key, columns)).collect();
     format!("{}, or with `columns.{key}` in a spec", flags.join(" or "))
 }
 

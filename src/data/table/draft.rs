@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::answers::{Answer, Answers};
-use super::chosen::Chosen;
+use super::mapping::ColumnMapping;
 use super::options::Options;
-use crate::data::found::Found;
+use crate::data::data_file::DataFile;
 use crate::data::remarks::Rejected;
-use crate::data::rows::{Place, Row, string_of, text_of, whole_number};
+use crate::data::rows::{Place, Row, parse_integer, string_of, text_of};
 use crate::data::{Remarks, Split};
 use crate::{Problem, Result};
 
 pub(super) struct Draft<'a> {
-    pub file: &'a Found,
+    pub file: &'a DataFile,
     pub place: Place,
     pub split: Option<Split>,
     pub id: Option<String>,
@@ -30,7 +30,7 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn from_row(row: &Row, chosen: &Chosen, file: &'a Found) -> Result<Self, Rejected> {
+    pub fn from_row(row: &Row, mapping: &ColumnMapping, file: &'a DataFile) -> Result<Self, Rejected> {
         let wrong = |message: String| Problem::new(message).at(&row.place);
         let not_text = |column: &String| wrong(format!("`{column}` is not text"));
         let text = |column: &String| match row.get(column) {
@@ -48,44 +48,44 @@ impl<'a> Draft<'a> {
             Ok::<_, Problem>((columns.is_empty() || !lines.is_empty()).then(|| lines.join("\n")))
         };
 
-        let passage = joined(&chosen.passage)?.unwrap_or_default();
-        let question = joined(&chosen.question)?;
+        let passage = joined(&mapping.passage)?.unwrap_or_default();
+        let question = joined(&mapping.question)?;
         // A statement to be continued, as in SWAG, may be all in the passage.
         let Some(mut question) = question.filter(|question| !question.trim().is_empty() || !passage.trim().is_empty())
         else {
-            let column = chosen.question.iter().chain(&chosen.passage).next().map_or("question", String::as_str);
+            let column = mapping.question.iter().chain(&mapping.passage).next().map_or("question", String::as_str);
             return Err(wrong(format!("the record has no `{column}`")).into());
         };
-        if let Some(rest) = question.trim().strip_prefix(passage.trim()).filter(|_| chosen.question_repeats_passage) {
+        if let Some(rest) = question.trim().strip_prefix(passage.trim()).filter(|_| mapping.question_repeats_passage) {
             question = rest.trim_start().to_owned();
         }
-        let split = match name(&chosen.split)? {
-            None if chosen.split.is_none() => file.split,
+        let split = match name(&mapping.split)? {
+            None if mapping.split.is_none() => file.split,
             written => Some(written.as_deref().and_then(Split::named).ok_or_else(|| {
                 wrong(format!("the split {:?} is none of train, dev and test", written.unwrap_or_default()))
             })?),
         };
         let mut tags = BTreeMap::new();
-        for column in &chosen.tags {
+        for column in &mapping.tags {
             let value = row.get(column).and_then(lines_of).map(|value| value.trim().replace('\n', ", "));
             tags.extend(value.filter(|value| !value.is_empty()).map(|value| (column.to_lowercase(), value)));
         }
-        let options = Options::from_row(row, &chosen.options)?;
-        let answer = match &chosen.answer {
+        let options = Options::from_row(row, &mapping.options)?;
+        let answer = match &mapping.answer {
             Some(column) => Answer::parse(row.get(column), &options).ok_or_else(|| not_text(column))?,
-            None => Answer::from_marks(options.marks.as_deref().filter(|_| chosen.is_marked).unwrap_or_default()),
+            None => Answer::from_marks(options.marks.as_deref().filter(|_| mapping.is_marked).unwrap_or_default()),
         };
         Ok(Self {
             file,
             split,
-            id: name(&chosen.id)?,
-            passage_id: name(&chosen.passage_id)?,
-            passage: (!chosen.passage.is_empty()).then_some(passage),
+            id: name(&mapping.id)?,
+            passage_id: name(&mapping.passage_id)?,
+            passage: (!mapping.passage.is_empty()).then_some(passage),
             question,
             options,
             answer,
             label: None,
-            group: name(&chosen.group)?,
+            group: name(&mapping.group)?,
             tags,
             place: row.place.clone(),
         })
@@ -133,7 +133,7 @@ fn infer(drafts: &[Draft<'_>]) -> Result<Answers, Problem> {
     let mut ways: Vec<_> =
         Answers::WAYS.into_iter().zip(counts).filter(|&(_, count)| count == most).map(|(way, _)| way).collect();
     if most == 0 {
-        let is_number = answered.first().is_some_and(|draft| draft.answer.text().and_then(whole_number).is_some());
+        let is_number = answered.first().is_some_and(|draft| draft.answer.text().and_then(parse_integer).is_some());
         return Ok(if is_number { Answers::From0 } else { Answers::Letter });
     }
     // The file's own labels and column names settle how it counts.

@@ -8,8 +8,8 @@ use super::Draft;
 use super::empty_passages::{self, EmptyPassage};
 use crate::Problem;
 use crate::base::fingerprint;
-use crate::data::ids::{Claim, clashing, qualified};
-use crate::data::remarks::{Flaw, Rejected};
+use crate::data::ids::{IdUse, collisions, qualified};
+use crate::data::remarks::{RejectReason, Rejected};
 use crate::data::rows::Place;
 use crate::data::{Passage, Remarks};
 
@@ -25,8 +25,8 @@ pub(super) fn passages(
     if ids_may_be_of_passages && are_ids_of_passages(&drafts) {
         drafts.iter_mut().for_each(|draft| draft.passage_id = draft.id.take());
     }
-    forget_mere_numbers(&mut drafts, remarks);
-    keep_files_apart(&mut drafts, remarks);
+    drop_repeating_ids(&mut drafts, remarks);
+    disambiguate_by_file(&mut drafts, remarks);
     empty_passages::reject(&mut drafts, empty_passage, remarks);
     let mut passages = IndexMap::<_, (Passage, Place)>::new();
     let mut question_ids = HashMap::new();
@@ -42,7 +42,7 @@ pub(super) fn passages(
             let hint = "give it another, or leave the ids out with `--column id=` or `columns.id = \"\"`";
             remarks.rejected.push(match *known == content {
                 true => problem.hint("remove the copy").into(),
-                false => Rejected::question(problem.hint(hint), Flaw::TakenId),
+                false => Rejected::question(problem.hint(hint), RejectReason::TakenId),
             });
             continue;
         }
@@ -59,7 +59,7 @@ pub(super) fn passages(
             let problem = Problem::new(format!("the passage `{id}` has another text at {first}")).at(&draft.place);
             let hint =
                 "make them the same, or leave the ids out with `--column passage_id=` or `columns.passage_id = \"\"`";
-            remarks.rejected.push(Rejected::question(problem.hint(hint), Flaw::TakenId));
+            remarks.rejected.push(Rejected::question(problem.hint(hint), RejectReason::TakenId));
             continue;
         }
         passage.groups.extend(draft.group);
@@ -100,7 +100,7 @@ fn are_ids_of_passages(drafts: &[Draft<'_>]) -> bool {
 }
 
 /// A number that starts again with each passage or topic is no id.
-fn forget_mere_numbers(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
+fn drop_repeating_ids(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
     for rows in drafts.chunk_by_mut(|a, b| std::ptr::eq(a.file, b.file)).filter(|rows| rows.len() >= 4) {
         let named = || rows.iter().filter(|draft| draft.id.is_some());
         let ids: HashSet<_> = named().map(|draft| (draft.split, &draft.id)).collect();
@@ -113,24 +113,24 @@ fn forget_mere_numbers(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
 }
 
 /// Where files count their own ids, each file's name goes before them.
-fn keep_files_apart(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
+fn disambiguate_by_file(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
     if drafts.iter().all(|draft| std::ptr::eq(draft.file, drafts[0].file)) {
         return;
     }
     let owners: Vec<_> = drafts.iter().map(|draft| draft.file.title()).collect();
     let scopes: Vec<_> = drafts.iter().map(|draft| (draft.split, draft.file.level.clone())).collect();
     let claims = || drafts.iter().zip(&owners).zip(&scopes);
-    let of_questions = clashing(claims().filter_map(|((draft, owner), scope)| {
-        Some(Claim {
+    let of_questions = collisions(claims().filter_map(|((draft, owner), scope)| {
+        Some(IdUse {
             scope,
             id: draft.id.as_ref()?,
             owner,
             content: (&draft.passage, &draft.question, &draft.options.texts),
         })
     }));
-    let of_passages = clashing(claims().filter_map(|((draft, owner), scope)| {
+    let of_passages = collisions(claims().filter_map(|((draft, owner), scope)| {
         let content = draft.passage.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
-        Some(Claim { scope, id: draft.passage_id.as_ref()?, owner, content })
+        Some(IdUse { scope, id: draft.passage_id.as_ref()?, owner, content })
     }));
     if !of_questions.is_empty() || !of_passages.is_empty() {
         remarks.notes.push("ids repeat between files, so each starts with its file's name".to_owned());

@@ -54,13 +54,13 @@ impl Chooser<'_> {
             [] => {
                 let otherwise = "; if all questions have the same options, list them, as in `--choices no,yes` or \
                     `choices` in a spec; a file without a header needs `--header` or `header`";
-                self.ask_for("options", &[], otherwise);
+                self.report_missing("options", &[], otherwise);
             }
-            _ => self.ask_for("options", &columns, ""),
+            _ => self.report_missing("options", &columns, ""),
         }
         if let ([options], [], false) = (&likely[..], answers, may_guess) {
             let (likely, _) = self.possible_answers(&Candidates::new(self.rows, options, shape.answers));
-            self.ask_for("answer", &singletons(&likely), "");
+            self.report_missing("answer", &singletons(&likely), "");
         }
         likely.into_iter().next()
     }
@@ -81,7 +81,7 @@ impl Chooser<'_> {
                     }
                     None => String::new(),
                 };
-                self.ask_for("question", &singletons(&likely), &otherwise);
+                self.report_missing("question", &singletons(&likely), &otherwise);
             }
         }
         self.claim(&likely);
@@ -169,10 +169,12 @@ impl Chooser<'_> {
         candidates.retain(|name| may_be_short || self.free[name].holds_long_texts());
         if candidates.is_empty() {
             if !sentences.is_empty() {
+                let how = how_to_say("passage", &sentences);
                 self.guesses.push(format!(
-                "the sentences in `{}` are not read; if they are the passage, say {}, and otherwise `--column passage=`",
-                sentences.join("`, `"),
-                how_to_say("passage", &sentences)));
+                    "the sentences in `{}` are not read; if they are the passage, say {how}, and otherwise \
+                    `--column passage=`",
+                    sentences.join("`, `")
+                ));
             }
             return;
         }

@@ -3,7 +3,6 @@
 mod answer_column;
 mod answers;
 mod chooser;
-mod chosen;
 mod columns;
 mod draft;
 mod empty_passages;
@@ -11,6 +10,7 @@ mod file;
 mod grouping;
 mod guesses;
 mod headerless;
+mod mapping;
 mod nested;
 mod options;
 mod profile;
@@ -23,16 +23,16 @@ mod unread_columns;
 use std::collections::BTreeSet;
 
 pub(crate) use answers::Answers;
-use chosen::Chosen;
 pub(crate) use columns::Columns;
 use draft::Draft;
 pub(crate) use empty_passages::EmptyPassage;
 use encoding_rs::Encoding;
 use indexmap::{IndexMap, IndexSet};
+use mapping::ColumnMapping;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::found::Found;
+use super::data_file::DataFile;
 use super::group::group_by;
 use super::location::Location;
 use super::rows::Row;
@@ -130,16 +130,16 @@ impl Source for Table {
 
 /// The rows of files that have the same columns, and each row's file.
 #[derive(Default)]
-struct Alike<'a> {
+struct SameColumns<'a> {
     rows: Vec<Row>,
-    files: Vec<&'a Found>,
+    files: Vec<&'a DataFile>,
     count: usize,
 }
 
 /// Files may differ in their columns, but all of them write answers and ids in one way.
-pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Passage>> {
+pub(super) fn read_files(files: &[DataFile], shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let first_rejected = remarks.rejected.len();
-    let mut kinds = IndexMap::<_, Alike<'_>>::new();
+    let mut kinds = IndexMap::<_, SameColumns<'_>>::new();
     let mut problems = Problems::default();
     for file in files {
         let Some(rows) = problems.keep(file::rows_of(file, shape, remarks)).filter(|rows| !rows.is_empty()) else {
@@ -154,39 +154,39 @@ pub(super) fn read_files(files: &[Found], shape: &Shape, remarks: &mut Remarks) 
     let mut drafts = Vec::new();
     let mut ids_may_be_of_passages = true;
     let mut earlier_choices = Vec::new();
-    for ((_, needs_split), Alike { rows, files, count }) in kinds {
+    for ((_, needs_split), SameColumns { rows, files, count }) in kinds {
         let first = files[0].path.display();
         let place = if count > 1 { format!("{first} and {} more", count - 1) } else { first.to_string() };
-        let chosen = Chosen::new(&rows, shape, needs_split, &earlier_choices).and_then(|mut chosen| {
-            unread_columns::settle(&rows, &mut chosen, shape)?;
-            Ok(chosen)
+        let mapping = ColumnMapping::new(&rows, shape, needs_split, &earlier_choices).and_then(|mut mapping| {
+            unread_columns::resolve(&rows, &mut mapping, shape)?;
+            Ok(mapping)
         });
-        let Some(chosen) = problems.keep_at(&place, chosen) else { continue };
-        remarks.notes.push(format!("{place}: {chosen}"));
-        remarks.warnings.extend(chosen.guesses.iter().map(|guess| format!("for {place}, {guess}")));
-        ids_may_be_of_passages &= chosen.id_is_vague;
-        earlier_choices = chosen.options.fixed().to_vec();
+        let Some(mapping) = problems.keep_at(&place, mapping) else { continue };
+        remarks.notes.push(format!("{place}: {mapping}"));
+        remarks.warnings.extend(mapping.guesses.iter().map(|guess| format!("for {place}, {guess}")));
+        ids_may_be_of_passages &= mapping.id_is_vague;
+        earlier_choices = mapping.options.fixed().to_vec();
         for (row, file) in rows.iter().zip(files) {
-            match Draft::from_row(row, &chosen, file) {
+            match Draft::from_row(row, &mapping, file) {
                 Ok(draft) => drafts.push(draft),
                 Err(rejected) => remarks.rejected.push(rejected),
             }
         }
     }
-    problems.check().map_err(once_each)?;
+    problems.check().map_err(deduplicate)?;
     let order: IndexSet<_> = files.iter().map(|file| &file.path).collect();
     drafts.sort_by_cached_key(|draft| order.get_index_of(&draft.file.path));
     draft::resolve(&mut drafts, shape.answers, remarks)?;
     let kept = drafts.len();
     let bad = remarks.rejected.len() - first_rejected;
-    remarks.are_most_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
+    remarks.mostly_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
     let passages = grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
     remarks.rejected[first_rejected..].sort_by_cached_key(|rejected| in_file_order(&rejected.problem));
     Ok(passages)
 }
 
 /// What is wrong with many files alike is told of the first.
-fn once_each(error: Error) -> Error {
+fn deduplicate(error: Error) -> Error {
     let alike = group_by(error.into_problems(), |problem| problem.message.clone());
     let first = |mut group: Vec<Problem>| match group.drain(1..).count() {
         0 => group.remove(0),

@@ -9,7 +9,7 @@ use crate::data::rows::Row;
 
 const QUESTIONS: &str = "questions qas";
 /// Each gets a copy of the passage while the table is read.
-const MOST_QUESTIONS: usize = 500;
+const MAX_QUESTIONS: usize = 500;
 
 impl Row {
     /// The field at a dotted path, such as `question.stem`. A name may hold dots of its own.
@@ -34,7 +34,7 @@ pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit
         let joined = (!prefix.is_empty()).then(|| format!("{prefix}.{name}"));
         let path = joined.as_ref().unwrap_or(name);
         match value {
-            Value::Object(inner) if !is_named(name, OPTIONS.usual) => each_field(inner, path, visit),
+            Value::Object(inner) if !is_named(name, OPTIONS.common) => each_field(inner, path, visit),
             _ => visit(path, value),
         }
     }
@@ -48,7 +48,7 @@ fn list_named(fields: &Map<String, Value>, names: &[&str]) -> Option<String> {
 
 /// A record with a list of `questions` becomes one row for each. They are objects, or texts with their options and
 /// answers in lists beside them, as in RACE.
-pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> {
+pub(super) fn explode_questions(mut row: Row) -> Result<Vec<Row>, Rejected> {
     if list_named(&row.fields, &[QUESTIONS]).is_none() {
         // They may lie within the passage.
         let mut inner = row.fields.values_mut().filter_map(Value::as_object_mut);
@@ -62,20 +62,19 @@ pub(super) fn one_for_each_question(mut row: Row) -> Result<Vec<Row>, Rejected> 
         row.fields.shift_remove(&name).and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
     };
     let questions = take(&[QUESTIONS]).unwrap_or_default();
-    let options = take(&[OPTIONS.usual]);
-    let answers = take(&[ANSWER.usual, "answers labels"]);
+    let options = take(&[OPTIONS.common]);
+    let answers = take(&[ANSWER.common, "answers labels"]);
     let count = questions.len();
     let [option_count, answer_count] = [&options, &answers].map(|list| list.as_ref().map_or(count, Vec::len));
     if [option_count, answer_count] != [count; 2] {
         return Err(Rejected::mismatch(count, option_count, answer_count, &row.place));
     }
-    if count > MOST_QUESTIONS {
-        let message = format!("the record has more than the limit of {MOST_QUESTIONS} questions");
+    if count > MAX_QUESTIONS {
+        let message = format!("the record has more than the limit of {MAX_QUESTIONS} questions");
         return Err(Problem::new(message).at(&row.place).into());
     }
-
     if let Some(id) = row.fields.keys().find(|name| is_named(name, ID.vague)).cloned()
-        && !row.fields.keys().any(|name| is_named(name, PASSAGE_ID.usual))
+        && !row.fields.keys().any(|name| is_named(name, PASSAGE_ID.common))
     {
         let value = row.fields.shift_remove(&id).unwrap_or_default();
         row.fields.insert(PASSAGE_ID.key.to_owned(), value);

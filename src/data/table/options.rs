@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 use crate::Problem;
 use crate::data::column_names::{self, Mark, is_named};
 use crate::data::letter_index;
-use crate::data::remarks::{Flaw, Rejected};
-use crate::data::rows::{Row, list_in, plain_name, string_of, text_of};
+use crate::data::remarks::{RejectReason, Rejected};
+use crate::data::rows::{Row, normalize_name, parse_list, string_of, text_of};
 
 /// Where a record's options are.
 pub(super) enum OptionColumns {
@@ -26,7 +26,7 @@ pub(super) enum OptionColumns {
 #[derive(Default)]
 pub(super) struct Options {
     pub texts: Vec<String>,
-    /// Each option's own label or column, as `plain_name` spells it. Empty if they have none.
+    /// Each option's own label or column, as `normalize_name` spells it. Empty if they have none.
     pub labels: Vec<String>,
     pub count_from_0: bool,
     /// Whether each is right, where the options say so themselves.
@@ -67,12 +67,12 @@ impl Options {
             OptionColumns::Scored(column) => {
                 let problem = || Problem::new(format!("`{column}` holds no options with scores")).at(&row.place);
                 let scores = row.get(column).filter(|value| is_scored(value)).and_then(Value::as_object);
-                let scores = scores.ok_or_else(|| Rejected::question(problem(), Flaw::TooFewOptions))?;
+                let scores = scores.ok_or_else(|| Rejected::question(problem(), RejectReason::TooFewOptions))?;
                 let marks = scores.values().map(|score| score.as_f64() == Some(1.0) || *score == true).collect();
                 Ok(Self { texts: scores.keys().cloned().collect(), marks: Some(marks), ..Self::default() })
             }
             OptionColumns::Fixed(choices) => {
-                let label = |text: &String| match plain_name(text).as_str() {
+                let label = |text: &String| match normalize_name(text).as_str() {
                     "no" => "false".to_owned(),
                     "yes" => "true".to_owned(),
                     other => other.to_owned(),
@@ -89,11 +89,13 @@ impl Options {
         let mut marks = None;
         let options = match columns {
             [column] => {
-                spelled_out = field(column).as_str().and_then(|text| list_in(text).or_else(|| lettered(text)));
+                spelled_out = field(column).as_str().and_then(|text| parse_list(text).or_else(|| parse_lettered(text)));
                 let value = spelled_out.as_ref().unwrap_or(field(column));
                 marks = own_marks(value);
                 let options = labelled(value);
-                options.ok_or_else(|| wrong(&format!("`{column}` holds no list of options"), Flaw::TooFewOptions))?
+                options.ok_or_else(|| {
+                    wrong(&format!("`{column}` holds no list of options"), RejectReason::TooFewOptions)
+                })?
             }
             columns => {
                 let of_column = |column: &String| match field(column) {
@@ -112,16 +114,19 @@ impl Options {
             .iter()
             .map(text)
             .collect::<Option<Vec<String>>>()
-            .ok_or_else(|| wrong("an option is not text", Flaw::Other))?;
+            .ok_or_else(|| wrong("an option is not text", RejectReason::Other))?;
         // A table as wide as its longest question leaves the last cells of the others empty.
         while texts.pop_if(|text| text.trim().is_empty()).is_some() {}
         if texts.len() < 2 {
-            return Err(wrong("the question has fewer than two options", Flaw::TooFewOptions));
+            return Err(wrong("the question has fewer than two options", RejectReason::TooFewOptions));
         }
         if let Some(empty) = texts.iter().position(|text| text.trim().is_empty()) {
-            return Err(wrong(&format!("option {} of {} is empty", empty + 1, texts.len()), Flaw::TooFewOptions));
+            return Err(wrong(
+                &format!("option {} of {} is empty", empty + 1, texts.len()),
+                RejectReason::TooFewOptions,
+            ));
         }
-        let labels = options.iter().take(texts.len()).map(|(label, _)| label.as_deref().map(plain_name));
+        let labels = options.iter().take(texts.len()).map(|(label, _)| label.as_deref().map(normalize_name));
         Ok(Self { labels: labels.collect::<Option<_>>().unwrap_or_default(), texts, count_from_0: false, marks })
     }
 }
@@ -182,7 +187,7 @@ fn own_marks(value: &Value) -> Option<Vec<bool>> {
 }
 
 /// The options in `a ) 38 , b ) 27.6 , c ) 30` or `(A) pen (B) hat`.
-pub(super) fn lettered(text: &str) -> Option<Value> {
+pub(super) fn parse_lettered(text: &str) -> Option<Value> {
     let letter = regex!(r"(?:\A|\s)\(?([A-Za-z]) ?[).:]\s");
     if !text.trim_start().trim_start_matches('(').starts_with(['a', 'A']) {
         return None;

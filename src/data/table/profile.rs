@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::options;
 use crate::data::Split;
-use crate::data::rows::{Row, list_in};
+use crate::data::rows::{Row, parse_list};
 
 /// A column whose texts are this long on average may well be the passage.
 const PASSAGE_BYTES: usize = 120;
@@ -31,8 +31,8 @@ impl Profile {
         self.filled += usize::from(!value.is_null() && text != Some(""));
         self.lists += usize::from(match text {
             // One is proof enough that the column's brackets are lists.
-            Some(text) if text.starts_with(['[', '{']) => self.lists > 0 || list_in(text).is_some(),
-            Some(text) => options::lettered(text).is_some(),
+            Some(text) if text.starts_with(['[', '{']) => self.lists > 0 || parse_list(text).is_some(),
+            Some(text) => options::parse_lettered(text).is_some(),
             None => value.is_array() || value.is_object(),
         });
         let Some(text) = text else { return };

@@ -7,7 +7,7 @@ use crate::{Problem, Result};
 
 const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 /// Shots must leave this many tokens for the question, or half of them all.
-const LEAST_ROOM: usize = 256;
+const MIN_ROOM: usize = 256;
 
 pub(super) struct Prompting<'a> {
     pub prompt: &'a Prompt,
@@ -42,7 +42,7 @@ impl Prompting<'_> {
         }
         let max_length = self.model.max_length;
         let taken = self.ids(&shots, "").map_or(0, |ids| ids.len());
-        if !self.prompt.examples.is_empty() && taken + LEAST_ROOM.min(max_length / 2) > max_length {
+        if !self.prompt.examples.is_empty() && taken + MIN_ROOM.min(max_length / 2) > max_length {
             let problem = Problem::new(format!("the shots take {taken} tokens, which leaves too few of {max_length}"));
             return Err(problem.hint("use fewer `shots`, or raise `input.max_length`"));
         }

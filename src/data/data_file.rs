@@ -4,7 +4,7 @@ use crate::base::files;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Found {
+pub(crate) struct DataFile {
     pub path: PathBuf,
     pub is_file: bool,
     pub split: Option<Split>,
@@ -16,7 +16,7 @@ pub(crate) struct Found {
     pub(super) home: Option<PathBuf>,
 }
 
-impl Found {
+impl DataFile {
     pub fn new(root: &Path, path: PathBuf, is_file: bool) -> Self {
         let within = path.strip_prefix(root).unwrap_or(&path).to_owned();
         let mut names: Vec<_> = within.iter().map(|name| name.to_string_lossy()).collect();
@@ -28,7 +28,6 @@ impl Found {
         // The hub keeps a data set without levels in a folder named `data`.
         let level =
             names.iter().rev().find(|name| Split::named(name).is_none() && *name != "data").map(ToString::to_string);
-
         Self { is_file, split: told.map(|(_, split)| split), level, within, home, path }
     }
 

@@ -12,13 +12,13 @@ const SHINGLE_WORDS: usize = 5;
 /// A near copy shares this much of the shorter text's own shingles.
 const NEAR_SHARE: f64 = 0.5;
 /// Short texts share a few shingles by chance.
-const FEWEST_SHARED: usize = 20;
+const MIN_SHARED: usize = 20;
 /// A shingle in more than a twentieth of the texts is boilerplate, with that number held within these limits.
 const BOILERPLATE_HOLDERS: [usize; 2] = [4, 30];
 /// Past this, not even texts that ask the same are looked at, which keeps the search linear.
-const MOST_HOLDERS: usize = 100;
+const MAX_HOLDERS: usize = 100;
 /// A text may be this many times as long as a short one that it holds.
-const MOST_GROWTH: f64 = 1.5;
+const MAX_GROWTH: f64 = 1.5;
 /// The share of its words that a reworded text keeps.
 const KEPT_WORDS: f64 = 0.8;
 
@@ -54,7 +54,7 @@ impl Index {
                 continue;
             }
             let holders: Vec<_> = same.iter().map(|entry| (entry & low_bits) as usize).collect();
-            if holders.len() <= limit || (holders.len() <= MOST_HOLDERS && are_versions(&holders)) {
+            if holders.len() <= limit || (holders.len() <= MAX_HOLDERS && are_versions(&holders)) {
                 for &text in &holders {
                     index.own[text] += 1;
                     index.shared[text].push(index.holders.len());
@@ -89,7 +89,7 @@ pub(super) fn near_copies(texts: &[Text<'_>]) -> Vec<(usize, usize, f64)> {
     let copies_of = |a: usize| {
         let overlapping = by_shingle.neighbours(a).into_iter().filter_map(|(b, shared)| {
             let share = shared as f64 / by_shingle.own[a].min(by_shingle.own[b]) as f64;
-            let is_long_enough = shared >= FEWEST_SHARED || texts[a].is_nested_with(&texts[b]);
+            let is_long_enough = shared >= MIN_SHARED || texts[a].is_nested_with(&texts[b]);
             (share >= NEAR_SHARE && is_long_enough).then_some((b, share))
         });
         let reworded = by_answer.neighbours(a).into_iter().filter_map(|(b, _)| Some((b, texts[a].rewords(&texts[b])?)));
@@ -135,7 +135,7 @@ impl Text<'_> {
         let mut both = [&self.tokens, &other.tokens];
         both.sort_by_key(|tokens| tokens.len());
         let [shorter, longer] = both;
-        longer.len() as f64 <= MOST_GROWTH * shorter.len() as f64
+        longer.len() as f64 <= MAX_GROWTH * shorter.len() as f64
             && longer.windows(shorter.len()).any(|part| part == &shorter[..])
     }
 

@@ -10,7 +10,7 @@ use crate::data::rows::Row;
 use std::fmt;
 
 /// The columns of some files.
-pub(super) struct Chosen {
+pub(super) struct ColumnMapping {
     pub passage: Vec<String>,
     /// Empty where the options go on from the passage, as in a dialogue.
     pub question: Vec<String>,
@@ -32,12 +32,12 @@ pub(super) struct Chosen {
     pub guesses: Vec<String>,
 }
 
-impl Chosen {
+impl ColumnMapping {
     /// By their names first, and then by their values. `earlier_choices` are the fixed options of the files before.
     pub fn new(rows: &[Row], shape: &Shape, needs_split: bool, earlier_choices: &[String]) -> Result<Self> {
         let given = &shape.columns;
         let mut chooser = Chooser::new(rows);
-        set_aside(&mut chooser, given);
+        claim_named(&mut chooser, given);
         let scored = chooser.scored_options_unless_named(given);
         let mut options = match &given.options {
             _ if !shape.choices.is_empty() => Some(OptionColumns::Fixed(shape.choices.clone())),
@@ -120,7 +120,7 @@ impl Chosen {
 }
 
 /// A column that the user has named is guessed for nothing else, unless it is only a group or a tag.
-fn set_aside(chooser: &mut Chooser<'_>, given: &Columns) {
+fn claim_named(chooser: &mut Chooser<'_>, given: &Columns) {
     let lists = [&given.passage, &given.question, &given.options].into_iter().flatten();
     let mut taken: Vec<_> = lists.flat_map(|names| chooser.find_all(names)).collect();
     let singles = [&given.answer, &given.id, &given.passage_id, &given.split].into_iter().flatten();
@@ -128,7 +128,7 @@ fn set_aside(chooser: &mut Chooser<'_>, given: &Columns) {
     chooser.claim(&taken);
 }
 
-impl fmt::Display for Chosen {
+impl fmt::Display for ColumnMapping {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(", "));
         let options = listed(self.options.columns()).or_else(|| Some(format!("{:?}", self.options.fixed())));
