@@ -28,7 +28,7 @@ pub(crate) use ensemble::{Ensemble, mix};
 pub(crate) use ensemble_summary::EnsembleSummary;
 pub(crate) use findings::{Findings, compare};
 pub(crate) use origin::Origin;
-pub(crate) use results::{ResultRow, Results};
+pub(crate) use results::{ResultColumn, ResultRow, Results};
 pub(crate) use run::{Run, cause_of};
 pub(crate) use summary::{ArmSummary, SetAccuracy};
 pub(crate) use target::Target;

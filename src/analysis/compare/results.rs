@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::arm::read_texts;
+use super::arm::{ArmResults, read_texts};
 use super::comparison::{Comparison, Scope};
 use super::findings::Findings;
 use super::run::Run;
@@ -17,14 +17,21 @@ use crate::{Problem, Result};
 
 #[derive(Serialize)]
 pub(crate) struct Results {
-    pub columns: Vec<String>,
+    pub columns: IndexSet<ResultColumn>,
     pub rows: Vec<ResultRow>,
     /// By column, where all its rows answer the same questions.
     pub references: IndexMap<String, References>,
     pub warnings: Warnings,
-    /// The split and the set of each column.
+}
+
+#[derive(PartialEq, Eq, Hash, Serialize)]
+#[serde(transparent)]
+pub(crate) struct ResultColumn {
+    pub name: String,
     #[serde(skip)]
-    pub keys: Vec<(Split, String)>,
+    pub split: Split,
+    #[serde(skip)]
+    pub set: String,
 }
 
 #[derive(Serialize)]
@@ -47,95 +54,112 @@ pub(crate) struct ResultRow {
     pub comparisons: Vec<Comparison>,
 }
 
+impl ResultRow {
+    pub fn cell(&self, column: &ResultColumn) -> Option<&SetAccuracy> {
+        self.cells[&column.name].as_ref()
+    }
+}
+
+/// What a row is made from.
+struct RowSource<'a> {
+    /// Of the arm's own seeds, or of its confirmation seeds.
+    summary: ArmSummary,
+    arm: &'a ArmResults,
+    run: usize,
+}
+
 impl Results {
     pub fn new(runs: &[Run], sets: &[String], splits: &[Split], only_best: bool) -> Result<Self> {
-        let mut arms = Vec::new();
+        let mut sources = Vec::new();
         for (index, run) in runs.iter().enumerate() {
-            for mut arm in run.summaries().into_iter().filter(|arm| arm.chosen || !only_best) {
-                let name = arm.name.clone();
-                let confirmation = arm.confirmation.take();
+            for mut summary in run.summaries().into_iter().filter(|arm| arm.chosen || !only_best) {
+                let arm = run.arm(&summary.name).expect("a run summarises its own arms");
+                let confirmation = summary.confirmation.take().map(|summary| *summary);
                 // A winner's own seeds flatter it, so a table of winners leaves them out where it can.
-                arms.extend((!only_best || confirmation.is_none()).then(|| (arm, index, name.clone())));
-                arms.extend(confirmation.map(|arm| (*arm, index, name)));
+                let own = (!only_best || confirmation.is_none()).then_some(summary);
+                sources.extend(own.into_iter().chain(confirmation).map(|summary| RowSource {
+                    summary,
+                    arm,
+                    run: index,
+                }));
             }
         }
-        let present = |split| ArmSummary::sets(arms.iter().map(|(arm, ..)| arm), split);
+        let present = |split| ArmSummary::sets(sources.iter().map(|source| &source.summary), split);
         let known: IndexSet<_> = splits.iter().flat_map(|&split| present(split)).chain([ALL_SETS.to_owned()]).collect();
         if let Some(stranger) = sets.iter().find(|&set| !known.contains(set)) {
             return Err(Problem::new(format!("no arm has results on `{stranger}`"))
                 .suggest(stranger, known.iter().map(String::as_str))
                 .into());
         }
-        let of_split = |&split: &Split| {
-            if sets.is_empty() { present(split) } else { sets.to_vec() }
-                .into_iter()
-                .map(move |set| (format!("{set} {split}"), (split, set)))
-        };
-        let columns: IndexMap<_, _> = splits.iter().flat_map(of_split).collect();
+        let mut columns = IndexSet::new();
+        for &split in splits {
+            for set in if sets.is_empty() { present(split) } else { sets.to_vec() } {
+                columns.insert(ResultColumn { name: format!("{set} {split}"), split, set });
+            }
+        }
 
         let mut references = IndexMap::new();
         let mut texts = IndexMap::new();
-        for (column, (split, set)) in &columns {
-            let answering: Vec<_> = arms.iter().filter_map(|row| Some((row, row.0.on(*split).get(set)?))).collect();
-            let Some(&((_, run, name), first)) = answering.first() else { continue };
-            let Some(arm) =
-                runs[*run].arm(name).filter(|_| answering.iter().all(|(_, cell)| cell.questions == first.questions))
-            else {
-                continue;
-            };
-            let texts = texts
-                .entry((*run, *split))
-                .or_insert_with(|| read_texts(runs[*run].everything(), *split).unwrap_or_default());
-            let files = arm.confirmed().as_ref().unwrap_or(arm).answers(*split)?.files;
-            let pooled = arm.labelled(&files, texts).on(std::slice::from_ref(set));
-            references.insert(column.clone(), References::new(&pooled));
+        for &ResultColumn { ref name, split, ref set } in &columns {
+            let mut answering =
+                sources.iter().filter_map(|source| Some((source, source.summary.on(split).get(set)?.questions)));
+            let Some((&RowSource { arm, run, .. }, first)) = answering.next() else { continue };
+            if answering.all(|(_, questions)| questions == first) {
+                let texts = texts
+                    .entry((run, split))
+                    .or_insert_with(|| read_texts(runs[run].everything(), split).unwrap_or_default());
+                let files = arm.confirmed().as_ref().unwrap_or(arm).answers(split)?.files;
+                let pooled = arm.labelled(&files, texts).on(std::slice::from_ref(set));
+                references.insert(name.clone(), References::new(&pooled));
+            }
         }
 
         let findings: Vec<_> = runs.iter().map(|run| findings_on(run, sets)).collect();
         let titles: Vec<_> = runs.iter().map(Run::title).collect();
-        let row = |(arm, run, name): (ArmSummary, usize, String)| {
-            let is_confirmation = arm.name != name;
-            let is_own = |row: &&Comparison| row.arm == name && row.is_arm_confirmed == is_confirmation;
+        let mut rows = Vec::new();
+        for RowSource { summary, arm, run } in sources {
+            let is_confirmation = summary.name != arm.name;
+            let is_own = |row: &&Comparison| row.arm == arm.name && row.is_arm_confirmed == is_confirmation;
             let cell =
-                |(name, (split, set)): (&String, &(Split, String))| (name.clone(), arm.on(*split).get(set).cloned());
-            ResultRow {
+                |column: &ResultColumn| (column.name.clone(), summary.on(column.split).get(&column.set).cloned());
+            rows.push(ResultRow {
                 cells: columns.iter().map(cell).collect(),
                 run: titles[run].clone(),
-                variant_label: runs[run].arm(&name).map_or(&arm.variant, |own| &own.variant_label).clone(),
+                variant_label: arm.variant_label.clone(),
                 is_confirmation,
                 comparisons: findings[run].comparisons.iter().filter(is_own).cloned().collect(),
-                arm: arm.name,
-                label: arm.label,
-                variant: arm.variant,
-                point: arm.point,
-                seeds: arm.finished,
-                collapsed_seeds: arm.collapsed_seeds,
-                failed_seeds: arm.failed_seeds,
-            }
-        };
-        let rows = arms.into_iter().map(row).collect();
+                arm: summary.name,
+                label: summary.label,
+                variant: summary.variant,
+                point: summary.point,
+                seeds: summary.finished,
+                collapsed_seeds: summary.collapsed_seeds,
+                failed_seeds: summary.failed_seeds,
+            });
+        }
         let mut warnings = Warnings::default();
         for (title, findings) in titles.iter().zip(&findings) {
             let clauses = findings.warnings.clauses().into_iter();
             warnings
                 .extend(clauses.map(|clause| if runs.len() > 1 { format!("in {title}, {clause}") } else { clause }));
         }
-        let (columns, keys) = columns.into_iter().unzip();
-        Ok(Self { columns, rows, references, warnings, keys })
+        Ok(Self { columns, rows, references, warnings })
     }
 
     pub fn has_several_runs(&self) -> bool {
         self.rows.iter().any(|row| row.run != self.rows[0].run)
     }
 
+    /// A name of this row's, after its run if there are several.
+    pub fn qualified(&self, row: &ResultRow, name: &str) -> String {
+        if self.has_several_runs() { format!("{}: {name}", row.run) } else { name.to_owned() }
+    }
+
     /// A column's name, with the sets that `all` stands for if all its rows pool the same.
-    pub fn title(&self, column: usize) -> String {
-        let cells = self.rows.iter().filter_map(|row| row.cells[column].as_ref());
-        let pools: IndexSet<_> = cells.map(|cell| joined_names(&cell.sets)).collect();
-        match pools.first().filter(|_| pools.len() == 1) {
-            Some(sets) => format!("{sets} {}", self.keys[column].0),
-            None => self.columns[column].clone(),
-        }
+    pub fn title(&self, column: &ResultColumn) -> String {
+        let pools: IndexSet<_> =
+            self.rows.iter().filter_map(|row| row.cell(column)).map(|cell| joined_names(&cell.sets)).collect();
+        if pools.len() == 1 { format!("{} {}", pools[0], column.split) } else { column.name.clone() }
     }
 }
 

@@ -7,27 +7,28 @@ use super::latex::{Block, Cell, PaperTable};
 use super::paper::{Marks, reference_rows};
 use super::table::{Format, Table, cells, precise_percent};
 use crate::Problem;
-use crate::analysis::compare::{ResultRow, Results};
+use crate::analysis::compare::{ResultColumn, ResultRow, Results};
 use crate::analysis::stats::Spread;
-use crate::methods::search::{Naming, Point, label, short_axis, short_names};
+use crate::methods::search::{Naming, label, short_axis, short_names};
 
 pub(crate) struct Grid<'a> {
     results: &'a Results,
+    rows: Vec<&'a ResultRow>,
     /// The short name of the axis that runs across.
     across: &'a str,
     values: IndexSet<&'a Value>,
     /// Each line's name, and its arm at each value.
     lines: Vec<(String, Vec<Option<&'a ResultRow>>)>,
-    /// Columns of the results. Each gets a grid.
-    columns: Vec<usize>,
+    /// Each gets a grid.
+    columns: Vec<&'a ResultColumn>,
 }
 
 impl<'a> Grid<'a> {
     /// The last axis runs across, unless another is named. Without `each_set`, a split's sets are shown only together.
     pub fn new(results: &'a Results, across: Option<&str>, each_set: bool) -> Result<Self, Problem> {
-        let rows = || results.rows.iter().filter(|row| !row.is_confirmation);
-        let values_of = |axis: &str| -> IndexSet<_> { rows().filter_map(|row| row.point.get(axis)).collect() };
-        let mut axes: IndexSet<_> = rows().flat_map(|row| row.point.keys()).map(String::as_str).collect();
+        let rows: Vec<_> = results.rows.iter().filter(|row| !row.is_confirmation).collect();
+        let values_of = |axis: &str| -> IndexSet<_> { rows.iter().filter_map(|row| row.point.get(axis)).collect() };
+        let mut axes: IndexSet<_> = rows.iter().flat_map(|row| row.point.keys()).map(String::as_str).collect();
         axes.retain(|axis| values_of(axis).len() > 1);
         let is_named = |axis: &&str| across.is_none_or(|name| name == *axis || name == short_axis(axis, &axes));
         let Some(axis) = axes.iter().copied().rfind(is_named) else {
@@ -42,14 +43,10 @@ impl<'a> Grid<'a> {
         }
 
         let mut lines = IndexMap::new();
-        for row in rows() {
-            let mut others: Point = row.point.clone();
+        for &row in &rows {
+            let mut others = row.point.clone();
             let value = others.shift_remove(axis);
-            let variant = match results.has_several_runs() {
-                true => format!("{}: {}", row.run, row.variant_label),
-                false => row.variant_label.clone(),
-            };
-            let key = (variant, others.values().map(label).collect::<Vec<_>>());
+            let key = (results.qualified(row, &row.variant_label), others.values().map(label).collect::<Vec<_>>());
             let (_, _, cells) = lines.entry(key).or_insert_with(|| (row, others, vec![None; values.len()]));
             match value.and_then(|value| values.get_index_of(&value)) {
                 Some(index) => cells[index] = Some(row),
@@ -60,13 +57,14 @@ impl<'a> Grid<'a> {
         let namings =
             lines.iter().map(|((variant, _), (row, point, _))| Naming { name: &row.arm, variant, label: None, point });
         let names = short_names(&namings.collect::<Vec<_>>());
-        let is_first_of_split = |column: usize| column == 0 || results.keys[column - 1].0 != results.keys[column].0;
+        let mut splits = IndexSet::new();
         Ok(Self {
             results,
+            rows,
             across: short_axis(axis, &axes),
             values,
             lines: names.into_iter().zip(lines.into_values().map(|(.., cells)| cells)).collect(),
-            columns: (0..results.columns.len()).filter(|&column| each_set || is_first_of_split(column)).collect(),
+            columns: results.columns.iter().filter(|column| each_set || splits.insert(column.split)).collect(),
         })
     }
 
@@ -83,7 +81,7 @@ impl<'a> Grid<'a> {
         let mut rows = Vec::new();
         for &column in &self.columns {
             let cell = |row: &Option<&ResultRow>| {
-                row.and_then(|row| row.cells[column].as_ref()).map_or(String::new(), |cell| text(&cell.spread))
+                row.and_then(|row| row.cell(column)).map_or(String::new(), |cell| text(&cell.spread))
             };
             let title = self.results.title(column);
             for (name, arms) in &self.lines {
@@ -95,12 +93,10 @@ impl<'a> Grid<'a> {
     }
 
     fn for_a_paper(&self) -> PaperTable {
-        let rows: Vec<_> = self.results.rows.iter().filter(|row| !row.is_confirmation).collect();
-        let marks = Marks::new(self.results, &rows, &self.columns);
-        let block = |&column: &usize| {
-            let cell =
-                |row: &Option<&ResultRow>| row.map_or(Cell::plain("–".to_owned()), |row| marks.cell(row, column));
-            let references = self.results.references.get(&self.results.columns[column]);
+        let marks = Marks::new(self.results, &self.rows, &self.columns);
+        let block = |column: &&ResultColumn| {
+            let cell = |row: &Option<&ResultRow>| row.map_or_else(Cell::missing, |row| marks.cell(row, column));
+            let references = self.results.references.get(&column.name);
             Block {
                 corner: format!("{}, by {}", self.results.title(column), self.across),
                 header: self.values.iter().map(|value| label(value)).collect(),
@@ -110,7 +106,7 @@ impl<'a> Grid<'a> {
         };
         let mut note = marks.note();
         let incomplete =
-            rows.iter().map(|row| (&row.label, marks.seeds_of(row))).filter(|(_, seeds)| !seeds.is_empty());
+            self.rows.iter().map(|row| (&row.label, marks.seeds_of(row))).filter(|(_, seeds)| !seeds.is_empty());
         note.extend(incomplete.map(|(label, seeds)| format!("{label}{seeds}.")));
         PaperTable { blocks: self.columns.iter().map(block).collect(), note }
     }

@@ -44,6 +44,10 @@ impl Cell {
         Self { figure, ..Self::default() }
     }
 
+    pub fn missing() -> Self {
+        Self::plain("–".to_owned())
+    }
+
     fn width(&self) -> f64 {
         // A mark hangs to the right of a centred figure, so it needs room on both sides.
         let marked = text_width(&self.figure) + text_width(&self.mark);

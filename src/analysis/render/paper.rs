@@ -4,11 +4,12 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::latex::{Block, Cell, PaperTable, Row};
 use super::table::{Format, Table, cells, percent};
-use crate::analysis::compare::{Comparison, Contrast, Decision, Effect, Findings, ResultRow, Results, signed};
+use crate::analysis::compare::{
+    Comparison, Contrast, Decision, Effect, Findings, ResultColumn, ResultRow, Results, signed,
+};
 use crate::analysis::questions::References;
 use crate::analysis::stats::group_by;
 use crate::base::names::{ALL_SETS, joined_names};
-use crate::data::Split;
 use crate::methods::search::{DEFAULT_VARIANT, short_axis};
 
 const INTERVALS: &str = "with 95% intervals over passages and seeds";
@@ -27,32 +28,32 @@ impl Results {
 
     fn for_a_paper(&self) -> PaperTable {
         let rows: Vec<_> = self.rows.iter().collect();
-        let columns: Vec<_> = (0..self.columns.len()).collect();
+        let columns: Vec<_> = self.columns.iter().collect();
         let marks = Marks::new(self, &rows, &columns);
-        let splits: IndexSet<_> = self.keys.iter().map(|(split, _)| split).collect();
-        let block = |split: &Split| {
-            let columns = || columns.iter().copied().filter(move |&column| self.keys[column].0 == *split);
+        let block = |columns: Vec<&ResultColumn>| {
             let row = |row: &ResultRow| {
-                let name =
-                    if self.has_several_runs() { format!("{}: {}", row.run, row.label) } else { row.label.clone() };
-                (name + &marks.seeds_of(row), columns().map(|column| marks.cell(row, column)).collect())
+                let name = self.qualified(row, &row.label) + &marks.seeds_of(row);
+                (name, columns.iter().map(|column| marks.cell(row, column)).collect())
             };
             Block {
-                corner: split.to_string(),
-                header: columns().map(|column| self.keys[column].1.clone()).collect(),
+                corner: columns[0].split.to_string(),
+                header: columns.iter().map(|column| column.set.clone()).collect(),
                 rows: self.rows.iter().map(row).collect(),
-                references: reference_rows(
-                    columns().map(|column| self.references.get(&self.columns[column])).collect(),
-                ),
+                references: reference_rows(columns.iter().map(|column| self.references.get(&column.name)).collect()),
             }
         };
         let mut note = marks.note();
-        let pooled = columns
-            .iter()
-            .find(|&&column| self.keys[column].1 == ALL_SETS && self.title(column) != self.columns[column]);
-        let pool = pooled.and_then(|&column| self.rows.iter().find_map(|row| row.cells[column].as_ref()));
+        let pooled = self.columns.iter().find(|column| column.set == ALL_SETS && self.title(column) != column.name);
+        let pool = pooled.and_then(|column| self.rows.iter().find_map(|row| row.cell(column)));
         note.extend(pool.map(|cell| format!("All: {}.", joined_names(&cell.sets))));
-        PaperTable { blocks: splits.into_iter().map(block).collect(), note }
+        PaperTable { blocks: group_by(&self.columns, |column| column.split).into_values().map(block).collect(), note }
+    }
+}
+
+impl ResultRow {
+    fn comparisons_in(&self, column: &ResultColumn) -> impl Iterator<Item = &Comparison> {
+        let sets = self.cell(column).map(|cell| &cell.sets);
+        self.comparisons.iter().filter(move |row| row.split == column.split && Some(&row.sets) == sets)
     }
 }
 
@@ -60,18 +61,18 @@ impl Results {
 pub(super) struct Marks<'a> {
     results: &'a Results,
     rows: &'a [&'a ResultRow],
-    columns: &'a [usize],
+    columns: &'a [&'a ResultColumn],
     /// By column, as printed. A column has none if its rows answer different questions.
-    best: IndexMap<usize, String>,
+    best: IndexMap<&'a ResultColumn, String>,
     baselines: IndexSet<String>,
     most_seeds: usize,
 }
 
 impl<'a> Marks<'a> {
-    pub fn new(results: &'a Results, rows: &'a [&'a ResultRow], columns: &'a [usize]) -> Self {
-        let best = |&column: &usize| {
-            let means: Vec<_> = rows.iter().filter_map(|row| Some(row.cells[column].as_ref()?.spread.mean)).collect();
-            let is_contest = means.len() > 1 && results.references.contains_key(&results.columns[column]);
+    pub fn new(results: &'a Results, rows: &'a [&'a ResultRow], columns: &'a [&'a ResultColumn]) -> Self {
+        let best = |&column: &&'a ResultColumn| {
+            let means: Vec<_> = rows.iter().filter_map(|row| Some(row.cell(column)?.spread.mean)).collect();
+            let is_contest = means.len() > 1 && results.references.contains_key(&column.name);
             Some((column, percent(means.into_iter().reduce(f64::max).filter(|_| is_contest)?)))
         };
         let most_seeds = rows.iter().map(|row| row.seeds).max().unwrap_or(0);
@@ -87,15 +88,9 @@ impl<'a> Marks<'a> {
         marks
     }
 
-    fn comparisons<'b>(&'b self, row: &'b ResultRow, column: usize) -> impl Iterator<Item = &'b Comparison> {
-        let sets = row.cells[column].as_ref().map(|cell| &cell.sets);
-        let split = self.results.keys[column].0;
-        row.comparisons.iter().filter(move |comparison| comparison.split == split && Some(&comparison.sets) == sets)
-    }
-
-    fn tested(&self) -> impl Iterator<Item = (&ResultRow, usize, &Comparison)> {
+    fn tested(&self) -> impl Iterator<Item = (&ResultRow, &ResultColumn, &Comparison)> {
         let cells = self.rows.iter().flat_map(|&row| self.columns.iter().map(move |&column| (row, column)));
-        cells.flat_map(|(row, column)| self.comparisons(row, column).map(move |comparison| (row, column, comparison)))
+        cells.flat_map(|(row, column)| row.comparisons_in(column).map(move |comparison| (row, column, comparison)))
     }
 
     fn baseline(&self, row: &ResultRow, comparison: &Comparison) -> String {
@@ -103,17 +98,17 @@ impl<'a> Marks<'a> {
         if self.results.has_several_runs() { format!("{label} of {}", row.run) } else { label.clone() }
     }
 
-    pub fn cell(&self, row: &ResultRow, column: usize) -> Cell {
-        let Some(accuracy) = &row.cells[column] else { return Cell::plain("–".to_owned()) };
+    pub fn cell(&self, row: &ResultRow, column: &ResultColumn) -> Cell {
+        let Some(accuracy) = row.cell(column) else { return Cell::missing() };
         let mark = |comparison: &Comparison| {
             let number =
                 self.baselines.get_index_of(&self.baseline(row, comparison)).filter(|_| self.baselines.len() > 1);
             let number = number.map_or(String::new(), |index| (index + 1).to_string());
             Some(arrow(&comparison.contrast)).filter(|arrow| !arrow.is_empty()).map(|arrow| format!("{arrow}{number}"))
         };
-        let marks: IndexSet<_> = self.comparisons(row, column).filter_map(mark).collect();
+        let marks: IndexSet<_> = row.comparisons_in(column).filter_map(mark).collect();
         let mut cell = accuracy_cell(accuracy.spread.mean, accuracy.interval);
-        cell.is_bold = self.best.get(&column) == Some(&cell.figure);
+        cell.is_bold = self.best.get(column) == Some(&cell.figure);
         Cell { mark: marks.into_iter().collect(), ..cell }
     }
 
@@ -133,7 +128,7 @@ impl<'a> Marks<'a> {
             count => format!("Accuracy (%), mean of {count} seeds, {INTERVALS}."),
         }];
         note.extend((!self.best.is_empty()).then(|| "Bold: the highest, clearly so or not.".to_owned()));
-        let unlike = self.columns.iter().map(|&column| &self.results.columns[column]);
+        let unlike = self.columns.iter().map(|column| &column.name);
         let unlike: IndexSet<_> = unlike.filter(|&name| !self.results.references.contains_key(name)).cloned().collect();
         note.extend(
             (!unlike.is_empty())
@@ -150,7 +145,7 @@ impl<'a> Marks<'a> {
         note.extend(unmarked(self.tested().map(|(.., comparison)| &comparison.contrast)));
         // A cell that was never tested must not pass for one with no clear difference.
         let rows: IndexSet<_> = self.tested().map(|(row, ..)| (&row.run, &row.label)).collect();
-        let columns: IndexSet<_> = self.tested().map(|(_, column, _)| self.results.columns[column].clone()).collect();
+        let columns: IndexSet<_> = self.tested().map(|(_, column, _)| column.name.clone()).collect();
         if rows.len() + self.baselines.len() < self.rows.len() || columns.len() < self.columns.len() {
             let rows = rows.into_iter().map(|(_, label)| label.clone()).collect();
             note.push(format!("Tested: only {} on {}.", listed(&rows, "rows"), listed(&columns, "columns")));
@@ -287,9 +282,9 @@ fn arrow(contrast: &Contrast) -> &'static str {
 pub(super) fn reference_rows(columns: Vec<Option<&References>>) -> Vec<Row> {
     let names: IndexSet<_> = columns.iter().flatten().flat_map(|references| references.0.keys()).collect();
     let cell = |name, column: &Option<&References>| {
-        Cell::plain(
-            column.and_then(|references| references.0.get(name)).map_or("–".to_owned(), |&share| percent(share)),
-        )
+        column
+            .and_then(|references| references.0.get(name))
+            .map_or_else(Cell::missing, |&share| Cell::plain(percent(share)))
     };
     names
         .into_iter()

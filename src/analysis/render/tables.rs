@@ -4,7 +4,8 @@ use indexmap::IndexSet;
 
 use super::table::{Table, cells, percent, pooled_column, precise_percent};
 use crate::analysis::compare::{
-    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultRow, Results, Run, SetAccuracy, signed,
+    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultColumn, ResultRow, Results, Run,
+    SetAccuracy, signed,
 };
 use crate::analysis::questions::Breakdown;
 use crate::base::names::{ALL_SETS, joined_names};
@@ -151,7 +152,7 @@ impl Results {
         let first_figure = columns.len();
         columns.push(column("seeds", &|row| row.seeds.to_string()));
         let mut pooled_sets = Vec::new();
-        for (name, (split, set)) in self.columns.iter().zip(&self.keys) {
+        for ResultColumn { name, split, set } in &self.columns {
             let part = |part: &str, text: fn(&SetAccuracy) -> Option<String>| {
                 column(&format!("{name} {part}"), &|row| row.cells[name].as_ref().and_then(text).unwrap_or_default())
             };
