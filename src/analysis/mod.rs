@@ -23,7 +23,7 @@ use crate::{Registry, Result};
 /// Fits the run's ensemble if all its trials have ended, and writes its summary and report.
 pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) -> Result<Conclusions> {
     let mut warnings = Vec::new();
-    if let (Some(settings), true) = (&run.record.ensemble, is_complete) {
+    if is_complete && let Some(settings) = &run.record.ensemble {
         match Ensemble::from_run(registry, run, settings) {
             Ok(ensemble) => {
                 ensemble.write(&run.folder.ensemble())?;

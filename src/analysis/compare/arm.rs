@@ -161,7 +161,11 @@ impl ArmResults {
 
     /// Whether every trial has ended, well or not.
     pub fn is_settled(&self) -> bool {
-        self.seeds_with(Status::Pending).is_empty()
+        !self.has(Status::Pending)
+    }
+
+    pub fn has(&self, status: Status) -> bool {
+        !self.seeds_with(status).is_empty()
     }
 
     pub fn seeds_with(&self, status: Status) -> Vec<u64> {

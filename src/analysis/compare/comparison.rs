@@ -9,7 +9,7 @@ use super::arm::ArmResults;
 use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::Status;
 use crate::analysis::questions::{Item, PooledQuestions, References};
-use crate::analysis::stats::{ALPHA, Estimate, Spread, Variance, accuracy_interval, estimate_difference, holm};
+use crate::analysis::stats::{ALPHA, Estimate, Spread, Tally, Variance, accuracy_interval, estimate_difference, holm};
 use crate::data::Split;
 use crate::data::answers::PredictionFile;
 
@@ -88,7 +88,7 @@ impl Caveat {
         let was_chosen = |arm: &&ArmResults| arm.origin.chooses_on_dev || arm.best_of > 1;
         if split == Split::Dev && arms.iter().any(was_chosen) {
             Some(Self::ChosenOnDev)
-        } else if arms.iter().any(|arm| !arm.seeds_with(Status::Failed).is_empty()) {
+        } else if arms.iter().any(|arm| arm.has(Status::Failed)) {
             Some(Self::FailedSeeds)
         } else {
             arms.iter().any(|arm| arm.is_one_draw()).then_some(Self::OneSeed)
@@ -207,24 +207,23 @@ impl Comparison {
         group: &SetGroup,
         scope: Scope<'_>,
     ) -> Self {
+        let [baseline, arm] = arms;
         let sizes = pooled.sizes();
-        let tallies = files.map(|files| pooled.tally(files));
-        let estimate = estimate_difference(&tallies[0], &tallies[1], &sizes);
+        let [baseline_tally, arm_tally] = files.map(|files| pooled.tally(files));
+        let estimate = estimate_difference(&baseline_tally, &arm_tally, &sizes);
         let decided = Decided::new(pooled, files[0], files[1]);
-        let spread = |side: usize, counts: fn(Status) -> bool| {
-            let counted = arms[side].finished().zip(&tallies[side]).filter(|(trial, _)| counts(trial.outcome.status));
-            Spread::from_values(counted.map(|(_, right)| pooled.accuracy(right)))
+        let healthy_mean = |arm: &ArmResults, tally: &Tally| {
+            let healthy = arm.finished().zip(tally).filter(|(trial, _)| trial.outcome.status == Status::Done);
+            Some(Spread::from_values(healthy.map(|(_, right)| pooled.accuracy(right)))?.mean)
         };
-        let [baseline_accuracy, arm_accuracy] =
-            [0, 1].map(|side| spread(side, |_| true).expect("both arms have a finished trial"));
-        let [healthy_baseline, healthy_arm] = [0, 1].map(|side| spread(side, |status| status == Status::Done));
-        let has_collapsed = arms.iter().any(|arm| !arm.seeds_with(Status::Collapsed).is_empty());
-        let has_seeds = tallies.iter().any(|tally| tally.len() > 1) && !arms.iter().any(|arm| arm.is_one_draw());
+        let without_collapsed = || Some(healthy_mean(arm, &arm_tally)? - healthy_mean(baseline, &baseline_tally)?);
+        let has_collapsed = arms.iter().any(|arm| arm.has(Status::Collapsed));
+        let has_seeds = files.iter().any(|files| files.len() > 1) && !arms.iter().any(|arm| arm.is_one_draw());
         Self {
-            arm: arms[1].name.clone(),
-            baseline: arms[0].name.clone(),
-            arm_label: arms[1].label.clone(),
-            baseline_label: arms[0].label.clone(),
+            arm: arm.name.clone(),
+            baseline: baseline.name.clone(),
+            arm_label: arm.label.clone(),
+            baseline_label: baseline.label.clone(),
             set: group.name.clone(),
             sets: pooled.sets.clone(),
             trained_by: group.domain,
@@ -232,16 +231,13 @@ impl Comparison {
             contrast: Contrast::new(&estimate, Caveat::find(&arms, scope.split)),
             verdict: String::new(),
             headline: false,
-            confirmed: arms.iter().any(|arm| arm.is_confirmed),
-            arm_accuracy,
-            baseline_accuracy,
-            arm_interval: accuracy_interval(&tallies[1], &sizes),
-            baseline_interval: accuracy_interval(&tallies[0], &sizes),
+            confirmed: baseline.is_confirmed || arm.is_confirmed,
+            arm_accuracy: pooled.spread(&arm_tally).expect("it has a finished trial"),
+            baseline_accuracy: pooled.spread(&baseline_tally).expect("it has a finished trial"),
+            arm_interval: accuracy_interval(&arm_tally, &sizes),
+            baseline_interval: accuracy_interval(&baseline_tally, &sizes),
             noise: estimate.variance.filter(|_| has_seeds).map(|variance| Noise::new(variance, scope.seeds)),
-            without_collapsed: healthy_arm
-                .zip(healthy_baseline)
-                .filter(|_| has_collapsed)
-                .map(|(arm, baseline)| arm.mean - baseline.mean),
+            without_collapsed: has_collapsed.then(without_collapsed).flatten(),
             questions: pooled.items().count(),
             passages: sizes.len(),
             differing_passages: estimate.differing,
@@ -249,7 +245,7 @@ impl Comparison {
             losses: decided.lost.len(),
             decided: scope.lists_questions.then_some(decided),
             prominence: group.prominence,
-            is_arm_confirmed: arms[1].is_confirmed,
+            is_arm_confirmed: arm.is_confirmed,
             references: References::new(pooled),
         }
     }

@@ -36,13 +36,13 @@ impl Design<'_> {
         }
         let confirms = !self.settings.confirm_seeds.is_empty();
         let points = self.points();
-        for contest in self.contests() {
-            let sides = contest.each_ref().map(|arms| match points(arms) {
+        for [baselines, arms] in self.contests() {
+            let sides = [&baselines, &arms].map(|arms| match points(arms) {
                 1 => Pick { name: &arms[0].label, points: 1 },
                 points => Pick { name: &arms[0].variant, points },
             });
             for (cause, case) in
-                unequal_picks(sides).filter(|_| !confirms).into_iter().chain(self.concerns(&contest[0], &contest[1]))
+                unequal_picks(sides).filter(|_| !confirms).into_iter().chain(self.concerns(&baselines, &arms))
             {
                 warnings.add(cause, case);
             }
@@ -89,11 +89,11 @@ impl Design<'_> {
             pairs = rivals.chain(baselines[1..].iter().map(|&baseline| [baseline, arms[0]])).filter(are_two).collect();
         }
         let mut pairs = pairs.into_iter();
-        let of_pair = |pair: [&ArmResults; 2]| {
-            let shared = pair[0].questions.keys().filter(|&set| pair[1].questions.contains_key(set));
-            let groups = self.groups(&shared.map(String::as_str).collect(), pair, Split::Test);
+        let of_pair = |[baseline, arm]: [&ArmResults; 2]| {
+            let shared = baseline.questions.keys().filter(|&set| arm.questions.contains_key(set));
+            let groups = self.groups(&shared.map(String::as_str).collect(), [baseline, arm], Split::Test);
             let main: Vec<_> = groups.iter().filter(|row| row.is_main()).map(|row| &row.sets[..]).collect();
-            fairness::concerns(pair[0], pair[1], &main, Tense::Future)
+            fairness::concerns(baseline, arm, &main, Tense::Future)
         };
         let mut concerns = pairs.next().map(of_pair).unwrap_or_default();
         for pair in pairs {

@@ -110,31 +110,33 @@ impl<'a> FindingsBuilder<'a> {
         let pairs: Vec<_> = pairs.iter().map(as_judged).collect();
         let mut first_error = None;
         let mut compared = Vec::new();
-        for pair in &pairs {
-            let pair = pair.each_ref();
+        for [baseline, arm] in &pairs {
             let start = self.findings.comparisons.len();
-            match self.add(pair[0], pair[1]) {
-                Ok(groups) => compared.push((pair, start, groups)),
+            match self.add(baseline, arm) {
+                Ok(groups) => compared.push((baseline, arm, start, groups)),
                 Err(error) => {
-                    let case = format!("{} with {}, since {}", pair[1].label, pair[0].label, cause_of(&error));
+                    let case = format!("{} with {}, since {}", arm.label, baseline.label, cause_of(&error));
                     self.findings.warnings.add(Cause::NOT_COMPARED, case);
                     first_error.get_or_insert(error);
                 }
             }
         }
-        if let (Some(error), true) = (first_error, compared.is_empty()) {
+        if let Some(error) = first_error
+            && compared.is_empty()
+        {
             return Err(error);
         }
         self.findings.judge();
         let Findings { comparisons, warnings, .. } = &mut self.findings;
-        for (pair, start, groups) in compared {
+        for (baseline, arm, start, groups) in compared {
             let rows = groups.iter().zip(&comparisons[start..]);
             let concluded = rows.filter(|(group, row)| group.is_main() || row.headline);
             let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
             let picks = unequal_picks(
-                pair.map(|arm| Pick { name: &arm.label, points: if arm.origin.is_random { arm.best_of } else { 1 } }),
+                [baseline, arm]
+                    .map(|arm| Pick { name: &arm.label, points: if arm.origin.is_random { arm.best_of } else { 1 } }),
             );
-            for (cause, case) in picks.into_iter().chain(fairness::concerns(pair[0], pair[1], &sets, Tense::Past)) {
+            for (cause, case) in picks.into_iter().chain(fairness::concerns(baseline, arm, &sets, Tense::Past)) {
                 warnings.add(cause, case);
             }
         }
@@ -158,9 +160,9 @@ impl<'a> FindingsBuilder<'a> {
         let baseline_seeds = files.len();
         files.extend(arm.files(split)?);
         if arm.questions != baseline.questions {
-            files[baseline_seeds..]
-                .iter_mut()
-                .for_each(|file| self.texts.align(file, &arm.questions, &baseline.questions));
+            for file in &mut files[baseline_seeds..] {
+                self.texts.align(file, &arm.questions, &baseline.questions);
+            }
         }
         let is_blind = |file: &PredictionFile| !file.has_text() && file.rows.iter().all(|row| row.label.is_none());
         let lacks_labels = files.iter().any(is_blind);
