@@ -184,13 +184,9 @@ impl ArmResults {
     }
 
     /// The mean over finished trials. None where Tripos did not train them.
-    pub fn mean_work(&self, count: WorkCount) -> Option<f64> {
-        Spread::from_values(self.work().map(|work| count(work) as f64)).map(|spread| spread.mean)
-    }
-
-    /// That of each finished trial that Tripos trained.
-    pub fn work(&self) -> impl Iterator<Item = &Work> {
-        self.finished().map(|trial| &trial.outcome.work).filter(|work| work.questions_seen > 0)
+    pub fn mean_work(&self, count: impl Fn(&Work) -> usize) -> Option<f64> {
+        let trained = self.finished().map(|trial| &trial.outcome.work).filter(|work| work.questions_seen > 0);
+        Some(Spread::from_values(trained.map(|work| count(work) as f64))?.mean)
     }
 
     pub fn files(&self, split: Split) -> Result<Vec<PredictionFile>> {

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::arm::{ArmResults, WorkCount};
-use crate::analysis::stats::Spread;
+
 use crate::base::names::{covers, joined_names};
 use crate::base::warnings::Cause;
+use crate::train::outcome::Work;
 
 /// Rounding an epoch is no difference in budget.
 const BUDGET_TOLERANCE: f64 = 0.01;
@@ -62,13 +63,10 @@ fn unequal_work(baseline: &ArmResults, arm: &ArmResults, count: WorkCount, verb:
 }
 
 fn unequal_exposure(baseline: &ArmResults, arm: &ArmResults, sets: &[String], tense: Tense) -> Option<Concern> {
-    let exposure = |arm: &ArmResults| {
-        let by_set = arm.work().map(|work| &work.questions_by_set);
-        let seen = by_set
-            .map(|seen| seen.iter().filter(|(set, _)| covers(sets, set)).map(|(_, count)| count).sum::<usize>() as f64);
-        Spread::from_values(seen).map(|spread| spread.mean)
+    let seen = |work: &Work| -> usize {
+        work.questions_by_set.iter().filter(|(set, _)| covers(sets, set)).map(|(_, count)| count).sum()
     };
-    let (a, b) = exposure(baseline).zip(exposure(arm))?;
+    let (a, b) = baseline.mean_work(seen).zip(arm.mean_work(seen))?;
     let verb = if tense == Tense::Past { "trained on" } else { "will train on about" };
     let case = format!("{} {verb} {b:.0} questions of {} and {} {a:.0}", arm.label, joined_names(sets), baseline.label);
     ((a - b).abs() > EXPOSURE_TOLERANCE * a.max(b)).then_some((Cause::EXPOSURE, case))
