@@ -16,22 +16,24 @@ impl Comparison {
             contrast.interval.map(signed).join(" to ")
         );
         let lead = match signed(contrast.difference).chars().next() {
-            Some('+') => format!("{arm} is ahead, at {figures}"),
-            Some('-') => format!("{arm} is behind, at {figures}"),
-            _ => format!("they are level, at {figures}"),
+            Some('+') => format!("{arm} is ahead"),
+            Some('-') => format!("{arm} is behind"),
+            _ => "they are level".to_owned(),
         };
+        let clear = |relation: &str| format!("{arm} is {relation} {baseline} on {on}: {figures}");
+        let unclear = format!("No clear difference between {arm} and {baseline} on {on}: {lead}, at {figures}");
         let finding = match contrast.outcome {
-            Decision::Better => format!("{arm} is better than {baseline} on {on}: {figures}"),
-            Decision::Worse => format!("{arm} is worse than {baseline} on {on}: {figures}"),
-            Decision::Ahead => format!("{arm} is ahead of {baseline} on {on}: {figures}"),
-            Decision::Behind => format!("{arm} is behind {baseline} on {on}: {figures}"),
+            Decision::Better => clear("better than"),
+            Decision::Worse => clear("worse than"),
+            Decision::Ahead => clear("ahead of"),
+            Decision::Behind => clear("behind"),
             Decision::Tie => {
                 format!("{arm} ties with {baseline} on {on}: they get as many right on every passage, so {figures}")
             }
-            Decision::Unclear if contrast.p_uncorrected < ALPHA => format!(
-                "No clear difference between {arm} and {baseline} on {on}: {lead}, but chance would often give that in one of {rows} comparisons"
-            ),
-            Decision::Unclear => format!("No clear difference between {arm} and {baseline} on {on}: {lead}"),
+            Decision::Unclear if contrast.p_uncorrected < ALPHA => {
+                format!("{unclear}, but chance would often give that in one of {rows} comparisons")
+            }
+            Decision::Unclear => unclear,
         };
         let limit = contrast.caveat.map_or(String::new(), |caveat| format!("; {}", caveat.in_words()));
         let mut sentences = vec![format!("{finding}{limit}.")];
@@ -98,12 +100,13 @@ impl Noise {
                 Err(_) => Some(format!("{points:.1} with any number of seeds")),
             }
         };
+        // There is always one for any number of seeds.
         let forecasts: Vec<_> = self.detectable.iter().filter_map(forecast).collect();
-        let shares = format!("The noise is {of_seeds:.0}% seeds and {:.0}% passages", 100.0 - of_seeds);
-        match forecasts.is_empty() {
-            true => format!("{shares}."),
-            false => format!("{shares}, so it would detect about {}.", forecasts.join(", ")),
-        }
+        format!(
+            "The noise is {of_seeds:.0}% seeds and {:.0}% passages, so it would detect about {}.",
+            100.0 - of_seeds,
+            forecasts.join(", ")
+        )
     }
 }
 
