@@ -48,7 +48,11 @@ struct Scored<'a> {
     questions: u64,
 }
 
-type Level<'a> = (String, Vec<&'a Scored<'a>>);
+/// The arms at one value of an axis, or in one range of values.
+struct Level<'a> {
+    name: String,
+    arms: Vec<&'a Scored<'a>>,
+}
 
 impl Effect {
     /// Of one variant's arms. Their outcomes come once all effects are known.
@@ -74,9 +78,9 @@ impl Effect {
     }
 
     fn between(axis: &str, from: &Level<'_>, to: &Level<'_>, group: &SetGroup, split: Split) -> Option<Self> {
-        let first = from.1.first().filter(|first| !first.sizes.is_empty())?;
-        let sides = [from, to].map(|(_, arms)| -> Vec<_> {
-            arms.iter().copied().filter(|scored| scored.questions == first.questions).collect()
+        let first = from.arms.first().filter(|first| !first.sizes.is_empty())?;
+        let sides = [from, to].map(|level| -> Vec<_> {
+            level.arms.iter().copied().filter(|scored| scored.questions == first.questions).collect()
         });
         let partner = |own: &Scored<'_>| sides[1].iter().copied().find(|other| own.differs_only_in(axis, other));
         let (lower, upper): (Vec<_>, Vec<_>) = sides[0].iter().filter_map(|&own| Some((own, partner(own)?))).unzip();
@@ -111,13 +115,13 @@ impl Effect {
             variant: first.arm.variant.clone(),
             variant_label: first.arm.variant_label.clone(),
             axis: axis.to_owned(),
-            from: from.0.clone(),
-            to: to.0.clone(),
+            from: from.name.clone(),
+            to: to.name.clone(),
             set: group.name.clone(),
             sets: first.sets.clone(),
             split,
             contrast: Contrast::new(&estimate_difference(&baseline, &changed, &first.sizes), caveat),
-            arms: sides[0].len() + sides[1].len(),
+            arms: arms.len(),
             seeds: seeds.len(),
             matched,
         })
@@ -165,14 +169,15 @@ fn levels<'a>(axis: &str, arms: impl Iterator<Item = &'a Scored<'a>>) -> Vec<Lev
     // Numbers drawn from a range come once each, and with other values of every other axis.
     let is_drawn = values.len() >= 4 && values.iter().any(|(_, arms)| arms.len() == 1 && !meets_first(arms));
     if !is_numeric || (values.len() <= MOST_LEVELS && !is_drawn) {
-        return values.into_iter().map(|(value, arms)| (label(value), arms)).collect();
+        return values.into_iter().map(|(value, arms)| Level { name: label(value), arms }).collect();
     }
     values.sort_by(|a, b| a.0.as_f64().unwrap_or_default().total_cmp(&b.0.as_f64().unwrap_or_default()));
     let half = |values: &[(&Value, Vec<&'a Scored<'a>>)]| {
-        let range = format!("{}..{}", label(values[0].0), label(values[values.len() - 1].0));
-        (range, values.iter().flat_map(|(_, arms)| arms).copied().collect())
+        let name = format!("{}..{}", label(values[0].0), label(values[values.len() - 1].0));
+        Level { name, arms: values.iter().flat_map(|(_, arms)| arms).copied().collect() }
     };
-    <[_; 2]>::from(values.split_at(values.len() / 2)).map(half).into()
+    let (lower, upper) = values.split_at(values.len() / 2);
+    vec![half(lower), half(upper)]
 }
 
 fn mean<'a>(rows: impl Iterator<Item = &'a Vec<f64>>) -> Vec<f64> {

@@ -20,11 +20,9 @@ pub(crate) fn mix<'a>(question: &Prediction, answers: impl IntoIterator<Item = (
     let mut mixed =
         Prediction { probabilities: vec![0.0; question.probabilities.len()], truncated: false, ..question.clone() };
     for (answer, weight) in answers {
-        mixed
-            .probabilities
-            .iter_mut()
-            .zip(&answer.probabilities)
-            .for_each(|(sum, share)| *sum += weight as f32 * share);
+        for (sum, share) in mixed.probabilities.iter_mut().zip(&answer.probabilities) {
+            *sum += weight as f32 * share;
+        }
         mixed.truncated |= answer.truncated && weight > 0.0;
     }
     Prediction { prediction: likeliest(&mixed.probabilities, &mixed.id), ..mixed }
@@ -84,28 +82,29 @@ impl Ensemble {
         let weights = normalised(registry.build(&settings.method)?.weights(&fitting)?, members.len())?;
         let test = if has_test { answers(Split::Test, &texts(Split::Test))? } else { Vec::new() };
 
-        let mixed = |joined: Option<&Joined>| {
-            let Some(joined) = joined else { return Vec::new() };
-            let of_row = |(row, question)| {
+        let mixed = |joined: &Joined| {
+            let mix_row = |(row, question)| {
                 mix(question, joined.files.iter().map(|file| &file.rows[row]).zip(weights.iter().copied()))
             };
-            let mut rows: Vec<_> = joined.questions().iter().enumerate().map(of_row).collect();
+            let mut rows: Vec<_> = joined.questions().iter().enumerate().map(mix_row).collect();
             // Sets are listed in the spec's order everywhere.
             rows.sort_by_cached_key(|row| members.iter().find_map(|member| member.questions.get_index_of(&row.set)));
             rows
         };
-        let predictions: Vec<_> = (0..seeds.len()).map(|seed| [mixed(dev.get(seed)), mixed(test.get(seed))]).collect();
+        let mut seed_records = Vec::new();
+        let mut predictions = Vec::new();
+        for (index, (&seed, trials)) in seeds.iter().enumerate() {
+            let dev = mixed(&dev[index]);
+            let test = test.get(index).map(mixed).unwrap_or_default();
+            let trials = trials.iter().map(|trial| trial.model().map(PathBuf::from)).collect();
+            seed_records.push(SeedRecord { seed, trials, dev: Accuracy::of(&dev), test: Accuracy::of(&test) });
+            predictions.push([dev, test]);
+        }
         let alone: Vec<_> = (0..members.len()).map(|member| fitting.alone(member)).collect();
-        let member = |((arm, &weight), alone): ((&ArmResults, &f64), &Vec<f64>)| MemberRecord {
-            name: arm.name.clone(),
-            weight,
-            dev: fitting.score(alone).accuracy,
-        };
-        let seed = |((&seed, trials), [dev, test]): ((&u64, &Vec<&TrialResults>), &[Vec<Prediction>; 2])| SeedRecord {
-            seed,
-            trials: trials.iter().map(|trial| trial.model().map(PathBuf::from)).collect(),
-            dev: Accuracy::of(dev),
-            test: Accuracy::of(test),
+        let member = |index: usize| MemberRecord {
+            name: members[index].name.clone(),
+            weight: weights[index],
+            dev: fitting.score(&alone[index]).accuracy,
         };
         if members.iter().any(|member| member.distinct_trials().len() > seeds.len()) {
             warnings.insert(format!(
@@ -115,9 +114,9 @@ impl Ensemble {
         }
         let record = EnsembleRecord {
             settings: settings.clone(),
-            members: members.iter().zip(&weights).zip(&alone).map(member).collect(),
+            members: (0..members.len()).map(member).collect(),
             best_member: members[fitting.best(&alone)].name.clone(),
-            seeds: seeds.iter().zip(&predictions).map(seed).collect(),
+            seeds: seed_records,
         };
         Ok(Self { record, warnings: warnings.into_iter().collect(), predictions })
     }
@@ -127,10 +126,9 @@ impl Ensemble {
         for (seed, [dev, test]) in record.seeds.iter_mut().zip(&self.predictions) {
             folder.write_predictions(seed.seed, Split::Dev, dev)?;
             folder.write_predictions(seed.seed, Split::Test, test)?;
-            seed.trials
-                .iter_mut()
-                .flatten()
-                .try_for_each(|path: &mut PathBuf| folder.way_to(path).map(|way| *path = way))?;
+            for path in seed.trials.iter_mut().flatten() {
+                *path = folder.way_to(path)?;
+            }
         }
         folder.write_record(&record)
     }
@@ -206,27 +204,24 @@ fn join(
             .into());
         }
     }
-    match (joined.left_out, joined.questions().len()) {
-        (0, _) => {}
-        (_, 0) => {
-            return Err(Problem::new(format!("the members share no {split} question"))
-                .hint(joined.mismatch().unwrap_or_default())
-                .into());
+    if joined.left_out > 0 {
+        let shared = joined.questions().len();
+        if shared == 0 {
+            let problem = Problem::new(format!("the members share no {split} question"));
+            return Err(problem.hint(joined.mismatch().unwrap_or_default()).into());
         }
-        (_, shared) => drop(warnings.insert(format!(
+        warnings.insert(format!(
             "The members answer different {split} questions; only the {shared} that they share are used."
-        ))),
+        ));
     }
     Ok(joined)
 }
 
 fn on_dev(members: &[ArmResults], dev: &[Joined], texts: &Texts, sets: &[String]) -> Result<Members, Problem> {
     let mut questions = Vec::new();
+    let sides = Vec::from_iter(members.iter().map(|member| &member.questions));
     for joined in dev {
-        let pooled =
-            Questions::new(&joined.files, &Vec::from_iter(members.iter().map(|member| &member.questions)), texts)
-                .on(sets);
-        for item in pooled.items() {
+        for item in Questions::new(&joined.files, &sides, texts).on(sets).items() {
             // `Members` gives a tie to the first option, so they go in the order of their lots.
             let mut order: Vec<_> = (0..item.options).collect();
             order.sort_by_cached_key(|&option| lot(&item.asked.id, option));

@@ -62,12 +62,12 @@ impl Target {
                 return Ok(alone(arm.trials, Vec::new()));
             }
         }
-        let found = Run::find(store, argument)?;
-        check(&found.0)?;
-        match found {
-            (run, Some(name)) => Ok(Self::Arm(run.chosen(name)?.into())),
-            (run, None) => Ok(Self::Run(run.into())),
-        }
+        let (run, name) = Run::find(store, argument)?;
+        check(&run)?;
+        Ok(match name {
+            Some(name) => Self::Arm(run.chosen(name)?.into()),
+            None => Self::Run(run.into()),
+        })
     }
 
     /// A run stands for each variant's best arm on dev. Its ensemble is left out.
@@ -86,8 +86,8 @@ impl Run {
     /// Opens `RUN` or `RUN:ARM`, and gives what follows the colon.
     pub fn find<'a>(store: &Store, argument: &'a str) -> Result<(Self, Option<&'a str>)> {
         // An arm's name may hold a colon, and so may a path.
-        let splits = argument.match_indices(':').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
-        match splits.filter_map(|(run, arm)| Some((store.find_run(run).ok()?, arm))).next() {
+        let mut colons = argument.match_indices(':');
+        match colons.find_map(|(at, _)| Some((store.find_run(&argument[..at]).ok()?, &argument[at + 1..]))) {
             Some((folder, name)) if !Path::new(argument).exists() => Ok((Self::open(folder)?, Some(name))),
             _ => Ok((Self::open(store.find_run(argument)?)?, None)),
         }

@@ -81,25 +81,23 @@ impl Breakdown {
                 groups.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
                 groups.truncate(MOST_GROUPS);
             }
-            let share = |file: &PredictionFile, rows: &[usize]| {
-                rows.iter().filter(|&&row| joined.questions()[row].label == Some(file.rows[row].prediction)).count()
-                    as f64
-                    / rows.len() as f64
-            };
-            let group = |((_, name), rows): (_, Vec<usize>)| {
-                Some(Group {
-                    name,
-                    questions: rows.len(),
-                    accuracy: Spread::from_values(joined.files.iter().map(|file| share(file, &rows)))?,
-                })
-            };
-            groups.into_iter().filter_map(group).collect()
+            groups.into_iter().filter_map(|((_, name), rows)| Group::new(name, &rows, joined)).collect()
         };
         Self {
             split,
             slices: slices.into_iter().map(|(name, slice)| (name, groups(slice))).collect(),
             calibration: Calibration::new(joined),
         }
+    }
+}
+
+impl Group {
+    fn new(name: String, rows: &[usize], joined: &Joined) -> Option<Self> {
+        let accuracy = |file: &PredictionFile| {
+            let right = rows.iter().filter(|&&row| joined.questions()[row].label == Some(file.rows[row].prediction));
+            right.count() as f64 / rows.len() as f64
+        };
+        Some(Self { name, questions: rows.len(), accuracy: Spread::from_values(joined.files.iter().map(accuracy))? })
     }
 }
 
@@ -118,12 +116,11 @@ impl Calibration {
         bins.retain(|bin| bin.answers > 0);
         let gaps: f64 = bins.iter().map(|bin| (bin.confidence - bin.accuracy).abs()).sum();
         let error = gaps / bins.iter().map(|bin| bin.answers).reduce(|a, b| a + b)? as f64;
-        let mean = |Bin { confidence, accuracy, answers }| Bin {
-            confidence: confidence / answers as f64,
-            accuracy: accuracy / answers as f64,
-            answers,
-        };
-        Some(Self { error, bins: bins.into_iter().map(mean).collect() })
+        for bin in &mut bins {
+            bin.confidence /= bin.answers as f64;
+            bin.accuracy /= bin.answers as f64;
+        }
+        Some(Self { error, bins })
     }
 }
 

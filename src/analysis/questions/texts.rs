@@ -61,12 +61,12 @@ impl Texts {
             return;
         }
         let first: usize = self.files.values().map(IndexMap::len).sum();
-        let text = |((example, signature), index): ((&Example, u64), usize)| {
+        let mut by_id = IndexMap::with_capacity(examples.len());
+        for ((example, signature), index) in examples.iter().zip(question_signatures(examples)).zip(first..) {
             let text = Text { example: example.clone(), signature, index, shortcuts: OnceLock::new() };
-            (example.question().id.clone(), text)
-        };
-        let by_id = examples.iter().zip(question_signatures(examples)).zip(first..).map(text);
-        self.files.insert(hash.to_owned(), by_id.collect());
+            by_id.insert(example.question().id.clone(), text);
+        }
+        self.files.insert(hash.to_owned(), by_id);
     }
 
     /// The same for questions whose passages are copies, exact or near.
