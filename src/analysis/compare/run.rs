@@ -135,6 +135,11 @@ impl Run {
         self.everything().find(|arm| arm.name == name)
     }
 
+    /// The ensemble has none.
+    pub fn arm_record(&self, name: &str) -> Option<&ArmRecord> {
+        self.record.arms.iter().find(|arm| arm.name == name)
+    }
+
     /// The short name of an arm, or else the name as it is.
     pub fn label_of<'a>(&'a self, name: &'a str) -> &'a str {
         self.arm(name).map_or(name, |arm| &arm.label)

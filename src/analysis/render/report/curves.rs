@@ -7,9 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::axis::Axis;
 use super::chart::{Chart, Mark, Place, Style, Vertical};
 use super::figure::{Figure, points};
-use super::results::named_dev_sets;
 use super::selection::{Selection, Shown};
-use crate::analysis::compare::Run;
 use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::Spread;
 use crate::base::names::joined_names;
@@ -18,19 +16,12 @@ use crate::train::outcome::Metric;
 const LOSS_POINTS: usize = 60;
 const MIX_POINTS: usize = 40;
 
-/// The steps after which a new stage began.
-fn boundaries(run: &Run, arm: &Shown) -> Vec<usize> {
-    let stages =
-        run.record.arms.iter().find(|record| record.name == arm.arm.name).map_or(&[][..], |record| &record.stages);
-    stages.iter().scan(0, |end, stage| Some(std::mem::replace(end, *end + stage.steps))).skip(1).collect()
-}
-
 /// Cuts the steps into about `count` spans, none of which crosses a stage's end. Gives the last step of each.
-fn span_ends(run: &Run, arm: &Shown, count: usize) -> Vec<usize> {
+fn span_ends(arm: &Shown, count: usize) -> Vec<usize> {
     let steps =
         arm.metrics.iter().filter(|metric| matches!(metric, Metric::Step { .. })).map(Metric::step).max().unwrap_or(0);
     let edges: Vec<_> =
-        [0].into_iter().chain(boundaries(run, arm).into_iter().filter(|&end| end < steps)).chain([steps]).collect();
+        [0].into_iter().chain(arm.stage_ends.iter().copied().filter(|&end| end < steps)).chain([steps]).collect();
     let of_stage = |edge: &[usize]| {
         let start = edge[0];
         let length = edge[1] - edge[0];
@@ -46,15 +37,15 @@ fn means(values: impl Iterator<Item = (usize, f64)>) -> Vec<Place> {
     by_step.into_iter().filter_map(|(step, values)| Some((step as f64, Spread::from_values(values)?.mean))).collect()
 }
 
-pub(super) fn loss(run: &Run, selection: &Selection) -> Option<Figure> {
+pub(super) fn loss(selection: &Selection) -> Option<Figure> {
     let curve = |arm: &Shown| {
-        let ends = span_ends(run, arm, LOSS_POINTS);
+        let ends = span_ends(arm, LOSS_POINTS);
         means(arm.metrics.iter().filter_map(|metric| match *metric {
             Metric::Step { step, loss, .. } => Some((*ends.get(ends.partition_point(|&end| end < step))?, loss)),
             _ => None,
         }))
     };
-    let (chart, points) = over_steps(run, &selection.arms, "Training loss", "loss", curve)?;
+    let (chart, points) = over_steps(&selection.arms, "Training loss", "loss", curve)?;
     let sets: Vec<_> = trained_sets(&selection.arms).into_iter().cloned().collect();
     Some(Figure {
         name: "loss-train".to_owned(),
@@ -65,18 +56,18 @@ pub(super) fn loss(run: &Run, selection: &Selection) -> Option<Figure> {
     })
 }
 
-pub(super) fn dev(run: &Run, selection: &Selection, sets: &[String]) -> Option<Figure> {
+pub(super) fn dev(selection: &Selection, sets: &[String]) -> Option<Figure> {
     let curve = |arm: &Shown| {
         means(arm.metrics.iter().filter_map(|metric| match metric {
             Metric::Evaluation { step, dev, .. } => Some((*step, 100.0 * dev.on(sets)?)),
             _ => None,
         }))
     };
-    let (chart, points) = over_steps(run, &selection.arms, "Accuracy (%)", "accuracy", curve)?;
-    let sets = named_dev_sets(selection.arms.iter().map(|shown| &shown.arm), sets);
+    let (chart, points) = over_steps(&selection.arms, "Accuracy (%)", "accuracy", curve)?;
+    let sets: IndexSet<_> = selection.arms.iter().flat_map(|shown| shown.arm.dev_sets(sets)).collect();
     Some(Figure {
         name: "accuracy-by-step-dev".to_owned(),
-        title: format!("Accuracy on {sets} dev, during training"),
+        title: format!("Accuracy on {} dev, during training", joined_names(&Vec::from_iter(sets))),
         note: selection.noting(&format!("Means over seeds.{}", stages_note(&chart))),
         chart,
         points,
@@ -90,7 +81,6 @@ fn stages_note(chart: &Chart) -> &'static str {
 
 /// `column` names the values among the points.
 fn over_steps(
-    run: &Run,
     shown: &[Shown],
     y_title: &str,
     column: &str,
@@ -109,7 +99,7 @@ fn over_steps(
     let mut rows = Vec::new();
     for (style, shown, curve) in curves {
         let label = &shown.arm.label;
-        let ends = boundaries(run, shown).into_iter().map(|end| end as f64).filter(|&end| end <= last_step);
+        let ends = shown.stage_ends.iter().map(|&end| end as f64).filter(|&end| end <= last_step);
         marks.extend(ends.map(|end| (style, Mark::Guide([(end, y.range.start), (end, y.range.end)]))));
         marks.extend(curve.iter().filter(|_| curve.len() <= FEW_POINTS).map(|&place| (style, Mark::Dot(place))));
         rows.extend(curve.iter().map(|(step, value)| cells![label, step, format!("{value:.4}")]));
@@ -127,7 +117,7 @@ fn trained_sets(shown: &[Shown]) -> IndexSet<&String> {
 }
 
 /// One figure for all the arms that drew alike, if more than one set was trained on.
-pub(super) fn mixes(run: &Run, shown: &[Shown]) -> Vec<Figure> {
+pub(super) fn mixes(shown: &[Shown]) -> Vec<Figure> {
     let sets = trained_sets(shown);
     // From light to dark, so that sets are not taken for arms.
     let tint = |set: usize| {
@@ -135,15 +125,16 @@ pub(super) fn mixes(run: &Run, shown: &[Shown]) -> Vec<Figure> {
         Style::plain(between(205.0, 40.0), between(215.0, 55.0), between(228.0, 90.0))
     };
     let mix = |arm: &Shown| {
-        let ends = span_ends(run, arm, MIX_POINTS);
+        let ends = span_ends(arm, MIX_POINTS);
         let mut counts = vec![vec![0.0; sets.len()]; ends.len()];
         for metric in &arm.metrics {
             let Metric::Step { step, sets: drawn, .. } = metric else { continue };
             let span = ends.partition_point(|end| end < step);
-            drawn
-                .iter()
-                .filter_map(|(set, &count)| Some((sets.get_index_of(set)?, count)))
-                .for_each(|(set, count)| counts[span][set] += count as f64);
+            for (set, &count) in drawn {
+                if let Some(set) = sets.get_index_of(set) {
+                    counts[span][set] += count as f64;
+                }
+            }
         }
         let last_step = *ends.last()? as f64;
         // The tallest first, so that each lower band covers part of it.
@@ -157,7 +148,7 @@ pub(super) fn mixes(run: &Run, shown: &[Shown]) -> Vec<Figure> {
                 Mark::Area(counts.iter().enumerate().flat_map(top).chain([(last_step, 0.0), (0.0, 0.0)]).collect()),
             )
         };
-        let stage_ends = boundaries(run, arm).into_iter().map(|end| end as f64).filter(|&end| end < last_step);
+        let stage_ends = arm.stage_ends.iter().map(|&end| end as f64).filter(|&end| end < last_step);
         let stage_ends = stage_ends.map(|end| (Style::GREY, Mark::Guide([(end, 0.0), (end, 100.0)])));
         let chart = Chart {
             x: Axis::between("Step", 0.0..last_step),
@@ -178,19 +169,20 @@ pub(super) fn mixes(run: &Run, shown: &[Shown]) -> Vec<Figure> {
             mixes.entry(rows).or_insert((chart, Vec::new())).1.push(arm.arm.label.as_str());
         }
     }
-    let figure = |(rows, (chart, arms)): (_, (Chart, Vec<&str>))| {
+    let mut figures = Vec::new();
+    for (rows, (chart, arms)) in mixes {
         let others = match arms[1..] {
             [] => String::new(),
             [other] => format!(" {other} drew alike."),
             _ => format!(" {} other arms drew alike.", arms.len() - 1),
         };
-        Figure {
+        figures.push(Figure {
             name: format!("mix-{}-train", arms[0]),
             title: format!("The training sets that {} drew from", arms[0]),
             note: format!("Shares over all seeds and over short spans of steps.{}{others}", stages_note(&chart)),
             chart,
             points: points(&["set"], &["step", "share"], rows),
-        }
-    };
-    mixes.into_iter().map(figure).collect()
+        });
+    }
+    figures
 }

@@ -31,8 +31,8 @@ impl Figures {
             differences: results::differences(&findings.comparisons),
             accuracies: results::accuracies(selection, headline_sets),
             sweeps: sweeps::figures(run),
-            training: [curves::loss(run, selection), curves::dev(run, selection, on)].into_iter().flatten().collect(),
-            mixes: curves::mixes(run, &selection.arms),
+            training: [curves::loss(selection), curves::dev(selection, on)].into_iter().flatten().collect(),
+            mixes: curves::mixes(&selection.arms),
             weights: conclusions.ensemble.as_ref().map(|ensemble| results::weights(ensemble, &selection.arms)),
             calibration: results::calibration(selection),
         };

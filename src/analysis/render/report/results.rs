@@ -6,7 +6,7 @@ use super::axis::Axis;
 use super::chart::{Chart, Mark, STYLES, Style, Vertical};
 use super::figure::{Figure, points};
 use super::selection::{Selection, Shown};
-use crate::analysis::compare::{ArmResults, Comparison, Contrast, Decision, EnsembleSummary};
+use crate::analysis::compare::{Comparison, Contrast, Decision, EnsembleSummary};
 use crate::analysis::questions::References;
 use crate::analysis::render::table::{cells, precise_percent};
 use crate::analysis::stats::accuracy_interval;
@@ -139,11 +139,6 @@ fn intervals_over(mut seeds: impl Iterator<Item = usize>) -> &'static str {
         true => "95% intervals over passages and seeds",
         false => "95% intervals over passages, of one seed",
     }
-}
-
-pub(super) fn named_dev_sets<'a>(arms: impl IntoIterator<Item = &'a ArmResults>, sets: &[String]) -> String {
-    let names: IndexSet<_> = arms.into_iter().flat_map(|arm| arm.dev_sets(sets)).collect();
-    joined_names(&Vec::from_iter(names))
 }
 
 fn dot_with_interval(row: usize, share: f64, interval: [f64; 2]) -> [Mark; 2] {

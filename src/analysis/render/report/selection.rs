@@ -25,6 +25,8 @@ pub(super) struct Shown {
     pub breakdown: Breakdown,
     /// Of all its finished trials.
     pub metrics: Vec<Metric>,
+    /// The steps after which a new stage began.
+    pub stage_ends: Vec<usize>,
 }
 
 impl Selection {
@@ -53,7 +55,8 @@ impl Selection {
         if arms.iter().any(|arm| arm.is_confirmed) {
             sentences.push("An arm with confirmation seeds is shown on those alone.".to_owned());
         }
-        let arms = arms.into_iter().filter_map(|arm| Shown::read(arm, &texts, split).map_err(&mut warn).ok()).collect();
+        let arms =
+            arms.into_iter().filter_map(|arm| Shown::read(run, arm, &texts, split).map_err(&mut warn).ok()).collect();
         Self { arms, split, texts, note: sentences.join(" ") }
     }
 
@@ -79,9 +82,13 @@ fn most_telling<'a>(run: &Run, findings: &Findings, arms: &[&'a ArmResults]) -> 
 }
 
 impl Shown {
-    fn read(arm: ArmResults, texts: &Texts, split: Split) -> Result<Self> {
+    fn read(run: &Run, arm: ArmResults, texts: &Texts, split: Split) -> Result<Self> {
         let answers = arm.answers(split)?;
         let metrics = arm.finished().filter_map(|trial| trial.folder()).flat_map(|folder| folder.metrics()).collect();
-        Ok(Self { breakdown: Breakdown::new(&arm.questions, &answers, texts, split), arm, answers, metrics })
+        let stages = run.arm_record(&arm.name).into_iter().flat_map(|record| &record.stages);
+        let stage_ends =
+            stages.scan(0, |end, stage| Some(std::mem::replace(end, *end + stage.steps))).skip(1).collect();
+        let breakdown = Breakdown::new(&arm.questions, &answers, texts, split);
+        Ok(Self { arm, answers, breakdown, metrics, stage_ends })
     }
 }

@@ -13,9 +13,7 @@ const MOST_COLUMNS: usize = 4;
 
 /// Each key in which the shown arms differ, and the work that they did.
 pub(super) fn differences(run: &Run, shown: &[Shown]) -> Option<Table> {
-    let records = shown
-        .iter()
-        .filter_map(|shown| Some((&shown.arm, run.record.arms.iter().find(|record| record.name == shown.arm.name)?)));
+    let records = shown.iter().filter_map(|shown| Some((&shown.arm, run.arm_record(&shown.arm.name)?)));
     let (arms, columns): (Vec<_>, Vec<_>) =
         records.map(|(arm, record)| (arm, flattened(&serde_json::json!(record.settings)))).unzip();
     let keys: IndexSet<_> = columns.iter().flat_map(IndexMap::keys).collect();
