@@ -15,6 +15,31 @@ use crate::base::names::joined_names;
 /// A figure's points are all in its CSV, and in the report's table, however many it draws.
 const MOST_ROWS: usize = 2 * STYLES;
 
+/// An estimate with its interval, as shares.
+struct IntervalRow {
+    style: Style,
+    name: String,
+    value: f64,
+    interval: [f64; 2],
+}
+
+/// In percent.
+fn interval_chart(x_title: &str, rows: Vec<IntervalRow>, shows_zero: bool) -> Chart {
+    let ends = rows.iter().flat_map(|row| row.interval).chain(shows_zero.then_some(0.0));
+    let x = Axis::around(x_title, ends.map(|end| 100.0 * end));
+    let mut marks = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        let y = index as f64;
+        if shows_zero {
+            // One for each row, since a single line would cross their names.
+            marks.push((Style::plain(0, 0, 0), Mark::Bar([(0.0, y - 0.2), (0.0, y + 0.27)])));
+        }
+        marks.push((row.style, Mark::Bar(row.interval.map(|end| (100.0 * end, y)))));
+        marks.push((row.style, Mark::Dot((100.0 * row.value, y))));
+    }
+    Chart { x, y: Vertical::Rows(rows.into_iter().map(|row| row.name).collect()), marks, legend: Vec::new() }
+}
+
 pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     let first = comparisons.first()?;
     let mut rows: Vec<_> = comparisons.iter().collect();
@@ -28,24 +53,16 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
         note += &format!(" Of {} comparisons, the first {} with a verdict are shown.", comparisons.len(), rows.len());
     }
     let is_one_set = comparisons.iter().all(|row| row.sets == first.sets);
-    let name = |row: &&Comparison| {
-        let on = if is_one_set { String::new() } else { format!(", on {}", joined_names(&row.sets)) };
-        format!("{} − {}{on}", row.arm_label, row.baseline_label)
-    };
-    let mut marks = Vec::new();
-    for (index, row) in rows.iter().enumerate() {
+    let drawn = |row: &Comparison| {
         let style = match row.contrast.outcome {
             Decision::Better => Style::nth(0),
             Decision::Worse => Style::nth(1),
             _ => Style::GREY,
         };
-        // One for each row, since a single line would cross their names.
-        let zero = [-0.2, 0.27].map(|offset| (0.0, index as f64 + offset));
-        marks.push((Style::plain(0, 0, 0), Mark::Bar(zero)));
-        marks
-            .extend(dot_with_interval(index, row.contrast.difference, row.contrast.interval).map(|mark| (style, mark)));
-    }
-    let ends = rows.iter().flat_map(|row| row.contrast.interval).chain([0.0]).map(|end| 100.0 * end);
+        let on = if is_one_set { String::new() } else { format!(", on {}", joined_names(&row.sets)) };
+        let name = format!("{} − {}{on}", row.arm_label, row.baseline_label);
+        IntervalRow { style, name, value: row.contrast.difference, interval: row.contrast.interval }
+    };
     let point = |row: &Comparison| {
         let Contrast { difference, interval: [low, high], p, .. } = row.contrast;
         let [difference, low, high] = [difference, low, high].map(precise_percent);
@@ -67,12 +84,7 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
         name: format!("differences-{}", first.split),
         title: format!("Differences in accuracy on {on}"),
         note: format!("{note} The black tick is zero."),
-        chart: Chart {
-            x: Axis::around("Difference (points)", ends),
-            y: Vertical::Rows(rows.iter().map(name).collect()),
-            marks,
-            legend: Vec::new(),
-        },
+        chart: interval_chart("Difference (points)", rows.into_iter().map(drawn).collect(), true),
         points: points(
             &["arm", "baseline", "set", "split", "verdict"],
             &["difference", "low", "high", "p"],
@@ -112,15 +124,16 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         format!("Bars are {bars}. The arms answer different questions.")
     };
 
-    let mut marks = Vec::new();
-    let mut names = Vec::new();
-    let mut ends = Vec::new();
+    let mut drawn = Vec::new();
     let mut table = Vec::new();
-    for (index, (style, name, sets, accuracy, interval)) in rows.into_iter().enumerate() {
-        let span = interval.unwrap_or([accuracy; 2]);
-        marks.extend(dot_with_interval(index, accuracy, span).map(|mark| (style, mark)));
-        ends.extend(span.map(|end| 100.0 * end));
-        names.push(if is_one_pool { name.clone() } else { format!("{name}, on {}", joined_names(&sets)) });
+    for (style, name, sets, accuracy, interval) in rows {
+        let on = if is_one_pool { String::new() } else { format!(", on {}", joined_names(&sets)) };
+        drawn.push(IntervalRow {
+            style,
+            name: format!("{name}{on}"),
+            value: accuracy,
+            interval: interval.unwrap_or([accuracy; 2]),
+        });
         let [low, high] = interval.map(|ends| ends.map(precise_percent)).unwrap_or_default();
         table.push(vec![name, sets.join(" + "), split.to_string(), precise_percent(accuracy), low, high]);
     }
@@ -129,7 +142,7 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         name: format!("accuracy-{split}"),
         title: format!("Accuracy on {on}"),
         note: selection.noting(&note),
-        chart: Chart { x: Axis::around("Accuracy (%)", ends), y: Vertical::Rows(names), marks, legend: Vec::new() },
+        chart: interval_chart("Accuracy (%)", drawn, false),
         points: points(&["arm", "set", "split"], &["accuracy", "low", "high"], table),
     })
 }
@@ -141,17 +154,14 @@ fn intervals_over(mut seeds: impl Iterator<Item = usize>) -> &'static str {
     }
 }
 
-fn dot_with_interval(row: usize, share: f64, interval: [f64; 2]) -> [Mark; 2] {
-    [Mark::Bar(interval.map(|end| (100.0 * end, row as f64))), Mark::Dot((100.0 * share, row as f64))]
-}
-
 pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[Shown]) -> Figure {
-    let bar = |(row, (name, &weight)): (usize, (&String, &f64))| {
-        let [top, bottom] = [-0.15, 0.15].map(|offset| row as f64 + offset);
+    let mut marks = Vec::new();
+    for (row, (name, &weight)) in ensemble.members.iter().zip(&ensemble.weights).enumerate().take(MOST_ROWS) {
+        let top = row as f64 - 0.15;
+        let bottom = row as f64 + 0.15;
         let style = shown.iter().position(|arm| arm.arm.name == *name).map_or(Style::GREY, Style::nth);
-        (style, Mark::Area(vec![(0.0, top), (weight, top), (weight, bottom), (0.0, bottom)]))
-    };
-    let marks = ensemble.members.iter().zip(&ensemble.weights).enumerate().take(MOST_ROWS).map(bar).collect();
+        marks.push((style, Mark::Area(vec![(0.0, top), (weight, top), (weight, bottom), (0.0, bottom)])));
+    }
     let y = Vertical::Rows(ensemble.labels.iter().take(MOST_ROWS).cloned().collect());
     let mut note = "A bar is a member's weight. Test questions had no part in choosing them.".to_owned();
     if ensemble.members.len() > MOST_ROWS {
