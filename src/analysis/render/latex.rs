@@ -158,23 +158,26 @@ fn breakable(text: &str, width: f64) -> String {
 }
 
 fn escaped(text: &str) -> String {
-    let escaped = |c: char| match c {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
-        '\\' => "\\textbackslash{}".to_owned(),
-        '~' => "\\textasciitilde{}".to_owned(),
-        '^' => "\\textasciicircum{}".to_owned(),
-        '<' => "\\textless{}".to_owned(),
-        '>' => "\\textgreater{}".to_owned(),
-        '|' => "\\textbar{}".to_owned(),
-        '±' => "$\\pm$".to_owned(),
-        '−' => "$-$".to_owned(),
-        '↑' => "$\\uparrow$".to_owned(),
-        '↓' => "$\\downarrow$".to_owned(),
-        '→' => "$\\rightarrow$".to_owned(),
-        // After a command or a row's end, these would be read as its options.
-        '[' | ']' | '*' => format!("{{{c}}}"),
-        _ if c.is_control() => " ".to_owned(),
-        _ => c.to_string(),
+    let escaped = |c: char| {
+        let command = match c {
+            '\\' => r"\textbackslash{}",
+            '~' => r"\textasciitilde{}",
+            '^' => r"\textasciicircum{}",
+            '<' => r"\textless{}",
+            '>' => r"\textgreater{}",
+            '|' => r"\textbar{}",
+            '±' => r"$\pm$",
+            '−' => "$-$",
+            '↑' => r"$\uparrow$",
+            '↓' => r"$\downarrow$",
+            '→' => r"$\rightarrow$",
+            '&' | '%' | '$' | '#' | '_' | '{' | '}' => return format!(r"\{c}"),
+            // After a command or a row's end, these would be read as its options.
+            '[' | ']' | '*' => return format!("{{{c}}}"),
+            _ if c.is_control() => " ",
+            _ => return c.to_string(),
+        };
+        command.to_owned()
     };
     text.chars().map(escaped).collect::<String>().replace("--", "-{}-").replace('–', "--")
 }

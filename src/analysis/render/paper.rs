@@ -3,12 +3,12 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::latex::{Block, Cell, PaperTable, Row};
-use super::table::{Format, Table, cells, percent};
+use super::table::{Format, Table, cells, nonzero, percent};
 use crate::analysis::compare::{
     Comparison, Contrast, Decision, Effect, Findings, ResultColumn, ResultRow, Results, signed,
 };
 use crate::analysis::questions::References;
-use crate::analysis::stats::group_by;
+use crate::analysis::stats::{Spread, group_by};
 use crate::base::names::{ALL_SETS, joined_names};
 use crate::methods::search::{DEFAULT_VARIANT, short_axis};
 
@@ -107,18 +107,16 @@ impl<'a> Marks<'a> {
             Some(arrow(&comparison.contrast)).filter(|arrow| !arrow.is_empty()).map(|arrow| format!("{arrow}{number}"))
         };
         let marks: IndexSet<_> = row.comparisons_in(column).filter_map(mark).collect();
-        let mut cell = accuracy_cell(accuracy.spread.mean, accuracy.interval);
-        cell.is_bold = self.best.get(column) == Some(&cell.figure);
-        Cell { mark: marks.into_iter().collect(), ..cell }
+        Cell {
+            mark: marks.into_iter().collect(),
+            ..accuracy_cell(accuracy.spread.mean, accuracy.interval, self.best.get(column))
+        }
     }
 
     /// Empty for a row that has the most seeds, all of them healthy.
     pub fn seeds_of(&self, row: &ResultRow) -> String {
-        let troubles = [(row.failed_seeds.len(), "failed"), (row.collapsed_seeds.len(), "collapsed")];
-        let troubles =
-            troubles.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
-        let parts: Vec<_> =
-            (row.seeds != self.most_seeds).then(|| seeds(row.seeds)).into_iter().chain(troubles).collect();
+        let mut parts = Vec::from_iter((row.seeds != self.most_seeds).then(|| seeds(row.seeds)));
+        parts.extend(nonzero(&[(row.failed_seeds.len(), "failed"), (row.collapsed_seeds.len(), "collapsed")]));
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 
@@ -184,26 +182,25 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
         group_by(comparisons, |row| (&row.sets, row.questions, &row.baseline, row.baseline_accuracy.mean.to_bits()));
     let most_seeds =
         comparisons.iter().flat_map(|row| [row.arm_accuracy.seeds, row.baseline_accuracy.seeds]).max().unwrap_or(0);
-    let name = |label: &str, count| {
-        if count == most_seeds { label.to_owned() } else { format!("{label} ({})", seeds(count)) }
-    };
     let block = |group: Vec<&Comparison>| {
         let first = group[0];
-        let baseline = accuracy_cell(first.baseline_accuracy.mean, Some(first.baseline_interval));
-        let baseline = (
-            name(&first.baseline_label, first.baseline_accuracy.seeds),
-            vec![baseline, Cell::default(), Cell::default()],
-        );
-        let arms = group.iter().map(|row| {
-            let accuracy = accuracy_cell(row.arm_accuracy.mean, Some(row.arm_interval));
-            (
-                name(&row.arm_label, row.arm_accuracy.seeds),
-                [accuracy].into_iter().chain(contrast_cells(&row.contrast)).collect(),
-            )
-        });
-        let mut rows: Vec<Row> = [baseline].into_iter().chain(arms).collect();
         let best = percent(group.iter().map(|row| row.arm_accuracy.mean).fold(first.baseline_accuracy.mean, f64::max));
-        rows.iter_mut().for_each(|(_, cells)| cells[0].is_bold = cells[0].figure == best);
+        let row = |label: &str, spread: Spread, interval, contrast: [Cell; 2]| {
+            let name = if spread.seeds == most_seeds {
+                label.to_owned()
+            } else {
+                format!("{label} ({})", seeds(spread.seeds))
+            };
+            let accuracy = accuracy_cell(spread.mean, Some(interval), Some(&best));
+            (name, [accuracy].into_iter().chain(contrast).collect())
+        };
+        let mut rows: Vec<Row> =
+            vec![row(&first.baseline_label, first.baseline_accuracy, first.baseline_interval, Default::default())];
+        rows.extend(
+            group
+                .iter()
+                .map(|arm| row(&arm.arm_label, arm.arm_accuracy, arm.arm_interval, contrast_cells(&arm.contrast))),
+        );
         let mut references = reference_rows(vec![Some(&first.references)]);
         references.iter_mut().for_each(|(_, cells)| cells.resize(3, Cell::default()));
         Block {
@@ -249,9 +246,13 @@ fn effects_for_a_paper(effects: &[Effect]) -> PaperTable {
     PaperTable { blocks: groups.into_values().map(block).collect(), note }
 }
 
-fn accuracy_cell(mean: f64, interval: Option<[f64; 2]>) -> Cell {
+/// It is bold if it prints as `best` does.
+fn accuracy_cell(mean: f64, interval: Option<[f64; 2]>, best: Option<&String>) -> Cell {
+    let figure = percent(mean);
     Cell {
-        interval: interval.map_or(String::new(), |ends| ends.map(percent).join("–")), ..Cell::plain(percent(mean))
+        interval: interval.map_or(String::new(), |ends| ends.map(percent).join("–")),
+        is_bold: best == Some(&figure),
+        ..Cell::plain(figure)
     }
 }
 

@@ -37,6 +37,11 @@ pub(super) fn precise_percent(share: f64) -> String {
     format!("{:.2}", 100.0 * share)
 }
 
+/// `2 failed`, for each count above zero.
+pub(super) fn nonzero(counts: &[(usize, &str)]) -> Vec<String> {
+    counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
+}
+
 /// A header and its cells.
 pub(super) type Column = (String, Vec<String>);
 
@@ -53,6 +58,12 @@ pub(crate) fn pooled_column(cells: Vec<Option<(String, Vec<String>)>>, header: i
 }
 
 impl Table {
+    /// Columns of names, and then of numbers.
+    pub(super) fn new(names: &[&str], numbers: &[&str], rows: Vec<Vec<String>>) -> Self {
+        let header: Vec<_> = names.iter().chain(numbers).map(ToString::to_string).collect();
+        Self { figures: names.len()..header.len(), header, rows }
+    }
+
     pub fn from_columns(columns: Vec<Column>, figures: Range<usize>) -> Self {
         let length = columns.first().map_or(0, |(_, cells)| cells.len());
         let rows = (0..length).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect()).collect();

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::table::{Table, cells, percent, pooled_column, precise_percent};
+use super::table::{Table, cells, nonzero, percent, pooled_column, precise_percent};
 use crate::analysis::compare::{
     ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultColumn, ResultRow, Results, Run,
     SetAccuracy, signed,
@@ -136,8 +136,7 @@ impl ArmSummary {
             (diverged, "diverged"),
             (self.failed_seeds.len(), "failed"),
         ];
-        let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
-        best.into_iter().chain(counts).collect::<Vec<_>>().join(", ")
+        [Vec::from_iter(best), nonzero(&counts)].concat().join(", ")
     }
 }
 
@@ -177,11 +176,7 @@ impl EnsembleSummary {
         let row =
             |at: usize| cells![self.labels[at], format!("{:.3}", self.weights[at]), percent(self.members_dev[at])];
         let dev = format!("dev % alone {}", joined_names(&self.fitted_on));
-        Table {
-            header: cells!["member", "weight", dev.trim_end()],
-            rows: (0..self.members.len()).map(row).collect(),
-            figures: 1..3,
-        }
+        Table::new(&["member"], &["weight", dev.trim_end()], (0..self.members.len()).map(row).collect())
     }
 }
 
@@ -235,8 +230,7 @@ impl ArmAudit {
                 percent(audit.chance),
             ]
         };
-        let header =
-            cells!["arm", "on", "questions", "changed by order", "accuracy", "rotated", "without passage", "chance"];
-        Table { figures: 2..header.len(), header, rows: audits.iter().map(row).collect() }
+        let numbers = ["questions", "changed by order", "accuracy", "rotated", "without passage", "chance"];
+        Table::new(&["arm", "on"], &numbers, audits.iter().map(row).collect())
     }
 }

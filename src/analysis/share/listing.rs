@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use indexmap::IndexMap;
-
 use super::{Extras, Packed};
 use crate::Result;
+use crate::analysis::stats::group_by;
 use crate::base::files;
 use crate::base::terminal::on_one_line;
 
@@ -26,17 +25,15 @@ impl Packed {
     }
 
     fn held(&self) -> Vec<String> {
-        let mut groups = IndexMap::<_, Vec<_>>::new();
-        for file in self.inputs.iter().map(Path::new) {
-            groups.entry((file.parent().unwrap_or(file), files::extension(file))).or_default().push(file);
-        }
+        let inputs = self.inputs.iter().map(Path::new);
         let mut lines = Vec::new();
-        for ((folder, extension), group) in groups {
-            match group.len() {
-                count if count > MOST_LISTED => {
-                    lines.push(format!("{}/*.{extension} ({count} files)", folder.display()))
-                }
-                _ => lines.extend(group.iter().map(|file| file.display().to_string())),
+        for ((folder, extension), group) in
+            group_by(inputs, |&file| (file.parent().unwrap_or(file), files::extension(file)))
+        {
+            if group.len() > MOST_LISTED {
+                lines.push(format!("{}/*.{extension} ({} files)", folder.display(), group.len()));
+            } else {
+                lines.extend(group.iter().map(|file| file.display().to_string()));
             }
         }
         lines.sort();

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::axis::Axis;
 use super::chart::{Chart, Mark, Place, Style, Vertical};
-use super::figure::{Figure, points};
+use super::figure::Figure;
 use super::selection::{Selection, Shown};
 use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::Spread;
@@ -106,7 +106,7 @@ fn over_steps(
         marks.push((style, Mark::Line(curve)));
         legend.push((style, label.clone()));
     }
-    Some((Chart { x, y: Vertical::Scale(y), marks, legend }, points(&["arm"], &["step", column], rows)))
+    Some((Chart { x, y: Vertical::Scale(y), marks, legend }, Table::new(&["arm"], &["step", column], rows)))
 }
 
 /// In the order of the spec.
@@ -181,7 +181,7 @@ pub(super) fn mixes(shown: &[Shown]) -> Vec<Figure> {
             title: format!("The training sets that {} drew from", arms[0]),
             note: format!("Shares over all seeds and over short spans of steps.{}{others}", stages_note(&chart)),
             chart,
-            points: points(&["set"], &["step", "share"], rows),
+            points: Table::new(&["set"], &["step", "share"], rows),
         });
     }
     figures

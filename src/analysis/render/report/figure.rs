@@ -31,9 +31,3 @@ impl Figure {
         format!("{}-{}", safe(run_title), safe(&self.name)).trim_start_matches(['.', '-']).to_owned()
     }
 }
-
-/// Rows of names, and then of numbers.
-pub(super) fn points(names: &[&str], numbers: &[&str], rows: Vec<Vec<String>>) -> Table {
-    let header: Vec<_> = names.iter().chain(numbers).map(ToString::to_string).collect();
-    Table { figures: names.len()..header.len(), header, rows }
-}

@@ -4,11 +4,11 @@ use indexmap::IndexSet;
 
 use super::axis::Axis;
 use super::chart::{Chart, Mark, STYLES, Style, Vertical};
-use super::figure::{Figure, points};
+use super::figure::Figure;
 use super::selection::{Selection, Shown};
 use crate::analysis::compare::{Comparison, Contrast, Decision, EnsembleSummary};
 use crate::analysis::questions::References;
-use crate::analysis::render::table::{cells, precise_percent};
+use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::accuracy_interval;
 use crate::base::names::joined_names;
 
@@ -85,7 +85,7 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
         title: format!("Differences in accuracy on {on}"),
         note: format!("{note} The black tick is zero."),
         chart: interval_chart("Difference (points)", rows.into_iter().map(drawn).collect(), true),
-        points: points(
+        points: Table::new(
             &["arm", "baseline", "set", "split", "verdict"],
             &["difference", "low", "high", "p"],
             comparisons.iter().map(point).collect(),
@@ -143,7 +143,7 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         title: format!("Accuracy on {on}"),
         note: selection.noting(&note),
         chart: interval_chart("Accuracy (%)", drawn, false),
-        points: points(&["arm", "set", "split"], &["accuracy", "low", "high"], table),
+        points: Table::new(&["arm", "set", "split"], &["accuracy", "low", "high"], table),
     })
 }
 
@@ -173,7 +173,7 @@ pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[Shown]) -> Figure {
         title: format!("The ensemble's weights ({}), on {} dev", ensemble.method, joined_names(&ensemble.fitted_on)),
         note,
         chart: Chart { x: Axis::between("Weight", 0.0..1.0), y, marks, legend: Vec::new() },
-        points: points(&["arm"], &["weight"], rows.collect()),
+        points: Table::new(&["arm"], &["weight"], rows.collect()),
     }
 }
 
@@ -206,6 +206,6 @@ pub(super) fn calibration(selection: &Selection) -> Option<Figure> {
             "Ten bins over all seeds; those with under {FEWEST_ANSWERS} answers are not drawn. Below the diagonal, a model is overconfident. ECE is the mean gap, in points."
         )),
         chart: Chart { x, y: Vertical::Scale(y), marks, legend },
-        points: points(&["arm"], &["confidence", "accuracy", "answers"], rows),
+        points: Table::new(&["arm"], &["confidence", "accuracy", "answers"], rows),
     })
 }

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::axis::Axis;
 use super::chart::{Chart, Mark, Place, STYLES, Style, Vertical};
-use super::figure::{Figure, points};
+use super::figure::Figure;
 use crate::analysis::compare::{ArmResults, Run};
-use crate::analysis::render::table::{cells, precise_percent};
+use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::render::text_width::text_width;
 use crate::analysis::stats::Spread;
 use crate::base::names::{covers, joined_names};
@@ -88,7 +88,11 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
         title: format!("Accuracy on {} {split}, by {key}", joined_names(&answered)),
         note: note.join(" "),
         chart,
-        points: points(&["arm", "set", "split"], &[key, "accuracy", "sd", "seeds"], rated.iter().map(point).collect()),
+        points: Table::new(
+            &["arm", "set", "split"],
+            &[key, "accuracy", "sd", "seeds"],
+            rated.iter().map(point).collect(),
+        ),
     })
 }
 
