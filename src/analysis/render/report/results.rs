@@ -11,33 +11,55 @@ use crate::analysis::questions::References;
 use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::accuracy_interval;
 use crate::base::names::joined_names;
+use crate::data::Split;
 
 /// A figure's points are all in its CSV, and in the report's table, however many it draws.
 const MOST_ROWS: usize = 2 * STYLES;
 
-/// An estimate with its interval, as shares.
+/// An accuracy or a difference, as a share.
 struct IntervalRow {
     style: Style,
     name: String,
+    sets: Vec<String>,
     value: f64,
-    interval: [f64; 2],
+    interval: Option<[f64; 2]>,
 }
 
-/// In percent.
-fn interval_chart(x_title: &str, rows: Vec<IntervalRow>, shows_zero: bool) -> Chart {
-    let ends = rows.iter().flat_map(|row| row.interval).chain(shows_zero.then_some(0.0));
-    let x = Axis::around(x_title, ends.map(|end| 100.0 * end));
+impl IntervalRow {
+    /// In percent.
+    fn ends(&self) -> [f64; 2] {
+        self.interval.unwrap_or([self.value; 2]).map(|end| 100.0 * end)
+    }
+}
+
+/// Without `shared_sets`, each row names its own.
+fn interval_chart(x_title: &str, rows: &[IntervalRow], shared_sets: Option<&[String]>, shows_zero: bool) -> Chart {
     let mut marks = Vec::new();
+    let mut names = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let y = index as f64;
         if shows_zero {
             // One for each row, since a single line would cross their names.
             marks.push((Style::plain(0, 0, 0), Mark::Bar([(0.0, y - 0.2), (0.0, y + 0.27)])));
         }
-        marks.push((row.style, Mark::Bar(row.interval.map(|end| (100.0 * end, y)))));
+        marks.push((row.style, Mark::Bar(row.ends().map(|end| (end, y)))));
         marks.push((row.style, Mark::Dot((100.0 * row.value, y))));
+        names.push(match shared_sets {
+            Some(_) => row.name.clone(),
+            None => format!("{}, on {}", row.name, joined_names(&row.sets)),
+        });
     }
-    Chart { x, y: Vertical::Rows(rows.into_iter().map(|row| row.name).collect()), marks, legend: Vec::new() }
+    let x = Axis::around(x_title, rows.iter().flat_map(IntervalRow::ends).chain(shows_zero.then_some(0.0)));
+    Chart { x, y: Vertical::Rows(names), marks, legend: Vec::new() }
+}
+
+/// The sets, if all rows are on the same ones.
+fn shared_sets<'a>(mut rows: impl Iterator<Item = &'a [String]>) -> Option<&'a [String]> {
+    rows.next().filter(|&first| rows.all(|sets| sets == first))
+}
+
+fn subject(shared_sets: Option<&[String]>, split: Split) -> String {
+    shared_sets.map_or(split.to_string(), |sets| format!("{} {split}", joined_names(sets)))
 }
 
 pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
@@ -52,17 +74,23 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
         rows.truncate(MOST_ROWS);
         note += &format!(" Of {} comparisons, the first {} with a verdict are shown.", comparisons.len(), rows.len());
     }
-    let is_one_set = comparisons.iter().all(|row| row.sets == first.sets);
+    let sets = shared_sets(comparisons.iter().map(|row| &row.sets[..]));
     let drawn = |row: &Comparison| {
         let style = match row.contrast.outcome {
             Decision::Better => Style::nth(0),
             Decision::Worse => Style::nth(1),
             _ => Style::GREY,
         };
-        let on = if is_one_set { String::new() } else { format!(", on {}", joined_names(&row.sets)) };
-        let name = format!("{} − {}{on}", row.arm_label, row.baseline_label);
-        IntervalRow { style, name, value: row.contrast.difference, interval: row.contrast.interval }
+        let name = format!("{} − {}", row.arm_label, row.baseline_label);
+        IntervalRow {
+            style,
+            name,
+            sets: row.sets.clone(),
+            value: row.contrast.difference,
+            interval: Some(row.contrast.interval),
+        }
     };
+    let rows: Vec<_> = rows.into_iter().map(drawn).collect();
     let point = |row: &Comparison| {
         let Contrast { difference, interval: [low, high], p, .. } = row.contrast;
         let [difference, low, high] = [difference, low, high].map(precise_percent);
@@ -78,13 +106,11 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
             p
         ]
     };
-    let on =
-        if is_one_set { format!("{} {}", joined_names(&first.sets), first.split) } else { first.split.to_string() };
     Some(Figure {
         name: format!("differences-{}", first.split),
-        title: format!("Differences in accuracy on {on}"),
+        title: format!("Differences in accuracy on {}", subject(sets, first.split)),
         note: format!("{note} The black tick is zero."),
-        chart: interval_chart("Difference (points)", rows.into_iter().map(drawn).collect(), true),
+        chart: interval_chart("Difference (points)", &rows, sets, true),
         points: Table::new(
             &["arm", "baseline", "set", "split", "verdict"],
             &["difference", "low", "high", "p"],
@@ -102,21 +128,32 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         let pooled = arm.labelled(&answers.files, &selection.texts).on(sets);
         if !pooled.passages.is_empty() {
             let tally = pooled.tally(&answers.files);
-            let interval = accuracy_interval(&tally, &pooled.sizes());
-            let accuracy = pooled.spread(&tally)?.mean;
+            let interval = Some(accuracy_interval(&tally, &pooled.sizes()));
+            let value = pooled.spread(&tally)?.mean;
             if identities.insert(pooled.identity()) {
                 references = References::new(&pooled);
             }
-            rows.push((Style::nth(index), arm.label.clone(), pooled.sets, accuracy, Some(interval)));
+            rows.push(IntervalRow {
+                style: Style::nth(index),
+                name: arm.label.clone(),
+                sets: pooled.sets,
+                value,
+                interval,
+            });
         }
     }
-    let first_sets = rows.first()?.2.clone();
-    let is_one_pool = rows.iter().all(|row| row.2 == first_sets);
+    let first_sets = rows.first()?.sets.clone();
     let bars = intervals_over(selection.arms.iter().map(|shown| shown.answers.files.len()));
     let note = if identities.len() == 1 {
-        rows.extend(
-            references.0.iter().map(|(&name, &share)| (Style::GREY, name.to_owned(), first_sets.clone(), share, None)),
-        );
+        for (name, value) in references.0 {
+            rows.push(IntervalRow {
+                style: Style::GREY,
+                name: name.to_owned(),
+                sets: first_sets.clone(),
+                value,
+                interval: None,
+            });
+        }
         format!(
             "Bars are {bars}. Arms answer the same questions, so two bars can overlap where the difference is clear."
         )
@@ -124,26 +161,17 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         format!("Bars are {bars}. The arms answer different questions.")
     };
 
-    let mut drawn = Vec::new();
-    let mut table = Vec::new();
-    for (style, name, sets, accuracy, interval) in rows {
-        let on = if is_one_pool { String::new() } else { format!(", on {}", joined_names(&sets)) };
-        drawn.push(IntervalRow {
-            style,
-            name: format!("{name}{on}"),
-            value: accuracy,
-            interval: interval.unwrap_or([accuracy; 2]),
-        });
-        let [low, high] = interval.map(|ends| ends.map(precise_percent)).unwrap_or_default();
-        table.push(vec![name, sets.join(" + "), split.to_string(), precise_percent(accuracy), low, high]);
-    }
-    let on = if is_one_pool { format!("{} {split}", joined_names(&first_sets)) } else { split.to_string() };
+    let point = |row: &IntervalRow| {
+        let [low, high] = row.interval.map(|ends| ends.map(precise_percent)).unwrap_or_default();
+        cells![row.name, row.sets.join(" + "), split, precise_percent(row.value), low, high]
+    };
+    let sets = shared_sets(rows.iter().map(|row| &row.sets[..]));
     Some(Figure {
         name: format!("accuracy-{split}"),
-        title: format!("Accuracy on {on}"),
+        title: format!("Accuracy on {}", subject(sets, split)),
         note: selection.noting(&note),
-        chart: interval_chart("Accuracy (%)", drawn, false),
-        points: Table::new(&["arm", "set", "split"], &["accuracy", "low", "high"], table),
+        chart: interval_chart("Accuracy (%)", &rows, sets, false),
+        points: Table::new(&["arm", "set", "split"], &["accuracy", "low", "high"], rows.iter().map(point).collect()),
     })
 }
 
