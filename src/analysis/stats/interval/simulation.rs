@@ -61,6 +61,11 @@ impl<'a> Exam<'a> {
         shifts.iter().map(of_seed).collect()
     }
 
+    /// One arm with new seeds, which is better by `gain`.
+    fn draw_arm(&self, noise: Noise, seeds: usize, gain: f64, random: &mut impl Rng) -> Tally {
+        self.sit(noise, &shifts(noise, seeds, gain, random), random)
+    }
+
     fn accuracy(&self, tally: &Tally) -> f64 {
         tally.iter().flatten().sum::<f64>() / self.sizes.iter().sum::<f64>() / tally.len() as f64
     }
@@ -80,7 +85,7 @@ fn over<const N: usize>(studies: usize, study: impl Fn(Seed) -> [f64; N] + Sync)
 fn unweighted_p(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> f64 {
     let passages = sizes.len() as f64;
     let questions: f64 = sizes.iter().sum();
-    let [a, b] = [baseline, arm].map(|tally| {
+    let [(a, a_residuals), (b, b_residuals)] = [baseline, arm].map(|tally| {
         let accuracies: Vec<_> = tally.iter().map(|right| right.iter().sum::<f64>() / questions).collect();
         let residuals = |passage: usize| {
             let by_seed = tally.iter().zip(&accuracies);
@@ -93,12 +98,13 @@ fn unweighted_p(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> f64 {
     });
     let of_mean = |spread: &Spread| spread.sd.map_or(0.0, |sd| sd * sd / spread.seeds as f64);
     let correction = passages / (passages - 1.0);
-    let between = correction * a.1.iter().zip(&b.1).map(|(a, b)| (b.mean - a.mean).powi(2)).sum::<f64>();
-    let twice = correction * a.1.iter().chain(&b.1).map(of_mean).sum::<f64>();
-    let variance = (between - twice).max(0.0) + of_mean(&a.0) + of_mean(&b.0);
-    let of_seeds = (of_mean(&a.0).powi(2) + of_mean(&b.0).powi(2)) / (arm.len().max(2) - 1) as f64;
+    let between =
+        correction * a_residuals.iter().zip(&b_residuals).map(|(a, b)| (b.mean - a.mean).powi(2)).sum::<f64>();
+    let twice = correction * a_residuals.iter().chain(&b_residuals).map(of_mean).sum::<f64>();
+    let variance = (between - twice).max(0.0) + of_mean(&a) + of_mean(&b);
+    let of_seeds = (of_mean(&a).powi(2) + of_mean(&b).powi(2)) / (arm.len().max(2) - 1) as f64;
     let freedom = variance.powi(2) / (between.powi(2) / (passages - 1.0) + of_seeds);
-    let t = (b.0.mean - a.0.mean).abs() / variance.max(NO_VARIANCE).sqrt();
+    let t = (b.mean - a.mean).abs() / variance.max(NO_VARIANCE).sqrt();
     2.0 * StudentsT::new(0.0, 1.0, freedom.max(1.0)).unwrap().sf(t)
 }
 
@@ -107,8 +113,7 @@ fn alarms(sizes: &[f64], noise: Noise, seeds: usize, gain: f64, studies: usize) 
     over(studies, |seed| {
         let random = &mut seed.generator();
         let exam = Exam::draw(sizes, random);
-        let [baseline, arm] =
-            [-0.5, 0.5].map(|side| exam.sit(noise, &shifts(noise, seeds, side * gain, random), random));
+        let [baseline, arm] = [-0.5, 0.5].map(|side| exam.draw_arm(noise, seeds, side * gain, random));
         [estimate_difference(&baseline, &arm, sizes).p, unweighted_p(&baseline, &arm, sizes)]
             .map(|p| f64::from(p < ALPHA))
     })
@@ -186,7 +191,7 @@ fn the_forecast_for_more_seeds_comes_true() {
         let random = &mut seed.generator();
         let sizes = even();
         let exam = Exam::draw(&sizes, random);
-        let [baseline, arm] = [(); 2].map(|()| exam.sit(noise, &shifts(noise, 10, 0.0, random), random));
+        let [baseline, arm] = [(); 2].map(|()| exam.draw_arm(noise, 10, 0.0, random));
         let of_three = estimate_difference(&baseline[..3].to_vec(), &arm[..3].to_vec(), &sizes).variance.unwrap();
         [of_three.with_seeds(10.0).detectable(), estimate_difference(&baseline, &arm, &sizes).detectable]
     });
@@ -207,7 +212,7 @@ fn fresh_seeds_remove_the_luck_of_a_sweeps_winner() {
         };
         let (_, winner) = (0..24).map(&mut point).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let [picked, confirmed] = [winner, shifts(SEEDS, 3, 0.0, random)].map(|luck| {
-            let baseline = test.sit(SEEDS, &shifts(SEEDS, 3, 0.0, random), random);
+            let baseline = test.draw_arm(SEEDS, 3, 0.0, random);
             estimate_difference(&baseline, &test.sit(SEEDS, &luck, random), &sizes)
         });
         let is_better = |estimate: Estimate| f64::from(estimate.p < ALPHA && estimate.difference > 0.0);
