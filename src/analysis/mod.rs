@@ -8,7 +8,7 @@ mod render;
 pub(crate) mod share;
 mod stats;
 
-use compare::cause_of;
+use compare::describe_error;
 pub(crate) use compare::{
     ArmResults, ArmSummary, Conclusions, Design, Effect, Ensemble, EnsembleSummary, Findings, Origin, Results, Run,
     Scope, Target, TrialResults, compare, mix,
@@ -30,7 +30,7 @@ pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) ->
                 run.read_ensemble()?;
                 warnings = ensemble.warnings;
             }
-            Err(error) => warnings.push(format!("there is no ensemble: {}", cause_of(&error))),
+            Err(error) => warnings.push(format!("there is no ensemble: {}", describe_error(&error))),
         }
     }
     let mut conclusions = Conclusions::new(run);

@@ -72,7 +72,7 @@ impl PartialEq for Source {
 }
 
 impl ArmResults {
-    pub fn alone(name: String, trials: Vec<TrialResults>) -> Self {
+    pub fn new(name: String, trials: Vec<TrialResults>) -> Self {
         Self {
             variant: name.clone(),
             variant_label: name.clone(),
@@ -90,7 +90,7 @@ impl ArmResults {
             let paths = [Split::Dev, Split::Test].map(|split| folder.predictions(seed.seed, split));
             TrialResults { seed: seed.seed, outcome, source: Source::Stored(paths) }
         };
-        Self::alone(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
+        Self::new(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
     }
 
     /// Answers from outside the store: for dev and for test, one file for each seed. `place` holds them, or their model.
@@ -107,7 +107,7 @@ impl ArmResults {
             let outcome = Outcome { status: Status::Done, ..Outcome::default() };
             TrialResults { seed, outcome, source: Source::Outside { answers, place: place.to_owned(), is_model } }
         };
-        Ok(Self::alone(name, if seeds == 1 { 0..=0 } else { 1..=seeds }.map(trial).collect()))
+        Ok(Self::new(name, if seeds == 1 { 0..=0 } else { 1..=seeds }.map(trial).collect()))
     }
 
     pub fn all_trials(&self) -> impl Iterator<Item = &TrialResults> {
@@ -146,7 +146,7 @@ impl ArmResults {
     }
 
     /// Whether its figures are one draw from those that other seeds would give.
-    pub fn is_one_draw(&self) -> bool {
+    pub fn is_single_seed(&self) -> bool {
         self.origin.is_random && self.finished().count() == 1
     }
 

@@ -91,7 +91,7 @@ impl Caveat {
         } else if arms.iter().any(|arm| arm.has(Status::Failed)) {
             Some(Self::FailedSeeds)
         } else {
-            arms.iter().any(|arm| arm.is_one_draw()).then_some(Self::OneSeed)
+            arms.iter().any(|arm| arm.is_single_seed()).then_some(Self::OneSeed)
         }
     }
 }
@@ -218,7 +218,7 @@ impl Comparison {
         };
         let without_collapsed = || Some(healthy_mean(arm, &arm_tally)? - healthy_mean(baseline, &baseline_tally)?);
         let has_collapsed = arms.iter().any(|arm| arm.has(Status::Collapsed));
-        let has_seeds = files.iter().any(|files| files.len() > 1) && !arms.iter().any(|arm| arm.is_one_draw());
+        let has_seeds = files.iter().any(|files| files.len() > 1) && !arms.iter().any(|arm| arm.is_single_seed());
         Self {
             arm: arm.name.clone(),
             baseline: baseline.name.clone(),

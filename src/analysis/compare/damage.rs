@@ -3,12 +3,12 @@
 use indexmap::IndexSet;
 
 use super::arm::ArmResults;
-use super::run::{Run, cause_of};
+use super::run::{Run, describe_error};
 use crate::data::Split;
 use crate::store::{Part, Store, TrialFolder};
 use crate::{Problem, Result};
 
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 impl Run {
     /// Each in a few words. With `counts_curves`, lost metrics are among them, which only a report shows.
@@ -24,8 +24,10 @@ impl Run {
         }
         let store = Store::around(&self.folder.path);
         let hashes: IndexSet<_> = self.arms.iter().flat_map(|arm| arm.questions.values()).collect();
-        damage.extend(hashes.into_iter().filter_map(|hash| store.questions(hash).err()).map(|error| cause_of(&error)));
-        damage.extend(self.ensemble.iter().filter_map(|(arm, _)| lost_mixture(arm)));
+        damage.extend(
+            hashes.into_iter().filter_map(|hash| store.questions(hash).err()).map(|error| describe_error(&error)),
+        );
+        damage.extend(self.ensemble.iter().filter_map(|(arm, _)| ensemble_damage(arm)));
         damage.into_iter().collect()
     }
 
@@ -50,8 +52,8 @@ impl Run {
     }
 
     pub fn damage_problem(&self, damage: &[String]) -> Option<Problem> {
-        let mut lines: Vec<_> = damage.iter().take(MOST_NAMED).cloned().collect();
-        lines.extend((damage.len() > MOST_NAMED).then(|| format!("and {} more", damage.len() - MOST_NAMED)));
+        let mut lines: Vec<_> = damage.iter().take(MAX_NAMED).cloned().collect();
+        lines.extend((damage.len() > MAX_NAMED).then(|| format!("and {} more", damage.len() - MAX_NAMED)));
         let problem = Problem::new(format!("{} is not whole:\n  {}", self.title(), lines.join("\n  ")));
         (!damage.is_empty())
             .then(|| problem.hint(format!("copy the whole runs folder, or use `tripos pack`; {}", self.remedy())))
@@ -66,7 +68,7 @@ impl Run {
     }
 }
 
-fn lost_mixture(ensemble: &ArmResults) -> Option<String> {
+fn ensemble_damage(ensemble: &ArmResults) -> Option<String> {
     let is_whole = |split| ensemble.trials.iter().all(|trial| trial.file(split).is_ok());
     (![Split::Dev, Split::Test].into_iter().all(is_whole))
         .then(|| "the ensemble's predictions are missing, edited or damaged".to_owned())

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::arm::ArmResults;
 use super::fairness::{self, Concern, Pick, Tense, unequal_picks};
-use super::pairing::{Contest, contests};
+use super::pairing::{Matchup, matchups};
 use super::set_groups::SetGroup;
 use crate::Prediction;
 use crate::analysis::questions::{Texts, hash};
@@ -36,7 +36,7 @@ impl Design<'_> {
         }
         let confirms = !self.settings.confirm_seeds.is_empty();
         let points = self.points();
-        for [baselines, arms] in self.contests() {
+        for [baselines, arms] in self.matchups() {
             let sides = [&baselines, &arms].map(|arms| match points(arms) {
                 1 => Pick { name: &arms[0].label, points: 1 },
                 points => Pick { name: &arms[0].variant, points },
@@ -51,18 +51,18 @@ impl Design<'_> {
 
     /// How many arms `confirm_seeds` trains again. It is fewer where a winner is its own baseline.
     pub fn most_confirmed_arms(&self) -> usize {
-        let mut contests = self.contests();
+        let mut matchups = self.matchups();
         let points = self.points();
-        contests.retain(|sides| sides.iter().any(|arms| points(arms) > 1));
+        matchups.retain(|sides| sides.iter().any(|arms| points(arms) > 1));
         let side = |arms: &Vec<&ArmResults>| arms.iter().map(|arm| arm.name.clone()).collect::<Vec<_>>();
-        contests.iter().flatten().filter(|arms| is_random(arms)).map(side).collect::<HashSet<_>>().len()
+        matchups.iter().flatten().filter(|arms| is_random(arms)).map(side).collect::<HashSet<_>>().len()
     }
 
-    fn contests(&self) -> Vec<Contest<'_>> {
-        contests(&self.arms.iter().map(|(arm, _)| arm).collect::<Vec<_>>(), self.settings)
+    fn matchups(&self) -> Vec<Matchup<'_>> {
+        matchups(&self.arms.iter().map(|(arm, _)| arm).collect::<Vec<_>>(), self.settings)
     }
 
-    /// Among how many points one side of a contest may be picked for its seeds' luck.
+    /// Among how many points one side of a matchup may be picked for its seeds' luck.
     fn points(&self) -> impl Fn(&[&ArmResults]) -> usize {
         let variants = group_by(&self.arms, |(arm, _)| arm.variant.as_str());
         move |arms| {
@@ -89,18 +89,18 @@ impl Design<'_> {
             pairs = rivals.chain(baselines[1..].iter().map(|&baseline| [baseline, arms[0]])).filter(are_two).collect();
         }
         let mut pairs = pairs.into_iter();
-        let of_pair = |[baseline, arm]: [&ArmResults; 2]| {
+        let for_pair = |[baseline, arm]: [&ArmResults; 2]| {
             let shared = baseline.questions.keys().filter(|&set| arm.questions.contains_key(set));
             let groups = self.groups(&shared.map(String::as_str).collect(), [baseline, arm], Split::Test);
             let main: Vec<_> = groups.iter().filter(|row| row.is_main()).map(|row| &row.sets[..]).collect();
             fairness::concerns(baseline, arm, &main, Tense::Future)
         };
-        let mut concerns = pairs.next().map(of_pair).unwrap_or_default();
+        let mut concerns = pairs.next().map(for_pair).unwrap_or_default();
         for pair in pairs {
             if concerns.is_empty() {
                 break;
             }
-            let others = of_pair(pair);
+            let others = for_pair(pair);
             concerns.retain(|(cause, _)| others.iter().any(|(other, _)| other == cause));
         }
         concerns

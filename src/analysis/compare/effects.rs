@@ -15,7 +15,7 @@ use crate::data::Split;
 use crate::methods::search::label;
 
 /// An axis with more numbers than this is judged by its upper half against its lower.
-const MOST_LEVELS: usize = 8;
+const MAX_LEVELS: usize = 8;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Effect {
@@ -168,7 +168,7 @@ fn levels<'a>(axis: &str, arms: impl Iterator<Item = &'a Scored<'a>>) -> Vec<Lev
         |arms: &[&Scored<'_>]| arms.iter().any(|arm| values[0].1.iter().any(|first| first.differs_only_in(axis, arm)));
     // Numbers drawn from a range come once each, and with other values of every other axis.
     let is_drawn = values.len() >= 4 && values.iter().any(|(_, arms)| arms.len() == 1 && !meets_first(arms));
-    if !is_numeric || (values.len() <= MOST_LEVELS && !is_drawn) {
+    if !is_numeric || (values.len() <= MAX_LEVELS && !is_drawn) {
         return values.into_iter().map(|(value, arms)| Level { name: label(value), arms }).collect();
     }
     values.sort_by(|a, b| a.0.as_f64().unwrap_or_default().total_cmp(&b.0.as_f64().unwrap_or_default()));

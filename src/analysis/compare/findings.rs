@@ -6,8 +6,8 @@ use super::arm::{ArmResults, read_texts};
 use super::comparison::{Comparison, Contrast, Scope};
 use super::effects::Effect;
 use super::fairness::{self, Pick, Tense, unequal_picks};
-use super::pairing::as_judged;
-use super::run::{Run, cause_of};
+use super::pairing::on_judged_seeds;
+use super::run::{Run, describe_error};
 use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::analysis::questions::{Questions, Texts, warn_of_shortcuts};
 use crate::base::warnings::{Cause, Warnings};
@@ -64,7 +64,7 @@ impl Run {
 
     pub fn findings(&self, settings: &CompareSettings, scope: Scope<'_>) -> Result<Findings> {
         let pairs = self.pairs(settings)?;
-        let mut builder = FindingsBuilder::new(self.everything(), scope);
+        let mut builder = FindingsBuilder::new(self.all_arms(), scope);
         builder.compare(&pairs)?;
         let is_paired = |arm: &ArmResults| pairs.iter().flatten().any(|other| other.name == arm.name);
         for arm in self.chosen_arms().into_iter().filter(|arm| !is_paired(arm)) {
@@ -82,8 +82,8 @@ impl Run {
     /// Where nothing can be compared, the warnings say why.
     pub fn findings_or_warnings(&self, scope: Scope<'_>) -> Findings {
         self.findings(&self.record.compare, scope).unwrap_or_else(|error| {
-            let mut findings = FindingsBuilder::new(self.everything(), scope).findings;
-            findings.warnings.note(format!("nothing was compared: {}", cause_of(&error)));
+            let mut findings = FindingsBuilder::new(self.all_arms(), scope).findings;
+            findings.warnings.note(format!("nothing was compared: {}", describe_error(&error)));
             findings
         })
     }
@@ -99,7 +99,8 @@ impl<'a> FindingsBuilder<'a> {
             warn_of_seeds(arm, &mut warnings);
         }
         let texts = read_texts(arms, scope.split).unwrap_or_else(|error| {
-            warnings.note(format!("copies and shortcuts were not looked for in the questions: {}", cause_of(&error)));
+            warnings
+                .note(format!("copies and shortcuts were not looked for in the questions: {}", describe_error(&error)));
             Texts::default()
         });
         let findings = Findings { warnings, asked_seeds: scope.seeds.to_vec(), ..Findings::default() };
@@ -107,7 +108,7 @@ impl<'a> FindingsBuilder<'a> {
     }
 
     fn compare(&mut self, pairs: &[[ArmResults; 2]]) -> Result<()> {
-        let pairs: Vec<_> = pairs.iter().map(as_judged).collect();
+        let pairs: Vec<_> = pairs.iter().map(on_judged_seeds).collect();
         let mut first_error = None;
         let mut compared = Vec::new();
         for [baseline, arm] in &pairs {
@@ -115,7 +116,7 @@ impl<'a> FindingsBuilder<'a> {
             match self.add(baseline, arm) {
                 Ok(groups) => compared.push((baseline, arm, start, groups)),
                 Err(error) => {
-                    let case = format!("{} with {}, since {}", arm.label, baseline.label, cause_of(&error));
+                    let case = format!("{} with {}, since {}", arm.label, baseline.label, describe_error(&error));
                     self.findings.warnings.add(Cause::NOT_COMPARED, case);
                     first_error.get_or_insert(error);
                 }
@@ -214,9 +215,8 @@ impl<'a> FindingsBuilder<'a> {
         for (variant, arms) in run.by_variant() {
             match Effect::all(&arms, &self.texts, self.scope) {
                 Ok(found) => effects.extend(found),
-                Err(error) => {
-                    warnings.add(Cause::NOT_COMPARED, format!("the points of {variant}, since {}", cause_of(&error)))
-                }
+                Err(error) => warnings
+                    .add(Cause::NOT_COMPARED, format!("the points of {variant}, since {}", describe_error(&error))),
             }
         }
         Contrast::judge(effects.iter_mut().map(|effect| &mut effect.contrast));
@@ -283,7 +283,7 @@ impl Findings {
         let rows = self.comparisons.len();
         let has_domains = self.comparisons.iter().any(|row| row.trained_by.is_some_and(|by| by != Domain::Both));
         for row in &mut self.comparisons {
-            row.verdict = row.in_words(rows, has_domains);
+            row.verdict = row.describe(rows, has_domains);
             row.headline = match row.prominence {
                 Prominence::Always => true,
                 Prominence::IfClear => row.contrast.is_clear(),

@@ -29,7 +29,7 @@ pub(crate) use ensemble_summary::EnsembleSummary;
 pub(crate) use findings::{Findings, compare};
 pub(crate) use origin::Origin;
 pub(crate) use results::{ResultColumn, ResultRow, Results};
-pub(crate) use run::{Run, cause_of};
+pub(crate) use run::{Run, describe_error};
 pub(crate) use summary::{ArmSummary, SetAccuracy};
 pub(crate) use target::Target;
 pub(crate) use verdict::signed;

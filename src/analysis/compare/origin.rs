@@ -46,16 +46,16 @@ impl Origin {
         let name = folder.name();
         let names_it = |arm: &&ArmRecord| arm.trials.iter().any(|link| link.trial == name);
         let runs = store.runs().unwrap_or_default().into_iter().filter_map(|run| run.record().ok());
-        let of_run = |run: RunRecord| {
+        let origin_in = |run: RunRecord| {
             let arm = run.arms.iter().find(names_it)?;
             Some((run.started, Self::from_arm(&store, arm, run.warnings.clone().into())))
         };
-        let latest = runs.filter_map(of_run).max_by_key(|(started, _)| *started);
+        let latest = runs.filter_map(origin_in).max_by_key(|(started, _)| *started);
         latest.map_or_else(|| Self::new(&store, &record.settings, &record.stages, [].into()), |(_, origin)| origin)
     }
 
     /// Of an ensemble that has these two among its members.
-    pub fn joined(self, other: Self) -> Self {
+    pub fn merge(self, other: Self) -> Self {
         let warnings: IndexSet<_> = self.warnings.iter().chain(&*other.warnings).cloned().collect();
         Self {
             store: self.store.or(other.store),

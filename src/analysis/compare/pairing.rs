@@ -13,14 +13,14 @@ use crate::base::names::ENSEMBLE;
 use crate::spec::CompareSettings;
 
 /// The arms of a baseline and of its rival. Each side is represented by its best on dev.
-pub(crate) type Contest<'a> = [Vec<&'a ArmResults>; 2];
+pub(crate) type Matchup<'a> = [Vec<&'a ArmResults>; 2];
 
 impl Run {
     /// The names of every sweep's winner and of the arm that it meets.
     pub fn arms_to_confirm(&self) -> IndexSet<String> {
-        let contests = contests(&self.arms.iter().collect::<Vec<_>>(), &self.record.compare);
+        let matchups = matchups(&self.arms.iter().collect::<Vec<_>>(), &self.record.compare);
         let is_lucky = |arms: &Vec<&ArmResults>| arms.len() > 1 && self.pick(arms).origin.is_random;
-        let picked = contests.iter().filter(|sides| sides.iter().any(is_lucky));
+        let picked = matchups.iter().filter(|sides| sides.iter().any(is_lucky));
         let arms = picked.flatten().map(|arms| self.pick(arms));
         arms.filter(|arm| arm.has_finished()).map(|arm| arm.name).collect()
     }
@@ -32,11 +32,11 @@ impl Run {
         for name in names {
             self.named(name)?;
         }
-        let mut contests = contests(&self.everything().collect::<Vec<_>>(), settings);
+        let mut matchups = matchups(&self.all_arms().collect::<Vec<_>>(), settings);
         if let Some((ensemble, record)) = &self.ensemble {
-            contests.extend(self.arm(&record.best_member).map(|member| [vec![member], vec![ensemble]]));
+            matchups.extend(self.arm(&record.best_member).map(|member| [vec![member], vec![ensemble]]));
         }
-        let mut pairs: Vec<_> = contests.iter().map(|sides| sides.each_ref().map(|arms| self.pick(arms))).collect();
+        let mut pairs: Vec<_> = matchups.iter().map(|sides| sides.each_ref().map(|arms| self.pick(arms))).collect();
         let mut seen = HashSet::new();
         pairs.retain(|[baseline, arm]| {
             baseline.name != arm.name && seen.insert((baseline.name.clone(), arm.name.clone()))
@@ -46,50 +46,50 @@ impl Run {
 }
 
 /// The pair on the seeds that judge it. A picked arm is judged on its confirmation seeds, and so are two that both have them.
-pub(crate) fn as_judged(pair: &[ArmResults; 2]) -> [ArmResults; 2] {
+pub(crate) fn on_judged_seeds(pair: &[ArmResults; 2]) -> [ArmResults; 2] {
     let are_both_confirmed = pair.iter().all(|arm| arm.confirmed().is_some());
     pair.each_ref()
         .map(|arm| arm.confirmed().filter(|_| are_both_confirmed || arm.best_of > 1).unwrap_or_else(|| arm.clone()))
 }
 
 /// It needs no results, so `check` knows them too. No side is empty.
-pub(crate) fn contests<'a>(arms: &[&'a ArmResults], settings: &CompareSettings) -> Vec<Contest<'a>> {
+pub(crate) fn matchups<'a>(arms: &[&'a ArmResults], settings: &CompareSettings) -> Vec<Matchup<'a>> {
     let named = |name: &str| -> Vec<_> { arms.iter().copied().filter(|arm| arm.is_named(name)).collect() };
     if !settings.pairs.is_empty() {
-        let of_pair = |[baseline, arm]: &[String; 2]| point_by_point(&named(baseline), &named(arm), &settings.by);
-        return settings.pairs.iter().flat_map(of_pair).collect();
+        let for_pair = |[baseline, arm]: &[String; 2]| point_by_point(&named(baseline), &named(arm), &settings.by);
+        return settings.pairs.iter().flat_map(for_pair).collect();
     }
     let variants = group_by(arms.iter().copied().filter(|arm| arm.name != ENSEMBLE), |arm| &arm.variant);
     let Some((_, first)) = variants.first() else { return Vec::new() };
     let baseline = settings.baseline.as_deref().map(named).filter(|arms| !arms.is_empty()).unwrap_or(first.clone());
-    let mut contests = Vec::new();
+    let mut matchups = Vec::new();
     for (&variant, arms) in &variants {
         if *variant != baseline[0].variant || baseline.len() < arms.len() {
-            contests.extend(point_by_point(&baseline, arms, &settings.by));
+            matchups.extend(point_by_point(&baseline, arms, &settings.by));
         } else if variants.len() == 1 {
-            contests.extend(within_a_sweep(arms, &settings.by));
+            matchups.extend(within_a_sweep(arms, &settings.by));
         }
     }
-    contests
+    matchups
 }
 
 /// An arm that lacks one of the axes meets the other side at every value of it.
-fn point_by_point<'a>(baselines: &[&'a ArmResults], arms: &[&'a ArmResults], axes: &[String]) -> Vec<Contest<'a>> {
+fn point_by_point<'a>(baselines: &[&'a ArmResults], arms: &[&'a ArmResults], axes: &[String]) -> Vec<Matchup<'a>> {
     let baselines = by_point(baselines, axes);
-    let mut contests = Vec::new();
+    let mut matchups = Vec::new();
     for (point, arms) in by_point(arms, axes) {
         let meets = |other: &[Option<&Value>]| match baselines.contains_key(&point) {
             true => other == point,
             false => other.iter().zip(&point).all(|(a, b)| a.is_none() || b.is_none() || a == b),
         };
         let met = baselines.iter().filter(|(other, _)| meets(other));
-        contests.extend(met.map(|(_, baselines)| [baselines.clone(), arms.clone()]));
+        matchups.extend(met.map(|(_, baselines)| [baselines.clone(), arms.clone()]));
     }
-    contests
+    matchups
 }
 
 /// Without variants, the first point is the baseline. Under `axes`, the other axes take the part of variants.
-fn within_a_sweep<'a>(arms: &[&'a ArmResults], axes: &[String]) -> Vec<Contest<'a>> {
+fn within_a_sweep<'a>(arms: &[&'a ArmResults], axes: &[String]) -> Vec<Matchup<'a>> {
     if axes.is_empty() {
         return vec![[vec![arms[0]], arms.to_vec()]];
     }

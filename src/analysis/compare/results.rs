@@ -86,9 +86,9 @@ impl Results {
         }
         let present = |split| ArmSummary::sets(sources.iter().map(|source| &source.summary), split);
         let known: IndexSet<_> = splits.iter().flat_map(|&split| present(split)).chain([ALL_SETS.to_owned()]).collect();
-        if let Some(stranger) = sets.iter().find(|&set| !known.contains(set)) {
-            return Err(Problem::new(format!("no arm has results on `{stranger}`"))
-                .suggest(stranger, known.iter().map(String::as_str))
+        if let Some(unknown) = sets.iter().find(|&set| !known.contains(set)) {
+            return Err(Problem::new(format!("no arm has results on `{unknown}`"))
+                .suggest(unknown, known.iter().map(String::as_str))
                 .into());
         }
         let mut columns = IndexSet::new();
@@ -107,7 +107,7 @@ impl Results {
             if answering.all(|(_, questions)| questions == first) {
                 let texts = texts
                     .entry((run, split))
-                    .or_insert_with(|| read_texts(runs[run].everything(), split).unwrap_or_default());
+                    .or_insert_with(|| read_texts(runs[run].all_arms(), split).unwrap_or_default());
                 let files = arm.confirmed().as_ref().unwrap_or(arm).answers(split)?.files;
                 let pooled = arm.labelled(&files, texts).on(std::slice::from_ref(set));
                 references.insert(name.clone(), References::new(&pooled));

@@ -44,7 +44,7 @@ impl Run {
         };
         let mut run = Self::with_outcomes(folder, record, outcome)?;
         let results = [run.read_ensemble(), run.folder.audits().map(|audits| run.audits = audits)];
-        run.unread = results.into_iter().filter_map(Result::err).map(|error| cause_of(&error)).collect();
+        run.unread = results.into_iter().filter_map(Result::err).map(|error| describe_error(&error)).collect();
         Ok(run)
     }
 
@@ -101,7 +101,7 @@ impl Run {
             let questions = self.arm(&record.best_member).map(|arm| arm.questions.clone()).unwrap_or_default();
             let names = record.members.iter().map(|member| &member.name).chain([&record.best_member]);
             let members = names.filter_map(|name| self.arm(name));
-            let origin = members.map(|member| member.origin.clone()).reduce(Origin::joined).unwrap_or_default();
+            let origin = members.map(|member| member.origin.clone()).reduce(Origin::merge).unwrap_or_default();
             (ArmResults { questions, origin, ..ArmResults::from_ensemble(&folder, &record) }, record)
         });
         Ok(())
@@ -118,7 +118,7 @@ impl Run {
     }
 
     pub fn by_variant(&self) -> IndexMap<&str, Vec<&ArmResults>> {
-        group_by(self.everything(), |arm| arm.variant.as_str())
+        group_by(self.all_arms(), |arm| arm.variant.as_str())
     }
 
     /// Each variant's best arm on dev, and then the ensemble.
@@ -127,12 +127,12 @@ impl Run {
     }
 
     /// The arms, and then the ensemble.
-    pub fn everything(&self) -> impl Iterator<Item = &ArmResults> {
+    pub fn all_arms(&self) -> impl Iterator<Item = &ArmResults> {
         self.arms.iter().chain(self.ensemble.as_ref().map(|(arm, _)| arm))
     }
 
     pub fn arm(&self, name: &str) -> Option<&ArmResults> {
-        self.everything().find(|arm| arm.name == name)
+        self.all_arms().find(|arm| arm.name == name)
     }
 
     /// The ensemble has none.
@@ -147,9 +147,9 @@ impl Run {
 
     /// The arms of a variant, or the one arm of that name.
     pub fn named(&self, name: &str) -> Result<Vec<&ArmResults>, Problem> {
-        let arms: Vec<_> = self.everything().filter(|arm| arm.is_named(name)).collect();
+        let arms: Vec<_> = self.all_arms().filter(|arm| arm.is_named(name)).collect();
         if arms.is_empty() {
-            let known: IndexSet<_> = self.everything().flat_map(|arm| [arm.variant.as_str(), &arm.name]).collect();
+            let known: IndexSet<_> = self.all_arms().flat_map(|arm| [arm.variant.as_str(), &arm.name]).collect();
             return Err(Problem::new(format!("{} has no variant or arm `{name}`", self.title())).suggest(name, known));
         }
         Ok(arms)
@@ -210,7 +210,7 @@ impl Run {
 }
 
 /// An error's first problem, for use within a sentence.
-pub(crate) fn cause_of(error: &Error) -> String {
+pub(crate) fn describe_error(error: &Error) -> String {
     match error {
         Error::Input(problems) if !problems.is_empty() => {
             let place = problems[0].place.as_ref().map_or(String::new(), |place| format!(" ({place})"));

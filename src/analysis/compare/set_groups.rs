@@ -67,9 +67,9 @@ impl SetGroup {
             return Err(problem.hint("questions are matched by `set` and `id`, and one side must give each `label`"));
         }
         let named: Vec<_> = present.iter().filter(|set| !set.is_empty()).map(ToString::to_string).collect();
-        if let Some(stranger) = on.iter().find(|set| *set != ALL_SETS && !named.contains(set)) {
-            let problem = Problem::new(format!("they share no labelled {split} question of `{stranger}`"));
-            return Err(problem.suggest(stranger, named.iter().map(String::as_str).chain([ALL_SETS])));
+        if let Some(unknown) = on.iter().find(|set| *set != ALL_SETS && !named.contains(set)) {
+            let problem = Problem::new(format!("they share no labelled {split} question of `{unknown}`"));
+            return Err(problem.suggest(unknown, named.iter().map(String::as_str).chain([ALL_SETS])));
         }
         let group = |sets: Vec<String>, prominence| {
             let domains = named.iter().filter(|set| covers(&sets, set)).map(|set| domain(pair, set));

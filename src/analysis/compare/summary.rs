@@ -120,11 +120,11 @@ impl ArmSummary {
 impl Run {
     pub fn summaries(&self) -> Vec<ArmSummary> {
         let chosen: IndexSet<_> = self.chosen_arms().into_iter().map(|arm| &arm.name).collect();
-        let texts = [Split::Dev, Split::Test].map(|split| read_texts(self.everything(), split).unwrap_or_default());
-        let of_variant = |arms: Vec<&ArmResults>| -> Vec<_> {
+        let texts = [Split::Dev, Split::Test].map(|split| read_texts(self.all_arms(), split).unwrap_or_default());
+        let summarise = |arms: Vec<&ArmResults>| -> Vec<_> {
             let sets = self.choosing_sets(&arms);
             arms.par_iter().map(|arm| ArmSummary::new(arm, chosen.contains(&arm.name), &sets, &texts)).collect()
         };
-        self.by_variant().into_values().flat_map(of_variant).collect()
+        self.by_variant().into_values().flat_map(summarise).collect()
     }
 }

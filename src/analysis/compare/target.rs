@@ -30,9 +30,9 @@ impl Target {
         let alone = |trials, sources: Vec<(TrialFolder, TrialRecord)>| {
             let origins = sources.iter().map(|(folder, record)| Origin::from_trial(folder, record));
             Self::Arm(Box::new(ArmResults {
-                origin: origins.reduce(Origin::joined).unwrap_or_default(),
+                origin: origins.reduce(Origin::merge).unwrap_or_default(),
                 questions: sources.first().map(|(_, record)| record.questions.clone()).unwrap_or_default(),
-                ..ArmResults::alone(argument.to_owned(), trials)
+                ..ArmResults::new(argument.to_owned(), trials)
             }))
         };
         if path.exists() && !path.is_dir() {

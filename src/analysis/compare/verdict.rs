@@ -2,14 +2,14 @@
 
 use super::comparison::{Caveat, Comparison, Decision, Noise};
 use super::set_groups::Domain;
-use crate::analysis::stats::{ALPHA, FEWEST_DIFFERING};
+use crate::analysis::stats::{ALPHA, MIN_DIFFERING};
 use crate::base::names::joined_names;
 
 impl Comparison {
     /// `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.
-    pub fn in_words(&self, rows: usize, names_domain: bool) -> String {
+    pub fn describe(&self, rows: usize, names_domain: bool) -> String {
         let Self { arm_label: arm, baseline_label: baseline, contrast, .. } = self;
-        let on = self.questions_in_words(names_domain);
+        let on = self.describe_questions(names_domain);
         let figures = format!(
             "{} points (95% interval {})",
             signed(contrast.difference),
@@ -35,7 +35,7 @@ impl Comparison {
             }
             Decision::Unclear => unclear,
         };
-        let limit = contrast.caveat.map_or(String::new(), |caveat| format!("; {}", caveat.in_words()));
+        let limit = contrast.caveat.map_or(String::new(), |caveat| format!("; {}", caveat.describe()));
         let mut sentences = vec![format!("{finding}{limit}.")];
         if let Some(difference) = self.without_collapsed {
             sentences.push(format!("Without the collapsed trials it is {} points.", signed(difference)));
@@ -46,7 +46,7 @@ impl Comparison {
         sentences.join(" ")
     }
 
-    fn questions_in_words(&self, names_domain: bool) -> String {
+    fn describe_questions(&self, names_domain: bool) -> String {
         let domain = match self.trained_by {
             Some(Domain::Both) if names_domain => " (in-domain)".to_owned(),
             Some(Domain::Both) | None => String::new(),
@@ -62,10 +62,10 @@ impl Comparison {
     /// How to get a clear answer.
     fn advice(&self) -> Vec<String> {
         let mut sentences = Vec::new();
-        if self.differing_passages < FEWEST_DIFFERING {
+        if self.differing_passages < MIN_DIFFERING {
             let Self { differing_passages, passages, .. } = self;
             sentences.push(format!(
-                "They differ on {differing_passages} of {passages} passages, and a verdict takes {FEWEST_DIFFERING}."
+                "They differ on {differing_passages} of {passages} passages, and a verdict takes {MIN_DIFFERING}."
             ));
         }
         if self.contrast.detectable >= 1.0 {
@@ -75,13 +75,13 @@ impl Comparison {
             sentences.push(format!("The smallest that this study would reliably detect is {points:.1} points."));
         }
         let seeds = self.arm_accuracy.seeds.max(self.baseline_accuracy.seeds);
-        sentences.extend(self.noise.as_ref().map(|noise| noise.in_words(seeds)));
+        sentences.extend(self.noise.as_ref().map(|noise| noise.describe(seeds)));
         sentences
     }
 }
 
 impl Caveat {
-    pub fn in_words(self) -> &'static str {
+    pub fn describe(self) -> &'static str {
         match self {
             Self::ChosenOnDev => "dev also chose checkpoints or arms, so it flatters whichever had more choices",
             Self::FailedSeeds => "the seeds that failed could turn that",
@@ -91,8 +91,8 @@ impl Caveat {
 }
 
 impl Noise {
-    fn in_words(&self, seeds_now: usize) -> String {
-        let of_seeds = (100.0 * self.seeds).round();
+    fn describe(&self, seeds_now: usize) -> String {
+        let from_seeds = (100.0 * self.seeds).round();
         let forecast = |(seeds, detectable): (&String, &f64)| {
             let points = 100.0 * detectable;
             match seeds.parse::<usize>() {
@@ -103,8 +103,8 @@ impl Noise {
         // There is always one for any number of seeds.
         let forecasts: Vec<_> = self.detectable.iter().filter_map(forecast).collect();
         format!(
-            "The noise is {of_seeds:.0}% seeds and {:.0}% passages, so it would detect about {}.",
-            100.0 - of_seeds,
+            "The noise is {from_seeds:.0}% seeds and {:.0}% passages, so it would detect about {}.",
+            100.0 - from_seeds,
             forecasts.join(", ")
         )
     }

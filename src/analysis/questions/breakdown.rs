@@ -15,7 +15,7 @@ use crate::data::{Example, Split};
 const CONFIDENCE_BINS: usize = 10;
 const LENGTH_GROUPS: usize = 4;
 /// A tag with more values than this, such as an id, shows only its commonest.
-const MOST_GROUPS: usize = 30;
+const MAX_GROUPS: usize = 30;
 
 #[derive(Serialize)]
 pub(crate) struct Breakdown {
@@ -71,15 +71,15 @@ impl Breakdown {
             }
             add("truncated", 0, if row.truncated { "yes" } else { "no" });
             if let Some(question) = texts.get(sets, row).map(|text| text.example.question()) {
-                add("kind of question", 0, kind_of(&question.text));
+                add("kind of question", 0, question_kind(&question.text));
                 question.tags.iter().for_each(|(tag, value)| add(&format!("tag {tag}"), 0, value));
             }
         }
         let groups = |groups: BTreeMap<(usize, String), Vec<usize>>| {
             let mut groups: Vec<_> = groups.into_iter().collect();
-            if groups.len() > MOST_GROUPS {
+            if groups.len() > MAX_GROUPS {
                 groups.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
-                groups.truncate(MOST_GROUPS);
+                groups.truncate(MAX_GROUPS);
             }
             groups.into_iter().filter_map(|((_, name), rows)| Group::new(name, &rows, joined)).collect()
         };
@@ -140,7 +140,7 @@ fn equal_ranges(mut values: Vec<usize>) -> Vec<(usize, usize)> {
 }
 
 /// By its form, for questions in English.
-fn kind_of(question: &str) -> &'static str {
+fn question_kind(question: &str) -> &'static str {
     const KINDS: [&str; 7] = ["why", "how", "who", "when", "where", "which", "what"];
     if question.contains('_') {
         return "fill the blank";
@@ -162,7 +162,7 @@ mod tests {
     fn a_question_has_the_kind_of_its_main_clause() {
         let questions =
             ["When Tom came, what did he see?", "What's  _  ?", "In which year?", "Who's Ann?", "Pick one."];
-        assert_eq!(questions.map(kind_of), ["what", "fill the blank", "which", "who", "other"]);
+        assert_eq!(questions.map(question_kind), ["what", "fill the blank", "which", "who", "other"]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::data::answers::PredictionFile;
 use crate::data::copies::connected;
 
 /// Two sets that agree on fewer shared ids could do so by chance.
-const FEWEST_COPIES: usize = 5;
+const MIN_COPIES: usize = 5;
 /// With this many effective passages, their sizes cost little.
 const MANY_PASSAGES: f64 = 20.0;
 /// Under this many passages, even those of like size tell little, however many questions they hold.
@@ -87,7 +87,7 @@ impl<'a> Questions<'a> {
                 *is_repeat = true;
             }
         }
-        let clusters = connected(items.len(), |at| items[at].bonds()).into_iter();
+        let clusters = connected(items.len(), |at| items[at].cluster_keys()).into_iter();
         let counted =
             |members: Vec<usize>| members.into_iter().filter(|&at| !is_repeat[at]).map(|at| items[at]).collect();
         let names: IndexSet<_> = items.iter().map(|item| &item.asked.set).filter(|set| !set.is_empty()).collect();
@@ -101,7 +101,7 @@ impl<'a> Questions<'a> {
 
 /// What makes the answers to two questions depend on each other.
 #[derive(PartialEq, Eq, Hash)]
-enum Bond<'a> {
+enum ClusterKey<'a> {
     Passage { set: &'a str, id: &'a str },
     Group { set: &'a str, name: &'a str },
     Family(usize),
@@ -120,20 +120,20 @@ fn mark_copied_sets(items: &mut [Item<'_>], files: &[PredictionFile]) {
     };
     // Rows are sorted by id, and then by set. None once two sets have differed.
     let mut alike = HashMap::<_, Option<usize>>::new();
-    for namesakes in items.chunk_by(|a, b| a.asked.id == b.asked.id) {
-        for (index, item) in namesakes.iter().enumerate() {
-            for earlier in &namesakes[..index] {
+    for same_id in items.chunk_by(|a, b| a.asked.id == b.asked.id) {
+        for (index, item) in same_id.iter().enumerate() {
+            for earlier in &same_id[..index] {
                 let count = alike.entry([&earlier.asked.set, &item.asked.set]).or_insert(Some(0));
                 *count = count.filter(|_| is_alike(earlier, item)).map(|count| count + 1);
             }
         }
     }
-    for namesakes in items.chunk_by_mut(|a, b| a.asked.id == b.asked.id) {
-        for index in 0..namesakes.len() {
-            let asked = namesakes[index].asked;
-            let is_original = |earlier: &&Item<'_>| alike[&[&earlier.asked.set, &asked.set]] >= Some(FEWEST_COPIES);
-            let original = namesakes[..index].iter().find(is_original).and_then(|original| original.content);
-            namesakes[index].content = original.or(Some(hash((&asked.set, &asked.id))));
+    for same_id in items.chunk_by_mut(|a, b| a.asked.id == b.asked.id) {
+        for index in 0..same_id.len() {
+            let asked = same_id[index].asked;
+            let is_original = |earlier: &&Item<'_>| alike[&[&earlier.asked.set, &asked.set]] >= Some(MIN_COPIES);
+            let original = same_id[..index].iter().find(is_original).and_then(|original| original.content);
+            same_id[index].content = original.or(Some(hash((&asked.set, &asked.id))));
         }
     }
 }
@@ -198,12 +198,12 @@ impl<'a> PooledQuestions<'a> {
 }
 
 impl<'a> Item<'a> {
-    fn bonds(&self) -> impl Iterator<Item = Bond<'a>> + use<'a> {
+    fn cluster_keys(&self) -> impl Iterator<Item = ClusterKey<'a>> + use<'a> {
         let Prediction { set, passage, .. } = self.asked;
         let groups = self.text.into_iter().flat_map(|text| &text.example.passage().groups);
-        let passage = (!passage.is_empty()).then_some(Bond::Passage { set, id: passage });
-        let own = [passage, self.family.map(Bond::Family), self.content.map(Bond::Content)];
-        own.into_iter().flatten().chain(groups.map(move |name| Bond::Group { set, name }))
+        let passage = (!passage.is_empty()).then_some(ClusterKey::Passage { set, id: passage });
+        let own = [passage, self.family.map(ClusterKey::Family), self.content.map(ClusterKey::Content)];
+        own.into_iter().flatten().chain(groups.map(move |name| ClusterKey::Group { set, name }))
     }
 
     pub fn is_right(&self, file: &PredictionFile) -> bool {

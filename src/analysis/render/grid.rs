@@ -72,7 +72,7 @@ impl<'a> Grid<'a> {
         match format {
             Format::Markdown => self.table(|accuracy| accuracy.to_string()).markdown(),
             Format::Csv => self.table(|accuracy| precise_percent(accuracy.mean)).csv(),
-            Format::Latex => self.for_a_paper().latex(),
+            Format::Latex => self.paper_table().latex(),
         }
     }
 
@@ -92,7 +92,7 @@ impl<'a> Grid<'a> {
         Table { header, rows, figures: 2..2 + self.values.len() }
     }
 
-    fn for_a_paper(&self) -> PaperTable {
+    fn paper_table(&self) -> PaperTable {
         let marks = Marks::new(self.results, &self.rows, &self.columns);
         let block = |column: &&ResultColumn| {
             let cell = |row: &Option<&ResultRow>| row.map_or_else(Cell::missing, |row| marks.cell(row, column));
@@ -106,7 +106,7 @@ impl<'a> Grid<'a> {
         };
         let mut note = marks.note();
         let incomplete =
-            self.rows.iter().map(|row| (&row.label, marks.seeds_of(row))).filter(|(_, seeds)| !seeds.is_empty());
+            self.rows.iter().map(|row| (&row.label, marks.seeds_note(row))).filter(|(_, seeds)| !seeds.is_empty());
         note.extend(incomplete.map(|(label, seeds)| format!("{label}{seeds}.")));
         PaperTable { blocks: self.columns.iter().map(block).collect(), note }
     }

@@ -10,7 +10,7 @@ const GAP: f64 = 0.6;
 const NAME_WIDTHS: [f64; 2] = [5.0, 7.5];
 /// An interval is set in smaller type, and `text_width` overestimates digits.
 const INTERVAL_SCALE: f64 = 0.83;
-const NARROWEST_CELL: f64 = 3.4;
+const MIN_CELL_WIDTH: f64 = 3.4;
 
 pub(super) struct PaperTable {
     pub blocks: Vec<Block>,
@@ -133,7 +133,7 @@ impl PaperTable {
         let widest = self.blocks.iter().map(|block| block.header.len()).max().unwrap_or(0).max(1);
         let in_parts = |parts: usize| {
             let columns = widest.div_ceil(parts);
-            let mut widths = vec![NARROWEST_CELL; columns];
+            let mut widths = vec![MIN_CELL_WIDTH; columns];
             for (index, cell) in rows().flat_map(|(_, cells)| cells.iter().enumerate()) {
                 widths[index % columns] = cell.width().max(widths[index % columns]);
             }

@@ -15,24 +15,24 @@ use crate::methods::search::{DEFAULT_VARIANT, short_axis};
 const INTERVALS: &str = "with 95% intervals over passages and seeds";
 const CORRECTED: &str = "p<0.05 after Holm's correction";
 /// More names than this are counted in a note, and not listed.
-const MOST_NAMED: usize = 4;
+const MAX_NAMED: usize = 4;
 
 impl Results {
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Markdown => self.table(false).markdown(),
             Format::Csv => self.table(true).csv(),
-            Format::Latex => self.for_a_paper().latex(),
+            Format::Latex => self.paper_table().latex(),
         }
     }
 
-    fn for_a_paper(&self) -> PaperTable {
+    fn paper_table(&self) -> PaperTable {
         let rows: Vec<_> = self.rows.iter().collect();
         let columns: Vec<_> = self.columns.iter().collect();
         let marks = Marks::new(self, &rows, &columns);
         let block = |columns: Vec<&ResultColumn>| {
             let row = |row: &ResultRow| {
-                let name = self.qualified(row, &row.label) + &marks.seeds_of(row);
+                let name = self.qualified(row, &row.label) + &marks.seeds_note(row);
                 (name, columns.iter().map(|column| marks.cell(row, column)).collect())
             };
             Block {
@@ -65,7 +65,7 @@ pub(super) struct Marks<'a> {
     /// By column, as printed. A column has none if its rows answer different questions.
     best: IndexMap<&'a ResultColumn, String>,
     baselines: IndexSet<String>,
-    most_seeds: usize,
+    max_seeds: usize,
 }
 
 impl<'a> Marks<'a> {
@@ -75,14 +75,14 @@ impl<'a> Marks<'a> {
             let is_contest = means.len() > 1 && results.references.contains_key(&column.name);
             Some((column, percent(means.into_iter().reduce(f64::max).filter(|_| is_contest)?)))
         };
-        let most_seeds = rows.iter().map(|row| row.seeds).max().unwrap_or(0);
+        let max_seeds = rows.iter().map(|row| row.seeds).max().unwrap_or(0);
         let mut marks = Self {
             results,
             rows,
             columns,
             best: columns.iter().filter_map(best).collect(),
             baselines: IndexSet::new(),
-            most_seeds,
+            max_seeds,
         };
         marks.baselines = marks.tested().map(|(row, _, comparison)| marks.baseline(row, comparison)).collect();
         marks
@@ -114,14 +114,14 @@ impl<'a> Marks<'a> {
     }
 
     /// Empty for a row that has the most seeds, all of them healthy.
-    pub fn seeds_of(&self, row: &ResultRow) -> String {
-        let mut parts = Vec::from_iter((row.seeds != self.most_seeds).then(|| seeds(row.seeds)));
+    pub fn seeds_note(&self, row: &ResultRow) -> String {
+        let mut parts = Vec::from_iter((row.seeds != self.max_seeds).then(|| seeds(row.seeds)));
         parts.extend(nonzero(&[(row.failed_seeds.len(), "failed"), (row.collapsed_seeds.len(), "collapsed")]));
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 
     pub fn note(&self) -> Vec<String> {
-        let mut note = vec![match self.most_seeds {
+        let mut note = vec![match self.max_seeds {
             0 | 1 => "Accuracy (%) of one seed, with 95% intervals over passages only.".to_owned(),
             count => format!("Accuracy (%), mean of {count} seeds, {INTERVALS}."),
         }];
@@ -168,7 +168,7 @@ impl Findings {
                 tables.take(1).map(with_full_names).collect()
             }
             Format::Latex => {
-                let tables = [comparisons_for_a_paper(&self.comparisons), effects_for_a_paper(&self.effects)];
+                let tables = [comparisons_table(&self.comparisons), effects_table(&self.effects)];
                 tables.iter().filter(|table| !table.blocks.is_empty()).map(PaperTable::latex).collect()
             }
         };
@@ -177,20 +177,17 @@ impl Findings {
 }
 
 /// A block for each set and baseline.
-fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
+fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
     let groups =
         group_by(comparisons, |row| (&row.sets, row.questions, &row.baseline, row.baseline_accuracy.mean.to_bits()));
-    let most_seeds =
+    let max_seeds =
         comparisons.iter().flat_map(|row| [row.arm_accuracy.seeds, row.baseline_accuracy.seeds]).max().unwrap_or(0);
     let block = |group: Vec<&Comparison>| {
         let first = group[0];
         let best = percent(group.iter().map(|row| row.arm_accuracy.mean).fold(first.baseline_accuracy.mean, f64::max));
         let row = |label: &str, spread: Spread, interval, contrast: [Cell; 2]| {
-            let name = if spread.seeds == most_seeds {
-                label.to_owned()
-            } else {
-                format!("{label} ({})", seeds(spread.seeds))
-            };
+            let name =
+                if spread.seeds == max_seeds { label.to_owned() } else { format!("{label} ({})", seeds(spread.seeds)) };
             let accuracy = accuracy_cell(spread.mean, Some(interval), Some(&best));
             (name, [accuracy].into_iter().chain(contrast).collect())
         };
@@ -213,7 +210,7 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
     let mut note = vec![
         format!(
             "Accuracy (%) over {}, and the difference in points from each block's first row, {INTERVALS}.",
-            seeds(most_seeds)
+            seeds(max_seeds)
         ),
         format!("Bold: the highest, clearly so or not. ↑↓: clearly above or below; {CORRECTED} over all rows."),
     ];
@@ -224,7 +221,7 @@ fn comparisons_for_a_paper(comparisons: &[Comparison]) -> PaperTable {
     PaperTable { blocks: groups.into_values().map(block).collect(), note }
 }
 
-fn effects_for_a_paper(effects: &[Effect]) -> PaperTable {
+fn effects_table(effects: &[Effect]) -> PaperTable {
     let axes: IndexSet<_> = effects.iter().map(|effect| effect.axis.as_str()).collect();
     let groups = group_by(effects, |effect| (&effect.variant, &effect.sets));
     let block = |group: Vec<&Effect>| {
@@ -262,14 +259,14 @@ fn contrast_cells(contrast: &Contrast) -> [Cell; 2] {
     let interval = contrast.interval.map(number).join(", ");
     [
         Cell { interval, mark: arrow(contrast).to_owned(), ..Cell::plain(number(contrast.difference)) },
-        Cell::plain(contrast.p_in_words()),
+        Cell::plain(contrast.format_p()),
     ]
 }
 
 /// Why a small p may have no arrow.
 fn unmarked<'a>(mut contrasts: impl Iterator<Item = &'a Contrast>) -> Option<String> {
     let caveat = contrasts.find_map(|contrast| contrast.caveat.filter(|_| contrast.is_clear()))?;
-    Some(format!("A mere lead has no arrow: {}.", caveat.in_words()))
+    Some(format!("A mere lead has no arrow: {}.", caveat.describe()))
 }
 
 fn arrow(contrast: &Contrast) -> &'static str {
@@ -298,9 +295,5 @@ fn seeds(count: usize) -> String {
 }
 
 fn listed(names: &IndexSet<String>, plural: &str) -> String {
-    if names.len() > MOST_NAMED {
-        format!("{} {plural}", names.len())
-    } else {
-        Vec::from_iter(names.clone()).join("; ")
-    }
+    if names.len() > MAX_NAMED { format!("{} {plural}", names.len()) } else { Vec::from_iter(names.clone()).join("; ") }
 }

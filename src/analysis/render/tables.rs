@@ -25,19 +25,14 @@ impl Contrast {
     }
 
     fn cells(&self) -> Vec<String> {
-        vec![
-            signed(self.difference),
-            self.interval.map(signed).join(" to "),
-            self.p_in_words(),
-            percent(self.detectable),
-        ]
+        vec![signed(self.difference), self.interval.map(signed).join(" to "), self.format_p(), percent(self.detectable)]
     }
 
-    pub fn p_in_words(&self) -> String {
+    pub fn format_p(&self) -> String {
         if self.p < 0.001 { "<0.001".to_owned() } else { format!("{:.3}", self.p) }
     }
 
-    pub fn outcome_in_words(&self) -> String {
+    pub fn outcome_name(&self) -> String {
         format!("{:?}", self.outcome).to_lowercase()
     }
 }
@@ -54,7 +49,7 @@ impl Findings {
                 cells![row.arm_label, row.baseline_label, row.set, row.arm_accuracy, row.baseline_accuracy],
                 row.contrast.cells(),
                 self.asked_seeds.iter().map(forecast).collect(),
-                cells![row.wins, row.losses, row.contrast.outcome_in_words()],
+                cells![row.wins, row.losses, row.contrast.outcome_name()],
             ]
             .concat()
         };
@@ -70,7 +65,7 @@ impl Effect {
             [
                 cells![variant_label, axis, from, to, joined_names(sets), arms],
                 contrast.cells(),
-                vec![contrast.outcome_in_words()],
+                vec![contrast.outcome_name()],
             ]
             .concat()
         };
@@ -81,7 +76,7 @@ impl Effect {
     pub fn caption(effects: &[Self]) -> Option<String> {
         let mut caption = format!("Each axis's effect on {}, averaged over the other axes", effects.first()?.split);
         if let Some(caveat) = effects.iter().find_map(|effect| effect.contrast.caveat) {
-            caption += &format!("; {}", caveat.in_words());
+            caption += &format!("; {}", caveat.describe());
         }
         if effects.iter().any(|effect| !effect.matched) {
             caption += ". Where arms do not meet in pairs, other axes may vary with this one";

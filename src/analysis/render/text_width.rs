@@ -1,7 +1,7 @@
 //! Generous guesses at the width of text, since no font is at hand to measure. All widths are in ems.
 
 pub(super) fn text_width(text: &str) -> f64 {
-    let of_letter = |letter: char| match letter {
+    let letter_width = |letter: char| match letter {
         'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | ':' | ';' | '\'' | '!' => 0.34,
         'f' | 'r' | 't' | '(' | ')' | '[' | ']' | '-' | '/' => 0.42,
         'm' | 'w' | 'M' | 'W' | '%' | '@' => 1.0,
@@ -9,7 +9,7 @@ pub(super) fn text_width(text: &str) -> f64 {
         _ if letter.len_utf8() > 2 && letter != '–' => 1.05,
         _ => 0.58,
     };
-    text.chars().map(of_letter).sum()
+    text.chars().map(letter_width).sum()
 }
 
 /// Pieces that each fit, and that give the text when joined. They end after a space if they can, or else after a sign.

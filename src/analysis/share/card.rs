@@ -17,7 +17,7 @@ const PACKAGE_FILES: [(&str, &str); 3] = [
 
 pub(super) struct Card<'a> {
     /// The subject of its first sentence.
-    pub what: &'a str,
+    pub subject: &'a str,
     /// All that a user wrote goes here, where it stays text.
     pub facts: Value,
     /// How Transformers loads it, or why it cannot.
@@ -56,7 +56,7 @@ tags:
 
 # Multiple-choice reader
 
-{what} for multiple-choice questions about a passage.
+{subject} for multiple-choice questions about a passage.
 Tripos {version} exported it, and this folder holds all of its weights.
 
 ## In Tripos
@@ -77,7 +77,7 @@ A head or layout that a plugin added needs a Tripos with that plugin.
 {facts}
 ```
 ",
-            what = self.what,
+            subject = self.subject,
             version = env!("CARGO_PKG_VERSION"),
         )
     }

@@ -48,7 +48,7 @@ impl Exporter<'_> {
         notes.save(&folder, &reader)?;
         let loading = Loading { is_causal: reader.head.name() == LIKELIHOOD, has_adapter: notes.adapter.is_some() };
         let transformers = obstacle.as_deref().map_or(Ok(loading), Err);
-        Card { what: "A model", facts: facts(path, &reader, &notes), transformers }.write(out)?;
+        Card { subject: "A model", facts: facts(path, &reader, &notes), transformers }.write(out)?;
         Ok(Exported { input: Some(reader.input), obstacle })
     }
 
@@ -80,8 +80,8 @@ impl Exporter<'_> {
         copy.write_record(&EnsembleRecord { seeds: vec![SeedRecord { trials, ..seed.clone() }], ..public })?;
         let obstacle = "it has no class for an ensemble";
         let facts = json!({ "members": members, "seed": seed.seed, "dev": seed.dev, "test": seed.test });
-        let what = "A weighted average of the models in `members/`, which each have a card,";
-        Card { what, facts, transformers: Err(obstacle) }.write(out)?;
+        let subject = "A weighted average of the models in `members/`, which each have a card,";
+        Card { subject, facts, transformers: Err(obstacle) }.write(out)?;
         Ok(Exported { input: None, obstacle: Some(obstacle.to_owned()) })
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct ExternalFiles {
     /// What is copied.
     pub files: BTreeSet<PathBuf>,
     /// Each folder that rests on a local model, and that model's folder.
-    resting: Vec<(PathBuf, PathBuf)>,
+    base_models: Vec<(PathBuf, PathBuf)>,
     /// Those that were not followed.
     pub links: Vec<PathBuf>,
 }
@@ -32,26 +32,26 @@ fn real(path: &Path) -> Result<PathBuf, Problem> {
 }
 
 /// A trial stands for its model.
-fn found(place: &Place) -> Option<PathBuf> {
+fn resolve(place: &Place) -> Option<PathBuf> {
     let path = place.found()?;
     model_of_trial(&path).ok()?.map_or(Some(path), |model| files::real(&model).ok())
 }
 
 impl ExternalFiles {
     /// Notes a folder that is in the pack already.
-    pub fn has(&mut self, folder: &Path, copy: PathBuf) -> Result<()> {
+    pub fn mark_packed(&mut self, folder: &Path, copy: PathBuf) -> Result<()> {
         self.packed.insert(real(folder)?, copy);
         Ok(())
     }
 
     /// Returns whether it was found. The files that are known to be read must be in `files` already.
     pub fn add(&mut self, place: &Place) -> Result<bool> {
-        found(place).map_or(Ok(false), |path| self.add_path(path).map(|()| true))
+        resolve(place).map_or(Ok(false), |path| self.add_path(path).map(|()| true))
     }
 
     /// For what a program is given. It may read any file of a folder, and so all are in its trial's hash.
     pub fn add_whole(&mut self, place: &Place) -> Result<()> {
-        let Some(path) = found(place).filter(|path| !self.packed.contains_key(path)) else { return Ok(()) };
+        let Some(path) = resolve(place).filter(|path| !self.packed.contains_key(path)) else { return Ok(()) };
         if path.is_dir() {
             self.add_all_in(&path)?;
         }
@@ -63,7 +63,7 @@ impl ExternalFiles {
         let Some(base) = BaseModel::of(folder)? else { return Ok(()) };
         let Some(local) = base.local()? else { return Ok(()) };
         let local = real(&local)?;
-        self.resting.push((real(folder)?, local.clone()));
+        self.base_models.push((real(folder)?, local.clone()));
         self.add_path(local)
     }
 
@@ -105,7 +105,7 @@ impl ExternalFiles {
             }
             self.packed.insert(path.clone(), copy_of(path));
         }
-        for (folder, local) in &self.resting {
+        for (folder, local) in &self.base_models {
             BaseModel::point_to(&self.packed[folder], &self.packed[local])?;
         }
         self.links.retain(|link| !self.files.contains(link));
@@ -116,7 +116,7 @@ impl ExternalFiles {
     pub fn places_from(&self, folder: &Path, places: &Places) -> Result<Places> {
         let mut moved = places.clone();
         for place in moved.0.values_mut() {
-            let at = match found(place).and_then(|path| self.packed.get(&path)) {
+            let at = match resolve(place).and_then(|path| self.packed.get(&path)) {
                 Some(copy) => Some(files::way(folder, copy)?),
                 None => place.found(),
             };

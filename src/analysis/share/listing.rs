@@ -9,7 +9,7 @@ use crate::base::files;
 use crate::base::terminal::on_one_line;
 
 /// A folder with more files of one extension is listed by their count, as RACE's 28,000 must be.
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 impl Packed {
     /// Lists under their headings, with each item indented.
@@ -30,7 +30,7 @@ impl Packed {
         for ((folder, extension), group) in
             group_by(inputs, |&file| (file.parent().unwrap_or(file), files::extension(file)))
         {
-            if group.len() > MOST_LISTED {
+            if group.len() > MAX_LISTED {
                 lines.push(format!("{}/*.{extension} ({} files)", folder.display(), group.len()));
             } else {
                 lines.extend(group.iter().map(|file| file.display().to_string()));

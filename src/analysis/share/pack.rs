@@ -55,7 +55,7 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, o
     let pack = Store::at(out);
     let mut external = ExternalFiles::default();
     for (trial, _) in contents.models() {
-        external.has(&trial.model(), pack.trial_named(&trial.name()).model())?;
+        external.mark_packed(&trial.model(), pack.trial_named(&trial.name()).model())?;
     }
     let mut programs = Vec::new();
     for (trial, record) in contents.models() {
@@ -102,10 +102,11 @@ fn add_inputs(
     left_out: &mut LeftOut,
 ) -> Result<Option<Sources>> {
     let stored = Sources::stored_in(&folder.path)?.filter(|stored| !stored.paths.0.is_empty());
-    let spec = if stored.is_none() || extras.models || extras.data { spec_of(registry, folder, extras)? } else { None };
-    for (is_wanted, of_data) in [(extras.models, false), (extras.data, true)] {
+    let spec =
+        if stored.is_none() || extras.models || extras.data { load_spec(registry, folder, extras)? } else { None };
+    for (is_wanted, for_data) in [(extras.models, false), (extras.data, true)] {
         if let Some(spec) = spec.as_ref().filter(|_| is_wanted) {
-            external.files.extend(files_read(registry, spec, of_data).map_err(without_data)?);
+            external.files.extend(files_read(registry, spec, for_data).map_err(without_data)?);
         }
     }
     // A run of an earlier release has no paths stored, so they are taken from its spec as its command line named it.
@@ -152,7 +153,7 @@ fn whole_run(folder: &RunFolder) -> Result<Run> {
     Ok(run)
 }
 
-fn spec_of(registry: &Registry, folder: &RunFolder, extras: Extras) -> Result<Option<Spec>> {
+fn load_spec(registry: &Registry, folder: &RunFolder, extras: Extras) -> Result<Option<Spec>> {
     if folder.spec().is_none() {
         return Ok(None);
     }

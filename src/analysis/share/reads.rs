@@ -8,9 +8,9 @@ use crate::base::files;
 use crate::data::Remarks;
 use crate::{Registry, Result, Spec};
 
-/// Those of its sets if `of_data`, and else all the others. Each lies under the real path of the folder that the spec
+/// Those of its sets if `for_data`, and else all the others. Each lies under the real path of the folder that the spec
 /// names, also if a link leads to it from there.
-pub(super) fn files_read(registry: &Registry, spec: &Spec, of_data: bool) -> Result<Vec<PathBuf>> {
+pub(super) fn files_read(registry: &Registry, spec: &Spec, for_data: bool) -> Result<Vec<PathBuf>> {
     let places = spec.sources.iter().flat_map(|sources| sources.paths.0.values());
     let folders = places.filter_map(|place| place.at.first().zip(place.found().filter(|path| path.is_dir())));
     let folders: Vec<_> = folders.collect();
@@ -22,11 +22,11 @@ pub(super) fn files_read(registry: &Registry, spec: &Spec, of_data: bool) -> Res
     let mut sources = Vec::new();
     let mut read = IndexSet::new();
     for arm in spec.arms.iter().chain(spec.probes.iter().flat_map(|probe| &probe.arms)) {
-        let declared = arm.uses.within(|key| !key.contains('.') && (key == "data") == of_data).files();
+        let declared = arm.uses.within(|key| !key.contains('.') && (key == "data") == for_data).files();
         // Only a script's imports are found again beside it. A dictionary in the home folder, say, would not be.
         read.extend(declared.into_iter().filter(|file| files::extension(file) == "py" || in_folder(file).is_some()));
         // A program has declared its files, and is not run for this.
-        for set in arm.settings.data.values().filter(|set| of_data && set.source.name() != "command") {
+        for set in arm.settings.data.values().filter(|set| for_data && set.source.name() != "command") {
             if !sources.contains(&&set.source) {
                 sources.push(&set.source);
                 let mut remarks = Remarks::default();

@@ -12,9 +12,9 @@ pub(crate) const ALPHA: f64 = 0.05;
 /// The chance of detecting the smallest detectable difference.
 const POWER: f64 = 0.8;
 /// Five passages all favour one side by chance in 1 of 16 studies, which is more than `ALPHA`.
-pub(crate) const FEWEST_DIFFERING: usize = 6;
+pub(crate) const MIN_DIFFERING: usize = 6;
 /// (1.96 + 0.84)². A lead of fewer questions is not reliably found even if the arms agree on all others.
-const FEWEST_DECIDING: f64 = 7.85;
+const MIN_DECIDING: f64 = 7.85;
 const FEW_LARGE: Range<f64> = 1.5..10.0;
 /// A variance below this is rounding.
 const NO_VARIANCE: f64 = 1e-20;
@@ -43,7 +43,7 @@ pub(crate) struct Variance {
     questions: f64,
     effective_passages: f64,
     /// The degrees of freedom of `between_passages`.
-    passage_freedom: f64,
+    passage_dof: f64,
     arms: [SeedVariance; 2],
 }
 
@@ -96,7 +96,7 @@ impl Variance {
             between_passages: a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum(),
             questions: sizes.iter().sum(),
             effective_passages: effective_passages(sizes),
-            passage_freedom: passage_freedom(sizes),
+            passage_dof: passage_dof(sizes),
             arms: [a.variance, b.variance],
         };
         (sizes.len() > 1 && variance.total() > NO_VARIANCE).then_some(variance)
@@ -114,7 +114,7 @@ impl Variance {
     /// The part that no number of seeds removes. It is a difference of two estimates, and so is taken to be no less than
     /// the standard error of the larger.
     pub fn passage_part(&self) -> f64 {
-        let standard_error = self.between_passages * (2.0 / self.passage_freedom).sqrt().min(1.0);
+        let standard_error = self.between_passages * (2.0 / self.passage_dof).sqrt().min(1.0);
         (self.between_passages - self.counted_twice()).max(standard_error)
     }
 
@@ -132,12 +132,12 @@ impl Variance {
     }
 
     fn distribution(&self) -> StudentsT {
-        let of_passages = self.between_passages.powi(2) / self.passage_freedom;
-        let of_seeds: f64 = self.arms.iter().map(|arm| arm.between_seeds.powi(2) / (arm.seeds - 1.0).max(1.0)).sum();
-        let freedom = self.total().powi(2) / (of_passages + of_seeds);
+        let from_passages = self.between_passages.powi(2) / self.passage_dof;
+        let from_seeds: f64 = self.arms.iter().map(|arm| arm.between_seeds.powi(2) / (arm.seeds - 1.0).max(1.0)).sum();
+        let dof = self.total().powi(2) / (from_passages + from_seeds);
         // Where one passage holds nearly everything, no number of seeds makes up for it.
-        let freedom = if self.effective_passages < 2.0 { 1.0 } else { freedom.max(1.0) };
-        StudentsT::new(0.0, 1.0, freedom).expect("it is 1 or more")
+        let dof = if self.effective_passages < 2.0 { 1.0 } else { dof.max(1.0) };
+        StudentsT::new(0.0, 1.0, dof).expect("it is 1 or more")
     }
 
     fn margin(&self) -> f64 {
@@ -146,7 +146,7 @@ impl Variance {
 
     pub fn detectable(&self) -> f64 {
         let detectable = self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt();
-        detectable.max(FEWEST_DECIDING / self.questions).min(1.0)
+        detectable.max(MIN_DECIDING / self.questions).min(1.0)
     }
 }
 
@@ -157,10 +157,10 @@ pub(crate) fn effective_passages(sizes: &[f64]) -> f64 {
 
 /// A passage's variance can grow with the square of its size, so a few large ones among many small ones supply nearly
 /// all of it, and only they count. A lone large one is already weighted up by its leverage.
-fn passage_freedom(sizes: &[f64]) -> f64 {
+fn passage_dof(sizes: &[f64]) -> f64 {
     let large = effective_passages(&sizes.iter().map(|size| size * size).collect::<Vec<_>>());
-    let freedom = (effective_passages(sizes) - 1.0).max(1.0);
-    if FEW_LARGE.contains(&large) { freedom.min(large) } else { freedom }
+    let dof = (effective_passages(sizes) - 1.0).max(1.0);
+    if FEW_LARGE.contains(&large) { dof.min(large) } else { dof }
 }
 
 /// The share of all passages that could be of quite another kind, with none of them drawn.
@@ -186,7 +186,7 @@ pub(crate) fn estimate_difference(baseline: &Tally, arm: &Tally, sizes: &[f64]) 
     let variance = Variance::new(&a, &b, sizes).filter(|_| baseline != arm);
 
     // Without a variance to trust, only the number of passages bounds the difference.
-    let trusted = variance.filter(|_| differing >= FEWEST_DIFFERING);
+    let trusted = variance.filter(|_| differing >= MIN_DIFFERING);
     let unseen = if trusted.is_some() { 0.0 } else { unseen_share(sizes) };
     let [low, high] = interval(difference, variance.map_or(0.0, |variance| variance.margin()), unseen, -1.0);
     let p = match variance {
@@ -195,12 +195,12 @@ pub(crate) fn estimate_difference(baseline: &Tally, arm: &Tally, sizes: &[f64]) 
     };
     let detectable = match trusted {
         Some(variance) => variance.detectable(),
-        None if sizes.len() < FEWEST_DIFFERING => 1.0,
+        None if sizes.len() < MIN_DIFFERING => 1.0,
         None => variance.map_or(0.0, |variance| variance.detectable()).max(unseen / (1.0 - unseen)).min(1.0),
     };
     Estimate {
         difference,
-        interval: if differing < FEWEST_DIFFERING { [low.min(0.0), high.max(0.0)] } else { [low, high] },
+        interval: if differing < MIN_DIFFERING { [low.min(0.0), high.max(0.0)] } else { [low, high] },
         p: p.max(2_f64.powf(1.0 - differing as f64)).min(1.0),
         detectable,
         differing,

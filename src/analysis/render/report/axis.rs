@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
-const MOST_TICKS: f64 = 7.0;
+const MAX_TICKS: f64 = 7.0;
 /// From this size on, a label has an exponent.
 const LONG_NUMBER: f64 = 1e9;
 
@@ -31,9 +31,9 @@ impl Axis {
     pub fn between(title: &str, range: Range<f64>) -> Self {
         let multiples =
             |step: f64| (range.start / step - 1e-9).ceil() as i64..=(range.end / step + 1e-9).floor() as i64;
-        let exponent = (half_length(&range) / MOST_TICKS).log10().floor();
+        let exponent = (half_length(&range) / MAX_TICKS).log10().floor();
         let mut steps = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0].map(|first| first * 10_f64.powf(exponent)).into_iter();
-        let step = steps.find(|&step| multiples(step).nth(MOST_TICKS as usize).is_none());
+        let step = steps.find(|&step| multiples(step).nth(MAX_TICKS as usize).is_none());
         let Some(step) = step else { return Self { title: title.to_owned(), ..Self::bare(range) } };
 
         let last_digit = (step.log10() + 1e-9).floor();
@@ -64,7 +64,7 @@ impl Axis {
             0..=4 => (first * 10_f64.powi(power)).to_string(),
             _ => format!("{first}e{power}"),
         };
-        let stride = (half_length(&axis.range) / MOST_TICKS * 2.0) as usize + 1;
+        let stride = (half_length(&axis.range) / MAX_TICKS * 2.0) as usize + 1;
         let powers = (axis.range.start.floor() as i32..=axis.range.end.ceil() as i32).step_by(stride);
         let ticks = powers
             .flat_map(|power| firsts.iter().map(move |&first| (first.log10() + f64::from(power), label(first, power))));

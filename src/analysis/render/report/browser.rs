@@ -3,12 +3,12 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::selection::Shown;
+use super::selection::ShownArm;
 use crate::analysis::questions::Texts;
 use crate::data::Example;
 
 /// All of RACE's test split fits, in about 4 MB.
-const MOST_QUESTIONS: usize = 5000;
+const MAX_QUESTIONS: usize = 5000;
 
 #[derive(Serialize)]
 struct Errors<'a> {
@@ -42,9 +42,9 @@ struct Answer {
 }
 
 /// JSON that is safe inside a script element.
-pub(super) fn data(shown: &[Shown], texts: &Texts) -> String {
+pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
     let mut asked = IndexMap::<_, (&Example, Vec<Option<Answer>>)>::new();
-    for (column, Shown { arm, answers, .. }) in shown.iter().enumerate() {
+    for (column, ShownArm { arm, answers, .. }) in shown.iter().enumerate() {
         for (row, question) in answers.questions().iter().enumerate().filter(|(_, question)| question.label.is_some()) {
             let Some(example) = texts.get(&arm.questions, question).map(|text| &text.example) else { continue };
             let rows = answers.files.iter().map(|file| &file.rows[row]);
@@ -67,10 +67,10 @@ pub(super) fn data(shown: &[Shown], texts: &Texts) -> String {
         }
     }
     asked.retain(|_, (_, answers)| answers.iter().flatten().any(|answer| answer.right < answer.seeds));
-    let left_out = asked.len().saturating_sub(MOST_QUESTIONS);
+    let left_out = asked.len().saturating_sub(MAX_QUESTIONS);
     let mut passages = IndexSet::new();
     let mut questions = Vec::new();
-    for ((set, id, question), (example, answers)) in asked.into_iter().take(MOST_QUESTIONS) {
+    for ((set, id, question), (example, answers)) in asked.into_iter().take(MAX_QUESTIONS) {
         let passage = passages.insert_full(example.passage().text.as_str()).0;
         let stored = example.question();
         questions.push(Entry {

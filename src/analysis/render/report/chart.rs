@@ -26,21 +26,21 @@ pub(super) const STYLES: usize = 3 * PALETTE.len();
 const WIDTH: i32 = 480;
 const PLOT_HEIGHT: i32 = 290;
 const MARGIN: i32 = 8;
-const FAMILY: &str = "Helvetica, Arial, sans-serif";
+const FONT_FAMILY: &str = "Helvetica, Arial, sans-serif";
 /// In pixels, which plotters wants multiplied by `PLOTTERS_SCALE`.
-const LETTER_SIZE: f64 = 14.0;
+const FONT_SIZE: f64 = 14.0;
 const NOTE_SIZE: f64 = 12.5;
 const PLOTTERS_SCALE: f64 = 1.24;
 const LINE_HEIGHT: i32 = 17;
-const MOST_LINES: usize = 6;
+const MAX_LINES: usize = 6;
 const X_LABELS_HEIGHT: i32 = 26;
 /// The room for a row's marks, under its name.
 const MARKS_HEIGHT: i32 = 24;
 const SWATCH_WIDTH: i32 = 34;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Drawn = Result<(), Box<dyn std::error::Error>>;
-pub(super) type Place = (f64, f64);
+type DrawResult = Result<(), Box<dyn std::error::Error>>;
+pub(super) type Coord = (f64, f64);
 type Pixel = (i32, i32);
 
 #[derive(Clone, Copy)]
@@ -62,16 +62,16 @@ impl Style {
 }
 
 pub(super) enum Mark {
-    Line(Vec<Place>),
+    Line(Vec<Coord>),
     /// An interval.
-    Bar([Place; 2]),
+    Bar([Coord; 2]),
     /// A thin dashed line.
-    Guide([Place; 2]),
-    Dot(Place),
-    Area(Vec<Place>),
+    Guide([Coord; 2]),
+    Dot(Coord),
+    Area(Vec<Coord>),
 }
 
-pub(super) enum Vertical {
+pub(super) enum YAxis {
     Scale(Axis),
     /// Row `i` stands at `i`, from the top, with its name above it.
     Rows(Vec<String>),
@@ -79,7 +79,7 @@ pub(super) enum Vertical {
 
 pub(super) struct Chart {
     pub x: Axis,
-    pub y: Vertical,
+    pub y: YAxis,
     pub marks: Vec<(Style, Mark)>,
     pub legend: Vec<(Style, String)>,
 }
@@ -92,16 +92,16 @@ impl Chart {
         svg
     }
 
-    fn draw(&self, svg: &mut String, title: &str, note: &str) -> Drawn {
+    fn draw(&self, svg: &mut String, title: &str, note: &str) -> DrawResult {
         let room = WIDTH - 2 * MARGIN;
         // Bold letters are wider.
-        let title = lines(title, room * 5 / 6, LETTER_SIZE);
-        let x_title = lines(&self.x.title, room, LETTER_SIZE);
+        let title = lines(title, room * 5 / 6, FONT_SIZE);
+        let x_title = lines(&self.x.title, room, FONT_SIZE);
         let note = lines(note, room, NOTE_SIZE);
         let (legend, legend_height) = self.legend_entries();
         let plot_height = match &self.y {
-            Vertical::Scale(_) => PLOT_HEIGHT,
-            Vertical::Rows(names) => names.len() as i32 * row_height(names) + X_LABELS_HEIGHT + MARGIN,
+            YAxis::Scale(_) => PLOT_HEIGHT,
+            YAxis::Rows(names) => names.len() as i32 * row_height(names) + X_LABELS_HEIGHT + MARGIN,
         };
         let plot_top = MARGIN + height(&title);
         let legend_top = plot_top + plot_height + height(&x_title) + MARGIN;
@@ -110,9 +110,9 @@ impl Chart {
         let root = SVGBackend::with_string(svg, size).into_drawing_area();
         root.fill(&WHITE)?;
 
-        write(&root, &title, (MARGIN, MARGIN), &font(LETTER_SIZE).style(FontStyle::Bold).into())?;
+        write(&root, &title, (MARGIN, MARGIN), &font(FONT_SIZE).style(FontStyle::Bold).into())?;
         self.draw_plot(&root, plot_top, plot_height)?;
-        let centred = TextStyle::from(font(LETTER_SIZE)).pos(Pos::new(HPos::Center, VPos::Top));
+        let centred = TextStyle::from(font(FONT_SIZE)).pos(Pos::new(HPos::Center, VPos::Top));
         write(&root, &x_title, (WIDTH / 2, plot_top + plot_height), &centred)?;
         for ((style, _), ((left, top), name)) in self.legend.iter().zip(legend) {
             let middle = legend_top + top + LINE_HEIGHT / 2 - 2;
@@ -122,16 +122,16 @@ impl Chart {
                 draw_line(&root, *style, vec![(left, middle), (left + 28, middle)])?;
                 draw_dot(&root, *style, (left + 14, middle))?;
             }
-            write(&root, &name, (left + SWATCH_WIDTH, legend_top + top), &font(LETTER_SIZE).into())?;
+            write(&root, &name, (left + SWATCH_WIDTH, legend_top + top), &font(FONT_SIZE).into())?;
         }
         write(&root, &note, (MARGIN, note_top), &font(NOTE_SIZE).color(&RGBColor(85, 93, 102)))?;
         Ok(root.present()?)
     }
 
-    fn draw_plot(&self, root: &Area<'_>, top: i32, plot_height: i32) -> Drawn {
+    fn draw_plot(&self, root: &Area<'_>, top: i32, plot_height: i32) -> DrawResult {
         let (y, labels_width) = match &self.y {
-            Vertical::Scale(axis) => (axis.clone(), axis.labels().map(width).max().unwrap_or(0) + 32),
-            Vertical::Rows(names) => {
+            YAxis::Scale(axis) => (axis.clone(), axis.labels().map(width).max().unwrap_or(0) + 32),
+            YAxis::Rows(names) => {
                 let below = f64::from(MARKS_HEIGHT) / 2.0 / f64::from(row_height(names));
                 (Axis::bare(names.len() as f64 - 1.0 + below..below - 1.0), 0)
             }
@@ -144,12 +144,12 @@ impl Chart {
         let x_label = |&place: &f64| self.x.label(place);
         let y_label = |&place: &f64| y.label(place);
         let mut mesh = chart.configure_mesh();
-        mesh.label_style(font(LETTER_SIZE)).y_desc(&y.title).x_label_formatter(&x_label).y_label_formatter(&y_label);
+        mesh.label_style(font(FONT_SIZE)).y_desc(&y.title).x_label_formatter(&x_label).y_label_formatter(&y_label);
         mesh.bold_line_style(RGBColor(232, 232, 232)).light_line_style(TRANSPARENT).axis_style(RGBColor(70, 70, 70));
         if labels_width == 0 { mesh.disable_y_mesh() } else { mesh.disable_x_mesh() }.draw()?;
 
-        let pixel = |place: &Place| chart.backend_coord(place);
-        let pixels = |places: &[Place]| places.iter().map(pixel).collect::<Vec<_>>();
+        let pixel = |place: &Coord| chart.backend_coord(place);
+        let pixels = |places: &[Coord]| places.iter().map(pixel).collect::<Vec<_>>();
         for &(style @ Style { colour, .. }, ref mark) in &self.marks {
             match mark {
                 Mark::Line(places) => draw_line(root, style, pixels(places))?,
@@ -159,12 +159,12 @@ impl Chart {
                 Mark::Area(places) => root.draw(&Polygon::new(pixels(places), colour.filled()))?,
             }
         }
-        let Vertical::Rows(names) = &self.y else { return Ok(()) };
+        let YAxis::Rows(names) = &self.y else { return Ok(()) };
         for (row, name) in names.iter().enumerate() {
             let name = row_name(name);
             let (left, middle) = pixel(&(self.x.range.start, row as f64));
             let top = middle - 6 - height(&name);
-            write(root, &name, (left, top), &font(LETTER_SIZE).into())?;
+            write(root, &name, (left, top), &font(FONT_SIZE).into())?;
             // Without a rule between rows, a mark could be taken for the next name's.
             let (right, _) = pixel(&(self.x.range.end, row as f64));
             root.draw(&PathElement::new([(left, top - 5), (right, top - 5)], RGBColor(205, 205, 205)))?;
@@ -184,7 +184,7 @@ impl Chart {
                 left = MARGIN;
                 top = bottom;
             }
-            let name = lines(name, WIDTH - 2 * MARGIN - SWATCH_WIDTH, LETTER_SIZE);
+            let name = lines(name, WIDTH - 2 * MARGIN - SWATCH_WIDTH, FONT_SIZE);
             bottom = top + height(&name);
             entries.push(((left, top), name));
             left += needed + MARGIN;
@@ -193,7 +193,7 @@ impl Chart {
     }
 }
 
-fn draw_line(root: &Area<'_>, style: Style, pixels: Vec<Pixel>) -> Drawn {
+fn draw_line(root: &Area<'_>, style: Style, pixels: Vec<Pixel>) -> DrawResult {
     let stroke = style.colour.stroke_width(2);
     match style.shape {
         0 => root.draw(&PathElement::new(pixels, stroke))?,
@@ -203,7 +203,7 @@ fn draw_line(root: &Area<'_>, style: Style, pixels: Vec<Pixel>) -> Drawn {
     Ok(())
 }
 
-fn draw_dot(root: &Area<'_>, style: Style, centre: Pixel) -> Drawn {
+fn draw_dot(root: &Area<'_>, style: Style, centre: Pixel) -> DrawResult {
     let (x, y) = centre;
     let fill = style.colour.filled();
     match style.shape {
@@ -214,7 +214,7 @@ fn draw_dot(root: &Area<'_>, style: Style, centre: Pixel) -> Drawn {
     Ok(())
 }
 
-fn write(root: &Area<'_>, lines: &[String], corner: Pixel, style: &TextStyle<'_>) -> Drawn {
+fn write(root: &Area<'_>, lines: &[String], corner: Pixel, style: &TextStyle<'_>) -> DrawResult {
     for (line, index) in lines.iter().zip(0..) {
         root.draw_text(line, style, (corner.0, corner.1 + index * LINE_HEIGHT))?;
     }
@@ -222,11 +222,11 @@ fn write(root: &Area<'_>, lines: &[String], corner: Pixel, style: &TextStyle<'_>
 }
 
 fn font(size: f64) -> FontDesc<'static> {
-    (FAMILY, size * PLOTTERS_SCALE).into_font()
+    (FONT_FAMILY, size * PLOTTERS_SCALE).into_font()
 }
 
 fn row_name(name: &str) -> Vec<String> {
-    lines(name, WIDTH - 3 * MARGIN, LETTER_SIZE)
+    lines(name, WIDTH - 3 * MARGIN, FONT_SIZE)
 }
 
 fn row_height(names: &[String]) -> i32 {
@@ -238,9 +238,9 @@ fn lines(text: &str, room: i32, size: f64) -> Vec<String> {
     let text = crate::base::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     let pieces = wrap(&text, f64::from(room) / size);
     let mut lines: Vec<_> = pieces.into_iter().map(|line| line.trim_end().to_owned()).collect();
-    if lines.len() > MOST_LINES {
+    if lines.len() > MAX_LINES {
         // The names of a sweep's arms differ at both ends.
-        lines.splice(MOST_LINES / 2..lines.len() - MOST_LINES / 2 + 1, ["…".to_owned()]);
+        lines.splice(MAX_LINES / 2..lines.len() - MAX_LINES / 2 + 1, ["…".to_owned()]);
     }
     lines
 }
@@ -250,5 +250,5 @@ fn height(lines: &[String]) -> i32 {
 }
 
 fn width(text: &str) -> i32 {
-    (text_width(text) * LETTER_SIZE).ceil() as i32
+    (text_width(text) * FONT_SIZE).ceil() as i32
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::axis::Axis;
-use super::chart::{Chart, Mark, Place, Style, Vertical};
+use super::chart::{Chart, Coord, Mark, Style, YAxis};
 use super::figure::Figure;
-use super::selection::{Selection, Shown};
+use super::selection::{Selection, ShownArm};
 use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::Spread;
 use crate::base::names::joined_names;
@@ -17,28 +17,28 @@ const LOSS_POINTS: usize = 60;
 const MIX_POINTS: usize = 40;
 
 /// Cuts the steps into about `count` spans, none of which crosses a stage's end. Gives the last step of each.
-fn span_ends(arm: &Shown, count: usize) -> Vec<usize> {
+fn span_ends(arm: &ShownArm, count: usize) -> Vec<usize> {
     let steps =
         arm.metrics.iter().filter(|metric| matches!(metric, Metric::Step { .. })).map(Metric::step).max().unwrap_or(0);
     let edges: Vec<_> =
         [0].into_iter().chain(arm.stage_ends.iter().copied().filter(|&end| end < steps)).chain([steps]).collect();
-    let of_stage = |edge: &[usize]| {
+    let stage_spans = |edge: &[usize]| {
         let start = edge[0];
         let length = edge[1] - edge[0];
         let spans = (length * count).div_ceil(steps.max(1)).min(length);
         (1..=spans).map(move |span| start + length * span / spans)
     };
-    edges.windows(2).flat_map(of_stage).collect()
+    edges.windows(2).flat_map(stage_spans).collect()
 }
 
-fn means(values: impl Iterator<Item = (usize, f64)>) -> Vec<Place> {
+fn means(values: impl Iterator<Item = (usize, f64)>) -> Vec<Coord> {
     let mut by_step = BTreeMap::<_, Vec<_>>::new();
     values.for_each(|(step, value)| by_step.entry(step).or_default().push(value));
     by_step.into_iter().filter_map(|(step, values)| Some((step as f64, Spread::from_values(values)?.mean))).collect()
 }
 
 pub(super) fn loss(selection: &Selection) -> Option<Figure> {
-    let curve = |arm: &Shown| {
+    let curve = |arm: &ShownArm| {
         let ends = span_ends(arm, LOSS_POINTS);
         means(arm.metrics.iter().filter_map(|metric| match *metric {
             Metric::Step { step, loss, .. } => Some((*ends.get(ends.partition_point(|&end| end < step))?, loss)),
@@ -50,14 +50,14 @@ pub(super) fn loss(selection: &Selection) -> Option<Figure> {
     Some(Figure {
         name: "loss-train".to_owned(),
         title: format!("Loss on {} train", joined_names(&sets)),
-        note: selection.noting(&format!("Means over seeds and over short spans of steps.{}", stages_note(&chart))),
+        note: selection.full_note(&format!("Means over seeds and over short spans of steps.{}", stages_note(&chart))),
         chart,
         points,
     })
 }
 
 pub(super) fn dev(selection: &Selection, sets: &[String]) -> Option<Figure> {
-    let curve = |arm: &Shown| {
+    let curve = |arm: &ShownArm| {
         means(arm.metrics.iter().filter_map(|metric| match metric {
             Metric::Evaluation { step, dev, .. } => Some((*step, 100.0 * dev.on(sets)?)),
             _ => None,
@@ -68,7 +68,7 @@ pub(super) fn dev(selection: &Selection, sets: &[String]) -> Option<Figure> {
     Some(Figure {
         name: "accuracy-by-step-dev".to_owned(),
         title: format!("Accuracy on {} dev, during training", joined_names(&Vec::from_iter(sets))),
-        note: selection.noting(&format!("Means over seeds.{}", stages_note(&chart))),
+        note: selection.full_note(&format!("Means over seeds.{}", stages_note(&chart))),
         chart,
         points,
     })
@@ -81,10 +81,10 @@ fn stages_note(chart: &Chart) -> &'static str {
 
 /// `column` names the values among the points.
 fn over_steps(
-    shown: &[Shown],
+    shown: &[ShownArm],
     y_title: &str,
     column: &str,
-    curve: impl Fn(&Shown) -> Vec<Place>,
+    curve: impl Fn(&ShownArm) -> Vec<Coord>,
 ) -> Option<(Chart, Table)> {
     /// Up to this many points are drawn as dots too.
     const FEW_POINTS: usize = 15;
@@ -106,25 +106,25 @@ fn over_steps(
         marks.push((style, Mark::Line(curve)));
         legend.push((style, label.clone()));
     }
-    Some((Chart { x, y: Vertical::Scale(y), marks, legend }, Table::new(&["arm"], &["step", column], rows)))
+    Some((Chart { x, y: YAxis::Scale(y), marks, legend }, Table::new(&["arm"], &["step", column], rows)))
 }
 
 /// In the order of the spec.
-fn trained_sets(shown: &[Shown]) -> IndexSet<&String> {
+fn trained_sets(shown: &[ShownArm]) -> IndexSet<&String> {
     let trials = shown.iter().flat_map(|shown| &shown.arm.trials);
     let trained: IndexSet<_> = trials.flat_map(|trial| trial.outcome.work.questions_by_set.keys()).collect();
     shown.iter().flat_map(|shown| shown.arm.questions.keys()).filter(|&set| trained.contains(set)).collect()
 }
 
 /// One figure for all the arms that drew alike, if more than one set was trained on.
-pub(super) fn mixes(shown: &[Shown]) -> Vec<Figure> {
+pub(super) fn mixes(shown: &[ShownArm]) -> Vec<Figure> {
     let sets = trained_sets(shown);
     // From light to dark, so that sets are not taken for arms.
     let tint = |set: usize| {
         let between = |light: f64, dark: f64| (light + (dark - light) * set as f64 / (sets.len() - 1) as f64) as u8;
         Style::plain(between(205.0, 40.0), between(215.0, 55.0), between(228.0, 90.0))
     };
-    let mix = |arm: &Shown| {
+    let mix = |arm: &ShownArm| {
         let ends = span_ends(arm, MIX_POINTS);
         let mut counts = vec![vec![0.0; sets.len()]; ends.len()];
         for metric in &arm.metrics {
@@ -152,7 +152,7 @@ pub(super) fn mixes(shown: &[Shown]) -> Vec<Figure> {
         let stage_ends = stage_ends.map(|end| (Style::GREY, Mark::Guide([(end, 0.0), (end, 100.0)])));
         let chart = Chart {
             x: Axis::between("Step", 0.0..last_step),
-            y: Vertical::Scale(Axis::between("Share of questions (%)", 0.0..100.0)),
+            y: YAxis::Scale(Axis::between("Share of questions (%)", 0.0..100.0)),
             marks: (0..sets.len()).rev().map(band).chain(stage_ends).collect(),
             legend: sets.iter().enumerate().map(|(index, &set)| (tint(index), set.clone())).collect(),
         };

@@ -4,7 +4,7 @@ use super::chart::Chart;
 use crate::analysis::render::table::Table;
 
 /// In bytes, well within what file systems allow.
-const LONGEST_NAME_PART: usize = 100;
+const MAX_NAME_PART: usize = 100;
 
 pub(super) struct Figure {
     /// What it shows, for the name of its file.
@@ -26,7 +26,7 @@ impl Figure {
         let safe = |text: &str| {
             let words = text.split(|letter: char| !letter.is_alphanumeric() && !"._=".contains(letter));
             let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-            joined[joined.ceil_char_boundary(joined.len().saturating_sub(LONGEST_NAME_PART))..].to_owned()
+            joined[joined.ceil_char_boundary(joined.len().saturating_sub(MAX_NAME_PART))..].to_owned()
         };
         format!("{}-{}", safe(run_title), safe(&self.name)).trim_start_matches(['.', '-']).to_owned()
     }

@@ -19,7 +19,7 @@ use figures::{Figures, unfinished};
 use selection::Selection;
 
 use crate::Result;
-use crate::analysis::compare::{ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, cause_of};
+use crate::analysis::compare::{ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, describe_error};
 use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
 use crate::base::files;
@@ -28,9 +28,9 @@ use crate::data::Split;
 use crate::store::ArmAudit;
 
 /// More verdicts or warnings than this are folded away.
-const MOST_UNFOLDED: usize = 8;
+const MAX_UNFOLDED: usize = 8;
 /// A table with more rows than this scrolls in a box of its own.
-const MOST_ROWS_IN_FULL: usize = 60;
+const MAX_ROWS_IN_FULL: usize = 60;
 
 #[derive(Template)]
 #[template(path = "page.html")]
@@ -63,7 +63,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     warnings.extend(
         run.damage(true).into_iter().take(1).map(|damage| format!("this run is not whole, starting with {damage}")),
     );
-    let warn = |error| warnings.note(format!("parts of this report are missing: {}", cause_of(&error)));
+    let warn = |error| warnings.note(format!("parts of this report are missing: {}", describe_error(&error)));
     let selection = Selection::new(run, findings, warn);
 
     let class = |outcome| match outcome {

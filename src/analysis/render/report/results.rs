@@ -3,9 +3,9 @@
 use indexmap::IndexSet;
 
 use super::axis::Axis;
-use super::chart::{Chart, Mark, STYLES, Style, Vertical};
+use super::chart::{Chart, Mark, STYLES, Style, YAxis};
 use super::figure::Figure;
-use super::selection::{Selection, Shown};
+use super::selection::{Selection, ShownArm};
 use crate::analysis::compare::{Comparison, Contrast, Decision, EnsembleSummary};
 use crate::analysis::questions::References;
 use crate::analysis::render::table::{Table, cells, precise_percent};
@@ -14,7 +14,7 @@ use crate::base::names::joined_names;
 use crate::data::Split;
 
 /// A figure's points are all in its CSV, and in the report's table, however many it draws.
-const MOST_ROWS: usize = 2 * STYLES;
+const MAX_ROWS: usize = 2 * STYLES;
 
 /// An accuracy or a difference, as a share.
 struct IntervalRow {
@@ -50,7 +50,7 @@ fn interval_chart(x_title: &str, rows: &[IntervalRow], shared_sets: Option<&[Str
         });
     }
     let x = Axis::around(x_title, rows.iter().flat_map(IntervalRow::ends).chain(shows_zero.then_some(0.0)));
-    Chart { x, y: Vertical::Rows(names), marks, legend: Vec::new() }
+    Chart { x, y: YAxis::Rows(names), marks, legend: Vec::new() }
 }
 
 /// The sets, if all rows are on the same ones.
@@ -69,9 +69,9 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
         "Bars are {}. Blue is clearly better and orange clearly worse; grey is not clear after Holm's correction, or is only a lead.",
         intervals_over(rows.iter().map(|row| row.arm_accuracy.seeds.max(row.baseline_accuracy.seeds)))
     );
-    if rows.len() > MOST_ROWS {
+    if rows.len() > MAX_ROWS {
         rows.retain(|row| row.headline);
-        rows.truncate(MOST_ROWS);
+        rows.truncate(MAX_ROWS);
         note += &format!(" Of {} comparisons, the first {} with a verdict are shown.", comparisons.len(), rows.len());
     }
     let sets = shared_sets(comparisons.iter().map(|row| &row.sets[..]));
@@ -99,7 +99,7 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
             row.baseline_label,
             row.sets.join(" + "),
             row.split,
-            row.contrast.outcome_in_words(),
+            row.contrast.outcome_name(),
             difference,
             low,
             high,
@@ -124,7 +124,7 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
     let mut rows = Vec::new();
     let mut identities = IndexSet::new();
     let mut references = References::default();
-    for (index, Shown { arm, answers, .. }) in selection.arms.iter().enumerate() {
+    for (index, ShownArm { arm, answers, .. }) in selection.arms.iter().enumerate() {
         let pooled = arm.labelled(&answers.files, &selection.texts).on(sets);
         if !pooled.passages.is_empty() {
             let tally = pooled.tally(&answers.files);
@@ -169,7 +169,7 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
     Some(Figure {
         name: format!("accuracy-{split}"),
         title: format!("Accuracy on {}", subject(sets, split)),
-        note: selection.noting(&note),
+        note: selection.full_note(&note),
         chart: interval_chart("Accuracy (%)", &rows, sets, false),
         points: Table::new(&["arm", "set", "split"], &["accuracy", "low", "high"], rows.iter().map(point).collect()),
     })
@@ -182,18 +182,18 @@ fn intervals_over(mut seeds: impl Iterator<Item = usize>) -> &'static str {
     }
 }
 
-pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[Shown]) -> Figure {
+pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[ShownArm]) -> Figure {
     let mut marks = Vec::new();
-    for (row, (name, &weight)) in ensemble.members.iter().zip(&ensemble.weights).enumerate().take(MOST_ROWS) {
+    for (row, (name, &weight)) in ensemble.members.iter().zip(&ensemble.weights).enumerate().take(MAX_ROWS) {
         let top = row as f64 - 0.15;
         let bottom = row as f64 + 0.15;
         let style = shown.iter().position(|arm| arm.arm.name == *name).map_or(Style::GREY, Style::nth);
         marks.push((style, Mark::Area(vec![(0.0, top), (weight, top), (weight, bottom), (0.0, bottom)])));
     }
-    let y = Vertical::Rows(ensemble.labels.iter().take(MOST_ROWS).cloned().collect());
+    let y = YAxis::Rows(ensemble.labels.iter().take(MAX_ROWS).cloned().collect());
     let mut note = "A bar is a member's weight. Test questions had no part in choosing them.".to_owned();
-    if ensemble.members.len() > MOST_ROWS {
-        note += &format!(" The first {MOST_ROWS} of {} members are shown.", ensemble.members.len());
+    if ensemble.members.len() > MAX_ROWS {
+        note += &format!(" The first {MAX_ROWS} of {} members are shown.", ensemble.members.len());
     }
     let rows = ensemble.labels.iter().zip(&ensemble.weights).map(|(name, weight)| cells![name, weight]);
     Figure {
@@ -207,13 +207,13 @@ pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[Shown]) -> Figure {
 
 pub(super) fn calibration(selection: &Selection) -> Option<Figure> {
     /// The accuracy of fewer answers than this is mostly noise.
-    const FEWEST_ANSWERS: usize = 10;
+    const MIN_ANSWERS: usize = 10;
     let mut marks = vec![(Style::GREY, Mark::Guide([(0.0, 0.0), (100.0, 100.0)]))];
     let mut legend = Vec::new();
     let mut rows = Vec::new();
-    for (index, Shown { arm, breakdown, .. }) in selection.arms.iter().enumerate() {
+    for (index, ShownArm { arm, breakdown, .. }) in selection.arms.iter().enumerate() {
         let Some(calibration) = &breakdown.calibration else { continue };
-        let bins = calibration.bins.iter().filter(|bin| bin.answers >= FEWEST_ANSWERS);
+        let bins = calibration.bins.iter().filter(|bin| bin.answers >= MIN_ANSWERS);
         let places: Vec<_> = bins.clone().map(|bin| (100.0 * bin.confidence, 100.0 * bin.accuracy)).collect();
         marks.extend(places.iter().map(|&place| (Style::nth(index), Mark::Dot(place))));
         marks.push((Style::nth(index), Mark::Line(places)));
@@ -230,10 +230,10 @@ pub(super) fn calibration(selection: &Selection) -> Option<Figure> {
     (!legend.is_empty()).then(|| Figure {
         name: format!("calibration-{}", selection.split),
         title: format!("Calibration on {} {}", joined_names(&Vec::from_iter(sets)), selection.split),
-        note: selection.noting(&format!(
-            "Ten bins over all seeds; those with under {FEWEST_ANSWERS} answers are not drawn. Below the diagonal, a model is overconfident. ECE is the mean gap, in points."
+        note: selection.full_note(&format!(
+            "Ten bins over all seeds; those with under {MIN_ANSWERS} answers are not drawn. Below the diagonal, a model is overconfident. ECE is the mean gap, in points."
         )),
-        chart: Chart { x, y: Vertical::Scale(y), marks, legend },
+        chart: Chart { x, y: YAxis::Scale(y), marks, legend },
         points: Table::new(&["arm"], &["confidence", "accuracy", "answers"], rows),
     })
 }

@@ -12,14 +12,14 @@ use crate::{Error, Result};
 
 pub(super) struct Selection {
     /// An arm's place among these gives its style.
-    pub arms: Vec<Shown>,
+    pub arms: Vec<ShownArm>,
     pub split: Split,
     pub texts: Texts,
     /// Says which arms are left out and why, if any is.
     pub note: String,
 }
 
-pub(super) struct Shown {
+pub(super) struct ShownArm {
     pub arm: ArmResults,
     pub answers: Joined,
     pub breakdown: Breakdown,
@@ -33,8 +33,8 @@ impl Selection {
     /// A file that is missing costs its arm, and not the whole report.
     pub fn new(run: &Run, findings: &Findings, mut warn: impl FnMut(Error)) -> Self {
         let split = run.judged_split();
-        let finished: Vec<_> = run.everything().filter(|arm| arm.has_finished()).collect();
-        let arms = most_telling(run, findings, &finished);
+        let finished: Vec<_> = run.all_arms().filter(|arm| arm.has_finished()).collect();
+        let arms = most_relevant(run, findings, &finished);
         let arms: Vec<_> = arms.into_iter().map(|arm| arm.confirmed().unwrap_or_else(|| arm.clone())).collect();
         let texts = read_texts(&arms, split).map_err(&mut warn).unwrap_or_default();
 
@@ -55,33 +55,35 @@ impl Selection {
         if arms.iter().any(|arm| arm.is_confirmed) {
             sentences.push("An arm with confirmation seeds is shown on those alone.".to_owned());
         }
-        let arms =
-            arms.into_iter().filter_map(|arm| Shown::read(run, arm, &texts, split).map_err(&mut warn).ok()).collect();
+        let arms = arms
+            .into_iter()
+            .filter_map(|arm| ShownArm::read(run, arm, &texts, split).map_err(&mut warn).ok())
+            .collect();
         Self { arms, split, texts, note: sentences.join(" ") }
     }
 
     /// A figure's own note, and then that of the selection.
-    pub fn noting(&self, note: &str) -> String {
+    pub fn full_note(&self, note: &str) -> String {
         format!("{note} {}", self.note).trim_end().to_owned()
     }
 }
 
 /// As many as there are styles, in the run's order.
-fn most_telling<'a>(run: &Run, findings: &Findings, arms: &[&'a ArmResults]) -> Vec<&'a ArmResults> {
+fn most_relevant<'a>(run: &Run, findings: &Findings, arms: &[&'a ArmResults]) -> Vec<&'a ArmResults> {
     let compared: IndexSet<_> = findings.comparisons.iter().flat_map(|row| [&row.baseline, &row.arm]).collect();
     let sets = run.choosing_sets(arms);
-    let merit = |arm: &ArmResults| {
+    let priority = |arm: &ArmResults| {
         let rank = compared.get_index_of(&arm.name);
         (rank == Some(0), rank.is_some(), arm.spread(Split::Dev, &sets).map_or(0.0, |spread| spread.mean))
     };
-    let mut ranked: Vec<_> = arms.iter().map(|arm| merit(arm)).enumerate().collect();
+    let mut ranked: Vec<_> = arms.iter().map(|arm| priority(arm)).enumerate().collect();
     ranked.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap_or(std::cmp::Ordering::Equal));
     ranked.truncate(STYLES);
     ranked.sort_by_key(|&(index, _)| index);
     ranked.into_iter().map(|(index, _)| arms[index]).collect()
 }
 
-impl Shown {
+impl ShownArm {
     fn read(run: &Run, arm: ArmResults, texts: &Texts, split: Split) -> Result<Self> {
         let answers = arm.answers(split)?;
         let metrics = arm.finished().filter_map(|trial| trial.folder()).flat_map(|folder| folder.metrics()).collect();

@@ -3,16 +3,16 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::selection::Shown;
+use super::selection::ShownArm;
 use crate::analysis::compare::{ArmResults, Run, WorkCount};
 use crate::analysis::render::table::{Table, cells};
 use crate::methods::search::label;
 
 /// More arms than this are rows, and not columns.
-const MOST_COLUMNS: usize = 4;
+const MAX_COLUMNS: usize = 4;
 
 /// Each key in which the shown arms differ, and the work that they did.
-pub(super) fn differences(run: &Run, shown: &[Shown]) -> Option<Table> {
+pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
     let records = shown.iter().filter_map(|shown| Some((&shown.arm, run.arm_record(&shown.arm.name)?)));
     let (arms, columns): (Vec<_>, Vec<_>) =
         records.map(|(arm, record)| (arm, flattened(&serde_json::json!(record.settings)))).unzip();
@@ -38,7 +38,7 @@ pub(super) fn differences(run: &Run, shown: &[Shown]) -> Option<Table> {
     }
     let header = [String::new()].into_iter().chain(arms.iter().map(|arm| arm.label.clone())).collect();
     let table = Table { header, rows, figures: 0..0 };
-    (!arms.is_empty()).then(|| if arms.len() > MOST_COLUMNS { table.transposed() } else { table })
+    (!arms.is_empty()).then(|| if arms.len() > MAX_COLUMNS { table.transposed() } else { table })
 }
 
 /// Dotted key -> value, without the keys that are not set.

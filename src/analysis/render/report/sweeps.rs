@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::axis::Axis;
-use super::chart::{Chart, Mark, Place, STYLES, Style, Vertical};
+use super::chart::{Chart, Coord, Mark, STYLES, Style, YAxis};
 use super::figure::Figure;
 use crate::analysis::compare::{ArmResults, Run};
 use crate::analysis::render::table::{Table, cells, precise_percent};
@@ -41,7 +41,7 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
     for (index, members) in series.values().enumerate() {
         // Names have no order, so they are rows, and their series lie side by side.
         let nudge = 0.4 * ((index as f64 + 0.5) / series.len() as f64 - 0.5);
-        let place = |arm: &ArmResults, accuracy: f64| -> Place {
+        let place = |arm: &ArmResults, accuracy: f64| -> Coord {
             let value = values.get_index_of(&arm.point[key]).unwrap_or_default();
             scale.as_ref().map_or((accuracy, value as f64 + nudge), |(_, places)| (places[value], accuracy))
         };
@@ -56,10 +56,8 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
     let legend = names.map(|(index, name)| (Style::nth(index), name.clone())).collect();
     let accuracy = Axis::around("Accuracy (%)", rated.iter().flat_map(|(_, spread)| ends(spread)));
     let chart = match scale {
-        Some((x, _)) => Chart { x, y: Vertical::Scale(accuracy), marks, legend },
-        None => {
-            Chart { x: accuracy, y: Vertical::Rows(values.iter().map(|value| label(value)).collect()), marks, legend }
-        }
+        Some((x, _)) => Chart { x, y: YAxis::Scale(accuracy), marks, legend },
+        None => Chart { x: accuracy, y: YAxis::Rows(values.iter().map(|value| label(value)).collect()), marks, legend },
     };
 
     let mut note = vec![match rated.iter().any(|(_, spread)| spread.sd.is_some()) {

@@ -37,13 +37,13 @@ fn normal(random: &mut impl Rng) -> f64 {
 }
 
 /// Questions, and the luck with them that all arms share.
-struct Exam<'a> {
+struct Dataset<'a> {
     sizes: &'a [f64],
     ease: Vec<f64>,
     luck: Vec<Vec<f64>>,
 }
 
-impl<'a> Exam<'a> {
+impl<'a> Dataset<'a> {
     fn draw(sizes: &'a [f64], random: &mut impl Rng) -> Self {
         let ease = sizes.iter().map(|_| random.random_range(0.45..0.75)).collect();
         let luck = sizes.iter().map(|&size| (0..size as usize).map(|_| random.random()).collect()).collect();
@@ -51,19 +51,20 @@ impl<'a> Exam<'a> {
     }
 
     /// One arm, whose seeds are lucky by `shifts`.
-    fn sit(&self, noise: Noise, shifts: &[f64], random: &mut impl Rng) -> Tally {
+    fn evaluate(&self, noise: Noise, shifts: &[f64], random: &mut impl Rng) -> Tally {
         let chances: Vec<_> = self.ease.iter().map(|ease| ease + noise.passage * normal(random)).collect();
         let mut right = |luck: &[f64], chance: f64| {
             let own = |&shared: &f64| if random.random_bool(noise.question) { random.random() } else { shared };
             luck.iter().map(own).filter(|&luck| luck < chance).count() as f64
         };
-        let of_seed = |shift: &f64| self.luck.iter().zip(&chances).map(|(luck, at)| right(luck, at + shift)).collect();
-        shifts.iter().map(of_seed).collect()
+        let seed_tally =
+            |shift: &f64| self.luck.iter().zip(&chances).map(|(luck, at)| right(luck, at + shift)).collect();
+        shifts.iter().map(seed_tally).collect()
     }
 
     /// One arm with new seeds, which is better by `gain`.
     fn draw_arm(&self, noise: Noise, seeds: usize, gain: f64, random: &mut impl Rng) -> Tally {
-        self.sit(noise, &shifts(noise, seeds, gain, random), random)
+        self.evaluate(noise, &shifts(noise, seeds, gain, random), random)
     }
 
     fn accuracy(&self, tally: &Tally) -> f64 {
@@ -76,7 +77,7 @@ fn shifts(noise: Noise, seeds: usize, gain: f64, random: &mut impl Rng) -> Vec<f
 }
 
 /// The mean of each figure over studies, in percent.
-fn over<const N: usize>(studies: usize, study: impl Fn(Seed) -> [f64; N] + Sync) -> [f64; N] {
+fn mean_over_studies<const N: usize>(studies: usize, study: impl Fn(Seed) -> [f64; N] + Sync) -> [f64; N] {
     let all: Vec<_> = (0..studies).into_par_iter().map(|index| study(Seed::new(1).nth(index))).collect();
     std::array::from_fn(|figure| 100.0 * all.iter().map(|figures| figures[figure]).sum::<f64>() / studies as f64)
 }
@@ -96,24 +97,24 @@ fn unweighted_p(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> f64 {
         let residuals: Vec<_> = (0..sizes.len()).filter_map(residuals).collect();
         (Spread::from_values(accuracies).unwrap(), residuals)
     });
-    let of_mean = |spread: &Spread| spread.sd.map_or(0.0, |sd| sd * sd / spread.seeds as f64);
+    let variance_of_mean = |spread: &Spread| spread.sd.map_or(0.0, |sd| sd * sd / spread.seeds as f64);
     let correction = passages / (passages - 1.0);
     let between =
         correction * a_residuals.iter().zip(&b_residuals).map(|(a, b)| (b.mean - a.mean).powi(2)).sum::<f64>();
-    let twice = correction * a_residuals.iter().chain(&b_residuals).map(of_mean).sum::<f64>();
-    let variance = (between - twice).max(0.0) + of_mean(&a) + of_mean(&b);
-    let of_seeds = (of_mean(&a).powi(2) + of_mean(&b).powi(2)) / (arm.len().max(2) - 1) as f64;
-    let freedom = variance.powi(2) / (between.powi(2) / (passages - 1.0) + of_seeds);
+    let twice = correction * a_residuals.iter().chain(&b_residuals).map(variance_of_mean).sum::<f64>();
+    let variance = (between - twice).max(0.0) + variance_of_mean(&a) + variance_of_mean(&b);
+    let from_seeds = (variance_of_mean(&a).powi(2) + variance_of_mean(&b).powi(2)) / (arm.len().max(2) - 1) as f64;
+    let dof = variance.powi(2) / (between.powi(2) / (passages - 1.0) + from_seeds);
     let t = (b.mean - a.mean).abs() / variance.max(NO_VARIANCE).sqrt();
-    2.0 * StudentsT::new(0.0, 1.0, freedom.max(1.0)).unwrap().sf(t)
+    2.0 * StudentsT::new(0.0, 1.0, dof.max(1.0)).unwrap().sf(t)
 }
 
 /// How often our test and the unweighted one call arms different that differ by `gain`.
-fn alarms(sizes: &[f64], noise: Noise, seeds: usize, gain: f64, studies: usize) -> [f64; 2] {
-    over(studies, |seed| {
+fn rejection_rates(sizes: &[f64], noise: Noise, seeds: usize, gain: f64, studies: usize) -> [f64; 2] {
+    mean_over_studies(studies, |seed| {
         let random = &mut seed.generator();
-        let exam = Exam::draw(sizes, random);
-        let [baseline, arm] = [-0.5, 0.5].map(|side| exam.draw_arm(noise, seeds, side * gain, random));
+        let dataset = Dataset::draw(sizes, random);
+        let [baseline, arm] = [-0.5, 0.5].map(|side| dataset.draw_arm(noise, seeds, side * gain, random));
         [estimate_difference(&baseline, &arm, sizes).p, unweighted_p(&baseline, &arm, sizes)]
             .map(|p| f64::from(p < ALPHA))
     })
@@ -122,7 +123,8 @@ fn alarms(sizes: &[f64], noise: Noise, seeds: usize, gain: f64, studies: usize) 
 /// Prints a row of the table, and returns the worst rates over sources of noise and numbers of seeds.
 fn false_alarms(name: &str, sizes: &[f64]) -> [f64; 2] {
     let worst = |a: [f64; 2], b: [f64; 2]| [a[0].max(b[0]), a[1].max(b[1])];
-    let rates = |seeds| SOURCES.map(|noise| alarms(sizes, noise, seeds, 0.0, 3000)).into_iter().fold([0.0; 2], worst);
+    let rates =
+        |seeds| SOURCES.map(|noise| rejection_rates(sizes, noise, seeds, 0.0, 3000)).into_iter().fold([0.0; 2], worst);
     let row = [2, 3, 5].map(rates);
     println!("| {name} | {} |", row.map(|[ours, other]| format!("{ours:.1} ({other:.1})")).join(" | "));
     row.into_iter().fold([0.0; 2], worst)
@@ -166,7 +168,7 @@ fn false_alarms_stay_under_nine_percent_on_large_test_sets() {
 
 #[test]
 fn one_seed_holds_only_without_seed_noise() {
-    let [[steady, _], [noisy, _]] = [QUESTIONS, SEEDS].map(|noise| alarms(&even(), noise, 1, 0.0, 3000));
+    let [[steady, _], [noisy, _]] = [QUESTIONS, SEEDS].map(|noise| rejection_rates(&even(), noise, 1, 0.0, 3000));
     println!("one seed: {steady:.1} without seed noise, {noisy:.1} with it");
     assert!(steady < 6.5 && noisy > 10.0);
 }
@@ -175,7 +177,7 @@ fn one_seed_holds_only_without_seed_noise() {
 fn the_floors_cost_no_power_on_even_passages() {
     for gain in [0.05, 0.1] {
         for (name, noise) in ["passages", "questions", "seeds"].into_iter().zip(SOURCES) {
-            let row = [2, 3, 5].map(|seeds| alarms(&even(), noise, seeds, gain, 1000));
+            let row = [2, 3, 5].map(|seeds| rejection_rates(&even(), noise, seeds, gain, 1000));
             let cells = row.map(|[ours, other]| format!("{ours:.1} ({other:.1})"));
             println!("| {:.0} | {name} | {} |", 100.0 * gain, cells.join(" | "));
             assert!(row.iter().all(|[ours, other]| *ours > other - 2.0), "{row:?}");
@@ -187,13 +189,13 @@ fn the_floors_cost_no_power_on_even_passages() {
 #[test]
 fn the_forecast_for_more_seeds_comes_true() {
     let noise = Noise { passage: 0.08, seed: 0.015, question: 0.3 };
-    let [forecast, found] = over(1000, |seed| {
+    let [forecast, found] = mean_over_studies(1000, |seed| {
         let random = &mut seed.generator();
         let sizes = even();
-        let exam = Exam::draw(&sizes, random);
-        let [baseline, arm] = [(); 2].map(|()| exam.draw_arm(noise, 10, 0.0, random));
-        let of_three = estimate_difference(&baseline[..3].to_vec(), &arm[..3].to_vec(), &sizes).variance.unwrap();
-        [of_three.with_seeds(10.0).detectable(), estimate_difference(&baseline, &arm, &sizes).detectable]
+        let dataset = Dataset::draw(&sizes, random);
+        let [baseline, arm] = [(); 2].map(|()| dataset.draw_arm(noise, 10, 0.0, random));
+        let three_seeds = estimate_difference(&baseline[..3].to_vec(), &arm[..3].to_vec(), &sizes).variance.unwrap();
+        [three_seeds.with_seeds(10.0).detectable(), estimate_difference(&baseline, &arm, &sizes).detectable]
     });
     println!("detectable with 10 seeds: {forecast:.2} as forecast from 3, {found:.2} as found");
     assert!((forecast / found - 1.0).abs() < 0.05);
@@ -202,18 +204,18 @@ fn the_forecast_for_more_seeds_comes_true() {
 #[test]
 fn fresh_seeds_remove_the_luck_of_a_sweeps_winner() {
     let sizes = even();
-    let [picked, picked_better, confirmed, confirmed_better] = over(1000, |seed| {
+    let [picked, picked_better, confirmed, confirmed_better] = mean_over_studies(1000, |seed| {
         let random = &mut seed.generator();
-        let [dev, test] = [(); 2].map(|()| Exam::draw(&sizes, random));
+        let [dev, test] = [(); 2].map(|()| Dataset::draw(&sizes, random));
         // 24 equal points. A seed's luck shows on dev and test alike.
         let mut point = |_| {
             let luck = shifts(SEEDS, 3, 0.0, random);
-            (dev.accuracy(&dev.sit(SEEDS, &luck, random)), luck)
+            (dev.accuracy(&dev.evaluate(SEEDS, &luck, random)), luck)
         };
         let (_, winner) = (0..24).map(&mut point).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let [picked, confirmed] = [winner, shifts(SEEDS, 3, 0.0, random)].map(|luck| {
             let baseline = test.draw_arm(SEEDS, 3, 0.0, random);
-            estimate_difference(&baseline, &test.sit(SEEDS, &luck, random), &sizes)
+            estimate_difference(&baseline, &test.evaluate(SEEDS, &luck, random), &sizes)
         });
         let is_better = |estimate: Estimate| f64::from(estimate.p < ALPHA && estimate.difference > 0.0);
         [picked.difference, is_better(picked), confirmed.difference, is_better(confirmed)]

@@ -55,8 +55,8 @@ fn an_arms_interval_is_no_narrower_than_its_passages_allow() {
     let seed = |first: usize| (0..40).map(|at| f64::from((first..first + 20).contains(&at))).collect::<Vec<_>>();
     let seeds = vec![seed(0), seed(10)];
     let mean = seeds[0].iter().zip(&seeds[1]).map(|(a, b)| (a + b) / 2.0).collect();
-    let [both, of_passages] = [seeds, vec![mean]].map(|tally| accuracy_interval(&tally, &[1.0; 40]));
-    assert!(both[0] <= of_passages[0] + 1e-12 && of_passages[0] < 0.4, "{both:?} {of_passages:?}");
+    let [both, from_passages] = [seeds, vec![mean]].map(|tally| accuracy_interval(&tally, &[1.0; 40]));
+    assert!(both[0] <= from_passages[0] + 1e-12 && from_passages[0] < 0.4, "{both:?} {from_passages:?}");
 
     // Clopper and Pearson's bound for 20 of 20.
     let [low, high] = accuracy_interval(&vec![vec![1.0; 20]], &[1.0; 20]);
