@@ -4,8 +4,8 @@ mod archive;
 pub(crate) mod bench;
 mod canonical;
 mod evaluation;
+mod events;
 mod identity;
-mod monitor;
 pub(crate) mod outcome;
 mod progress;
 mod rates;
@@ -21,8 +21,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(crate) use canonical::{CanonicalSettings, Identity};
-use monitor::Monitor;
-pub(crate) use monitor::ProgressEvent;
+pub(crate) use events::ProgressEvent;
 pub(crate) use rates::Rates;
 pub(crate) use recipe::{Recipe, Repeats};
 pub(crate) use schedule::{ScheduledStage, schedule};
@@ -43,7 +42,7 @@ pub(crate) struct Training<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     pub paths: &'a Paths,
-    pub tell: &'a dyn Fn(ProgressEvent),
+    pub emit: &'a dyn Fn(ProgressEvent),
     pub started: &'a dyn Fn(Description),
     /// Is handed the metrics so far, now and then.
     pub publish: &'a dyn Fn(&[Metric]) -> Result<()>,
@@ -77,10 +76,9 @@ impl Training<'_> {
             trainer.model = AnswerLog::around(trainer.model, self.paths.answer_log.clone());
         }
         (self.started)(trainer.model.describe());
-        let monitor = Monitor::new(self.tell, self.recipe.steps());
-        self.pick_up(&mut trainer, &monitor)?;
+        self.pick_up(&mut trainer)?;
 
-        let result = self.take_steps(&mut trainer, &monitor).and_then(|()| self.finish(&mut trainer, outcome));
+        let result = self.take_steps(&mut trainer).and_then(|()| self.finish(&mut trainer, outcome));
         let result = match result {
             Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => Ok(self.at_chance(&trainer, problem, outcome)),
             other => other,
@@ -89,12 +87,12 @@ impl Training<'_> {
         if matches!(result, Err(Error::Interrupted)) && outcome.work.steps > 0 {
             trainer
                 .save(&self.paths.state, if trainer.is_done() { Contents::Weights } else { Contents::Everything })?;
-            monitor.say(format!("saved at step {}; run again to resume", outcome.work.steps));
+            self.say(format!("saved at step {}; run again to resume", outcome.work.steps));
         }
         result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))
     }
 
-    fn take_steps(&self, trainer: &mut Trainer<'_>, monitor: &Monitor<'_>) -> Result<()> {
+    fn take_steps(&self, trainer: &mut Trainer<'_>) -> Result<()> {
         let (mut last_saved, mut last_published) = (Instant::now(), Instant::now());
         while !trainer.is_done() {
             trainer.context.stop.check()?;
@@ -103,7 +101,7 @@ impl Training<'_> {
                 last_published = Instant::now();
             }
             if trainer.is_evaluation_due() {
-                monitor.evaluated(&trainer.evaluate()?, trainer.progress.work.steps);
+                self.report_evaluation(&trainer.evaluate()?, trainer.progress.work.steps);
             } else if trainer.is_stage_over() {
                 trainer.progress.end_stage();
                 let stage = trainer.progress.stage;
@@ -112,7 +110,7 @@ impl Training<'_> {
                 shared.try_for_each(|(_, path)| trainer.save(path, Contents::Weights))?;
             } else {
                 trainer.step()?;
-                monitor.stepped(&trainer.progress);
+                self.report_step(&trainer.progress);
                 let is_checkpoint_due = match self.recipe.settings.train.checkpoint_every {
                     Some(every) => trainer.progress.work.steps.is_multiple_of(every.get()),
                     None => last_saved.elapsed() >= DEFAULT_CHECKPOINT_GAP,
@@ -127,11 +125,11 @@ impl Training<'_> {
     }
 
     /// Starts from the furthest stored state that is whole, and says which that is.
-    fn pick_up(&self, trainer: &mut Trainer<'_>, monitor: &Monitor<'_>) -> Result<()> {
+    fn pick_up(&self, trainer: &mut Trainer<'_>) -> Result<()> {
         let restore = |trainer: &mut Trainer<'_>, path: &Path| {
             let is_restored = path.exists() && trainer.restore(path)?;
             if path.exists() && !is_restored {
-                monitor.say(format!("warning: {} is damaged, so its steps are taken again", path.display()));
+                self.say(format!("warning: {} is damaged, so its steps are taken again", path.display()));
                 files::remove(path)?;
             }
             Ok::<_, Error>(is_restored)
@@ -151,7 +149,7 @@ impl Training<'_> {
                 break;
             }
         }
-        head_start.into_iter().for_each(|line| monitor.say(line));
+        head_start.into_iter().for_each(|line| self.say(line));
         Ok(())
     }
 

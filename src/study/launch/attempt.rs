@@ -134,7 +134,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let publish = &|metrics: &[_]| self.folder.write_metrics(metrics);
-        let trial = Training { recipe, seed, paths: &self.paths(), tell: emit, started, publish };
+        let trial = Training { recipe, seed, paths: &self.paths(), emit, started, publish };
         let Trained { dev, test, metrics } = trial.train(context, outcome)?;
         results.write_predictions(Split::Dev, &dev)?;
         results.write_predictions(Split::Test, &test)?;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Training;
 use super::progress::Progress;
 use crate::Accuracy;
 
@@ -21,17 +22,8 @@ pub(crate) enum ProgressEvent {
     Message(String),
 }
 
-pub(super) struct Monitor<'a> {
-    emit: &'a dyn Fn(ProgressEvent),
-    steps: usize,
-}
-
-impl<'a> Monitor<'a> {
-    pub fn new(emit: &'a dyn Fn(ProgressEvent), steps: usize) -> Self {
-        Self { emit, steps }
-    }
-
-    pub fn stepped(&self, progress: &Progress) {
+impl Training<'_> {
+    pub(super) fn report_step(&self, progress: &Progress) {
         let losses: Vec<_> = progress.latest_losses().take(SMOOTHED_STEPS).map(|(loss, _)| loss).collect();
         let loss = losses.iter().sum::<f64>() / losses.len() as f64;
         let work = &progress.work;
@@ -39,14 +31,14 @@ impl<'a> Monitor<'a> {
         (self.emit)(ProgressEvent::Step { step: work.steps, status });
     }
 
-    pub fn evaluated(&self, dev: &Accuracy, step: usize) {
+    pub(super) fn report_evaluation(&self, dev: &Accuracy, step: usize) {
         (self.emit)(ProgressEvent::Evaluated { step });
         if dev.accuracy.is_some() {
-            self.say(format!("step {step}/{}, dev {}", self.steps, dev.with_set_names()));
+            self.say(format!("step {step}/{}, dev {}", self.recipe.steps(), dev.with_set_names()));
         }
     }
 
-    pub fn say(&self, line: String) {
+    pub(super) fn say(&self, line: String) {
         (self.emit)(ProgressEvent::Message(line));
     }
 }
