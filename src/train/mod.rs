@@ -41,21 +41,20 @@ const METRICS_GAP: Duration = Duration::from_secs(5);
 pub(crate) struct Training<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
-    pub paths: &'a Paths,
+    /// Start from no stage that another trial has trained.
+    pub fresh: bool,
+    pub paths: Paths,
     pub emit: &'a dyn Fn(ProgressEvent),
     pub started: &'a dyn Fn(Description),
     /// Is handed the metrics so far, now and then.
     pub publish: &'a dyn Fn(&[Metric]) -> Result<()>,
 }
 
-/// A state comes with the number of stages that it has finished.
 pub(crate) struct Paths {
     /// The trial's own state. Its folder takes temporary files.
     pub state: PathBuf,
     pub answer_log: PathBuf,
-    /// States that it may start from, if they exist.
-    pub head_starts: Vec<(usize, PathBuf)>,
-    /// Where it leaves states for other trials.
+    /// The states that trials share, by the number of stages that each has finished, in rising order.
     pub shared_stages: Vec<(usize, PathBuf)>,
     /// Gets the weights, if they are wanted.
     pub model: Option<PathBuf>,
@@ -76,7 +75,7 @@ impl Training<'_> {
             trainer.model = AnswerLog::around(trainer.model, self.paths.answer_log.clone());
         }
         (self.started)(trainer.model.describe());
-        self.pick_up(&mut trainer)?;
+        self.resume(&mut trainer)?;
 
         let result = self.take_steps(&mut trainer).and_then(|()| self.finish(&mut trainer, outcome));
         let result = match result {
@@ -125,7 +124,7 @@ impl Training<'_> {
     }
 
     /// Starts from the furthest stored state that is whole, and says which that is.
-    fn pick_up(&self, trainer: &mut Trainer<'_>) -> Result<()> {
+    fn resume(&self, trainer: &mut Trainer<'_>) -> Result<()> {
         let restore = |trainer: &mut Trainer<'_>, path: &Path| {
             let is_restored = path.exists() && trainer.restore(path)?;
             if path.exists() && !is_restored {
@@ -134,22 +133,17 @@ impl Training<'_> {
             }
             Ok::<_, Error>(is_restored)
         };
-        let mut head_start = None;
-        if restore(trainer, &self.paths.state)? {
-            head_start = Some(format!("resuming after step {}", trainer.progress.work.steps));
-        }
-        let mut further: Vec<_> =
-            self.paths.head_starts.iter().filter(|(stages, _)| *stages > trainer.progress.stage).collect();
-        further.sort_by_key(|(stages, _)| stages);
-        for (_, path) in further.into_iter().rev() {
-            if restore(trainer, path)? {
+        let is_resumed = restore(trainer, &self.paths.state)?;
+        let mut message = is_resumed.then(|| format!("resuming after step {}", trainer.progress.work.steps));
+        for (stages, path) in self.paths.shared_stages.iter().rev() {
+            if !self.fresh && *stages > trainer.progress.stage && restore(trainer, path)? {
                 let work = &mut trainer.progress.work;
                 work.shared_steps = work.steps;
-                head_start = Some(format!("the first {} steps are trained already", work.steps));
+                message = Some(format!("the first {} steps are trained already", work.steps));
                 break;
             }
         }
-        head_start.into_iter().for_each(|line| self.say(line));
+        message.into_iter().for_each(|line| self.say(line));
         Ok(())
     }
 

@@ -116,42 +116,36 @@ impl Attempt<'_> {
         started: &dyn Fn(Description),
         outcome: &mut Outcome,
     ) -> Result<Option<Timing>> {
-        let Self { recipe, seed, store, results, emit, .. } = *self;
-        if let Some(probe) = self.task.probe {
-            let stopwatch = Stopwatch { recipe, seed, trains: probe.trains, scratch: &self.folder.path };
+        let Self { recipe, seed, task, store, folder, results, emit } = *self;
+        if let Some(probe) = task.probe {
+            let stopwatch = Stopwatch { recipe, seed, trains: probe.trains, scratch: &folder.path };
             return stopwatch.measure(context, started).map(Some);
         }
-        if let Some(evaluation) = &self.task.evaluation {
+        if let Some(evaluation) = &task.evaluation {
             let load = |trainer: &TrialFolder| {
                 verify_model(&trainer.model())?;
                 let learner = context.registry.build(&recipe.settings.learner)?;
                 learner
                     .load(&recipe.setup(context, seed, &[]), &trainer.model())
                     .inspect(|model| started(model.describe()))
-                    .map(|model| AnswerLog::around(model, self.folder.answer_log()))
+                    .map(|model| AnswerLog::around(model, folder.answer_log()))
             };
             *outcome = evaluation.perform(store, &recipe.sets, &recipe.settings.input.omit, load, results)?;
             return Ok(None);
         }
-        let publish = &|metrics: &[_]| self.folder.write_metrics(metrics);
-        let trial = Training { recipe, seed, paths: &self.paths(), emit, started, publish };
+        let publish = &|metrics: &[_]| folder.write_metrics(metrics);
+        let stages = recipe.stage_hashes(seed).into_iter();
+        let paths = Paths {
+            state: folder.resume_state(),
+            answer_log: folder.answer_log(),
+            shared_stages: stages.map(|(count, hash)| (count, store.shared_stage(&hash))).collect(),
+            model: task.writes_model.then(|| results.model()),
+        };
+        let trial = Training { recipe, seed, fresh: task.fresh, paths, emit, started, publish };
         let Trained { dev, test, metrics } = trial.train(context, outcome)?;
         results.write_predictions(Split::Dev, &dev)?;
         results.write_predictions(Split::Test, &test)?;
         results.write_metrics(&metrics).map(|()| None)
-    }
-
-    fn paths(&self) -> Paths {
-        let Task { fresh, writes_model, .. } = self.task;
-        let stage = |(count, hash): &(usize, String)| (*count, self.store.shared_stage(hash));
-        let own = self.recipe.stage_hashes(self.seed);
-        Paths {
-            state: self.folder.resume_state(),
-            answer_log: self.folder.answer_log(),
-            head_starts: own.iter().filter(|_| !fresh).map(stage).collect(),
-            shared_stages: own.iter().map(stage).collect(),
-            model: writes_model.then(|| self.results.model()),
-        }
     }
 
     fn explain(&self, crash: &Crash) -> Error {
