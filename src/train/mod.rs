@@ -79,7 +79,7 @@ impl Training<'_> {
 
         let result = self.take_steps(&mut trainer).and_then(|()| self.finish(&mut trainer, outcome));
         let result = match result {
-            Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => Ok(self.at_chance(&trainer, problem, outcome)),
+            Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => Ok(self.at_chance(problem, outcome)),
             other => other,
         };
         outcome.work = trainer.progress.work.clone();
@@ -88,7 +88,10 @@ impl Training<'_> {
                 .save(&self.paths.state, if trainer.is_done() { Contents::Weights } else { Contents::Everything })?;
             self.say(format!("saved at step {}; run again to resume", outcome.work.steps));
         }
-        result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))
+        let [dev, test] = result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))?;
+        outcome.dev = Accuracy::of(&dev);
+        outcome.test = Accuracy::of(&test);
+        Ok(Trained { dev, test, metrics: trainer.progress.metrics })
     }
 
     fn take_steps(&self, trainer: &mut Trainer<'_>) -> Result<()> {
@@ -148,16 +151,14 @@ impl Training<'_> {
     }
 
     /// Leaving such a seed out would flatter a method that is unstable.
-    fn at_chance(&self, trainer: &Trainer<'_>, problem: Problem, outcome: &mut Outcome) -> Trained {
-        let [dev, test] = [Split::Dev, Split::Test].map(|split| Prediction::guesses(&self.recipe.sets, split));
+    fn at_chance(&self, problem: Problem, outcome: &mut Outcome) -> [Vec<Prediction>; 2] {
         outcome.status = Status::Collapsed;
         outcome.diverged = Some(problem.message);
-        outcome.dev = Accuracy::of(&dev);
-        outcome.test = Accuracy::of(&test);
-        Trained { dev, test, metrics: trainer.progress.metrics.clone() }
+        [Split::Dev, Split::Test].map(|split| Prediction::guesses(&self.recipe.sets, split))
     }
 
-    fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<Trained> {
+    /// Returns the kept model's predictions on dev and test.
+    fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<[Vec<Prediction>; 2]> {
         if let Some(kept) = trainer.kept_weights.take() {
             trainer.model.restore(kept.path())?;
         }
@@ -174,10 +175,8 @@ impl Training<'_> {
         let is_indifferent = dev.len() + test.len() > 0 && dev.iter().chain(&test).all(Prediction::is_tie);
         let is_collapsed = is_indifferent || !progress.collapsed_stages.is_empty();
         outcome.status = if is_collapsed { Status::Collapsed } else { Status::Done };
-        outcome.dev = Accuracy::of(&dev);
-        outcome.test = Accuracy::of(&test);
         outcome.kept_step = Some(progress.kept_step);
         outcome.collapsed_stages = progress.collapsed_stages.clone();
-        Ok(Trained { dev, test, metrics: progress.metrics.clone() })
+        Ok([dev, test])
     }
 }
