@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::progress::Progress;
 use super::trainer::Trainer;
 use crate::learner::{Answer, Contents, Model, Query, Step, StepReport};
 use crate::methods::curriculum::Lesson;
@@ -31,18 +30,15 @@ pub(super) fn rehearse(trainer: &mut Trainer<'_>) -> Result<Rehearsal> {
     let stride = trainer.recipe.steps().div_ceil(SAMPLED_STEPS) as u64;
     let mut steps = Vec::new();
     while !trainer.is_done() {
-        while !trainer.is_stage_over() {
-            trainer.context.stop.check()?;
-            let lessons = trainer.lessons()?;
-            // At random, since a fixed stride could fall on each epoch's short last step.
-            steps.extend(Seed::new(0).nth(trainer.progress.step).value().is_multiple_of(stride).then_some(lessons));
-            trainer.progress.step += 1;
-        }
-        trainer.progress.end_stage();
+        trainer.context.stop.check()?;
+        // At random, since a fixed stride could fall on each epoch's short last step.
+        let is_sampled = Seed::new(0).nth(trainer.progress.step).value().is_multiple_of(stride);
+        let lessons = trainer.skip_step()?;
+        steps.extend(is_sampled.then_some(lessons));
     }
     trainer.model = model;
-    let Progress { work, .. } = std::mem::take(&mut trainer.progress);
-    Ok(Rehearsal { steps, questions_scored: work.questions_scored, seconds: started.elapsed().as_secs_f64() })
+    let questions_scored = std::mem::take(&mut trainer.progress).work.questions_scored;
+    Ok(Rehearsal { steps, questions_scored, seconds: started.elapsed().as_secs_f64() })
 }
 
 impl Model for Guesser {

@@ -21,11 +21,7 @@ pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &P
     files::write_json(&folder.join("settings.json"), &recipe.settings.with_paths())?;
     let mut steps = Vec::new();
     while !trainer.is_done() {
-        steps.push(trainer.lessons()?);
-        trainer.progress.step += 1;
-        if trainer.is_stage_over() {
-            trainer.progress.end_stage();
-        }
+        steps.push(trainer.skip_step()?);
     }
     if let Some(first) = steps.first() {
         let gradients = model.gradients(&as_text(&trainer.pool, recipe, first), trainer.dropout_seed())?;

@@ -10,7 +10,7 @@ use super::outcome::Metric;
 use super::progress::Progress;
 use super::{Recipe, ScheduledStage};
 use crate::base::files;
-use crate::learner::{self, Answer, Contents, Context, Model, NO_WEIGHTS, Query, Step, StepReport};
+use crate::learner::{Answer, Contents, Context, Model, NO_WEIGHTS, Query, Step, StepReport, TextLesson};
 use crate::methods::curriculum::{Lesson, Pool, Request, Running, Turn};
 use crate::{Error, Problem, Result, Seed};
 
@@ -103,6 +103,16 @@ impl<'a> Trainer<'a> {
         Ok(lessons)
     }
 
+    /// Moves the curriculum on by a step, and trains nothing. Returns what it would have trained on.
+    pub fn skip_step(&mut self) -> Result<Vec<Lesson>> {
+        let lessons = self.lessons()?;
+        self.progress.step += 1;
+        if self.is_stage_over() {
+            self.progress.end_stage();
+        }
+        Ok(lessons)
+    }
+
     /// The probabilities of these training questions, with dropout off.
     pub fn score(&mut self, questions: &[usize]) -> Result<Vec<Vec<f32>>> {
         let questions: Vec<_> = questions.iter().map(|&index| query(&self.pool, self.recipe, index)).collect();
@@ -125,7 +135,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Answers the curriculum's requests for scores until it names the next step's lessons.
-    pub fn lessons(&mut self) -> Result<Vec<Lesson>> {
+    fn lessons(&mut self) -> Result<Vec<Lesson>> {
         for _ in 0..=MOST_SCORINGS_IN_A_ROW {
             let scores = self.answer_scoring_request()?;
             let (stage, step) = (self.stage(), self.progress.step);
@@ -142,7 +152,10 @@ impl<'a> Trainer<'a> {
                 registry: self.context.registry,
             };
             let request = self.curriculum.next(&turn)?;
-            match request.fault(&turn).map_or(Ok(request), |fault| Err(self.broken_curriculum(fault)))? {
+            if let Some(fault) = request.fault(&turn) {
+                return Err(self.broken_curriculum(fault));
+            }
+            match request {
                 Request::Train(lessons) => return Ok(lessons),
                 Request::Score(questions) => self.progress.to_score = Some(questions),
             }
@@ -170,12 +183,9 @@ fn query<'a>(pool: &'a Pool, recipe: &'a Recipe, question: usize) -> Query<'a> {
     Query::new(pool.set_of(question), pool.example(question), &recipe.settings.input.omit)
 }
 
-pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]) -> Vec<learner::TextLesson<'a>> {
-    let as_text = |&Lesson { question, target, weight }| learner::TextLesson {
-        query: query(pool, recipe, question),
-        target,
-        weight,
-    };
+pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]) -> Vec<TextLesson<'a>> {
+    let as_text =
+        |&Lesson { question, target, weight }| TextLesson { query: query(pool, recipe, question), target, weight };
     lessons.iter().map(as_text).collect()
 }
 
