@@ -8,7 +8,7 @@ use super::records::{FileRecord, scores_as_recorded};
 use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
 use super::verdict::RESULT;
 use super::{TrialFolder, TrialRecord};
-use crate::base::{files, fingerprint};
+use crate::base::files;
 use crate::data::Split;
 use crate::nn::BaseModel;
 use crate::{Problem, Result};
@@ -69,14 +69,14 @@ impl TrialFolder {
     }
 
     /// A model that is gone altogether was not kept, and is no loss.
-    pub fn model_losses(&self, record: &TrialRecord, scan: Scan) -> Vec<Loss> {
+    fn model_losses(&self, record: &TrialRecord, scan: Scan) -> Vec<Loss> {
         let Ok(recorded_at) = self.path.join(RECORD).metadata().and_then(|metadata| metadata.modified()) else {
             return Vec::new();
         };
         let is_whole = |path: &Path, file: &FileRecord| {
             let Some(metadata) = path.metadata().ok().filter(|found| found.len() == file.bytes) else { return false };
             let is_older = metadata.modified().is_ok_and(|modified| modified < recorded_at);
-            if (is_older && scan == Scan::Changed) || fingerprint::of_file(path).is_ok_and(|hash| hash == file.hash) {
+            if (is_older && scan == Scan::Changed) || file.matches(path) {
                 return true;
             }
             // A bit that flips on the disk changes no date. With this, the next run finds it too.
@@ -99,6 +99,11 @@ impl TrialFolder {
         }
     }
 
+    /// As [`finished`](Self::finished), if its predictions are also as they were written.
+    pub fn intact(&self) -> Result<Option<TrialRecord>> {
+        Ok(self.finished()?.filter(|record| !self.has_lost(record, Part::Predictions)))
+    }
+
     fn unlisted_losses(&self, record: &TrialRecord) -> Vec<Loss> {
         let loss = |(split, accuracy)| {
             let path = self.predictions(split);
@@ -114,7 +119,7 @@ impl TrialFolder {
         for Loss { path, .. } in self.all_losses(&own, Scan::Changed) {
             let name = path.strip_prefix(&self.path).expect("it lies within the trial");
             let is_same = match own.files.get(name) {
-                Some(file) => fingerprint::of_file(&other.path.join(name)).is_ok_and(|hash| hash == file.hash),
+                Some(file) => file.matches(&other.path.join(name)),
                 None => scores_alike && own.questions == others.questions,
             };
             if is_same {

@@ -205,12 +205,15 @@ impl FileRecord {
         Ok(Self { bytes: metadata.len(), hash: fingerprint::of_file(path)? })
     }
 
+    pub(super) fn matches(&self, path: &Path) -> bool {
+        fingerprint::of_file(path).is_ok_and(|hash| hash == self.hash)
+    }
+
     /// Line ends do not count, since they may be converted on the way to another machine.
     pub(super) fn matches_text(&self, path: &Path) -> bool {
         let with_newlines = |text: String| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
         let has_hash = |text: String| fingerprint::of_bytes(text.as_bytes()) == self.hash;
-        fingerprint::of_file(path).is_ok_and(|hash| hash == self.hash)
-            || fs::read_to_string(path).map(with_newlines).is_ok_and(has_hash)
+        self.matches(path) || fs::read_to_string(path).map(with_newlines).is_ok_and(has_hash)
     }
 }
 

@@ -39,7 +39,7 @@ fn text_hash(example: &Example) -> String {
 
 impl KnownAnswers {
     fn add(&mut self, store: &Store, folder: &TrialFolder) -> Result<()> {
-        let Some(record) = folder.finished()?.filter(|record| !folder.has_lost(record, Part::Predictions)) else {
+        let Some(record) = folder.intact()? else {
             return Ok(());
         };
         let sets = store.sets(&record.questions)?;

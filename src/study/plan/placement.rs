@@ -91,10 +91,9 @@ impl<'a> Finder<'a> {
     fn stored(&self, recipe: &Recipe, models: &[(TrialFolder, TrialRecord)]) -> Result<Option<Placement>> {
         let questions = recipe.questions_files();
         for (model, record) in models {
-            let further = self.store.evaluation(model, &questions);
             if record.questions == questions && !model.has_lost(record, Part::Predictions) {
                 return Ok(Some(Placement { is_finished: true, ..Placement::training(model.clone()) }));
-            } else if further.finished()?.is_some_and(|record| !further.has_lost(&record, Part::Predictions)) {
+            } else if self.store.evaluation(model, &questions).intact()?.is_some() {
                 let evaluation = Evaluation { model: model.name(), earlier: Vec::new(), ignores_names: false };
                 return Ok(Some(self.evaluating(recipe, evaluation, true)));
             }

@@ -115,10 +115,7 @@ impl<'a> Bookings<'a> {
         let damaged = self.damaged.get(&link.trial).map_or(&[][..], Vec::as_slice);
         damaged.iter().try_for_each(|trial| trial.restore_from(&self.store.trial_named(&link.trial)))?;
         let Some(trainer) = damaged.iter().find(|trial| link.model == Some(trial.name())) else { return Ok(None) };
-        if !trainer
-            .finished()?
-            .is_some_and(|own| own.questions == *questions && !trainer.has_lost(&own, Part::Predictions))
-        {
+        if trainer.intact()?.is_none_or(|own| own.questions != *questions) {
             return Ok(None);
         }
         self.questions.insert(trainer.name(), questions.clone());
