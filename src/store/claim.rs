@@ -1,9 +1,8 @@
 //! How a command adds to a stored run while others are at work.
-use super::{Log, RunFolder, RunRecord, Store};
+
 use std::path::Path;
 
-use super::lock::CLAIMS;
-use super::{entries, name_of};
+use super::{CLAIMS, Log, RunFolder, RunRecord, Store, entries, name_of};
 use crate::Result;
 use crate::base::files;
 use crate::base::names::RUN_RECORD;

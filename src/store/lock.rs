@@ -3,12 +3,12 @@
 //! What is needed is what some run's record names. A record is written only under the store's lock, and garbage is
 //! removed only under it, so neither misses the other.
 
-use std::fs::{self, File};
+use std::fs::File;
 
-use super::Store;
+use super::{Store, open_to_append};
 use crate::{Error, Result};
 
-pub(super) const CLAIMS: &str = ".claims";
+const FILE: &str = ".lock";
 
 /// Held briefly, and never twice by one process.
 pub(crate) struct StoreLock {
@@ -17,8 +17,8 @@ pub(crate) struct StoreLock {
 
 impl Store {
     pub fn lock(&self) -> Result<StoreLock> {
-        let path = self.root.join(".lock");
-        let file = fs::create_dir_all(&self.root).and_then(|()| File::options().create(true).append(true).open(&path));
-        file.and_then(|file| file.lock().map(|()| StoreLock { _file: file })).map_err(Error::writing(&path))
+        let file = open_to_append(&self.root, FILE)?;
+        file.lock().map_err(Error::writing(&self.root.join(FILE)))?;
+        Ok(StoreLock { _file: file })
     }
 }

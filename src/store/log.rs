@@ -1,12 +1,13 @@
 //! What happened, for people to read. A lock on the log is also the right to write into its folder.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono::Utc;
 
+use super::open_to_append;
 use crate::base::{files, terminal};
 use crate::{Error, Result};
 
@@ -17,21 +18,18 @@ const RETRY: Duration = Duration::from_millis(50);
 pub(crate) struct Log(File);
 
 impl Log {
-    pub(super) fn open(folder: &Path) -> Result<Self> {
-        let path = Self::path(folder);
-        let opened = fs::create_dir_all(folder).and_then(|()| File::options().create(true).append(true).open(&path));
-        opened.map(Self).map_err(Error::writing(&path))
-    }
-
-    pub(super) fn try_to_hold(&self) -> Result<(), TryLockError> {
-        self.0.try_lock()
+    /// Takes the lock if it can, and goes on if it cannot.
+    pub(super) fn join(folder: &Path) -> Result<Self> {
+        let file = open_to_append(folder, FILE)?;
+        let _ = file.try_lock();
+        Ok(Self(file))
     }
 
     /// None while another process holds the folder.
     pub(super) fn try_lock(folder: &Path) -> Result<Option<Self>> {
-        let log = Self::open(folder)?;
-        match log.try_to_hold() {
-            Ok(()) => files::remove_unfinished(folder).map(|()| Some(log)),
+        let file = open_to_append(folder, FILE)?;
+        match file.try_lock() {
+            Ok(()) => files::remove_unfinished(folder).map(|()| Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(Error::writing(&Self::path(folder))(cause)),
         }
@@ -55,7 +53,7 @@ impl Log {
         File::open(folder.join(FILE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    pub(super) fn path(folder: &Path) -> std::path::PathBuf {
+    pub(super) fn path(folder: &Path) -> PathBuf {
         folder.join(FILE)
     }
 

@@ -15,8 +15,8 @@ mod run;
 mod trial;
 mod verdict;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::path::{Component, Path, PathBuf};
 
 pub(crate) use claim::Claim;
 pub(crate) use damage::{Part, Scan, verify_model};
@@ -34,12 +34,14 @@ pub(crate) use records::{
 pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
 
-use crate::Result;
+use crate::base::files;
 use crate::base::names::{QUESTIONS, RESERVED_NAMES, STAGES, TRIALS};
 use crate::base::versioned::{read_if_whole, read_versioned, write_versioned};
 use crate::data::Cache;
+use crate::{Error, Problem, Result};
 
 const CACHE: &str = ".cache";
+const CLAIMS: &str = ".claims";
 
 /// A runs folder. Nothing in it refers to the folder's own path, so it can be moved.
 #[derive(Clone, Debug)]
@@ -55,8 +57,7 @@ impl Store {
     /// The store that holds a run's or a trial's folder.
     pub fn around(folder: &Path) -> Self {
         let is_plain = !folder.is_symlink()
-            && folder.components().rev().take(2).filter(|part| matches!(part, std::path::Component::Normal(_))).count()
-                == 2;
+            && folder.components().rev().take(2).filter(|part| matches!(part, Component::Normal(_))).count() == 2;
         Self {
             root: folder.ancestors().nth(2).filter(|_| is_plain).map_or_else(|| folder.join("../.."), Path::to_owned),
         }
@@ -81,7 +82,7 @@ impl Store {
         let beyond = |folder: &str| {
             let paths = entries(&self.root.join(folder)).unwrap_or_default();
             let lacking = paths.iter().filter(|path| !other.root.join(folder).join(name_of(path)).exists());
-            lacking.map(|path| crate::base::files::size(path)).sum::<u64>()
+            lacking.map(|path| files::size(path)).sum::<u64>()
         };
         beyond(QUESTIONS) + beyond(CACHE)
     }
@@ -95,9 +96,20 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     let found = fs::read_dir(folder)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
-    let mut paths = found.map_err(|cause| crate::Problem::unreadable(folder, cause))?;
+    let mut paths = found.map_err(|cause| Problem::unreadable(folder, cause))?;
     paths.sort_by_cached_key(|path| (path.as_os_str().len(), path.clone()));
     Ok(paths)
+}
+
+fn create_dir(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).map_err(Error::writing(folder))
+}
+
+/// Creates the file and its folder, if they are missing.
+fn open_to_append(folder: &Path, name: &str) -> Result<File> {
+    let path = folder.join(name);
+    let opened = fs::create_dir_all(folder).and_then(|()| File::options().create(true).append(true).open(&path));
+    opened.map_err(Error::writing(&path))
 }
 
 fn name_of(path: &Path) -> String {

@@ -1,17 +1,18 @@
 //! All that a runs folder holds of some runs, and its copy in another.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::trial::{MODEL, RECORD};
-use super::{Part, RunFolder, RunRecord, Store, TrialFolder, TrialRecord, name_of, read_versioned, write_versioned};
+use super::{
+    Part, RunFolder, RunRecord, Store, TrialFolder, TrialRecord, create_dir, name_of, read_versioned, write_versioned,
+};
 use crate::base::error::Problems;
 use crate::base::files;
 use crate::component::Places;
-use crate::{Error, Problem, Result};
+use crate::{Problem, Result};
 
 /// In a pack, the files from outside the runs folder.
 const INPUTS: &str = "inputs";
@@ -56,7 +57,7 @@ impl RunContents {
         let real =
             |path: &Path| files::real(&Path::new(".").join(path)).map_err(|cause| Problem::unreadable(path, cause));
         // Two stores may each hold their own result under one trial's name.
-        if real(&Store::around(&folder.path).root)? != real(&self.store.root)? {
+        if real(&folder.store().root)? != real(&self.store.root)? {
             let problem = Problem::in_file(&folder.path, "this run lies in another runs folder than the first");
             return Err(problem.hint("pack it by itself").into());
         }
@@ -131,15 +132,11 @@ impl RunContents {
             }
             // Attempts are found by counting up.
             if let Some((hash, Ok(number))) = name.split_once('-').map(|(hash, number)| (hash, number.parse::<u16>())) {
-                (2..number).try_for_each(|below| create(&pack.trial_named(&format!("{hash}-{below}")).path))?;
+                (2..number).try_for_each(|below| create_dir(&pack.trial_named(&format!("{hash}-{below}")).path))?;
             }
         }
         Ok(copies)
     }
-}
-
-fn create(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).map_err(Error::writing(folder))
 }
 
 /// Hidden entries are drafts and leftovers.
@@ -153,7 +150,7 @@ fn copy_without(from: &Path, to: &Path, left_out: &[&str], links: &mut Vec<PathB
 
 /// The files that its learner saved, as far as the record lists them.
 fn copy_model(trial: &TrialFolder, record: &TrialRecord, copy: &TrialFolder, links: &mut Vec<PathBuf>) -> Result<()> {
-    create(&copy.model())?;
+    create_dir(&copy.model())?;
     if record.files.is_empty() {
         return copy_without(&trial.model(), &copy.model(), &[], links);
     }

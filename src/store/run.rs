@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::lock::{CLAIMS, StoreLock};
+use super::lock::StoreLock;
 use super::{
-    ArmAudit, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, entries, name_of, read_versioned, write_versioned,
+    ArmAudit, CLAIMS, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, create_dir, entries, name_of,
+    read_versioned, write_versioned,
 };
 use crate::base::files;
 use crate::base::names::{RUN_RECORD as RECORD, STORED_SPEC};
@@ -34,7 +35,7 @@ impl Store {
     /// Claims the next version, and holds its lock. Only one of two runs can create a folder, so they never share one.
     pub fn new_run(&self, name: &str) -> Result<(RunFolder, Log)> {
         let parent = self.root.join(name);
-        fs::create_dir_all(&parent).map_err(Error::writing(&parent))?;
+        create_dir(&parent)?;
         let version_of = |path: &PathBuf| name_of(path).strip_prefix('v')?.parse::<u32>().ok();
         let mut version = u64::from(entries(&parent)?.iter().filter_map(version_of).max().unwrap_or(0));
         loop {
@@ -63,9 +64,10 @@ impl Store {
     /// A run's folder, or a folder of versions for the latest; either as a path, or within this store.
     pub fn find_run(&self, name: &str) -> Result<RunFolder> {
         for path in [PathBuf::from(name), self.root.join(name)].iter().filter(|_| !name.is_empty()) {
-            let latest = || Ok::<_, Error>(entries(path)?.iter().rev().find_map(|version| RunFolder::at(version)));
-            if let Some(run) = RunFolder::at(path).map_or_else(latest, |run| Ok(Some(run)))? {
+            if let Some(run) = RunFolder::at(path) {
                 return Ok(run);
+            } else if let Some(latest) = entries(path)?.iter().rev().find_map(|version| RunFolder::at(version)) {
+                return Ok(latest);
             }
         }
         let names: indexmap::IndexSet<_> =
@@ -83,6 +85,10 @@ impl Store {
 impl RunFolder {
     pub fn at(path: &Path) -> Option<Self> {
         path.join(RECORD).is_file().then(|| Self { path: path.to_owned() })
+    }
+
+    pub fn store(&self) -> Store {
+        Store::around(&self.path)
     }
 
     pub fn is_live(&self) -> bool {
@@ -105,7 +111,7 @@ impl RunFolder {
     pub fn write_spec(&self, spec: &Spec) -> Result<()> {
         let Some(((_, text), sources)) = spec.file.as_ref().zip(spec.sources.as_ref()) else { return Ok(()) };
         sources.write(&self.path, sources.paths.stored_in(&self.path))?;
-        files::write_whole(&self.path.join(STORED_SPEC), |writer| writer.write_all(text.as_bytes()))
+        self.write_spec_text(text)
     }
 
     /// Where the paths of its spec lead, as far as that is known.
@@ -117,7 +123,16 @@ impl RunFolder {
     pub fn copy_spec(&self, other: &Self) -> Result<()> {
         let Some(text) = other.spec() else { return Ok(()) };
         Sources::copy(&other.path, &self.path)?;
+        self.write_spec_text(&text)
+    }
+
+    fn write_spec_text(&self, text: &str) -> Result<()> {
         files::write_whole(&self.path.join(STORED_SPEC), |writer| writer.write_all(text.as_bytes()))
+    }
+
+    /// Null if it cannot be read.
+    fn summary(&self) -> serde_json::Value {
+        read_versioned(&self.path.join(SUMMARY)).unwrap_or_default()
     }
 
     pub fn write_summary(&self, summary: &impl Serialize) -> Result<()> {
@@ -126,15 +141,14 @@ impl RunFolder {
 
     /// By arm, how many seeds had finished when the summary was written.
     pub fn finished_seeds(&self) -> HashMap<String, usize> {
-        let summary: serde_json::Value = read_versioned(&self.path.join(SUMMARY)).unwrap_or_default();
+        let summary = self.summary();
         let arms = summary["arms"].as_array().into_iter().flatten();
         arms.filter_map(|arm| Some((arm["name"].as_str()?.to_owned(), arm["finished"].as_u64()? as usize))).collect()
     }
 
     /// Whether it had one when the summary was written.
     pub(super) fn had_ensemble(&self) -> bool {
-        let summary: serde_json::Value = read_versioned(&self.path.join(SUMMARY)).unwrap_or_default();
-        !summary["ensemble"].is_null()
+        !self.summary()["ensemble"].is_null()
     }
 
     pub fn audits(&self) -> Result<Vec<ArmAudit>> {

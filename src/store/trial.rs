@@ -128,7 +128,7 @@ impl TrialFolder {
 
     /// Takes the lock if it can, and goes on if it cannot.
     pub fn join_log(&self) -> Result<Log> {
-        Log::open(&self.path).inspect(|log| drop(log.try_to_hold()))
+        Log::join(&self.path)
     }
 
     pub fn is_live(&self) -> bool {
@@ -205,12 +205,13 @@ impl TrialFolder {
 pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
     let folder = TrialFolder { path: path.to_owned() };
     let Some(record) = folder.named_record()? else { return Ok(None) };
-    let model = folder.trainer(&record).model();
+    let trainer = folder.trainer(&record);
+    let model = trainer.model();
     let (cause, hint) = match record.outcome.status {
         status if !status.is_finished() => (format!("its status is `{status}`"), "run its spec again to finish it"),
         _ if record.outcome.diverged.is_some() => ("it diverged".into(), "name another seed with `--seed`"),
         _ if record.is_replay => ("it only holds another tool's answers".into(), "name an arm that Tripos has trained"),
-        _ if folder.trainer(&record).finished()?.is_none() => ("its files are damaged".into(), "run its spec again"),
+        _ if trainer.finished()?.is_none() => ("its files are damaged".into(), "run its spec again"),
         _ if !model.exists() => (
             "its weights were not kept, or were deleted".into(),
             "run its spec with `--fresh --set keep_weights=all`; a pack has weights only with `--models`",

@@ -26,9 +26,10 @@ impl TrialFolder {
     /// Makes the draft the trial's result, unless it has one.
     pub fn publish(&self, draft: &Self, record: &TrialRecord) -> Result<()> {
         if self.finished()?.is_none() {
-            let renamed = draft.write_record(record).and_then(|()| {
-                fs::rename(&draft.path, self.path.join(RESULT)).map_err(Error::writing(&self.path.join(RESULT)))
-            });
+            let result = self.path.join(RESULT);
+            let renamed = draft
+                .write_record(record)
+                .and_then(|()| fs::rename(&draft.path, &result).map_err(Error::writing(&result)));
             if !self.is_decided() {
                 return renamed;
             }
@@ -85,6 +86,8 @@ mod tests {
     use crate::Status;
     use crate::store::Store;
 
+    const FILES: [&str; 3] = ["predictions/dev.jsonl", "model/config.json", METRICS];
+
     /// A pending trial, and a way to make finished drafts that differ in every file.
     fn trial(root: &std::path::Path) -> (TrialFolder, impl Fn(&TrialFolder, u64) -> (TrialFolder, TrialRecord)) {
         let stored = Store::at(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/runs").as_ref());
@@ -93,7 +96,7 @@ mod tests {
         folder.write_record(&TrialRecord { outcome: Default::default(), ..record.clone() }).unwrap();
         let draft = move |folder: &TrialFolder, seed: u64| {
             let draft = folder.draft();
-            for file in ["predictions/dev.jsonl", "model/config.json", METRICS] {
+            for file in FILES {
                 files::write_json(&draft.path.join(file), &seed).unwrap();
             }
             (draft, TrialRecord { seed, ..record.clone() })
@@ -102,8 +105,7 @@ mod tests {
     }
 
     fn authors(folder: &TrialFolder) -> Vec<u64> {
-        let files = ["predictions/dev.jsonl", "model/config.json", METRICS];
-        let authors = files.map(|file| files::read_json(&folder.path.join(file), 99).unwrap());
+        let authors = FILES.map(|file| files::read_json(&folder.path.join(file), 99).unwrap());
         authors.into_iter().chain([folder.finished().unwrap().unwrap().seed]).collect()
     }
 

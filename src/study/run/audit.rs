@@ -8,7 +8,7 @@ use crate::analysis::{self, Conclusions, Run};
 use crate::base::warnings::Warnings;
 use crate::data::{Example, Passage, Question, Split};
 use crate::learner::Context;
-use crate::store::{ArmAudit, Store, StoredModel, TrialFolder};
+use crate::store::{ArmAudit, StoredModel, TrialFolder};
 use crate::{Problem, Result, Seed};
 
 /// One set's questions in each form that they are asked in.
@@ -50,7 +50,7 @@ pub(crate) fn audit(
 }
 
 fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroUsize>) -> Result<ArmAudit> {
-    let store = Store::around(&run.folder.path);
+    let store = run.folder.store();
     let split = run.judged_split();
     let sets = store.sets(&run.chosen(name)?.questions)?;
     let mut left_out = 0;

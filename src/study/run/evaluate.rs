@@ -37,7 +37,7 @@ pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64,
 
 /// The one arm that is named, or else all that have their models. The others are warned of.
 pub(super) fn arms_with_models(run: &Run, name: Option<&str>, warnings: &mut Warnings) -> Result<Vec<String>> {
-    let store = Store::around(&run.folder.path);
+    let store = run.folder.store();
     let names = match name.map(|name| run.chosen(name)).transpose()? {
         Some(arm) => match run.ensemble.as_ref().filter(|(ensemble, _)| ensemble.name == arm.name) {
             Some(_) => {
@@ -76,7 +76,7 @@ pub(crate) fn evaluate(
     new: &NewSet,
 ) -> Result<RunResult> {
     run.require_whole()?;
-    let store = &Store::around(&run.folder.path);
+    let store = &run.folder.store();
     let mut record = run.record.clone();
     let mut warnings = Warnings::default();
     warnings.extend(record.warnings.iter());

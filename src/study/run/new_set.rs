@@ -12,7 +12,6 @@ use crate::base::warnings::{Cause, Warnings};
 use crate::data::leakage::Corpus;
 use crate::data::{Passage, Set, Sets, Split};
 use crate::encode::Shot;
-use crate::store::Store;
 use crate::study::plan::Screen;
 use crate::study::plan::lineage::Lineage;
 use crate::train::outcome::LeftOut;
@@ -36,7 +35,7 @@ impl NewSet {
         arms: &[String],
         warnings: &mut Warnings,
     ) -> Result<(Self, Option<LeftOut>)> {
-        let store = Store::around(&run.folder.path);
+        let store = run.folder.store();
         let screen = &mut Screen::new(store.cache_to_read());
         let sets = &Sets::from([(self.name.clone(), self.set.clone())]);
         let lineage = Lineage { registry, sets, sources: &[], places: run.folder.places() };

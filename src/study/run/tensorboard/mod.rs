@@ -48,7 +48,7 @@ impl TensorBoard {
     pub fn new(run: &RunFolder) -> Self {
         Self {
             folder: run.tensorboard(),
-            store: Store::around(&run.path),
+            store: run.store(),
             names: HashMap::new(),
             taken: HashSet::new(),
             curves: IndexMap::new(),
