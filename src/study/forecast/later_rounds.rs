@@ -1,26 +1,22 @@
 //! The trials that a study will add once it has results.
 
 use super::pending::PendingTrial;
-use crate::methods::search::Finished;
-use crate::study::plan::Plan;
+use crate::study::plan::{Plan, first_round_sizes};
 use crate::{Registry, Result};
 
 impl Plan<'_> {
     /// The most that can come: the searches' rounds, and last the confirmations. Each trial is the index of a known arm
     /// that stands in for its own.
     pub(super) fn stand_ins(&self, registry: &Registry) -> Result<Vec<Vec<usize>>> {
-        let undrawn = self.undrawn_arms(registry)?;
         let mut rounds = Vec::<Vec<_>>::new();
         let mut winners = Vec::new();
         for variant in &self.spec.variants {
             let known = Vec::from_iter((0..self.arms.len()).filter(|&arm| self.arms[arm].0.variant == variant.name));
             // Which will win is not known, so the middle arm stands in.
             winners.extend(known.get(known.len() / 2).copied().filter(|&arm| self.arms[arm].1.is_random()));
-            let Some(undrawn) = undrawn.get(variant.name.as_str()) else { continue };
-            let first =
-                Vec::from_iter(variant.propose(registry, &[])?.into_iter().map(|point| Finished { point, dev: None }));
-            let size = variant.propose(registry, &first)?.len();
-            let stand_ins = known.iter().cycle().take((first.len() + undrawn).saturating_sub(known.len()));
+            let [_, size] = first_round_sizes(registry, variant)?;
+            let Some(sweep) = variant.sweep.as_ref().filter(|_| size > 0) else { continue };
+            let stand_ins = known.iter().cycle().take(sweep.most_points.saturating_sub(known.len()));
             for (nth, &arm) in stand_ins.enumerate() {
                 rounds.resize_with(rounds.len().max(nth / size + 1), Vec::new);
                 rounds[nth / size].extend(vec![arm; self.spec.seeds.len()]);

@@ -24,8 +24,9 @@ use crate::base::warnings::{Cause, Warnings};
 use crate::data::leakage::Leak;
 use crate::data::{Cache, Split};
 use crate::learner::{Context, Memo};
+use crate::methods::search::{Finished, short_names};
 use crate::nn::Compute;
-use crate::spec::Arm;
+use crate::spec::{Arm, Variant};
 use crate::train::Recipe;
 use crate::train::outcome::LeftOut;
 use crate::{Machine, Problem, Registry, Result, Spec};
@@ -161,10 +162,9 @@ impl<'a> Plan<'a> {
     pub fn undrawn_arms(&self, registry: &Registry) -> Result<HashMap<&str, usize>> {
         let mut undrawn = HashMap::new();
         for variant in &self.spec.variants {
-            let first = variant.propose(registry, &[])?.into_iter();
-            let first: Vec<_> = first.map(|point| crate::methods::search::Finished { point, dev: None }).collect();
-            if let (Some(sweep), false) = (&variant.sweep, variant.propose(registry, &first)?.is_empty()) {
-                undrawn.insert(variant.name.as_str(), sweep.most_points - first.len());
+            let [first, second] = first_round_sizes(registry, variant)?;
+            if let Some(sweep) = variant.sweep.as_ref().filter(|_| second > 0) {
+                undrawn.insert(variant.name.as_str(), sweep.most_points - first);
             }
         }
         Ok(undrawn)
@@ -178,7 +178,7 @@ impl<'a> Plan<'a> {
 
     /// One for each arm.
     pub fn short_names(&self) -> Vec<String> {
-        crate::methods::search::short_names(&self.arms.iter().map(|(arm, _)| arm.naming()).collect::<Vec<_>>())
+        short_names(&self.arms.iter().map(|(arm, _)| arm.naming()).collect::<Vec<_>>())
     }
 
     /// The arm of that name, the first of that variant, or the first of all.
@@ -194,4 +194,10 @@ impl<'a> Plan<'a> {
                 .suggest(name, self.arms.iter().map(|(arm, _)| arm.name.as_str()))
         })
     }
+}
+
+/// How many points the variant's search proposes in its first round, and in its second.
+pub(super) fn first_round_sizes(registry: &Registry, variant: &Variant) -> Result<[usize; 2]> {
+    let first = Vec::from_iter(variant.propose(registry, &[])?.into_iter().map(|point| Finished { point, dev: None }));
+    Ok([first.len(), variant.propose(registry, &first)?.len()])
 }
