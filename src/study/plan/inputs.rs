@@ -7,26 +7,31 @@ use std::sync::Arc;
 use super::Screen;
 use crate::Registry;
 use crate::base::error::Problems;
-use crate::base::fingerprint;
+use crate::base::warnings::Warnings;
 use crate::data::{Cache, Remarks, Set};
 use crate::spec::{Arm, SetSettings};
 
 /// What could not be read is remembered as `None`, so that it is tried and reported once.
 pub(super) struct InputCache {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
-    /// What the sources warned of.
-    pub warnings: Vec<String>,
     pub screen: Screen,
-    file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
+    pub file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
 }
 
 impl InputCache {
     pub fn new(cache: Cache) -> Self {
-        Self { sets: Vec::new(), warnings: Vec::new(), screen: Screen::new(cache), file_hashes: HashMap::new() }
+        Self { sets: Vec::new(), screen: Screen::new(cache), file_hashes: HashMap::new() }
     }
 
     /// As it is read, with no copy left out and nothing shuffled.
-    pub fn set(&mut self, registry: &Registry, arm: &Arm, name: &str, problems: &mut Problems) -> Option<Arc<Set>> {
+    pub fn set(
+        &mut self,
+        registry: &Registry,
+        arm: &Arm,
+        name: &str,
+        problems: &mut Problems,
+        warnings: &mut Warnings,
+    ) -> Option<Arc<Set>> {
         let mut settings = arm.settings.data[name].clone();
         settings.sampling.shuffle_options = None;
         if let Some((_, set)) = self.sets.iter().find(|(known, _)| *known == settings) {
@@ -36,12 +41,8 @@ impl InputCache {
         let mut read =
             || Set::new(name, registry.build(&settings.source)?.read(&mut remarks)?, &settings.sampling, &mut remarks);
         let set = problems.keep_at(arm.place(&["data", name, "path"]), read()).map(Arc::new);
-        self.warnings.extend(remarks.warnings.iter().map(|warning| format!("in {name}, {warning}")));
+        warnings.extend(remarks.warnings.iter().map(|warning| format!("in {name}, {warning}")));
         self.sets.push((settings, set.clone()));
         set
-    }
-
-    pub fn file_hashes(&mut self, files: &[PathBuf], problems: &mut Problems) -> Option<Vec<String>> {
-        self.file_hashes.entry(files.to_vec()).or_insert_with(|| problems.keep(fingerprint::of_files(files))).clone()
     }
 }

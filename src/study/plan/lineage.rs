@@ -79,39 +79,35 @@ impl Lineage<'_> {
                 None => set.fingerprint == *used || (was_sealed && record.questions.get(name) == Some(&set.evaluated)),
             };
             let at_hand = self.sets.values().find(|set| set.fingerprint == *used).cloned();
-            sets.insert(name.clone(), at_hand.or_else(|| readings(self, record, name).find(is_it)).ok_or(name)?);
+            sets.insert(name.clone(), at_hand.or_else(|| self.reread(record, name).find(is_it)).ok_or(name)?);
         }
         if !was_sealed || sets.iter().all(|(name, set)| set.fingerprint == record.inputs.sets[name]) {
             return Ok(sets);
         }
         // What was dropped from one set depends on the dev and test questions of all the others.
-        let others = record.questions.iter().filter(|(name, _)| !is_trained(name));
-        let others = others.map(|(name, hash)| (name.clone(), hash.clone())).collect();
+        let mut others = record.questions.clone();
+        others.retain(|name, _| !is_trained(name));
         sets.extend(Store::around(&folder.path).sets(&others).unwrap_or_default());
         let mut sealed = screen.of(&sets).sealed.clone();
         sealed.retain(|name, _| is_trained(name));
         Ok(sealed)
     }
-}
 
-/// The set from where it lay then, and from each of today's sources in case it has moved.
-fn readings<'a>(
-    lineage: &Lineage<'a>,
-    record: &TrialRecord,
-    name: &'a str,
-) -> impl Iterator<Item = Arc<Set>> + use<'a> {
-    let Lineage { registry, sources, .. } = *lineage;
-    let stored = &json!(record.settings.data.get(name));
-    let spec = json!({ "name": "earlier", "data": { name: stored } });
-    // A source with files of its own is a program, and a stored record is no reason to run one.
-    let here = PathFinder::knowing(lineage.places.clone()).within(Path::new(""));
-    let arm = Spec::from_json_in(registry, &spec, here).ok().and_then(|mut spec| spec.arms.pop());
-    let own = arm.filter(|arm| arm.uses.files().is_empty()).map(|arm| arm.settings.data[name].source.clone());
-    let sampling = serde_json::from_value::<SetSettings>(stored.clone()).ok().map(|settings| settings.sampling);
-    let sources = own.into_iter().chain(sources.iter().cloned());
-    sources.filter_map(move |source| {
-        let mut remarks = Remarks::default();
-        let passages = registry.build(&source).ok()?.read(&mut remarks).ok()?;
-        Set::new(name, passages, sampling.as_ref()?, &mut remarks).ok().map(Arc::new)
-    })
+    /// The set from where it lay then, and from each of today's sources in case it has moved.
+    fn reread(&self, record: &TrialRecord, name: &str) -> impl Iterator<Item = Arc<Set>> {
+        let Self { registry, sources, .. } = *self;
+        let stored = &json!(record.settings.data.get(name));
+        let spec = json!({ "name": "earlier", "data": { name: stored } });
+        // A source with files of its own is a program, and a stored record is no reason to run one.
+        let here = PathFinder::knowing(self.places.clone()).within(Path::new(""));
+        let arm = Spec::from_json_in(registry, &spec, here).ok().and_then(|mut spec| spec.arms.pop());
+        let own = arm.filter(|arm| arm.uses.files().is_empty()).map(|arm| arm.settings.data[name].source.clone());
+        let sampling = serde_json::from_value::<SetSettings>(stored.clone()).ok().map(|settings| settings.sampling);
+        let sources = own.into_iter().chain(sources.iter().cloned());
+        sources.filter_map(move |source| {
+            let mut remarks = Remarks::default();
+            let passages = registry.build(&source).ok()?.read(&mut remarks).ok()?;
+            Set::new(name, passages, sampling.as_ref()?, &mut remarks).ok().map(Arc::new)
+        })
+    }
 }

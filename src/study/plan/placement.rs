@@ -35,7 +35,7 @@ impl Placement {
 
     /// One line for the user, if any of these arms lacks the weights that it needs.
     pub fn warning<'a>(arms: impl IntoIterator<Item = &'a str>) -> Option<String> {
-        let arms: Vec<_> = arms.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
+        let arms = indexmap::IndexSet::<_>::from_iter(arms);
         let more = if arms.len() > 1 { format!(" and {} more arms", arms.len() - 1) } else { String::new() };
         let arm = arms.first()?;
         Some(format!(

@@ -1,6 +1,7 @@
 //! Turns arms into recipes, and gathers every problem on the way.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -11,7 +12,7 @@ use super::questions::Questions;
 use super::workload::Workload;
 use crate::base::error::Problems;
 use crate::base::warnings::{Cause, Warnings};
-use crate::base::{files, fingerprint};
+use crate::base::{files, fingerprint, names};
 use crate::data::{Sets, Split};
 use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
 use crate::nn::Reader;
@@ -51,7 +52,7 @@ impl Planner<'_> {
             // Shots are shown as the other questions are.
             learning = self.learning(&arm, Some(data));
         }
-        let file_hashes = self.inputs.file_hashes(&arm.uses.files(), &mut self.problems);
+        let file_hashes = self.file_hashes(&arm.uses.files());
 
         let mut data = data?;
         if let Some((Abilities { shots, .. }, _)) = &learning {
@@ -92,9 +93,9 @@ impl Planner<'_> {
         let identity = Identity {
             settings: CanonicalSettings::of(registry, &Recipe::recorded(&settings, &abilities))
                 .expect("settings read back what they write"),
-            files: self.inputs.file_hashes(&used.files(), &mut self.problems)?,
+            files: self.file_hashes(&used.files())?,
             versions: used.versions(),
-            learner_files: self.inputs.file_hashes(&abilities.files, &mut self.problems)?,
+            learner_files: self.file_hashes(&abilities.files)?,
         };
         // A model on the hub that the learner fetches by itself is known by its name.
         let name = applied.model.pretrained.as_ref().filter(|_| abilities.files.is_empty());
@@ -104,9 +105,9 @@ impl Planner<'_> {
             sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
             as_read: data.hashes_as_read(),
             checkpoint: fingerprint::of(&(checkpoint, &identity.learner_files)),
-            files: file_hashes.and(self.inputs.file_hashes(&used.files(), &mut self.problems))?,
+            files: file_hashes.and(self.file_hashes(&used.files()))?,
             versions: used.versions(),
-            learner: self.inputs.file_hashes(&arm.uses.within(|key| key == "learner").files(), &mut self.problems)?,
+            learner: self.file_hashes(&arm.uses.within(|key| key == "learner").files())?,
         };
         let stages = schedule(&workload.stages, &settings.train);
         if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
@@ -135,8 +136,8 @@ impl Planner<'_> {
     /// What the arm's learner can do, and the settings that it will be given.
     fn learning(&mut self, arm: &Arm, data: Option<&Questions>) -> Option<(Abilities, LearnerSettings)> {
         let place = |problem: Problem| {
-            let key = problem.key.clone().unwrap_or_else(|| "learner".into());
-            problem.or_at(arm.place(&key.split('.').collect::<Vec<_>>()))
+            let place = place_of_key(arm, problem.key.as_deref().unwrap_or("learner"));
+            problem.or_at(place)
         };
         let (abilities, applied, in_vain) = self.problems.keep_with(check_learner(self.context, arm, data), place)?;
         self.warnings.extend(abilities.warnings.iter());
@@ -165,12 +166,16 @@ impl Planner<'_> {
 
     fn data(&mut self, arm: &Arm) -> Option<Questions> {
         let read = |name: &String| {
-            Some((name.clone(), self.inputs.set(self.context.registry, arm, name, &mut self.problems)?))
+            Some((name.clone(), self.inputs.set(self.context.registry, arm, name, &mut self.problems, self.warnings)?))
         };
         let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
-        self.warnings.extend(self.inputs.warnings.drain(..));
         let questions = Questions::screened(arm, sets?, &mut self.inputs.screen);
         self.keep(arm, &["data"], questions)
+    }
+
+    fn file_hashes(&mut self, files: &[PathBuf]) -> Option<Vec<String>> {
+        let cached = self.inputs.file_hashes.entry(files.to_vec());
+        cached.or_insert_with(|| self.problems.keep(fingerprint::of_files(files))).clone()
     }
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
@@ -205,8 +210,7 @@ impl Planner<'_> {
         let mut changes = IndexMap::<_, bool>::new();
         for probe in &self.spec.probes {
             let hashes: Vec<_> = probe.arms.iter().map(|arm| self.recipe(arm).map(|recipe| recipe.hash(0))).collect();
-            let is_idle =
-                hashes.len() > 1 && !hashes.contains(&None) && hashes.iter().collect::<HashSet<_>>().len() == 1;
+            let is_idle = hashes.len() > 1 && hashes.iter().all(|hash| hash.is_some() && *hash == hashes[0]);
             *changes.entry((&probe.axis, &probe.place)).or_default() |= !is_idle;
         }
         for ((axis, place), _) in changes.into_iter().filter(|(_, changes)| !changes) {
@@ -233,7 +237,7 @@ impl Planner<'_> {
                 first.name, arm.name
             );
             let hint = "remove one of them, or have the learner apply the key and list it in `reads`";
-            self.problems.push(Problem::new(message).at(arm.place(&key.split('.').collect::<Vec<_>>())).hint(hint));
+            self.problems.push(Problem::new(message).at(place_of_key(arm, key)).hint(hint));
         }
     }
 
@@ -246,10 +250,7 @@ impl Planner<'_> {
             .as_ref()
             .map(|ensemble| if ensemble.scope.on.is_empty() { on } else { &ensemble.scope.on });
         let has_dev = |recipe: &Recipe, sets| {
-            recipe
-                .sets
-                .iter()
-                .any(|(name, set)| crate::base::names::covers(sets, name) && !set.split(Split::Dev).is_empty())
+            recipe.sets.iter().any(|(name, set)| names::covers(sets, name) && !set.split(Split::Dev).is_empty())
         };
         for (arm, recipe) in arms {
             let fault = match ensemble_on {
@@ -270,6 +271,11 @@ impl Planner<'_> {
     fn keep<T>(&mut self, arm: &Arm, keys: &[&str], result: Result<T, Problem>) -> Option<T> {
         self.problems.keep_at(arm.place(keys), result.map_err(Into::into))
     }
+}
+
+/// For a key with dots.
+fn place_of_key(arm: &Arm, key: &str) -> String {
+    arm.place(&Vec::from_iter(key.split('.')))
 }
 
 /// A trial or an export that is named as `pretrained` brings how it was trained to read and score.

@@ -5,6 +5,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use crate::base::fingerprint;
 use crate::data::leakage::{Corpus, Leak, Leakage};
 use crate::data::{Cache, Passage, Set, Sets, Split};
@@ -32,6 +34,15 @@ pub(crate) struct Screened {
     pub sealed: Sets,
 }
 
+/// `ids` has the questions to leave out, by set.
+fn without(sets: &Sets, split: Split, ids: &IndexMap<String, BTreeSet<String>>) -> Sets {
+    let mut rest = sets.clone();
+    for (name, set) in &mut rest {
+        *set = set.without(split, |example| ids.get(name).is_some_and(|ids| ids.contains(&example.question().id)));
+    }
+    rest
+}
+
 fn key(sets: &Sets) -> Key {
     sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect()
 }
@@ -55,13 +66,7 @@ impl Screen {
             let stored = self.cache.get(&sets[0], &("leaks", key));
             let is_new = stored.is_none();
             let found = stored.unwrap_or_else(|| Leakage::among(passages));
-            let without = |sets: &Sets, split: Split, ids: &indexmap::IndexMap<String, BTreeSet<String>>| -> Sets {
-                let is_copy = |name: &String, id: &String| ids.get(name).is_some_and(|ids| ids.contains(id));
-                let rest = |(name, set): (&String, &Arc<Set>)| {
-                    (name.clone(), set.without(split, |example| is_copy(name, &example.question().id)))
-                };
-                sets.iter().map(rest).collect()
-            };
+
             let rest = without(sets, Split::Dev, &found.dev);
             let sealed = without(&rest, Split::Train, &found.training);
             let screened = Screened { sealed, sets: rest, leaks: found.leaks.clone() };
