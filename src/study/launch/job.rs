@@ -5,8 +5,10 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::attempt::JobResult;
+use super::provenance;
 use crate::Result;
-use crate::store::{Log, MachineRecord, TrialFolder, TrialRecord};
+use crate::nn::Compute;
+use crate::store::{Log, TrialFolder, TrialRecord};
 use crate::study::plan::task::Task;
 use crate::train::Recipe;
 use crate::train::outcome::Outcome;
@@ -27,6 +29,11 @@ impl Job {
         if self.task.evaluation.is_some() { 0 } else { self.recipe.steps() }
     }
 
+    /// The name of the trial whose model it evaluates, if it trains none.
+    pub fn model(&self) -> Option<String> {
+        self.task.evaluation.as_ref().map(|evaluation| evaluation.model.clone())
+    }
+
     /// The hashes of the stages that it trains, unless another trial has.
     pub fn stage_hashes(&self) -> Vec<String> {
         let hashes = self.recipe.stage_hashes(self.seed).into_iter().filter(|_| self.task.evaluation.is_none());
@@ -34,8 +41,8 @@ impl Job {
     }
 
     /// Records the trial as pending, has `train` do the work, and records how that ended. `log` holds the lock.
-    pub(super) fn run(&self, log: &Log, machine: MachineRecord, train: impl FnOnce() -> JobResult) -> JobResult {
-        let trained = self.begin(machine).and_then(|record| {
+    pub(super) fn run(&self, log: &Log, compute: &Compute, train: impl FnOnce() -> JobResult) -> JobResult {
+        let trained = self.begin(compute).and_then(|record| {
             log.note(&match self.steps() {
                 0 => "evaluating".to_owned(),
                 steps => format!("training {steps} steps"),
@@ -51,8 +58,8 @@ impl Job {
     }
 
     /// Records the trial as pending, and removes what it must not build on.
-    pub fn begin(&self, machine: MachineRecord) -> Result<TrialRecord> {
-        let model = self.task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
+    pub fn begin(&self, compute: &Compute) -> Result<TrialRecord> {
+        let model = self.model();
         let record = TrialRecord {
             hash: model.as_ref().map_or_else(|| self.recipe.model_hash(self.seed), |_| self.folder.name()),
             model,
@@ -63,7 +70,7 @@ impl Job {
             stages: self.recipe.stage_records(),
             inputs: self.recipe.inputs.clone(),
             questions: self.recipe.questions_files(),
-            machine,
+            machine: provenance::machine(compute),
             started: Utc::now(),
             finished: None,
             files: Default::default(),

@@ -9,7 +9,7 @@ use super::display::ProgressDisplay;
 use super::job::Job;
 use super::launcher::{LaunchMode, Launcher, Monitoring};
 use super::request::JobRequest;
-use super::{provenance, worker};
+use super::worker;
 use crate::learner::Context;
 use crate::nn::Compute;
 use crate::store::{Log, Store};
@@ -135,7 +135,7 @@ impl<'a> LocalLauncher<'a> {
             bar.show(event);
         };
         self.time_left().started(index, Instant::now());
-        let result = job.run(&log, provenance::machine(compute), || {
+        let result = job.run(&log, compute, || {
             // Answers that a learner holds were read when it was checked, and a worker would read them all again.
             let computes = job.recipe.abilities.reads_questions;
             if self.mode == LaunchMode::Workers && computes {

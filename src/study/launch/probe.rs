@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::job::Job;
 use super::local::allocate_slots;
 use super::request::JobRequest;
-use super::{provenance, worker};
+use super::worker;
 use crate::base::error::quoted;
 use crate::base::files::{self, MIB};
 use crate::base::stop::Stop;
@@ -80,7 +80,7 @@ fn probe(job: &Job, compute: &Compute, scratch: &Store, stop: &Stop) -> Result<T
         }
     };
     let request = JobRequest::new(job, compute, scratch);
-    let result = job.run(&log, provenance::machine(compute), || worker::launch(job, &request, &log, stop, emit));
+    let result = job.run(&log, compute, || worker::launch(job, &request, &log, stop, emit));
     let Some(mut timing) = result.timing else {
         return Err(result.outcome.error.map_or(Error::Interrupted, |error| explain(job, compute, &error)));
     };

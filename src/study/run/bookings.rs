@@ -70,35 +70,33 @@ impl<'a> Bookings<'a> {
             self.prepare_repair(&placement)?;
         }
         let Placement { folder, mut task, is_finished, trains_again, damaged } = placement;
-        self.damaged.entry(folder.name()).or_default().extend(damaged);
-        let model = task.evaluation.as_ref().map(|evaluation| evaluation.model.clone());
-        if is_finished || model.is_some() {
-            follow_base(&self.store.trial_named(model.as_ref().unwrap_or(&folder.name())), recipe)?;
-        }
-        let mut stages: Vec<_> = recipe.stage_hashes(seed).into_iter().map(|(_, hash)| hash).collect();
-        stages.retain(|_| model.is_none());
-        if model.is_none() && !is_finished {
-            self.trainers.insert(hash, folder.clone());
-        }
-        self.retrained.extend(trains_again.then(|| self.short_names[&arm.name].clone()));
-
-        let trial = folder.name();
-        let questions = recipe.questions_files();
-        if let Some(answered) = self.questions.get(&trial) {
-            // The other questions will need the weights.
-            self.jobs.get_mut(&trial).into_iter().for_each(|job| job.task.writes_model |= *answered != questions);
+        let name = &self.short_names[&arm.name];
+        self.retrained.extend(trains_again.then(|| name.clone()));
+        task.fresh |= self.fresh;
+        task.writes_model = self.keeps_weights && recipe.abilities.reads_questions;
+        let label = format!("{name}, seed {seed}");
+        let job = Job { label, recipe: recipe.clone(), seed, folder, task, is_stored: is_finished };
+        let link = TrialLink { seed, trial: job.folder.name(), model: job.model(), stages: job.stage_hashes() };
+        self.damaged.entry(link.trial.clone()).or_default().extend(damaged);
+        if is_finished || link.model.is_some() {
+            follow_base(&self.store.trial_named(link.model()), recipe)?;
         } else {
-            task.fresh |= self.fresh;
-            task.writes_model = self.keeps_weights && recipe.abilities.reads_questions;
-            let label = format!("{}, seed {seed}", self.short_names[&arm.name]);
-            let job = Job { label, recipe: recipe.clone(), seed, folder, task, is_stored: is_finished };
-            self.jobs.insert(trial.clone(), job);
-            self.questions.insert(trial.clone(), questions);
+            self.trainers.insert(hash, job.folder.clone());
         }
-        Ok(TrialLink { seed, trial, model, stages })
+
+        let questions = recipe.questions_files();
+        if let Some(answered) = self.questions.get(&link.trial) {
+            // The other questions will need the weights.
+            self.jobs.entry(link.trial.clone()).and_modify(|job| job.task.writes_model |= *answered != questions);
+        } else {
+            self.jobs.insert(link.trial.clone(), job);
+            self.questions.insert(link.trial.clone(), questions);
+        }
+        Ok(link)
     }
 
-    fn prepare_repair(&mut self, Placement { folder, task, damaged, .. }: &Placement) -> Result<()> {
+    fn prepare_repair(&mut self, placement: &Placement) -> Result<()> {
+        let Placement { folder, task, damaged, .. } = placement;
         let work = if task.evaluation.is_some() { "evaluated" } else { "trained" };
         for trial in damaged.iter().chain([folder]) {
             let mut losses = trial.finished()?.into_iter().flat_map(|record| trial.all_losses(&record, Scan::Changed));

@@ -7,7 +7,6 @@ use super::ticket::Ticket;
 use super::{Round, SlurmLauncher, script};
 use crate::base::files;
 use crate::study::launch::launcher::{Launcher, OnEnd};
-use crate::study::launch::provenance;
 use crate::study::launch::request::JobRequest;
 use crate::{Error, Problem, Result};
 
@@ -105,7 +104,7 @@ impl SlurmLauncher<'_> {
         for (index, &number) in indices.iter().enumerate() {
             let job = &round.jobs[number];
             if round.attempted.insert(number) {
-                job.begin(provenance::machine(compute))?;
+                job.begin(compute)?;
             }
             let output = folder.join(format!("{array}_{index}.log"));
             let request = JobRequest::new(job, compute, self.store);
