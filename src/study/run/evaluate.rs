@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use chrono::Utc;
 
 use super::{Effort, NewSet, RunResult, TrialResult};
-use crate::analysis::{self, Run};
+use crate::analysis::Run;
 use crate::base::warnings::Warnings;
 use crate::learner::{AnswerLog, Context};
 use crate::spec::StoredSet;
@@ -127,7 +127,7 @@ pub(crate) fn evaluate(
     record.finished = record.finished.map(|_| Utc::now());
     folder.write_record(&record, &store.lock()?)?;
 
-    let mut run = Run::open(folder)?;
+    let run = Run::open(folder)?;
     let mut trials = Vec::new();
     for arm in run.arms.iter().filter(|arm| names.contains(&arm.name)) {
         for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
@@ -139,9 +139,7 @@ pub(crate) fn evaluate(
             ));
         }
     }
-    let is_complete = record.finished.is_some();
-    let conclusions = analysis::conclude(context.registry, &mut run, is_complete)?;
-    Ok(RunResult { report: run.folder.report(), run: run.folder.path, trials, conclusions, is_complete })
+    RunResult::conclude(context.registry, run, trials, record.finished.is_some())
 }
 
 fn add_set(arm: &mut ArmRecord, new: &NewSet) -> Result<(), Problem> {

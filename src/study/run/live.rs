@@ -1,18 +1,19 @@
 //! What shows a run while it trains: its report, and TensorBoard's events. Neither can stop the training.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::tensorboard::TensorBoard;
 use crate::analysis::{Conclusions, Run, write_report};
 use crate::base::crash::catching;
 use crate::store::{RunFolder, RunRecord};
-use crate::study::launch::Throttle;
+use crate::study::launch::{Launcher, Throttle};
 use crate::{Problem, Result};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) struct Live<'a> {
-    say: &'a dyn Fn(&str),
+    launcher: &'a dyn Launcher,
     folder: RunFolder,
     /// Whether a trial has ended since the report was written.
     pub is_report_stale: bool,
@@ -20,22 +21,22 @@ pub(super) struct Live<'a> {
     tensorboard: Option<TensorBoard>,
     events: Throttle,
     /// Each thing is said once.
-    said: Vec<&'static str>,
+    said: HashSet<&'static str>,
 }
 
 impl<'a> Live<'a> {
-    pub fn new(folder: RunFolder, writes_events: bool, say: &'a dyn Fn(&str)) -> Self {
+    pub fn new(folder: RunFolder, writes_events: bool, launcher: &'a dyn Launcher) -> Self {
         if writes_events {
-            say(&format!("TensorBoard's events: {}", folder.tensorboard().display()));
+            launcher.say(&format!("TensorBoard's events: {}", folder.tensorboard().display()));
         }
         Self {
-            say,
+            launcher,
             tensorboard: writes_events.then(|| TensorBoard::new(&folder)),
             folder,
             is_report_stale: false,
             reports: Throttle::new(SHORTEST_PAUSE),
             events: Throttle::new(SHORTEST_PAUSE),
-            said: Vec::new(),
+            said: HashSet::new(),
         }
     }
 
@@ -77,9 +78,8 @@ impl<'a> Live<'a> {
     }
 
     fn say_once(&mut self, topic: &'static str, line: &str) {
-        if !self.said.contains(&topic) {
-            self.said.push(topic);
-            (self.say)(line);
+        if self.said.insert(topic) {
+            self.launcher.say(line);
         }
     }
 }

@@ -5,14 +5,12 @@ mod bookings;
 mod evaluate;
 mod live;
 mod new_set;
-
 mod runner;
 mod tensorboard;
 
 use std::path::PathBuf;
 
 pub(crate) use audit::audit;
-
 pub(crate) use evaluate::evaluate;
 pub(crate) use new_set::NewSet;
 pub(crate) use runner::Options;
@@ -20,7 +18,7 @@ use serde::Serialize;
 
 use super::launch::LaunchMode;
 use super::plan::Plan;
-use crate::analysis::{self, Conclusions};
+use crate::analysis::{self, Conclusions, Run};
 use crate::base::stop::Stop;
 use crate::store::{Store, TrialFolder};
 use crate::{Accuracy, Machine, Registry, Result, Spec, Status};
@@ -78,6 +76,14 @@ enum Effort {
     None,
     NoStep,
     Trained,
+}
+
+impl RunResult {
+    /// Draws the run's conclusions, and stores them.
+    fn conclude(registry: &Registry, mut run: Run, trials: Vec<TrialResult>, is_complete: bool) -> Result<Self> {
+        let conclusions = analysis::conclude(registry, &mut run, is_complete)?;
+        Ok(Self { report: run.folder.report(), run: run.folder.path, trials, conclusions, is_complete })
+    }
 }
 
 impl TrialResult {

@@ -9,7 +9,7 @@ use chrono::Utc;
 use super::bookings::Bookings;
 use super::live::Live;
 use super::{Effort, RunResult, TrialResult};
-use crate::analysis::{self, ArmResults, Run};
+use crate::analysis::{ArmResults, Run};
 use crate::base::stop::Stop;
 use crate::learner::Context;
 use crate::methods::search::Finished;
@@ -32,6 +32,7 @@ struct Runner<'a, 'spec> {
     registry: &'a Registry,
     plan: &'a mut Plan<'spec>,
     store: &'a Store,
+    launcher: &'a dyn Launcher,
     bookings: Bookings<'a>,
     folder: RunFolder,
     log: Log,
@@ -74,24 +75,34 @@ impl Plan<'_> {
             mode => Box::new(LocalLauncher::new(context, store, mode, jobs)),
         };
         let bookings = Bookings::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
-        let say = |line: &str| launcher.say(line);
-        let live = &RefCell::new(Live::new(folder.clone(), machine.tensorboard, &say));
-        let mut runner =
-            Runner { registry, plan: self, store, bookings, folder, log, live, record, outcomes: HashMap::new() };
-        let is_complete = runner.train_rounds(&*launcher)? && runner.confirm(&*launcher)?;
+        let launcher = &*launcher;
+        let live = &RefCell::new(Live::new(folder.clone(), machine.tensorboard, launcher));
+        let mut runner = Runner {
+            registry,
+            plan: self,
+            store,
+            launcher,
+            bookings,
+            folder,
+            log,
+            live,
+            record,
+            outcomes: HashMap::new(),
+        };
+        let is_complete = runner.train_rounds()? && runner.confirm()?;
         runner.conclude(is_complete)
     }
 }
 
 impl Runner<'_, '_> {
     /// Returns whether every search came to its end.
-    fn train_rounds(&mut self, launcher: &dyn Launcher) -> Result<bool> {
+    fn train_rounds(&mut self) -> Result<bool> {
         let (registry, variants) = (self.registry, &self.plan.spec.variants);
         let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
             self.record_new_arms()?;
-            if !self.finish_booked(launcher, &self.plan.later_rounds(registry)?)? {
+            if !self.finish_booked(&self.plan.later_rounds(registry)?)? {
                 return Ok(false);
             }
             let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
@@ -113,7 +124,7 @@ impl Runner<'_, '_> {
     }
 
     /// Trains the winners of sweeps and their baselines with fresh seeds. Returns whether every trial came to an end.
-    fn confirm(&mut self, launcher: &dyn Launcher) -> Result<bool> {
+    fn confirm(&mut self) -> Result<bool> {
         let seeds = &self.plan.spec.compare.confirm_seeds;
         let names = self.view().arms_to_confirm();
         if seeds.is_empty() || names.is_empty() {
@@ -129,12 +140,12 @@ impl Runner<'_, '_> {
         }
         self.folder.write_record(&self.record, &lock)?;
         drop(lock);
-        self.finish_booked(launcher, &[])
+        self.finish_booked(&[])
     }
 
     /// Trains what is booked, and then evaluates those models for the arms that have other questions. Returns whether
     /// every trial came to an end.
-    fn finish_booked(&mut self, launcher: &dyn Launcher, later: &[Vec<PendingTrial>]) -> Result<bool> {
+    fn finish_booked(&mut self, later: &[Vec<PendingTrial>]) -> Result<bool> {
         self.plan.memo.close_sessions();
         loop {
             let (jobs, warnings) = self.bookings.take_jobs();
@@ -142,10 +153,11 @@ impl Runner<'_, '_> {
                 return Ok(true);
             }
             for warning in warnings {
-                self.log.note(&format!("warning: {warning}"));
-                launcher.say(&format!("warning: {warning}"));
+                let line = format!("warning: {warning}");
+                self.log.note(&line);
+                self.launcher.say(&line);
             }
-            let has_ended = self.work(&jobs, launcher, later)?;
+            let has_ended = self.work(&jobs, later)?;
             let lock = self.store.lock()?;
             for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
                 for link in &mut record.trials {
@@ -167,7 +179,7 @@ impl Runner<'_, '_> {
     }
 
     /// Returns whether every job came to an end.
-    fn work(&mut self, jobs: &[Job], launcher: &dyn Launcher, later: &[Vec<PendingTrial>]) -> Result<bool> {
+    fn work(&mut self, jobs: &[Job], later: &[Vec<PendingTrial>]) -> Result<bool> {
         let interrupted = |job: &Job| {
             job.folder.record().ok()?.filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
         };
@@ -175,25 +187,27 @@ impl Runner<'_, '_> {
             jobs.iter().map(|job| interrupted(job).map_or(0, |record| record.outcome.work.steps)).collect();
         let mut ended = 0;
         let mut last_pruned = Instant::now();
-        let live = self.live;
+        let Self { live, launcher, .. } = *self;
         live.borrow_mut().follow(&self.record, || self.plan.short_names());
         live.borrow_mut().is_report_stale |= jobs.iter().any(|job| job.is_stored);
         let mut on_ending = |index: usize, outcome: Outcome, cached| {
+            let job = &jobs[index];
             live.borrow_mut().is_report_stale = true;
             ended += usize::from(outcome.status != Status::Pending);
-            let line = format!("[{ended}/{}] {}: {}", jobs.len(), jobs[index].label, describe(&outcome, cached));
+            let line = format!("[{ended}/{}] {}: {}", jobs.len(), job.label, describe(&outcome, cached));
             self.log.note(&line);
             if !cached && outcome.status != Status::Pending {
                 launcher.say(&line);
             }
-            let effort = match jobs[index].steps() > 0
-                && outcome.work.steps > steps_before[index].max(outcome.work.shared_steps)
-            {
-                _ if cached => Effort::None,
-                true => Effort::Trained,
-                false => Effort::NoStep,
+            let steps_done = steps_before[index].max(outcome.work.shared_steps);
+            let effort = if cached {
+                Effort::None
+            } else if job.steps() > 0 && outcome.work.steps > steps_done {
+                Effort::Trained
+            } else {
+                Effort::NoStep
             };
-            self.outcomes.insert(jobs[index].folder.name(), (outcome, effort));
+            self.outcomes.insert(job.folder.name(), (outcome, effort));
             if last_pruned.elapsed() >= PRUNE_EVERY {
                 self.prune()?;
                 last_pruned = Instant::now();
@@ -267,17 +281,14 @@ impl Runner<'_, '_> {
             return Ok(());
         }
         let (run, mut unwanted) = (self.view(), HashSet::new());
-        let members: Vec<_> = self
-            .record
-            .ensemble
-            .iter()
-            .map(|settings| settings.member_names(self.registry, run.variants()))
-            .collect::<Result<_, _>>()?;
+        let ensemble = self.record.ensemble.as_ref();
+        let members =
+            ensemble.map_or(Ok(Vec::new()), |ensemble| ensemble.member_names(self.registry, run.variants()))?;
         let best = run
             .variants()
             .into_iter()
             .filter_map(|variant| run.best(run.arms.iter().filter(|arm| arm.variant == variant && arm.is_settled())));
-        let wanted: HashSet<_> = best.map(|arm: &ArmResults| &arm.name).chain(members.iter().flatten()).collect();
+        let wanted: HashSet<_> = best.map(|arm: &ArmResults| &arm.name).chain(&members).collect();
         for (record, arm) in self.record.arms.iter_mut().zip(&run.arms) {
             record.keeps_weights &= !arm.is_settled() || wanted.contains(&arm.name);
             for link in &record.trials {
@@ -309,23 +320,22 @@ impl Runner<'_, '_> {
         self.live.borrow_mut().follow(&self.record, || self.plan.short_names());
         self.live.borrow_mut().finish();
         self.prune()?;
-        let (mut run, mut seen, mut trials) = (self.view(), HashSet::new(), Vec::new());
+        let (run, mut seen, mut trials) = (self.view(), HashSet::new(), Vec::new());
         for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
             let folder = trial.folder().expect("a run's arms are trials");
             let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
             let effort = self.outcomes.get(&folder.name()).map_or(Effort::NoStep, |(_, effort)| *effort);
             trials.push(TrialResult::of(&arm.name, trial, folder, if is_repeat { Effort::None } else { effort }));
         }
-        let conclusions = analysis::conclude(self.registry, &mut run, is_complete)?;
-        Ok(RunResult { run: self.folder.path.clone(), report: self.folder.report(), trials, conclusions, is_complete })
+        RunResult::conclude(self.registry, run, trials, is_complete)
     }
 }
 
 fn describe(outcome: &Outcome, cached: bool) -> String {
-    match &outcome.error {
-        Some(error) => format!("failed\n{error}"),
-        None if outcome.diverged.is_some() => format!("diverged: {}", outcome.diverged.as_deref().unwrap_or_default()),
-        None => {
+    match (&outcome.error, &outcome.diverged) {
+        (Some(error), _) => format!("failed\n{error}"),
+        (_, Some(cause)) => format!("diverged: {cause}"),
+        _ => {
             let when = if cached { " before" } else { "" };
             format!("{}{when}, dev {}", outcome.status, outcome.dev.with_set_names())
         }
