@@ -50,9 +50,8 @@ pub(crate) fn audit(
 }
 
 fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroUsize>) -> Result<ArmAudit> {
-    let store = run.folder.store();
     let split = run.judged_split();
-    let sets = store.sets(&run.chosen(name)?.questions)?;
+    let sets = run.folder.store().sets(&run.chosen(name)?.questions)?;
     let mut left_out = 0;
     let mut forms = Vec::new();
     // A question that is in two sets counts once.
@@ -74,7 +73,7 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
         return Err(Problem::new(format!("{name} has no {split} question whose options can be rotated")).into());
     }
 
-    let mut models = models_of(&store, run, name)?;
+    let mut models = models_of(run, name)?;
     models.retain(|(_, trial)| trial.model().exists());
     if models.is_empty() {
         return Err(Problem::new(format!("every seed of {name} has diverged, so it has no model")).into());

@@ -6,7 +6,7 @@ use chrono::Utc;
 
 use super::{Effort, NewSet, RunResult, TrialResult};
 use crate::analysis::Run;
-use crate::base::warnings::Warnings;
+use crate::base::warnings::{Cause, Warnings};
 use crate::learner::{AnswerLog, Context};
 use crate::spec::StoredSet;
 use crate::store::{ArmRecord, Claim, Store, StoredModel, TrialFolder, TrialLink, TrialRecord, model_of_trial};
@@ -15,7 +15,8 @@ use crate::study::plan::Finder;
 use crate::{Problem, Result};
 
 /// An arm's finished trials, which all have their weights unless they diverged.
-pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>> {
+pub(super) fn models_of(run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>> {
+    let store = run.folder.store();
     let trials = run.arm(arm).into_iter().flat_map(|arm| arm.all_trials());
     let finished = trials
         .filter(|trial| trial.outcome.status.is_finished())
@@ -37,32 +38,27 @@ pub(super) fn models_of(store: &Store, run: &Run, arm: &str) -> Result<Vec<(u64,
 
 /// The one arm that is named, or else all that have their models. The others are warned of.
 pub(super) fn arms_with_models(run: &Run, name: Option<&str>, warnings: &mut Warnings) -> Result<Vec<String>> {
-    let store = run.folder.store();
     let names = match name.map(|name| run.chosen(name)).transpose()? {
-        Some(arm) => match run.ensemble.as_ref().filter(|(ensemble, _)| ensemble.name == arm.name) {
-            Some(_) => {
-                return Err(Problem::new("an ensemble has no model of its own")
-                    .hint("name the run, or one of its members")
-                    .into());
-            }
-            None => vec![arm.name],
-        },
+        Some(arm) if run.ensemble.iter().any(|(ensemble, _)| ensemble.name == arm.name) => {
+            let problem = Problem::new("an ensemble has no model of its own");
+            return Err(problem.hint("name the run, or one of its members").into());
+        }
+        Some(arm) => vec![arm.name],
         None => run.arms.iter().map(|arm| arm.name.clone()).collect(),
     };
-    let (mut usable, mut lacking, mut first_error) = (Vec::new(), Vec::new(), None);
+    let mut usable = Vec::new();
+    let mut lacking = Vec::new();
     for name in names {
-        match models_of(&store, run, &name) {
+        match models_of(run, &name) {
             Ok(_) => usable.push(name),
-            Err(error) => {
-                lacking.push(name);
-                first_error.get_or_insert(error);
-            }
+            Err(error) => lacking.push((name, error)),
         }
     }
-    match first_error {
-        Some(error) if usable.is_empty() => return Err(error),
-        Some(_) => lacking.into_iter().for_each(|name| warnings.add(crate::base::warnings::Cause::NO_MODEL, name)),
-        None => {}
+    for (name, error) in lacking {
+        if usable.is_empty() {
+            return Err(error);
+        }
+        warnings.add(Cause::NO_MODEL, name);
     }
     Ok(usable)
 }
@@ -86,10 +82,9 @@ pub(crate) fn evaluate(
     for arm in record.arms.iter_mut().filter(|arm| names.contains(&arm.name)) {
         add_set(arm, new)?;
         arm.left_out.extend(left_out.clone().filter(|left_out| !arm.left_out.contains(left_out)));
-        for (seed, model) in models_of(store, run, &arm.name)? {
+        for (seed, model) in models_of(run, &arm.name)? {
             let link = arm.trials.iter_mut().find(|link| link.seed == seed).expect("its trials come from these links");
-            let trained = model.finished()?.ok_or_else(|| Problem::unreadable(&model.path, "it has been removed"))?;
-            if trained.questions != arm.questions {
+            if finished_record(&model)?.questions != arm.questions {
                 *link = TrialLink {
                     seed,
                     trial: store.evaluation(&model, &arm.questions).name(),
@@ -131,15 +126,15 @@ pub(crate) fn evaluate(
     let mut trials = Vec::new();
     for arm in run.arms.iter().filter(|arm| names.contains(&arm.name)) {
         for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
-            trials.push(TrialResult::of(
-                &arm.name,
-                trial,
-                folder,
-                efforts.remove(&folder.name()).unwrap_or(Effort::None),
-            ));
+            let effort = efforts.remove(&folder.name()).unwrap_or(Effort::None);
+            trials.push(TrialResult::of(&arm.name, trial, folder, effort));
         }
     }
     RunResult::conclude(context.registry, run, trials, record.finished.is_some())
+}
+
+fn finished_record(trial: &TrialFolder) -> Result<TrialRecord> {
+    Ok(trial.finished()?.ok_or_else(|| Problem::unreadable(&trial.path, "it has been removed"))?)
 }
 
 fn add_set(arm: &mut ArmRecord, new: &NewSet) -> Result<(), Problem> {
@@ -170,7 +165,7 @@ fn evaluate_trial(
     if folder.finished()?.is_some() {
         return Ok(false);
     }
-    let trained = trainer.finished()?.ok_or_else(|| Problem::unreadable(&trainer.path, "it has been removed"))?;
+    let trained = finished_record(&trainer)?;
     log.note("evaluating");
     let started = Utc::now();
     let stored = trained.outcome.diverged.is_none().then(|| StoredModel::find(context, &trainer.path)).transpose()?;
