@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::trial::RECORD;
 use super::{CACHE, QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
 use crate::Result;
 use crate::base::{files, fingerprint};
@@ -85,10 +86,10 @@ impl Store {
         let mut garbage = self.garbage()?;
         garbage.retain(|item| paths.contains(&item.path));
         // A trial's record goes first, so that one that is half removed is not taken for finished.
-        garbage.sort_by_key(|item| !item.path.ends_with(super::trial::RECORD));
+        garbage.sort_by_key(|item| !item.path.ends_with(RECORD));
         for item in &garbage {
             if item.path.is_dir() {
-                files::remove(&item.path.join(super::trial::RECORD))?;
+                files::remove(&item.path.join(RECORD))?;
             }
             files::remove(&item.path)?;
         }

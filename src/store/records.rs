@@ -1,23 +1,21 @@
 //! The stored types. Their fields are the format that `docs/runs.md` describes: add, but never rename or remove.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::Accuracy;
 use crate::base::fingerprint;
 use crate::data::Split;
 use crate::data::answers::PredictionFile;
 use crate::methods::search::Point;
 use crate::spec::{CompareSettings, EnsembleSettings, StoredSettings, first_default_seeds, migrated_settings};
 use crate::train::outcome::{Inputs, LeftOut, Outcome, StageRecord};
-use crate::{Problem, Result};
-use std::fs;
-use std::path::Path;
+use crate::{Accuracy, Problem, Result};
 
 /// `trial.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,9 +1,12 @@
 //! An arm's settings in the form in which they are hashed.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
 use crate::Registry;
 use crate::learner::LearnerSettings;
 use crate::spec::StoredSettings;
-use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
 
 /// Like the optimiser's, these change no answer of a model that is not trained.
 const TRAINING_KEYS: [&str; 3] = ["model.freeze_layers", "model.freeze_embeddings", "model.dropout"];

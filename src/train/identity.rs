@@ -50,7 +50,7 @@ impl Recipe {
     }
 
     /// The first `count` stages, if other trials can start from the state after them.
-    pub fn shareable(&self, count: usize) -> Option<&[ScheduledStage]> {
+    fn shareable(&self, count: usize) -> Option<&[ScheduledStage]> {
         let (first, next) = (&self.stages[..count], self.stages.get(count)?);
         (!first.is_empty() && next.reset && first.iter().all(|stage| stage.shareable)).then_some(first)
     }
@@ -70,7 +70,7 @@ impl Recipe {
     }
 
     /// The dev questions that choose the checkpoint, whatever their sets are called.
-    pub fn selecting_contents(&self) -> Vec<&str> {
+    fn selecting_contents(&self) -> Vec<&str> {
         let train = &self.settings.train;
         let names = train.select_on.iter().flatten().filter(|_| train.keep == Keep::Best || train.patience.is_some());
         let mut contents: Vec<_> = names.map(|name| self.sets[name].content(Split::Dev)).collect();

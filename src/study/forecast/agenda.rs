@@ -6,8 +6,7 @@ use std::num::NonZeroUsize;
 use super::pending::{PendingTrial, RoundBuilder};
 use crate::spec::KeepWeights;
 use crate::store::Store;
-use crate::study::plan::Finder;
-use crate::study::plan::Plan;
+use crate::study::plan::{Finder, Plan};
 use crate::{Machine, Registry, Result};
 
 pub(crate) struct Agenda<'a> {

@@ -11,7 +11,7 @@ use crate::base::fingerprint;
 use crate::data::Split;
 use crate::learner::LearnerSettings;
 use crate::store::{Store, TrialFolder};
-use crate::study::plan::task::Task;
+use crate::study::plan::Task;
 use crate::train::Recipe;
 
 #[derive(Clone)]

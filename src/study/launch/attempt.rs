@@ -10,7 +10,7 @@ use crate::data::Split;
 use crate::learner::{AnswerLog, Context, Description};
 use crate::nn::release_abandoned_passes;
 use crate::store::{Log, Store, TrialFolder, TrialRecord, verify_model};
-use crate::study::plan::task::Task;
+use crate::study::plan::Task;
 use crate::train::outcome::{Outcome, Work};
 use crate::train::{Paths, ProgressEvent, Recipe, Stopwatch, Timing, Trained, Training};
 use crate::{Error, Problem, Result, Status};

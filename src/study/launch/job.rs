@@ -9,7 +9,7 @@ use super::provenance;
 use crate::Result;
 use crate::nn::Compute;
 use crate::store::{Log, TrialFolder, TrialRecord};
-use crate::study::plan::task::Task;
+use crate::study::plan::Task;
 use crate::train::Recipe;
 use crate::train::outcome::Outcome;
 

@@ -12,11 +12,11 @@ use super::worker;
 use crate::base::error::quoted;
 use crate::base::files::{self, MIB};
 use crate::base::stop::Stop;
+use crate::base::terminal::on_one_line;
 use crate::nn::Compute;
 use crate::store::Store;
 use crate::study::forecast::{Agenda, Estimate};
-use crate::study::plan::Plan;
-use crate::study::plan::task::{Probe, Task};
+use crate::study::plan::{Plan, Probe, Task};
 use crate::train::{ProgressEvent, Timing};
 use crate::{Error, Machine, Problem, Registry, Result};
 
@@ -52,11 +52,7 @@ impl Plan<'_> {
                         is_stored: false,
                     };
                     if number <= kinds.len() {
-                        tracing::info!(
-                            "[{number}/{}] timing {}",
-                            kinds.len(),
-                            crate::base::terminal::on_one_line(&job.label)
-                        );
+                        tracing::info!("[{number}/{}] timing {}", kinds.len(), on_one_line(&job.label));
                     }
                     threads.push(scope.spawn(move || probe(&job, compute, scratch, stop)));
                 }

@@ -8,8 +8,7 @@ use super::job::Job;
 use crate::base::stop::Stop;
 use crate::nn::Compute;
 use crate::store::{Store, TrialFolder};
-use crate::study::plan::Plan;
-use crate::study::plan::task::Task;
+use crate::study::plan::{Plan, Task};
 use crate::train::ProgressEvent;
 use crate::{Machine, Problem, Registry, Result, Spec};
 

@@ -1,7 +1,7 @@
 //! One trial in a child process. The request comes on stdin, events go to stdout, and stderr is the trial's log.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -55,7 +55,7 @@ fn supervise(
     // On Linux this is the running program even after a rebuild has replaced its file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
-    std::os::unix::process::CommandExt::arg0(&mut command, std::env::args_os().next().unwrap_or_default());
+    command.arg0(std::env::args_os().next().unwrap_or_default());
     let line = serde_json::to_string(request)?;
     let mut child = command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.share()?).spawn()?;
     let mut stdin = child.stdin.take().expect("it is piped");

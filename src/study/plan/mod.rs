@@ -1,15 +1,15 @@
 //! A spec, checked against its data, its checkpoints and the machine. Nothing is trained.
 
 mod design;
-pub(crate) mod evaluation;
+mod evaluation;
 mod inputs;
 mod inspection;
-pub(crate) mod lineage;
+mod lineage;
 mod placement;
 mod planner;
 mod questions;
 mod screening;
-pub(crate) mod task;
+mod task;
 mod workload;
 
 use std::collections::{HashMap, HashSet};
@@ -31,10 +31,11 @@ use crate::train::Recipe;
 use crate::train::outcome::LeftOut;
 use crate::{Machine, Problem, Registry, Result, Spec};
 use inputs::InputCache;
-use lineage::Lineage;
+pub(crate) use lineage::Lineage;
 pub(crate) use placement::{Finder, Placement};
 use planner::Planner;
 pub(crate) use screening::Screen;
+pub(crate) use task::{Probe, Task};
 
 pub(crate) struct Plan<'a> {
     pub spec: &'a Spec,

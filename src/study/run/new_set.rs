@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::analysis::Run;
 use crate::base::warnings::{Cause, Warnings};
 use crate::data::leakage::Corpus;
 use crate::data::{Passage, Set, Sets, Split};
 use crate::encode::Shot;
-use crate::study::plan::Screen;
-use crate::study::plan::lineage::Lineage;
+use crate::study::plan::{Lineage, Screen};
 use crate::train::outcome::LeftOut;
 use crate::{Problem, Registry, Result};
 
@@ -43,8 +43,8 @@ impl NewSet {
         let mut seen = IndexMap::new();
         let mut inspected = HashSet::new();
         for (record, arm) in run.record.arms.iter().zip(&run.arms).filter(|(arm, _)| arms.contains(&arm.name)) {
-            let examples = Vec::<Shot>::deserialize(&serde_json::json!(record.settings.input)["layout"]["examples"])
-                .unwrap_or_default();
+            let examples =
+                Vec::<Shot>::deserialize(&json!(record.settings.input)["layout"]["examples"]).unwrap_or_default();
             shots.extend(examples.iter().map(|shot| shot.as_passage(0)));
             let drops_leaked = record.settings.train.drop_leaked && !self.keeps_leaked;
             if drops_leaked && (arm.origin.chooses_on_dev || !arm.point.is_empty()) {
@@ -54,9 +54,7 @@ impl NewSet {
             }
             let Some(trial) = arm.finished().find_map(|trial| trial.folder()) else { continue };
             let Some(trained) = trial.finished()? else { continue };
-            if !inspected
-                .insert(serde_json::json!([trained.inputs.sets, trained.inputs.checkpoint, trained.stages]).to_string())
-            {
+            if !inspected.insert(json!([trained.inputs.sets, trained.inputs.checkpoint, trained.stages]).to_string()) {
                 continue;
             } else if drops_leaked {
                 let training =

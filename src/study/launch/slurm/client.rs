@@ -8,6 +8,7 @@ use std::process::Command;
 
 use super::ticket::Ticket;
 use crate::Problem;
+use crate::store::TrialFolder;
 
 /// What a command's complaint means for trying again.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +44,25 @@ pub(crate) enum JobState {
     Submitted,
     Pending,
     Running,
+}
+
+impl JobState {
+    /// By name, those of these unfinished trials that Slurm may still hold.
+    pub fn query<'a>(trials: impl Iterator<Item = &'a TrialFolder>) -> HashMap<String, Self> {
+        let tickets: Vec<(_, Ticket)> =
+            trials.filter_map(|trial| Some((trial.name(), trial.ticket().ok()??))).collect();
+        let queue = Queue::query(tickets.iter().map(|(_, ticket)| ticket));
+        let state = |ticket| queue.as_ref().map_or(Some(Self::Submitted), |queue| queue.state(ticket));
+        tickets.iter().filter_map(|(name, ticket)| Some((name.clone(), state(ticket)?))).collect()
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Pending => "queued",
+            Self::Running => "running",
+        }
+    }
 }
 
 /// Those of some arrays' tasks that are not over yet, by array and index.

@@ -2,7 +2,6 @@
 
 mod client;
 mod script;
-mod state;
 mod submission;
 pub(crate) mod task;
 mod ticket;
@@ -14,13 +13,11 @@ use std::time::{Duration, Instant};
 pub(crate) use client::JobState;
 use client::{ErrorKind, Queue};
 use indexmap::IndexSet;
-
 use ticket::Ticket;
 
 use super::attempt::JobResult;
 use super::job::Job;
 use super::launcher::{Launcher, Monitoring, OnEnd};
-
 use crate::base::error::quoted;
 use crate::base::files::{self, MIB};
 use crate::base::machine::SlurmSettings;
