@@ -30,14 +30,16 @@ struct Needs {
 impl Store {
     /// Fails if any run cannot be read, since nobody can tell what that run needs.
     pub fn garbage(&self) -> Result<Vec<Garbage>> {
-        let (mut needs, mut found) = (self.needs()?, Vec::new());
+        let mut needs = self.needs()?;
+        let mut found = Vec::new();
         let mut add = |path: PathBuf, reason| {
             found.extend(path.exists().then(|| Garbage { bytes: files::size(&path), path, reason }))
         };
         let hash_of = |name: &str| name.split(['-', '.']).next().unwrap_or_default().to_owned();
         let needed_hashes: HashSet<_> = needs.trials.iter().map(|name| hash_of(name)).collect();
         for path in entries(&self.root.join(TRIALS))? {
-            let (name, trial) = (name_of(&path), TrialFolder { path });
+            let name = name_of(&path);
+            let trial = TrialFolder { path };
             if !fingerprint::is_hash(&hash_of(&name)) || trial.path.is_symlink() || trial.is_live() {
                 continue;
             }

@@ -65,7 +65,8 @@ impl Store {
 
     /// The name of the trial in this store whose model lies at `folder`.
     pub fn trial_with_model(&self, folder: &Path) -> Option<String> {
-        let (folder, trials) = (folder.canonicalize().ok()?, self.root.join(TRIALS).canonicalize().ok()?);
+        let folder = folder.canonicalize().ok()?;
+        let trials = self.root.join(TRIALS).canonicalize().ok()?;
         folder.parent().filter(|trial| trial.parent() == Some(&trials)).map(name_of)
     }
 }

@@ -92,7 +92,8 @@ mod tests {
     fn trial(root: &std::path::Path) -> (TrialFolder, impl Fn(&TrialFolder, u64) -> (TrialFolder, TrialRecord)) {
         let stored = Store::at(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/runs").as_ref());
         let finished = TrialFolder { path: entries(&stored.root.join("trials")).unwrap().remove(0) };
-        let (record, folder) = (finished.finished().unwrap().unwrap(), TrialFolder { path: root.join("trial") });
+        let record = finished.finished().unwrap().unwrap();
+        let folder = TrialFolder { path: root.join("trial") };
         folder.write_record(&TrialRecord { outcome: Default::default(), ..record.clone() }).unwrap();
         let draft = move |folder: &TrialFolder, seed: u64| {
             let draft = folder.draft();
@@ -127,7 +128,8 @@ mod tests {
     fn a_write_that_was_under_way_and_a_publisher_that_died_change_nothing() {
         let root = tempfile::tempdir().unwrap();
         let (folder, draft) = trial(root.path());
-        let (pending, (draft, record)) = (folder.record().unwrap().unwrap(), draft(&folder, 7));
+        let pending = folder.record().unwrap().unwrap();
+        let (draft, record) = draft(&folder, 7);
         draft.write_record(&record).unwrap();
         fs::rename(&draft.path, folder.path.join(RESULT)).unwrap();
         assert!(folder.finished().unwrap().is_none() && folder.settled().unwrap().is_some());

@@ -22,7 +22,9 @@ impl Trainer<'_> {
 
     pub fn evaluate(&mut self) -> Result<Accuracy> {
         let predictions = self.predict(Split::Dev)?;
-        let (dev, step, stage) = (Accuracy::of(&predictions), self.progress.work.steps, self.progress.stage);
+        let dev = Accuracy::of(&predictions);
+        let step = self.progress.work.steps;
+        let stage = self.progress.stage;
         self.progress.metrics.push(Metric::Evaluation { step, stage, dev: dev.clone() });
         self.progress.evaluated_at = step;
         if stage + 1 == self.recipe.stages.len() {
@@ -32,20 +34,24 @@ impl Trainer<'_> {
     }
 
     fn select(&mut self, dev: Vec<Prediction>) -> Result<()> {
-        let (train, is_last_step) = (&self.recipe.settings.train, self.progress.step == self.stage().steps);
+        let train = &self.recipe.settings.train;
+        let is_last_step = self.progress.step == self.stage().steps;
         let selects = |row: &&Prediction| {
             train.select_on.iter().flatten().any(|set| *set == row.set)
                 && !self.recipe.dev_repeats.contains(&(row.set.clone(), row.id.clone()))
         };
-        let (accuracy, progress) = (Accuracy::of(dev.iter().filter(selects)).accuracy, &mut self.progress);
+        let accuracy = Accuracy::of(dev.iter().filter(selects)).accuracy;
+        let progress = &mut self.progress;
         let is_best = accuracy > progress.best_accuracy;
         if is_best {
-            (progress.best_accuracy, progress.evaluations_since_best) = (accuracy, 0);
+            progress.best_accuracy = accuracy;
+            progress.evaluations_since_best = 0;
         } else {
             progress.evaluations_since_best += 1;
         }
         if is_best || train.keep == Keep::Last {
-            (progress.kept_step, progress.kept_dev) = (progress.work.steps, dev);
+            progress.kept_step = progress.work.steps;
+            progress.kept_dev = dev;
             self.kept_weights = None;
             if train.keep == Keep::Best && !is_last_step {
                 let kept = files::scratch_in(self.scratch)?;

@@ -51,7 +51,8 @@ impl Recipe {
 
     /// The first `count` stages, if other trials can start from the state after them.
     fn shareable(&self, count: usize) -> Option<&[ScheduledStage]> {
-        let (first, next) = (&self.stages[..count], self.stages.get(count)?);
+        let first = &self.stages[..count];
+        let next = self.stages.get(count)?;
         (!first.is_empty() && next.reset && first.iter().all(|stage| stage.shareable)).then_some(first)
     }
 

@@ -95,7 +95,8 @@ impl Training<'_> {
     }
 
     fn take_steps(&self, trainer: &mut Trainer<'_>) -> Result<()> {
-        let (mut last_saved, mut last_published) = (Instant::now(), Instant::now());
+        let mut last_saved = Instant::now();
+        let mut last_published = Instant::now();
         while !trainer.is_done() {
             trainer.context.stop.check()?;
             if last_published.elapsed() >= METRICS_GAP {

@@ -45,7 +45,8 @@ impl Progress {
         if self.step >= COLLAPSE_STEPS && loss >= COLLAPSE_SHARE_OF_CHANCE * chance {
             self.collapsed_stages.push(self.stage);
         }
-        (self.stage, self.step) = (self.stage + 1, 0);
+        self.stage += 1;
+        self.step = 0;
     }
 }
 

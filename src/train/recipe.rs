@@ -114,9 +114,11 @@ impl Recipe {
     pub fn pool(&self, registry: &Registry, seed: Seed) -> Result<Pool> {
         let mut pool = Pool::default();
         for (name, counts) in &self.copies {
-            let (originals, mut copies) = (self.sets[name].split(Split::Train), Vec::new());
+            let originals = self.sets[name].split(Split::Train);
+            let mut copies = Vec::new();
             for (index, (choice, &count)) in self.settings.augment.iter().zip(counts).enumerate() {
-                let (suffix, seed) = (format!("{}{index}.", choice.name()), seed.of("augment").nth(index).of(name));
+                let suffix = format!("{}{index}.", choice.name());
+                let seed = seed.of("augment").nth(index).of(name);
                 copies.extend(augment::copies(&*registry.build(choice)?, originals, count, &suffix, seed)?);
             }
             pool.add_set(name, originals, copies);

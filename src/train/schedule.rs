@@ -85,7 +85,8 @@ impl ScheduledStage {
 
     /// How many questions the step takes. Steps count from 0 in each stage.
     pub fn size(&self, step: usize) -> usize {
-        let (epochs, within) = (step / self.steps_in_epoch(), step % self.steps_in_epoch());
+        let epochs = step / self.steps_in_epoch();
+        let within = step % self.steps_in_epoch();
         let this_epoch = self.epoch.min(self.questions - epochs * self.epoch);
         self.batch_size.min(this_epoch - within * self.batch_size)
     }

@@ -29,7 +29,8 @@ pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &P
     }
     let describe = |lesson: &Lesson| {
         let example = trainer.pool.example(lesson.question);
-        let (passage, question) = (&example.passage().text, example.question());
+        let passage = &example.passage().text;
+        let question = example.question();
         json!({ "passage": passage, "question": question.text, "options": question.options, "label": lesson.target })
     };
     let lines = steps.iter().map(|lessons| lessons.iter().map(describe).collect::<Vec<_>>());

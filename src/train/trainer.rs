@@ -69,7 +69,8 @@ impl<'a> Trainer<'a> {
     pub fn step(&mut self) -> Result<Vec<Lesson>> {
         let started = Instant::now();
         let lessons = self.lessons()?;
-        let (stage, number) = (self.stage(), self.progress.work.steps + 1);
+        let stage = self.stage();
+        let number = self.progress.work.steps + 1;
         let learning_rate = stage.learning_rate(self.progress.step);
         let step = Step {
             lessons: &as_text(&self.pool, self.recipe, &lessons),
@@ -85,7 +86,9 @@ impl<'a> Trainer<'a> {
             return Err(diverged(&format!("at step {number} the gradient of the loss")));
         }
 
-        let (progress, mut sets, mut chance) = (&mut self.progress, BTreeMap::new(), 0.0);
+        let progress = &mut self.progress;
+        let mut sets = BTreeMap::new();
+        let mut chance = 0.0;
         for lesson in &lessons {
             let set = self.pool.set_of(lesson.question);
             *sets.entry(set.to_owned()).or_default() += 1;
@@ -138,7 +141,8 @@ impl<'a> Trainer<'a> {
     fn lessons(&mut self) -> Result<Vec<Lesson>> {
         for _ in 0..=MOST_SCORINGS_IN_A_ROW {
             let scores = self.answer_scoring_request()?;
-            let (stage, step) = (self.stage(), self.progress.step);
+            let stage = self.stage();
+            let step = self.progress.step;
             let turn = Turn {
                 pool: &self.pool,
                 questions: &self.stage_questions[self.progress.stage],

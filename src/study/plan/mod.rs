@@ -136,7 +136,8 @@ impl<'a> Plan<'a> {
     }
 
     fn find_leaks(&mut self) -> Vec<Leak> {
-        let (mut found, mut paired) = (IndexMap::new(), HashSet::new());
+        let mut found = IndexMap::new();
+        let mut paired = HashSet::new();
         for (arm, recipe) in &self.arms {
             for leak in &recipe.leaks {
                 found.entry(leak.to_string()).or_insert_with_key(|count| {

@@ -62,7 +62,8 @@ impl Planner<'_> {
         if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
             arm.settings.train.keep = Keep::Last;
         }
-        let (arm, sets) = (&arm, data.sets.clone());
+        let arm = &arm;
+        let sets = data.sets.clone();
         let mut workload = self.workload(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
         let select_on = self.keep(arm, &[], workload.select_on(arm, &sets));
         if arm.settings.budget.is_some() && !workload.stages.is_empty() {
@@ -159,7 +160,8 @@ impl Planner<'_> {
 
     /// An arm of files has as many seeds as it has files. Repeating one would hide its seed noise.
     fn seeds(&self, replayed: Option<usize>) -> Vec<u64> {
-        let (seeds, confirm_seeds) = (&self.spec.seeds, &self.spec.compare.confirm_seeds);
+        let seeds = &self.spec.seeds;
+        let confirm_seeds = &self.spec.compare.confirm_seeds;
         let unused = (1..).filter(|seed| !seeds.contains(seed) && !confirm_seeds.contains(seed));
         seeds.iter().copied().chain(unused).take(replayed.unwrap_or(seeds.len())).collect()
     }
@@ -180,7 +182,8 @@ impl Planner<'_> {
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
     fn budget(&mut self, arm: &Arm) -> Option<usize> {
-        let (variants, mut at) = (&self.spec.variants, arm.clone());
+        let variants = &self.spec.variants;
+        let mut at = arm.clone();
         for _ in variants {
             match at.settings.budget.clone() {
                 Some(Budget::Questions(questions)) => return Some(questions.get()),

@@ -61,7 +61,9 @@ impl Workload {
     /// Keeps the stages' proportions, and comes to exactly `budget`.
     pub fn scale_to(&mut self, budget: usize) -> Result<(), Problem> {
         check_size(budget)?;
-        let (total, mut before, mut after) = (self.questions() as f64, 0, 0);
+        let total = self.questions() as f64;
+        let mut before = 0;
+        let mut after = 0;
         for stage in &mut self.stages {
             before += stage.questions;
             let end = (before as f64 / total * budget as f64).round() as usize;
@@ -77,7 +79,8 @@ impl Workload {
 
     /// The dev sets that choose the checkpoint.
     pub fn select_on(&self, arm: &Arm, sets: &Sets) -> Result<Vec<String>, Problem> {
-        let (train, place) = (&arm.settings.train, arm.place(&["train", "select_on"]));
+        let train = &arm.settings.train;
+        let place = arm.place(&["train", "select_on"]);
         let Some(Stage { sets: last_sets, .. }) = self.stages.last() else { return Ok(Vec::new()) };
         let named = train.select_on.as_ref().unwrap_or(last_sets);
         if let Some(stranger) = named.iter().find(|&name| !sets.contains_key(name)) {

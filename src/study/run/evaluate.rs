@@ -159,7 +159,8 @@ fn evaluate_trial(
     arm: &ArmRecord,
     link: &TrialLink,
 ) -> Result<bool> {
-    let (folder, trainer) = (store.trial_named(&link.trial), store.trial_named(link.model()));
+    let folder = store.trial_named(&link.trial);
+    let trainer = store.trial_named(link.model());
     let log = folder.lock()?;
     folder.reopen()?;
     if folder.finished()?.is_some() {

@@ -44,8 +44,11 @@ struct Runner<'a, 'spec> {
 
 impl Plan<'_> {
     pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
-        let (store, compute, spec) = (&Store::at(&machine.runs), self.compute.clone(), self.spec);
-        let (cache, memo) = (self.cache.clone(), self.memo.clone());
+        let store = &Store::at(&machine.runs);
+        let compute = self.compute.clone();
+        let spec = self.spec;
+        let cache = self.cache.clone();
+        let memo = self.memo.clone();
         // A record that cannot be read must stop the run before it claims a version.
         self.arms.iter().try_for_each(|(_, recipe)| {
             recipe.seeds.iter().try_for_each(|&seed| store.attempts(&recipe.model_hash(seed))[0].record().map(drop))
@@ -97,7 +100,8 @@ impl Plan<'_> {
 impl Runner<'_, '_> {
     /// Returns whether every search came to its end.
     fn train_rounds(&mut self) -> Result<bool> {
-        let (registry, variants) = (self.registry, &self.plan.spec.variants);
+        let registry = self.registry;
+        let variants = &self.plan.spec.variants;
         let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
@@ -105,7 +109,8 @@ impl Runner<'_, '_> {
             if !self.finish_booked(&self.plan.later_rounds(registry)?)? {
                 return Ok(false);
             }
-            let (run, mut new_arms) = (self.view(), indexmap::IndexMap::new());
+            let run = self.view();
+            let mut new_arms = indexmap::IndexMap::new();
             for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories) {
                 let dev = run.dev_accuracies(&variant.name);
                 for point in round.drain(..) {
@@ -280,7 +285,8 @@ impl Runner<'_, '_> {
         if self.plan.spec.keep_weights == KeepWeights::All {
             return Ok(());
         }
-        let (run, mut unwanted) = (self.view(), HashSet::new());
+        let run = self.view();
+        let mut unwanted = HashSet::new();
         let ensemble = self.record.ensemble.as_ref();
         let members =
             ensemble.map_or(Ok(Vec::new()), |ensemble| ensemble.member_names(self.registry, run.variants()))?;
@@ -320,7 +326,9 @@ impl Runner<'_, '_> {
         self.live.borrow_mut().follow(&self.record, || self.plan.short_names());
         self.live.borrow_mut().finish();
         self.prune()?;
-        let (run, mut seen, mut trials) = (self.view(), HashSet::new(), Vec::new());
+        let run = self.view();
+        let mut seen = HashSet::new();
+        let mut trials = Vec::new();
         for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
             let folder = trial.folder().expect("a run's arms are trials");
             let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
