@@ -1,4 +1,4 @@
-//! The trials that a run would train or evaluate. Nothing is booked, and so nothing written.
+//! The trials that a run would train or evaluate. Nothing is allocated, and so nothing written.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;

@@ -19,7 +19,7 @@ pub(crate) struct Job {
     pub seed: u64,
     pub folder: TrialFolder,
     pub task: Task,
-    /// Whether it was finished when it was booked.
+    /// Whether it was finished when it was allocated.
     pub is_stored: bool,
 }
 

@@ -1,7 +1,7 @@
 //! Whole runs: from a plan to trials, and from trials to conclusions.
 
+mod allocator;
 mod audit;
-mod bookings;
 mod evaluate;
 mod live;
 mod new_set;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use chrono::Utc;
 
-use super::bookings::Bookings;
+use super::allocator::TrialAllocator;
 use super::live::Live;
 use super::{Effort, RunResult, TrialResult};
 use crate::analysis::{ArmResults, Run};
@@ -33,7 +33,7 @@ struct Runner<'a, 'spec> {
     plan: &'a mut Plan<'spec>,
     store: &'a Store,
     launcher: &'a dyn Launcher,
-    bookings: Bookings<'a>,
+    allocator: TrialAllocator<'a>,
     folder: RunFolder,
     log: Log,
     live: &'a RefCell<Live<'a>>,
@@ -77,7 +77,7 @@ impl Plan<'_> {
             }
             mode => Box::new(LocalLauncher::new(context, store, mode, jobs)),
         };
-        let bookings = Bookings::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
+        let allocator = TrialAllocator::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
         let launcher = &*launcher;
         let live = &RefCell::new(Live::new(folder.clone(), machine.tensorboard, launcher));
         let mut runner = Runner {
@@ -85,7 +85,7 @@ impl Plan<'_> {
             plan: self,
             store,
             launcher,
-            bookings,
+            allocator,
             folder,
             log,
             live,
@@ -106,7 +106,7 @@ impl Runner<'_, '_> {
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
             self.record_new_arms()?;
-            if !self.finish_booked(&self.plan.later_rounds(registry)?)? {
+            if !self.run_allocated(&self.plan.later_rounds(registry)?)? {
                 return Ok(false);
             }
             let run = self.view();
@@ -139,21 +139,21 @@ impl Runner<'_, '_> {
         for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
             if names.contains(&arm.name) && recipe.is_random() {
                 for &seed in seeds {
-                    record.trials.push(self.bookings.book(arm, recipe, seed)?);
+                    record.trials.push(self.allocator.allocate(arm, recipe, seed)?);
                 }
             }
         }
         self.folder.write_record(&self.record, &lock)?;
         drop(lock);
-        self.finish_booked(&[])
+        self.run_allocated(&[])
     }
 
-    /// Trains what is booked, and then evaluates those models for the arms that have other questions. Returns whether
+    /// Trains what is allocated, and then evaluates those models for the arms that have other questions. Returns whether
     /// every trial came to an end.
-    fn finish_booked(&mut self, later: &[Vec<PendingTrial>]) -> Result<bool> {
+    fn run_allocated(&mut self, later: &[Vec<PendingTrial>]) -> Result<bool> {
         self.plan.memo.close_sessions();
         loop {
-            let (jobs, warnings) = self.bookings.take_jobs();
+            let (jobs, warnings) = self.allocator.take_jobs();
             if jobs.is_empty() {
                 return Ok(true);
             }
@@ -166,9 +166,9 @@ impl Runner<'_, '_> {
             let lock = self.store.lock()?;
             for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
                 for link in &mut record.trials {
-                    if self.bookings.is_misplaced(link, recipe)? {
-                        *link = self.bookings.book(arm, recipe, link.seed)?;
-                    } else if let Some(whole) = self.bookings.mend(link, &record.questions)? {
+                    if self.allocator.is_misplaced(link, recipe)? {
+                        *link = self.allocator.allocate(arm, recipe, link.seed)?;
+                    } else if let Some(whole) = self.allocator.repair(link, &record.questions)? {
                         let outcome =
                             self.outcomes.get(&link.trial).cloned().unwrap_or((Outcome::default(), Effort::NoStep));
                         self.outcomes.insert(whole.trial.clone(), outcome);
@@ -234,7 +234,7 @@ impl Runner<'_, '_> {
         let lock = self.store.lock()?;
         let spec = self.plan.spec;
         let mut checked = HashSet::new();
-        self.bookings.short_names =
+        self.allocator.short_names =
             self.plan.arms.iter().map(|(arm, _)| arm.name.clone()).zip(self.plan.short_names()).collect();
         for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
             let mut unchecked = recipe.sets.values().filter(|set| checked.insert(&set.evaluated));
@@ -262,7 +262,7 @@ impl Runner<'_, '_> {
                 trials: recipe
                     .seeds
                     .iter()
-                    .map(|&seed| self.bookings.book(arm, recipe, seed))
+                    .map(|&seed| self.allocator.allocate(arm, recipe, seed))
                     .collect::<Result<_>>()?,
             });
         }
@@ -274,7 +274,7 @@ impl Runner<'_, '_> {
         let outcome = |arm: &ArmRecord, link: &TrialLink| {
             let outcome = self.outcomes.get(&link.trial).map(|(outcome, _)| outcome);
             let is_its_own =
-                |outcome: &&Outcome| !outcome.status.is_finished() || self.bookings.answers(link, &arm.questions);
+                |outcome: &&Outcome| !outcome.status.is_finished() || self.allocator.answers(link, &arm.questions);
             Ok(outcome.filter(is_its_own).cloned().unwrap_or_default())
         };
         Run::with_outcomes(self.folder.clone(), self.record.clone(), outcome).expect("nothing is read")
@@ -307,7 +307,7 @@ impl Runner<'_, '_> {
             let waiting = record
                 .trials
                 .iter()
-                .filter(|link| link.model.is_some() || !self.bookings.answers(link, &record.questions));
+                .filter(|link| link.model.is_some() || !self.allocator.answers(link, &record.questions));
             for link in waiting {
                 unwanted.remove(&self.store.trial_named(link.model()).model());
             }

@@ -13,7 +13,7 @@ use crate::study::plan::{Finder, Placement};
 use crate::train::Recipe;
 use crate::{Registry, Result};
 
-pub(super) struct Bookings<'a> {
+pub(super) struct TrialAllocator<'a> {
     /// By arm.
     pub short_names: HashMap<String, String>,
     store: &'a Store,
@@ -29,13 +29,13 @@ pub(super) struct Bookings<'a> {
     jobs: IndexMap<String, Job>,
     /// The arms whose models are trained again for want of weights.
     retrained: Vec<String>,
-    /// By folder, the damaged trials that its results may mend.
+    /// By folder, the damaged trials that its results may repair.
     damaged: HashMap<String, Vec<TrialFolder>>,
     /// Why stored work is done again.
     repairs: IndexSet<String>,
 }
 
-impl<'a> Bookings<'a> {
+impl<'a> TrialAllocator<'a> {
     pub fn new(registry: &'a Registry, store: &'a Store, fresh: bool, keeps_weights: bool) -> Self {
         Self {
             short_names: HashMap::new(),
@@ -52,8 +52,8 @@ impl<'a> Bookings<'a> {
         }
     }
 
-    /// Where a model is yet to be trained, the link may lead to other questions. It must then be booked again.
-    pub fn book(&mut self, arm: &Arm, recipe: &Arc<Recipe>, seed: u64) -> Result<TrialLink> {
+    /// Where a model is yet to be trained, the link may lead to other questions. It must then be allocated again.
+    pub fn allocate(&mut self, arm: &Arm, recipe: &Arc<Recipe>, seed: u64) -> Result<TrialLink> {
         let hash = recipe.model_hash(seed);
         let placement = match self.trainers.get(&hash) {
             Some(trainer) => match trainer.finished()? {
@@ -109,7 +109,7 @@ impl<'a> Bookings<'a> {
     }
 
     /// Puts back what the link's job has made again. Returns the link to the model's own folder, if that is whole now.
-    pub fn mend(&mut self, link: &TrialLink, questions: &IndexMap<String, String>) -> Result<Option<TrialLink>> {
+    pub fn repair(&mut self, link: &TrialLink, questions: &IndexMap<String, String>) -> Result<Option<TrialLink>> {
         let damaged = self.damaged.get(&link.trial).map_or(&[][..], Vec::as_slice);
         damaged.iter().try_for_each(|trial| trial.restore_from(&self.store.trial_named(&link.trial)))?;
         let Some(trainer) = damaged.iter().find(|trial| link.model == Some(trial.name())) else { return Ok(None) };
