@@ -9,8 +9,8 @@ mod placement;
 mod planner;
 mod questions;
 mod screening;
+mod stage_plan;
 mod task;
-mod workload;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

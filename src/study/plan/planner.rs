@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::inputs::InputCache;
 use super::questions::Questions;
-use super::workload::Workload;
+use super::stage_plan::StagePlan;
 use crate::base::error::Problems;
 use crate::base::warnings::{Cause, Warnings};
 use crate::base::{files, fingerprint, names};
@@ -64,11 +64,11 @@ impl Planner<'_> {
         }
         let arm = &arm;
         let sets = data.sets.clone();
-        let mut workload = self.workload(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
-        let select_on = self.keep(arm, &[], workload.select_on(arm, &sets));
-        if arm.settings.budget.is_some() && !workload.stages.is_empty() {
+        let mut stage_plan = self.stage_plan(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
+        let select_on = self.keep(arm, &[], stage_plan.select_on(arm, &sets));
+        if arm.settings.budget.is_some() && !stage_plan.stages.is_empty() {
             let questions = self.budget(arm)?;
-            self.keep(arm, &["budget"], workload.scale_to(questions))?;
+            self.keep(arm, &["budget"], stage_plan.scale_to(questions))?;
         }
         let (abilities, applied) = learning?;
         let mut settings = arm.settings.clone();
@@ -81,7 +81,7 @@ impl Planner<'_> {
         if applied.model.pretrained.is_some() && !abilities.settled.contains_key(PRETRAINED) {
             settings.model.pretrained.clone_from(&arm.settings.model.pretrained);
         }
-        if workload.stages.is_empty() {
+        if stage_plan.stages.is_empty() {
             settings.train.epochs = NonNegative::new(0.0);
             settings.augment.clear();
             settings.budget = None;
@@ -110,20 +110,20 @@ impl Planner<'_> {
             versions: used.versions(),
             learner: self.file_hashes(&arm.uses.within(|key| key == "learner").files())?,
         };
-        let stages = schedule(&workload.stages, &settings.train);
+        let stages = schedule(&stage_plan.stages, &settings.train);
         if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
             self.warnings.add(Cause::ONLY_WARMUP, arm.variant.clone());
         }
         let mut ignored = arm.settings.of_learner().by_key();
         ignored.retain(|key, _| !abilities.applies(key));
         Some(Recipe {
-            left_out: data.left_out(&workload.copies),
-            leaks: data.leaks(&workload.copies),
+            left_out: data.left_out(&stage_plan.copies),
+            leaks: data.leaks(&stage_plan.copies),
             dev_repeats,
             ignored,
             stages,
             seeds: self.seeds(abilities.seeds),
-            copies: workload.copies,
+            copies: stage_plan.copies,
             files: used.files(),
             settings,
             applied,
@@ -149,12 +149,12 @@ impl Planner<'_> {
         Some((abilities, applied))
     }
 
-    fn workload(&mut self, arm: &Arm, sets: &Sets, abilities: Option<&Abilities>) -> Option<Workload> {
+    fn stage_plan(&mut self, arm: &Arm, sets: &Sets, abilities: Option<&Abilities>) -> Option<StagePlan> {
         // A learner that could not be checked may be one that needs no training questions.
         let has_training = || sets.values().any(|set| !set.split(Split::Train).is_empty());
         match abilities.map_or_else(has_training, |abilities| abilities.trains) {
-            true => self.keep(arm, &[], Workload::of(self.context.registry, arm, sets)),
-            false => Some(Workload::default()),
+            true => self.keep(arm, &[], StagePlan::new(self.context.registry, arm, sets)),
+            false => Some(StagePlan::default()),
         }
     }
 
@@ -198,7 +198,7 @@ impl Planner<'_> {
                 }
                 _ => {
                     let sets = self.data(&at)?.sets;
-                    return Some(self.keep(&at, &[], Workload::of(self.context.registry, &at, &sets))?.questions());
+                    return Some(self.keep(&at, &[], StagePlan::new(self.context.registry, &at, &sets))?.questions());
                 }
             }
         }

@@ -11,15 +11,16 @@ use crate::{Problem, Registry};
 /// Over 10,000 epochs of RACE.
 const MOST_QUESTIONS: usize = 1_000_000_000;
 
+/// An arm's stages, before they are scheduled as steps.
 #[derive(Default)]
-pub(super) struct Workload {
+pub(super) struct StagePlan {
     pub stages: Vec<Stage>,
     /// The sets that are trained on, and how many copies each augmenter adds to each.
     pub copies: IndexMap<String, Vec<usize>>,
 }
 
-impl Workload {
-    pub fn of(registry: &Registry, arm: &Arm, sets: &Sets) -> Result<Self, Problem> {
+impl StagePlan {
+    pub fn new(registry: &Registry, arm: &Arm, sets: &Sets) -> Result<Self, Problem> {
         if !arm.settings.trains() {
             return Ok(Self::default());
         }
@@ -49,9 +50,9 @@ impl Workload {
                 outline.sizes[set] += count;
             }
         }
-        let workload = Self { stages: stages_for(&outline)?, copies };
-        check_size(workload.questions()).map_err(|problem| problem.at(arm.place(&["train", "epochs"])))?;
-        Ok(workload)
+        let stage_plan = Self { stages: stages_for(&outline)?, copies };
+        check_size(stage_plan.questions()).map_err(|problem| problem.at(arm.place(&["train", "epochs"])))?;
+        Ok(stage_plan)
     }
 
     pub fn questions(&self) -> usize {
@@ -83,9 +84,9 @@ impl Workload {
         let place = arm.place(&["train", "select_on"]);
         let Some(Stage { sets: last_sets, .. }) = self.stages.last() else { return Ok(Vec::new()) };
         let named = train.select_on.as_ref().unwrap_or(last_sets);
-        if let Some(stranger) = named.iter().find(|&name| !sets.contains_key(name)) {
-            let problem = Problem::new(format!("`select_on` names `{stranger}`, which is no set")).at(place);
-            return Err(problem.suggest(stranger, sets.keys().map(String::as_str)));
+        if let Some(unknown) = named.iter().find(|&name| !sets.contains_key(name)) {
+            let problem = Problem::new(format!("`select_on` names `{unknown}`, which is no set")).at(place);
+            return Err(problem.suggest(unknown, sets.keys().map(String::as_str)));
         }
         let (usable, empty): (Vec<_>, Vec<_>) =
             named.iter().cloned().partition(|name| !sets[name].split(Split::Dev).is_empty());
