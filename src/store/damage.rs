@@ -29,12 +29,12 @@ pub(crate) enum Scan {
 }
 
 /// A file that is missing, or is not as it was written.
-pub(crate) struct Loss {
+pub(crate) struct Damage {
     pub part: Part,
     pub path: PathBuf,
 }
 
-impl fmt::Display for Loss {
+impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fault = match self.part {
             _ if !self.path.exists() => "is missing",
@@ -56,20 +56,20 @@ impl TrialFolder {
     }
 
     /// Its lost predictions and metrics. `record` is its own.
-    pub fn losses(&self, record: &TrialRecord) -> Vec<Loss> {
+    pub fn result_damage(&self, record: &TrialRecord) -> Vec<Damage> {
         if record.files.is_empty() {
-            return self.unlisted_losses(record);
+            return self.unlisted_damage(record);
         }
-        let loss = |(name, file): (&PathBuf, &FileRecord)| {
+        let damage = |(name, file): (&PathBuf, &FileRecord)| {
             let path = self.path.join(name);
             let part = if name.starts_with(PREDICTIONS) { Part::Predictions } else { Part::Metrics };
-            (!name.starts_with(MODEL) && !file.matches_text(&path)).then_some(Loss { part, path })
+            (!name.starts_with(MODEL) && !file.matches_text(&path)).then_some(Damage { part, path })
         };
-        record.files.iter().filter_map(loss).collect()
+        record.files.iter().filter_map(damage).collect()
     }
 
-    /// A model that is gone altogether was not kept, and is no loss.
-    fn model_losses(&self, record: &TrialRecord, scan: Scan) -> Vec<Loss> {
+    /// A model that is gone altogether was not kept, and is not damaged.
+    fn model_damage(&self, record: &TrialRecord, scan: Scan) -> Vec<Damage> {
         let Ok(recorded_at) = self.path.join(RECORD).metadata().and_then(|metadata| metadata.modified()) else {
             return Vec::new();
         };
@@ -85,38 +85,41 @@ impl TrialFolder {
         };
         let listed = record.files.iter().filter(|(name, _)| name.starts_with(MODEL) && self.model().exists());
         let lost = listed.map(|(name, file)| (self.path.join(name), file)).filter(|(path, file)| !is_whole(path, file));
-        lost.map(|(path, _)| Loss { part: Part::Model, path }).collect()
+        lost.map(|(path, _)| Damage { part: Part::Model, path }).collect()
     }
 
-    pub fn all_losses(&self, record: &TrialRecord, scan: Scan) -> impl Iterator<Item = Loss> + use<> {
-        self.losses(record).into_iter().chain(self.model_losses(record, scan))
+    pub fn all_damage(&self, record: &TrialRecord, scan: Scan) -> impl Iterator<Item = Damage> + use<> {
+        self.result_damage(record).into_iter().chain(self.model_damage(record, scan))
     }
 
-    pub fn has_lost(&self, record: &TrialRecord, part: Part) -> bool {
+    pub fn is_damaged(&self, record: &TrialRecord, part: Part) -> bool {
         match part {
-            Part::Model => !self.model_losses(record, Scan::All).is_empty(),
-            _ => self.losses(record).iter().any(|loss| loss.part == part),
+            Part::Model => !self.model_damage(record, Scan::All).is_empty(),
+            _ => self.result_damage(record).iter().any(|damage| damage.part == part),
         }
     }
 
     /// As [`finished`](Self::finished), if its predictions are also as they were written.
     pub fn intact(&self) -> Result<Option<TrialRecord>> {
-        Ok(self.finished()?.filter(|record| !self.has_lost(record, Part::Predictions)))
+        Ok(self.finished()?.filter(|record| !self.is_damaged(record, Part::Predictions)))
     }
 
-    fn unlisted_losses(&self, record: &TrialRecord) -> Vec<Loss> {
-        let loss = |(split, accuracy)| {
+    fn unlisted_damage(&self, record: &TrialRecord) -> Vec<Damage> {
+        let damage = |(split, accuracy)| {
             let path = self.predictions(split);
-            (!scores_as_recorded(&path, accuracy)).then_some(Loss { part: Part::Predictions, path })
+            (!scores_as_recorded(&path, accuracy)).then_some(Damage { part: Part::Predictions, path })
         };
-        [(Split::Dev, &record.outcome.dev), (Split::Test, &record.outcome.test)].into_iter().filter_map(loss).collect()
+        [(Split::Dev, &record.outcome.dev), (Split::Test, &record.outcome.test)]
+            .into_iter()
+            .filter_map(damage)
+            .collect()
     }
 
     /// Copies in each lost file that the other trial has made again, to the last bit.
     pub fn restore_from(&self, other: &Self) -> Result<()> {
         let Some((own, others)) = self.finished()?.zip(other.finished()?) else { return Ok(()) };
         let scores_alike = (&own.outcome.dev, &own.outcome.test) == (&others.outcome.dev, &others.outcome.test);
-        for Loss { path, .. } in self.all_losses(&own, Scan::Changed) {
+        for Damage { path, .. } in self.all_damage(&own, Scan::Changed) {
             let name = path.strip_prefix(&self.path).expect("it lies within the trial");
             let is_same = match own.files.get(name) {
                 Some(file) => file.matches(&other.path.join(name)),
@@ -136,7 +139,7 @@ impl TrialFolder {
 
     /// Makes way for doing the trial again, by removing what would say that it is finished.
     pub fn reopen(&self) -> Result<()> {
-        let is_lost = self.finished()?.is_some_and(|record| self.has_lost(&record, Part::Predictions));
+        let is_lost = self.finished()?.is_some_and(|record| self.is_damaged(&record, Part::Predictions));
         let result = Self { path: self.path.join(RESULT) };
         if is_lost || (result.path.exists() && result.finished()?.is_none()) {
             files::remove(&result.path)?;
@@ -152,8 +155,8 @@ pub(crate) fn verify_model(folder: &Path) -> Result<()> {
         // It may be named through a link, or be a link itself.
         let holder = TrialFolder::holding(model).or_else(|| TrialFolder::holding(&model.canonicalize().ok()?));
         let Some((trial, record)) = holder else { continue };
-        if let Some(loss) = trial.model_losses(&record, Scan::All).first() {
-            let problem = Problem::in_file(&trial.path, format!("this trial's model cannot be used, since {loss}"));
+        if let Some(damage) = trial.model_damage(&record, Scan::All).first() {
+            let problem = Problem::in_file(&trial.path, format!("this trial's model cannot be used, since {damage}"));
             return Err(problem.hint("run its spec again").into());
         }
     }

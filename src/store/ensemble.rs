@@ -44,7 +44,7 @@ impl EnsembleFolder {
     }
 
     /// Whether `path` is one of its files of predictions, and is not as it was written.
-    pub(super) fn has_lost(&self, path: &Path) -> bool {
+    pub(super) fn is_damaged(&self, path: &Path) -> bool {
         let Ok(WithFiles { record, files }) = read_versioned(&self.path.join(RECORD)) else { return false };
         let own = prediction_files(&record).find(|(name, _)| self.path.join(name) == path);
         own.is_some_and(|(name, accuracy)| match files.get(&name) {

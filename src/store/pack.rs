@@ -96,7 +96,7 @@ impl RunContents {
             record.outcome.status.is_finished() && record.outcome.diverged.is_none() && !record.is_replay
         };
         let Some(record) = self.trials.get(&trial.name()).filter(had_one) else { return Ok(()) };
-        if trial.has_lost(record, Part::Model) {
+        if trial.is_damaged(record, Part::Model) {
             return Err(lacking(&trial.model(), "this model").into());
         } else if trial.model().is_dir() {
             self.models.insert(trial.name());

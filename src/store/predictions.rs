@@ -10,12 +10,14 @@ use crate::{Problem, Result};
 pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let is_lost = match TrialFolder::holding(&absolute) {
-        Some((trial, record)) => {
-            trial.losses(&record).iter().any(|loss| loss.part == Part::Predictions && loss.path == absolute)
-        }
-        None => {
-            absolute.ancestors().nth(2).is_some_and(|folder| EnsembleFolder { path: folder.into() }.has_lost(&absolute))
-        }
+        Some((trial, record)) => trial
+            .result_damage(&record)
+            .iter()
+            .any(|damage| damage.part == Part::Predictions && damage.path == absolute),
+        None => absolute
+            .ancestors()
+            .nth(2)
+            .is_some_and(|folder| EnsembleFolder { path: folder.into() }.is_damaged(&absolute)),
     };
     if is_lost && path.exists() {
         let problem = Problem::in_file(path, "this file of predictions was edited or is damaged");

@@ -35,7 +35,7 @@ impl Run {
         let counts = |part| part == Part::Predictions || (counts_curves && part == Part::Metrics);
         let fault = match folder.record().ok().flatten() {
             Some(record) if record.outcome.status.is_finished() => {
-                let parts = folder.losses(&record).into_iter().filter(|damage| counts(damage.part));
+                let parts = folder.result_damage(&record).into_iter().filter(|damage| counts(damage.part));
                 return parts.map(|damage| damage.to_string()).collect();
             }
             _ if folder.has_damaged_record() => "has a damaged record",

@@ -73,7 +73,7 @@ impl Evaluation {
         let mut known = KnownAnswers { by_text: HashMap::new(), ignores_names: self.ignores_names };
         let trainer = store.trial_named(&self.model);
         let has_lost_answers =
-            matches!(trainer.finished(), Ok(Some(record)) if trainer.has_lost(&record, Part::Predictions));
+            matches!(trainer.finished(), Ok(Some(record)) if trainer.is_damaged(&record, Part::Predictions));
         // Lost answers come out the same to the last bit only in the same batches, so all are given again.
         if has_lost_answers && trainer.model().exists() {
             return known;

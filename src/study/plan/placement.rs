@@ -91,7 +91,7 @@ impl<'a> Finder<'a> {
     fn stored(&self, recipe: &Recipe, models: &[(TrialFolder, TrialRecord)]) -> Result<Option<Placement>> {
         let questions = recipe.questions_files();
         for (model, record) in models {
-            if record.questions == questions && !model.has_lost(record, Part::Predictions) {
+            if record.questions == questions && !model.is_damaged(record, Part::Predictions) {
                 return Ok(Some(Placement { is_finished: true, ..Placement::training(model.clone()) }));
             } else if self.store.evaluation(model, &questions).intact()?.is_some() {
                 let evaluation = Evaluation { model: model.name(), earlier: Vec::new(), ignores_names: false };
@@ -133,7 +133,7 @@ impl<'a> Finder<'a> {
 fn set_damaged_aside(models: &mut Vec<(TrialFolder, TrialRecord)>, scan: Scan) -> Vec<TrialFolder> {
     let mut damaged = Vec::new();
     models.retain(|(folder, record)| {
-        let lost: Vec<_> = folder.all_losses(record, scan).map(|loss| loss.part).collect();
+        let lost: Vec<_> = folder.all_damage(record, scan).map(|damage| damage.part).collect();
         damaged.extend(lost.iter().any(|&part| part != Part::Metrics).then(|| folder.clone()));
         !lost.contains(&Part::Model)
     });

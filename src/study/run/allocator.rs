@@ -99,8 +99,8 @@ impl<'a> TrialAllocator<'a> {
         let Placement { folder, task, damaged, .. } = placement;
         let work = if task.evaluation.is_some() { "evaluated" } else { "trained" };
         for trial in damaged.iter().chain([folder]) {
-            let mut losses = trial.finished()?.into_iter().flat_map(|record| trial.all_losses(&record, Scan::Changed));
-            let cause = losses.find(|loss| loss.part != Part::Metrics).map(|loss| loss.to_string());
+            let mut found = trial.finished()?.into_iter().flat_map(|record| trial.all_damage(&record, Scan::Changed));
+            let cause = found.find(|damage| damage.part != Part::Metrics).map(|damage| damage.to_string());
             let cause = cause
                 .or(trial.has_damaged_record().then(|| format!("the record of {} is damaged", trial.path.display())));
             self.repairs.extend(cause.map(|cause| format!("{cause}, so that trial is {work} again")));
