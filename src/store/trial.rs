@@ -19,7 +19,7 @@ pub(super) const RECORD: &str = "trial.json";
 pub(super) const METRICS: &str = "metrics.jsonl";
 pub(super) const PREDICTIONS: &str = "predictions";
 pub(super) const MODEL: &str = "model";
-const TICKET: &str = "slurm.json";
+const SLURM_TASK: &str = "slurm.json";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TrialFolder {
@@ -180,12 +180,12 @@ impl TrialFolder {
     }
 
     /// What the trial was last handed to Slurm with.
-    pub fn ticket<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        read_if_whole(&self.path.join(TICKET))
+    pub fn slurm_task<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        read_if_whole(&self.path.join(SLURM_TASK))
     }
 
-    pub fn write_ticket(&self, ticket: &impl Serialize) -> Result<()> {
-        write_versioned(&self.path.join(TICKET), ticket)
+    pub fn write_slurm_task(&self, task: &impl Serialize) -> Result<()> {
+        write_versioned(&self.path.join(SLURM_TASK), task)
     }
 
     pub fn resume_state(&self) -> PathBuf {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::attempt::JobResult;
+use super::executor::JobResult;
 use super::provenance;
 use crate::Result;
 use crate::nn::Compute;

@@ -4,16 +4,16 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use super::attempt::{Attempt, JobResult};
 use super::display::ProgressDisplay;
+use super::executor::{Executor, JobResult};
 use super::job::Job;
-use super::launcher::{LaunchMode, Launcher, Monitoring};
+use super::launcher::{Callbacks, LaunchMode, Launcher};
 use super::request::JobRequest;
 use super::worker;
 use crate::learner::Context;
 use crate::nn::Compute;
 use crate::store::{Log, Store};
-use crate::study::forecast::{RoundBuilder, TimeLeft};
+use crate::study::forecast::{PendingTrial, RoundBuilder, TimeLeft};
 use crate::train::outcome::Outcome;
 use crate::{Result, Status};
 
@@ -28,7 +28,7 @@ pub(crate) struct LocalLauncher<'a> {
     time_left: Mutex<TimeLeft>,
 }
 
-enum Claim {
+enum Readiness {
     Finished(Box<Outcome>),
     Locked(Log),
     /// Another run is training it, or one of our jobs is training its first stages.
@@ -40,8 +40,8 @@ impl Launcher for LocalLauncher<'_> {
         self.display.say(line);
     }
 
-    fn launch(&self, jobs: &[Job], monitoring: Monitoring<'_>) -> Result<()> {
-        let Monitoring { on_end, on_idle, later } = monitoring;
+    fn launch(&self, jobs: &[Job], later: &[Vec<PendingTrial>], callbacks: Callbacks<'_>) -> Result<()> {
+        let Callbacks { on_end, on_idle } = callbacks;
         let stop = self.context.stop;
         let mut round = RoundBuilder::default();
         let to_do = jobs.iter().enumerate().filter(|(_, job)| !job.is_stored);
@@ -52,7 +52,7 @@ impl Launcher for LocalLauncher<'_> {
         let mut pending = VecDeque::from_iter(0..jobs.len());
         let mut running = vec![None; self.slots.len()];
         let (sender, results) = mpsc::channel();
-        let mut has_room = true;
+        let mut has_disk_space = true;
         let mut has_waited = false;
         std::thread::scope(|scope| {
             let mut work = || loop {
@@ -61,14 +61,14 @@ impl Launcher for LocalLauncher<'_> {
                     && let Some(index) = pending.pop_front()
                 {
                     let job = &jobs[index];
-                    let may_start = has_room && !stop.is_raised();
-                    match self.claim(job, running.iter().flatten().map(|&other: &usize| &jobs[other]), may_start)? {
-                        Claim::Finished(outcome) => {
+                    let may_start = has_disk_space && !stop.is_raised();
+                    match self.try_claim(job, running.iter().flatten().map(|&other: &usize| &jobs[other]), may_start)? {
+                        Readiness::Finished(outcome) => {
                             self.time_left().ended(index, false, Instant::now());
                             on_end(index, *outcome, true)?;
                         }
-                        Claim::Blocked => blocked.extend(may_start.then_some(index)),
-                        Claim::Locked(log) => {
+                        Readiness::Blocked => blocked.extend(may_start.then_some(index)),
+                        Readiness::Locked(log) => {
                             running[slot] = Some(index);
                             let sender = sender.clone();
                             scope
@@ -89,7 +89,7 @@ impl Launcher for LocalLauncher<'_> {
                     on_idle();
                 }
                 if let Ok((slot, JobResult { outcome, is_out_of_room, .. })) = results.recv_timeout(POLL) {
-                    has_room &= !is_out_of_room;
+                    has_disk_space &= !is_out_of_room;
                     if outcome.status == Status::Pending {
                         stop.raise();
                     }
@@ -113,19 +113,24 @@ impl<'a> LocalLauncher<'a> {
         self.time_left.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn claim<'j>(&self, job: &Job, mut running: impl Iterator<Item = &'j Job>, may_start: bool) -> Result<Claim> {
+    fn try_claim<'j>(
+        &self,
+        job: &Job,
+        mut running: impl Iterator<Item = &'j Job>,
+        may_start: bool,
+    ) -> Result<Readiness> {
         if let Some(record) = job.folder.settled()? {
-            return Ok(Claim::Finished(record.outcome.into()));
+            return Ok(Readiness::Finished(record.outcome.into()));
         }
         let mut awaited = if job.task.fresh { Vec::new() } else { job.stage_hashes() };
         awaited.retain(|hash| !self.store.shared_stage(hash).exists());
-        let is_on_its_way = |other: &Job| other.stage_hashes().iter().any(|hash| awaited.contains(hash));
-        if !may_start || (!awaited.is_empty() && running.any(is_on_its_way)) {
-            return Ok(Claim::Blocked);
+        let trains_awaited = |other: &Job| other.stage_hashes().iter().any(|hash| awaited.contains(hash));
+        if !may_start || (!awaited.is_empty() && running.any(trains_awaited)) {
+            return Ok(Readiness::Blocked);
         }
-        let Some(log) = job.folder.try_lock()? else { return Ok(Claim::Blocked) };
+        let Some(log) = job.folder.try_lock()? else { return Ok(Readiness::Blocked) };
         // Another run may have finished it just before we took the lock.
-        Ok(job.folder.finished()?.map_or(Claim::Locked(log), |record| Claim::Finished(record.outcome.into())))
+        Ok(job.folder.finished()?.map_or(Readiness::Locked(log), |record| Readiness::Finished(record.outcome.into())))
     }
 
     fn run(&self, index: usize, job: &Job, compute: &Compute, log: Log) -> JobResult {
@@ -142,9 +147,9 @@ impl<'a> LocalLauncher<'a> {
                 return worker::launch(job, &JobRequest::new(job, compute, self.store), &log, self.context.stop, emit);
             }
             let Job { recipe, seed, folder, task, .. } = job;
-            let attempt = Attempt { recipe, seed: *seed, task, store: self.store, folder, results: folder, emit };
+            let executor = Executor { recipe, seed: *seed, task, store: self.store, folder, results: folder, emit };
             let unchanged = if computes { recipe.check_inputs() } else { Ok(()) };
-            unchanged.map_or_else(JobResult::from, |()| attempt.run(Context { compute, ..self.context }))
+            unchanged.map_or_else(JobResult::from, |()| executor.run(Context { compute, ..self.context }))
         });
         let has_answered = result.outcome.status.is_finished() && result.outcome.diverged.is_none();
         self.time_left().ended(index, has_answered, Instant::now());

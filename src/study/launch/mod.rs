@@ -1,7 +1,7 @@
 //! Runs jobs: in this process, in workers, or on Slurm.
 
-mod attempt;
 mod display;
+mod executor;
 mod job;
 mod launcher;
 mod local;
@@ -13,7 +13,7 @@ mod throttle;
 pub(crate) mod worker;
 
 pub(crate) use job::Job;
-pub(crate) use launcher::{LaunchMode, Launcher, Monitoring};
+pub(crate) use launcher::{Callbacks, LaunchMode, Launcher};
 pub(crate) use local::LocalLauncher;
 pub(crate) use slurm::{JobState, SlurmLauncher};
 pub(crate) use throttle::Throttle;

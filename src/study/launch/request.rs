@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::attempt::{Attempt, JobResult};
+use super::executor::{Executor, JobResult};
 use super::job::Job;
 use crate::base::stop::Stop;
 use crate::nn::Compute;
@@ -68,7 +68,7 @@ impl JobRequest {
         }
         let folder = &store.trial_named(&self.folder);
         let results = &begin(&plan.compute)?.unwrap_or(folder.clone());
-        let attempt = Attempt { recipe, seed: self.seed, task: &self.task, store, folder, results, emit };
-        Ok(attempt.run(plan.context(registry, stop)))
+        let executor = Executor { recipe, seed: self.seed, task: &self.task, store, folder, results, emit };
+        Ok(executor.run(plan.context(registry, stop)))
     }
 }

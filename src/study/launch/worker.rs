@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::attempt::JobResult;
+use super::executor::JobResult;
 use super::job::Job;
 use super::request::JobRequest;
 use crate::base::stop::{INTERRUPTED, Stop, was_interrupted};
@@ -67,9 +67,9 @@ fn supervise(
         BufReader::new(stdout).split(b'\n').map_while(io::Result::ok).try_for_each(|line| sender.send(line))
     });
     let mut result = None;
-    let mut was_told = false;
+    let mut has_sent_stop = false;
     loop {
-        if stop.is_raised() && !std::mem::replace(&mut was_told, true) {
+        if stop.is_raised() && !std::mem::replace(&mut has_sent_stop, true) {
             let _ = writeln!(stdin, "stop");
         }
         match lines.recv_timeout(STOP_POLL).map(|line| serde_json::from_slice(&line).map_err(|_| line)) {

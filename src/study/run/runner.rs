@@ -16,7 +16,7 @@ use crate::methods::search::Finished;
 use crate::spec::KeepWeights;
 use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
 use crate::study::forecast::{PRUNE_EVERY, PendingTrial};
-use crate::study::launch::{Job, LaunchMode, Launcher, LocalLauncher, Monitoring, SlurmLauncher, provenance};
+use crate::study::launch::{Callbacks, Job, LaunchMode, Launcher, LocalLauncher, SlurmLauncher, provenance};
 use crate::study::plan::Plan;
 use crate::train::outcome::Outcome;
 use crate::{Machine, Registry, Result, Status};
@@ -195,7 +195,7 @@ impl Runner<'_, '_> {
         let Self { live, launcher, .. } = *self;
         live.borrow_mut().follow(&self.record, || self.plan.short_names());
         live.borrow_mut().is_report_stale |= jobs.iter().any(|job| job.is_stored);
-        let mut on_ending = |index: usize, outcome: Outcome, cached| {
+        let mut on_end = |index: usize, outcome: Outcome, cached| {
             let job = &jobs[index];
             live.borrow_mut().is_report_stale = true;
             ended += usize::from(outcome.status != Status::Pending);
@@ -219,8 +219,11 @@ impl Runner<'_, '_> {
             }
             Ok(())
         };
-        launcher
-            .launch(jobs, Monitoring { on_end: &mut on_ending, on_idle: &mut || live.borrow_mut().refresh(), later })?;
+        launcher.launch(
+            jobs,
+            later,
+            Callbacks { on_end: &mut on_end, on_idle: &mut || live.borrow_mut().refresh() },
+        )?;
         Ok(ended == jobs.len())
     }
 

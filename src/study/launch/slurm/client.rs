@@ -6,11 +6,11 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use super::ticket::Ticket;
+use super::array_task::ArrayTask;
 use crate::Problem;
 use crate::store::TrialFolder;
 
-/// What a command's complaint means for trying again.
+/// What a command's error means for trying again.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ErrorKind {
     /// The controller did not answer in time, though it may have done what was asked.
@@ -24,8 +24,8 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub fn from_problem(problem: &Problem) -> Self {
-        let complaint = problem.message.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
+        let message = problem.message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         if says(&["maxsubmit", "grpsubmit", "temporarily unable to accept"]) {
             Self::SubmitLimit
         } else if says(&["timed out", "unable to contact", "zero bytes", "temporarily unavailable", "connection re"]) {
@@ -49,11 +49,11 @@ pub(crate) enum JobState {
 impl JobState {
     /// By name, those of these unfinished trials that Slurm may still hold.
     pub fn query<'a>(trials: impl Iterator<Item = &'a TrialFolder>) -> HashMap<String, Self> {
-        let tickets: Vec<(_, Ticket)> =
-            trials.filter_map(|trial| Some((trial.name(), trial.ticket().ok()??))).collect();
-        let queue = Queue::query(tickets.iter().map(|(_, ticket)| ticket));
-        let state = |ticket| queue.as_ref().map_or(Some(Self::Submitted), |queue| queue.state(ticket));
-        tickets.iter().filter_map(|(name, ticket)| Some((name.clone(), state(ticket)?))).collect()
+        let tasks: Vec<(_, ArrayTask)> =
+            trials.filter_map(|trial| Some((trial.name(), trial.slurm_task().ok()??))).collect();
+        let queue = Queue::query(tasks.iter().map(|(_, task)| task));
+        let state = |task| queue.as_ref().map_or(Some(Self::Submitted), |queue| queue.state(task));
+        tasks.iter().filter_map(|(name, task)| Some((name.clone(), state(task)?))).collect()
     }
 
     pub fn as_str(self) -> &'static str {
@@ -69,30 +69,30 @@ impl JobState {
 pub struct Queue(HashMap<(String, usize), JobState>);
 
 impl Queue {
-    pub fn query<'a>(tickets: impl Iterator<Item = &'a Ticket>) -> Result<Self, Problem> {
+    pub fn query<'a>(tasks: impl Iterator<Item = &'a ArrayTask>) -> Result<Self, Problem> {
         let mut by_cluster = BTreeMap::<_, BTreeSet<_>>::new();
-        for ticket in tickets {
-            by_cluster.entry(ticket.cluster.as_deref()).or_default().insert(ticket.array.as_str());
+        for task in tasks {
+            by_cluster.entry(task.cluster.as_deref()).or_default().insert(task.array.as_str());
         }
-        let task = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        let parse = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
             [array, index, state] => {
                 let state = if state == "PENDING" { JobState::Pending } else { JobState::Running };
                 Some(((array.to_owned(), index.parse().ok()?), state))
             }
             _ => None,
         };
-        let mut tasks = HashMap::new();
+        let mut states = HashMap::new();
         for (cluster, arrays) in by_cluster {
             let names = Vec::from_iter(arrays).join(",");
             let arguments = ["--all", "--array", "--noheader", "--format=%j %K %T", "--name", &names];
-            tasks.extend(call(slurm("squeue", cluster).args(arguments))?.lines().filter_map(task));
+            states.extend(run(cluster_command("squeue", cluster).args(arguments))?.lines().filter_map(parse));
         }
-        Ok(Self(tasks))
+        Ok(Self(states))
     }
 
     /// None if the task is over, or was never accepted.
-    pub fn state(&self, ticket: &Ticket) -> Option<JobState> {
-        self.0.get(&(ticket.array.clone(), ticket.index)).copied()
+    pub fn state(&self, task: &ArrayTask) -> Option<JobState> {
+        self.0.get(&(task.array.clone(), task.index)).copied()
     }
 }
 
@@ -103,44 +103,43 @@ impl fmt::Display for Queue {
     }
 }
 
-pub struct Submitted {
+pub struct JobId {
     pub id: String,
     /// Only under `--clusters`.
     pub cluster: Option<String>,
 }
 
-pub fn submit(options: &[String], script: &Path) -> Result<Submitted, Problem> {
-    let printed = call(slurm("sbatch", None).arg("--parsable").args(options).arg(script));
-    let printed = printed.map_err(|problem| {
+pub fn submit(options: &[String], script: &Path) -> Result<JobId, Problem> {
+    let stdout = run(cluster_command("sbatch", None).arg("--parsable").args(options).arg(script));
+    let stdout = stdout.map_err(|problem| {
         problem.hint("check `[slurm]` in tripos.toml, or train on this machine with `--launcher local`")
     })?;
-    let mut parts = printed.lines().last().unwrap_or_default().split(';').map(String::from);
-    Ok(Submitted { id: parts.next().unwrap_or_default(), cluster: parts.next() })
+    let mut parts = stdout.lines().last().unwrap_or_default().split(';').map(String::from);
+    Ok(JobId { id: parts.next().unwrap_or_default(), cluster: parts.next() })
 }
 
 pub fn cancel(array: &str, cluster: Option<&str>) -> Result<(), Problem> {
-    call(slurm("scancel", cluster).args(["--name", array])).map(drop)
+    run(cluster_command("scancel", cluster).args(["--name", array])).map(drop)
 }
 
 pub fn requeue(job: &str) -> Result<(), Problem> {
-    call(within_a_task("scontrol").args(["requeue", job])).map(drop)
+    run(local_command("scontrol").args(["requeue", job])).map(drop)
 }
 
 /// Pre-emption and `scancel` send the same signal.
 pub fn is_preempted(job: &str) -> bool {
-    let time =
-        call(within_a_task("squeue").args(["--noheader", "--states=all", "--Format=PreemptTime", "--jobs", job]));
+    let time = run(local_command("squeue").args(["--noheader", "--states=all", "--Format=PreemptTime", "--jobs", job]));
     time.is_ok_and(|time| time.contains(|c: char| c.is_ascii_digit()))
 }
 
 /// A task asks its own cluster, whichever ones the user's shell names.
-fn within_a_task(program: &str) -> Command {
-    let mut command = slurm(program, None);
+fn local_command(program: &str) -> Command {
+    let mut command = cluster_command(program, None);
     command.env_remove("SLURM_CLUSTERS");
     command
 }
 
-fn slurm(program: &str, cluster: Option<&str>) -> Command {
+fn cluster_command(program: &str, cluster: Option<&str>) -> Command {
     let mut command = Command::new(program);
     command.args(cluster.map(|cluster| format!("--clusters={cluster}")));
     // A user's own filters would hide our jobs.
@@ -153,10 +152,10 @@ fn slurm(program: &str, cluster: Option<&str>) -> Command {
     command
 }
 
-fn call(command: &mut Command) -> Result<String, Problem> {
+fn run(command: &mut Command) -> Result<String, Problem> {
     let program = command.get_program().display().to_string();
     let output = command.output().map_err(|cause| Problem::new(format!("cannot start `{program}`: {cause}")))?;
-    let [printed, complaint] =
+    let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
-    if output.status.success() { Ok(printed) } else { Err(Problem::new(format!("`{program}` failed: {complaint}"))) }
+    if output.status.success() { Ok(stdout) } else { Err(Problem::new(format!("`{program}` failed: {stderr}"))) }
 }

@@ -1,28 +1,29 @@
 //! Sees jobs through as Slurm job arrays, one task for each trial.
 
+mod array_task;
 mod client;
 mod script;
 mod submission;
 pub(crate) mod task;
-mod ticket;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use array_task::ArrayTask;
 pub(crate) use client::JobState;
 use client::{ErrorKind, Queue};
 use indexmap::IndexSet;
-use ticket::Ticket;
 
-use super::attempt::JobResult;
+use super::executor::JobResult;
 use super::job::Job;
-use super::launcher::{Launcher, Monitoring, OnEnd};
+use super::launcher::{Callbacks, Launcher, OnEnd};
 use crate::base::error::quoted;
 use crate::base::files::{self, MIB};
 use crate::base::machine::SlurmSettings;
 use crate::learner::Context;
 use crate::store::{RunFolder, Store};
+use crate::study::forecast::PendingTrial;
 use crate::{Error, Problem, Result, Status};
 
 /// The queue is asked ever more rarely: after a tenth of the time waited so far, within these bounds.
@@ -41,11 +42,11 @@ pub(crate) struct SlurmLauncher<'a> {
     pub detaches: bool,
 }
 
-/// Jobs by their indices.
-struct Round<'a> {
+/// Where each of a round's jobs stands, by its index.
+struct Tracker<'a> {
     jobs: &'a [Job],
     unsubmitted: Vec<usize>,
-    submitted: Vec<(usize, Ticket)>,
+    submitted: Vec<(usize, ArrayTask)>,
     /// Those that this run has offered to Slurm, whether or not it heard back.
     attempted: HashSet<usize>,
     /// With their clusters.
@@ -59,9 +60,9 @@ impl Launcher for SlurmLauncher<'_> {
         tracing::info!("{line}");
     }
 
-    fn launch(&self, jobs: &[Job], monitoring: Monitoring<'_>) -> Result<()> {
-        let Monitoring { on_end, on_idle, .. } = monitoring;
-        let mut round = Round {
+    fn launch(&self, jobs: &[Job], _: &[Vec<PendingTrial>], callbacks: Callbacks<'_>) -> Result<()> {
+        let Callbacks { on_end, on_idle } = callbacks;
+        let mut tracker = Tracker {
             jobs,
             unsubmitted: (0..jobs.len()).collect(),
             submitted: Vec::new(),
@@ -74,16 +75,16 @@ impl Launcher for SlurmLauncher<'_> {
         let mut last_status = String::new();
         for tries in 1.. {
             if self.context.stop.is_raised() && !std::mem::replace(&mut is_cancelled, true) {
-                self.cancel(&mut round)?;
+                self.cancel(&mut tracker)?;
                 started = Instant::now();
             }
-            let obstacle = self.submit(&mut round, on_end)?;
+            let submit_error = self.submit(&mut tracker, on_end)?;
             let is_transient =
-                obstacle.as_ref().is_some_and(|problem| ErrorKind::from_problem(problem) == ErrorKind::Transient);
-            if round.submitted.is_empty() && round.unsubmitted.is_empty() {
+                submit_error.as_ref().is_some_and(|problem| ErrorKind::from_problem(problem) == ErrorKind::Transient);
+            if tracker.submitted.is_empty() && tracker.unsubmitted.is_empty() {
                 break;
             } else if self.detaches && !is_cancelled && (!is_transient || tries >= DETACHED_TRIES) {
-                return self.detach(&round, obstacle);
+                return self.detach(&tracker, submit_error);
             }
             let next = Instant::now() + (started.elapsed() / 10).clamp(POLL[0], POLL[1]);
             while Instant::now() < next && is_cancelled == self.context.stop.is_raised() {
@@ -91,12 +92,13 @@ impl Launcher for SlurmLauncher<'_> {
                 std::thread::sleep(STOP_POLL);
             }
             // A controller that is restarting loses no jobs.
-            let mut status = match Queue::query(round.submitted.iter().map(|(_, ticket)| ticket)) {
-                Ok(queue) => self.collect(&mut round, &queue, is_cancelled, on_end).map(|()| queue.to_string())?,
+            let mut status = match Queue::query(tracker.submitted.iter().map(|(_, task)| task)) {
+                Ok(queue) => self.collect(&mut tracker, &queue, is_cancelled, on_end).map(|()| queue.to_string())?,
                 Err(problem) => format!("{}; trying again", problem.message),
             };
-            status.extend(obstacle.as_ref().map(|problem| format!("; {}", held_back(&round, problem))));
-            if status != last_status && (!round.submitted.is_empty() || obstacle.is_some()) {
+            status
+                .extend(submit_error.as_ref().map(|problem| format!("; {}", describe_unsubmitted(&tracker, problem))));
+            if status != last_status && (!tracker.submitted.is_empty() || submit_error.is_some()) {
                 self.say(&status);
                 last_status = status;
             }
@@ -105,19 +107,18 @@ impl Launcher for SlurmLauncher<'_> {
     }
 }
 
-fn held_back(round: &Round<'_>, obstacle: &Problem) -> String {
-    format!("{} held back, since {}", round.unsubmitted.len(), obstacle.message.replace('\n', " "))
+fn describe_unsubmitted(tracker: &Tracker<'_>, submit_error: &Problem) -> String {
+    format!("{} held back, since {}", tracker.unsubmitted.len(), submit_error.message.replace('\n', " "))
 }
 
 impl SlurmLauncher<'_> {
-    fn detach(&self, round: &Round<'_>, obstacle: Option<Problem>) -> Result<()> {
-        match obstacle {
-            Some(problem) if round.submitted.is_empty() => {
+    fn detach(&self, tracker: &Tracker<'_>, submit_error: Option<Problem>) -> Result<()> {
+        match submit_error {
+            Some(problem) if tracker.submitted.is_empty() => {
                 return Err(problem.hint("without `--detach`, Tripos waits and submits as soon as it can").into());
             }
-            Some(problem) => {
-                self.say(&format!("warning: {}; only another run submits them", held_back(round, &problem)))
-            }
+            Some(problem) => self
+                .say(&format!("warning: {}; only another run submits them", describe_unsubmitted(tracker, &problem))),
             None => {}
         }
         self.say("the jobs are with Slurm; run this again to wait for them, or to collect their results");
@@ -125,18 +126,24 @@ impl SlurmLauncher<'_> {
     }
 
     /// The queue must have been read before this reads the folders, or a trial that ends between would seem lost.
-    fn collect(&self, round: &mut Round<'_>, queue: &Queue, is_cancelled: bool, on_end: &mut OnEnd<'_>) -> Result<()> {
-        for (index, ticket) in std::mem::take(&mut round.submitted) {
-            let folder = &round.jobs[index].folder;
-            let outcome = match (folder.settled()?, queue.state(&ticket)) {
+    fn collect(
+        &self,
+        tracker: &mut Tracker<'_>,
+        queue: &Queue,
+        is_cancelled: bool,
+        on_end: &mut OnEnd<'_>,
+    ) -> Result<()> {
+        for (index, task) in std::mem::take(&mut tracker.submitted) {
+            let folder = &tracker.jobs[index].folder;
+            let outcome = match (folder.settled()?, queue.state(&task)) {
                 (Some(record), _) => record.outcome,
                 (None, Some(_)) => {
-                    round.submitted.push((index, ticket));
+                    tracker.submitted.push((index, task));
                     continue;
                 }
                 (None, None) => match folder.record()? {
                     Some(record) if record.outcome.status == Status::Pending && !is_cancelled => {
-                        let result = lost(&ticket.output).with_work(record.outcome.work.clone());
+                        let result = failure_from_output(&task.output).with_work(record.outcome.work.clone());
                         folder.write_record(&result.recorded(record))?;
                         result.outcome
                     }
@@ -149,22 +156,22 @@ impl SlurmLauncher<'_> {
     }
 
     /// Cancels the arrays that this run submitted, and lets go of the rest.
-    fn cancel(&self, round: &mut Round<'_>) -> Result<()> {
-        let is_own = |ticket: &Ticket| round.own_arrays.iter().any(|(array, _)| *array == ticket.array);
-        let others = round.submitted.extract_if(.., |(_, ticket)| !is_own(ticket));
-        for (array, cluster) in others.map(|(_, ticket)| (ticket.array, ticket.cluster)).collect::<IndexSet<_>>() {
+    fn cancel(&self, tracker: &mut Tracker<'_>) -> Result<()> {
+        let is_own = |task: &ArrayTask| tracker.own_arrays.iter().any(|(array, _)| *array == task.array);
+        let others = tracker.submitted.extract_if(.., |(_, task)| !is_own(task));
+        for (array, cluster) in others.map(|(_, task)| (task.array, task.cluster)).collect::<IndexSet<_>>() {
             let cluster = cluster.map_or(String::new(), |cluster| format!(" --clusters={cluster}"));
             self.say(&format!("an earlier run's jobs go on; `scancel{cluster} --name {array}` stops them"));
         }
-        round.unsubmitted.clear();
-        Ok(round.own_arrays.iter().try_for_each(|(array, cluster)| client::cancel(array, cluster.as_deref()))?)
+        tracker.unsubmitted.clear();
+        Ok(tracker.own_arrays.iter().try_for_each(|(array, cluster)| client::cancel(array, cluster.as_deref()))?)
     }
 }
 
 /// Of a task that left the queue with its trial unfinished.
-fn lost(output: &Path) -> JobResult {
-    let printed = files::read_text(output, 16 * MIB).unwrap_or_default();
-    let last = quoted(printed.lines().skip(printed.lines().count().saturating_sub(OUTPUT_LINES_SHOWN)));
+fn failure_from_output(output: &Path) -> JobResult {
+    let text = files::read_text(output, 16 * MIB).unwrap_or_default();
+    let last = quoted(text.lines().skip(text.lines().count().saturating_sub(OUTPUT_LINES_SHOWN)));
     let problem = Problem::in_file(output, format!("the Slurm job was cancelled or died before the trial ended{last}"));
     Error::Training(problem.hint("run again to resume from its last checkpoint")).into()
 }

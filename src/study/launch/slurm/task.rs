@@ -7,29 +7,29 @@ use std::time::Duration;
 use chrono::Utc;
 use signal_hook::consts::SIGUSR1;
 
+use super::array_task::ArrayTask;
 use super::client;
-use super::ticket::Ticket;
 use crate::base::stop::Stop;
 use crate::store::{Log, TrialFolder};
-use crate::study::launch::attempt::JobResult;
 use crate::study::launch::display::ProgressDisplay;
+use crate::study::launch::executor::JobResult;
 use crate::study::launch::provenance;
 use crate::train::outcome::Outcome;
 use crate::{Error, Problem, Registry, Result, Status};
 
-const RIVAL_POLL: Duration = Duration::from_secs(2);
+const RESULT_POLL: Duration = Duration::from_secs(2);
 
 /// Returns how far the trial came.
 pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     let stop = Stop::on_signals();
-    let warned = Stop::default();
+    let time_limit_signal = Stop::default();
     let folder = TrialFolder { path: folder.to_owned() };
     stop.raise_on(SIGUSR1);
-    warned.raise_on(SIGUSR1);
+    time_limit_signal.raise_on(SIGUSR1);
     if let Some(record) = folder.settled()? {
         return Ok(record.outcome.status);
     }
-    let (Some(Ticket { request, .. }), Some(mut record)) = (folder.ticket()?, folder.record()?) else {
+    let (Some(ArrayTask { request, .. }), Some(mut record)) = (folder.slurm_task()?, folder.record()?) else {
         return Err(Problem::in_file(&folder.path, "this trial was not submitted, or has been removed since").into());
     };
     // Not SLURM_JOB_ID, which for one of the tasks names the whole array.
@@ -37,14 +37,14 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
         ["SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"].map(|name| std::env::var(name).unwrap_or_default()).join("_");
     let log = folder.join_log()?;
     log.note(&format!("Slurm job {job} starts"));
-    take_stderr(&log);
+    redirect_stderr(&log);
     let watched = folder.clone();
-    let rival = stop.clone();
+    let watcher_stop = stop.clone();
     std::thread::spawn(move || {
         while !watched.is_decided() {
-            std::thread::sleep(RIVAL_POLL);
+            std::thread::sleep(RESULT_POLL);
         }
-        rival.raise();
+        watcher_stop.raise();
     });
 
     let results = folder.draft();
@@ -60,7 +60,7 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     });
     let mut result = trained.unwrap_or_else(JobResult::from);
     let is_unfinished = result.outcome.status == Status::Pending && !folder.is_decided();
-    if is_unfinished && warned.is_raised() && result.outcome.work.steps <= steps_before {
+    if is_unfinished && time_limit_signal.is_raised() && result.outcome.work.steps <= steps_before {
         let problem = Problem::new("the job reached its time limit before it had taken a step");
         let problem = problem.hint("raise `slurm.time`, or lower `slurm.warning`");
         result = JobResult::from(Error::Training(problem)).with_work(result.outcome.work);
@@ -74,7 +74,7 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     }
     if let Some(record) = folder.settled()? {
         return Ok(record.outcome.status);
-    } else if status == Status::Pending && (warned.is_raised() || client::is_preempted(&job)) {
+    } else if status == Status::Pending && (time_limit_signal.is_raised() || client::is_preempted(&job)) {
         // Slurm may have requeued a pre-empted job by itself, and then refuses.
         log.note(&client::requeue(&job).map_or_else(|problem| problem.message, |()| "requeued".to_owned()));
     }
@@ -82,7 +82,7 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
 }
 
 /// What LibTorch and components say belongs in the trial's log.
-fn take_stderr(log: &Log) {
+fn redirect_stderr(log: &Log) {
     if let Ok(file) = log.share() {
         // SAFETY: both descriptors are open.
         unsafe { libc::dup2(file.as_raw_fd(), libc::STDERR_FILENO) };

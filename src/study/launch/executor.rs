@@ -67,7 +67,7 @@ impl JobResult {
     }
 }
 
-pub(super) struct Attempt<'a> {
+pub(super) struct Executor<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     pub task: &'a Task,
@@ -78,7 +78,7 @@ pub(super) struct Attempt<'a> {
     pub emit: &'a dyn Fn(ProgressEvent),
 }
 
-impl Attempt<'_> {
+impl Executor<'_> {
     /// Writes everything but `trial.json`. It halves the token budget until the trial fits.
     pub fn run(&self, context: Context<'_>) -> JobResult {
         let say = |line| (self.emit)(ProgressEvent::Message(line));
@@ -89,19 +89,20 @@ impl Attempt<'_> {
             }
             description.replace(new);
         };
-        let shortest_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(LONGEST_QUESTION);
+        let min_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(LONGEST_QUESTION);
         let mut compute = context.compute.clone();
         let mut outcome = Outcome::default();
         let result = loop {
-            let crash = match catching(|| self.work(Context { compute: &compute, ..context }, &started, &mut outcome)) {
-                Ok(Ok(timing)) => break JobResult { outcome, timing, ..JobResult::default() },
-                Ok(Err(Error::Interrupted)) => break JobResult { outcome, ..JobResult::default() },
-                Ok(Err(error)) => break JobResult::from(error).with_work(outcome.work),
-                Err(crash) => crash,
-            };
+            let crash =
+                match catching(|| self.execute(Context { compute: &compute, ..context }, &started, &mut outcome)) {
+                    Ok(Ok(timing)) => break JobResult { outcome, timing, ..JobResult::default() },
+                    Ok(Err(Error::Interrupted)) => break JobResult { outcome, ..JobResult::default() },
+                    Ok(Err(error)) => break JobResult::from(error).with_work(outcome.work),
+                    Err(crash) => crash,
+                };
             release_abandoned_passes();
             let halved = description.borrow_mut().token_budget.take().map_or(0, |budget| budget / 2);
-            if !crash.is_out_of_memory() || halved < shortest_budget {
+            if !crash.is_out_of_memory() || halved < min_budget {
                 break JobResult::from(self.explain(&crash)).with_work(outcome.work);
             }
             compute.token_budget = halved.try_into().ok();
@@ -110,7 +111,7 @@ impl Attempt<'_> {
         JobResult { description: description.take(), ..result }
     }
 
-    fn work(
+    fn execute(
         &self,
         context: Context<'_>,
         started: &dyn Fn(Description),

@@ -8,7 +8,7 @@ use crate::study::launch::request::JobRequest;
 
 /// Lies in a trial's folder. It tells a task what to do, and a later run where to look for the task.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ticket {
+pub(super) struct ArrayTask {
     /// The array's name, which no other job has. Slurm reuses ids.
     pub array: String,
     pub index: usize,
