@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
+use super::publish::RESULT;
 use super::records::{FileRecord, scores_as_recorded};
 use super::trial::{METRICS, MODEL, PREDICTIONS, RECORD};
-use super::verdict::RESULT;
 use super::{TrialFolder, TrialRecord};
 use crate::base::files;
 use crate::data::Split;
@@ -52,7 +52,7 @@ impl TrialFolder {
             names.extend(files::within(&self.path.join(folder))?.into_iter().map(|name| Path::new(folder).join(name)));
         }
         names.retain(|name| self.path.join(name).exists());
-        names.into_iter().map(|name| FileRecord::of(&self.path.join(&name)).map(|file| (name, file))).collect()
+        names.into_iter().map(|name| FileRecord::from_file(&self.path.join(&name)).map(|file| (name, file))).collect()
     }
 
     /// Its lost predictions and metrics. `record` is its own.

@@ -38,7 +38,7 @@ impl EnsembleFolder {
     pub fn write_record(&self, record: &EnsembleRecord) -> Result<()> {
         let mut files = BTreeMap::new();
         for (name, _) in prediction_files(record) {
-            files.insert(name.clone(), FileRecord::of(&self.path.join(name))?);
+            files.insert(name.clone(), FileRecord::from_file(&self.path.join(name))?);
         }
         write_versioned(&self.path.join(RECORD), &WithFiles { record, files })
     }

@@ -20,7 +20,7 @@ pub(crate) struct Garbage {
 
 /// The names of trials, and the paths of files.
 #[derive(Default)]
-struct Needs {
+struct Reachable {
     trials: HashSet<String>,
     weights: HashSet<String>,
     files: HashSet<PathBuf>,
@@ -30,20 +30,20 @@ struct Needs {
 impl Store {
     /// Fails if any run cannot be read, since nobody can tell what that run needs.
     pub fn garbage(&self) -> Result<Vec<Garbage>> {
-        let mut needs = self.needs()?;
+        let mut reachable = self.reachable()?;
         let mut found = Vec::new();
         let mut add = |path: PathBuf, reason| {
             found.extend(path.exists().then(|| Garbage { bytes: files::size(&path), path, reason }))
         };
         let hash_of = |name: &str| name.split(['-', '.']).next().unwrap_or_default().to_owned();
-        let needed_hashes: HashSet<_> = needs.trials.iter().map(|name| hash_of(name)).collect();
+        let needed_hashes: HashSet<_> = reachable.trials.iter().map(|name| hash_of(name)).collect();
         for path in entries(&self.root.join(TRIALS))? {
             let name = name_of(&path);
             let trial = TrialFolder { path };
             if !fingerprint::is_hash(&hash_of(&name)) || trial.path.is_symlink() || trial.is_live() {
                 continue;
             }
-            if !needs.trials.contains(&name) {
+            if !reachable.trials.contains(&name) {
                 // Attempts are found by counting up, so one below a needed attempt leaves its folder behind.
                 let inner = if needed_hashes.contains(&hash_of(&name)) && name.contains('-') {
                     entries(&trial.path)?
@@ -52,9 +52,9 @@ impl Store {
                 };
                 inner.into_iter().for_each(|path| add(path, "no run names this trial"));
             } else if let Some(record) = trial.finished()? {
-                needs.files.extend(record.questions.values().map(|hash| self.questions_file(hash)));
+                reachable.files.extend(record.questions.values().map(|hash| self.questions_file(hash)));
                 add(trial.resume_state(), "the trial is finished");
-                if !needs.weights.contains(&name) {
+                if !reachable.weights.contains(&name) {
                     add(trial.model(), "no run keeps these weights");
                 }
             }
@@ -65,13 +65,13 @@ impl Store {
             (CACHE, "no run has the set that this was worked out from"),
         ] {
             let is_needed = |path: &PathBuf| match folder {
-                CACHE => needs.files.contains(&self.questions_file(&hash_of(&name_of(path)))),
-                _ => needs.files.contains(path),
+                CACHE => reachable.files.contains(&self.questions_file(&hash_of(&name_of(path)))),
+                _ => reachable.files.contains(path),
             };
             for path in entries(&self.root.join(folder))?.into_iter().filter(|path| !is_needed(path)) {
                 if fingerprint::is_hash(&hash_of(&name_of(&path))) {
                     add(path, reason);
-                } else if files::is_unfinished(&name_of(&path)) && !needs.has_live_run {
+                } else if files::is_unfinished(&name_of(&path)) && !reachable.has_live_run {
                     add(path, "a killed run left it half written");
                 }
             }
@@ -98,35 +98,35 @@ impl Store {
         Ok(garbage)
     }
 
-    fn needs(&self) -> Result<Needs> {
-        let mut needs = Needs::default();
+    fn reachable(&self) -> Result<Reachable> {
+        let mut reachable = Reachable::default();
         let mut records: Vec<_> = self.claimed()?.into_iter().map(|record| (record, true)).collect();
         for run in self.runs()? {
             records.push((run.record()?, run.is_live()));
         }
         for (record, is_live) in records {
-            needs.has_live_run |= is_live;
+            reachable.has_live_run |= is_live;
             // A search that is under way may yet ask for any stage that its earlier points share.
             let may_go_on = is_live && record.finished.is_none();
             for arm in record.arms {
-                needs.files.extend(arm.questions.values().map(|hash| self.questions_file(hash)));
-                needs.trials.extend(arm.starts_from.clone());
-                needs.weights.extend(arm.starts_from);
+                reachable.files.extend(arm.questions.values().map(|hash| self.questions_file(hash)));
+                reachable.trials.extend(arm.starts_from.clone());
+                reachable.weights.extend(arm.starts_from);
                 for link in arm.trials {
                     if !link.stages.is_empty() && (may_go_on || self.trial_named(&link.trial).finished()?.is_none()) {
-                        needs.files.extend(link.stages.iter().map(|hash| self.shared_stage(hash)));
+                        reachable.files.extend(link.stages.iter().map(|hash| self.shared_stage(hash)));
                     }
-                    needs.weights.extend(arm.keeps_weights.then(|| link.model().to_owned()));
-                    needs.trials.insert(link.model().to_owned());
-                    needs.trials.insert(link.trial);
+                    reachable.weights.extend(arm.keeps_weights.then(|| link.model().to_owned()));
+                    reachable.trials.insert(link.model().to_owned());
+                    reachable.trials.insert(link.trial);
                 }
             }
         }
         // A base is a whole model, and so rests on nothing itself.
-        let bases: Vec<_> = needs.weights.iter().flat_map(|name| self.trials_under(name)).collect();
-        needs.trials.extend(bases.clone());
-        needs.weights.extend(bases);
-        Ok(needs)
+        let bases: Vec<_> = reachable.weights.iter().flat_map(|name| self.trials_under(name)).collect();
+        reachable.trials.extend(bases.clone());
+        reachable.weights.extend(bases);
+        Ok(reachable)
     }
 
     /// The trials whose model this one's may rest on.

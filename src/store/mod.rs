@@ -9,11 +9,11 @@ mod log;
 mod pack;
 mod predictions;
 mod predictor;
+mod publish;
 mod questions;
 mod records;
 mod run;
 mod trial;
-mod verdict;
 
 use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};

@@ -198,7 +198,7 @@ pub(crate) struct SeedRecord {
 }
 
 impl FileRecord {
-    pub(super) fn of(path: &Path) -> Result<Self> {
+    pub(super) fn from_file(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(|cause| Problem::unreadable(path, cause))?;
         Ok(Self { bytes: metadata.len(), hash: fingerprint::of_file(path)? })
     }

@@ -28,7 +28,7 @@ fn write_tensors<'a>(path: &Path, tensors: impl IntoIterator<Item = (String, Ten
     }
 }
 
-fn checksum_of<'a>(entries: impl Iterator<Item = (String, &'a [u8])>) -> blake3::Hash {
+fn checksum_entries<'a>(entries: impl Iterator<Item = (String, &'a [u8])>) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     for (name, bytes) in std::collections::BTreeMap::from_iter(entries) {
         hasher.update(name.as_bytes()).update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
@@ -48,7 +48,7 @@ impl Archive {
             }
         }
         let entries = contents.iter().map(|(name, bytes)| (name.clone(), &bytes[..])).chain([(NOTE.to_owned(), note)]);
-        let checksum = checksum_of(entries.clone());
+        let checksum = checksum_entries(entries.clone());
         let entries = entries.chain([(CHECKSUM.to_owned(), &checksum.as_bytes()[..])]);
         let view =
             |bytes| TensorView::new(Dtype::U8, vec![<[u8]>::len(bytes)], bytes).expect("its shape is its length");
@@ -62,7 +62,7 @@ impl Archive {
 
     fn is_whole(&self) -> bool {
         let (checksum, others): (Vec<_>, Vec<_>) = self.under("").into_iter().partition(|(name, _)| name == CHECKSUM);
-        let found = checksum_of(others.iter().map(|(name, content)| (name.clone(), content.data())));
+        let found = checksum_entries(others.iter().map(|(name, content)| (name.clone(), content.data())));
         checksum.first().is_some_and(|(_, stored)| found == *stored.data())
     }
 

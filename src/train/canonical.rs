@@ -32,7 +32,7 @@ pub(crate) struct CanonicalSettings {
 
 impl CanonicalSettings {
     /// From an arm's settings, as a record holds them.
-    pub fn of(registry: &Registry, settings: &StoredSettings) -> Option<Self> {
+    pub fn from_stored(registry: &Registry, settings: &StoredSettings) -> Option<Self> {
         let by_key = |settings: &LearnerSettings| {
             let mut values = settings.by_key();
             for (key, kind) in [("model.head", "head"), ("model.adapter", "adapter"), ("input.layout", "layout")] {

@@ -41,7 +41,7 @@ impl Recipe {
 
     /// Whether a stored trial of its name had its settings. It has not if a plugin's baseline was changed.
     pub fn is_as_stored(&self, registry: &Registry, settings: &StoredSettings) -> bool {
-        CanonicalSettings::of(registry, settings).is_some_and(|stored| stored == self.identity.settings)
+        CanonicalSettings::from_stored(registry, settings).is_some_and(|stored| stored == self.identity.settings)
     }
 
     /// The same for all recipes that train alike and answer the same questions.
@@ -103,7 +103,7 @@ impl Recipe {
     fn canonical_stages(&self, stages: &[ScheduledStage]) -> Value {
         stages
             .iter()
-            .map(|stage| json!([stage.canonical(), stage.evaluation_gap(self.settings.train.eval_every)]))
+            .map(|stage| json!([stage.canonical(), stage.eval_interval(self.settings.train.eval_every)]))
             .collect()
     }
 

@@ -3,6 +3,7 @@
 mod archive;
 pub(crate) mod bench;
 mod canonical;
+mod dry_run;
 mod evaluation;
 mod events;
 mod identity;
@@ -10,7 +11,6 @@ pub(crate) mod outcome;
 mod progress;
 mod rates;
 mod recipe;
-mod rehearsal;
 mod resume;
 mod schedule;
 mod timing;
@@ -25,7 +25,7 @@ pub(crate) use events::ProgressEvent;
 pub(crate) use rates::Rates;
 pub(crate) use recipe::{Recipe, Repeats};
 pub(crate) use schedule::{ScheduledStage, schedule};
-pub(crate) use timing::{Stopwatch, Timing};
+pub(crate) use timing::{Profiler, Timing};
 use trainer::Trainer;
 
 use crate::base::files;
@@ -34,9 +34,9 @@ use crate::learner::{AnswerLog, Contents, Context, Description};
 use crate::{Accuracy, Error, Prediction, Problem, Result, Status};
 use outcome::{Metric, Outcome};
 
-pub(crate) const DEFAULT_CHECKPOINT_GAP: Duration = Duration::from_secs(300);
+pub(crate) const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// How stale the metrics of a trial in training may be.
-const METRICS_GAP: Duration = Duration::from_secs(5);
+const METRICS_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Training<'a> {
     pub recipe: &'a Recipe,
@@ -99,7 +99,7 @@ impl Training<'_> {
         let mut last_published = Instant::now();
         while !trainer.is_done() {
             trainer.context.stop.check()?;
-            if last_published.elapsed() >= METRICS_GAP {
+            if last_published.elapsed() >= METRICS_INTERVAL {
                 (self.publish)(&trainer.progress.metrics)?;
                 last_published = Instant::now();
             }
@@ -116,7 +116,7 @@ impl Training<'_> {
                 self.report_step(&trainer.progress);
                 let is_checkpoint_due = match self.recipe.settings.train.checkpoint_every {
                     Some(every) => trainer.progress.work.steps.is_multiple_of(every.get()),
-                    None => last_saved.elapsed() >= DEFAULT_CHECKPOINT_GAP,
+                    None => last_saved.elapsed() >= DEFAULT_CHECKPOINT_INTERVAL,
                 };
                 if is_checkpoint_due {
                     trainer.save(&self.paths.state, Contents::Everything)?;

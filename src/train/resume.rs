@@ -27,7 +27,7 @@ impl Trainer<'_> {
     pub fn save(&mut self, path: &Path, contents: Contents) -> Result<()> {
         let model = files::scratch_in(self.scratch)?;
         self.model.save(model.path(), contents)?;
-        let unsaveable = |cause| self.broken_curriculum(format_args!("has a state that cannot be saved: {cause}"));
+        let unsaveable = |cause| self.curriculum_error(format_args!("has a state that cannot be saved: {cause}"));
         let curriculum = self.curriculum.save().map_err(unsaveable)?;
         let note = Note { progress: &self.progress, curriculum, questions: self.questions_hash() };
         let kept = self.kept_weights.as_ref().map(|kept| (KEPT, kept.path()));

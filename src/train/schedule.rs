@@ -75,7 +75,7 @@ impl ScheduledStage {
     }
 
     /// The steps between evaluations.
-    pub fn evaluation_gap(&self, every: Option<NonZeroUsize>) -> usize {
+    pub fn eval_interval(&self, every: Option<NonZeroUsize>) -> usize {
         every.map_or(self.steps_in_epoch(), Into::into).min(self.steps)
     }
 
@@ -107,7 +107,7 @@ impl ScheduledStage {
     }
 
     pub fn evaluates_after(&self, steps: usize, every: Option<NonZeroUsize>) -> bool {
-        steps == self.steps || (steps > 0 && steps.is_multiple_of(self.evaluation_gap(every)))
+        steps == self.steps || (steps > 0 && steps.is_multiple_of(self.eval_interval(every)))
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
+use super::dry_run::dry_run;
 use super::rates::{Rate, Rates};
-use super::rehearsal::rehearse;
 use super::trainer::{Trainer, as_text};
 use crate::base::files;
 use crate::data::{Example, Split};
@@ -17,11 +17,11 @@ use crate::nn::{peak_child_memory, peak_host_memory};
 use crate::{Prediction, Result};
 
 /// Steps are timed for about this many seconds.
-const STEPPING: f64 = 3.0;
-const FEWEST_STEPS: usize = 3;
+const STEP_SECONDS: f64 = 3.0;
+const MIN_STEPS: usize = 3;
 /// The same for the answers of each split.
-const ANSWERING: f64 = 0.5;
-const FEWEST_ANSWERS: usize = 8;
+const ANSWER_SECONDS: f64 = 0.5;
+const MIN_ANSWERS: usize = 8;
 /// No rate changes what a step costs, and this one cannot diverge.
 const LEARNING_RATE: f64 = 1e-8;
 
@@ -39,22 +39,22 @@ pub(crate) struct Timing {
     pub child_memory: u64,
     /// Of this process alone.
     pub gpu_memory: u64,
-    pub weights: Saving,
+    pub weights: SaveCost,
     /// What a trial resumes from.
-    pub state: Saving,
+    pub state: SaveCost,
     /// The time that all this took to find. The rest of the process's life is what a trial's start and end take.
     pub measuring_seconds: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Saving {
+pub(crate) struct SaveCost {
     pub seconds: f64,
     pub bytes: u64,
     /// The peak of the host's memory in a trial that saves this.
     pub memory: u64,
 }
 
-pub(crate) struct Stopwatch<'a> {
+pub(crate) struct Profiler<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     /// False for a trial that only answers questions.
@@ -63,30 +63,30 @@ pub(crate) struct Stopwatch<'a> {
     pub scratch: &'a Path,
 }
 
-impl Stopwatch<'_> {
+impl Profiler<'_> {
     /// The peaks of memory are the process's, so it must be one that has done nothing else.
     pub fn measure(&self, context: Context<'_>, started: &dyn Fn(Description)) -> Result<Timing> {
         let mut trainer = Trainer::new(context, self.recipe, self.seed, self.scratch)?;
         started(trainer.model.describe());
         let measuring = Instant::now();
         let mut timing = Timing::default();
-        let rehearsal = self.trains.then(|| rehearse(&mut trainer)).transpose()?.unwrap_or_default();
-        let steps = time_steps(&mut trainer, rehearsal.steps)?;
+        let dry = self.trains.then(|| dry_run(&mut trainer)).transpose()?.unwrap_or_default();
+        let steps = time_steps(&mut trainer, dry.steps)?;
         for split in [Split::Dev, Split::Test] {
             time_answers(&mut trainer, split, &mut timing)?;
         }
         // The curriculum's own work is spread over the lessons.
-        let scoring = timing.rates.answer.seconds_for(rehearsal.questions_scored as f64).unwrap_or(0.0);
+        let scoring = timing.rates.answer.seconds_for(dry.questions_scored as f64).unwrap_or(0.0);
         let timed_share = steps.count / self.recipe.questions().max(1) as f64;
-        timing.rates.lesson.add(steps.count, steps.seconds + timed_share * (rehearsal.seconds + scoring));
+        timing.rates.lesson.add(steps.count, steps.seconds + timed_share * (dry.seconds + scoring));
         timing.memory = peak_host_memory();
         let weights = files::scratch_in(self.scratch)?;
-        timing.weights = Saving::measure(weights.path(), |folder| trainer.save_weights(folder))?;
+        timing.weights = SaveCost::measure(weights.path(), |folder| trainer.save_weights(folder))?;
         drop(weights);
         if self.trains {
             let state = files::scratch_in(self.scratch)?;
             timing.state =
-                Saving::measure(&state.path().join("state"), |path| trainer.save(path, Contents::Everything))?;
+                SaveCost::measure(&state.path().join("state"), |path| trainer.save(path, Contents::Everything))?;
         }
         timing.measuring_seconds = measuring.elapsed().as_secs_f64();
 
@@ -100,7 +100,7 @@ impl Stopwatch<'_> {
     }
 }
 
-impl Saving {
+impl SaveCost {
     fn measure(path: &Path, save: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let started = Instant::now();
         save(path)?;
@@ -125,13 +125,13 @@ fn time_steps(trainer: &mut Trainer<'_>, mut steps: Vec<Vec<Lesson>>) -> Result<
     });
     // The longest step sets the peak of memory, and pays for all that is allocated or compiled once.
     if let Some(longest) = steps.last()
-        && take_step(trainer, longest)? < STEPPING
+        && take_step(trainer, longest)? < STEP_SECONDS
     {
         take_step(trainer, longest)?;
     }
     let mut rate = Rate::default();
     for (taken, step) in spread(&steps).enumerate() {
-        if taken >= FEWEST_STEPS && rate.seconds >= STEPPING {
+        if taken >= MIN_STEPS && rate.seconds >= STEP_SECONDS {
             break;
         }
         rate.add(step.len() as f64, take_step(trainer, step)?);
@@ -170,12 +170,12 @@ fn time_answers(trainer: &mut Trainer<'_>, split: Split, timing: &mut Timing) ->
     let mut passages: Vec<_> = passages.collect();
     passages.sort_by_cached_key(|(_, examples)| length(&examples[0]));
     let mut passages = spread(&passages).peekable();
-    let until = timing.rates.answer.seconds + ANSWERING;
+    let until = timing.rates.answer.seconds + ANSWER_SECONDS;
     let mut lines = Vec::new();
     while passages.peek().is_some() && timing.rates.answer.seconds < until {
         // Each call is as large as all before it, so that batches fill up.
         let mut questions = Vec::new();
-        while let Some(&(set, examples)) = passages.next_if(|_| questions.len() < FEWEST_ANSWERS.max(lines.len())) {
+        while let Some(&(set, examples)) = passages.next_if(|_| questions.len() < MIN_ANSWERS.max(lines.len())) {
             questions.extend(examples.iter().map(|example| (set, example)));
         }
         let started = Instant::now();
@@ -197,7 +197,7 @@ mod tests {
     #[test]
     fn the_first_few_of_a_spread_have_about_the_mean_of_all() {
         let lengths: Vec<_> = (0..1000).collect();
-        for count in FEWEST_STEPS..50 {
+        for count in MIN_STEPS..50 {
             let mean = spread(&lengths).take(count).sum::<usize>() / count;
             assert!(mean.abs_diff(500) <= 75, "{mean} for the first {count}");
         }

@@ -15,7 +15,7 @@ use crate::methods::curriculum::{Lesson, Pool, Request, Running, Turn};
 use crate::{Error, Problem, Result, Seed};
 
 /// A curriculum that asks for more than this before one step is taken to be stuck.
-const MOST_SCORINGS_IN_A_ROW: usize = 100;
+const MAX_SCORINGS_IN_A_ROW: usize = 100;
 
 pub(super) struct Trainer<'a> {
     pub context: Context<'a>,
@@ -139,7 +139,7 @@ impl<'a> Trainer<'a> {
 
     /// Answers the curriculum's requests for scores until it names the next step's lessons.
     fn lessons(&mut self) -> Result<Vec<Lesson>> {
-        for _ in 0..=MOST_SCORINGS_IN_A_ROW {
+        for _ in 0..=MAX_SCORINGS_IN_A_ROW {
             let scores = self.answer_scoring_request()?;
             let stage = self.stage();
             let step = self.progress.step;
@@ -157,14 +157,14 @@ impl<'a> Trainer<'a> {
             };
             let request = self.curriculum.next(&turn)?;
             if let Some(fault) = request.fault(&turn) {
-                return Err(self.broken_curriculum(fault));
+                return Err(self.curriculum_error(fault));
             }
             match request {
                 Request::Train(lessons) => return Ok(lessons),
                 Request::Score(questions) => self.progress.to_score = Some(questions),
             }
         }
-        Err(self.broken_curriculum("keeps asking for scores, and never trains"))
+        Err(self.curriculum_error("keeps asking for scores, and never trains"))
     }
 
     fn answer_scoring_request(&mut self) -> Result<Option<Vec<Vec<f32>>>> {
@@ -178,7 +178,7 @@ impl<'a> Trainer<'a> {
         Ok(Some(scores))
     }
 
-    pub fn broken_curriculum(&self, fault: impl std::fmt::Display) -> Error {
+    pub fn curriculum_error(&self, fault: impl std::fmt::Display) -> Error {
         Error::Training(Problem::new(format!("the curriculum `{}` {fault}", self.recipe.settings.curriculum.name())))
     }
 }

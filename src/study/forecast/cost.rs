@@ -1,10 +1,10 @@
 //! What one trial costs, from its work and the probe of its kind.
 
-use super::agenda::Entry;
 use super::units::Units;
+use super::work_queue::QueuedTrial;
 use crate::data::Split;
 use crate::spec::Keep;
-use crate::train::{DEFAULT_CHECKPOINT_GAP, Timing};
+use crate::train::{DEFAULT_CHECKPOINT_INTERVAL, Timing};
 
 /// A line of `metrics.jsonl`.
 const METRIC_BYTES: u64 = 180;
@@ -12,7 +12,7 @@ const METRIC_BYTES: u64 = 180;
 const COPIES_OF_A_STATE: u64 = 3;
 
 pub(super) struct Cost<'a> {
-    pub entry: &'a Entry,
+    pub entry: &'a QueuedTrial,
     pub timing: &'a Timing,
     pub seconds: f64,
     pub memory: u64,
@@ -25,8 +25,8 @@ pub(super) struct Cost<'a> {
 }
 
 impl<'a> Cost<'a> {
-    pub fn new(entry: &'a Entry, timing: &'a Timing) -> Self {
-        let Entry { trial, writes_model, .. } = entry;
+    pub fn new(entry: &'a QueuedTrial, timing: &'a Timing) -> Self {
+        let QueuedTrial { trial, writes_model, .. } = entry;
         let Timing { weights, state, .. } = timing;
         let recipe = &trial.recipe;
         let train = &recipe.settings.train;
@@ -34,11 +34,11 @@ impl<'a> Cost<'a> {
         let seconds = units.seconds(&timing.rates).unwrap_or(0.0);
         let checkpoints = match train.checkpoint_every {
             Some(every) => recipe.steps() / every - trial.steps_done / every,
-            None => usize::from(trial.trains()) * (seconds / DEFAULT_CHECKPOINT_GAP.as_secs_f64()) as usize,
+            None => usize::from(trial.trains()) * (seconds / DEFAULT_CHECKPOINT_INTERVAL.as_secs_f64()) as usize,
         };
         // Any evaluation of the last stage, but for its last, may find the best weights so far.
         let last_stage = recipe.stages.last().filter(|_| trial.trains() && train.keep == Keep::Best);
-        let candidates = last_stage.map_or(0, |stage| (stage.steps - 1) / stage.evaluation_gap(train.eval_every));
+        let candidates = last_stage.map_or(0, |stage| (stage.steps - 1) / stage.eval_interval(train.eval_every));
         let saved_weights = usize::from(*writes_model) + candidates + trial.shared_stages;
         let kept_bytes = if candidates > 0 { weights.bytes } else { 0 };
         let memory = match (checkpoints, saved_weights) {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::agenda::{Agenda, Phase};
 use super::cost::{Cost, sum_of_largest};
+use super::work_queue::{Phase, WorkQueue};
 use crate::data::Split;
 use crate::spec::KeepWeights;
 use crate::store::Store;
@@ -19,9 +19,9 @@ const ARM_BYTES: u64 = 10_000;
 /// What a report holds of a question, besides its text.
 const REPORTED_QUESTION_BYTES: usize = 250;
 /// No report holds more.
-const MOST_REPORTED_QUESTIONS: usize = 5000;
+const MAX_REPORTED_QUESTIONS: usize = 5000;
 
-impl Agenda<'_> {
+impl WorkQueue<'_> {
     /// The bytes that stay, and the most that there are in a run of `seconds`. `scratch` is where the trials were timed.
     pub(super) fn disk_bytes(
         &self,
@@ -83,6 +83,6 @@ impl Agenda<'_> {
                 bytes += REPORTED_QUESTION_BYTES + question.text.len() + question.options.concat().len();
             }
         }
-        (bytes * MOST_REPORTED_QUESTIONS / recipe.count(split).max(MOST_REPORTED_QUESTIONS)) as u64
+        (bytes * MAX_REPORTED_QUESTIONS / recipe.count(split).max(MAX_REPORTED_QUESTIONS)) as u64
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::agenda::{Agenda, Phase};
 use super::cost::{Cost, sum_of_largest};
 use super::units::Timeline;
+use super::work_queue::{Phase, WorkQueue};
 use crate::nn::peak_host_memory;
 use crate::store::Store;
 use crate::train::Timing;
@@ -46,7 +46,7 @@ pub(crate) struct ArmEstimate {
     pub trial_memory_bytes: u64,
 }
 
-impl Agenda<'_> {
+impl WorkQueue<'_> {
     /// `timings` has one for each kind of trial, which was timed in `scratch`.
     pub fn estimate(
         &self,

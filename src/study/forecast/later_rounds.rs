@@ -7,7 +7,7 @@ use crate::{Registry, Result};
 impl Plan<'_> {
     /// The most that can come: the searches' rounds, and last the confirmations. Each trial is the index of a known arm
     /// that stands in for its own.
-    pub(super) fn stand_ins(&self, registry: &Registry) -> Result<Vec<Vec<usize>>> {
+    pub(super) fn placeholders(&self, registry: &Registry) -> Result<Vec<Vec<usize>>> {
         let mut rounds = Vec::<Vec<_>>::new();
         let mut winners = Vec::new();
         for variant in &self.spec.variants {
@@ -16,8 +16,8 @@ impl Plan<'_> {
             winners.extend(known.get(known.len() / 2).copied().filter(|&arm| self.arms[arm].1.is_random()));
             let [_, size] = first_round_sizes(registry, variant)?;
             let Some(sweep) = variant.sweep.as_ref().filter(|_| size > 0) else { continue };
-            let stand_ins = known.iter().cycle().take(sweep.most_points.saturating_sub(known.len()));
-            for (nth, &arm) in stand_ins.enumerate() {
+            let placeholders = known.iter().cycle().take(sweep.most_points.saturating_sub(known.len()));
+            for (nth, &arm) in placeholders.enumerate() {
                 rounds.resize_with(rounds.len().max(nth / size + 1), Vec::new);
                 rounds[nth / size].extend(vec![arm; self.spec.seeds.len()]);
             }
@@ -30,6 +30,6 @@ impl Plan<'_> {
 
     pub fn later_rounds(&self, registry: &Registry) -> Result<Vec<Vec<PendingTrial>>> {
         let trials = |round: Vec<usize>| round.into_iter().map(|arm| PendingTrial::new(&self.arms[arm].1)).collect();
-        Ok(self.stand_ins(registry)?.into_iter().map(trials).collect())
+        Ok(self.placeholders(registry)?.into_iter().map(trials).collect())
     }
 }

@@ -1,6 +1,5 @@
 //! What a study will cost: its units of work, times rates that a probe or the run itself has timed.
 
-mod agenda;
 mod cost;
 mod disk;
 mod estimate;
@@ -8,10 +7,11 @@ mod later_rounds;
 mod pending;
 mod time_left;
 mod units;
+mod work_queue;
 
-pub(crate) use agenda::Agenda;
 pub(crate) use disk::PRUNE_EVERY;
 pub(crate) use estimate::{ArmEstimate, Estimate};
 pub(crate) use pending::{PendingTrial, RoundBuilder};
 pub(crate) use time_left::{Forecast, TimeLeft};
 pub(crate) use units::rough_time;
+pub(crate) use work_queue::WorkQueue;

@@ -51,7 +51,7 @@ impl PendingTrial {
         let mut units = Units { starts: 0.0, lessons: 0.0, answers: self.final_answers as f64 };
         for stage in &self.recipe.stages {
             if step < stage.steps {
-                let gap = stage.evaluation_gap(self.recipe.settings.train.eval_every);
+                let gap = stage.eval_interval(self.recipe.settings.train.eval_every);
                 units.lessons += stage.questions as f64 * (stage.steps - step) as f64 / stage.steps as f64;
                 units.answers += ((stage.steps.div_ceil(gap) - step / gap) * self.recipe.count(Split::Dev)) as f64;
             }

@@ -12,11 +12,11 @@ use crate::nn::release_abandoned_passes;
 use crate::store::{Log, Store, TrialFolder, TrialRecord, verify_model};
 use crate::study::plan::Task;
 use crate::train::outcome::{Outcome, Work};
-use crate::train::{Paths, ProgressEvent, Recipe, Stopwatch, Timing, Trained, Training};
+use crate::train::{Paths, Profiler, ProgressEvent, Recipe, Timing, Trained, Training};
 use crate::{Error, Problem, Result, Status};
 
 /// A language model's `max_length` is far above the length of a question.
-const LONGEST_QUESTION: usize = 512;
+const MAX_QUESTION_TOKENS: usize = 512;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct JobResult {
@@ -89,17 +89,17 @@ impl Executor<'_> {
             }
             description.replace(new);
         };
-        let min_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(LONGEST_QUESTION);
+        let min_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(MAX_QUESTION_TOKENS);
         let mut compute = context.compute.clone();
         let mut outcome = Outcome::default();
         let result = loop {
-            let crash =
-                match catching(|| self.execute(Context { compute: &compute, ..context }, &started, &mut outcome)) {
-                    Ok(Ok(timing)) => break JobResult { outcome, timing, ..JobResult::default() },
-                    Ok(Err(Error::Interrupted)) => break JobResult { outcome, ..JobResult::default() },
-                    Ok(Err(error)) => break JobResult::from(error).with_work(outcome.work),
-                    Err(crash) => crash,
-                };
+            let context = Context { compute: &compute, ..context };
+            let crash = match catching(|| self.execute(context, &started, &mut outcome)) {
+                Ok(Ok(timing)) => break JobResult { outcome, timing, ..JobResult::default() },
+                Ok(Err(Error::Interrupted)) => break JobResult { outcome, ..JobResult::default() },
+                Ok(Err(error)) => break JobResult::from(error).with_work(outcome.work),
+                Err(crash) => crash,
+            };
             release_abandoned_passes();
             let halved = description.borrow_mut().token_budget.take().map_or(0, |budget| budget / 2);
             if !crash.is_out_of_memory() || halved < min_budget {
@@ -119,8 +119,8 @@ impl Executor<'_> {
     ) -> Result<Option<Timing>> {
         let Self { recipe, seed, task, store, folder, results, emit } = *self;
         if let Some(probe) = task.probe {
-            let stopwatch = Stopwatch { recipe, seed, trains: probe.trains, scratch: &folder.path };
-            return stopwatch.measure(context, started).map(Some);
+            let profiler = Profiler { recipe, seed, trains: probe.trains, scratch: &folder.path };
+            return profiler.measure(context, started).map(Some);
         }
         if let Some(evaluation) = &task.evaluation {
             let load = |trainer: &TrialFolder| {

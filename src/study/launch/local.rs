@@ -47,7 +47,7 @@ impl Launcher for LocalLauncher<'_> {
         let to_do = jobs.iter().enumerate().filter(|(_, job)| !job.is_stored);
         let to_do =
             to_do.map(|(index, job)| (index, round.add(self.store, &job.recipe, job.seed, &job.folder, &job.task)));
-        self.time_left().expect(to_do, later);
+        self.time_left().begin_round(to_do, later);
         let mut time_left_bar = self.display.time_left_bar();
         let mut pending = VecDeque::from_iter(0..jobs.len());
         let mut running = vec![None; self.slots.len()];

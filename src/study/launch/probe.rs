@@ -15,7 +15,7 @@ use crate::base::stop::Stop;
 use crate::base::terminal::on_one_line;
 use crate::nn::Compute;
 use crate::store::Store;
-use crate::study::forecast::{Agenda, Estimate};
+use crate::study::forecast::{Estimate, WorkQueue};
 use crate::study::plan::{Plan, Probe, Task};
 use crate::train::{ProgressEvent, Timing};
 use crate::{Error, Machine, Problem, Registry, Result};
@@ -26,22 +26,22 @@ impl Plan<'_> {
     /// Writes only into a temporary folder.
     pub fn estimate(&self, registry: &Registry, machine: &Machine, stop: &Stop) -> Result<Estimate> {
         self.memo.close_sessions();
-        let agenda = Agenda::new(registry, self, machine)?;
+        let queue = WorkQueue::new(registry, self, machine)?;
         let temporary = tempfile::TempDir::with_prefix("tripos-").map_err(Error::writing(&std::env::temp_dir()))?;
         let scratch = &Store::at(temporary.path());
         let labels = self.short_names();
         let mut kinds = IndexMap::new();
-        for entry in agenda.rounds.iter().flatten() {
+        for entry in queue.rounds.iter().flatten() {
             kinds.entry(entry.trial.kind()).or_insert(entry);
         }
         let slots = allocate_slots(&self.compute, if self.compute.is_remote { 1 } else { self.jobs(machine) });
         let mut timings = HashMap::new();
-        for wave in Vec::from_iter(&kinds).chunks(agenda.jobs_per_node.max(1)) {
+        for wave in Vec::from_iter(&kinds).chunks(queue.jobs_per_node.max(1)) {
             let done = timings.len();
             let probed = std::thread::scope(|scope| {
                 let mut threads = Vec::new();
                 // Trials slow each other down, so no slot is left empty.
-                for ((_, entry), compute) in wave.iter().cycle().zip(&slots[..agenda.jobs_per_node]) {
+                for ((_, entry), compute) in wave.iter().cycle().zip(&slots[..queue.jobs_per_node]) {
                     let number = done + threads.len() + 1;
                     let job = Job {
                         label: labels[entry.arm].clone(),
@@ -63,7 +63,7 @@ impl Plan<'_> {
                 timings.insert(kind.clone(), timing?);
             }
         }
-        agenda.estimate(registry, &timings, scratch)
+        queue.estimate(registry, &timings, scratch)
     }
 }
 

@@ -6,21 +6,21 @@ use std::time::{Duration, Instant};
 const PAUSE_FACTOR: u32 = 20;
 
 pub(crate) struct Throttle {
-    shortest_pause: Duration,
+    min_pause: Duration,
     next: Instant,
 }
 
 impl Throttle {
     /// It begins with a pause.
-    pub fn new(shortest_pause: Duration) -> Self {
-        Self { shortest_pause, next: Instant::now() + shortest_pause }
+    pub fn new(min_pause: Duration) -> Self {
+        Self { min_pause, next: Instant::now() + min_pause }
     }
 
     /// None during a pause.
     pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> Option<T> {
         let started = Instant::now();
         let result = (started >= self.next).then(work)?;
-        self.next = Instant::now() + self.shortest_pause.max(PAUSE_FACTOR * started.elapsed());
+        self.next = Instant::now() + self.min_pause.max(PAUSE_FACTOR * started.elapsed());
         Some(result)
     }
 }

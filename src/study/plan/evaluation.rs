@@ -58,12 +58,12 @@ impl KnownAnswers {
         Ok(())
     }
 
-    fn to(&self, set: &str, example: &Example) -> Option<Prediction> {
+    fn get(&self, set: &str, example: &Example) -> Option<Prediction> {
         let answers = self.by_text.get(&text_hash(example))?;
-        let mut namesakes =
+        let mut same_ids =
             answers.iter().filter(|row| row.id == example.question().id && row.passage == example.passage().id);
-        let own = namesakes.clone().find(|row| row.set == set);
-        let answer = own.or_else(|| namesakes.next().or(answers.first()).filter(|_| self.ignores_names))?;
+        let own = same_ids.clone().find(|row| row.set == set);
+        let answer = own.or_else(|| same_ids.next().or(answers.first()).filter(|_| self.ignores_names))?;
         Some(Prediction::of(set, example, answer.probabilities.clone(), answer.truncated))
     }
 }
@@ -92,7 +92,7 @@ impl Evaluation {
         trainer.model().exists() || only_guesses() || {
             let known = self.known_answers(store);
             let is_known =
-                |name, examples: &[Example]| examples.iter().all(|example| known.to(name, example).is_some());
+                |name, examples: &[Example]| examples.iter().all(|example| known.get(name, example).is_some());
             sets.iter().all(|(name, set)| SPLITS.iter().all(|&split| is_known(name, set.split(split))))
         }
     }
@@ -116,7 +116,7 @@ impl Evaluation {
             let mut predictions = if only_guesses { Prediction::guesses(sets, split) } else { Vec::new() };
             for (name, set) in sets.iter().filter(|_| !only_guesses) {
                 let examples = set.split(split);
-                let old: Vec<_> = examples.iter().map(|example| known.to(name, example)).collect();
+                let old: Vec<_> = examples.iter().map(|example| known.get(name, example)).collect();
                 let new = examples.iter().zip(&old).filter(|(_, old)| old.is_none());
                 let new: Vec<_> = new.map(|(example, _)| example.clone()).collect();
                 if model.is_none() && !new.is_empty() {

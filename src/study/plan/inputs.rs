@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Screen;
+use super::LeakFilter;
 use crate::Registry;
 use crate::base::error::Problems;
 use crate::base::warnings::Warnings;
@@ -14,13 +14,13 @@ use crate::spec::{Arm, SetSettings};
 /// What could not be read is remembered as `None`, so that it is tried and reported once.
 pub(super) struct InputCache {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
-    pub screen: Screen,
+    pub leak_filter: LeakFilter,
     pub file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
 }
 
 impl InputCache {
     pub fn new(cache: Cache) -> Self {
-        Self { sets: Vec::new(), screen: Screen::new(cache), file_hashes: HashMap::new() }
+        Self { sets: Vec::new(), leak_filter: LeakFilter::new(cache), file_hashes: HashMap::new() }
     }
 
     /// As it is read, with no copy left out and nothing shuffled.

@@ -47,7 +47,7 @@ pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warni
             let case = format!("{:.0}% of the answers of {place} are {}", 100.0 * share, option_name(position));
             warnings.add(Cause::ANSWER_POSITION, case);
         }
-        cache.get_or_make(set, &key, || Counts::of(set, encoding.as_ref()))?.warn(name, encoding.as_ref(), warnings);
+        cache.get_or_make(set, &key, || Counts::new(set, encoding.as_ref()))?.warn(name, encoding.as_ref(), warnings);
     }
     Ok(())
 }
@@ -64,7 +64,7 @@ fn first_written_copies(example: &Example) -> Vec<usize> {
 }
 
 impl Counts {
-    fn of(set: &Set, encoding: Option<&Encoding>) -> Result<Self> {
+    fn new(set: &Set, encoding: Option<&Encoding>) -> Result<Self> {
         let examples = Split::ALL.map(|split| sample(set.split(split))).concat();
         let mut counts = Self::default();
         examples.iter().for_each(|example| counts.add_text(example));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Screen;
+use super::LeakFilter;
 use crate::base::warnings::{Cause, Warnings};
 use crate::component::{PathFinder, Places};
 use crate::data::leakage::Leakage;
@@ -28,9 +28,9 @@ pub(crate) struct Lineage<'a> {
 
 impl Lineage<'_> {
     /// One case for each split that the model, or one that it started from, was trained on copies of.
-    pub fn leaks(&self, model: &Path, screen: &mut Screen, warnings: &mut Warnings) -> Vec<String> {
+    pub fn leaks(&self, model: &Path, leak_filter: &mut LeakFilter, warnings: &mut Warnings) -> Vec<String> {
         let mut cases = Vec::new();
-        for (trial, training) in self.training_sets(model, screen, warnings) {
+        for (trial, training) in self.training_sets(model, leak_filter, warnings) {
             let trained =
                 training.iter().map(|(name, set)| (name.as_str(), [set.passages(Split::Train), vec![], vec![]]));
             let evaluated = self
@@ -44,7 +44,12 @@ impl Lineage<'_> {
     }
 
     /// By trial, what the model and those that it started from were trained on.
-    pub fn training_sets(&self, model: &Path, screen: &mut Screen, warnings: &mut Warnings) -> Vec<(String, Sets)> {
+    pub fn training_sets(
+        &self,
+        model: &Path,
+        leak_filter: &mut LeakFilter,
+        warnings: &mut Warnings,
+    ) -> Vec<(String, Sets)> {
         let trained = |path: &Path| {
             TrialFolder::holding(path).and_then(|(folder, record)| TrialFolder::holding(&folder.trainer(&record).path))
         };
@@ -53,7 +58,7 @@ impl Lineage<'_> {
         let mut next = trained(model);
         while let Some((folder, record)) = next.filter(|(_, record)| seen.insert(record.hash.clone())) {
             let trial = folder.name();
-            match self.trained_by(&folder, &record, screen) {
+            match self.trained_by(&folder, &record, leak_filter) {
                 Ok(sets) => found.push((trial, sets)),
                 Err(set) => {
                     let case = format!("the set {set} of the trial {trial} cannot be read as it was");
@@ -67,7 +72,12 @@ impl Lineage<'_> {
     }
 
     /// The error is the name of a set that was not found.
-    fn trained_by(&self, folder: &TrialFolder, record: &TrialRecord, screen: &mut Screen) -> Result<Sets, String> {
+    fn trained_by(
+        &self,
+        folder: &TrialFolder,
+        record: &TrialRecord,
+        leak_filter: &mut LeakFilter,
+    ) -> Result<Sets, String> {
         let was_sealed = record.settings.train.drop_leaked;
         let is_trained = |name: &String| record.stages.iter().any(|stage| stage.sets.contains(name));
         let mut sets = Sets::new();
@@ -88,7 +98,7 @@ impl Lineage<'_> {
         let mut others = record.questions.clone();
         others.retain(|name, _| !is_trained(name));
         sets.extend(Store::around(&folder.path).sets(&others).unwrap_or_default());
-        let mut sealed = screen.of(&sets).sealed.clone();
+        let mut sealed = leak_filter.apply(&sets).sealed.clone();
         sealed.retain(|name, _| is_trained(name));
         Ok(sealed)
     }

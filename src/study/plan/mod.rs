@@ -4,11 +4,11 @@ mod design;
 mod evaluation;
 mod inputs;
 mod inspection;
+mod leak_filter;
 mod lineage;
 mod placement;
 mod planner;
 mod questions;
-mod screening;
 mod stage_plan;
 mod task;
 
@@ -31,10 +31,10 @@ use crate::train::Recipe;
 use crate::train::outcome::LeftOut;
 use crate::{Machine, Problem, Registry, Result, Spec};
 use inputs::InputCache;
+pub(crate) use leak_filter::LeakFilter;
 pub(crate) use lineage::Lineage;
 pub(crate) use placement::{Finder, Placement};
 use planner::Planner;
-pub(crate) use screening::Screen;
 pub(crate) use task::{Probe, Task};
 
 pub(crate) struct Plan<'a> {
@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
             if let Some(folder) = pretrained.filter(|_| self.inspected.insert(fingerprint::of(&reading))) {
                 let sources: Vec<_> = recipe.settings.data.values().map(|set| set.source.clone()).collect();
                 let lineage = Lineage { registry, sets: &recipe.sets, sources: &sources, places: Default::default() };
-                for case in lineage.leaks(folder, &mut self.inputs.screen, &mut self.warnings) {
+                for case in lineage.leaks(folder, &mut self.inputs.leak_filter, &mut self.warnings) {
                     if drops_leaked {
                         let problem = Problem::new(format!("the model was trained on what is evaluated here: {case}"));
                         let hint = "evaluate on other questions; `train.drop_leaked = false` goes on, with too high an accuracy";
@@ -131,7 +131,7 @@ impl<'a> Plan<'a> {
             }
         }
         problems.check()?;
-        self.inputs.screen.save();
+        self.inputs.leak_filter.save();
         Ok(leaks)
     }
 

@@ -42,21 +42,21 @@ impl Planner<'_> {
         let registry = self.context.registry;
         let mut arm = self.problems.keep_at(arm.place(&["model", "pretrained"]), as_pretrained(registry, arm))?;
         let mut data = self.data(&arm);
-        let mut learning = self.learning(&arm, data.as_ref());
-        if learning.as_ref().is_some_and(|(abilities, _)| !abilities.trains) {
+        let mut learner = self.learner(&arm, data.as_ref());
+        if learner.as_ref().is_some_and(|(abilities, _)| !abilities.trains) {
             arm.settings.train.epochs = NonNegative::new(0.0);
         }
-        if let Some((data, (abilities, _))) = data.as_mut().zip(learning.as_ref())
-            && data.shuffle(&mut arm.settings, abilities, &mut self.inputs.screen)
+        if let Some((data, (abilities, _))) = data.as_mut().zip(learner.as_ref())
+            && data.shuffle(&mut arm.settings, abilities, &mut self.inputs.leak_filter)
         {
             // Shots are shown as the other questions are.
-            learning = self.learning(&arm, Some(data));
+            learner = self.learner(&arm, Some(data));
         }
         let file_hashes = self.file_hashes(&arm.uses.files());
 
         let mut data = data?;
-        if let Some((Abilities { shots, .. }, _)) = &learning {
-            let set_aside = data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.screen);
+        if let Some((Abilities { shots, .. }, _)) = &learner {
+            let set_aside = data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.leak_filter);
             self.keep(&arm, &["input", "layout"], set_aside)?;
         }
         if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
@@ -64,18 +64,18 @@ impl Planner<'_> {
         }
         let arm = &arm;
         let sets = data.sets.clone();
-        let mut stage_plan = self.stage_plan(arm, &sets, learning.as_ref().map(|(abilities, _)| abilities))?;
+        let mut stage_plan = self.stage_plan(arm, &sets, learner.as_ref().map(|(abilities, _)| abilities))?;
         let select_on = self.keep(arm, &[], stage_plan.select_on(arm, &sets));
         if arm.settings.budget.is_some() && !stage_plan.stages.is_empty() {
             let questions = self.budget(arm)?;
             self.keep(arm, &["budget"], stage_plan.scale_to(questions))?;
         }
-        let (abilities, applied) = learning?;
+        let (abilities, applied) = learner?;
         let mut settings = arm.settings.clone();
         settings.set_of_learner(applied.clone());
         let select_on = select_on?;
         let selecting = select_on.iter().map(|name| (name.clone(), sets[name].clone())).collect();
-        let dev_repeats = self.inputs.screen.dev_repeats(&selecting);
+        let dev_repeats = self.inputs.leak_filter.dev_repeats(&selecting);
         settings.train.select_on = Some(select_on);
         // A trial's folder is recorded as it was written, and not as its model's.
         if applied.model.pretrained.is_some() && !abilities.settled.contains_key(PRETRAINED) {
@@ -92,7 +92,7 @@ impl Planner<'_> {
         };
         let used = arm.uses.within(is_applied);
         let identity = Identity {
-            settings: CanonicalSettings::of(registry, &Recipe::recorded(&settings, &abilities))
+            settings: CanonicalSettings::from_stored(registry, &Recipe::recorded(&settings, &abilities))
                 .expect("settings read back what they write"),
             files: self.file_hashes(&used.files())?,
             versions: used.versions(),
@@ -135,16 +135,17 @@ impl Planner<'_> {
     }
 
     /// What the arm's learner can do, and the settings that it will be given.
-    fn learning(&mut self, arm: &Arm, data: Option<&Questions>) -> Option<(Abilities, LearnerSettings)> {
+    fn learner(&mut self, arm: &Arm, data: Option<&Questions>) -> Option<(Abilities, LearnerSettings)> {
         let place = |problem: Problem| {
             let place = place_of_key(arm, problem.key.as_deref().unwrap_or("learner"));
             problem.or_at(place)
         };
-        let (abilities, applied, in_vain) = self.problems.keep_with(check_learner(self.context, arm, data), place)?;
+        let (abilities, applied, unread_keys) =
+            self.problems.keep_with(check_learner(self.context, arm, data), place)?;
         self.warnings.extend(abilities.warnings.iter());
         // Nobody expects a file of answers to read them.
-        if !in_vain.is_empty() && abilities.reads_questions {
-            self.warnings.add(Cause::UNREAD_KEYS, format!("`{}` in {}", in_vain.join("`, `"), arm.variant));
+        if !unread_keys.is_empty() && abilities.reads_questions {
+            self.warnings.add(Cause::UNREAD_KEYS, format!("`{}` in {}", unread_keys.join("`, `"), arm.variant));
         }
         Some((abilities, applied))
     }
@@ -171,7 +172,7 @@ impl Planner<'_> {
             Some((name.clone(), self.inputs.set(self.context.registry, arm, name, &mut self.problems, self.warnings)?))
         };
         let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
-        let questions = Questions::screened(arm, sets?, &mut self.inputs.screen);
+        let questions = Questions::filtered(arm, sets?, &mut self.inputs.leak_filter);
         self.keep(arm, &["data"], questions)
     }
 
@@ -310,11 +311,11 @@ fn check_learner(
     let data = ArmData { sets, sealed, is_default, ..ArmData::default() };
     let setup = Setup { context, settings: &settings, data, trains: arm.settings.trains(), seed: 0 };
     let mut abilities = context.registry.build(&arm.settings.learner)?.check(&setup)?;
-    let (applied, in_vain) = abilities.applied_to(&settings)?;
+    let (applied, unread_keys) = abilities.applied_to(&settings)?;
     // A learner that reads a folder and names none of its files may depend on any.
     if let Some(folder) = applied.model.pretrained.as_deref().filter(|path| path.is_dir() && abilities.files.is_empty())
     {
         abilities.files = files::within(folder)?.into_iter().map(|name| folder.join(name)).collect();
     }
-    Ok((abilities, applied, in_vain))
+    Ok((abilities, applied, unread_keys))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::screening::{Screen, Screened};
+use super::leak_filter::{FilteredSets, LeakFilter};
 use crate::Problem;
 use crate::data::leakage::Leak;
 use crate::data::{Sets, Split};
@@ -19,7 +19,7 @@ pub(super) struct Questions {
     /// As `sets`, and without leaked training questions even where the arm keeps them.
     pub sealed: Sets,
     as_read: Sets,
-    screened: Arc<Screened>,
+    filtered: Arc<FilteredSets>,
     drops_leaked: bool,
 }
 
@@ -28,11 +28,11 @@ fn count(sets: &Sets, split: Split) -> usize {
 }
 
 impl Questions {
-    pub fn screened(arm: &Arm, as_read: Sets, screen: &mut Screen) -> Result<Self, Problem> {
-        let screened = screen.of(&as_read);
+    pub fn filtered(arm: &Arm, as_read: Sets, leak_filter: &mut LeakFilter) -> Result<Self, Problem> {
+        let filtered = leak_filter.apply(&as_read);
         let drops_leaked = arm.settings.train.drop_leaked;
         let all = count(&as_read, Split::Train);
-        let copies = all - count(&screened.sealed, Split::Train);
+        let copies = all - count(&filtered.sealed, Split::Train);
         if 2 * copies > all && arm.settings.trains() && !arm.is_written("train", "drop_leaked") {
             let problem = Problem::new(format!("{copies} of the {all} training questions copy a dev or test passage"));
             return Err(problem.hint(
@@ -40,12 +40,12 @@ impl Questions {
                 rewards memorising; `tripos data stats` lists the copies",
             ));
         }
-        let sets = if drops_leaked { &screened.sealed } else { &screened.sets }.clone();
-        Ok(Self { sets, sealed: screened.sealed.clone(), as_read, screened, drops_leaked })
+        let sets = if drops_leaked { &filtered.sealed } else { &filtered.sets }.clone();
+        Ok(Self { sets, sealed: filtered.sealed.clone(), as_read, filtered, drops_leaked })
     }
 
     /// Shuffles the sets that the spec or their answers call for, and notes it in `settings`. Returns whether any is.
-    pub fn shuffle(&mut self, settings: &mut Settings, abilities: &Abilities, screen: &mut Screen) -> bool {
+    pub fn shuffle(&mut self, settings: &mut Settings, abilities: &Abilities, leak_filter: &mut LeakFilter) -> bool {
         let mut is_any_shuffled = false;
         for (name, set) in settings.data.iter_mut().filter(|_| abilities.reads_questions) {
             let sampling = &mut set.sampling;
@@ -54,7 +54,7 @@ impl Questions {
                 sampling.shuffle_options = Some(true);
                 is_any_shuffled = true;
                 for sets in [&mut self.sets, &mut self.sealed] {
-                    sets[name] = screen.shuffled(&sets[name], sampling.sample_seed);
+                    sets[name] = leak_filter.shuffled(&sets[name], sampling.sample_seed);
                 }
             }
         }
@@ -62,10 +62,15 @@ impl Questions {
     }
 
     /// A shot is shown with its answer, so it is neither trained on nor asked.
-    pub fn set_shots_aside(&mut self, shots: &[Shot], trains: bool, screen: &mut Screen) -> Result<(), Problem> {
+    pub fn set_shots_aside(
+        &mut self,
+        shots: &[Shot],
+        trains: bool,
+        leak_filter: &mut LeakFilter,
+    ) -> Result<(), Problem> {
         if shots.is_empty() {
             return Ok(());
-        } else if let Some(index) = screen.copied_shot(shots, &self.sealed) {
+        } else if let Some(index) = leak_filter.copied_shot(shots, &self.sealed) {
             let problem =
                 Problem::new(format!("item {index} of `examples` copies a dev or test passage, and shows its answer"));
             return Err(problem.hint("write another, or have `shots` drawn from the training questions"));
@@ -95,7 +100,7 @@ impl Questions {
             let drops_training = self.drops_leaked && trained.contains_key(name);
             for split in drops_training.then_some(Split::Train).into_iter().chain([Split::Dev]) {
                 let of = set.split(split).len();
-                let questions = of - self.screened.sealed[name].split(split).len();
+                let questions = of - self.filtered.sealed[name].split(split).len();
                 left_out.extend((questions > 0).then(|| LeftOut { set: name.clone(), split, questions, of }));
             }
         }
@@ -105,6 +110,6 @@ impl Questions {
     /// What the sets that are `trained` on still copy.
     pub fn leaks<T>(&self, trained: &IndexMap<String, T>) -> Vec<Leak> {
         let is_kept = |leak: &&Leak| !self.drops_leaked && trained.contains_key(&leak.train_set);
-        self.screened.leaks.iter().filter(is_kept).cloned().collect()
+        self.filtered.leaks.iter().filter(is_kept).cloned().collect()
     }
 }

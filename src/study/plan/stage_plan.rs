@@ -9,7 +9,7 @@ use crate::spec::{Arm, Keep};
 use crate::{Problem, Registry};
 
 /// Over 10,000 epochs of RACE.
-const MOST_QUESTIONS: usize = 1_000_000_000;
+const MAX_QUESTIONS: usize = 1_000_000_000;
 
 /// An arm's stages, before they are scheduled as steps.
 #[derive(Default)]
@@ -115,8 +115,8 @@ fn check_stages(stages: Vec<Stage>, outline: &Outline) -> Result<Vec<Stage>, Pro
 }
 
 fn check_size(questions: usize) -> Result<(), Problem> {
-    if questions > MOST_QUESTIONS {
-        return Err(Problem::new("the arm trains on too many questions").hint(format!("the limit is {MOST_QUESTIONS}")));
+    if questions > MAX_QUESTIONS {
+        return Err(Problem::new("the arm trains on too many questions").hint(format!("the limit is {MAX_QUESTIONS}")));
     }
     Ok(())
 }

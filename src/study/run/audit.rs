@@ -12,7 +12,7 @@ use crate::store::{ArmAudit, StoredModel, TrialFolder};
 use crate::{Problem, Result, Seed};
 
 /// One set's questions in each form that they are asked in.
-struct Forms<'a> {
+struct Perturbations<'a> {
     set: &'a str,
     /// By how far the options are rotated, from 0. A question is in as many as it has options.
     rotated: Vec<Vec<Example>>,
@@ -53,7 +53,7 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
     let split = run.judged_split();
     let sets = run.folder.store().sets(&run.chosen(name)?.questions)?;
     let mut left_out = 0;
-    let mut forms = Vec::new();
+    let mut perturbations = Vec::new();
     // A question that is in two sets counts once.
     let mut first_sets = HashMap::new();
     for (set, whole) in &sets {
@@ -65,9 +65,9 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
         let (fixed, free): (Vec<_>, Vec<_>) =
             drawn.into_iter().map(|index| &questions[index]).partition(|example| example.question().has_fixed_order());
         left_out += fixed.len();
-        forms.extend((!free.is_empty()).then(|| Forms::of(set, &free, split)));
+        perturbations.extend((!free.is_empty()).then(|| Perturbations::new(set, &free, split)));
     }
-    let asked = || forms.iter().flat_map(|forms| &forms.rotated[0]).map(Example::question);
+    let asked = || perturbations.iter().flat_map(|one| &one.rotated[0]).map(Example::question);
     let questions = asked().count();
     if questions == 0 {
         return Err(Problem::new(format!("{name} has no {split} question whose options can be rotated")).into());
@@ -80,7 +80,7 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
     }
     let mut tally = Tally::default();
     for (seed, model) in &models {
-        tally.add(context, model, &forms)?;
+        tally.add(context, model, &perturbations)?;
         tracing::info!("{name}, seed {seed}: audited");
     }
     let labelled = asked().filter(|question| question.label.is_some()).count();
@@ -88,7 +88,7 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
     Ok(ArmAudit {
         arm: name.to_owned(),
         split,
-        sets: forms.iter().map(|forms| forms.set.to_owned()).collect(),
+        sets: perturbations.iter().map(|one| one.set.to_owned()).collect(),
         seeds: models.len(),
         questions,
         left_out,
@@ -100,8 +100,8 @@ fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroU
     })
 }
 
-impl<'a> Forms<'a> {
-    fn of(set: &'a str, examples: &[&Example], split: Split) -> Self {
+impl<'a> Perturbations<'a> {
+    fn new(set: &'a str, examples: &[&Example], split: Split) -> Self {
         let form = |turn: usize, has_passage: bool| {
             let passage = |on_one: &[&Example]| {
                 let own = on_one[0].passage();
@@ -122,10 +122,10 @@ impl<'a> Forms<'a> {
 }
 
 impl Tally {
-    fn add(&mut self, context: Context<'_>, trial: &TrialFolder, all: &[Forms<'_>]) -> Result<()> {
+    fn add(&mut self, context: Context<'_>, trial: &TrialFolder, all: &[Perturbations<'_>]) -> Result<()> {
         let stored = StoredModel::find(context, &trial.path)?;
         let mut model = stored.load(context)?;
-        for Forms { set, rotated, without_passage } in all {
+        for Perturbations { set, rotated, without_passage } in all {
             let mut answers = |examples: &Vec<Example>| {
                 let predictions = model.predictions(set, examples, &stored.settings.input.omit)?;
                 Ok(predictions.into_iter().map(|row| row.is_answered().then_some(row.prediction)))

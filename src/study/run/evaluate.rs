@@ -77,7 +77,7 @@ pub(crate) fn evaluate(
     let mut warnings = Warnings::default();
     warnings.extend(record.warnings.iter());
     let names = arms_with_models(run, arm, &mut warnings)?;
-    let (new, left_out) = &new.screened(context.registry, run, &names, &mut warnings)?;
+    let (new, left_out) = &new.filtered(context.registry, run, &names, &mut warnings)?;
     left_out.iter().for_each(|left_out| tracing::info!("{left_out}"));
     for arm in record.arms.iter_mut().filter(|arm| names.contains(&arm.name)) {
         add_set(arm, new)?;
@@ -127,7 +127,7 @@ pub(crate) fn evaluate(
     for arm in run.arms.iter().filter(|arm| names.contains(&arm.name)) {
         for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
             let effort = efforts.remove(&folder.name()).unwrap_or(Effort::None);
-            trials.push(TrialResult::of(&arm.name, trial, folder, effort));
+            trials.push(TrialResult::new(&arm.name, trial, folder, effort));
         }
     }
     RunResult::conclude(context.registry, run, trials, record.finished.is_some())

@@ -10,9 +10,9 @@ use crate::store::{RunFolder, RunRecord};
 use crate::study::launch::{Launcher, Throttle};
 use crate::{Problem, Result};
 
-const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const MIN_PAUSE: Duration = Duration::from_secs(2);
 
-pub(super) struct Live<'a> {
+pub(super) struct LiveOutputs<'a> {
     launcher: &'a dyn Launcher,
     folder: RunFolder,
     /// Whether a trial has ended since the report was written.
@@ -24,7 +24,7 @@ pub(super) struct Live<'a> {
     said: HashSet<&'static str>,
 }
 
-impl<'a> Live<'a> {
+impl<'a> LiveOutputs<'a> {
     pub fn new(folder: RunFolder, writes_events: bool, launcher: &'a dyn Launcher) -> Self {
         if writes_events {
             launcher.say(&format!("TensorBoard's events: {}", folder.tensorboard().display()));
@@ -34,8 +34,8 @@ impl<'a> Live<'a> {
             tensorboard: writes_events.then(|| TensorBoard::new(&folder)),
             folder,
             is_report_stale: false,
-            reports: Throttle::new(SHORTEST_PAUSE),
-            events: Throttle::new(SHORTEST_PAUSE),
+            reports: Throttle::new(MIN_PAUSE),
+            events: Throttle::new(MIN_PAUSE),
             said: HashSet::new(),
         }
     }

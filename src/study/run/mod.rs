@@ -87,7 +87,7 @@ impl RunResult {
 }
 
 impl TrialResult {
-    fn of(arm: &str, trial: &analysis::TrialResults, folder: &TrialFolder, effort: Effort) -> Self {
+    fn new(arm: &str, trial: &analysis::TrialResults, folder: &TrialFolder, effort: Effort) -> Self {
         let outcome = trial.outcome.clone();
         Self {
             arm: arm.to_owned(),

@@ -13,7 +13,7 @@ use crate::base::warnings::{Cause, Warnings};
 use crate::data::leakage::Corpus;
 use crate::data::{Passage, Set, Sets, Split};
 use crate::encode::Shot;
-use crate::study::plan::{Lineage, Screen};
+use crate::study::plan::{LeakFilter, Lineage};
 use crate::train::outcome::LeftOut;
 use crate::{Problem, Registry, Result};
 
@@ -28,7 +28,7 @@ pub(crate) struct NewSet {
 
 impl NewSet {
     /// The set as these arms are asked it, and what it lost.
-    pub(super) fn screened(
+    pub(super) fn filtered(
         &self,
         registry: &Registry,
         run: &Run,
@@ -36,7 +36,7 @@ impl NewSet {
         warnings: &mut Warnings,
     ) -> Result<(Self, Option<LeftOut>)> {
         let store = run.folder.store();
-        let screen = &mut Screen::new(store.cache_to_read());
+        let leak_filter = &mut LeakFilter::new(store.cache_to_read());
         let sets = &Sets::from([(self.name.clone(), self.set.clone())]);
         let lineage = Lineage { registry, sets, sources: &[], places: run.folder.places() };
         let mut shots = Vec::new();
@@ -58,10 +58,10 @@ impl NewSet {
                 continue;
             } else if drops_leaked {
                 let training =
-                    lineage.training_sets(&trial.path, screen, warnings).into_iter().flat_map(|(_, sets)| sets);
+                    lineage.training_sets(&trial.path, leak_filter, warnings).into_iter().flat_map(|(_, sets)| sets);
                 seen.extend(training.map(|(_, set)| ((set.fingerprint.clone(), Split::Train), set)));
             } else {
-                for case in lineage.leaks(&trial.path, screen, warnings) {
+                for case in lineage.leaks(&trial.path, leak_filter, warnings) {
                     warnings.add(Cause::INHERITED_LEAKAGE, case);
                 }
             }

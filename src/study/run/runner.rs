@@ -7,7 +7,7 @@ use std::time::Instant;
 use chrono::Utc;
 
 use super::allocator::TrialAllocator;
-use super::live::Live;
+use super::live::LiveOutputs;
 use super::{Effort, RunResult, TrialResult};
 use crate::analysis::{ArmResults, Run};
 use crate::base::stop::Stop;
@@ -36,7 +36,7 @@ struct Runner<'a, 'spec> {
     allocator: TrialAllocator<'a>,
     folder: RunFolder,
     log: Log,
-    live: &'a RefCell<Live<'a>>,
+    live: &'a RefCell<LiveOutputs<'a>>,
     record: RunRecord,
     /// By trial folder.
     outcomes: HashMap<String, (Outcome, Effort)>,
@@ -79,7 +79,7 @@ impl Plan<'_> {
         };
         let allocator = TrialAllocator::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
         let launcher = &*launcher;
-        let live = &RefCell::new(Live::new(folder.clone(), machine.tensorboard, launcher));
+        let live = &RefCell::new(LiveOutputs::new(folder.clone(), machine.tensorboard, launcher));
         let mut runner = Runner {
             registry,
             plan: self,
@@ -109,7 +109,7 @@ impl Runner<'_, '_> {
             if !self.run_allocated(&self.plan.later_rounds(registry)?)? {
                 return Ok(false);
             }
-            let run = self.view();
+            let run = self.snapshot();
             let mut new_arms = indexmap::IndexMap::new();
             for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories) {
                 let dev = run.dev_accuracies(&variant.name);
@@ -131,7 +131,7 @@ impl Runner<'_, '_> {
     /// Trains the winners of sweeps and their baselines with fresh seeds. Returns whether every trial came to an end.
     fn confirm(&mut self) -> Result<bool> {
         let seeds = &self.plan.spec.compare.confirm_seeds;
-        let names = self.view().arms_to_confirm();
+        let names = self.snapshot().arms_to_confirm();
         if seeds.is_empty() || names.is_empty() {
             return Ok(true);
         }
@@ -162,7 +162,7 @@ impl Runner<'_, '_> {
                 self.log.note(&line);
                 self.launcher.say(&line);
             }
-            let has_ended = self.work(&jobs, later)?;
+            let has_ended = self.run_jobs(&jobs, later)?;
             let lock = self.store.lock()?;
             for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
                 for link in &mut record.trials {
@@ -184,7 +184,7 @@ impl Runner<'_, '_> {
     }
 
     /// Returns whether every job came to an end.
-    fn work(&mut self, jobs: &[Job], later: &[Vec<PendingTrial>]) -> Result<bool> {
+    fn run_jobs(&mut self, jobs: &[Job], later: &[Vec<PendingTrial>]) -> Result<bool> {
         let interrupted = |job: &Job| {
             job.folder.record().ok()?.filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
         };
@@ -273,7 +273,7 @@ impl Runner<'_, '_> {
     }
 
     /// The run as it stands. A trial whose failure could not be stored still shows as failed.
-    fn view(&self) -> Run {
+    fn snapshot(&self) -> Run {
         let outcome = |arm: &ArmRecord, link: &TrialLink| {
             let outcome = self.outcomes.get(&link.trial).map(|(outcome, _)| outcome);
             let is_its_own =
@@ -288,7 +288,7 @@ impl Runner<'_, '_> {
         if self.plan.spec.keep_weights == KeepWeights::All {
             return Ok(());
         }
-        let run = self.view();
+        let run = self.snapshot();
         let mut unwanted = HashSet::new();
         let ensemble = self.record.ensemble.as_ref();
         let members =
@@ -329,14 +329,14 @@ impl Runner<'_, '_> {
         self.live.borrow_mut().follow(&self.record, || self.plan.short_names());
         self.live.borrow_mut().finish();
         self.prune()?;
-        let run = self.view();
+        let run = self.snapshot();
         let mut seen = HashSet::new();
         let mut trials = Vec::new();
         for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
             let folder = trial.folder().expect("a run's arms are trials");
             let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
             let effort = self.outcomes.get(&folder.name()).map_or(Effort::NoStep, |(_, effort)| *effort);
-            trials.push(TrialResult::of(&arm.name, trial, folder, if is_repeat { Effort::None } else { effort }));
+            trials.push(TrialResult::new(&arm.name, trial, folder, if is_repeat { Effort::None } else { effort }));
         }
         RunResult::conclude(self.registry, run, trials, is_complete)
     }

@@ -55,7 +55,7 @@ fn units_at(trial: &PendingTrial, step: usize) -> Units {
 
 impl TimeLeft {
     /// `round` has each trial's index among the jobs.
-    pub fn expect(&mut self, round: impl Iterator<Item = (usize, PendingTrial)>, later: &[Vec<PendingTrial>]) {
+    pub fn begin_round(&mut self, round: impl Iterator<Item = (usize, PendingTrial)>, later: &[Vec<PendingTrial>]) {
         self.round = round.map(|(index, trial)| (index, Tracked::new(trial))).collect();
         self.later_rounds = later.iter().map(|round| round.iter().cloned().map(Tracked::new).collect()).collect();
     }

@@ -31,7 +31,7 @@ struct Study {
 impl Study {
     fn new(round: &[PendingTrial], later: &[Vec<PendingTrial>], first: usize) -> Self {
         let mut study = Self { time_left: TimeLeft::default(), now: Instant::now() };
-        study.time_left.expect(round.iter().cloned().enumerate(), later);
+        study.time_left.begin_round(round.iter().cloned().enumerate(), later);
         study.time_left.started(0, study.now);
         study.wait(2).step(first).wait(4).step(first + 4);
         study

@@ -87,7 +87,7 @@ impl SlurmLauncher<'_> {
         Ok(None)
     }
 
-    /// The inner error is Slurm's. The tasks' records stay even then, since an array may be accepted and the answer lost.
+    /// The inner error is Slurm's. The tasks stay stored even then: an array may be accepted and the answer lost.
     fn submit_array(
         &self,
         tracker: &mut Tracker<'_>,

@@ -19,7 +19,7 @@ use crate::train::outcome::Metric;
 use crate::{Error, Result};
 
 /// In bytes. File systems allow 255.
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 pub(super) struct TensorBoard {
     folder: PathBuf,
@@ -153,7 +153,7 @@ impl Curves {
 fn folder_name(label: &str, taken: &mut HashSet<String>) -> String {
     let is_plain =
         |at: usize, letter: char| !(letter.is_control() || matches!(letter, '/' | '\\') || (at == 0 && letter == '.'));
-    let letters = label.char_indices().take_while(|&(at, _)| at < LONGEST_NAME);
+    let letters = label.char_indices().take_while(|&(at, _)| at < MAX_NAME_BYTES);
     let plain: String = letters.map(|(at, letter)| if is_plain(at, letter) { letter } else { '_' }).collect();
     let numbered = (2..).map(|number| format!("{plain} ({number})"));
     let mut names = std::iter::once(plain.clone()).chain(numbered);

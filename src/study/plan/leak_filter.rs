@@ -16,9 +16,9 @@ use crate::train::Repeats;
 /// Each set's name and hash.
 type Key = Vec<(String, String)>;
 
-pub(crate) struct Screen {
+pub(crate) struct LeakFilter {
     cache: Cache,
-    screened: HashMap<Key, Arc<Screened>>,
+    filtered: HashMap<Key, Arc<FilteredSets>>,
     unsaved: Vec<(Sets, Leakage)>,
     /// By the set's hash, and the seed.
     shuffled: HashMap<(String, u64), Arc<Set>>,
@@ -26,7 +26,7 @@ pub(crate) struct Screen {
     repeats: HashMap<Key, Arc<Repeats>>,
 }
 
-pub(crate) struct Screened {
+pub(crate) struct FilteredSets {
     pub leaks: Vec<Leak>,
     /// Without the dev questions that copy a test passage.
     pub sets: Sets,
@@ -47,11 +47,11 @@ fn key(sets: &Sets) -> Key {
     sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect()
 }
 
-impl Screen {
+impl LeakFilter {
     pub fn new(cache: Cache) -> Self {
         Self {
             cache,
-            screened: HashMap::new(),
+            filtered: HashMap::new(),
             unsaved: Vec::new(),
             shuffled: HashMap::new(),
             copied_shots: HashMap::new(),
@@ -60,20 +60,19 @@ impl Screen {
     }
 
     /// There must be a set.
-    pub fn of(&mut self, sets: &Sets) -> Arc<Screened> {
-        let screened = self.screened.entry(key(sets)).or_insert_with_key(|key| {
+    pub fn apply(&mut self, sets: &Sets) -> Arc<FilteredSets> {
+        let filtered = self.filtered.entry(key(sets)).or_insert_with_key(|key| {
             let passages = sets.iter().map(|(name, set)| (name.as_str(), Split::ALL.map(|split| set.passages(split))));
             let stored = self.cache.get(&sets[0], &("leaks", key));
             let is_new = stored.is_none();
             let found = stored.unwrap_or_else(|| Leakage::among(passages));
-
             let rest = without(sets, Split::Dev, &found.dev);
             let sealed = without(&rest, Split::Train, &found.training);
-            let screened = Screened { sealed, sets: rest, leaks: found.leaks.clone() };
+            let filtered = FilteredSets { sealed, sets: rest, leaks: found.leaks.clone() };
             self.unsaved.extend(is_new.then(|| (sets.clone(), found)));
-            screened.into()
+            filtered.into()
         });
-        screened.clone()
+        filtered.clone()
     }
 
     /// A spec that is refused writes nothing, so this waits until it is known to be sound.

@@ -9,17 +9,17 @@ use crate::store::Store;
 use crate::study::plan::{Finder, Plan};
 use crate::{Machine, Registry, Result};
 
-pub(crate) struct Agenda<'a> {
+pub(crate) struct WorkQueue<'a> {
     pub plan: &'a Plan<'a>,
     pub store: Store,
-    pub rounds: Vec<Vec<Entry>>,
+    pub rounds: Vec<Vec<QueuedTrial>>,
     /// The most trials at a time.
     pub jobs: usize,
     /// How many of those share a machine.
     pub jobs_per_node: usize,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct QueuedTrial {
     /// Its index in the plan, or that of the arm that stands in for it.
     pub arm: usize,
     pub phase: Phase,
@@ -34,13 +34,13 @@ pub(crate) enum Phase {
     Confirmation,
 }
 
-impl<'a> Agenda<'a> {
+impl<'a> WorkQueue<'a> {
     pub fn new(registry: &Registry, plan: &'a Plan<'a>, machine: &Machine) -> Result<Self> {
         let store = Store::at(&machine.runs);
         let finder = Finder::new(registry, &store);
         let writes_model = plan.spec.keep_weights != KeepWeights::None;
         let mut builder = RoundBuilder::default();
-        let mut first = Vec::<Entry>::new();
+        let mut first = Vec::<QueuedTrial>::new();
         // These take a model of the first round to other questions.
         let mut second = Vec::new();
         let mut seen = HashSet::new();
@@ -48,7 +48,7 @@ impl<'a> Agenda<'a> {
         let mut trainers = HashMap::<_, usize>::new();
         let mut confirmed = 0;
         for (arm, (_, recipe)) in plan.arms.iter().enumerate() {
-            let entry = |trial, writes_model| Entry { arm, phase: Phase::Planned, trial, writes_model };
+            let entry = |trial, writes_model| QueuedTrial { arm, phase: Phase::Planned, trial, writes_model };
             for &seed in recipe.seeds.iter().filter(|&&seed| seen.insert(recipe.hash(seed))) {
                 if let Some(&trainer) = trainers.get(&recipe.model_hash(seed)) {
                     first[trainer].writes_model = true;
@@ -72,10 +72,11 @@ impl<'a> Agenda<'a> {
         }
 
         let entries = |arms: &[usize], phase| {
-            let entry = |&arm: &usize| Entry { arm, phase, trial: PendingTrial::new(&plan.arms[arm].1), writes_model };
+            let entry =
+                |&arm: &usize| QueuedTrial { arm, phase, trial: PendingTrial::new(&plan.arms[arm].1), writes_model };
             arms.iter().map(entry).collect()
         };
-        let mut searches = plan.stand_ins(registry)?;
+        let mut searches = plan.placeholders(registry)?;
         let confirmations = searches.pop().unwrap_or_default();
         let mut rounds = vec![first, second];
         rounds.extend(searches.iter().map(|arms| entries(arms, Phase::Search)));

@@ -12,7 +12,7 @@ use crate::{Result, Seed};
 const SAMPLED_STEPS: usize = 256;
 
 #[derive(Default)]
-pub(super) struct Rehearsal {
+pub(super) struct DryRun {
     /// A sample of all stages' steps.
     pub steps: Vec<Vec<Lesson>>,
     pub questions_scored: usize,
@@ -21,11 +21,11 @@ pub(super) struct Rehearsal {
 }
 
 /// Finds every option as likely as the others.
-struct Guesser;
+struct UniformModel;
 
 /// Leaves the trainer with its own model, untouched.
-pub(super) fn rehearse(trainer: &mut Trainer<'_>) -> Result<Rehearsal> {
-    let model = std::mem::replace(&mut trainer.model, Box::new(Guesser));
+pub(super) fn dry_run(trainer: &mut Trainer<'_>) -> Result<DryRun> {
+    let model = std::mem::replace(&mut trainer.model, Box::new(UniformModel));
     let started = Instant::now();
     let stride = trainer.recipe.steps().div_ceil(SAMPLED_STEPS) as u64;
     let mut steps = Vec::new();
@@ -38,10 +38,10 @@ pub(super) fn rehearse(trainer: &mut Trainer<'_>) -> Result<Rehearsal> {
     }
     trainer.model = model;
     let questions_scored = std::mem::take(&mut trainer.progress).work.questions_scored;
-    Ok(Rehearsal { steps, questions_scored, seconds: started.elapsed().as_secs_f64() })
+    Ok(DryRun { steps, questions_scored, seconds: started.elapsed().as_secs_f64() })
 }
 
-impl Model for Guesser {
+impl Model for UniformModel {
     fn step(&mut self, _: &Step<'_>) -> Result<StepReport> {
         Ok(StepReport::new(0.0))
     }
