@@ -13,7 +13,7 @@ use crate::{Error, Problem, Result};
 
 pub(crate) const MIB: u64 = 1 << 20;
 /// RACE's largest passage, with its questions, is about 10 KiB.
-pub(crate) const LARGEST_RECORD: u64 = 4 * MIB;
+pub(crate) const MAX_RECORD_BYTES: u64 = 4 * MIB;
 
 const MAX_JSON_LINES_BYTES: u64 = 2048 * MIB;
 
@@ -182,7 +182,7 @@ pub(crate) fn scratch_in(parent: &Path) -> Result<tempfile::TempDir> {
 }
 
 /// Every file below a folder, by its path within it, sorted.
-pub(crate) fn within(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+pub(crate) fn list_files(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = Vec::new();
     for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
         let entry = entry.map_err(|cause| Problem::unreadable(folder, cause))?;
@@ -234,7 +234,7 @@ pub(crate) fn copy_file(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// The absolute path of something that exists. A file keeps its own name, also if it is a link.
-pub(crate) fn real(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     match (path.metadata()?.is_dir(), path.parent(), path.file_name()) {
         (false, Some(parent), Some(name)) => Ok(Path::new(".").join(parent).canonicalize()?.join(name)),
         _ => path.canonicalize(),
@@ -242,9 +242,9 @@ pub(crate) fn real(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// The relative path from a folder to something else. Both must exist.
-pub(crate) fn way(from: &Path, to: &Path) -> Result<PathBuf> {
-    let to = real(to).map_err(Error::writing(to))?;
-    Ok(pathdiff::diff_paths(&to, real(from).map_err(Error::writing(from))?).unwrap_or(to))
+pub(crate) fn relative_path(from: &Path, to: &Path) -> Result<PathBuf> {
+    let to = real_path(to).map_err(Error::writing(to))?;
+    Ok(pathdiff::diff_paths(&to, real_path(from).map_err(Error::writing(from))?).unwrap_or(to))
 }
 
 /// The bytes of a file, or of all below a folder.

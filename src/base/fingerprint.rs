@@ -12,17 +12,17 @@ use crate::{Problem, Result};
 const HEX_DIGITS: usize = 20;
 
 /// The hash of a value's JSON form.
-pub(crate) fn of(value: &impl Serialize) -> String {
+pub(crate) fn hash(value: &impl Serialize) -> String {
     let mut hasher = blake3::Hasher::new();
     serde_json::to_writer(BufWriter::new(&mut hasher), value).expect("hashed types have string keys");
     finish(&hasher)
 }
 
-pub(crate) fn of_bytes(bytes: &[u8]) -> String {
+pub(crate) fn hash_bytes(bytes: &[u8]) -> String {
     finish(blake3::Hasher::new().update(bytes))
 }
 
-pub(crate) fn of_file(path: &Path) -> Result<String> {
+pub(crate) fn hash_file(path: &Path) -> Result<String> {
     let mut hasher = blake3::Hasher::new();
     File::open(path)
         .and_then(|file| hasher.update_reader(file).map(drop))
@@ -30,8 +30,8 @@ pub(crate) fn of_file(path: &Path) -> Result<String> {
     Ok(finish(&hasher))
 }
 
-pub(crate) fn of_files(paths: &[PathBuf]) -> Result<Vec<String>> {
-    paths.iter().map(|path| of_file(path)).collect()
+pub(crate) fn hash_files(paths: &[PathBuf]) -> Result<Vec<String>> {
+    paths.iter().map(|path| hash_file(path)).collect()
 }
 
 pub(crate) fn is_hash(text: &str) -> bool {

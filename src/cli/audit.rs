@@ -36,8 +36,8 @@ struct Report {
 impl Audit {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let machine = self.machine.load()?;
-        let resources = Resources::of(&machine)?;
-        let (mut run, arm, _claim) = find_claimed(&Store::at(&machine.runs), &self.run)?;
+        let resources = Resources::new(&machine)?;
+        let (mut run, arm, _claim) = find_claimed(&Store::new(&machine.runs), &self.run)?;
         let (arms, warnings) = audit(resources.context(registry), &mut run, arm, self.limit)?;
         let report = Report { arms, warnings: warnings.sentences(), report: run.folder.report() };
         warn(&report.warnings);

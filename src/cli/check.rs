@@ -11,7 +11,7 @@ use crate::data::leakage::Leak;
 use crate::spec::Arm;
 use crate::store::Store;
 use crate::study::forecast::Estimate;
-use crate::study::plan::{Finder, Placement, Plan};
+use crate::study::plan::{Placement, Plan, TrialFinder};
 use crate::train::Recipe;
 use crate::{Backend, Device, Machine, Registry, Result};
 
@@ -63,16 +63,17 @@ struct ArmWork {
 impl Check {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let started = Instant::now();
-        let report = self.spec.with_plan(registry, self.launcher.launcher, Store::cache_to_read, |plan, machine| {
-            let mut report = report(registry, plan, machine)?;
-            if self.estimate {
-                // A run begins with all that has been done so far.
-                let planning = started.elapsed().as_secs_f64();
-                let estimate = plan.estimate(registry, machine, &Stop::on_signals())?;
-                report.estimate = Some(Estimate { seconds: planning + estimate.seconds, ..estimate });
-            }
-            Ok(report)
-        })?;
+        let report =
+            self.spec.with_plan(registry, self.launcher.launcher, Store::read_only_cache, |plan, machine| {
+                let mut report = report(registry, plan, machine)?;
+                if self.estimate {
+                    // A run begins with all that has been done so far.
+                    let planning = started.elapsed().as_secs_f64();
+                    let estimate = plan.estimate(registry, machine, &Stop::on_signals())?;
+                    report.estimate = Some(Estimate { seconds: planning + estimate.seconds, ..estimate });
+                }
+                Ok(report)
+            })?;
         self.output.print(&report, |report| {
             let estimate = report.estimate.as_ref().map(super::estimate::describe);
             format!("{}\n\n{}", describe(report), estimate.unwrap_or_default())
@@ -81,7 +82,7 @@ impl Check {
 }
 
 fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result<Report> {
-    let store = &Store::at(&machine.runs);
+    let store = &Store::new(&machine.runs);
     let (mut warnings, leaks) = inspect(registry, plan)?;
     let work = |((arm, recipe), label): (&(Arm, Arc<Recipe>), String)| ArmWork {
         name: arm.name.clone(),
@@ -90,7 +91,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         questions_seen: recipe.questions(),
         stages: recipe.stage_records(),
     };
-    let finder = Finder::new(registry, store);
+    let finder = TrialFinder::new(registry, store);
     let mut placements = Vec::new();
     let mut confirmed = 0;
     for (arm, recipe) in &plan.arms {
@@ -112,7 +113,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
     let arms: Vec<_> = plan.arms.iter().zip(plan.short_names()).map(work).collect();
     let design = plan.design(registry)?;
     let undrawn_arms: usize = design.undrawn.values().sum();
-    let confirmation_trials = design.most_confirmed_arms() * confirm_seeds.len();
+    let confirmation_trials = design.max_confirmed_arms() * confirm_seeds.len();
     let trials = placements.len() + undrawn_arms * seeds.len() + confirmation_trials;
     let cached = count(|place| place.is_finished) + confirmed.min(confirmation_trials);
     Ok(Report {

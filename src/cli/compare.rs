@@ -90,7 +90,7 @@ impl Compare {
             settings.by = self.by.clone();
         }
         let sets = if self.on.is_empty() { &settings.on } else { &self.on };
-        let split = self.split.map_or_else(|| run.judged_split(), Into::into);
+        let split = self.split.map_or_else(|| run.verdict_split(), Into::into);
         let findings = run.findings(&settings, self.scope(sets, split))?;
         if findings.comparisons.is_empty() && findings.effects.is_empty() {
             return Err(Problem::new(format!("{} has no two arms to compare", run.title()))

@@ -82,12 +82,12 @@ impl DataClean {
         check_levels(&passages)?;
         let (passages, removed) = cleaning.apply(passages, &mut remarks)?;
         warn(&remarks.warnings);
-        let of_split = |split| (split, Amount::of(passages.iter().filter(|passage| passage.split == Some(split))));
+        let of_split = |split| (split, Amount::count(passages.iter().filter(|passage| passage.split == Some(split))));
         let report = Report {
             out: &self.out,
             inputs: &self.inputs,
             settings: &cleaning,
-            kept: Amount::of(&passages),
+            kept: Amount::count(&passages),
             splits: Split::ALL.map(of_split).into(),
             removed: cleaning.totals(&removed),
         };

@@ -51,7 +51,7 @@ impl DataFetch {
             write_race(folder, &passages).map_err(Error::writing(&out))?;
             files::write_whole(&folder.join("README.md"), |writer| writeln!(writer, "{terms}"))
         })?;
-        self.output.print(&Report { out, levels: entry.levels, terms, amount: Amount::of(&passages) }, describe)
+        self.output.print(&Report { out, levels: entry.levels, terms, amount: Amount::count(&passages) }, describe)
     }
 }
 

@@ -57,7 +57,7 @@ struct Sequence {
 
 impl DataShow {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let questions = self.spec.with_plan(registry, None, Store::cache_to_read, |plan, _| {
+        let questions = self.spec.with_plan(registry, None, Store::read_only_cache, |plan, _| {
             self.questions(registry, plan.arm(self.arm.as_deref())?.1, Seed::new(plan.spec.seeds[0]))
         })?;
         self.output.print(&Report { questions }, |report| report.questions.iter().map(describe).collect())

@@ -9,7 +9,7 @@ use super::flags::announce_programs;
 use super::output::{Output, paragraphs, percent, table, warn};
 use crate::analysis::Table;
 use crate::base::files;
-use crate::data::stats::{Counts, Extent, Ruler, Stats, TokenCounter};
+use crate::data::stats::{Counts, Extent, LengthLimits, Stats, TokenCounter};
 use crate::data::{Passage, Remarks, Split};
 use crate::nn::Checkpoint;
 use crate::store::Store;
@@ -38,7 +38,7 @@ pub(super) struct DataStats {
 }
 
 fn open_checkpoint(registry: &Registry, argument: &std::path::Path) -> Result<Checkpoint> {
-    let store = Store::at(&Machine::load(serde_json::Map::new())?.runs);
+    let store = Store::new(&Machine::load(serde_json::Map::new())?.runs);
     let path = super::model::NamedModel::find(&store, argument, None)?.one()?;
     Checkpoint::open(registry, &crate::store::model_of_trial(&path)?.unwrap_or(path))
 }
@@ -73,7 +73,7 @@ impl DataStats {
     fn measure_spec(&self, registry: &Registry, spec: &Spec, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
         let machine = Machine::load(serde_json::Map::new())?;
         announce_programs(registry, spec, &machine);
-        let plan = Plan::new(registry, spec, &machine, Store::at(&machine.runs).cache_to_read())?;
+        let plan = Plan::new(registry, spec, &machine, Store::new(&machine.runs).read_only_cache())?;
         warn(plan.warnings.clauses());
         let recipe = plan.arm(None)?.1;
         let sets =
@@ -84,11 +84,11 @@ impl DataStats {
     fn measure(&self, sets: &IndexMap<String, Vec<&Passage>>, checkpoint: Option<&Checkpoint>) -> Result<Stats> {
         let max_lengths = &self.max_length;
         let Some(tokenizer) = checkpoint.map(|checkpoint| &*checkpoint.tokenizer) else {
-            return Stats::of(sets, &Ruler { max_lengths, tokenizer: None });
+            return Stats::compute(sets, &LengthLimits { max_lengths, tokenizer: None });
         };
         let count = &|text: &str| Ok(tokenizer.ids(text)?.len());
         let tokenizer = Some(TokenCounter { count, frame: tokenizer.frame.tokens() });
-        Stats::of(sets, &Ruler { max_lengths, tokenizer })
+        Stats::compute(sets, &LengthLimits { max_lengths, tokenizer })
     }
 }
 

@@ -73,7 +73,7 @@ impl Ensemble {
     }
 
     fn fit(&self, registry: &Registry) -> Result<analysis::Ensemble> {
-        let store = Store::at(&self.machine.load()?.runs);
+        let store = Store::new(&self.machine.load()?.runs);
         let columns = self.columns.read()?;
         // A checkpoint answers the other members' questions, so it is read after them.
         let find = |argument: &String| match Path::new(argument).join("config.json").exists() {
@@ -156,13 +156,17 @@ impl Ensemble {
             let of_sets = sets
                 .iter()
                 .map(|(name, set)| predictor.predict(name, set.passages(split).into_iter().cloned().collect()));
-            Ok::<_, crate::Error>(vec![PredictionFile::of(
+            Ok::<_, crate::Error>(vec![PredictionFile::new(
                 folder.to_owned(),
                 of_sets.collect::<Result<Vec<_>>>()?.concat(),
             )])
         };
-        let arm =
-            ArmResults::outside(argument.to_owned(), folder, [answers(Split::Dev)?, answers(Split::Test)?], true)?;
+        let arm = ArmResults::from_external(
+            argument.to_owned(),
+            folder,
+            [answers(Split::Dev)?, answers(Split::Test)?],
+            true,
+        )?;
         Ok(ArmResults { questions: reference.questions.clone(), ..arm })
     }
 
@@ -177,7 +181,7 @@ impl Ensemble {
             let test =
                 self.test.get(index).map(|test| PredictionFile::read_seeds(test, Split::Test, &columns)).transpose()?;
             let answers = [PredictionFile::read_seeds(dev, Split::Dev, &columns)?, test.unwrap_or_default()];
-            ArmResults::outside(dev.display().to_string(), dev, answers, false)
+            ArmResults::from_external(dev.display().to_string(), dev, answers, false)
         };
         self.dev.iter().enumerate().map(member).collect()
     }

@@ -1,14 +1,14 @@
 //! What `check --estimate` adds for people.
 
 use super::output::{counted, tabulate};
-use crate::study::forecast::{ArmEstimate, Estimate, rough_time};
+use crate::study::forecast::{ArmEstimate, Estimate, format_duration};
 
 pub(super) fn describe(estimate: &Estimate) -> String {
     if estimate.trials == 0 {
         return "Nothing is left to train or evaluate.".to_owned();
     }
     let row = |arm: &ArmEstimate| {
-        [arm.label.clone(), arm.trials.to_string(), rough_time(arm.trial_seconds), size(arm.trial_memory_bytes)]
+        [arm.label.clone(), arm.trials.to_string(), format_duration(arm.trial_seconds), size(arm.trial_memory_bytes)]
     };
     let arms =
         tabulate(["arm", "trials to do", "time for each", "memory for each"], estimate.arms.iter().map(row), 1..4);
@@ -20,7 +20,7 @@ pub(super) fn describe(estimate: &Estimate) -> String {
     };
     let trials = counted(estimate.trials, "trial");
     let mut lines = vec![
-        format!("time:   about {} for {trials}, {} at a time", rough_time(estimate.seconds), estimate.jobs),
+        format!("time:   about {} for {trials}, {} at a time", format_duration(estimate.seconds), estimate.jobs),
         format!("memory: about {} at the peak{on_a_card}", size(estimate.memory_bytes)),
         format!("disk:   about {disk} more{on_the_way}"),
     ];

@@ -39,8 +39,8 @@ pub(super) struct Evaluate {
 impl Evaluate {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let machine = self.machine.load()?;
-        let resources = Resources::of(&machine)?;
-        let (run, arm, claim) = find_claimed(&Store::at(&machine.runs), &self.run)?;
+        let resources = Resources::new(&machine)?;
+        let (run, arm, claim) = find_claimed(&Store::new(&machine.runs), &self.run)?;
         let result = evaluate(resources.context(registry), &run, &claim, arm, &self.new_set()?)?;
         self.output.print(&result, |result| super::run::describe(result, false))
     }

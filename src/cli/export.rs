@@ -39,9 +39,9 @@ impl Export {
         let Machine { runs, python, .. } = Machine::load(&self.runs)?;
         let python = self.python.or(python);
         let machine = Machine { backend: Some(Backend::Flex), device: Some(Device::Cpu), python, ..Machine::default() };
-        let resources = Resources::of(&machine)?;
+        let resources = Resources::new(&machine)?;
         let exporter = Exporter { context: resources.context(registry), merges: self.merge };
-        let named = NamedModel::find(&Store::at(&runs), &self.model, self.seed)?;
+        let named = NamedModel::find(&Store::new(&runs), &self.model, self.seed)?;
         let Exported { input, obstacle } = fill_new(&self.out, |out| match &named {
             NamedModel::One(path) => exporter.model(path, out),
             NamedModel::Ensemble(folder, record) => exporter.ensemble(folder, record, self.seed, out),

@@ -31,7 +31,7 @@ struct Report {
 impl Figures {
     pub fn execute(self) -> Result<()> {
         let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
-        run.require_whole()?;
+        run.require_intact()?;
         let damage = run.damage(true);
         let conclusions = Conclusions::new(&run);
         let figures = write_figures(&run, &conclusions, damage.is_empty(), &self.out)?;

@@ -38,7 +38,7 @@ impl SpecFlags {
         arm: Option<&str>,
         then: impl FnOnce(Context<'_>, &Recipe, u64) -> Result<T>,
     ) -> Result<T> {
-        self.with_plan(registry, Some(LauncherName::Local), Store::cache_to_read, |plan, _| {
+        self.with_plan(registry, Some(LauncherName::Local), Store::read_only_cache, |plan, _| {
             then(plan.context(registry, &Stop::default()), plan.arm(arm)?.1, plan.spec.seeds[0])
         })
     }
@@ -55,7 +55,7 @@ impl SpecFlags {
         let mut machine = self.machine.load()?;
         machine.launcher = launcher.unwrap_or(machine.launcher);
         announce_programs(registry, &spec, &machine);
-        let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::at(&machine.runs)))?;
+        let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::new(&machine.runs)))?;
         plan.left_out().iter().for_each(|left_out| tracing::info!("{left_out}"));
         warn(plan.warnings.clauses());
         let result = then(&mut plan, &machine);
@@ -144,7 +144,7 @@ pub(super) struct RunsFlag {
 
 impl RunsFlag {
     pub fn store(&self) -> Result<Store> {
-        Ok(Store::at(&Machine::load(self)?.runs))
+        Ok(Store::new(&Machine::load(self)?.runs))
     }
 }
 
@@ -163,7 +163,7 @@ pub(super) struct ColumnFlags {
 
 impl ColumnFlags {
     pub fn read(&self) -> Result<Columns, Problem> {
-        Columns::of_flags(&self.columns).map_err(|problem| problem.at("--column"))
+        Columns::from_flags(&self.columns).map_err(|problem| problem.at("--column"))
     }
 }
 

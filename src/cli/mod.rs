@@ -103,7 +103,7 @@ pub fn main(registry: Registry) -> ExitCode {
         let status = match &error {
             // Whoever reads our output, such as `head`, has had enough.
             Error::Write { source, .. } if source.kind() == ErrorKind::BrokenPipe => return 0,
-            _ if error.is_out_of_room() => FAILED,
+            _ if error.is_disk_full() => FAILED,
             Error::Input(_) | Error::Write { .. } => WRONG_INPUT,
             Error::Training(_) | Error::Diverged(_) => FAILED,
             Error::Interrupted => INTERRUPTED,

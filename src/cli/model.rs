@@ -59,7 +59,7 @@ impl NamedModel {
 fn trial_of(run: &Run, name: &str, seed: Option<u64>) -> Result<PathBuf> {
     // With a trial lost, another arm or seed would pass for the best or the first.
     if run.named(name)?.iter().any(|arm| arm.finished().count() < arm.trials.len()) {
-        run.require_whole()?;
+        run.require_intact()?;
     }
     let arm = run.chosen(name)?;
     let finished: Vec<_> = arm.all_trials().filter(|trial| trial.outcome.status.is_finished()).collect();

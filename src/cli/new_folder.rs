@@ -27,7 +27,7 @@ pub(super) fn fill_new<T>(out: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> 
     let place = match exists {
         true => out.join(format!("{UNFINISHED}output")),
         false => {
-            let name = fingerprint::of_bytes(out.file_name().unwrap_or_default().as_encoded_bytes());
+            let name = fingerprint::hash_bytes(out.file_name().unwrap_or_default().as_encoded_bytes());
             out.with_file_name(format!("{UNFINISHED}{name}"))
         }
     };

@@ -44,7 +44,7 @@ pub(super) fn table(content: &analysis::Table) -> String {
     table.load_style(presets::NOTHING).set_header(cells(&content.header)).add_rows(content.rows.iter().map(cells));
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        column.set_cell_alignment(if content.is_figure(index) { CellAlignment::Right } else { CellAlignment::Left });
+        column.set_cell_alignment(if content.is_numeric(index) { CellAlignment::Right } else { CellAlignment::Left });
     }
     if content.rows.is_empty() { String::new() } else { table.trim_fmt() }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::flags::RunsFlag;
 use super::new_folder::fill_new;
 use super::output::{Output, counted};
-use crate::analysis::share::{self, Extras, Packed};
+use crate::analysis::share::{self, PackOptions, Packed};
 use crate::{Registry, Result};
 
 /// Copy runs and all that belongs to them into a new runs folder, which works anywhere
@@ -42,14 +42,14 @@ impl Pack {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let store = self.runs.store()?;
         let runs = self.names.iter().map(|name| store.find_run(name)).collect::<Result<Vec<_>>>()?;
-        let extras = Extras { models: self.models, data: self.data };
+        let extras = PackOptions { models: self.models, data: self.data };
         let packed = fill_new(&self.out, |out| share::pack(registry, &runs, extras, out))?;
         let report = Report { folder: self.out.to_string_lossy().into_owned(), run: packed.runs[0].clone(), packed };
         self.output.print(&report, |report| describe(report, extras))
     }
 }
 
-fn describe(Report { folder, packed, .. }: &Report, extras: Extras) -> String {
+fn describe(Report { folder, packed, .. }: &Report, extras: PackOptions) -> String {
     let runs = packed.runs.join(", ");
     let contents = format!("{} and {}", counted(packed.trials, "trial"), counted(packed.models, "model"));
     let quoted = shlex::try_quote(folder).unwrap_or_default();

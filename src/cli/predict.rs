@@ -59,7 +59,7 @@ impl Predict {
         let machine = self.machine.load()?;
         machine.start_threads();
         let passages = Passage::in_input_order(self.input.read(&self.path)?);
-        let predictions = match NamedModel::find(&Store::at(&machine.runs), &self.model, self.seed)? {
+        let predictions = match NamedModel::find(&Store::new(&machine.runs), &self.model, self.seed)? {
             NamedModel::Ensemble(folder, record) => {
                 let mixed = self.with_ensemble(registry, &folder, &record, &passages)?;
                 print(&passages, &mixed)?;
@@ -67,7 +67,7 @@ impl Predict {
             }
             NamedModel::One(model) => self.with_model(registry, &model, &passages, print)?,
         };
-        let accuracy = Accuracy::of(&predictions);
+        let accuracy = Accuracy::from_predictions(&predictions);
         if accuracy.accuracy.is_some() {
             tracing::info!("accuracy {accuracy}%");
         }

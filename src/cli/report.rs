@@ -35,7 +35,7 @@ impl Report {
                 let hint = format!(
                     "{} is left as it is; `--out NEW.html` reports what remains; {}",
                     path.display(),
-                    run.remedy()
+                    run.repair_hint()
                 );
                 return Err(problem.hint(hint).into());
             }

@@ -36,9 +36,9 @@ impl Table {
     pub fn execute(self) -> Result<()> {
         let store = self.runs.store()?;
         let runs = self.targets.iter().map(|name| Run::open(store.find_run(name)?)).collect::<Result<Vec<_>>>()?;
-        runs.iter().try_for_each(Run::require_whole)?;
+        runs.iter().try_for_each(Run::require_intact)?;
         let splits = match self.split.is_empty() {
-            true if self.grid.is_some() || matches!(self.format, Format::Latex) => vec![runs[0].judged_split()],
+            true if self.grid.is_some() || matches!(self.format, Format::Latex) => vec![runs[0].verdict_split()],
             true => vec![Split::Dev, Split::Test],
             false => self.split.iter().map(|&split| split.into()).collect(),
         };

@@ -43,7 +43,7 @@ fn text(path: &Path) -> String {
 
 impl Place {
     pub fn found(&self) -> Option<PathBuf> {
-        self.at.iter().find_map(|path| files::real(Path::new(path)).ok())
+        self.at.iter().find_map(|path| files::real_path(Path::new(path)).ok())
     }
 }
 
@@ -61,7 +61,7 @@ impl Places {
     pub fn stored_in(&self, folder: &Path) -> Self {
         let stored = |(name, place): (&String, &Place)| {
             let found = place.found()?;
-            let at = vec![text(&files::way(folder, &found).ok()?), text(&found)];
+            let at = vec![text(&files::relative_path(folder, &found).ok()?), text(&found)];
             Some((name.clone(), Place { data: place.data, at }))
         };
         Self(self.0.iter().filter_map(stored).collect())
@@ -69,7 +69,7 @@ impl Places {
 }
 
 impl PathFinder {
-    pub fn knowing(known: Places) -> Arc<Self> {
+    pub fn new(known: Places) -> Arc<Self> {
         Arc::new(Self { known, met: Mutex::default() })
     }
 

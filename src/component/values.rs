@@ -36,7 +36,7 @@ impl<K: ?Sized> Choice<K> {
     }
 
     /// With every setting spelled out, as a spec's reader leaves it.
-    pub(crate) fn of(name: &str, component: &impl Serialize) -> Self {
+    pub(crate) fn from_component(name: &str, component: &impl Serialize) -> Self {
         Self::with_settings(name, serde_json::json!(component).as_object().cloned().unwrap_or_default())
     }
 

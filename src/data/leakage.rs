@@ -51,7 +51,7 @@ pub(crate) struct Corpus<'a> {
 }
 
 impl<'a> Corpus<'a> {
-    pub fn of(parts: impl IntoIterator<Item = Vec<&'a Passage>>) -> Self {
+    pub fn new(parts: impl IntoIterator<Item = Vec<&'a Passage>>) -> Self {
         let mut units = Vec::new();
         let add = |passages: Vec<&'a Passage>| {
             let start = units.len();
@@ -59,7 +59,7 @@ impl<'a> Corpus<'a> {
             start..units.len()
         };
         let parts = parts.into_iter().map(add).collect();
-        Self { copies: Copies::among(&units), units, parts }
+        Self { copies: Copies::find(&units), units, parts }
     }
 
     /// The units of one part that have a copy in the others.
@@ -77,13 +77,13 @@ impl<'a> Corpus<'a> {
 
 impl Leakage {
     /// Each set is its name, and its passages in the order of [`Split::ALL`].
-    pub fn among<'a>(sets: impl IntoIterator<Item = (&'a str, [Vec<&'a Passage>; 3])>) -> Self {
+    pub fn find<'a>(sets: impl IntoIterator<Item = (&'a str, [Vec<&'a Passage>; 3])>) -> Self {
         let (names, splits): (Vec<_>, Vec<_>) = sets.into_iter().unzip();
         let has = |split: &Split| splits.iter().any(|own| !own[*split as usize].is_empty());
         if Split::ALL.into_iter().filter(has).count() < 2 {
             return Self::default();
         }
-        let corpus = Corpus::of(splits.into_iter().flatten());
+        let corpus = Corpus::new(splits.into_iter().flatten());
         let part = |set: usize, split: Split| set * Split::ALL.len() + split as usize;
         let evaluated: Vec<_> = (0..names.len()).flat_map(|set| [(set, Split::Dev), (set, Split::Test)]).collect();
         let held_out: Vec<_> = evaluated.iter().map(|&(set, split)| part(set, split)).collect();

@@ -261,7 +261,7 @@ impl Example {
         (Arc::as_ptr(&self.passage).addr(), self.index)
     }
 
-    pub(crate) fn all_of(passages: impl IntoIterator<Item = Passage>) -> Vec<Self> {
+    pub(crate) fn from_passages(passages: impl IntoIterator<Item = Passage>) -> Vec<Self> {
         let of_one = |passage: Passage| {
             let passage = Arc::new(passage);
             (0..passage.questions.len()).map(move |index| Self { passage: passage.clone(), index })

@@ -46,7 +46,7 @@ mod answer_or_null {
 
 impl Prediction {
     /// The answer of a model that gives these probabilities to the options as they are shown.
-    pub(crate) fn of(set: &str, example: &Example, probabilities: Vec<f32>, truncated: bool) -> Self {
+    pub(crate) fn new(set: &str, example: &Example, probabilities: Vec<f32>, truncated: bool) -> Self {
         let question = example.question();
         // By their text, so that neither order nor id matters. Only identical options need more.
         let lot = |shown: usize| {
@@ -73,7 +73,7 @@ impl Prediction {
         let examples = sets.iter().flat_map(|(name, set)| set.split(split).iter().map(move |example| (name, example)));
         let guess = |(set, example): (&String, &Example)| {
             let options = example.question().options.len();
-            Self::of(set, example, vec![1.0 / options as f32; options], false)
+            Self::new(set, example, vec![1.0 / options as f32; options], false)
         };
         examples.map(guess).collect()
     }
@@ -135,7 +135,7 @@ impl Accuracy {
         }
     }
 
-    pub(crate) fn of<'a>(predictions: impl IntoIterator<Item = &'a Prediction>) -> Self {
+    pub(crate) fn from_predictions<'a>(predictions: impl IntoIterator<Item = &'a Prediction>) -> Self {
         let mut counts = IndexMap::<&str, (f64, f64)>::new();
         for prediction in predictions {
             let Some(label) = prediction.label else { continue };
@@ -220,6 +220,6 @@ mod tests {
         let rows = [("a", Some(0)), ("b", Some(1)), ("b", Some(1)), ("b", Some(1)), ("b", None), ("c", None)];
         let expected =
             serde_json::json!({ "accuracy": 0.25, "sets": { "a": 1.0, "b": 0.0 }, "questions": { "a": 1, "b": 3 } });
-        assert_eq!(serde_json::to_value(Accuracy::of(&rows.map(answered))).unwrap(), expected);
+        assert_eq!(serde_json::to_value(Accuracy::from_predictions(&rows.map(answered))).unwrap(), expected);
     }
 }

@@ -14,7 +14,7 @@ use super::folder::{NO_SPLIT, skip_files, walk};
 use super::remarks::{RejectReason, Rejected};
 use super::rows::{Place, string_of, strings_of};
 use super::{Passage, Remarks, Source, letter_index};
-use crate::base::files::{self, LARGEST_RECORD};
+use crate::base::files::{self, MAX_RECORD_BYTES};
 use crate::{Component, Error, Problem, Result, SpecPath};
 
 /// RACE's folders (`train/middle/N.txt`) or RACE-C's (`train/N.txt`).
@@ -102,7 +102,7 @@ pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Vec<Passa
 }
 
 fn read_file(file: &DataFile) -> (Option<Passage>, Vec<Rejected>) {
-    let record: Record = match files::read_json(&file.path, LARGEST_RECORD) {
+    let record: Record = match files::read_json(&file.path, MAX_RECORD_BYTES) {
         Ok(record) => record,
         Err(Error::Input(problems)) => return (None, problems.into_iter().map(Into::into).collect()),
         Err(other) => return (None, vec![Problem::unreadable(&file.path, other).into()]),

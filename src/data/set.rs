@@ -76,19 +76,20 @@ impl Set {
     pub fn hash_of_evaluated<'a>(passages: impl IntoIterator<Item = &'a Passage> + Clone) -> String {
         let within =
             |split| Vec::from_iter(passages.clone().into_iter().filter(|passage| passage.split == Some(split)));
-        fingerprint::of(&[within(Split::Dev), within(Split::Test)])
+        fingerprint::hash(&[within(Split::Dev), within(Split::Test)])
     }
 
     /// The passages have their options in the source's order.
     fn from_splits(splits: [Vec<Passage>; 3]) -> Self {
         let evaluated = Self::hash_of_evaluated(splits.iter().flatten());
-        let training_parts: Vec<_> = splits[0].par_chunks(HASHED_AT_ONCE).map(|part| fingerprint::of(&part)).collect();
+        let training_parts: Vec<_> =
+            splits[0].par_chunks(HASHED_AT_ONCE).map(|part| fingerprint::hash(&part)).collect();
         Self {
-            fingerprint: fingerprint::of(&(&training_parts, &evaluated)),
+            fingerprint: fingerprint::hash(&(&training_parts, &evaluated)),
             evaluated,
             contents: Default::default(),
             signatures: Default::default(),
-            splits: splits.map(|passages| Example::all_of(passages.into_iter().map(Passage::toggle_order))),
+            splits: splits.map(|passages| Example::from_passages(passages.into_iter().map(Passage::toggle_order))),
         }
     }
 
@@ -100,9 +101,9 @@ impl Set {
                 passage.questions.iter().map(|asked| (&asked.text, &asked.options, asked.label)).collect();
             let names = passage.questions.iter().map(|asked| (&asked.id, &asked.tags));
             let names = (split == Split::Train).then(|| (&passage.id, names.collect::<Vec<_>>()));
-            fingerprint::of(&(&passage.text, questions, names))
+            fingerprint::hash(&(&passage.text, questions, names))
         };
-        let hash = || fingerprint::of(&self.passages(split).par_iter().map(of_passage).collect::<Vec<_>>());
+        let hash = || fingerprint::hash(&self.passages(split).par_iter().map(of_passage).collect::<Vec<_>>());
         self.contents[split as usize].get_or_init(hash)
     }
 

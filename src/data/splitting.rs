@@ -60,7 +60,7 @@ fn clusters(passages: &[Passage]) -> Vec<Vec<usize>> {
     }
     let training: Vec<_> = (0..passages.len()).filter(|&index| passages[index].split == Some(Split::Train)).collect();
     let units: Vec<_> = training.iter().map(|&index| passages[index].units()).collect();
-    let mut families = Copies::among(&units.concat()).families().into_iter();
+    let mut families = Copies::find(&units.concat()).families().into_iter();
     let families: Vec<Vec<_>> = units.iter().map(|own| families.by_ref().take(own.len()).collect()).collect();
     let bonds = |at: usize| {
         let groups = passages[training[at]].groups.iter().map(|group| Link::Group(group));

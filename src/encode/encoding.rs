@@ -181,7 +181,7 @@ mod tests {
         for words in [4, 6, 1, 30, 2] {
             passage.ask("a ".repeat(words), vec!["a".into()], None);
         }
-        let examples = Example::all_of([passage]);
+        let examples = Example::from_passages([passage]);
         let mut lengths = Vec::new();
         let take = |batch: Batch| {
             lengths.push(batch.lengths);

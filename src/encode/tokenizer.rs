@@ -201,12 +201,12 @@ fn hash_files(path: &Path, text: &str, config: &Map<String, Value>) -> serde_jso
     if path.ends_with(VOCABULARY) {
         let flag = |key| config.get(key).and_then(Value::as_bool);
         let flags = (flag("do_lower_case"), flag("strip_accents"), flag("tokenize_chinese_chars").unwrap_or(true));
-        return Ok(fingerprint::of(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
+        return Ok(fingerprint::hash(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
     }
     let mut definition: Value = serde_json::from_str(text)?;
     definition.sort_all_objects();
     let parts = ["added_tokens", "normalizer", "pre_tokenizer", "model", "post_processor"];
-    Ok(fingerprint::of(&parts.map(|part| &definition[part])))
+    Ok(fingerprint::hash(&parts.map(|part| &definition[part])))
 }
 
 fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {

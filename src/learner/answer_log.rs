@@ -19,7 +19,14 @@ pub(crate) struct AnswerLog {
 }
 
 fn key(query: &Query<'_>) -> String {
-    fingerprint::of(&(query.set(), query.id(), query.passage_id(), query.passage(), query.question(), query.options()))
+    fingerprint::hash(&(
+        query.set(),
+        query.id(),
+        query.passage_id(),
+        query.passage(),
+        query.question(),
+        query.options(),
+    ))
 }
 
 fn whole_line(line: &str) -> Option<Vec<(String, Answer)>> {
@@ -29,7 +36,7 @@ fn whole_line(line: &str) -> Option<Vec<(String, Answer)>> {
 
 impl AnswerLog {
     /// What cannot be read is asked again.
-    pub fn around(model: Box<dyn Model>, path: PathBuf) -> Box<dyn Model> {
+    pub fn wrap(model: Box<dyn Model>, path: PathBuf) -> Box<dyn Model> {
         let bytes = fs::read(&path).unwrap_or_default();
         let known = String::from_utf8_lossy(&bytes).lines().filter_map(whole_line).flatten().collect();
         Box::new(Self { model, path, known })

@@ -183,7 +183,7 @@ impl dyn Model {
     ) -> Result<Vec<Prediction>> {
         let questions: Vec<_> = examples.iter().map(|example| Query::new(set, example, omit)).collect();
         let predict = |(answer, example): (Answer, &Example)| {
-            let prediction = Prediction::of(set, example, answer.probabilities, answer.truncated);
+            let prediction = Prediction::new(set, example, answer.probabilities, answer.truncated);
             match answer.stated {
                 Stated::Likeliest => Some(prediction),
                 Stated::Option(option) => Some(Prediction { prediction: option, ..prediction }),

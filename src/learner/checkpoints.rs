@@ -21,7 +21,7 @@ pub(crate) fn recognise(context: Context<'_>, folder: &Path) -> Result<(Choice<d
     if let Some(notes) = notes {
         settings.model.adapter = notes.adapter;
         settings.model.pretrained =
-            BaseModel::of(folder)?.map(|base| base.location().into()).or(settings.model.pretrained);
+            BaseModel::named_in(folder)?.map(|base| base.location().into()).or(settings.model.pretrained);
         return Ok((learner, settings));
     }
     let setup = Setup { context, settings: &settings, data: ArmData::default(), trains: false, seed: 0 };

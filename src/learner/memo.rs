@@ -20,7 +20,7 @@ pub(crate) struct Memo {
 impl Memo {
     /// Each type of value has keys of its own. A failure is remembered too, so that a download is not tried again for
     /// each arm.
-    pub fn get_or_find<V: Any + Clone + Send + Sync>(
+    pub fn get_or_try_init<V: Any + Clone + Send + Sync>(
         &self,
         key: impl Debug,
         find: impl FnOnce() -> Result<V>,

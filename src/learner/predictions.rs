@@ -49,7 +49,7 @@ impl Predictions {
     /// Each file is read once, for all of the arm's trials.
     fn replays(&self, setup: &Setup<'_>, sets: &Sets) -> Result<Arc<Replays>> {
         let questions: Vec<_> = sets.iter().map(|(name, set)| (name, &set.evaluated)).collect();
-        setup.context.memo.get_or_find(fingerprint::of(&(self, questions)), || {
+        setup.context.memo.get_or_try_init(fingerprint::hash(&(self, questions)), || {
             let mut warnings = Vec::new();
             let dev = self.read(sets, Split::Dev, &mut warnings)?;
             let test = self.read(sets, Split::Test, &mut warnings)?;
@@ -77,7 +77,7 @@ impl Predictions {
             .iter()
             .filter_map(|path| problems.keep(PredictionFile::read_seeds(path, split, &self.columns)));
         let files: Vec<_> = files.flatten().collect();
-        let reference = Reference::of(examples(sets, split));
+        let reference = Reference::from_examples(examples(sets, split));
         let answers = files.into_iter().filter_map(|mut file| {
             file.identify(&reference);
             problems.keep(answers_to(sets, split, file, warnings))
@@ -97,9 +97,9 @@ fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Ve
     let looks = file.looks();
     // Their probabilities only tell the number of options.
     let asked = examples(sets, split)
-        .map(|(set, example)| Prediction::of(set, example, vec![0.0; example.question().options.len()], false));
-    let asked = PredictionFile::of(format!("the spec's {split} questions").into(), asked.collect());
-    let joined = Joined::of(vec![asked, file])?;
+        .map(|(set, example)| Prediction::new(set, example, vec![0.0; example.question().options.len()], false));
+    let asked = PredictionFile::new(format!("the spec's {split} questions").into(), asked.collect());
+    let joined = Joined::new(vec![asked, file])?;
     if joined.questions().is_empty() {
         let ours = describe_ids(examples(sets, split).map(|(set, example)| (set, example.question().id.as_str())));
         let problem = Problem::in_file(&path, format!("the file answers none of the spec's {split} questions"));

@@ -32,7 +32,7 @@ pub(crate) struct Resources {
 }
 
 impl Resources {
-    pub fn of(machine: &Machine) -> Result<Self> {
+    pub fn new(machine: &Machine) -> Result<Self> {
         let cache = Cache { folder: PathBuf::new(), writes: false };
         Ok(Self { compute: Compute::for_any_learner(machine)?, cache, memo: Memo::default(), stop: Stop::default() })
     }

@@ -86,12 +86,12 @@ impl Learner for Transformers {
         } else {
             let names = match CheckpointFiles::find(from)?.filter(|_| !request.is_trials) {
                 Some(checkpoint) => checkpoint.names.into_iter().map(Into::into).collect(),
-                None => files::within(from)?,
+                None => files::list_files(from)?,
             };
             names.iter().try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))?;
         }
         // A copied adapter's way to its base holds only where it came from.
-        BaseModel::of(if merges { to } else { from })?.map(|base| base.carry_into(to)).transpose()?;
+        BaseModel::named_in(if merges { to } else { from })?.map(|base| base.carry_into(to)).transpose()?;
         let adapter = setup.settings.model.adapter.clone().filter(|_| !merges);
         let notes = ExportNotes { learner: TRANSFORMERS.to_owned(), adapter, first_token: None };
         Ok(Some(ExportedModel { folder: to.to_owned(), reader: setup.settings.reader(), notes, obstacle: None }))
@@ -104,13 +104,13 @@ impl Learner for Transformers {
 
 /// PEFT names an adapter's model by its path alone. With its hash too, it is found again after a move.
 fn hash_base_model(folder: &Path, contents: Contents) -> Result<()> {
-    BaseModel::of(folder)?.filter(|_| contents == Contents::Weights).map_or(Ok(()), BaseModel::record_hash)
+    BaseModel::named_in(folder)?.filter(|_| contents == Contents::Weights).map_or(Ok(()), BaseModel::record_hash)
 }
 
 /// Without an adapter, what it saves is a checkpoint, so the one that it started from is not needed.
 fn loaded(program: &Program, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
     let has_adapter = setup.settings.model.adapter.is_some();
-    let checkpoint = match BaseModel::of(folder)? {
+    let checkpoint = match BaseModel::named_in(folder)? {
         _ if !has_adapter => Some(folder.to_owned()),
         Some(base) if !base.candidates().is_empty() => base.local()?,
         _ => None,

@@ -58,7 +58,7 @@ impl Component for Lora {
 
 impl Lora {
     pub fn choice(self) -> Choice<Self> {
-        Choice::of(NAME, &self)
+        Choice::from_component(NAME, &self)
     }
 
     pub(super) fn scale(self) -> f64 {

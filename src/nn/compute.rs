@@ -76,7 +76,7 @@ impl Compute {
     }
 
     /// As [`for_any_learner`](Self::for_any_learner), unless trials go to a cluster. Its nodes are then taken to be as its settings say.
-    pub fn of_trials(machine: &Machine) -> Result<Self> {
+    pub fn for_trials(machine: &Machine) -> Result<Self> {
         if machine.launcher == LauncherName::Local {
             return Self::for_any_learner(machine);
         }

@@ -6,7 +6,7 @@ use crate::{Problem, Registry, Result};
 
 pub(super) const F32: f64 = 4.0;
 /// A weight, its gradient and its two moments.
-const FEWEST_COPIES: f64 = 4.0;
+const MIN_COPIES: f64 = 4.0;
 
 /// Refuses a model whose weights alone, with what training them takes, are more than the device holds.
 pub(crate) fn check_memory(
@@ -21,7 +21,7 @@ pub(crate) fn check_memory(
     let Sizes { in_f32, adapted, trained } = Sizes::new(registry, checkpoint, settings)?;
     let trained = if trains { trained } else { 0.0 };
     let narrow = if compute.card().is_some() && precision == Precision::Bf16 { 2.0 } else { F32 };
-    let needed = (in_f32 + trained * (FEWEST_COPIES - 1.0)) * F32 + adapted * narrow;
+    let needed = (in_f32 + trained * (MIN_COPIES - 1.0)) * F32 + adapted * narrow;
     if needed <= memory as f64 {
         return Ok(());
     }

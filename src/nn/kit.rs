@@ -19,7 +19,7 @@ const HIDDEN: usize = 16;
 const QUESTIONS: usize = 16;
 const OPTIONS: usize = 3;
 const TOLERANCE: f32 = 1e-4;
-const MOST_STEPS: usize = 300;
+const MAX_STEPS: usize = 300;
 const STATES: &str = "states";
 
 /// Checks a head on every back end that is built in, and names each promise that it breaks:
@@ -166,7 +166,7 @@ impl Bench {
 
         let mut optimizer = Optimizer::default();
         let update = Update { learning_rate: 0.02, weight_decay: 0.0, settings: Default::default() };
-        (0..MOST_STEPS).any(|_| {
+        (0..MAX_STEPS).any(|_| {
             let tracked = self.weights.tracked(|name| name != STATES);
             let loss = cross_entropy(self.forward(&tracked, &self.options), &[OPTIONS; QUESTIONS], &lessons, 0.0);
             let gradients = tracked.gradients(&loss);

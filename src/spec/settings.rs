@@ -164,11 +164,11 @@ impl Settings {
         json
     }
 
-    pub fn of_learner(&self) -> LearnerSettings {
+    pub fn learner_settings(&self) -> LearnerSettings {
         LearnerSettings { model: self.model.clone(), input: self.input.clone(), train: self.train.step }
     }
 
-    pub fn set_of_learner(&mut self, settings: LearnerSettings) {
+    pub fn set_learner_settings(&mut self, settings: LearnerSettings) {
         self.model = settings.model;
         self.input = settings.input;
         self.train.step = settings.train;

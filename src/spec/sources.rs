@@ -89,9 +89,9 @@ impl Spec {
             let flags = shell_line(sources.set.iter().flat_map(|flag| ["--set", flag]));
             tracing::info!("with the flags that it ran with: {}", on_one_line(&flags));
         }
-        let stored = PathFinder::knowing(sources.paths.clone());
+        let stored = PathFinder::new(sources.paths.clone());
         // Today's flags name today's files.
-        let given = PathFinder::knowing(Places::default());
+        let given = PathFinder::new(Places::default());
         let text = files::read_text(path, parse::MAX_SPEC_BYTES)?;
         let mut loader = parse::Loader { finder: &stored, parents: &mut sources.parents, is_stored, chain: Vec::new() };
         let root = loader.load(path, Path::new(&sources.file), &text)?;

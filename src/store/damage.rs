@@ -49,7 +49,9 @@ impl TrialFolder {
     pub(super) fn inventory(&self) -> Result<BTreeMap<PathBuf, FileRecord>> {
         let mut names = vec![PathBuf::from(METRICS)];
         for folder in [PREDICTIONS, MODEL].into_iter().filter(|folder| self.path.join(folder).exists()) {
-            names.extend(files::within(&self.path.join(folder))?.into_iter().map(|name| Path::new(folder).join(name)));
+            names.extend(
+                files::list_files(&self.path.join(folder))?.into_iter().map(|name| Path::new(folder).join(name)),
+            );
         }
         names.retain(|name| self.path.join(name).exists());
         names.into_iter().map(|name| FileRecord::from_file(&self.path.join(&name)).map(|file| (name, file))).collect()
@@ -150,10 +152,10 @@ impl TrialFolder {
 
 /// For whoever is about to read a model. Fails if it, or the one that it rests on, is a trial's and has changed.
 pub(crate) fn verify_model(folder: &Path) -> Result<()> {
-    let base = BaseModel::of(folder).ok().flatten().map(|base| base.location());
+    let base = BaseModel::named_in(folder).ok().flatten().map(|base| base.location());
     for model in [folder].into_iter().chain(base.as_deref()) {
         // It may be named through a link, or be a link itself.
-        let holder = TrialFolder::holding(model).or_else(|| TrialFolder::holding(&model.canonicalize().ok()?));
+        let holder = TrialFolder::containing(model).or_else(|| TrialFolder::containing(&model.canonicalize().ok()?));
         let Some((trial, record)) = holder else { continue };
         if let Some(damage) = trial.model_damage(&record, Scan::All).first() {
             let problem = Problem::in_file(&trial.path, format!("this trial's model cannot be used, since {damage}"));

@@ -62,8 +62,8 @@ impl EnsembleFolder {
     }
 
     /// The way from this folder, which must exist, to a trial's. It still holds after both were moved together.
-    pub fn way_to(&self, trial: &Path) -> Result<PathBuf> {
-        files::way(&self.path, trial)
+    pub fn relative_path_to(&self, trial: &Path) -> Result<PathBuf> {
+        files::relative_path(&self.path, trial)
     }
 
     /// The seed that is wanted, or else the first.

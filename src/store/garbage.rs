@@ -131,7 +131,7 @@ impl Store {
 
     /// The trials whose model this one's may rest on.
     fn trials_under(&self, name: &str) -> Vec<String> {
-        let base = BaseModel::of(&self.trial_named(name).model()).ok().flatten();
+        let base = BaseModel::named_in(&self.trial_named(name).model()).ok().flatten();
         base.iter().flat_map(BaseModel::candidates).filter_map(|folder| self.trial_with_model(&folder)).collect()
     }
 }

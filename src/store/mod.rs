@@ -50,12 +50,12 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn at(root: &Path) -> Self {
+    pub fn new(root: &Path) -> Self {
         Self { root: root.to_owned() }
     }
 
     /// The store that holds a run's or a trial's folder.
-    pub fn around(folder: &Path) -> Self {
+    pub fn containing(folder: &Path) -> Self {
         let is_plain = !folder.is_symlink()
             && folder.components().rev().take(2).filter(|part| matches!(part, Component::Normal(_))).count() == 2;
         Self {
@@ -64,12 +64,12 @@ impl Store {
     }
 
     /// For commands that store nothing.
-    pub fn cache_to_read(&self) -> Cache {
+    pub fn read_only_cache(&self) -> Cache {
         Cache { folder: self.root.join(CACHE), writes: false }
     }
 
     pub fn cache(&self) -> Cache {
-        Cache { writes: true, ..self.cache_to_read() }
+        Cache { writes: true, ..self.read_only_cache() }
     }
 
     /// Where the state after some first stages is kept, for every trial that begins with them.

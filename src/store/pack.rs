@@ -54,8 +54,9 @@ impl RunContents {
 
     /// `record` is the run's own. The caller has found its results whole; this reports what else is lost.
     pub fn add(&mut self, folder: &RunFolder, record: &RunRecord, with_models: bool) -> Result<()> {
-        let real =
-            |path: &Path| files::real(&Path::new(".").join(path)).map_err(|cause| Problem::unreadable(path, cause));
+        let real = |path: &Path| {
+            files::real_path(&Path::new(".").join(path)).map_err(|cause| Problem::unreadable(path, cause))
+        };
         // Two stores may each hold their own result under one trial's name.
         if real(&folder.store().root)? != real(&self.store.root)? {
             let problem = Problem::in_file(&folder.path, "this run lies in another runs folder than the first");

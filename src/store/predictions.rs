@@ -9,7 +9,7 @@ use crate::{Problem, Result};
 /// Fails if these are a trial's or an ensemble's predictions, and have changed. Any other file passes.
 pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let is_lost = match TrialFolder::holding(&absolute) {
+    let is_lost = match TrialFolder::containing(&absolute) {
         Some((trial, record)) => trial
             .result_damage(&record)
             .iter()

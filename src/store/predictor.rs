@@ -34,7 +34,7 @@ impl Predictor {
         machine: &Machine,
         max_length: Option<NonZeroUsize>,
     ) -> Result<Self> {
-        let resources = Resources::of(machine)?;
+        let resources = Resources::new(machine)?;
         let context = resources.context(registry);
         let mut stored = StoredModel::find(context, folder)?;
         let input = &mut stored.settings.input;
@@ -55,7 +55,7 @@ impl Predictor {
 
     /// One prediction for each question, in order. `set` is the name that they carry.
     pub fn predict(&self, set: &str, passages: Vec<Passage>) -> Result<Vec<Prediction>> {
-        let examples = Example::all_of(passages);
+        let examples = Example::from_passages(passages);
         if let Some((question, fault)) =
             examples.iter().map(Example::question).find_map(|question| Some((question, question.fault()?)))
         {
@@ -80,21 +80,21 @@ impl StoredModel {
     pub fn find(context: Context<'_>, path: &Path) -> Result<Self> {
         let folder = model_of_trial(path)?.unwrap_or_else(|| path.to_owned());
         verify_model(&folder)?;
-        if let Some((trial, record)) = TrialFolder::holding(&folder) {
-            return Self::of_record(context.registry, &trial, &record);
+        if let Some((trial, record)) = TrialFolder::containing(&folder) {
+            return Self::from_record(context.registry, &trial, &record);
         }
         let (learner, settings) = recognise(context, &folder)?;
         Ok(Self { learner: context.registry.build(&learner)?, settings, folder, needs: Places::default(), seed: 0 })
     }
 
-    pub fn of_record(registry: &Registry, trial: &TrialFolder, record: &TrialRecord) -> Result<Self> {
+    pub fn from_record(registry: &Registry, trial: &TrialFolder, record: &TrialRecord) -> Result<Self> {
         let folder = trial.model();
-        let finder = PathFinder::knowing(trial.places()?);
+        let finder = PathFinder::new(trial.places()?);
         let here = finder.within(Path::new(""));
         let spec = json!({ "name": "stored", "data": { "unused": "generated" }, "learner": record.settings.learner });
         let arm = Spec::from_json_in(registry, &spec, here.clone())?.arms.remove(0);
         let files = arm.uses.within(|key| key == "learner").files();
-        let hashes = fingerprint::of_files(&files)?;
+        let hashes = fingerprint::hash_files(&files)?;
         // Imports come last, and not every record lists them.
         let changed = hashes.iter().zip(&record.inputs.learner).position(|(found, recorded)| found != recorded);
         if let Some(changed) = changed.map(|index| &files[index]) {

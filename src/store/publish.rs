@@ -90,7 +90,7 @@ mod tests {
 
     /// A pending trial, and a way to make finished drafts that differ in every file.
     fn trial(root: &std::path::Path) -> (TrialFolder, impl Fn(&TrialFolder, u64) -> (TrialFolder, TrialRecord)) {
-        let stored = Store::at(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/runs").as_ref());
+        let stored = Store::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/runs").as_ref());
         let finished = TrialFolder { path: entries(&stored.root.join("trials")).unwrap().remove(0) };
         let record = finished.finished().unwrap().unwrap();
         let folder = TrialFolder { path: root.join("trial") };

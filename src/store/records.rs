@@ -200,22 +200,22 @@ pub(crate) struct SeedRecord {
 impl FileRecord {
     pub(super) fn from_file(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(|cause| Problem::unreadable(path, cause))?;
-        Ok(Self { bytes: metadata.len(), hash: fingerprint::of_file(path)? })
+        Ok(Self { bytes: metadata.len(), hash: fingerprint::hash_file(path)? })
     }
 
     pub(super) fn matches(&self, path: &Path) -> bool {
-        fingerprint::of_file(path).is_ok_and(|hash| hash == self.hash)
+        fingerprint::hash_file(path).is_ok_and(|hash| hash == self.hash)
     }
 
     /// Line ends do not count, since they may be converted on the way to another machine.
     pub(super) fn matches_text(&self, path: &Path) -> bool {
         let with_newlines = |text: String| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
-        let has_hash = |text: String| fingerprint::of_bytes(text.as_bytes()) == self.hash;
+        let has_hash = |text: String| fingerprint::hash_bytes(text.as_bytes()) == self.hash;
         self.matches(path) || fs::read_to_string(path).map(with_newlines).is_ok_and(has_hash)
     }
 }
 
 /// Where a record has no hashes, its accuracy is all that vouches for its predictions.
 pub(super) fn scores_as_recorded(path: &Path, recorded: &Accuracy) -> bool {
-    PredictionFile::stored(path).is_ok_and(|file| Accuracy::of(&file.rows) == *recorded)
+    PredictionFile::stored(path).is_ok_and(|file| Accuracy::from_predictions(&file.rows) == *recorded)
 }

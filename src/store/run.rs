@@ -88,7 +88,7 @@ impl RunFolder {
     }
 
     pub fn store(&self) -> Store {
-        Store::around(&self.path)
+        Store::containing(&self.path)
     }
 
     pub fn is_live(&self) -> bool {

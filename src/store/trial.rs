@@ -48,7 +48,7 @@ impl Store {
     /// Where a trial's model answers other questions than it did when it was trained.
     pub fn evaluation(&self, model: &TrialFolder, questions: &IndexMap<String, String>) -> TrialFolder {
         let questions: BTreeMap<_, _> = questions.iter().collect();
-        self.trial_named(&fingerprint::of(&("evaluation", model.name(), questions)))
+        self.trial_named(&fingerprint::hash(&("evaluation", model.name(), questions)))
     }
 
     /// Every trial whose record can be read.
@@ -73,7 +73,7 @@ impl Store {
 
 impl TrialFolder {
     /// The finished trial that this path is, or whose model or predictions it is.
-    pub fn holding(path: &Path) -> Option<(Self, TrialRecord)> {
+    pub fn containing(path: &Path) -> Option<(Self, TrialRecord)> {
         let mut folders = path.ancestors();
         let folder = match (folders.next()?, folders.next(), folders.next()) {
             (model, Some(trial), _) if model.ends_with(MODEL) => trial,
@@ -86,13 +86,13 @@ impl TrialFolder {
 
     /// The trial that trained its model: itself, unless it is a further evaluation. `record` is its own.
     pub fn trainer(&self, record: &TrialRecord) -> Self {
-        record.model.as_ref().map_or_else(|| self.clone(), |name| Store::around(&self.path).trial_named(name))
+        record.model.as_ref().map_or_else(|| self.clone(), |name| Store::containing(&self.path).trial_named(name))
     }
 
     /// The trial beside this one that `path` named, or whose model it named, before the store was moved.
     pub fn sibling_at(&self, path: &Path) -> Self {
         let trial = path.parent().filter(|_| path.ends_with(MODEL)).unwrap_or(path);
-        Store::around(&self.path).trial_named(&name_of(trial))
+        Store::containing(&self.path).trial_named(&name_of(trial))
     }
 
     pub fn name(&self) -> String {

@@ -41,7 +41,7 @@ impl Archive {
     pub fn write(path: &Path, folders: &[(&str, &Path)], note: &[u8]) -> Result<()> {
         let mut contents = Vec::new();
         for (prefix, folder) in folders {
-            for name in files::within(folder)? {
+            for name in files::list_files(folder)? {
                 let bytes =
                     map(&folder.join(&name)).map_err(|cause| Problem::unreadable(&folder.join(&name), cause))?;
                 contents.push((format!("{prefix}{}", name.display()), bytes));

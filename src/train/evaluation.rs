@@ -22,7 +22,7 @@ impl Trainer<'_> {
 
     pub fn evaluate(&mut self) -> Result<Accuracy> {
         let predictions = self.predict(Split::Dev)?;
-        let dev = Accuracy::of(&predictions);
+        let dev = Accuracy::from_predictions(&predictions);
         let step = self.progress.work.steps;
         let stage = self.progress.stage;
         self.progress.metrics.push(Metric::Evaluation { step, stage, dev: dev.clone() });
@@ -40,7 +40,7 @@ impl Trainer<'_> {
             train.select_on.iter().flatten().any(|set| *set == row.set)
                 && !self.recipe.dev_repeats.contains(&(row.set.clone(), row.id.clone()))
         };
-        let accuracy = Accuracy::of(dev.iter().filter(selects)).accuracy;
+        let accuracy = Accuracy::from_predictions(dev.iter().filter(selects)).accuracy;
         let progress = &mut self.progress;
         let is_best = accuracy > progress.best_accuracy;
         if is_best {

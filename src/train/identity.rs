@@ -36,7 +36,7 @@ impl Recipe {
                 ])
             }
         };
-        fingerprint::of(&("model", self.base(), work))
+        fingerprint::hash(&("model", self.base(), work))
     }
 
     /// Whether a stored trial of its name had its settings. It has not if a plugin's baseline was changed.
@@ -46,7 +46,7 @@ impl Recipe {
 
     /// The same for all recipes that train alike and answer the same questions.
     pub fn hash(&self, seed: u64) -> String {
-        fingerprint::of(&(self.model_hash(seed), BTreeMap::from_iter(self.questions_files())))
+        fingerprint::hash(&(self.model_hash(seed), BTreeMap::from_iter(self.questions_files())))
     }
 
     /// The first `count` stages, if other trials can start from the state after them.
@@ -64,7 +64,7 @@ impl Recipe {
             let curriculum = self.settings.curriculum.name();
             Some((
                 count,
-                fingerprint::of(&("stages", self.base(), curriculum, self.canonical_stages(first), trained, seed)),
+                fingerprint::hash(&("stages", self.base(), curriculum, self.canonical_stages(first), trained, seed)),
             ))
         };
         (1..self.stages.len()).filter_map(hash).collect()

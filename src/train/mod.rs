@@ -72,7 +72,7 @@ impl Training<'_> {
         let scratch = self.paths.state.parent().unwrap_or(Path::new(""));
         let mut trainer = Trainer::new(context, self.recipe, self.seed, scratch)?;
         if self.recipe.stages.is_empty() && self.recipe.abilities.reads_questions {
-            trainer.model = AnswerLog::around(trainer.model, self.paths.answer_log.clone());
+            trainer.model = AnswerLog::wrap(trainer.model, self.paths.answer_log.clone());
         }
         (self.started)(trainer.model.describe());
         self.resume(&mut trainer)?;
@@ -89,8 +89,8 @@ impl Training<'_> {
             self.say(format!("saved at step {}; run again to resume", outcome.work.steps));
         }
         let [dev, test] = result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))?;
-        outcome.dev = Accuracy::of(&dev);
-        outcome.test = Accuracy::of(&test);
+        outcome.dev = Accuracy::from_predictions(&dev);
+        outcome.test = Accuracy::from_predictions(&test);
         Ok(Trained { dev, test, metrics: trainer.progress.metrics })
     }
 

@@ -82,7 +82,7 @@ impl Recipe {
     /// Without the keys that have no effect.
     pub fn recorded(settings: &Settings, abilities: &Abilities) -> StoredSettings {
         let mut recorded = settings.with_paths();
-        let keys = settings.of_learner().by_key();
+        let keys = settings.learner_settings().by_key();
         let unread = keys.keys().filter(|key| !abilities.applies(key));
         for (section, key) in unread.filter_map(|key| key.split_once('.')) {
             recorded[section].as_object_mut().map(|section| section.shift_remove(key));
@@ -128,10 +128,10 @@ impl Recipe {
 
     /// The sets are held in memory, but these files are read when a trial starts, which may be days after planning.
     pub fn check_inputs(&self) -> Result<()> {
-        let changed = if fingerprint::of_files(&self.abilities.files)? != self.identity.learner_files {
+        let changed = if fingerprint::hash_files(&self.abilities.files)? != self.identity.learner_files {
             let folder = self.abilities.files[0].parent().unwrap_or(&self.abilities.files[0]);
             format!("the checkpoint {}", folder.display())
-        } else if fingerprint::of_files(&self.files)? != self.inputs.files {
+        } else if fingerprint::hash_files(&self.files)? != self.inputs.files {
             "a file that a component reads".to_owned()
         } else {
             return Ok(());

@@ -59,6 +59,6 @@ impl Trainer<'_> {
     }
 
     fn questions_hash(&self) -> String {
-        fingerprint::of(&self.recipe.questions_files())
+        fingerprint::hash(&self.recipe.questions_files())
     }
 }

@@ -94,7 +94,12 @@ impl ArmResults {
     }
 
     /// Answers from outside the store: for dev and for test, one file for each seed. `place` holds them, or their model.
-    pub fn outside(name: String, place: &Path, answers: [Vec<PredictionFile>; 2], is_model: bool) -> Result<Self> {
+    pub fn from_external(
+        name: String,
+        place: &Path,
+        answers: [Vec<PredictionFile>; 2],
+        is_model: bool,
+    ) -> Result<Self> {
         let [dev, test] = answers.each_ref().map(Vec::len);
         if dev != test && dev.min(test) > 0 {
             let problem = Problem::in_file(place, format!("there are {dev} seeds for dev, and {test} for test"));
@@ -160,7 +165,7 @@ impl ArmResults {
     }
 
     /// Whether every trial has ended, well or not.
-    pub fn is_settled(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         !self.has(Status::Pending)
     }
 
@@ -195,7 +200,7 @@ impl ArmResults {
 
     /// Its seeds' answers, question by question.
     pub fn answers(&self, split: Split) -> Result<Joined> {
-        Joined::of(self.files(split)?)
+        Joined::new(self.files(split)?)
     }
 
     /// The labelled questions in these answers of its own.

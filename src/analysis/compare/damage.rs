@@ -22,7 +22,7 @@ impl Run {
                 damage.extend(lost.into_iter().map(|what| format!("{}, seed {}: {what}", arm.label, trial.seed)));
             }
         }
-        let store = Store::around(&self.folder.path);
+        let store = Store::containing(&self.folder.path);
         let hashes: IndexSet<_> = self.arms.iter().flat_map(|arm| arm.questions.values()).collect();
         damage.extend(
             hashes.into_iter().filter_map(|hash| store.questions(hash).err()).map(|error| describe_error(&error)),
@@ -47,7 +47,7 @@ impl Run {
     }
 
     /// For whatever would otherwise pass for the run's result.
-    pub fn require_whole(&self) -> Result<()> {
+    pub fn require_intact(&self) -> Result<()> {
         self.damage_problem(&self.damage(false)).map_or(Ok(()), |problem| Err(problem.into()))
     }
 
@@ -56,11 +56,11 @@ impl Run {
         lines.extend((damage.len() > MAX_NAMED).then(|| format!("and {} more", damage.len() - MAX_NAMED)));
         let problem = Problem::new(format!("{} is not whole:\n  {}", self.title(), lines.join("\n  ")));
         (!damage.is_empty())
-            .then(|| problem.hint(format!("copy the whole runs folder, or use `tripos pack`; {}", self.remedy())))
+            .then(|| problem.hint(format!("copy the whole runs folder, or use `tripos pack`; {}", self.repair_hint())))
     }
 
     /// For a run that has lost something.
-    pub fn remedy(&self) -> &'static str {
+    pub fn repair_hint(&self) -> &'static str {
         match self.damage(false).is_empty() {
             true => "only curves are lost, and running the spec with `--fresh` makes those anew",
             false => "running the spec again makes anew what is lost",

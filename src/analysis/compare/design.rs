@@ -50,7 +50,7 @@ impl Design<'_> {
     }
 
     /// How many arms `confirm_seeds` trains again. It is fewer where a winner is its own baseline.
-    pub fn most_confirmed_arms(&self) -> usize {
+    pub fn max_confirmed_arms(&self) -> usize {
         let mut matchups = self.matchups();
         let points = self.points();
         matchups.retain(|sides| sides.iter().any(|arms| points(arms) > 1));
@@ -118,9 +118,9 @@ impl Design<'_> {
         let mut rows = Vec::new();
         for (name, set) in sets {
             texts.insert(&set.evaluated, set.split(split));
-            rows.extend(set.split(split).iter().map(|example| Prediction::of(name, example, Vec::new(), false)));
+            rows.extend(set.split(split).iter().map(|example| Prediction::new(name, example, Vec::new(), false)));
         }
-        let files = [PredictionFile::of(Default::default(), rows)];
+        let files = [PredictionFile::new(Default::default(), rows)];
         let questions = arm.labelled(&files, &texts);
         for group in self.groups(&questions.sets(), [arm; 2], split) {
             group.warn_of_questions(&questions.on(&group.sets), split, warnings);

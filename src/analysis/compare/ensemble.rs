@@ -97,7 +97,12 @@ impl Ensemble {
             let dev = mixed(&dev[index]);
             let test = test.get(index).map(mixed).unwrap_or_default();
             let trials = trials.iter().map(|trial| trial.model().map(PathBuf::from)).collect();
-            seed_records.push(SeedRecord { seed, trials, dev: Accuracy::of(&dev), test: Accuracy::of(&test) });
+            seed_records.push(SeedRecord {
+                seed,
+                trials,
+                dev: Accuracy::from_predictions(&dev),
+                test: Accuracy::from_predictions(&test),
+            });
             predictions.push([dev, test]);
         }
         let alone: Vec<_> = (0..members.len()).map(|member| fitting.alone(member)).collect();
@@ -127,7 +132,7 @@ impl Ensemble {
             folder.write_predictions(seed.seed, Split::Dev, dev)?;
             folder.write_predictions(seed.seed, Split::Test, test)?;
             for path in seed.trials.iter_mut().flatten() {
-                *path = folder.way_to(path)?;
+                *path = folder.relative_path_to(path)?;
             }
         }
         folder.write_record(&record)
@@ -187,7 +192,7 @@ fn join(
         shuffled.for_each(|(file, sets)| texts.align(file, sets, first));
     }
     texts.identify(&mut files, &sides);
-    let mut joined = Joined::of(files)?;
+    let mut joined = Joined::new(files)?;
     // A member that gave no answer has no preference.
     for row in 0..joined.questions().len() {
         let options = joined.files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);

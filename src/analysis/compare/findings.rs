@@ -46,7 +46,7 @@ pub(crate) fn compare(pairs: &[[ArmResults; 2]], scope: Scope<'_>) -> Result<Fin
 
 impl Run {
     /// The split that verdicts use: test, unless none of its questions has a label.
-    pub fn judged_split(&self) -> Split {
+    pub fn verdict_split(&self) -> Split {
         let has = |split| self.arms.iter().any(|arm| arm.spread(split, &[]).is_some());
         if has(Split::Dev) && !has(Split::Test) { Split::Dev } else { Split::Test }
     }
@@ -55,7 +55,7 @@ impl Run {
     pub fn scope(&self) -> Scope<'_> {
         Scope {
             sets: &self.record.compare.on,
-            split: self.judged_split(),
+            split: self.verdict_split(),
             lists_questions: false,
             only_shared: false,
             seeds: &[],
@@ -182,7 +182,7 @@ impl<'a> FindingsBuilder<'a> {
                 !self.scope.only_shared && pair[usize::from(index >= baseline_seeds)].origin.store.is_none();
         }
         self.texts.identify(&mut files, &question_files);
-        let joined = Joined::of(files)?;
+        let joined = Joined::new(files)?;
         if let Some(mismatch) = joined.mismatch() {
             return Err(Problem::new(format!("they share no labelled {split} question")).hint(mismatch).into());
         }

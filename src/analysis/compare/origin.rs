@@ -42,7 +42,7 @@ impl Origin {
 
     /// As the latest run that names the trial has it.
     pub fn from_trial(folder: &TrialFolder, record: &TrialRecord) -> Self {
-        let store = Store::around(&folder.path);
+        let store = Store::containing(&folder.path);
         let name = folder.name();
         let names_it = |arm: &&ArmRecord| arm.trials.iter().any(|link| link.trial == name);
         let runs = store.runs().unwrap_or_default().into_iter().filter_map(|run| run.record().ok());

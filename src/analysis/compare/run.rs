@@ -32,7 +32,7 @@ pub(crate) struct Run {
 impl Run {
     /// Works while the run is training, too.
     pub fn open(folder: RunFolder) -> Result<Self> {
-        let store = Store::around(&folder.path);
+        let store = Store::containing(&folder.path);
         let record = folder.record()?;
         let outcome = |arm: &ArmRecord, link: &TrialLink| {
             // While this run waited, another may have finished the model, on other questions.
@@ -53,7 +53,7 @@ impl Run {
         record: RunRecord,
         outcome: impl Fn(&ArmRecord, &TrialLink) -> Result<Outcome>,
     ) -> Result<Self> {
-        let store = Store::around(&folder.path);
+        let store = Store::containing(&folder.path);
         let mut arms = Vec::new();
         let warnings: Arc<[String]> = record.warnings.clone().into();
         let namings = record.arms.iter().map(|arm| Naming {

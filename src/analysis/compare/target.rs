@@ -20,7 +20,7 @@ impl Target {
     /// A file or a folder of predictions, a trial's or an ensemble's folder, a run, or `RUN:ARM`.
     /// A run must be whole.
     pub fn find(store: &Store, argument: &str, columns: &Columns) -> Result<Self> {
-        Self::find_with(store, argument, columns, Run::require_whole)
+        Self::find_with(store, argument, columns, Run::require_intact)
     }
 
     /// As [`find`](Self::find), with another check of a run.
@@ -38,8 +38,8 @@ impl Target {
         if path.exists() && !path.is_dir() {
             check_predictions(path)?;
             let seeds = PredictionFile::read_seeds(path, Split::Test, columns)?;
-            let arm = ArmResults::outside(argument.to_owned(), path, [seeds.clone(), seeds], false)?;
-            return Ok(alone(arm.trials, TrialFolder::holding(path).into_iter().collect()));
+            let arm = ArmResults::from_external(argument.to_owned(), path, [seeds.clone(), seeds], false)?;
+            return Ok(alone(arm.trials, TrialFolder::containing(path).into_iter().collect()));
         }
         for folder in [TrialFolder { path: path.into() }, store.trial_named(argument)] {
             if let Some(record) = folder.named_record()? {
@@ -50,14 +50,14 @@ impl Target {
         let folder = EnsembleFolder { path: path.into() };
         if let Some(record) = folder.record()? {
             let members = record.seeds.iter().take(1).flat_map(|seed| seed.trials.iter().flatten());
-            let sources = members.filter_map(|trial| TrialFolder::holding(&path.join(trial))).collect();
+            let sources = members.filter_map(|trial| TrialFolder::containing(&path.join(trial))).collect();
             return Ok(alone(ArmResults::from_ensemble(&folder, &record).trials, sources));
         }
         if path.is_dir() && store.find_run(argument).is_err() {
             let [dev, test] = [Split::Dev, Split::Test].map(|split| PredictionFile::read_seeds(path, split, columns));
             let answers = [dev?, test?];
             answers.iter().flatten().try_for_each(|file| check_predictions(&file.path))?;
-            let arm = ArmResults::outside(argument.to_owned(), path, answers, false)?;
+            let arm = ArmResults::from_external(argument.to_owned(), path, answers, false)?;
             if !arm.trials.is_empty() {
                 return Ok(alone(arm.trials, Vec::new()));
             }

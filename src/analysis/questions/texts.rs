@@ -50,7 +50,7 @@ impl Texts {
         for hash in sets.values() {
             if !self.files.contains_key(hash) {
                 let passages = store.questions(hash)?.into_iter().filter(|passage| passage.split == Some(split));
-                self.insert(hash, &Example::all_of(passages));
+                self.insert(hash, &Example::from_passages(passages));
             }
         }
         Ok(())
@@ -75,7 +75,7 @@ impl Texts {
             let examples: Vec<_> =
                 self.files.values().flat_map(IndexMap::values).map(|text| text.example.clone()).collect();
             let units: Vec<_> = Example::by_passage(&examples).flat_map(|on_one| on_one[0].passage().units()).collect();
-            let families = units.iter().zip(Copies::among(&units).families());
+            let families = units.iter().zip(Copies::find(&units).families());
             families.flat_map(|(unit, family)| std::iter::repeat_n(family, unit.questions.len())).collect()
         };
         // A lock that is held across parallel work could wait for itself.
@@ -123,7 +123,7 @@ impl Texts {
     pub fn identify(&self, files: &mut [PredictionFile], sides: &[&QuestionFiles]) {
         let sets = sides.iter().find(|sets| self.in_sets(sets).next().is_some());
         if let Some(sets) = sets.filter(|_| files.iter().any(PredictionFile::has_text)) {
-            let reference = Reference::of(self.in_sets(sets).map(|(set, text)| (set, &text.example)));
+            let reference = Reference::from_examples(self.in_sets(sets).map(|(set, text)| (set, &text.example)));
             files.iter_mut().filter(|file| file.has_text()).for_each(|file| file.identify(&reference));
         }
     }

@@ -70,7 +70,7 @@ impl Table {
         Self { header: columns.into_iter().map(|(header, _)| header).collect(), rows, figures }
     }
 
-    pub fn is_figure(&self, column: usize) -> bool {
+    pub fn is_numeric(&self, column: usize) -> bool {
         self.figures.contains(&column)
     }
 
@@ -86,7 +86,7 @@ impl Table {
         lines.insert(
             1,
             (0..self.header.len())
-                .map(|column| if self.is_figure(column) { "---:" } else { "---" }.to_owned())
+                .map(|column| if self.is_numeric(column) { "---:" } else { "---" }.to_owned())
                 .collect(),
         );
         lines.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
@@ -94,7 +94,7 @@ impl Table {
 
     pub fn csv(&self) -> String {
         // Our own negative numbers must stay numbers.
-        let guarded = |(column, cell): (usize, &String)| match self.is_figure(column) && cell.parse::<f64>().is_ok() {
+        let guarded = |(column, cell): (usize, &String)| match self.is_numeric(column) && cell.parse::<f64>().is_ok() {
             true => cell.clone(),
             false => spreadsheet_text(cell),
         };

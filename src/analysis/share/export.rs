@@ -36,7 +36,7 @@ impl Exporter<'_> {
         let request = ExportRequest {
             from: &stored.folder,
             to: out,
-            is_trials: TrialFolder::holding(&stored.folder).is_some(),
+            is_trials: TrialFolder::containing(&stored.folder).is_some(),
             merges: self.merges && stored.settings.model.adapter.is_some(),
         };
         let exported = stored.learner.export(&stored.setup(self.context), &request)?;
@@ -97,7 +97,7 @@ fn without_local_names(record: &EnsembleRecord) -> EnsembleRecord {
 
 fn facts(path: &Path, reader: &Reader, notes: &ExportNotes) -> Value {
     let mut facts = json!({ "head": reader.head, "input": reader.input, "adapter": notes.adapter });
-    if let Some((_, record)) = TrialFolder::holding(path) {
+    if let Some((_, record)) = TrialFolder::containing(path) {
         // A folder's place on this machine is nothing to publish.
         let short = |name: &str| match is_hub_name(name) {
             true => name.to_owned(),

@@ -28,13 +28,13 @@ pub(super) struct ExternalFiles {
 }
 
 fn real(path: &Path) -> Result<PathBuf, Problem> {
-    files::real(path).map_err(|cause| Problem::unreadable(path, cause))
+    files::real_path(path).map_err(|cause| Problem::unreadable(path, cause))
 }
 
 /// A trial stands for its model.
 fn resolve(place: &Place) -> Option<PathBuf> {
     let path = place.found()?;
-    model_of_trial(&path).ok()?.map_or(Some(path), |model| files::real(&model).ok())
+    model_of_trial(&path).ok()?.map_or(Some(path), |model| files::real_path(&model).ok())
 }
 
 impl ExternalFiles {
@@ -60,7 +60,7 @@ impl ExternalFiles {
 
     /// Adds the local model that a folder rests on, if it does.
     pub fn add_base_of(&mut self, folder: &Path) -> Result<()> {
-        let Some(base) = BaseModel::of(folder)? else { return Ok(()) };
+        let Some(base) = BaseModel::named_in(folder)? else { return Ok(()) };
         let Some(local) = base.local()? else { return Ok(()) };
         let local = real(&local)?;
         self.base_models.push((real(folder)?, local.clone()));
@@ -117,7 +117,7 @@ impl ExternalFiles {
         let mut moved = places.clone();
         for place in moved.0.values_mut() {
             let at = match resolve(place).and_then(|path| self.packed.get(&path)) {
-                Some(copy) => Some(files::way(folder, copy)?),
+                Some(copy) => Some(files::relative_path(folder, copy)?),
                 None => place.found(),
             };
             place.at = at.iter().map(|path| path.to_string_lossy().into_owned()).collect();

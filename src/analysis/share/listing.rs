@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Extras, Packed};
+use super::{PackOptions, Packed};
 use crate::Result;
 use crate::analysis::stats::group_by;
 use crate::base::files;
@@ -13,7 +13,7 @@ const MAX_LISTED: usize = 12;
 
 impl Packed {
     /// Lists under their headings, with each item indented.
-    pub fn listing(&self, extras: Extras) -> String {
+    pub fn listing(&self, extras: PackOptions) -> String {
         let sections =
             [("From outside the runs folder, it holds", self.held()), ("It does not hold", self.lacking(extras))];
         let mut text = String::new();
@@ -40,7 +40,7 @@ impl Packed {
         lines
     }
 
-    fn lacking(&self, extras: Extras) -> Vec<String> {
+    fn lacking(&self, extras: PackOptions) -> Vec<String> {
         let left_out = &self.left_out;
         let files_note = if extras.models { "they were not found" } else { "`--models` adds them" };
         let lists = [
@@ -57,7 +57,7 @@ impl Packed {
         lines
     }
 
-    pub(super) fn write_readme(&self, extras: Extras, out: &Path) -> Result<()> {
+    pub(super) fn write_readme(&self, extras: PackOptions, out: &Path) -> Result<()> {
         let mut commands = vec!["tripos ls --runs .".to_owned()];
         for run in &self.runs {
             let run = on_one_line(run);

@@ -8,4 +8,4 @@ mod pack;
 mod reads;
 
 pub(crate) use export::{Exported, Exporter};
-pub(crate) use pack::{Extras, Packed, pack};
+pub(crate) use pack::{PackOptions, Packed, pack};

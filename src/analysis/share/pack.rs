@@ -17,7 +17,7 @@ use crate::{Error, Problem, Registry, Result, Spec};
 
 /// What goes along besides the results.
 #[derive(Clone, Copy)]
-pub(crate) struct Extras {
+pub(crate) struct PackOptions {
     /// The weights, and all that the spec names but its data.
     pub models: bool,
     pub data: bool,
@@ -47,12 +47,12 @@ pub(crate) struct LeftOut {
 }
 
 /// There is at least one of `folders`.
-pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, out: &Path) -> Result<Packed> {
-    let mut contents = RunContents::new(Store::around(&folders[0].path));
+pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: PackOptions, out: &Path) -> Result<Packed> {
+    let mut contents = RunContents::new(Store::containing(&folders[0].path));
     for folder in folders {
         contents.add(folder, &whole_run(folder)?.record, extras.models)?;
     }
-    let pack = Store::at(out);
+    let pack = Store::new(out);
     let mut external = ExternalFiles::default();
     for (trial, _) in contents.models() {
         external.mark_packed(&trial.model(), pack.trial_named(&trial.name()).model())?;
@@ -62,7 +62,7 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, o
         if registry.build(&record.settings.learner).is_ok_and(|learner| learner.saves_checkpoints()) {
             external.add_base_of(&trial.model())?;
         } else {
-            let needs = StoredModel::of_record(registry, &trial, record)?.needs;
+            let needs = StoredModel::from_record(registry, &trial, record)?.needs;
             needs.0.values().try_for_each(|place| external.add_whole(place))?;
             programs.push((pack.trial_named(&trial.name()), needs));
         }
@@ -80,7 +80,7 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, o
     for (copy, sources) in copies.iter().zip(sources).filter_map(|(copy, sources)| Some((copy, sources?))) {
         sources.write(&copy.path, external.places_from(&copy.path, &sources.paths)?)?;
     }
-    let here = files::real(Path::new(".")).unwrap_or_default();
+    let here = files::real_path(Path::new(".")).unwrap_or_default();
     let shown = |path: &Path, root: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
     left_out.links = external.links.iter().map(|link| shown(link, &here)).collect();
     let packed = Packed {
@@ -97,7 +97,7 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: Extras, o
 fn add_inputs(
     registry: &Registry,
     folder: &RunFolder,
-    extras: Extras,
+    extras: PackOptions,
     external: &mut ExternalFiles,
     left_out: &mut LeftOut,
 ) -> Result<Option<Sources>> {
@@ -149,11 +149,11 @@ fn whole_run(folder: &RunFolder) -> Result<Run> {
     // The usual hint is to pack.
     let rehinted =
         |error: Error| Error::Input(error.into_problems().into_iter().map(|lost| lost.hint(again)).collect());
-    run.require_whole().map_err(rehinted)?;
+    run.require_intact().map_err(rehinted)?;
     Ok(run)
 }
 
-fn load_spec(registry: &Registry, folder: &RunFolder, extras: Extras) -> Result<Option<Spec>> {
+fn load_spec(registry: &Registry, folder: &RunFolder, extras: PackOptions) -> Result<Option<Spec>> {
     if folder.spec().is_none() {
         return Ok(None);
     }

@@ -35,5 +35,5 @@ pub(super) fn files_read(registry: &Registry, spec: &Spec, for_data: bool) -> Re
             }
         }
     }
-    Ok(read.iter().filter_map(|file| in_folder(file).or_else(|| files::real(file).ok())).collect())
+    Ok(read.iter().filter_map(|file| in_folder(file).or_else(|| files::real_path(file).ok())).collect())
 }

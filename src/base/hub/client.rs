@@ -128,7 +128,7 @@ fn describe(response: &Response<Body>, commit: String) -> Option<Metadata> {
     let is_plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     is_plain(&commit).then(|| Metadata {
         commit,
-        etag: if is_plain(etag) { etag.to_owned() } else { fingerprint::of(&etag) },
+        etag: if is_plain(etag) { etag.to_owned() } else { fingerprint::hash(&etag) },
         size: size.and_then(|size| size.parse().ok()),
         // A mirror's own etag may be anything, so only the two kinds that the hub defines are held to.
         checksum: Checksum::from_git_etag(etag).or_else(|| linked.and(Checksum::from_lfs_etag(etag))),

@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::error::quoted;
-use super::files::LARGEST_RECORD;
+use super::files::MAX_RECORD_BYTES;
 use capture::Capture;
 pub(crate) use watchdog::Watchdog;
 
@@ -137,7 +137,7 @@ fn read_lines(output: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
         let mut output = BufReader::new(output);
         loop {
             let mut line = Vec::new();
-            let read = output.by_ref().take(LARGEST_RECORD + 1).read_until(b'\n', &mut line);
+            let read = output.by_ref().take(MAX_RECORD_BYTES + 1).read_until(b'\n', &mut line);
             if !read.is_ok_and(|count| count > 0) || sender.send(line).is_err() {
                 break;
             }

@@ -30,7 +30,7 @@ pub(crate) struct Columns(BTreeMap<String, String>);
 
 impl Columns {
     /// Each flag is `KEY=NAME`.
-    pub fn of_flags(flags: &[String]) -> Result<Self, Problem> {
+    pub fn from_flags(flags: &[String]) -> Result<Self, Problem> {
         let pair = |flag: &String| {
             let (key, name) = flag.split_once('=').ok_or_else(|| Problem::new(format!("`{flag}` is not KEY=NAME")))?;
             Ok((key.to_owned(), name.to_owned()))

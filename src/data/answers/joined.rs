@@ -17,7 +17,7 @@ pub(crate) struct Joined {
 }
 
 impl Joined {
-    pub fn of(mut files: Vec<PredictionFile>) -> Result<Self> {
+    pub fn new(mut files: Vec<PredictionFile>) -> Result<Self> {
         if let [first, others @ ..] = &mut files.iter_mut().filter(|file| file.has_text()).collect::<Vec<_>>()[..]
             && !others.is_empty()
         {

@@ -44,7 +44,7 @@ pub(crate) struct PredictionFile {
 }
 
 impl PredictionFile {
-    pub fn of(path: PathBuf, mut rows: Vec<Prediction>) -> Self {
+    pub fn new(path: PathBuf, mut rows: Vec<Prediction>) -> Self {
         rows.sort_by(|a, b| order(a, b, true));
         Self { path, rows, ..Self::default() }
     }

@@ -78,7 +78,7 @@ impl QuestionText {
     }
 
     pub fn passage_id(&self) -> String {
-        if self.passage.is_empty() { String::new() } else { fingerprint::of(&self.passage) }
+        if self.passage.is_empty() { String::new() } else { fingerprint::hash(&self.passage) }
     }
 }
 
@@ -93,7 +93,7 @@ fn gather(value: &Value, texts: &mut Vec<String>) {
 
 impl Reference {
     /// Each example comes with the name of its set.
-    pub fn of<'a>(examples: impl IntoIterator<Item = (&'a str, &'a Example)>) -> Self {
+    pub fn from_examples<'a>(examples: impl IntoIterator<Item = (&'a str, &'a Example)>) -> Self {
         let mut reference = Self::default();
         let mut passages = HashMap::<&str, Arc<str>>::new();
         for (set, example) in examples {

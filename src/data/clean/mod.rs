@@ -46,7 +46,7 @@ pub(crate) struct Amount {
 }
 
 impl Amount {
-    pub fn of<'a>(passages: impl IntoIterator<Item = &'a Passage>) -> Self {
+    pub fn count<'a>(passages: impl IntoIterator<Item = &'a Passage>) -> Self {
         let mut total = Self::default();
         for passage in passages {
             total.passages += 1;
@@ -217,7 +217,14 @@ fn make_ids_unique(passages: &mut [Passage]) {
 impl Removal {
     fn for_passage(rule: Rule, passage: &Passage, reason: String) -> Self {
         let place = passage.questions.first().and_then(|question| question.place.as_ref()).map(ToString::to_string);
-        Self { rule, place, passage: Some(passage.id.clone()), question: None, reason, amount: Amount::of([passage]) }
+        Self {
+            rule,
+            place,
+            passage: Some(passage.id.clone()),
+            question: None,
+            reason,
+            amount: Amount::count([passage]),
+        }
     }
 }
 

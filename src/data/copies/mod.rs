@@ -80,7 +80,7 @@ impl Unit<'_> {
 }
 
 impl Copies {
-    pub fn among(units: &[Unit<'_>]) -> Self {
+    pub fn find(units: &[Unit<'_>]) -> Self {
         let tokens: Vec<_> = units.par_iter().map(Unit::tokens).map(|tokens| (hash(&tokens), tokens)).collect();
         let mut distinct = IndexMap::new();
         let mut texts = Vec::with_capacity(units.len());

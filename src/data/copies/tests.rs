@@ -15,7 +15,7 @@ fn asking(text: &str, question: &str, options: &str) -> Passage {
 }
 
 fn families(passages: &[Passage]) -> Vec<usize> {
-    Copies::among(&passages.iter().flat_map(Passage::units).collect::<Vec<_>>()).families()
+    Copies::find(&passages.iter().flat_map(Passage::units).collect::<Vec<_>>()).families()
 }
 
 fn are_copies(a: Passage, b: Passage) -> bool {

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::header::{FIRST_ROWS, Header, HeaderCandidate};
 use super::{Place, ReadOptions, Records, check_size};
-use crate::base::files::LARGEST_RECORD;
+use crate::base::files::MAX_RECORD_BYTES;
 use crate::{Problem, Result};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
@@ -53,7 +53,7 @@ pub(super) fn read(file: &Arc<Path>, text: &str, expected: ReadOptions<'_>) -> R
 
 /// The separator that gives the best header, with the first rows and the header's place among them.
 fn find_top<'a>(text: &'a str, expected: ReadOptions<'_>) -> Option<(u8, Vec<Record<'a>>, HeaderCandidate)> {
-    let start = &text[..text.floor_char_boundary(LARGEST_RECORD as usize)];
+    let start = &text[..text.floor_char_boundary(MAX_RECORD_BYTES as usize)];
     let with_separator = |separator| {
         let rows: Vec<_> = records(start, separator, true).take(FIRST_ROWS).collect();
         HeaderCandidate::find(&cells_of(&rows), expected).map(|top| (separator, rows, top))

@@ -19,7 +19,7 @@ pub(crate) use json::array_items;
 use serde_json::{Map, Value};
 pub(crate) use unread::arrow_problem;
 
-use crate::base::files::{self, LARGEST_RECORD, MIB};
+use crate::base::files::{self, MAX_RECORD_BYTES, MIB};
 use crate::{Problem, Result};
 
 /// All of RACE, with its passage in every row, is 200 MiB.
@@ -116,8 +116,8 @@ pub(crate) fn normalize_name(name: &str) -> String {
 }
 
 pub(crate) fn check_size(bytes: usize, place: &Place) -> Result<(), Problem> {
-    if bytes as u64 > LARGEST_RECORD {
-        let problem = Problem::new(format!("the record is larger than the limit of {} MiB", LARGEST_RECORD / MIB));
+    if bytes as u64 > MAX_RECORD_BYTES {
+        let problem = Problem::new(format!("the record is larger than the limit of {} MiB", MAX_RECORD_BYTES / MIB));
         return Err(problem.at(place).hint("check that this is the right file, and that every quote is closed"));
     }
     Ok(())

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 pub(crate) use shortcuts::scores as shortcut_scores;
 use tally::Tally;
-pub(crate) use tally::{Counts, Extent, Ruler, TokenCounter};
+pub(crate) use tally::{Counts, Extent, LengthLimits, TokenCounter};
 
 use super::leakage::{Leak, Leakage};
 use super::{Passage, Split};
@@ -39,13 +39,13 @@ type Sets<'a> = IndexMap<String, Vec<&'a Passage>>;
 type Tallies = BTreeMap<Option<Split>, Tally>;
 
 impl Stats {
-    pub fn of(sets: &Sets<'_>, ruler: &Ruler<'_>) -> Result<Self> {
+    pub fn compute(sets: &Sets<'_>, limits: &LengthLimits<'_>) -> Result<Self> {
         let mut tallies = IndexMap::<_, Tallies>::new();
         for (name, passages) in sets {
             for split in passages.iter().map(|passage| passage.split).collect::<BTreeSet<_>>() {
                 let parts = within(passages, split)
                     .into_par_iter()
-                    .try_fold(Tally::default, |tally, passage| tally.with(passage, ruler));
+                    .try_fold(Tally::default, |tally, passage| tally.with(passage, limits));
                 let tally = parts.try_reduce(Tally::default, |a, b| Ok(a.merged(&b)))?;
                 tallies.entry(name.clone()).or_default().insert(split, tally);
             }
@@ -59,23 +59,23 @@ impl Stats {
             )
         };
         Ok(Self {
-            all: BySplit::new(tallies.values(), ruler),
-            sets: tallies.iter().map(|(name, tallies)| (name.clone(), BySplit::new([tallies], ruler))).collect(),
+            all: BySplit::new(tallies.values(), limits),
+            sets: tallies.iter().map(|(name, tallies)| (name.clone(), BySplit::new([tallies], limits))).collect(),
             non_repetition: totals.iter().map(rates).collect(),
-            tokenized: ruler.tokenizer.is_some(),
+            tokenized: limits.tokenizer.is_some(),
             leaks: leaks(sets),
         })
     }
 }
 
 impl BySplit {
-    fn new<'a>(sets: impl IntoIterator<Item = &'a Tallies> + Clone, ruler: &Ruler<'_>) -> Self {
+    fn new<'a>(sets: impl IntoIterator<Item = &'a Tallies> + Clone, limits: &LengthLimits<'_>) -> Self {
         let of_split = |split| {
             let tallies: Vec<_> = sets.clone().into_iter().filter_map(|tallies| tallies.get(&Some(split))).collect();
-            (!tallies.is_empty()).then(|| (split, total(tallies).counts(ruler)))
+            (!tallies.is_empty()).then(|| (split, total(tallies).counts(limits)))
         };
         Self {
-            total: total(sets.clone().into_iter().flat_map(BTreeMap::values)).counts(ruler),
+            total: total(sets.clone().into_iter().flat_map(BTreeMap::values)).counts(limits),
             splits: Split::ALL.into_iter().filter_map(of_split).collect(),
         }
     }
@@ -95,5 +95,5 @@ fn leaks<'a>(sets: &'a Sets<'a>) -> Vec<Leak> {
         let test = [Some(Split::Test), None].map(|split| within(passages, split)).concat();
         [within(passages, Some(Split::Train)), within(passages, Some(Split::Dev)), test]
     };
-    Leakage::among(sets.iter().map(|(name, passages)| (name.as_str(), splits(passages)))).leaks
+    Leakage::find(sets.iter().map(|(name, passages)| (name.as_str(), splits(passages)))).leaks
 }

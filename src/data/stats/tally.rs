@@ -13,7 +13,7 @@ use crate::data::{Passage, Question, words};
 const DEFAULT_FRAME: usize = 3;
 
 /// How to measure what each `max_length` would cut.
-pub(crate) struct Ruler<'a> {
+pub(crate) struct LengthLimits<'a> {
     pub max_lengths: &'a [usize],
     /// Without one, each word counts as a token.
     pub tokenizer: Option<TokenCounter<'a>>,
@@ -87,15 +87,15 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn with(mut self, passage: &Passage, ruler: &Ruler<'_>) -> Result<Self> {
-        let (words, tokens) = self.measure(&passage.text, ruler)?;
+    pub fn with(mut self, passage: &Passage, limits: &LengthLimits<'_>) -> Result<Self> {
+        let (words, tokens) = self.measure(&passage.text, limits)?;
         self.passage_words.add(words);
         self.passage_sentences.add(passage.text.unicode_sentences().count());
         self.questions_per_passage.add(passage.questions.len());
         let passage_words: HashSet<_> = words::from_text(&passage.text).into_iter().collect();
         for question in &passage.questions {
-            let rest = self.add_question(question, ruler)?;
-            self.tokens.push((tokens, rest + ruler.tokenizer.map_or(DEFAULT_FRAME, |tokenizer| tokenizer.frame)));
+            let rest = self.add_question(question, limits)?;
+            self.tokens.push((tokens, rest + limits.tokenizer.map_or(DEFAULT_FRAME, |tokenizer| tokenizer.frame)));
             for (guesses, among) in self.guesses.iter_mut().zip(shortcuts::guesses(question, &passage_words)) {
                 among.into_iter().for_each(|among| guesses.add(among));
             }
@@ -104,12 +104,12 @@ impl Tally {
     }
 
     /// Returns the tokens of the question and its longest option.
-    fn add_question(&mut self, question: &Question, ruler: &Ruler<'_>) -> Result<usize> {
-        let (words, tokens) = self.measure(&question.text, ruler)?;
+    fn add_question(&mut self, question: &Question, limits: &LengthLimits<'_>) -> Result<usize> {
+        let (words, tokens) = self.measure(&question.text, limits)?;
         let mut longest = 0;
         self.question_words.add(words);
         for option in &question.options {
-            let (words, tokens) = self.measure(&format!(" {option}"), ruler)?;
+            let (words, tokens) = self.measure(&format!(" {option}"), limits)?;
             self.option_words.add(words);
             longest = longest.max(tokens);
         }
@@ -120,7 +120,7 @@ impl Tally {
     }
 
     /// Words and tokens. As in the RACE-C paper's figures, a punctuation mark is a word, and case tells words apart.
-    fn measure(&mut self, text: &str, ruler: &Ruler<'_>) -> Result<(usize, usize)> {
+    fn measure(&mut self, text: &str, limits: &LengthLimits<'_>) -> Result<(usize, usize)> {
         let mut count = 0;
         let mut add = |word: &str| {
             self.vocabulary.insert(words::hash(word));
@@ -133,7 +133,7 @@ impl Tally {
                 piece.split_word_bounds().for_each(&mut add)
             }
         }
-        Ok((count, ruler.tokenizer.map_or(Ok(count), |tokenizer| (tokenizer.count)(text))?))
+        Ok((count, limits.tokenizer.map_or(Ok(count), |tokenizer| (tokenizer.count)(text))?))
     }
 
     pub fn merged(mut self, other: &Self) -> Self {
@@ -155,7 +155,7 @@ impl Tally {
         share(self.vocabulary.difference(&other.vocabulary).count(), self.vocabulary.len())
     }
 
-    pub fn counts(&self, ruler: &Ruler<'_>) -> Counts {
+    pub fn counts(&self, limits: &LengthLimits<'_>) -> Counts {
         let questions = self.options.count();
         let labelled = self.labels.count();
         let most_options = self.options.0.keys().last().filter(|_| labelled > 0).map_or(0, |&most| most);
@@ -184,7 +184,7 @@ impl Tally {
             labels,
             tags,
             shortcuts: (labelled > 0).then_some(Shortcuts { chance, commonest_label, longest_option, word_overlap }),
-            cuts: ruler.max_lengths.iter().map(|&max_length| self.cut(max_length)).collect(),
+            cuts: limits.max_lengths.iter().map(|&max_length| self.cut(max_length)).collect(),
         }
     }
 

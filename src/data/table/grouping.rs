@@ -34,7 +34,7 @@ pub(super) fn passages(
         let scope = (draft.split, &draft.file.level);
         let id = passage_id(&draft);
         let text = draft.passage.unwrap_or_default();
-        let content = draft.id.as_ref().map(|_| fingerprint::of(&(&id, &draft.question, &draft.options.texts)));
+        let content = draft.id.as_ref().map(|_| fingerprint::hash(&(&id, &draft.question, &draft.options.texts)));
         if let Some((id, (first, known))) =
             draft.id.as_ref().and_then(|id| Some((id, question_ids.get(&(scope, id.clone()))?)))
         {
@@ -84,8 +84,8 @@ pub(super) fn passages(
 fn passage_id(draft: &Draft<'_>) -> String {
     match (&draft.passage_id, draft.passage.as_deref().unwrap_or_default().trim()) {
         (Some(id), _) => id.clone(),
-        (None, "") => draft.id.clone().unwrap_or_else(|| fingerprint::of(&(&draft.question, &draft.options.texts))),
-        (None, text) => fingerprint::of(&text),
+        (None, "") => draft.id.clone().unwrap_or_else(|| fingerprint::hash(&(&draft.question, &draft.options.texts))),
+        (None, text) => fingerprint::hash(&text),
     }
 }
 

@@ -21,7 +21,7 @@ pub(in crate::learner) fn export(setup: &Setup<'_>, request: &ExportRequest<'_>)
         None => model.export(request.to).map(|()| request.to.to_owned())?,
         Some(_) => ExportNotes::set_apart(request.to, |folder| model.save(folder, Contents::Weights))?,
     };
-    BaseModel::of(&folder)?.map(|base| base.carry_into(&folder)).transpose()?;
+    BaseModel::named_in(&folder)?.map(|base| base.carry_into(&folder)).transpose()?;
     let first_token = checkpoint.tokenizer.first_token;
     let notes = ExportNotes { learner: NATIVE.to_owned(), adapter: settings.model.adapter.clone(), first_token };
     Ok(ExportedModel { folder, reader: settings.reader(), notes, obstacle })

@@ -76,8 +76,8 @@ impl Learner for Native {
             shots,
             ignores_names: true,
             uses_backend: true,
-            checkpoint_hash: Some(context.memo.get_or_find(checkpoint.weight_files(), || {
-                Ok(fingerprint::of(&checkpoint.identity(context.registry)))
+            checkpoint_hash: Some(context.memo.get_or_try_init(checkpoint.weight_files(), || {
+                Ok(fingerprint::hash(&checkpoint.identity(context.registry)))
             })?),
             pinned_name: checkpoint.pinned().map(|(name, commit)| format!("{name}@{commit}")),
             base_model: Some(checkpoint.folder.clone()),
@@ -120,7 +120,7 @@ pub(super) fn open_checkpoint(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
         Problem::new("[model] needs the key `pretrained`").hint("add `pretrained = \"google-bert/bert-base-uncased\"`")
     })?;
     let open = || Checkpoint::open(setup.context.registry, location).map(Arc::new);
-    setup.context.memo.get_or_find(location.to_owned(), open)
+    setup.context.memo.get_or_try_init(location.to_owned(), open)
 }
 
 /// The head and input with what the spec leaves to the model settled, and the shots that they show.

@@ -47,7 +47,7 @@ impl Program {
     pub fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
         let call = self.first_call("check", setup);
         let memo = setup.context.memo;
-        memo.get_or_find((self.key(), call.to_string()), || {
+        memo.get_or_try_init((self.key(), call.to_string()), || {
             let mut session = self.session(setup)?;
             let reply = handshake::<Abilities>(&mut session, &call);
             if session.is_running() {

@@ -75,5 +75,5 @@ pub(crate) fn copies(
         passage.questions.push(question);
         passages.push(passage);
     }
-    Ok(chosen.into_iter().zip(Example::all_of(passages)).collect())
+    Ok(chosen.into_iter().zip(Example::from_passages(passages)).collect())
 }

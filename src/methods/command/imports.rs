@@ -130,7 +130,7 @@ fn resolve(name: &str, importer: &Path, roots: &IndexSet<PathBuf>) -> Vec<PathBu
         }
     }
     found.retain(|path| path.is_file());
-    found.iter().filter_map(|path| files::real(path).ok()).collect()
+    found.iter().filter_map(|path| files::real_path(path).ok()).collect()
 }
 
 fn modules_in(package: &Path) -> Vec<PathBuf> {

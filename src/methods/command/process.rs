@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Program;
-use crate::base::files::{LARGEST_RECORD, MIB};
+use crate::base::files::{MAX_RECORD_BYTES, MIB};
 use crate::base::stop::{Stop, was_interrupted};
 use crate::base::subprocess::{Event, Subprocess};
 use crate::{Error, Problem, Result};
@@ -80,8 +80,8 @@ impl Program<'_> {
             };
             number += 1;
             bytes += line.len() as u64;
-            let fault = if line.len() as u64 > LARGEST_RECORD {
-                format!("printed a line past the limit of {} MiB", LARGEST_RECORD / MIB)
+            let fault = if line.len() as u64 > MAX_RECORD_BYTES {
+                format!("printed a line past the limit of {} MiB", MAX_RECORD_BYTES / MIB)
             } else if bytes > MAX_OUTPUT_BYTES {
                 format!("printed more than the limit of {} MiB", MAX_OUTPUT_BYTES / MIB)
             } else if line.trim_ascii().is_empty() {

@@ -14,7 +14,7 @@ fn pool(passages: &[&str]) -> Pool {
         passage
     };
     let mut pool = Pool::default();
-    pool.add_set("exam", &Example::all_of(passages.iter().enumerate().map(passage)), Vec::new());
+    pool.add_set("exam", &Example::from_passages(passages.iter().enumerate().map(passage)), Vec::new());
     pool
 }
 

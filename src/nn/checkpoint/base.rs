@@ -63,7 +63,7 @@ impl BaseModel {
     pub const CARRIED: &str = "base";
 
     /// None if the folder holds a whole model.
-    pub fn of(folder: &Path) -> Result<Option<Self>> {
+    pub fn named_in(folder: &Path) -> Result<Option<Self>> {
         let naming = [ADAPTER_CONFIG, BASE].map(|name| folder.join(name)).into_iter().find(|path| path.exists());
         let Some(naming) = naming.filter(|_| !folder.join(CONFIG).exists()) else { return Ok(None) };
         let mut base: Base = files::read_json(&naming, MIB)?;
@@ -132,7 +132,7 @@ impl BaseModel {
 
     /// Tells a folder where a copy of the model that it rests on lies.
     pub fn point_to(folder: &Path, copy: &Path) -> Result<()> {
-        files::write_json(&folder.join(COPY), &BaseCopy { path: files::way(folder, copy)? })
+        files::write_json(&folder.join(COPY), &BaseCopy { path: files::relative_path(folder, copy)? })
     }
 
     /// Copies the model into `folder`, which holds the same as this one, and then needs nothing outside itself.
@@ -195,7 +195,7 @@ fn hash_in(folder: &Path) -> Result<String> {
 }
 
 fn weights_hash(files: &[PathBuf]) -> Result<String> {
-    Ok(fingerprint::of(&fingerprint::of_files(files)?))
+    Ok(fingerprint::hash(&fingerprint::hash_files(files)?))
 }
 
 impl Checkpoint {

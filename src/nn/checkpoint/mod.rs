@@ -61,7 +61,7 @@ impl Reader {
     }
 
     /// That of a trial's model or of an export.
-    pub fn of_model(location: &Path) -> Result<Option<Self>> {
+    pub fn from_model(location: &Path) -> Result<Option<Self>> {
         Self::saved_in(&exported::model_in(location))
     }
 
@@ -70,8 +70,9 @@ impl Reader {
     }
 
     pub fn for_language_models() -> Self {
-        let input = InputSettings { layout: Choice::of(PROMPT, &Prompt::default()), ..InputSettings::default() };
-        Self { head: Choice::of(LIKELIHOOD, &Likelihood::default()), input }
+        let input =
+            InputSettings { layout: Choice::from_component(PROMPT, &Prompt::default()), ..InputSettings::default() };
+        Self { head: Choice::from_component(LIKELIHOOD, &Likelihood::default()), input }
     }
 }
 

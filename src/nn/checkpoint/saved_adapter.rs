@@ -50,7 +50,7 @@ pub(super) struct AdapterWeights {
 impl Checkpoint {
     /// None if the folder holds a whole model.
     pub(super) fn open_on_base(registry: &Registry, folder: &Path) -> Result<Option<Self>> {
-        let Some(base) = BaseModel::of(folder)? else { return Ok(None) };
+        let Some(base) = BaseModel::named_in(folder)? else { return Ok(None) };
         if base.candidates().is_empty() {
             // Unless it is on the hub, this says that it is missing, and what to do.
             base.local()?;

@@ -49,6 +49,6 @@ pub(super) fn layer_types(
     match given {
         Some(given) if given.len() == layers => Ok(given.clone()),
         Some(given) => Err(Problem::new(format!("there are {} `layer_types` for {layers} layers", given.len()))),
-        None => Ok((0..layers.min(super::transformer::MOST_LAYERS)).map(default).collect()),
+        None => Ok((0..layers.min(super::transformer::MAX_LAYERS)).map(default).collect()),
     }
 }

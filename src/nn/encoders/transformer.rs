@@ -6,7 +6,7 @@ use crate::Problem;
 use crate::nn::weights::{Role, WeightSpec};
 use crate::nn::{LayerStyle, Positioning};
 
-pub(super) const MOST_LAYERS: usize = 1000;
+pub(super) const MAX_LAYERS: usize = 1000;
 
 /// A `config.json` that describes a [`Transformer`]. It then runs on the fused kernels, with
 /// bf16, gradient checkpointing, adapters and isolated options.
@@ -211,8 +211,8 @@ impl Transformer {
             format!("{heads} attention heads cannot share {key_heads} heads of keys")
         } else if self.head_dim() == 0 || (is_rotary && self.head_dim() % 2 == 1) {
             format!("a head cannot be {} wide", self.head_dim())
-        } else if self.layers > MOST_LAYERS {
-            format!("{} layers are more than the limit of {MOST_LAYERS}", self.layers)
+        } else if self.layers > MAX_LAYERS {
+            format!("{} layers are more than the limit of {MAX_LAYERS}", self.layers)
         } else if self.positionings.is_empty() && self.layers > 0 {
             "the layers' kinds of attention are missing".to_owned()
         } else if !rates.all(|rate| (0.0..1.0).contains(&rate)) {

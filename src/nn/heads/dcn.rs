@@ -14,7 +14,7 @@ use crate::nn::states::Ragged;
 use crate::nn::{Dense, Head, Init, LayerStyle, Names, Padded, Pass, Score, States, Transformer};
 use crate::{Component, Problem};
 
-const MOST_LAYERS: usize = 100;
+const MAX_LAYERS: usize = 100;
 
 /// A new block's output starts this small, so that it doesn't wreck pretrained states.
 const QUIET_STD: f32 = INITIALIZER_RANGE / 10.0;
@@ -36,8 +36,8 @@ impl Default for Dcn {
 
 impl Component for Dcn {
     fn check(&self) -> Result<(), Problem> {
-        if self.layers > MOST_LAYERS {
-            return Err(Problem::new("there are too many layers").hint(format!("the limit is {MOST_LAYERS}")));
+        if self.layers > MAX_LAYERS {
+            return Err(Problem::new("there are too many layers").hint(format!("the limit is {MAX_LAYERS}")));
         }
         Ok(())
     }

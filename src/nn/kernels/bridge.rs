@@ -16,7 +16,7 @@ use super::fused::{BackwardFn, Fused, Gradients};
 use super::ops::{Input, Inputs};
 
 /// burn fixes an operation's number of inputs, so shorter lists are filled up with constants.
-const MOST_INPUTS: usize = 38;
+const MAX_INPUTS: usize = 38;
 
 /// An engine that works on the tensors of a back end.
 pub trait TensorEngine<B: Backend>: Engine {
@@ -78,9 +78,9 @@ where
         gradients.values.into_iter().zip(forms).map(like_input).collect()
     };
 
-    guards.resize_with(MOST_INPUTS.max(guards.len()), || open(Input::Matrix(constant.clone())).1);
-    let guards: [NodeGuard; MOST_INPUTS] = guards.try_into().unwrap_or_else(|_| panic!("no kernel has more inputs"));
-    let prepared = Backward::<B, MOST_INPUTS>::prepare::<NoCheckpointing>(Bridge, guards);
+    guards.resize_with(MAX_INPUTS.max(guards.len()), || open(Input::Matrix(constant.clone())).1);
+    let guards: [NodeGuard; MAX_INPUTS] = guards.try_into().unwrap_or_else(|_| panic!("no kernel has more inputs"));
+    let prepared = Backward::<B, MAX_INPUTS>::prepare::<NoCheckpointing>(Bridge, guards);
     Tensor::from_primitive::<Autodiff<B>>(match prepared.compute_bound().stateful() {
         OpsKind::Tracked(node) => node.finish(Step(Arc::new(Mutex::new(Some(Box::new(step))))), output),
         OpsKind::UnTracked(node) => node.finish(output),
@@ -106,10 +106,10 @@ impl<T> fmt::Debug for Step<T> {
 #[derive(Debug)]
 struct Bridge;
 
-impl<B: Backend> Backward<B, MOST_INPUTS> for Bridge {
+impl<B: Backend> Backward<B, MAX_INPUTS> for Bridge {
     type State = Step<FloatTensor<B>>;
 
-    fn backward(self, ops: Ops<Self::State, MOST_INPUTS>, graph: &mut Graph, _: &mut Checkpointer) {
+    fn backward(self, ops: Ops<Self::State, MAX_INPUTS>, graph: &mut Graph, _: &mut Checkpointer) {
         let step = ops.state.0.lock().ok().and_then(|mut step| step.take()).expect("a graph is walked once");
         for (parent, gradient) in ops.parents.iter().zip(step(graph.consume::<B>(&ops.node))) {
             if let (Some(parent), Some(gradient)) = (parent, gradient) {

@@ -48,7 +48,7 @@ pub fn fault_on(card: &Card, compute: &Compute, model: &Transformer, precision: 
         "program": program.map(|file| (file.len(), file.modified().ok())), "sizes": [hidden, style.heads, intermediate],
         "precision": precision, "layers": [names.class, style.activation, head_width, key_heads, positionings],
     });
-    let path = folder().join(format!("{}.json", fingerprint::of(&subject)));
+    let path = folder().join(format!("{}.json", fingerprint::hash(&subject)));
     let remembered = files::read_json(&path, MIB).unwrap_or_else(|_| {
         let remembered = Remembered { subject, fault: check(compute, model, precision) };
         // If it can't be kept, the next trial checks again.

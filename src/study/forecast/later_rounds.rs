@@ -23,7 +23,7 @@ impl Plan<'_> {
             }
         }
         let seeds = self.spec.compare.confirm_seeds.len();
-        let confirmed = if seeds > 0 { self.design(registry)?.most_confirmed_arms() } else { 0 };
+        let confirmed = if seeds > 0 { self.design(registry)?.max_confirmed_arms() } else { 0 };
         rounds.push(winners.into_iter().cycle().take(confirmed).flat_map(|arm| vec![arm; seeds]).collect());
         Ok(rounds)
     }

@@ -13,5 +13,5 @@ pub(crate) use disk::PRUNE_EVERY;
 pub(crate) use estimate::{ArmEstimate, Estimate};
 pub(crate) use pending::{PendingTrial, RoundBuilder};
 pub(crate) use time_left::{Forecast, TimeLeft};
-pub(crate) use units::rough_time;
+pub(crate) use units::format_duration;
 pub(crate) use work_queue::WorkQueue;

@@ -75,7 +75,7 @@ impl PendingTrial {
             json!([stage.sets, percent, stage.size(0)])
         });
         let training = self.trains().then(|| json!([settings.curriculum, settings.augment, Vec::from_iter(stages)]));
-        fingerprint::of(&(&settings.learner, applied, &inputs.checkpoint, &inputs.sets, training))
+        fingerprint::hash(&(&settings.learner, applied, &inputs.checkpoint, &inputs.sets, training))
     }
 }
 

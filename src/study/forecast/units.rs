@@ -51,7 +51,7 @@ impl Timeline {
 }
 
 /// Rounded as far as a forecast deserves.
-pub(crate) fn rough_time(seconds: f64) -> String {
+pub(crate) fn format_duration(seconds: f64) -> String {
     match seconds {
         ..100.0 => format!("{:.0} s", seconds.max(1.0)),
         ..600.0 => format!("{:.1} min", seconds / 60.0),
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_time_takes_the_unit_that_suits_it() {
-        let times = [0.2, 150.0, 1500.0, 9000.0, 259_200.0].map(rough_time);
+        let times = [0.2, 150.0, 1500.0, 9000.0, 259_200.0].map(format_duration);
         assert_eq!(times, ["1 s", "2.5 min", "25 min", "2.5 h", "3.0 days"]);
     }
 }

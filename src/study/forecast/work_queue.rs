@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use super::pending::{PendingTrial, RoundBuilder};
 use crate::spec::KeepWeights;
 use crate::store::Store;
-use crate::study::plan::{Finder, Plan};
+use crate::study::plan::{Plan, TrialFinder};
 use crate::{Machine, Registry, Result};
 
 pub(crate) struct WorkQueue<'a> {
@@ -36,8 +36,8 @@ pub(crate) enum Phase {
 
 impl<'a> WorkQueue<'a> {
     pub fn new(registry: &Registry, plan: &'a Plan<'a>, machine: &Machine) -> Result<Self> {
-        let store = Store::at(&machine.runs);
-        let finder = Finder::new(registry, &store);
+        let store = Store::new(&machine.runs);
+        let finder = TrialFinder::new(registry, &store);
         let writes_model = plan.spec.keep_weights != KeepWeights::None;
         let mut builder = RoundBuilder::default();
         let mut first = Vec::<QueuedTrial>::new();

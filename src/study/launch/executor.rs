@@ -25,7 +25,7 @@ pub(super) struct JobResult {
     /// Of its latest start.
     pub description: Description,
     /// No other trial could store its result either.
-    pub is_out_of_room: bool,
+    pub is_disk_full: bool,
     /// What a probe found.
     pub timing: Option<Timing>,
 }
@@ -33,7 +33,7 @@ pub(super) struct JobResult {
 impl From<Error> for JobResult {
     fn from(error: Error) -> Self {
         let outcome = Outcome { status: Status::Failed, error: Some(error.to_string()), ..Outcome::default() };
-        Self { outcome, is_out_of_room: error.is_out_of_room(), ..Self::default() }
+        Self { outcome, is_disk_full: error.is_disk_full(), ..Self::default() }
     }
 }
 
@@ -129,7 +129,7 @@ impl Executor<'_> {
                 learner
                     .load(&recipe.setup(context, seed, &[]), &trainer.model())
                     .inspect(|model| started(model.describe()))
-                    .map(|model| AnswerLog::around(model, folder.answer_log()))
+                    .map(|model| AnswerLog::wrap(model, folder.answer_log()))
             };
             *outcome = evaluation.perform(store, &recipe.sets, &recipe.settings.input.omit, load, results)?;
             return Ok(None);

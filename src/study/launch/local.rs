@@ -88,8 +88,8 @@ impl Launcher for LocalLauncher<'_> {
                     time_left_bar.show(|| self.time_left().forecast(self.slots.len(), Instant::now()));
                     on_idle();
                 }
-                if let Ok((slot, JobResult { outcome, is_out_of_room, .. })) = results.recv_timeout(POLL) {
-                    has_disk_space &= !is_out_of_room;
+                if let Ok((slot, JobResult { outcome, is_disk_full, .. })) = results.recv_timeout(POLL) {
+                    has_disk_space &= !is_disk_full;
                     if outcome.status == Status::Pending {
                         stop.raise();
                     }

@@ -28,7 +28,7 @@ impl Plan<'_> {
         self.memo.close_sessions();
         let queue = WorkQueue::new(registry, self, machine)?;
         let temporary = tempfile::TempDir::with_prefix("tripos-").map_err(Error::writing(&std::env::temp_dir()))?;
-        let scratch = &Store::at(temporary.path());
+        let scratch = &Store::new(temporary.path());
         let labels = self.short_names();
         let mut kinds = IndexMap::new();
         for entry in queue.rounds.iter().flatten() {

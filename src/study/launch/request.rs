@@ -56,7 +56,7 @@ impl JobRequest {
         emit: &dyn Fn(ProgressEvent),
         begin: impl FnOnce(&Compute) -> Result<Option<TrialFolder>>,
     ) -> Result<JobResult> {
-        let store = &Store::at(&self.machine.runs);
+        let store = &Store::new(&self.machine.runs);
         let spec = Spec::from_json(registry, &self.spec)?;
         let mut plan = Plan::new(registry, &spec, &self.machine, store.cache())?;
         plan.compute.slot = self.slot;

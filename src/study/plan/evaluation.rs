@@ -34,7 +34,7 @@ struct KnownAnswers {
 }
 
 fn text_hash(example: &Example) -> String {
-    fingerprint::of(&(&example.passage().text, &example.question().text, &example.question().options))
+    fingerprint::hash(&(&example.passage().text, &example.question().text, &example.question().options))
 }
 
 impl KnownAnswers {
@@ -64,7 +64,7 @@ impl KnownAnswers {
             answers.iter().filter(|row| row.id == example.question().id && row.passage == example.passage().id);
         let own = same_ids.clone().find(|row| row.set == set);
         let answer = own.or_else(|| same_ids.next().or(answers.first()).filter(|_| self.ignores_names))?;
-        Some(Prediction::of(set, example, answer.probabilities.clone(), answer.truncated))
+        Some(Prediction::new(set, example, answer.probabilities.clone(), answer.truncated))
     }
 }
 
@@ -127,7 +127,7 @@ impl Evaluation {
                 predictions.extend(old.into_iter().filter_map(|old| old.or_else(|| answered.next())));
             }
             results.write_predictions(split, &predictions)?;
-            *accuracy = Accuracy::of(&predictions);
+            *accuracy = Accuracy::from_predictions(&predictions);
         }
         results.write_metrics(&trainer.metrics()).map(|()| outcome)
     }

@@ -65,7 +65,7 @@ impl LeakFilter {
             let passages = sets.iter().map(|(name, set)| (name.as_str(), Split::ALL.map(|split| set.passages(split))));
             let stored = self.cache.get(&sets[0], &("leaks", key));
             let is_new = stored.is_none();
-            let found = stored.unwrap_or_else(|| Leakage::among(passages));
+            let found = stored.unwrap_or_else(|| Leakage::find(passages));
             let rest = without(sets, Split::Dev, &found.dev);
             let sealed = without(&rest, Split::Train, &found.training);
             let filtered = FilteredSets { sealed, sets: rest, leaks: found.leaks.clone() };
@@ -96,12 +96,12 @@ impl LeakFilter {
                 return None;
             }
             let evaluated = sealed.values().flat_map(|set| [Split::Dev, Split::Test].map(|split| set.passages(split)));
-            let corpus = Corpus::of([foreign.iter().collect(), evaluated.flatten().collect()]);
+            let corpus = Corpus::new([foreign.iter().collect(), evaluated.flatten().collect()]);
             let copies = corpus.copying(0, &[1]);
             let is_copy = |passage: &&Passage| copies.contains(&passage.questions[0].id);
             foreign.iter().find(is_copy)?.id.parse().ok()
         };
-        *self.copied_shots.entry((key(sealed), fingerprint::of(&shots))).or_insert_with(search)
+        *self.copied_shots.entry((key(sealed), fingerprint::hash(&shots))).or_insert_with(search)
     }
 
     /// The dev questions that would count twice in these sets together.

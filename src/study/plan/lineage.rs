@@ -37,7 +37,7 @@ impl Lineage<'_> {
                 .sets
                 .iter()
                 .map(|(name, set)| (name.as_str(), [vec![], set.passages(Split::Dev), set.passages(Split::Test)]));
-            let leaks = Leakage::among(trained.chain(evaluated)).leaks;
+            let leaks = Leakage::find(trained.chain(evaluated)).leaks;
             cases.extend(leaks.iter().map(|leak| format!("in the trial {trial}, {leak}")));
         }
         cases
@@ -51,7 +51,8 @@ impl Lineage<'_> {
         warnings: &mut Warnings,
     ) -> Vec<(String, Sets)> {
         let trained = |path: &Path| {
-            TrialFolder::holding(path).and_then(|(folder, record)| TrialFolder::holding(&folder.trainer(&record).path))
+            TrialFolder::containing(path)
+                .and_then(|(folder, record)| TrialFolder::containing(&folder.trainer(&record).path))
         };
         let mut found = Vec::new();
         let mut seen = HashSet::new();
@@ -97,7 +98,7 @@ impl Lineage<'_> {
         // What was dropped from one set depends on the dev and test questions of all the others.
         let mut others = record.questions.clone();
         others.retain(|name, _| !is_trained(name));
-        sets.extend(Store::around(&folder.path).sets(&others).unwrap_or_default());
+        sets.extend(Store::containing(&folder.path).sets(&others).unwrap_or_default());
         let mut sealed = leak_filter.apply(&sets).sealed.clone();
         sealed.retain(|name, _| is_trained(name));
         Ok(sealed)
@@ -109,7 +110,7 @@ impl Lineage<'_> {
         let stored = &json!(record.settings.data.get(name));
         let spec = json!({ "name": "earlier", "data": { name: stored } });
         // A source with files of its own is a program, and a stored record is no reason to run one.
-        let here = PathFinder::knowing(self.places.clone()).within(Path::new(""));
+        let here = PathFinder::new(self.places.clone()).within(Path::new(""));
         let arm = Spec::from_json_in(registry, &spec, here).ok().and_then(|mut spec| spec.arms.pop());
         let own = arm.filter(|arm| arm.uses.files().is_empty()).map(|arm| arm.settings.data[name].source.clone());
         let sampling = serde_json::from_value::<SetSettings>(stored.clone()).ok().map(|settings| settings.sampling);

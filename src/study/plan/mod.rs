@@ -33,7 +33,7 @@ use crate::{Machine, Problem, Registry, Result, Spec};
 use inputs::InputCache;
 pub(crate) use leak_filter::LeakFilter;
 pub(crate) use lineage::Lineage;
-pub(crate) use placement::{Finder, Placement};
+pub(crate) use placement::{Placement, TrialFinder};
 use planner::Planner;
 pub(crate) use task::{Probe, Task};
 
@@ -54,7 +54,7 @@ impl<'a> Plan<'a> {
     pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {
         let mut plan = Self {
             spec,
-            compute: Compute::of_trials(machine)?,
+            compute: Compute::for_trials(machine)?,
             inputs: InputCache::new(cache.clone()),
             cache,
             memo: Arc::default(),
@@ -113,7 +113,7 @@ impl<'a> Plan<'a> {
             let drops_leaked = recipe.settings.train.drop_leaked;
             let model = pretrained.map(|path| path.to_string_lossy());
             let reading = (&recipe.inputs.sets, model, recipe.settings.learner.name(), drops_leaked);
-            if let Some(folder) = pretrained.filter(|_| self.inspected.insert(fingerprint::of(&reading))) {
+            if let Some(folder) = pretrained.filter(|_| self.inspected.insert(fingerprint::hash(&reading))) {
                 let sources: Vec<_> = recipe.settings.data.values().map(|set| set.source.clone()).collect();
                 let lineage = Lineage { registry, sets: &recipe.sets, sources: &sources, places: Default::default() };
                 for case in lineage.leaks(folder, &mut self.inputs.leak_filter, &mut self.warnings) {
@@ -126,7 +126,7 @@ impl<'a> Plan<'a> {
                     }
                 }
             }
-            if problems.is_empty() && self.inspected.insert(fingerprint::of(&(reading, &recipe.settings.input))) {
+            if problems.is_empty() && self.inspected.insert(fingerprint::hash(&(reading, &recipe.settings.input))) {
                 inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
             }
         }

@@ -20,7 +20,7 @@ pub(crate) struct Placement {
     pub damaged: Vec<TrialFolder>,
 }
 
-pub(crate) struct Finder<'a> {
+pub(crate) struct TrialFinder<'a> {
     registry: &'a Registry,
     store: &'a Store,
     /// By the trial that holds their model. Reading every record takes a while, and a study that is stored whole
@@ -44,7 +44,7 @@ impl Placement {
     }
 }
 
-impl<'a> Finder<'a> {
+impl<'a> TrialFinder<'a> {
     pub fn new(registry: &'a Registry, store: &'a Store) -> Self {
         Self { registry, store, evaluations: OnceCell::new() }
     }

@@ -72,7 +72,7 @@ impl Planner<'_> {
         }
         let (abilities, applied) = learner?;
         let mut settings = arm.settings.clone();
-        settings.set_of_learner(applied.clone());
+        settings.set_learner_settings(applied.clone());
         let select_on = select_on?;
         let selecting = select_on.iter().map(|name| (name.clone(), sets[name].clone())).collect();
         let dev_repeats = self.inputs.leak_filter.dev_repeats(&selecting);
@@ -105,7 +105,7 @@ impl Planner<'_> {
         let inputs = Inputs {
             sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
             as_read: data.hashes_as_read(),
-            checkpoint: fingerprint::of(&(checkpoint, &identity.learner_files)),
+            checkpoint: fingerprint::hash(&(checkpoint, &identity.learner_files)),
             files: file_hashes.and(self.file_hashes(&used.files()))?,
             versions: used.versions(),
             learner: self.file_hashes(&arm.uses.within(|key| key == "learner").files())?,
@@ -114,7 +114,7 @@ impl Planner<'_> {
         if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
             self.warnings.add(Cause::ONLY_WARMUP, arm.variant.clone());
         }
-        let mut ignored = arm.settings.of_learner().by_key();
+        let mut ignored = arm.settings.learner_settings().by_key();
         ignored.retain(|key, _| !abilities.applies(key));
         Some(Recipe {
             left_out: data.left_out(&stage_plan.copies),
@@ -178,7 +178,7 @@ impl Planner<'_> {
 
     fn file_hashes(&mut self, files: &[PathBuf]) -> Option<Vec<String>> {
         let cached = self.inputs.file_hashes.entry(files.to_vec());
-        cached.or_insert_with(|| self.problems.keep(fingerprint::of_files(files))).clone()
+        cached.or_insert_with(|| self.problems.keep(fingerprint::hash_files(files))).clone()
     }
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
@@ -286,7 +286,7 @@ fn place_of_key(arm: &Arm, key: &str) -> String {
 fn as_pretrained(registry: &Registry, arm: &Arm) -> Result<Arm> {
     let is_ours = registry.build(&arm.settings.learner)?.saves_checkpoints();
     let Some(path) = arm.settings.model.pretrained.as_deref().filter(|_| is_ours) else { return Ok(arm.clone()) };
-    match Reader::of_model(&model_of_trial(path)?.unwrap_or_else(|| path.to_owned()))? {
+    match Reader::from_model(&model_of_trial(path)?.unwrap_or_else(|| path.to_owned()))? {
         Some(Reader { head, input }) => arm.filled(registry, json!({ "model": { "head": head }, "input": input })),
         None => Ok(arm.clone()),
     }
@@ -298,13 +298,13 @@ fn check_learner(
     arm: &Arm,
     questions: Option<&Questions>,
 ) -> Result<(Abilities, LearnerSettings, Vec<String>)> {
-    let mut settings = arm.settings.of_learner();
+    let mut settings = arm.settings.learner_settings();
     if let Some(path) = &mut settings.model.pretrained {
         let blamed = |error: Error| {
             Error::Input(error.into_problems().into_iter().map(|problem| problem.about(PRETRAINED)).collect())
         };
         model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
-        context.memo.get_or_find(&*path, || verify_model(path)).map_err(blamed)?;
+        context.memo.get_or_try_init(&*path, || verify_model(path)).map_err(blamed)?;
     }
     let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
     let (sets, sealed) = questions.map(|questions| (&questions.sets, &questions.sealed)).unzip();
@@ -315,7 +315,7 @@ fn check_learner(
     // A learner that reads a folder and names none of its files may depend on any.
     if let Some(folder) = applied.model.pretrained.as_deref().filter(|path| path.is_dir() && abilities.files.is_empty())
     {
-        abilities.files = files::within(folder)?.into_iter().map(|name| folder.join(name)).collect();
+        abilities.files = files::list_files(folder)?.into_iter().map(|name| folder.join(name)).collect();
     }
     Ok((abilities, applied, unread_keys))
 }

@@ -9,7 +9,7 @@ use crate::nn::BaseModel;
 use crate::spec::Arm;
 use crate::store::{Part, Scan, Store, TrialFolder, TrialLink};
 use crate::study::launch::Job;
-use crate::study::plan::{Finder, Placement};
+use crate::study::plan::{Placement, TrialFinder};
 use crate::train::Recipe;
 use crate::{Registry, Result};
 
@@ -17,7 +17,7 @@ pub(super) struct TrialAllocator<'a> {
     /// By arm.
     pub short_names: HashMap<String, String>,
     store: &'a Store,
-    finder: Finder<'a>,
+    finder: TrialFinder<'a>,
     /// Train finished trials again.
     fresh: bool,
     keeps_weights: bool,
@@ -40,7 +40,7 @@ impl<'a> TrialAllocator<'a> {
         Self {
             short_names: HashMap::new(),
             store,
-            finder: Finder::new(registry, store),
+            finder: TrialFinder::new(registry, store),
             fresh,
             keeps_weights,
             trainers: HashMap::new(),
@@ -147,6 +147,6 @@ impl<'a> TrialAllocator<'a> {
 
 /// A trial's name covers its checkpoint's content, so the recipe's checkpoint is the one that its model rests on.
 fn follow_base(trial: &TrialFolder, recipe: &Recipe) -> Result<()> {
-    let base = BaseModel::of(&trial.model()).ok().flatten();
+    let base = BaseModel::named_in(&trial.model()).ok().flatten();
     base.zip(recipe.abilities.base_model.as_deref()).map_or(Ok(()), |(base, checkpoint)| base.follow(checkpoint))
 }

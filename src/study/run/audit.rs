@@ -35,7 +35,7 @@ pub(crate) fn audit(
     arm: Option<&str>,
     limit: Option<NonZeroUsize>,
 ) -> Result<(Vec<ArmAudit>, Warnings)> {
-    run.require_whole()?;
+    run.require_intact()?;
     let mut warnings = Warnings::default();
     let names = arms_with_models(run, arm, &mut warnings)?;
     let audits = names.iter().map(|name| audit_arm(context, run, name, limit)).collect::<Result<Vec<_>>>()?;
@@ -50,7 +50,7 @@ pub(crate) fn audit(
 }
 
 fn audit_arm(context: Context<'_>, run: &Run, name: &str, limit: Option<NonZeroUsize>) -> Result<ArmAudit> {
-    let split = run.judged_split();
+    let split = run.verdict_split();
     let sets = run.folder.store().sets(&run.chosen(name)?.questions)?;
     let mut left_out = 0;
     let mut perturbations = Vec::new();
@@ -114,7 +114,7 @@ impl<'a> Perturbations<'a> {
                 }
                 passage
             };
-            Example::all_of(examples.chunk_by(|a, b| std::ptr::eq(a.passage(), b.passage())).map(passage))
+            Example::from_passages(examples.chunk_by(|a, b| std::ptr::eq(a.passage(), b.passage())).map(passage))
         };
         let most_options = examples.iter().map(|example| example.question().options.len()).max().unwrap_or(0);
         Self { set, rotated: (0..most_options).map(|turn| form(turn, true)).collect(), without_passage: form(0, false) }

@@ -11,7 +11,7 @@ use crate::learner::{AnswerLog, Context};
 use crate::spec::StoredSet;
 use crate::store::{ArmRecord, Claim, Store, StoredModel, TrialFolder, TrialLink, TrialRecord, model_of_trial};
 use crate::study::launch::provenance;
-use crate::study::plan::Finder;
+use crate::study::plan::TrialFinder;
 use crate::{Problem, Result};
 
 /// An arm's finished trials, which all have their weights unless they diverged.
@@ -71,7 +71,7 @@ pub(crate) fn evaluate(
     arm: Option<&str>,
     new: &NewSet,
 ) -> Result<RunResult> {
-    run.require_whole()?;
+    run.require_intact()?;
     let store = &run.folder.store();
     let mut record = run.record.clone();
     let mut warnings = Warnings::default();
@@ -107,7 +107,7 @@ pub(crate) fn evaluate(
     // The models first: a version that cannot be finished would only hide the last good one.
     claim.keep(&record)?;
     store.keep_questions(&new.set)?;
-    let finder = Finder::new(context.registry, store);
+    let finder = TrialFinder::new(context.registry, store);
     let mut efforts = HashMap::new();
     for arm in record.arms.iter().filter(|arm| names.contains(&arm.name)) {
         for link in arm.trials.iter().filter(|link| link.model.is_some()) {
@@ -154,7 +154,7 @@ fn add_set(arm: &mut ArmRecord, new: &NewSet) -> Result<(), Problem> {
 /// Returns whether there was anything to do.
 fn evaluate_trial(
     context: Context<'_>,
-    finder: &Finder<'_>,
+    finder: &TrialFinder<'_>,
     store: &Store,
     arm: &ArmRecord,
     link: &TrialLink,
@@ -175,7 +175,7 @@ fn evaluate_trial(
     let omit = stored.as_ref().map(|stored| stored.settings.input.omit.clone()).unwrap_or_default();
     let load = |_: &_| {
         let model = stored.as_ref().expect("a trial that diverged only guesses").load(context)?;
-        Ok(AnswerLog::around(model, folder.answer_log()))
+        Ok(AnswerLog::wrap(model, folder.answer_log()))
     };
     let record = TrialRecord {
         hash: folder.name(),

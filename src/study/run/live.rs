@@ -89,7 +89,7 @@ fn rewrite_report(folder: &RunFolder) -> Result<()> {
         let run = Run::open(folder.clone())?;
         // A report that shows results is not given up for one that has lost them.
         if folder.report().exists() {
-            run.require_whole()?;
+            run.require_intact()?;
         }
         write_report(&run, &Conclusions::new(&run), &folder.report())
     };

@@ -112,5 +112,5 @@ impl TrialResult {
 pub fn run(registry: &Registry, spec: &Spec, machine: &Machine) -> Result<RunResult> {
     let machine = &machine.clone().here();
     let options = Options { mode: LaunchMode::InProcess, fresh: false, stop: &Stop::default() };
-    Plan::new(registry, spec, machine, Store::at(&machine.runs).cache())?.run(registry, machine, &options)
+    Plan::new(registry, spec, machine, Store::new(&machine.runs).cache())?.run(registry, machine, &options)
 }

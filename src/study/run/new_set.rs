@@ -36,7 +36,7 @@ impl NewSet {
         warnings: &mut Warnings,
     ) -> Result<(Self, Option<LeftOut>)> {
         let store = run.folder.store();
-        let leak_filter = &mut LeakFilter::new(store.cache_to_read());
+        let leak_filter = &mut LeakFilter::new(store.read_only_cache());
         let sets = &Sets::from([(self.name.clone(), self.set.clone())]);
         let lineage = Lineage { registry, sets, sources: &[], places: run.folder.places() };
         let mut shots = Vec::new();
@@ -71,7 +71,7 @@ impl NewSet {
     }
 
     fn without_copies(&self, seen: Vec<&Passage>) -> Result<(Self, Option<LeftOut>)> {
-        let copies = Corpus::of([self.set.passages(Split::Test), seen]).copying(0, &[1]);
+        let copies = Corpus::new([self.set.passages(Split::Test), seen]).copying(0, &[1]);
         let of = self.set.split(Split::Test).len();
         if copies.len() == of {
             let message = "every question copies a shot, or a passage that a model was trained or chosen on";

@@ -44,7 +44,7 @@ struct Runner<'a, 'spec> {
 
 impl Plan<'_> {
     pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
-        let store = &Store::at(&machine.runs);
+        let store = &Store::new(&machine.runs);
         let compute = self.compute.clone();
         let spec = self.spec;
         let cache = self.cache.clone();
@@ -296,17 +296,17 @@ impl Runner<'_, '_> {
         let best = run
             .variants()
             .into_iter()
-            .filter_map(|variant| run.best(run.arms.iter().filter(|arm| arm.variant == variant && arm.is_settled())));
+            .filter_map(|variant| run.best(run.arms.iter().filter(|arm| arm.variant == variant && arm.has_ended())));
         let wanted: HashSet<_> = best.map(|arm: &ArmResults| &arm.name).chain(&members).collect();
         for (record, arm) in self.record.arms.iter_mut().zip(&run.arms) {
-            record.keeps_weights &= !arm.is_settled() || wanted.contains(&arm.name);
+            record.keeps_weights &= !arm.has_ended() || wanted.contains(&arm.name);
             for link in &record.trials {
                 unwanted.extend(link.stages.iter().map(|hash| self.store.shared_stage(hash)));
                 unwanted.extend((!record.keeps_weights).then(|| self.store.trial_named(link.model()).model()));
             }
         }
         // An arm that shares a model may not have been evaluated yet.
-        for (record, _) in self.record.arms.iter().zip(&run.arms).filter(|(_, arm)| !arm.is_settled()) {
+        for (record, _) in self.record.arms.iter().zip(&run.arms).filter(|(_, arm)| !arm.has_ended()) {
             let waiting = record
                 .trials
                 .iter()

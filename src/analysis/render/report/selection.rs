@@ -32,7 +32,7 @@ pub(super) struct ShownArm {
 impl Selection {
     /// A file that is missing costs its arm, and not the whole report.
     pub fn new(run: &Run, findings: &Findings, mut warn: impl FnMut(Error)) -> Self {
-        let split = run.judged_split();
+        let split = run.verdict_split();
         let finished: Vec<_> = run.all_arms().filter(|arm| arm.has_finished()).collect();
         let arms = most_relevant(run, findings, &finished);
         let arms: Vec<_> = arms.into_iter().map(|arm| arm.confirmed().unwrap_or_else(|| arm.clone())).collect();

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Instant;
 
 use super::pending::PendingTrial;
-use super::units::{Timeline, Units, rough_time};
+use super::units::{Timeline, Units, format_duration};
 use crate::train::{ProgressEvent, Rates};
 
 /// A trial that is later than this many seconds is no longer said to be about to end.
@@ -123,7 +123,7 @@ impl TimeLeft {
 
 impl fmt::Display for Forecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = rough_time(self.seconds);
+        let time = format_duration(self.seconds);
         let mut left_out = Vec::new();
         for (count, why) in [(self.untimed, "unlike any timed so far"), (self.overdue, "taking longer than expected")] {
             left_out.extend((count > 0).then(|| format!("{count} trial{} {why}", if count == 1 { "" } else { "s" })));

@@ -90,7 +90,7 @@ impl Curves {
         let metrics = self.trial.metrics();
         // A trial that goes back to a checkpoint takes steps again, so a new file begins. So does one after a failure.
         let is_continued = |(count, hash): &(usize, String)| {
-            metrics.get(..*count).is_some_and(|first| fingerprint::of(&first) == *hash)
+            metrics.get(..*count).is_some_and(|first| fingerprint::hash(&first) == *hash)
         };
         let known = self.written.take().filter(is_continued).map_or(0, |(count, _)| count);
         let wall_time = stamp.1.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
@@ -106,7 +106,7 @@ impl Curves {
         if !metrics.is_empty() {
             self.append(&events).map_err(Error::writing(&self.file()))?;
         }
-        self.written = Some((metrics.len(), fingerprint::of(&metrics)));
+        self.written = Some((metrics.len(), fingerprint::hash(&metrics)));
         self.seen = seen;
         Ok(())
     }
