@@ -88,7 +88,8 @@ impl SlurmSettings {
     /// The arguments of `sbatch`. Tasks print into `folder`.
     pub fn options(
         &self,
-        (folder, array): (&Path, &str),
+        folder: &Path,
+        array: &str,
         tasks: usize,
         device: Device,
         threads: usize,
@@ -132,7 +133,7 @@ mod tests {
     fn a_gpu_is_asked_for_and_the_output_path_is_no_pattern() {
         let slurm = json!({ "partition": "a b", "gpus": "h100:1", "time": 90, "concurrency": 2 });
         let slurm: SlurmSettings = serde_json::from_value(slurm).unwrap();
-        let options = slurm.options(("/50%".as_ref(), "name"), 5, slurm.device(None), 4, None);
+        let options = slurm.options("/50%".as_ref(), "name", 5, slurm.device(None), 4, None);
         assert_eq!(options[..4], ["--partition=a b", "--gres=gpu:h100:1", "--cpus-per-task=4", "--time=90"]);
         assert_eq!(options[7..9], ["--array=0-4%2", "--output=/50%%/name_%a.log"]);
     }

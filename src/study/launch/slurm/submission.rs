@@ -117,8 +117,7 @@ impl SlurmLauncher<'_> {
         let path = folder.join(format!("{array}.sh"));
         files::write_whole(&path, |writer| writer.write_all(&script))?;
         let after = after.map(|after| after.id.clone());
-        let mut options =
-            self.settings.options((&folder, &array), indices.len(), compute.device, compute.threads, after);
+        let mut options = self.settings.options(&folder, &array, indices.len(), compute.device, compute.threads, after);
         options.extend(pinned.map(|cluster| format!("--clusters={cluster}")));
         let submitted = match client::submit(&options, &path) {
             Ok(submitted) => submitted,
