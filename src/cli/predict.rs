@@ -83,8 +83,7 @@ impl Predict {
         part_done: impl Fn(&[Passage], &[Prediction]) -> Result<()>,
     ) -> Result<Vec<Prediction>> {
         let predictor = Predictor::with_max_length(registry, model, &self.machine.load()?, self.max_length)?;
-        let set =
-            files::unpacked(&self.path).file_stem().map_or("input".into(), |name| name.to_string_lossy().into_owned());
+        let set = super::data_input::title_of(&self.path);
         let mut all = Vec::new();
         for part in passages.chunks(PASSAGES_AT_ONCE) {
             let predictions = predictor.predict(&set, part.to_vec())?;
