@@ -102,7 +102,8 @@ impl Spec {
         });
         let new_flags = overrides.iter().map(|flag| parse::assignment(flag, given.within(Path::new(""))));
         let flags = old_flags.chain(new_flags);
-        let is_other_model = overrides.iter().any(|flag| flag.contains("pretrained"));
+        let mut new_keys = overrides.iter().filter_map(|flag| flag.rsplit_once('='));
+        let is_other_model = new_keys.any(|(keys, _)| keys.contains("pretrained"));
         let recorded = path.parent().filter(|_| is_stored).map(|run| Recorded::read(registry, run, is_other_model));
         let spec = Self::resolve(registry, root, flags.collect(), recorded.transpose()?.map(Into::into))?;
         sources.set.extend_from_slice(overrides);

@@ -88,7 +88,7 @@ fn every_arm_of_d9fb5a0_gives_the_answers_that_it_gave() {
 #[test]
 fn the_stored_spec_of_d9fb5a0_trains_nothing() {
     let (lab, printed) = unpacked("d9fb5a0");
-    let again = lab.json("run d9fb5a0/runs/study/v0001/spec.toml --runs d9fb5a0/runs", &[]);
+    let again = lab.json("run d9fb5a0/runs/study/v0001/spec.toml --runs d9fb5a0/runs", &["name=pretrained"]);
     let trials = again["trials"].as_array().unwrap();
     assert_eq!(trials.len(), printed["trials"].as_array().unwrap().len());
     for (trial, stored) in trials.iter().zip(printed["trials"].as_array().unwrap()) {
