@@ -10,18 +10,24 @@ mod stats;
 
 use compare::describe_error;
 pub(crate) use compare::{
-    ArmResults, ArmSummary, Conclusions, Design, Effect, Ensemble, EnsembleSummary, Findings, Origin, Results, Run,
-    Scope, Target, TrialResults, compare, mix,
+    ArmResults, ArmSummary, Conclusions, Design, Effect, Ensemble, EnsembleSummary, Findings,
+    Origin, Results, Run, Scope, Target, TrialResults, compare, mix,
 };
 pub(crate) use questions::Breakdown;
-pub(crate) use render::{FigureFiles, Format, Grid, Table, pooled_column, write_figures, write_report};
+pub(crate) use render::{
+    FigureFiles, Format, Grid, Table, pooled_column, write_figures, write_report,
+};
 pub(crate) use stats::Spread;
 
 pub use crate::methods::weighting::{Ensembler, Members, Score};
 use crate::{Registry, Result};
 
 /// Fits the run's ensemble if all its trials have ended, and writes its summary and report.
-pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) -> Result<Conclusions> {
+pub(crate) fn conclude(
+    registry: &Registry,
+    run: &mut Run,
+    is_complete: bool,
+) -> Result<Conclusions> {
     let mut warnings = Vec::new();
     if is_complete && let Some(settings) = &run.record.ensemble {
         match Ensemble::from_run(registry, run, settings) {
@@ -30,7 +36,9 @@ pub(crate) fn conclude(registry: &Registry, run: &mut Run, is_complete: bool) ->
                 run.read_ensemble()?;
                 warnings = ensemble.warnings;
             }
-            Err(error) => warnings.push(format!("there is no ensemble: {}", describe_error(&error))),
+            Err(error) => {
+                warnings.push(format!("there is no ensemble: {}", describe_error(&error)))
+            }
         }
     }
     let mut conclusions = Conclusions::new(run);

@@ -45,12 +45,17 @@ impl Error {
         match self {
             Self::Input(problems) => problems,
             Self::Training(problem) | Self::Diverged(problem) => vec![problem],
-            other => vec![Problem::new(other.to_string().trim_start_matches("error: "))],
+            other => vec![Problem::new(
+                other.to_string().trim_start_matches("error: "),
+            )],
         }
     }
 
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |source| Self::Write { path: path.to_owned(), source }
+        move |source| Self::Write {
+            path: path.to_owned(),
+            source,
+        }
     }
 }
 
@@ -61,9 +66,16 @@ impl From<Problem> for Error {
 }
 
 fn list(problems: &[Problem]) -> String {
-    let mut shown: Vec<_> = problems.iter().take(MAX_PROBLEMS_SHOWN).map(Problem::to_string).collect();
+    let mut shown: Vec<_> = problems
+        .iter()
+        .take(MAX_PROBLEMS_SHOWN)
+        .map(Problem::to_string)
+        .collect();
     if problems.len() > MAX_PROBLEMS_SHOWN {
-        shown.push(format!("... and {} more", problems.len() - MAX_PROBLEMS_SHOWN));
+        shown.push(format!(
+            "... and {} more",
+            problems.len() - MAX_PROBLEMS_SHOWN
+        ));
     }
     shown.join("\n\n")
 }
@@ -80,7 +92,12 @@ pub struct Problem {
 impl Problem {
     /// Says what is wrong, in lower case and without a full stop.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hint: None, key: None }
+        Self {
+            message: message.into(),
+            place: None,
+            hint: None,
+            key: None,
+        }
     }
 
     /// Says where: a file, or `file:line`. Without it, Tripos points at the component in the spec.
@@ -114,14 +131,20 @@ impl Problem {
     }
 
     pub(crate) fn or_at(self, place: impl fmt::Display) -> Self {
-        if self.place.is_some() { self } else { self.at(place) }
+        if self.place.is_some() {
+            self
+        } else {
+            self.at(place)
+        }
     }
 
     /// Hints at the nearest of the `known` names, or lists them if none is near.
     pub(crate) fn suggest<'a>(self, given: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<_> = known.into_iter().collect();
         let likeness = |name: &str| strsim::jaro_winkler(&given.to_lowercase(), name);
-        let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let nearest = known
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         match nearest {
             Some(name) if likeness(name) > 0.8 => self.hint(format!("did you mean `{name}`?")),
             Some(_) => self.hint(format!("choose from `{}`", known.join("`, `"))),
@@ -145,7 +168,10 @@ impl fmt::Display for Problem {
 
 /// Another program's words, set off below a message.
 pub(crate) fn quoted<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
-    lines.into_iter().map(|line| format!("\n  | {line}")).collect()
+    lines
+        .into_iter()
+        .map(|line| format!("\n  | {line}"))
+        .collect()
 }
 
 /// Gathers problems so that the user sees them all at once, each once.
@@ -170,13 +196,23 @@ impl Problems {
         self.keep_with(result, |problem| problem)
     }
 
-    pub fn keep_with<T>(&mut self, result: Result<T>, place: impl Fn(Problem) -> Problem) -> Option<T> {
-        result.map_err(|error| self.0.extend(error.into_problems().into_iter().map(place))).ok()
+    pub fn keep_with<T>(
+        &mut self,
+        result: Result<T>,
+        place: impl Fn(Problem) -> Problem,
+    ) -> Option<T> {
+        result
+            .map_err(|error| self.0.extend(error.into_problems().into_iter().map(place)))
+            .ok()
     }
 
     /// Fails with everything gathered so far, if there is anything.
     pub fn check(&mut self) -> Result<()> {
-        if self.is_empty() { Ok(()) } else { Err(self.take()) }
+        if self.is_empty() {
+            Ok(())
+        } else {
+            Err(self.take())
+        }
     }
 
     pub fn take(&mut self) -> Error {

@@ -14,7 +14,8 @@ const HEX_DIGITS: usize = 20;
 /// The hash of a value's JSON form.
 pub(crate) fn hash(value: &impl Serialize) -> String {
     let mut hasher = blake3::Hasher::new();
-    serde_json::to_writer(BufWriter::new(&mut hasher), value).expect("hashed types have string keys");
+    serde_json::to_writer(BufWriter::new(&mut hasher), value)
+        .expect("hashed types have string keys");
     finish(&hasher)
 }
 

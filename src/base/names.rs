@@ -23,7 +23,11 @@ pub(crate) fn covers(sets: &[String], set: &str) -> bool {
 pub(crate) fn joined_names(sets: &[String]) -> String {
     const MAX_NAMED: usize = 5;
     match sets.len() > MAX_NAMED + 1 {
-        true => format!("{} + {} more sets", sets[..MAX_NAMED].join(" + "), sets.len() - MAX_NAMED),
+        true => format!(
+            "{} + {} more sets",
+            sets[..MAX_NAMED].join(" + "),
+            sets.len() - MAX_NAMED
+        ),
         false => sets.join(" + "),
     }
 }

@@ -48,7 +48,10 @@ impl Seed {
     fn branch(self, kind: u8, label: &[u8]) -> Self {
         let mut bytes = [0; 8];
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&self.0.to_le_bytes()).update(&[kind]).update(label);
+        hasher
+            .update(&self.0.to_le_bytes())
+            .update(&[kind])
+            .update(label);
         hasher.finalize_xof().fill(&mut bytes);
         Self(u64::from_le_bytes(bytes))
     }
@@ -61,8 +64,15 @@ mod tests {
     #[test]
     fn branches_differ_by_seed_purpose_and_item() {
         let root = Seed::new(1);
-        let all =
-            [root, root.of("a"), root.of("b"), root.nth(0), root.nth(1), Seed::new(2).of("a"), root.of("a").nth(0)];
+        let all = [
+            root,
+            root.of("a"),
+            root.of("b"),
+            root.nth(0),
+            root.nth(1),
+            Seed::new(2).of("a"),
+            root.of("a").nth(0),
+        ];
         let distinct: std::collections::HashSet<_> = all.iter().map(|seed| seed.0).collect();
         assert_eq!(distinct.len(), all.len());
     }

@@ -26,9 +26,13 @@ impl Stop {
     /// Raised by Ctrl-C, a hang-up or SIGTERM. A second Ctrl-C exits at once.
     pub fn on_signals() -> Self {
         let stop = Self::global().clone();
-        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone()).expect("it can be caught");
+        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), stop.0.clone())
+            .expect("it can be caught");
         // `nohup` asks to outlive a hang-up by ignoring it.
-        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal)) {
+        for signal in [SIGINT, SIGTERM, SIGHUP]
+            .into_iter()
+            .filter(|&signal| signal != SIGHUP || !is_ignored(signal))
+        {
             stop.raise_on(signal);
         }
         stop
@@ -47,13 +51,18 @@ impl Stop {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.is_raised() { Err(Error::Interrupted) } else { Ok(()) }
+        if self.is_raised() {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// Whether a child ended by one of the signals that raise a [`Stop`].
 pub(crate) fn was_interrupted(status: ExitStatus) -> bool {
-    status.code() == Some(INTERRUPTED.into()) || matches!(status.signal(), Some(SIGINT | SIGTERM | SIGHUP))
+    status.code() == Some(INTERRUPTED.into())
+        || matches!(status.signal(), Some(SIGINT | SIGTERM | SIGHUP))
 }
 
 fn is_ignored(signal: libc::c_int) -> bool {

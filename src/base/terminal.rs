@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 /// Spells control characters out, in a way that is also valid within a JSON string. Line feeds and tabs stay.
 pub(crate) fn escaped(text: &str) -> Cow<'_, str> {
-    escaped_if(text, |letter| is_command(letter) && !matches!(letter, '\n' | '\t'))
+    escaped_if(text, |letter| {
+        is_command(letter) && !matches!(letter, '\n' | '\t')
+    })
 }
 
 /// As [`escaped`], for text that must stay on its line.
@@ -15,7 +17,10 @@ pub(crate) fn on_one_line(text: &str) -> Cow<'_, str> {
 
 /// The words as a shell would take them.
 pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).expect("every character is allowed")
+    shlex::Quoter::new()
+        .allow_nul(true)
+        .join(words)
+        .expect("every character is allowed")
 }
 
 /// The overrides of direction would reorder the figures that follow them.
@@ -24,8 +29,18 @@ fn is_command(letter: char) -> bool {
 }
 
 fn escaped_if(text: &str, is_escaped: impl Fn(char) -> bool) -> Cow<'_, str> {
-    let spelled = |letter| if is_escaped(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() };
-    if text.contains(&is_escaped) { text.chars().map(spelled).collect() } else { text.into() }
+    let spelled = |letter| {
+        if is_escaped(letter) {
+            format!("\\u{:04x}", u32::from(letter))
+        } else {
+            letter.into()
+        }
+    };
+    if text.contains(&is_escaped) {
+        text.chars().map(spelled).collect()
+    } else {
+        text.into()
+    }
 }
 
 /// Escapes all that is written to it. Each write must hold whole characters.
@@ -33,7 +48,9 @@ pub(crate) struct Escaping<W>(pub W);
 
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(escaped(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+        self.0
+            .write_all(escaped(&String::from_utf8_lossy(bytes)).as_bytes())
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -21,19 +21,30 @@ pub(crate) fn write_versioned(path: &Path, content: &impl Serialize) -> Result<(
         #[serde(flatten)]
         content: T,
     }
-    files::write_json(path, &Versioned { format: FORMAT, content })
+    files::write_json(
+        path,
+        &Versioned {
+            format: FORMAT,
+            content,
+        },
+    )
 }
 
 pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
     read(path)?.map_err(|cause| {
-        let problem = Problem::in_file(path, format!("the file is not as Tripos wrote it: {cause}"));
+        let problem =
+            Problem::in_file(path, format!("the file is not as Tripos wrote it: {cause}"));
         problem.hint("restore it, or remove its folder").into()
     })
 }
 
 /// None if the file is missing or damaged. One of a later format is an error, so that nothing writes over it.
 pub(crate) fn read_if_whole<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    if path.exists() { read(path).map(Result::ok) } else { Ok(None) }
+    if path.exists() {
+        read(path).map(Result::ok)
+    } else {
+        Ok(None)
+    }
 }
 
 /// The inner error says how the file is damaged.
@@ -47,8 +58,12 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Result<T, String>> {
     match json["format"].as_u64() {
         Some(FORMAT) => Ok(serde_json::from_value(json).map_err(|cause| cause.to_string())),
         Some(newer) if newer > FORMAT => {
-            let message = format!("the file has format version {newer}, and this Tripos reads up to {FORMAT}");
-            Err(Problem::in_file(path, message).hint("upgrade Tripos").into())
+            let message = format!(
+                "the file has format version {newer}, and this Tripos reads up to {FORMAT}"
+            );
+            Err(Problem::in_file(path, message)
+                .hint("upgrade Tripos")
+                .into())
         }
         _ => Ok(Err("it has no `format` version".to_owned())),
     }

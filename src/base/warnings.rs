@@ -20,33 +20,58 @@ impl Cause {
     }
 
     // The data, and how a model reads it.
-    pub const LEAKAGE: Self = Self::new("leakage: ", "; `train.drop_leaked = true` leaves the copies out");
-    pub const INHERITED_LEAKAGE: Self =
-        Self::new("a model was trained on what is evaluated here: ", ". Its accuracy there is too high");
-    pub const UNKNOWN_LINEAGE: Self =
-        Self::new("a model may have been trained on what is evaluated here: ", ", so no copies were looked for");
-    pub const ANSWER_POSITION: Self =
-        Self::new("the position gives the answer away: ", ", and the model sees them unshuffled");
-    pub const UNKNOWN_TOKENS: Self =
-        Self::new("many tokens are unknown to the encoder: ", ". Choose one that was made for this language");
-    pub const IDENTICAL_OPTIONS: Self = Self::new("some options are identical: ", ". No model can tell them apart");
-    pub const MERGED_OPTIONS: Self =
-        Self::new("different options become identical once they are tokenised and cut: ", "");
+    pub const LEAKAGE: Self = Self::new(
+        "leakage: ",
+        "; `train.drop_leaked = true` leaves the copies out",
+    );
+    pub const INHERITED_LEAKAGE: Self = Self::new(
+        "a model was trained on what is evaluated here: ",
+        ". Its accuracy there is too high",
+    );
+    pub const UNKNOWN_LINEAGE: Self = Self::new(
+        "a model may have been trained on what is evaluated here: ",
+        ", so no copies were looked for",
+    );
+    pub const ANSWER_POSITION: Self = Self::new(
+        "the position gives the answer away: ",
+        ", and the model sees them unshuffled",
+    );
+    pub const UNKNOWN_TOKENS: Self = Self::new(
+        "many tokens are unknown to the encoder: ",
+        ". Choose one that was made for this language",
+    );
+    pub const IDENTICAL_OPTIONS: Self = Self::new(
+        "some options are identical: ",
+        ". No model can tell them apart",
+    );
+    pub const MERGED_OPTIONS: Self = Self::new(
+        "different options become identical once they are tokenised and cut: ",
+        "",
+    );
     pub const CUT_PASSAGES: Self = Self::new("passages are cut: ", "");
     pub const CUT_QUESTIONS: Self = Self::new(
         "questions are cut at their end, where they usually ask: ",
         ". Raise `input.max_length`, or set `input.keep_question_end = true`",
     );
-    pub const CUT_QUESTION_STARTS: Self = Self::new("questions are cut at their start: ", ". Raise `input.max_length`");
+    pub const CUT_QUESTION_STARTS: Self = Self::new(
+        "questions are cut at their start: ",
+        ". Raise `input.max_length`",
+    );
     pub const CUT_OPTIONS: Self = Self::new("options are cut: ", ". Raise `input.max_length`");
-    pub const EMPTY_QUESTIONS: Self =
-        Self::new("the question is empty: ", ". If the passage doesn't ask it, check `columns.question`");
+    pub const EMPTY_QUESTIONS: Self = Self::new(
+        "the question is empty: ",
+        ". If the passage doesn't ask it, check `columns.question`",
+    );
 
     // The questions that are compared on.
-    pub const COPIES: Self =
-        Self::new("the same questions are in two sets: ", ". Figures that pool those sets count them once");
-    pub const LARGE_PASSAGES: Self =
-        Self::new("a few passages hold most of the questions: ", ". Only more passages can make a verdict surer");
+    pub const COPIES: Self = Self::new(
+        "the same questions are in two sets: ",
+        ". Figures that pool those sets count them once",
+    );
+    pub const LARGE_PASSAGES: Self = Self::new(
+        "a few passages hold most of the questions: ",
+        ". Only more passages can make a verdict surer",
+    );
     pub const NO_PASSAGES: Self = Self::new(
         "questions without a `passage` count as independent; if they share passages, the interval is too narrow",
         "",
@@ -56,13 +81,18 @@ impl Cause {
     pub const FROM_1: Self = Self::new("options were read as counted from 1 in ", "");
 
     // The arms.
-    pub const UNREAD_KEYS: Self =
-        Self::new("the learner does not read ", ". Those keys have no effect there, and are not recorded");
+    pub const UNREAD_KEYS: Self = Self::new(
+        "the learner does not read ",
+        ". Those keys have no effect there, and are not recorded",
+    );
     pub const ONLY_WARMUP: Self = Self::new(
         "nothing is learned, since the only step is a warm-up at the rate 0: ",
         ". Lower `train.batch_size`, or set `train.warmup = 0`",
     );
-    pub const NO_MODEL: Self = Self::new("without a stored model, some arms could not answer the new questions: ", "");
+    pub const NO_MODEL: Self = Self::new(
+        "without a stored model, some arms could not answer the new questions: ",
+        "",
+    );
     pub const ORDER: Self = Self::new(
         "the audit found that answers change with the order of the options: ",
         ". Another order could turn the verdict",
@@ -75,19 +105,31 @@ impl Cause {
         "the best of a sweep is flattered by its seeds' luck: ",
         ". Remove `compare.confirm_seeds = []` to judge it on fresh seeds",
     );
-    pub const BUDGETS: Self = Self::new("unequal budgets: ", ", so a difference may come from the work done");
+    pub const BUDGETS: Self = Self::new(
+        "unequal budgets: ",
+        ", so a difference may come from the work done",
+    );
     pub const EXPOSURE: Self = Self::new(
         "equal budgets, but unequal exposure to the compared set: ",
         ". A difference may come from that; `curriculum.repeats` matches a mixed arm set by set",
     );
     pub const AT_CHANCE: Self = Self::new("not clearly above chance: ", "");
-    pub const AT_SHORTCUT: Self = Self::new("not clearly above a shortcut that understands nothing: ", "");
+    pub const AT_SHORTCUT: Self = Self::new(
+        "not clearly above a shortcut that understands nothing: ",
+        "",
+    );
 
     // Their seeds.
     pub const FAILED: Self = Self::new("in ", ", and cannot count");
     pub const PENDING: Self = Self::new("in ", ", and cannot count yet");
-    pub const COLLAPSED: Self = Self::new("in ", ". That counts, but intervals assume no collapse and may not hold");
-    pub const DIVERGED: Self = Self::new("in ", ". That counts as guessing; a lower `train.learning_rate` may help");
+    pub const COLLAPSED: Self = Self::new(
+        "in ",
+        ". That counts, but intervals assume no collapse and may not hold",
+    );
+    pub const DIVERGED: Self = Self::new(
+        "in ",
+        ". That counts as guessing; a lower `train.learning_rate` may help",
+    );
     pub const NOT_COMPARED: Self = Self::new("not compared: ", "");
 }
 
@@ -128,7 +170,11 @@ impl Warnings {
     pub fn sentences(&self) -> Vec<String> {
         let sentence = |clause: &String| {
             let mut letters = clause.trim_end_matches('.').chars();
-            let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
+            let first: String = letters
+                .next()
+                .into_iter()
+                .flat_map(char::to_uppercase)
+                .collect();
             format!("{first}{}.", letters.as_str())
         };
         self.clauses().iter().map(sentence).collect()

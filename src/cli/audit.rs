@@ -39,10 +39,19 @@ impl Audit {
         let resources = Resources::new(&machine)?;
         let (mut run, arm, _claim) = find_claimed(&Store::new(&machine.runs), &self.run)?;
         let (arms, warnings) = audit(resources.context(registry), &mut run, arm, self.limit)?;
-        let report = Report { arms, warnings: warnings.sentences(), report: run.folder.report() };
+        let report = Report {
+            arms,
+            warnings: warnings.sentences(),
+            report: run.folder.report(),
+        };
         warn(&report.warnings);
         self.output.print(&report, |Report { arms, report, .. }| {
-            format!("{}\n\n{}\nreport: {}", table(&ArmAudit::table(&run, arms)), ArmAudit::CAPTION, report.display())
+            format!(
+                "{}\n\n{}\nreport: {}",
+                table(&ArmAudit::table(&run, arms)),
+                ArmAudit::CAPTION,
+                report.display()
+            )
         })
     }
 }

@@ -25,9 +25,11 @@ pub(super) struct Bench {
 
 impl Bench {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let speed = self.spec.with_first_trial(registry, self.arm.as_deref(), |context, recipe, seed| {
-            bench::measure(context, recipe, seed, self.steps.get())
-        })?;
+        let speed = self.spec.with_first_trial(
+            registry,
+            self.arm.as_deref(),
+            |context, recipe, seed| bench::measure(context, recipe, seed, self.steps.get()),
+        )?;
         self.output.print(&speed, |speed| {
             format!(
                 "{:.2} questions/s, {:.0} tokens/s{}; predicting, {:.2} questions/s\n{}{} on {}, {}",

@@ -63,17 +63,24 @@ struct ArmWork {
 impl Check {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let started = Instant::now();
-        let report =
-            self.spec.with_plan(registry, self.launcher.launcher, Store::read_only_cache, |plan, machine| {
+        let report = self.spec.with_plan(
+            registry,
+            self.launcher.launcher,
+            Store::read_only_cache,
+            |plan, machine| {
                 let mut report = report(registry, plan, machine)?;
                 if self.estimate {
                     // A run begins with all that has been done so far.
                     let planning = started.elapsed().as_secs_f64();
                     let estimate = plan.estimate(registry, machine, &Stop::on_signals())?;
-                    report.estimate = Some(Estimate { seconds: planning + estimate.seconds, ..estimate });
+                    report.estimate = Some(Estimate {
+                        seconds: planning + estimate.seconds,
+                        ..estimate
+                    });
                 }
                 Ok(report)
-            })?;
+            },
+        )?;
         self.output.print(&report, |report| {
             let estimate = report.estimate.as_ref().map(super::estimate::describe);
             format!("{}\n\n{}", describe(report), estimate.unwrap_or_default())
@@ -98,16 +105,26 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         for &seed in &recipe.seeds {
             placements.push((arm.name.as_str(), finder.place(recipe, seed)?));
         }
-        for &seed in plan.spec.compare.confirm_seeds.iter().filter(|_| recipe.is_random()) {
+        for &seed in plan
+            .spec
+            .compare
+            .confirm_seeds
+            .iter()
+            .filter(|_| recipe.is_random())
+        {
             confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
         }
     }
     let lost = Vec::from_iter(Placement::warning(
-        placements.iter().filter(|(_, place)| place.trains_again).map(|(arm, _)| *arm),
+        placements
+            .iter()
+            .filter(|(_, place)| place.trains_again)
+            .map(|(arm, _)| *arm),
     ));
     warn(&lost);
     warnings.extend(lost);
-    let count = |holds: fn(&Placement) -> bool| placements.iter().filter(|(_, place)| holds(place)).count();
+    let count =
+        |holds: fn(&Placement) -> bool| placements.iter().filter(|(_, place)| holds(place)).count();
     let seeds = &plan.spec.seeds;
     let confirm_seeds = &plan.spec.compare.confirm_seeds;
     let arms: Vec<_> = plan.arms.iter().zip(plan.short_names()).map(work).collect();
@@ -135,26 +152,55 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
 
 fn describe(report: &Report) -> String {
     let row = |arm: &ArmWork| {
-        let stages: Vec<_> = arm.stages.iter().map(|stage| stage.sets.join(" + ")).collect();
-        [arm.label.clone(), arm.steps.to_string(), arm.questions_seen.to_string(), stages.join(" -> ")]
+        let stages: Vec<_> = arm
+            .stages
+            .iter()
+            .map(|stage| stage.sets.join(" + "))
+            .collect();
+        [
+            arm.label.clone(),
+            arm.steps.to_string(),
+            arm.questions_seen.to_string(),
+            stages.join(" -> "),
+        ]
     };
-    let arms = tabulate(["arm", "steps", "questions seen", "stages"], report.arms.iter().map(row), 1..3);
+    let arms = tabulate(
+        ["arm", "steps", "questions seen", "stages"],
+        report.arms.iter().map(row),
+        1..3,
+    );
     let undrawn = match report.undrawn_arms {
         0 => String::new(),
         arms => {
-            format!("\nThat counts up to {} that a search will draw from these results.", counted(arms, "more arm"))
+            format!(
+                "\nThat counts up to {} that a search will draw from these results.",
+                counted(arms, "more arm")
+            )
         }
     };
     let confirming = match report.confirmation_trials {
         0 => String::new(),
-        trials => format!("\nIt counts up to {} with the confirmation seeds.", counted(trials, "trial")),
+        trials => format!(
+            "\nIt counts up to {} with the confirmation seeds.",
+            counted(trials, "trial")
+        ),
     };
-    let Report { cached, backend, device, .. } = report;
+    let Report {
+        cached,
+        backend,
+        device,
+        ..
+    } = report;
     let evaluated = match report.to_evaluate {
         0 => String::new(),
         trials => format!(", {trials} only to be evaluated"),
     };
-    let work: Vec<_> = report.arms.iter().map(|arm| arm.questions_seen).filter(|&questions| questions > 0).collect();
+    let work: Vec<_> = report
+        .arms
+        .iter()
+        .map(|arm| arm.questions_seen)
+        .filter(|&questions| questions > 0)
+        .collect();
     let is_even = work.iter().all(|&questions| questions == work[0]);
     let note = if is_even {
         ""

@@ -58,21 +58,34 @@ impl Compare {
         let findings = match (Target::find(&store, &self.a, &columns)?, &self.b) {
             (Target::Run(run), None) => self.within(&run)?,
             (_, None) => {
-                return Err(Problem::new(format!("`{}` is no run, so it needs something to be compared with", self.a))
-                    .hint("name a second one")
-                    .into());
+                return Err(Problem::new(format!(
+                    "`{}` is no run, so it needs something to be compared with",
+                    self.a
+                ))
+                .hint("name a second one")
+                .into());
             }
-            (a, Some(b)) => self.between([(&self.a, a), (b, Target::find(&store, b, &columns)?)])?,
+            (a, Some(b)) => {
+                self.between([(&self.a, a), (b, Target::find(&store, b, &columns)?)])?
+            }
         };
         self.output.print(&findings, |findings| {
-            let Some(format) = self.format else { return describe_findings(findings) + &describe_questions(findings) };
+            let Some(format) = self.format else {
+                return describe_findings(findings) + &describe_questions(findings);
+            };
             warn(findings.warnings.sentences());
             findings.render(format)
         })
     }
 
     fn scope<'a>(&'a self, sets: &'a [String], split: Split) -> Scope<'a> {
-        Scope { sets, split, lists_questions: self.questions, only_shared: self.shared, seeds: &self.seeds }
+        Scope {
+            sets,
+            split,
+            lists_questions: self.questions,
+            only_shared: self.shared,
+            seeds: &self.seeds,
+        }
     }
 
     fn within(&self, run: &Run) -> Result<Findings> {
@@ -81,36 +94,55 @@ impl Compare {
             settings.baseline = self.baseline.clone();
             settings.pairs = Vec::new();
         }
-        let axes: indexmap::IndexSet<_> =
-            run.arms.iter().flat_map(|arm| arm.point.keys()).map(String::as_str).collect();
+        let axes: indexmap::IndexSet<_> = run
+            .arms
+            .iter()
+            .flat_map(|arm| arm.point.keys())
+            .map(String::as_str)
+            .collect();
         if let Some(unknown) = self.by.iter().find(|axis| !axes.contains(axis.as_str())) {
-            return Err(Problem::new(format!("the run has no axis `{unknown}`")).suggest(unknown, axes).into());
+            return Err(Problem::new(format!("the run has no axis `{unknown}`"))
+                .suggest(unknown, axes)
+                .into());
         }
         if !self.by.is_empty() {
             settings.by = self.by.clone();
         }
-        let sets = if self.on.is_empty() { &settings.on } else { &self.on };
+        let sets = if self.on.is_empty() {
+            &settings.on
+        } else {
+            &self.on
+        };
         let split = self.split.map_or_else(|| run.verdict_split(), Into::into);
         let findings = run.findings(&settings, self.scope(sets, split))?;
         if findings.comparisons.is_empty() && findings.effects.is_empty() {
-            return Err(Problem::new(format!("{} has no two arms to compare", run.title()))
-                .hint("name a second run, or `--baseline ARM`")
-                .into());
+            return Err(
+                Problem::new(format!("{} has no two arms to compare", run.title()))
+                    .hint("name a second run, or `--baseline ARM`")
+                    .into(),
+            );
         }
         Ok(findings)
     }
 
     fn between(&self, targets: [(&String, Target); 2]) -> Result<Findings> {
         // A file such as dev.jsonl says which split the other side must take.
-        let mut files = targets.iter().map(|(argument, _)| Path::new(argument)).filter(|path| path.is_file());
+        let mut files = targets
+            .iter()
+            .map(|(argument, _)| Path::new(argument))
+            .filter(|path| path.is_file());
         let named = files.find_map(|path| Split::named(&path.file_stem()?.to_string_lossy()));
-        let split = self.split.map(Into::into).or(named.filter(|&split| split == Split::Dev)).unwrap_or(Split::Test);
+        let split = self
+            .split
+            .map(Into::into)
+            .or(named.filter(|&split| split == Split::Dev))
+            .unwrap_or(Split::Test);
         let [mut baselines, mut arms] = [0, 1].map(|side| targets[side].1.arms());
         let is_each_with_each = baselines.len() == 1 || arms.len() == 1;
-        if baselines
-            .iter()
-            .any(|baseline| arms.iter().any(|arm| arm.name == baseline.name || arm.label == baseline.label))
-        {
+        if baselines.iter().any(|baseline| {
+            arms.iter()
+                .any(|arm| arm.name == baseline.name || arm.label == baseline.label)
+        }) {
             for ((argument, target), arms) in targets.iter().zip([&mut baselines, &mut arms]) {
                 let qualified = |name: &str| match target {
                     Target::Run(run) => format!("{}:{name}", run.title()),
@@ -122,7 +154,9 @@ impl Compare {
                 }
             }
         }
-        let pairs = baselines.iter().flat_map(|baseline| arms.iter().map(move |arm| [baseline, arm]));
+        let pairs = baselines
+            .iter()
+            .flat_map(|baseline| arms.iter().map(move |arm| [baseline, arm]));
         let pairs: Vec<_> = pairs
             .filter(|[baseline, arm]| is_each_with_each || baseline.variant == arm.variant)
             .map(|pair| pair.map(ArmResults::clone))
@@ -137,8 +171,14 @@ impl Compare {
 }
 
 pub(super) fn describe_findings(findings: &Findings) -> String {
-    let verdicts = findings.verdicts().map(|comparison| comparison.verdict.clone());
-    let warnings = findings.warnings.sentences().into_iter().map(|warning| format!("warning: {warning}"));
+    let verdicts = findings
+        .verdicts()
+        .map(|comparison| comparison.verdict.clone());
+    let warnings = findings
+        .warnings
+        .sentences()
+        .into_iter()
+        .map(|warning| format!("warning: {warning}"));
     let effects = Effect::caption(&findings.effects)
         .map(|caption| format!("{caption}\n{}", table(&Effect::table(&findings.effects))));
     paragraphs(vec![
@@ -150,16 +190,31 @@ pub(super) fn describe_findings(findings: &Findings) -> String {
 
 fn describe_questions(findings: &Findings) -> String {
     let mut text = String::new();
-    for (comparison, decided) in
-        findings.comparisons.iter().filter_map(|comparison| Some((comparison, comparison.decided.as_ref()?)))
+    for (comparison, decided) in findings
+        .comparisons
+        .iter()
+        .filter_map(|comparison| Some((comparison, comparison.decided.as_ref()?)))
     {
         for (winner, loser, questions) in [
-            (&comparison.arm_label, &comparison.baseline_label, &decided.won),
-            (&comparison.baseline_label, &comparison.arm_label, &decided.lost),
+            (
+                &comparison.arm_label,
+                &comparison.baseline_label,
+                &decided.won,
+            ),
+            (
+                &comparison.baseline_label,
+                &comparison.arm_label,
+                &decided.lost,
+            ),
         ] {
-            text += &format!("\n\n{winner} wins and {loser} loses, on {}:", comparison.set);
+            text += &format!(
+                "\n\n{winner} wins and {loser} loses, on {}:",
+                comparison.set
+            );
             text.extend(
-                questions.iter().map(|question| format!("\n  {} {}", question.set, question.id.escape_debug())),
+                questions
+                    .iter()
+                    .map(|question| format!("\n  {} {}", question.set, question.id.escape_debug())),
             );
         }
     }

@@ -73,7 +73,10 @@ impl DataClean {
             skip: self.skip.clone(),
             options: self.options,
             drop_bad: self.input.drop_bad,
-            shares: Shares { dev: Some(self.dev), test: Some(self.test) },
+            shares: Shares {
+                dev: Some(self.dev),
+                test: Some(self.test),
+            },
             seed: self.seed,
             resplit: self.resplit,
         };
@@ -82,7 +85,16 @@ impl DataClean {
         check_levels(&passages)?;
         let (passages, removed) = cleaning.apply(passages, &mut remarks)?;
         warn(&remarks.warnings);
-        let of_split = |split| (split, Amount::count(passages.iter().filter(|passage| passage.split == Some(split))));
+        let of_split = |split| {
+            (
+                split,
+                Amount::count(
+                    passages
+                        .iter()
+                        .filter(|passage| passage.split == Some(split)),
+                ),
+            )
+        };
         let report = Report {
             out: &self.out,
             inputs: &self.inputs,
@@ -101,13 +113,27 @@ impl DataClean {
 
     fn refuse_to_write_into_an_input(&self) -> Result<(), Problem> {
         let out = std::path::absolute(&self.out).unwrap_or_else(|_| self.out.clone());
-        let nearest = out.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
-        let holds_it = |input: &&Path| input.canonicalize().is_ok_and(|input| nearest.starts_with(input));
-        match self.inputs.iter().map(|input| name_and_path(input).1).find(holds_it) {
-            Some(input) => {
-                Err(Problem::new(format!("{} lies within the input {}", self.out.display(), input.display()))
-                    .hint("name a folder beside it"))
-            }
+        let nearest = out
+            .ancestors()
+            .find_map(|folder| folder.canonicalize().ok())
+            .unwrap_or_default();
+        let holds_it = |input: &&Path| {
+            input
+                .canonicalize()
+                .is_ok_and(|input| nearest.starts_with(input))
+        };
+        match self
+            .inputs
+            .iter()
+            .map(|input| name_and_path(input).1)
+            .find(holds_it)
+        {
+            Some(input) => Err(Problem::new(format!(
+                "{} lies within the input {}",
+                self.out.display(),
+                input.display()
+            ))
+            .hint("name a folder beside it")),
             None => Ok(()),
         }
     }
@@ -130,9 +156,21 @@ fn check_levels(passages: &[Passage]) -> Result<(), Problem> {
 }
 
 fn describe(report: &Report<'_>) -> String {
-    let row = |name: String, amount: &Amount| [name, amount.passages.to_string(), amount.questions.to_string()];
-    let removed = report.removed.iter().map(|(rule, amount)| row(format!("removed: {rule}"), amount));
-    let kept = report.splits.iter().map(|(split, amount)| row(format!("kept: {split}"), amount));
+    let row = |name: String, amount: &Amount| {
+        [
+            name,
+            amount.passages.to_string(),
+            amount.questions.to_string(),
+        ]
+    };
+    let removed = report
+        .removed
+        .iter()
+        .map(|(rule, amount)| row(format!("removed: {rule}"), amount));
+    let kept = report
+        .splits
+        .iter()
+        .map(|(split, amount)| row(format!("kept: {split}"), amount));
     format!(
         "{}\n\n{} lists each removal. In a spec, give `type = \"race\"` and `path = {:?}`.",
         tabulate(["", "passages", "questions"], removed.chain(kept), 1..3),

@@ -39,27 +39,53 @@ impl DataFetch {
     pub fn execute(self) -> Result<()> {
         let entry = self.data_set.entry();
         let mut remarks = Remarks::default();
-        let out = self.out.unwrap_or_else(|| Path::new("data").join(entry.title));
+        let out = self
+            .out
+            .unwrap_or_else(|| Path::new("data").join(entry.title));
         refuse_to_overwrite(&out)?;
-        let terms =
-            format!("{} The full terms are at https://huggingface.co/datasets/{}", entry.terms, entry.repository);
+        let terms = format!(
+            "{} The full terms are at https://huggingface.co/datasets/{}",
+            entry.terms, entry.repository
+        );
         tracing::info!("{terms}");
         let passages = entry.download(&mut remarks)?;
         remarks.settle(self.drop_bad, "`--drop-bad`")?;
         warn(&remarks.warnings);
         fill_new(&out, |folder| {
             write_race(folder, &passages).map_err(Error::writing(&out))?;
-            files::write_whole(&folder.join("README.md"), |writer| writeln!(writer, "{terms}"))
+            files::write_whole(&folder.join("README.md"), |writer| {
+                writeln!(writer, "{terms}")
+            })
         })?;
-        self.output.print(&Report { out, levels: entry.levels, terms, amount: Amount::count(&passages) }, describe)
+        self.output.print(
+            &Report {
+                out,
+                levels: entry.levels,
+                terms,
+                amount: Amount::count(&passages),
+            },
+            describe,
+        )
     }
 }
 
-fn describe(Report { out, levels, amount, .. }: &Report) -> String {
-    let set = |name: &str, level: String| format!("\n[data.{name}]\ntype = \"race\"\npath = {out:?}\n{level}");
+fn describe(
+    Report {
+        out,
+        levels,
+        amount,
+        ..
+    }: &Report,
+) -> String {
+    let set = |name: &str, level: String| {
+        format!("\n[data.{name}]\ntype = \"race\"\npath = {out:?}\n{level}")
+    };
     let sets: String = match levels {
         [] => set("college", String::new()),
-        _ => levels.iter().map(|level| set(level, format!("level = {level:?}\n"))).collect(),
+        _ => levels
+            .iter()
+            .map(|level| set(level, format!("level = {level:?}\n")))
+            .collect(),
     };
     format!(
         "Wrote {} passages with {} questions. A spec in this folder names them so:\n{sets}",

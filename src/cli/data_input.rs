@@ -11,7 +11,17 @@ use crate::data::table::{Answers, Columns, EmptyPassage, Shape};
 use crate::data::{Passage, Remarks, read_path};
 use crate::{Problem, Result};
 
-const KEYS: [&str; 9] = ["passage", "question", "options", "answer", "id", "passage_id", "split", "group", "tags"];
+const KEYS: [&str; 9] = [
+    "passage",
+    "question",
+    "options",
+    "answer",
+    "id",
+    "passage_id",
+    "split",
+    "group",
+    "tags",
+];
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
@@ -54,10 +64,15 @@ impl DataInput {
         let mut all = Vec::new();
         for input in inputs {
             let (name, path) = name_and_path(input);
-            let mut passages = problems.keep(read_path(path, &shape, remarks)).unwrap_or_default();
+            let mut passages = problems
+                .keep(read_path(path, &shape, remarks))
+                .unwrap_or_default();
             let fallback = (inputs.len() > 1).then(|| title_of(path));
             for passage in &mut passages {
-                passage.level = name.map(String::from).or(passage.level.take()).or_else(|| fallback.clone());
+                passage.level = name
+                    .map(String::from)
+                    .or(passage.level.take())
+                    .or_else(|| fallback.clone());
             }
             all.extend(passages);
         }
@@ -65,7 +80,9 @@ impl DataInput {
     }
 
     pub fn settle(&self, remarks: &mut Remarks) -> Result<()> {
-        remarks.settle(self.drop_bad, "`--drop-bad`").map(|()| warn(&remarks.warnings))
+        remarks
+            .settle(self.drop_bad, "`--drop-bad`")
+            .map(|()| warn(&remarks.warnings))
     }
 
     pub fn shape(&self) -> Result<Shape, Problem> {
@@ -75,18 +92,23 @@ impl DataInput {
                 .split_once('=')
                 .ok_or_else(|| Problem::new(format!("`{given}` is not KEY=NAME")).at("--column"))?;
             if !KEYS.contains(&key) {
-                return Err(Problem::new(format!("unknown key `{key}`")).at("--column").suggest(key, KEYS));
+                return Err(Problem::new(format!("unknown key `{key}`"))
+                    .at("--column")
+                    .suggest(key, KEYS));
             }
             columns.insert(
                 key.to_owned(),
-                if matches!(key, "options" | "tags") || (matches!(key, "passage" | "question") && name.contains(',')) {
+                if matches!(key, "options" | "tags")
+                    || (matches!(key, "passage" | "question") && name.contains(','))
+                {
                     name.split(',').collect()
                 } else {
                     Value::from(name)
                 },
             );
         }
-        let columns: Columns = serde_json::from_value(columns.into()).expect("the keys were checked");
+        let columns: Columns =
+            serde_json::from_value(columns.into()).expect("the keys were checked");
         let shape = Shape {
             columns,
             answers: self.answers,
@@ -100,13 +122,22 @@ impl DataInput {
 }
 
 pub(super) fn name_and_path(input: &Path) -> (Option<&str>, &Path) {
-    let named = input.to_str().and_then(|text| text.split_once('=')).filter(|_| !input.exists());
+    let named = input
+        .to_str()
+        .and_then(|text| text.split_once('='))
+        .filter(|_| !input.exists());
     named.map_or((None, input), |(name, path)| (Some(name), Path::new(path)))
 }
 
 /// A file's name without its extension, or a folder's name.
 pub(super) fn title_of(path: &Path) -> String {
     let unpacked = crate::base::files::unpacked(path);
-    let name = if path.is_dir() { path.file_name() } else { unpacked.file_stem() };
-    name.map_or("input".to_owned(), |name| name.to_string_lossy().into_owned())
+    let name = if path.is_dir() {
+        path.file_name()
+    } else {
+        unpacked.file_stem()
+    };
+    name.map_or("input".to_owned(), |name| {
+        name.to_string_lossy().into_owned()
+    })
 }

@@ -57,10 +57,18 @@ struct Sequence {
 
 impl DataShow {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        let questions = self.spec.with_plan(registry, None, Store::read_only_cache, |plan, _| {
-            self.questions(registry, plan.arm(self.arm.as_deref())?.1, Seed::new(plan.spec.seeds[0]))
-        })?;
-        self.output.print(&Report { questions }, |report| report.questions.iter().map(describe).collect())
+        let questions =
+            self.spec
+                .with_plan(registry, None, Store::read_only_cache, |plan, _| {
+                    self.questions(
+                        registry,
+                        plan.arm(self.arm.as_deref())?.1,
+                        Seed::new(plan.spec.seeds[0]),
+                    )
+                })?;
+        self.output.print(&Report { questions }, |report| {
+            report.questions.iter().map(describe).collect()
+        })
     }
 
     fn questions(&self, registry: &Registry, recipe: &Recipe, seed: Seed) -> Result<Vec<Shown>> {
@@ -72,22 +80,39 @@ impl DataShow {
             problem.hint("name an arm of the native learner with `--arm`")
         })?;
         let encoding = checkpoint.encoding(registry, &recipe.applied.reader())?;
-        let pool = if self.split == Split::Train { recipe.pool(registry, seed)? } else { Default::default() };
+        let pool = if self.split == Split::Train {
+            recipe.pool(registry, seed)?
+        } else {
+            Default::default()
+        };
         let mut shown = Vec::new();
         for (name, set) in &recipe.sets {
             for example in set.split(self.split).iter().take(self.count) {
                 shown.push(show(&encoding, name, example, None)?);
             }
             let in_pool = pool.sets.get(name).cloned().unwrap_or_default();
-            for copy in in_pool.filter(|&index| pool.original(index) != index).take(self.count) {
-                shown.push(show(&encoding, name, pool.example(copy), Some(pool.example(pool.original(copy))))?);
+            for copy in in_pool
+                .filter(|&index| pool.original(index) != index)
+                .take(self.count)
+            {
+                shown.push(show(
+                    &encoding,
+                    name,
+                    pool.example(copy),
+                    Some(pool.example(pool.original(copy))),
+                )?);
             }
         }
         Ok(shown)
     }
 }
 
-fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Example>) -> Result<Shown> {
+fn show(
+    encoding: &Encoding,
+    set: &str,
+    example: &Example,
+    original: Option<&Example>,
+) -> Result<Shown> {
     let examples = std::slice::from_ref(example);
     let tokens = encoding.tokenize(examples)?;
     let input = encoding.arrange(examples, &tokens)?.remove(0);
@@ -98,18 +123,41 @@ fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Exa
     let is_prompt = encoding.layout.is_for_language_models();
     let sequence = |span: std::ops::Range<usize>| {
         let ids = &input.batch.tokens[span.clone()];
-        Sequence { tokens: pieces(ids), ids: ids.to_vec(), types: input.batch.types[span].to_vec() }
+        Sequence {
+            tokens: pieces(ids),
+            ids: ids.to_vec(),
+            types: input.batch.types[span].to_vec(),
+        }
     };
     let options = tokens.options.iter().zip(&cut.options).enumerate();
-    let cut_until = if encoding.keeps_question_end { cut.question } else { usize::MAX }.min(tokens.question.len());
+    let cut_until = if encoding.keeps_question_end {
+        cut.question
+    } else {
+        usize::MAX
+    }
+    .min(tokens.question.len());
     let texts = [
         ("passage".to_owned(), &tokens.passage[..], cut.passage),
-        ("question".to_owned(), &tokens.question[..cut_until], cut.question),
+        (
+            "question".to_owned(),
+            &tokens.question[..cut_until],
+            cut.question,
+        ),
     ];
-    let texts = texts.into_iter().chain(options.map(|(index, (ids, &cut))| (format!("option {index}"), &ids[..], cut)));
-    let lost = texts.take(if is_prompt { 1 } else { usize::MAX }).filter(|&(_, _, cut)| cut > 0);
-    let cut_tokens = lost.map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..]))).collect();
-    let sequences = input.batch.sequences().take(if is_prompt { tokens.options.len() } else { usize::MAX });
+    let texts = texts
+        .into_iter()
+        .chain(options.map(|(index, (ids, &cut))| (format!("option {index}"), &ids[..], cut)));
+    let lost = texts
+        .take(if is_prompt { 1 } else { usize::MAX })
+        .filter(|&(_, _, cut)| cut > 0);
+    let cut_tokens = lost
+        .map(|(name, ids, cut)| (name, pieces(&ids[ids.len().saturating_sub(cut)..])))
+        .collect();
+    let sequences = input.batch.sequences().take(if is_prompt {
+        tokens.options.len()
+    } else {
+        usize::MAX
+    });
     let question = example.question();
     Ok(Shown {
         id: question.id.clone(),
@@ -126,19 +174,49 @@ fn show(encoding: &Encoding, set: &str, example: &Example, original: Option<&Exa
 }
 
 fn describe(shown: &Shown) -> String {
-    let copy = shown.original.as_ref().map_or(String::new(), |original| format!(", an augmented copy of {original}"));
-    let answer = shown.label.map_or("unknown".to_owned(), |label| format!("option {label}"));
-    let mut text = format!("{} of {}{copy}; the answer is {answer}\n", shown.id.escape_debug(), shown.set);
+    let copy = shown.original.as_ref().map_or(String::new(), |original| {
+        format!(", an augmented copy of {original}")
+    });
+    let answer = shown
+        .label
+        .map_or("unknown".to_owned(), |label| format!("option {label}"));
+    let mut text = format!(
+        "{} of {}{copy}; the answer is {answer}\n",
+        shown.id.escape_debug(),
+        shown.set
+    );
     // What all sequences start with is printed once.
-    let first = shown.sequences.first().map_or(&[][..], |sequence| &sequence.tokens);
-    let in_common = |sequence: &Sequence| first.iter().zip(&sequence.tokens).take_while(|(a, b)| a == b).count();
+    let first = shown
+        .sequences
+        .first()
+        .map_or(&[][..], |sequence| &sequence.tokens);
+    let in_common = |sequence: &Sequence| {
+        first
+            .iter()
+            .zip(&sequence.tokens)
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
     let shared = shown.sequences.iter().map(in_common).min().unwrap_or(0);
     text += &format!("  {}\n", first[..shared].join(" "));
-    for (index, Sequence { tokens, .. }) in shown.sequences.iter().enumerate().filter(|_| shown.sequences.len() > 1) {
-        text += &format!("    {index}: ... {} ({})\n", tokens[shared..].join(" "), counted(tokens.len(), "token"));
+    for (index, Sequence { tokens, .. }) in shown
+        .sequences
+        .iter()
+        .enumerate()
+        .filter(|_| shown.sequences.len() > 1)
+    {
+        text += &format!(
+            "    {index}: ... {} ({})\n",
+            tokens[shared..].join(" "),
+            counted(tokens.len(), "token")
+        );
     }
     for (part, tokens) in &shown.cut_tokens {
-        text += &format!("  cut from the {part}, {}: {}\n", counted(tokens.len(), "token"), tokens.join(" "));
+        text += &format!(
+            "  cut from the {part}, {}: {}\n",
+            counted(tokens.len(), "token"),
+            tokens.join(" ")
+        );
     }
     text + "\n"
 }

@@ -56,12 +56,22 @@ struct Report {
 
 impl Ensemble {
     pub fn execute(self, registry: &Registry) -> Result<()> {
-        self.out.iter().try_for_each(|out| refuse_to_overwrite(out))?;
+        self.out
+            .iter()
+            .try_for_each(|out| refuse_to_overwrite(out))?;
         let ensemble = self.fit(registry)?;
-        self.out.iter().try_for_each(|out| ensemble.write(&EnsembleFolder { path: out.clone() }))?;
-        let report = Report { summary: EnsembleSummary::new(&ensemble.record, None), warnings: ensemble.warnings };
+        self.out
+            .iter()
+            .try_for_each(|out| ensemble.write(&EnsembleFolder { path: out.clone() }))?;
+        let report = Report {
+            summary: EnsembleSummary::new(&ensemble.record, None),
+            warnings: ensemble.warnings,
+        };
         self.output.print(&report, |Report { summary, warnings }| {
-            let warnings: String = warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
+            let warnings: String = warnings
+                .iter()
+                .map(|warning| format!("warning: {warning}\n"))
+                .collect();
             format!(
                 "{}\n\n{}: dev {}, test {}\n{warnings}",
                 table(&summary.table()),
@@ -84,16 +94,26 @@ impl Ensemble {
         if let ([Some(Target::Run(run))], []) = (&targets[..], &self.dev[..]) {
             let mut base = run.record.ensemble.clone();
             // Another method keeps the members that only the old one's weights named.
-            for settings in base.iter_mut().filter(|_| self.method.is_some() || !self.weights.is_empty()) {
+            for settings in base
+                .iter_mut()
+                .filter(|_| self.method.is_some() || !self.weights.is_empty())
+            {
                 settings.scope.members = settings.member_names(registry, run.variants())?;
             }
-            let names = self.settings(registry, base.as_ref(), None)?.member_names(registry, run.variants())?;
-            return analysis::Ensemble::from_run(registry, run, &self.settings(registry, base.as_ref(), Some(&names))?);
+            let names = self
+                .settings(registry, base.as_ref(), None)?
+                .member_names(registry, run.variants())?;
+            return analysis::Ensemble::from_run(
+                registry,
+                run,
+                &self.settings(registry, base.as_ref(), Some(&names))?,
+            );
         }
         let members = [self.named_members(registry, &targets)?, self.files()?].concat();
         if let ([arm], false) = (&members[..], targets.is_empty()) {
             let seeds: Vec<_> = arm.seeds().into_iter().map(|seed| seed.name).collect();
-            let uniform = EnsembleSettings::from_flags(registry, None, &json!({ "type": "uniform" }), &[])?;
+            let uniform =
+                EnsembleSettings::from_flags(registry, None, &json!({ "type": "uniform" }), &[])?;
             return analysis::Ensemble::from_seeds(
                 registry,
                 arm,
@@ -102,7 +122,9 @@ impl Ensemble {
         }
         let names: Vec<_> = members.iter().map(|member| member.name.clone()).collect();
         if names.len() < 2 || indexmap::IndexSet::<_>::from_iter(&names).len() < names.len() {
-            return Err(Problem::new("an ensemble needs two or more members, and none twice").into());
+            return Err(
+                Problem::new("an ensemble needs two or more members, and none twice").into(),
+            );
         }
         let settings = self.settings(registry, None, Some(&names))?;
         if !settings.scope.members.is_empty() {
@@ -110,27 +132,48 @@ impl Ensemble {
                 .hint("name one run, or leave it out")
                 .into());
         }
-        analysis::Ensemble::fit(registry, &members, &settings, self.dev.is_empty() || !self.test.is_empty())
+        analysis::Ensemble::fit(
+            registry,
+            &members,
+            &settings,
+            self.dev.is_empty() || !self.test.is_empty(),
+        )
     }
 
-    fn named_members(&self, registry: &Registry, targets: &[Option<Target>]) -> Result<Vec<ArmResults>> {
-        if let Some(file) = self.targets.iter().find(|target| Path::new(target).is_file()) {
+    fn named_members(
+        &self,
+        registry: &Registry,
+        targets: &[Option<Target>],
+    ) -> Result<Vec<ArmResults>> {
+        if let Some(file) = self
+            .targets
+            .iter()
+            .find(|target| Path::new(target).is_file())
+        {
             let problem = Problem::new(format!("{file} holds one split, and a member needs two"));
             return Err(problem.hint("pass files after `--dev` and `--test`").into());
         }
-        let reference = targets.iter().flatten().flat_map(Target::arms).find(|arm| arm.origin.store.is_some());
+        let reference = targets
+            .iter()
+            .flatten()
+            .flat_map(Target::arms)
+            .find(|arm| arm.origin.store.is_some());
         let mut members = Vec::new();
         for (target, argument) in targets.iter().zip(&self.targets) {
             match target {
                 Some(run @ Target::Run(_)) => {
-                    members.extend(
-                        run.arms()
-                            .into_iter()
-                            .map(|arm| ArmResults { name: format!("{argument}:{}", arm.name), ..arm }),
-                    );
+                    members.extend(run.arms().into_iter().map(|arm| ArmResults {
+                        name: format!("{argument}:{}", arm.name),
+                        ..arm
+                    }));
                 }
-                Some(Target::Arm(arm)) => members.push(ArmResults { name: argument.clone(), ..(**arm).clone() }),
-                None => members.push(self.predict_member(registry, argument, reference.as_ref())?),
+                Some(Target::Arm(arm)) => members.push(ArmResults {
+                    name: argument.clone(),
+                    ..(**arm).clone()
+                }),
+                None => {
+                    members.push(self.predict_member(registry, argument, reference.as_ref())?)
+                }
             }
         }
         Ok(members)
@@ -144,7 +187,9 @@ impl Ensemble {
         reference: Option<&ArmResults>,
     ) -> Result<ArmResults> {
         let folder = Path::new(argument);
-        let Some((reference, store)) = reference.and_then(|arm| Some((arm, arm.origin.store.as_ref()?))) else {
+        let Some((reference, store)) =
+            reference.and_then(|arm| Some((arm, arm.origin.store.as_ref()?)))
+        else {
             let problem = Problem::in_file(folder, "this model has no questions to answer");
             return Err(problem
                 .hint("add a member that is RUN:ARM, or pass the output of `tripos predict` after `--dev` and `--test`")
@@ -153,9 +198,9 @@ impl Ensemble {
         let sets = store.sets(&reference.questions)?;
         let predictor = Predictor::open(registry, folder, &self.machine.load()?)?;
         let answers = |split| {
-            let of_sets = sets
-                .iter()
-                .map(|(name, set)| predictor.predict(name, set.passages(split).into_iter().cloned().collect()));
+            let of_sets = sets.iter().map(|(name, set)| {
+                predictor.predict(name, set.passages(split).into_iter().cloned().collect())
+            });
             Ok::<_, crate::Error>(vec![PredictionFile::new(
                 folder.to_owned(),
                 of_sets.collect::<Result<Vec<_>>>()?.concat(),
@@ -167,20 +212,34 @@ impl Ensemble {
             [answers(Split::Dev)?, answers(Split::Test)?],
             true,
         )?;
-        Ok(ArmResults { questions: reference.questions.clone(), ..arm })
+        Ok(ArmResults {
+            questions: reference.questions.clone(),
+            ..arm
+        })
     }
 
     fn files(&self) -> Result<Vec<ArmResults>> {
         if !self.test.is_empty() && self.test.len() != self.dev.len() {
-            let problem =
-                Problem::new(format!("there are {} dev files and {} test files", self.dev.len(), self.test.len()));
-            return Err(problem.hint("give each member one of each, in the same order").into());
+            let problem = Problem::new(format!(
+                "there are {} dev files and {} test files",
+                self.dev.len(),
+                self.test.len()
+            ));
+            return Err(problem
+                .hint("give each member one of each, in the same order")
+                .into());
         }
         let columns = self.columns.read()?;
         let member = |(index, dev): (usize, &PathBuf)| {
-            let test =
-                self.test.get(index).map(|test| PredictionFile::read_seeds(test, Split::Test, &columns)).transpose()?;
-            let answers = [PredictionFile::read_seeds(dev, Split::Dev, &columns)?, test.unwrap_or_default()];
+            let test = self
+                .test
+                .get(index)
+                .map(|test| PredictionFile::read_seeds(test, Split::Test, &columns))
+                .transpose()?;
+            let answers = [
+                PredictionFile::read_seeds(dev, Split::Dev, &columns)?,
+                test.unwrap_or_default(),
+            ];
             ArmResults::from_external(dev.display().to_string(), dev, answers, false)
         };
         self.dev.iter().enumerate().map(member).collect()
@@ -196,13 +255,21 @@ impl Ensemble {
         let mut keys = json!({});
         if let Some(names) = names.filter(|_| !self.weights.is_empty()) {
             if names.len() != self.weights.len() {
-                let message = format!("there are {} weights for {} members", self.weights.len(), names.len());
+                let message = format!(
+                    "there are {} weights for {} members",
+                    self.weights.len(),
+                    names.len()
+                );
                 return Err(Problem::new(message).at("--weights").into());
             }
             let weights: indexmap::IndexMap<_, _> = names.iter().zip(&self.weights).collect();
             keys = json!({ "type": "fixed", "weights": weights });
         }
-        if let Some(method) = self.method.as_ref().filter(|_| names.is_some() || self.weights.is_empty()) {
+        if let Some(method) = self
+            .method
+            .as_ref()
+            .filter(|_| names.is_some() || self.weights.is_empty())
+        {
             keys["type"] = json!(method);
         }
         EnsembleSettings::from_flags(registry, base, &keys, &self.overrides)

@@ -41,19 +41,31 @@ impl Evaluate {
         let machine = self.machine.load()?;
         let resources = Resources::new(&machine)?;
         let (run, arm, claim) = find_claimed(&Store::new(&machine.runs), &self.run)?;
-        let result = evaluate(resources.context(registry), &run, &claim, arm, &self.new_set()?)?;
-        self.output.print(&result, |result| super::run::describe(result, false))
+        let result = evaluate(
+            resources.context(registry),
+            &run,
+            &claim,
+            arm,
+            &self.new_set()?,
+        )?;
+        self.output
+            .print(&result, |result| super::run::describe(result, false))
     }
 
     fn new_set(&self) -> Result<NewSet> {
         let name = self.name.clone().unwrap_or_else(|| title_of(&self.path));
         spec::check_set_name(&name).map_err(|problem| problem.at("--name"))?;
         let mut passages = self.input.read(&self.path)?;
-        if self.split.is_some() || passages.iter().any(|passage| passage.split != passages[0].split) {
+        if self.split.is_some()
+            || passages
+                .iter()
+                .any(|passage| passage.split != passages[0].split)
+        {
             let split = self.split.unwrap_or(Split::Test);
             passages.retain(|passage| passage.split == Some(split));
             if passages.is_empty() {
-                let problem = Problem::in_file(&self.path, format!("there are no {split} questions here"));
+                let problem =
+                    Problem::in_file(&self.path, format!("there are no {split} questions here"));
                 return Err(problem.hint("name the split to take with `--split`").into());
             }
         }
@@ -63,6 +75,11 @@ impl Evaluate {
             ..Sampling::default()
         };
         let set = Set::new(&name, passages, &sampling, &mut Remarks::default())?.into();
-        Ok(NewSet { name, path: self.path.clone(), set, keeps_leaked: self.keep_leaked })
+        Ok(NewSet {
+            name,
+            path: self.path.clone(),
+            set,
+            keeps_leaked: self.keep_leaked,
+        })
     }
 }

@@ -38,17 +38,26 @@ impl Export {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let Machine { runs, python, .. } = Machine::load(&self.runs)?;
         let python = self.python.or(python);
-        let machine = Machine { backend: Some(Backend::Flex), device: Some(Device::Cpu), python, ..Machine::default() };
+        let machine = Machine {
+            backend: Some(Backend::Flex),
+            device: Some(Device::Cpu),
+            python,
+            ..Machine::default()
+        };
         let resources = Resources::new(&machine)?;
-        let exporter = Exporter { context: resources.context(registry), merges: self.merge };
+        let exporter = Exporter {
+            context: resources.context(registry),
+            merges: self.merge,
+        };
         let named = NamedModel::find(&Store::new(&runs), &self.model, self.seed)?;
         let Exported { input, obstacle } = fill_new(&self.out, |out| match &named {
             NamedModel::One(path) => exporter.model(path, out),
-            NamedModel::Ensemble(folder, record) => exporter.ensemble(folder, record, self.seed, out),
+            NamedModel::Ensemble(folder, record) => {
+                exporter.ensemble(folder, record, self.seed, out)
+            }
         })?;
         let folder = self.out.to_string_lossy();
-        let result =
-            json!({ "folder": folder, "input": input, "transformers": obstacle.is_none(), "reason": obstacle });
+        let result = json!({ "folder": folder, "input": input, "transformers": obstacle.is_none(), "reason": obstacle });
         let elsewhere = match &obstacle {
             Some(obstacle) => format!("Transformers cannot: {obstacle}."),
             None => "So does Transformers, by the snippet in its README.md.".to_owned(),

@@ -40,11 +40,17 @@ impl Figures {
             return Err(problem.hint("run its spec again").into());
         }
         let mut warnings = conclusions.findings.warnings.sentences();
-        warnings.extend(damage.first().map(|loss| format!("The figures of training are left out: in {loss}.")));
+        warnings.extend(
+            damage
+                .first()
+                .map(|loss| format!("The figures of training are left out: in {loss}.")),
+        );
         let report = Report { figures, warnings };
         warn(&report.warnings);
         self.output.print(&report, |Report { figures, .. }| {
-            let rows = figures.iter().map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
+            let rows = figures
+                .iter()
+                .map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
             let listing = tabulate(["file", "shows"], rows, 0..0);
             format!("{listing}\n\nEach has its points beside it, in a .csv of the same name.")
         })

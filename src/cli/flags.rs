@@ -38,9 +38,18 @@ impl SpecFlags {
         arm: Option<&str>,
         then: impl FnOnce(Context<'_>, &Recipe, u64) -> Result<T>,
     ) -> Result<T> {
-        self.with_plan(registry, Some(LauncherName::Local), Store::read_only_cache, |plan, _| {
-            then(plan.context(registry, &Stop::default()), plan.arm(arm)?.1, plan.spec.seeds[0])
-        })
+        self.with_plan(
+            registry,
+            Some(LauncherName::Local),
+            Store::read_only_cache,
+            |plan, _| {
+                then(
+                    plan.context(registry, &Stop::default()),
+                    plan.arm(arm)?.1,
+                    plan.spec.seeds[0],
+                )
+            },
+        )
     }
 
     /// Plans the spec, and hands the plan on.
@@ -56,7 +65,9 @@ impl SpecFlags {
         machine.launcher = launcher.unwrap_or(machine.launcher);
         announce_programs(registry, &spec, &machine);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::new(&machine.runs)))?;
-        plan.left_out().iter().for_each(|left_out| tracing::info!("{left_out}"));
+        plan.left_out()
+            .iter()
+            .for_each(|left_out| tracing::info!("{left_out}"));
         warn(plan.warnings.clauses());
         let result = then(&mut plan, &machine);
         plan.memo.close_sessions();
@@ -67,16 +78,27 @@ impl SpecFlags {
 }
 
 pub(super) fn programs(registry: &Registry, spec: &Spec, machine: &Machine) -> Vec<String> {
-    spec.programs(registry, &machine.python.as_deref().map_or("python3".into(), Path::to_string_lossy))
+    spec.programs(
+        registry,
+        &machine
+            .python
+            .as_deref()
+            .map_or("python3".into(), Path::to_string_lossy),
+    )
 }
 
 /// Planning runs some of them already.
 pub(super) fn announce_programs(registry: &Registry, spec: &Spec, machine: &Machine) {
-    programs(registry, spec, machine).iter().for_each(|line| tracing::info!("the spec runs: {}", on_one_line(line)));
+    programs(registry, spec, machine)
+        .iter()
+        .for_each(|line| tracing::info!("the spec runs: {}", on_one_line(line)));
 }
 
 /// Prints what planning has not warned of yet, and returns all warnings and the leaks.
-pub(super) fn inspect(registry: &Registry, plan: &mut Plan<'_>) -> Result<(Vec<String>, Vec<Leak>)> {
+pub(super) fn inspect(
+    registry: &Registry,
+    plan: &mut Plan<'_>,
+) -> Result<(Vec<String>, Vec<Leak>)> {
     let printed = plan.warnings.clauses().len();
     let leaks = plan.inspect(registry)?;
     // The run does not store those of its design, since its results tell them better.

@@ -33,18 +33,39 @@ impl Gc {
         if self.yes {
             garbage = store.remove_garbage(&garbage.into_iter().map(|item| item.path).collect())?;
         }
-        let report = Report { bytes: garbage.iter().map(|item| item.bytes).sum(), garbage, removed: self.yes };
-        self.output.print(&report, |Report { garbage, bytes, removed }| {
-            let rows = garbage.iter().map(|item| {
-                [item.path.display().to_string(), HumanBytes(item.bytes).to_string(), item.reason.to_owned()]
-            });
-            let listed = tabulate(["path", "size", "why"], rows, 1..2);
-            let total = format!("{} in {}", HumanBytes(*bytes), counted(garbage.len(), "item"));
-            match (garbage.is_empty(), removed) {
-                (true, _) => format!("Everything in {} is needed.", store.root.display()),
-                (false, true) => format!("{listed}\n\nRemoved {total}."),
-                (false, false) => format!("{listed}\n\nNothing was removed. `tripos gc --yes` removes {total}."),
-            }
-        })
+        let report = Report {
+            bytes: garbage.iter().map(|item| item.bytes).sum(),
+            garbage,
+            removed: self.yes,
+        };
+        self.output.print(
+            &report,
+            |Report {
+                 garbage,
+                 bytes,
+                 removed,
+             }| {
+                let rows = garbage.iter().map(|item| {
+                    [
+                        item.path.display().to_string(),
+                        HumanBytes(item.bytes).to_string(),
+                        item.reason.to_owned(),
+                    ]
+                });
+                let listed = tabulate(["path", "size", "why"], rows, 1..2);
+                let total = format!(
+                    "{} in {}",
+                    HumanBytes(*bytes),
+                    counted(garbage.len(), "item")
+                );
+                match (garbage.is_empty(), removed) {
+                    (true, _) => format!("Everything in {} is needed.", store.root.display()),
+                    (false, true) => format!("{listed}\n\nRemoved {total}."),
+                    (false, false) => format!(
+                        "{listed}\n\nNothing was removed. `tripos gc --yes` removes {total}."
+                    ),
+                }
+            },
+        )
     }
 }

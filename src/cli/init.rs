@@ -35,31 +35,52 @@ struct Report {
 impl Init {
     pub fn execute(self) -> Result<()> {
         if self.out.symlink_metadata().is_ok() {
-            let problem = Problem::in_file(&self.out, "this exists already, and Tripos never overwrites it");
+            let problem = Problem::in_file(
+                &self.out,
+                "this exists already, and Tripos never overwrites it",
+            );
             return Err(problem.hint("name another file with `--out`").into());
         }
-        let name = Some(title_of(&self.out)).filter(|name| spec::is_spec_name(name)).unwrap_or("study".to_owned());
+        let name = Some(title_of(&self.out))
+            .filter(|name| spec::is_spec_name(name))
+            .unwrap_or("study".to_owned());
         let name = format!("name = {}", toml_of(&name.into()));
         let text = match &self.path {
             Some(path) => {
                 let passages = self.input.read(path)?;
-                let has_passages = passages.iter().any(|passage| !passage.text.trim().is_empty());
-                let rest = STARTER.replace("PART", if has_passages { "passage" } else { "question" });
-                format!("{name}\nseeds = [1, 2, 3]\n{}\n{rest}", self.sets(path, &passages)?)
+                let has_passages = passages
+                    .iter()
+                    .any(|passage| !passage.text.trim().is_empty());
+                let rest =
+                    STARTER.replace("PART", if has_passages { "passage" } else { "question" });
+                format!(
+                    "{name}\nseeds = [1, 2, 3]\n{}\n{rest}",
+                    self.sets(path, &passages)?
+                )
             }
             None => QUICKSTART.replace("name = \"quickstart\"", &name),
         };
         files::write_whole(&self.out, |writer| writer.write_all(text.as_bytes()))?;
-        self.output.print(&Report { spec: self.out.clone() }, |Report { spec }| {
-            let spec = spec.display().to_string();
-            format!("Wrote {spec}. Train it with:\n\n  tripos run {}", shlex::try_quote(&spec).unwrap_or_default())
-        })
+        self.output.print(
+            &Report {
+                spec: self.out.clone(),
+            },
+            |Report { spec }| {
+                let spec = spec.display().to_string();
+                format!(
+                    "Wrote {spec}. Train it with:\n\n  tripos run {}",
+                    shlex::try_quote(&spec).unwrap_or_default()
+                )
+            },
+        )
     }
 
     fn sets(&self, path: &Path, passages: &[Passage]) -> Result<String> {
         let shape = self.input.shape()?;
         let mut sets = String::new();
-        for (name, mut settings) in describe_sets(path, &self.seen_from_the_spec(path)?, &shape, passages)? {
+        for (name, mut settings) in
+            describe_sets(path, &self.seen_from_the_spec(path)?, &shape, passages)?
+        {
             if settings.contains_key("resplit") {
                 tracing::warn!(
                     "warning: there is no training split, so the spec splits all the questions anew, and its accuracy \
@@ -67,18 +88,36 @@ impl Init {
                     `train.epochs = 0` with a language model"
                 );
             }
-            settings.extend(self.input.drop_bad.then(|| ("drop_bad".to_owned(), true.into())));
-            let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
-            sets += &format!("\n[data.{}]\n", if is_bare { name } else { toml_of(&name.into()) });
-            sets.extend(settings.iter().map(|(key, value)| format!("{key} = {}\n", toml_of(value))));
+            settings.extend(
+                self.input
+                    .drop_bad
+                    .then(|| ("drop_bad".to_owned(), true.into())),
+            );
+            let is_bare = name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+            sets += &format!(
+                "\n[data.{}]\n",
+                if is_bare { name } else { toml_of(&name.into()) }
+            );
+            sets.extend(
+                settings
+                    .iter()
+                    .map(|(key, value)| format!("{key} = {}\n", toml_of(value))),
+            );
         }
         Ok(sets)
     }
 
     /// Paths in a spec are relative to its folder.
     fn seen_from_the_spec(&self, path: &Path) -> Result<PathBuf> {
-        let folder = self.out.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let Some(folder) = folder.filter(|_| path.is_relative()) else { return Ok(path.to_owned()) };
+        let folder = self
+            .out
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        let Some(folder) = folder.filter(|_| path.is_relative()) else {
+            return Ok(path.to_owned());
+        };
         std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
         let from = folder.canonicalize().map_err(Error::writing(folder))?;
         let to = path::absolute(path).map_err(|cause| Problem::unreadable(path, cause))?;
@@ -87,5 +126,7 @@ impl Init {
 }
 
 fn toml_of(value: &Value) -> String {
-    toml::Value::try_from(value).expect("it holds no null").to_string()
+    toml::Value::try_from(value)
+        .expect("it holds no null")
+        .to_string()
 }

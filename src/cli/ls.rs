@@ -41,15 +41,27 @@ pub(super) struct RunSummary {
 
 /// By trial, for a run that has used Slurm.
 pub(super) fn job_states(run: &Run) -> HashMap<String, JobState> {
-    let pending =
-        run.arms.iter().flat_map(ArmResults::all_trials).filter(|trial| trial.outcome.status == Status::Pending);
+    let pending = run
+        .arms
+        .iter()
+        .flat_map(ArmResults::all_trials)
+        .filter(|trial| trial.outcome.status == Status::Pending);
     let is_open = run.record.finished.is_none() && run.folder.slurm().exists();
-    JobState::query(pending.filter(|_| is_open).filter_map(|trial| trial.folder()))
+    JobState::query(
+        pending
+            .filter(|_| is_open)
+            .filter_map(|trial| trial.folder()),
+    )
 }
 
 impl RunSummary {
     pub fn new(run: &Run, job_states: &HashMap<String, JobState>) -> Self {
-        let statuses = || run.arms.iter().flat_map(ArmResults::all_trials).map(|trial| trial.outcome.status);
+        let statuses = || {
+            run.arms
+                .iter()
+                .flat_map(ArmResults::all_trials)
+                .map(|trial| trial.outcome.status)
+        };
         Self {
             name: run.record.name.clone(),
             run: run.folder.path.clone(),
@@ -58,7 +70,9 @@ impl RunSummary {
                 _ if run.record.finished.is_some() => "finished",
                 _ if run.folder.is_live() => "running",
                 Some(state) => state.as_str(),
-                None if run.folder.slurm().exists() && statuses().all(|status| status != Status::Pending) => {
+                None if run.folder.slurm().exists()
+                    && statuses().all(|status| status != Status::Pending) =>
+                {
                     "uncollected"
                 }
                 None => "stopped",
@@ -66,7 +80,9 @@ impl RunSummary {
             arms: run.arms.len(),
             trials: statuses().count(),
             finished: statuses().filter(|status| status.is_finished()).count(),
-            failed: statuses().filter(|&status| status == Status::Failed).count(),
+            failed: statuses()
+                .filter(|&status| status == Status::Failed)
+                .count(),
         }
     }
 }
@@ -76,9 +92,15 @@ impl Ls {
         let store = self.runs.store()?;
         let mut runs = Vec::new();
         let is_wanted = |path: &PathBuf| {
-            self.name.as_ref().is_none_or(|name| path.parent().is_some_and(|parent| parent.ends_with(name)))
+            self.name
+                .as_ref()
+                .is_none_or(|name| path.parent().is_some_and(|parent| parent.ends_with(name)))
         };
-        for folder in store.runs()?.into_iter().filter(|folder| is_wanted(&folder.path)) {
+        for folder in store
+            .runs()?
+            .into_iter()
+            .filter(|folder| is_wanted(&folder.path))
+        {
             match Run::open(folder) {
                 Ok(run) => runs.push(RunSummary::new(&run, &job_states(&run))),
                 Err(error) => tracing::warn!("warning: a run is left out\n{error}"),
@@ -96,7 +118,14 @@ impl Ls {
                     run.failed.to_string(),
                 ]
             };
-            let header = ["run", "started (UTC)", "state", "arms", "trials finished", "failed"];
+            let header = [
+                "run",
+                "started (UTC)",
+                "state",
+                "arms",
+                "trials finished",
+                "failed",
+            ];
             match report.runs.is_empty() {
                 true => format!("There are no such runs in {}.", store.root.display()),
                 false => tabulate(header, report.runs.iter().map(row), 3..6),

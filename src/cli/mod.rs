@@ -160,5 +160,8 @@ fn log_to_stderr() {
     let lines = lines.without_time().with_level(false).with_target(false);
     let ours = Targets::new().with_target("tripos", LevelFilter::INFO);
     // Fails only where a plugin has set up its own logging.
-    let _ = tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(ours).try_init();
+    let _ = tracing_subscriber::registry()
+        .with(lines.log_internal_errors(false))
+        .with(ours)
+        .try_init();
 }

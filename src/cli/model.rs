@@ -19,13 +19,20 @@ impl NamedModel {
     pub fn find(store: &Store, argument: &Path, seed: Option<u64>) -> Result<Self> {
         let text = argument.to_string_lossy();
         let names_run = |name: &str| store.find_run(name).is_ok();
-        let is_arm = !argument.exists() && text.match_indices(':').any(|(at, _)| names_run(&text[..at]));
-        let own_folder = EnsembleFolder { path: argument.to_owned() };
+        let is_arm = !argument.exists()
+            && text
+                .match_indices(':')
+                .any(|(at, _)| names_run(&text[..at]));
+        let own_folder = EnsembleFolder {
+            path: argument.to_owned(),
+        };
         // An export may have been named after its run.
         let is_model = ExportNotes::holds_model(argument) || own_folder.record()?.is_some();
         let (folder, run) = if is_arm || (names_run(&text) && !is_model) {
             match Run::find(store, &text)? {
-                (run, Some(arm)) if arm != ENSEMBLE => return trial_of(&run, arm, seed).map(Self::One),
+                (run, Some(arm)) if arm != ENSEMBLE => {
+                    return trial_of(&run, arm, seed).map(Self::One);
+                }
                 (run, _) => (run.folder.ensemble(), Some(run)),
             }
         } else {
@@ -34,14 +41,23 @@ impl NamedModel {
         match (folder.record()?, run) {
             (Some(record), _) => Ok(Self::Ensemble(folder, record.into())),
             (None, Some(run)) => {
-                let problem = Problem::in_file(argument, "this is a run without an ensemble, so it names no one model");
+                let problem = Problem::in_file(
+                    argument,
+                    "this is a run without an ensemble, so it names no one model",
+                );
                 Err(problem
-                    .hint(format!("name an arm, as in `{}:{}`", run.record.name, run.variants().swap_remove(0)))
+                    .hint(format!(
+                        "name an arm, as in `{}:{}`",
+                        run.record.name,
+                        run.variants().swap_remove(0)
+                    ))
                     .into())
             }
-            (None, None) if seed.is_some() => {
-                Err(Problem::new("only an ensemble or RUN:ARM has seeds to choose from").at("--seed").into())
-            }
+            (None, None) if seed.is_some() => Err(Problem::new(
+                "only an ensemble or RUN:ARM has seeds to choose from",
+            )
+            .at("--seed")
+            .into()),
             (None, None) => Ok(Self::One(argument.to_owned())),
         }
     }
@@ -49,21 +65,34 @@ impl NamedModel {
     pub fn one(self) -> Result<PathBuf> {
         match self {
             Self::One(path) => Ok(path),
-            Self::Ensemble(folder, _) => Err(Problem::in_file(&folder.path, "an ensemble is no one model")
-                .hint("name one of its members")
-                .into()),
+            Self::Ensemble(folder, _) => Err(Problem::in_file(
+                &folder.path,
+                "an ensemble is no one model",
+            )
+            .hint("name one of its members")
+            .into()),
         }
     }
 }
 
 fn trial_of(run: &Run, name: &str, seed: Option<u64>) -> Result<PathBuf> {
     // With a trial lost, another arm or seed would pass for the best or the first.
-    if run.named(name)?.iter().any(|arm| arm.finished().count() < arm.trials.len()) {
+    if run
+        .named(name)?
+        .iter()
+        .any(|arm| arm.finished().count() < arm.trials.len())
+    {
         run.require_intact()?;
     }
     let arm = run.chosen(name)?;
-    let finished: Vec<_> = arm.all_trials().filter(|trial| trial.outcome.status.is_finished()).collect();
-    let Some(trial) = finished.iter().find(|trial| seed.is_none_or(|seed| seed == trial.seed)) else {
+    let finished: Vec<_> = arm
+        .all_trials()
+        .filter(|trial| trial.outcome.status.is_finished())
+        .collect();
+    let Some(trial) = finished
+        .iter()
+        .find(|trial| seed.is_none_or(|seed| seed == trial.seed))
+    else {
         let seeds: Vec<_> = finished.iter().map(|trial| trial.seed).collect();
         let problem = Problem::new(format!("{} has no such finished trial", arm.name));
         return Err(problem

@@ -12,9 +12,14 @@ use crate::{Error, Problem, Result};
 
 /// What an interrupted command has left in the folder does not count.
 pub(super) fn refuse_to_overwrite(folder: &Path) -> Result<(), Problem> {
-    if entries(folder).map_or(folder.exists(), |entries| !entries.iter().all(|path| is_leftover(path))) {
-        return Err(Problem::in_file(folder, "this exists already, and Tripos never overwrites it")
-            .hint("name a new or empty folder"));
+    if entries(folder).map_or(folder.exists(), |entries| {
+        !entries.iter().all(|path| is_leftover(path))
+    }) {
+        return Err(Problem::in_file(
+            folder,
+            "this exists already, and Tripos never overwrites it",
+        )
+        .hint("name a new or empty folder"));
     }
     Ok(())
 }
@@ -27,15 +32,21 @@ pub(super) fn fill_new<T>(out: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> 
     let place = match exists {
         true => out.join(format!("{UNFINISHED}output")),
         false => {
-            let name = fingerprint::hash_bytes(out.file_name().unwrap_or_default().as_encoded_bytes());
+            let name =
+                fingerprint::hash_bytes(out.file_name().unwrap_or_default().as_encoded_bytes());
             out.with_file_name(format!("{UNFINISHED}{name}"))
         }
     };
     let scratch = Scratch::take(place).map_err(Error::writing(out))?;
     // Another command may have filled it while this one waited.
     refuse_to_overwrite(out)?;
-    let leftovers = entries(out).unwrap_or_default().into_iter().filter(|path| is_leftover(path));
-    leftovers.filter(|path| *path != scratch.lock).try_for_each(|path| files::remove(&path))?;
+    let leftovers = entries(out)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|path| is_leftover(path));
+    leftovers
+        .filter(|path| *path != scratch.lock)
+        .try_for_each(|path| files::remove(&path))?;
     files::remove(&scratch.folder)?;
     fs::create_dir(&scratch.folder).map_err(Error::writing(out))?;
 
@@ -63,8 +74,14 @@ impl Scratch {
         loop {
             let file = File::options().create(true).append(true).open(&lock)?;
             // Not every file system has locks, and the holder before removes the file.
-            if file.lock().is_err() || lock.metadata().ok().map(|found| found.ino()) == Some(file.metadata()?.ino()) {
-                return Ok(Self { _watchdog: Watchdog::spawn(&[&folder, &lock], file.into())?, folder, lock });
+            if file.lock().is_err()
+                || lock.metadata().ok().map(|found| found.ino()) == Some(file.metadata()?.ino())
+            {
+                return Ok(Self {
+                    _watchdog: Watchdog::spawn(&[&folder, &lock], file.into())?,
+                    folder,
+                    lock,
+                });
             }
         }
     }
@@ -77,9 +94,12 @@ impl Drop for Scratch {
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+    fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect()
 }
 
 fn is_leftover(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED))
+    path.file_name()
+        .is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED))
 }

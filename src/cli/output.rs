@@ -20,7 +20,11 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn print<T: Serialize>(&self, result: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+    pub fn print<T: Serialize>(
+        &self,
+        result: &T,
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
         to_stdout(|stdout| {
             if self.json {
                 serde_json::to_writer_pretty(&mut *stdout, result)?;
@@ -34,19 +38,36 @@ impl Output {
 
 pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut stdout = Escaping(BufWriter::new(io::stdout().lock()));
-    write(&mut stdout).and_then(|()| stdout.flush()).map_err(Error::writing(Path::new("standard output")))
+    write(&mut stdout)
+        .and_then(|()| stdout.flush())
+        .map_err(Error::writing(Path::new("standard output")))
 }
 
 /// Aligned columns, or nothing if there are no rows.
 pub(super) fn table(content: &analysis::Table) -> String {
     let mut table = Table::new();
-    let cells = |row: &Vec<String>| row.iter().map(|cell| on_one_line(cell).into_owned()).collect::<Vec<_>>();
-    table.load_style(presets::NOTHING).set_header(cells(&content.header)).add_rows(content.rows.iter().map(cells));
+    let cells = |row: &Vec<String>| {
+        row.iter()
+            .map(|cell| on_one_line(cell).into_owned())
+            .collect::<Vec<_>>()
+    };
+    table
+        .load_style(presets::NOTHING)
+        .set_header(cells(&content.header))
+        .add_rows(content.rows.iter().map(cells));
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        column.set_cell_alignment(if content.is_numeric(index) { CellAlignment::Right } else { CellAlignment::Left });
+        column.set_cell_alignment(if content.is_numeric(index) {
+            CellAlignment::Right
+        } else {
+            CellAlignment::Left
+        });
     }
-    if content.rows.is_empty() { String::new() } else { table.trim_fmt() }
+    if content.rows.is_empty() {
+        String::new()
+    } else {
+        table.trim_fmt()
+    }
 }
 
 /// A [`table`] of fixed columns, of which `figures` are set to the right.
@@ -55,7 +76,11 @@ pub(super) fn tabulate<const N: usize>(
     rows: impl Iterator<Item = [String; N]>,
     figures: Range<usize>,
 ) -> String {
-    table(&analysis::Table { header: header.map(String::from).into(), rows: rows.map(Vec::from).collect(), figures })
+    table(&analysis::Table {
+        header: header.map(String::from).into(),
+        rows: rows.map(Vec::from).collect(),
+        figures,
+    })
 }
 
 /// With a blank line between each two, and without the empty ones.
@@ -65,7 +90,9 @@ pub(super) fn paragraphs(mut parts: Vec<String>) -> String {
 }
 
 pub(super) fn warn(warnings: impl IntoIterator<Item = impl Display>) {
-    warnings.into_iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+    warnings
+        .into_iter()
+        .for_each(|warning| tracing::warn!("warning: {warning}"));
 }
 
 /// Without the sign.

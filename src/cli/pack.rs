@@ -41,17 +41,36 @@ struct Report {
 impl Pack {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let store = self.runs.store()?;
-        let runs = self.names.iter().map(|name| store.find_run(name)).collect::<Result<Vec<_>>>()?;
-        let extras = PackOptions { models: self.models, data: self.data };
+        let runs = self
+            .names
+            .iter()
+            .map(|name| store.find_run(name))
+            .collect::<Result<Vec<_>>>()?;
+        let extras = PackOptions {
+            models: self.models,
+            data: self.data,
+        };
         let packed = fill_new(&self.out, |out| share::pack(registry, &runs, extras, out))?;
-        let report = Report { folder: self.out.to_string_lossy().into_owned(), run: packed.runs[0].clone(), packed };
-        self.output.print(&report, |report| describe(report, extras))
+        let report = Report {
+            folder: self.out.to_string_lossy().into_owned(),
+            run: packed.runs[0].clone(),
+            packed,
+        };
+        self.output
+            .print(&report, |report| describe(report, extras))
     }
 }
 
 fn describe(Report { folder, packed, .. }: &Report, extras: PackOptions) -> String {
     let runs = packed.runs.join(", ");
-    let contents = format!("{} and {}", counted(packed.trials, "trial"), counted(packed.models, "model"));
+    let contents = format!(
+        "{} and {}",
+        counted(packed.trials, "trial"),
+        counted(packed.models, "model")
+    );
     let quoted = shlex::try_quote(folder).unwrap_or_default();
-    format!("packed {runs} into {folder}: {contents}\nUse it with `--runs {quoted}`.\n{}", packed.listing(extras))
+    format!(
+        "packed {runs} into {folder}: {contents}\nUse it with `--runs {quoted}`.\n{}",
+        packed.listing(extras)
+    )
 }

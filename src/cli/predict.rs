@@ -46,11 +46,14 @@ struct Line<'a> {
 
 fn print(passages: &[Passage], predictions: &[Prediction]) -> Result<()> {
     let questions = passages.iter().flat_map(|passage| &passage.questions);
-    let lines = predictions.iter().zip(questions).map(|(prediction, asked)| Line {
-        prediction,
-        question: &asked.text,
-        options: &asked.options,
-    });
+    let lines = predictions
+        .iter()
+        .zip(questions)
+        .map(|(prediction, asked)| Line {
+            prediction,
+            question: &asked.text,
+            options: &asked.options,
+        });
     to_stdout(|stdout| files::json_lines(stdout, lines))
 }
 
@@ -59,14 +62,15 @@ impl Predict {
         let machine = self.machine.load()?;
         machine.start_threads();
         let passages = Passage::in_input_order(self.input.read(&self.path)?);
-        let predictions = match NamedModel::find(&Store::new(&machine.runs), &self.model, self.seed)? {
-            NamedModel::Ensemble(folder, record) => {
-                let mixed = self.with_ensemble(registry, &folder, &record, &passages)?;
-                print(&passages, &mixed)?;
-                mixed
-            }
-            NamedModel::One(model) => self.with_model(registry, &model, &passages, print)?,
-        };
+        let predictions =
+            match NamedModel::find(&Store::new(&machine.runs), &self.model, self.seed)? {
+                NamedModel::Ensemble(folder, record) => {
+                    let mixed = self.with_ensemble(registry, &folder, &record, &passages)?;
+                    print(&passages, &mixed)?;
+                    mixed
+                }
+                NamedModel::One(model) => self.with_model(registry, &model, &passages, print)?,
+            };
         let accuracy = Accuracy::from_predictions(&predictions);
         if accuracy.accuracy.is_some() {
             tracing::info!("accuracy {accuracy}%");
@@ -82,7 +86,8 @@ impl Predict {
         passages: &[Passage],
         part_done: impl Fn(&[Passage], &[Prediction]) -> Result<()>,
     ) -> Result<Vec<Prediction>> {
-        let predictor = Predictor::with_max_length(registry, model, &self.machine.load()?, self.max_length)?;
+        let predictor =
+            Predictor::with_max_length(registry, model, &self.machine.load()?, self.max_length)?;
         let set = super::data_input::title_of(&self.path);
         let mut all = Vec::new();
         for part in passages.chunks(PASSAGES_AT_ONCE) {
@@ -106,9 +111,18 @@ impl Predict {
             let rows = self.with_model(registry, &model, passages, |_, _| Ok(()))?;
             answers.push((rows, record.members[index].weight));
         }
-        let questions = answers.first().map_or(&[][..], |(rows, _)| rows).iter().enumerate();
+        let questions = answers
+            .first()
+            .map_or(&[][..], |(rows, _)| rows)
+            .iter()
+            .enumerate();
         Ok(questions
-            .map(|(row, question)| analysis::mix(question, answers.iter().map(|(rows, weight)| (&rows[row], *weight))))
+            .map(|(row, question)| {
+                analysis::mix(
+                    question,
+                    answers.iter().map(|(rows, weight)| (&rows[row], *weight)),
+                )
+            })
             .collect())
     }
 }

@@ -25,8 +25,15 @@ pub(super) struct Report {
 impl Report {
     pub fn execute(self) -> Result<()> {
         let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
-        if let Some(out) = self.out.as_ref().filter(|out| out.exists() && !is_replaceable(out)) {
-            let problem = Problem::in_file(out, "this exists already and is no report, and Tripos never overwrites it");
+        if let Some(out) = self
+            .out
+            .as_ref()
+            .filter(|out| out.exists() && !is_replaceable(out))
+        {
+            let problem = Problem::in_file(
+                out,
+                "this exists already and is no report, and Tripos never overwrites it",
+            );
             return Err(problem.hint("name a new file").into());
         }
         let path = self.out.unwrap_or_else(|| run.folder.report());
@@ -42,14 +49,20 @@ impl Report {
             tracing::warn!("warning: {}", problem.message);
         }
         write_report(&run, &Conclusions::new(&run), &path)?;
-        self.output
-            .print(&serde_json::json!({ "report": path.to_string_lossy() }), |_| format!("report: {}", path.display()))
+        self.output.print(
+            &serde_json::json!({ "report": path.to_string_lossy() }),
+            |_| format!("report: {}", path.display()),
+        )
     }
 }
 
 /// A report of any release, or an empty file such as `mktemp` makes.
 fn is_replaceable(path: &Path) -> bool {
     let start = files::start_of(path, 4096);
-    let is_empty = path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
-    is_empty || (start.trim_start().starts_with("<!DOCTYPE html>") && start.contains(" · Tripos</title>"))
+    let is_empty = path
+        .metadata()
+        .is_ok_and(|found| found.is_file() && found.len() == 0);
+    is_empty
+        || (start.trim_start().starts_with("<!DOCTYPE html>")
+            && start.contains(" · Tripos</title>"))
 }

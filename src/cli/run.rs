@@ -38,23 +38,42 @@ impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
-        let result = self.spec.with_plan(registry, self.launcher.launcher, Store::cache, |plan, machine| {
-            let mode = match machine.launcher {
-                LauncherName::Slurm => LaunchMode::Slurm { detaches: self.detach },
-                LauncherName::Local if self.detach => {
-                    return Err(Problem::new("only Slurm can go on by itself")
-                        .at("--detach")
-                        .hint("pass `--launcher slurm`")
-                        .into());
-                }
-                LauncherName::Local => LaunchMode::Workers,
-            };
-            inspect(registry, plan)?;
-            describe_arithmetic(plan).into_iter().for_each(|line| tracing::info!("{line}"));
-            *stop = Stop::on_signals();
-            plan.run(registry, machine, &Options { mode, fresh: self.fresh, stop })
-        })?;
-        let printed = self.output.print(&result, |result| describe(result, self.detach));
+        let result = self.spec.with_plan(
+            registry,
+            self.launcher.launcher,
+            Store::cache,
+            |plan, machine| {
+                let mode = match machine.launcher {
+                    LauncherName::Slurm => LaunchMode::Slurm {
+                        detaches: self.detach,
+                    },
+                    LauncherName::Local if self.detach => {
+                        return Err(Problem::new("only Slurm can go on by itself")
+                            .at("--detach")
+                            .hint("pass `--launcher slurm`")
+                            .into());
+                    }
+                    LauncherName::Local => LaunchMode::Workers,
+                };
+                inspect(registry, plan)?;
+                describe_arithmetic(plan)
+                    .into_iter()
+                    .for_each(|line| tracing::info!("{line}"));
+                *stop = Stop::on_signals();
+                plan.run(
+                    registry,
+                    machine,
+                    &Options {
+                        mode,
+                        fresh: self.fresh,
+                        stop,
+                    },
+                )
+            },
+        )?;
+        let printed = self
+            .output
+            .print(&result, |result| describe(result, self.detach));
         match count(&result, Status::Failed) {
             _ if !result.is_complete && stop.is_raised() => Ok(INTERRUPTED),
             0 => printed.map(|()| 0),
@@ -66,12 +85,19 @@ impl Run {
 /// One line for the native learner, and one for each other that reads a precision.
 fn describe_arithmetic(plan: &Plan<'_>) -> Vec<String> {
     let mut precisions = IndexMap::<_, IndexSet<_>>::new();
-    for (_, recipe) in plan.arms.iter().filter(|(_, recipe)| recipe.abilities.applies("train.precision")) {
+    for (_, recipe) in plan
+        .arms
+        .iter()
+        .filter(|(_, recipe)| recipe.abilities.applies("train.precision"))
+    {
         let device = match recipe.abilities.uses_backend {
             true => format!("device: {}", plan.compute.describe()),
             false => format!("learner: {}", recipe.settings.learner.name()),
         };
-        precisions.entry(device).or_default().insert(recipe.settings.train.step.precision.to_string());
+        precisions
+            .entry(device)
+            .or_default()
+            .insert(recipe.settings.train.step.precision.to_string());
     }
     precisions
         .into_iter()
@@ -80,14 +106,27 @@ fn describe_arithmetic(plan: &Plan<'_>) -> Vec<String> {
 }
 
 fn count(result: &RunResult, status: Status) -> usize {
-    result.trials.iter().filter(|trial| trial.status == status).count()
+    result
+        .trials
+        .iter()
+        .filter(|trial| trial.status == status)
+        .count()
 }
 
 pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
     if is_detached && !result.is_complete {
-        return format!("{} to go.\nrun: {}", counted(count(result, Status::Pending), "trial"), result.run.display());
+        return format!(
+            "{} to go.\nrun: {}",
+            counted(count(result, Status::Pending), "trial"),
+            result.run.display()
+        );
     }
-    let labels: IndexMap<_, _> = result.conclusions.arms.iter().map(|arm| (&arm.name, &arm.label)).collect();
+    let labels: IndexMap<_, _> = result
+        .conclusions
+        .arms
+        .iter()
+        .map(|arm| (&arm.name, &arm.label))
+        .collect();
     let row = |trial: &TrialResult| {
         let note = match trial.status.is_finished() && !trial.trained {
             _ if trial.cached => " (cached)",
@@ -95,13 +134,26 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
             false => "",
         };
         let status = format!("{}{note}", trial.status);
-        [labels[&trial.arm].clone(), trial.seed.to_string(), status, trial.dir.display().to_string()]
+        [
+            labels[&trial.arm].clone(),
+            trial.seed.to_string(),
+            status,
+            trial.dir.display().to_string(),
+        ]
     };
-    let listed =
-        result.trials.iter().filter(|trial| result.trials.len() <= MAX_LISTED || trial.status == Status::Failed);
+    let listed = result
+        .trials
+        .iter()
+        .filter(|trial| result.trials.len() <= MAX_LISTED || trial.status == Status::Failed);
     let trials = tabulate(["arm", "seed", "status", "trial"], listed.map(row), 1..2);
     let mut parts = vec![trials, table(&ArmSummary::table(&result.conclusions.arms))];
-    parts.extend(result.conclusions.ensemble.iter().map(|ensemble| table(&ensemble.table())));
+    parts.extend(
+        result
+            .conclusions
+            .ensemble
+            .iter()
+            .map(|ensemble| table(&ensemble.table())),
+    );
     parts.push(describe_findings(&result.conclusions.findings));
     if !result.is_complete {
         parts.push(format!(
@@ -109,6 +161,10 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
             counted(count(result, Status::Pending), "trial")
         ));
     }
-    parts.push(format!("run: {}\nreport: {}", result.run.display(), result.report.display()));
+    parts.push(format!(
+        "run: {}\nreport: {}",
+        result.run.display(),
+        result.report.display()
+    ));
     paragraphs(parts)
 }

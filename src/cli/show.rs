@@ -70,7 +70,12 @@ impl Show {
             warn(run.damage(true));
             Ok(())
         };
-        match Target::find_with(&self.runs.store()?, &self.target, &self.columns.read()?, warn_of_damage)? {
+        match Target::find_with(
+            &self.runs.store()?,
+            &self.target,
+            &self.columns.read()?,
+            warn_of_damage,
+        )? {
             Target::Run(run) => self.run(&run),
             Target::Arm(arm) => self.arm(&arm),
         }
@@ -84,7 +89,11 @@ impl Show {
             run: listed.run,
             state: listed.state,
             arms: run.summaries(),
-            trials: run.arms.iter().flat_map(|arm| trials(arm, &job_states)).collect(),
+            trials: run
+                .arms
+                .iter()
+                .flat_map(|arm| trials(arm, &job_states))
+                .collect(),
         };
         self.output.print(&shown, |shown| {
             let state = format!(
@@ -94,7 +103,11 @@ impl Show {
                 listed.finished,
                 listed.trials
             );
-            format!("{state}\n\n{}\n\n{}", table(&ArmSummary::table(&shown.arms)), describe(&shown.trials))
+            format!(
+                "{state}\n\n{}\n\n{}",
+                table(&ArmSummary::table(&shown.arms)),
+                describe(&shown.trials)
+            )
         })
     }
 
@@ -104,30 +117,56 @@ impl Show {
             trials: trials(arm, &HashMap::new()),
             breakdown: arm.breakdown(self.split.into())?,
         };
-        self.output.print(&shown, |ArmReport { trials, breakdown, .. }| {
-            let mut parts = vec![describe(trials)];
-            parts.extend(Breakdown::tables(&[format!("{} %", breakdown.split)], &[breakdown]).iter().map(table));
-            if let Some(calibration) = &breakdown.calibration {
-                let rows = calibration
-                    .bins
-                    .iter()
-                    .map(|bin| [percent(bin.confidence), bin.answers.to_string(), percent(bin.accuracy)]);
-                parts.push(tabulate(["confidence %", "answers", "accuracy %"], rows, 0..3));
-                parts.push(format!("Expected calibration error: {} points", percent(calibration.error)));
-            }
-            parts.join("\n\n").trim_start_matches('\n').to_owned()
-        })
+        self.output.print(
+            &shown,
+            |ArmReport {
+                 trials, breakdown, ..
+             }| {
+                let mut parts = vec![describe(trials)];
+                parts.extend(
+                    Breakdown::tables(&[format!("{} %", breakdown.split)], &[breakdown])
+                        .iter()
+                        .map(table),
+                );
+                if let Some(calibration) = &breakdown.calibration {
+                    let rows = calibration.bins.iter().map(|bin| {
+                        [
+                            percent(bin.confidence),
+                            bin.answers.to_string(),
+                            percent(bin.accuracy),
+                        ]
+                    });
+                    parts.push(tabulate(
+                        ["confidence %", "answers", "accuracy %"],
+                        rows,
+                        0..3,
+                    ));
+                    parts.push(format!(
+                        "Expected calibration error: {} points",
+                        percent(calibration.error)
+                    ));
+                }
+                parts.join("\n\n").trim_start_matches('\n').to_owned()
+            },
+        )
     }
 }
 
 fn trials(arm: &ArmResults, job_states: &HashMap<String, JobState>) -> Vec<ShownTrial> {
     let mut shown = Vec::new();
-    for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
+    for (trial, folder) in arm
+        .all_trials()
+        .filter_map(|trial| Some((trial, trial.folder()?)))
+    {
         let outcome = trial.outcome.clone();
         let is_pending = outcome.status == Status::Pending;
         let mut losses = Vec::new();
         let mut dev = outcome.dev;
-        for metric in if is_pending { folder.metrics() } else { Vec::new() } {
+        for metric in if is_pending {
+            folder.metrics()
+        } else {
+            Vec::new()
+        } {
             match metric {
                 Metric::Step { loss, .. } => losses.push(loss),
                 Metric::Evaluation { dev: latest, .. } => dev = latest,
@@ -140,10 +179,13 @@ fn trials(arm: &ArmResults, job_states: &HashMap<String, JobState>) -> Vec<Shown
             seed: trial.seed,
             dir: folder.path.clone(),
             status: outcome.status,
-            training: is_pending && (folder.is_live() || job_states.get(&folder.name()) == Some(&JobState::Running)),
+            training: is_pending
+                && (folder.is_live() || job_states.get(&folder.name()) == Some(&JobState::Running)),
             steps: outcome.work.steps.max(losses.len()),
-            loss: crate::analysis::Spread::from_values(losses.into_iter().rev().take(SMOOTHED_STEPS))
-                .map(|spread| spread.mean),
+            loss: crate::analysis::Spread::from_values(
+                losses.into_iter().rev().take(SMOOTHED_STEPS),
+            )
+            .map(|spread| spread.mean),
             dev,
             test: outcome.test,
             error: outcome.error,
@@ -153,15 +195,30 @@ fn trials(arm: &ArmResults, job_states: &HashMap<String, JobState>) -> Vec<Shown
 }
 
 fn describe(trials: &[ShownTrial]) -> String {
-    let of_trials =
-        |header: &str, cell: &dyn Fn(&ShownTrial) -> String| (header.to_owned(), trials.iter().map(cell).collect());
+    let of_trials = |header: &str, cell: &dyn Fn(&ShownTrial) -> String| {
+        (header.to_owned(), trials.iter().map(cell).collect())
+    };
     let accuracies = |split: &str, of: fn(&ShownTrial) -> &Accuracy| {
-        let cell = |accuracy: &Accuracy| Some((percent(accuracy.accuracy?), accuracy.sets.keys().cloned().collect()));
-        pooled_column(trials.iter().map(of).map(cell).collect(), |sets| format!("{split} % {sets}"))
+        let cell = |accuracy: &Accuracy| {
+            Some((
+                percent(accuracy.accuracy?),
+                accuracy.sets.keys().cloned().collect(),
+            ))
+        };
+        pooled_column(trials.iter().map(of).map(cell).collect(), |sets| {
+            format!("{split} % {sets}")
+        })
     };
     let status = |trial: &ShownTrial| {
-        let status = if trial.training { "training".to_owned() } else { trial.status.to_string() };
-        status + &trial.loss.map_or(String::new(), |loss| format!(", loss {loss:.3}"))
+        let status = if trial.training {
+            "training".to_owned()
+        } else {
+            trial.status.to_string()
+        };
+        status
+            + &trial
+                .loss
+                .map_or(String::new(), |loss| format!(", loss {loss:.3}"))
     };
     let columns = vec![
         of_trials("arm", &|trial| trial.label.clone()),
@@ -172,8 +229,13 @@ fn describe(trials: &[ShownTrial]) -> String {
         of_trials("status", &status),
         of_trials("trial", &|trial| trial.dir.display().to_string()),
     ];
-    let errors = trials
-        .iter()
-        .filter_map(|trial| Some(format!("\n\n{}, seed {}:\n{}", trial.label, trial.seed, trial.error.as_ref()?)));
+    let errors = trials.iter().filter_map(|trial| {
+        Some(format!(
+            "\n\n{}, seed {}:\n{}",
+            trial.label,
+            trial.seed,
+            trial.error.as_ref()?
+        ))
+    });
     table(&Table::from_columns(columns, 1..5)) + &errors.collect::<String>()
 }

@@ -35,15 +35,24 @@ pub(super) struct Table {
 impl Table {
     pub fn execute(self) -> Result<()> {
         let store = self.runs.store()?;
-        let runs = self.targets.iter().map(|name| Run::open(store.find_run(name)?)).collect::<Result<Vec<_>>>()?;
+        let runs = self
+            .targets
+            .iter()
+            .map(|name| Run::open(store.find_run(name)?))
+            .collect::<Result<Vec<_>>>()?;
         runs.iter().try_for_each(Run::require_intact)?;
         let splits = match self.split.is_empty() {
-            true if self.grid.is_some() || matches!(self.format, Format::Latex) => vec![runs[0].verdict_split()],
+            true if self.grid.is_some() || matches!(self.format, Format::Latex) => {
+                vec![runs[0].verdict_split()]
+            }
             true => vec![Split::Dev, Split::Test],
             false => self.split.iter().map(|&split| split.into()).collect(),
         };
         let results = Results::new(&runs, &self.on, &splits, self.best)?;
-        let grid = self.grid.map(|across| Grid::new(&results, across.as_deref(), !self.on.is_empty())).transpose()?;
+        let grid = self
+            .grid
+            .map(|across| Grid::new(&results, across.as_deref(), !self.on.is_empty()))
+            .transpose()?;
         warn(results.warnings.sentences());
         self.output.print(&results, |results| match grid {
             Some(grid) => grid.render(self.format),

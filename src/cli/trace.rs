@@ -19,6 +19,8 @@ pub(super) struct Trace {
 impl Trace {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         self.spec
-            .with_first_trial(registry, None, |context, recipe, seed| trace::write(context, recipe, seed, &self.out))
+            .with_first_trial(registry, None, |context, recipe, seed| {
+                trace::write(context, recipe, seed, &self.out)
+            })
     }
 }

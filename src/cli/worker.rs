@@ -18,7 +18,9 @@ pub(super) struct Worker {
 impl Worker {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
-        let Some(folder) = self.slurm else { return worker::serve(registry).map(|()| 0) };
+        let Some(folder) = self.slurm else {
+            return worker::serve(registry).map(|()| 0);
+        };
         Ok(match slurm::task::serve(registry, &folder)? {
             Status::Done | Status::Collapsed => 0,
             Status::Failed => FAILED,

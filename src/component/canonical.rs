@@ -10,24 +10,40 @@ use super::{PATH_KEY, Registry};
 impl Registry {
     /// `choice` is a component's name or table, with its paths marked or plain.
     pub(crate) fn canonical(&self, kind: &str, choice: &Value) -> Value {
-        let name = choice.as_str().or(choice["type"].as_str()).unwrap_or_default();
+        let name = choice
+            .as_str()
+            .or(choice["type"].as_str())
+            .unwrap_or_default();
         let mut settings = choice.as_object().cloned().unwrap_or_default();
         settings.shift_remove("type");
-        Value::from(vec![name.into(), self.reduced(&settings.into(), self.shape_of(kind, name))])
+        Value::from(vec![
+            name.into(),
+            self.reduced(&settings.into(), self.shape_of(kind, name)),
+        ])
     }
 
     /// A stored component's table, in which the keys that did not exist yet have their baselines.
     pub(crate) fn with_baselines(&self, kind: &str, choice: &Value) -> Value {
-        self.completed(choice, self.shape_of(kind, choice["type"].as_str().unwrap_or_default()))
+        self.completed(
+            choice,
+            self.shape_of(kind, choice["type"].as_str().unwrap_or_default()),
+        )
     }
 
     fn completed(&self, value: &Value, shape: Shape<'_>) -> Value {
         match (value, shape.kind()) {
             (Value::Object(_), Some(kind)) => self.with_baselines(kind, value),
-            (Value::Array(items), _) => items.iter().map(|item| self.completed(item, shape.child(""))).collect(),
+            (Value::Array(items), _) => items
+                .iter()
+                .map(|item| self.completed(item, shape.child("")))
+                .collect(),
             (Value::Object(table), _) => {
-                let newer = shape.baselines().filter(|(key, _)| !table.contains_key(*key));
-                let complete = |(key, value): (&String, _)| (key.clone(), self.completed(value, shape.child(key)));
+                let newer = shape
+                    .baselines()
+                    .filter(|(key, _)| !table.contains_key(*key));
+                let complete = |(key, value): (&String, _)| {
+                    (key.clone(), self.completed(value, shape.child(key)))
+                };
                 table.iter().chain(newer).map(complete).collect()
             }
             _ => value.clone(),
@@ -35,21 +51,27 @@ impl Registry {
     }
 
     fn shape_of(&self, kind: &str, name: &str) -> Shape<'_> {
-        self.entry(kind, name).map_or(Shape::UNKNOWN, |entry| entry.shape())
+        self.entry(kind, name)
+            .map_or(Shape::UNKNOWN, |entry| entry.shape())
     }
 
     fn reduced(&self, value: &Value, shape: Shape<'_>) -> Value {
         match (value, shape.kind()) {
             _ if is_path(value, shape) => PATH_KEY.into(),
             (Value::String(_) | Value::Object(_), Some(kind)) => self.canonical(kind, value),
-            (Value::Array(items), _) => items.iter().map(|item| self.reduced(item, shape.child(""))).collect(),
+            (Value::Array(items), _) => items
+                .iter()
+                .map(|item| self.reduced(item, shape.child("")))
+                .collect(),
             (Value::Object(table), _) => {
                 let mut kept = Map::new();
                 for (key, value) in table.iter().filter(|(_, value)| !value.is_null()) {
                     let shape = shape.child(key);
                     let value = self.reduced(value, shape);
                     if shape.is_hashed()
-                        && shape.baseline().is_none_or(|baseline| self.reduced(baseline, shape) != value)
+                        && shape
+                            .baseline()
+                            .is_none_or(|baseline| self.reduced(baseline, shape) != value)
                     {
                         kept.insert(key.clone(), value);
                     }
@@ -79,7 +101,12 @@ mod tests {
     fn baselines_are_the_same_in_every_release() {
         let mut lines = Vec::new();
         for (kind, name, entry) in Registry::builtin().entries() {
-            lines.extend(entry.shape().baselines().map(|(key, value)| format!("{kind} {name}: {key} = {value}")));
+            lines.extend(
+                entry
+                    .shape()
+                    .baselines()
+                    .map(|(key, value)| format!("{kind} {name}: {key} = {value}")),
+            );
         }
         insta::assert_snapshot!(lines.join("\n"), @r#"
         adapter lora: rank = 8
@@ -139,12 +166,19 @@ mod tests {
         let registry = Registry::builtin();
         let form = |choice: Value| registry.canonical("curriculum", &choice);
         assert_eq!(form(json!("competence")), json!(["competence", {}]));
-        assert_eq!(form(json!({ "type": "competence", "reverse": false, "sets": null })), form(json!("competence")));
+        assert_eq!(
+            form(json!({ "type": "competence", "reverse": false, "sets": null })),
+            form(json!("competence"))
+        );
 
         let script = |path: Value| json!({ "type": "command", "timeout": 300.0, "script": path, "args": [] });
         let marked = json!({ "reverse": true, "type": "competence", "difficulty": script(json!({ "$path": "a.py" })) });
-        let stored = json!({ "type": "competence", "difficulty": script(json!("b.py")), "reverse": true });
+        let stored =
+            json!({ "type": "competence", "difficulty": script(json!("b.py")), "reverse": true });
         let expected = json!(["competence", { "difficulty": ["command", { "script": "$path" }], "reverse": true }]);
-        assert_eq!([form(marked).to_string(), form(stored.clone()).to_string()], [0; 2].map(|_| expected.to_string()));
+        assert_eq!(
+            [form(marked).to_string(), form(stored.clone()).to_string()],
+            [0; 2].map(|_| expected.to_string())
+        );
     }
 }

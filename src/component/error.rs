@@ -44,7 +44,9 @@ impl de::Error for ReadError {
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
-        Problem::new(format!("unknown value `{variant}`")).suggest(variant, expected.iter().copied()).into()
+        Problem::new(format!("unknown value `{variant}`"))
+            .suggest(variant, expected.iter().copied())
+            .into()
     }
 
     fn missing_field(field: &'static str) -> Self {

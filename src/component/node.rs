@@ -10,7 +10,14 @@ use super::Folder;
 use crate::Problem;
 
 /// The keys that every set has, whatever its `type`.
-pub(crate) const SAMPLING_KEYS: [&str; 6] = ["limit", "split", "resplit", "sample_seed", "drop_bad", "shuffle_options"];
+pub(crate) const SAMPLING_KEYS: [&str; 6] = [
+    "limit",
+    "split",
+    "resplit",
+    "sample_seed",
+    "drop_bad",
+    "shuffle_options",
+];
 /// The keys that every ensemble has.
 pub(crate) const SCOPE_KEYS: [&str; 2] = ["members", "on"];
 
@@ -29,7 +36,10 @@ pub(crate) struct Origin {
 impl Origin {
     /// Its paths are relative to the working directory.
     pub fn new(place: impl fmt::Display) -> Self {
-        Self { place: place.to_string().into(), folder: Path::new("").into() }
+        Self {
+            place: place.to_string().into(),
+            folder: Path::new("").into(),
+        }
     }
 }
 
@@ -57,7 +67,10 @@ pub(crate) struct Node {
 
 impl Node {
     pub fn new(value: Value, origin: &Origin) -> Self {
-        Self { value, origin: origin.clone() }
+        Self {
+            value,
+            origin: origin.clone(),
+        }
     }
 
     pub fn empty_table(origin: &Origin) -> Self {
@@ -71,13 +84,17 @@ impl Node {
         let value = match json {
             Json::Null => Value::Table(IndexMap::new()),
             Json::Bool(flag) => Value::Bool(*flag),
-            Json::Number(number) => {
-                number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or(f64::NAN)), Value::Integer)
-            }
+            Json::Number(number) => number.as_i64().map_or_else(
+                || Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+                Value::Integer,
+            ),
             Json::String(text) => Value::Text(text.clone()),
             Json::Array(items) => Value::List(items.iter().map(child).collect()),
             Json::Object(map) => Value::Table(
-                map.iter().filter(|(_, json)| !json.is_null()).map(|(key, json)| (key.clone(), child(json))).collect(),
+                map.iter()
+                    .filter(|(_, json)| !json.is_null())
+                    .map(|(key, json)| (key.clone(), child(json)))
+                    .collect(),
             ),
         };
         Self::new(value, origin)
@@ -119,7 +136,10 @@ impl Node {
 
     /// Where `keys` was written or, if it was left to its default, the nearest table above it.
     pub fn origin_of(&self, keys: &[&str]) -> &Origin {
-        match keys.split_first().and_then(|(key, rest)| Some((self.get(key)?, rest))) {
+        match keys
+            .split_first()
+            .and_then(|(key, rest)| Some((self.get(key)?, rest)))
+        {
             Some((child, rest)) => child.origin_of(rest),
             None => &self.origin,
         }
@@ -151,7 +171,11 @@ impl Node {
         match (&mut self.value, over.value) {
             (Value::Table(table), Value::Table(entries)) => {
                 if drops_keys {
-                    table.retain(|key, _| KEYS_BESIDE_A_TYPE.iter().any(|keys| keys.contains(&key.as_str())));
+                    table.retain(|key, _| {
+                        KEYS_BESIDE_A_TYPE
+                            .iter()
+                            .any(|keys| keys.contains(&key.as_str()))
+                    });
                     self.origin = over.origin;
                 }
                 for (key, node) in entries {
@@ -162,7 +186,12 @@ impl Node {
                 }
             }
             (Value::Table(_), Value::Text(_)) if was_typed && same_type => {}
-            (_, value) => *self = Node { value, origin: over.origin },
+            (_, value) => {
+                *self = Node {
+                    value,
+                    origin: over.origin,
+                }
+            }
         }
     }
 
@@ -177,12 +206,17 @@ impl Node {
         match (&mut self.value, values) {
             (Value::Table(table), serde_json::Value::Object(values)) => {
                 for (key, value) in values.iter().filter(|(_, value)| !value.is_null()) {
-                    let entry = table.entry(key.clone()).and_modify(|node| node.fill(value, origin));
+                    let entry = table
+                        .entry(key.clone())
+                        .and_modify(|node| node.fill(value, origin));
                     entry.or_insert_with(|| Self::from_json(value, origin));
                 }
             }
             (Value::List(items), serde_json::Value::Array(values)) => {
-                items.iter_mut().zip(values).for_each(|(item, value)| item.fill(value, origin));
+                items
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(item, value)| item.fill(value, origin));
             }
             _ => {}
         }
@@ -190,17 +224,28 @@ impl Node {
 
     /// Wherever `section.old` is written, as a table's key or as a dotted one, it becomes `section.new`.
     pub fn rename(&mut self, section: &str, old: &str, new: &str) {
-        let Value::Table(table) = &mut self.value else { return };
+        let Value::Table(table) = &mut self.value else {
+            return;
+        };
         let rename = |table: &mut IndexMap<String, Node>, old: &str, new: String| {
-            if let Some((index, _, node)) = table.shift_remove_full(old).filter(|_| !table.contains_key(&new)) {
+            if let Some((index, _, node)) = table
+                .shift_remove_full(old)
+                .filter(|_| !table.contains_key(&new))
+            {
                 table.shift_insert(index, new, node);
             }
         };
-        rename(table, &format!("{section}.{old}"), format!("{section}.{new}"));
+        rename(
+            table,
+            &format!("{section}.{old}"),
+            format!("{section}.{new}"),
+        );
         if let Some(Value::Table(section)) = table.get_mut(section).map(|node| &mut node.value) {
             rename(section, old, new.to_owned());
         }
-        table.values_mut().for_each(|child| child.rename(section, old, new));
+        table
+            .values_mut()
+            .for_each(|child| child.rename(section, old, new));
     }
 
     fn expand_name(&mut self) {
@@ -222,17 +267,21 @@ impl Node {
                 let count = items.len();
                 match index.and_then(|index| items.get_mut(index)) {
                     Some(item) => item.set(rest, value),
-                    None => Err(Problem::new(format!("there is no item `{key}` in a list of {count}"))
-                        .at(&value.origin)
-                        .hint("items are counted from 0")),
+                    None => Err(Problem::new(format!(
+                        "there is no item `{key}` in a list of {count}"
+                    ))
+                    .at(&value.origin)
+                    .hint("items are counted from 0")),
                 }
             }
-            Value::Table(table) if !rest.is_empty() && table.contains_key(key) => table[key].set(rest, value),
-            Value::Table(table) if index.is_some() && table.is_empty() => {
-                Err(Problem::new(format!("there is no list to take item `{key}` from"))
-                    .at(&value.origin)
-                    .hint("write the list in the spec, or set the whole of it"))
+            Value::Table(table) if !rest.is_empty() && table.contains_key(key) => {
+                table[key].set(rest, value)
             }
+            Value::Table(table) if index.is_some() && table.is_empty() => Err(Problem::new(
+                format!("there is no list to take item `{key}` from"),
+            )
+            .at(&value.origin)
+            .hint("write the list in the spec, or set the whole of it")),
             _ => {
                 let origin = value.origin.clone();
                 let mut child = value;
@@ -240,7 +289,10 @@ impl Node {
                     let leaf = std::mem::replace(&mut child, Node::empty_table(&origin));
                     child.set(rest, leaf)?;
                 }
-                self.merge(Node { value: Value::Table(IndexMap::from([(key.to_owned(), child)])), origin });
+                self.merge(Node {
+                    value: Value::Table(IndexMap::from([(key.to_owned(), child)])),
+                    origin,
+                });
                 Ok(())
             }
         }

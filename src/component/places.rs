@@ -43,7 +43,9 @@ fn text(path: &Path) -> String {
 
 impl Place {
     pub fn found(&self) -> Option<PathBuf> {
-        self.at.iter().find_map(|path| files::real_path(Path::new(path)).ok())
+        self.at
+            .iter()
+            .find_map(|path| files::real_path(Path::new(path)).ok())
     }
 }
 
@@ -61,8 +63,17 @@ impl Places {
     pub fn stored_in(&self, folder: &Path) -> Self {
         let stored = |(name, place): (&String, &Place)| {
             let found = place.found()?;
-            let at = vec![text(&files::relative_path(folder, &found).ok()?), text(&found)];
-            Some((name.clone(), Place { data: place.data, at }))
+            let at = vec![
+                text(&files::relative_path(folder, &found).ok()?),
+                text(&found),
+            ];
+            Some((
+                name.clone(),
+                Place {
+                    data: place.data,
+                    at,
+                },
+            ))
         };
         Self(self.0.iter().filter_map(stored).collect())
     }
@@ -70,7 +81,10 @@ impl Places {
 
 impl PathFinder {
     pub fn new(known: Places) -> Arc<Self> {
-        Arc::new(Self { known, met: Mutex::default() })
+        Arc::new(Self {
+            known,
+            met: Mutex::default(),
+        })
     }
 
     pub fn met(&self) -> Places {
@@ -78,20 +92,30 @@ impl PathFinder {
     }
 
     pub fn within(self: &Arc<Self>, folder: &Path) -> Folder {
-        Folder { path: folder.into(), finder: Some(self.clone()) }
+        Folder {
+            path: folder.into(),
+            finder: Some(self.clone()),
+        }
     }
 }
 
 impl From<&Path> for Folder {
     fn from(path: &Path) -> Self {
-        Self { path: path.into(), finder: None }
+        Self {
+            path: path.into(),
+            finder: None,
+        }
     }
 }
 
 impl Folder {
     /// The name of a path that is written here. It is the same on every machine.
     pub fn name_of(&self, written: &str) -> String {
-        if written.starts_with("~/") { written.to_owned() } else { text(&self.path.join(written)) }
+        if written.starts_with("~/") {
+            written.to_owned()
+        } else {
+            text(&self.path.join(written))
+        }
     }
 
     /// Where a path that is written here leads.
@@ -99,15 +123,32 @@ impl Folder {
         let name = self.name_of(written);
         // The folder's own name may start with `~/`.
         let plain = values::expand_home(&name);
-        let Some(finder) = &self.finder else { return plain };
-        let path = finder.known.0.get(&name).and_then(Place::found).map_or(plain, shortened);
-        locked(&finder.met).0.insert(name, Place { data: is_data, at: vec![text(&path)] });
+        let Some(finder) = &self.finder else {
+            return plain;
+        };
+        let path = finder
+            .known
+            .0
+            .get(&name)
+            .and_then(Place::found)
+            .map_or(plain, shortened);
+        locked(&finder.met).0.insert(
+            name,
+            Place {
+                data: is_data,
+                at: vec![text(&path)],
+            },
+        );
         path
     }
 }
 
 /// Records and messages then show the path as a spec in the working directory would write it.
 fn shortened(path: PathBuf) -> PathBuf {
-    let below = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok().map(PathBuf::from));
-    below.filter(|below| !below.as_os_str().is_empty()).unwrap_or(path)
+    let below = std::env::current_dir()
+        .ok()
+        .and_then(|here| path.strip_prefix(here).ok().map(PathBuf::from));
+    below
+        .filter(|below| !below.as_os_str().is_empty())
+        .unwrap_or(path)
 }

@@ -28,7 +28,10 @@ impl Uses {
     }
 
     pub fn versions(&self) -> BTreeMap<String, u32> {
-        self.0.iter().map(|used| (used.identity.clone(), used.version)).collect()
+        self.0
+            .iter()
+            .map(|used| (used.identity.clone(), used.version))
+            .collect()
     }
 
     pub fn files(&self) -> Vec<PathBuf> {

@@ -28,16 +28,29 @@ pub struct Choice<K: ?Sized> {
 impl<K: ?Sized> Choice<K> {
     /// The component of that name, with its default settings.
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), settings: Map::new(), kind: PhantomData }
+        Self {
+            name: name.to_owned(),
+            settings: Map::new(),
+            kind: PhantomData,
+        }
     }
 
     pub(crate) fn with_settings(name: &str, settings: Map<String, Value>) -> Self {
-        Self { settings, ..Self::named(name) }
+        Self {
+            settings,
+            ..Self::named(name)
+        }
     }
 
     /// With every setting spelled out, as a spec's reader leaves it.
     pub(crate) fn from_component(name: &str, component: &impl Serialize) -> Self {
-        Self::with_settings(name, serde_json::json!(component).as_object().cloned().unwrap_or_default())
+        Self::with_settings(
+            name,
+            serde_json::json!(component)
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        )
     }
 
     pub(crate) fn set(&mut self, key: &str, value: Value) {
@@ -70,7 +83,10 @@ impl<K: ?Sized> fmt::Debug for Choice<K> {
 impl<K: ?Sized> Serialize for Choice<K> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let name = Value::from(self.name.as_str());
-        let settings = self.settings.iter().map(|(key, value)| (key.as_str(), value));
+        let settings = self
+            .settings
+            .iter()
+            .map(|(key, value)| (key.as_str(), value));
         serializer.collect_map(std::iter::once(("type", &name)).chain(settings))
     }
 }
@@ -86,7 +102,11 @@ impl<'de, K: Kind + ?Sized> Deserialize<'de> for Choice<K> {
         let mut settings = match json {
             Value::String(name) => return Ok(Self::named(&name)),
             Value::Object(settings) => settings,
-            _ => return Err(de::Error::custom("expected a name, or a table with a `type`")),
+            _ => {
+                return Err(de::Error::custom(
+                    "expected a name, or a table with a `type`",
+                ));
+            }
         };
         match settings.shift_remove("type") {
             Some(Value::String(name)) => Ok(Self::with_settings(&name, settings)),

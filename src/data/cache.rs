@@ -51,6 +51,10 @@ impl Cache {
 
     fn path(&self, set: &Set, key: &impl Serialize) -> PathBuf {
         // The first part tells `gc` whether any run still has the set.
-        self.folder.join(format!("{}-{}", set.evaluated, fingerprint::hash(&(VERSION, &set.fingerprint, key))))
+        self.folder.join(format!(
+            "{}-{}",
+            set.evaluated,
+            fingerprint::hash(&(VERSION, &set.fingerprint, key))
+        ))
     }
 }

@@ -33,26 +33,37 @@ pub(super) const ANSWER: Role = Role {
         correct correctanswer correctoption correctchoice correctindex rightanswer",
     vague: "answers ans key target solution cop",
 };
-pub(super) const ID: Role = Role { key: "id", common: "questionid qid", vague: "id uid" };
+pub(super) const ID: Role = Role {
+    key: "id",
+    common: "questionid qid",
+    vague: "id uid",
+};
 pub(super) const PASSAGE_ID: Role = Role {
     key: "passage_id",
     common: "passageid articleid contextid storyid documentid docid",
     vague: "exampleid pid",
 };
-pub(super) const SPLIT: Role = Role { key: "split", common: "split", vague: "sheet" };
+pub(super) const SPLIT: Role = Role {
+    key: "split",
+    common: "split",
+    vague: "sheet",
+};
 pub(super) const TAGS: &str = "tag tags category subject topic domain skill type questiontype reasoning reasoningtype \
     difficulty level grade";
 /// Columns that say what is asked in a word, and such words.
 pub(super) const CUES: &str = "asksfor askfor askedfor asks ask";
 pub(super) const RELATIONS: &str = "cause effect reason result consequence";
 /// Long texts that are no passage.
-const EXPLANATIONS: &str = "explanation rationale reasoning solution feedback comment notes hint lecture cotcontent";
+const EXPLANATIONS: &str =
+    "explanation rationale reasoning solution feedback comment notes hint lecture cotcontent";
 /// Within an option, what says whether it is right.
 pub(super) const MARKS: &str = "label labels correct iscorrect isanswer score";
 /// Columns that number the rows.
 pub(super) const COUNTERS: &str = "idx ind index i n no nr num number row unnamed0";
-const OPTION_STEMS: &str = "option options opt op choice choices ending answer ans sol candidate alternative a";
-const DISTRACTOR_STEMS: &str = "distractor distracter incorrect incorrectanswer wrong wronganswer wrongoption";
+const OPTION_STEMS: &str =
+    "option options opt op choice choices ending answer ans sol candidate alternative a";
+const DISTRACTOR_STEMS: &str =
+    "distractor distracter incorrect incorrectanswer wrong wronganswer wrongoption";
 
 /// Whether a column has one of these names, whatever its case and punctuation.
 pub(super) fn is_named(column: &str, names: &str) -> bool {
@@ -76,14 +87,18 @@ pub(super) fn member_of_family(name: &str) -> Option<(&str, usize)> {
     }
     let (stem, letter) = name.split_at_checked(name.len().checked_sub(1)?)?;
     let stands_apart = stem.ends_with(['_', ' ', '-']) || letter != letter.to_lowercase();
-    letter_index(letter).filter(|_| stands_apart).map(|index| (stem, index))
+    letter_index(letter)
+        .filter(|_| stands_apart)
+        .map(|index| (stem, index))
 }
 
 /// Whether a role has this name.
 pub(super) fn is_known(column: &str) -> bool {
     let name = normalize_name(column);
     let roles = [QUESTION, PASSAGE, OPTIONS, ANSWER, ID, PASSAGE_ID, SPLIT];
-    roles.iter().any(|role| is_among(&name, role.common) || is_among(&name, role.vague))
+    roles
+        .iter()
+        .any(|role| is_among(&name, role.common) || is_among(&name, role.vague))
         || one_option(column).is_some()
         || is_distractor(column)
 }
@@ -107,10 +122,12 @@ pub(super) fn one_option(column: &str) -> Option<(String, Mark, usize)> {
     let name = normalize_name(column);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     if let Ok(number) = name[stem.len()..].parse() {
-        return (stem.is_empty() || is_among(stem, OPTION_STEMS)).then(|| (stem.to_owned(), Mark::Number, number));
+        return (stem.is_empty() || is_among(stem, OPTION_STEMS))
+            .then(|| (stem.to_owned(), Mark::Number, number));
     }
     let (stem, letter) = name.split_at_checked(name.len().checked_sub(1)?)?;
     // `options`, `opt` and `q` are no nineteenth, twentieth or seventeenth option.
     let index = letter_index(letter).filter(|&index| index < 16)?;
-    (stem.is_empty() || (stem != "a" && is_among(stem, OPTION_STEMS))).then(|| (stem.to_owned(), Mark::Letter, index))
+    (stem.is_empty() || (stem != "a" && is_among(stem, OPTION_STEMS)))
+        .then(|| (stem.to_owned(), Mark::Letter, index))
 }

@@ -49,9 +49,13 @@ pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Result<Ve
     for file in files {
         let text = files::read_text(&file.path, rows::MAX_FILE_BYTES)?;
         for (line, written) in rows::array_items(&file.path, &text)? {
-            let place = Place { file: file.path.as_path().into(), line };
+            let place = Place {
+                file: file.path.as_path().into(),
+                line,
+            };
             let dialogue = rows::check_size(written.len(), &place).and_then(|()| {
-                serde_json::from_str(written).map_err(|error| files::json_problem(&file.path, line - 1, &error))
+                serde_json::from_str(written)
+                    .map_err(|error| files::json_problem(&file.path, line - 1, &error))
             });
             match dialogue.map(|dialogue| passage(dialogue, file, &place, remarks)) {
                 Ok(passage) => {
@@ -70,7 +74,9 @@ pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Result<Ve
         let place = places.next().expect("each passage has one");
         let is_first = seen.insert((passage.split, passage.level.clone(), passage.id.clone()));
         if !is_first {
-            remarks.reject(Problem::new(format!("another dialogue has the id `{}`", passage.id)).at(place));
+            remarks.reject(
+                Problem::new(format!("another dialogue has the id `{}`", passage.id)).at(place),
+            );
         }
         is_first
     });
@@ -85,9 +91,14 @@ fn passage(dialogue: Dialogue, file: &DataFile, place: &Place, remarks: &mut Rem
         let number = index + 1;
         let answer = text_of(&asked.answer).unwrap_or_default();
         match option_texts(&asked.choice, number, place) {
-            Ok(options) => match options.iter().position(|option| option.trim() == answer.trim()) {
+            Ok(options) => match options
+                .iter()
+                .position(|option| option.trim() == answer.trim())
+            {
                 None if !answer.is_empty() => {
-                    let message = format!("question {number} has the answer {answer:?}, which is outside its options");
+                    let message = format!(
+                        "question {number} has the answer {answer:?}, which is outside its options"
+                    );
                     remarks.reject(Problem::new(message).at(place));
                 }
                 label => _ = passage.ask_numbered(index, asked.question, options, label, place),

@@ -10,10 +10,13 @@ use crate::{Component, Problem, Result, Seed};
 
 const MAX_QUESTIONS: usize = 1_000_000;
 
-const NAMES: [&str; 12] = ["tom", "anna", "ben", "mary", "jack", "lucy", "sam", "kate", "paul", "emma", "mike", "rose"];
+const NAMES: [&str; 12] = [
+    "tom", "anna", "ben", "mary", "jack", "lucy", "sam", "kate", "paul", "emma", "mike", "rose",
+];
 const NOUNS: [&str; 24] = [
-    "pen", "hat", "cup", "book", "ball", "lamp", "coat", "bag", "map", "ring", "cake", "bike", "clock", "chair",
-    "shirt", "phone", "apple", "boat", "key", "box", "knife", "drum", "bell", "rope",
+    "pen", "hat", "cup", "book", "ball", "lamp", "coat", "bag", "map", "ring", "cake", "bike",
+    "clock", "chair", "shirt", "phone", "apple", "boat", "key", "box", "knife", "drum", "bell",
+    "rope",
 ];
 const FILLERS: [&str; 8] = [
     "it was a sunny day",
@@ -46,18 +49,30 @@ pub struct Generated {
 
 impl Default for Generated {
     fn default() -> Self {
-        Self { level: 1, train: 600, dev: 200, test: 200, options: 4, seed: 0 }
+        Self {
+            level: 1,
+            train: 600,
+            dev: 200,
+            test: 200,
+            options: 4,
+            seed: 0,
+        }
     }
 }
 
 impl Component for Generated {
     fn check(&self) -> Result<(), Problem> {
         if !(1..=3).contains(&self.level) {
-            Err(Problem::new(format!("there is no level {}", self.level)).hint("`level` is 1, 2 or 3"))
+            Err(Problem::new(format!("there is no level {}", self.level))
+                .hint("`level` is 1, 2 or 3"))
         } else if !(2..=NOUNS.len()).contains(&self.options) {
-            Err(Problem::new(format!("cannot make {} options", self.options)).hint("`options` is from 2 to 24"))
+            Err(
+                Problem::new(format!("cannot make {} options", self.options))
+                    .hint("`options` is from 2 to 24"),
+            )
         } else if self.train.max(self.dev).max(self.test) > MAX_QUESTIONS {
-            Err(Problem::new("too many questions").hint(format!("the limit is {MAX_QUESTIONS} in a split")))
+            Err(Problem::new("too many questions")
+                .hint(format!("the limit is {MAX_QUESTIONS} in a split")))
         } else {
             Ok(())
         }
@@ -66,8 +81,12 @@ impl Component for Generated {
 
 impl Source for Generated {
     fn read(&self, _: &mut Remarks) -> Result<Vec<Passage>> {
-        let splits = Split::ALL.into_iter().zip([self.train, self.dev, self.test]);
-        Ok(splits.flat_map(|(split, count)| (0..count).map(move |index| self.passage(split, index))).collect())
+        let splits = Split::ALL
+            .into_iter()
+            .zip([self.train, self.dev, self.test]);
+        Ok(splits
+            .flat_map(|(split, count)| (0..count).map(move |index| self.passage(split, index)))
+            .collect())
     }
 }
 
@@ -89,14 +108,21 @@ impl Generated {
             sentences.shuffle(&mut random);
             let text = sentences.join(". ") + ".";
             // Each text belongs to one split, so that no test passage was ever trained on.
-            if split != [Split::Train, Split::Train, Split::Dev, Split::Test][(seed.of(&text).value() % 4) as usize] {
+            if split
+                != [Split::Train, Split::Train, Split::Dev, Split::Test]
+                    [(seed.of(&text).value() % 4) as usize]
+            {
                 continue;
             }
             let mut options = nouns[..self.options].to_vec();
             options.shuffle(&mut random);
             let label = options.iter().position(|&noun| noun == nouns[0]);
             let mut passage = Passage::new(format!("{split}{index}"), text, Some(split));
-            passage.ask(format!("what did {} buy?", names[0]), options.into_iter().map(Into::into).collect(), label);
+            passage.ask(
+                format!("what did {} buy?", names[0]),
+                options.into_iter().map(Into::into).collect(),
+                label,
+            );
             return passage;
         }
     }
@@ -110,25 +136,47 @@ mod tests {
 
     #[test]
     fn the_answer_is_what_the_passage_says_and_its_place_gives_nothing_away() {
-        let passages =
-            Generated { level: 3, train: 2000, ..Generated::default() }.read(&mut Remarks::default()).unwrap();
+        let passages = Generated {
+            level: 3,
+            train: 2000,
+            ..Generated::default()
+        }
+        .read(&mut Remarks::default())
+        .unwrap();
         let mut places = [0; 4];
         for passage in &passages {
             let question = &passage.questions[0];
             let name = question.text.split(' ').nth(2).unwrap();
-            let stated = |option: &String| passage.text.contains(&format!("{name} bought the {option}."));
-            assert_eq!(question.options.iter().filter(|option| stated(option)).count(), 1);
+            let stated = |option: &String| {
+                passage
+                    .text
+                    .contains(&format!("{name} bought the {option}."))
+            };
+            assert_eq!(
+                question
+                    .options
+                    .iter()
+                    .filter(|option| stated(option))
+                    .count(),
+                1
+            );
             assert_eq!(question.options.iter().position(stated), question.label);
             places[question.label.unwrap()] += 1;
         }
-        assert!(places.iter().all(|count| (520..680).contains(count)), "{places:?}");
+        assert!(
+            places.iter().all(|count| (520..680).contains(count)),
+            "{places:?}"
+        );
     }
 
     #[test]
     fn no_passage_is_in_two_splits() {
         let passages = Generated::default().read(&mut Remarks::default()).unwrap();
         let texts: HashSet<_> = passages.iter().map(|passage| &passage.text).collect();
-        let placed: HashSet<_> = passages.iter().map(|passage| (&passage.text, passage.split)).collect();
+        let placed: HashSet<_> = passages
+            .iter()
+            .map(|passage| (&passage.text, passage.split))
+            .collect();
         assert_eq!(texts.len(), placed.len());
     }
 }

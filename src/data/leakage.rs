@@ -59,19 +59,33 @@ impl<'a> Corpus<'a> {
             start..units.len()
         };
         let parts = parts.into_iter().map(add).collect();
-        Self { copies: Copies::find(&units), units, parts }
+        Self {
+            copies: Copies::find(&units),
+            units,
+            parts,
+        }
     }
 
     /// The units of one part that have a copy in the others.
-    fn matches(&self, part: usize, others: &[usize]) -> impl Iterator<Item = (&Unit<'a>, Match)> + use<'a, '_> {
+    fn matches(
+        &self,
+        part: usize,
+        others: &[usize],
+    ) -> impl Iterator<Item = (&Unit<'a>, Match)> + use<'a, '_> {
         let others = others.iter().flat_map(|&other| self.parts[other].clone());
         let matches = self.copies.closest(self.parts[part].clone(), others);
-        self.units[self.parts[part].clone()].iter().zip(matches).filter_map(|(unit, found)| Some((unit, found?)))
+        self.units[self.parts[part].clone()]
+            .iter()
+            .zip(matches)
+            .filter_map(|(unit, found)| Some((unit, found?)))
     }
 
     /// The ids of their questions.
     pub fn copying(&self, part: usize, others: &[usize]) -> BTreeSet<String> {
-        self.matches(part, others).flat_map(|(unit, _)| unit.questions).map(|question| question.id.clone()).collect()
+        self.matches(part, others)
+            .flat_map(|(unit, _)| unit.questions)
+            .map(|question| question.id.clone())
+            .collect()
     }
 }
 
@@ -85,14 +99,25 @@ impl Leakage {
         }
         let corpus = Corpus::new(splits.into_iter().flatten());
         let part = |set: usize, split: Split| set * Split::ALL.len() + split as usize;
-        let evaluated: Vec<_> = (0..names.len()).flat_map(|set| [(set, Split::Dev), (set, Split::Test)]).collect();
-        let held_out: Vec<_> = evaluated.iter().map(|&(set, split)| part(set, split)).collect();
+        let evaluated: Vec<_> = (0..names.len())
+            .flat_map(|set| [(set, Split::Dev), (set, Split::Test)])
+            .collect();
+        let held_out: Vec<_> = evaluated
+            .iter()
+            .map(|&(set, split)| part(set, split))
+            .collect();
         let tests: Vec<_> = (0..names.len()).map(|set| part(set, Split::Test)).collect();
 
         let mut leakage = Self::default();
         for (own, &name) in names.iter().enumerate() {
-            leakage.training.insert(name.to_owned(), corpus.copying(part(own, Split::Train), &held_out));
-            leakage.dev.insert(name.to_owned(), corpus.copying(part(own, Split::Dev), &tests));
+            leakage.training.insert(
+                name.to_owned(),
+                corpus.copying(part(own, Split::Train), &held_out),
+            );
+            leakage.dev.insert(
+                name.to_owned(),
+                corpus.copying(part(own, Split::Dev), &tests),
+            );
             for &(set, split) in &evaluated {
                 let copied = corpus
                     .matches(part(set, split), &[part(own, Split::Train)])
@@ -121,7 +146,15 @@ impl Leakage {
 
 impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { train_set, set, split, passages, exact, near, .. } = self;
+        let Self {
+            train_set,
+            set,
+            split,
+            passages,
+            exact,
+            near,
+            ..
+        } = self;
         let count = exact + near;
         let percent = 100.0 * count as f64 / *passages as f64;
         write!(

@@ -33,7 +33,10 @@ impl Location {
         let mut all = Vec::new();
         for (&split, path) in paths {
             let found = files_under(path, extensions, remarks)?;
-            all.extend(found.into_iter().map(|file| DataFile { split: Some(split), ..file }));
+            all.extend(found.into_iter().map(|file| DataFile {
+                split: Some(split),
+                ..file
+            }));
         }
         Ok(all)
     }
@@ -50,12 +53,17 @@ impl<'de> Deserialize<'de> for Location {
                 f.write_str("a path in quotes, or one for each of `train`, `dev` and `test`")
             }
 
-            fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+            fn visit_newtype_struct<D: Deserializer<'de>>(
+                self,
+                deserializer: D,
+            ) -> Result<Value, D::Error> {
                 Value::deserialize(deserializer)
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Value, A::Error> {
-                let paths = BTreeMap::<String, SpecPath>::deserialize(de::value::MapAccessDeserializer::new(map))?;
+                let paths = BTreeMap::<String, SpecPath>::deserialize(
+                    de::value::MapAccessDeserializer::new(map),
+                )?;
                 serde_json::to_value(paths).map_err(de::Error::custom)
             }
         }
@@ -67,7 +75,9 @@ impl<'de> Deserialize<'de> for Location {
             deserializer.deserialize_struct(PATH_KEY, &["train", "dev", "test"], PathOrTable)?
         };
         let location = SpecPath::deserialize(&json).map(Self::One);
-        location.or_else(|_| BTreeMap::deserialize(&json).map(Self::BySplit)).map_err(de::Error::custom)
+        location
+            .or_else(|_| BTreeMap::deserialize(&json).map(Self::BySplit))
+            .map_err(de::Error::custom)
     }
 }
 
@@ -99,9 +109,18 @@ mod tests {
             let found = DataFile::new(Path::new("test"), Path::new("test").join(path), true);
             (found.split, found.level.unwrap_or_default())
         };
-        assert_eq!(told("train/middle/test1.txt"), (Some(Split::Train), "middle".into()));
-        assert_eq!(told("high/validation-00000-of-00001.parquet"), (Some(Split::Dev), "high".into()));
-        assert_eq!(told("data/MC500.Test.tsv"), (Some(Split::Test), String::new()));
+        assert_eq!(
+            told("train/middle/test1.txt"),
+            (Some(Split::Train), "middle".into())
+        );
+        assert_eq!(
+            told("high/validation-00000-of-00001.parquet"),
+            (Some(Split::Dev), "high".into())
+        );
+        assert_eq!(
+            told("data/MC500.Test.tsv"),
+            (Some(Split::Test), String::new())
+        );
         assert_eq!(told("mctest.tsv"), (None, String::new()));
     }
 }

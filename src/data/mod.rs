@@ -71,7 +71,11 @@ pub trait Source {
 /// `B`, `b`, `(B)`, `B.` and `Option B` are all 1.
 pub(crate) fn letter_index(answer: &str) -> Option<usize> {
     let answer = answer.trim().to_ascii_lowercase();
-    match answer.strip_prefix("option").unwrap_or(&answer).trim_matches([' ', '_', '(', ')', '[', ']', '.']).as_bytes()
+    match answer
+        .strip_prefix("option")
+        .unwrap_or(&answer)
+        .trim_matches([' ', '_', '(', ')', '[', ']', '.'])
+        .as_bytes()
     {
         [letter @ b'a'..=b'z'] => Some(usize::from(letter - b'a')),
         _ => None,
@@ -80,12 +84,26 @@ pub(crate) fn letter_index(answer: &str) -> Option<usize> {
 
 /// `option A`; past the alphabet, its number from 0.
 pub(crate) fn option_name(index: usize) -> String {
-    ('A'..='Z').nth(index).map_or_else(|| format!("option {index}"), |letter| format!("option {letter}"))
+    ('A'..='Z').nth(index).map_or_else(
+        || format!("option {index}"),
+        |letter| format!("option {letter}"),
+    )
 }
 
 /// What a question is used for.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
@@ -144,15 +162,30 @@ pub struct Passage {
 impl Passage {
     /// A passage with no questions yet.
     pub fn new(id: impl Into<String>, text: impl Into<String>, split: Option<Split>) -> Self {
-        Self { id: id.into(), text: text.into(), split, questions: Vec::new(), groups: BTreeSet::new(), level: None }
+        Self {
+            id: id.into(),
+            text: text.into(),
+            split,
+            questions: Vec::new(),
+            groups: BTreeSet::new(),
+            level: None,
+        }
     }
 
     fn in_file(id: String, text: String, file: &data_file::DataFile) -> Self {
-        Self { level: file.level.clone(), ..Self::new(id, text, file.split) }
+        Self {
+            level: file.level.clone(),
+            ..Self::new(id, text, file.split)
+        }
     }
 
     /// Adds a question, whose id is the passage's and its number from 0, as in `high12.txt:3`.
-    pub fn ask(&mut self, text: impl Into<String>, options: Vec<String>, label: Option<usize>) -> &mut Question {
+    pub fn ask(
+        &mut self,
+        text: impl Into<String>,
+        options: Vec<String>,
+        label: Option<usize>,
+    ) -> &mut Question {
         let id = self.question_id(self.questions.len());
         self.questions.push_mut(Question {
             id,
@@ -190,7 +223,12 @@ impl Passage {
     pub(crate) fn in_input_order(mut passages: Vec<Self>) -> Vec<Self> {
         let mut questions = Vec::new();
         for (index, passage) in passages.iter_mut().enumerate() {
-            questions.extend(passage.questions.drain(..).map(|question| (index, question)));
+            questions.extend(
+                passage
+                    .questions
+                    .drain(..)
+                    .map(|question| (index, question)),
+            );
         }
         questions.sort_by_key(|(_, question)| question.position);
         let passage = |run: &[(usize, Question)]| Self {
@@ -233,7 +271,10 @@ impl Question {
         match self.options.len() {
             ..2 => Some("has fewer than two options"),
             257.. => Some("has more than the limit of 256 options"),
-            options => self.label.filter(|&label| label >= options).map(|_| "has an answer outside its options"),
+            options => self
+                .label
+                .filter(|&label| label >= options)
+                .map(|_| "has an answer outside its options"),
         }
     }
 }
@@ -264,7 +305,10 @@ impl Example {
     pub(crate) fn from_passages(passages: impl IntoIterator<Item = Passage>) -> Vec<Self> {
         let of_one = |passage: Passage| {
             let passage = Arc::new(passage);
-            (0..passage.questions.len()).map(move |index| Self { passage: passage.clone(), index })
+            (0..passage.questions.len()).map(move |index| Self {
+                passage: passage.clone(),
+                index,
+            })
         };
         passages.into_iter().flat_map(of_one).collect()
     }

@@ -12,12 +12,16 @@ use crate::Seed;
 const NOTABLE_EXCESS: f64 = 0.03;
 
 /// The position that holds most of the answers, and its share, if chance would not give that.
-pub(crate) fn favoured_position<'a>(questions: impl IntoIterator<Item = &'a Question>) -> Option<(usize, f64)> {
+pub(crate) fn favoured_position<'a>(
+    questions: impl IntoIterator<Item = &'a Question>,
+) -> Option<(usize, f64)> {
     let mut counts = BTreeMap::<usize, f64>::new();
     let mut labelled = 0.0;
     let mut by_chance = 0.0;
     for question in questions {
-        let Some(label) = question.label else { continue };
+        let Some(label) = question.label else {
+            continue;
+        };
         *counts.entry(label).or_default() += 1.0;
         labelled += 1.0;
         by_chance += 1.0 / question.options.len() as f64;
@@ -31,8 +35,15 @@ pub(crate) fn favoured_position<'a>(questions: impl IntoIterator<Item = &'a Ques
 /// Draws the order in which each question is shown. It follows from the text, and so is the same whatever the ids.
 pub(super) fn draw_orders(passage: &mut Passage, seed: Seed) {
     let seed = seed.of(&passage.text);
-    for question in passage.questions.iter_mut().filter(|question| !question.has_fixed_order()) {
-        let seed = question.options.iter().fold(seed.of(&question.text), |seed, option| seed.of(option));
+    for question in passage
+        .questions
+        .iter_mut()
+        .filter(|question| !question.has_fixed_order())
+    {
+        let seed = question
+            .options
+            .iter()
+            .fold(seed.of(&question.text), |seed, option| seed.of(option));
         question.order = seed.shuffled(0..question.options.len());
     }
 }
@@ -40,10 +51,19 @@ pub(super) fn draw_orders(passage: &mut Passage, seed: Seed) {
 impl Passage {
     /// From the source's order to the one that is shown, or back.
     pub(crate) fn toggle_order(mut self) -> Self {
-        for question in self.questions.iter_mut().filter(|question| !question.order.is_empty()) {
+        for question in self
+            .questions
+            .iter_mut()
+            .filter(|question| !question.order.is_empty())
+        {
             let order = std::mem::take(&mut question.order);
-            question.options = order.iter().map(|&old| std::mem::take(&mut question.options[old])).collect();
-            question.order = (0..order.len()).filter_map(|old| order.iter().position(|&at| at == old)).collect();
+            question.options = order
+                .iter()
+                .map(|&old| std::mem::take(&mut question.options[old]))
+                .collect();
+            question.order = (0..order.len())
+                .filter_map(|old| order.iter().position(|&at| at == old))
+                .collect();
             question.label = question.label.map(|label| question.order[label]);
         }
         self
@@ -53,22 +73,33 @@ impl Passage {
 impl Question {
     /// Where the source has the option that is shown here.
     pub(crate) fn source_position(&self, shown: usize) -> usize {
-        self.order.iter().position(|&at| at == shown).unwrap_or(shown)
+        self.order
+            .iter()
+            .position(|&at| at == shown)
+            .unwrap_or(shown)
     }
 
     /// One value for each option as it is shown, in the source's order.
     pub(crate) fn in_source_order<T: Copy>(&self, shown: Vec<T>) -> Vec<T> {
-        if shown.len() == self.order.len() { self.order.iter().map(|&at| shown[at]).collect() } else { shown }
+        if shown.len() == self.order.len() {
+            self.order.iter().map(|&at| shown[at]).collect()
+        } else {
+            shown
+        }
     }
 
     /// The reverse of [`in_source_order`](Self::in_source_order).
     pub(crate) fn in_shown_order<T: Copy>(&self, source: &[T]) -> Vec<T> {
-        (0..source.len()).map(|shown| source[self.source_position(shown)]).collect()
+        (0..source.len())
+            .map(|shown| source[self.source_position(shown)])
+            .collect()
     }
 
     /// Whether an option names others, as "Both A and B" does.
     pub(crate) fn has_fixed_order(&self) -> bool {
-        self.options.iter().any(|option| names_other_options(option))
+        self.options
+            .iter()
+            .any(|option| names_other_options(option))
     }
 }
 
@@ -109,20 +140,41 @@ mod tests {
         let naming = "Both A and B|both a and c.|A, B and C|(A) or (C)|B&C|Neither A nor B|A and B are right|a and b|Only B|\
             All of the above|None of the above.|all the answers above|Option 2|Both 1 and 2|以上都对|A和B|A et B|A und B|A y B|1 and 2|\
             the first two|Both of these|I and II|I, II and III only|Todas las anteriores";
-        assert_eq!(naming.split('|').find(|option| !names_other_options(option)), None);
+        assert_eq!(
+            naming
+                .split('|')
+                .find(|option| !names_other_options(option)),
+            None
+        );
         let plain = "A pen and a hat|a cat or a dog|Vitamin C|Above the door|Both of his parents|1,200|He was only a boy|A|1/2|\
             the first day|I and my dog";
-        assert_eq!(plain.split('|').find(|option| names_other_options(option)), None);
+        assert_eq!(
+            plain.split('|').find(|option| names_other_options(option)),
+            None
+        );
     }
 
     #[test]
     fn shuffling_moves_the_answer_with_its_option_and_evens_out_positions() {
         let mut passage = Passage::new("p", "", None);
         for index in 0..400 {
-            passage.ask(format!("{index}?"), ["right", "x", "y", "z"].map(String::from).into(), Some(0));
+            passage.ask(
+                format!("{index}?"),
+                ["right", "x", "y", "z"].map(String::from).into(),
+                Some(0),
+            );
         }
-        let fixed = passage.ask("both?", ["x", "y", "Both A and B", "z"].map(String::from).into(), Some(2)).clone();
-        assert_eq!(favoured_position(&passage.questions), Some((0, 400.0 / 401.0)));
+        let fixed = passage
+            .ask(
+                "both?",
+                ["x", "y", "Both A and B", "z"].map(String::from).into(),
+                Some(2),
+            )
+            .clone();
+        assert_eq!(
+            favoured_position(&passage.questions),
+            Some((0, 400.0 / 401.0))
+        );
         assert_eq!(favoured_position(&passage.questions[..2]), None);
 
         draw_orders(&mut passage, Seed::new(0));
@@ -130,8 +182,18 @@ mod tests {
         let mut passage = passage.toggle_order();
         assert_eq!(passage.clone().toggle_order(), stored);
         assert_eq!(passage.questions.pop(), Some(fixed));
-        assert!(passage.questions.iter().all(|question| question.options[question.label.unwrap()] == "right"));
-        assert!(passage.questions.iter().all(|question| question.source_position(question.label.unwrap()) == 0));
+        assert!(
+            passage
+                .questions
+                .iter()
+                .all(|question| question.options[question.label.unwrap()] == "right")
+        );
+        assert!(
+            passage
+                .questions
+                .iter()
+                .all(|question| question.source_position(question.label.unwrap()) == 0)
+        );
         assert_eq!(favoured_position(&passage.questions), None);
     }
 }

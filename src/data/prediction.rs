@@ -36,7 +36,9 @@ mod answer_or_null {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     pub fn serialize<S: Serializer>(option: &usize, serializer: S) -> Result<S::Ok, S::Error> {
-        Some(option).filter(|&&option| option != super::NO_ANSWER).serialize(serializer)
+        Some(option)
+            .filter(|&&option| option != super::NO_ANSWER)
+            .serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
@@ -46,12 +48,23 @@ mod answer_or_null {
 
 impl Prediction {
     /// The answer of a model that gives these probabilities to the options as they are shown.
-    pub(crate) fn new(set: &str, example: &Example, probabilities: Vec<f32>, truncated: bool) -> Self {
+    pub(crate) fn new(
+        set: &str,
+        example: &Example,
+        probabilities: Vec<f32>,
+        truncated: bool,
+    ) -> Self {
         let question = example.question();
         // By their text, so that neither order nor id matters. Only identical options need more.
         let lot = |shown: usize| {
-            let by_text = Seed::new(0).of(&example.passage().text).of(&question.text).of(&question.options[shown]);
-            (by_text.value(), by_text.nth(question.source_position(shown)).value())
+            let by_text = Seed::new(0)
+                .of(&example.passage().text)
+                .of(&question.text)
+                .of(&question.options[shown]);
+            (
+                by_text.value(),
+                by_text.nth(question.source_position(shown)).value(),
+            )
         };
         Self {
             id: question.id.clone(),
@@ -70,7 +83,9 @@ impl Prediction {
 
     /// The answers of a model that knows nothing.
     pub(crate) fn guesses(sets: &Sets, split: Split) -> Vec<Self> {
-        let examples = sets.iter().flat_map(|(name, set)| set.split(split).iter().map(move |example| (name, example)));
+        let examples = sets
+            .iter()
+            .flat_map(|(name, set)| set.split(split).iter().map(move |example| (name, example)));
         let guess = |(set, example): (&String, &Example)| {
             let options = example.question().options.len();
             Self::new(set, example, vec![1.0 / options as f32; options], false)
@@ -95,13 +110,20 @@ impl Prediction {
             self.probabilities = order.iter().map(|&old| self.probabilities[old]).collect();
         }
         for option in self.label.iter_mut().chain([&mut self.prediction]) {
-            *option = order.iter().position(|old| old == option).unwrap_or(*option);
+            *option = order
+                .iter()
+                .position(|old| old == option)
+                .unwrap_or(*option);
         }
     }
 
     pub(crate) fn is_tie(&self) -> bool {
         let first = self.probabilities.first();
-        first.is_some_and(|first| self.probabilities.iter().all(|probability| (probability - first).abs() < 1e-7))
+        first.is_some_and(|first| {
+            self.probabilities
+                .iter()
+                .all(|probability| (probability - first).abs() < 1e-7)
+        })
     }
 }
 
@@ -120,11 +142,17 @@ pub struct Accuracy {
 impl Accuracy {
     /// Over the questions of these sets together. No names, or `all`, means every set.
     pub(crate) fn on(&self, sets: &[String]) -> Option<f64> {
-        let chosen =
-            self.sets.iter().zip(self.questions.values()).filter(|((set, _), _)| crate::base::names::covers(sets, set));
-        let counts =
-            chosen.map(|((_, accuracy), &questions)| ((accuracy * questions as f64).round(), questions as f64));
-        counts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(right, all)| right / all)
+        let chosen = self
+            .sets
+            .iter()
+            .zip(self.questions.values())
+            .filter(|((set, _), _)| crate::base::names::covers(sets, set));
+        let counts = chosen.map(|((_, accuracy), &questions)| {
+            ((accuracy * questions as f64).round(), questions as f64)
+        });
+        counts
+            .reduce(|a, b| (a.0 + b.0, a.1 + b.1))
+            .map(|(right, all)| right / all)
     }
 
     /// As it is displayed, but a lone set is named too.
@@ -135,19 +163,32 @@ impl Accuracy {
         }
     }
 
-    pub(crate) fn from_predictions<'a>(predictions: impl IntoIterator<Item = &'a Prediction>) -> Self {
+    pub(crate) fn from_predictions<'a>(
+        predictions: impl IntoIterator<Item = &'a Prediction>,
+    ) -> Self {
         let mut counts = IndexMap::<&str, (f64, f64)>::new();
         for prediction in predictions {
-            let Some(label) = prediction.label else { continue };
+            let Some(label) = prediction.label else {
+                continue;
+            };
             let (right, all) = counts.entry(&prediction.set).or_default();
             *right += f64::from(label == prediction.prediction);
             *all += 1.0;
         }
-        let total = counts.values().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1));
+        let total = counts
+            .values()
+            .copied()
+            .reduce(|a, b| (a.0 + b.0, a.1 + b.1));
         Self {
             accuracy: total.map(|(right, all)| right / all),
-            questions: counts.iter().map(|(&set, &(_, all))| (set.to_owned(), all as usize)).collect(),
-            sets: counts.into_iter().map(|(set, (right, all))| (set.to_owned(), right / all)).collect(),
+            questions: counts
+                .iter()
+                .map(|(&set, &(_, all))| (set.to_owned(), all as usize))
+                .collect(),
+            sets: counts
+                .into_iter()
+                .map(|(set, (right, all))| (set.to_owned(), right / all))
+                .collect(),
         }
     }
 }
@@ -155,11 +196,16 @@ impl Accuracy {
 /// In percent, with each set in brackets if there are several.
 impl fmt::Display for Accuracy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(accuracy) = self.accuracy else { return f.write_str("-") };
+        let Some(accuracy) = self.accuracy else {
+            return f.write_str("-");
+        };
         write!(f, "{:.1}", 100.0 * accuracy)?;
         if self.sets.len() > 1 {
-            let sets: Vec<_> =
-                self.sets.iter().map(|(set, accuracy)| format!("{set} {:.1}", 100.0 * accuracy)).collect();
+            let sets: Vec<_> = self
+                .sets
+                .iter()
+                .map(|(set, accuracy)| format!("{set} {:.1}", 100.0 * accuracy))
+                .collect();
             write!(f, " ({})", sets.join(", "))?;
         }
         Ok(())
@@ -169,8 +215,13 @@ impl fmt::Display for Accuracy {
 /// Of options that tie, the one with the lowest lot.
 fn likeliest_by<Lot: Ord>(probabilities: &[f32], lot: impl Fn(usize) -> Lot) -> usize {
     let first = argmax(probabilities);
-    let tied = (first..probabilities.len()).filter(|&option| probabilities[option] == probabilities[first]);
-    if tied.clone().count() > 1 { tied.min_by_key(|&option| lot(option)).unwrap_or(first) } else { first }
+    let tied = (first..probabilities.len())
+        .filter(|&option| probabilities[option] == probabilities[first]);
+    if tied.clone().count() > 1 {
+        tied.min_by_key(|&option| lot(option)).unwrap_or(first)
+    } else {
+        first
+    }
 }
 
 /// Breaks the ties of a question that is known only by its id.
@@ -184,13 +235,23 @@ pub(crate) fn likeliest(probabilities: &[f32], id: &str) -> usize {
 
 /// The first of the greatest.
 pub(crate) fn argmax(probabilities: &[f32]) -> usize {
-    (0..probabilities.len())
-        .fold(0, |best, option| if probabilities[option] > probabilities[best] { option } else { best })
+    (0..probabilities.len()).fold(0, |best, option| {
+        if probabilities[option] > probabilities[best] {
+            option
+        } else {
+            best
+        }
+    })
 }
 
 pub(crate) fn softmax(scores: &[f32]) -> Vec<f32> {
-    let top = scores.get(argmax(scores)).map_or(0.0, |&top| f64::from(top));
-    let exps: Vec<_> = scores.iter().map(|&score| (f64::from(score) - top).exp()).collect();
+    let top = scores
+        .get(argmax(scores))
+        .map_or(0.0, |&top| f64::from(top));
+    let exps: Vec<_> = scores
+        .iter()
+        .map(|&score| (f64::from(score) - top).exp())
+        .collect();
     let sum: f64 = exps.iter().sum();
     exps.into_iter().map(|exps| (exps / sum) as f32).collect()
 }
@@ -203,7 +264,10 @@ mod tests {
     fn ties_favour_no_position() {
         let mut counts = [0; 4];
         (0..900).for_each(|id| counts[likeliest(&[0.1, 0.3, 0.3, 0.3], &id.to_string())] += 1);
-        assert!(counts[0] == 0 && counts[1..].iter().all(|count| (250..350).contains(count)), "{counts:?}");
+        assert!(
+            counts[0] == 0 && counts[1..].iter().all(|count| (250..350).contains(count)),
+            "{counts:?}"
+        );
     }
 
     #[test]
@@ -217,9 +281,18 @@ mod tests {
             label,
             truncated: false,
         };
-        let rows = [("a", Some(0)), ("b", Some(1)), ("b", Some(1)), ("b", Some(1)), ("b", None), ("c", None)];
-        let expected =
-            serde_json::json!({ "accuracy": 0.25, "sets": { "a": 1.0, "b": 0.0 }, "questions": { "a": 1, "b": 3 } });
-        assert_eq!(serde_json::to_value(Accuracy::from_predictions(&rows.map(answered))).unwrap(), expected);
+        let rows = [
+            ("a", Some(0)),
+            ("b", Some(1)),
+            ("b", Some(1)),
+            ("b", Some(1)),
+            ("b", None),
+            ("c", None),
+        ];
+        let expected = serde_json::json!({ "accuracy": 0.25, "sets": { "a": 1.0, "b": 0.0 }, "questions": { "a": 1, "b": 3 } });
+        assert_eq!(
+            serde_json::to_value(Accuracy::from_predictions(&rows.map(answered))).unwrap(),
+            expected
+        );
     }
 }

@@ -28,7 +28,13 @@ pub(super) enum Format {
 pub(crate) fn read_path(path: &Path, shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Passage>> {
     let mut kinds = IndexMap::<_, Vec<_>>::new();
     for (format, file) in files_of(path, remarks)? {
-        kinds.entry((format, file.level.clone().filter(|_| format == Format::Table))).or_default().push(file);
+        kinds
+            .entry((
+                format,
+                file.level.clone().filter(|_| format == Format::Table),
+            ))
+            .or_default()
+            .push(file);
     }
     let mut passages = Vec::new();
     let mut earlier = 0;
@@ -57,23 +63,44 @@ pub(super) fn files_of(path: &Path, remarks: &mut Remarks) -> Result<Vec<(Format
     let files = files_under(path, table::EXTENSIONS, remarks)?;
     let formats: Vec<_> = files.par_iter().map(|file| format_of(&file.path)).collect();
     // Among RACE's files, one that is empty or garbled is a bad record.
-    let default = if formats.contains(&Some(Format::Race)) { Format::Race } else { Format::Table };
-    Ok(formats.into_iter().map(|format| format.unwrap_or(default)).zip(files).collect())
+    let default = if formats.contains(&Some(Format::Race)) {
+        Format::Race
+    } else {
+        Format::Table
+    };
+    Ok(formats
+        .into_iter()
+        .map(|format| format.unwrap_or(default))
+        .zip(files)
+        .collect())
 }
 
 /// None for a text file whose start tells nothing.
 fn format_of(path: &Path) -> Option<Format> {
     let start = files::start_of(path, START_BYTES);
-    let signs: String = start.chars().filter(|c| !c.is_whitespace()).take(2).collect();
-    let is_one_object = signs.starts_with('{') && start.lines().filter(|line| line.starts_with('{')).count() == 1;
+    let signs: String = start
+        .chars()
+        .filter(|c| !c.is_whitespace())
+        .take(2)
+        .collect();
+    let is_one_object =
+        signs.starts_with('{') && start.lines().filter(|line| line.starts_with('{')).count() == 1;
     let has = |key: &str| start.contains(&format!("\"{key}\""));
     let is_cut = || serde_json::from_str::<IgnoredAny>(&start).is_err();
     Some(match rows::format_of(path).as_str() {
         "json" if signs == "[[" => Format::Dream,
         "tsv" if start.lines().any(mctest::is_story) => Format::McTest,
-        "txt" if is_one_object && ((has("article") && has("questions")) || is_cut()) => Format::Race,
-        "txt" if is_one_object || signs == "[[" || !super::folder::holds_table(path) => return None,
-        "json" if is_one_object && ["article", "questions", "answers"].into_iter().all(has) && !has("data") => {
+        "txt" if is_one_object && ((has("article") && has("questions")) || is_cut()) => {
+            Format::Race
+        }
+        "txt" if is_one_object || signs == "[[" || !super::folder::holds_table(path) => {
+            return None;
+        }
+        "json"
+            if is_one_object
+                && ["article", "questions", "answers"].into_iter().all(has)
+                && !has("data") =>
+        {
             Format::Race
         }
         _ => Format::Table,

@@ -52,14 +52,27 @@ impl Remarks {
     /// Turns the rejected records into an error or, if `drop_bad`, into a warning. `switch` is how a user asks for that.
     pub(crate) fn settle(&mut self, drop_bad: bool, switch: &str) -> Result<()> {
         let count = self.rejected.len();
-        let Some(Rejected { problem: first, .. }) = self.rejected.first() else { return Ok(()) };
-        let (records, them) = if count == 1 { ("record", "it") } else { ("records", "them") };
+        let Some(Rejected { problem: first, .. }) = self.rejected.first() else {
+            return Ok(());
+        };
+        let (records, them) = if count == 1 {
+            ("record", "it")
+        } else {
+            ("records", "them")
+        };
         if drop_bad {
             let place = first.place.as_deref().unwrap_or("an unknown place");
-            self.warn(format!("dropped {count} bad {records}, starting at {place}: {}", first.message));
+            self.warn(format!(
+                "dropped {count} bad {records}, starting at {place}: {}",
+                first.message
+            ));
             return Ok(());
         }
-        let hint = if self.rejected.iter().any(|rejected| rejected.flaw == RejectReason::TakenId) {
+        let hint = if self
+            .rejected
+            .iter()
+            .any(|rejected| rejected.flaw == RejectReason::TakenId)
+        {
             format!("correct {them} as the hints above say")
         } else if self.mostly_bad {
             "that is most of them, so check that the file holds single-answer questions, and how its columns are read"
@@ -83,13 +96,30 @@ impl Remarks {
 
 impl Rejected {
     pub fn question(problem: Problem, flaw: RejectReason) -> Self {
-        Self { problem, flaw, questions: 1 }
+        Self {
+            problem,
+            flaw,
+            questions: 1,
+        }
     }
 
-    pub fn mismatch(questions: usize, options: usize, answers: usize, place: impl std::fmt::Display) -> Self {
-        let message = format!("there are {questions} questions, {options} lists of options and {answers} answers");
-        let problem = Problem::new(message).at(place).hint("each question needs one list of options and one answer");
-        Self { problem, flaw: RejectReason::MismatchedCounts, questions }
+    pub fn mismatch(
+        questions: usize,
+        options: usize,
+        answers: usize,
+        place: impl std::fmt::Display,
+    ) -> Self {
+        let message = format!(
+            "there are {questions} questions, {options} lists of options and {answers} answers"
+        );
+        let problem = Problem::new(message)
+            .at(place)
+            .hint("each question needs one list of options and one answer");
+        Self {
+            problem,
+            flaw: RejectReason::MismatchedCounts,
+            questions,
+        }
     }
 }
 

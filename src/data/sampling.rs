@@ -79,7 +79,10 @@ impl<'de> Deserialize<'de> for Splitting {
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Splitting, A::Error> {
-                let mut shares = Shares { dev: None, test: None };
+                let mut shares = Shares {
+                    dev: None,
+                    test: None,
+                };
                 while let Some(key) = map.next_key::<String>()? {
                     match key.as_str() {
                         "dev" => shares.dev = map.next_value()?,

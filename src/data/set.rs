@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::copies::question_signatures;
 use super::{
-    Example, Passage, Question, Remarks, Sampling, Split, Splitting, favoured_position, ids, option_order, splitting,
+    Example, Passage, Question, Remarks, Sampling, Split, Splitting, favoured_position, ids,
+    option_order, splitting,
 };
 use crate::base::error::Problems;
 use crate::base::fingerprint;
@@ -33,22 +34,39 @@ pub(crate) struct Set {
 
 impl Set {
     /// `remarks` are those of the source. They gain the questions that cannot be used, and are then settled.
-    pub fn new(name: &str, mut passages: Vec<Passage>, sampling: &Sampling, remarks: &mut Remarks) -> Result<Self> {
+    pub fn new(
+        name: &str,
+        mut passages: Vec<Passage>,
+        sampling: &Sampling,
+        remarks: &mut Remarks,
+    ) -> Result<Self> {
         let seed = Seed::new(sampling.sample_seed);
         let switch = format!("`drop_bad = true` in [data.{name}]");
         passages.retain(|passage| !passage.questions.is_empty());
-        let levels: Vec<_> = passages.iter().map(|passage| passage.level.clone().unwrap_or_default()).collect();
+        let levels: Vec<_> = passages
+            .iter()
+            .map(|passage| passage.level.clone().unwrap_or_default())
+            .collect();
         ids::disambiguate(&mut passages, &levels, false);
         if sampling.resplit {
-            let splits = passages.iter_mut().map(|passage| passage.split.take().unwrap_or(Split::Train).to_string());
+            let splits = passages
+                .iter_mut()
+                .map(|passage| passage.split.take().unwrap_or(Split::Train).to_string());
             let splits: Vec<_> = splits.collect();
             ids::disambiguate(&mut passages, &splits, false);
         }
         // So the order of rows or files changes no result. By length first, so that 2 comes before 10.
         passages.sort_by(|a, b| (a.id.len(), &a.id).cmp(&(b.id.len(), &b.id)));
-        let assigned = assign_splits(name, &mut passages, sampling.split.as_ref(), seed.of("split"));
+        let assigned = assign_splits(
+            name,
+            &mut passages,
+            sampling.split.as_ref(),
+            seed.of("split"),
+        );
         let checked = assigned.and_then(|()| {
-            Split::ALL.into_iter().try_for_each(|split| check_questions(name, split, &mut passages, remarks))
+            Split::ALL
+                .into_iter()
+                .try_for_each(|split| check_questions(name, split, &mut passages, remarks))
         });
         let mut problems = Problems::default();
         problems.keep(remarks.settle(sampling.drop_bad, &switch));
@@ -69,27 +87,42 @@ impl Set {
 
     /// The dev and test questions that a store holds under this hash.
     pub fn stored(hash: &str, passages: Vec<Passage>) -> Self {
-        Self { evaluated: hash.to_owned(), ..Self::from_splits(by_split(passages)) }
+        Self {
+            evaluated: hash.to_owned(),
+            ..Self::from_splits(by_split(passages))
+        }
     }
 
     /// Passages of the training split don't count.
-    pub fn hash_of_evaluated<'a>(passages: impl IntoIterator<Item = &'a Passage> + Clone) -> String {
-        let within =
-            |split| Vec::from_iter(passages.clone().into_iter().filter(|passage| passage.split == Some(split)));
+    pub fn hash_of_evaluated<'a>(
+        passages: impl IntoIterator<Item = &'a Passage> + Clone,
+    ) -> String {
+        let within = |split| {
+            Vec::from_iter(
+                passages
+                    .clone()
+                    .into_iter()
+                    .filter(|passage| passage.split == Some(split)),
+            )
+        };
         fingerprint::hash(&[within(Split::Dev), within(Split::Test)])
     }
 
     /// The passages have their options in the source's order.
     fn from_splits(splits: [Vec<Passage>; 3]) -> Self {
         let evaluated = Self::hash_of_evaluated(splits.iter().flatten());
-        let training_parts: Vec<_> =
-            splits[0].par_chunks(HASHED_AT_ONCE).map(|part| fingerprint::hash(&part)).collect();
+        let training_parts: Vec<_> = splits[0]
+            .par_chunks(HASHED_AT_ONCE)
+            .map(|part| fingerprint::hash(&part))
+            .collect();
         Self {
             fingerprint: fingerprint::hash(&(&training_parts, &evaluated)),
             evaluated,
             contents: Default::default(),
             signatures: Default::default(),
-            splits: splits.map(|passages| Example::from_passages(passages.into_iter().map(Passage::toggle_order))),
+            splits: splits.map(|passages| {
+                Example::from_passages(passages.into_iter().map(Passage::toggle_order))
+            }),
         }
     }
 
@@ -97,13 +130,27 @@ impl Set {
     /// does not.
     pub fn content(&self, split: Split) -> &str {
         let of_passage = |passage: &&Passage| {
-            let questions: Vec<_> =
-                passage.questions.iter().map(|asked| (&asked.text, &asked.options, asked.label)).collect();
-            let names = passage.questions.iter().map(|asked| (&asked.id, &asked.tags));
+            let questions: Vec<_> = passage
+                .questions
+                .iter()
+                .map(|asked| (&asked.text, &asked.options, asked.label))
+                .collect();
+            let names = passage
+                .questions
+                .iter()
+                .map(|asked| (&asked.id, &asked.tags));
             let names = (split == Split::Train).then(|| (&passage.id, names.collect::<Vec<_>>()));
             fingerprint::hash(&(&passage.text, questions, names))
         };
-        let hash = || fingerprint::hash(&self.passages(split).par_iter().map(of_passage).collect::<Vec<_>>());
+        let hash = || {
+            fingerprint::hash(
+                &self
+                    .passages(split)
+                    .par_iter()
+                    .map(of_passage)
+                    .collect::<Vec<_>>(),
+            )
+        };
         self.contents[split as usize].get_or_init(hash)
     }
 
@@ -112,12 +159,17 @@ impl Set {
     }
 
     pub fn passages(&self, split: Split) -> Vec<&Passage> {
-        Example::by_passage(self.split(split)).map(|examples| examples[0].passage()).collect()
+        Example::by_passage(self.split(split))
+            .map(|examples| examples[0].passage())
+            .collect()
     }
 
     /// With their options in the source's order, as they are stored.
     pub fn source_passages(&self, split: Split) -> Vec<Passage> {
-        self.passages(split).into_par_iter().map(|passage| passage.clone().toggle_order()).collect()
+        self.passages(split)
+            .into_par_iter()
+            .map(|passage| passage.clone().toggle_order())
+            .collect()
     }
 
     /// For each question of a split, what its exact copies have too.
@@ -126,15 +178,24 @@ impl Set {
     }
 
     /// Without some questions of a split.
-    pub fn without(self: &Arc<Self>, split: Split, is_unwanted: impl Fn(&Example) -> bool) -> Arc<Self> {
-        let unwanted = self.split(split).iter().filter(|example| is_unwanted(example));
+    pub fn without(
+        self: &Arc<Self>,
+        split: Split,
+        is_unwanted: impl Fn(&Example) -> bool,
+    ) -> Arc<Self> {
+        let unwanted = self
+            .split(split)
+            .iter()
+            .filter(|example| is_unwanted(example));
         let ids: HashSet<_> = unwanted.map(|example| &example.question().id).collect();
         if ids.is_empty() {
             return self.clone();
         }
         let mut splits = Split::ALL.map(|split| self.source_passages(split));
         splits[split as usize].retain_mut(|passage| {
-            passage.questions.retain(|question| !ids.contains(&question.id));
+            passage
+                .questions
+                .retain(|question| !ids.contains(&question.id));
             !passage.questions.is_empty()
         });
         Self::from_splits(splits).into()
@@ -143,45 +204,77 @@ impl Set {
     /// The splits whose answers favour a position, that position, and its share of them.
     pub fn favoured_position(&self) -> Option<(Option<Split>, usize, f64)> {
         let within = |split: Option<Split>| {
-            let splits = Split::ALL.into_iter().filter(|own| split.is_none_or(|split| split == *own));
-            let (position, share) = favoured_position(splits.flat_map(|own| self.split(own)).map(Example::question))?;
+            let splits = Split::ALL
+                .into_iter()
+                .filter(|own| split.is_none_or(|split| split == *own));
+            let (position, share) = favoured_position(
+                splits
+                    .flat_map(|own| self.split(own))
+                    .map(Example::question),
+            )?;
             Some((split, position, share))
         };
-        [None].into_iter().chain(Split::ALL.map(Some)).find_map(within)
+        [None]
+            .into_iter()
+            .chain(Split::ALL.map(Some))
+            .find_map(within)
     }
 
     /// The same questions, shown with their options in a random order.
     pub fn shuffled(&self, sample_seed: u64) -> Self {
         let mut splits = Split::ALL.map(|split| self.source_passages(split));
         let seed = Seed::new(sample_seed).of("options");
-        splits.par_iter_mut().flatten().for_each(|passage| option_order::draw_orders(passage, seed));
+        splits
+            .par_iter_mut()
+            .flatten()
+            .for_each(|passage| option_order::draw_orders(passage, seed));
         Self::from_splits(splits)
     }
 }
 
 fn by_split(mut passages: Vec<Passage>) -> [Vec<Passage>; 3] {
-    Split::ALL.map(|split| passages.extract_if(.., |passage| passage.split == Some(split)).collect())
+    Split::ALL.map(|split| {
+        passages
+            .extract_if(.., |passage| passage.split == Some(split))
+            .collect()
+    })
 }
 
-fn assign_splits(name: &str, passages: &mut Vec<Passage>, splitting: Option<&Splitting>, seed: Seed) -> Result<()> {
+fn assign_splits(
+    name: &str,
+    passages: &mut Vec<Passage>,
+    splitting: Option<&Splitting>,
+    seed: Seed,
+) -> Result<()> {
     let present: HashSet<_> = passages.iter().map(|passage| passage.split).collect();
     match splitting {
-        _ if passages.is_empty() => return Err(Problem::new(format!("the set `{name}` has no questions")).into()),
+        _ if passages.is_empty() => {
+            return Err(Problem::new(format!("the set `{name}` has no questions")).into());
+        }
         None if present.contains(&None) => {
             let hint = "add `split = { dev = 0.1, test = 0.1 }`, or `split = \"test\"` to evaluate on it alone";
-            return Err(Problem::new(format!("the set `{name}` has no splits of its own")).hint(hint).into());
+            return Err(
+                Problem::new(format!("the set `{name}` has no splits of its own"))
+                    .hint(hint)
+                    .into(),
+            );
         }
         None => {}
         Some(&Splitting::Whole(split)) if present.contains(&Some(split)) => {
             passages.retain(|passage| passage.split == Some(split));
         }
-        Some(&Splitting::Whole(split)) => passages.iter_mut().for_each(|passage| passage.split = Some(split)),
-        Some(Splitting::Shares(shares)) => {
-            splitting::take_shares(name, passages, shares, seed).map_err(|(split, problem)| {
-                let anew = if present.contains(&Some(split)) { ", or split it anew with `resplit = true`" } else { "" };
+        Some(&Splitting::Whole(split)) => passages
+            .iter_mut()
+            .for_each(|passage| passage.split = Some(split)),
+        Some(Splitting::Shares(shares)) => splitting::take_shares(name, passages, shares, seed)
+            .map_err(|(split, problem)| {
+                let anew = if present.contains(&Some(split)) {
+                    ", or split it anew with `resplit = true`"
+                } else {
+                    ""
+                };
                 problem.hint(format!("change or remove `split.{split}`{anew}"))
-            })?
-        }
+            })?,
     }
     Ok(())
 }
@@ -199,12 +292,24 @@ fn sample(passages: &mut [Passage], limit: usize, seed: Seed) {
 }
 
 /// What training relies on, whichever source the questions came from.
-fn check_questions(name: &str, split: Split, passages: &mut [Passage], remarks: &mut Remarks) -> Result<()> {
-    let mut passages: Vec<_> = passages.iter_mut().filter(|passage| passage.split == Some(split)).collect();
-    let is_labelled = passages.iter().flat_map(|passage| &passage.questions).any(|question| question.label.is_some());
+fn check_questions(
+    name: &str,
+    split: Split,
+    passages: &mut [Passage],
+    remarks: &mut Remarks,
+) -> Result<()> {
+    let mut passages: Vec<_> = passages
+        .iter_mut()
+        .filter(|passage| passage.split == Some(split))
+        .collect();
+    let is_labelled = passages
+        .iter()
+        .flat_map(|passage| &passage.questions)
+        .any(|question| question.label.is_some());
     if split != Split::Test && !passages.is_empty() && !is_labelled {
-        let problem =
-            Problem::new(format!("no {split} question of `{name}` has an answer, which only a test question may lack"));
+        let problem = Problem::new(format!(
+            "no {split} question of `{name}` has an answer, which only a test question may lack"
+        ));
         return Err(problem
             .hint("in a table, name the column with `columns.answer`; or set `split = \"test\"`")
             .into());
@@ -222,11 +327,16 @@ fn check_questions(name: &str, split: Split, passages: &mut [Passage], remarks: 
         let place = question.place.as_ref().map(ToString::to_string);
         remarks.reject(Problem {
             place,
-            ..Problem::new(format!("the {split} question `{}` of `{name}` {fault}", question.id))
+            ..Problem::new(format!(
+                "the {split} question `{}` of `{name}` {fault}",
+                question.id
+            ))
         });
         false
     };
-    passages.iter_mut().for_each(|passage| passage.questions.retain(&mut is_sound));
+    passages
+        .iter_mut()
+        .for_each(|passage| passage.questions.retain(&mut is_sound));
     Ok(())
 }
 
@@ -237,7 +347,12 @@ mod tests {
     use super::*;
 
     fn sampled(passages: impl Iterator<Item = Passage>, sampling: Value) -> Result<Set> {
-        Set::new("exam", passages.collect(), &serde_json::from_value(sampling).unwrap(), &mut Remarks::default())
+        Set::new(
+            "exam",
+            passages.collect(),
+            &serde_json::from_value(sampling).unwrap(),
+            &mut Remarks::default(),
+        )
     }
 
     fn set(sampling: Value, split: Option<Split>) -> Result<Set> {
@@ -252,14 +367,24 @@ mod tests {
     }
 
     fn ids(set: &Set, split: Split) -> HashSet<String> {
-        set.split(split).iter().map(|example| example.question().id.clone()).collect()
+        set.split(split)
+            .iter()
+            .map(|example| example.question().id.clone())
+            .collect()
     }
 
     #[test]
     fn a_smaller_sample_lies_within_a_larger_one() {
-        let sample =
-            |limit: usize| ids(&set(json!({ "limit": { "train": limit } }), Some(Split::Train)).unwrap(), Split::Train);
-        assert_eq!([sample(10).len(), sample(41).len(), sample(999).len()], [10, 41, 150]);
+        let sample = |limit: usize| {
+            ids(
+                &set(json!({ "limit": { "train": limit } }), Some(Split::Train)).unwrap(),
+                Split::Train,
+            )
+        };
+        assert_eq!(
+            [sample(10).len(), sample(41).len(), sample(999).len()],
+            [10, 41, 150]
+        );
         assert!(sample(10).is_subset(&sample(41)));
     }
 
@@ -268,7 +393,10 @@ mod tests {
         let split = |dev: f64| set(json!({ "split": { "dev": dev, "test": 0.4 } }), None).unwrap();
         let small = split(0.1);
         let large = split(0.2);
-        assert_eq!(Split::ALL.map(|split| large.split(split).len()), [60, 30, 60]);
+        assert_eq!(
+            Split::ALL.map(|split| large.split(split).len()),
+            [60, 30, 60]
+        );
         assert!(Example::by_passage(large.split(Split::Dev)).all(|questions| questions.len() == 3));
         assert_eq!(ids(&small, Split::Test), ids(&large, Split::Test));
         assert_ne!(small.fingerprint, large.fingerprint);
@@ -280,25 +408,46 @@ mod tests {
         let passage = |index: usize| {
             let four = index / 4;
             let place = index % 4;
-            let mut passage =
-                Passage::new(index.to_string(), format!("{} {four}", ["Text", "text", "b", "c"][place]), None);
-            passage.groups.extend(["", "x", "xy", "y"][place].chars().map(|group| format!("{group}{four}")));
+            let mut passage = Passage::new(
+                index.to_string(),
+                format!("{} {four}", ["Text", "text", "b", "c"][place]),
+                None,
+            );
+            passage.groups.extend(
+                ["", "x", "xy", "y"][place]
+                    .chars()
+                    .map(|group| format!("{group}{four}")),
+            );
             passage.ask("why?", vec!["a".into(), "b".into()], Some(0));
             passage
         };
-        let set = sampled((0..80).map(passage), json!({ "split": { "dev": 0.2, "test": 0.3 } })).unwrap();
+        let set = sampled(
+            (0..80).map(passage),
+            json!({ "split": { "dev": 0.2, "test": 0.3 } }),
+        )
+        .unwrap();
         let fours = |split| {
-            set.passages(split).iter().map(|passage| passage.id.parse::<usize>().unwrap() / 4).collect::<HashSet<_>>()
+            set.passages(split)
+                .iter()
+                .map(|passage| passage.id.parse::<usize>().unwrap() / 4)
+                .collect::<HashSet<_>>()
         };
-        assert_eq!(Split::ALL.map(|split| (set.split(split).len(), fours(split).len())), [(40, 10), (16, 4), (24, 6)]);
+        assert_eq!(
+            Split::ALL.map(|split| (set.split(split).len(), fours(split).len())),
+            [(40, 10), (16, 4), (24, 6)]
+        );
     }
 
     #[test]
     fn splits_that_cannot_be_made_are_refused() {
         let message = |sampling, split| set(sampling, split).unwrap_err().to_string();
         assert!(message(json!({}), None).contains("no splits of its own"));
-        assert!(message(json!({ "split": { "dev": 0.7, "test": 0.7 } }), None).contains("more than 1"));
+        assert!(
+            message(json!({ "split": { "dev": 0.7, "test": 0.7 } }), None).contains("more than 1")
+        );
         assert!(message(json!({ "split": { "dev": 0.001 } }), None).contains("is empty"));
-        assert!(message(json!({ "split": { "dev": 0.1 } }), Some(Split::Dev)).contains("of its own"));
+        assert!(
+            message(json!({ "split": { "dev": 0.1 } }), Some(Split::Dev)).contains("of its own")
+        );
     }
 }

@@ -14,23 +14,34 @@ pub(super) fn take_shares(
     seed: Seed,
 ) -> Result<(), (Split, Problem)> {
     let present: HashSet<_> = passages.iter().map(|passage| passage.split).collect();
-    passages.iter_mut().for_each(|passage| passage.split = passage.split.or(Some(Split::Train)));
+    passages
+        .iter_mut()
+        .for_each(|passage| passage.split = passage.split.or(Some(Split::Train)));
     let mut clusters = clusters(passages);
-    clusters.sort_by_cached_key(|members| members.iter().map(|&index| seed.of(&passages[index].id).value()).min());
+    clusters.sort_by_cached_key(|members| {
+        members
+            .iter()
+            .map(|&index| seed.of(&passages[index].id).value())
+            .min()
+    });
     let count: usize = clusters.iter().map(Vec::len).sum();
     let mut clusters = clusters.into_iter();
     let mut share_taken = 0.0;
     let mut taken = 0;
     // Test first, so that changing the dev share leaves the test questions as they are.
     for (split, share) in [(Split::Test, shares.test), (Split::Dev, shares.dev)] {
-        let Some(share) = share.map(|share| share.get()).filter(|&share| share > 0.0) else { continue };
+        let Some(share) = share.map(|share| share.get()).filter(|&share| share > 0.0) else {
+            continue;
+        };
         share_taken += share;
         let start = taken;
         let end = (share_taken * count as f64).round() as usize;
         while taken < end
             && let Some(members) = clusters.next()
         {
-            members.iter().for_each(|&index| passages[index].split = Some(split));
+            members
+                .iter()
+                .for_each(|&index| passages[index].split = Some(split));
             taken += members.len();
         }
         let fault = if present.contains(&Some(split)) {
@@ -58,14 +69,27 @@ fn clusters(passages: &[Passage]) -> Vec<Vec<usize>> {
         Family(usize),
         Group(&'a str),
     }
-    let training: Vec<_> = (0..passages.len()).filter(|&index| passages[index].split == Some(Split::Train)).collect();
-    let units: Vec<_> = training.iter().map(|&index| passages[index].units()).collect();
+    let training: Vec<_> = (0..passages.len())
+        .filter(|&index| passages[index].split == Some(Split::Train))
+        .collect();
+    let units: Vec<_> = training
+        .iter()
+        .map(|&index| passages[index].units())
+        .collect();
     let mut families = Copies::find(&units.concat()).families().into_iter();
-    let families: Vec<Vec<_>> = units.iter().map(|own| families.by_ref().take(own.len()).collect()).collect();
+    let families: Vec<Vec<_>> = units
+        .iter()
+        .map(|own| families.by_ref().take(own.len()).collect())
+        .collect();
     let bonds = |at: usize| {
-        let groups = passages[training[at]].groups.iter().map(|group| Link::Group(group));
+        let groups = passages[training[at]]
+            .groups
+            .iter()
+            .map(|group| Link::Group(group));
         groups.chain(families[at].iter().copied().map(Link::Family))
     };
     let clusters = connected(training.len(), bonds).into_iter();
-    clusters.map(|members| members.into_iter().map(|at| training[at]).collect()).collect()
+    clusters
+        .map(|members| members.into_iter().map(|at| training[at]).collect())
+        .collect()
 }

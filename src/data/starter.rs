@@ -35,17 +35,28 @@ pub(crate) fn describe_sets(
         Format::McTest => "mctest",
         Format::Table => "table",
     };
-    let mut source = Map::from_iter([("type".into(), kind.into()), ("path".into(), written.into())]);
+    let mut source = Map::from_iter([
+        ("type".into(), kind.into()),
+        ("path".into(), written.into()),
+    ]);
     if format == Format::Table {
         source.extend(table_settings(shape));
     }
-    let mut levels: IndexSet<_> = passages.iter().map(|passage| passage.level.as_deref()).collect();
-    if format != Format::Race || levels.contains(&None) || levels.contains(&Some(crate::base::names::ALL_SETS)) {
+    let mut levels: IndexSet<_> = passages
+        .iter()
+        .map(|passage| passage.level.as_deref())
+        .collect();
+    if format != Format::Race
+        || levels.contains(&None)
+        || levels.contains(&Some(crate::base::names::ALL_SETS))
+    {
         levels = [None].into();
     }
     let set = |level: Option<&str>| {
-        let own: Vec<_> =
-            passages.iter().filter(|passage| level.is_none() || passage.level.as_deref() == level).collect();
+        let own: Vec<_> = passages
+            .iter()
+            .filter(|passage| level.is_none() || passage.level.as_deref() == level)
+            .collect();
         let mut settings = source.clone();
         settings.extend(level.map(|level| ("level".to_owned(), level.into())));
         settings.extend(splitting(path, &own)?);
@@ -74,19 +85,44 @@ fn splitting(path: &Path, passages: &[&Passage]) -> Result<Map<String, Value>, P
         divided = passages.to_vec();
     }
     let lacks = |split| resplits || passages.iter().all(|passage| passage.split != Some(split));
-    let shares = [(Split::Dev, DEV_SHARE), (Split::Test, TEST_SHARE)].into_iter().filter(|&(split, _)| lacks(split));
-    let shares: Map<_, _> = shares.map(|(split, share)| (split.to_string(), share.into())).collect();
-    let labels = || divided.iter().flat_map(|passage| &passage.questions).map(|question| question.label);
+    let shares = [(Split::Dev, DEV_SHARE), (Split::Test, TEST_SHARE)]
+        .into_iter()
+        .filter(|&(split, _)| lacks(split));
+    let shares: Map<_, _> = shares
+        .map(|(split, share)| (split.to_string(), share.into()))
+        .collect();
+    let labels = || {
+        divided
+            .iter()
+            .flat_map(|passage| &passage.questions)
+            .map(|question| question.label)
+    };
     let (fault, hint) = if labels().all(|label| label.is_none()) {
-        ("no question to train on has an answer", "name the column with `--column answer=NAME`")
+        (
+            "no question to train on has an answer",
+            "name the column with `--column answer=NAME`",
+        )
     } else if resplits && labels().any(|label| label.is_none()) {
-        ("there is no training split, and some questions have no answer", "name the file that has answers, to split it")
+        (
+            "there is no training split, and some questions have no answer",
+            "name the file that has answers, to split it",
+        )
     } else if !shares.is_empty() && divided.len() < MIN_PASSAGES {
-        ("there are too few passages to split into train, dev and test", "ten are the least")
+        (
+            "there are too few passages to split into train, dev and test",
+            "ten are the least",
+        )
     } else {
         let splits = !shares.is_empty() || divided.iter().any(|passage| passage.split.is_none());
-        let settings = [splits.then(|| ("split", shares.into())), resplits.then(|| ("resplit", true.into()))];
-        return Ok(settings.into_iter().flatten().map(|(key, value)| (key.to_owned(), value)).collect());
+        let settings = [
+            splits.then(|| ("split", shares.into())),
+            resplits.then(|| ("resplit", true.into())),
+        ];
+        return Ok(settings
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect());
     };
     Err(Problem::in_file(path, fault).hint(hint))
 }

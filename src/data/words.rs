@@ -13,9 +13,16 @@ pub(super) fn hash(value: &(impl Hash + ?Sized)) -> u64 {
 pub(super) fn from_text(text: &str) -> Vec<u64> {
     let lower = text.to_lowercase();
     let mut words = Vec::new();
-    for run in lower.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()) {
+    for run in lower
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|run| !run.is_empty())
+    {
         // Some scripts put no spaces between words.
-        if run.is_ascii() { words.push(hash(run)) } else { words.extend(run.unicode_words().map(hash)) }
+        if run.is_ascii() {
+            words.push(hash(run))
+        } else {
+            words.extend(run.unicode_words().map(hash))
+        }
     }
     words
 }

@@ -49,9 +49,23 @@ impl Ranges {
     }
 
     pub(super) fn map(&self, mut change: impl FnMut(Part, Range<usize>) -> Range<usize>) -> Self {
-        let parts = [Part::Summary, Part::Passage, Part::Question, Part::Option, Part::Unconditional];
-        let [summary, passage, question, option, unconditional] = parts.map(|part| change(part, self.get(part)));
-        Self { summary, passage, question, option, unconditional, characters: self.characters }
+        let parts = [
+            Part::Summary,
+            Part::Passage,
+            Part::Question,
+            Part::Option,
+            Part::Unconditional,
+        ];
+        let [summary, passage, question, option, unconditional] =
+            parts.map(|part| change(part, self.get(part)));
+        Self {
+            summary,
+            passage,
+            question,
+            option,
+            unconditional,
+            characters: self.characters,
+        }
     }
 }
 
@@ -85,7 +99,12 @@ impl Input {
     /// Adds tokens to the open sequence at its next positions, and returns where they lie.
     pub fn push(&mut self, tokens: &[u32], token_type: u32) -> Range<usize> {
         let is_open = self.batch.lengths.iter().sum::<usize>() < self.batch.tokens.len();
-        let next = self.batch.positions.last().filter(|_| is_open).map_or(0, |last| last + 1);
+        let next = self
+            .batch
+            .positions
+            .last()
+            .filter(|_| is_open)
+            .map_or(0, |last| last + 1);
         self.push_at(tokens, token_type, next)
     }
 
@@ -100,7 +119,9 @@ impl Input {
 
     /// Ends the open sequence. Tokens attend only within their sequence.
     pub fn end_sequence(&mut self) {
-        self.batch.lengths.push(self.batch.tokens.len() - self.batch.lengths.iter().sum::<usize>());
+        self.batch
+            .lengths
+            .push(self.batch.tokens.len() - self.batch.lengths.iter().sum::<usize>());
     }
 
     /// Lets these tokens see only those. Calls go from the first tokens to the last.
@@ -115,7 +136,9 @@ impl Input {
 
     /// Ends the question whose options were just added, and says what did not fit.
     pub fn end_question(&mut self, cut: Cut) {
-        self.batch.questions.push(self.batch.options.len() - self.batch.questions.iter().sum::<usize>());
+        self.batch
+            .questions
+            .push(self.batch.options.len() - self.batch.questions.iter().sum::<usize>());
         self.batch.cuts.push(cut);
     }
 }
@@ -171,7 +194,12 @@ impl Batch {
             all.positions.extend(batch.positions);
             all.lengths.extend(batch.lengths);
             all.segments.extend(batch.segments.into_iter().map(segment));
-            all.options.extend(batch.options.iter().map(|ranges| ranges.map(|_, range| moved(range))));
+            all.options.extend(
+                batch
+                    .options
+                    .iter()
+                    .map(|ranges| ranges.map(|_, range| moved(range))),
+            );
             all.first_copies.extend(batch.first_copies);
             all.questions.extend(batch.questions);
             all.cuts.extend(batch.cuts);
@@ -183,7 +211,11 @@ impl Batch {
     pub(crate) fn with_wide_summaries(&self) -> Self {
         let mut widened = self.clone();
         let sequences = self.sequences().collect::<Vec<_>>();
-        for Ranges { summary, .. } in widened.options.iter_mut().filter(|ranges| ranges.summary.len() == 1) {
+        for Ranges { summary, .. } in widened
+            .options
+            .iter_mut()
+            .filter(|ranges| ranges.summary.len() == 1)
+        {
             if let Ok(index) = sequences.binary_search_by_key(&summary.start, |span| span.start) {
                 *summary = sequences[index].clone();
             }
@@ -193,13 +225,21 @@ impl Batch {
 
     /// The tokens in these parts, and the first of every sequence; and where the options' parts lie among them.
     pub(crate) fn rows_in(&self, parts: &[Part]) -> (Vec<usize>, Vec<Ranges>) {
-        let read = self.options.iter().flat_map(|ranges| parts.iter().flat_map(|&part| ranges.get(part)));
-        let mut rows: Vec<_> = read.chain(self.sequences().map(|span| span.start)).collect();
+        let read = self
+            .options
+            .iter()
+            .flat_map(|ranges| parts.iter().flat_map(|&part| ranges.get(part)));
+        let mut rows: Vec<_> = read
+            .chain(self.sequences().map(|span| span.start))
+            .collect();
         rows.sort_unstable();
         rows.dedup();
         let before = |end| rows.partition_point(|&row| row < end);
-        let options =
-            self.options.iter().map(|ranges| ranges.map(|_, range| before(range.start)..before(range.end))).collect();
+        let options = self
+            .options
+            .iter()
+            .map(|ranges| ranges.map(|_, range| before(range.start)..before(range.end)))
+            .collect();
         (rows, options)
     }
 
@@ -210,10 +250,15 @@ impl Batch {
 
 /// For each item, the first that equals it.
 pub(crate) fn first_copies<T: PartialEq>(items: &[T]) -> Vec<usize> {
-    items.iter().filter_map(|item| items.iter().position(|other| other == item)).collect()
+    items
+        .iter()
+        .filter_map(|item| items.iter().position(|other| other == item))
+        .collect()
 }
 
 /// Where runs of these lengths lie when they are put end to end.
 pub(crate) fn spans(lengths: &[usize]) -> impl Iterator<Item = Range<usize>> {
-    lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end))
+    lengths.iter().scan(0, |end, length| {
+        Some(std::mem::replace(end, *end + length)..*end)
+    })
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Batch, Context, Input, Layout, Omitted, Question, Tokens, first_copies, prefix_tree, spans};
+use super::{
+    Batch, Context, Input, Layout, Omitted, Question, Tokens, first_copies, prefix_tree, spans,
+};
 use crate::data::{self, Example};
 use crate::{Problem, Result};
 
@@ -24,18 +26,31 @@ pub(crate) struct Encoding {
 impl Encoding {
     pub fn tokenize(&self, examples: &[Example]) -> Result<Vec<Tokens>> {
         for_each_passage(examples, |span| {
-            let text = self.context.unless_omitted(Omitted::Passage, &examples[span.start].passage().text);
+            let text = self
+                .context
+                .unless_omitted(Omitted::Passage, &examples[span.start].passage().text);
             let passage: Arc<[u32]> = self.context.tokenize(text)?.into();
-            examples[span].iter().map(|example| self.tokenize_question(example.question(), &passage)).collect()
+            examples[span]
+                .iter()
+                .map(|example| self.tokenize_question(example.question(), &passage))
+                .collect()
         })
     }
 
     /// `tokens` are those of the examples.
-    pub fn arrange(&self, examples: &[Example], tokens: &[impl Borrow<Tokens> + Sync]) -> Result<Vec<Input>> {
+    pub fn arrange(
+        &self,
+        examples: &[Example],
+        tokens: &[impl Borrow<Tokens> + Sync],
+    ) -> Result<Vec<Input>> {
         for_each_passage(examples, |span| {
             let question = |at: usize| Question {
-                passage: self.context.unless_omitted(Omitted::Passage, &examples[at].passage().text),
-                text: self.context.unless_omitted(Omitted::Question, &examples[at].question().text),
+                passage: self
+                    .context
+                    .unless_omitted(Omitted::Passage, &examples[at].passage().text),
+                text: self
+                    .context
+                    .unless_omitted(Omitted::Question, &examples[at].question().text),
                 options: &examples[at].question().options,
                 tokens: tokens[at].borrow(),
             };
@@ -51,14 +66,23 @@ impl Encoding {
         mut take: impl FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
         let is_tree = self.layout.is_for_language_models();
-        let join =
-            |inputs| if is_tree { prefix_tree::merge(inputs, &self.context.reads) } else { Batch::concat(inputs) };
+        let join = |inputs| {
+            if is_tree {
+                prefix_tree::merge(inputs, &self.context.reads)
+            } else {
+                Batch::concat(inputs)
+            }
+        };
         let mut open = Vec::new();
         let mut used = 0;
         for passages in passage_spans(examples).chunks(PASSAGES_AT_ONCE) {
             let span = passages[0].start..passages[passages.len() - 1].end;
             for input in self.arrange(&examples[span.clone()], &tokens[span])? {
-                let alone = if is_tree { prefix_tree::size(&input) } else { input.batch.tokens.len() };
+                let alone = if is_tree {
+                    prefix_tree::size(&input)
+                } else {
+                    input.batch.tokens.len()
+                };
                 let before = open.last().filter(|_| is_tree && !self.copies_prefixes);
                 used += alone - before.map_or(0, |before| prefix_tree::overlap(before, &input));
                 if used > self.context.token_budget && !open.is_empty() {
@@ -68,13 +92,20 @@ impl Encoding {
                 open.push(input);
             }
         }
-        if open.is_empty() { Ok(()) } else { take(join(open)) }
+        if open.is_empty() {
+            Ok(())
+        } else {
+            take(join(open))
+        }
     }
 
     fn arrange_passage(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {
         let is_prompt = self.layout.is_for_language_models();
         let mut inputs = self.call_layout(questions)?;
-        let cuts: Vec<_> = inputs.iter().flat_map(|input| input.batch.cuts.clone()).collect();
+        let cuts: Vec<_> = inputs
+            .iter()
+            .flat_map(|input| input.batch.cuts.clone())
+            .collect();
         if self.keeps_question_end && !is_prompt && cuts.iter().any(|cut| cut.question > 0) {
             // Layouts cut from the end, so they are given questions that fit.
             let ends: Vec<_> = questions
@@ -82,7 +113,10 @@ impl Encoding {
                 .zip(&cuts)
                 .map(|(one, cut)| without_question_start(one.tokens, cut.question))
                 .collect();
-            let fitting = questions.iter().zip(&ends).map(|(&question, tokens)| Question { tokens, ..question });
+            let fitting = questions
+                .iter()
+                .zip(&ends)
+                .map(|(&question, tokens)| Question { tokens, ..question });
             inputs = self.call_layout(&fitting.collect::<Vec<_>>())?;
         }
         let mut originals = questions.iter().zip(cuts);
@@ -90,10 +124,15 @@ impl Encoding {
             batch.cuts.clear();
             for (span, (question, cut)) in spans(&batch.questions).zip(&mut originals) {
                 for (ranges, text) in batch.options[span.clone()].iter_mut().zip(question.options) {
-                    ranges.characters.get_or_insert_with(|| text.chars().count());
+                    ranges
+                        .characters
+                        .get_or_insert_with(|| text.chars().count());
                 }
-                let copies =
-                    if is_prompt { prefix_tree::copies(batch, span) } else { first_copies(&question.tokens.options) };
+                let copies = if is_prompt {
+                    prefix_tree::copies(batch, span)
+                } else {
+                    first_copies(&question.tokens.options)
+                };
                 batch.first_copies.extend(copies);
                 batch.cuts.push(cut);
             }
@@ -103,23 +142,38 @@ impl Encoding {
 
     fn call_layout(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {
         let inputs = self.layout.arrange(questions, &self.context)?;
-        let option_counts = inputs.iter().flat_map(|input| input.batch.questions.iter().copied());
+        let option_counts = inputs
+            .iter()
+            .flat_map(|input| input.batch.questions.iter().copied());
         if option_counts.eq(questions.iter().map(|question| question.options.len())) {
             return Ok(inputs);
         }
-        let problem = Problem::new("the layout did not arrange the questions and options that it was given");
-        Err(problem.hint("it must call `add_option` for each option, and `end_question` after each question").into())
+        let problem =
+            Problem::new("the layout did not arrange the questions and options that it was given");
+        Err(problem
+            .hint(
+                "it must call `add_option` for each option, and `end_question` after each question",
+            )
+            .into())
     }
 
     fn tokenize_question(&self, question: &data::Question, passage: &Arc<[u32]>) -> Result<Tokens> {
         let ids = |text: &str| self.context.tokenize(text);
-        let text = self.context.unless_omitted(Omitted::Question, question.text.trim());
+        let text = self
+            .context
+            .unless_omitted(Omitted::Question, question.text.trim());
         let around_blank = match only_blank(text) {
-            Some(blank) => Some([ids(text[..blank.start].trim_end())?, ids(&text[blank.end..])?]),
+            Some(blank) => Some([
+                ids(text[..blank.start].trim_end())?,
+                ids(&text[blank.end..])?,
+            ]),
             None => None,
         };
         // An option follows other text, and byte-level tokenizers make the space part of its first word.
-        let options = question.options.iter().map(|option| ids(format!(" {}", option.trim()).trim_end()));
+        let options = question
+            .options
+            .iter()
+            .map(|option| ids(format!(" {}", option.trim()).trim_end()));
         Ok(Tokens {
             passage: passage.clone(),
             question: ids(text)?,
@@ -130,14 +184,22 @@ impl Encoding {
 }
 
 fn passage_spans(examples: &[Example]) -> Vec<Range<usize>> {
-    spans(&Example::by_passage(examples).map(<[Example]>::len).collect::<Vec<_>>()).collect()
+    spans(
+        &Example::by_passage(examples)
+            .map(<[Example]>::len)
+            .collect::<Vec<_>>(),
+    )
+    .collect()
 }
 
 fn for_each_passage<T: Send>(
     examples: &[Example],
     work: impl Fn(Range<usize>) -> Result<Vec<T>> + Send + Sync,
 ) -> Result<Vec<T>> {
-    let by_passage: Vec<_> = passage_spans(examples).into_par_iter().map(work).collect::<Result<_>>()?;
+    let by_passage: Vec<_> = passage_spans(examples)
+        .into_par_iter()
+        .map(work)
+        .collect::<Result<_>>()?;
     Ok(by_passage.into_iter().flatten().collect())
 }
 
@@ -146,18 +208,27 @@ fn without_question_start(tokens: &Tokens, count: usize) -> Tokens {
     let around_blank = tokens.around_blank.as_ref();
     Tokens {
         question: rest(&tokens.question, count),
-        around_blank: around_blank
-            .map(|[before, after]| [rest(before, count), rest(after, count.saturating_sub(before.len()))]),
+        around_blank: around_blank.map(|[before, after]| {
+            [
+                rest(before, count),
+                rest(after, count.saturating_sub(before.len())),
+            ]
+        }),
         ..tokens.clone()
     }
 }
 
 /// A blank is a run of underscores, unless it is inside a word.
 fn only_blank(text: &str) -> Option<Range<usize>> {
-    let starts = text.match_indices('_').map(|(at, _)| at).filter(|&at| !text[..at].ends_with('_'));
-    let mut blanks =
-        starts.map(|start| start..text.len() - text[start..].trim_start_matches('_').len()).filter(|run| {
-            !(text[..run.start].ends_with(char::is_alphanumeric) && text[run.end..].starts_with(char::is_alphanumeric))
+    let starts = text
+        .match_indices('_')
+        .map(|(at, _)| at)
+        .filter(|&at| !text[..at].ends_with('_'));
+    let mut blanks = starts
+        .map(|start| start..text.len() - text[start..].trim_start_matches('_').len())
+        .filter(|run| {
+            !(text[..run.start].ends_with(char::is_alphanumeric)
+                && text[run.end..].starts_with(char::is_alphanumeric))
         });
     blanks.next().filter(|_| blanks.next().is_none())
 }
@@ -173,10 +244,23 @@ mod tests {
     fn batches_fill_the_budget_and_an_oversized_question_goes_alone() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("vocab.txt"), "[UNK]\n[CLS]\n[SEP]").unwrap();
-        let tokenizer = Tokenizer::load(folder.path(), &Default::default()).unwrap().into();
-        let context = Context { max_length: 99, token_budget: 20, reads: vec![], tokenizer, omit: [].into() };
+        let tokenizer = Tokenizer::load(folder.path(), &Default::default())
+            .unwrap()
+            .into();
+        let context = Context {
+            max_length: 99,
+            token_budget: 20,
+            reads: vec![],
+            tokenizer,
+            omit: [].into(),
+        };
         let layout = Box::new(SinglePass::default());
-        let encoding = Encoding { layout, context, keeps_question_end: true, copies_prefixes: false };
+        let encoding = Encoding {
+            layout,
+            context,
+            keeps_question_end: true,
+            copies_prefixes: false,
+        };
         let mut passage = Passage::new("", "", None);
         for words in [4, 6, 1, 30, 2] {
             passage.ask("a ".repeat(words), vec!["a".into()], None);
@@ -187,7 +271,9 @@ mod tests {
             lengths.push(batch.lengths);
             Ok(())
         };
-        encoding.for_each_batch(&examples, &encoding.tokenize(&examples).unwrap(), take).unwrap();
+        encoding
+            .for_each_batch(&examples, &encoding.tokenize(&examples).unwrap(), take)
+            .unwrap();
         assert_eq!(lengths, [vec![9, 11], vec![6], vec![35], vec![7]]);
     }
 

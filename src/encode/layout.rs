@@ -37,12 +37,31 @@ pub trait Layout: Send + Sync {
     /// Whether a model can tell where an option stands. By default, whether two options of one length get other
     /// positions or types.
     fn shows_option_order(&self, context: &Context) -> bool {
-        let tokens = Tokens { options: vec![vec![0]; 2], ..Tokens::default() };
-        let question = Question { passage: "", text: "", options: &["a".into(), "a".into()], tokens: &tokens };
-        self.arrange(&[question], context).iter().flatten().any(|Input { batch, .. }| {
-            let place = |at: &Ranges| (batch.positions.get(at.option.clone()), batch.types.get(at.option.clone()));
-            batch.options.windows(2).any(|pair| place(&pair[0]) != place(&pair[1]))
-        })
+        let tokens = Tokens {
+            options: vec![vec![0]; 2],
+            ..Tokens::default()
+        };
+        let question = Question {
+            passage: "",
+            text: "",
+            options: &["a".into(), "a".into()],
+            tokens: &tokens,
+        };
+        self.arrange(&[question], context)
+            .iter()
+            .flatten()
+            .any(|Input { batch, .. }| {
+                let place = |at: &Ranges| {
+                    (
+                        batch.positions.get(at.option.clone()),
+                        batch.types.get(at.option.clone()),
+                    )
+                };
+                batch
+                    .options
+                    .windows(2)
+                    .any(|pair| place(&pair[0]) != place(&pair[1]))
+            })
     }
 }
 
@@ -107,7 +126,9 @@ impl Context {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Omitted {
     Passage,
@@ -122,10 +143,19 @@ pub(super) mod tests {
     use super::Frame;
 
     pub fn frame() -> Frame {
-        Frame { open: vec![101], between: vec![102], close: vec![102], second_type: 1 }
+        Frame {
+            open: vec![101],
+            between: vec![102],
+            close: vec![102],
+            second_type: 1,
+        }
     }
 
     pub fn seeded() -> Config {
-        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+        Config {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        }
     }
 }

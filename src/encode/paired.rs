@@ -26,7 +26,10 @@ impl Layout for Paired {
     }
 
     fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
-        Ok(questions.iter().map(|one| self.arrange_one(one.tokens, context.frame(), context.max_length)).collect())
+        Ok(questions
+            .iter()
+            .map(|one| self.arrange_one(one.tokens, context.frame(), context.max_length))
+            .collect())
     }
 }
 
@@ -44,7 +47,10 @@ impl Paired {
         let question_kept = question_length.min(room.saturating_sub(longest_option).max(room / 2));
         let option_room = room - question_kept;
         // Cut every option's passage alike, or a short option would see more of the evidence.
-        let passage_kept = tokens.passage.len().min(option_room.saturating_sub(longest_option));
+        let passage_kept = tokens
+            .passage
+            .len()
+            .min(option_room.saturating_sub(longest_option));
         let before = &before[..before.len().min(question_kept)];
         let after = &after[..question_kept - before.len()];
 
@@ -61,18 +67,32 @@ impl Paired {
             }
             input.push(&frame.close, frame.second_type);
             input.end_sequence();
-            input.add_option(Ranges { summary, passage, question, option, ..Ranges::default() });
+            input.add_option(Ranges {
+                summary,
+                passage,
+                question,
+                option,
+                ..Ranges::default()
+            });
         }
         input.end_question(Cut {
             passage: tokens.passage.len() - passage_kept,
             question: question_length - question_kept,
-            options: tokens.options.iter().map(|option| option.len().saturating_sub(option_room)).collect(),
+            options: tokens
+                .options
+                .iter()
+                .map(|option| option.len().saturating_sub(option_room))
+                .collect(),
         });
         input
     }
 
     fn separator<'a>(&self, frame: &'a Frame) -> &'a [u32] {
-        if self.separate_question { &frame.between } else { &[] }
+        if self.separate_question {
+            &frame.between
+        } else {
+            &[]
+        }
     }
 }
 
@@ -95,26 +115,56 @@ mod tests {
     #[test]
     fn every_option_sees_the_same_passage() {
         let input = Paired::default().arrange_one(&question(), &frame(), 10);
-        assert_eq!(input.batch.tokens, [101, 1, 2, 102, 10, 99, 11, 20, 102, 101, 1, 2, 102, 10, 99, 11, 30, 31, 102]);
+        assert_eq!(
+            input.batch.tokens,
+            [
+                101, 1, 2, 102, 10, 99, 11, 20, 102, 101, 1, 2, 102, 10, 99, 11, 30, 31, 102
+            ]
+        );
         assert_eq!(input.batch.types[..9], [0, 0, 0, 0, 1, 1, 1, 1, 1]);
         assert_eq!(
             input.batch.options[1],
-            Ranges { summary: 9..10, passage: 10..12, question: 13..16, option: 16..18, ..Ranges::default() }
+            Ranges {
+                summary: 9..10,
+                passage: 10..12,
+                question: 13..16,
+                option: 16..18,
+                ..Ranges::default()
+            }
         );
-        assert_eq!(input.batch.cuts[0], Cut { passage: 2, question: 0, options: vec![0, 0] });
+        assert_eq!(
+            input.batch.cuts[0],
+            Cut {
+                passage: 2,
+                question: 0,
+                options: vec![0, 0]
+            }
+        );
     }
 
     #[test]
     fn the_option_can_be_set_apart_or_fill_the_blank() {
         let first = |layout: Paired| {
             let batch = layout.arrange_one(&question(), &frame(), 99).batch;
-            (batch.tokens[6..batch.lengths[0]].to_vec(), batch.options[0].question.clone())
+            (
+                batch.tokens[6..batch.lengths[0]].to_vec(),
+                batch.options[0].question.clone(),
+            )
         };
         assert_eq!(
-            first(Paired { separate_question: true, fill_blank: false }),
+            first(Paired {
+                separate_question: true,
+                fill_blank: false
+            }),
             (vec![10, 99, 11, 102, 20, 102], 6..9)
         );
-        assert_eq!(first(Paired { separate_question: true, fill_blank: true }), (vec![10, 20, 11, 102], 6..9));
+        assert_eq!(
+            first(Paired {
+                separate_question: true,
+                fill_blank: true
+            }),
+            (vec![10, 20, 11, 102], 6..9)
+        );
     }
 
     proptest! {

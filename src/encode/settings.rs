@@ -38,6 +38,11 @@ impl InputSettings {
 
 impl Default for InputSettings {
     fn default() -> Self {
-        Self { layout: Choice::named("paired"), max_length: None, omit: BTreeSet::new(), keep_question_end: true }
+        Self {
+            layout: Choice::named("paired"),
+            max_length: None,
+            omit: BTreeSet::new(),
+            keep_question_end: true,
+        }
     }
 }

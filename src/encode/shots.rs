@@ -30,14 +30,19 @@ impl ShotPool<'_> {
     /// Fewer shots are the first of more.
     pub fn draw(self, count: usize, seed: Seed) -> Result<Vec<Shot>, Problem> {
         let seed = seed.of("shots");
-        let training = self.0.iter().flat_map(|(name, set)| set.split(Split::Train).iter().map(move |one| (name, one)));
+        let training = self
+            .0
+            .iter()
+            .flat_map(|(name, set)| set.split(Split::Train).iter().map(move |one| (name, one)));
         let mut all: Vec<_> = training.collect();
         if all.len() < count {
             let problem = Problem::new(format!(
                 "{count} shots need as many training questions that copy no dev or test passage, and there are {}",
                 all.len()
             ));
-            return Err(problem.hint("add a set with a training split, or write the shots as `examples`"));
+            return Err(
+                problem.hint("add a set with a training split, or write the shots as `examples`")
+            );
         }
         all.sort_by_cached_key(|(set, example)| seed.of(set).of(&example.question().id).value());
         let shots = all.into_iter().filter_map(|(_, example)| {
@@ -63,6 +68,7 @@ impl Shot {
 
     pub(crate) fn is(&self, example: &Example) -> bool {
         let asked = example.question();
-        (&self.question, &self.options, &self.passage) == (&asked.text, &asked.options, &example.passage().text)
+        (&self.question, &self.options, &self.passage)
+            == (&asked.text, &asked.options, &example.passage().text)
     }
 }

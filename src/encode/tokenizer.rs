@@ -19,8 +19,15 @@ const MAX_FILE_BYTES: u64 = 256 * MIB;
 const DEFINITION: &str = "tokenizer.json";
 const VOCABULARY: &str = "vocab.txt";
 /// The classes that do nothing but WordPiece with a `vocab.txt`, without `Tokenizer` or `TokenizerFast` at their end.
-const WORD_PIECE_CLASSES: [&str; 7] =
-    ["Bert", "DistilBert", "Electra", "MobileBert", "ConvBert", "SqueezeBert", "PreTrained"];
+const WORD_PIECE_CLASSES: [&str; 7] = [
+    "Bert",
+    "DistilBert",
+    "Electra",
+    "MobileBert",
+    "ConvBert",
+    "SqueezeBert",
+    "PreTrained",
+];
 /// These split words in Python, which no file describes.
 const SPLITTING_CLASSES: [&str; 4] = ["BertJapanese", "RoFormer", "Bertweet", "Phobert"];
 const MAX_CACHED_WORDS: usize = 1 << 20;
@@ -72,30 +79,58 @@ impl Tokenizer {
 
     /// `model` is the model's own configuration, which may name the tokenizer's class and special tokens.
     pub fn load(folder: &Path, model: &Map<String, Value>) -> Result<Self> {
-        let Some(path) = Self::FILES.iter().map(|name| folder.join(name)).find(|path| path.exists()) else {
-            let problem = Problem::in_file(folder, format!("the checkpoint has no {DEFINITION} or {VOCABULARY}"));
+        let Some(path) = Self::FILES
+            .iter()
+            .map(|name| folder.join(name))
+            .find(|path| path.exists())
+        else {
+            let problem = Problem::in_file(
+                folder,
+                format!("the checkpoint has no {DEFINITION} or {VOCABULARY}"),
+            );
             return Err(problem
                 .hint("save the tokenizer beside the model: `tokenizer.save_pretrained(folder)`")
                 .into());
         };
         let config_path = folder.join(Self::CONFIG_FILE);
-        let mut config =
-            if config_path.exists() { files::read_json(&config_path, MAX_FILE_BYTES)? } else { Map::new() };
-        check_class(&config, model, path.ends_with(VOCABULARY)).map_err(|problem| problem.at(config_path.display()))?;
+        let mut config = if config_path.exists() {
+            files::read_json(&config_path, MAX_FILE_BYTES)?
+        } else {
+            Map::new()
+        };
+        check_class(&config, model, path.ends_with(VOCABULARY))
+            .map_err(|problem| problem.at(config_path.display()))?;
         let text = files::read_text(&path, MAX_FILE_BYTES)?;
         let build = || {
-            let mut inner = if path.ends_with(DEFINITION) { text.parse()? } else { word_piece(&text, &mut config)? };
+            let mut inner = if path.ends_with(DEFINITION) {
+                text.parse()?
+            } else {
+                word_piece(&text, &mut config)?
+            };
             inner.with_truncation(None)?.with_padding(None);
             // A `[SEP]` typed in a passage is text.
             inner.set_encode_special_tokens(true);
-            let named =
-                |key: &str| inner.token_to_id(config.get(key).and_then(|it| it.as_str().or(it["content"].as_str()))?);
-            let numbered =
-                |key: &str| u32::try_from(model.get(key)?.as_u64()?).ok().filter(|&id| inner.id_to_token(id).is_some());
+            let named = |key: &str| {
+                inner.token_to_id(
+                    config
+                        .get(key)
+                        .and_then(|it| it.as_str().or(it["content"].as_str()))?,
+                )
+            };
+            let numbered = |key: &str| {
+                u32::try_from(model.get(key)?.as_u64()?)
+                    .ok()
+                    .filter(|&id| inner.id_to_token(id).is_some())
+            };
             let single = inner.post_process(placeholder(0), None, true)?;
             Ok(Self {
                 frame: pair_frame(&inner)?,
-                opening: single.get_ids().iter().copied().take_while(|&id| id != TEXT).collect(),
+                opening: single
+                    .get_ids()
+                    .iter()
+                    .copied()
+                    .take_while(|&id| id != TEXT)
+                    .collect(),
                 first_token: named("bos_token")
                     .or(named("eos_token"))
                     .or(numbered("bos_token_id"))
@@ -117,18 +152,27 @@ impl Tokenizer {
             &folder.join(Self::CONFIG_FILE),
             &super::tokenizer_config::build(&self.inner, &self.config, self.frame.second_type),
         )?;
-        files::write_whole(&folder.join(DEFINITION), |writer| Ok(serde_json::to_writer(writer, &self.inner)?))
+        files::write_whole(&folder.join(DEFINITION), |writer| {
+            Ok(serde_json::to_writer(writer, &self.inner)?)
+        })
     }
 
     /// One more than the largest id.
     pub fn size(&self) -> usize {
-        self.inner.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
+        self.inner
+            .get_vocab(true)
+            .into_values()
+            .max()
+            .map_or(0, |largest| largest as usize + 1)
     }
 
     /// The id that stands for text outside the vocabulary. A byte-level tokenizer never gives it.
     pub fn unknown_id(&self) -> Option<u32> {
         let named = self.config.get("unk_token").and_then(Value::as_str);
-        named.into_iter().chain(["[UNK]", "<unk>"]).find_map(|token| self.inner.token_to_id(token))
+        named
+            .into_iter()
+            .chain(["[UNK]", "<unk>"])
+            .find_map(|token| self.inner.token_to_id(token))
     }
 
     pub fn has_token(&self, token: &str) -> bool {
@@ -138,11 +182,17 @@ impl Tokenizer {
     /// Each with its id.
     pub fn special_tokens(&self) -> Vec<(String, u32)> {
         let added = self.inner.get_added_tokens_decoder();
-        added.into_iter().filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect()
+        added
+            .into_iter()
+            .filter(|(_, token)| token.special)
+            .map(|(id, token)| (token.content, id))
+            .collect()
     }
 
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
-        let Some(word_cache) = &self.word_cache else { return self.encode(text) };
+        let Some(word_cache) = &self.word_cache else {
+            return self.encode(text);
+        };
         let known = word_cache.read().unwrap_or_else(PoisonError::into_inner);
         let mut ids = Vec::new();
         let mut new = Vec::new();
@@ -154,68 +204,123 @@ impl Tokenizer {
         }
         // Other threads go on while the new words are encoded.
         drop(known);
-        let encoded = new.iter().map(|(_, word)| self.encode(word)).collect::<Result<Vec<_>>>()?;
+        let encoded = new
+            .iter()
+            .map(|(_, word)| self.encode(word))
+            .collect::<Result<Vec<_>>>()?;
         let mut all = Vec::with_capacity(ids.len() + new.len());
         let mut copied = 0;
         for (&(at, _), pieces) in new.iter().zip(&encoded) {
-            all.extend(ids[std::mem::replace(&mut copied, at)..at].iter().chain(pieces));
+            all.extend(
+                ids[std::mem::replace(&mut copied, at)..at]
+                    .iter()
+                    .chain(pieces),
+            );
         }
         all.extend(&ids[copied..]);
         if !new.is_empty() {
             let mut known = word_cache.write().unwrap_or_else(PoisonError::into_inner);
-            let learned = new.into_iter().zip(encoded).filter(|((_, word), _)| word.len() <= MAX_CACHED_WORD_BYTES);
+            let learned = new
+                .into_iter()
+                .zip(encoded)
+                .filter(|((_, word), _)| word.len() <= MAX_CACHED_WORD_BYTES);
             let room = MAX_CACHED_WORDS - known.len();
-            known.extend(learned.take(room).map(|((_, word), pieces)| (word.into(), pieces.into())));
+            known.extend(
+                learned
+                    .take(room)
+                    .map(|((_, word), pieces)| (word.into(), pieces.into())),
+            );
         }
         Ok(all)
     }
 
     fn encode(&self, text: &str) -> Result<Vec<u32>> {
         let encoding = self.inner.encode_fast(text, false);
-        Ok(encoding.map_err(|cause| Problem::new(format!("the tokenizer failed: {cause}")))?.get_ids().to_vec())
+        Ok(encoding
+            .map_err(|cause| Problem::new(format!("the tokenizer failed: {cause}")))?
+            .get_ids()
+            .to_vec())
     }
 
     pub fn pieces(&self, ids: &[u32]) -> Vec<String> {
-        ids.iter().map(|&id| self.inner.id_to_token(id).unwrap_or_default()).collect()
+        ids.iter()
+            .map(|&id| self.inner.id_to_token(id).unwrap_or_default())
+            .collect()
     }
 }
 
-fn check_class(config: &Map<String, Value>, model: &Map<String, Value>, is_word_list: bool) -> Result<(), Problem> {
-    let class = [config, model].into_iter().find_map(|config| config.get("tokenizer_class")?.as_str());
+fn check_class(
+    config: &Map<String, Value>,
+    model: &Map<String, Value>,
+    is_word_list: bool,
+) -> Result<(), Problem> {
+    let class = [config, model]
+        .into_iter()
+        .find_map(|config| config.get("tokenizer_class")?.as_str());
     let is_foreign = |class: &&str| {
         let family = class.trim_end_matches("Fast").trim_end_matches("Tokenizer");
-        SPLITTING_CLASSES.contains(&family) || (is_word_list && !WORD_PIECE_CLASSES.contains(&family))
+        SPLITTING_CLASSES.contains(&family)
+            || (is_word_list && !WORD_PIECE_CLASSES.contains(&family))
     };
     let what = match class.filter(is_foreign) {
         Some(class) => format!("the tokenizer class `{}`", class.escape_debug()),
-        None if is_word_list && config.get("do_basic_tokenize").is_some_and(|it| it == false) => {
+        None if is_word_list
+            && config
+                .get("do_basic_tokenize")
+                .is_some_and(|it| it == false) =>
+        {
             "`do_basic_tokenize = false`".to_owned()
         }
         None => return Ok(()),
     };
-    Err(Problem::new(format!("{what} splits text in a way that the native learner lacks"))
-        .hint("add `learner = \"transformers\"` to the variant"))
+    Err(Problem::new(format!(
+        "{what} splits text in a way that the native learner lacks"
+    ))
+    .hint("add `learner = \"transformers\"` to the variant"))
 }
 
 fn hash_files(path: &Path, text: &str, config: &Map<String, Value>) -> serde_json::Result<String> {
     if path.ends_with(VOCABULARY) {
         let flag = |key| config.get(key).and_then(Value::as_bool);
-        let flags = (flag("do_lower_case"), flag("strip_accents"), flag("tokenize_chinese_chars").unwrap_or(true));
-        return Ok(fingerprint::hash(&(text.lines().map(str::trim_end).collect::<Vec<_>>(), flags)));
+        let flags = (
+            flag("do_lower_case"),
+            flag("strip_accents"),
+            flag("tokenize_chinese_chars").unwrap_or(true),
+        );
+        return Ok(fingerprint::hash(&(
+            text.lines().map(str::trim_end).collect::<Vec<_>>(),
+            flags,
+        )));
     }
     let mut definition: Value = serde_json::from_str(text)?;
     definition.sort_all_objects();
-    let parts = ["added_tokens", "normalizer", "pre_tokenizer", "model", "post_processor"];
+    let parts = [
+        "added_tokens",
+        "normalizer",
+        "pre_tokenizer",
+        "model",
+        "post_processor",
+    ];
     Ok(fingerprint::hash(&parts.map(|part| &definition[part])))
 }
 
 fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {
-    matches!(tokenizer.get_normalizer(), None | Some(NormalizerWrapper::BertNormalizer(_)))
-        && matches!(tokenizer.get_pre_tokenizer(), Some(PreTokenizerWrapper::BertPreTokenizer(_)))
-        && tokenizer.get_added_tokens_decoder().values().all(|token| !token.content.contains(char::is_whitespace))
+    matches!(
+        tokenizer.get_normalizer(),
+        None | Some(NormalizerWrapper::BertNormalizer(_))
+    ) && matches!(
+        tokenizer.get_pre_tokenizer(),
+        Some(PreTokenizerWrapper::BertPreTokenizer(_))
+    ) && tokenizer
+        .get_added_tokens_decoder()
+        .values()
+        .all(|token| !token.content.contains(char::is_whitespace))
 }
 
-fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result<tokenizers::Tokenizer> {
+fn word_piece(
+    text: &str,
+    config: &mut Map<String, Value>,
+) -> tokenizers::Result<tokenizers::Tokenizer> {
     let vocabulary = WordPiece::read_bytes(text.as_bytes())?;
     let special = |token: &str| match vocabulary.get(token) {
         Some(&id) => Ok((token.to_owned(), id)),
@@ -224,13 +329,24 @@ fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result
     let processor = BertProcessing::new(special("[SEP]")?, special("[CLS]")?);
     special("[UNK]")?;
     // Where nothing states the casing, the vocabulary shows it.
-    let is_cased = vocabulary.keys().any(|token| token.starts_with(|c: char| c.is_ascii_uppercase()));
-    let lower_case = config.entry("do_lower_case").or_insert((!is_cased).into()).as_bool().unwrap_or(!is_cased);
+    let is_cased = vocabulary
+        .keys()
+        .any(|token| token.starts_with(|c: char| c.is_ascii_uppercase()));
+    let lower_case = config
+        .entry("do_lower_case")
+        .or_insert((!is_cased).into())
+        .as_bool()
+        .unwrap_or(!is_cased);
     let flag = |key| config.get(key).and_then(Value::as_bool);
     let split_chinese = flag("tokenize_chinese_chars").unwrap_or(true);
     let mut tokenizer = tokenizers::Tokenizer::new(WordPiece::builder().vocab(vocabulary).build()?);
     tokenizer
-        .with_normalizer(Some(BertNormalizer::new(true, split_chinese, flag("strip_accents"), lower_case)))?
+        .with_normalizer(Some(BertNormalizer::new(
+            true,
+            split_chinese,
+            flag("strip_accents"),
+            lower_case,
+        )))?
         .with_pre_tokenizer(Some(BertPreTokenizer))
         .with_decoder(Some(tokenizers::decoders::wordpiece::WordPiece::default()))
         .with_post_processor(Some(processor));
@@ -239,7 +355,10 @@ fn word_piece(text: &str, config: &mut Map<String, Value>) -> tokenizers::Result
 
 /// A text of one token, around which the tokenizer shows its special ones.
 fn placeholder(type_id: u32) -> tokenizers::Encoding {
-    tokenizers::Encoding::from_tokens(vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))], type_id)
+    tokenizers::Encoding::from_tokens(
+        vec![tokenizers::Token::new(TEXT, "a".into(), (0, 1))],
+        type_id,
+    )
 }
 
 fn pair_frame(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<Frame> {
@@ -262,13 +381,30 @@ mod tests {
     #[test]
     fn remembered_words_give_the_ids_of_the_whole_text() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join(VOCABULARY), "[UNK]\n[CLS]\n[SEP]\ncafe\n##s\nthe\n,\n中").unwrap();
+        std::fs::write(
+            folder.path().join(VOCABULARY),
+            "[UNK]\n[CLS]\n[SEP]\ncafe\n##s\nthe\n,\n中",
+        )
+        .unwrap();
         let tokenizer = Tokenizer::load(folder.path(), &Map::new()).unwrap();
         assert_eq!(tokenizer.ids("The cafés,").unwrap(), [5, 3, 4, 6]);
-        for text in ["the  The\ncafés, cafe\u{301}s\tthe 中中 The", " \u{200b} ca\u{c}fe x The\u{a0}the cafés,", ""]
-        {
-            assert_eq!(tokenizer.ids(text).unwrap(), tokenizer.encode(text).unwrap());
+        for text in [
+            "the  The\ncafés, cafe\u{301}s\tthe 中中 The",
+            " \u{200b} ca\u{c}fe x The\u{a0}the cafés,",
+            "",
+        ] {
+            assert_eq!(
+                tokenizer.ids(text).unwrap(),
+                tokenizer.encode(text).unwrap()
+            );
         }
-        assert!(tokenizer.word_cache.unwrap().into_inner().unwrap().contains_key("The"));
+        assert!(
+            tokenizer
+                .word_cache
+                .unwrap()
+                .into_inner()
+                .unwrap()
+                .contains_key("The")
+        );
     }
 }

@@ -31,14 +31,20 @@ fn key(query: &Query<'_>) -> String {
 
 fn whole_line(line: &str) -> Option<Vec<(String, Answer)>> {
     let (checksum, json) = line.split_once(' ')?;
-    serde_json::from_str(json).ok().filter(|_| checksum.parse() == Ok(crc32c::crc32c(json.as_bytes())))
+    serde_json::from_str(json)
+        .ok()
+        .filter(|_| checksum.parse() == Ok(crc32c::crc32c(json.as_bytes())))
 }
 
 impl AnswerLog {
     /// What cannot be read is asked again.
     pub fn wrap(model: Box<dyn Model>, path: PathBuf) -> Box<dyn Model> {
         let bytes = fs::read(&path).unwrap_or_default();
-        let known = String::from_utf8_lossy(&bytes).lines().filter_map(whole_line).flatten().collect();
+        let known = String::from_utf8_lossy(&bytes)
+            .lines()
+            .filter_map(whole_line)
+            .flatten()
+            .collect();
         Box::new(Self { model, path, known })
     }
 
@@ -46,7 +52,11 @@ impl AnswerLog {
         let json = serde_json::to_string(answers)?;
         // The line before may have been cut short.
         let line = format!("\n{} {json}", crc32c::crc32c(json.as_bytes()));
-        OpenOptions::new().create(true).append(true).open(&self.path)?.write_all(line.as_bytes())
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&self.path)?
+            .write_all(line.as_bytes())
     }
 }
 
@@ -54,10 +64,19 @@ impl Model for AnswerLog {
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let mut all = Vec::with_capacity(questions.len());
         // The same batches every time, since they decide the last bits.
-        for batch in questions.chunks(self.model.describe().batch_size.map_or(DEFAULT_BATCH_SIZE, usize::from)) {
+        for batch in questions.chunks(
+            self.model
+                .describe()
+                .batch_size
+                .map_or(DEFAULT_BATCH_SIZE, usize::from),
+        ) {
             let keys: Vec<_> = batch.iter().map(key).collect();
             if !keys.iter().all(|key| self.known.contains_key(key)) {
-                let answers: Vec<_> = keys.iter().cloned().zip(self.model.answers(batch)?).collect();
+                let answers: Vec<_> = keys
+                    .iter()
+                    .cloned()
+                    .zip(self.model.answers(batch)?)
+                    .collect();
                 self.append(&answers).map_err(Error::writing(&self.path))?;
                 self.known.extend(answers);
             }

@@ -44,12 +44,20 @@ impl<'a> Query<'a> {
 
     /// The passage's text.
     pub fn passage(&self) -> &'a str {
-        if self.omit.contains(&Omitted::Passage) { "" } else { &self.example.passage().text }
+        if self.omit.contains(&Omitted::Passage) {
+            ""
+        } else {
+            &self.example.passage().text
+        }
     }
 
     /// The question's text.
     pub fn question(&self) -> &'a str {
-        if self.omit.contains(&Omitted::Question) { "" } else { &self.example.question().text }
+        if self.omit.contains(&Omitted::Question) {
+            ""
+        } else {
+            &self.example.question().text
+        }
     }
 
     /// Two or more.
@@ -101,7 +109,11 @@ pub struct StepReport {
 impl StepReport {
     /// A report of the loss alone.
     pub fn new(loss: f64) -> Self {
-        Self { loss, gradient_norm: None, tokens: None }
+        Self {
+            loss,
+            gradient_norm: None,
+            tokens: None,
+        }
     }
 }
 
@@ -128,20 +140,34 @@ pub(super) enum Stated {
 impl Answer {
     /// An answer for which nothing was cut.
     pub fn new(probabilities: Vec<f32>) -> Self {
-        Self { probabilities, truncated: false, stated: Stated::Likeliest }
+        Self {
+            probabilities,
+            truncated: false,
+            stated: Stated::Likeliest,
+        }
     }
 
     /// For a model that names no option. It counts as wrong.
     pub fn none() -> Self {
-        Self { stated: Stated::Option(NO_ANSWER), ..Self::new(Vec::new()) }
+        Self {
+            stated: Stated::Option(NO_ANSWER),
+            ..Self::new(Vec::new())
+        }
     }
 
     /// What is wrong with a model's answers, if anything.
     pub(super) fn fault(answers: &[Self], questions: &[Query<'_>]) -> Option<String> {
         if answers.len() != questions.len() {
-            return Some(format!("gave {} rows of probabilities for {} questions", answers.len(), questions.len()));
+            return Some(format!(
+                "gave {} rows of probabilities for {} questions",
+                answers.len(),
+                questions.len()
+            ));
         }
-        let mut computed = answers.iter().zip(questions).filter(|(answer, _)| answer.stated == Stated::Likeliest);
+        let mut computed = answers
+            .iter()
+            .zip(questions)
+            .filter(|(answer, _)| answer.stated == Stated::Likeliest);
         computed.find_map(|(Self { probabilities, .. }, query)| {
             let given = probabilities.len();
             let options = query.options().len();
@@ -156,7 +182,10 @@ impl Answer {
             } else {
                 return None;
             };
-            Some(format!("gave the question `{}` {fault}", query.id().escape_debug()))
+            Some(format!(
+                "gave the question `{}` {fault}",
+                query.id().escape_debug()
+            ))
         })
     }
 }
@@ -164,11 +193,22 @@ impl Answer {
 impl dyn Model {
     /// As [`Model::probabilities`], but checked.
     pub(crate) fn answers(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
-        let answers = if questions.is_empty() { Vec::new() } else { self.probabilities(questions)? };
+        let answers = if questions.is_empty() {
+            Vec::new()
+        } else {
+            self.probabilities(questions)?
+        };
         match Answer::fault(&answers, questions) {
             Some(fault) => {
-                let is_finite = answers.iter().flat_map(|answer| &answer.probabilities).all(|share| share.is_finite());
-                let error = if is_finite { Error::Training } else { Error::Diverged };
+                let is_finite = answers
+                    .iter()
+                    .flat_map(|answer| &answer.probabilities)
+                    .all(|share| share.is_finite());
+                let error = if is_finite {
+                    Error::Training
+                } else {
+                    Error::Diverged
+                };
                 Err(error(Problem::new(format!("the learner {fault}"))))
             }
             None => Ok(answers),
@@ -181,16 +221,27 @@ impl dyn Model {
         examples: &[Example],
         omit: &BTreeSet<Omitted>,
     ) -> Result<Vec<Prediction>> {
-        let questions: Vec<_> = examples.iter().map(|example| Query::new(set, example, omit)).collect();
+        let questions: Vec<_> = examples
+            .iter()
+            .map(|example| Query::new(set, example, omit))
+            .collect();
         let predict = |(answer, example): (Answer, &Example)| {
             let prediction = Prediction::new(set, example, answer.probabilities, answer.truncated);
             match answer.stated {
                 Stated::Likeliest => Some(prediction),
-                Stated::Option(option) => Some(Prediction { prediction: option, ..prediction }),
+                Stated::Option(option) => Some(Prediction {
+                    prediction: option,
+                    ..prediction
+                }),
                 Stated::Nothing => None,
             }
         };
-        Ok(self.answers(&questions)?.into_iter().zip(examples).filter_map(predict).collect())
+        Ok(self
+            .answers(&questions)?
+            .into_iter()
+            .zip(examples)
+            .filter_map(predict)
+            .collect())
     }
 }
 
@@ -224,7 +275,9 @@ pub struct Description {
 impl Description {
     /// For work that has no trial's log to tell it to.
     pub(crate) fn warned(self) -> Self {
-        self.fallback.iter().for_each(|fallback| tracing::warn!("warning: {fallback}"));
+        self.fallback
+            .iter()
+            .for_each(|fallback| tracing::warn!("warning: {fallback}"));
         self
     }
 }

@@ -40,21 +40,37 @@ impl Command {
 
     fn program(&self, setup: &Setup<'_>) -> Result<Program> {
         let absolute = |path: &SpecPath| {
-            path::absolute(&**path).map(OsString::from).map_err(|cause| Problem::unreadable(path, cause))
+            path::absolute(&**path)
+                .map(OsString::from)
+                .map_err(|cause| Problem::unreadable(path, cause))
         };
         let mut words: Vec<_> = self.interpreter.iter().map(OsString::from).collect();
         words.extend(self.is_python().then(|| python(setup)));
         words.push(absolute(&self.script)?);
         words.extend(self.args.iter().map(OsString::from));
-        words.extend(self.files.iter().map(absolute).collect::<Result<Vec<_>, _>>()?);
+        words.extend(
+            self.files
+                .iter()
+                .map(absolute)
+                .collect::<Result<Vec<_>, _>>()?,
+        );
         let script = Some(self.script.to_path_buf());
-        Ok(Program { words, script, settings: self.settings.clone(), timeout: self.timeout.get() })
+        Ok(Program {
+            words,
+            script,
+            settings: self.settings.clone(),
+            timeout: self.timeout.get(),
+        })
     }
 }
 
 impl Component for Command {
     fn check(&self) -> Result<(), Problem> {
-        check_script(&self.script, !self.interpreter.is_empty() || self.is_python(), "node")
+        check_script(
+            &self.script,
+            !self.interpreter.is_empty() || self.is_python(),
+            "node",
+        )
     }
 
     fn files(&self) -> Result<Vec<PathBuf>, Problem> {
@@ -69,8 +85,20 @@ impl Learner for Command {
 
     fn command_line(&self, python: &str) -> Option<Vec<String>> {
         let text = |path: &SpecPath| path.to_string_lossy().into_owned();
-        let interpreter = if self.is_python() { vec![python.to_owned()] } else { self.interpreter.clone() };
-        Some([interpreter, vec![text(&self.script)], self.args.clone(), self.files.iter().map(text).collect()].concat())
+        let interpreter = if self.is_python() {
+            vec![python.to_owned()]
+        } else {
+            self.interpreter.clone()
+        };
+        Some(
+            [
+                interpreter,
+                vec![text(&self.script)],
+                self.args.clone(),
+                self.files.iter().map(text).collect(),
+            ]
+            .concat(),
+        )
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {

@@ -25,15 +25,25 @@ impl Memo {
         key: impl Debug,
         find: impl FnOnce() -> Result<V>,
     ) -> Result<V> {
-        let found = locked(&self.found).entry((TypeId::of::<V>(), format!("{key:?}"))).or_default().clone();
+        let found = locked(&self.found)
+            .entry((TypeId::of::<V>(), format!("{key:?}")))
+            .or_default()
+            .clone();
         match found.get_or_init(|| Ok(Box::new(find().map_err(Error::into_problems)?))) {
-            Ok(value) => Ok(value.downcast_ref::<V>().expect("its type is in its key").clone()),
+            Ok(value) => Ok(value
+                .downcast_ref::<V>()
+                .expect("its type is in its key")
+                .clone()),
             Err(problems) => Err(Error::Input(problems.clone())),
         }
     }
 
     pub(super) fn take_session<S: Any>(&self, program: &str) -> Option<S> {
-        locked(&self.sessions).remove(program)?.downcast().ok().map(|session| *session)
+        locked(&self.sessions)
+            .remove(program)?
+            .downcast()
+            .ok()
+            .map(|session| *session)
     }
 
     pub(super) fn keep_session(&self, program: String, session: impl Any + Send) {

@@ -43,39 +43,61 @@ struct Replay {
 
 impl Predictions {
     fn paths(&self, split: Split) -> &[SpecPath] {
-        if split == Split::Dev { &self.dev } else { &self.test }
+        if split == Split::Dev {
+            &self.dev
+        } else {
+            &self.test
+        }
     }
 
     /// Each file is read once, for all of the arm's trials.
     fn replays(&self, setup: &Setup<'_>, sets: &Sets) -> Result<Arc<Replays>> {
-        let questions: Vec<_> = sets.iter().map(|(name, set)| (name, &set.evaluated)).collect();
-        setup.context.memo.get_or_try_init(fingerprint::hash(&(self, questions)), || {
-            let mut warnings = Vec::new();
-            let dev = self.read(sets, Split::Dev, &mut warnings)?;
-            let test = self.read(sets, Split::Test, &mut warnings)?;
-            let count = dev.len().max(test.len());
-            if count == 0 || (dev.len() != test.len() && dev.len().min(test.len()) > 0) {
-                let problem =
-                    Problem::new(format!("there are {} seeds in `dev`, and {} in `test`", dev.len(), test.len()));
-                return Err(problem.hint("give each seed one file of each, in the same order").into());
-            }
-            let mut seeds = vec![HashMap::new(); count];
-            for (split, files) in SPLITS.into_iter().zip([dev, test]) {
-                for (seed, rows) in seeds.iter_mut().zip(files) {
-                    seed.extend(rows.into_iter().map(|row| ((split, row.set.clone(), row.id.clone()), row)));
+        let questions: Vec<_> = sets
+            .iter()
+            .map(|(name, set)| (name, &set.evaluated))
+            .collect();
+        setup
+            .context
+            .memo
+            .get_or_try_init(fingerprint::hash(&(self, questions)), || {
+                let mut warnings = Vec::new();
+                let dev = self.read(sets, Split::Dev, &mut warnings)?;
+                let test = self.read(sets, Split::Test, &mut warnings)?;
+                let count = dev.len().max(test.len());
+                if count == 0 || (dev.len() != test.len() && dev.len().min(test.len()) > 0) {
+                    let problem = Problem::new(format!(
+                        "there are {} seeds in `dev`, and {} in `test`",
+                        dev.len(),
+                        test.len()
+                    ));
+                    return Err(problem
+                        .hint("give each seed one file of each, in the same order")
+                        .into());
                 }
-            }
-            Ok(Arc::new(Replays { seeds, warnings }))
-        })
+                let mut seeds = vec![HashMap::new(); count];
+                for (split, files) in SPLITS.into_iter().zip([dev, test]) {
+                    for (seed, rows) in seeds.iter_mut().zip(files) {
+                        seed.extend(
+                            rows.into_iter()
+                                .map(|row| ((split, row.set.clone(), row.id.clone()), row)),
+                        );
+                    }
+                }
+                Ok(Arc::new(Replays { seeds, warnings }))
+            })
     }
 
     /// Each seed's answers to the questions of a split.
-    fn read(&self, sets: &Sets, split: Split, warnings: &mut Vec<String>) -> Result<Vec<Vec<Prediction>>> {
+    fn read(
+        &self,
+        sets: &Sets,
+        split: Split,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Vec<Prediction>>> {
         let mut problems = Problems::default();
-        let files = self
-            .paths(split)
-            .iter()
-            .filter_map(|path| problems.keep(PredictionFile::read_seeds(path, split, &self.columns)));
+        let files = self.paths(split).iter().filter_map(|path| {
+            problems.keep(PredictionFile::read_seeds(path, split, &self.columns))
+        });
         let files: Vec<_> = files.flatten().collect();
         let reference = Reference::from_examples(examples(sets, split));
         let answers = files.into_iter().filter_map(|mut file| {
@@ -88,28 +110,57 @@ impl Predictions {
 }
 
 fn examples(sets: &Sets, split: Split) -> impl Iterator<Item = (&str, &Example)> + Clone {
-    sets.iter().flat_map(move |(name, set)| set.split(split).iter().map(move |example| (name.as_str(), example)))
+    sets.iter().flat_map(move |(name, set)| {
+        set.split(split)
+            .iter()
+            .map(move |example| (name.as_str(), example))
+    })
 }
 
 /// Within a set that the file answers, a question that it lacks is unanswered.
-fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Vec<String>) -> Result<Vec<Prediction>> {
+fn answers_to(
+    sets: &Sets,
+    split: Split,
+    file: PredictionFile,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Prediction>> {
     let path = file.path.clone();
     let looks = file.looks();
     // Their probabilities only tell the number of options.
-    let asked = examples(sets, split)
-        .map(|(set, example)| Prediction::new(set, example, vec![0.0; example.question().options.len()], false));
-    let asked = PredictionFile::new(format!("the spec's {split} questions").into(), asked.collect());
+    let asked = examples(sets, split).map(|(set, example)| {
+        Prediction::new(
+            set,
+            example,
+            vec![0.0; example.question().options.len()],
+            false,
+        )
+    });
+    let asked = PredictionFile::new(
+        format!("the spec's {split} questions").into(),
+        asked.collect(),
+    );
     let joined = Joined::new(vec![asked, file])?;
     if joined.questions().is_empty() {
-        let ours = describe_ids(examples(sets, split).map(|(set, example)| (set, example.question().id.as_str())));
-        let problem = Problem::in_file(&path, format!("the file answers none of the spec's {split} questions"));
-        let rule = "questions are matched by their `question` and `options`, or else by `set` and `id`";
-        return Err(problem.hint(format!("{rule}: {looks}, and the spec has {ours}")).into());
+        let ours = describe_ids(
+            examples(sets, split).map(|(set, example)| (set, example.question().id.as_str())),
+        );
+        let problem = Problem::in_file(
+            &path,
+            format!("the file answers none of the spec's {split} questions"),
+        );
+        let rule =
+            "questions are matched by their `question` and `options`, or else by `set` and `id`";
+        return Err(problem
+            .hint(format!("{rule}: {looks}, and the spec has {ours}"))
+            .into());
     }
     let file = &joined.files[1];
     for (name, _) in sets.iter().filter(|(_, set)| !set.split(split).is_empty()) {
         if joined.questions().iter().all(|row| row.set != *name) {
-            warnings.push(format!("{} answers no {split} question of {name}", path.display()));
+            warnings.push(format!(
+                "{} answers no {split} question of {name}",
+                path.display()
+            ));
         }
     }
     if file.unanswered() > 0 {
@@ -121,16 +172,28 @@ fn answers_to(sets: &Sets, split: Split, file: PredictionFile, warnings: &mut Ve
         ));
     }
     if file.was_from_1 {
-        warnings.push(format!("options were read as counted from 1 in {}", path.display()));
+        warnings.push(format!(
+            "options were read as counted from 1 in {}",
+            path.display()
+        ));
     }
-    let answer = |(asked, given): (&Prediction, &Prediction)| Prediction { set: asked.set.clone(), ..given.clone() };
-    Ok(joined.questions().iter().zip(&file.rows).map(answer).collect())
+    let answer = |(asked, given): (&Prediction, &Prediction)| Prediction {
+        set: asked.set.clone(),
+        ..given.clone()
+    };
+    Ok(joined
+        .questions()
+        .iter()
+        .zip(&file.rows)
+        .map(answer)
+        .collect())
 }
 
 impl Component for Predictions {
     fn check(&self) -> Result<(), Problem> {
         if self.dev.is_empty() && self.test.is_empty() {
-            return Err(Problem::new("there are no files").hint("write `test = [\"seed1.jsonl\", \"seed2.jsonl\"]`"));
+            return Err(Problem::new("there are no files")
+                .hint("write `test = [\"seed1.jsonl\", \"seed2.jsonl\"]`"));
         }
         self.columns.check()
     }
@@ -139,7 +202,11 @@ impl Component for Predictions {
         let mut files = Vec::new();
         for split in SPLITS {
             for path in self.paths(split) {
-                files.extend(if path.is_dir() { files_in(path, split)? } else { vec![path.to_path_buf()] });
+                files.extend(if path.is_dir() {
+                    files_in(path, split)?
+                } else {
+                    vec![path.to_path_buf()]
+                });
             }
         }
         Ok(files)
@@ -148,10 +215,16 @@ impl Component for Predictions {
 
 impl Learner for Predictions {
     fn check(&self, setup: &Setup<'_>) -> Result<Abilities> {
-        let replays = setup.data.sets.map(|sets| self.replays(setup, sets)).transpose()?;
+        let replays = setup
+            .data
+            .sets
+            .map(|sets| self.replays(setup, sets))
+            .transpose()?;
         Ok(Abilities {
             seeds: Some(replays.as_ref().map_or(1, |replays| replays.seeds.len())),
-            warnings: replays.map(|replays| replays.warnings.clone()).unwrap_or_default(),
+            warnings: replays
+                .map(|replays| replays.warnings.clone())
+                .unwrap_or_default(),
             reads_questions: false,
             may_see_order: false,
             ..Abilities::answering()
@@ -159,22 +232,35 @@ impl Learner for Predictions {
     }
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
-        let sets = setup.data.sets.ok_or_else(|| Problem::new("files of predictions cannot answer other questions"))?;
-        Ok(Box::new(Replay { all: self.replays(setup, sets)?, seed_index: setup.data.seed_index }))
+        let sets = setup
+            .data
+            .sets
+            .ok_or_else(|| Problem::new("files of predictions cannot answer other questions"))?;
+        Ok(Box::new(Replay {
+            all: self.replays(setup, sets)?,
+            seed_index: setup.data.seed_index,
+        }))
     }
 }
 
 impl Model for Replay {
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let answer = |query: &Query<'_>| {
-            let key = query.example.passage().split.map(|split| (split, query.set().to_owned(), query.id().to_owned()));
+            let key = query
+                .example
+                .passage()
+                .split
+                .map(|split| (split, query.set().to_owned(), query.id().to_owned()));
             match key.and_then(|key| self.all.seeds[self.seed_index].get(&key)) {
                 Some(row) => Answer {
                     probabilities: row.probabilities.clone(),
                     truncated: row.truncated,
                     stated: Stated::Option(row.prediction),
                 },
-                None => Answer { stated: Stated::Nothing, ..Answer::new(Vec::new()) },
+                None => Answer {
+                    stated: Stated::Nothing,
+                    ..Answer::new(Vec::new())
+                },
             }
         };
         Ok(questions.iter().map(answer).collect())

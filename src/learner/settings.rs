@@ -57,7 +57,10 @@ impl LearnerSettings {
     }
 
     pub fn reader(&self) -> Reader {
-        Reader { head: self.model.head.clone(), input: self.input.clone() }
+        Reader {
+            head: self.model.head.clone(),
+            input: self.input.clone(),
+        }
     }
 
     /// Each dotted key with its value. `input.omit` is none of them, since Tripos leaves the text out itself.
@@ -81,13 +84,21 @@ impl LearnerSettings {
             let (section, key) = key.split_once('.').expect("it was checked");
             all[section][key] = value.clone();
         }
-        serde_json::from_value(all).map_err(|cause| Problem::new(format!("the learner settled a key wrongly: {cause}")))
+        serde_json::from_value(all)
+            .map_err(|cause| Problem::new(format!("the learner settled a key wrongly: {cause}")))
     }
 
-    pub(super) fn check_keys<'a>(&self, keys: impl IntoIterator<Item = &'a String>) -> Result<(), Problem> {
+    pub(super) fn check_keys<'a>(
+        &self,
+        keys: impl IntoIterator<Item = &'a String>,
+    ) -> Result<(), Problem> {
         let known = self.by_key();
-        let Some(key) = keys.into_iter().find(|key| !known.contains_key(*key)) else { return Ok(()) };
-        let problem = Problem::new(format!("the learner names `{key}`, which is no key that a learner is given"));
+        let Some(key) = keys.into_iter().find(|key| !known.contains_key(*key)) else {
+            return Ok(());
+        };
+        let problem = Problem::new(format!(
+            "the learner names `{key}`, which is no key that a learner is given"
+        ));
         Err(problem.suggest(key, known.keys().map(String::as_str)))
     }
 }

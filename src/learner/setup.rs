@@ -33,12 +33,26 @@ pub(crate) struct Resources {
 
 impl Resources {
     pub fn new(machine: &Machine) -> Result<Self> {
-        let cache = Cache { folder: PathBuf::new(), writes: false };
-        Ok(Self { compute: Compute::for_any_learner(machine)?, cache, memo: Memo::default(), stop: Stop::default() })
+        let cache = Cache {
+            folder: PathBuf::new(),
+            writes: false,
+        };
+        Ok(Self {
+            compute: Compute::for_any_learner(machine)?,
+            cache,
+            memo: Memo::default(),
+            stop: Stop::default(),
+        })
     }
 
     pub fn context<'a>(&'a self, registry: &'a Registry) -> Context<'a> {
-        Context { registry, compute: &self.compute, cache: &self.cache, memo: &self.memo, stop: &self.stop }
+        Context {
+            registry,
+            compute: &self.compute,
+            cache: &self.cache,
+            memo: &self.memo,
+            stop: &self.stop,
+        }
     }
 }
 
@@ -74,8 +88,10 @@ impl Setup<'_> {
     pub fn spec(&self) -> Map<String, Value> {
         let mut spec = self.settings.by_key();
         // A program runs in its own folder.
-        if let Some(folder) =
-            self.pretrained().filter(|path| path.exists()).and_then(|path| std::path::absolute(path).ok())
+        if let Some(folder) = self
+            .pretrained()
+            .filter(|path| path.exists())
+            .and_then(|path| std::path::absolute(path).ok())
         {
             spec["model.pretrained"] = folder.to_string_lossy().into();
         }
@@ -186,7 +202,11 @@ impl Default for Abilities {
 impl Abilities {
     /// Those of a model that only answers, and the same with every seed.
     pub fn answering() -> Self {
-        Self { trains: false, starts_at_random: false, ..Self::default() }
+        Self {
+            trains: false,
+            starts_at_random: false,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn applies(&self, key: &str) -> bool {
@@ -194,17 +214,26 @@ impl Abilities {
     }
 
     /// The settings as they will be applied, and the keys that were set in vain.
-    pub(crate) fn applied_to(&self, settings: &LearnerSettings) -> Result<(LearnerSettings, Vec<String>), Problem> {
+    pub(crate) fn applied_to(
+        &self,
+        settings: &LearnerSettings,
+    ) -> Result<(LearnerSettings, Vec<String>), Problem> {
         settings.check_keys(&self.reads)?;
-        let [given, default, mut unread] =
-            [settings, &LearnerSettings::default(), &LearnerSettings::baseline()].map(LearnerSettings::by_key);
+        let [given, default, mut unread] = [
+            settings,
+            &LearnerSettings::default(),
+            &LearnerSettings::baseline(),
+        ]
+        .map(LearnerSettings::by_key);
         unread.retain(|key, _| !self.applies(key));
         // A component that was left to its default has its own defaults spelled out.
         let differs = |given: &Value, other: &Value| match other.get("type") {
             Some(name) => given["type"] != *name,
             None => given != other,
         };
-        let is_set = |key: &&String| differs(&given[*key], &default[*key]) && differs(&given[*key], &unread[*key]);
+        let is_set = |key: &&String| {
+            differs(&given[*key], &default[*key]) && differs(&given[*key], &unread[*key])
+        };
         let in_vain = unread.keys().filter(is_set).cloned().collect();
         Ok((settings.with(&self.settled)?.with(&unread)?, in_vain))
     }

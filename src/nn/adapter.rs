@@ -41,16 +41,24 @@ pub(crate) struct Lora {
 
 impl Default for Lora {
     fn default() -> Self {
-        Self { rank: const { NonZeroUsize::new(8).unwrap() }, alpha: Positive::new(16.0), dropout: Fraction::new(0.0) }
+        Self {
+            rank: const { NonZeroUsize::new(8).unwrap() },
+            alpha: Positive::new(16.0),
+            dropout: Fraction::new(0.0),
+        }
     }
 }
 
 impl Component for Lora {
     fn check(&self) -> Result<(), Problem> {
         if self.dropout.get() == 1.0 {
-            return Err(Problem::new("a dropout of 1 drops everything").hint("choose a rate below 1, such as 0.1"));
+            return Err(Problem::new("a dropout of 1 drops everything")
+                .hint("choose a rate below 1, such as 0.1"));
         } else if self.rank.get() > HIGHEST_RANK {
-            return Err(Problem::new(format!("a rank of {} is past the limit of {HIGHEST_RANK}", self.rank)));
+            return Err(Problem::new(format!(
+                "a rank of {} is past the limit of {HIGHEST_RANK}",
+                self.rank
+            )));
         }
         Ok(())
     }
@@ -67,10 +75,15 @@ impl Lora {
 
     /// The two matrices beside a weight, if it is that of a linear layer in a block.
     pub(super) fn matrices(self, weight: &WeightSpec) -> Option<[WeightSpec; 2]> {
-        let Role::Layer(_) = weight.role else { return None };
+        let Role::Layer(_) = weight.role else {
+            return None;
+        };
         let map = weight.name.strip_suffix(".weight")?;
         let &[outputs, inputs] = weight.shape.as_array()?;
-        let shapes = [vec![self.rank.get(), inputs], vec![outputs, self.rank.get()]];
+        let shapes = [
+            vec![self.rank.get(), inputs],
+            vec![outputs, self.rank.get()],
+        ];
         Some([0, 1].map(|at| WeightSpec {
             name: format!("{map}{}", SUFFIXES[at]),
             shape: shapes[at].clone(),
@@ -80,9 +93,15 @@ impl Lora {
 
     /// As in PEFT, the second matrix starts at zero, so that the model starts as it came.
     pub(super) fn first_values(matrix: &WeightSpec, seed: Seed) -> Vec<f32> {
-        let bound = if matrix.name.ends_with(SUFFIXES[0]) { (matrix.shape[1] as f32).sqrt().recip() } else { 0.0 };
+        let bound = if matrix.name.ends_with(SUFFIXES[0]) {
+            (matrix.shape[1] as f32).sqrt().recip()
+        } else {
+            0.0
+        };
         let mut generator = seed.generator();
-        (0..matrix.shape.iter().product()).map(|_| generator.random_range(-bound..=bound)).collect()
+        (0..matrix.shape.iter().product())
+            .map(|_| generator.random_range(-bound..=bound))
+            .collect()
     }
 }
 

@@ -54,11 +54,15 @@ impl Arithmetic {
             }
             return Ok(arithmetic);
         };
-        if let Some(fault) = super::verification::fault_on(card, compute, &checkpoint.transformer, precision) {
+        if let Some(fault) =
+            super::verification::fault_on(card, compute, &checkpoint.transformer, precision)
+        {
             arithmetic.kernels = Kernels::Plain;
             arithmetic.is_bf16_on_a_card = false;
-            arithmetic.fallback =
-                Some(format!("{} runs the plain kernels, which are slower and in f32: {fault}", card.name));
+            arithmetic.fallback = Some(format!(
+                "{} runs the plain kernels, which are slower and in f32: {fault}",
+                card.name
+            ));
         }
         if compute.token_budget.is_none() {
             let footprint = Footprint::new(registry, checkpoint, settings, &arithmetic)?;
@@ -97,18 +101,35 @@ impl Footprint {
     ) -> Result<Self> {
         let model = &checkpoint.transformer;
         let head = checkpoint.head(registry, &settings.head)?;
-        let mut init = Init::new(model.hidden, model.style.heads, &Device::flex(), Seed::new(0));
+        let mut init = Init::new(
+            model.hidden,
+            model.style.heads,
+            &Device::flex(),
+            Seed::new(0),
+        );
         let head_weights = head.build(&mut init).1;
         let head_shapes = || head_weights.0.values().map(|weight| &weight.shape);
-        let Sizes { in_f32, adapted, .. } = Sizes::new(registry, checkpoint, settings)?;
-        let trained = in_f32 + head_shapes().map(|shape| shape.iter().product::<usize>()).sum::<usize>() as f64;
+        let Sizes {
+            in_f32, adapted, ..
+        } = Sizes::new(registry, checkpoint, settings)?;
+        let trained = in_f32
+            + head_shapes()
+                .map(|shape| shape.iter().product::<usize>())
+                .sum::<usize>() as f64;
 
-        let in_layers = checkpoint.weights.iter().filter(|weight| matches!(weight.role, Role::Layer(_)));
+        let in_layers = checkpoint
+            .weights
+            .iter()
+            .filter(|weight| matches!(weight.role, Role::Layer(_)));
         let layers = model.layers.max(1) as f64;
         let layer = outputs(in_layers.map(|weight| &weight.shape)) / layers;
         let hidden = model.hidden as f64;
         let is_plain = arithmetic.kernels == Kernels::Plain;
-        let value = if arithmetic.is_bf16_on_a_card { 2.0 } else { F32 };
+        let value = if arithmetic.is_bf16_on_a_card {
+            2.0
+        } else {
+            F32
+        };
         let kept = match (is_plain, arithmetic.gradient_checkpointing) {
             (true, _) => layers * PLAIN_OVERHEAD * KEPT_BY_A_LAYER * layer,
             (false, true) => layers * hidden + KEPT_BY_A_LAYER * layer,
@@ -116,20 +137,30 @@ impl Footprint {
         };
         // Any other head sees a few tokens of each sequence.
         let reads_passage = head.reads().contains(&Part::Passage);
-        let in_head = if reads_passage { outputs(head_shapes()) + PLAIN_OVERHEAD * hidden } else { 0.0 };
+        let in_head = if reads_passage {
+            outputs(head_shapes()) + PLAIN_OVERHEAD * hidden
+        } else {
+            0.0
+        };
         Ok(Self {
-            fixed: trained * (COPIES_OF_A_WEIGHT * F32 + if value < F32 { value } else { 0.0 }) + adapted * value,
+            fixed: trained * (COPIES_OF_A_WEIGHT * F32 + if value < F32 { value } else { 0.0 })
+                + adapted * value,
             per_token: value * (kept + WORKING_ROOM * layer) + F32 * in_head,
         })
     }
 
     /// A power of two, so that cards of nearly the same size train alike.
     pub fn tokens_in(&self, bytes: f64) -> usize {
-        1 << (((bytes - self.fixed) / self.per_token) as usize).max(1).ilog2()
+        1 << (((bytes - self.fixed) / self.per_token) as usize)
+            .max(1)
+            .ilog2()
     }
 }
 
 /// The values that these weights' linear maps give for one token.
 fn outputs<'a>(shapes: impl Iterator<Item = &'a Vec<usize>>) -> f64 {
-    shapes.filter(|shape| shape.len() == 2).map(|shape| shape[0]).sum::<usize>() as f64
+    shapes
+        .filter(|shape| shape.len() == 2)
+        .map(|shape| shape[0])
+        .sum::<usize>() as f64
 }

@@ -26,7 +26,10 @@ impl fmt::Display for Capability {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "only LibTorch finds cards"))]
+#[cfg_attr(
+    not(feature = "libtorch"),
+    expect(dead_code, reason = "only LibTorch finds cards")
+)]
 pub(super) struct Card {
     pub index: usize,
     pub name: String,
@@ -45,7 +48,13 @@ impl Card {
 
 impl fmt::Display for Card {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, {:.0} GiB)", self.device(), self.name, self.memory as f64 / f64::from(1 << 30))
+        write!(
+            f,
+            "{} ({}, {:.0} GiB)",
+            self.device(),
+            self.name,
+            self.memory as f64 / f64::from(1 << 30)
+        )
     }
 }
 
@@ -53,18 +62,32 @@ impl fmt::Display for Card {
 pub(super) struct Installed {
     pub name: String,
     /// As in `535.104.05`.
-    #[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "only LibTorch needs a driver"))]
+    #[cfg_attr(
+        not(feature = "libtorch"),
+        expect(dead_code, reason = "only LibTorch needs a driver")
+    )]
     pub driver: String,
 }
 
 /// The first card that `nvidia-smi` lists. None also where the user has hidden every card.
 pub(super) fn installed() -> Option<Installed> {
-    if std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| matches!(list.trim(), "" | "-1" | "NoDevFiles")) {
+    if std::env::var("CUDA_VISIBLE_DEVICES")
+        .is_ok_and(|list| matches!(list.trim(), "" | "-1" | "NoDevFiles"))
+    {
         return None;
     }
     let query = ["--query-gpu=name,driver_version", "--format=csv,noheader"];
-    let output = Command::new("nvidia-smi").args(query).stdin(Stdio::null()).output().ok()?;
-    let listing = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+    let output = Command::new("nvidia-smi")
+        .args(query)
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    let listing = String::from_utf8(output.stdout)
+        .ok()
+        .filter(|_| output.status.success())?;
     let (name, driver) = listing.lines().next()?.rsplit_once(", ")?;
-    Some(Installed { name: name.to_owned(), driver: driver.to_owned() })
+    Some(Installed {
+        name: name.to_owned(),
+        driver: driver.to_owned(),
+    })
 }

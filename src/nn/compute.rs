@@ -47,11 +47,18 @@ impl Compute {
         let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
         let threads = machine.start_threads();
         let (cards, tensors) = kernels::open(backend, machine.device, threads)?;
-        let devices = if cards.is_empty() { vec![Device::Cpu] } else { cards.iter().map(Card::device).collect() };
+        let devices = if cards.is_empty() {
+            vec![Device::Cpu]
+        } else {
+            cards.iter().map(Card::device).collect()
+        };
         Ok(Self {
             backend,
             device: devices[0],
-            jobs: machine.jobs.map_or(1, NonZeroUsize::get).div_ceil(devices.len()),
+            jobs: machine
+                .jobs
+                .map_or(1, NonZeroUsize::get)
+                .div_ceil(devices.len()),
             devices,
             cards,
             threads,
@@ -63,15 +70,25 @@ impl Compute {
             wanted_device: machine.device,
             slot: 0,
             python: machine.python.clone(),
-            is_flex_by_default: backend == Backend::Flex && machine.backend.is_none() && machine.device.is_none(),
+            is_flex_by_default: backend == Backend::Flex
+                && machine.backend.is_none()
+                && machine.device.is_none(),
         })
     }
 
     /// As [`open`](Self::open), but what our back end cannot do becomes one of the `faults`.
     pub fn for_any_learner(machine: &Machine) -> Result<Self> {
         Self::open(machine).or_else(|error| {
-            let plain = Machine { backend: Some(Backend::Flex), device: Some(Device::Cpu), ..machine.clone() };
-            Ok(Self { faults: error.into_problems(), wanted_device: machine.device, ..Self::open(&plain)? })
+            let plain = Machine {
+                backend: Some(Backend::Flex),
+                device: Some(Device::Cpu),
+                ..machine.clone()
+            };
+            Ok(Self {
+                faults: error.into_problems(),
+                wanted_device: machine.device,
+                ..Self::open(&plain)?
+            })
         })
     }
 
@@ -83,9 +100,19 @@ impl Compute {
         let backend = machine.backend.unwrap_or(kernels::BEST_BACKEND);
         let device = machine.slurm.device(machine.device);
         // Flex refuses a GPU without looking for one.
-        let here =
-            Machine { device: Some(if backend == Backend::Flex { device } else { Device::Cpu }), ..machine.clone() };
-        let threads = machine.slurm.cpus.or(machine.threads).map_or(1, NonZeroUsize::get);
+        let here = Machine {
+            device: Some(if backend == Backend::Flex {
+                device
+            } else {
+                Device::Cpu
+            }),
+            ..machine.clone()
+        };
+        let threads = machine
+            .slurm
+            .cpus
+            .or(machine.threads)
+            .map_or(1, NonZeroUsize::get);
         let here = Self::for_any_learner(&here)?;
         Ok(Self {
             device,
@@ -100,7 +127,13 @@ impl Compute {
 
     /// The part of this that one job gets. Only a process that is started with it makes tensors on another device.
     pub fn shared(&self, slot: usize, device: Device, threads: usize, jobs: usize) -> Self {
-        Self { slot, device, threads, jobs, ..self.clone() }
+        Self {
+            slot,
+            device,
+            threads,
+            jobs,
+            ..self.clone()
+        }
     }
 
     /// The settings with which another process gets just this. A learner that isn't ours chooses its own device.
@@ -108,7 +141,11 @@ impl Compute {
         Machine {
             runs: runs.to_owned(),
             jobs: NonZeroUsize::new(self.jobs),
-            device: if uses_backend { Some(self.device) } else { self.wanted_device },
+            device: if uses_backend {
+                Some(self.device)
+            } else {
+                self.wanted_device
+            },
             python: self.python.clone(),
             backend: Some(self.backend),
             threads: NonZeroUsize::new(self.threads),
@@ -119,8 +156,15 @@ impl Compute {
     }
 
     pub(super) fn every_cpu_backend() -> Vec<Self> {
-        let on = |backend| Machine { backend: Some(backend), device: Some(Device::Cpu), ..Machine::default() };
-        [Backend::Flex, Backend::Libtorch].into_iter().filter_map(|backend| Self::open(&on(backend)).ok()).collect()
+        let on = |backend| Machine {
+            backend: Some(backend),
+            device: Some(Device::Cpu),
+            ..Machine::default()
+        };
+        [Backend::Flex, Backend::Libtorch]
+            .into_iter()
+            .filter_map(|backend| Self::open(&on(backend)).ok())
+            .collect()
     }
 
     pub(super) fn card(&self) -> Option<&Card> {
@@ -130,8 +174,14 @@ impl Compute {
     /// What holds a trial's weights, and its bytes. None for another machine's device.
     pub(super) fn memory(&self) -> Option<(String, usize)> {
         let of_card = |card: &Card| (card.name.clone(), card.memory);
-        let smallest = self.cards.iter().min_by_key(|card| card.memory).map(of_card);
-        smallest.or_else(|| Some(("this machine".to_owned(), host_memory()?))).filter(|_| !self.is_remote)
+        let smallest = self
+            .cards
+            .iter()
+            .min_by_key(|card| card.memory)
+            .map(of_card);
+        smallest
+            .or_else(|| Some(("this machine".to_owned(), host_memory()?)))
+            .filter(|_| !self.is_remote)
     }
 
     pub fn card_name(&self) -> Option<String> {
@@ -143,7 +193,10 @@ impl Compute {
         if self.is_flex_by_default {
             ONCE.call_once(|| {
                 if let Some(Installed { name, .. }) = card::installed() {
-                    tracing::warn!("note: this binary cannot use the GPU ({name}); to use it, {}", kernels::REBUILD);
+                    tracing::warn!(
+                        "note: this binary cannot use the GPU ({name}); to use it, {}",
+                        kernels::REBUILD
+                    );
                 }
             });
         }
@@ -154,7 +207,11 @@ impl Compute {
         match &self.cards[..] {
             [] if self.is_remote => format!("{} on the cluster", self.device),
             [] => format!("{} ({})", self.device, self.backend),
-            cards => cards.iter().map(Card::to_string).collect::<Vec<_>>().join(", "),
+            cards => cards
+                .iter()
+                .map(Card::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
         }
     }
 
@@ -170,10 +227,18 @@ impl Compute {
 
     /// Turns `auto` into a precision, and refuses one that a device lacks. A trial may land on any of them.
     pub fn settle(&self, precision: Precision) -> Result<Precision, Problem> {
-        let lacking_bf16 = match self.cards.iter().find(|card| card.capability < Capability::AMPERE) {
-            _ if self.backend == Backend::Flex => Some(format!("{} on {}", self.backend, self.device)),
+        let lacking_bf16 = match self
+            .cards
+            .iter()
+            .find(|card| card.capability < Capability::AMPERE)
+        {
+            _ if self.backend == Backend::Flex => {
+                Some(format!("{} on {}", self.backend, self.device))
+            }
             Some(card) => Some(card.to_string()),
-            None if !self.cards.is_empty() && !kernels::has_cuda_compiler() => Some("a LibTorch without NVRTC".into()),
+            None if !self.cards.is_empty() && !kernels::has_cuda_compiler() => {
+                Some("a LibTorch without NVRTC".into())
+            }
             None => None,
         };
         match (precision, lacking_bf16) {
@@ -204,17 +269,28 @@ impl Compute {
 /// A container may have less than its host.
 fn host_memory() -> Option<usize> {
     // SAFETY: `sysconf` only reads.
-    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
-    Some((usize::try_from(pages).ok()? * usize::try_from(size).ok()?).min(limit.unwrap_or(usize::MAX)))
+    let [pages, size] =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
+    Some(
+        (usize::try_from(pages).ok()? * usize::try_from(size).ok()?)
+            .min(limit.unwrap_or(usize::MAX)),
+    )
 }
 
 /// Not `getrusage`, whose figure on Linux starts from that of the parent process.
 #[cfg(target_os = "linux")]
 pub(crate) fn peak_host_memory() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    let kibibytes = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    });
     kibibytes.unwrap_or(0) * 1024
 }
 

@@ -17,10 +17,20 @@ pub(crate) fn check_memory(
     precision: Precision,
     trains: bool,
 ) -> Result<()> {
-    let Some((holder, memory)) = compute.memory() else { return Ok(()) };
-    let Sizes { in_f32, adapted, trained } = Sizes::new(registry, checkpoint, settings)?;
+    let Some((holder, memory)) = compute.memory() else {
+        return Ok(());
+    };
+    let Sizes {
+        in_f32,
+        adapted,
+        trained,
+    } = Sizes::new(registry, checkpoint, settings)?;
     let trained = if trains { trained } else { 0.0 };
-    let narrow = if compute.card().is_some() && precision == Precision::Bf16 { 2.0 } else { F32 };
+    let narrow = if compute.card().is_some() && precision == Precision::Bf16 {
+        2.0
+    } else {
+        F32
+    };
     let needed = (in_f32 + trained * (MIN_COPIES - 1.0)) * F32 + adapted * narrow;
     if needed <= memory as f64 {
         return Ok(());
@@ -33,8 +43,16 @@ pub(crate) fn check_memory(
         gibibytes(memory as f64)
     ));
     let may_adapt = trains && settings.adapter.is_none();
-    let first = if may_adapt { "add `model.adapter = \"lora\"`, choose" } else { "choose" };
-    Err(problem.hint(format!("{first} a smaller model, or run it on a larger machine")).into())
+    let first = if may_adapt {
+        "add `model.adapter = \"lora\"`, choose"
+    } else {
+        "choose"
+    };
+    Err(problem
+        .hint(format!(
+            "{first} a smaller model, or run it on a larger machine"
+        ))
+        .into())
 }
 
 /// Counts of the values in a model's weights.
@@ -48,12 +66,20 @@ pub(super) struct Sizes {
 }
 
 impl Sizes {
-    pub fn new(registry: &Registry, checkpoint: &Checkpoint, settings: &ModelSettings) -> Result<Self> {
+    pub fn new(
+        registry: &Registry,
+        checkpoint: &Checkpoint,
+        settings: &ModelSettings,
+    ) -> Result<Self> {
         let lora = settings.lora(registry)?;
         let mut sizes = Self::default();
         for Parameter { spec, trains, .. } in Parameter::all(checkpoint, settings, lora) {
             let size: f64 = spec.shape.iter().map(|&size| size as f64).product();
-            *if lora.is_some() && !trains { &mut sizes.adapted } else { &mut sizes.in_f32 } += size;
+            *if lora.is_some() && !trains {
+                &mut sizes.adapted
+            } else {
+                &mut sizes.in_f32
+            } += size;
             sizes.trained += if trains { size } else { 0.0 };
         }
         Ok(sizes)

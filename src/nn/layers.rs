@@ -26,13 +26,22 @@ pub struct Init {
 
 impl Init {
     pub(super) fn new(hidden: usize, attention_heads: usize, device: &Device, seed: Seed) -> Self {
-        Self { hidden, attention_heads, device: device.clone(), seed, draws: 0 }
+        Self {
+            hidden,
+            attention_heads,
+            device: device.clone(),
+            seed,
+            draws: 0,
+        }
     }
 
     /// Normal values around 0.
     pub fn normal<const D: usize>(&mut self, shape: [usize; D], std: f32) -> Param<Tensor<D>> {
         self.draws += 1;
-        self.values(shape, normal(shape.iter().product(), std, self.seed.nth(self.draws)))
+        self.values(
+            shape,
+            normal(shape.iter().product(), std, self.seed.nth(self.draws)),
+        )
     }
 
     /// The given values, row by row.
@@ -42,17 +51,29 @@ impl Init {
 
     /// A layer with normal weights and no bias yet.
     pub fn dense(&mut self, inputs: usize, outputs: usize, std: f32) -> Dense {
-        Dense { weight: self.normal([outputs, inputs], std), bias: self.values([outputs], vec![0.0; outputs]) }
+        Dense {
+            weight: self.normal([outputs, inputs], std),
+            bias: self.values([outputs], vec![0.0; outputs]),
+        }
     }
 
     pub(super) fn identity(&self) -> Param<Tensor<2>> {
         let size = self.hidden;
-        self.values([size, size], (0..size * size).map(|at| f32::from(at / size == at % size)).collect())
+        self.values(
+            [size, size],
+            (0..size * size)
+                .map(|at| f32::from(at / size == at % size))
+                .collect(),
+        )
     }
 }
 
 pub(super) fn normal(count: usize, std: f32, seed: Seed) -> Vec<f32> {
-    seed.generator().sample_iter(StandardNormal).take(count).map(|draw: f32| draw * std).collect()
+    seed.generator()
+        .sample_iter(StandardNormal)
+        .take(count)
+        .map(|draw: f32| draw * std)
+        .collect()
 }
 
 /// A linear layer, stored as PyTorch stores it.

@@ -27,8 +27,8 @@ mod weights;
 pub(crate) use adapter::Lora;
 pub(crate) use arithmetic::Arithmetic;
 pub(crate) use checkpoint::{
-    BaseModel, Checkpoint, CheckpointFiles, ExportNotes, Reader, TensorFile, copy_tokenizer, is_hub_name,
-    strip_local_paths,
+    BaseModel, Checkpoint, CheckpointFiles, ExportNotes, Reader, TensorFile, copy_tokenizer,
+    is_hub_name, strip_local_paths,
 };
 pub(crate) use compute::{Compute, peak_child_memory, peak_host_memory};
 pub use encoders::{Family, Names, Transformer};

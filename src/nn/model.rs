@@ -14,7 +14,10 @@ use super::parameters::Parameter;
 use super::states::States;
 use super::used_words::UsedWords;
 use super::weights::to_host;
-use super::{Arithmetic, Checkpoint, Init, ModelSettings, Optimizer, Pass, Reader, Transformer, Update, Weights};
+use super::{
+    Arithmetic, Checkpoint, Init, ModelSettings, Optimizer, Pass, Reader, Transformer, Update,
+    Weights,
+};
 use crate::encode::{Batch, Part};
 use crate::methods::curriculum::Lesson;
 use crate::{Registry, Result, Seed};
@@ -60,14 +63,27 @@ impl Model {
         let loader = checkpoint.loader(device, lora.is_none())?;
         let mut weights = Weights::default();
         for Parameter { spec, trains, .. } in &parameters {
-            let mut weight = loader.weight(spec, seed.of(if is_adapter(&spec.name) { "adapter" } else { "pooler" }))?;
+            let mut weight = loader.weight(
+                spec,
+                seed.of(if is_adapter(&spec.name) {
+                    "adapter"
+                } else {
+                    "pooler"
+                }),
+            )?;
             // The kernels would round it at every use.
-            if arithmetic.is_bf16_on_a_card && lora.is_some() && !trains && checkpoint.is_multiplied_as_it_is(spec) {
+            if arithmetic.is_bf16_on_a_card
+                && lora.is_some()
+                && !trains
+                && checkpoint.is_multiplied_as_it_is(spec)
+            {
                 weight.values = weight.values.cast(DType::BF16);
             }
             weights.0.insert(spec.name.clone(), weight);
         }
-        weights.0.extend(loader.head(&settings.head, new_weights)?.0);
+        weights
+            .0
+            .extend(loader.head(&settings.head, new_weights)?.0);
         let pass = Pass {
             forced_rate: settings.dropout.map(crate::Fraction::get),
             head_rate: model.head_dropout,
@@ -75,8 +91,19 @@ impl Model {
             lora,
             ..Pass::evaluating(arithmetic.kernels)
         };
-        let parameters = parameters.into_iter().map(|parameter| (parameter.spec.name.clone(), parameter)).collect();
-        Ok(Self { weights, head, reads, parameters, pass, arithmetic: arithmetic.clone(), checkpoint })
+        let parameters = parameters
+            .into_iter()
+            .map(|parameter| (parameter.spec.name.clone(), parameter))
+            .collect();
+        Ok(Self {
+            weights,
+            head,
+            reads,
+            parameters,
+            pass,
+            arithmetic: arithmetic.clone(),
+            checkpoint,
+        })
     }
 
     /// The score of every option, with dropout off.
@@ -101,7 +128,9 @@ impl Model {
         let mut losses = Vec::new();
         let mut sum = Weights::default();
         for (index, batch) in batches.iter().enumerate() {
-            let these = lessons.split_off(..batch.questions.len()).expect("each question has a lesson");
+            let these = lessons
+                .split_off(..batch.questions.len())
+                .expect("each question has a lesson");
             let tracked = weights.tracked(trains);
             let scores = self.forward(&tracked, batch, Some(dropout.nth(index)));
             let loss = cross_entropy(scores, &batch.questions, these, smoothing);
@@ -114,16 +143,36 @@ impl Model {
 
     /// Returns the gradients' norm before clipping.
     pub fn update(&mut self, optimizer: &mut Optimizer, gradients: Weights, update: Update) -> f64 {
-        let depth = |name: &str| self.parameters.get(name).map_or(0, |parameter| parameter.depth);
-        optimizer.step(self.pass.kernels, &mut self.weights, gradients, update, depth)
+        let depth = |name: &str| {
+            self.parameters
+                .get(name)
+                .map_or(0, |parameter| parameter.depth)
+        };
+        optimizer.step(
+            self.pass.kernels,
+            &mut self.weights,
+            gradients,
+            update,
+            depth,
+        )
     }
 
     /// What must be stored: all weights or, under an adapter, those that the model it adapts does not have.
     pub fn own_weights(&self) -> Weights {
-        let is_saved = |name| self.checkpoint.adapter.as_ref().is_some_and(|saved| saved.holds(name));
+        let is_saved = |name| {
+            self.checkpoint
+                .adapter
+                .as_ref()
+                .is_some_and(|saved| saved.holds(name))
+        };
         let own =
-            self.weights.0.iter().filter(|(name, _)| self.pass.lora.is_none() || self.trains(name) || is_saved(name));
-        Weights(own.map(|(name, weight)| (name.clone(), weight.clone())).collect())
+            self.weights.0.iter().filter(|(name, _)| {
+                self.pass.lora.is_none() || self.trains(name) || is_saved(name)
+            });
+        Weights(
+            own.map(|(name, weight)| (name.clone(), weight.clone()))
+                .collect(),
+        )
     }
 
     /// Takes back what [`own_weights`](Self::own_weights) gave.
@@ -132,23 +181,29 @@ impl Model {
     }
 
     pub fn save(&self, folder: &Path, reader: &Reader) -> Result<()> {
-        self.checkpoint.save(folder, &self.own_weights(), self.pass.lora, reader)
+        self.checkpoint
+            .save(folder, &self.own_weights(), self.pass.lora, reader)
     }
 
     /// Takes back what [`save`](Self::save) wrote.
     pub fn restore(&mut self, folder: &Path) -> Result<()> {
-        let saved = self.checkpoint.saved_weights(folder, &self.own_weights(), &self.arithmetic.tensors)?;
+        let saved =
+            self.checkpoint
+                .saved_weights(folder, &self.own_weights(), &self.arithmetic.tensors)?;
         self.set_weights(saved);
         Ok(())
     }
 
     /// Writes a folder that Transformers loads or, under an adapter, that PEFT does.
     pub fn export(&self, folder: &Path, reader: &Reader) -> Result<()> {
-        self.checkpoint.export(folder, &self.own_weights(), self.pass.lora, reader)
+        self.checkpoint
+            .export(folder, &self.own_weights(), self.pass.lora, reader)
     }
 
     fn trains(&self, name: &str) -> bool {
-        self.parameters.get(name).is_none_or(|parameter| parameter.trains)
+        self.parameters
+            .get(name)
+            .is_none_or(|parameter| parameter.trains)
     }
 
     fn forward(&self, weights: &Weights, batch: &Batch, seed: Option<Seed>) -> Tensor<1> {
@@ -157,22 +212,37 @@ impl Model {
         let reads = &self.reads;
         let is_language_model = self.checkpoint.is_language_model();
         let (tokens, options) = if is_language_model {
-            (log_probs(model, weights, batch, pass.nth(0)), batch.options.clone())
+            (
+                log_probs(model, weights, batch, pass.nth(0)),
+                batch.options.clone(),
+            )
         } else {
             let widened = model.pools_mean.then(|| batch.with_wide_summaries());
             let batch = widened.as_ref().unwrap_or(batch);
             // The passage is most of the tokens.
-            let (rows, options) = (!reads.contains(&Part::Passage)).then(|| batch.rows_in(reads)).unzip();
+            let (rows, options) = (!reads.contains(&Part::Passage))
+                .then(|| batch.rows_in(reads))
+                .unzip();
             (
                 model.encode(weights, batch, rows.as_deref(), pass.nth(0)),
                 options.unwrap_or_else(|| batch.options.clone()),
             )
         };
-        let mut states = States { tokens, summary: None, options: &options, reads, weights };
+        let mut states = States {
+            tokens,
+            summary: None,
+            options: &options,
+            reads,
+            weights,
+        };
         if reads.contains(&Part::Summary) {
             let summary = states.padded(&[Part::Summary]);
             let mean = summary.mean(summary.values.clone()).squeeze_dim(1);
-            states.summary = Some(if is_language_model { mean } else { model.pool(weights, mean, pass) });
+            states.summary = Some(if is_language_model {
+                mean
+            } else {
+                model.pool(weights, mean, pass)
+            });
         }
         self.head.score_with(&states, pass.nth(1))
     }
@@ -184,7 +254,17 @@ fn log_probs(model: &Transformer, weights: &Weights, batch: &Batch, pass: Pass) 
     rows.sort_unstable();
     rows.dedup();
     let states = model.encode(weights, batch, Some(&rows), pass);
-    let states = take_rows(states, batch.targets.iter().map(|target| rows.partition_point(|&row| row < target.row)));
-    let tokens: Vec<_> = batch.targets.iter().map(|target| target.token as usize).collect();
+    let states = take_rows(
+        states,
+        batch
+            .targets
+            .iter()
+            .map(|target| rows.partition_point(|&row| row < target.row)),
+    );
+    let tokens: Vec<_> = batch
+        .targets
+        .iter()
+        .map(|target| target.token as usize)
+        .collect();
     model.log_probs(weights, states, &tokens, pass)
 }

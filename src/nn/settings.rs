@@ -40,6 +40,9 @@ impl Default for ModelSettings {
 
 impl ModelSettings {
     pub fn lora(&self, registry: &Registry) -> Result<Option<Lora>, Problem> {
-        self.adapter.as_ref().map(|choice| registry.build(choice).map(|lora| *lora)).transpose()
+        self.adapter
+            .as_ref()
+            .map(|choice| registry.build(choice).map(|lora| *lora))
+            .transpose()
     }
 }

@@ -23,7 +23,9 @@ impl States<'_> {
     /// # Panics
     /// If the head does not declare [`Part::Summary`].
     pub fn summary(&self) -> Tensor<2> {
-        self.summary.clone().expect("the head reads the summary without declaring it")
+        self.summary
+            .clone()
+            .expect("the head reads the summary without declaring it")
     }
 
     /// For each option, the tokens that lie in any of these parts. Where there are none, one zero vector stands in.
@@ -37,11 +39,18 @@ impl States<'_> {
     /// A constant for each option, such as its length: `[options, 1, 1]`.
     pub fn per_option(&self, value: impl Fn(&Ranges) -> f32) -> Tensor<3> {
         let values = self.options.iter().map(value).collect();
-        floats([self.options.len(), 1, 1], values, &self.tokens.device().without_autodiff())
+        floats(
+            [self.options.len(), 1, 1],
+            values,
+            &self.tokens.device().without_autodiff(),
+        )
     }
 
     pub(super) fn ragged(&self, parts: &[Part]) -> Ragged {
-        assert!(parts.iter().all(|part| self.reads.contains(part)), "the head reads {parts:?} without declaring it");
+        assert!(
+            parts.iter().all(|part| self.reads.contains(part)),
+            "the head reads {parts:?} without declaring it"
+        );
         let [zero_row, hidden] = self.tokens.dims();
         let mut rows = Vec::new();
         let mut lengths = Vec::new();
@@ -58,7 +67,10 @@ impl States<'_> {
             let zeros = Tensor::zeros([1, hidden], &table.device());
             table = Tensor::cat(vec![table, zeros], 0);
         }
-        Ragged { values: take_rows(table, rows), lengths }
+        Ragged {
+            values: take_rows(table, rows),
+            lengths,
+        }
     }
 }
 
@@ -75,10 +87,24 @@ impl Ragged {
         let longest = longest(&self.lengths);
         let [tokens, width] = self.values.dims();
         let values = self.values.clone();
-        let values = if tokens == count * longest { values } else { take_rows(values, padded_rows(&self.lengths)) };
-        let mask = self.lengths.iter().flat_map(|&length| (0..longest).map(move |at| f32::from(at < length)));
-        let mask = floats([count, longest, 1], mask.collect(), &values.device().without_autodiff());
-        Padded { values: values.reshape([count, longest, width]), mask }
+        let values = if tokens == count * longest {
+            values
+        } else {
+            take_rows(values, padded_rows(&self.lengths))
+        };
+        let mask = self
+            .lengths
+            .iter()
+            .flat_map(|&length| (0..longest).map(move |at| f32::from(at < length)));
+        let mask = floats(
+            [count, longest, 1],
+            mask.collect(),
+            &values.device().without_autodiff(),
+        );
+        Padded {
+            values: values.reshape([count, longest, width]),
+            mask,
+        }
     }
 }
 

@@ -29,7 +29,10 @@ impl UsedWords {
         }
         let few = vec![used.len(), shape[1]];
         let rows = indices(used, &table.device());
-        weights.0[&name] = Weight { values: table.select(0, rows.clone()).flatten(0, 1), shape: few };
+        weights.0[&name] = Weight {
+            values: table.select(0, rows.clone()).flatten(0, 1),
+            shape: few,
+        };
         Self { name, shape, rows }
     }
 
@@ -39,7 +42,15 @@ impl UsedWords {
             return;
         }
         let few: Tensor<2> = gradients.get(&self.name);
-        let whole = Tensor::zeros(self.shape, &few.device()).select_assign(0, self.rows, few, IndexingUpdateOp::Add);
-        gradients.0[&self.name] = Weight { values: whole.flatten(0, 1), shape: self.shape.to_vec() };
+        let whole = Tensor::zeros(self.shape, &few.device()).select_assign(
+            0,
+            self.rows,
+            few,
+            IndexingUpdateOp::Add,
+        );
+        gradients.0[&self.name] = Weight {
+            values: whole.flatten(0, 1),
+            shape: self.shape.to_vec(),
+        };
     }
 }

@@ -18,24 +18,38 @@ pub(crate) struct Weight {
 impl Weight {
     pub fn new(values: Vec<f32>, shape: Vec<usize>, device: &Device) -> Self {
         let flat = [values.len()];
-        Self { values: Tensor::from_data(TensorData::new(values, flat), device), shape }
+        Self {
+            values: Tensor::from_data(TensorData::new(values, flat), device),
+            shape,
+        }
     }
 
     pub fn with(&self, values: Tensor<1>) -> Self {
-        Self { values, shape: self.shape.clone() }
+        Self {
+            values,
+            shape: self.shape.clone(),
+        }
     }
 }
 
 pub(crate) fn to_host<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
-    tensor.into_data().try_into_vec().expect("tensors outside the kernels are f32")
+    tensor
+        .into_data()
+        .try_into_vec()
+        .expect("tensors outside the kernels are f32")
 }
 
 impl Weights {
     /// # Panics
     /// If there is none, or its rank is not `D`.
     pub fn get<const D: usize>(&self, name: &str) -> Tensor<D> {
-        let weight = self.0.get(name).unwrap_or_else(|| panic!("the weight `{name}` was not declared"));
-        let shape: [usize; D] = weight.shape[..].try_into().unwrap_or_else(|_| panic!("`{name}` has another rank"));
+        let weight = self
+            .0
+            .get(name)
+            .unwrap_or_else(|| panic!("the weight `{name}` was not declared"));
+        let shape: [usize; D] = weight.shape[..]
+            .try_into()
+            .unwrap_or_else(|_| panic!("`{name}` has another rank"));
         weight.values.clone().reshape(shape)
     }
 
@@ -45,14 +59,20 @@ impl Weights {
 
     /// A module's parameters, by their paths below `prefix`.
     pub(crate) fn from_module(module: &impl Module, prefix: &str) -> Self {
-        let mut walk = Walk { path: vec![prefix.to_owned()], weights: Self::default() };
+        let mut walk = Walk {
+            path: vec![prefix.to_owned()],
+            weights: Self::default(),
+        };
         module.visit(&mut walk);
         walk.weights
     }
 
     /// The module with these weights in place of its parameters.
     pub(crate) fn bind<M: Module>(&self, module: &M, prefix: &str) -> M {
-        module.clone().map(&mut Walk { path: vec![prefix.to_owned()], weights: self })
+        module.clone().map(&mut Walk {
+            path: vec![prefix.to_owned()],
+            weights: self,
+        })
     }
 
     /// The same weights, with those that `trains` picks recording their gradients.
@@ -67,9 +87,15 @@ impl Weights {
     /// The gradient of `loss` for each tracked weight that it depends on.
     pub(crate) fn gradients(&self, loss: &Tensor<1>) -> Self {
         let mut found = loss.backward();
-        let tracked = self.0.iter().filter(|(_, weight)| weight.values.is_autodiff());
+        let tracked = self
+            .0
+            .iter()
+            .filter(|(_, weight)| weight.values.is_autodiff());
         let gradient = |(name, weight): (&String, &Weight)| {
-            Some((name.clone(), weight.with(weight.values.grad_remove(&mut found)?.without_autodiff())))
+            Some((
+                name.clone(),
+                weight.with(weight.values.grad_remove(&mut found)?.without_autodiff()),
+            ))
         };
         Self(tracked.filter_map(gradient).collect())
     }

@@ -12,7 +12,9 @@ const OLD_KEY: &str = "encoder";
 const NEW_KEY: &str = "pretrained";
 
 /// Reads the settings in a record.
-pub(crate) fn migrated_settings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<StoredSettings, D::Error> {
+pub(crate) fn migrated_settings<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<StoredSettings, D::Error> {
     let mut settings = Value::deserialize(deserializer)?;
     if let Some(model) = settings.get_mut(MODEL).and_then(Value::as_object_mut)
         && let Some(value) = model.shift_remove(OLD_KEY)

@@ -42,7 +42,16 @@ const MAX_NAME_BYTES: usize = 100;
 const MAX_TRIALS: usize = 100_000;
 /// Far from the usual seeds, so that confirmations stay cached when more of those are added.
 const FIRST_CONFIRM_SEED: u64 = 101;
-const STUDY_KEYS: [&str; 8] = ["name", "seeds", "variants", "extends", "sweep", "compare", "ensemble", "keep_weights"];
+const STUDY_KEYS: [&str; 8] = [
+    "name",
+    "seeds",
+    "variants",
+    "extends",
+    "sweep",
+    "compare",
+    "ensemble",
+    "keep_weights",
+];
 
 /// An experiment: its arms, and the seeds that each is trained with.
 #[derive(Debug)]
@@ -76,19 +85,35 @@ pub(crate) struct Arm {
 
 impl Arm {
     pub fn naming(&self) -> Naming<'_> {
-        Naming { name: &self.name, variant: &self.variant, label: self.label.as_deref(), point: &self.point }
+        Naming {
+            name: &self.name,
+            variant: &self.variant,
+            label: self.label.as_deref(),
+            point: &self.point,
+        }
     }
 
     pub fn is_written(&self, section: &str, key: &str) -> bool {
-        self.tree.get(section).is_some_and(|section| section.get(key).is_some())
+        self.tree
+            .get(section)
+            .is_some_and(|section| section.get(key).is_some())
     }
 
     /// With these settings wherever the spec states none.
     pub fn filled(&self, registry: &Registry, settings: serde_json::Value) -> Result<Self> {
         let mut tree = self.tree.clone();
-        fill_arm(&mut tree, settings, self.tree.origin_of(&["model", "pretrained"]));
+        fill_arm(
+            &mut tree,
+            settings,
+            self.tree.origin_of(&["model", "pretrained"]),
+        );
         let (settings, uses) = Settings::read(registry, &tree)?;
-        Ok(Self { settings, uses, tree, ..self.clone() })
+        Ok(Self {
+            settings,
+            uses,
+            tree,
+            ..self.clone()
+        })
     }
 
     /// Where a key was written, for problems that only show once data and checkpoints are open.
@@ -111,7 +136,9 @@ impl Spec {
 
     /// Those of the first round, and those that only probe an axis.
     fn arms_with_probes(&self) -> impl Iterator<Item = &Arm> {
-        self.arms.iter().chain(self.probes.iter().flat_map(|probe| &probe.arms))
+        self.arms
+            .iter()
+            .chain(self.probes.iter().flat_map(|probe| &probe.arms))
     }
 
     fn resolve(
@@ -128,12 +155,15 @@ impl Spec {
         for (keys, value) in study_overrides {
             problems.keep(root.set(&keys, value).map_err(Into::into));
         }
-        recorded.iter().for_each(|recorded| recorded.fill_study(&mut root));
+        recorded
+            .iter()
+            .for_each(|recorded| recorded.fill_study(&mut root));
         report_unknown_keys(&root, "the spec", &STUDY_KEYS, &mut problems);
         let name = problems.keep(read_name(registry, &root));
         let seeds = problems.keep(read_seeds(registry, &root));
 
-        let mut compare: Option<CompareSettings> = problems.keep(read_optional(registry, &root, "compare"));
+        let mut compare: Option<CompareSettings> =
+            problems.keep(read_optional(registry, &root, "compare"));
         let keep_weights = problems.keep(read_optional(registry, &root, "keep_weights"));
         let ensemble = problems.keep(EnsembleSettings::read(registry, &root));
 
@@ -145,39 +175,85 @@ impl Spec {
         let mut labels = variants::labels(variants.as_ref(), &mut problems);
         let read = |(name, tree): (String, _)| {
             let label = labels.remove(&name);
-            problems.keep(Variant::read(registry, name, label, tree, &arm_overrides, recorded.clone()))
+            problems.keep(Variant::read(
+                registry,
+                name,
+                label,
+                tree,
+                &arm_overrides,
+                recorded.clone(),
+            ))
         };
         let mut variants: Vec<_> = trees.into_iter().filter_map(read).collect();
-        let is_confirmed = root.get("compare").is_none_or(|compare| compare.get("confirm_seeds").is_none())
+        let is_confirmed = root
+            .get("compare")
+            .is_none_or(|compare| compare.get("confirm_seeds").is_none())
             && variants.iter().any(|variant| variant.sweep.is_some());
-        if let Some((compare, seeds)) = compare.as_mut().zip(seeds.as_ref()).filter(|_| is_confirmed) {
+        if let Some((compare, seeds)) = compare
+            .as_mut()
+            .zip(seeds.as_ref())
+            .filter(|_| is_confirmed)
+        {
             let fresh = (FIRST_CONFIRM_SEED..).filter(|seed| !seeds.contains(seed));
             compare.confirm_seeds = fresh.take(seeds.len()).collect();
         }
-        let confirm_seeds = compare.as_ref().map_or(0, |compare| compare.confirm_seeds.len());
-        check_size(&variants, seeds.as_ref().map_or(1, Vec::len).max(confirm_seeds))
-            .map_err(|problem| problem.at(root.origin_of(&["sweep"])))?;
+        let confirm_seeds = compare
+            .as_ref()
+            .map_or(0, |compare| compare.confirm_seeds.len());
+        check_size(
+            &variants,
+            seeds.as_ref().map_or(1, Vec::len).max(confirm_seeds),
+        )
+        .map_err(|problem| problem.at(root.origin_of(&["sweep"])))?;
         let probes = sweep::probe(registry, &mut variants, &mut problems);
         let mut arms = indexmap::IndexMap::new();
         for variant in &variants {
-            let points = problems.keep(variant.propose(registry, &[])).unwrap_or_default();
+            let points = problems
+                .keep(variant.propose(registry, &[]))
+                .unwrap_or_default();
             // Points that differ only in keys that the variant lacks are one arm.
-            for arm in points.iter().filter_map(|point| problems.keep(variant.arm(registry, point))) {
+            for arm in points
+                .iter()
+                .filter_map(|point| problems.keep(variant.arm(registry, point)))
+            {
                 arms.insert(arm.name.clone(), arm);
             }
         }
         let arms: Vec<_> = arms.into_values().collect();
 
-        let (Some(name), Some(seeds), Some(compare), Some(ensemble), Some(keep_weights), true) =
-            (name, seeds, compare, ensemble, keep_weights, problems.is_empty())
-        else {
+        let (Some(name), Some(seeds), Some(compare), Some(ensemble), Some(keep_weights), true) = (
+            name,
+            seeds,
+            compare,
+            ensemble,
+            keep_weights,
+            problems.is_empty(),
+        ) else {
             return Err(problems.take());
         };
-        let mut names = NameChecker { root: &root, variants: &variants, arms: &arms, problems: &mut problems };
+        let mut names = NameChecker {
+            root: &root,
+            variants: &variants,
+            arms: &arms,
+            problems: &mut problems,
+        };
         names.check_compare(&compare, &seeds, ensemble.is_some());
-        ensemble.iter().for_each(|ensemble| names.check_ensemble(registry, ensemble));
+        ensemble
+            .iter()
+            .for_each(|ensemble| names.check_ensemble(registry, ensemble));
         problems.check()?;
-        Ok(Self { name, seeds, variants, arms, probes, compare, ensemble, keep_weights, file: None, sources: None })
+        Ok(Self {
+            name,
+            seeds,
+            variants,
+            arms,
+            probes,
+            compare,
+            ensemble,
+            keep_weights,
+            file: None,
+            sources: None,
+        })
     }
 }
 
@@ -186,7 +262,10 @@ fn fill_arm(tree: &mut Node, mut settings: serde_json::Value, origin: &Origin) {
     // Shots that are asked for are drawn anew.
     let layout = tree.get("input").and_then(|input| input.get("layout"));
     let stated = |key| layout.is_some_and(|layout| layout.get(key).is_some());
-    if let Some(layout) = settings.pointer_mut("/input/layout").and_then(serde_json::Value::as_object_mut) {
+    if let Some(layout) = settings
+        .pointer_mut("/input/layout")
+        .and_then(serde_json::Value::as_object_mut)
+    {
         layout.retain(|key, _| match key.as_str() {
             "examples" => !stated("shots") && !stated("shot_seed"),
             "shots" => !stated("examples"),
@@ -202,29 +281,57 @@ pub(crate) fn first_default_seeds() -> Vec<u64> {
 }
 
 fn check_size(variants: &[Variant], seeds: usize) -> Result<(), Problem> {
-    let points = variants.iter().map(|variant| variant.sweep.as_ref().map_or(1, |sweep| sweep.most_points));
+    let points = variants
+        .iter()
+        .map(|variant| variant.sweep.as_ref().map_or(1, |sweep| sweep.most_points));
     if points.fold(0, usize::saturating_add).saturating_mul(seeds) > MAX_TRIALS {
-        let problem = Problem::new(format!("the spec has more than the limit of {MAX_TRIALS} trials"));
-        return Err(problem.hint("sweep fewer values, or draw some of them with `type = \"random\"`"));
+        let problem = Problem::new(format!(
+            "the spec has more than the limit of {MAX_TRIALS} trials"
+        ));
+        return Err(
+            problem.hint("sweep fewer values, or draw some of them with `type = \"random\"`")
+        );
     }
     Ok(())
 }
 
 /// A flag has the last word in every arm. One that reaches into a list passes over arms without that item.
-fn override_arms(trees: &mut [(String, Node)], keys: &[String], value: &Node) -> Result<(), Problem> {
-    let outcomes: Vec<_> = trees.iter_mut().map(|(_, tree)| tree.set(keys, value.clone())).collect();
-    if outcomes.iter().any(Result::is_ok) { Ok(()) } else { outcomes.into_iter().collect() }
+fn override_arms(
+    trees: &mut [(String, Node)],
+    keys: &[String],
+    value: &Node,
+) -> Result<(), Problem> {
+    let outcomes: Vec<_> = trees
+        .iter_mut()
+        .map(|(_, tree)| tree.set(keys, value.clone()))
+        .collect();
+    if outcomes.iter().any(Result::is_ok) {
+        Ok(())
+    } else {
+        outcomes.into_iter().collect()
+    }
 }
 
-fn report_unknown_keys(node: &Node, table: &str, beside_sections: &[&str], problems: &mut Problems) {
+fn report_unknown_keys(
+    node: &Node,
+    table: &str,
+    beside_sections: &[&str],
+    problems: &mut Problems,
+) {
     let known = || settings::SECTIONS.iter().chain(beside_sections).copied();
     let takes_paths = beside_sections.contains(&"from");
     for (key, child) in node.table().into_iter().flatten() {
-        let first = if takes_paths { key.split('.').next().unwrap_or_default() } else { key };
+        let first = if takes_paths {
+            key.split('.').next().unwrap_or_default()
+        } else {
+            key
+        };
         if !known().any(|name| name == first) {
             let problem = Problem::new(format!("unknown key `{key}` in {table}")).at(&child.origin);
             problems.push(if crate::base::machine::KEYS.contains(&first) {
-                problem.hint("this belongs to the machine: put it in tripos.toml, or pass it as a flag")
+                problem.hint(
+                    "this belongs to the machine: put it in tripos.toml, or pass it as a flag",
+                )
             } else {
                 problem.suggest(key, known())
             });
@@ -232,13 +339,22 @@ fn report_unknown_keys(node: &Node, table: &str, beside_sections: &[&str], probl
     }
 }
 
-fn read_optional<T: serde::de::DeserializeOwned + Default>(registry: &Registry, root: &Node, key: &str) -> Result<T> {
-    root.get(key).map_or_else(|| Ok(T::default()), |node| SettingsReader::new(registry).read(node, key))
+fn read_optional<T: serde::de::DeserializeOwned + Default>(
+    registry: &Registry,
+    root: &Node,
+    key: &str,
+) -> Result<T> {
+    root.get(key).map_or_else(
+        || Ok(T::default()),
+        |node| SettingsReader::new(registry).read(node, key),
+    )
 }
 
 fn read_name(registry: &Registry, root: &Node) -> Result<String> {
     let node = root.get("name").ok_or_else(|| {
-        Problem::new("the spec needs the key `name`").at(&root.origin).hint("start the file with `name = \"my-study\"`")
+        Problem::new("the spec needs the key `name`")
+            .at(&root.origin)
+            .hint("start the file with `name = \"my-study\"`")
     })?;
     let name: String = SettingsReader::new(registry).read(node, "name")?;
     check_name("spec", &name, &RESERVED_NAMES).map_err(|problem| problem.at(&node.origin))?;
@@ -246,10 +362,15 @@ fn read_name(registry: &Registry, root: &Node) -> Result<String> {
 }
 
 fn read_seeds(registry: &Registry, root: &Node) -> Result<Vec<u64>> {
-    let Some(node) = root.get("seeds") else { return Ok(vec![1, 2, 3]) };
+    let Some(node) = root.get("seeds") else {
+        return Ok(vec![1, 2, 3]);
+    };
     let seeds: Vec<u64> = SettingsReader::new(registry).read(node, "seeds")?;
-    if seeds.is_empty() || seeds.iter().collect::<std::collections::HashSet<_>>().len() < seeds.len() {
-        let problem = Problem::new("`seeds` must list at least one seed, and none twice").at(&node.origin);
+    if seeds.is_empty()
+        || seeds.iter().collect::<std::collections::HashSet<_>>().len() < seeds.len()
+    {
+        let problem =
+            Problem::new("`seeds` must list at least one seed, and none twice").at(&node.origin);
         return Err(problem.hint("write `seeds = [1, 2, 3]`").into());
     }
     Ok(seeds)

@@ -34,7 +34,9 @@ impl Loader<'_> {
         let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if self.chain.contains(&identity) {
             let message = format!("{} extends itself", path.display());
-            return Err(Problem::new(message).hint("remove one `extends` from the circle").into());
+            return Err(Problem::new(message)
+                .hint("remove one `extends` from the circle")
+                .into());
         }
         self.chain.push(identity);
         let folder = self.finder.within(files::parent(name));
@@ -42,14 +44,24 @@ impl Loader<'_> {
         if self.is_stored {
             migrate_spec(&mut spec);
         }
-        let Some(extends) = spec.remove("extends") else { return Ok(spec) };
+        let Some(extends) = spec.remove("extends") else {
+            return Ok(spec);
+        };
         let Some(base) = extends.text() else {
-            let problem = Problem::new(format!("`extends` must be a path, not {}", extends.describe()));
-            return Err(problem.at(&extends.origin).hint("write `extends = \"base.toml\"`").into());
+            let problem = Problem::new(format!(
+                "`extends` must be a path, not {}",
+                extends.describe()
+            ));
+            return Err(problem
+                .at(&extends.origin)
+                .hint("write `extends = \"base.toml\"`")
+                .into());
         };
         let mut problems = Problems::default();
         let base = self.parent(&folder.name_of(base));
-        let mut base = problems.keep_at(&extends.origin, base).ok_or_else(|| problems.take())?;
+        let mut base = problems
+            .keep_at(&extends.origin, base)
+            .ok_or_else(|| problems.take())?;
         base.origin = spec.origin.clone();
         base.merge(spec);
         Ok(base)
@@ -67,11 +79,16 @@ impl Loader<'_> {
 }
 
 fn document(text: &str, path: &Path, folder: &Folder) -> Result<Node> {
-    let line_starts: Vec<usize> = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+    let line_starts: Vec<usize> = std::iter::once(0)
+        .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+        .collect();
     let locate = |span: Range<usize>| {
         let line = line_starts.partition_point(|&start| start <= span.start);
         let column = 1 + span.start - line_starts[line - 1];
-        Origin { place: format!("{}:{line}:{column}", path.display()).into(), folder: folder.clone() }
+        Origin {
+            place: format!("{}:{line}:{column}", path.display()).into(),
+            folder: folder.clone(),
+        }
     };
     let (table, errors) = DeTable::parse_recoverable(text);
     let mut problems = Problems::default();
@@ -81,30 +98,51 @@ fn document(text: &str, path: &Path, folder: &Folder) -> Result<Node> {
         // One slip can trip the parser several times on its line.
         let line = Some(line_starts.partition_point(|&start| start <= span.start));
         if std::mem::replace(&mut last_line, line) != line {
-            let problem = Problem::new(format!("invalid TOML: {}", error.message())).at(locate(span));
-            problems.push(problem.hint("a line is `key = value` or `[table]`, with text in quotes and no key twice"));
+            let problem =
+                Problem::new(format!("invalid TOML: {}", error.message())).at(locate(span));
+            problems.push(problem.hint(
+                "a line is `key = value` or `[table]`, with text in quotes and no key twice",
+            ));
         }
     }
     problems.check()?;
-    Ok(convert(&DeValue::Table(table.into_inner()), locate(0..0), &locate)?)
+    Ok(convert(
+        &DeValue::Table(table.into_inner()),
+        locate(0..0),
+        &locate,
+    )?)
 }
 
-fn convert(value: &DeValue<'_>, origin: Origin, locate: &dyn Fn(Range<usize>) -> Origin) -> Result<Node, Problem> {
-    let too_large = || Problem::new("this number is too large").at(&origin).hint("the limit is 2^63 - 1");
+fn convert(
+    value: &DeValue<'_>,
+    origin: Origin,
+    locate: &dyn Fn(Range<usize>) -> Origin,
+) -> Result<Node, Problem> {
+    let too_large = || {
+        Problem::new("this number is too large")
+            .at(&origin)
+            .hint("the limit is 2^63 - 1")
+    };
     let value = match value {
         DeValue::String(text) => Value::Text(text.to_string()),
-        DeValue::Integer(number) => {
-            Value::Integer(i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| too_large())?)
-        }
+        DeValue::Integer(number) => Value::Integer(
+            i64::from_str_radix(number.as_str(), number.radix()).map_err(|_| too_large())?,
+        ),
         DeValue::Float(number) => Value::Float(number.as_str().parse().map_err(|_| too_large())?),
         DeValue::Boolean(flag) => Value::Bool(*flag),
         DeValue::Datetime(time) => Value::Text(time.to_string()),
         DeValue::Array(items) => Value::List(
-            items.iter().map(|item| convert(item.get_ref(), locate(item.span()), locate)).collect::<Result<_, _>>()?,
+            items
+                .iter()
+                .map(|item| convert(item.get_ref(), locate(item.span()), locate))
+                .collect::<Result<_, _>>()?,
         ),
         DeValue::Table(table) => {
             let entries = table.iter().map(|(key, item)| {
-                Ok((key.get_ref().to_string(), convert(item.get_ref(), locate(key.span()), locate)?))
+                Ok((
+                    key.get_ref().to_string(),
+                    convert(item.get_ref(), locate(key.span()), locate)?,
+                ))
             });
             Value::Table(entries.collect::<Result<_, Problem>>()?)
         }
@@ -114,13 +152,23 @@ fn convert(value: &DeValue<'_>, origin: Origin, locate: &dyn Fn(Range<usize>) ->
 
 /// Reads `KEY=VALUE`, where the value is TOML or else bare text. Its paths are relative to `folder`.
 pub(super) fn assignment(flag: &str, folder: Folder) -> Result<Override, Problem> {
-    let origin = Origin { place: format!("--set {flag}").into(), folder };
-    let malformed = || Problem::new("expected KEY=VALUE").at(&origin).hint("for example, `--set train.epochs=2`");
+    let origin = Origin {
+        place: format!("--set {flag}").into(),
+        folder,
+    };
+    let malformed = || {
+        Problem::new("expected KEY=VALUE")
+            .at(&origin)
+            .hint("for example, `--set train.epochs=2`")
+    };
     let (key, text) = flag.split_once('=').ok_or_else(malformed)?;
     let keys = dotted_key(key).ok_or_else(malformed)?;
     let node = match DeValue::parse(text.trim()) {
         Ok(value) => convert(value.get_ref(), origin.clone(), &|_| origin.clone())?,
-        Err(_) => Node { value: Value::Text(text.trim().to_owned()), origin },
+        Err(_) => Node {
+            value: Value::Text(text.trim().to_owned()),
+            origin,
+        },
     };
     Ok((keys, node))
 }

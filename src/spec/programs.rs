@@ -12,7 +12,10 @@ impl Spec {
     pub(crate) fn programs(&self, registry: &Registry, python: &str) -> Vec<String> {
         let mut lines = IndexSet::new();
         for arm in self.arms_with_probes() {
-            let words = registry.build(&arm.settings.learner).ok().and_then(|learner| learner.command_line(python));
+            let words = registry
+                .build(&arm.settings.learner)
+                .ok()
+                .and_then(|learner| learner.command_line(python));
             lines.extend(words.map(|words| shell_line(words.iter().map(String::as_str))));
             let mut settings = arm.settings.with_paths();
             settings["learner"].take();
@@ -25,10 +28,12 @@ impl Spec {
 fn add_commands(settings: &Value, lines: &mut IndexSet<String>) {
     match settings {
         Value::Object(_) if settings["type"] == "command" => {
-            let words = ["interpreter", "script", "args", "files"].into_iter().flat_map(|key| match &settings[key] {
-                Value::Array(words) => &words[..],
-                word => std::slice::from_ref(word),
-            });
+            let words = ["interpreter", "script", "args", "files"]
+                .into_iter()
+                .flat_map(|key| match &settings[key] {
+                    Value::Array(words) => &words[..],
+                    word => std::slice::from_ref(word),
+                });
             lines.insert(shell_line(words.filter_map(Value::as_str)));
         }
         Value::Object(table) => table.values().for_each(|value| add_commands(value, lines)),

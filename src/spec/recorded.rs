@@ -42,19 +42,36 @@ impl Recorded {
     /// `is_other_model` leaves out what was settled for the run's own models.
     pub fn read(registry: &Registry, folder: &Path, is_other_model: bool) -> Result<Self> {
         let path = folder.join(RUN_RECORD);
-        let RunRecord { seeds, mut compare, ensemble, arms: records } = read_versioned(&path)?;
+        let RunRecord {
+            seeds,
+            mut compare,
+            ensemble,
+            arms: records,
+        } = read_versioned(&path)?;
         or_baseline(&mut compare, "confirm_seeds", json!([]));
         let mut arms = HashMap::new();
-        for ArmRecord { variant, point, settings } in records {
+        for ArmRecord {
+            variant,
+            point,
+            settings,
+        } in records
+        {
             let mut settings = completed(registry, json!(settings));
             // These follow from other keys, or from the machine.
             let mut derived = vec![["train", "select_on"], ["train", "precision"]];
             if is_other_model {
-                derived.extend([["model", "head"], ["input", "layout"], ["input", "max_length"]]);
+                derived.extend([
+                    ["model", "head"],
+                    ["input", "layout"],
+                    ["input", "max_length"],
+                ]);
             }
-            derived.into_iter().for_each(|[section, key]| settings[section][key] = Value::Null);
+            derived
+                .into_iter()
+                .for_each(|[section, key]| settings[section][key] = Value::Null);
             settings["budget"] = Value::Null;
-            arms.entry(key(&variant, &Point::new())).or_insert_with(|| settings.clone());
+            arms.entry(key(&variant, &Point::new()))
+                .or_insert_with(|| settings.clone());
             arms.insert(key(&variant, &point), settings);
         }
         Ok(Self {
@@ -69,11 +86,18 @@ impl Recorded {
     }
 
     pub fn fill_arm(&self, variant: &str, point: &Point, tree: &mut Node) {
-        let recorded = [point, &Point::new()].into_iter().find_map(|point| self.arms.get(&key(variant, point)));
-        let Some(mut settings) = recorded.cloned() else { return };
+        let recorded = [point, &Point::new()]
+            .into_iter()
+            .find_map(|point| self.arms.get(&key(variant, point)));
+        let Some(mut settings) = recorded.cloned() else {
+            return;
+        };
         // `evaluate` adds sets to a record, and not to its spec.
         if let Some(sets) = settings["data"].as_object_mut() {
-            sets.retain(|name, _| tree.get("data").is_some_and(|data| data.get(name).is_some()));
+            sets.retain(|name, _| {
+                tree.get("data")
+                    .is_some_and(|data| data.get(name).is_some())
+            });
         }
         super::fill_arm(tree, settings, &self.origin);
     }
@@ -81,7 +105,10 @@ impl Recorded {
 
 /// By its values alone, since an axis may have been renamed.
 fn key(variant: &str, point: &Point) -> (String, String) {
-    (variant.to_owned(), json!(point.values().collect::<Vec<_>>()).to_string())
+    (
+        variant.to_owned(),
+        json!(point.values().collect::<Vec<_>>()).to_string(),
+    )
 }
 
 /// With the baseline of each key that the record is too old to have.
@@ -94,12 +121,19 @@ fn completed(registry: &Registry, mut settings: Value) -> Value {
         ("/curriculum", "curriculum"),
     ];
     for (pointer, kind) in kinds {
-        settings.pointer_mut(pointer).into_iter().for_each(|choice| *choice = registry.with_baselines(kind, choice));
+        settings
+            .pointer_mut(pointer)
+            .into_iter()
+            .for_each(|choice| *choice = registry.with_baselines(kind, choice));
     }
     for choice in settings["augment"].as_array_mut().into_iter().flatten() {
         *choice = registry.with_baselines("augmenter", choice);
     }
-    for set in settings["data"].as_object_mut().into_iter().flat_map(|sets| sets.values_mut()) {
+    for set in settings["data"]
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|sets| sets.values_mut())
+    {
         *set = registry.with_baselines("source", set);
         or_baseline(set, "shuffle_options", false.into());
     }

@@ -52,9 +52,15 @@ pub(crate) fn schema(registry: &Registry) -> Value {
             _ => Value::Null,
         };
         let named = json!({ "const": name, "description": own["description"].as_str().unwrap_or_default() });
-        let with_settings = table([&json!({ "type": named }), &own["properties"], &shared["properties"]]);
+        let with_settings = table([
+            &json!({ "type": named }),
+            &own["properties"],
+            &shared["properties"],
+        ]);
         let forms = kinds.entry(kind).or_insert(json!({ "anyOf": [] }))["anyOf"].as_array_mut();
-        forms.expect("it was made so").extend([named, with_settings]);
+        forms
+            .expect("it was made so")
+            .extend([named, with_settings]);
     }
     let mut root = table([&study, &sections]);
     root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
@@ -68,18 +74,29 @@ fn schema_of<T: JsonSchema>() -> Value {
 }
 
 fn table<const N: usize>(groups: [&Value; N]) -> Value {
-    let properties: Map<_, _> = groups.into_iter().filter_map(Value::as_object).flat_map(Map::clone).collect();
+    let properties: Map<_, _> = groups
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(Map::clone)
+        .collect();
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
 /// Makes every table strict and every key optional, and points each choice to the components of its kind.
 fn adapted(mut schema: Schema) -> Value {
     let mut adapt = RecursiveTransform(|schema: &mut Schema| {
-        let Some(keys) = schema.as_object_mut() else { return };
-        let is_choice =
-            keys.get("type").and_then(Value::as_array).is_some_and(|types| types.contains(&"object".into()));
+        let Some(keys) = schema.as_object_mut() else {
+            return;
+        };
+        let is_choice = keys
+            .get("type")
+            .and_then(Value::as_array)
+            .is_some_and(|types| types.contains(&"object".into()));
         if let (Some(Value::String(kind)), true) = (keys.remove("format"), is_choice) {
-            keys.insert("allOf".to_owned(), json!([{ "$ref": format!("#/definitions/{kind}") }]));
+            keys.insert(
+                "allOf".to_owned(),
+                json!([{ "$ref": format!("#/definitions/{kind}") }]),
+            );
         }
         if keys.contains_key("properties") {
             keys.entry("additionalProperties").or_insert(false.into());
@@ -88,7 +105,9 @@ fn adapted(mut schema: Schema) -> Value {
         if let Some(forms) = keys.remove("oneOf") {
             keys.insert("anyOf".to_owned(), forms);
         }
-        keys.retain(|key, value| !matches!(key.as_str(), "required" | "$schema" | "title") && !value.is_null());
+        keys.retain(|key, value| {
+            !matches!(key.as_str(), "required" | "$schema" | "title") && !value.is_null()
+        });
     });
     adapt.transform(&mut schema);
     schema.to_value()

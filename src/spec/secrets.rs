@@ -6,8 +6,7 @@ use crate::component::node::{Node, Origin, Value};
 use crate::{Problem, Result};
 
 /// A name that ends in one of these is a secret's.
-const SECRETS: &str =
-    "apikey apitoken authorization bearer cookie credential credentials passphrase passwd password pwd secret";
+const SECRETS: &str = "apikey apitoken authorization bearer cookie credential credentials passphrase passwd password pwd secret";
 /// These make a secret of a `key` or a `token`, which are also words of the field, as in `pad_token`.
 const QUALIFIERS: &str = "access account anthropic api auth azure bearer client github gitlab hf hub huggingface \
     licence license oauth openai private refresh secret session subscription wandb";
@@ -24,7 +23,11 @@ impl Spec {
                     "keep it in an environment variable, and have the program read that; if it is no secret, rename it",
                 );
                 // A flag's place quotes its value.
-                problems.push(problem.at(if origin.place.starts_with("--set") { "--set" } else { &origin.place }));
+                problems.push(problem.at(if origin.place.starts_with("--set") {
+                    "--set"
+                } else {
+                    &origin.place
+                }));
             }
         }
         problems.check().map(|()| self)
@@ -38,7 +41,13 @@ pub(crate) fn recorded_secret(settings: &super::StoredSettings) -> Option<String
 }
 
 fn secrets_in<'a>(node: &'a Node, key: &str) -> Vec<(String, &'a Origin)> {
-    let below = |name: &str| if key.is_empty() { name.to_owned() } else { format!("{key}.{name}") };
+    let below = |name: &str| {
+        if key.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{key}.{name}")
+        }
+    };
     let mut found = Vec::new();
     match &node.value {
         Value::Table(table) => {
@@ -53,9 +62,13 @@ fn secrets_in<'a>(node: &'a Node, key: &str) -> Vec<(String, &'a Origin)> {
         Value::List(items) => {
             for (index, item) in items.iter().enumerate() {
                 // A program's arguments, as in `["--api-key", "..."]`.
-                let flag = item.text().filter(|text| text.starts_with("--")).and_then(|text| text.split('=').next());
+                let flag = item
+                    .text()
+                    .filter(|text| text.starts_with("--"))
+                    .and_then(|text| text.split('=').next());
                 found.extend(
-                    flag.filter(|flag| is_secret_name(flag)).map(|flag| (format!("{key} {flag}"), &item.origin)),
+                    flag.filter(|flag| is_secret_name(flag))
+                        .map(|flag| (format!("{key} {flag}"), &item.origin)),
                 );
                 found.extend(secrets_in(item, &below(&index.to_string())));
             }
@@ -77,7 +90,11 @@ fn is_secret_name(name: &str) -> bool {
     let mut spaced = String::new();
     for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
         spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
-        spaced.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
+        spaced.push(if letter.is_alphabetic() {
+            letter.to_ascii_lowercase()
+        } else {
+            ' '
+        });
     }
     let is_among = |words: &str, word: &str| words.split_whitespace().any(|known| known == word);
     match spaced.split_whitespace().collect::<Vec<_>>()[..] {
@@ -94,8 +111,7 @@ mod tests {
 
     #[test]
     fn the_words_of_the_field_are_no_secrets() {
-        let secrets =
-            "api_key OPENAI_API_KEY apiKey x-api-key token hf_token aws_secret_access_key db_password Authorization";
+        let secrets = "api_key OPENAI_API_KEY apiKey x-api-key token hf_token aws_secret_access_key db_password Authorization";
         let others = "key answer_key pad_token max_tokens tokenizer token_budget api_key_env password_file keyword";
         assert_eq!(secrets.split(' ').find(|name| !is_secret_name(name)), None);
         assert_eq!(others.split(' ').find(|name| is_secret_name(name)), None);

@@ -17,7 +17,8 @@ pub(crate) struct SetSettings {
 
 impl SetSettings {
     pub(super) fn read(reader: &mut SettingsReader<'_>, node: &Node, name: &str) -> Result<Self> {
-        let (sampling, source) = reader.read_flattened(node, &format!("data.{name}"), &SAMPLING_KEYS)?;
+        let (sampling, source) =
+            reader.read_flattened(node, &format!("data.{name}"), &SAMPLING_KEYS)?;
         Ok(Self { sampling, source })
     }
 }

@@ -19,8 +19,16 @@ use crate::methods::curriculum::AnyCurriculum;
 use crate::nn::{LIKELIHOOD, ModelSettings, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
-pub(super) const SECTIONS: [&str; 8] =
-    ["data", "learner", "model", "input", "train", "curriculum", "augment", "budget"];
+pub(super) const SECTIONS: [&str; 8] = [
+    "data",
+    "learner",
+    "model",
+    "input",
+    "train",
+    "curriculum",
+    "augment",
+    "budget",
+];
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Settings {
@@ -112,7 +120,10 @@ impl Settings {
     pub(super) fn read(registry: &Registry, arm: &Node) -> Result<(Self, Uses)> {
         let (settings, _) = Self::read_once(registry, arm)?;
         // Components that were left to their defaults are only settled by a second reading.
-        Self::read_once(registry, &Node::from_json(&settings.json(), &Origin::new(&arm.origin)))
+        Self::read_once(
+            registry,
+            &Node::from_json(&settings.json(), &Origin::new(&arm.origin)),
+        )
     }
 
     fn read_once(registry: &Registry, arm: &Node) -> Result<(Self, Uses)> {
@@ -124,14 +135,22 @@ impl Settings {
 
         let mut problems = Problems::default();
         let data = problems.keep(read_sets(reader, section("data")));
-        let learner = problems.keep(reader.read(&with_default_type(section("learner"), NATIVE), "learner"));
+        let learner =
+            problems.keep(reader.read(&with_default_type(section("learner"), NATIVE), "learner"));
         let model = problems.keep(read_model(reader, model));
         let input = problems.keep(reader.read(&input, "input"));
         let train = problems.keep(read_train(reader, section("train")));
-        let curriculum = problems.keep(reader.read(&with_default_type(section("curriculum"), "mixed"), "curriculum"));
-        let augment =
-            arm.get("augment").and_then(|node| problems.keep(reader.read(node, "augment"))).unwrap_or_default();
-        let budget = arm.get("budget").and_then(|node| problems.keep(reader.read(node, "budget")));
+        let curriculum = problems.keep(reader.read(
+            &with_default_type(section("curriculum"), "mixed"),
+            "curriculum",
+        ));
+        let augment = arm
+            .get("augment")
+            .and_then(|node| problems.keep(reader.read(node, "augment")))
+            .unwrap_or_default();
+        let budget = arm
+            .get("budget")
+            .and_then(|node| problems.keep(reader.read(node, "budget")));
         let settings = || {
             Some(Self {
                 data: data?,
@@ -144,14 +163,20 @@ impl Settings {
                 budget,
             })
         };
-        let settings = settings().filter(|_| problems.is_empty()).ok_or_else(|| problems.take())?;
+        let settings = settings()
+            .filter(|_| problems.is_empty())
+            .ok_or_else(|| problems.take())?;
         Ok((settings, std::mem::take(&mut reader.uses)))
     }
 
     /// In the form that a spec can hold, with paths marked as such.
     pub fn json(&self) -> serde_json::Value {
         let mut json = serde_json::json!(self);
-        for (key, value) in serde_json::json!(self.train.step).as_object().into_iter().flatten() {
+        for (key, value) in serde_json::json!(self.train.step)
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
             json["train"][key] = value.clone();
         }
         json
@@ -165,7 +190,11 @@ impl Settings {
     }
 
     pub fn learner_settings(&self) -> LearnerSettings {
-        LearnerSettings { model: self.model.clone(), input: self.input.clone(), train: self.train.step }
+        LearnerSettings {
+            model: self.model.clone(),
+            input: self.input.clone(),
+            train: self.train.step,
+        }
     }
 
     pub fn set_learner_settings(&mut self, settings: LearnerSettings) {
@@ -180,7 +209,8 @@ impl Settings {
 }
 
 fn read_train(reader: &mut SettingsReader<'_>, node: &Node) -> Result<TrainSettings> {
-    let (step, train): (StepSettings, TrainSettings) = reader.read_flattened(node, "train", StepSettings::KEYS)?;
+    let (step, train): (StepSettings, TrainSettings) =
+        reader.read_flattened(node, "train", StepSettings::KEYS)?;
     if step.betas.iter().any(|beta| beta.get() == 1.0) {
         let problem = Problem::new("a beta of 1 never learns").hint("choose numbers below 1");
         return Err(problem.at(node.origin_of(&["betas"])).into());
@@ -193,27 +223,45 @@ fn read_model(reader: &mut SettingsReader<'_>, mut node: Node) -> Result<ModelSe
         node.set(&["adapter"], with_default_type(&adapter, "lora"))?;
     }
     let mut model: ModelSettings = reader.read(&node, "model")?;
-    if let Some((path, written)) = model.pretrained.as_mut().zip(node.get("pretrained").and_then(Node::text)) {
+    if let Some((path, written)) = model
+        .pretrained
+        .as_mut()
+        .zip(node.get("pretrained").and_then(Node::text))
+    {
         // A hub name looks like a relative path, and is one only if that folder exists.
         if !path.exists() && crate::nn::is_hub_name(written) {
             *path = Path::new(written).to_owned().into();
         }
     }
     if model.dropout.is_some_and(|rate| rate.get() == 1.0) {
-        let problem = Problem::new("a dropout of 1 drops everything").hint("choose a rate below 1, such as 0.1");
+        let problem = Problem::new("a dropout of 1 drops everything")
+            .hint("choose a rate below 1, such as 0.1");
         return Err(problem.at(node.origin_of(&["dropout"])).into());
     }
     Ok(model)
 }
 
 /// Encoders and language models each have a default of this kind. The settings that are given tell which is meant.
-fn with_fitting_type(registry: &Registry, section: &Node, kind: &str, default: &str, other: &str) -> Node {
+fn with_fitting_type(
+    registry: &Registry,
+    section: &Node,
+    kind: &str,
+    default: &str,
+    other: &str,
+) -> Node {
     let mut section = section.clone();
     let nothing = Node::empty_table(&section.origin);
     if let Value::Table(table) = &mut section.value {
         let choice = table.entry(kind.to_owned()).or_insert(nothing);
-        let mut keys = choice.table().into_iter().flat_map(|settings| settings.keys());
-        let name = if keys.any(|key| registry.has_setting(kind, other, key)) { other } else { default };
+        let mut keys = choice
+            .table()
+            .into_iter()
+            .flat_map(|settings| settings.keys());
+        let name = if keys.any(|key| registry.has_setting(kind, other, key)) {
+            other
+        } else {
+            default
+        };
         *choice = with_default_type(choice, name);
     }
     section
@@ -229,16 +277,29 @@ pub(super) fn with_default_type(choice: &Node, name: &str) -> Node {
     typed
 }
 
-fn read_sets(reader: &mut SettingsReader<'_>, data: &Node) -> Result<IndexMap<String, SetSettings>> {
-    let Some(nodes) = data.table().filter(|sets| !sets.is_empty() && !sets.contains_key("type")) else {
+fn read_sets(
+    reader: &mut SettingsReader<'_>,
+    data: &Node,
+) -> Result<IndexMap<String, SetSettings>> {
+    let Some(nodes) = data
+        .table()
+        .filter(|sets| !sets.is_empty() && !sets.contains_key("type"))
+    else {
         let hint = "add a table such as [data.middle], with `type = \"race\"` and a `path`";
-        return Err(Problem::new("the spec names no set of questions").at(&data.origin).hint(hint).into());
+        return Err(Problem::new("the spec names no set of questions")
+            .at(&data.origin)
+            .hint(hint)
+            .into());
     };
     let mut problems = Problems::default();
     let mut sets = IndexMap::new();
     for (name, node) in nodes {
         problems.keep_at(&node.origin, check_set_name(name).map_err(Into::into));
-        sets.extend(problems.keep(SetSettings::read(reader, node, name)).map(|set| (name.clone(), set)));
+        sets.extend(
+            problems
+                .keep(SetSettings::read(reader, node, name))
+                .map(|set| (name.clone(), set)),
+        );
     }
     problems.check().map(|()| sets)
 }

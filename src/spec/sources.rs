@@ -36,12 +36,21 @@ impl Sources {
             return Ok(None);
         }
         let stored: Self = read_versioned(&folder.join(FILE))?;
-        Ok(Some(Self { paths: stored.paths.read_in(folder), ..stored }))
+        Ok(Some(Self {
+            paths: stored.paths.read_in(folder),
+            ..stored
+        }))
     }
 
     /// `paths` must be relative to the folder already.
     pub fn write(&self, folder: &Path, paths: Places) -> Result<()> {
-        write_versioned(&folder.join(FILE), &Self { paths, ..self.clone() })
+        write_versioned(
+            &folder.join(FILE),
+            &Self {
+                paths,
+                ..self.clone()
+            },
+        )
     }
 
     /// Gives another version of a run the sources of this one, which lies beside it.
@@ -74,17 +83,25 @@ impl Sources {
 
     /// None unless it is a run's copy of its spec.
     fn for_stored_spec(path: &Path) -> Result<Option<Self>> {
-        let Some(folder) = path.parent().filter(|_| path.ends_with(STORED_SPEC)) else { return Ok(None) };
+        let Some(folder) = path.parent().filter(|_| path.ends_with(STORED_SPEC)) else {
+            return Ok(None);
+        };
         Ok(Self::stored_in(folder)?.or_else(|| Self::from_command_line(folder)))
     }
 }
 
 impl Spec {
-    pub(super) fn with_sources(registry: &Registry, path: &Path, overrides: &[String]) -> Result<Self> {
+    pub(super) fn with_sources(
+        registry: &Registry,
+        path: &Path,
+        overrides: &[String],
+    ) -> Result<Self> {
         let sources = Sources::for_stored_spec(path)?;
         let is_stored = sources.is_some();
-        let mut sources =
-            sources.unwrap_or_else(|| Sources { file: path.to_string_lossy().into_owned(), ..Sources::default() });
+        let mut sources = sources.unwrap_or_else(|| Sources {
+            file: path.to_string_lossy().into_owned(),
+            ..Sources::default()
+        });
         if !sources.set.is_empty() {
             let flags = shell_line(sources.set.iter().flat_map(|flag| ["--set", flag]));
             tracing::info!("with the flags that it ran with: {}", on_one_line(&flags));
@@ -93,27 +110,57 @@ impl Spec {
         // Today's flags name today's files.
         let given = PathFinder::new(Places::default());
         let text = files::read_text(path, parse::MAX_SPEC_BYTES)?;
-        let mut loader = parse::Loader { finder: &stored, parents: &mut sources.parents, is_stored, chain: Vec::new() };
+        let mut loader = parse::Loader {
+            finder: &stored,
+            parents: &mut sources.parents,
+            is_stored,
+            chain: Vec::new(),
+        };
         let root = loader.load(path, Path::new(&sources.file), &text)?;
         let old_flags = sources.set.iter().map(|flag| {
             let (mut keys, mut value) = parse::assignment(flag, stored.within(Path::new("")))?;
             migrate_flag(&mut keys, &mut value);
             Ok((keys, value))
         });
-        let new_flags = overrides.iter().map(|flag| parse::assignment(flag, given.within(Path::new(""))));
+        let new_flags = overrides
+            .iter()
+            .map(|flag| parse::assignment(flag, given.within(Path::new(""))));
         let flags = old_flags.chain(new_flags);
         let mut new_keys = overrides.iter().filter_map(|flag| flag.rsplit_once('='));
         let is_other_model = new_keys.any(|(keys, _)| keys.contains("pretrained"));
-        let recorded = path.parent().filter(|_| is_stored).map(|run| Recorded::read(registry, run, is_other_model));
-        let spec = Self::resolve(registry, root, flags.collect(), recorded.transpose()?.map(Into::into))?;
+        let recorded = path
+            .parent()
+            .filter(|_| is_stored)
+            .map(|run| Recorded::read(registry, run, is_other_model));
+        let spec = Self::resolve(
+            registry,
+            root,
+            flags.collect(),
+            recorded.transpose()?.map(Into::into),
+        )?;
         sources.set.extend_from_slice(overrides);
         sources.paths = stored.met();
         sources.paths.0.extend(given.met().0);
-        Ok(Self { file: Some((path.to_owned(), text)), sources: Some(sources), ..spec })
+        Ok(Self {
+            file: Some((path.to_owned(), text)),
+            sources: Some(sources),
+            ..spec
+        })
     }
 
     /// As [`from_json`](Self::from_json), with paths that are relative to `folder`.
     pub(crate) fn from_json_in(registry: &Registry, json: &Value, folder: Folder) -> Result<Self> {
-        Self::resolve(registry, Node::from_json(json, &Origin { place: "the spec".into(), folder }), Vec::new(), None)
+        Self::resolve(
+            registry,
+            Node::from_json(
+                json,
+                &Origin {
+                    place: "the spec".into(),
+                    folder,
+                },
+            ),
+            Vec::new(),
+            None,
+        )
     }
 }

@@ -64,7 +64,10 @@ impl StoredSet {
     pub fn for_test(path: &std::path::Path) -> Self {
         let keys = [("path", path.to_string_lossy()), ("split", "test".into())];
         Self {
-            rest: keys.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect(),
+            rest: keys
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value.into()))
+                .collect(),
             shuffle_options: None,
         }
     }

@@ -19,13 +19,24 @@ fn load_files(files: &[(&str, &str)], overrides: &[&str]) -> Result<Spec, String
         fs::write(path, text).unwrap();
     }
     let overrides: Vec<_> = overrides.iter().map(ToString::to_string).collect();
-    let spec = Spec::load(&Registry::builtin(), &folder.path().join(files[0].0), &overrides);
-    spec.map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
+    let spec = Spec::load(
+        &Registry::builtin(),
+        &folder.path().join(files[0].0),
+        &overrides,
+    );
+    spec.map_err(|error| {
+        error
+            .to_string()
+            .replace(&format!("{}/", folder.path().display()), "")
+    })
 }
 
 fn arms(extra: &str, overrides: &[&str]) -> Vec<Value> {
     let spec = load_files(&[("spec.toml", &format!("{BASE}{extra}"))], overrides).unwrap();
-    spec.arms.iter().map(|arm| arm.settings.with_paths()).collect()
+    spec.arms
+        .iter()
+        .map(|arm| arm.settings.with_paths())
+        .collect()
 }
 
 fn refusal(extra: &str, overrides: &[&str]) -> String {
@@ -115,20 +126,41 @@ input.omit = ["question"]
 from = "a"
 model.head = "aoa"
 "#;
-    let [a, b] = &arms(extra, &[])[..] else { panic!("the base is no arm") };
+    let [a, b] = &arms(extra, &[])[..] else {
+        panic!("the base is no arm")
+    };
     assert_eq!(
-        [&b["train"]["epochs"], &b["train"]["batch_size"], &b["input"]["omit"]],
+        [
+            &b["train"]["epochs"],
+            &b["train"]["batch_size"],
+            &b["input"]["omit"]
+        ],
         [&json!(2.0), &json!(4), &json!(["question"])]
     );
     assert_eq!(a["model"]["head"], json!({ "type": "dcn", "layers": 1 }));
-    assert_eq!(b["model"]["head"], json!({ "type": "aoa", "summary": true }));
+    assert_eq!(
+        b["model"]["head"],
+        json!({ "type": "aoa", "summary": true })
+    );
 }
 
 #[test]
 fn a_flag_has_the_last_word_and_reaches_into_lists() {
-    let extra = "[[augment]]\ntype = \"eda\"\noperations = [\"swap\"]\n[variants.a]\ntrain.epochs = 9";
-    let arm = &arms(extra, &["train.epochs=1", "augment.0.alpha=0.3", "model.head=dcn", "model.head.layers=0"])[0];
-    assert_eq!([&arm["train"]["epochs"], &arm["augment"][0]["alpha"]], [&json!(1.0), &json!(0.3)]);
+    let extra =
+        "[[augment]]\ntype = \"eda\"\noperations = [\"swap\"]\n[variants.a]\ntrain.epochs = 9";
+    let arm = &arms(
+        extra,
+        &[
+            "train.epochs=1",
+            "augment.0.alpha=0.3",
+            "model.head=dcn",
+            "model.head.layers=0",
+        ],
+    )[0];
+    assert_eq!(
+        [&arm["train"]["epochs"], &arm["augment"][0]["alpha"]],
+        [&json!(1.0), &json!(0.3)]
+    );
     assert_eq!(arm["model"]["head"], json!({ "type": "dcn", "layers": 0 }));
     assert!(refusal(extra, &["augment.1.alpha=0.3"]).contains("no item `1` in a list of 1"));
     assert!(refusal("", &["epochs"]).contains("expected KEY=VALUE"));
@@ -137,33 +169,70 @@ fn a_flag_has_the_last_word_and_reaches_into_lists() {
 #[test]
 fn a_path_is_relative_to_the_file_that_holds_it_and_stays_out_of_the_hash() {
     let base = format!("{BASE}[data.race]\ntype = \"race\"\npath = \"RACE\"");
-    let files = [("spec.toml", "extends = \"shared/base.toml\"\nname = \"mine\""), ("shared/base.toml", &base)];
+    let files = [
+        (
+            "spec.toml",
+            "extends = \"shared/base.toml\"\nname = \"mine\"",
+        ),
+        ("shared/base.toml", &base),
+    ];
     let spec = load_files(&files, &[]).unwrap();
     let settings = &spec.arms[0].settings;
     assert_eq!(spec.name, "mine");
-    assert!(settings.with_paths()["data"]["race"]["path"].as_str().unwrap().ends_with("/shared/RACE"));
-    let hashed = |settings: &Settings| Registry::builtin().canonical("source", &settings.json()["data"]["race"]);
-    assert_eq!(hashed(settings), hashed(&load_files(&files, &[]).unwrap().arms[0].settings));
+    assert!(
+        settings.with_paths()["data"]["race"]["path"]
+            .as_str()
+            .unwrap()
+            .ends_with("/shared/RACE")
+    );
+    let hashed = |settings: &Settings| {
+        Registry::builtin().canonical("source", &settings.json()["data"]["race"])
+    };
+    assert_eq!(
+        hashed(settings),
+        hashed(&load_files(&files, &[]).unwrap().arms[0].settings)
+    );
 }
 
 #[test]
 fn circles_are_refused() {
-    let files = [("a.toml", "extends = \"b.toml\""), ("b.toml", "extends = \"a.toml\"")];
-    assert!(load_files(&files, &[]).unwrap_err().contains("extends itself"));
-    assert!(refusal("[variants.a]\nfrom = \"b\"\n[variants.b]\nfrom = \"a\"", &[]).contains("starts from itself"));
+    let files = [
+        ("a.toml", "extends = \"b.toml\""),
+        ("b.toml", "extends = \"a.toml\""),
+    ];
+    assert!(
+        load_files(&files, &[])
+            .unwrap_err()
+            .contains("extends itself")
+    );
+    assert!(
+        refusal(
+            "[variants.a]\nfrom = \"b\"\n[variants.b]\nfrom = \"a\"",
+            &[]
+        )
+        .contains("starts from itself")
+    );
 }
 
 #[test]
 fn a_name_cannot_lead_out_of_the_runs_folder() {
     for name in ["../up", "/root", "..", "trials", "Stages", " "] {
-        assert!(refusal("", &[&format!("name=\"{name}\"")]).contains("cannot be the name"), "{name}");
+        assert!(
+            refusal("", &[&format!("name=\"{name}\"")]).contains("cannot be the name"),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_spec_reads_alike_with_a_byte_order_mark_and_crlf() {
     let saved = format!("\u{feff}{}", BASE.replace('\n', "\r\n"));
-    assert_eq!(load_files(&[("spec.toml", &saved)], &[]).unwrap().arms[0].settings.with_paths(), arms("", &[])[0]);
+    assert_eq!(
+        load_files(&[("spec.toml", &saved)], &[]).unwrap().arms[0]
+            .settings
+            .with_paths(),
+        arms("", &[])[0]
+    );
 }
 
 #[test]

@@ -17,16 +17,27 @@ pub(crate) struct Claim {
 impl Store {
     /// Waits until no other process has a claim on the run of that name.
     pub fn claim(&self, name: &str) -> Result<Claim> {
-        let folder = RunFolder { path: self.root.join(CLAIMS).join(name_of(Path::new(name))) };
+        let folder = RunFolder {
+            path: self.root.join(CLAIMS).join(name_of(Path::new(name))),
+        };
         let log = Log::lock(&folder.path, name)?;
-        Ok(Claim { store: self.clone(), folder, _log: log })
+        Ok(Claim {
+            store: self.clone(),
+            folder,
+            _log: log,
+        })
     }
 
     /// The records of the claims that are held.
     pub(super) fn claimed(&self) -> Result<Vec<RunRecord>> {
-        let folders = entries(&self.root.join(CLAIMS))?.into_iter().map(|path| RunFolder { path });
+        let folders = entries(&self.root.join(CLAIMS))?
+            .into_iter()
+            .map(|path| RunFolder { path });
         // A claim may end at any moment.
-        Ok(folders.filter(RunFolder::is_live).filter_map(|folder| folder.record().ok()).collect())
+        Ok(folders
+            .filter(RunFolder::is_live)
+            .filter_map(|folder| folder.record().ok())
+            .collect())
     }
 }
 
@@ -34,7 +45,10 @@ impl Claim {
     /// From now on, nothing that the record names is garbage, and none of its weights.
     pub fn keep(&self, record: &RunRecord) -> Result<()> {
         let mut record = record.clone();
-        record.arms.iter_mut().for_each(|arm| arm.keeps_weights = true);
+        record
+            .arms
+            .iter_mut()
+            .for_each(|arm| arm.keeps_weights = true);
         self.folder.write_record(&record, &self.store.lock()?)
     }
 }

@@ -45,7 +45,9 @@ impl EnsembleFolder {
 
     /// Whether `path` is one of its files of predictions, and is not as it was written.
     pub(super) fn is_damaged(&self, path: &Path) -> bool {
-        let Ok(WithFiles { record, files }) = read_versioned(&self.path.join(RECORD)) else { return false };
+        let Ok(WithFiles { record, files }) = read_versioned(&self.path.join(RECORD)) else {
+            return false;
+        };
         let own = prediction_files(&record).find(|(name, _)| self.path.join(name) == path);
         own.is_some_and(|(name, accuracy)| match files.get(&name) {
             Some(file) => !file.matches_text(path),
@@ -57,7 +59,12 @@ impl EnsembleFolder {
         self.path.join(file_name(seed, split))
     }
 
-    pub fn write_predictions(&self, seed: u64, split: Split, predictions: &[Prediction]) -> Result<()> {
+    pub fn write_predictions(
+        &self,
+        seed: u64,
+        split: Split,
+        predictions: &[Prediction],
+    ) -> Result<()> {
         files::write_json_lines(&self.predictions(seed, split), predictions)
     }
 
@@ -67,22 +74,38 @@ impl EnsembleFolder {
     }
 
     /// The seed that is wanted, or else the first.
-    pub fn seed<'a>(&self, record: &'a EnsembleRecord, wanted: Option<u64>) -> Result<&'a SeedRecord, Problem> {
-        record.seeds.iter().find(|seed| wanted.is_none_or(|wanted| wanted == seed.seed)).ok_or_else(|| {
-            let seeds: Vec<_> = record.seeds.iter().map(|seed| seed.seed).collect();
-            Problem::in_file(&self.path, "the ensemble has no such seed").hint(format!("choose from {seeds:?}"))
-        })
+    pub fn seed<'a>(
+        &self,
+        record: &'a EnsembleRecord,
+        wanted: Option<u64>,
+    ) -> Result<&'a SeedRecord, Problem> {
+        record
+            .seeds
+            .iter()
+            .find(|seed| wanted.is_none_or(|wanted| wanted == seed.seed))
+            .ok_or_else(|| {
+                let seeds: Vec<_> = record.seeds.iter().map(|seed| seed.seed).collect();
+                Problem::in_file(&self.path, "the ensemble has no such seed")
+                    .hint(format!("choose from {seeds:?}"))
+            })
     }
 
     /// The model of each member that has a weight, by its place among the members.
-    pub fn models(&self, record: &EnsembleRecord, seed: &SeedRecord) -> Result<Vec<(usize, PathBuf)>, Problem> {
+    pub fn models(
+        &self,
+        record: &EnsembleRecord,
+        seed: &SeedRecord,
+    ) -> Result<Vec<(usize, PathBuf)>, Problem> {
         let mut models = Vec::new();
         for (index, (member, trial)) in record.members.iter().zip(&seed.trials).enumerate() {
             match trial {
                 _ if member.weight <= 0.0 => {}
                 Some(trial) => models.push((index, self.path.join(trial))),
                 None => {
-                    let message = format!("the member {} is a file of predictions, and has no model", member.name);
+                    let message = format!(
+                        "the member {} is a file of predictions, and has no model",
+                        member.name
+                    );
                     let problem = Problem::in_file(&self.path, message);
                     return Err(problem.hint("make the ensemble from a run, or from trials"));
                 }
@@ -97,7 +120,14 @@ fn file_name(seed: u64, split: Split) -> PathBuf {
 }
 
 fn prediction_files(record: &EnsembleRecord) -> impl Iterator<Item = (PathBuf, &Accuracy)> {
-    record.seeds.iter().flat_map(|SeedRecord { seed, dev, test, .. }| {
-        [(file_name(*seed, Split::Dev), dev), (file_name(*seed, Split::Test), test)]
-    })
+    record.seeds.iter().flat_map(
+        |SeedRecord {
+             seed, dev, test, ..
+         }| {
+            [
+                (file_name(*seed, Split::Dev), dev),
+                (file_name(*seed, Split::Test), test),
+            ]
+        },
+    )
 }

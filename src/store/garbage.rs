@@ -33,14 +33,19 @@ impl Store {
         let mut reachable = self.reachable()?;
         let mut found = Vec::new();
         let mut add = |path: PathBuf, reason| {
-            found.extend(path.exists().then(|| Garbage { bytes: files::size(&path), path, reason }))
+            found.extend(path.exists().then(|| Garbage {
+                bytes: files::size(&path),
+                path,
+                reason,
+            }))
         };
         let hash_of = |name: &str| name.split(['-', '.']).next().unwrap_or_default().to_owned();
         let needed_hashes: HashSet<_> = reachable.trials.iter().map(|name| hash_of(name)).collect();
         for path in entries(&self.root.join(TRIALS))? {
             let name = name_of(&path);
             let trial = TrialFolder { path };
-            if !fingerprint::is_hash(&hash_of(&name)) || trial.path.is_symlink() || trial.is_live() {
+            if !fingerprint::is_hash(&hash_of(&name)) || trial.path.is_symlink() || trial.is_live()
+            {
                 continue;
             }
             if !reachable.trials.contains(&name) {
@@ -50,9 +55,16 @@ impl Store {
                 } else {
                     vec![trial.path]
                 };
-                inner.into_iter().for_each(|path| add(path, "no run names this trial"));
+                inner
+                    .into_iter()
+                    .for_each(|path| add(path, "no run names this trial"));
             } else if let Some(record) = trial.finished()? {
-                reachable.files.extend(record.questions.values().map(|hash| self.questions_file(hash)));
+                reachable.files.extend(
+                    record
+                        .questions
+                        .values()
+                        .map(|hash| self.questions_file(hash)),
+                );
                 add(trial.resume_state(), "the trial is finished");
                 if !reachable.weights.contains(&name) {
                     add(trial.model(), "no run keeps these weights");
@@ -65,10 +77,15 @@ impl Store {
             (CACHE, "no run has the set that this was worked out from"),
         ] {
             let is_needed = |path: &PathBuf| match folder {
-                CACHE => reachable.files.contains(&self.questions_file(&hash_of(&name_of(path)))),
+                CACHE => reachable
+                    .files
+                    .contains(&self.questions_file(&hash_of(&name_of(path)))),
                 _ => reachable.files.contains(path),
             };
-            for path in entries(&self.root.join(folder))?.into_iter().filter(|path| !is_needed(path)) {
+            for path in entries(&self.root.join(folder))?
+                .into_iter()
+                .filter(|path| !is_needed(path))
+            {
                 if fingerprint::is_hash(&hash_of(&name_of(&path))) {
                     add(path, reason);
                 } else if files::is_unfinished(&name_of(&path)) && !reachable.has_live_run {
@@ -100,7 +117,11 @@ impl Store {
 
     fn reachable(&self) -> Result<Reachable> {
         let mut reachable = Reachable::default();
-        let mut records: Vec<_> = self.claimed()?.into_iter().map(|record| (record, true)).collect();
+        let mut records: Vec<_> = self
+            .claimed()?
+            .into_iter()
+            .map(|record| (record, true))
+            .collect();
         for run in self.runs()? {
             records.push((run.record()?, run.is_live()));
         }
@@ -109,21 +130,33 @@ impl Store {
             // A search that is under way may yet ask for any stage that its earlier points share.
             let may_go_on = is_live && record.finished.is_none();
             for arm in record.arms {
-                reachable.files.extend(arm.questions.values().map(|hash| self.questions_file(hash)));
+                reachable
+                    .files
+                    .extend(arm.questions.values().map(|hash| self.questions_file(hash)));
                 reachable.trials.extend(arm.starts_from.clone());
                 reachable.weights.extend(arm.starts_from);
                 for link in arm.trials {
-                    if !link.stages.is_empty() && (may_go_on || self.trial_named(&link.trial).finished()?.is_none()) {
-                        reachable.files.extend(link.stages.iter().map(|hash| self.shared_stage(hash)));
+                    if !link.stages.is_empty()
+                        && (may_go_on || self.trial_named(&link.trial).finished()?.is_none())
+                    {
+                        reachable
+                            .files
+                            .extend(link.stages.iter().map(|hash| self.shared_stage(hash)));
                     }
-                    reachable.weights.extend(arm.keeps_weights.then(|| link.model().to_owned()));
+                    reachable
+                        .weights
+                        .extend(arm.keeps_weights.then(|| link.model().to_owned()));
                     reachable.trials.insert(link.model().to_owned());
                     reachable.trials.insert(link.trial);
                 }
             }
         }
         // A base is a whole model, and so rests on nothing itself.
-        let bases: Vec<_> = reachable.weights.iter().flat_map(|name| self.trials_under(name)).collect();
+        let bases: Vec<_> = reachable
+            .weights
+            .iter()
+            .flat_map(|name| self.trials_under(name))
+            .collect();
         reachable.trials.extend(bases.clone());
         reachable.weights.extend(bases);
         Ok(reachable)
@@ -131,7 +164,12 @@ impl Store {
 
     /// The trials whose model this one's may rest on.
     fn trials_under(&self, name: &str) -> Vec<String> {
-        let base = BaseModel::named_in(&self.trial_named(name).model()).ok().flatten();
-        base.iter().flat_map(BaseModel::candidates).filter_map(|folder| self.trial_with_model(&folder)).collect()
+        let base = BaseModel::named_in(&self.trial_named(name).model())
+            .ok()
+            .flatten();
+        base.iter()
+            .flat_map(BaseModel::candidates)
+            .filter_map(|folder| self.trial_with_model(&folder))
+            .collect()
     }
 }

@@ -43,14 +43,18 @@ impl Log {
                 return Ok(log);
             }
             if !std::mem::replace(&mut has_waited, true) {
-                tracing::info!("waiting for another command, which is working on {}", terminal::on_one_line(name));
+                tracing::info!(
+                    "waiting for another command, which is working on {}",
+                    terminal::on_one_line(name)
+                );
             }
             std::thread::sleep(RETRY);
         }
     }
 
     pub(super) fn is_locked(folder: &Path) -> bool {
-        File::open(folder.join(FILE)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(folder.join(FILE))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub(super) fn path(folder: &Path) -> PathBuf {

@@ -28,8 +28,8 @@ pub(crate) use predictions::{check_predictions, read_predictions};
 pub use predictor::Predictor;
 pub(crate) use predictor::StoredModel;
 pub(crate) use records::{
-    ArmAudit, ArmRecord, Commit, EnsembleRecord, MachineRecord, MemberRecord, RunRecord, SeedRecord, TrialLink,
-    TrialRecord,
+    ArmAudit, ArmRecord, Commit, EnsembleRecord, MachineRecord, MemberRecord, RunRecord,
+    SeedRecord, TrialLink, TrialRecord,
 };
 pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
@@ -51,25 +51,43 @@ pub(crate) struct Store {
 
 impl Store {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned() }
+        Self {
+            root: root.to_owned(),
+        }
     }
 
     /// The store that holds a run's or a trial's folder.
     pub fn containing(folder: &Path) -> Self {
         let is_plain = !folder.is_symlink()
-            && folder.components().rev().take(2).filter(|part| matches!(part, Component::Normal(_))).count() == 2;
+            && folder
+                .components()
+                .rev()
+                .take(2)
+                .filter(|part| matches!(part, Component::Normal(_)))
+                .count()
+                == 2;
         Self {
-            root: folder.ancestors().nth(2).filter(|_| is_plain).map_or_else(|| folder.join("../.."), Path::to_owned),
+            root: folder
+                .ancestors()
+                .nth(2)
+                .filter(|_| is_plain)
+                .map_or_else(|| folder.join("../.."), Path::to_owned),
         }
     }
 
     /// For commands that store nothing.
     pub fn read_only_cache(&self) -> Cache {
-        Cache { folder: self.root.join(CACHE), writes: false }
+        Cache {
+            folder: self.root.join(CACHE),
+            writes: false,
+        }
     }
 
     pub fn cache(&self) -> Cache {
-        Cache { writes: true, ..self.read_only_cache() }
+        Cache {
+            writes: true,
+            ..self.read_only_cache()
+        }
     }
 
     /// Where the state after some first stages is kept, for every trial that begins with them.
@@ -81,7 +99,9 @@ impl Store {
     pub fn shared_bytes_beyond(&self, other: &Self) -> u64 {
         let beyond = |folder: &str| {
             let paths = entries(&self.root.join(folder)).unwrap_or_default();
-            let lacking = paths.iter().filter(|path| !other.root.join(folder).join(name_of(path)).exists());
+            let lacking = paths
+                .iter()
+                .filter(|path| !other.root.join(folder).join(name_of(path)).exists());
             lacking.map(|path| files::size(path)).sum::<u64>()
         };
         beyond(QUESTIONS) + beyond(CACHE)
@@ -90,12 +110,19 @@ impl Store {
 
 /// A folder's entries, sorted. None if it is missing.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let folder = if folder.as_os_str().is_empty() {
+        Path::new(".")
+    } else {
+        folder
+    };
     if !folder.is_dir() {
         return Ok(Vec::new());
     }
-    let found = fs::read_dir(folder)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let found = fs::read_dir(folder).and_then(|entries| {
+        entries
+            .map(|entry| Ok(entry?.path()))
+            .collect::<std::io::Result<Vec<_>>>()
+    });
     let mut paths = found.map_err(|cause| Problem::unreadable(folder, cause))?;
     paths.sort_by_cached_key(|path| (path.as_os_str().len(), path.clone()));
     Ok(paths)
@@ -108,10 +135,14 @@ fn create_dir(folder: &Path) -> Result<()> {
 /// Creates the file and its folder, if they are missing.
 fn open_to_append(folder: &Path, name: &str) -> Result<File> {
     let path = folder.join(name);
-    let opened = fs::create_dir_all(folder).and_then(|()| File::options().create(true).append(true).open(&path));
+    let opened = fs::create_dir_all(folder)
+        .and_then(|()| File::options().create(true).append(true).open(&path));
     opened.map_err(Error::writing(&path))
 }
 
 fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

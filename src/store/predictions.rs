@@ -14,10 +14,12 @@ pub(crate) fn check_predictions(path: &Path) -> Result<(), Problem> {
             .result_damage(&record)
             .iter()
             .any(|damage| damage.part == Part::Predictions && damage.path == absolute),
-        None => absolute
-            .ancestors()
-            .nth(2)
-            .is_some_and(|folder| EnsembleFolder { path: folder.into() }.is_damaged(&absolute)),
+        None => absolute.ancestors().nth(2).is_some_and(|folder| {
+            EnsembleFolder {
+                path: folder.into(),
+            }
+            .is_damaged(&absolute)
+        }),
     };
     if is_lost && path.exists() {
         let problem = Problem::in_file(path, "this file of predictions was edited or is damaged");

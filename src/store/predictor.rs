@@ -12,7 +12,9 @@ use crate::base::fingerprint;
 use crate::component::{PathFinder, Places};
 use crate::data::{Example, Passage};
 use crate::encode::Omitted;
-use crate::learner::{ArmData, Context, Learner, LearnerSettings, Model, Resources, Setup, recognise};
+use crate::learner::{
+    ArmData, Context, Learner, LearnerSettings, Model, Resources, Setup, recognise,
+};
 use crate::nn::Precision;
 use crate::{Error, Machine, Prediction, Problem, Registry, Result, Spec};
 
@@ -38,8 +40,11 @@ impl Predictor {
         let context = resources.context(registry);
         let mut stored = StoredModel::find(context, folder)?;
         let input = &mut stored.settings.input;
-        if max_length.is_some() && input.max_length.is_none() && !stored.learner.saves_checkpoints() {
-            return Err(Problem::new("the learner reads no length").at("--max-length").into());
+        if max_length.is_some() && input.max_length.is_none() && !stored.learner.saves_checkpoints()
+        {
+            return Err(Problem::new("the learner reads no length")
+                .at("--max-length")
+                .into());
         }
         input.max_length = max_length.or(input.max_length);
         let blamed = |problem: Problem| match problem.key.as_deref() {
@@ -50,19 +55,30 @@ impl Predictor {
             Error::Input(problems) => Error::Input(problems.into_iter().map(blamed).collect()),
             other => other,
         })?;
-        Ok(Self { model: model.into(), omit: stored.settings.input.omit })
+        Ok(Self {
+            model: model.into(),
+            omit: stored.settings.input.omit,
+        })
     }
 
     /// One prediction for each question, in order. `set` is the name that they carry.
     pub fn predict(&self, set: &str, passages: Vec<Passage>) -> Result<Vec<Prediction>> {
         let examples = Example::from_passages(passages);
-        if let Some((question, fault)) =
-            examples.iter().map(Example::question).find_map(|question| Some((question, question.fault()?)))
+        if let Some((question, fault)) = examples
+            .iter()
+            .map(Example::question)
+            .find_map(|question| Some((question, question.fault()?)))
         {
             let place = question.place.as_ref().map(ToString::to_string);
-            return Err(Problem { place, ..Problem::new(format!("the question `{}` {fault}", question.id)) }.into());
+            return Err(Problem {
+                place,
+                ..Problem::new(format!("the question `{}` {fault}", question.id))
+            }
+            .into());
         }
-        self.model.borrow_mut().predictions(set, &examples, &self.omit)
+        self.model
+            .borrow_mut()
+            .predictions(set, &examples, &self.omit)
     }
 }
 
@@ -84,25 +100,43 @@ impl StoredModel {
             return Self::from_record(context.registry, &trial, &record);
         }
         let (learner, settings) = recognise(context, &folder)?;
-        Ok(Self { learner: context.registry.build(&learner)?, settings, folder, needs: Places::default(), seed: 0 })
+        Ok(Self {
+            learner: context.registry.build(&learner)?,
+            settings,
+            folder,
+            needs: Places::default(),
+            seed: 0,
+        })
     }
 
-    pub fn from_record(registry: &Registry, trial: &TrialFolder, record: &TrialRecord) -> Result<Self> {
+    pub fn from_record(
+        registry: &Registry,
+        trial: &TrialFolder,
+        record: &TrialRecord,
+    ) -> Result<Self> {
         let folder = trial.model();
         let finder = PathFinder::new(trial.places()?);
         let here = finder.within(Path::new(""));
         let spec = json!({ "name": "stored", "data": { "unused": "generated" }, "learner": record.settings.learner });
-        let arm = Spec::from_json_in(registry, &spec, here.clone())?.arms.remove(0);
+        let arm = Spec::from_json_in(registry, &spec, here.clone())?
+            .arms
+            .remove(0);
         let files = arm.uses.within(|key| key == "learner").files();
         let hashes = fingerprint::hash_files(&files)?;
         // Imports come last, and not every record lists them.
-        let changed = hashes.iter().zip(&record.inputs.learner).position(|(found, recorded)| found != recorded);
+        let changed = hashes
+            .iter()
+            .zip(&record.inputs.learner)
+            .position(|(found, recorded)| found != recorded);
         if let Some(changed) = changed.map(|index| &files[index]) {
-            let problem = Problem::in_file(changed, "this file has changed since the model was trained with it");
+            let problem = Problem::in_file(
+                changed,
+                "this file has changed since the model was trained with it",
+            );
             return Err(problem.hint("restore it, or run the spec again").into());
         }
-        let mut settings =
-            LearnerSettings::stored(&record.settings).map_err(|cause| Problem::unreadable(&folder, cause))?;
+        let mut settings = LearnerSettings::stored(&record.settings)
+            .map_err(|cause| Problem::unreadable(&folder, cause))?;
         // This may be another machine.
         settings.train.precision = Precision::Auto;
         let learner = registry.build(&arm.settings.learner)?;
@@ -111,16 +145,32 @@ impl StoredModel {
             if is_read {
                 *path = here.resolve(&path.to_string_lossy(), false).into();
             }
-            model_of_trial(path).ok().flatten().into_iter().for_each(|model| *path = model.into());
+            model_of_trial(path)
+                .ok()
+                .flatten()
+                .into_iter()
+                .for_each(|model| *path = model.into());
             if is_read {
                 verify_model(path)?;
             }
         }
-        Ok(Self { learner, settings, folder, needs: finder.met(), seed: record.seed })
+        Ok(Self {
+            learner,
+            settings,
+            folder,
+            needs: finder.met(),
+            seed: record.seed,
+        })
     }
 
     pub fn setup<'a>(&'a self, context: Context<'a>) -> Setup<'a> {
-        Setup { context, settings: &self.settings, data: ArmData::default(), trains: false, seed: self.seed }
+        Setup {
+            context,
+            settings: &self.settings,
+            data: ArmData::default(),
+            trains: false,
+            seed: self.seed,
+        }
     }
 
     pub fn load(&self, context: Context<'_>) -> Result<Box<dyn Model>> {

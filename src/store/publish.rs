@@ -16,7 +16,9 @@ const DRAFT: &str = ".draft-";
 
 impl TrialFolder {
     pub fn draft(&self) -> Self {
-        Self { path: self.path.join(format!("{DRAFT}{}", uuid::Uuid::now_v7())) }
+        Self {
+            path: self.path.join(format!("{DRAFT}{}", uuid::Uuid::now_v7())),
+        }
     }
 
     pub fn is_decided(&self) -> bool {
@@ -41,8 +43,17 @@ impl TrialFolder {
     /// As [`finished`](Self::finished), after completing what a process that died while publishing has left.
     pub fn settled(&self) -> Result<Option<TrialRecord>> {
         // Listing a folder also makes a network file system look at it afresh.
-        let result = entries(&self.path)?.into_iter().find(|path| path.ends_with(RESULT)).map(|path| Self { path });
-        if result.map(|result| result.record()).transpose()?.flatten().is_some() && self.finished()?.is_none() {
+        let result = entries(&self.path)?
+            .into_iter()
+            .find(|path| path.ends_with(RESULT))
+            .map(|path| Self { path });
+        if result
+            .map(|result| result.record())
+            .transpose()?
+            .flatten()
+            .is_some()
+            && self.finished()?.is_none()
+        {
             self.settle()?;
         }
         self.finished()
@@ -54,7 +65,11 @@ impl TrialFolder {
             return self.remove_progress();
         }
         write()?;
-        if self.is_decided() { self.settle() } else { Ok(()) }
+        if self.is_decided() {
+            self.settle()
+        } else {
+            Ok(())
+        }
     }
 
     /// Any number of processes may do this, in any order and any number of times.
@@ -62,7 +77,9 @@ impl TrialFolder {
         let result = self.path.join(RESULT);
         for name in [PREDICTIONS, MODEL] {
             match fs::rename(result.join(name), self.path.join(name)) {
-                Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(Error::writing(&self.path)(cause)),
+                Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                    return Err(Error::writing(&self.path)(cause));
+                }
                 _ => {}
             }
         }
@@ -74,7 +91,9 @@ impl TrialFolder {
             files::write_whole(&self.path.join(name), |writer| writer.write_all(&bytes))?;
         }
         // A draft that its writer is still filling may resist, and can do no harm.
-        let drafts = entries(&self.path)?.into_iter().filter(|path| name_of(path).starts_with(DRAFT));
+        let drafts = entries(&self.path)?
+            .into_iter()
+            .filter(|path| name_of(path).starts_with(DRAFT));
         drafts.for_each(|draft| drop(files::remove(&draft)));
         self.remove_progress()
     }
@@ -89,25 +108,50 @@ mod tests {
     const FILES: [&str; 3] = ["predictions/dev.jsonl", "model/config.json", METRICS];
 
     /// A pending trial, and a way to make finished drafts that differ in every file.
-    fn trial(root: &std::path::Path) -> (TrialFolder, impl Fn(&TrialFolder, u64) -> (TrialFolder, TrialRecord)) {
-        let stored = Store::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/runs").as_ref());
-        let finished = TrialFolder { path: entries(&stored.root.join("trials")).unwrap().remove(0) };
+    fn trial(
+        root: &std::path::Path,
+    ) -> (
+        TrialFolder,
+        impl Fn(&TrialFolder, u64) -> (TrialFolder, TrialRecord),
+    ) {
+        let stored = Store::new(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/runs").as_ref(),
+        );
+        let finished = TrialFolder {
+            path: entries(&stored.root.join("trials")).unwrap().remove(0),
+        };
         let record = finished.finished().unwrap().unwrap();
-        let folder = TrialFolder { path: root.join("trial") };
-        folder.write_record(&TrialRecord { outcome: Default::default(), ..record.clone() }).unwrap();
+        let folder = TrialFolder {
+            path: root.join("trial"),
+        };
+        folder
+            .write_record(&TrialRecord {
+                outcome: Default::default(),
+                ..record.clone()
+            })
+            .unwrap();
         let draft = move |folder: &TrialFolder, seed: u64| {
             let draft = folder.draft();
             for file in FILES {
                 files::write_json(&draft.path.join(file), &seed).unwrap();
             }
-            (draft, TrialRecord { seed, ..record.clone() })
+            (
+                draft,
+                TrialRecord {
+                    seed,
+                    ..record.clone()
+                },
+            )
         };
         (folder, draft)
     }
 
     fn authors(folder: &TrialFolder) -> Vec<u64> {
         let authors = FILES.map(|file| files::read_json(&folder.path.join(file), 99).unwrap());
-        authors.into_iter().chain([folder.finished().unwrap().unwrap().seed]).collect()
+        authors
+            .into_iter()
+            .chain([folder.finished().unwrap().unwrap().seed])
+            .collect()
     }
 
     #[test]
@@ -117,7 +161,12 @@ mod tests {
         let drafts: Vec<_> = (0..8).map(|seed| draft(&folder, seed)).collect();
         std::thread::scope(|scope| {
             for (draft, record) in &drafts {
-                scope.spawn(|| folder.write_metrics(&[]).and_then(|()| folder.publish(draft, record)).unwrap());
+                scope.spawn(|| {
+                    folder
+                        .write_metrics(&[])
+                        .and_then(|()| folder.publish(draft, record))
+                        .unwrap()
+                });
             }
         });
         assert_eq!(authors(&folder), [authors(&folder)[0]; 4]);
@@ -142,6 +191,9 @@ mod tests {
             crate::base::versioned::write_versioned(&folder.path.join(RECORD), &pending)
         };
         folder.unless_decided(overtaken).unwrap();
-        assert_ne!(folder.record().unwrap().unwrap().outcome.status, Status::Pending);
+        assert_ne!(
+            folder.record().unwrap().unwrap().outcome.status,
+            Status::Pending
+        );
     }
 }

@@ -28,18 +28,31 @@ impl Store {
 
     pub fn questions(&self, hash: &str) -> Result<Vec<Passage>> {
         let path = self.questions_file(hash);
-        let passages =
-            files::read_json_lines(&path).map(|lines| Vec::from_iter(lines.into_iter().map(|(_, passage)| passage)));
-        passages.ok().filter(|passages| Set::hash_of_evaluated(passages) == hash).ok_or_else(|| {
-            let message = format!("{} is {}", path.display(), if path.exists() { "damaged" } else { "missing" });
-            Problem::new(message).hint("run the spec again, which stores its questions anew").into()
-        })
+        let passages = files::read_json_lines(&path)
+            .map(|lines| Vec::from_iter(lines.into_iter().map(|(_, passage)| passage)));
+        passages
+            .ok()
+            .filter(|passages| Set::hash_of_evaluated(passages) == hash)
+            .ok_or_else(|| {
+                let message = format!(
+                    "{} is {}",
+                    path.display(),
+                    if path.exists() { "damaged" } else { "missing" }
+                );
+                Problem::new(message)
+                    .hint("run the spec again, which stores its questions anew")
+                    .into()
+            })
     }
 
     /// The dev and test questions of a record's `questions`.
     pub fn sets(&self, hashes: &IndexMap<String, String>) -> Result<Sets> {
-        let read =
-            |(name, hash): (&String, &String)| Ok((name.clone(), Set::stored(hash, self.questions(hash)?).into()));
+        let read = |(name, hash): (&String, &String)| {
+            Ok((
+                name.clone(),
+                Set::stored(hash, self.questions(hash)?).into(),
+            ))
+        };
         hashes.iter().map(read).collect()
     }
 

@@ -13,7 +13,9 @@ use crate::base::fingerprint;
 use crate::data::Split;
 use crate::data::answers::PredictionFile;
 use crate::methods::search::Point;
-use crate::spec::{CompareSettings, EnsembleSettings, StoredSettings, first_default_seeds, migrated_settings};
+use crate::spec::{
+    CompareSettings, EnsembleSettings, StoredSettings, first_default_seeds, migrated_settings,
+};
 use crate::train::outcome::{Inputs, LeftOut, Outcome, StageRecord};
 use crate::{Accuracy, Problem, Result};
 
@@ -47,7 +49,10 @@ pub(crate) struct TrialRecord {
 impl TrialRecord {
     /// Earlier releases told a replay only by its learner's name.
     pub(super) fn migrated(self) -> Self {
-        Self { is_replay: self.is_replay || self.settings.learner.name() == "predictions", ..self }
+        Self {
+            is_replay: self.is_replay || self.settings.learner.name() == "predictions",
+            ..self
+        }
     }
 }
 
@@ -199,8 +204,13 @@ pub(crate) struct SeedRecord {
 
 impl FileRecord {
     pub(super) fn from_file(path: &Path) -> Result<Self> {
-        let metadata = path.metadata().map_err(|cause| Problem::unreadable(path, cause))?;
-        Ok(Self { bytes: metadata.len(), hash: fingerprint::hash_file(path)? })
+        let metadata = path
+            .metadata()
+            .map_err(|cause| Problem::unreadable(path, cause))?;
+        Ok(Self {
+            bytes: metadata.len(),
+            hash: fingerprint::hash_file(path)?,
+        })
     }
 
     pub(super) fn matches(&self, path: &Path) -> bool {
@@ -209,13 +219,21 @@ impl FileRecord {
 
     /// Line ends do not count, since they may be converted on the way to another machine.
     pub(super) fn matches_text(&self, path: &Path) -> bool {
-        let with_newlines = |text: String| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
+        let with_newlines = |text: String| {
+            text.lines()
+                .flat_map(|line| [line, "\n"])
+                .collect::<String>()
+        };
         let has_hash = |text: String| fingerprint::hash_bytes(text.as_bytes()) == self.hash;
-        self.matches(path) || fs::read_to_string(path).map(with_newlines).is_ok_and(has_hash)
+        self.matches(path)
+            || fs::read_to_string(path)
+                .map(with_newlines)
+                .is_ok_and(has_hash)
     }
 }
 
 /// Where a record has no hashes, its accuracy is all that vouches for its predictions.
 pub(super) fn scores_as_recorded(path: &Path, recorded: &Accuracy) -> bool {
-    PredictionFile::stored(path).is_ok_and(|file| Accuracy::from_predictions(&file.rows) == *recorded)
+    PredictionFile::stored(path)
+        .is_ok_and(|file| Accuracy::from_predictions(&file.rows) == *recorded)
 }

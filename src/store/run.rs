@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::StoreLock;
 use super::{
-    ArmAudit, CLAIMS, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, create_dir, entries, name_of,
-    read_versioned, write_versioned,
+    ArmAudit, CLAIMS, EnsembleFolder, Log, RESERVED_NAMES, RunRecord, Store, create_dir, entries,
+    name_of, read_versioned, write_versioned,
 };
 use crate::base::files;
 use crate::base::names::{RUN_RECORD as RECORD, STORED_SPEC};
@@ -37,7 +37,13 @@ impl Store {
         let parent = self.root.join(name);
         create_dir(&parent)?;
         let version_of = |path: &PathBuf| name_of(path).strip_prefix('v')?.parse::<u32>().ok();
-        let mut version = u64::from(entries(&parent)?.iter().filter_map(version_of).max().unwrap_or(0));
+        let mut version = u64::from(
+            entries(&parent)?
+                .iter()
+                .filter_map(version_of)
+                .max()
+                .unwrap_or(0),
+        );
         loop {
             version += 1;
             let path = parent.join(format!("v{version:04}"));
@@ -54,25 +60,44 @@ impl Store {
 
     /// Every run, renamed ones included.
     pub fn runs(&self) -> Result<Vec<RunFolder>> {
-        let names = entries(&self.root)?
-            .into_iter()
-            .filter(|path| !RESERVED_NAMES.contains(&name_of(path).as_str()) && !path.ends_with(CLAIMS));
-        let versions = names.map(|name| entries(&name)).collect::<Result<Vec<_>>>()?;
-        Ok(versions.concat().iter().filter_map(|path| RunFolder::at(path)).collect())
+        let names = entries(&self.root)?.into_iter().filter(|path| {
+            !RESERVED_NAMES.contains(&name_of(path).as_str()) && !path.ends_with(CLAIMS)
+        });
+        let versions = names
+            .map(|name| entries(&name))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(versions
+            .concat()
+            .iter()
+            .filter_map(|path| RunFolder::at(path))
+            .collect())
     }
 
     /// A run's folder, or a folder of versions for the latest; either as a path, or within this store.
     pub fn find_run(&self, name: &str) -> Result<RunFolder> {
-        for path in [PathBuf::from(name), self.root.join(name)].iter().filter(|_| !name.is_empty()) {
+        for path in [PathBuf::from(name), self.root.join(name)]
+            .iter()
+            .filter(|_| !name.is_empty())
+        {
             if let Some(run) = RunFolder::at(path) {
                 return Ok(run);
-            } else if let Some(latest) = entries(path)?.iter().rev().find_map(|version| RunFolder::at(version)) {
+            } else if let Some(latest) = entries(path)?
+                .iter()
+                .rev()
+                .find_map(|version| RunFolder::at(version))
+            {
                 return Ok(latest);
             }
         }
-        let names: indexmap::IndexSet<_> =
-            self.runs()?.iter().filter_map(|run| run.path.parent().map(name_of)).collect();
-        let problem = Problem::new(format!("`{name}` is no file, trial or run, here or in {}", self.root.display()));
+        let names: indexmap::IndexSet<_> = self
+            .runs()?
+            .iter()
+            .filter_map(|run| run.path.parent().map(name_of))
+            .collect();
+        let problem = Problem::new(format!(
+            "`{name}` is no file, trial or run, here or in {}",
+            self.root.display()
+        ));
         Err(if names.is_empty() {
             problem.hint("name a run's folder, or pass `--runs DIR`")
         } else {
@@ -84,7 +109,9 @@ impl Store {
 
 impl RunFolder {
     pub fn at(path: &Path) -> Option<Self> {
-        path.join(RECORD).is_file().then(|| Self { path: path.to_owned() })
+        path.join(RECORD).is_file().then(|| Self {
+            path: path.to_owned(),
+        })
     }
 
     pub fn store(&self) -> Store {
@@ -109,25 +136,35 @@ impl RunFolder {
 
     /// The text as it was written, and what it needs to be read again from here.
     pub fn write_spec(&self, spec: &Spec) -> Result<()> {
-        let Some(((_, text), sources)) = spec.file.as_ref().zip(spec.sources.as_ref()) else { return Ok(()) };
+        let Some(((_, text), sources)) = spec.file.as_ref().zip(spec.sources.as_ref()) else {
+            return Ok(());
+        };
         sources.write(&self.path, sources.paths.stored_in(&self.path))?;
         self.write_spec_text(text)
     }
 
     /// Where the paths of its spec lead, as far as that is known.
     pub fn places(&self) -> Places {
-        Sources::stored_in(&self.path).ok().flatten().unwrap_or_default().paths
+        Sources::stored_in(&self.path)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+            .paths
     }
 
     /// Takes over the spec of another version.
     pub fn copy_spec(&self, other: &Self) -> Result<()> {
-        let Some(text) = other.spec() else { return Ok(()) };
+        let Some(text) = other.spec() else {
+            return Ok(());
+        };
         Sources::copy(&other.path, &self.path)?;
         self.write_spec_text(&text)
     }
 
     fn write_spec_text(&self, text: &str) -> Result<()> {
-        files::write_whole(&self.path.join(STORED_SPEC), |writer| writer.write_all(text.as_bytes()))
+        files::write_whole(&self.path.join(STORED_SPEC), |writer| {
+            writer.write_all(text.as_bytes())
+        })
     }
 
     /// Null if it cannot be read.
@@ -143,7 +180,13 @@ impl RunFolder {
     pub fn finished_seeds(&self) -> HashMap<String, usize> {
         let summary = self.summary();
         let arms = summary["arms"].as_array().into_iter().flatten();
-        arms.filter_map(|arm| Some((arm["name"].as_str()?.to_owned(), arm["finished"].as_u64()? as usize))).collect()
+        arms.filter_map(|arm| {
+            Some((
+                arm["name"].as_str()?.to_owned(),
+                arm["finished"].as_u64()? as usize,
+            ))
+        })
+        .collect()
     }
 
     /// Whether it had one when the summary was written.
@@ -153,11 +196,20 @@ impl RunFolder {
 
     pub fn audits(&self) -> Result<Vec<ArmAudit>> {
         let path = self.path.join(AUDIT);
-        Ok(if path.exists() { read_versioned::<Audits>(&path)?.arms } else { Vec::new() })
+        Ok(if path.exists() {
+            read_versioned::<Audits>(&path)?.arms
+        } else {
+            Vec::new()
+        })
     }
 
     pub fn write_audits(&self, arms: &[ArmAudit]) -> Result<()> {
-        write_versioned(&self.path.join(AUDIT), &Audits { arms: arms.to_vec() })
+        write_versioned(
+            &self.path.join(AUDIT),
+            &Audits {
+                arms: arms.to_vec(),
+            },
+        )
     }
 
     pub fn report(&self) -> PathBuf {
@@ -174,6 +226,8 @@ impl RunFolder {
     }
 
     pub fn ensemble(&self) -> EnsembleFolder {
-        EnsembleFolder { path: self.path.join("ensemble") }
+        EnsembleFolder {
+            path: self.path.join("ensemble"),
+        }
     }
 }

@@ -46,28 +46,41 @@ impl Store {
     }
 
     /// Where a trial's model answers other questions than it did when it was trained.
-    pub fn evaluation(&self, model: &TrialFolder, questions: &IndexMap<String, String>) -> TrialFolder {
+    pub fn evaluation(
+        &self,
+        model: &TrialFolder,
+        questions: &IndexMap<String, String>,
+    ) -> TrialFolder {
         let questions: BTreeMap<_, _> = questions.iter().collect();
         self.trial_named(&fingerprint::hash(&("evaluation", model.name(), questions)))
     }
 
     /// Every trial whose record can be read.
     pub fn trials(&self) -> Vec<(TrialFolder, TrialRecord)> {
-        let folders =
-            entries(&self.root.join(TRIALS)).unwrap_or_default().into_par_iter().map(|path| TrialFolder { path });
-        folders.filter_map(|folder| folder.record().ok()?.map(|record| (folder, record))).collect()
+        let folders = entries(&self.root.join(TRIALS))
+            .unwrap_or_default()
+            .into_par_iter()
+            .map(|path| TrialFolder { path });
+        folders
+            .filter_map(|folder| folder.record().ok()?.map(|record| (folder, record)))
+            .collect()
     }
 
     /// Only the last part of the name counts, so that a record cannot lead outside the store.
     pub fn trial_named(&self, name: &str) -> TrialFolder {
-        TrialFolder { path: self.root.join(TRIALS).join(name_of(Path::new(name))) }
+        TrialFolder {
+            path: self.root.join(TRIALS).join(name_of(Path::new(name))),
+        }
     }
 
     /// The name of the trial in this store whose model lies at `folder`.
     pub fn trial_with_model(&self, folder: &Path) -> Option<String> {
         let folder = folder.canonicalize().ok()?;
         let trials = self.root.join(TRIALS).canonicalize().ok()?;
-        folder.parent().filter(|trial| trial.parent() == Some(&trials)).map(name_of)
+        folder
+            .parent()
+            .filter(|trial| trial.parent() == Some(&trials))
+            .map(name_of)
     }
 }
 
@@ -80,18 +93,26 @@ impl TrialFolder {
             (_, Some(predictions), Some(trial)) if predictions.ends_with(PREDICTIONS) => trial,
             (trial, ..) => trial,
         };
-        let folder = Self { path: folder.to_owned() };
+        let folder = Self {
+            path: folder.to_owned(),
+        };
         folder.finished().ok()?.map(|record| (folder, record))
     }
 
     /// The trial that trained its model: itself, unless it is a further evaluation. `record` is its own.
     pub fn trainer(&self, record: &TrialRecord) -> Self {
-        record.model.as_ref().map_or_else(|| self.clone(), |name| Store::containing(&self.path).trial_named(name))
+        record.model.as_ref().map_or_else(
+            || self.clone(),
+            |name| Store::containing(&self.path).trial_named(name),
+        )
     }
 
     /// The trial beside this one that `path` named, or whose model it named, before the store was moved.
     pub fn sibling_at(&self, path: &Path) -> Self {
-        let trial = path.parent().filter(|_| path.ends_with(MODEL)).unwrap_or(path);
+        let trial = path
+            .parent()
+            .filter(|_| path.ends_with(MODEL))
+            .unwrap_or(path);
         Store::containing(&self.path).trial_named(&name_of(trial))
     }
 
@@ -107,14 +128,17 @@ impl TrialFolder {
     /// As [`record`](Self::record), for a folder that the user has named.
     pub fn named_record(&self) -> Result<Option<TrialRecord>> {
         if self.has_damaged_record() {
-            let problem = Problem::in_file(&self.path.join(RECORD), "this trial's record is damaged");
+            let problem =
+                Problem::in_file(&self.path.join(RECORD), "this trial's record is damaged");
             return Err(problem.hint("run its spec again").into());
         }
         self.record()
     }
 
     pub fn finished(&self) -> Result<Option<TrialRecord>> {
-        Ok(self.record()?.filter(|record| record.outcome.status.is_finished()))
+        Ok(self
+            .record()?
+            .filter(|record| record.outcome.status.is_finished()))
     }
 
     /// None while another process holds it.
@@ -142,14 +166,29 @@ impl TrialFolder {
 
     /// A record that says "finished" goes last: it vouches for every other file.
     pub fn write_record(&self, record: &TrialRecord) -> Result<()> {
-        let files = if record.outcome.status.is_finished() { self.inventory()? } else { BTreeMap::new() };
-        self.unless_decided(|| write_versioned(&self.path.join(RECORD), &TrialRecord { files, ..record.clone() }))
+        let files = if record.outcome.status.is_finished() {
+            self.inventory()?
+        } else {
+            BTreeMap::new()
+        };
+        self.unless_decided(|| {
+            write_versioned(
+                &self.path.join(RECORD),
+                &TrialRecord {
+                    files,
+                    ..record.clone()
+                },
+            )
+        })
     }
 
     /// As far as they can be read. No result rests on them.
     pub fn metrics(&self) -> Vec<Metric> {
         let bytes = std::fs::read(self.path.join(METRICS)).unwrap_or_default();
-        bytes.split(|&byte| byte == b'\n').map_while(|line| serde_json::from_slice(line).ok()).collect()
+        bytes
+            .split(|&byte| byte == b'\n')
+            .map_while(|line| serde_json::from_slice(line).ok())
+            .collect()
     }
 
     /// Their size and time, which tell whether they have changed. None if there are none yet.
@@ -176,7 +215,11 @@ impl TrialFolder {
 
     /// Removes what an attempt left that died just before it finished.
     pub fn remove_results(&self) -> Result<()> {
-        self.unless_decided(|| [PREDICTIONS, MODEL].iter().try_for_each(|name| files::remove(&self.path.join(name))))
+        self.unless_decided(|| {
+            [PREDICTIONS, MODEL]
+                .iter()
+                .try_for_each(|name| files::remove(&self.path.join(name)))
+        })
     }
 
     /// What the trial was last handed to Slurm with.
@@ -198,26 +241,46 @@ impl TrialFolder {
 
     /// Removes what it would go on from.
     pub fn remove_progress(&self) -> Result<()> {
-        [self.resume_state(), self.answer_log()].iter().try_for_each(|path| files::remove(path))
+        [self.resume_state(), self.answer_log()]
+            .iter()
+            .try_for_each(|path| files::remove(path))
     }
 }
 
 /// Where the model is, if the folder is a trial's. Its files are left to [`verify_model`](super::verify_model).
 pub(crate) fn model_of_trial(path: &Path) -> Result<Option<PathBuf>> {
-    let folder = TrialFolder { path: path.to_owned() };
-    let Some(record) = folder.named_record()? else { return Ok(None) };
+    let folder = TrialFolder {
+        path: path.to_owned(),
+    };
+    let Some(record) = folder.named_record()? else {
+        return Ok(None);
+    };
     let trainer = folder.trainer(&record);
     let model = trainer.model();
     let (cause, hint) = match record.outcome.status {
-        status if !status.is_finished() => (format!("its status is `{status}`"), "run its spec again to finish it"),
-        _ if record.outcome.diverged.is_some() => ("it diverged".into(), "name another seed with `--seed`"),
-        _ if record.is_replay => ("it only holds another tool's answers".into(), "name an arm that Tripos has trained"),
-        _ if trainer.finished()?.is_none() => ("its files are damaged".into(), "run its spec again"),
+        status if !status.is_finished() => (
+            format!("its status is `{status}`"),
+            "run its spec again to finish it",
+        ),
+        _ if record.outcome.diverged.is_some() => {
+            ("it diverged".into(), "name another seed with `--seed`")
+        }
+        _ if record.is_replay => (
+            "it only holds another tool's answers".into(),
+            "name an arm that Tripos has trained",
+        ),
+        _ if trainer.finished()?.is_none() => {
+            ("its files are damaged".into(), "run its spec again")
+        }
         _ if !model.exists() => (
             "its weights were not kept, or were deleted".into(),
             "run its spec with `--fresh --set keep_weights=all`; a pack has weights only with `--models`",
         ),
         _ => return Ok(Some(model)),
     };
-    Err(Problem::in_file(path, format!("this trial has no model: {cause}")).hint(hint).into())
+    Err(
+        Problem::in_file(path, format!("this trial has no model: {cause}"))
+            .hint(hint)
+            .into(),
+    )
 }

@@ -21,7 +21,10 @@ fn map(path: &Path) -> io::Result<Mmap> {
     File::open(path).and_then(|file| unsafe { Mmap::map(&file) })
 }
 
-fn write_tensors<'a>(path: &Path, tensors: impl IntoIterator<Item = (String, TensorView<'a>)>) -> io::Result<()> {
+fn write_tensors<'a>(
+    path: &Path,
+    tensors: impl IntoIterator<Item = (String, TensorView<'a>)>,
+) -> io::Result<()> {
     match safetensors::serialize_to_file(tensors, None, path) {
         Err(SafeTensorError::IoError(cause)) => Err(cause),
         other => other.map_err(io::Error::other),
@@ -31,7 +34,10 @@ fn write_tensors<'a>(path: &Path, tensors: impl IntoIterator<Item = (String, Ten
 fn checksum_entries<'a>(entries: impl Iterator<Item = (String, &'a [u8])>) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     for (name, bytes) in std::collections::BTreeMap::from_iter(entries) {
-        hasher.update(name.as_bytes()).update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+        hasher
+            .update(name.as_bytes())
+            .update(&(bytes.len() as u64).to_le_bytes())
+            .update(bytes);
     }
     hasher.finalize()
 }
@@ -42,49 +48,80 @@ impl Archive {
         let mut contents = Vec::new();
         for (prefix, folder) in folders {
             for name in files::list_files(folder)? {
-                let bytes =
-                    map(&folder.join(&name)).map_err(|cause| Problem::unreadable(&folder.join(&name), cause))?;
+                let bytes = map(&folder.join(&name))
+                    .map_err(|cause| Problem::unreadable(&folder.join(&name), cause))?;
                 contents.push((format!("{prefix}{}", name.display()), bytes));
             }
         }
-        let entries = contents.iter().map(|(name, bytes)| (name.clone(), &bytes[..])).chain([(NOTE.to_owned(), note)]);
+        let entries = contents
+            .iter()
+            .map(|(name, bytes)| (name.clone(), &bytes[..]))
+            .chain([(NOTE.to_owned(), note)]);
         let checksum = checksum_entries(entries.clone());
         let entries = entries.chain([(CHECKSUM.to_owned(), &checksum.as_bytes()[..])]);
-        let view =
-            |bytes| TensorView::new(Dtype::U8, vec![<[u8]>::len(bytes)], bytes).expect("its shape is its length");
-        files::replace(path, |unfinished| write_tensors(unfinished, entries.map(|(name, bytes)| (name, view(bytes)))))
+        let view = |bytes| {
+            TensorView::new(Dtype::U8, vec![<[u8]>::len(bytes)], bytes)
+                .expect("its shape is its length")
+        };
+        files::replace(path, |unfinished| {
+            write_tensors(unfinished, entries.map(|(name, bytes)| (name, view(bytes))))
+        })
     }
 
     /// None if it is damaged, or cannot be read.
     pub fn open(path: &Path) -> Option<Self> {
-        map(path).ok().filter(|bytes| SafeTensors::deserialize(bytes).is_ok()).map(Self).filter(Self::is_whole)
+        map(path)
+            .ok()
+            .filter(|bytes| SafeTensors::deserialize(bytes).is_ok())
+            .map(Self)
+            .filter(Self::is_whole)
     }
 
     fn is_whole(&self) -> bool {
-        let (checksum, others): (Vec<_>, Vec<_>) = self.under("").into_iter().partition(|(name, _)| name == CHECKSUM);
-        let found = checksum_entries(others.iter().map(|(name, content)| (name.clone(), content.data())));
-        checksum.first().is_some_and(|(_, stored)| found == *stored.data())
+        let (checksum, others): (Vec<_>, Vec<_>) = self
+            .under("")
+            .into_iter()
+            .partition(|(name, _)| name == CHECKSUM);
+        let found = checksum_entries(
+            others
+                .iter()
+                .map(|(name, content)| (name.clone(), content.data())),
+        );
+        checksum
+            .first()
+            .is_some_and(|(_, stored)| found == *stored.data())
     }
 
     pub fn note(&self) -> &[u8] {
-        self.under(NOTE).first().map_or(&[], |(_, note)| note.data())
+        self.under(NOTE)
+            .first()
+            .map_or(&[], |(_, note)| note.data())
     }
 
     /// Returns whether it holds any file under the prefix.
     pub fn unpack(&self, prefix: &str, folder: &Path) -> Result<bool> {
         let entries = self.under(prefix);
-        let stays_inside = |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        let stays_inside = |name: &str| {
+            Path::new(name)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
         for (name, content) in entries.iter().filter(|(name, _)| stays_inside(name)) {
             let path = folder.join(name);
-            let written =
-                fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, content.data()));
+            let written = fs::create_dir_all(path.parent().unwrap_or(folder))
+                .and_then(|()| fs::write(&path, content.data()));
             written.map_err(Error::writing(&path))?;
         }
         Ok(!entries.is_empty())
     }
 
     fn under(&self, prefix: &str) -> Vec<(String, TensorView<'_>)> {
-        let tensors = SafeTensors::deserialize(&self.0).expect("it was read when it was opened").tensors();
-        tensors.into_iter().filter_map(|(name, view)| Some((name.strip_prefix(prefix)?.to_owned(), view))).collect()
+        let tensors = SafeTensors::deserialize(&self.0)
+            .expect("it was read when it was opened")
+            .tensors();
+        tensors
+            .into_iter()
+            .filter_map(|(name, view)| Some((name.strip_prefix(prefix)?.to_owned(), view)))
+            .collect()
     }
 }

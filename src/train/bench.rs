@@ -33,11 +33,18 @@ pub(crate) struct Speed {
     pub steps: usize,
 }
 
-pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: usize) -> Result<Speed> {
+pub(crate) fn measure(
+    context: Context<'_>,
+    recipe: &Recipe,
+    seed: u64,
+    steps: usize,
+) -> Result<Speed> {
     if recipe.stages.is_empty() {
-        return Err(Problem::new("this arm trains nothing, so it has no steps to time")
-            .hint("name another with `--arm`")
-            .into());
+        return Err(
+            Problem::new("this arm trains nothing, so it has no steps to time")
+                .hint("name another with `--arm`")
+                .into(),
+        );
     }
     let scratch = std::env::temp_dir();
     let mut trainer = Trainer::new(context, recipe, seed, &scratch)?;
@@ -57,7 +64,9 @@ pub(crate) fn measure(context: Context<'_>, recipe: &Recipe, seed: u64, steps: u
         tokens_per_second: tokens as f64 / seconds,
         peak_memory_bytes: recipe.abilities.uses_backend.then(|| compute.peak_memory()),
         backend: recipe.abilities.uses_backend.then_some(compute.backend),
-        device: description.device.unwrap_or_else(|| compute.device.to_string()),
+        device: description
+            .device
+            .unwrap_or_else(|| compute.device.to_string()),
         precision: recipe.settings.train.step.precision,
         threads: compute.threads,
         token_budget: description.token_budget,
@@ -76,7 +85,11 @@ fn take_steps(trainer: &mut Trainer<'_>, steps: usize) -> Result<Vec<usize>> {
         }
         if trainer.is_done() {
             trainer.progress.stage = 0;
-            trainer.curriculum = trainer.context.registry.build(&trainer.recipe.settings.curriculum)?.start();
+            trainer.curriculum = trainer
+                .context
+                .registry
+                .build(&trainer.recipe.settings.curriculum)?
+                .start();
         }
         questions.extend(trainer.step()?.iter().map(|lesson| lesson.question));
     }

@@ -9,7 +9,11 @@ use crate::learner::LearnerSettings;
 use crate::spec::StoredSettings;
 
 /// Like the optimiser's, these change no answer of a model that is not trained.
-const TRAINING_KEYS: [&str; 3] = ["model.freeze_layers", "model.freeze_embeddings", "model.dropout"];
+const TRAINING_KEYS: [&str; 3] = [
+    "model.freeze_layers",
+    "model.freeze_embeddings",
+    "model.dropout",
+];
 
 /// The parts of a model's name that its recipe's other fields don't tell.
 pub(crate) struct Identity {
@@ -35,7 +39,11 @@ impl CanonicalSettings {
     pub fn from_stored(registry: &Registry, settings: &StoredSettings) -> Option<Self> {
         let by_key = |settings: &LearnerSettings| {
             let mut values = settings.by_key();
-            for (key, kind) in [("model.head", "head"), ("model.adapter", "adapter"), ("input.layout", "layout")] {
+            for (key, kind) in [
+                ("model.head", "head"),
+                ("model.adapter", "adapter"),
+                ("input.layout", "layout"),
+            ] {
                 if !values[key].is_null() {
                     values[key] = registry.canonical(kind, &values[key]);
                 }
@@ -51,12 +59,18 @@ impl CanonicalSettings {
         applied.sort_keys();
         let trains = !settings.curriculum.is_null();
         applied.retain(|key, _| {
-            trains || !(TRAINING_KEYS.contains(&key.as_str()) || LearnerSettings::is_optimizer_key(key))
+            trains
+                || !(TRAINING_KEYS.contains(&key.as_str())
+                    || LearnerSettings::is_optimizer_key(key))
         });
         Some(Self {
             learner: registry.canonical("learner", &json!(settings.learner)),
             applied,
-            augment: settings.augment.iter().map(|choice| registry.canonical("augmenter", choice)).collect(),
+            augment: settings
+                .augment
+                .iter()
+                .map(|choice| registry.canonical("augmenter", choice))
+                .collect(),
             curriculum: registry.canonical("curriculum", &settings.curriculum),
         })
     }

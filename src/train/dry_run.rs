@@ -32,13 +32,20 @@ pub(super) fn dry_run(trainer: &mut Trainer<'_>) -> Result<DryRun> {
     while !trainer.is_done() {
         trainer.context.stop.check()?;
         // At random, since a fixed stride could fall on each epoch's short last step.
-        let is_sampled = Seed::new(0).nth(trainer.progress.step).value().is_multiple_of(stride);
+        let is_sampled = Seed::new(0)
+            .nth(trainer.progress.step)
+            .value()
+            .is_multiple_of(stride);
         let lessons = trainer.skip_step()?;
         steps.extend(is_sampled.then_some(lessons));
     }
     trainer.model = model;
     let questions_scored = std::mem::take(&mut trainer.progress).work.questions_scored;
-    Ok(DryRun { steps, questions_scored, seconds: started.elapsed().as_secs_f64() })
+    Ok(DryRun {
+        steps,
+        questions_scored,
+        seconds: started.elapsed().as_secs_f64(),
+    })
 }
 
 impl Model for UniformModel {
@@ -47,7 +54,12 @@ impl Model for UniformModel {
     }
 
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
-        let guess = |query: &Query<'_>| Answer::new(vec![1.0 / query.options().len() as f32; query.options().len()]);
+        let guess = |query: &Query<'_>| {
+            Answer::new(vec![
+                1.0 / query.options().len() as f32;
+                query.options().len()
+            ])
+        };
         Ok(questions.iter().map(guess).collect())
     }
 

@@ -11,12 +11,18 @@ use crate::{Accuracy, Prediction, Result};
 impl Trainer<'_> {
     pub fn is_evaluation_due(&self) -> bool {
         self.progress.evaluated_at < self.progress.work.steps
-            && self.stage().evaluates_after(self.progress.step, self.recipe.settings.train.eval_every)
+            && self
+                .stage()
+                .evaluates_after(self.progress.step, self.recipe.settings.train.eval_every)
     }
 
     pub fn predict(&mut self, split: Split) -> Result<Vec<Prediction>> {
         let omit = &self.recipe.settings.input.omit;
-        let of_sets = self.recipe.sets.iter().map(|(name, set)| self.model.predictions(name, set.split(split), omit));
+        let of_sets = self
+            .recipe
+            .sets
+            .iter()
+            .map(|(name, set)| self.model.predictions(name, set.split(split), omit));
         Ok(of_sets.collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -25,7 +31,11 @@ impl Trainer<'_> {
         let dev = Accuracy::from_predictions(&predictions);
         let step = self.progress.work.steps;
         let stage = self.progress.stage;
-        self.progress.metrics.push(Metric::Evaluation { step, stage, dev: dev.clone() });
+        self.progress.metrics.push(Metric::Evaluation {
+            step,
+            stage,
+            dev: dev.clone(),
+        });
         self.progress.evaluated_at = step;
         if stage + 1 == self.recipe.stages.len() {
             self.select(predictions)?;
@@ -38,7 +48,10 @@ impl Trainer<'_> {
         let is_last_step = self.progress.step == self.stage().steps;
         let selects = |row: &&Prediction| {
             train.select_on.iter().flatten().any(|set| *set == row.set)
-                && !self.recipe.dev_repeats.contains(&(row.set.clone(), row.id.clone()))
+                && !self
+                    .recipe
+                    .dev_repeats
+                    .contains(&(row.set.clone(), row.id.clone()))
         };
         let accuracy = Accuracy::from_predictions(dev.iter().filter(selects)).accuracy;
         let progress = &mut self.progress;

@@ -24,17 +24,31 @@ pub(crate) enum ProgressEvent {
 
 impl Training<'_> {
     pub(super) fn report_step(&self, progress: &Progress) {
-        let losses: Vec<_> = progress.latest_losses().take(SMOOTHED_STEPS).map(|(loss, _)| loss).collect();
+        let losses: Vec<_> = progress
+            .latest_losses()
+            .take(SMOOTHED_STEPS)
+            .map(|(loss, _)| loss)
+            .collect();
         let loss = losses.iter().sum::<f64>() / losses.len() as f64;
         let work = &progress.work;
-        let status = format!("loss {loss:.3}, {:.1} questions/s", work.questions_seen as f64 / work.seconds);
-        (self.emit)(ProgressEvent::Step { step: work.steps, status });
+        let status = format!(
+            "loss {loss:.3}, {:.1} questions/s",
+            work.questions_seen as f64 / work.seconds
+        );
+        (self.emit)(ProgressEvent::Step {
+            step: work.steps,
+            status,
+        });
     }
 
     pub(super) fn report_evaluation(&self, dev: &Accuracy, step: usize) {
         (self.emit)(ProgressEvent::Evaluated { step });
         if dev.accuracy.is_some() {
-            self.say(format!("step {step}/{}, dev {}", self.recipe.steps(), dev.with_set_names()));
+            self.say(format!(
+                "step {step}/{}, dev {}",
+                self.recipe.steps(),
+                dev.with_set_names()
+            ));
         }
     }
 

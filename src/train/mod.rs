@@ -77,21 +77,39 @@ impl Training<'_> {
         (self.started)(trainer.model.describe());
         self.resume(&mut trainer)?;
 
-        let result = self.take_steps(&mut trainer).and_then(|()| self.finish(&mut trainer, outcome));
+        let result = self
+            .take_steps(&mut trainer)
+            .and_then(|()| self.finish(&mut trainer, outcome));
         let result = match result {
-            Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => Ok(self.at_chance(problem, outcome)),
+            Err(Error::Diverged(problem)) if self.recipe.steps() > 0 => {
+                Ok(self.at_chance(problem, outcome))
+            }
             other => other,
         };
         outcome.work = trainer.progress.work.clone();
         if matches!(result, Err(Error::Interrupted)) && outcome.work.steps > 0 {
-            trainer
-                .save(&self.paths.state, if trainer.is_done() { Contents::Weights } else { Contents::Everything })?;
-            self.say(format!("saved at step {}; run again to resume", outcome.work.steps));
+            trainer.save(
+                &self.paths.state,
+                if trainer.is_done() {
+                    Contents::Weights
+                } else {
+                    Contents::Everything
+                },
+            )?;
+            self.say(format!(
+                "saved at step {}; run again to resume",
+                outcome.work.steps
+            ));
         }
-        let [dev, test] = result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))?;
+        let [dev, test] =
+            result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))?;
         outcome.dev = Accuracy::from_predictions(&dev);
         outcome.test = Accuracy::from_predictions(&test);
-        Ok(Trained { dev, test, metrics: trainer.progress.metrics })
+        Ok(Trained {
+            dev,
+            test,
+            metrics: trainer.progress.metrics,
+        })
     }
 
     fn take_steps(&self, trainer: &mut Trainer<'_>) -> Result<()> {
@@ -109,7 +127,11 @@ impl Training<'_> {
                 trainer.progress.end_stage();
                 let stage = trainer.progress.stage;
                 // The next stage starts a new optimiser.
-                let mut shared = self.paths.shared_stages.iter().filter(|(stages, _)| *stages == stage);
+                let mut shared = self
+                    .paths
+                    .shared_stages
+                    .iter()
+                    .filter(|(stages, _)| *stages == stage);
                 shared.try_for_each(|(_, path)| trainer.save(path, Contents::Weights))?;
             } else {
                 trainer.step()?;
@@ -132,18 +154,25 @@ impl Training<'_> {
         let restore = |trainer: &mut Trainer<'_>, path: &Path| {
             let is_restored = path.exists() && trainer.restore(path)?;
             if path.exists() && !is_restored {
-                self.say(format!("warning: {} is damaged, so its steps are taken again", path.display()));
+                self.say(format!(
+                    "warning: {} is damaged, so its steps are taken again",
+                    path.display()
+                ));
                 files::remove(path)?;
             }
             Ok::<_, Error>(is_restored)
         };
         let is_resumed = restore(trainer, &self.paths.state)?;
-        let mut message = is_resumed.then(|| format!("resuming after step {}", trainer.progress.work.steps));
+        let mut message =
+            is_resumed.then(|| format!("resuming after step {}", trainer.progress.work.steps));
         for (stages, path) in self.paths.shared_stages.iter().rev() {
             if !self.fresh && *stages > trainer.progress.stage && restore(trainer, path)? {
                 let work = &mut trainer.progress.work;
                 work.shared_steps = work.steps;
-                message = Some(format!("the first {} steps are trained already", work.steps));
+                message = Some(format!(
+                    "the first {} steps are trained already",
+                    work.steps
+                ));
                 break;
             }
         }
@@ -159,7 +188,11 @@ impl Training<'_> {
     }
 
     /// Returns the kept model's predictions on dev and test.
-    fn finish(&self, trainer: &mut Trainer<'_>, outcome: &mut Outcome) -> Result<[Vec<Prediction>; 2]> {
+    fn finish(
+        &self,
+        trainer: &mut Trainer<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<[Vec<Prediction>; 2]> {
         if let Some(kept) = trainer.kept_weights.take() {
             trainer.model.restore(kept.path())?;
         }
@@ -173,9 +206,14 @@ impl Training<'_> {
         }
 
         let progress = &trainer.progress;
-        let is_indifferent = dev.len() + test.len() > 0 && dev.iter().chain(&test).all(Prediction::is_tie);
+        let is_indifferent =
+            dev.len() + test.len() > 0 && dev.iter().chain(&test).all(Prediction::is_tie);
         let is_collapsed = is_indifferent || !progress.collapsed_stages.is_empty();
-        outcome.status = if is_collapsed { Status::Collapsed } else { Status::Done };
+        outcome.status = if is_collapsed {
+            Status::Collapsed
+        } else {
+            Status::Done
+        };
         outcome.kept_step = Some(progress.kept_step);
         outcome.collapsed_stages = progress.collapsed_stages.clone();
         Ok([dev, test])

@@ -87,13 +87,21 @@ pub(crate) struct LeftOut {
 
 impl fmt::Display for LeftOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { set, split, questions, of } = self;
+        let Self {
+            set,
+            split,
+            questions,
+            of,
+        } = self;
         let copied = match split {
             Split::Train => "dev or test",
             Split::Dev => "test",
             Split::Test => "what a model has seen",
         };
-        write!(f, "{questions} of the {of} questions of {set} {split} copy {copied}, and are left out")
+        write!(
+            f,
+            "{questions} of the {of} questions of {set} {split} copy {copied}, and are left out"
+        )
     }
 }
 
@@ -141,7 +149,8 @@ pub(crate) enum Metric {
 
 impl Metric {
     pub fn step(&self) -> usize {
-        let (Self::Step { step, .. } | Self::Scoring { step, .. } | Self::Evaluation { step, .. }) = self;
+        let (Self::Step { step, .. } | Self::Scoring { step, .. } | Self::Evaluation { step, .. }) =
+            self;
         *step
     }
 }

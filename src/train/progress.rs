@@ -32,10 +32,14 @@ pub(super) struct Progress {
 impl Progress {
     /// This stage's steps as (loss, loss of guessing), the latest first.
     pub fn latest_losses(&self) -> impl Iterator<Item = (f64, f64)> {
-        let losses = self.metrics.iter().rev().filter_map(|metric| match *metric {
-            Metric::Step { loss, chance, .. } => Some((loss, chance)),
-            _ => None,
-        });
+        let losses = self
+            .metrics
+            .iter()
+            .rev()
+            .filter_map(|metric| match *metric {
+                Metric::Step { loss, chance, .. } => Some((loss, chance)),
+                _ => None,
+            });
         losses.take(self.step)
     }
 
@@ -64,8 +68,15 @@ mod tests {
             gradient_norm: None,
             sets: [].into(),
         };
-        let metrics: Vec<_> = losses.iter().flat_map(|&(count, loss)| vec![step(loss); count]).collect();
-        let mut progress = Progress { step: metrics.len(), metrics, ..Progress::default() };
+        let metrics: Vec<_> = losses
+            .iter()
+            .flat_map(|&(count, loss)| vec![step(loss); count])
+            .collect();
+        let mut progress = Progress {
+            step: metrics.len(),
+            metrics,
+            ..Progress::default()
+        };
         progress.end_stage();
         progress.collapsed_stages == [0]
     }

@@ -27,6 +27,10 @@ impl Rate {
 
     /// None if there are some, and none has been timed.
     pub fn seconds_for(&self, count: f64) -> Option<f64> {
-        if count == 0.0 { Some(0.0) } else { (self.count > 0.0).then(|| count * self.seconds / self.count) }
+        if count == 0.0 {
+            Some(0.0)
+        } else {
+            (self.count > 0.0).then(|| count * self.seconds / self.count)
+        }
     }
 }

@@ -72,7 +72,10 @@ impl Recipe {
 
     /// Set -> the hash of its dev and test questions.
     pub fn questions_files(&self) -> IndexMap<String, String> {
-        self.sets.iter().map(|(name, set)| (name.clone(), set.evaluated.clone())).collect()
+        self.sets
+            .iter()
+            .map(|(name, set)| (name.clone(), set.evaluated.clone()))
+            .collect()
     }
 
     pub fn recorded_settings(&self) -> StoredSettings {
@@ -85,11 +88,16 @@ impl Recipe {
         let keys = settings.learner_settings().by_key();
         let unread = keys.keys().filter(|key| !abilities.applies(key));
         for (section, key) in unread.filter_map(|key| key.split_once('.')) {
-            recorded[section].as_object_mut().map(|section| section.shift_remove(key));
+            recorded[section]
+                .as_object_mut()
+                .map(|section| section.shift_remove(key));
         }
         if !settings.trains() {
             let is_applied = |key: &str| matches!(key, "epochs" | "precision" | "drop_leaked");
-            recorded["train"].as_object_mut().into_iter().for_each(|train| train.retain(|key, _| is_applied(key)));
+            recorded["train"]
+                .as_object_mut()
+                .into_iter()
+                .for_each(|train| train.retain(|key, _| is_applied(key)));
             recorded["curriculum"] = Value::Null;
         }
         serde_json::from_value(recorded).expect("settings read back what they write")
@@ -105,9 +113,25 @@ impl Recipe {
     }
 
     /// For a model that only answers, `trained` is empty.
-    pub fn setup<'a>(&'a self, context: Context<'a>, seed: u64, trained: &'a [String]) -> Setup<'a> {
-        let data = ArmData { sets: Some(&self.sets), trained, seed_index: self.seed_index(seed), ..ArmData::default() };
-        Setup { context, settings: &self.applied, data, trains: !trained.is_empty(), seed }
+    pub fn setup<'a>(
+        &'a self,
+        context: Context<'a>,
+        seed: u64,
+        trained: &'a [String],
+    ) -> Setup<'a> {
+        let data = ArmData {
+            sets: Some(&self.sets),
+            trained,
+            seed_index: self.seed_index(seed),
+            ..ArmData::default()
+        };
+        Setup {
+            context,
+            settings: &self.applied,
+            data,
+            trains: !trained.is_empty(),
+            seed,
+        }
     }
 
     /// The training questions, with the copies that this seed makes.
@@ -119,7 +143,13 @@ impl Recipe {
             for (index, (choice, &count)) in self.settings.augment.iter().zip(counts).enumerate() {
                 let suffix = format!("{}{index}.", choice.name());
                 let seed = seed.of("augment").nth(index).of(name);
-                copies.extend(augment::copies(&*registry.build(choice)?, originals, count, &suffix, seed)?);
+                copies.extend(augment::copies(
+                    &*registry.build(choice)?,
+                    originals,
+                    count,
+                    &suffix,
+                    seed,
+                )?);
             }
             pool.add_set(name, originals, copies);
         }
@@ -128,14 +158,21 @@ impl Recipe {
 
     /// The sets are held in memory, but these files are read when a trial starts, which may be days after planning.
     pub fn check_inputs(&self) -> Result<()> {
-        let changed = if fingerprint::hash_files(&self.abilities.files)? != self.identity.learner_files {
-            let folder = self.abilities.files[0].parent().unwrap_or(&self.abilities.files[0]);
-            format!("the checkpoint {}", folder.display())
-        } else if fingerprint::hash_files(&self.files)? != self.inputs.files {
-            "a file that a component reads".to_owned()
-        } else {
-            return Ok(());
-        };
-        Err(Problem::new(format!("{changed} has changed since the run was planned")).hint("run the spec again").into())
+        let changed =
+            if fingerprint::hash_files(&self.abilities.files)? != self.identity.learner_files {
+                let folder = self.abilities.files[0]
+                    .parent()
+                    .unwrap_or(&self.abilities.files[0]);
+                format!("the checkpoint {}", folder.display())
+            } else if fingerprint::hash_files(&self.files)? != self.inputs.files {
+                "a file that a component reads".to_owned()
+            } else {
+                return Ok(());
+            };
+        Err(
+            Problem::new(format!("{changed} has changed since the run was planned"))
+                .hint("run the spec again")
+                .into(),
+        )
     }
 }

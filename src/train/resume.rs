@@ -27,12 +27,22 @@ impl Trainer<'_> {
     pub fn save(&mut self, path: &Path, contents: Contents) -> Result<()> {
         let model = files::scratch_in(self.scratch)?;
         self.model.save(model.path(), contents)?;
-        let unsaveable = |cause| self.curriculum_error(format_args!("has a state that cannot be saved: {cause}"));
+        let unsaveable = |cause| {
+            self.curriculum_error(format_args!("has a state that cannot be saved: {cause}"))
+        };
         let curriculum = self.curriculum.save().map_err(unsaveable)?;
-        let note = Note { progress: &self.progress, curriculum, questions: self.questions_hash() };
+        let note = Note {
+            progress: &self.progress,
+            curriculum,
+            questions: self.questions_hash(),
+        };
         let kept = self.kept_weights.as_ref().map(|kept| (KEPT, kept.path()));
         let folders: Vec<_> = [(MODEL, model.path())].into_iter().chain(kept).collect();
-        Archive::write(path, &folders, &serde_json::to_vec(&note).map_err(unsaveable)?)
+        Archive::write(
+            path,
+            &folders,
+            &serde_json::to_vec(&note).map_err(unsaveable)?,
+        )
     }
 
     /// Returns false, and changes nothing, if the file is damaged.
@@ -41,9 +51,15 @@ impl Trainer<'_> {
             Problem::in_file(path, format!("the saved state is damaged: {cause}"))
                 .hint("delete the file, and run again")
         };
-        let Some(archive) = Archive::open(path) else { return Ok(false) };
-        let Ok(note) = serde_json::from_slice::<Note<Progress>>(archive.note()) else { return Ok(false) };
-        self.curriculum.restore(note.curriculum).map_err(|cause| damaged(&cause))?;
+        let Some(archive) = Archive::open(path) else {
+            return Ok(false);
+        };
+        let Ok(note) = serde_json::from_slice::<Note<Progress>>(archive.note()) else {
+            return Ok(false);
+        };
+        self.curriculum
+            .restore(note.curriculum)
+            .map_err(|cause| damaged(&cause))?;
 
         let model = files::scratch_in(self.scratch)?;
         let kept = files::scratch_in(self.scratch)?;

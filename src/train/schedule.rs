@@ -33,12 +33,14 @@ pub(crate) fn schedule(stages: &[Stage], train: &TrainSettings) -> Vec<Scheduled
     // No step straddles two epochs, so an epoch's last step may be short.
     let steps = |stage: &Stage| {
         let steps_for = |questions: usize| questions.div_ceil(batch_size(stage));
-        stage.questions / stage.epoch * steps_for(stage.epoch) + steps_for(stage.questions % stage.epoch)
+        stage.questions / stage.epoch * steps_for(stage.epoch)
+            + steps_for(stage.questions % stage.epoch)
     };
     let mut scheduled = Vec::new();
     for group in stages.chunk_by(|_, next| !next.reset) {
         let span: usize = group.iter().map(steps).sum();
-        let warmup_steps = (group[0].warmup.unwrap_or(train.warmup).get() * span as f64).ceil() as usize;
+        let warmup_steps =
+            (group[0].warmup.unwrap_or(train.warmup).get() * span as f64).ceil() as usize;
         let mut offset = 0;
         for stage in group {
             scheduled.push(ScheduledStage {
@@ -76,7 +78,9 @@ impl ScheduledStage {
 
     /// The steps between evaluations.
     pub fn eval_interval(&self, every: Option<NonZeroUsize>) -> usize {
-        every.map_or(self.steps_in_epoch(), Into::into).min(self.steps)
+        every
+            .map_or(self.steps_in_epoch(), Into::into)
+            .min(self.steps)
     }
 
     fn steps_in_epoch(&self) -> usize {
@@ -117,35 +121,74 @@ mod tests {
     use crate::methods::curriculum::Outline;
 
     fn scheduled(epochs: &[f64], reset: bool, train: serde_json::Value) -> Vec<ScheduledStage> {
-        let outline = Outline { sizes: [("exam".to_owned(), 10)].into(), epochs: 1.0 };
-        let stage = |&epochs: &f64| Stage { reset, ..outline.stage(None, Some(epochs)).unwrap() };
-        schedule(&epochs.iter().map(stage).collect::<Vec<_>>(), &serde_json::from_value(train).unwrap())
+        let outline = Outline {
+            sizes: [("exam".to_owned(), 10)].into(),
+            epochs: 1.0,
+        };
+        let stage = |&epochs: &f64| Stage {
+            reset,
+            ..outline.stage(None, Some(epochs)).unwrap()
+        };
+        schedule(
+            &epochs.iter().map(stage).collect::<Vec<_>>(),
+            &serde_json::from_value(train).unwrap(),
+        )
     }
 
     fn rates(stages: &[ScheduledStage]) -> Vec<f64> {
-        let of_stage =
-            |stage: &ScheduledStage| (0..stage.steps).map(|step| stage.learning_rate(step)).collect::<Vec<_>>();
-        stages.iter().flat_map(of_stage).map(|rate| (rate * 1e3).round() / 1e3).collect()
+        let of_stage = |stage: &ScheduledStage| {
+            (0..stage.steps)
+                .map(|step| stage.learning_rate(step))
+                .collect::<Vec<_>>()
+        };
+        stages
+            .iter()
+            .flat_map(of_stage)
+            .map(|rate| (rate * 1e3).round() / 1e3)
+            .collect()
     }
 
     #[test]
     fn an_epoch_ends_with_a_short_step() {
         let stage = &scheduled(&[2.5], true, json!({ "batch_size": 4 }))[0];
-        assert_eq!((0..stage.steps).map(|step| stage.size(step)).collect::<Vec<_>>(), [4, 4, 2, 4, 4, 2, 4, 1]);
-        assert_eq!((0..=8).filter(|&steps| stage.evaluates_after(steps, None)).collect::<Vec<_>>(), [3, 6, 8]);
+        assert_eq!(
+            (0..stage.steps)
+                .map(|step| stage.size(step))
+                .collect::<Vec<_>>(),
+            [4, 4, 2, 4, 4, 2, 4, 1]
+        );
+        assert_eq!(
+            (0..=8)
+                .filter(|&steps| stage.evaluates_after(steps, None))
+                .collect::<Vec<_>>(),
+            [3, 6, 8]
+        );
     }
 
     #[test]
     fn stages_share_one_rise_and_fall_unless_they_reset() {
         let train = json!({ "batch_size": 4, "learning_rate": 1.0, "warmup": 0.3 });
-        assert_eq!(rates(&scheduled(&[1.0, 1.0], true, train.clone())), [0.0, 1.0, 0.5, 0.0, 1.0, 0.5]);
-        assert_eq!(rates(&scheduled(&[1.0, 1.0], false, train)), [0.0, 0.5, 1.0, 0.75, 0.5, 0.25]);
+        assert_eq!(
+            rates(&scheduled(&[1.0, 1.0], true, train.clone())),
+            [0.0, 1.0, 0.5, 0.0, 1.0, 0.5]
+        );
+        assert_eq!(
+            rates(&scheduled(&[1.0, 1.0], false, train)),
+            [0.0, 0.5, 1.0, 0.75, 0.5, 0.25]
+        );
     }
 
     #[test]
     fn each_decay_has_its_shape() {
-        let with = |decay| json!({ "batch_size": 4, "learning_rate": 1.0, "warmup": 0, "decay": decay });
-        assert_eq!(rates(&scheduled(&[1.0], true, with("cosine"))), [1.0, 0.75, 0.25]);
-        assert_eq!(rates(&scheduled(&[1.0], true, with("constant"))), [1.0, 1.0, 1.0]);
+        let with =
+            |decay| json!({ "batch_size": 4, "learning_rate": 1.0, "warmup": 0, "decay": decay });
+        assert_eq!(
+            rates(&scheduled(&[1.0], true, with("cosine"))),
+            [1.0, 0.75, 0.25]
+        );
+        assert_eq!(
+            rates(&scheduled(&[1.0], true, with("constant"))),
+            [1.0, 1.0, 1.0]
+        );
     }
 }

@@ -70,23 +70,35 @@ impl Profiler<'_> {
         started(trainer.model.describe());
         let measuring = Instant::now();
         let mut timing = Timing::default();
-        let dry = self.trains.then(|| dry_run(&mut trainer)).transpose()?.unwrap_or_default();
+        let dry = self
+            .trains
+            .then(|| dry_run(&mut trainer))
+            .transpose()?
+            .unwrap_or_default();
         let steps = time_steps(&mut trainer, dry.steps)?;
         for split in [Split::Dev, Split::Test] {
             time_answers(&mut trainer, split, &mut timing)?;
         }
         // The curriculum's own work is spread over the lessons.
-        let scoring = timing.rates.answer.seconds_for(dry.questions_scored as f64).unwrap_or(0.0);
+        let scoring = timing
+            .rates
+            .answer
+            .seconds_for(dry.questions_scored as f64)
+            .unwrap_or(0.0);
         let timed_share = steps.count / self.recipe.questions().max(1) as f64;
-        timing.rates.lesson.add(steps.count, steps.seconds + timed_share * (dry.seconds + scoring));
+        timing.rates.lesson.add(
+            steps.count,
+            steps.seconds + timed_share * (dry.seconds + scoring),
+        );
         timing.memory = peak_host_memory();
         let weights = files::scratch_in(self.scratch)?;
         timing.weights = SaveCost::measure(weights.path(), |folder| trainer.save_weights(folder))?;
         drop(weights);
         if self.trains {
             let state = files::scratch_in(self.scratch)?;
-            timing.state =
-                SaveCost::measure(&state.path().join("state"), |path| trainer.save(path, Contents::Everything))?;
+            timing.state = SaveCost::measure(&state.path().join("state"), |path| {
+                trainer.save(path, Contents::Everything)
+            })?;
         }
         timing.measuring_seconds = measuring.elapsed().as_secs_f64();
 
@@ -95,7 +107,9 @@ impl Profiler<'_> {
         // A child is counted once it has ended, so one that ends with the model was its program.
         let earlier_children = peak_child_memory();
         drop(trainer);
-        timing.child_memory = Some(peak_child_memory()).filter(|&peak| peak > earlier_children).unwrap_or(0);
+        timing.child_memory = Some(peak_child_memory())
+            .filter(|&peak| peak > earlier_children)
+            .unwrap_or(0);
         Ok(timing)
     }
 }
@@ -104,24 +118,36 @@ impl SaveCost {
     fn measure(path: &Path, save: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
         let started = Instant::now();
         save(path)?;
-        Ok(Self { seconds: started.elapsed().as_secs_f64(), bytes: files::size(path), memory: peak_host_memory() })
+        Ok(Self {
+            seconds: started.elapsed().as_secs_f64(),
+            bytes: files::size(path),
+            memory: peak_host_memory(),
+        })
     }
 }
 
 /// As many as there are, in an order of which any first few lie evenly between the shortest and the longest.
 fn spread<T>(sorted: &[T]) -> impl Iterator<Item = &T> {
     const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
-    (0..sorted.len()).map(|nth| &sorted[((0.5 + nth as f64 * GOLDEN_RATIO).fract() * sorted.len() as f64) as usize])
+    (0..sorted.len()).map(|nth| {
+        &sorted[((0.5 + nth as f64 * GOLDEN_RATIO).fract() * sorted.len() as f64) as usize]
+    })
 }
 
 fn length(example: &Example) -> usize {
     let question = example.question();
-    question.options.iter().map(|option| example.passage().text.len() + question.text.len() + option.len()).sum()
+    question
+        .options
+        .iter()
+        .map(|option| example.passage().text.len() + question.text.len() + option.len())
+        .sum()
 }
 
 fn time_steps(trainer: &mut Trainer<'_>, mut steps: Vec<Vec<Lesson>>) -> Result<Rate> {
     steps.sort_by_cached_key(|step| {
-        step.iter().map(|lesson| length(trainer.pool.example(lesson.question))).sum::<usize>()
+        step.iter()
+            .map(|lesson| length(trainer.pool.example(lesson.question)))
+            .sum::<usize>()
     });
     // The longest step sets the peak of memory, and pays for all that is allocated or compiled once.
     if let Some(longest) = steps.last()
@@ -157,16 +183,29 @@ fn take_step(trainer: &mut Trainer<'_>, lessons: &[Lesson]) -> Result<f64> {
 
 /// It takes whole passages, since their questions may share some of the work.
 fn time_answers(trainer: &mut Trainer<'_>, split: Split, timing: &mut Timing) -> Result<()> {
-    let sets = trainer.recipe.sets.iter().map(|(name, set)| (name.as_str(), set.split(split)));
+    let sets = trainer
+        .recipe
+        .sets
+        .iter()
+        .map(|(name, set)| (name.as_str(), set.split(split)));
     let omit = &trainer.recipe.settings.input.omit;
     let mut answer = |questions: &[(&str, &Example)]| {
-        let queries: Vec<_> = questions.iter().map(|&(set, example)| Query::new(set, example, omit)).collect();
+        let queries: Vec<_> = questions
+            .iter()
+            .map(|&(set, example)| Query::new(set, example, omit))
+            .collect();
         trainer.model.answers(&queries)
     };
     // A set is tokenised when it is first asked for.
-    answer(&sets.clone().filter_map(|(set, examples)| Some((set, examples.first()?))).collect::<Vec<_>>())?;
+    answer(
+        &sets
+            .clone()
+            .filter_map(|(set, examples)| Some((set, examples.first()?)))
+            .collect::<Vec<_>>(),
+    )?;
 
-    let passages = sets.flat_map(|(set, examples)| Example::by_passage(examples).map(move |all| (set, all)));
+    let passages =
+        sets.flat_map(|(set, examples)| Example::by_passage(examples).map(move |all| (set, all)));
     let mut passages: Vec<_> = passages.collect();
     passages.sort_by_cached_key(|(_, examples)| length(&examples[0]));
     let mut passages = spread(&passages).peekable();
@@ -175,18 +214,25 @@ fn time_answers(trainer: &mut Trainer<'_>, split: Split, timing: &mut Timing) ->
     while passages.peek().is_some() && timing.rates.answer.seconds < until {
         // Each call is as large as all before it, so that batches fill up.
         let mut questions = Vec::new();
-        while let Some(&(set, examples)) = passages.next_if(|_| questions.len() < MIN_ANSWERS.max(lines.len())) {
+        while let Some(&(set, examples)) =
+            passages.next_if(|_| questions.len() < MIN_ANSWERS.max(lines.len()))
+        {
             questions.extend(examples.iter().map(|example| (set, example)));
         }
         let started = Instant::now();
         let answers = answer(&questions)?;
-        timing.rates.answer.add(answers.len() as f64, started.elapsed().as_secs_f64());
+        timing
+            .rates
+            .answer
+            .add(answers.len() as f64, started.elapsed().as_secs_f64());
         for ((set, example), answer) in questions.into_iter().zip(answers) {
             let prediction = Prediction::new(set, example, answer.probabilities, answer.truncated);
             lines.push(serde_json::to_vec(&prediction).map_or(0, |line| line.len() + 1));
         }
     }
-    timing.answer_bytes = timing.answer_bytes.max((lines.iter().sum::<usize>() / lines.len().max(1)) as u64);
+    timing.answer_bytes = timing
+        .answer_bytes
+        .max((lines.iter().sum::<usize>() / lines.len().max(1)) as u64);
     Ok(())
 }
 

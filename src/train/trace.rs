@@ -24,8 +24,15 @@ pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &P
         steps.push(trainer.skip_step()?);
     }
     if let Some(first) = steps.first() {
-        let gradients = model.gradients(&as_text(&trainer.pool, recipe, first), trainer.dropout_seed())?;
-        TensorFile::write(&folder.join("gradients.safetensors"), &[("", &gradients.weights)], None)?;
+        let gradients = model.gradients(
+            &as_text(&trainer.pool, recipe, first),
+            trainer.dropout_seed(),
+        )?;
+        TensorFile::write(
+            &folder.join("gradients.safetensors"),
+            &[("", &gradients.weights)],
+            None,
+        )?;
     }
     let describe = |lesson: &Lesson| {
         let example = trainer.pool.example(lesson.question);
@@ -33,6 +40,8 @@ pub(crate) fn write(context: Context<'_>, recipe: &Recipe, seed: u64, folder: &P
         let question = example.question();
         json!({ "passage": passage, "question": question.text, "options": question.options, "label": lesson.target })
     };
-    let lines = steps.iter().map(|lessons| lessons.iter().map(describe).collect::<Vec<_>>());
+    let lines = steps
+        .iter()
+        .map(|lessons| lessons.iter().map(describe).collect::<Vec<_>>());
     files::write_json_lines(&folder.join("steps.jsonl"), lines)
 }

@@ -10,7 +10,9 @@ use super::outcome::Metric;
 use super::progress::Progress;
 use super::{Recipe, ScheduledStage};
 use crate::base::files;
-use crate::learner::{Answer, Contents, Context, Model, NO_WEIGHTS, Query, Step, StepReport, TextLesson};
+use crate::learner::{
+    Answer, Contents, Context, Model, NO_WEIGHTS, Query, Step, StepReport, TextLesson,
+};
 use crate::methods::curriculum::{Lesson, Pool, Request, Running, Turn};
 use crate::{Error, Problem, Result, Seed};
 
@@ -33,16 +35,27 @@ pub(super) struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(context: Context<'a>, recipe: &'a Recipe, seed: u64, scratch: &'a Path) -> Result<Self> {
+    pub fn new(
+        context: Context<'a>,
+        recipe: &'a Recipe,
+        seed: u64,
+        scratch: &'a Path,
+    ) -> Result<Self> {
         let registry = context.registry;
         let pool = recipe.pool(registry, Seed::new(seed))?;
         let trained: Vec<_> = recipe.copies.keys().cloned().collect();
         Ok(Self {
-            model: registry.build(&recipe.settings.learner)?.start(&recipe.setup(context, seed, &trained))?,
+            model: registry
+                .build(&recipe.settings.learner)?
+                .start(&recipe.setup(context, seed, &trained))?,
             curriculum: registry.build(&recipe.settings.curriculum)?.start(),
             progress: Progress::default(),
             kept_weights: None,
-            stage_questions: recipe.stages.iter().map(|stage| pool.questions_of(&stage.sets)).collect(),
+            stage_questions: recipe
+                .stages
+                .iter()
+                .map(|stage| pool.questions_of(&stage.sets))
+                .collect(),
             seed: Seed::new(seed),
             context,
             recipe,
@@ -62,7 +75,8 @@ impl<'a> Trainer<'a> {
     pub fn is_stage_over(&self) -> bool {
         let patience = self.recipe.settings.train.patience;
         self.progress.step == self.stage().steps
-            || patience.is_some_and(|patience| self.progress.evaluations_since_best >= patience.get())
+            || patience
+                .is_some_and(|patience| self.progress.evaluations_since_best >= patience.get())
     }
 
     /// Returns what it trained on.
@@ -79,11 +93,17 @@ impl<'a> Trainer<'a> {
             reset_optimizer: stage.reset && self.progress.step == 0,
             seed: self.dropout_seed(),
         };
-        let StepReport { loss, gradient_norm, tokens } = self.model.step(&step)?;
+        let StepReport {
+            loss,
+            gradient_norm,
+            tokens,
+        } = self.model.step(&step)?;
         if !loss.is_finite() {
             return Err(diverged(&format!("at step {number} the loss")));
         } else if gradient_norm.is_some_and(|norm| !norm.is_finite()) {
-            return Err(diverged(&format!("at step {number} the gradient of the loss")));
+            return Err(diverged(&format!(
+                "at step {number} the gradient of the loss"
+            )));
         }
 
         let progress = &mut self.progress;
@@ -92,12 +112,24 @@ impl<'a> Trainer<'a> {
         for lesson in &lessons {
             let set = self.pool.set_of(lesson.question);
             *sets.entry(set.to_owned()).or_default() += 1;
-            *progress.work.questions_by_set.entry(set.to_owned()).or_default() += 1;
+            *progress
+                .work
+                .questions_by_set
+                .entry(set.to_owned())
+                .or_default() += 1;
             let options = self.pool.example(lesson.question).question().options.len() as f64;
             chance += f64::from(lesson.weight) * options.ln() / lessons.len() as f64;
         }
         let stage = progress.stage;
-        progress.metrics.push(Metric::Step { step: number, stage, loss, chance, learning_rate, gradient_norm, sets });
+        progress.metrics.push(Metric::Step {
+            step: number,
+            stage,
+            loss,
+            chance,
+            learning_rate,
+            gradient_norm,
+            sets,
+        });
         progress.step += 1;
         progress.work.steps = number;
         progress.work.questions_seen += lessons.len();
@@ -118,12 +150,21 @@ impl<'a> Trainer<'a> {
 
     /// The probabilities of these training questions, with dropout off.
     pub fn score(&mut self, questions: &[usize]) -> Result<Vec<Vec<f32>>> {
-        let questions: Vec<_> = questions.iter().map(|&index| query(&self.pool, self.recipe, index)).collect();
+        let questions: Vec<_> = questions
+            .iter()
+            .map(|&index| query(&self.pool, self.recipe, index))
+            .collect();
         let probabilities = |(answer, query): (Answer, &Query<'_>)| match query.options().len() {
             options if answer.probabilities.is_empty() => vec![1.0 / options as f32; options],
             _ => answer.probabilities,
         };
-        Ok(self.model.answers(&questions)?.into_iter().zip(&questions).map(probabilities).collect())
+        Ok(self
+            .model
+            .answers(&questions)?
+            .into_iter()
+            .zip(&questions)
+            .map(probabilities)
+            .collect())
     }
 
     pub fn save_weights(&mut self, folder: &Path) -> Result<()> {
@@ -168,28 +209,58 @@ impl<'a> Trainer<'a> {
     }
 
     fn answer_scoring_request(&mut self) -> Result<Option<Vec<Vec<f32>>>> {
-        let Some(questions) = self.progress.to_score.clone() else { return Ok(None) };
+        let Some(questions) = self.progress.to_score.clone() else {
+            return Ok(None);
+        };
         let scores = self.score(&questions)?;
-        let Progress { to_score, work, metrics, stage, .. } = &mut self.progress;
+        let Progress {
+            to_score,
+            work,
+            metrics,
+            stage,
+            ..
+        } = &mut self.progress;
         *to_score = None;
         work.scoring_passes += 1;
         work.questions_scored += scores.len();
-        metrics.push(Metric::Scoring { step: work.steps, stage: *stage, questions: scores.len() });
+        metrics.push(Metric::Scoring {
+            step: work.steps,
+            stage: *stage,
+            questions: scores.len(),
+        });
         Ok(Some(scores))
     }
 
     pub fn curriculum_error(&self, fault: impl std::fmt::Display) -> Error {
-        Error::Training(Problem::new(format!("the curriculum `{}` {fault}", self.recipe.settings.curriculum.name())))
+        Error::Training(Problem::new(format!(
+            "the curriculum `{}` {fault}",
+            self.recipe.settings.curriculum.name()
+        )))
     }
 }
 
 fn query<'a>(pool: &'a Pool, recipe: &'a Recipe, question: usize) -> Query<'a> {
-    Query::new(pool.set_of(question), pool.example(question), &recipe.settings.input.omit)
+    Query::new(
+        pool.set_of(question),
+        pool.example(question),
+        &recipe.settings.input.omit,
+    )
 }
 
-pub(super) fn as_text<'a>(pool: &'a Pool, recipe: &'a Recipe, lessons: &[Lesson]) -> Vec<TextLesson<'a>> {
-    let as_text =
-        |&Lesson { question, target, weight }| TextLesson { query: query(pool, recipe, question), target, weight };
+pub(super) fn as_text<'a>(
+    pool: &'a Pool,
+    recipe: &'a Recipe,
+    lessons: &[Lesson],
+) -> Vec<TextLesson<'a>> {
+    let as_text = |&Lesson {
+                       question,
+                       target,
+                       weight,
+                   }| TextLesson {
+        query: query(pool, recipe, question),
+        target,
+        weight,
+    };
     lessons.iter().map(as_text).collect()
 }
 

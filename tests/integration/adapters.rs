@@ -18,20 +18,35 @@ fn predicted(lab: &Lab, model: &str) -> Vec<serde_json::Value> {
 #[test]
 fn a_trial_stores_only_its_adapter_and_answers_as_its_exports_do() {
     let lab = tiny_families::lab();
-    for (index, model) in ["model.pretrained=bert", MODERNBERT, LLAMA].into_iter().enumerate() {
+    for (index, model) in ["model.pretrained=bert", MODERNBERT, LLAMA]
+        .into_iter()
+        .enumerate()
+    {
         let trial = lab.train(&[model, LORA, "model.freeze_layers=1"]);
         let stored = fs::read(trial.folder.join("model/adapter_model.safetensors")).unwrap();
         let stored = safetensors::SafeTensors::deserialize(&stored).unwrap();
         let is_own = |name: &&str| {
-            name.contains(".1.") == name.contains("lora_") && !name.contains("embed") && !name.contains(".0.")
+            name.contains(".1.") == name.contains("lora_")
+                && !name.contains("embed")
+                && !name.contains(".0.")
         };
-        assert!(stored.names().iter().all(is_own) && !trial.folder.join("model/model.safetensors").exists(), "{model}");
+        assert!(
+            stored.names().iter().all(is_own)
+                && !trial.folder.join("model/model.safetensors").exists(),
+            "{model}"
+        );
 
         lab.stdout(&format!("export {} adapter{index}", trial.dir()), &[]);
-        lab.stdout(&format!("export {} merged{index} --merge", trial.dir()), &[]);
+        lab.stdout(
+            &format!("export {} merged{index} --merge", trial.dir()),
+            &[],
+        );
         let own = predicted(&lab, trial.dir());
         assert_eq!(own, predicted(&lab, &format!("adapter{index}")));
-        assert!(distance(&own, &predicted(&lab, &format!("merged{index}"))) < 1e-5, "{model}");
+        assert!(
+            distance(&own, &predicted(&lab, &format!("merged{index}"))) < 1e-5,
+            "{model}"
+        );
     }
     assert!(distance(&predicted(&lab, "llama"), &predicted(&lab, "merged2")) > 1e-3);
 }
@@ -42,9 +57,12 @@ fn another_head_keeps_its_weights_beside_the_adapter() {
     let study = [MODERNBERT, LORA, "model.head=dcn", "train.eval_every=3"];
     let more = "data.more={ type = 'generated', train = 0, dev = 0, test = 6 }";
     lab.train(&study);
-    let [loaded, straight] =
-        ["", "--runs straight"].map(|flags| lab.run(flags, &[&study[..], &[more]].concat()).remove(0));
-    assert_eq!((&loaded.row["trained"], loaded.predictions("test")), (&json!(false), straight.predictions("test")));
+    let [loaded, straight] = ["", "--runs straight"]
+        .map(|flags| lab.run(flags, &[&study[..], &[more]].concat()).remove(0));
+    assert_eq!(
+        (&loaded.row["trained"], loaded.predictions("test")),
+        (&json!(false), straight.predictions("test"))
+    );
 }
 
 #[test]
@@ -57,20 +75,39 @@ fn an_interrupted_trial_resumes_to_the_same_answers() {
     child.wait().unwrap();
     let resumed = lab.train(&long);
     assert_mentions(&resumed.read("log"), &["resuming after step"]);
-    assert_eq!(resumed.predictions("test"), lab.run("--runs straight", &long)[0].predictions("test"));
+    assert_eq!(
+        resumed.predictions("test"),
+        lab.run("--runs straight", &long)[0].predictions("test")
+    );
 }
 
 #[test]
 fn an_adapter_that_does_not_fit_its_model_is_refused() {
     let lab = tiny_families::lab();
-    lab.stdout(&format!("export {} adapter", lab.train(&[LLAMA, LORA]).dir()), &[]);
-    let refusal =
-        |overrides: &[&str]| lab.refusal("check spec.toml", &[&["model.pretrained=adapter"], overrides].concat());
-    assert_mentions(&refusal(&["model.adapter.rank=4"]), &["an adapter already, of rank 2", "--merge"]);
-    assert_mentions(&refusal(&[LORA, "model.freeze_layers=2"]), &["nothing to adapt"]);
+    lab.stdout(
+        &format!("export {} adapter", lab.train(&[LLAMA, LORA]).dir()),
+        &[],
+    );
+    let refusal = |overrides: &[&str]| {
+        lab.refusal(
+            "check spec.toml",
+            &[&["model.pretrained=adapter"], overrides].concat(),
+        )
+    };
+    assert_mentions(
+        &refusal(&["model.adapter.rank=4"]),
+        &["an adapter already, of rank 2", "--merge"],
+    );
+    assert_mentions(
+        &refusal(&[LORA, "model.freeze_layers=2"]),
+        &["nothing to adapt"],
+    );
 
     let config = lab.read("adapter/adapter_config.json");
-    lab.write("adapter/adapter_config.json", config.replacen('{', "{ \"use_dora\": true,", 1));
+    lab.write(
+        "adapter/adapter_config.json",
+        config.replacen('{', "{ \"use_dora\": true,", 1),
+    );
     assert_mentions(&refusal(&[]), &["`use_dora` is true"]);
     lab.write("adapter/adapter_config.json", config);
     let mut weights = tiny_bert::load(&lab.path("llama"));

@@ -43,8 +43,23 @@ fn what_a_script_has_answered_outlasts_its_failure_and_no_answer_is_wrong() {
     assert_eq!(trial.predictions("test")[10]["prediction"], Value::Null);
     assert!(!trial.folder.join("answers.log").exists());
 
-    lab.write("new.csv", "id,passage,question,A,B,answer\nq,ann got the hat.,what?,pen,hat,B");
-    assert_eq!(lines(&lab.stdout("predict --model study:default new.csv", &[]))[0]["prediction"], 1);
-    assert_eq!(lab.json("evaluate study new.csv", &[])["trials"][0]["test"]["sets"]["g"], 0.9);
-    assert_eq!(lab.json("audit study --limit 20", &[]).to_string().matches("\"changed_by_order\":0.0").count(), 1);
+    lab.write(
+        "new.csv",
+        "id,passage,question,A,B,answer\nq,ann got the hat.,what?,pen,hat,B",
+    );
+    assert_eq!(
+        lines(&lab.stdout("predict --model study:default new.csv", &[]))[0]["prediction"],
+        1
+    );
+    assert_eq!(
+        lab.json("evaluate study new.csv", &[])["trials"][0]["test"]["sets"]["g"],
+        0.9
+    );
+    assert_eq!(
+        lab.json("audit study --limit 20", &[])
+            .to_string()
+            .matches("\"changed_by_order\":0.0")
+            .count(),
+        1
+    );
 }

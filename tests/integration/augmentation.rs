@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::lab::{Lab, assert_mentions};
 
-const EDA: &str = "augment=[{ type = 'eda', alpha = 0.5, fraction = 0.5, synonyms = 'synonyms.txt' }]";
+const EDA: &str =
+    "augment=[{ type = 'eda', alpha = 0.5, fraction = 0.5, synonyms = 'synonyms.txt' }]";
 
 fn lab() -> Lab {
     let lab = Lab::new();
@@ -13,19 +14,38 @@ fn lab() -> Lab {
 }
 
 fn shown(lab: &Lab, flags: &str, overrides: &[&str]) -> Vec<Value> {
-    lab.json(&format!("data show spec.toml --count 99 {flags}"), overrides)["questions"].as_array().unwrap().clone()
+    lab.json(
+        &format!("data show spec.toml --count 99 {flags}"),
+        overrides,
+    )["questions"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[test]
 fn copies_are_spread_evenly_and_originals_stay() {
     let lab = lab();
-    assert_eq!(lab.train(&[EDA]).record()["work"]["questions_by_set"], serde_json::json!({ "easy": 34, "hard": 26 }));
-    let (originals, copies): (Vec<_>, Vec<_>) =
-        shown(&lab, "--split train", &[EDA]).into_iter().partition(|row| row["original"].is_null());
-    assert_eq!((&originals, copies.len()), (&shown(&lab, "--split train", &[]), 20));
+    assert_eq!(
+        lab.train(&[EDA]).record()["work"]["questions_by_set"],
+        serde_json::json!({ "easy": 34, "hard": 26 })
+    );
+    let (originals, copies): (Vec<_>, Vec<_>) = shown(&lab, "--split train", &[EDA])
+        .into_iter()
+        .partition(|row| row["original"].is_null());
+    assert_eq!(
+        (&originals, copies.len()),
+        (&shown(&lab, "--split train", &[]), 20)
+    );
     for copy in copies {
-        let original = originals.iter().find(|row| row["id"] == copy["original"] && row["set"] == copy["set"]).unwrap();
-        assert_eq!([&copy["options"], &copy["label"]], [&original["options"], &original["label"]]);
+        let original = originals
+            .iter()
+            .find(|row| row["id"] == copy["original"] && row["set"] == copy["set"])
+            .unwrap();
+        assert_eq!(
+            [&copy["options"], &copy["label"]],
+            [&original["options"], &original["label"]]
+        );
         assert_ne!(copy["passage"], original["passage"]);
     }
 }
@@ -44,8 +64,14 @@ fn dev_and_test_are_never_touched() {
 #[test]
 fn copies_follow_from_the_seed_and_not_from_the_threads() {
     let lab = lab();
-    assert_eq!(shown(&lab, "--threads 1", &[EDA]), shown(&lab, "--threads 5", &[EDA]));
-    assert_ne!(shown(&lab, "--threads 1", &[EDA]), shown(&lab, "--threads 1", &[EDA, "seeds=[2]"]));
+    assert_eq!(
+        shown(&lab, "--threads 1", &[EDA]),
+        shown(&lab, "--threads 5", &[EDA])
+    );
+    assert_ne!(
+        shown(&lab, "--threads 1", &[EDA]),
+        shown(&lab, "--threads 1", &[EDA, "seeds=[2]"])
+    );
 }
 
 #[test]
@@ -58,8 +84,14 @@ fn the_synonyms_are_part_of_the_hash() {
 
 #[test]
 fn missing_wordnet_is_explained() {
-    let message = Lab::new().refusal("check spec.toml", &["augment=[{ type = 'eda', wordnet = 'nowhere' }]"]);
-    assert_mentions(&message, &["WordNet was not found", "apt install wordnet-base"]);
+    let message = Lab::new().refusal(
+        "check spec.toml",
+        &["augment=[{ type = 'eda', wordnet = 'nowhere' }]"],
+    );
+    assert_mentions(
+        &message,
+        &["WordNet was not found", "apt install wordnet-base"],
+    );
 }
 
 #[test]
@@ -72,7 +104,9 @@ fn wordnet_supplies_synonyms() {
         &["augment=[{ type = 'eda', alpha = 1, fraction = 2, operations = ['replace'] }]"],
     );
     assert!(
-        copies.iter().any(|copy| copy["passage"].as_str().unwrap().contains("township")),
+        copies
+            .iter()
+            .any(|copy| copy["passage"].as_str().unwrap().contains("township")),
         "`town` never became `township`"
     );
 }

@@ -21,41 +21,85 @@ fn edit_weights(lab: &Lab, edit: impl FnOnce(Tensors) -> Tensors) {
 }
 
 fn without(part: &str) -> impl FnOnce(Tensors) -> Tensors {
-    move |tensors| tensors.into_iter().filter(|(name, _)| !name.contains(part)).collect()
+    move |tensors| {
+        tensors
+            .into_iter()
+            .filter(|(name, _)| !name.contains(part))
+            .collect()
+    }
 }
 
 #[test]
 fn incomplete_files_are_named() {
     let cut_off = refusal(|lab| lab.write(WEIGHTS, &fs::read(lab.path(WEIGHTS)).unwrap()[..5000]));
     assert_mentions(&cut_off, &[WEIGHTS, "cut off"]);
-    let pointer =
-        refusal(|lab| lab.write(WEIGHTS, "version https://git-lfs.github.com/spec/v1\noid sha256:1\nsize 9\n"));
+    let pointer = refusal(|lab| {
+        lab.write(
+            WEIGHTS,
+            "version https://git-lfs.github.com/spec/v1\noid sha256:1\nsize 9\n",
+        )
+    });
     assert_mentions(&pointer, &[WEIGHTS, "Git LFS pointer"]);
-    let pickle = refusal(|lab| fs::rename(lab.path(WEIGHTS), lab.path("bert/pytorch_model.bin")).unwrap());
-    assert_mentions(&pickle, &["pytorch_model.bin", "cannot be read as PyTorch's weights"]);
+    let pickle =
+        refusal(|lab| fs::rename(lab.path(WEIGHTS), lab.path("bert/pytorch_model.bin")).unwrap());
+    assert_mentions(
+        &pickle,
+        &["pytorch_model.bin", "cannot be read as PyTorch's weights"],
+    );
     assert_mentions(
         &refusal(|lab| fs::remove_file(lab.path("bert/vocab.txt")).unwrap()),
         &["no tokenizer.json or vocab.txt"],
     );
-    assert_mentions(&refusal(|lab| lab.write("bert/config.json", "{")), &["config.json", "cut off"]);
+    assert_mentions(
+        &refusal(|lab| lab.write("bert/config.json", "{")),
+        &["config.json", "cut off"],
+    );
 }
 
 #[test]
 fn weights_must_fit_their_configuration() {
     let with = |old: &str, new: &str| {
-        refusal(|lab| lab.write("bert/config.json", lab.read("bert/config.json").replace(old, new)))
+        refusal(|lab| {
+            lab.write(
+                "bert/config.json",
+                lab.read("bert/config.json").replace(old, new),
+            )
+        })
     };
-    assert_mentions(&with("\"hidden_size\":8", "\"hidden_size\":16"), &[WEIGHTS, "has the shape"]);
-    assert_mentions(&with("layers\":2", "layers\":3"), &[WEIGHTS, "layer.2", "is missing"]);
-    assert_mentions(&with("layers\":2", "layers\":1"), &[WEIGHTS, "beyond the 1 layers"]);
+    assert_mentions(
+        &with("\"hidden_size\":8", "\"hidden_size\":16"),
+        &[WEIGHTS, "has the shape"],
+    );
+    assert_mentions(
+        &with("layers\":2", "layers\":3"),
+        &[WEIGHTS, "layer.2", "is missing"],
+    );
+    assert_mentions(
+        &with("layers\":2", "layers\":1"),
+        &[WEIGHTS, "beyond the 1 layers"],
+    );
     assert_mentions(&with("heads\":2", "heads\":3"), &["config.json"]);
-    assert_mentions(&with("\"bert\"", "\"gpt2\""), &["no encoder of the family `gpt2`", "learner = \"transformers\""]);
+    assert_mentions(
+        &with("\"bert\"", "\"gpt2\""),
+        &[
+            "no encoder of the family `gpt2`",
+            "learner = \"transformers\"",
+        ],
+    );
     assert_mentions(
         &refusal(|lab| edit_weights(lab, without("layer.1.output.dense.bias"))),
         &["layer.1.output.dense.bias` is missing"],
     );
-    let larger = refusal(|lab| lab.write("bert/vocab.txt", lab.read("bert/vocab.txt") + "\nmore\nwords"));
-    assert_mentions(&larger, &["the tokenizer has 55 tokens, and the model has 53"]);
+    let larger = refusal(|lab| {
+        lab.write(
+            "bert/vocab.txt",
+            lab.read("bert/vocab.txt") + "\nmore\nwords",
+        )
+    });
+    assert_mentions(
+        &larger,
+        &["the tokenizer has 55 tokens, and the model has 53"],
+    );
 }
 
 #[test]
@@ -65,7 +109,10 @@ fn a_layer_that_starts_at_random_is_announced() {
     let warnings = |overrides: &[&str]| expect(&mut lab.command("check spec.toml", overrides), 0).1;
     let earlier = format!("model.pretrained={}", trial.dir());
     assert_eq!([warnings(&[]), warnings(&[&earlier])], ["", ""]);
-    assert_mentions(&warnings(&[&earlier, "model.head=aoa"]), &["`aoa` starts at random"]);
+    assert_mentions(
+        &warnings(&[&earlier, "model.head=aoa"]),
+        &["`aoa` starts at random"],
+    );
     edit_weights(&lab, without("pooler"));
     assert_mentions(&warnings(&[]), &["no pooler", "starts at random"]);
 }
@@ -74,19 +121,36 @@ fn a_layer_that_starts_at_random_is_announced() {
 fn a_model_without_a_trained_head_does_not_predict() {
     let lab = Lab::new();
     lab.write_passage("new/1.txt", "tom bought the pen", "A");
-    assert_mentions(&lab.refusal("predict --model bert new", &[]), &["no trained multiple-choice head"]);
+    assert_mentions(
+        &lab.refusal("predict --model bert new", &[]),
+        &["no trained multiple-choice head"],
+    );
     lab.stdout(&format!("export {} exported", lab.train(&[]).dir()), &[]);
-    tiny_bert::save(&lab.path("exported"), &without("classifier")(tiny_bert::load(&lab.path("exported"))));
-    assert_mentions(&lab.refusal("predict --model exported new", &[]), &["`classifier.weight` is missing"]);
+    tiny_bert::save(
+        &lab.path("exported"),
+        &without("classifier")(tiny_bert::load(&lab.path("exported"))),
+    );
+    assert_mentions(
+        &lab.refusal("predict --model exported new", &[]),
+        &["`classifier.weight` is missing"],
+    );
 }
 
 #[test]
 fn old_weight_names_load_alike() {
     let lab = Lab::new();
     let modern = lab.train(&[]).predictions("test");
-    let old =
-        |name: &str| name.replace("bert.", "").replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta");
-    edit_weights(&lab, |tensors| tensors.into_iter().map(|(name, tensor)| (old(&name), tensor)).collect());
+    let old = |name: &str| {
+        name.replace("bert.", "")
+            .replace("Norm.weight", "Norm.gamma")
+            .replace("Norm.bias", "Norm.beta")
+    };
+    edit_weights(&lab, |tensors| {
+        tensors
+            .into_iter()
+            .map(|(name, tensor)| (old(&name), tensor))
+            .collect()
+    });
     assert_eq!(lab.train(&[]).predictions("test"), modern);
 }
 
@@ -97,16 +161,28 @@ fn shards_load_as_one_file_does_and_a_missing_one_is_named() {
     tiny_bert::shard(&lab.path("bert"));
     assert_eq!(lab.train(&[]).predictions("test"), whole);
     fs::remove_file(lab.path("bert/model-2.safetensors")).unwrap();
-    assert_mentions(&lab.refusal("check spec.toml", &[]), &["model-2.safetensors"]);
-    lab.write("bert/model.safetensors.index.json", r#"{ "weight_map": { "a": "../model.safetensors" } }"#);
-    assert_mentions(&lab.refusal("check spec.toml", &[]), &["no file beside the index"]);
+    assert_mentions(
+        &lab.refusal("check spec.toml", &[]),
+        &["model-2.safetensors"],
+    );
+    lab.write(
+        "bert/model.safetensors.index.json",
+        r#"{ "weight_map": { "a": "../model.safetensors" } }"#,
+    );
+    assert_mentions(
+        &lab.refusal("check spec.toml", &[]),
+        &["no file beside the index"],
+    );
 }
 
 #[test]
 fn a_pickle_that_names_a_function_does_not_run_it() {
     let lab = Lab::new();
     fs::remove_file(lab.path(WEIGHTS)).unwrap();
-    lab.write("bert/pytorch_model.bin", b"\x80\x02cos\nsystem\nX\x09\x00\x00\x00touch ran\x85R.");
+    lab.write(
+        "bert/pytorch_model.bin",
+        b"\x80\x02cos\nsystem\nX\x09\x00\x00\x00touch ran\x85R.",
+    );
     assert_mentions(&lab.refusal("check spec.toml", &[]), &["pytorch_model.bin"]);
     assert!(!lab.path("ran").exists());
 }
@@ -114,8 +190,14 @@ fn a_pickle_that_names_a_function_does_not_run_it() {
 #[test]
 fn spare_rows_of_the_word_table_are_a_warning() {
     let lab = Lab::new();
-    lab.write("bert/vocab.txt", lab.read("bert/vocab.txt").replace("\nbell\nrope", ""));
-    assert_mentions(&lab.json("check spec.toml", &[])["warnings"].to_string(), &["reaches 51 of its 53 words"]);
+    lab.write(
+        "bert/vocab.txt",
+        lab.read("bert/vocab.txt").replace("\nbell\nrope", ""),
+    );
+    assert_mentions(
+        &lab.json("check spec.toml", &[])["warnings"].to_string(),
+        &["reaches 51 of its 53 words"],
+    );
 }
 
 #[test]
@@ -124,9 +206,11 @@ fn a_stored_output_matrix_that_differs_is_used_though_the_configuration_ties_it(
     lab.copy_fixture("tied-config-own-head");
     let options = ["a fork", "a ladder", "a kite", "a vase"];
     let passage = "On day 1 Ada walked to the museum and bought a fork.";
-    let question = json!({ "passage": passage, "question": "What did Ada buy on day 1?", "options": options });
+    let question =
+        json!({ "passage": passage, "question": "What did Ada buy on day 1?", "options": options });
     lab.write_lines("q.jsonl", [question]);
-    let predicted = |model: &str| lines(&lab.stdout(&format!("predict --model {model} q.jsonl"), &[]));
+    let predicted =
+        |model: &str| lines(&lab.stdout(&format!("predict --model {model} q.jsonl"), &[]));
     let of_transformers = [json!({ "probabilities": [0.3333, 1.446e-9, 0.007978, 0.6587] })];
     assert!(distance(&predicted("model"), &of_transformers) < 1e-4);
     lab.stdout("export model exported", &[]);
@@ -139,7 +223,10 @@ fn a_stored_copy_of_the_word_table_stays_tied_in_training() {
     let study = [LLAMA, "seeds=[1]"];
     let tied = lab.train(&study).predictions("test");
     let mut tensors = tiny_bert::load(&lab.path("llama"));
-    tensors.insert("lm_head.weight".into(), tensors["model.embed_tokens.weight"].clone());
+    tensors.insert(
+        "lm_head.weight".into(),
+        tensors["model.embed_tokens.weight"].clone(),
+    );
     tiny_bert::save(&lab.path("llama"), &tensors);
     assert_eq!(lab.train(&study).predictions("test"), tied);
 }
@@ -152,11 +239,21 @@ fn an_unknown_weight_in_the_models_body_is_refused_and_a_buffer_or_another_head_
             tensors
         }
     };
-    for name in ["bert.encoder.layer.1.attention.self.distance_embedding.weight", "embeddings.task_types.weight"] {
-        assert_mentions(&refusal(|lab| edit_weights(lab, with(name))), &[name, "no part of the model"]);
+    for name in [
+        "bert.encoder.layer.1.attention.self.distance_embedding.weight",
+        "embeddings.task_types.weight",
+    ] {
+        assert_mentions(
+            &refusal(|lab| edit_weights(lab, with(name))),
+            &[name, "no part of the model"],
+        );
     }
     let lab = Lab::new();
-    for name in ["bert.embeddings.position_ids", "encoder.layer.0.rotary_emb.inv_freq", "cls.predictions.bias"] {
+    for name in [
+        "bert.embeddings.position_ids",
+        "encoder.layer.0.rotary_emb.inv_freq",
+        "cls.predictions.bias",
+    ] {
         edit_weights(&lab, with(name));
     }
     lab.stdout("check spec.toml", &[]);

@@ -25,16 +25,26 @@ fn lab() -> Lab {
 fn predict_repeats_a_trial_with_every_head_and_its_own_input_settings() {
     let lab = lab();
     for head in ["linear", "dcn", "aoa"] {
-        let input = "input={ max_length = 20, layout = { separate_question = true, fill_blank = true } }";
+        let input =
+            "input={ max_length = 20, layout = { separate_question = true, fill_blank = true } }";
         let trial = lab.train(&[&format!("model.head={head}"), input]);
-        let again = lines(&lab.stdout(&format!("predict --model {} college/test", trial.dir()), &[]));
+        let again = lines(&lab.stdout(
+            &format!("predict --model {} college/test", trial.dir()),
+            &[],
+        ));
         assert!(distance(&again, &trial.predictions("test")[14..]) < 1e-5);
         assert_eq!(
             [&again[1]["id"], &again[1]["label"], &again[1]["truncated"]],
             [&json!("1.txt:1"), &json!(2), &json!(true)]
         );
         assert_eq!(again[1]["probabilities"][1], again[1]["probabilities"][4]);
-        let longer = lines(&lab.stdout(&format!("predict --model {} college/test --max-length 48", trial.dir()), &[]));
+        let longer = lines(&lab.stdout(
+            &format!(
+                "predict --model {} college/test --max-length 48",
+                trial.dir()
+            ),
+            &[],
+        ));
         assert_eq!(longer[1]["truncated"], false);
     }
 }
@@ -42,8 +52,14 @@ fn predict_repeats_a_trial_with_every_head_and_its_own_input_settings() {
 #[test]
 fn questions_without_answers_are_predicted() {
     let lab = lab();
-    lab.write("new.json", r#"{"article": "", "questions": ["why?"], "options": [["pen", "hat"]]}"#);
-    let rows = lines(&lab.stdout(&format!("predict --model {} new.json", lab.train(&[]).dir()), &[]));
+    lab.write(
+        "new.json",
+        r#"{"article": "", "questions": ["why?"], "options": [["pen", "hat"]]}"#,
+    );
+    let rows = lines(&lab.stdout(
+        &format!("predict --model {} new.json", lab.train(&[]).dir()),
+        &[],
+    ));
     assert!(rows.len() == 1 && rows[0]["label"].is_null());
 }
 
@@ -54,8 +70,10 @@ fn an_export_scores_alike_and_never_overwrites() {
     let export = format!("export {} exported", trial.dir());
     lab.stdout(&export, &[]);
     assert!(
-        distance(&lines(&lab.stdout("predict --model exported college/test", &[])), &trial.predictions("test")[14..])
-            < 1e-5
+        distance(
+            &lines(&lab.stdout("predict --model exported college/test", &[])),
+            &trial.predictions("test")[14..]
+        ) < 1e-5
     );
     assert_mentions(&lab.refusal(&export, &[]), &["never overwrites"]);
 }
@@ -69,10 +87,12 @@ fn bench_counts_real_tokens_and_stores_nothing() {
             &format!("bench spec.toml --steps 9 --backend {backend}"),
             &["curriculum.sets=['hard']", "input.max_length=12"],
         );
-        let tokens_a_question =
-            speed["tokens_per_second"].as_f64().unwrap() / speed["questions_per_second"].as_f64().unwrap();
+        let tokens_a_question = speed["tokens_per_second"].as_f64().unwrap()
+            / speed["questions_per_second"].as_f64().unwrap();
         assert!((tokens_a_question - 36.0).abs() < 1e-6, "{speed}");
-        assert!(speed["backend"] == *backend && speed["peak_memory_bytes"].as_u64() > Some(1 << 20));
+        assert!(
+            speed["backend"] == *backend && speed["peak_memory_bytes"].as_u64() > Some(1 << 20)
+        );
     }
     assert!(!lab.path("runs").exists());
 }
@@ -80,7 +100,14 @@ fn bench_counts_real_tokens_and_stores_nothing() {
 #[test]
 fn data_stats_totals_every_split() {
     let stats = lab().json("data stats college", &[]);
-    assert_eq!([&stats["passages"], &stats["questions"], &stats["splits"]["dev"]["questions"]], [3, 6, 2]);
+    assert_eq!(
+        [
+            &stats["passages"],
+            &stats["questions"],
+            &stats["splits"]["dev"]["questions"]
+        ],
+        [3, 6, 2]
+    );
 }
 
 #[test]
@@ -109,9 +136,16 @@ fn the_component_reference_is_current() {
 fn gpus_of_a_cluster_are_not_looked_for_where_a_spec_is_only_read() {
     let lab = Lab::new();
     lab.write("tripos.toml", "launcher = 'slurm'\ndevice = 'cuda:99'");
-    for line in ["check spec.toml", "data show spec.toml", "data stats spec.toml"] {
-        let (stdout, _) =
-            crate::lab::expect(lab.command_of(crate::lab::OWN_BINARY, line, &[]).env_remove("TRIPOS_DEVICE"), 0);
+    for line in [
+        "check spec.toml",
+        "data show spec.toml",
+        "data stats spec.toml",
+    ] {
+        let (stdout, _) = crate::lab::expect(
+            lab.command_of(crate::lab::OWN_BINARY, line, &[])
+                .env_remove("TRIPOS_DEVICE"),
+            0,
+        );
         assert!(stdout.contains("easy"), "{stdout}");
     }
 }
@@ -122,6 +156,9 @@ fn a_specs_programs_are_named_before_they_run() {
     let lab = Lab::with_spec(&format!("{}{source}", crate::lab::SPEC));
     lab.write("my source.sh", "exit 3");
     for line in ["check spec.toml", "data stats spec.toml"] {
-        assert!(lab.refusal(line, &[]).starts_with("the spec runs: sh 'my source.sh' --all\n"));
+        assert!(
+            lab.refusal(line, &[])
+                .starts_with("the spec runs: sh 'my source.sh' --all\n")
+        );
     }
 }

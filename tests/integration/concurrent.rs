@@ -25,7 +25,10 @@ serve(Counter)"#;
 /// An `evaluate` that has finished one seed of three.
 fn held_evaluation() -> (Lab, Child) {
     let lab = lab_with_counter("");
-    lab.write("counter.py", lab.read("counter.py").replace("serve(Counter)", HOLDING));
+    lab.write(
+        "counter.py",
+        lab.read("counter.py").replace("serve(Counter)", HOLDING),
+    );
     lab.run("", &[COUNTER, "seeds=[1, 2, 3]"]);
     lab.write_passage("one/1.txt", "tom bought the pen", "A");
     lab.write_passage("two/1.txt", "tom bought the hat", "B");
@@ -37,7 +40,11 @@ fn held_evaluation() -> (Lab, Child) {
 
 fn result_of(child: Child) -> Value {
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -46,8 +53,14 @@ fn gc_spares_the_work_of_a_running_evaluate() {
     let (lab, child) = held_evaluation();
     assert_eq!(lab.json("gc --yes", &[])["garbage"], json!([]));
     fs::remove_file(lab.path("hold")).unwrap();
-    assert_eq!(column(&result_of(child)["trials"], "status"), json!(["done", "done", "done"]));
-    assert_mentions(&lab.stdout("table study", &[]), &["one test", "| default | 3 |"]);
+    assert_eq!(
+        column(&result_of(child)["trials"], "status"),
+        json!(["done", "done", "done"])
+    );
+    assert_mentions(
+        &lab.stdout("table study", &[]),
+        &["one test", "| default | 3 |"],
+    );
 }
 
 #[test]
@@ -67,5 +80,8 @@ fn two_evaluates_at_once_keep_both_sets() {
     assert!(said.any(|line| line.unwrap().contains("waiting for another command")));
     fs::remove_file(lab.path("hold")).unwrap();
     assert_ne!(result_of(first)["run"], result_of(second)["run"]);
-    assert_mentions(&lab.stdout("table study", &[]), &["one test", "two test", "| default | 3 |"]);
+    assert_mentions(
+        &lab.stdout("table study", &[]),
+        &["one test", "two test", "| default | 3 |"],
+    );
 }

@@ -19,29 +19,48 @@ fn plant(lab: &Lab, split: &str, shift_labels: usize) {
         let options = random.random_range(2..=5);
         let answers = [(); 3].map(|()| {
             let odds: Vec<f64> = (0..options).map(|_| random.random()).collect();
-            odds.iter().map(|share| share / odds.iter().sum::<f64>()).collect::<Vec<_>>()
+            odds.iter()
+                .map(|share| share / odds.iter().sum::<f64>())
+                .collect::<Vec<_>>()
         });
-        let mixed =
-            |option: usize| answers.iter().zip(PLANTED).map(|(answer, weight)| answer[option] * weight).sum::<f64>();
-        let label = ((0..options).max_by(|&a, &b| mixed(a).total_cmp(&mixed(b))).unwrap() + shift_labels) % options;
-        members
-            .iter_mut()
-            .zip(answers)
-            .for_each(|(rows, answer)| rows.push(json!({ "id": id, "probabilities": answer, "label": label })));
+        let mixed = |option: usize| {
+            answers
+                .iter()
+                .zip(PLANTED)
+                .map(|(answer, weight)| answer[option] * weight)
+                .sum::<f64>()
+        };
+        let label = ((0..options)
+            .max_by(|&a, &b| mixed(a).total_cmp(&mixed(b)))
+            .unwrap()
+            + shift_labels)
+            % options;
+        members.iter_mut().zip(answers).for_each(|(rows, answer)| {
+            rows.push(json!({ "id": id, "probabilities": answer, "label": label }))
+        });
     }
     for (member, rows) in members.into_iter().enumerate() {
-        lab.write_lines(&format!("{split}{member}"), Seed::new(2).nth(member).shuffled(rows));
+        lab.write_lines(
+            &format!("{split}{member}"),
+            Seed::new(2).nth(member).shuffled(rows),
+        );
     }
 }
 
 fn planted_lab() -> Lab {
     let lab = Lab::new();
-    ["dev", "test"].into_iter().for_each(|split| plant(&lab, split, 0));
+    ["dev", "test"]
+        .into_iter()
+        .for_each(|split| plant(&lab, split, 0));
     lab
 }
 
 fn numbers(list: &Value) -> Vec<f64> {
-    list.as_array().unwrap().iter().map(|number| number.as_f64().unwrap()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|number| number.as_f64().unwrap())
+        .collect()
 }
 
 #[test]
@@ -51,7 +70,10 @@ fn searches_find_planted_weights_and_never_look_at_test() {
         plant(&lab, "test", 0);
         let found = lab.json(&format!("{FILES} --type {method}"), &[]);
         assert!(
-            numbers(&found["weights"]).iter().zip(PLANTED).all(|(found, planted)| (found - planted).abs() < 0.02),
+            numbers(&found["weights"])
+                .iter()
+                .zip(PLANTED)
+                .all(|(found, planted)| (found - planted).abs() < 0.02),
             "{found}"
         );
         assert!(found["test"]["accuracy"].as_f64() > Some(0.98));
@@ -67,11 +89,17 @@ fn a_search_never_ends_under_its_best_member() {
     let lab = Lab::new();
     // The careful member is right by so little that almost any weight on the other ruins it.
     for (file, probabilities) in [("careful", [0.500_01, 0.499_99]), ("loud", [0.0, 1.0])] {
-        lab.write_lines(file, (0..20).map(|id| json!({ "id": id, "probabilities": probabilities, "label": 0 })));
+        lab.write_lines(
+            file,
+            (0..20).map(|id| json!({ "id": id, "probabilities": probabilities, "label": 0 })),
+        );
     }
     for method in ["random_search --set draws=50", "greedy"] {
         let found = lab.json(&format!("ensemble --dev loud careful --type {method}"), &[]);
-        assert_eq!((&found["weights"], &found["dev"]["accuracy"]), (&json!([0.0, 1.0]), &json!(1.0)));
+        assert_eq!(
+            (&found["weights"], &found["dev"]["accuracy"]),
+            (&json!([0.0, 1.0]), &json!(1.0))
+        );
     }
 }
 
@@ -79,13 +107,22 @@ fn a_search_never_ends_under_its_best_member() {
 fn weights_can_be_fixed_or_uniform_and_must_fit_the_members() {
     let lab = planted_lab();
     let fixed = lab.json(&format!("{FILES} --weights 6,3,1"), &[]);
-    assert_eq!((numbers(&fixed["weights"]), &fixed["test"]["accuracy"]), (PLANTED.into(), &json!(1.0)));
-    assert_eq!(numbers(&lab.json(&format!("{FILES} --type uniform"), &[])["weights"]), [1.0 / 3.0; 3]);
+    assert_eq!(
+        (numbers(&fixed["weights"]), &fixed["test"]["accuracy"]),
+        (PLANTED.into(), &json!(1.0))
+    );
+    assert_eq!(
+        numbers(&lab.json(&format!("{FILES} --type uniform"), &[])["weights"]),
+        [1.0 / 3.0; 3]
+    );
     for (line, cause) in [
         (format!("{FILES} --weights 1,2"), "2 weights for 3 members"),
         (format!("{FILES} --weights 0,0,0"), "no weight is above 0"),
         (format!("{FILES} --type gredy"), "did you mean `greedy`"),
-        ("ensemble --dev dev0 dev1 --test test0".to_owned(), "2 dev files and 1 test files"),
+        (
+            "ensemble --dev dev0 dev1 --test test0".to_owned(),
+            "2 dev files and 1 test files",
+        ),
         ("ensemble --dev dev0".to_owned(), "two or more members"),
     ] {
         assert_mentions(&lab.refusal(&line, &[]), &[cause]);
@@ -97,24 +134,65 @@ fn a_runs_ensemble_joins_seed_with_seed_and_predicts_after_a_move() {
     let extra = "[data.race]\ntype = 'race'\npath = 'race'\n[variants.a]\n[variants.b]\nmodel.head = 'aoa'\n[ensemble]\nweights = { a = 1, b = 3 }";
     let lab = Lab::with_spec(&format!("{SPEC}{extra}"));
     lab.write_passage("race/test/1.txt", "tom bought the hat", "B");
-    let result = lab.json("run spec.toml --jobs 2", &["seeds=[1, 2]", "compare.on=['all']"]);
-    assert_eq!(column(&result["arms"], "name"), json!(["a", "b", "ensemble"]));
+    let result = lab.json(
+        "run spec.toml --jobs 2",
+        &["seeds=[1, 2]", "compare.on=['all']"],
+    );
     assert_eq!(
-        [&result["comparisons"][1]["arm"], &result["comparisons"][1]["baseline"]],
+        column(&result["arms"], "name"),
+        json!(["a", "b", "ensemble"])
+    );
+    assert_eq!(
+        [
+            &result["comparisons"][1]["arm"],
+            &result["comparisons"][1]["baseline"]
+        ],
         [&json!("ensemble"), &result["ensemble"]["best_member"]]
     );
 
-    let on_race =
-        |file: String| lines(&lab.read(&file)).into_iter().filter(|row| row["set"] == "race").collect::<Vec<_>>();
-    let [a, b] = [1, 3].map(|trial| numbers(&on_race(format!("{}/predictions/test.jsonl", result["trials"][trial]["dir"].as_str().unwrap()))[0]["probabilities"]));
-    let by_hand = [json!({ "probabilities": a.iter().zip(b).map(|(a, b)| 0.25 * a + 0.75 * b).collect::<Vec<_>>() })];
-    assert!(distance(&on_race("runs/study/v0001/ensemble/seed-2/test.jsonl".into()), &by_hand) < 1e-6);
+    let on_race = |file: String| {
+        lines(&lab.read(&file))
+            .into_iter()
+            .filter(|row| row["set"] == "race")
+            .collect::<Vec<_>>()
+    };
+    let [a, b] = [1, 3].map(|trial| {
+        numbers(
+            &on_race(format!(
+                "{}/predictions/test.jsonl",
+                result["trials"][trial]["dir"].as_str().unwrap()
+            ))[0]["probabilities"],
+        )
+    });
+    let by_hand = [
+        json!({ "probabilities": a.iter().zip(b).map(|(a, b)| 0.25 * a + 0.75 * b).collect::<Vec<_>>() }),
+    ];
+    assert!(
+        distance(
+            &on_race("runs/study/v0001/ensemble/seed-2/test.jsonl".into()),
+            &by_hand
+        ) < 1e-6
+    );
 
-    assert_eq!(lab.json("ensemble study", &[])["test"], result["ensemble"]["test"]);
-    assert_eq!(lab.json("ensemble study --type uniform", &[])["weights"], json!([0.5, 0.5]));
-    lab.stdout("ensemble study:b study:a --weights 3,1 --out runs/later", &[]);
+    assert_eq!(
+        lab.json("ensemble study", &[])["test"],
+        result["ensemble"]["test"]
+    );
+    assert_eq!(
+        lab.json("ensemble study --type uniform", &[])["weights"],
+        json!([0.5, 0.5])
+    );
+    lab.stdout(
+        "ensemble study:b study:a --weights 3,1 --out runs/later",
+        &[],
+    );
     fs::rename(lab.path("runs"), lab.path("moved")).unwrap();
     for model in ["moved/study/v0001/ensemble", "moved/later"] {
-        assert!(distance(&lines(&lab.stdout(&format!("predict --model {model} --seed 2 race"), &[])), &by_hand) < 1e-5);
+        assert!(
+            distance(
+                &lines(&lab.stdout(&format!("predict --model {model} --seed 2 race"), &[])),
+                &by_hand
+            ) < 1e-5
+        );
     }
 }

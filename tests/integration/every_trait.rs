@@ -12,9 +12,13 @@ use tripos::augment::{Augmenter, Draft};
 use tripos::curriculum::{Difficulty, Turn};
 use tripos::data::{Passage, Remarks, Source, Split};
 use tripos::encode::{Context, Cut, Frame, Input, Layout, Question, Ranges};
-use tripos::learner::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
+use tripos::learner::{
+    Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport,
+};
 use tripos::search::{Finished, Point, Search};
-use tripos::{Backend, Component, Machine, Problem, Registry, Result, RunResult, Seed, Spec, SpecPath, Status};
+use tripos::{
+    Backend, Component, Machine, Problem, Registry, Result, RunResult, Seed, Spec, SpecPath, Status,
+};
 
 use crate::lab::Lab;
 
@@ -28,7 +32,8 @@ impl Source for Pens {
     fn read(&self, _: &mut Remarks) -> Result<Vec<Passage>> {
         let passage = |index: usize| {
             let split = [Split::Train, Split::Dev, Split::Test][index / 6];
-            let mut passage = Passage::new(index.to_string(), format!("{split} {index}"), Some(split));
+            let mut passage =
+                Passage::new(index.to_string(), format!("{split} {index}"), Some(split));
             let mut options = ["pen", "hat", "cup"].map(String::from);
             options.rotate_right(index % 3);
             passage.ask("what?", options.into(), Some(index % 3));
@@ -49,7 +54,9 @@ impl Augmenter for Shout {
     }
 
     fn rewrite(&self, drafts: &mut [Draft], _: Seed) -> Result<()> {
-        drafts.iter_mut().for_each(|draft| draft.question = draft.question.to_uppercase());
+        drafts
+            .iter_mut()
+            .for_each(|draft| draft.question = draft.question.to_uppercase());
         Ok(())
     }
 }
@@ -71,7 +78,11 @@ impl Layout for OptionAlone {
             for option in &question.tokens.options {
                 let option = input.push(&option[..1], 0);
                 input.end_sequence();
-                input.add_option(Ranges { summary: option.clone(), option, ..Ranges::default() });
+                input.add_option(Ranges {
+                    summary: option.clone(),
+                    option,
+                    ..Ranges::default()
+                });
             }
             input.end_question(Cut::default());
         }
@@ -100,7 +111,11 @@ impl Component for ByFile {
 impl Difficulty for ByFile {
     fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
         let length = fs::read(&*self.inner.script).unwrap().len();
-        Ok(turn.questions.iter().map(|question| (question % length) as f64).collect())
+        Ok(turn
+            .questions
+            .iter()
+            .map(|question| (question % length) as f64)
+            .collect())
     }
 }
 
@@ -112,7 +127,11 @@ impl Component for Doubling {}
 
 impl Search for Doubling {
     fn axes(&self) -> IndexMap<String, Vec<Value>> {
-        [("train.learning_rate".to_owned(), vec![json!(0.05), json!(0.2)])].into()
+        [(
+            "train.learning_rate".to_owned(),
+            vec![json!(0.05), json!(0.2)],
+        )]
+        .into()
     }
 
     fn most_points(&self) -> usize {
@@ -120,8 +139,17 @@ impl Search for Doubling {
     }
 
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
-        let point = [("train.learning_rate".to_owned(), json!(0.05 * f64::from(1 << finished.len())))].into();
-        Ok(Vec::from_iter(finished.iter().all(|tried| tried.dev < Some(1.0)).then_some(point)))
+        let point = [(
+            "train.learning_rate".to_owned(),
+            json!(0.05 * f64::from(1 << finished.len())),
+        )]
+        .into();
+        Ok(Vec::from_iter(
+            finished
+                .iter()
+                .all(|tried| tried.dev < Some(1.0))
+                .then_some(point),
+        ))
     }
 }
 
@@ -163,13 +191,20 @@ impl Model for LastAnswer {
 
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let answer = |query: &Query<'_>| {
-            Answer::new(query.options().iter().map(|option| f32::from(*option == self.0)).collect())
+            Answer::new(
+                query
+                    .options()
+                    .iter()
+                    .map(|option| f32::from(*option == self.0))
+                    .collect(),
+            )
         };
         Ok(questions.iter().map(answer).collect())
     }
 
     fn save(&mut self, folder: &Path, _: Contents) -> Result<()> {
-        fs::write(folder.join("word"), &self.0).map_err(|cause| Problem::new(cause.to_string()).into())
+        fs::write(folder.join("word"), &self.0)
+            .map_err(|cause| Problem::new(cause.to_string()).into())
     }
 
     fn restore(&mut self, folder: &Path) -> Result<()> {
@@ -196,9 +231,20 @@ fn run(registry: &Registry, lab: &Lab, more: &str) -> RunResult {
     let mut machine = Machine::default();
     machine.runs = lab.path("runs");
     machine.backend = Some(Backend::Flex);
-    let result =
-        tripos::run(registry, &Spec::load(registry, &lab.path("own/spec.toml"), &[]).unwrap(), &machine).unwrap();
-    assert!(result.trials.iter().all(|trial| trial.status == Status::Done), "{:?}", result.trials);
+    let result = tripos::run(
+        registry,
+        &Spec::load(registry, &lab.path("own/spec.toml"), &[]).unwrap(),
+        &machine,
+    )
+    .unwrap();
+    assert!(
+        result
+            .trials
+            .iter()
+            .all(|trial| trial.status == Status::Done),
+        "{:?}",
+        result.trials
+    );
     result
 }
 
@@ -208,10 +254,19 @@ fn outside_components_of_every_kind_run_one_study() {
     let spec = "augment = ['shout']\ntrain = { epochs = 10, batch_size = 3 }\nensemble = 'last_alone'\n\
         [variants.alone]\ninput.layout = 'option_alone'\nsweep = 'doubling'\n[variants.parrot]\nlearner = 'parrot'";
     let result = run(&registry(), &lab, spec);
-    let trials = result.trials.iter().map(|trial| (trial.arm.as_str(), trial.questions_seen, trial.test.accuracy));
+    let trials = result.trials.iter().map(|trial| {
+        (
+            trial.arm.as_str(),
+            trial.questions_seen,
+            trial.test.accuracy,
+        )
+    });
     assert_eq!(
         trials.collect::<Vec<_>>(),
-        [("alone[train.learning_rate=0.05]", 90, Some(1.0)), ("parrot", 90, Some(1.0))]
+        [
+            ("alone[train.learning_rate=0.05]", 90, Some(1.0)),
+            ("parrot", 90, Some(1.0))
+        ]
     );
     assert_eq!(json!(result)["ensemble"]["weights"], json!([0.0, 1.0]));
 }
@@ -219,7 +274,8 @@ fn outside_components_of_every_kind_run_one_study() {
 #[test]
 fn a_file_under_flatten_is_found_beside_the_spec_and_hashed() {
     let lab = Lab::new();
-    let spec = "curriculum = { type = 'competence', difficulty = { type = 'by_file', script = 'order' } }";
+    let spec =
+        "curriculum = { type = 'competence', difficulty = { type = 'by_file', script = 'order' } }";
     let cached_with = |content| {
         lab.write("own/order", content);
         run(&registry(), &lab, spec).trials[0].cached
@@ -232,7 +288,7 @@ fn a_component_that_takes_a_built_in_name_gets_trials_of_its_own() {
     let lab = Lab::new();
     let mut replaced = registry();
     replaced.add_layout::<OptionAlone>("paired");
-    let cached =
-        [&registry(), &replaced, &replaced, &registry()].map(|registry| run(registry, &lab, "").trials[0].cached);
+    let cached = [&registry(), &replaced, &replaced, &registry()]
+        .map(|registry| run(registry, &lab, "").trials[0].cached);
     assert_eq!(cached, [false, false, true, true]);
 }

@@ -10,11 +10,15 @@ use crate::lab::{Lab, assert_mentions, column};
 use crate::{tiny_bert, tiny_families};
 
 /// These need PyTorch, so the Python tests run them.
-const IN_PYTHON: [&str; 2] = ["plugins/python/learners.toml", "experiments/race-deberta.toml"];
+const IN_PYTHON: [&str; 2] = [
+    "plugins/python/learners.toml",
+    "experiments/race-deberta.toml",
+];
 
 /// Ten passages that differ, each with one question.
 fn table(columns: &str) -> String {
-    let rows = (0..10).map(|index| format!("tom bought the pen {index},what did tom buy?,pen,hat,A\n"));
+    let rows =
+        (0..10).map(|index| format!("tom bought the pen {index},what did tom buy?,pen,hat,A\n"));
     format!("{columns}\n{}", rows.collect::<String>())
 }
 
@@ -24,16 +28,32 @@ fn lab_with_specs() -> (Lab, Vec<String>) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut specs = Vec::new();
     for folder in ["experiments", "plugins/python"] {
-        for file in
-            fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+        for file in fs::read_dir(root.join(folder))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.is_file())
         {
             let name = format!("{folder}/{}", file.file_name().unwrap().display());
-            lab.write(&name, with_toy_models(&lab, &fs::read_to_string(file).unwrap()));
-            specs.extend((name.ends_with(".toml") && !IN_PYTHON.contains(&name.as_str())).then_some(name));
+            lab.write(
+                &name,
+                with_toy_models(&lab, &fs::read_to_string(file).unwrap()),
+            );
+            specs.extend(
+                (name.ends_with(".toml") && !IN_PYTHON.contains(&name.as_str())).then_some(name),
+            );
         }
     }
-    for (index, split) in ["train", "dev", "test"].into_iter().cycle().take(12).enumerate() {
-        for folder in [format!("RACE/{split}/middle"), format!("RACE/{split}/high"), format!("RACE-C/{split}")] {
+    for (index, split) in ["train", "dev", "test"]
+        .into_iter()
+        .cycle()
+        .take(12)
+        .enumerate()
+    {
+        for folder in [
+            format!("RACE/{split}/middle"),
+            format!("RACE/{split}/high"),
+            format!("RACE-C/{split}"),
+        ] {
             lab.write_passage(
                 &format!("data/{folder}/{index}.txt"),
                 &format!("anna bought the hat {folder} {index}"),
@@ -41,7 +61,10 @@ fn lab_with_specs() -> (Lab, Vec<String>) {
             );
         }
     }
-    lab.write("data/race-c-sample.csv", table("passage,question,A,B,answer"));
+    lab.write(
+        "data/race-c-sample.csv",
+        table("passage,question,A,B,answer"),
+    );
     tiny_bert::write_sized(&lab.path("deep"), 8, 512);
     (lab, specs)
 }
@@ -57,10 +80,15 @@ fn with_toy_models(lab: &Lab, spec: &str) -> String {
         ("marco", "roberta"),
     ];
     let toy = |name: &regex::Captures<'_>| {
-        let family = families.into_iter().find(|(word, _)| name[0].contains(word));
+        let family = families
+            .into_iter()
+            .find(|(word, _)| name[0].contains(word));
         json!(lab.path(family.map_or("deep", |(_, folder)| folder))).to_string()
     };
-    regex::Regex::new(r#""[\w-]+/[\w.-]+""#).unwrap().replace_all(spec, toy).into_owned()
+    regex::Regex::new(r#""[\w-]+/[\w.-]+""#)
+        .unwrap()
+        .replace_all(spec, toy)
+        .into_owned()
 }
 
 #[test]
@@ -73,12 +101,26 @@ fn every_experiment_is_sound_and_runs_at_toy_size() {
     assert!(specs.len() > 12);
     for spec in specs {
         let planned = lab.json(&format!("check {spec}"), &[]);
-        let mut toy = vec!["seeds=[1]".to_owned(), "compare.confirm_seeds=[]".to_owned()];
-        toy.extend(spec.contains("quickstart").then(|| "train.epochs=0.02".to_owned()));
+        let mut toy = vec![
+            "seeds=[1]".to_owned(),
+            "compare.confirm_seeds=[]".to_owned(),
+        ];
+        toy.extend(
+            spec.contains("quickstart")
+                .then(|| "train.epochs=0.02".to_owned()),
+        );
         let loaded = Spec::load(&registry, &lab.path(&spec), &toy).unwrap();
         let trials = tripos::run(&registry, &loaded, &machine).unwrap().trials;
-        assert_eq!(json!(trials.iter().map(|trial| &trial.arm).collect::<Vec<_>>()), column(&planned["arms"], "name"));
-        assert!(trials.iter().all(|trial| matches!(trial.status, Status::Done | Status::Collapsed)), "{trials:?}");
+        assert_eq!(
+            json!(trials.iter().map(|trial| &trial.arm).collect::<Vec<_>>()),
+            column(&planned["arms"], "name")
+        );
+        assert!(
+            trials
+                .iter()
+                .all(|trial| matches!(trial.status, Status::Done | Status::Collapsed)),
+            "{trials:?}"
+        );
     }
 }
 
@@ -86,15 +128,28 @@ fn every_experiment_is_sound_and_runs_at_toy_size() {
 fn init_writes_a_spec_that_runs_and_never_overwrites() {
     let lab = Lab::new();
     assert_mentions(&lab.stdout("init", &[]), &["tripos run study.toml"]);
-    assert_eq!(lab.json("check study.toml", &["model.pretrained=bert"])["trials"], 6);
+    assert_eq!(
+        lab.json("check study.toml", &["model.pretrained=bert"])["trials"],
+        6
+    );
     assert_mentions(&lab.read("study.toml"), &["name = \"study\""]);
     assert_mentions(&lab.refusal("init", &[]), &["never overwrites"]);
 
     lab.write("it's\"odd\".csv", table("story,ask,x,y,gold"));
-    let columns = "--column passage=story --column question=ask --column options=x,y --column answer=gold";
-    lab.stdout(&format!("init it's\"odd\".csv --out specs/mine.toml {columns}"), &[]);
-    let result = lab.json("run specs/mine.toml", &["model.pretrained=bert", "input.max_length=48", "seeds=[1]"]);
-    assert_eq!(column(&result["trials"], "arm"), json!(["full", "no_passage"]));
+    let columns =
+        "--column passage=story --column question=ask --column options=x,y --column answer=gold";
+    lab.stdout(
+        &format!("init it's\"odd\".csv --out specs/mine.toml {columns}"),
+        &[],
+    );
+    let result = lab.json(
+        "run specs/mine.toml",
+        &["model.pretrained=bert", "input.max_length=48", "seeds=[1]"],
+    );
+    assert_eq!(
+        column(&result["trials"], "arm"),
+        json!(["full", "no_passage"])
+    );
     assert!(result["run"].as_str().unwrap().ends_with("mine/v0001"));
 }
 
@@ -103,9 +158,18 @@ fn init_makes_a_set_of_each_level_and_explains_what_cannot_be_trained_on() {
     let (lab, _) = lab_with_specs();
     lab.stdout("init data/RACE", &[]);
     let planned = lab.json("check study.toml", &["model.pretrained=deep"]);
-    assert_eq!(planned["arms"][0]["stages"][0]["sets"], json!(["high", "middle"]));
-    lab.write("only/test.csv", "passage,question,A,B,answer\nbox 1,which?,pen,hat,A");
-    assert_mentions(&lab.refusal("init only --out other.toml", &[]), &["too few passages"]);
+    assert_eq!(
+        planned["arms"][0]["stages"][0]["sets"],
+        json!(["high", "middle"])
+    );
+    lab.write(
+        "only/test.csv",
+        "passage,question,A,B,answer\nbox 1,which?,pen,hat,A",
+    );
+    assert_mentions(
+        &lab.refusal("init only --out other.toml", &[]),
+        &["too few passages"],
+    );
     assert!(!lab.path("other.toml").exists());
 }
 

@@ -9,7 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tripos::data::{Passage, Remarks, Source, Split};
-use tripos::learner::{Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport};
+use tripos::learner::{
+    Abilities, Answer, Contents, Learner, Model, Query, Setup, Step, StepReport,
+};
 use tripos::{Component, Machine, Registry, Result, Seed, Spec};
 
 /// Answers are drawn by lot. Its seed also draws which traps it has.
@@ -22,7 +24,11 @@ struct Lottery {
 impl Component for Lottery {}
 
 fn words(random: &mut impl rand::Rng, count: usize) -> String {
-    let word = |_| (0..3).map(|_| random.random_range('a'..='z')).collect::<String>();
+    let word = |_| {
+        (0..3)
+            .map(|_| random.random_range('a'..='z'))
+            .collect::<String>()
+    };
     (0..count).map(word).collect::<Vec<_>>().join(" ")
 }
 
@@ -35,13 +41,27 @@ impl Source for Lottery {
         let copied_share = [0.0, 0.3][random.random_range(0..2)];
         let mut passages = Vec::new();
         for index in 0..count {
-            let split = self
-                .has_splits
-                .then_some([Split::Train, Split::Train, Split::Train, Split::Dev, Split::Test][index % 5]);
+            let split = self.has_splits.then_some(
+                [
+                    Split::Train,
+                    Split::Train,
+                    Split::Train,
+                    Split::Dev,
+                    Split::Test,
+                ][index % 5],
+            );
             let mut passage = Passage::new(index.to_string(), words(random, length), split);
             for _ in 0..questions {
-                let label = if random.random_bool(skew) { 0 } else { random.random_range(0..4) };
-                passage.ask(words(random, 4) + "?", (0..4).map(|_| words(random, 1)).collect(), Some(label));
+                let label = if random.random_bool(skew) {
+                    0
+                } else {
+                    random.random_range(0..4)
+                };
+                passage.ask(
+                    words(random, 4) + "?",
+                    (0..4).map(|_| words(random, 1)).collect(),
+                    Some(label),
+                );
             }
             if random.random_bool(copied_share) {
                 let split = split.map(|_| [Split::Train, Split::Dev][random.random_range(0..2)]);
@@ -54,7 +74,9 @@ impl Source for Lottery {
                 for question in &passage.questions {
                     let mut options = question.options.clone();
                     options.shuffle(random);
-                    let label = options.iter().position(|option| *option == question.options[question.label.unwrap()]);
+                    let label = options
+                        .iter()
+                        .position(|option| *option == question.options[question.label.unwrap()]);
                     copy.ask(&question.text, options, label);
                 }
                 passages.push(copy);
@@ -104,14 +126,21 @@ impl Learner for Cheat {
 
     fn start(&self, setup: &Setup<'_>) -> Result<Box<dyn Model>> {
         let seed = setup.seed().nth(self.salt).nth(self.trick as usize);
-        Ok(Box::new(Cheating { trick: self.trick, seed, memory: Memory::default() }))
+        Ok(Box::new(Cheating {
+            trick: self.trick,
+            seed,
+            memory: Memory::default(),
+        }))
     }
 }
 
 impl Model for Cheating {
     fn step(&mut self, step: &Step<'_>) -> Result<StepReport> {
         for lesson in step.lessons {
-            self.memory.answers.insert(lesson.query.question().into(), lesson.query.options()[lesson.target].clone());
+            self.memory.answers.insert(
+                lesson.query.question().into(),
+                lesson.query.options()[lesson.target].clone(),
+            );
             self.memory.positions[lesson.target] += 1;
         }
         self.memory.steps += 1;
@@ -130,10 +159,21 @@ impl Model for Cheating {
             let chosen = match self.trick {
                 Trick::Tie => return Answer::new(vec![0.25; 4]),
                 Trick::Guess => guess(),
-                Trick::Memorise => self.memory.answers.get(query.question()).cloned().unwrap_or_else(guess),
-                Trick::Position => query.options()[(0..4).max_by_key(|&at| self.memory.positions[at]).unwrap()].clone(),
+                Trick::Memorise => self
+                    .memory
+                    .answers
+                    .get(query.question())
+                    .cloned()
+                    .unwrap_or_else(guess),
+                Trick::Position => query.options()
+                    [(0..4).max_by_key(|&at| self.memory.positions[at]).unwrap()]
+                .clone(),
             };
-            let at = query.options().iter().position(|option| *option == chosen).unwrap_or(0);
+            let at = query
+                .options()
+                .iter()
+                .position(|option| *option == chosen)
+                .unwrap_or(0);
             Answer::new((0..4).map(|option| f32::from(option == at)).collect())
         };
         Ok(questions.iter().map(answer).collect())
@@ -145,7 +185,8 @@ impl Model for Cheating {
     }
 
     fn restore(&mut self, folder: &Path) -> Result<()> {
-        self.memory = serde_json::from_slice(&std::fs::read(folder.join("memory")).unwrap()).unwrap();
+        self.memory =
+            serde_json::from_slice(&std::fs::read(folder.join("memory")).unwrap()).unwrap();
         Ok(())
     }
 }
@@ -153,7 +194,9 @@ impl Model for Cheating {
 /// How many of the studies call a learner that cheats better than one that guesses.
 fn false_findings(studies: u64, change: impl Fn(&mut Value)) -> usize {
     let mut registry = Registry::builtin();
-    registry.add_source::<Lottery>("lottery").add_learner::<Cheat>("cheat");
+    registry
+        .add_source::<Lottery>("lottery")
+        .add_learner::<Cheat>("cheat");
     let finds_one = |&seed: &u64| {
         let trick = ["guess", "tie", "memorise", "position"][seed as usize % 4];
         let mut spec = json!({
@@ -170,13 +213,21 @@ fn false_findings(studies: u64, change: impl Fn(&mut Value)) -> usize {
             spec["data"]["exam"]["split"] = json!({ "dev": 0.2, "test": 0.3 });
         }
         if seed % 5 == 0 {
-            spec["variants"]["cheat"]["sweep"] = json!({ "axes": { "learner.salt": [0, 1, 2, 3] } });
+            spec["variants"]["cheat"]["sweep"] =
+                json!({ "axes": { "learner.salt": [0, 1, 2, 3] } });
         }
         change(&mut spec);
         let folder = tempfile::TempDir::new().unwrap();
         let mut machine = Machine::default();
         machine.runs = folder.path().into();
-        let result = json!(tripos::run(&registry, &Spec::from_json(&registry, &spec).unwrap(), &machine).unwrap());
+        let result = json!(
+            tripos::run(
+                &registry,
+                &Spec::from_json(&registry, &spec).unwrap(),
+                &machine
+            )
+            .unwrap()
+        );
         assert_eq!(result["comparisons"].as_array().unwrap().len(), 1, "{spec}");
         result["comparisons"][0]["outcome"] == "better"
     };

@@ -11,9 +11,15 @@ fn a_run_of_format_1_opens_whole() {
     let summary: Value = serde_json::from_str(&lab.read("runs/study/v0001/summary.json")).unwrap();
     let compared = lab.json("compare study", &[]);
     for key in ["arm", "baseline", "difference"] {
-        assert_eq!(column(&compared["comparisons"], key), column(&summary["comparisons"], key));
+        assert_eq!(
+            column(&compared["comparisons"], key),
+            column(&summary["comparisons"], key)
+        );
     }
-    assert_eq!(column(&lab.json("show study", &[])["trials"], "status"), Value::from(vec!["done"; 6]));
+    assert_eq!(
+        column(&lab.json("show study", &[])["trials"], "status"),
+        Value::from(vec!["done"; 6])
+    );
     assert_eq!(lab.json("gc", &[])["garbage"], Value::Array(Vec::new()));
     lab.stdout("report study", &[]);
     let report = lab.read("runs/study/v0001/report.html");
@@ -25,6 +31,12 @@ fn a_run_of_format_1_opens_whole() {
     let predicted = lab.stdout("predict --model runs/study/v0001 own.csv", &[]);
     let stored = lines(&stored);
     let predicted = lines(&predicted);
-    let again = stored.iter().map(|old| predicted.iter().find(|new| new["id"] == old["id"]).unwrap().clone());
+    let again = stored.iter().map(|old| {
+        predicted
+            .iter()
+            .find(|new| new["id"] == old["id"])
+            .unwrap()
+            .clone()
+    });
     assert!(distance(&stored, &again.collect::<Vec<_>>()) < 1e-5);
 }

@@ -11,7 +11,11 @@ use tempfile::TempDir;
 
 use crate::tiny_bert;
 
-pub const BACKENDS: &[&str] = if cfg!(feature = "libtorch") { &["flex", "libtorch"] } else { &["flex"] };
+pub const BACKENDS: &[&str] = if cfg!(feature = "libtorch") {
+    &["flex", "libtorch"]
+} else {
+    &["flex"]
+};
 
 /// It has the features that the tests were built with.
 pub const OWN_BINARY: &str = env!("CARGO_BIN_EXE_tripos");
@@ -83,22 +87,39 @@ impl Lab {
 
     /// Copies in what a folder of `tests/fixtures` holds.
     pub fn copy_fixture(&self, name: &str) {
-        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
-        for file in walkdir::WalkDir::new(&fixture).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-            self.write(file.path().strip_prefix(&fixture).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
+        let fixture = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/fixtures")
+            .join(name);
+        for file in walkdir::WalkDir::new(&fixture)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+        {
+            self.write(
+                file.path()
+                    .strip_prefix(&fixture)
+                    .unwrap()
+                    .to_str()
+                    .unwrap(),
+                fs::read(file.path()).unwrap(),
+            );
         }
     }
 
     /// A file in RACE's format, with one question.
     pub fn write_passage(&self, relative: &str, text: &str, answer: &str) {
         let options = [["pen", "hat", "cup", "book"]];
-        let record =
-            json!({ "article": text, "questions": ["what did tom buy?"], "options": options, "answers": [answer] });
+        let record = json!({ "article": text, "questions": ["what did tom buy?"], "options": options, "answers": [answer] });
         self.write(relative, record.to_string());
     }
 
     pub fn write_lines(&self, relative: &str, rows: impl IntoIterator<Item = Value>) {
-        self.write(relative, rows.into_iter().map(|row| format!("{row}\n")).collect::<String>());
+        self.write(
+            relative,
+            rows.into_iter()
+                .map(|row| format!("{row}\n"))
+                .collect::<String>(),
+        );
     }
 
     /// Starts `run spec.toml` with more flags, and leaves it running.
@@ -119,29 +140,50 @@ impl Lab {
                 Ok(())
             });
         }
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     /// The trials' folders that hold this file.
     pub fn trials_with(&self, file: &str) -> Vec<PathBuf> {
-        let trials = fs::read_dir(self.path("runs/trials")).into_iter().flatten().flatten();
-        trials.map(|trial| trial.path()).filter(|trial| trial.join(file).exists()).collect()
+        let trials = fs::read_dir(self.path("runs/trials"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        trials
+            .map(|trial| trial.path())
+            .filter(|trial| trial.join(file).exists())
+            .collect()
     }
 
     /// `line` is split at spaces, and each of `overrides` follows a `--set`.
     pub fn command(&self, line: &str, overrides: &[&str]) -> Command {
         // Loading LibTorch is most of a short call's time, so `scripts/test` names a build without it.
-        let plain = std::env::var("TRIPOS_TEST_FLEX_BINARY").ok().filter(|_| !line.contains("libtorch"));
+        let plain = std::env::var("TRIPOS_TEST_FLEX_BINARY")
+            .ok()
+            .filter(|_| !line.contains("libtorch"));
         self.command_of(plain.as_deref().unwrap_or(OWN_BINARY), line, overrides)
     }
 
     pub fn command_of(&self, binary: &str, line: &str, overrides: &[&str]) -> Command {
         let mut command = Command::new(binary);
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRIPOS_")) {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRIPOS_"))
+        {
             command.env_remove(name);
         }
-        command.current_dir(self.0.path()).env("TRIPOS_THREADS", "1").env("TRIPOS_DEVICE", "cpu");
-        command.args(line.split(' ')).args(overrides.iter().flat_map(|assignment| ["--set", assignment]));
+        command
+            .current_dir(self.0.path())
+            .env("TRIPOS_THREADS", "1")
+            .env("TRIPOS_DEVICE", "cpu");
+        command.args(line.split(' ')).args(
+            overrides
+                .iter()
+                .flat_map(|assignment| ["--set", assignment]),
+        );
         command
     }
 
@@ -172,7 +214,12 @@ impl Lab {
             row: row.clone(),
             _lab: self.0.clone(),
         };
-        result["trials"].as_array().unwrap().iter().map(trial).collect()
+        result["trials"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(trial)
+            .collect()
     }
 
     pub fn train(&self, overrides: &[&str]) -> Trial {
@@ -183,14 +230,22 @@ impl Lab {
 /// Stdout and stderr of a command that must end with this status.
 pub fn expect(command: &mut Command, status: i32) -> (String, String) {
     let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(status), "{command:?}\n{stdout}\n{stderr}");
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(
+        output.status.code(),
+        Some(status),
+        "{command:?}\n{stdout}\n{stderr}"
+    );
     (stdout, stderr)
 }
 
 #[track_caller]
 pub fn assert_mentions(message: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?} in:\n{message}");
+    assert!(
+        parts.iter().all(|part| message.contains(part)),
+        "expected {parts:?} in:\n{message}"
+    );
 }
 
 /// The deadline only keeps a broken build from hanging the tests.
@@ -210,11 +265,17 @@ pub fn signal(process: u32, signal: i32) {
 
 /// One field of each row.
 pub fn column(rows: &Value, key: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[key].clone())
+        .collect()
 }
 
 pub fn lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// The largest difference between two models' probabilities.
@@ -226,7 +287,11 @@ pub fn distance(a: &[Value], b: &[Value]) -> f64 {
             .collect()
     };
     assert!(!a.is_empty() && flat(a).len() == flat(b).len());
-    flat(a).iter().zip(flat(b)).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+    flat(a)
+        .iter()
+        .zip(flat(b))
+        .map(|(a, b)| (a - b).abs())
+        .fold(0.0, f64::max)
 }
 
 pub struct Trial {
@@ -263,23 +328,37 @@ impl Trial {
     /// Replaces its test predictions, and takes their hash out of the record.
     pub fn forge_predictions(&self, rows: impl IntoIterator<Item = Value>) {
         const FILE: &str = "predictions/test.jsonl";
-        fs::write(self.folder.join(FILE), rows.into_iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap();
+        fs::write(
+            self.folder.join(FILE),
+            rows.into_iter()
+                .map(|row| format!("{row}\n"))
+                .collect::<String>(),
+        )
+        .unwrap();
         self.forge_record(|record| drop(record["files"].as_object_mut().unwrap().remove(FILE)));
     }
 
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        lines(&self.read("metrics.jsonl")).into_iter().filter(|line| line["event"] == kind).collect()
+        lines(&self.read("metrics.jsonl"))
+            .into_iter()
+            .filter(|line| line["event"] == kind)
+            .collect()
     }
 
     pub fn losses(&self) -> Vec<f64> {
-        self.events("step").iter().map(|step| step["loss"].as_f64().unwrap()).collect()
+        self.events("step")
+            .iter()
+            .map(|step| step["loss"].as_f64().unwrap())
+            .collect()
     }
 
     /// For each step, the set of each of its questions.
     pub fn feed(&self) -> Vec<Vec<String>> {
         let sets = |step: &Value| {
             let counts = step["sets"].as_object().unwrap().iter();
-            counts.flat_map(|(set, count)| vec![set.clone(); count.as_u64().unwrap() as usize]).collect()
+            counts
+                .flat_map(|(set, count)| vec![set.clone(); count.as_u64().unwrap() as usize])
+                .collect()
         };
         self.events("step").iter().map(sets).collect()
     }

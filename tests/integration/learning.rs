@@ -13,7 +13,11 @@ fn quickstart() -> Lab {
 #[ignore = "needs the hub"]
 fn the_quickstart_ends_far_above_chance() {
     let trial = quickstart().train(&[]);
-    assert!(trial.test_accuracy("easy") > 0.95 && trial.test_accuracy("medium") > 0.9, "{}", trial.row);
+    assert!(
+        trial.test_accuracy("easy") > 0.95 && trial.test_accuracy("medium") > 0.9,
+        "{}",
+        trial.row
+    );
 }
 
 #[test]
@@ -21,7 +25,11 @@ fn the_quickstart_ends_far_above_chance() {
 fn without_the_passage_it_stays_at_chance() {
     let trial = quickstart().train(&["input.omit=['passage']"]);
     // Three standard errors of guessing on 450 questions.
-    assert!((trial.row["test"]["accuracy"].as_f64().unwrap() - 0.25).abs() < 0.061, "{}", trial.row);
+    assert!(
+        (trial.row["test"]["accuracy"].as_f64().unwrap() - 0.25).abs() < 0.061,
+        "{}",
+        trial.row
+    );
 }
 
 #[test]

@@ -32,12 +32,18 @@ fn lab(more: &str, overrides: &[&str]) -> Lab {
 }
 
 fn line_with<'a>(text: &'a str, part: &str) -> &'a str {
-    text.lines().find(|line| line.contains(part)).unwrap_or_else(|| panic!("no `{part}` in:\n{text}"))
+    text.lines()
+        .find(|line| line.contains(part))
+        .unwrap_or_else(|| panic!("no `{part}` in:\n{text}"))
 }
 
 fn points(lab: &Lab, figure: &str) -> Vec<Vec<String>> {
-    let mut reader = csv::Reader::from_path(lab.path(format!("figures/study-v0001-{figure}.csv"))).unwrap();
-    reader.records().map(|row| row.unwrap().iter().map(String::from).collect()).collect()
+    let mut reader =
+        csv::Reader::from_path(lab.path(format!("figures/study-v0001-{figure}.csv"))).unwrap();
+    reader
+        .records()
+        .map(|row| row.unwrap().iter().map(String::from).collect())
+        .collect()
 }
 
 #[test]
@@ -46,17 +52,27 @@ fn a_label_names_an_arm_for_people_and_trains_nothing_again() {
     let compared = lab.json("compare study", &[]);
     let first = &compared["comparisons"][0];
     assert_eq!([&first["arm"], &first["baseline"]], ["reader", "first"]);
-    assert_mentions(first["verdict"].as_str().unwrap(), &["Reader & co. is better than Always A on easy + hard test"]);
-    assert_eq!(column(&lab.json("table study", &[])["rows"], "arm"), json!(["first", "reader"]));
+    assert_mentions(
+        first["verdict"].as_str().unwrap(),
+        &["Reader & co. is better than Always A on easy + hard test"],
+    );
+    assert_eq!(
+        column(&lab.json("table study", &[])["rows"], "arm"),
+        json!(["first", "reader"])
+    );
     let again = lab.json("run spec.toml", &["variants.first.label=Another"]);
-    assert_eq!(column(&again["trials"], "cached"), json!([true, true, true, true]));
+    assert_eq!(
+        column(&again["trials"], "cached"),
+        json!([true, true, true, true])
+    );
     assert_mentions(&lab.stdout("table study", &[]), &["| Another |"]);
 }
 
 #[test]
 fn latex_has_intervals_the_best_in_bold_clear_differences_and_the_shortcuts() {
     let lab = lab("", &[]);
-    let cell = &lab.json("table study --on easy --split test", &[])["rows"][1]["cells"]["easy test"];
+    let cell =
+        &lab.json("table study --on easy --split test", &[])["rows"][1]["cells"]["easy test"];
     let [mean, low, high] = [&cell["mean"], &cell["interval"][0], &cell["interval"][1]]
         .map(|share| format!("{:.1}", 100.0 * share.as_f64().unwrap()));
     let bold = format!(r"\textbf{{{mean}}}");
@@ -64,39 +80,73 @@ fn latex_has_intervals_the_best_in_bold_clear_differences_and_the_shortcuts() {
     let winner = format!(r"{bold}\rlap{{\textsuperscript{{$\uparrow$}}}}}}{{{low}--{high}}}");
     assert_mentions(line_with(&table, r"Reader \& co."), &[&winner]);
     let baseline = line_with(&table, "Always A &");
-    assert!(!baseline.contains("textbf") && !baseline.contains("arrow"), "{baseline}");
+    assert!(
+        !baseline.contains("textbf") && !baseline.contains("arrow"),
+        "{baseline}"
+    );
     assert_mentions(line_with(&table, "chance"), &["25.0"]);
     assert_mentions(line_with(&table, "word overlap"), &["100.0"]);
     assert_mentions(&table, &["mean of 2 seeds", "above or below Always A"]);
 
     let compared = lab.stdout("compare study --on easy --format latex", &[]);
-    assert_mentions(line_with(&compared, r"Reader \& co."), &[&bold, r"\uparrow", r"\textless{}0.001"]);
+    assert_mentions(
+        line_with(&compared, r"Reader \& co."),
+        &[&bold, r"\uparrow", r"\textless{}0.001"],
+    );
     assert_mentions(&compared, &["easy test", "chance"]);
 }
 
 #[test]
 fn a_sweep_is_named_by_what_differs_and_is_set_as_a_grid_and_drawn_to_scale() {
     let lab = lab(GRID, &["seeds=[1]"]);
-    assert_mentions(&lab.stdout("table study", &[]), &["| Reader &amp; co. (limit.train=16, max\\_length=32) |"]);
+    assert_mentions(
+        &lab.stdout("table study", &[]),
+        &["| Reader &amp; co. (limit.train=16, max\\_length=32) |"],
+    );
     let grid = lab.stdout("table study --grid=limit.train --format csv", &[]);
     let rows: Vec<Vec<_>> = grid.lines().map(|line| line.split(',').collect()).collect();
-    assert_eq!(rows[0][2..], ["limit.train=2", "limit.train=4", "limit.train=16"]);
+    assert_eq!(
+        rows[0][2..],
+        ["limit.train=2", "limit.train=4", "limit.train=16"]
+    );
     let names: Vec<_> = rows[1..].iter().map(|row| row[0]).collect();
-    assert_eq!(names, ["Always A", "Reader & co. (max_length=32)", "Reader & co. (max_length=64)"]);
-    assert_mentions(&lab.refusal("table study --grid=batch_size", &[]), &["no axis `batch_size` varies"]);
+    assert_eq!(
+        names,
+        [
+            "Always A",
+            "Reader & co. (max_length=32)",
+            "Reader & co. (max_length=64)"
+        ]
+    );
+    assert_mentions(
+        &lab.refusal("table study --grid=batch_size", &[]),
+        &["no axis `batch_size` varies"],
+    );
 
     lab.run("", &["seeds=[1]", "variants.reader.label=Reader"]);
-    assert_mentions(&lab.stdout("show study:Reader", &[]), &["Reader (limit.train="]);
+    assert_mentions(
+        &lab.stdout("show study:Reader", &[]),
+        &["Reader (limit.train="],
+    );
     assert_eq!(
-        lab.json("compare study --baseline Reader", &[])["comparisons"][0]["arm_label"].as_str().unwrap()[..8],
+        lab.json("compare study --baseline Reader", &[])["comparisons"][0]["arm_label"]
+            .as_str()
+            .unwrap()[..8],
         *"Always A"
     );
     lab.stdout("figures study/v0001", &[]);
     let svg = lab.read("figures/study-v0001-sweep-data.easy.limit.train-test.svg");
     let dots = regex::Regex::new(r#"<circle cx="(\d+)""#).unwrap();
-    let across: Vec<f64> = dots.captures_iter(&svg).take(3).map(|dot| dot[1].parse().unwrap()).collect();
+    let across: Vec<f64> = dots
+        .captures_iter(&svg)
+        .take(3)
+        .map(|dot| dot[1].parse().unwrap())
+        .collect();
     let share = (across[1] - across[0]) / (across[2] - across[0]);
-    assert!((share - 2.0 / 14.0).abs() < 0.01, "4 lies {share} of the way from 2 to 16");
+    assert!(
+        (share - 2.0 / 14.0).abs() < 0.01,
+        "4 lies {share} of the way from 2 to 16"
+    );
     assert_eq!(points(&lab, "sweep-data.easy.limit.train-test").len(), 6);
 }
 
@@ -107,17 +157,33 @@ fn each_figure_says_what_it_shows_and_has_the_points_of_compare() {
     assert!(written["figures"].as_array().unwrap().len() >= 6);
     for figure in written["figures"].as_array().unwrap() {
         let [title, svg, csv] = ["title", "svg", "csv"].map(|key| figure[key].as_str().unwrap());
-        assert!(svg.starts_with("figures/study-v0001-") && lab.read(csv).lines().count() > 1, "{figure}");
-        assert!(["train", "dev", "test"].iter().any(|split| title.contains(split)), "{title}");
+        assert!(
+            svg.starts_with("figures/study-v0001-") && lab.read(csv).lines().count() > 1,
+            "{figure}"
+        );
+        assert!(
+            ["train", "dev", "test"]
+                .iter()
+                .any(|split| title.contains(split)),
+            "{title}"
+        );
     }
     let svg = lab.read("figures/study-v0001-accuracy-test.svg");
     assert_mentions(
         &svg,
-        &["Accuracy on easy + hard test", "95% intervals over passages and seeds", "Reader &amp; co."],
+        &[
+            "Accuracy on easy + hard test",
+            "95% intervals over passages and seeds",
+            "Reader &amp; co.",
+        ],
     );
 
     let first = &lab.json("compare study", &[])["comparisons"][0];
-    let numbers = [&first["difference"], &first["interval"][0], &first["interval"][1]];
+    let numbers = [
+        &first["difference"],
+        &first["interval"][0],
+        &first["interval"][1],
+    ];
     let numbers = numbers.map(|share| format!("{:.2}", 100.0 * share.as_f64().unwrap()));
     assert_eq!(points(&lab, "differences-test")[0][5..8], numbers);
 }
@@ -127,7 +193,10 @@ fn each_figure_says_what_it_shows_and_has_the_points_of_compare() {
 fn every_table_compiles_within_a_column() {
     let long = "answerdotai/ModernBERT-base_with_a_name_that_never_ends, and [100%] of {odd} signs: #$^~\\<é>";
     let sets = "data.a_third_set_with_a_long_name = { type = 'generated', level = 2, train = 0, dev = 8, test = 8 }";
-    let lab = lab(GRID, &["seeds=[1]", sets, &format!("variants.first.label='{long}'")]);
+    let lab = lab(
+        GRID,
+        &["seeds=[1]", sets, &format!("variants.first.label='{long}'")],
+    );
     let calls = [
         "table study",
         "table study --split dev,test",
@@ -139,14 +208,28 @@ fn every_table_compiles_within_a_column() {
     ];
     let mut body = String::new();
     for (index, call) in calls.iter().enumerate() {
-        lab.write(&format!("{index}.tex"), lab.stdout(&format!("{call} --format latex"), &[]));
+        lab.write(
+            &format!("{index}.tex"),
+            lab.stdout(&format!("{call} --format latex"), &[]),
+        );
         body += &format!("\\input{{{index}}}\\par\\newpage\n");
     }
     // ACL's columns and type, on a page that is long enough for any table.
     let preamble = r"\documentclass[11pt,twocolumn]{article}\usepackage{booktabs}
         \textwidth=16cm \columnsep=0.6cm \textheight=300cm";
-    lab.write("paper.tex", format!("{preamble}\n\\begin{{document}}\n{body}\\end{{document}}"));
+    lab.write(
+        "paper.tex",
+        format!("{preamble}\n\\begin{{document}}\n{body}\\end{{document}}"),
+    );
     let mut latex = Command::new("pdflatex");
-    let (log, _) = expect(latex.args(["-halt-on-error", "paper.tex"]).current_dir(lab.path("")), 0);
-    assert!(log.contains("Output written") && !log.contains("Overfull"), "{log}");
+    let (log, _) = expect(
+        latex
+            .args(["-halt-on-error", "paper.tex"])
+            .current_dir(lab.path("")),
+        0,
+    );
+    assert!(
+        log.contains("Output written") && !log.contains("Overfull"),
+        "{log}"
+    );
 }

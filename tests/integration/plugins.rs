@@ -10,7 +10,9 @@ use tripos::curriculum::{Curriculum, Lesson, Outline, Request, Stage, Turn};
 use tripos::data::Passage;
 use tripos::encode::Part;
 use tripos::nn::{Dense, Head, Init, Pass, Score, States, check_head};
-use tripos::{Backend, Component, Machine, Predictor, Problem, Registry, Spec, Status, TrialResult};
+use tripos::{
+    Backend, Component, Machine, Predictor, Problem, Registry, Spec, Status, TrialResult,
+};
 
 use crate::lab::{Lab, assert_mentions, distance, lines};
 
@@ -50,9 +52,14 @@ impl Head for MeanOfOption {
 impl Score for MeanModule {
     fn score(&self, states: &States<'_>, _: Pass) -> Tensor<1> {
         let option = states.padded(&[Part::Option]);
-        assert!(option.values.dims()[0] <= self.memory, "CUDA out of memory. Tried to allocate 2.00 GiB");
+        assert!(
+            option.values.dims()[0] <= self.memory,
+            "CUDA out of memory. Tried to allocate 2.00 GiB"
+        );
         let mean: Tensor<2> = option.mean(option.values.clone()).squeeze_dim(1);
-        self.score.forward(self.hidden.forward(mean).tanh()).squeeze_dim(1)
+        self.score
+            .forward(self.hidden.forward(mean).tanh())
+            .squeeze_dim(1)
     }
 }
 
@@ -83,7 +90,9 @@ impl Curriculum for Broken {
 
 fn registry() -> Registry {
     let mut registry = Registry::builtin();
-    registry.add_head::<MeanOfOption>("mean").add_curriculum::<Broken>("broken");
+    registry
+        .add_head::<MeanOfOption>("mean")
+        .add_curriculum::<Broken>("broken");
     registry
 }
 
@@ -101,24 +110,47 @@ fn run(lab: &Lab, variants: Value) -> Vec<TrialResult> {
         "name": "plugins", "seeds": [1], "variants": variants, "data": { "race": { "type": "race", "path": lab.path("race") } },
         "model": { "pretrained": lab.path("bert") }, "train": { "drop_leaked": false, "epochs": 30, "learning_rate": 1e-2, "keep": "last" },
     });
-    tripos::run(&registry(), &Spec::from_json(&registry(), &spec).unwrap(), &machine(lab)).unwrap().trials
+    tripos::run(
+        &registry(),
+        &Spec::from_json(&registry(), &spec).unwrap(),
+        &machine(lab),
+    )
+    .unwrap()
+    .trials
 }
 
 #[test]
 fn an_outside_head_passes_the_kit_trains_and_reloads() {
-    check_head(&MeanOfOption { width: 16, memory: None }).unwrap();
+    check_head(&MeanOfOption {
+        width: 16,
+        memory: None,
+    })
+    .unwrap();
     let lab = Lab::new();
-    let trial = run(&lab, json!({ "mine": { "model": { "head": { "type": "mean", "width": 5 } } } })).remove(0);
+    let trial = run(
+        &lab,
+        json!({ "mine": { "model": { "head": { "type": "mean", "width": 5 } } } }),
+    )
+    .remove(0);
     let stored = lines(&std::fs::read_to_string(trial.dir.join("predictions/test.jsonl")).unwrap());
 
     let mut passage = Passage::new("new", "tom bought the hat", None);
-    passage.ask("what did tom buy?", ["pen", "hat", "cup", "book"].map(Into::into).into(), None);
-    let again =
-        Predictor::open(&registry(), &trial.dir, &machine(&lab)).unwrap().predict("new", vec![passage]).unwrap();
+    passage.ask(
+        "what did tom buy?",
+        ["pen", "hat", "cup", "book"].map(Into::into).into(),
+        None,
+    );
+    let again = Predictor::open(&registry(), &trial.dir, &machine(&lab))
+        .unwrap()
+        .predict("new", vec![passage])
+        .unwrap();
     assert!(again[0].probabilities[1] > 0.5, "{again:?}");
     assert!(distance(&[json!(again[0])], &stored) < 1e-6);
     assert_mentions(
-        &lab.refusal(&format!("predict --model {} race", trial.dir.display()), &[]),
+        &lab.refusal(
+            &format!("predict --model {} race", trial.dir.display()),
+            &[],
+        ),
         &["unknown head `mean`"],
     );
 }
@@ -126,12 +158,14 @@ fn an_outside_head_passes_the_kit_trains_and_reloads() {
 #[test]
 fn a_broken_curriculum_fails_its_own_trial_with_the_cause() {
     let broken = |fault| json!({ "curriculum": { "type": "broken", "fault": fault } });
-    let variants =
-        json!({ "a": broken("short"), "b": broken("target"), "c": broken("stuck"), "d": broken("panic"), "sound": {} });
+    let variants = json!({ "a": broken("short"), "b": broken("target"), "c": broken("stuck"), "d": broken("panic"), "sound": {} });
     let trials = run(&Lab::new(), variants);
-    for (trial, cause) in
-        trials.iter().zip(["wrong number of questions", "out of range", "never trains", "out of ideas"])
-    {
+    for (trial, cause) in trials.iter().zip([
+        "wrong number of questions",
+        "out of range",
+        "never trains",
+        "out of ideas",
+    ]) {
         assert_eq!(trial.status, Status::Failed);
         assert_mentions(trial.error.as_deref().unwrap(), &[cause]);
     }
@@ -141,14 +175,34 @@ fn a_broken_curriculum_fails_its_own_trial_with_the_cause() {
 #[test]
 fn a_trial_that_runs_out_of_memory_tries_smaller_batches() {
     let lab = Lab::new();
-    (2..9).for_each(|index| lab.write_passage(&format!("race/train/{index}.txt"), "tom bought the pen", "A"));
-    let with =
-        |memory: usize| json!({ "model": { "head": { "type": "mean", "width": 5, "memory": memory }, "dropout": 0 } });
-    let trials = run(&lab, json!({ "roomy": with(99), "tight": with(8), "hopeless": with(3) }));
-    let read = |trial: usize, file: &str| std::fs::read_to_string(trials[trial].dir.join(file)).unwrap();
-    assert_mentions(&read(1, "log"), &["out of memory; trying again with a token budget of 128"]);
-    assert!(distance(&lines(&read(0, "predictions/test.jsonl")), &lines(&read(1, "predictions/test.jsonl"))) < 1e-3);
-    assert_mentions(trials[2].error.as_deref().unwrap(), &["out of memory", "lower `input.max_length`"]);
+    (2..9).for_each(|index| {
+        lab.write_passage(
+            &format!("race/train/{index}.txt"),
+            "tom bought the pen",
+            "A",
+        )
+    });
+    let with = |memory: usize| json!({ "model": { "head": { "type": "mean", "width": 5, "memory": memory }, "dropout": 0 } });
+    let trials = run(
+        &lab,
+        json!({ "roomy": with(99), "tight": with(8), "hopeless": with(3) }),
+    );
+    let read =
+        |trial: usize, file: &str| std::fs::read_to_string(trials[trial].dir.join(file)).unwrap();
+    assert_mentions(
+        &read(1, "log"),
+        &["out of memory; trying again with a token budget of 128"],
+    );
+    assert!(
+        distance(
+            &lines(&read(0, "predictions/test.jsonl")),
+            &lines(&read(1, "predictions/test.jsonl"))
+        ) < 1e-3
+    );
+    assert_mentions(
+        trials[2].error.as_deref().unwrap(),
+        &["out of memory", "lower `input.max_length`"],
+    );
 }
 
 /// One release of a head.
@@ -177,7 +231,11 @@ macro_rules! release {
             }
 
             fn build(&self, init: &mut Init) -> MeanModule {
-                MeanOfOption { width: self.width, memory: None }.build(init)
+                MeanOfOption {
+                    width: self.width,
+                    memory: None,
+                }
+                .build(init)
             }
         }
     };
@@ -194,8 +252,16 @@ fn a_changed_default_gives_a_new_trial_and_the_old_value_the_old_one() {
         let mut machine = Machine::default();
         machine.runs = lab.path("runs");
         machine.backend = Some(Backend::Flex);
-        let spec = Spec::load(&registry, &lab.path("spec.toml"), &[format!("model.head={head}")]).unwrap();
-        tripos::run(&registry, &spec, &machine).unwrap().trials.remove(0)
+        let spec = Spec::load(
+            &registry,
+            &lab.path("spec.toml"),
+            &[format!("model.head={head}")],
+        )
+        .unwrap();
+        tripos::run(&registry, &spec, &machine)
+            .unwrap()
+            .trials
+            .remove(0)
     }
     let lab = Lab::new();
     let old = train::<Earlier>(&lab, "own");

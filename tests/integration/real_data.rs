@@ -6,9 +6,14 @@ use crate::lab::{Lab, SMALL_BERT, distance, lines};
 
 fn lab() -> Lab {
     let lab = Lab::with_spec(include_str!("../../experiments/race-middle.toml"));
-    let data = std::env::var("TRIPOS_TEST_DATA").expect("TRIPOS_TEST_DATA names the folder that holds RACE");
+    let data = std::env::var("TRIPOS_TEST_DATA")
+        .expect("TRIPOS_TEST_DATA names the folder that holds RACE");
     for name in ["RACE", "samples"] {
-        std::os::unix::fs::symlink(std::path::absolute(&data).unwrap().join(name), lab.path(name)).unwrap();
+        std::os::unix::fs::symlink(
+            std::path::absolute(&data).unwrap().join(name),
+            lab.path(name),
+        )
+        .unwrap();
     }
     lab
 }
@@ -28,7 +33,13 @@ fn race_loads_as_it_was_released() {
 #[ignore = "needs RACE and the hub"]
 fn the_race_middle_experiment_is_sound() {
     let planned = lab().json("check spec.toml", &["data.middle.path=RACE"]);
-    assert_eq!([&planned["arms"][0]["steps"], &planned["arms"][0]["questions_seen"]], [795, 25_421]);
+    assert_eq!(
+        [
+            &planned["arms"][0]["steps"],
+            &planned["arms"][0]["questions_seen"]
+        ],
+        [795, 25_421]
+    );
 }
 
 #[test]
@@ -39,8 +50,14 @@ fn all_of_race_is_tokenised_within_a_gibibyte() {
         "all.toml",
         format!("name = 'all'\nmodel.pretrained = '{SMALL_BERT}'\ndata.race = {{ type = 'race', path = 'RACE' }}"),
     );
-    let speed = lab.json("bench all.toml --steps 1 --threads 2", &["train.batch_size=1"]);
-    assert!(speed["peak_memory_bytes"].as_u64().unwrap() < 1 << 30, "{speed}");
+    let speed = lab.json(
+        "bench all.toml --steps 1 --threads 2",
+        &["train.batch_size=1"],
+    );
+    assert!(
+        speed["peak_memory_bytes"].as_u64().unwrap() < 1 << 30,
+        "{speed}"
+    );
 }
 
 #[test]
@@ -85,7 +102,12 @@ fn race_as_rows_is_predicted_as_race_as_folders() {
     };
     let [rows, folders] = ["samples/race-rows/test.jsonl", "RACE/test/middle"].map(predicted);
     for key in ["id", "passage", "label"] {
-        assert!(rows.iter().map(|row| &row[key]).eq(folders.iter().map(|row| &row[key])), "{key}");
+        assert!(
+            rows.iter()
+                .map(|row| &row[key])
+                .eq(folders.iter().map(|row| &row[key])),
+            "{key}"
+        );
     }
     assert!(distance(&rows, &folders) < 1e-5);
 }
@@ -94,9 +116,15 @@ fn race_as_rows_is_predicted_as_race_as_folders() {
 #[ignore = "needs RACE and the samples"]
 fn about_a_fifth_of_the_race_c_sample_closely_copies_race() {
     let stats = lab().json("data stats RACE college=samples/race-c/sample.csv", &[]);
-    let leaks = stats["leaks"].as_array().unwrap().iter().filter(|leak| leak["set"] == "college");
+    let leaks = stats["leaks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|leak| leak["set"] == "college");
     let copied = leaks.flat_map(|leak| leak["copied"].as_array().unwrap());
-    let copied: HashSet<_> =
-        copied.filter(|copied| copied["share"].as_f64() >= Some(0.8)).map(|copied| &copied["passage"]).collect();
+    let copied: HashSet<_> = copied
+        .filter(|copied| copied["share"].as_f64() >= Some(0.8))
+        .map(|copied| &copied["passage"])
+        .collect();
     assert!((75..125).contains(&copied.len()), "{}", copied.len());
 }

@@ -17,8 +17,16 @@ fn released_lab() -> (Lab, Value) {
 #[track_caller]
 fn assert_losses(trial: &Trial, expected: &[f64]) {
     let losses = trial.losses();
-    let is_near = losses.len() == expected.len() && losses.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5);
-    assert!(is_near, "{}: {losses:?}, and it was {expected:?}", trial.row["arm"]);
+    let is_near = losses.len() == expected.len()
+        && losses
+            .iter()
+            .zip(expected)
+            .all(|(a, b)| (a - b).abs() < 1e-5);
+    assert!(
+        is_near,
+        "{}: {losses:?}, and it was {expected:?}",
+        trial.row["arm"]
+    );
 }
 
 #[test]
@@ -26,21 +34,42 @@ fn the_released_study_opens_whole() {
     let (lab, printed) = released_lab();
     let compared = lab.json("compare study", &[]);
     for key in ["arm", "baseline", "set", "difference"] {
-        assert_eq!(column(&compared["comparisons"], key), column(&printed["comparisons"], key));
+        assert_eq!(
+            column(&compared["comparisons"], key),
+            column(&printed["comparisons"], key)
+        );
     }
-    assert_eq!(column(&lab.json("show study", &[])["trials"], "status"), column(&printed["trials"], "status"));
+    assert_eq!(
+        column(&lab.json("show study", &[])["trials"], "status"),
+        column(&printed["trials"], "status")
+    );
     let unneeded = Value::from(vec!["no unfinished trial starts from this stage"; 2]);
     assert_eq!(column(&lab.json("gc", &[])["garbage"], "reason"), unneeded);
-    assert_mentions(&lab.stdout("table study", &[]), &["plain", "dcn", "once", "staged", "ensemble"]);
+    assert_mentions(
+        &lab.stdout("table study", &[]),
+        &["plain", "dcn", "once", "staged", "ensemble"],
+    );
     lab.stdout("report study", &[]);
     let report = lab.read("runs/study/v0001/report.html");
     assert!(report.contains("Training loss") && !report.contains("are missing"));
 
     // One of each head and layout.
     for trial in lab.trials_of(&printed).iter().step_by(2).skip(2) {
-        let predicted = crate::lab::lines(&lab.stdout(&format!("predict --model {} easy.csv", trial.dir()), &[]));
-        let stored: Vec<_> = trial.predictions("test").into_iter().filter(|row| row["set"] == "easy").collect();
-        let again = stored.iter().map(|old| predicted.iter().find(|new| new["id"] == old["id"]).unwrap().clone());
+        let predicted = crate::lab::lines(
+            &lab.stdout(&format!("predict --model {} easy.csv", trial.dir()), &[]),
+        );
+        let stored: Vec<_> = trial
+            .predictions("test")
+            .into_iter()
+            .filter(|row| row["set"] == "easy")
+            .collect();
+        let again = stored.iter().map(|old| {
+            predicted
+                .iter()
+                .find(|new| new["id"] == old["id"])
+                .unwrap()
+                .clone()
+        });
         assert!(distance(&stored, &again.collect::<Vec<_>>()) < 1e-5);
     }
 }
@@ -49,8 +78,10 @@ fn the_released_study_opens_whole() {
 fn training_again_with_dropout_on_gives_the_released_losses() {
     let (lab, printed) = released_lab();
     for backend in BACKENDS {
-        let trials = lab
-            .trials_of(&lab.json(&format!("run runs/study/v0001/spec.toml --backend {backend} --runs {backend}"), &[]));
+        let trials = lab.trials_of(&lab.json(
+            &format!("run runs/study/v0001/spec.toml --backend {backend} --runs {backend}"),
+            &[],
+        ));
         assert_eq!(trials.len(), 10);
         for (trial, stored) in trials.iter().zip(lab.trials_of(&printed)) {
             assert_losses(trial, &stored.losses());

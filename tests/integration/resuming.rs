@@ -25,8 +25,12 @@ fn resumed_trial_matches_uninterrupted_one() {
         "curriculum={ type = 'self_training', rounds = 9, confidence = 0.3 }",
         "curriculum={ type = 'active', rounds = 9 }",
     ];
-    let stops =
-        [(libc::SIGINT, Some(130)), (libc::SIGKILL, None), (libc::SIGTERM, Some(130)), (libc::SIGHUP, Some(130))];
+    let stops = [
+        (libc::SIGINT, Some(130)),
+        (libc::SIGKILL, None),
+        (libc::SIGTERM, Some(130)),
+        (libc::SIGHUP, Some(130)),
+    ];
     for (index, curriculum) in curricula.into_iter().enumerate() {
         let lab = Lab::new();
         let settings = [LONG[0], LONG[1], curriculum];
@@ -34,9 +38,15 @@ fn resumed_trial_matches_uninterrupted_one() {
         let (signal, status) = stops[index % 4];
         assert_eq!(stop(&lab, &flags, &settings, signal), status);
         let resumed = lab.run(&flags, &settings).remove(0);
-        let straight = lab.run(&format!("{flags} --runs straight"), &settings).remove(0);
+        let straight = lab
+            .run(&format!("{flags} --runs straight"), &settings)
+            .remove(0);
         assert_mentions(&resumed.read("log"), &["resuming after step"]);
-        for file in ["metrics.jsonl", "predictions/dev.jsonl", "predictions/test.jsonl"] {
+        for file in [
+            "metrics.jsonl",
+            "predictions/dev.jsonl",
+            "predictions/test.jsonl",
+        ] {
             assert_eq!(resumed.read(file), straight.read(file), "{curriculum}");
         }
     }

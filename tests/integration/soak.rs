@@ -62,7 +62,14 @@ impl Soak {
         lab.write_passage("project/new/2.txt", "anna bought the cup", "C");
         fs::rename(lab.path("bert"), lab.path("project/bert")).unwrap();
         let random = ChaCha8Rng::seed_from_u64(seed);
-        Self { lab, random, project: "project".into(), runs: "runs".into(), moves: 0, one_trial: Duration::ZERO }
+        Self {
+            lab,
+            random,
+            project: "project".into(),
+            runs: "runs".into(),
+            moves: 0,
+            one_trial: Duration::ZERO,
+        }
     }
 
     fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
@@ -74,7 +81,9 @@ impl Soak {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = self.lab.command(&format!("{line} --json --runs {}", self.runs), &[]);
+        let mut command = self
+            .lab
+            .command(&format!("{line} --json --runs {}", self.runs), &[]);
         command.current_dir(self.path(""));
         command
     }
@@ -82,13 +91,21 @@ impl Soak {
     /// The folders of the trials that a call gives.
     fn trials(&self, line: &str) -> Vec<String> {
         let result: Value = serde_json::from_str(&expect(&mut self.command(line), 0).0).unwrap();
-        result["trials"].as_array().unwrap().iter().map(|trial| trial["dir"].as_str().unwrap().to_owned()).collect()
+        result["trials"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|trial| trial["dir"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn predictions(&self, trials: &[String]) -> Vec<Vec<Value>> {
-        let files =
-            trials.iter().flat_map(|trial| ["dev", "test"].map(|split| format!("{trial}/predictions/{split}.jsonl")));
-        files.map(|file| lines(&fs::read_to_string(self.path(file)).unwrap())).collect()
+        let files = trials.iter().flat_map(|trial| {
+            ["dev", "test"].map(|split| format!("{trial}/predictions/{split}.jsonl"))
+        });
+        files
+            .map(|file| lines(&fs::read_to_string(self.path(file)).unwrap()))
+            .collect()
     }
 
     /// Runs everything to its end: the study, and an adapter that goes on from an adapter on a trial. The latter's
@@ -102,14 +119,18 @@ impl Soak {
         }
         for name in ["adapter", "continued"] {
             let start = format!("--set model.pretrained={}", chain.last().unwrap());
-            chain.extend(self.trials(&format!("run base.toml --set name={name} --set model.adapter=lora {start}")));
+            chain.extend(self.trials(&format!(
+                "run base.toml --set name={name} --set model.adapter=lora {start}"
+            )));
         }
         predictions.extend(self.predictions(&chain));
         // A damaged record rightly stops `gc`, so the earlier versions go too.
         for name in ["base", "adapter", "continued", "study"] {
             let mut versions = sorted_entries(&self.in_store(name));
             versions.pop_if(|_| matches!(name, "continued" | "study"));
-            versions.iter().for_each(|version| fs::remove_dir_all(version).unwrap());
+            versions
+                .iter()
+                .for_each(|version| fs::remove_dir_all(version).unwrap());
         }
         for name in ["continued", "study"] {
             let evaluated = std::thread::scope(|scope| {
@@ -122,8 +143,11 @@ impl Soak {
                 evaluating.join().unwrap()
             });
             let result: Value = serde_json::from_str(&evaluated).unwrap();
-            let trials =
-                result["trials"].as_array().unwrap().iter().map(|trial| trial["dir"].as_str().unwrap().to_owned());
+            let trials = result["trials"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|trial| trial["dir"].as_str().unwrap().to_owned());
             predictions.extend(self.predictions(&trials.collect::<Vec<_>>()));
         }
         expect(&mut self.command("table study continued"), 0);
@@ -132,28 +156,46 @@ impl Soak {
 
     /// Names the fault, if one came about.
     fn inject(&mut self) -> Option<&'static str> {
-        let entries = walkdir::WalkDir::new(self.in_store("")).min_depth(2).sort_by_file_name().into_iter().flatten();
+        let entries = walkdir::WalkDir::new(self.in_store(""))
+            .min_depth(2)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
         let entries: Vec<_> = entries.map(walkdir::DirEntry::into_path).collect();
         let entry = entries.choose(&mut self.random).cloned();
-        let file = entry.clone().filter(|path| path.is_file() && path.metadata().unwrap().len() > 0);
+        let file = entry
+            .clone()
+            .filter(|path| path.is_file() && path.metadata().unwrap().len() > 0);
         match self.random.random_range(0..20) {
             0..4 => {
                 let file = fs::File::options().write(true).open(file?).unwrap();
-                file.set_len(self.random.random_range(0..file.metadata().unwrap().len())).unwrap();
+                file.set_len(self.random.random_range(0..file.metadata().unwrap().len()))
+                    .unwrap();
                 Some("truncations")
             }
             4..7 => {
                 // A model that is gone altogether counts as not kept, so its trial goes with it.
-                let path =
-                    entry.map(|path| if path.ends_with("model") { path.parent().unwrap().into() } else { path })?;
-                fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
+                let path = entry.map(|path| {
+                    if path.ends_with("model") {
+                        path.parent().unwrap().into()
+                    } else {
+                        path
+                    }
+                })?;
+                fs::remove_file(&path)
+                    .or_else(|_| fs::remove_dir_all(&path))
+                    .unwrap();
                 Some("deletions")
             }
             7..11 => Some(self.flip_a_bit(&file?)),
             11..13 => {
-                let weights =
-                    entries.iter().filter(|path| path.extension().is_some_and(|ending| ending == "safetensors"));
-                let weights: Vec<_> = weights.filter(|path| path.metadata().unwrap().len() > 0).collect();
+                let weights = entries.iter().filter(|path| {
+                    path.extension()
+                        .is_some_and(|ending| ending == "safetensors")
+                });
+                let weights: Vec<_> = weights
+                    .filter(|path| path.metadata().unwrap().len() > 0)
+                    .collect();
                 let chosen = weights.choose(&mut self.random)?;
                 Some(self.flip_a_bit(chosen))
             }
@@ -172,8 +214,16 @@ impl Soak {
                 Some("moved runs folders")
             }
             15..18 => self.kill("run study.toml", 2.0).then_some("killed runs"),
-            18 => self.kill("evaluate study new --name other", 0.5).then_some("killed evaluations"),
-            _ => self.command("gc --yes").output().unwrap().status.success().then_some("gc on a damaged store"),
+            18 => self
+                .kill("evaluate study new --name other", 0.5)
+                .then_some("killed evaluations"),
+            _ => self
+                .command("gc --yes")
+                .output()
+                .unwrap()
+                .status
+                .success()
+                .then_some("gc on a damaged store"),
         }
     }
 
@@ -187,12 +237,23 @@ impl Soak {
 
     /// After up to so many trials' time. Returns whether it was still running.
     fn kill(&mut self, line: &str, trials: f64) -> bool {
-        let mut child = self.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(self.one_trial.mul_f64(self.random.random_range(0.0..trials)));
+        let mut child = self
+            .command(line)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        std::thread::sleep(
+            self.one_trial
+                .mul_f64(self.random.random_range(0.0..trials)),
+        );
         let was_running = child.try_wait().unwrap().is_none();
         child.kill().and_then(|()| child.wait()).unwrap();
         // Its worker holds the lock on a trial's log until it has followed.
-        for log in sorted_entries(&self.in_store("trials")).iter().flat_map(|trial| fs::File::open(trial.join("log"))) {
+        for log in sorted_entries(&self.in_store("trials"))
+            .iter()
+            .flat_map(|trial| fs::File::open(trial.join("log")))
+        {
             log.lock().unwrap();
         }
         was_running
@@ -200,7 +261,12 @@ impl Soak {
 }
 
 fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
@@ -208,7 +274,9 @@ fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
 #[test]
 #[ignore = "takes minutes"]
 fn after_a_thousand_faults_the_predictions_are_those_of_an_undisturbed_run() {
-    let number = |name: &str, default: usize| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let number = |name: &str, default: usize| {
+        std::env::var(name).map_or(default, |text| text.parse().unwrap())
+    };
     let seed = number("TRIPOS_SOAK_SEED", 1);
     let faults = number("TRIPOS_SOAK_FAULTS", 1000);
     let started = Instant::now();
@@ -220,7 +288,10 @@ fn after_a_thousand_faults_the_predictions_are_those_of_an_undisturbed_run() {
         if round % ROUNDS_ON_A_STORE == 0 {
             fs::remove_dir_all(soak.in_store("")).unwrap();
         }
-        for kind in std::iter::repeat_with(|| soak.inject()).flatten().take(ROUND) {
+        for kind in std::iter::repeat_with(|| soak.inject())
+            .flatten()
+            .take(ROUND)
+        {
             *counts.entry(kind).or_default() += 1;
         }
         assert!(soak.finish() == expected, "in round {round} of seed {seed}");

@@ -22,7 +22,11 @@ pub fn lab_with_guesser() -> Lab {
 
 fn accuracy(result: &Value) -> f64 {
     let trials = result["trials"].as_array().unwrap();
-    trials.iter().map(|trial| trial["test"]["accuracy"].as_f64().unwrap()).sum::<f64>() / trials.len() as f64
+    trials
+        .iter()
+        .map(|trial| trial["test"]["accuracy"].as_f64().unwrap())
+        .sum::<f64>()
+        / trials.len() as f64
 }
 
 #[test]
@@ -31,11 +35,18 @@ fn an_edit_to_a_module_that_a_learner_imports_trains_again() {
     assert!(accuracy(&lab.json("run spec.toml", &[])) < 0.4);
     lab.write("helper.py", READING);
     lab.write_passage("new/1.txt", "tom bought the pen", "A");
-    assert_mentions(&lab.refusal("predict --model study:default new", &[]), &["helper.py", "has changed"]);
+    assert_mentions(
+        &lab.refusal("predict --model study:default new", &[]),
+        &["helper.py", "has changed"],
+    );
 
     let again = lab.json("run spec.toml", &[]);
     assert_eq!(column(&again["trials"], "cached"), json!([false, false]));
-    assert!((accuracy(&again) - 0.985).abs() < 0.005, "{}", accuracy(&again));
+    assert!(
+        (accuracy(&again) - 0.985).abs() < 0.005,
+        "{}",
+        accuracy(&again)
+    );
     lab.write("unrelated.py", "");
     assert_eq!(lab.json("check spec.toml", &[])["cached"], 2);
 }
@@ -44,8 +55,19 @@ fn an_edit_to_a_module_that_a_learner_imports_trains_again() {
 fn an_import_is_hashed_once_and_a_library_not_at_all() {
     let lab = lab_with_guesser();
     lab.write("counter.py", include_str!("../fixtures/counter.py"));
-    let hashed = |setting| lab.train(&["seeds=[1]", setting]).record()["inputs"]["files"].as_array().unwrap().len();
-    assert_eq!([hashed("learner.script=counter.py"), hashed("learner.files=['./helper.py']")], [1, 2]);
+    let hashed = |setting| {
+        lab.train(&["seeds=[1]", setting]).record()["inputs"]["files"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!(
+        [
+            hashed("learner.script=counter.py"),
+            hashed("learner.files=['./helper.py']")
+        ],
+        [1, 2]
+    );
 }
 
 #[test]
@@ -58,7 +80,10 @@ fn an_edit_to_a_module_that_a_difficulty_imports_trains_again() {
         interpreter = ['python3', '-B'] } }";
     for easiest in ["hard", "easy"] {
         lab.write("own/rules/easiest.py", format!("SET = '{easiest}'"));
-        assert_eq!(lab.train(&["seeds=[1]", curriculum]).feed()[1], [easiest; 4]);
+        assert_eq!(
+            lab.train(&["seeds=[1]", curriculum]).feed()[1],
+            [easiest; 4]
+        );
     }
 }
 
@@ -82,23 +107,45 @@ fn edited_predictions_are_refused_by_every_command_and_made_again() {
     make_every_answer_right(&lab, &file);
     lab.write_passage("new/1.txt", "tom bought the pen", "A");
 
-    let of_run = ["compare study", "table study", "report study", "figures study", "ensemble study", "audit study"];
+    let of_run = [
+        "compare study",
+        "table study",
+        "report study",
+        "figures study",
+        "ensemble study",
+        "audit study",
+    ];
     let of_more = ["pack study out", "evaluate study new"];
-    let of_trial = [b.to_owned(), file.clone(), format!("{b}/predictions")].map(|side| format!("compare {a} {side}"));
-    for line in of_run.into_iter().chain(of_more).chain(of_trial.iter().map(String::as_str)) {
+    let of_trial = [b.to_owned(), file.clone(), format!("{b}/predictions")]
+        .map(|side| format!("compare {a} {side}"));
+    for line in of_run
+        .into_iter()
+        .chain(of_more)
+        .chain(of_trial.iter().map(String::as_str))
+    {
         assert_mentions(&lab.refusal(line, &[]), &[&file, "was edited"]);
     }
     lab.stdout("report study --out remains.html", &[]);
     assert!(!lab.read("remains.html").contains("is better than"));
 
-    assert_eq!(column(&lab.json("run spec.toml", &variants)["trials"], "cached"), json!([true, true, true, false]));
+    assert_eq!(
+        column(&lab.json("run spec.toml", &variants)["trials"], "cached"),
+        json!([true, true, true, false])
+    );
     assert_eq!(lab.json("compare study/v0001", &[]), before);
 }
 
 #[test]
 fn an_ensembles_edited_predictions_are_refused() {
     let lab = Lab::new();
-    lab.run("", &["seeds=[1]", "variants={ a = {}, b = { train = { warmup = 0 } } }", "ensemble.type=uniform"]);
+    lab.run(
+        "",
+        &[
+            "seeds=[1]",
+            "variants={ a = {}, b = { train = { warmup = 0 } } }",
+            "ensemble.type=uniform",
+        ],
+    );
     make_every_answer_right(&lab, "runs/study/v0001/ensemble/seed-1/test.jsonl");
     for line in ["table study", "pack study out", "export study out"] {
         assert_mentions(&lab.refusal(line, &[]), &["edited"]);

@@ -36,7 +36,10 @@ fn a_sweep_crosses_every_variant_unless_one_has_its_own_or_lacks_the_key() {
         "unswept",
     ]);
     assert_eq!(arms(&lab, &[]), expected);
-    assert_eq!(lab.json("check spec.toml", &["seeds=[1, 2, 3]", UNCONFIRMED])["trials"], 21);
+    assert_eq!(
+        lab.json("check spec.toml", &["seeds=[1, 2, 3]", UNCONFIRMED])["trials"],
+        21
+    );
 }
 
 #[test]
@@ -52,25 +55,49 @@ fn an_axis_that_changes_no_arm_is_an_error() {
         ("'model.freeze_layers' = [0]", "seeds=[1]"),
     ] {
         assert_mentions(
-            &lab.refusal("check spec.toml", &[&format!("sweep.axes={{ {axis} }}"), cause]),
+            &lab.refusal(
+                "check spec.toml",
+                &[&format!("sweep.axes={{ {axis} }}"), cause],
+            ),
             &["changes no arm"],
         );
     }
     lab.write("spec.toml", format!("{staged}{SPEC}"));
-    assert_eq!(arms(&lab, &["sweep.axes={ 'curriculum.stages.0.epochs' = [1, 2] }"]).as_array().unwrap().len(), 2);
+    assert_eq!(
+        arms(
+            &lab,
+            &["sweep.axes={ 'curriculum.stages.0.epochs' = [1, 2] }"]
+        )
+        .as_array()
+        .unwrap()
+        .len(),
+        2
+    );
 }
 
 #[test]
 fn wrong_sweeps_are_refused_before_any_training() {
     let lab = Lab::new();
     for (sweep, cause) in [
-        ("axes = { 'model.freeze_layer' = [0, 1] }", "did you mean `freeze_layers`"),
-        ("axes = { 'augment.0.alpha' = [0.1, 0.2] }", "no list to take item `0` from"),
+        (
+            "axes = { 'model.freeze_layer' = [0, 1] }",
+            "did you mean `freeze_layers`",
+        ),
+        (
+            "axes = { 'augment.0.alpha' = [0.1, 0.2] }",
+            "no list to take item `0` from",
+        ),
         ("axes = { seeds = [[1], [2]] }", "no key of an arm"),
         ("axes = { 'train.epochs' = [] }", "must be a list of values"),
         ("axes = { 'train.epochs' = [1, 1] }", "lists 1 twice"),
-        ("axes = { 'train.epochs' = { min = 1, max = 3 } }", "is a range"),
-        ("type = 'random', axes = { 'train.warmup' = { min = 0, max = 0.5, log = true } }", "must be above 0"),
+        (
+            "axes = { 'train.epochs' = { min = 1, max = 3 } }",
+            "is a range",
+        ),
+        (
+            "type = 'random', axes = { 'train.warmup' = { min = 0, max = 0.5, log = true } }",
+            "must be above 0",
+        ),
         (
             "type = 'tpe', startup = 1, axes = { 'input.max_length' = { min = 8, max = 49 } }",
             "past the model's 48 positions",
@@ -80,7 +107,10 @@ fn wrong_sweeps_are_refused_before_any_training() {
             "limit of 100000 trials",
         ),
     ] {
-        assert_mentions(&lab.refusal("run spec.toml", &[&format!("sweep={{ {sweep} }}")]), &[cause]);
+        assert_mentions(
+            &lab.refusal("run spec.toml", &[&format!("sweep={{ {sweep} }}")]),
+            &[cause],
+        );
     }
     for (setting, cause) in [
         ("compare.baseline=defualt", "did you mean `default`"),
@@ -94,13 +124,17 @@ fn wrong_sweeps_are_refused_before_any_training() {
 
 #[test]
 fn identical_arms_train_once() {
-    let lab =
-        lab("[sweep]\ntype = 'one_at_a_time'\naxes = { 'model.freeze_layers' = [0, 1], 'train.batch_size' = [4, 8] }");
+    let lab = lab(
+        "[sweep]\ntype = 'one_at_a_time'\naxes = { 'model.freeze_layers' = [0, 1], 'train.batch_size' = [4, 8] }",
+    );
     for flags in ["", "--fresh --jobs 2"] {
         let trials = lab.run(flags, &[UNCONFIRMED]);
         assert_eq!(trials[0].dir(), trials[2].dir());
         assert_eq!(
-            trials.iter().map(|trial| trial.row["cached"] == true).collect::<Vec<_>>(),
+            trials
+                .iter()
+                .map(|trial| trial.row["cached"] == true)
+                .collect::<Vec<_>>(),
             [false, false, true, false]
         );
     }
@@ -112,7 +146,10 @@ fn a_budget_matches_the_other_variant_at_the_same_point() {
     let lab = lab(
         "[sweep.axes]\n'train.epochs' = [1, 2]\n[variants.all]\n[variants.one]\ncurriculum.sets = ['hard']\nbudget.match = 'all'",
     );
-    assert_eq!(column(&lab.json("check spec.toml", &[])["arms"], "questions_seen"), json!([40, 80, 40, 80]));
+    assert_eq!(
+        column(&lab.json("check spec.toml", &[])["arms"], "questions_seen"),
+        json!([40, 80, 40, 80])
+    );
 }
 
 #[test]
@@ -121,11 +158,19 @@ fn tpe_goes_by_dev_alone_and_is_replayed_from_the_cache() {
         "[sweep]\ntype = 'tpe'\npoints = 6\nstartup = 3\naxes.train.learning_rate = { min = 1e-4, max = 0.1, log = true }\n[compare]\nconfirm_seeds = []",
     );
     assert_eq!(lab.json("check spec.toml", &[])["trials"], 6);
-    let trials = |flags: &str, overrides| lab.json(&format!("run spec.toml{flags}"), overrides)["trials"].clone();
+    let trials = |flags: &str, overrides| {
+        lab.json(&format!("run spec.toml{flags}"), overrides)["trials"].clone()
+    };
     let first = trials("", &[]);
     let again = trials(" --jobs 2", &[]);
-    assert_eq!((column(&again, "dir"), column(&again, "cached")), (column(&first, "dir"), json!(vec![true; 6])));
-    assert_eq!(column(&trials(" --jobs 2", &["data.easy.test=30"]), "arm"), column(&first, "arm"));
+    assert_eq!(
+        (column(&again, "dir"), column(&again, "cached")),
+        (column(&first, "dir"), json!(vec![true; 6]))
+    );
+    assert_eq!(
+        column(&trials(" --jobs 2", &["data.easy.test=30"]), "arm"),
+        column(&first, "arm")
+    );
 }
 
 #[test]
@@ -136,7 +181,11 @@ fn a_variant_is_its_best_arm_on_dev_unless_compared_point_by_point() {
     let result = lab.json("run spec.toml --jobs 2", &[]);
     let best = |trials: &[Value]| {
         let dev = |trial: &Value| trial["dev"]["sets"]["easy"].as_f64();
-        trials.iter().find(|trial| trials.iter().all(|other| dev(other) <= dev(trial))).unwrap()["arm"].clone()
+        trials
+            .iter()
+            .find(|trial| trials.iter().all(|other| dev(other) <= dev(trial)))
+            .unwrap()["arm"]
+            .clone()
     };
     let trials = result["trials"].as_array().unwrap();
     let comparisons = &result["comparisons"];
@@ -148,6 +197,9 @@ fn a_variant_is_its_best_arm_on_dev_unless_compared_point_by_point() {
     let by_point = &lab.json("compare study --by train.learning_rate", &[])["comparisons"];
     assert_eq!(
         json!([column(by_point, "baseline"), column(by_point, "arm")]),
-        json!([column(&json!(trials[..3]), "arm"), column(&json!(trials[3..]), "arm")])
+        json!([
+            column(&json!(trials[..3]), "arm"),
+            column(&json!(trials[3..]), "arm")
+        ])
     );
 }

@@ -39,11 +39,21 @@ pub fn write_wide(folder: &Path, layers: usize, positions: usize, hidden: usize)
     let mut tensors = Tensors::new();
     let mut add = |name: String, shape: &[usize], centre: f32| {
         let mut random = Seed::new(0).of(&name).generator();
-        let values = (0..shape.iter().product()).map(|_| centre + random.random_range(-0.5..0.5)).collect();
+        let values = (0..shape.iter().product())
+            .map(|_| centre + random.random_range(-0.5..0.5))
+            .collect();
         tensors.insert(format!("bert.{name}"), (shape.to_vec(), values));
     };
-    for (table, rows) in [("word", words.len()), ("position", positions), ("token_type", 2)] {
-        add(format!("embeddings.{table}_embeddings.weight"), &[rows, hidden], 0.0);
+    for (table, rows) in [
+        ("word", words.len()),
+        ("position", positions),
+        ("token_type", 2),
+    ] {
+        add(
+            format!("embeddings.{table}_embeddings.weight"),
+            &[rows, hidden],
+            0.0,
+        );
     }
     let square = &[hidden, hidden][..];
     let norm = &[hidden][..];
@@ -57,9 +67,13 @@ pub fn write_wide(folder: &Path, layers: usize, positions: usize, hidden: usize)
         ("output.dense", &[hidden, 2 * hidden]),
         ("output.LayerNorm", norm),
     ];
-    let layers =
-        (0..layers).flat_map(|index| layer.map(|(name, shape)| (format!("encoder.layer.{index}.{name}"), shape)));
-    for (name, shape) in layers.chain([("embeddings.LayerNorm".into(), norm), ("pooler.dense".into(), square)]) {
+    let layers = (0..layers).flat_map(|index| {
+        layer.map(|(name, shape)| (format!("encoder.layer.{index}.{name}"), shape))
+    });
+    for (name, shape) in layers.chain([
+        ("embeddings.LayerNorm".into(), norm),
+        ("pooler.dense".into(), square),
+    ]) {
         add(format!("{name}.weight"), shape, f32::from(shape.len() == 1));
         add(format!("{name}.bias"), &shape[..1], 0.0);
     }
@@ -67,30 +81,65 @@ pub fn write_wide(folder: &Path, layers: usize, positions: usize, hidden: usize)
 }
 
 pub fn save(folder: &Path, tensors: &Tensors) {
-    let bytes: Vec<Vec<u8>> =
-        tensors.values().map(|(_, values)| values.iter().flat_map(|value| value.to_le_bytes()).collect()).collect();
+    let bytes: Vec<Vec<u8>> = tensors
+        .values()
+        .map(|(_, values)| {
+            values
+                .iter()
+                .flat_map(|value| value.to_le_bytes())
+                .collect()
+        })
+        .collect();
     let views = tensors
         .iter()
         .zip(&bytes)
-        .map(|((name, (shape, _)), bytes)| (name, TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap()));
-    fs::write(folder.join("model.safetensors"), safetensors::serialize(views, None).unwrap()).unwrap();
+        .map(|((name, (shape, _)), bytes)| {
+            (
+                name,
+                TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap(),
+            )
+        });
+    fs::write(
+        folder.join("model.safetensors"),
+        safetensors::serialize(views, None).unwrap(),
+    )
+    .unwrap();
 }
 
 /// Splits a folder's weights into two files and their index.
 pub fn shard(folder: &Path) {
-    let (first, second): (Tensors, Tensors) = load(folder).into_iter().partition(|(name, _)| name.ends_with("bias"));
+    let (first, second): (Tensors, Tensors) = load(folder)
+        .into_iter()
+        .partition(|(name, _)| name.ends_with("bias"));
     let mut index = json!({});
-    for (file, tensors) in [("model-1.safetensors", first), ("model-2.safetensors", second)] {
+    for (file, tensors) in [
+        ("model-1.safetensors", first),
+        ("model-2.safetensors", second),
+    ] {
         save(folder, &tensors);
         fs::rename(folder.join("model.safetensors"), folder.join(file)).unwrap();
-        tensors.keys().for_each(|name| index["weight_map"][name] = file.into());
+        tensors
+            .keys()
+            .for_each(|name| index["weight_map"][name] = file.into());
     }
-    fs::write(folder.join("model.safetensors.index.json"), index.to_string()).unwrap();
+    fs::write(
+        folder.join("model.safetensors.index.json"),
+        index.to_string(),
+    )
+    .unwrap();
 }
 
 pub fn load(folder: &Path) -> Tensors {
     let bytes = fs::read(folder.join("model.safetensors")).unwrap();
-    let values = |view: &TensorView<'_>| view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+    let values = |view: &TensorView<'_>| {
+        view.data()
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(f32::from_le_bytes)
+            .collect()
+    };
     SafeTensors::deserialize(&bytes)
         .unwrap()
         .iter()

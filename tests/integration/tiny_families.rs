@@ -36,8 +36,7 @@ pub fn lab() -> Lab {
     ];
     write(&lab, config, &layer, &others);
 
-    let config =
-        json!({ "model_type": "llama", "num_key_value_heads": 1, "tie_word_embeddings": true, "bos_token_id": 2 });
+    let config = json!({ "model_type": "llama", "num_key_value_heads": 1, "tie_word_embeddings": true, "bos_token_id": 2 });
     let layer = [
         ("input_layernorm", &[HIDDEN][..]),
         ("self_attn.q_proj", &[HIDDEN, HIDDEN]),
@@ -49,15 +48,23 @@ pub fn lab() -> Lab {
         ("mlp.up_proj", &[INNER, HIDDEN]),
         ("mlp.down_proj", &[HIDDEN, INNER]),
     ];
-    let others = [("model.embed_tokens", &[WORDS, HIDDEN][..]), ("model.norm", &[HIDDEN])];
+    let others = [
+        ("model.embed_tokens", &[WORDS, HIDDEN][..]),
+        ("model.norm", &[HIDDEN]),
+    ];
     write(&lab, config, &layer, &others);
 
-    let config =
-        json!({ "model_type": "qwen3", "num_key_value_heads": 1, "head_dim": HIDDEN / 2, "tie_word_embeddings": true });
-    let head_norms = [("self_attn.q_norm", &[HIDDEN / 2][..]), ("self_attn.k_norm", &[HIDDEN / 2])];
+    let config = json!({ "model_type": "qwen3", "num_key_value_heads": 1, "head_dim": HIDDEN / 2, "tie_word_embeddings": true });
+    let head_norms = [
+        ("self_attn.q_norm", &[HIDDEN / 2][..]),
+        ("self_attn.k_norm", &[HIDDEN / 2]),
+    ];
     write(&lab, config, &[&layer[..], &head_norms].concat(), &others);
     configure(&lab, "qwen3", "max_position_embeddings", json!(2048));
-    lab.write("qwen3/tokenizer_config.json", json!({ "bos_token": "[CLS]" }).to_string());
+    lab.write(
+        "qwen3/tokenizer_config.json",
+        json!({ "bos_token": "[CLS]" }).to_string(),
+    );
 
     write_roberta(&lab);
     lab
@@ -67,8 +74,9 @@ pub fn lab() -> Lab {
 fn write_roberta(lab: &Lab) {
     let folder = lab.path("roberta");
     tiny_bert::write_sized(&folder, 2, 514);
-    let renamed =
-        tiny_bert::load(&folder).into_iter().map(|(name, tensor)| (name.replace("bert.", "roberta."), tensor));
+    let renamed = tiny_bert::load(&folder)
+        .into_iter()
+        .map(|(name, tensor)| (name.replace("bert.", "roberta."), tensor));
     tiny_bert::save(&folder, &renamed.collect());
     configure(lab, "roberta", "model_type", json!("roberta"));
 }
@@ -79,19 +87,29 @@ fn write(lab: &Lab, mut config: Value, layer: &[(&str, &[usize])], others: &[(&s
         "vocab_size": WORDS, "hidden_size": HIDDEN, "intermediate_size": INNER, "num_hidden_layers": 2,
         "num_attention_heads": 2, "max_position_embeddings": 512,
     });
-    config.as_object_mut().unwrap().extend(sizes.as_object().unwrap().clone());
+    config
+        .as_object_mut()
+        .unwrap()
+        .extend(sizes.as_object().unwrap().clone());
     lab.write(&format!("{folder}/config.json"), config.to_string());
     lab.write(&format!("{folder}/vocab.txt"), lab.read("bert/vocab.txt"));
-    let layers =
-        (0..2).flat_map(|index| layer.iter().map(move |(name, shape)| (format!("model.layers.{index}.{name}"), shape)));
+    let layers = (0..2).flat_map(|index| {
+        layer
+            .iter()
+            .map(move |(name, shape)| (format!("model.layers.{index}.{name}"), shape))
+    });
     let tensor = |(name, shape): (String, &&[usize])| {
         let mut random = Seed::new(0).of(&name).generator();
         let centre = f32::from(shape.len() == 1);
-        let values = (0..shape.iter().product()).map(|_| centre + random.random_range(-0.4..0.4)).collect();
+        let values = (0..shape.iter().product())
+            .map(|_| centre + random.random_range(-0.4..0.4))
+            .collect();
         (format!("{name}.weight"), (shape.to_vec(), values))
     };
-    let tensors: Tensors =
-        layers.chain(others.iter().map(|(name, shape)| (name.to_string(), shape))).map(tensor).collect();
+    let tensors: Tensors = layers
+        .chain(others.iter().map(|(name, shape)| (name.to_string(), shape)))
+        .map(tensor)
+        .collect();
     tiny_bert::save(&lab.path(folder), &tensors);
 }
 

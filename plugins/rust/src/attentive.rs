@@ -24,7 +24,9 @@ pub struct Attentive {
 
 impl Default for Attentive {
     fn default() -> Self {
-        Self { width: const { NonZeroUsize::new(128).unwrap() } }
+        Self {
+            width: const { NonZeroUsize::new(128).unwrap() },
+        }
     }
 }
 
@@ -60,9 +62,13 @@ impl Score for AttentiveModule {
         let claim = question.mean(question.values.clone()) + option.mean(option.values.clone()); // [options, 1, hidden]
         let query = self.query.forward(claim.clone()) / (claim.dims()[2] as f64).sqrt();
         let affinity = passage.values.clone().matmul(query.transpose()); // [options, passage, 1]
-        let evidence = softmax(affinity + passage.penalty(), 1).transpose().matmul(passage.values);
+        let evidence = softmax(affinity + passage.penalty(), 1)
+            .transpose()
+            .matmul(passage.values);
         let features = Tensor::cat(vec![claim.clone(), evidence.clone(), claim * evidence], 2);
-        self.score.forward(self.compare.forward(pass.dropout(features)).tanh()).flatten(0, 2)
+        self.score
+            .forward(self.compare.forward(pass.dropout(features)).tanh())
+            .flatten(0, 2)
     }
 }
 

@@ -28,7 +28,9 @@ impl Layout for AnswerFirst {
         let answer_cue = context.tokenize("\nAnswer:")?;
         let question_cue = context.tokenize("\nQuestion:")?;
         // Passage, option and question each keep up to a third of the room.
-        let most = (context.max_length - context.opening().len() - answer_cue.len() - question_cue.len()) / 3;
+        let most =
+            (context.max_length - context.opening().len() - answer_cue.len() - question_cue.len())
+                / 3;
         let arrange = |asked: &Question<'_>| {
             let text = context.tokenize(&format!(" {}", asked.text))?;
             let mut input = Input::default();
@@ -43,7 +45,12 @@ impl Layout for AnswerFirst {
                 push(&question_cue);
                 let question = push(&text);
                 input.end_sequence();
-                input.add_option(Ranges { passage, question, option, ..Ranges::default() });
+                input.add_option(Ranges {
+                    passage,
+                    question,
+                    option,
+                    ..Ranges::default()
+                });
             }
             cut.passage = asked.tokens.passage.len().saturating_sub(most);
             cut.question = text.len().saturating_sub(most);

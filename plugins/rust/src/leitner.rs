@@ -23,14 +23,19 @@ pub struct Leitner {
 
 impl Default for Leitner {
     fn default() -> Self {
-        Self { sets: None, boxes: const { NonZeroU8::new(5).unwrap() } }
+        Self {
+            sets: None,
+            boxes: const { NonZeroU8::new(5).unwrap() },
+        }
     }
 }
 
 impl Component for Leitner {
     fn check(&self) -> Result<(), Problem> {
         if self.boxes.get() > MOST_BOXES {
-            return Err(Problem::new("there are too many boxes").hint(format!("the limit is {MOST_BOXES}")));
+            return Err(
+                Problem::new("there are too many boxes").hint(format!("the limit is {MOST_BOXES}"))
+            );
         }
         Ok(())
     }
@@ -63,7 +68,9 @@ impl Curriculum for Leitner {
         }
         // A session's last step is filled up from its start.
         let questions = state.due.iter().cycle().skip(state.done).take(turn.size);
-        let lessons = questions.map(|&question| turn.pool.lesson(question)).collect();
+        let lessons = questions
+            .map(|&question| turn.pool.lesson(question))
+            .collect();
         state.done += turn.size;
         Ok(Request::Train(lessons))
     }
@@ -74,9 +81,17 @@ impl Leitner {
     fn sort(&self, state: &mut State, turn: &Turn<'_>, scores: &[Vec<f32>]) {
         for (&question, probabilities) in state.due.iter().zip(scores) {
             let right = probabilities[turn.pool.lesson(question).target];
-            let is_known = probabilities.iter().filter(|&&probability| probability >= right).count() == 1;
+            let is_known = probabilities
+                .iter()
+                .filter(|&&probability| probability >= right)
+                .count()
+                == 1;
             let place = state.boxes.entry(question).or_default();
-            *place = if is_known { (*place + 1).min(self.boxes.get() - 1) } else { 0 };
+            *place = if is_known {
+                (*place + 1).min(self.boxes.get() - 1)
+            } else {
+                0
+            };
         }
     }
 }
@@ -88,8 +103,14 @@ impl State {
         self.done = 0;
         while self.due.is_empty() {
             self.sessions += 1;
-            let is_due = |question: &usize| self.sessions.is_multiple_of(1 << self.boxes.get(question).unwrap_or(&0));
-            self.due = turn.seed.nth(self.sessions).shuffled(turn.questions.iter().copied().filter(is_due));
+            let is_due = |question: &usize| {
+                self.sessions
+                    .is_multiple_of(1 << self.boxes.get(question).unwrap_or(&0))
+            };
+            self.due = turn
+                .seed
+                .nth(self.sessions)
+                .shuffled(turn.questions.iter().copied().filter(is_due));
         }
     }
 }

@@ -25,7 +25,10 @@ impl Learner for Longest {
 impl Model for Longest {
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let answer = |question: &Query<'_>| {
-            let lengths = question.options().iter().map(|option| 1.0 + option.chars().count() as f32);
+            let lengths = question
+                .options()
+                .iter()
+                .map(|option| 1.0 + option.chars().count() as f32);
             let sum: f32 = lengths.clone().sum();
             Answer::new(lengths.map(|length| length / sum).collect())
         };

@@ -85,12 +85,23 @@ impl ArmResults {
 
     pub fn from_ensemble(folder: &EnsembleFolder, record: &EnsembleRecord) -> Self {
         let trial = |seed: &SeedRecord| {
-            let outcome =
-                Outcome { status: Status::Done, dev: seed.dev.clone(), test: seed.test.clone(), ..Outcome::default() };
+            let outcome = Outcome {
+                status: Status::Done,
+                dev: seed.dev.clone(),
+                test: seed.test.clone(),
+                ..Outcome::default()
+            };
             let paths = [Split::Dev, Split::Test].map(|split| folder.predictions(seed.seed, split));
-            TrialResults { seed: seed.seed, outcome, source: Source::Stored(paths) }
+            TrialResults {
+                seed: seed.seed,
+                outcome,
+                source: Source::Stored(paths),
+            }
         };
-        Self::new(ENSEMBLE.to_owned(), record.seeds.iter().map(trial).collect())
+        Self::new(
+            ENSEMBLE.to_owned(),
+            record.seeds.iter().map(trial).collect(),
+        )
     }
 
     /// Answers from outside the store: for dev and for test, one file for each seed. `place` holds them, or their model.
@@ -102,17 +113,38 @@ impl ArmResults {
     ) -> Result<Self> {
         let [dev, test] = answers.each_ref().map(Vec::len);
         if dev != test && dev.min(test) > 0 {
-            let problem = Problem::in_file(place, format!("there are {dev} seeds for dev, and {test} for test"));
-            return Err(problem.hint("give each seed one file of each, with its split in the name").into());
+            let problem = Problem::in_file(
+                place,
+                format!("there are {dev} seeds for dev, and {test} for test"),
+            );
+            return Err(problem
+                .hint("give each seed one file of each, with its split in the name")
+                .into());
         }
         let seeds = dev.max(test) as u64;
         let mut answers = answers.map(Vec::into_iter);
         let trial = |seed| {
             let answers = answers.each_mut().map(|files| files.next().map(Arc::new));
-            let outcome = Outcome { status: Status::Done, ..Outcome::default() };
-            TrialResults { seed, outcome, source: Source::Outside { answers, place: place.to_owned(), is_model } }
+            let outcome = Outcome {
+                status: Status::Done,
+                ..Outcome::default()
+            };
+            TrialResults {
+                seed,
+                outcome,
+                source: Source::Outside {
+                    answers,
+                    place: place.to_owned(),
+                    is_model,
+                },
+            }
         };
-        Ok(Self::new(name, if seeds == 1 { 0..=0 } else { 1..=seeds }.map(trial).collect()))
+        Ok(Self::new(
+            name,
+            if seeds == 1 { 0..=0 } else { 1..=seeds }
+                .map(trial)
+                .collect(),
+        ))
     }
 
     pub fn all_trials(&self) -> impl Iterator<Item = &TrialResults> {
@@ -121,9 +153,15 @@ impl ArmResults {
 
     /// The arm on its confirmation seeds alone, once one of them has finished.
     pub fn confirmed(&self) -> Option<Self> {
-        let trials =
-            self.confirmations.iter().any(|trial| trial.outcome.status.is_finished()).then_some(&self.confirmations)?;
-        let origin = Origin { chooses_on_dev: self.origin.chooses_on_dev || self.best_of > 1, ..self.origin.clone() };
+        let trials = self
+            .confirmations
+            .iter()
+            .any(|trial| trial.outcome.status.is_finished())
+            .then_some(&self.confirmations)?;
+        let origin = Origin {
+            chooses_on_dev: self.origin.chooses_on_dev || self.best_of > 1,
+            ..self.origin.clone()
+        };
         Some(Self {
             trials: trials.clone(),
             confirmations: Vec::new(),
@@ -135,11 +173,15 @@ impl ArmResults {
     }
 
     pub fn is_named(&self, name: &str) -> bool {
-        [&self.variant, &self.variant_label, &self.name, &self.label].iter().any(|own| *own == name)
+        [&self.variant, &self.variant_label, &self.name, &self.label]
+            .iter()
+            .any(|own| *own == name)
     }
 
     pub fn has_trials_of(&self, other: &Self) -> bool {
-        self.finished().map(|trial| &trial.source).eq(other.finished().map(|trial| &trial.source))
+        self.finished()
+            .map(|trial| &trial.source)
+            .eq(other.finished().map(|trial| &trial.source))
     }
 
     /// Where nothing is random, all its seeds lead to one trial.
@@ -157,7 +199,9 @@ impl ArmResults {
 
     /// Collapsed trials count.
     pub fn finished(&self) -> impl Iterator<Item = &TrialResults> {
-        self.distinct_trials().iter().filter(|trial| trial.outcome.status.is_finished())
+        self.distinct_trials()
+            .iter()
+            .filter(|trial| trial.outcome.status.is_finished())
     }
 
     pub fn has_finished(&self) -> bool {
@@ -174,28 +218,45 @@ impl ArmResults {
     }
 
     pub fn seeds_with(&self, status: Status) -> Vec<u64> {
-        self.distinct_trials().iter().filter(|trial| trial.outcome.status == status).map(|trial| trial.seed).collect()
+        self.distinct_trials()
+            .iter()
+            .filter(|trial| trial.outcome.status == status)
+            .map(|trial| trial.seed)
+            .collect()
     }
 
     /// Accuracy over seeds, on these sets together.
     pub fn spread(&self, split: Split, sets: &[String]) -> Option<Spread> {
-        Spread::from_values(self.finished().filter_map(|trial| trial.accuracy(split).on(sets)))
+        Spread::from_values(
+            self.finished()
+                .filter_map(|trial| trial.accuracy(split).on(sets)),
+        )
     }
 
     /// Those of its sets with dev labels that this list covers.
     pub fn dev_sets(&self, sets: &[String]) -> Vec<String> {
-        let own = self.finished().take(1).flat_map(|trial| trial.outcome.dev.sets.keys());
+        let own = self
+            .finished()
+            .take(1)
+            .flat_map(|trial| trial.outcome.dev.sets.keys());
         own.filter(|set| covers(sets, set)).cloned().collect()
     }
 
     /// The mean over finished trials. None where Tripos did not train them.
     pub fn mean_work(&self, count: impl Fn(&Work) -> usize) -> Option<f64> {
-        let trained = self.finished().map(|trial| &trial.outcome.work).filter(|work| work.questions_seen > 0);
+        let trained = self
+            .finished()
+            .map(|trial| &trial.outcome.work)
+            .filter(|work| work.questions_seen > 0);
         Some(Spread::from_values(trained.map(|work| count(work) as f64))?.mean)
     }
 
     pub fn files(&self, split: Split) -> Result<Vec<PredictionFile>> {
-        self.finished().collect::<Vec<_>>().par_iter().map(|trial| trial.file(split)).collect()
+        self.finished()
+            .collect::<Vec<_>>()
+            .par_iter()
+            .map(|trial| trial.file(split))
+            .collect()
     }
 
     /// Its seeds' answers, question by question.
@@ -209,13 +270,22 @@ impl ArmResults {
     }
 
     pub fn breakdown(&self, split: Split) -> Result<Breakdown> {
-        Ok(Breakdown::new(&self.questions, &self.answers(split)?, &read_texts([self], split)?, split))
+        Ok(Breakdown::new(
+            &self.questions,
+            &self.answers(split)?,
+            &read_texts([self], split)?,
+            split,
+        ))
     }
 }
 
 impl TrialResults {
     pub fn in_folder(seed: u64, outcome: Outcome, folder: TrialFolder) -> Self {
-        Self { seed, outcome, source: Source::Folder(folder) }
+        Self {
+            seed,
+            outcome,
+            source: Source::Folder(folder),
+        }
     }
 
     pub fn folder(&self) -> Option<&TrialFolder> {
@@ -229,13 +299,21 @@ impl TrialResults {
     pub fn model(&self) -> Option<&Path> {
         match &self.source {
             Source::Folder(folder) => Some(&folder.path),
-            Source::Outside { place, is_model: true, .. } => Some(place),
+            Source::Outside {
+                place,
+                is_model: true,
+                ..
+            } => Some(place),
             _ => None,
         }
     }
 
     pub fn accuracy(&self, split: Split) -> &Accuracy {
-        if split == Split::Dev { &self.outcome.dev } else { &self.outcome.test }
+        if split == Split::Dev {
+            &self.outcome.dev
+        } else {
+            &self.outcome.test
+        }
     }
 
     pub fn file(&self, split: Split) -> Result<PredictionFile> {
@@ -243,19 +321,30 @@ impl TrialResults {
         match &self.source {
             Source::Folder(folder) => read_predictions(&folder.predictions(split)),
             Source::Stored(paths) => read_predictions(&paths[side]),
-            Source::Outside { answers, place, .. } => answers[side].as_deref().cloned().ok_or_else(|| {
-                let problem = Problem::in_file(place, format!("there are no {split} predictions here"));
-                problem.hint("a file whose name holds `dev` or `test` is of that split alone").into()
-            }),
+            Source::Outside { answers, place, .. } => {
+                answers[side].as_deref().cloned().ok_or_else(|| {
+                    let problem =
+                        Problem::in_file(place, format!("there are no {split} predictions here"));
+                    problem
+                        .hint("a file whose name holds `dev` or `test` is of that split alone")
+                        .into()
+                })
+            }
         }
     }
 }
 
 /// The stored text of these arms' questions.
-pub(crate) fn read_texts<'a>(arms: impl IntoIterator<Item = &'a ArmResults>, split: Split) -> Result<Texts> {
+pub(crate) fn read_texts<'a>(
+    arms: impl IntoIterator<Item = &'a ArmResults>,
+    split: Split,
+) -> Result<Texts> {
     let mut texts = Texts::default();
     for arm in arms {
-        arm.origin.store.iter().try_for_each(|store| texts.read(store, &arm.questions, split))?;
+        arm.origin
+            .store
+            .iter()
+            .try_for_each(|store| texts.read(store, &arm.questions, split))?;
     }
     Ok(texts)
 }

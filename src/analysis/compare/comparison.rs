@@ -9,7 +9,9 @@ use super::arm::ArmResults;
 use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::Status;
 use crate::analysis::questions::{Item, PooledQuestions, References};
-use crate::analysis::stats::{ALPHA, Estimate, Spread, Tally, Variance, accuracy_interval, estimate_difference, holm};
+use crate::analysis::stats::{
+    ALPHA, Estimate, Spread, Tally, Variance, accuracy_interval, estimate_difference, holm,
+};
 use crate::data::Split;
 use crate::data::answers::PredictionFile;
 
@@ -91,7 +93,9 @@ impl Caveat {
         } else if arms.iter().any(|arm| arm.has(Status::Failed)) {
             Some(Self::FailedSeeds)
         } else {
-            arms.iter().any(|arm| arm.is_single_seed()).then_some(Self::OneSeed)
+            arms.iter()
+                .any(|arm| arm.is_single_seed())
+                .then_some(Self::OneSeed)
         }
     }
 }
@@ -144,15 +148,39 @@ pub(crate) struct Scope<'a> {
 
 impl Contrast {
     pub fn new(estimate: &Estimate, caveat: Option<Caveat>) -> Self {
-        let &Estimate { difference, interval, p, detectable, is_tie, .. } = estimate;
-        let outcome = if is_tie { Decision::Tie } else { Decision::Unclear };
-        Self { difference, interval, p, p_uncorrected: p, detectable, outcome, caveat }
+        let &Estimate {
+            difference,
+            interval,
+            p,
+            detectable,
+            is_tie,
+            ..
+        } = estimate;
+        let outcome = if is_tie {
+            Decision::Tie
+        } else {
+            Decision::Unclear
+        };
+        Self {
+            difference,
+            interval,
+            p,
+            p_uncorrected: p,
+            detectable,
+            outcome,
+            caveat,
+        }
     }
 
     /// Corrects them together, and gives each its outcome.
     pub fn judge<'a>(contrasts: impl IntoIterator<Item = &'a mut Self>) {
         let contrasts: Vec<_> = contrasts.into_iter().collect();
-        let corrected = holm(&contrasts.iter().map(|contrast| contrast.p_uncorrected).collect::<Vec<_>>());
+        let corrected = holm(
+            &contrasts
+                .iter()
+                .map(|contrast| contrast.p_uncorrected)
+                .collect::<Vec<_>>(),
+        );
         for (contrast, p) in contrasts.into_iter().zip(corrected) {
             contrast.p = p;
             contrast.outcome = match (contrast.difference > 0.0, contrast.caveat) {
@@ -172,22 +200,39 @@ impl Contrast {
 
 impl Noise {
     fn new(variance: Variance, more_seeds: &[usize]) -> Self {
-        let counts = DEFAULT_FORECASTS.iter().chain(more_seeds).map(|&seeds| (seeds.to_string(), seeds as f64));
+        let counts = DEFAULT_FORECASTS
+            .iter()
+            .chain(more_seeds)
+            .map(|&seeds| (seeds.to_string(), seeds as f64));
         let forecast = |(name, seeds)| (name, variance.with_seeds(seeds).detectable());
         let passages = variance.passage_part() / variance.total();
-        let detectable = counts.chain([(UNLIMITED.to_owned(), f64::INFINITY)]).map(forecast).collect();
-        Self { seeds: 1.0 - passages, passages, detectable }
+        let detectable = counts
+            .chain([(UNLIMITED.to_owned(), f64::INFINITY)])
+            .map(forecast)
+            .collect();
+        Self {
+            seeds: 1.0 - passages,
+            passages,
+            detectable,
+        }
     }
 }
 
 impl Decided {
-    fn new(pooled: &PooledQuestions<'_>, baseline: &[PredictionFile], arm: &[PredictionFile]) -> Self {
+    fn new(
+        pooled: &PooledQuestions<'_>,
+        baseline: &[PredictionFile],
+        arm: &[PredictionFile],
+    ) -> Self {
         let majority = |files: &[PredictionFile], item: &Item<'_>| {
             (2 * files.iter().filter(|file| item.is_right(file)).count()).cmp(&files.len())
         };
         let mut decided = Self::default();
         for item in pooled.items() {
-            let name = || QuestionName { set: item.asked.set.clone(), id: item.asked.id.clone() };
+            let name = || QuestionName {
+                set: item.asked.set.clone(),
+                id: item.asked.id.clone(),
+            };
             match (majority(arm, item), majority(baseline, item)) {
                 (Ordering::Greater, Ordering::Less) => decided.won.push(name()),
                 (Ordering::Less, Ordering::Greater) => decided.lost.push(name()),
@@ -213,12 +258,17 @@ impl Comparison {
         let estimate = estimate_difference(&baseline_tally, &arm_tally, &sizes);
         let decided = Decided::new(pooled, files[0], files[1]);
         let healthy_mean = |arm: &ArmResults, tally: &Tally| {
-            let healthy = arm.finished().zip(tally).filter(|(trial, _)| trial.outcome.status == Status::Done);
+            let healthy = arm
+                .finished()
+                .zip(tally)
+                .filter(|(trial, _)| trial.outcome.status == Status::Done);
             Some(Spread::from_values(healthy.map(|(_, right)| pooled.accuracy(right)))?.mean)
         };
-        let without_collapsed = || Some(healthy_mean(arm, &arm_tally)? - healthy_mean(baseline, &baseline_tally)?);
+        let without_collapsed =
+            || Some(healthy_mean(arm, &arm_tally)? - healthy_mean(baseline, &baseline_tally)?);
         let has_collapsed = arms.iter().any(|arm| arm.has(Status::Collapsed));
-        let has_seeds = files.iter().any(|files| files.len() > 1) && !arms.iter().any(|arm| arm.is_single_seed());
+        let has_seeds = files.iter().any(|files| files.len() > 1)
+            && !arms.iter().any(|arm| arm.is_single_seed());
         Self {
             arm: arm.name.clone(),
             baseline: baseline.name.clone(),
@@ -233,10 +283,15 @@ impl Comparison {
             headline: false,
             confirmed: baseline.is_confirmed || arm.is_confirmed,
             arm_accuracy: pooled.spread(&arm_tally).expect("it has a finished trial"),
-            baseline_accuracy: pooled.spread(&baseline_tally).expect("it has a finished trial"),
+            baseline_accuracy: pooled
+                .spread(&baseline_tally)
+                .expect("it has a finished trial"),
             arm_interval: accuracy_interval(&arm_tally, &sizes),
             baseline_interval: accuracy_interval(&baseline_tally, &sizes),
-            noise: estimate.variance.filter(|_| has_seeds).map(|variance| Noise::new(variance, scope.seeds)),
+            noise: estimate
+                .variance
+                .filter(|_| has_seeds)
+                .map(|variance| Noise::new(variance, scope.seeds)),
             without_collapsed: has_collapsed.then(without_collapsed).flatten(),
             questions: pooled.items().count(),
             passages: sizes.len(),

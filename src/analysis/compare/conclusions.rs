@@ -21,7 +21,10 @@ impl Conclusions {
         Self {
             arms: run.summaries(),
             findings: run.findings_or_warnings(run.scope()),
-            ensemble: run.ensemble.as_ref().map(|(_, record)| EnsembleSummary::new(record, Some(run))),
+            ensemble: run
+                .ensemble
+                .as_ref()
+                .map(|(_, record)| EnsembleSummary::new(record, Some(run))),
         }
     }
 }

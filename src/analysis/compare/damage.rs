@@ -16,26 +16,57 @@ impl Run {
         let mut damage: IndexSet<_> = self.unread.iter().cloned().collect();
         let once_finished = self.folder.finished_seeds();
         for arm in &self.arms {
-            let had_more = once_finished.get(&arm.name).is_some_and(|&seeds| seeds > arm.finished().count());
-            for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
-                let lost = self.trial_damage(folder, had_more && !trial.outcome.status.is_finished(), counts_curves);
-                damage.extend(lost.into_iter().map(|what| format!("{}, seed {}: {what}", arm.label, trial.seed)));
+            let had_more = once_finished
+                .get(&arm.name)
+                .is_some_and(|&seeds| seeds > arm.finished().count());
+            for (trial, folder) in arm
+                .all_trials()
+                .filter_map(|trial| Some((trial, trial.folder()?)))
+            {
+                let lost = self.trial_damage(
+                    folder,
+                    had_more && !trial.outcome.status.is_finished(),
+                    counts_curves,
+                );
+                damage.extend(
+                    lost.into_iter()
+                        .map(|what| format!("{}, seed {}: {what}", arm.label, trial.seed)),
+                );
             }
         }
         let store = Store::containing(&self.folder.path);
-        let hashes: IndexSet<_> = self.arms.iter().flat_map(|arm| arm.questions.values()).collect();
+        let hashes: IndexSet<_> = self
+            .arms
+            .iter()
+            .flat_map(|arm| arm.questions.values())
+            .collect();
         damage.extend(
-            hashes.into_iter().filter_map(|hash| store.questions(hash).err()).map(|error| describe_error(&error)),
+            hashes
+                .into_iter()
+                .filter_map(|hash| store.questions(hash).err())
+                .map(|error| describe_error(&error)),
         );
-        damage.extend(self.ensemble.iter().filter_map(|(arm, _)| ensemble_damage(arm)));
+        damage.extend(
+            self.ensemble
+                .iter()
+                .filter_map(|(arm, _)| ensemble_damage(arm)),
+        );
         damage.into_iter().collect()
     }
 
-    fn trial_damage(&self, folder: &TrialFolder, was_finished: bool, counts_curves: bool) -> Vec<String> {
+    fn trial_damage(
+        &self,
+        folder: &TrialFolder,
+        was_finished: bool,
+        counts_curves: bool,
+    ) -> Vec<String> {
         let counts = |part| part == Part::Predictions || (counts_curves && part == Part::Metrics);
         let fault = match folder.record().ok().flatten() {
             Some(record) if record.outcome.status.is_finished() => {
-                let parts = folder.result_damage(&record).into_iter().filter(|damage| counts(damage.part));
+                let parts = folder
+                    .result_damage(&record)
+                    .into_iter()
+                    .filter(|damage| counts(damage.part));
                 return parts.map(|damage| damage.to_string()).collect();
             }
             _ if folder.has_damaged_record() => "has a damaged record",
@@ -48,15 +79,26 @@ impl Run {
 
     /// For whatever would otherwise pass for the run's result.
     pub fn require_intact(&self) -> Result<()> {
-        self.damage_problem(&self.damage(false)).map_or(Ok(()), |problem| Err(problem.into()))
+        self.damage_problem(&self.damage(false))
+            .map_or(Ok(()), |problem| Err(problem.into()))
     }
 
     pub fn damage_problem(&self, damage: &[String]) -> Option<Problem> {
         let mut lines: Vec<_> = damage.iter().take(MAX_NAMED).cloned().collect();
-        lines.extend((damage.len() > MAX_NAMED).then(|| format!("and {} more", damage.len() - MAX_NAMED)));
-        let problem = Problem::new(format!("{} is not whole:\n  {}", self.title(), lines.join("\n  ")));
-        (!damage.is_empty())
-            .then(|| problem.hint(format!("copy the whole runs folder, or use `tripos pack`; {}", self.repair_hint())))
+        lines.extend(
+            (damage.len() > MAX_NAMED).then(|| format!("and {} more", damage.len() - MAX_NAMED)),
+        );
+        let problem = Problem::new(format!(
+            "{} is not whole:\n  {}",
+            self.title(),
+            lines.join("\n  ")
+        ));
+        (!damage.is_empty()).then(|| {
+            problem.hint(format!(
+                "copy the whole runs folder, or use `tripos pack`; {}",
+                self.repair_hint()
+            ))
+        })
     }
 
     /// For a run that has lost something.
@@ -69,7 +111,12 @@ impl Run {
 }
 
 fn ensemble_damage(ensemble: &ArmResults) -> Option<String> {
-    let is_whole = |split| ensemble.trials.iter().all(|trial| trial.file(split).is_ok());
+    let is_whole = |split| {
+        ensemble
+            .trials
+            .iter()
+            .all(|trial| trial.file(split).is_ok())
+    };
     (![Split::Dev, Split::Test].into_iter().all(is_whole))
         .then(|| "the ensemble's predictions are missing, edited or damaged".to_owned())
 }

@@ -57,17 +57,29 @@ struct Level<'a> {
 impl Effect {
     /// Of one variant's arms. Their outcomes come once all effects are known.
     pub fn all(arms: &[&ArmResults], texts: &Texts, scope: Scope<'_>) -> Result<Vec<Self>> {
-        let arms: Vec<_> = arms.iter().copied().filter(|arm| arm.spread(scope.split, &[]).is_some()).collect();
-        let [first, _, ..] = arms[..] else { return Ok(Vec::new()) };
+        let arms: Vec<_> = arms
+            .iter()
+            .copied()
+            .filter(|arm| arm.spread(scope.split, &[]).is_some())
+            .collect();
+        let [first, _, ..] = arms[..] else {
+            return Ok(Vec::new());
+        };
         let joined = first.answers(scope.split)?;
         let present = first.labelled(&joined.files, texts).sets();
         let mut groups = SetGroup::all(&present, scope.sets, [first; 2], scope.split)?;
         groups.retain(SetGroup::is_main);
-        let scored = arms.par_iter().map(|arm| Scored::on(&groups, arm, texts, scope.split));
+        let scored = arms
+            .par_iter()
+            .map(|arm| Scored::on(&groups, arm, texts, scope.split));
         let scored = scored.collect::<Result<Vec<_>>>()?;
 
         let mut effects = Vec::new();
-        for axis in arms.iter().flat_map(|arm| arm.point.keys()).collect::<IndexSet<_>>() {
+        for axis in arms
+            .iter()
+            .flat_map(|arm| arm.point.keys())
+            .collect::<IndexSet<_>>()
+        {
             for (index, group) in groups.iter().enumerate() {
                 let levels = levels(axis, scored.iter().map(|by_group| &by_group[index]));
                 let between = |to| Self::between(axis, &levels[0], to, group, scope.split);
@@ -77,20 +89,48 @@ impl Effect {
         Ok(effects)
     }
 
-    fn between(axis: &str, from: &Level<'_>, to: &Level<'_>, group: &SetGroup, split: Split) -> Option<Self> {
+    fn between(
+        axis: &str,
+        from: &Level<'_>,
+        to: &Level<'_>,
+        group: &SetGroup,
+        split: Split,
+    ) -> Option<Self> {
         let first = from.arms.first().filter(|first| !first.sizes.is_empty())?;
         let sides = [from, to].map(|level| -> Vec<_> {
-            level.arms.iter().copied().filter(|scored| scored.questions == first.questions).collect()
+            level
+                .arms
+                .iter()
+                .copied()
+                .filter(|scored| scored.questions == first.questions)
+                .collect()
         });
-        let partner = |own: &Scored<'_>| sides[1].iter().copied().find(|other| own.differs_only_in(axis, other));
-        let (lower, upper): (Vec<_>, Vec<_>) = sides[0].iter().filter_map(|&own| Some((own, partner(own)?))).unzip();
+        let partner = |own: &Scored<'_>| {
+            sides[1]
+                .iter()
+                .copied()
+                .find(|other| own.differs_only_in(axis, other))
+        };
+        let (lower, upper): (Vec<_>, Vec<_>) = sides[0]
+            .iter()
+            .filter_map(|&own| Some((own, partner(own)?)))
+            .unzip();
         // In the halves of a lone axis every arm would meet the same one.
-        let is_one_value =
-            sides.iter().all(|arms| arms.iter().all(|own| own.arm.point[axis] == arms[0].arm.point[axis]));
-        let matched = is_one_value && !lower.is_empty() && 2 * lower.len() >= sides[0].len().max(sides[1].len());
+        let is_one_value = sides.iter().all(|arms| {
+            arms.iter()
+                .all(|own| own.arm.point[axis] == arms[0].arm.point[axis])
+        });
+        let matched = is_one_value
+            && !lower.is_empty()
+            && 2 * lower.len() >= sides[0].len().max(sides[1].len());
         let sides = if matched { [lower, upper] } else { sides };
 
-        let has_seed = |seed: &u64| sides.iter().flatten().all(|scored| scored.for_seed(*seed).is_some());
+        let has_seed = |seed: &u64| {
+            sides
+                .iter()
+                .flatten()
+                .all(|scored| scored.for_seed(*seed).is_some())
+        };
         let arms: Vec<_> = sides.iter().flatten().map(|scored| scored.arm).collect();
         let seeds: Vec<_> = arms
             .iter()
@@ -105,9 +145,15 @@ impl Effect {
         let [baseline, changed] = sides.each_ref().map(|arms| -> Tally {
             match matched {
                 // A seed's luck is shared by its trials, so each seed counts once.
-                true => seeds.iter().map(|&seed| mean(arms.iter().filter_map(|arm| arm.for_seed(seed)))).collect(),
+                true => seeds
+                    .iter()
+                    .map(|&seed| mean(arms.iter().filter_map(|arm| arm.for_seed(seed))))
+                    .collect(),
                 // The other axes are noise here, so arms stand where seeds do.
-                false => arms.iter().map(|arm| mean(seeds.iter().filter_map(|&seed| arm.for_seed(seed)))).collect(),
+                false => arms
+                    .iter()
+                    .map(|arm| mean(seeds.iter().filter_map(|&seed| arm.for_seed(seed))))
+                    .collect(),
             }
         });
         let caveat = Caveat::find(&arms, split);
@@ -120,7 +166,10 @@ impl Effect {
             set: group.name.clone(),
             sets: first.sets.clone(),
             split,
-            contrast: Contrast::new(&estimate_difference(&baseline, &changed, &first.sizes), caveat),
+            contrast: Contrast::new(
+                &estimate_difference(&baseline, &changed, &first.sizes),
+                caveat,
+            ),
             arms: arms.len(),
             seeds: seeds.len(),
             matched,
@@ -129,12 +178,20 @@ impl Effect {
 }
 
 impl<'a> Scored<'a> {
-    fn on(groups: &[SetGroup], arm: &'a ArmResults, texts: &Texts, split: Split) -> Result<Vec<Self>> {
+    fn on(
+        groups: &[SetGroup],
+        arm: &'a ArmResults,
+        texts: &Texts,
+        split: Split,
+    ) -> Result<Vec<Self>> {
         let joined = arm.answers(split)?;
         let questions = arm.labelled(&joined.files, texts);
         let on = |group: &SetGroup| {
             let pooled = questions.on(&group.sets);
-            let ids: Vec<_> = pooled.items().map(|item| (&item.asked.set, &item.asked.id)).collect();
+            let ids: Vec<_> = pooled
+                .items()
+                .map(|item| (&item.asked.set, &item.asked.id))
+                .collect();
             let sizes = pooled.sizes();
             Self {
                 arm,
@@ -149,13 +206,20 @@ impl<'a> Scored<'a> {
 
     fn for_seed(&self, seed: u64) -> Option<&Vec<f64>> {
         let is_any_seed = !self.arm.origin.is_random && self.tally.len() == 1;
-        self.tally.get(self.arm.finished().position(|trial| is_any_seed || trial.seed == seed)?)
+        self.tally.get(
+            self.arm
+                .finished()
+                .position(|trial| is_any_seed || trial.seed == seed)?,
+        )
     }
 
     fn differs_only_in(&self, axis: &str, other: &Scored<'_>) -> bool {
         let own = &self.arm.point;
         let other = &other.arm.point;
-        own.len() == other.len() && own.iter().all(|(key, value)| key == axis || other.get(key) == Some(value))
+        own.len() == other.len()
+            && own
+                .iter()
+                .all(|(key, value)| key == axis || other.get(key) == Some(value))
     }
 }
 
@@ -164,17 +228,43 @@ fn levels<'a>(axis: &str, arms: impl Iterator<Item = &'a Scored<'a>>) -> Vec<Lev
     let arms = arms.filter(|scored| scored.arm.point.contains_key(axis));
     let mut values = Vec::from_iter(group_by(arms, |scored| &scored.arm.point[axis]));
     let is_numeric = values.iter().all(|(value, _)| value.is_number());
-    let meets_first =
-        |arms: &[&Scored<'_>]| arms.iter().any(|arm| values[0].1.iter().any(|first| first.differs_only_in(axis, arm)));
+    let meets_first = |arms: &[&Scored<'_>]| {
+        arms.iter().any(|arm| {
+            values[0]
+                .1
+                .iter()
+                .any(|first| first.differs_only_in(axis, arm))
+        })
+    };
     // Numbers drawn from a range come once each, and with other values of every other axis.
-    let is_drawn = values.len() >= 4 && values.iter().any(|(_, arms)| arms.len() == 1 && !meets_first(arms));
+    let is_drawn = values.len() >= 4
+        && values
+            .iter()
+            .any(|(_, arms)| arms.len() == 1 && !meets_first(arms));
     if !is_numeric || (values.len() <= MAX_LEVELS && !is_drawn) {
-        return values.into_iter().map(|(value, arms)| Level { name: label(value), arms }).collect();
+        return values
+            .into_iter()
+            .map(|(value, arms)| Level {
+                name: label(value),
+                arms,
+            })
+            .collect();
     }
-    values.sort_by(|a, b| a.0.as_f64().unwrap_or_default().total_cmp(&b.0.as_f64().unwrap_or_default()));
+    values.sort_by(|a, b| {
+        a.0.as_f64()
+            .unwrap_or_default()
+            .total_cmp(&b.0.as_f64().unwrap_or_default())
+    });
     let half = |values: &[(&Value, Vec<&'a Scored<'a>>)]| {
-        let name = format!("{}..{}", label(values[0].0), label(values[values.len() - 1].0));
-        Level { name, arms: values.iter().flat_map(|(_, arms)| arms).copied().collect() }
+        let name = format!(
+            "{}..{}",
+            label(values[0].0),
+            label(values[values.len() - 1].0)
+        );
+        Level {
+            name,
+            arms: values.iter().flat_map(|(_, arms)| arms).copied().collect(),
+        }
     };
     let (lower, upper) = values.split_at(values.len() / 2);
     vec![half(lower), half(upper)]
@@ -182,5 +272,7 @@ fn levels<'a>(axis: &str, arms: impl Iterator<Item = &'a Scored<'a>>) -> Vec<Lev
 
 fn mean<'a>(rows: impl Iterator<Item = &'a Vec<f64>>) -> Vec<f64> {
     let rows: Vec<_> = rows.collect();
-    (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at]).sum::<f64>() / rows.len() as f64).collect()
+    (0..rows[0].len())
+        .map(|at| rows.iter().map(|row| row[at]).sum::<f64>() / rows.len() as f64)
+        .collect()
 }

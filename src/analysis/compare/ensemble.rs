@@ -16,16 +16,25 @@ use crate::store::{EnsembleFolder, EnsembleRecord, MemberRecord, SeedRecord};
 use crate::{Accuracy, Prediction, Problem, Registry, Result};
 
 /// The weighted average of the members' answers to one question.
-pub(crate) fn mix<'a>(question: &Prediction, answers: impl IntoIterator<Item = (&'a Prediction, f64)>) -> Prediction {
-    let mut mixed =
-        Prediction { probabilities: vec![0.0; question.probabilities.len()], truncated: false, ..question.clone() };
+pub(crate) fn mix<'a>(
+    question: &Prediction,
+    answers: impl IntoIterator<Item = (&'a Prediction, f64)>,
+) -> Prediction {
+    let mut mixed = Prediction {
+        probabilities: vec![0.0; question.probabilities.len()],
+        truncated: false,
+        ..question.clone()
+    };
     for (answer, weight) in answers {
         for (sum, share) in mixed.probabilities.iter_mut().zip(&answer.probabilities) {
             *sum += weight as f32 * share;
         }
         mixed.truncated |= answer.truncated && weight > 0.0;
     }
-    Prediction { prediction: likeliest(&mixed.probabilities, &mixed.id), ..mixed }
+    Prediction {
+        prediction: likeliest(&mixed.probabilities, &mixed.id),
+        ..mixed
+    }
 }
 
 pub(crate) struct Ensemble {
@@ -43,7 +52,10 @@ impl Ensemble {
             settings.scope.on.clone_from(&run.record.compare.on);
         }
         let names = settings.member_names(registry, run.variants())?;
-        let members = names.iter().map(|name| run.chosen(name)).collect::<Result<Vec<_>, _>>()?;
+        let members = names
+            .iter()
+            .map(|name| run.chosen(name))
+            .collect::<Result<Vec<_>, _>>()?;
         match &members[..] {
             [arm] => Self::from_seeds(registry, arm, &settings),
             _ => Self::fit(registry, &members, &settings, true),
@@ -51,11 +63,20 @@ impl Ensemble {
     }
 
     /// One arm's seeds are its members, and it is compared with that arm.
-    pub fn from_seeds(registry: &Registry, arm: &ArmResults, settings: &EnsembleSettings) -> Result<Self> {
+    pub fn from_seeds(
+        registry: &Registry,
+        arm: &ArmResults,
+        settings: &EnsembleSettings,
+    ) -> Result<Self> {
         let members = arm.seeds();
         if members.len() < 2 {
-            let problem = Problem::new(format!("an ensemble needs two or more members, and {} has one seed", arm.name));
-            return Err(problem.hint("name more members, or train more seeds").into());
+            let problem = Problem::new(format!(
+                "an ensemble needs two or more members, and {} has one seed",
+                arm.name
+            ));
+            return Err(problem
+                .hint("name more members, or train more seeds")
+                .into());
         }
         let mut ensemble = Self::fit(registry, &members, settings, true)?;
         ensemble.record.best_member.clone_from(&arm.name);
@@ -74,21 +95,42 @@ impl Ensemble {
         // Without the text, files are still matched by their ids.
         let texts = |split| read_texts(members, split).unwrap_or_default();
         let mut answers = |split, texts: &Texts| {
-            seeds.values().map(|trials| join(members, trials, texts, split, &mut warnings)).collect::<Result<Vec<_>>>()
+            seeds
+                .values()
+                .map(|trials| join(members, trials, texts, split, &mut warnings))
+                .collect::<Result<Vec<_>>>()
         };
         let dev_texts = texts(Split::Dev);
         let dev = answers(Split::Dev, &dev_texts)?;
         let fitting = on_dev(members, &dev, &dev_texts, &settings.scope.on)?;
-        let weights = normalised(registry.build(&settings.method)?.weights(&fitting)?, members.len())?;
-        let test = if has_test { answers(Split::Test, &texts(Split::Test))? } else { Vec::new() };
+        let weights = normalised(
+            registry.build(&settings.method)?.weights(&fitting)?,
+            members.len(),
+        )?;
+        let test = if has_test {
+            answers(Split::Test, &texts(Split::Test))?
+        } else {
+            Vec::new()
+        };
 
         let mixed = |joined: &Joined| {
             let mix_row = |(row, question)| {
-                mix(question, joined.files.iter().map(|file| &file.rows[row]).zip(weights.iter().copied()))
+                mix(
+                    question,
+                    joined
+                        .files
+                        .iter()
+                        .map(|file| &file.rows[row])
+                        .zip(weights.iter().copied()),
+                )
             };
             let mut rows: Vec<_> = joined.questions().iter().enumerate().map(mix_row).collect();
             // Sets are listed in the spec's order everywhere.
-            rows.sort_by_cached_key(|row| members.iter().find_map(|member| member.questions.get_index_of(&row.set)));
+            rows.sort_by_cached_key(|row| {
+                members
+                    .iter()
+                    .find_map(|member| member.questions.get_index_of(&row.set))
+            });
             rows
         };
         let mut seed_records = Vec::new();
@@ -96,7 +138,10 @@ impl Ensemble {
         for (index, (&seed, trials)) in seeds.iter().enumerate() {
             let dev = mixed(&dev[index]);
             let test = test.get(index).map(mixed).unwrap_or_default();
-            let trials = trials.iter().map(|trial| trial.model().map(PathBuf::from)).collect();
+            let trials = trials
+                .iter()
+                .map(|trial| trial.model().map(PathBuf::from))
+                .collect();
             seed_records.push(SeedRecord {
                 seed,
                 trials,
@@ -105,13 +150,18 @@ impl Ensemble {
             });
             predictions.push([dev, test]);
         }
-        let alone: Vec<_> = (0..members.len()).map(|member| fitting.alone(member)).collect();
+        let alone: Vec<_> = (0..members.len())
+            .map(|member| fitting.alone(member))
+            .collect();
         let member = |index: usize| MemberRecord {
             name: members[index].name.clone(),
             weight: weights[index],
             dev: fitting.score(&alone[index]).accuracy,
         };
-        if members.iter().any(|member| member.distinct_trials().len() > seeds.len()) {
+        if members
+            .iter()
+            .any(|member| member.distinct_trials().len() > seeds.len())
+        {
             warnings.insert(format!(
                 "The ensemble has only the seeds that every member finished: {:?}.",
                 Vec::from_iter(seeds.keys())
@@ -123,7 +173,11 @@ impl Ensemble {
             best_member: members[fitting.best(&alone)].name.clone(),
             seeds: seed_records,
         };
-        Ok(Self { record, warnings: warnings.into_iter().collect(), predictions })
+        Ok(Self {
+            record,
+            warnings: warnings.into_iter().collect(),
+            predictions,
+        })
     }
 
     pub fn write(&self, folder: &EnsembleFolder) -> Result<()> {
@@ -160,20 +214,32 @@ impl ArmResults {
 /// another tool are taken in turn.
 fn by_seed(members: &[ArmResults]) -> Result<IndexMap<u64, Vec<&TrialResults>>, Problem> {
     let is_stored = |member: &ArmResults| member.origin.store.is_some();
-    let leader = members.iter().min_by_key(|member| (member.distinct_trials().len() < 2, !is_stored(member)));
+    let leader = members
+        .iter()
+        .min_by_key(|member| (member.distinct_trials().len() < 2, !is_stored(member)));
     let mut seeds = IndexMap::new();
-    for (turn, seed) in leader.iter().flat_map(|leader| &leader.trials).map(|trial| trial.seed).enumerate() {
-        let trials = members.iter().map(|member| match member.distinct_trials().len() {
-            1 => member.finished().next(),
-            _ if is_stored(member) => member.finished().find(|trial| trial.seed == seed),
-            _ => member.finished().nth(turn),
-        });
-        seeds.extend(trials.collect::<Option<Vec<_>>>().map(|trials| (seed, trials)));
+    for (turn, seed) in leader
+        .iter()
+        .flat_map(|leader| &leader.trials)
+        .map(|trial| trial.seed)
+        .enumerate()
+    {
+        let trials = members
+            .iter()
+            .map(|member| match member.distinct_trials().len() {
+                1 => member.finished().next(),
+                _ if is_stored(member) => member.finished().find(|trial| trial.seed == seed),
+                _ => member.finished().nth(turn),
+            });
+        seeds.extend(
+            trials
+                .collect::<Option<Vec<_>>>()
+                .map(|trials| (seed, trials)),
+        );
     }
     if seeds.is_empty() {
-        return Err(
-            Problem::new("no seed has finished in every member").hint("run the spec again, or name other members")
-        );
+        return Err(Problem::new("no seed has finished in every member")
+            .hint("run the spec again, or name other members"));
     }
     Ok(seeds)
 }
@@ -185,18 +251,34 @@ fn join(
     split: Split,
     warnings: &mut IndexSet<String>,
 ) -> Result<Joined> {
-    let mut files = trials.iter().map(|trial| trial.file(split)).collect::<Result<Vec<_>>>()?;
+    let mut files = trials
+        .iter()
+        .map(|trial| trial.file(split))
+        .collect::<Result<Vec<_>>>()?;
     let sides = Vec::from_iter(members.iter().map(|member| &member.questions));
     if let Some(first) = sides.iter().find(|sets| !sets.is_empty()) {
-        let shuffled = files.iter_mut().zip(&sides).filter(|(_, sets)| *sets != first);
+        let shuffled = files
+            .iter_mut()
+            .zip(&sides)
+            .filter(|(_, sets)| *sets != first);
         shuffled.for_each(|(file, sets)| texts.align(file, sets, first));
     }
     texts.identify(&mut files, &sides);
     let mut joined = Joined::new(files)?;
     // A member that gave no answer has no preference.
     for row in 0..joined.questions().len() {
-        let options = joined.files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
-        for answer in joined.files.iter_mut().map(|file| &mut file.rows[row]).filter(|answer| !answer.is_answered()) {
+        let options = joined
+            .files
+            .iter()
+            .map(|file| file.rows[row].probabilities.len())
+            .max()
+            .unwrap_or(0);
+        for answer in joined
+            .files
+            .iter_mut()
+            .map(|file| &mut file.rows[row])
+            .filter(|answer| !answer.is_answered())
+        {
             answer.probabilities = vec![1.0 / options as f32; options];
         }
     }
@@ -204,7 +286,10 @@ fn join(
         if let Some(row) = file.rows.iter().find(|row| row.probabilities.is_empty()) {
             return Err(Problem::in_file(
                 &file.path,
-                format!("the question `{}` has no `probabilities`, which an ensemble needs", row.id),
+                format!(
+                    "the question `{}` has no `probabilities`, which an ensemble needs",
+                    row.id
+                ),
             )
             .into());
         }
@@ -222,32 +307,51 @@ fn join(
     Ok(joined)
 }
 
-fn on_dev(members: &[ArmResults], dev: &[Joined], texts: &Texts, sets: &[String]) -> Result<Members, Problem> {
+fn on_dev(
+    members: &[ArmResults],
+    dev: &[Joined],
+    texts: &Texts,
+    sets: &[String],
+) -> Result<Members, Problem> {
     let mut questions = Vec::new();
     let sides = Vec::from_iter(members.iter().map(|member| &member.questions));
     for joined in dev {
-        for item in Questions::new(&joined.files, &sides, texts).on(sets).items() {
+        for item in Questions::new(&joined.files, &sides, texts)
+            .on(sets)
+            .items()
+        {
             // `Members` gives a tie to the first option, so they go in the order of their lots.
             let mut order: Vec<_> = (0..item.options).collect();
             order.sort_by_cached_key(|&option| lot(&item.asked.id, option));
-            let answer =
-                |file: &PredictionFile| order.iter().map(|&at| file.rows[item.row].probabilities[at]).collect();
+            let answer = |file: &PredictionFile| {
+                order
+                    .iter()
+                    .map(|&at| file.rows[item.row].probabilities[at])
+                    .collect()
+            };
             let label = order.iter().position(|&option| option == item.label);
             questions.extend(label.map(|label| (label, joined.files.iter().map(answer).collect())));
         }
     }
     if questions.is_empty() {
-        return Err(Problem::new("there is no labelled dev question to fit the weights on")
-            .hint("check `on`, and the files' `label`"));
+        return Err(
+            Problem::new("there is no labelled dev question to fit the weights on")
+                .hint("check `on`, and the files' `label`"),
+        );
     }
-    let (names, variants) = members.iter().map(|member| (member.name.clone(), member.variant.clone())).unzip();
+    let (names, variants) = members
+        .iter()
+        .map(|member| (member.name.clone(), member.variant.clone()))
+        .unzip();
     Ok(Members::new(names, variants, &questions))
 }
 
 fn normalised(mut weights: Vec<f64>, members: usize) -> Result<Vec<f64>, Problem> {
     let sum: f64 = weights.iter().sum();
     if weights.len() != members || weights.iter().any(|weight| *weight < 0.0) || !sum.is_normal() {
-        return Err(Problem::new("an ensemble needs one weight for each member, none below 0 and some above"));
+        return Err(Problem::new(
+            "an ensemble needs one weight for each member, none below 0 and some above",
+        ));
     }
     // Weights that were scored as they are stay as they are, to the last bit.
     if (sum - 1.0).abs() > 1e-9 {

@@ -32,31 +32,58 @@ impl EnsembleSummary {
     pub fn new(record: &EnsembleRecord, run: Option<&Run>) -> Self {
         let mean = |accuracy: fn(&SeedRecord) -> &Accuracy| {
             let over_seeds = |sets: &[String]| {
-                Spread::from_values(record.seeds.iter().filter_map(|seed| accuracy(seed).on(sets)))
-                    .map(|spread| spread.mean)
+                Spread::from_values(
+                    record
+                        .seeds
+                        .iter()
+                        .filter_map(|seed| accuracy(seed).on(sets)),
+                )
+                .map(|spread| spread.mean)
             };
-            let first = record.seeds.first().map(accuracy).cloned().unwrap_or_default();
+            let first = record
+                .seeds
+                .first()
+                .map(accuracy)
+                .cloned()
+                .unwrap_or_default();
             let named = first.sets.keys().filter(|set| !set.is_empty());
-            let sets: IndexMap<_, _> =
-                named.filter_map(|set| Some((set.clone(), over_seeds(std::slice::from_ref(set))?))).collect();
+            let sets: IndexMap<_, _> = named
+                .filter_map(|set| Some((set.clone(), over_seeds(std::slice::from_ref(set))?)))
+                .collect();
             Accuracy {
                 accuracy: over_seeds(&[]),
-                questions: first.questions.into_iter().filter(|(set, _)| sets.contains_key(set)).collect(),
+                questions: first
+                    .questions
+                    .into_iter()
+                    .filter(|(set, _)| sets.contains_key(set))
+                    .collect(),
                 sets,
             }
         };
         let dev = mean(|seed| &seed.dev);
         Self {
             method: record.settings.method.name().to_owned(),
-            members: record.members.iter().map(|member| member.name.clone()).collect(),
+            members: record
+                .members
+                .iter()
+                .map(|member| member.name.clone())
+                .collect(),
             labels: record
                 .members
                 .iter()
-                .map(|member| run.map_or(&*member.name, |run| run.label_of(&member.name)).into())
+                .map(|member| {
+                    run.map_or(&*member.name, |run| run.label_of(&member.name))
+                        .into()
+                })
                 .collect(),
             weights: record.members.iter().map(|member| member.weight).collect(),
             members_dev: record.members.iter().map(|member| member.dev).collect(),
-            fitted_on: dev.sets.keys().filter(|set| covers(&record.settings.scope.on, set)).cloned().collect(),
+            fitted_on: dev
+                .sets
+                .keys()
+                .filter(|set| covers(&record.settings.scope.on, set))
+                .cloned()
+                .collect(),
             best_member: record.best_member.clone(),
             seeds: record.seeds.iter().map(|seed| seed.seed).collect(),
             dev,

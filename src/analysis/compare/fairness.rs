@@ -23,17 +23,28 @@ pub(crate) enum Tense {
 pub(crate) type Concern = (Cause, String);
 
 /// `compared` are the sets of each row that conclusions are drawn from.
-pub(crate) fn concerns(baseline: &ArmResults, arm: &ArmResults, compared: &[&[String]], tense: Tense) -> Vec<Concern> {
+pub(crate) fn concerns(
+    baseline: &ArmResults,
+    arm: &ArmResults,
+    compared: &[&[String]],
+    tense: Tense,
+) -> Vec<Concern> {
     let [trained, scored] = match tense {
         Tense::Past => ["trained on", "also scored"],
         Tense::Future => ["will train on", "will also score"],
     };
     let trained = unequal_work(baseline, arm, |work| work.questions_seen, trained);
-    let exposures =
-        compared.iter().filter(|_| trained.is_none()).filter_map(|sets| unequal_exposure(baseline, arm, sets, tense));
+    let exposures = compared
+        .iter()
+        .filter(|_| trained.is_none())
+        .filter_map(|sets| unequal_exposure(baseline, arm, sets, tense));
     let exposures: Vec<_> = exposures.collect();
     let scored = unequal_work(baseline, arm, |work| work.questions_scored, scored);
-    [same_trials(baseline, arm), trained, scored].into_iter().flatten().chain(exposures).collect()
+    [same_trials(baseline, arm), trained, scored]
+        .into_iter()
+        .flatten()
+        .chain(exposures)
+        .collect()
 }
 
 /// One side of a comparison.
@@ -45,29 +56,77 @@ pub(crate) struct Pick<'a> {
 
 pub(crate) fn unequal_picks(mut sides: [Pick<'_>; 2]) -> Option<Concern> {
     sides.sort_by_key(|side| side.points);
-    let [Pick { name: other, points: fewer }, Pick { name: picked, points: more }] = sides;
+    let [
+        Pick {
+            name: other,
+            points: fewer,
+        },
+        Pick {
+            name: picked,
+            points: more,
+        },
+    ] = sides;
     let fewer = fewer.max(1);
-    (more > fewer).then(|| (Cause::PICKED, format!("{picked} is the best of {more} points and {other} of {fewer}")))
+    (more > fewer).then(|| {
+        (
+            Cause::PICKED,
+            format!("{picked} is the best of {more} points and {other} of {fewer}"),
+        )
+    })
 }
 
 fn same_trials(baseline: &ArmResults, arm: &ArmResults) -> Option<Concern> {
-    let trials =
-        |arm: &ArmResults| arm.finished().map(|trial| Some(trial.folder()?.name())).collect::<Option<HashSet<_>>>();
-    (trials(baseline)? == trials(arm)?).then(|| (Cause::SAME_TRIALS, format!("{} and {}", baseline.label, arm.label)))
+    let trials = |arm: &ArmResults| {
+        arm.finished()
+            .map(|trial| Some(trial.folder()?.name()))
+            .collect::<Option<HashSet<_>>>()
+    };
+    (trials(baseline)? == trials(arm)?).then(|| {
+        (
+            Cause::SAME_TRIALS,
+            format!("{} and {}", baseline.label, arm.label),
+        )
+    })
 }
 
-fn unequal_work(baseline: &ArmResults, arm: &ArmResults, count: WorkCount, verb: &str) -> Option<Concern> {
+fn unequal_work(
+    baseline: &ArmResults,
+    arm: &ArmResults,
+    count: WorkCount,
+    verb: &str,
+) -> Option<Concern> {
     let (a, b) = baseline.mean_work(count).zip(arm.mean_work(count))?;
-    let case = format!("{} {verb} {b:.0} questions and {} {a:.0}", arm.label, baseline.label);
+    let case = format!(
+        "{} {verb} {b:.0} questions and {} {a:.0}",
+        arm.label, baseline.label
+    );
     ((a - b).abs() > BUDGET_TOLERANCE * a.max(b)).then_some((Cause::BUDGETS, case))
 }
 
-fn unequal_exposure(baseline: &ArmResults, arm: &ArmResults, sets: &[String], tense: Tense) -> Option<Concern> {
+fn unequal_exposure(
+    baseline: &ArmResults,
+    arm: &ArmResults,
+    sets: &[String],
+    tense: Tense,
+) -> Option<Concern> {
     let seen = |work: &Work| -> usize {
-        work.questions_by_set.iter().filter(|(set, _)| covers(sets, set)).map(|(_, count)| count).sum()
+        work.questions_by_set
+            .iter()
+            .filter(|(set, _)| covers(sets, set))
+            .map(|(_, count)| count)
+            .sum()
     };
     let (a, b) = baseline.mean_work(seen).zip(arm.mean_work(seen))?;
-    let verb = if tense == Tense::Past { "trained on" } else { "will train on about" };
-    let case = format!("{} {verb} {b:.0} questions of {} and {} {a:.0}", arm.label, joined_names(sets), baseline.label);
+    let verb = if tense == Tense::Past {
+        "trained on"
+    } else {
+        "will train on about"
+    };
+    let case = format!(
+        "{} {verb} {b:.0} questions of {} and {} {a:.0}",
+        arm.label,
+        joined_names(sets),
+        baseline.label
+    );
     ((a - b).abs() > EXPOSURE_TOLERANCE * a.max(b)).then_some((Cause::EXPOSURE, case))
 }

@@ -48,7 +48,11 @@ impl Run {
     /// The split that verdicts use: test, unless none of its questions has a label.
     pub fn verdict_split(&self) -> Split {
         let has = |split| self.arms.iter().any(|arm| arm.spread(split, &[]).is_some());
-        if has(Split::Dev) && !has(Split::Test) { Split::Dev } else { Split::Test }
+        if has(Split::Dev) && !has(Split::Test) {
+            Split::Dev
+        } else {
+            Split::Test
+        }
     }
 
     /// As the spec asks.
@@ -66,14 +70,23 @@ impl Run {
         let pairs = self.pairs(settings)?;
         let mut builder = FindingsBuilder::new(self.all_arms(), scope);
         builder.compare(&pairs)?;
-        let is_paired = |arm: &ArmResults| pairs.iter().flatten().any(|other| other.name == arm.name);
+        let is_paired =
+            |arm: &ArmResults| pairs.iter().flatten().any(|other| other.name == arm.name);
         for arm in self.chosen_arms().into_iter().filter(|arm| !is_paired(arm)) {
             // An arm without labelled answers has no accuracy to be warned of.
             let _ = builder.add_unpaired(arm);
         }
         builder.add_effects(self);
-        for audit in self.audits.iter().filter(|audit| audit.changed_by_order >= MANY_CHANGED) {
-            let case = format!("{:.0}% in {}", 100.0 * audit.changed_by_order, self.label_of(&audit.arm));
+        for audit in self
+            .audits
+            .iter()
+            .filter(|audit| audit.changed_by_order >= MANY_CHANGED)
+        {
+            let case = format!(
+                "{:.0}% in {}",
+                100.0 * audit.changed_by_order,
+                self.label_of(&audit.arm)
+            );
             builder.findings.warnings.add(Cause::ORDER, case);
         }
         Ok(builder.findings)
@@ -81,11 +94,14 @@ impl Run {
 
     /// Where nothing can be compared, the warnings say why.
     pub fn findings_or_warnings(&self, scope: Scope<'_>) -> Findings {
-        self.findings(&self.record.compare, scope).unwrap_or_else(|error| {
-            let mut findings = FindingsBuilder::new(self.all_arms(), scope).findings;
-            findings.warnings.note(format!("nothing was compared: {}", describe_error(&error)));
-            findings
-        })
+        self.findings(&self.record.compare, scope)
+            .unwrap_or_else(|error| {
+                let mut findings = FindingsBuilder::new(self.all_arms(), scope).findings;
+                findings
+                    .warnings
+                    .note(format!("nothing was compared: {}", describe_error(&error)));
+                findings
+            })
     }
 }
 
@@ -99,12 +115,23 @@ impl<'a> FindingsBuilder<'a> {
             warn_of_seeds(arm, &mut warnings);
         }
         let texts = read_texts(arms, scope.split).unwrap_or_else(|error| {
-            warnings
-                .note(format!("copies and shortcuts were not looked for in the questions: {}", describe_error(&error)));
+            warnings.note(format!(
+                "copies and shortcuts were not looked for in the questions: {}",
+                describe_error(&error)
+            ));
             Texts::default()
         });
-        let findings = Findings { warnings, asked_seeds: scope.seeds.to_vec(), ..Findings::default() };
-        Self { scope, texts, findings, last_baseline: None }
+        let findings = Findings {
+            warnings,
+            asked_seeds: scope.seeds.to_vec(),
+            ..Findings::default()
+        };
+        Self {
+            scope,
+            texts,
+            findings,
+            last_baseline: None,
+        }
     }
 
     fn compare(&mut self, pairs: &[[ArmResults; 2]]) -> Result<()> {
@@ -116,7 +143,12 @@ impl<'a> FindingsBuilder<'a> {
             match self.add(baseline, arm) {
                 Ok(groups) => compared.push((baseline, arm, start, groups)),
                 Err(error) => {
-                    let case = format!("{} with {}, since {}", arm.label, baseline.label, describe_error(&error));
+                    let case = format!(
+                        "{} with {}, since {}",
+                        arm.label,
+                        baseline.label,
+                        describe_error(&error)
+                    );
                     self.findings.warnings.add(Cause::NOT_COMPARED, case);
                     first_error.get_or_insert(error);
                 }
@@ -128,16 +160,24 @@ impl<'a> FindingsBuilder<'a> {
             return Err(error);
         }
         self.findings.judge();
-        let Findings { comparisons, warnings, .. } = &mut self.findings;
+        let Findings {
+            comparisons,
+            warnings,
+            ..
+        } = &mut self.findings;
         for (baseline, arm, start, groups) in compared {
             let rows = groups.iter().zip(&comparisons[start..]);
             let concluded = rows.filter(|(group, row)| group.is_main() || row.headline);
             let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
-            let picks = unequal_picks(
-                [baseline, arm]
-                    .map(|arm| Pick { name: &arm.label, points: if arm.origin.is_random { arm.best_of } else { 1 } }),
-            );
-            for (cause, case) in picks.into_iter().chain(fairness::concerns(baseline, arm, &sets, Tense::Past)) {
+            let picks = unequal_picks([baseline, arm].map(|arm| Pick {
+                name: &arm.label,
+                points: if arm.origin.is_random { arm.best_of } else { 1 },
+            }));
+            for (cause, case) in
+                picks
+                    .into_iter()
+                    .chain(fairness::concerns(baseline, arm, &sets, Tense::Past))
+            {
                 warnings.add(cause, case);
             }
         }
@@ -150,13 +190,19 @@ impl<'a> FindingsBuilder<'a> {
         let question_files = pair.map(|arm| &arm.questions);
         let Scope { sets, split, .. } = self.scope;
         if let Some(empty) = pair.into_iter().find(|arm| !arm.has_finished()) {
-            return Err(Problem::new(format!("{} has no finished trial", empty.label))
-                .hint("run its spec again")
-                .into());
+            return Err(
+                Problem::new(format!("{} has no finished trial", empty.label))
+                    .hint("run its spec again")
+                    .into(),
+            );
         }
         let mut files = match &self.last_baseline {
             Some((last, files)) if last.has_trials_of(baseline) => files.clone(),
-            _ => self.last_baseline.insert((baseline.clone(), baseline.files(split)?)).1.clone(),
+            _ => self
+                .last_baseline
+                .insert((baseline.clone(), baseline.files(split)?))
+                .1
+                .clone(),
         };
         let baseline_seeds = files.len();
         files.extend(arm.files(split)?);
@@ -165,26 +211,39 @@ impl<'a> FindingsBuilder<'a> {
                 self.texts.align(file, &arm.questions, &baseline.questions);
             }
         }
-        let is_blind = |file: &PredictionFile| !file.has_text() && file.rows.iter().all(|row| row.label.is_none());
+        let is_blind = |file: &PredictionFile| {
+            !file.has_text() && file.rows.iter().all(|row| row.label.is_none())
+        };
         let lacks_labels = files.iter().any(is_blind);
-        if let Some(shuffled) = pair
-            .iter()
-            .find(|arm| lacks_labels && self.texts.lacks_source_order(&arm.questions, &arm.origin.shuffled_sets))
-        {
-            let message =
-                format!("{} is stored with its options shuffled, and the other side has no labels", shuffled.label);
+        if let Some(shuffled) = pair.iter().find(|arm| {
+            lacks_labels
+                && self
+                    .texts
+                    .lacks_source_order(&arm.questions, &arm.origin.shuffled_sets)
+        }) {
+            let message = format!(
+                "{} is stored with its options shuffled, and the other side has no labels",
+                shuffled.label
+            );
             return Err(Problem::new(message)
                 .hint("run its spec again, which stores them in the source's order")
                 .into());
         }
         for (index, file) in files.iter_mut().enumerate() {
-            file.may_skip &=
-                !self.scope.only_shared && pair[usize::from(index >= baseline_seeds)].origin.store.is_none();
+            file.may_skip &= !self.scope.only_shared
+                && pair[usize::from(index >= baseline_seeds)]
+                    .origin
+                    .store
+                    .is_none();
         }
         self.texts.identify(&mut files, &question_files);
         let joined = Joined::new(files)?;
         if let Some(mismatch) = joined.mismatch() {
-            return Err(Problem::new(format!("they share no labelled {split} question")).hint(mismatch).into());
+            return Err(
+                Problem::new(format!("they share no labelled {split} question"))
+                    .hint(mismatch)
+                    .into(),
+            );
         }
         let questions = Questions::new(&joined.files, &question_files, &self.texts);
         let groups = SetGroup::all(&questions.sets(), sets, pair, split)?;
@@ -196,7 +255,10 @@ impl<'a> FindingsBuilder<'a> {
             let unanswered: usize = files.iter().map(PredictionFile::unanswered).sum();
             if unanswered > 0 {
                 let asked = files.len() * joined.questions().len();
-                warnings.add(Cause::UNANSWERED, format!("{unanswered} of {asked} in {}", arm.label));
+                warnings.add(
+                    Cause::UNANSWERED,
+                    format!("{unanswered} of {asked} in {}", arm.label),
+                );
             }
         }
         for group in &groups {
@@ -205,18 +267,24 @@ impl<'a> FindingsBuilder<'a> {
             for side in (0..2).filter(|_| group.is_main()) {
                 warn_of_shortcuts(&pair[side].label, sides[side], &pooled, split, warnings);
             }
-            self.findings.comparisons.push(Comparison::new(pair, sides, &pooled, group, self.scope));
+            self.findings
+                .comparisons
+                .push(Comparison::new(pair, sides, &pooled, group, self.scope));
         }
         Ok(groups)
     }
 
     fn add_effects(&mut self, run: &Run) {
-        let Findings { effects, warnings, .. } = &mut self.findings;
+        let Findings {
+            effects, warnings, ..
+        } = &mut self.findings;
         for (variant, arms) in run.by_variant() {
             match Effect::all(&arms, &self.texts, self.scope) {
                 Ok(found) => effects.extend(found),
-                Err(error) => warnings
-                    .add(Cause::NOT_COMPARED, format!("the points of {variant}, since {}", describe_error(&error))),
+                Err(error) => warnings.add(
+                    Cause::NOT_COMPARED,
+                    format!("the points of {variant}, since {}", describe_error(&error)),
+                ),
             }
         }
         Contrast::judge(effects.iter_mut().map(|effect| &mut effect.contrast));
@@ -230,7 +298,13 @@ impl<'a> FindingsBuilder<'a> {
             let pooled = questions.on(&group.sets);
             group.warn_of_questions(&pooled, split, &mut self.findings.warnings);
             if group.is_main() {
-                warn_of_shortcuts(&arm.label, &joined.files, &pooled, split, &mut self.findings.warnings);
+                warn_of_shortcuts(
+                    &arm.label,
+                    &joined.files,
+                    &pooled,
+                    split,
+                    &mut self.findings.warnings,
+                );
             }
         }
         Ok(())
@@ -245,17 +319,31 @@ fn warn_of_seeds(arm: &ArmResults, warnings: &mut Warnings) {
         (Status::Collapsed, true, Cause::DIVERGED, "diverged"),
     ] {
         let trials = arm.distinct_trials().iter().chain(&arm.confirmations);
-        let trials =
-            trials.filter(|trial| trial.outcome.status == status && trial.outcome.diverged.is_some() == has_diverged);
+        let trials = trials.filter(|trial| {
+            trial.outcome.status == status && trial.outcome.diverged.is_some() == has_diverged
+        });
         let seeds: Vec<_> = trials.map(|trial| trial.seed.to_string()).collect();
         if !seeds.is_empty() {
-            let (noun, verb) = if seeds.len() == 1 { ("seed", "has") } else { ("seeds", "have") };
-            warnings.add(cause, format!("{}, {noun} {} {verb} {what}", arm.label, seeds.join(", ")));
+            let (noun, verb) = if seeds.len() == 1 {
+                ("seed", "has")
+            } else {
+                ("seeds", "have")
+            };
+            warnings.add(
+                cause,
+                format!("{}, {noun} {} {verb} {what}", arm.label, seeds.join(", ")),
+            );
         }
     }
 }
 
-fn warn_of_files(baseline: &ArmResults, arm: &ArmResults, joined: &Joined, texts: &Texts, warnings: &mut Warnings) {
+fn warn_of_files(
+    baseline: &ArmResults,
+    arm: &ArmResults,
+    joined: &Joined,
+    texts: &Texts,
+    warnings: &mut Warnings,
+) {
     let names = format!("{} and {}", baseline.label, arm.label);
     let differs = |row| {
         texts
@@ -265,14 +353,24 @@ fn warn_of_files(baseline: &ArmResults, arm: &ArmResults, joined: &Joined, texts
     };
     if joined.left_out > 0 {
         let shared = joined.questions().len();
-        warnings.add(Cause::OTHER_QUESTIONS, format!("of {names}, only the {shared} that they share are compared"));
+        warnings.add(
+            Cause::OTHER_QUESTIONS,
+            format!("of {names}, only the {shared} that they share are compared"),
+        );
     } else if joined.questions().iter().any(differs) {
-        warnings.add(Cause::OTHER_QUESTIONS, format!("{names} have different questions under the same ids"));
+        warnings.add(
+            Cause::OTHER_QUESTIONS,
+            format!("{names} have different questions under the same ids"),
+        );
     }
     for file in joined.files.iter().filter(|file| file.was_from_1) {
         warnings.add(Cause::FROM_1, file.path.display().to_string());
     }
-    if joined.questions().iter().any(|question| question.passage.is_empty()) {
+    if joined
+        .questions()
+        .iter()
+        .any(|question| question.passage.is_empty())
+    {
         warnings.raise(Cause::NO_PASSAGES);
     }
 }
@@ -281,7 +379,10 @@ impl Findings {
     fn judge(&mut self) {
         Contrast::judge(self.comparisons.iter_mut().map(|row| &mut row.contrast));
         let rows = self.comparisons.len();
-        let has_domains = self.comparisons.iter().any(|row| row.trained_by.is_some_and(|by| by != Domain::Both));
+        let has_domains = self
+            .comparisons
+            .iter()
+            .any(|row| row.trained_by.is_some_and(|by| by != Domain::Both));
         for row in &mut self.comparisons {
             row.verdict = row.describe(rows, has_domains);
             row.headline = match row.prominence {
@@ -294,7 +395,9 @@ impl Findings {
 
     /// For each pair its headlines, in-domain first, and then any other row that found a difference.
     pub fn verdicts(&self) -> impl Iterator<Item = &Comparison> {
-        let pairs = self.comparisons.chunk_by(|a, b| (&a.arm, &a.baseline) == (&b.arm, &b.baseline));
+        let pairs = self
+            .comparisons
+            .chunk_by(|a, b| (&a.arm, &a.baseline) == (&b.arm, &b.baseline));
         pairs.flat_map(|rows| {
             let mut rows: Vec<_> = rows.iter().filter(|row| row.headline).collect();
             rows.sort_by_key(|row| (row.prominence, row.trained_by));

@@ -23,11 +23,25 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    pub fn new(store: &Store, settings: &StoredSettings, stages: &[StageRecord], warnings: Arc<[String]>) -> Self {
-        let shuffled = settings.data.iter().filter(|(_, set)| set.shuffle_options == Some(true));
+    pub fn new(
+        store: &Store,
+        settings: &StoredSettings,
+        stages: &[StageRecord],
+        warnings: Arc<[String]>,
+    ) -> Self {
+        let shuffled = settings
+            .data
+            .iter()
+            .filter(|(_, set)| set.shuffle_options == Some(true));
         Self {
             store: Some(store.clone()),
-            trained_on: (!stages.is_empty()).then(|| stages.iter().flat_map(|stage| &stage.sets).cloned().collect()),
+            trained_on: (!stages.is_empty()).then(|| {
+                stages
+                    .iter()
+                    .flat_map(|stage| &stage.sets)
+                    .cloned()
+                    .collect()
+            }),
             shuffled_sets: shuffled.map(|(name, _)| name.clone()).collect(),
             is_random: !stages.is_empty(),
             chooses_on_dev: settings.chooses_on_dev(),
@@ -36,8 +50,12 @@ impl Origin {
     }
 
     pub fn from_arm(store: &Store, arm: &ArmRecord, warnings: Arc<[String]>) -> Self {
-        let is_one_trial = matches!(&arm.trials[..], [first, second, ..] if first.trial == second.trial);
-        Self { is_random: !arm.ignores_seed && !is_one_trial, ..Self::new(store, &arm.settings, &arm.stages, warnings) }
+        let is_one_trial =
+            matches!(&arm.trials[..], [first, second, ..] if first.trial == second.trial);
+        Self {
+            is_random: !arm.ignores_seed && !is_one_trial,
+            ..Self::new(store, &arm.settings, &arm.stages, warnings)
+        }
     }
 
     /// As the latest run that names the trial has it.
@@ -45,21 +63,42 @@ impl Origin {
         let store = Store::containing(&folder.path);
         let name = folder.name();
         let names_it = |arm: &&ArmRecord| arm.trials.iter().any(|link| link.trial == name);
-        let runs = store.runs().unwrap_or_default().into_iter().filter_map(|run| run.record().ok());
+        let runs = store
+            .runs()
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|run| run.record().ok());
         let origin_in = |run: RunRecord| {
             let arm = run.arms.iter().find(names_it)?;
-            Some((run.started, Self::from_arm(&store, arm, run.warnings.clone().into())))
+            Some((
+                run.started,
+                Self::from_arm(&store, arm, run.warnings.clone().into()),
+            ))
         };
-        let latest = runs.filter_map(origin_in).max_by_key(|(started, _)| *started);
-        latest.map_or_else(|| Self::new(&store, &record.settings, &record.stages, [].into()), |(_, origin)| origin)
+        let latest = runs
+            .filter_map(origin_in)
+            .max_by_key(|(started, _)| *started);
+        latest.map_or_else(
+            || Self::new(&store, &record.settings, &record.stages, [].into()),
+            |(_, origin)| origin,
+        )
     }
 
     /// Of an ensemble that has these two among its members.
     pub fn merge(self, other: Self) -> Self {
-        let warnings: IndexSet<_> = self.warnings.iter().chain(&*other.warnings).cloned().collect();
+        let warnings: IndexSet<_> = self
+            .warnings
+            .iter()
+            .chain(&*other.warnings)
+            .cloned()
+            .collect();
         Self {
             store: self.store.or(other.store),
-            trained_on: self.trained_on.into_iter().chain(other.trained_on).reduce(|a, b| &a | &b),
+            trained_on: self
+                .trained_on
+                .into_iter()
+                .chain(other.trained_on)
+                .reduce(|a, b| &a | &b),
             shuffled_sets: &self.shuffled_sets | &other.shuffled_sets,
             is_random: self.is_random || other.is_random,
             chooses_on_dev: true,

@@ -72,20 +72,34 @@ impl Results {
     pub fn new(runs: &[Run], sets: &[String], splits: &[Split], only_best: bool) -> Result<Self> {
         let mut sources = Vec::new();
         for (index, run) in runs.iter().enumerate() {
-            for mut summary in run.summaries().into_iter().filter(|arm| arm.chosen || !only_best) {
-                let arm = run.arm(&summary.name).expect("a run summarises its own arms");
+            for mut summary in run
+                .summaries()
+                .into_iter()
+                .filter(|arm| arm.chosen || !only_best)
+            {
+                let arm = run
+                    .arm(&summary.name)
+                    .expect("a run summarises its own arms");
                 let confirmation = summary.confirmation.take().map(|summary| *summary);
                 // A winner's own seeds flatter it, so a table of winners leaves them out where it can.
                 let own = (!only_best || confirmation.is_none()).then_some(summary);
-                sources.extend(own.into_iter().chain(confirmation).map(|summary| RowSource {
-                    summary,
-                    arm,
-                    run: index,
-                }));
+                sources.extend(
+                    own.into_iter()
+                        .chain(confirmation)
+                        .map(|summary| RowSource {
+                            summary,
+                            arm,
+                            run: index,
+                        }),
+                );
             }
         }
         let present = |split| ArmSummary::sets(sources.iter().map(|source| &source.summary), split);
-        let known: IndexSet<_> = splits.iter().flat_map(|&split| present(split)).chain([ALL_SETS.to_owned()]).collect();
+        let known: IndexSet<_> = splits
+            .iter()
+            .flat_map(|&split| present(split))
+            .chain([ALL_SETS.to_owned()])
+            .collect();
         if let Some(unknown) = sets.iter().find(|&set| !known.contains(set)) {
             return Err(Problem::new(format!("no arm has results on `{unknown}`"))
                 .suggest(unknown, known.iter().map(String::as_str))
@@ -93,22 +107,43 @@ impl Results {
         }
         let mut columns = IndexSet::new();
         for &split in splits {
-            for set in if sets.is_empty() { present(split) } else { sets.to_vec() } {
-                columns.insert(ResultColumn { name: format!("{set} {split}"), split, set });
+            for set in if sets.is_empty() {
+                present(split)
+            } else {
+                sets.to_vec()
+            } {
+                columns.insert(ResultColumn {
+                    name: format!("{set} {split}"),
+                    split,
+                    set,
+                });
             }
         }
 
         let mut references = IndexMap::new();
         let mut texts = IndexMap::new();
-        for &ResultColumn { ref name, split, ref set } in &columns {
-            let mut answering =
-                sources.iter().filter_map(|source| Some((source, source.summary.on(split).get(set)?.questions)));
-            let Some((&RowSource { arm, run, .. }, first)) = answering.next() else { continue };
+        for &ResultColumn {
+            ref name,
+            split,
+            ref set,
+        } in &columns
+        {
+            let mut answering = sources
+                .iter()
+                .filter_map(|source| Some((source, source.summary.on(split).get(set)?.questions)));
+            let Some((&RowSource { arm, run, .. }, first)) = answering.next() else {
+                continue;
+            };
             if answering.all(|(_, questions)| questions == first) {
                 let texts = texts
                     .entry((run, split))
                     .or_insert_with(|| read_texts(runs[run].all_arms(), split).unwrap_or_default());
-                let files = arm.confirmed().as_ref().unwrap_or(arm).answers(split)?.files;
+                let files = arm
+                    .confirmed()
+                    .as_ref()
+                    .unwrap_or(arm)
+                    .answers(split)?
+                    .files;
                 let pooled = arm.labelled(&files, texts).on(std::slice::from_ref(set));
                 references.insert(name.clone(), References::new(&pooled));
             }
@@ -119,15 +154,25 @@ impl Results {
         let mut rows = Vec::new();
         for RowSource { summary, arm, run } in sources {
             let is_confirmation = summary.name != arm.name;
-            let is_own = |row: &&Comparison| row.arm == arm.name && row.is_arm_confirmed == is_confirmation;
-            let cell =
-                |column: &ResultColumn| (column.name.clone(), summary.on(column.split).get(&column.set).cloned());
+            let is_own =
+                |row: &&Comparison| row.arm == arm.name && row.is_arm_confirmed == is_confirmation;
+            let cell = |column: &ResultColumn| {
+                (
+                    column.name.clone(),
+                    summary.on(column.split).get(&column.set).cloned(),
+                )
+            };
             rows.push(ResultRow {
                 cells: columns.iter().map(cell).collect(),
                 run: titles[run].clone(),
                 variant_label: arm.variant_label.clone(),
                 is_confirmation,
-                comparisons: findings[run].comparisons.iter().filter(is_own).cloned().collect(),
+                comparisons: findings[run]
+                    .comparisons
+                    .iter()
+                    .filter(is_own)
+                    .cloned()
+                    .collect(),
                 arm: summary.name,
                 label: summary.label,
                 variant: summary.variant,
@@ -140,10 +185,20 @@ impl Results {
         let mut warnings = Warnings::default();
         for (title, findings) in titles.iter().zip(&findings) {
             let clauses = findings.warnings.clauses().into_iter();
-            warnings
-                .extend(clauses.map(|clause| if runs.len() > 1 { format!("in {title}, {clause}") } else { clause }));
+            warnings.extend(clauses.map(|clause| {
+                if runs.len() > 1 {
+                    format!("in {title}, {clause}")
+                } else {
+                    clause
+                }
+            }));
         }
-        Ok(Self { columns, rows, references, warnings })
+        Ok(Self {
+            columns,
+            rows,
+            references,
+            warnings,
+        })
     }
 
     pub fn has_several_runs(&self) -> bool {
@@ -152,20 +207,41 @@ impl Results {
 
     /// A name of this row's, after its run if there are several.
     pub fn qualified(&self, row: &ResultRow, name: &str) -> String {
-        if self.has_several_runs() { format!("{}: {name}", row.run) } else { name.to_owned() }
+        if self.has_several_runs() {
+            format!("{}: {name}", row.run)
+        } else {
+            name.to_owned()
+        }
     }
 
     /// A column's name, with the sets that `all` stands for if all its rows pool the same.
     pub fn title(&self, column: &ResultColumn) -> String {
-        let pools: IndexSet<_> =
-            self.rows.iter().filter_map(|row| row.cell(column)).map(|cell| joined_names(&cell.sets)).collect();
-        if pools.len() == 1 { format!("{} {}", pools[0], column.split) } else { column.name.clone() }
+        let pools: IndexSet<_> = self
+            .rows
+            .iter()
+            .filter_map(|row| row.cell(column))
+            .map(|cell| joined_names(&cell.sets))
+            .collect();
+        if pools.len() == 1 {
+            format!("{} {}", pools[0], column.split)
+        } else {
+            column.name.clone()
+        }
     }
 }
 
 /// Those of `compare`, on the sets that are shown.
 fn findings_on(run: &Run, sets: &[String]) -> Findings {
-    let has = |set: &&String| *set == ALL_SETS || run.arms.iter().any(|arm| arm.questions.contains_key(*set));
+    let has = |set: &&String| {
+        *set == ALL_SETS || run.arms.iter().any(|arm| arm.questions.contains_key(*set))
+    };
     let own: Vec<_> = sets.iter().filter(has).cloned().collect();
-    run.findings_or_warnings(if own.is_empty() { run.scope() } else { Scope { sets: &own, ..run.scope() } })
+    run.findings_or_warnings(if own.is_empty() {
+        run.scope()
+    } else {
+        Scope {
+            sets: &own,
+            ..run.scope()
+        }
+    })
 }

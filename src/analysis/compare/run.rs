@@ -36,15 +36,21 @@ impl Run {
         let record = folder.record()?;
         let outcome = |arm: &ArmRecord, link: &TrialLink| {
             // While this run waited, another may have finished the model, on other questions.
-            let record = store
-                .trial_named(&link.trial)
-                .record()?
-                .filter(|record| !record.outcome.status.is_finished() || record.questions == arm.questions);
+            let record = store.trial_named(&link.trial).record()?.filter(|record| {
+                !record.outcome.status.is_finished() || record.questions == arm.questions
+            });
             Ok(record.map(|record| record.outcome).unwrap_or_default())
         };
         let mut run = Self::with_outcomes(folder, record, outcome)?;
-        let results = [run.read_ensemble(), run.folder.audits().map(|audits| run.audits = audits)];
-        run.unread = results.into_iter().filter_map(Result::err).map(|error| describe_error(&error)).collect();
+        let results = [
+            run.read_ensemble(),
+            run.folder.audits().map(|audits| run.audits = audits),
+        ];
+        run.unread = results
+            .into_iter()
+            .filter_map(Result::err)
+            .map(|error| describe_error(&error))
+            .collect();
         Ok(run)
     }
 
@@ -62,13 +68,22 @@ impl Run {
             label: arm.label.as_deref(),
             point: &arm.point,
         });
-        for (arm, label) in record.arms.iter().zip(short_names(&namings.collect::<Vec<_>>())) {
+        for (arm, label) in record
+            .arms
+            .iter()
+            .zip(short_names(&namings.collect::<Vec<_>>()))
+        {
             let trial = |link: &TrialLink| {
-                Ok(TrialResults::in_folder(link.seed, outcome(arm, link)?, store.trial_named(&link.trial)))
+                Ok(TrialResults::in_folder(
+                    link.seed,
+                    outcome(arm, link)?,
+                    store.trial_named(&link.trial),
+                ))
             };
             let trials = arm.trials.iter().map(trial).collect::<Result<Vec<_>>>()?;
-            let (confirmations, trials) =
-                trials.into_iter().partition(|trial| record.compare.confirm_seeds.contains(&trial.seed));
+            let (confirmations, trials) = trials
+                .into_iter()
+                .partition(|trial| record.compare.confirm_seeds.contains(&trial.seed));
             arms.push(ArmResults {
                 name: arm.name.clone(),
                 label,
@@ -98,23 +113,50 @@ impl Run {
     pub fn read_ensemble(&mut self) -> Result<()> {
         let folder = self.folder.ensemble();
         self.ensemble = folder.record()?.map(|record| {
-            let questions = self.arm(&record.best_member).map(|arm| arm.questions.clone()).unwrap_or_default();
-            let names = record.members.iter().map(|member| &member.name).chain([&record.best_member]);
+            let questions = self
+                .arm(&record.best_member)
+                .map(|arm| arm.questions.clone())
+                .unwrap_or_default();
+            let names = record
+                .members
+                .iter()
+                .map(|member| &member.name)
+                .chain([&record.best_member]);
             let members = names.filter_map(|name| self.arm(name));
-            let origin = members.map(|member| member.origin.clone()).reduce(Origin::merge).unwrap_or_default();
-            (ArmResults { questions, origin, ..ArmResults::from_ensemble(&folder, &record) }, record)
+            let origin = members
+                .map(|member| member.origin.clone())
+                .reduce(Origin::merge)
+                .unwrap_or_default();
+            (
+                ArmResults {
+                    questions,
+                    origin,
+                    ..ArmResults::from_ensemble(&folder, &record)
+                },
+                record,
+            )
         });
         Ok(())
     }
 
     /// The spec's name and the version.
     pub fn title(&self) -> String {
-        let folder = self.folder.path.canonicalize().unwrap_or_else(|_| self.folder.path.clone());
-        format!("{}/{}", self.record.name, folder.file_name().unwrap_or_default().to_string_lossy())
+        let folder = self
+            .folder
+            .path
+            .canonicalize()
+            .unwrap_or_else(|_| self.folder.path.clone());
+        format!(
+            "{}/{}",
+            self.record.name,
+            folder.file_name().unwrap_or_default().to_string_lossy()
+        )
     }
 
     pub fn variants(&self) -> Vec<String> {
-        group_by(&self.arms, |arm| arm.variant.clone()).into_keys().collect()
+        group_by(&self.arms, |arm| arm.variant.clone())
+            .into_keys()
+            .collect()
     }
 
     pub fn by_variant(&self) -> IndexMap<&str, Vec<&ArmResults>> {
@@ -123,12 +165,17 @@ impl Run {
 
     /// Each variant's best arm on dev, and then the ensemble.
     pub fn chosen_arms(&self) -> Vec<&ArmResults> {
-        self.by_variant().into_values().filter_map(|arms| self.best(arms)).collect()
+        self.by_variant()
+            .into_values()
+            .filter_map(|arms| self.best(arms))
+            .collect()
     }
 
     /// The arms, and then the ensemble.
     pub fn all_arms(&self) -> impl Iterator<Item = &ArmResults> {
-        self.arms.iter().chain(self.ensemble.as_ref().map(|(arm, _)| arm))
+        self.arms
+            .iter()
+            .chain(self.ensemble.as_ref().map(|(arm, _)| arm))
     }
 
     pub fn arm(&self, name: &str) -> Option<&ArmResults> {
@@ -149,8 +196,14 @@ impl Run {
     pub fn named(&self, name: &str) -> Result<Vec<&ArmResults>, Problem> {
         let arms: Vec<_> = self.all_arms().filter(|arm| arm.is_named(name)).collect();
         if arms.is_empty() {
-            let known: IndexSet<_> = self.all_arms().flat_map(|arm| [arm.variant.as_str(), &arm.name]).collect();
-            return Err(Problem::new(format!("{} has no variant or arm `{name}`", self.title())).suggest(name, known));
+            let known: IndexSet<_> = self
+                .all_arms()
+                .flat_map(|arm| [arm.variant.as_str(), &arm.name])
+                .collect();
+            return Err(
+                Problem::new(format!("{} has no variant or arm `{name}`", self.title()))
+                    .suggest(name, known),
+            );
         }
         Ok(arms)
     }
@@ -162,22 +215,38 @@ impl Run {
 
     /// The best of one or more arms on dev, which then stands for them all.
     pub fn pick(&self, arms: &[&ArmResults]) -> ArmResults {
-        ArmResults { best_of: arms.len(), ..self.best(arms.iter().copied()).unwrap_or(arms[0]).clone() }
+        ArmResults {
+            best_of: arms.len(),
+            ..self.best(arms.iter().copied()).unwrap_or(arms[0]).clone()
+        }
     }
 
     /// The arm with the best mean dev accuracy. Ties go to the first.
-    pub fn best<'a>(&self, arms: impl IntoIterator<Item = &'a ArmResults>) -> Option<&'a ArmResults> {
+    pub fn best<'a>(
+        &self,
+        arms: impl IntoIterator<Item = &'a ArmResults>,
+    ) -> Option<&'a ArmResults> {
         let arms: Vec<_> = arms.into_iter().collect();
         let sets = self.choosing_sets(&arms);
-        let rated = arms.into_iter().map(|arm| (arm, self.dev_accuracy(arm, &sets)));
-        rated.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(arm, _)| arm)
+        let rated = arms
+            .into_iter()
+            .map(|arm| (arm, self.dev_accuracy(arm, &sets)));
+        rated
+            .reduce(|best, next| if next.1 > best.1 { next } else { best })
+            .map(|(arm, _)| arm)
     }
 
     /// By arm, the mean dev accuracy that a search goes by.
     pub fn dev_accuracies(&self, variant: &str) -> HashMap<&str, f64> {
-        let arms: Vec<_> = self.arms.iter().filter(|arm| arm.variant == variant).collect();
+        let arms: Vec<_> = self
+            .arms
+            .iter()
+            .filter(|arm| arm.variant == variant)
+            .collect();
         let sets = self.choosing_sets(&arms);
-        arms.into_iter().filter_map(|arm| Some((arm.name.as_str(), self.dev_accuracy(arm, &sets)?))).collect()
+        arms.into_iter()
+            .filter_map(|arm| Some((arm.name.as_str(), self.dev_accuracy(arm, &sets)?)))
+            .collect()
     }
 
     /// The mean over seeds, with a question that is in several of the sets counted once.
@@ -186,12 +255,18 @@ impl Run {
         let find_repeats = || {
             let texts = read_texts(&self.arms, Split::Dev).ok()?;
             let mut seen = HashSet::new();
-            let mut distinct = self.arms.iter().filter(|arm| seen.insert(hash(arm.questions.as_slice())));
-            distinct.any(|arm| texts.has_repeats(&arm.questions)).then_some(texts)
+            let mut distinct = self
+                .arms
+                .iter()
+                .filter(|arm| seen.insert(hash(arm.questions.as_slice())));
+            distinct
+                .any(|arm| texts.has_repeats(&arm.questions))
+                .then_some(texts)
         };
         let counted_once = || {
-            let texts =
-                (arm.dev_sets(sets).len() > 1).then(|| self.repeating_dev.get_or_init(find_repeats))?.as_ref()?;
+            let texts = (arm.dev_sets(sets).len() > 1)
+                .then(|| self.repeating_dev.get_or_init(find_repeats))?
+                .as_ref()?;
             let files = arm.answers(Split::Dev).ok()?.files;
             let pooled = arm.labelled(&files, texts).on(sets);
             Some(pooled.spread(&pooled.tally(&files))?.mean)
@@ -205,7 +280,12 @@ impl Run {
         if !on.is_empty() && arms.iter().any(|arm| arm.spread(Split::Dev, on).is_some()) {
             return on.clone();
         }
-        arms.iter().flat_map(|arm| &arm.select_on).collect::<IndexSet<_>>().into_iter().cloned().collect()
+        arms.iter()
+            .flat_map(|arm| &arm.select_on)
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect()
     }
 }
 
@@ -213,7 +293,10 @@ impl Run {
 pub(crate) fn describe_error(error: &Error) -> String {
     match error {
         Error::Input(problems) if !problems.is_empty() => {
-            let place = problems[0].place.as_ref().map_or(String::new(), |place| format!(" ({place})"));
+            let place = problems[0]
+                .place
+                .as_ref()
+                .map_or(String::new(), |place| format!(" ({place})"));
             format!("{}{place}", problems[0].message)
         }
         other => other.to_string(),

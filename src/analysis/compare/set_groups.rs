@@ -48,7 +48,12 @@ impl SetGroup {
         self.is_asked_for || self.prominence == Prominence::Always
     }
 
-    pub fn warn_of_questions(&self, pooled: &PooledQuestions<'_>, split: Split, warnings: &mut Warnings) {
+    pub fn warn_of_questions(
+        &self,
+        pooled: &PooledQuestions<'_>,
+        split: Split,
+        warnings: &mut Warnings,
+    ) {
         pooled.warn_of_copies(split, warnings);
         if self.is_main() {
             pooled.warn_of_sizes(split, warnings);
@@ -64,21 +69,54 @@ impl SetGroup {
     ) -> Result<Vec<Self>, Problem> {
         if present.is_empty() {
             let problem = Problem::new(format!("they share no labelled {split} question"));
-            return Err(problem.hint("questions are matched by `set` and `id`, and one side must give each `label`"));
+            return Err(problem.hint(
+                "questions are matched by `set` and `id`, and one side must give each `label`",
+            ));
         }
-        let named: Vec<_> = present.iter().filter(|set| !set.is_empty()).map(ToString::to_string).collect();
-        if let Some(unknown) = on.iter().find(|set| *set != ALL_SETS && !named.contains(set)) {
-            let problem = Problem::new(format!("they share no labelled {split} question of `{unknown}`"));
-            return Err(problem.suggest(unknown, named.iter().map(String::as_str).chain([ALL_SETS])));
+        let named: Vec<_> = present
+            .iter()
+            .filter(|set| !set.is_empty())
+            .map(ToString::to_string)
+            .collect();
+        if let Some(unknown) = on
+            .iter()
+            .find(|set| *set != ALL_SETS && !named.contains(set))
+        {
+            let problem = Problem::new(format!(
+                "they share no labelled {split} question of `{unknown}`"
+            ));
+            return Err(
+                problem.suggest(unknown, named.iter().map(String::as_str).chain([ALL_SETS]))
+            );
         }
         let group = |sets: Vec<String>, prominence| {
-            let domains = named.iter().filter(|set| covers(&sets, set)).map(|set| domain(pair, set));
-            let domain = domains.reduce(|a, b| if a == b { a } else { Some(Domain::Mixed) }).flatten();
-            Self { name: joined_names(&sets), sets, domain, prominence, is_asked_for: !on.is_empty() }
+            let domains = named
+                .iter()
+                .filter(|set| covers(&sets, set))
+                .map(|set| domain(pair, set));
+            let domain = domains
+                .reduce(|a, b| if a == b { a } else { Some(Domain::Mixed) })
+                .flatten();
+            Self {
+                name: joined_names(&sets),
+                sets,
+                domain,
+                prominence,
+                is_asked_for: !on.is_empty(),
+            }
         };
-        let headline_if = |holds| if holds { Prominence::Always } else { Prominence::IfClear };
+        let headline_if = |holds| {
+            if holds {
+                Prominence::Always
+            } else {
+                Prominence::IfClear
+            }
+        };
         let each = |sets: &[String]| -> Vec<_> {
-            sets.iter().enumerate().map(|(index, set)| group(vec![set.clone()], headline_if(index == 0))).collect()
+            sets.iter()
+                .enumerate()
+                .map(|(index, set)| group(vec![set.clone()], headline_if(index == 0)))
+                .collect()
         };
         if !on.is_empty() {
             return Ok(each(on));
@@ -86,11 +124,19 @@ impl SetGroup {
         let domains = group_by(named.clone(), |set| domain(pair, set));
         if domains.len() < 2 {
             let all = (present.len() > 1 || named.is_empty()).then(|| ALL_SETS.to_owned());
-            return Ok(each(&all.into_iter().chain(named.iter().cloned()).collect::<Vec<_>>()));
+            return Ok(each(
+                &all.into_iter()
+                    .chain(named.iter().cloned())
+                    .collect::<Vec<_>>(),
+            ));
         }
         let mut rows = vec![group(vec![ALL_SETS.to_owned()], Prominence::Never)];
         let is_alone = |set| domains[&domain(pair, set)].len() == 1;
-        rows.extend(named.iter().map(|set| group(vec![set.clone()], headline_if(is_alone(set)))));
+        rows.extend(
+            named
+                .iter()
+                .map(|set| group(vec![set.clone()], headline_if(is_alone(set)))),
+        );
         let pooled = domains.values().filter(|sets| sets.len() > 1);
         rows.extend(pooled.map(|sets| group(sets.clone(), Prominence::Always)));
         Ok(rows)
@@ -99,7 +145,12 @@ impl SetGroup {
 
 /// Another tool's file is taken to have trained on what the other side did.
 fn domain(pair: [&ArmResults; 2], set: &str) -> Option<Domain> {
-    let [baseline, arm] = pair.map(|arm| arm.origin.trained_on.as_ref().map(|sets| sets.contains(set)));
+    let [baseline, arm] = pair.map(|arm| {
+        arm.origin
+            .trained_on
+            .as_ref()
+            .map(|sets| sets.contains(set))
+    });
     Some(match (baseline.or(arm)?, arm.or(baseline)?) {
         (true, true) => Domain::Both,
         (false, true) => Domain::Arm,

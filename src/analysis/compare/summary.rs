@@ -29,8 +29,10 @@ pub(crate) struct SetAccuracy {
 impl SetAccuracy {
     /// By set, after `all`.
     fn by_set(arm: &ArmResults, split: Split, texts: &Texts) -> IndexMap<String, Self> {
-        let mut sets: IndexSet<_> =
-            arm.finished().flat_map(|trial| trial.accuracy(split).sets.keys().cloned()).collect();
+        let mut sets: IndexSet<_> = arm
+            .finished()
+            .flat_map(|trial| trial.accuracy(split).sets.keys().cloned())
+            .collect();
         sets.sort_by_cached_key(|set| arm.questions.get_index_of(set));
         let joined = arm.answers(split).ok();
         let files = joined.as_ref().map_or(&[][..], |joined| &joined.files);
@@ -49,7 +51,10 @@ impl SetAccuracy {
             };
             Some((name.clone(), accuracy))
         };
-        std::iter::once(&ALL_SETS.to_owned()).chain(&sets).filter_map(on).collect()
+        std::iter::once(&ALL_SETS.to_owned())
+            .chain(&sets)
+            .filter_map(on)
+            .collect()
     }
 }
 
@@ -91,7 +96,9 @@ impl ArmSummary {
             point: arm.point.clone(),
             chosen,
             chosen_on: arm.dev_sets(choosing_sets),
-            confirmation: arm.confirmed().map(|arm| Self::new(&renamed(arm), false, choosing_sets, texts).into()),
+            confirmation: arm
+                .confirmed()
+                .map(|arm| Self::new(&renamed(arm), false, choosing_sets, texts).into()),
             finished: arm.finished().count(),
             trials: arm.distinct_trials().len(),
             collapsed_seeds: arm.seeds_with(Status::Collapsed),
@@ -107,24 +114,44 @@ impl ArmSummary {
     }
 
     pub fn on(&self, split: Split) -> &IndexMap<String, SetAccuracy> {
-        if split == Split::Dev { &self.dev } else { &self.test }
+        if split == Split::Dev {
+            &self.dev
+        } else {
+            &self.test
+        }
     }
 
     /// The sets that some arm has in this split. `all` comes first, if there are several.
     pub fn sets<'a>(arms: impl IntoIterator<Item = &'a Self>, split: Split) -> Vec<String> {
-        let sets: IndexSet<_> = arms.into_iter().flat_map(|arm| arm.on(split).keys()).collect();
-        sets.iter().skip(usize::from(sets.len() == 2)).map(ToString::to_string).collect()
+        let sets: IndexSet<_> = arms
+            .into_iter()
+            .flat_map(|arm| arm.on(split).keys())
+            .collect();
+        sets.iter()
+            .skip(usize::from(sets.len() == 2))
+            .map(ToString::to_string)
+            .collect()
     }
 }
 
 impl Run {
     pub fn summaries(&self) -> Vec<ArmSummary> {
-        let chosen: IndexSet<_> = self.chosen_arms().into_iter().map(|arm| &arm.name).collect();
-        let texts = [Split::Dev, Split::Test].map(|split| read_texts(self.all_arms(), split).unwrap_or_default());
+        let chosen: IndexSet<_> = self
+            .chosen_arms()
+            .into_iter()
+            .map(|arm| &arm.name)
+            .collect();
+        let texts = [Split::Dev, Split::Test]
+            .map(|split| read_texts(self.all_arms(), split).unwrap_or_default());
         let summarise = |arms: Vec<&ArmResults>| -> Vec<_> {
             let sets = self.choosing_sets(&arms);
-            arms.par_iter().map(|arm| ArmSummary::new(arm, chosen.contains(&arm.name), &sets, &texts)).collect()
+            arms.par_iter()
+                .map(|arm| ArmSummary::new(arm, chosen.contains(&arm.name), &sets, &texts))
+                .collect()
         };
-        self.by_variant().into_values().flat_map(summarise).collect()
+        self.by_variant()
+            .into_values()
+            .flat_map(summarise)
+            .collect()
     }
 }

@@ -24,39 +24,74 @@ impl Target {
     }
 
     /// As [`find`](Self::find), with another check of a run.
-    pub fn find_with(store: &Store, argument: &str, columns: &Columns, check: fn(&Run) -> Result<()>) -> Result<Self> {
+    pub fn find_with(
+        store: &Store,
+        argument: &str,
+        columns: &Columns,
+        check: fn(&Run) -> Result<()>,
+    ) -> Result<Self> {
         let path = Path::new(argument);
         // `sources` are the stored trials whose answers these are.
         let alone = |trials, sources: Vec<(TrialFolder, TrialRecord)>| {
-            let origins = sources.iter().map(|(folder, record)| Origin::from_trial(folder, record));
+            let origins = sources
+                .iter()
+                .map(|(folder, record)| Origin::from_trial(folder, record));
             Self::Arm(Box::new(ArmResults {
                 origin: origins.reduce(Origin::merge).unwrap_or_default(),
-                questions: sources.first().map(|(_, record)| record.questions.clone()).unwrap_or_default(),
+                questions: sources
+                    .first()
+                    .map(|(_, record)| record.questions.clone())
+                    .unwrap_or_default(),
                 ..ArmResults::new(argument.to_owned(), trials)
             }))
         };
         if path.exists() && !path.is_dir() {
             check_predictions(path)?;
             let seeds = PredictionFile::read_seeds(path, Split::Test, columns)?;
-            let arm = ArmResults::from_external(argument.to_owned(), path, [seeds.clone(), seeds], false)?;
-            return Ok(alone(arm.trials, TrialFolder::containing(path).into_iter().collect()));
+            let arm = ArmResults::from_external(
+                argument.to_owned(),
+                path,
+                [seeds.clone(), seeds],
+                false,
+            )?;
+            return Ok(alone(
+                arm.trials,
+                TrialFolder::containing(path).into_iter().collect(),
+            ));
         }
-        for folder in [TrialFolder { path: path.into() }, store.trial_named(argument)] {
+        for folder in [
+            TrialFolder { path: path.into() },
+            store.trial_named(argument),
+        ] {
             if let Some(record) = folder.named_record()? {
-                let trial = TrialResults::in_folder(record.seed, record.outcome.clone(), folder.clone());
+                let trial =
+                    TrialResults::in_folder(record.seed, record.outcome.clone(), folder.clone());
                 return Ok(alone(vec![trial], vec![(folder, record)]));
             }
         }
         let folder = EnsembleFolder { path: path.into() };
         if let Some(record) = folder.record()? {
-            let members = record.seeds.iter().take(1).flat_map(|seed| seed.trials.iter().flatten());
-            let sources = members.filter_map(|trial| TrialFolder::containing(&path.join(trial))).collect();
-            return Ok(alone(ArmResults::from_ensemble(&folder, &record).trials, sources));
+            let members = record
+                .seeds
+                .iter()
+                .take(1)
+                .flat_map(|seed| seed.trials.iter().flatten());
+            let sources = members
+                .filter_map(|trial| TrialFolder::containing(&path.join(trial)))
+                .collect();
+            return Ok(alone(
+                ArmResults::from_ensemble(&folder, &record).trials,
+                sources,
+            ));
         }
         if path.is_dir() && store.find_run(argument).is_err() {
-            let [dev, test] = [Split::Dev, Split::Test].map(|split| PredictionFile::read_seeds(path, split, columns));
+            let [dev, test] = [Split::Dev, Split::Test]
+                .map(|split| PredictionFile::read_seeds(path, split, columns));
             let answers = [dev?, test?];
-            answers.iter().flatten().try_for_each(|file| check_predictions(&file.path))?;
+            answers
+                .iter()
+                .flatten()
+                .try_for_each(|file| check_predictions(&file.path))?;
             let arm = ArmResults::from_external(argument.to_owned(), path, answers, false)?;
             if !arm.trials.is_empty() {
                 return Ok(alone(arm.trials, Vec::new()));
@@ -74,7 +109,10 @@ impl Target {
     pub fn arms(&self) -> Vec<ArmResults> {
         match self {
             Self::Run(run) => {
-                let variants = run.by_variant().into_iter().filter(|(variant, _)| *variant != ENSEMBLE);
+                let variants = run
+                    .by_variant()
+                    .into_iter()
+                    .filter(|(variant, _)| *variant != ENSEMBLE);
                 variants.map(|(_, arms)| run.pick(&arms)).collect()
             }
             Self::Arm(arm) => vec![(**arm).clone()],
@@ -87,8 +125,12 @@ impl Run {
     pub fn find<'a>(store: &Store, argument: &'a str) -> Result<(Self, Option<&'a str>)> {
         // An arm's name may hold a colon, and so may a path.
         let mut colons = argument.match_indices(':');
-        match colons.find_map(|(at, _)| Some((store.find_run(&argument[..at]).ok()?, &argument[at + 1..]))) {
-            Some((folder, name)) if !Path::new(argument).exists() => Ok((Self::open(folder)?, Some(name))),
+        match colons
+            .find_map(|(at, _)| Some((store.find_run(&argument[..at]).ok()?, &argument[at + 1..])))
+        {
+            Some((folder, name)) if !Path::new(argument).exists() => {
+                Ok((Self::open(folder)?, Some(name)))
+            }
             _ => Ok((Self::open(store.find_run(argument)?)?, None)),
         }
     }

@@ -8,7 +8,12 @@ use crate::base::names::joined_names;
 impl Comparison {
     /// `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.
     pub fn describe(&self, rows: usize, names_domain: bool) -> String {
-        let Self { arm_label: arm, baseline_label: baseline, contrast, .. } = self;
+        let Self {
+            arm_label: arm,
+            baseline_label: baseline,
+            contrast,
+            ..
+        } = self;
         let on = self.describe_questions(names_domain);
         let figures = format!(
             "{} points (95% interval {})",
@@ -21,24 +26,33 @@ impl Comparison {
             _ => "they are level".to_owned(),
         };
         let clear = |relation: &str| format!("{arm} is {relation} {baseline} on {on}: {figures}");
-        let unclear = format!("No clear difference between {arm} and {baseline} on {on}: {lead}, at {figures}");
+        let unclear = format!(
+            "No clear difference between {arm} and {baseline} on {on}: {lead}, at {figures}"
+        );
         let finding = match contrast.outcome {
             Decision::Better => clear("better than"),
             Decision::Worse => clear("worse than"),
             Decision::Ahead => clear("ahead of"),
             Decision::Behind => clear("behind"),
             Decision::Tie => {
-                format!("{arm} ties with {baseline} on {on}: they get as many right on every passage, so {figures}")
+                format!(
+                    "{arm} ties with {baseline} on {on}: they get as many right on every passage, so {figures}"
+                )
             }
             Decision::Unclear if contrast.p_uncorrected < ALPHA => {
                 format!("{unclear}, but chance would often give that in one of {rows} comparisons")
             }
             Decision::Unclear => unclear,
         };
-        let limit = contrast.caveat.map_or(String::new(), |caveat| format!("; {}", caveat.describe()));
+        let limit = contrast
+            .caveat
+            .map_or(String::new(), |caveat| format!("; {}", caveat.describe()));
         let mut sentences = vec![format!("{finding}{limit}.")];
         if let Some(difference) = self.without_collapsed {
-            sentences.push(format!("Without the collapsed trials it is {} points.", signed(difference)));
+            sentences.push(format!(
+                "Without the collapsed trials it is {} points.",
+                signed(difference)
+            ));
         }
         if contrast.outcome == Decision::Unclear {
             sentences.extend(self.advice());
@@ -55,15 +69,25 @@ impl Comparison {
             Some(Domain::Baseline) => format!(" (in-domain for {} alone)", self.baseline_label),
             Some(Domain::Mixed) => " (in-domain and out-of-domain together)".to_owned(),
         };
-        let seeds = if self.confirmed { ", with the confirmation seeds" } else { "" };
-        format!("{} {}{domain}{seeds}", joined_names(&self.sets), self.split).trim_start().to_owned()
+        let seeds = if self.confirmed {
+            ", with the confirmation seeds"
+        } else {
+            ""
+        };
+        format!("{} {}{domain}{seeds}", joined_names(&self.sets), self.split)
+            .trim_start()
+            .to_owned()
     }
 
     /// How to get a clear answer.
     fn advice(&self) -> Vec<String> {
         let mut sentences = Vec::new();
         if self.differing_passages < MIN_DIFFERING {
-            let Self { differing_passages, passages, .. } = self;
+            let Self {
+                differing_passages,
+                passages,
+                ..
+            } = self;
             sentences.push(format!(
                 "They differ on {differing_passages} of {passages} passages, and a verdict takes {MIN_DIFFERING}."
             ));
@@ -72,7 +96,9 @@ impl Comparison {
             sentences.push("This study would not reliably detect any difference.".to_owned());
         } else if self.contrast.p_uncorrected >= ALPHA {
             let points = 100.0 * self.contrast.detectable;
-            sentences.push(format!("The smallest that this study would reliably detect is {points:.1} points."));
+            sentences.push(format!(
+                "The smallest that this study would reliably detect is {points:.1} points."
+            ));
         }
         let seeds = self.arm_accuracy.seeds.max(self.baseline_accuracy.seeds);
         sentences.extend(self.noise.as_ref().map(|noise| noise.describe(seeds)));
@@ -83,7 +109,9 @@ impl Comparison {
 impl Caveat {
     pub fn describe(self) -> &'static str {
         match self {
-            Self::ChosenOnDev => "dev also chose checkpoints or arms, so it flatters whichever had more choices",
+            Self::ChosenOnDev => {
+                "dev also chose checkpoints or arms, so it flatters whichever had more choices"
+            }
             Self::FailedSeeds => "the seeds that failed could turn that",
             Self::OneSeed => "with one seed, that is about these models, and not about the methods",
         }
@@ -113,5 +141,9 @@ impl Noise {
 /// In points, with a sign unless it rounds to zero.
 pub(crate) fn signed(share: f64) -> String {
     let points = (1000.0 * share).round() / 10.0;
-    if points == 0.0 { "0.0".to_owned() } else { format!("{points:+.1}") }
+    if points == 0.0 {
+        "0.0".to_owned()
+    } else {
+        format!("{points:+.1}")
+    }
 }

@@ -55,10 +55,22 @@ impl<'a> Questions<'a> {
         let rows = files.first().map_or(&[][..], |file| &file.rows);
         let item = |(row, asked): (usize, &'a Prediction)| {
             let text = sides.iter().find_map(|sets| texts.get(sets, asked));
-            let options = files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
+            let options = files
+                .iter()
+                .map(|file| file.rows[row].probabilities.len())
+                .max()
+                .unwrap_or(0);
             let content = text.map(|text| text.signature);
             let family = text.map(|text| texts.family(text));
-            Some(Item { row, asked, label: asked.label?, options, text, content, family })
+            Some(Item {
+                row,
+                asked,
+                label: asked.label?,
+                options,
+                text,
+                content,
+                family,
+            })
         };
         let mut items: Vec<_> = rows.iter().enumerate().filter_map(item).collect();
         if items.iter().all(|item| item.text.is_none()) {
@@ -75,22 +87,38 @@ impl<'a> Questions<'a> {
     }
 
     pub fn on(&self, sets: &[String]) -> PooledQuestions<'a> {
-        let items: Vec<_> = self.0.iter().copied().filter(|item| covers(sets, &item.asked.set)).collect();
+        let items: Vec<_> = self
+            .0
+            .iter()
+            .copied()
+            .filter(|item| covers(sets, &item.asked.set))
+            .collect();
         let mut first_sets = HashMap::new();
         let mut copies = IndexMap::new();
         let mut is_repeat = vec![false; items.len()];
         for (item, is_repeat) in items.iter().zip(&mut is_repeat) {
             let set = item.asked.set.as_str();
-            let first = item.content.map_or(set, |content| *first_sets.entry(content).or_insert(set));
+            let first = item
+                .content
+                .map_or(set, |content| *first_sets.entry(content).or_insert(set));
             if first != set {
                 *copies.entry([set, first]).or_default() += 1;
                 *is_repeat = true;
             }
         }
         let clusters = connected(items.len(), |at| items[at].cluster_keys()).into_iter();
-        let counted =
-            |members: Vec<usize>| members.into_iter().filter(|&at| !is_repeat[at]).map(|at| items[at]).collect();
-        let names: IndexSet<_> = items.iter().map(|item| &item.asked.set).filter(|set| !set.is_empty()).collect();
+        let counted = |members: Vec<usize>| {
+            members
+                .into_iter()
+                .filter(|&at| !is_repeat[at])
+                .map(|at| items[at])
+                .collect()
+        };
+        let names: IndexSet<_> = items
+            .iter()
+            .map(|item| &item.asked.set)
+            .filter(|set| !set.is_empty())
+            .collect();
         PooledQuestions {
             passages: clusters.map(counted).collect(),
             sets: names.into_iter().cloned().collect(),
@@ -114,7 +142,10 @@ fn mark_copied_sets(items: &mut [Item<'_>], files: &[PredictionFile]) {
         let answers_alike = |file: &PredictionFile| {
             let [a, b] = [a, b].map(|item| &file.rows[item.row]);
             a.prediction == b.prediction
-                && a.probabilities.iter().zip(&b.probabilities).all(|(a, b)| (a - b).abs() < 0.01)
+                && a.probabilities
+                    .iter()
+                    .zip(&b.probabilities)
+                    .all(|(a, b)| (a - b).abs() < 0.01)
         };
         a.asked.passage == b.asked.passage && a.label == b.label && files.iter().all(answers_alike)
     };
@@ -123,16 +154,24 @@ fn mark_copied_sets(items: &mut [Item<'_>], files: &[PredictionFile]) {
     for same_id in items.chunk_by(|a, b| a.asked.id == b.asked.id) {
         for (index, item) in same_id.iter().enumerate() {
             for earlier in &same_id[..index] {
-                let count = alike.entry([&earlier.asked.set, &item.asked.set]).or_insert(Some(0));
-                *count = count.filter(|_| is_alike(earlier, item)).map(|count| count + 1);
+                let count = alike
+                    .entry([&earlier.asked.set, &item.asked.set])
+                    .or_insert(Some(0));
+                *count = count
+                    .filter(|_| is_alike(earlier, item))
+                    .map(|count| count + 1);
             }
         }
     }
     for same_id in items.chunk_by_mut(|a, b| a.asked.id == b.asked.id) {
         for index in 0..same_id.len() {
             let asked = same_id[index].asked;
-            let is_original = |earlier: &&Item<'_>| alike[&[&earlier.asked.set, &asked.set]] >= Some(MIN_COPIES);
-            let original = same_id[..index].iter().find(is_original).and_then(|original| original.content);
+            let is_original =
+                |earlier: &&Item<'_>| alike[&[&earlier.asked.set, &asked.set]] >= Some(MIN_COPIES);
+            let original = same_id[..index]
+                .iter()
+                .find(is_original)
+                .and_then(|original| original.content);
             same_id[index].content = original.or(Some(hash((&asked.set, &asked.id))));
         }
     }
@@ -145,16 +184,31 @@ impl<'a> PooledQuestions<'a> {
 
     /// The same for the same questions, in any order.
     pub fn identity(&self) -> u64 {
-        self.items().map(|item| item.content.unwrap_or(hash(&item.asked.id))).fold(0, u64::wrapping_add)
+        self.items()
+            .map(|item| item.content.unwrap_or(hash(&item.asked.id)))
+            .fold(0, u64::wrapping_add)
     }
 
     pub fn sizes(&self) -> Vec<f64> {
-        self.passages.iter().map(|items| items.len() as f64).collect()
+        self.passages
+            .iter()
+            .map(|items| items.len() as f64)
+            .collect()
     }
 
     pub fn tally(&self, files: &[PredictionFile]) -> Tally {
-        let right = |file, items: &[Item<'_>]| items.iter().filter(|item| item.is_right(file)).count() as f64;
-        files.iter().map(|file| self.passages.iter().map(|items| right(file, items)).collect()).collect()
+        let right = |file, items: &[Item<'_>]| {
+            items.iter().filter(|item| item.is_right(file)).count() as f64
+        };
+        files
+            .iter()
+            .map(|file| {
+                self.passages
+                    .iter()
+                    .map(|items| right(file, items))
+                    .collect()
+            })
+            .collect()
     }
 
     /// The accuracy over the tally's seeds.
@@ -168,12 +222,17 @@ impl<'a> PooledQuestions<'a> {
 
     /// `easy + hard test`.
     pub fn title(&self, split: Split) -> String {
-        format!("{} {split}", joined_names(&self.sets)).trim_start().to_owned()
+        format!("{} {split}", joined_names(&self.sets))
+            .trim_start()
+            .to_owned()
     }
 
     pub fn warn_of_copies(&self, split: Split, warnings: &mut Warnings) {
         for ([set, first], count) in &self.copies {
-            warnings.add(Cause::COPIES, format!("{count} of {set} {split} are also in {first}"));
+            warnings.add(
+                Cause::COPIES,
+                format!("{count} of {set} {split} are also in {first}"),
+            );
         }
     }
 
@@ -186,8 +245,13 @@ impl<'a> PooledQuestions<'a> {
         let case = if effective < MANY_PASSAGES && effective < EVEN * passages as f64 {
             sizes.sort_by(|a, b| b.total_cmp(a));
             let held = |largest: usize| sizes[..largest].iter().sum::<f64>();
-            let largest = (1..passages).find(|&largest| 2.0 * held(largest) >= questions).unwrap_or(passages);
-            format!("{} of the {questions} in {title} are on {largest} of its {passages} passages", held(largest))
+            let largest = (1..passages)
+                .find(|&largest| 2.0 * held(largest) >= questions)
+                .unwrap_or(passages);
+            format!(
+                "{} of the {questions} in {title} are on {largest} of its {passages} passages",
+                held(largest)
+            )
         } else if (1..FEW_PASSAGES).contains(&passages) && questions >= 2.0 * passages as f64 {
             format!("all {questions} in {title} are on {passages}")
         } else {
@@ -200,10 +264,19 @@ impl<'a> PooledQuestions<'a> {
 impl<'a> Item<'a> {
     fn cluster_keys(&self) -> impl Iterator<Item = ClusterKey<'a>> + use<'a> {
         let Prediction { set, passage, .. } = self.asked;
-        let groups = self.text.into_iter().flat_map(|text| &text.example.passage().groups);
+        let groups = self
+            .text
+            .into_iter()
+            .flat_map(|text| &text.example.passage().groups);
         let passage = (!passage.is_empty()).then_some(ClusterKey::Passage { set, id: passage });
-        let own = [passage, self.family.map(ClusterKey::Family), self.content.map(ClusterKey::Content)];
-        own.into_iter().flatten().chain(groups.map(move |name| ClusterKey::Group { set, name }))
+        let own = [
+            passage,
+            self.family.map(ClusterKey::Family),
+            self.content.map(ClusterKey::Content),
+        ];
+        own.into_iter()
+            .flatten()
+            .chain(groups.map(move |name| ClusterKey::Group { set, name }))
     }
 
     pub fn is_right(&self, file: &PredictionFile) -> bool {

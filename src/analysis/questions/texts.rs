@@ -41,7 +41,9 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
 impl Text {
     /// The probability that chance, the longest option and word overlap are right.
     pub fn shortcuts(&self) -> [f64; 3] {
-        *self.shortcuts.get_or_init(|| shortcut_scores(&self.example))
+        *self
+            .shortcuts
+            .get_or_init(|| shortcut_scores(&self.example))
     }
 }
 
@@ -49,7 +51,10 @@ impl Texts {
     pub fn read(&mut self, store: &Store, sets: &QuestionFiles, split: Split) -> Result<()> {
         for hash in sets.values() {
             if !self.files.contains_key(hash) {
-                let passages = store.questions(hash)?.into_iter().filter(|passage| passage.split == Some(split));
+                let passages = store
+                    .questions(hash)?
+                    .into_iter()
+                    .filter(|passage| passage.split == Some(split));
                 self.insert(hash, &Example::from_passages(passages));
             }
         }
@@ -62,8 +67,17 @@ impl Texts {
         }
         let first: usize = self.files.values().map(IndexMap::len).sum();
         let mut by_id = IndexMap::with_capacity(examples.len());
-        for ((example, signature), index) in examples.iter().zip(question_signatures(examples)).zip(first..) {
-            let text = Text { example: example.clone(), signature, index, shortcuts: OnceLock::new() };
+        for ((example, signature), index) in examples
+            .iter()
+            .zip(question_signatures(examples))
+            .zip(first..)
+        {
+            let text = Text {
+                example: example.clone(),
+                signature,
+                index,
+                shortcuts: OnceLock::new(),
+            };
             by_id.insert(example.question().id.clone(), text);
         }
         self.files.insert(hash.to_owned(), by_id);
@@ -72,11 +86,19 @@ impl Texts {
     /// The same for questions whose passages are copies, exact or near.
     pub fn family(&self, text: &Text) -> usize {
         let find = || {
-            let examples: Vec<_> =
-                self.files.values().flat_map(IndexMap::values).map(|text| text.example.clone()).collect();
-            let units: Vec<_> = Example::by_passage(&examples).flat_map(|on_one| on_one[0].passage().units()).collect();
+            let examples: Vec<_> = self
+                .files
+                .values()
+                .flat_map(IndexMap::values)
+                .map(|text| text.example.clone())
+                .collect();
+            let units: Vec<_> = Example::by_passage(&examples)
+                .flat_map(|on_one| on_one[0].passage().units())
+                .collect();
             let families = units.iter().zip(Copies::find(&units).families());
-            families.flat_map(|(unit, family)| std::iter::repeat_n(family, unit.questions.len())).collect()
+            families
+                .flat_map(|(unit, family)| std::iter::repeat_n(family, unit.questions.len()))
+                .collect()
         };
         // A lock that is held across parallel work could wait for itself.
         if self.families.get().is_none() {
@@ -88,7 +110,8 @@ impl Texts {
     /// Whether two of the sets hold the same question.
     pub fn has_repeats(&self, sets: &QuestionFiles) -> bool {
         let mut first_sets = HashMap::new();
-        self.in_sets(sets).any(|(set, text)| *first_sets.entry(text.signature).or_insert(set) != set)
+        self.in_sets(sets)
+            .any(|(set, text)| *first_sets.entry(text.signature).or_insert(set) != set)
     }
 
     /// Whether answers are stored in a shuffled order, with no way back to the source's.
@@ -106,7 +129,10 @@ impl Texts {
     /// Renumbers the options in a file of answers to `own` as `other` has them, where their sources order them differently.
     pub fn align(&self, file: &mut PredictionFile, own: &QuestionFiles, other: &QuestionFiles) {
         for row in &mut file.rows {
-            let options = |sets| self.get(sets, row).map(|text| &text.example.question().options);
+            let options = |sets| {
+                self.get(sets, row)
+                    .map(|text| &text.example.question().options)
+            };
             if let Some((own, wanted)) = options(own).zip(options(other)) {
                 row.reorder(own, wanted);
             }
@@ -115,16 +141,25 @@ impl Texts {
 
     /// Each with the name of its set.
     fn in_sets<'a>(&'a self, sets: &'a QuestionFiles) -> impl Iterator<Item = (&'a str, &'a Text)> {
-        let sets = sets.iter().filter_map(|(set, hash)| Some((set.as_str(), self.files.get(hash)?)));
+        let sets = sets
+            .iter()
+            .filter_map(|(set, hash)| Some((set.as_str(), self.files.get(hash)?)));
         sets.flat_map(|(set, texts)| texts.values().map(move |text| (set, text)))
     }
 
     /// Finds the questions of other tools' files among those of the first side that has any.
     pub fn identify(&self, files: &mut [PredictionFile], sides: &[&QuestionFiles]) {
-        let sets = sides.iter().find(|sets| self.in_sets(sets).next().is_some());
+        let sets = sides
+            .iter()
+            .find(|sets| self.in_sets(sets).next().is_some());
         if let Some(sets) = sets.filter(|_| files.iter().any(PredictionFile::has_text)) {
-            let reference = Reference::from_examples(self.in_sets(sets).map(|(set, text)| (set, &text.example)));
-            files.iter_mut().filter(|file| file.has_text()).for_each(|file| file.identify(&reference));
+            let reference = Reference::from_examples(
+                self.in_sets(sets).map(|(set, text)| (set, &text.example)),
+            );
+            files
+                .iter_mut()
+                .filter(|file| file.has_text())
+                .for_each(|file| file.identify(&reference));
         }
     }
 }

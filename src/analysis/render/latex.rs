@@ -41,7 +41,10 @@ pub(super) struct Cell {
 
 impl Cell {
     pub fn plain(figure: String) -> Self {
-        Self { figure, ..Self::default() }
+        Self {
+            figure,
+            ..Self::default()
+        }
     }
 
     pub fn missing() -> Self {
@@ -62,14 +65,22 @@ impl Cell {
         if !self.mark.is_empty() {
             figure += &format!("\\rlap{{\\textsuperscript{{{}}}}}", escaped(&self.mark));
         }
-        if self.interval.is_empty() { figure } else { format!("\\score{{{figure}}}{{{}}}", escaped(&self.interval)) }
+        if self.interval.is_empty() {
+            figure
+        } else {
+            format!("\\score{{{figure}}}{{{}}}", escaped(&self.interval))
+        }
     }
 }
 
 impl Block {
     fn columns(&self, start: usize, count: usize) -> Self {
         let range = start..self.header.len().min(start + count);
-        let cut = |rows: &[Row]| rows.iter().map(|(name, cells)| (name.clone(), cells[range.clone()].into())).collect();
+        let cut = |rows: &[Row]| {
+            rows.iter()
+                .map(|(name, cells)| (name.clone(), cells[range.clone()].into()))
+                .collect()
+        };
         Self {
             corner: self.corner.clone(),
             header: self.header[range.clone()].into(),
@@ -80,15 +91,31 @@ impl Block {
 
     fn latex(&self, name_width: f64, widths: &[f64]) -> String {
         let line = |name: &str, cells: Vec<String>| {
-            format!("\\raggedright {} & {} \\\\\n", breakable(name, name_width), cells.join(" & "))
+            format!(
+                "\\raggedright {} & {} \\\\\n",
+                breakable(name, name_width),
+                cells.join(" & ")
+            )
         };
         let lines = |rows: &[Row]| -> String {
-            rows.iter().map(|(name, cells)| line(name, cells.iter().map(Cell::latex).collect())).collect()
+            rows.iter()
+                .map(|(name, cells)| line(name, cells.iter().map(Cell::latex).collect()))
+                .collect()
         };
-        let head = |(title, &width): (&String, &f64)| format!("\\head{{{width:.2}}}{{{}}}", breakable(title, width));
+        let head = |(title, &width): (&String, &f64)| {
+            format!("\\head{{{width:.2}}}{{{}}}", breakable(title, width))
+        };
         let header = self.header.iter().zip(widths).map(head);
-        let parts = [line(&self.corner, header.collect()), lines(&self.rows), lines(&self.references)];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\\midrule\n")
+        let parts = [
+            line(&self.corner, header.collect()),
+            lines(&self.rows),
+            lines(&self.references),
+        ];
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\\midrule\n")
     }
 }
 
@@ -99,10 +126,15 @@ impl PaperTable {
         let columns = widths.len();
         let figures_width = with_gaps(&widths);
         let in_parts = |block: &Block| -> Vec<_> {
-            (0..block.header.len()).step_by(columns).map(|start| block.columns(start, columns)).collect()
+            (0..block.header.len())
+                .step_by(columns)
+                .map(|start| block.columns(start, columns))
+                .collect()
         };
         let blocks = self.blocks.iter().flat_map(in_parts);
-        let body: Vec<_> = blocks.map(|block| block.latex(COLUMN_WIDTH - figures_width, &widths)).collect();
+        let body: Vec<_> = blocks
+            .map(|block| block.latex(COLUMN_WIDTH - figures_width, &widths))
+            .collect();
         let lines = [
             r"% Needs \usepackage{booktabs}.".to_owned(),
             format!(r"\noindent\begingroup\footnotesize\setlength{{\tabcolsep}}{{{}em}}%", GAP / 2.0),
@@ -130,7 +162,13 @@ impl PaperTable {
         let rows = || self.blocks.iter().flat_map(|block| &block.rows);
         let longest_name = rows().map(|(name, _)| text_width(name)).fold(0.0, f64::max);
         let room = COLUMN_WIDTH - longest_name.clamp(NAME_WIDTHS[0], NAME_WIDTHS[1]);
-        let widest = self.blocks.iter().map(|block| block.header.len()).max().unwrap_or(0).max(1);
+        let widest = self
+            .blocks
+            .iter()
+            .map(|block| block.header.len())
+            .max()
+            .unwrap_or(0)
+            .max(1);
         let in_parts = |parts: usize| {
             let columns = widest.div_ceil(parts);
             let mut widths = vec![MIN_CELL_WIDTH; columns];
@@ -139,11 +177,17 @@ impl PaperTable {
             }
             widths
         };
-        let widths = (1..widest).map(in_parts).find(|widths| with_gaps(widths) <= room);
+        let widths = (1..widest)
+            .map(in_parts)
+            .find(|widths| with_gaps(widths) <= room);
         let widths = widths.unwrap_or_else(|| in_parts(widest));
         // Room that the names don't need goes to the headers.
-        let spare = (COLUMN_WIDTH - longest_name.max(NAME_WIDTHS[1]) - with_gaps(&widths)) / widths.len() as f64;
-        widths.iter().map(|width| width.max((width + spare).min(NAME_WIDTHS[1]))).collect()
+        let spare = (COLUMN_WIDTH - longest_name.max(NAME_WIDTHS[1]) - with_gaps(&widths))
+            / widths.len() as f64;
+        widths
+            .iter()
+            .map(|width| width.max((width + spare).min(NAME_WIDTHS[1])))
+            .collect()
     }
 }
 
@@ -153,7 +197,13 @@ fn with_gaps(widths: &[f64]) -> f64 {
 
 /// TeX would let a word that is wider than its cell stick out.
 fn breakable(text: &str, width: f64) -> String {
-    let word = |word| wrap(word, width).into_iter().map(escaped).collect::<Vec<_>>().join("\\allowbreak{}");
+    let word = |word| {
+        wrap(word, width)
+            .into_iter()
+            .map(escaped)
+            .collect::<Vec<_>>()
+            .join("\\allowbreak{}")
+    };
     text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
@@ -179,5 +229,9 @@ fn escaped(text: &str) -> String {
         };
         command.to_owned()
     };
-    text.chars().map(escaped).collect::<String>().replace("--", "-{}-").replace('–', "--")
+    text.chars()
+        .map(escaped)
+        .collect::<String>()
+        .replace("--", "-{}-")
+        .replace('–', "--")
 }

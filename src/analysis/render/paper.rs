@@ -33,27 +33,49 @@ impl Results {
         let block = |columns: Vec<&ResultColumn>| {
             let row = |row: &ResultRow| {
                 let name = self.qualified(row, &row.label) + &marks.seeds_note(row);
-                (name, columns.iter().map(|column| marks.cell(row, column)).collect())
+                (
+                    name,
+                    columns
+                        .iter()
+                        .map(|column| marks.cell(row, column))
+                        .collect(),
+                )
             };
             Block {
                 corner: columns[0].split.to_string(),
                 header: columns.iter().map(|column| column.set.clone()).collect(),
                 rows: self.rows.iter().map(row).collect(),
-                references: reference_rows(columns.iter().map(|column| self.references.get(&column.name)).collect()),
+                references: reference_rows(
+                    columns
+                        .iter()
+                        .map(|column| self.references.get(&column.name))
+                        .collect(),
+                ),
             }
         };
         let mut note = marks.note();
-        let pooled = self.columns.iter().find(|column| column.set == ALL_SETS && self.title(column) != column.name);
+        let pooled = self
+            .columns
+            .iter()
+            .find(|column| column.set == ALL_SETS && self.title(column) != column.name);
         let pool = pooled.and_then(|column| self.rows.iter().find_map(|row| row.cell(column)));
         note.extend(pool.map(|cell| format!("All: {}.", joined_names(&cell.sets))));
-        PaperTable { blocks: group_by(&self.columns, |column| column.split).into_values().map(block).collect(), note }
+        PaperTable {
+            blocks: group_by(&self.columns, |column| column.split)
+                .into_values()
+                .map(block)
+                .collect(),
+            note,
+        }
     }
 }
 
 impl ResultRow {
     fn comparisons_in(&self, column: &ResultColumn) -> impl Iterator<Item = &Comparison> {
         let sets = self.cell(column).map(|cell| &cell.sets);
-        self.comparisons.iter().filter(move |row| row.split == column.split && Some(&row.sets) == sets)
+        self.comparisons
+            .iter()
+            .filter(move |row| row.split == column.split && Some(&row.sets) == sets)
     }
 }
 
@@ -69,11 +91,21 @@ pub(super) struct Marks<'a> {
 }
 
 impl<'a> Marks<'a> {
-    pub fn new(results: &'a Results, rows: &'a [&'a ResultRow], columns: &'a [&'a ResultColumn]) -> Self {
+    pub fn new(
+        results: &'a Results,
+        rows: &'a [&'a ResultRow],
+        columns: &'a [&'a ResultColumn],
+    ) -> Self {
         let best = |&column: &&'a ResultColumn| {
-            let means: Vec<_> = rows.iter().filter_map(|row| Some(row.cell(column)?.spread.mean)).collect();
+            let means: Vec<_> = rows
+                .iter()
+                .filter_map(|row| Some(row.cell(column)?.spread.mean))
+                .collect();
             let is_contest = means.len() > 1 && results.references.contains_key(&column.name);
-            Some((column, percent(means.into_iter().reduce(f64::max).filter(|_| is_contest)?)))
+            Some((
+                column,
+                percent(means.into_iter().reduce(f64::max).filter(|_| is_contest)?),
+            ))
         };
         let max_seeds = rows.iter().map(|row| row.seeds).max().unwrap_or(0);
         let mut marks = Self {
@@ -84,40 +116,70 @@ impl<'a> Marks<'a> {
             baselines: IndexSet::new(),
             max_seeds,
         };
-        marks.baselines = marks.tested().map(|(row, _, comparison)| marks.baseline(row, comparison)).collect();
+        marks.baselines = marks
+            .tested()
+            .map(|(row, _, comparison)| marks.baseline(row, comparison))
+            .collect();
         marks
     }
 
     fn tested(&self) -> impl Iterator<Item = (&ResultRow, &ResultColumn, &Comparison)> {
-        let cells = self.rows.iter().flat_map(|&row| self.columns.iter().map(move |&column| (row, column)));
-        cells.flat_map(|(row, column)| row.comparisons_in(column).map(move |comparison| (row, column, comparison)))
+        let cells = self
+            .rows
+            .iter()
+            .flat_map(|&row| self.columns.iter().map(move |&column| (row, column)));
+        cells.flat_map(|(row, column)| {
+            row.comparisons_in(column)
+                .map(move |comparison| (row, column, comparison))
+        })
     }
 
     fn baseline(&self, row: &ResultRow, comparison: &Comparison) -> String {
         let label = &comparison.baseline_label;
-        if self.results.has_several_runs() { format!("{label} of {}", row.run) } else { label.clone() }
+        if self.results.has_several_runs() {
+            format!("{label} of {}", row.run)
+        } else {
+            label.clone()
+        }
     }
 
     pub fn cell(&self, row: &ResultRow, column: &ResultColumn) -> Cell {
-        let Some(accuracy) = row.cell(column) else { return Cell::missing() };
+        let Some(accuracy) = row.cell(column) else {
+            return Cell::missing();
+        };
         let mark = |comparison: &Comparison| {
-            let number =
-                self.baselines.get_index_of(&self.baseline(row, comparison)).filter(|_| self.baselines.len() > 1);
+            let number = self
+                .baselines
+                .get_index_of(&self.baseline(row, comparison))
+                .filter(|_| self.baselines.len() > 1);
             let number = number.map_or(String::new(), |index| (index + 1).to_string());
-            Some(arrow(&comparison.contrast)).filter(|arrow| !arrow.is_empty()).map(|arrow| format!("{arrow}{number}"))
+            Some(arrow(&comparison.contrast))
+                .filter(|arrow| !arrow.is_empty())
+                .map(|arrow| format!("{arrow}{number}"))
         };
         let marks: IndexSet<_> = row.comparisons_in(column).filter_map(mark).collect();
         Cell {
             mark: marks.into_iter().collect(),
-            ..accuracy_cell(accuracy.spread.mean, accuracy.interval, self.best.get(column))
+            ..accuracy_cell(
+                accuracy.spread.mean,
+                accuracy.interval,
+                self.best.get(column),
+            )
         }
     }
 
     /// Empty for a row that has the most seeds, all of them healthy.
     pub fn seeds_note(&self, row: &ResultRow) -> String {
         let mut parts = Vec::from_iter((row.seeds != self.max_seeds).then(|| seeds(row.seeds)));
-        parts.extend(nonzero(&[(row.failed_seeds.len(), "failed"), (row.collapsed_seeds.len(), "collapsed")]));
-        if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+        parts.extend(nonzero(&[
+            (row.failed_seeds.len(), "failed"),
+            (row.collapsed_seeds.len(), "collapsed"),
+        ]));
+        if parts.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", parts.join(", "))
+        }
     }
 
     pub fn note(&self) -> Vec<String> {
@@ -125,28 +187,57 @@ impl<'a> Marks<'a> {
             0 | 1 => "Accuracy (%) of one seed, with 95% intervals over passages only.".to_owned(),
             count => format!("Accuracy (%), mean of {count} seeds, {INTERVALS}."),
         }];
-        note.extend((!self.best.is_empty()).then(|| "Bold: the highest, clearly so or not.".to_owned()));
-        let unlike = self.columns.iter().map(|column| &column.name);
-        let unlike: IndexSet<_> = unlike.filter(|&name| !self.results.references.contains_key(name)).cloned().collect();
         note.extend(
-            (!unlike.is_empty())
-                .then(|| format!("The rows answer different questions in {}.", listed(&unlike, "columns"))),
+            (!self.best.is_empty()).then(|| "Bold: the highest, clearly so or not.".to_owned()),
         );
+        let unlike = self.columns.iter().map(|column| &column.name);
+        let unlike: IndexSet<_> = unlike
+            .filter(|&name| !self.results.references.contains_key(name))
+            .cloned()
+            .collect();
+        note.extend((!unlike.is_empty()).then(|| {
+            format!(
+                "The rows answer different questions in {}.",
+                listed(&unlike, "columns")
+            )
+        }));
         if self.baselines.is_empty() {
             note.extend((self.rows.len() > 1).then(|| "No difference is tested here.".to_owned()));
             return note;
         }
-        let numbered = self.baselines.iter().zip(1..).map(|(name, number)| format!("({number}) {name}"));
-        let baselines =
-            if self.baselines.len() == 1 { self.baselines[0].clone() } else { numbered.collect::<Vec<_>>().join(", ") };
-        note.push(format!("↑↓: clearly above or below {baselines}; {CORRECTED}."));
-        note.extend(unmarked(self.tested().map(|(.., comparison)| &comparison.contrast)));
+        let numbered = self
+            .baselines
+            .iter()
+            .zip(1..)
+            .map(|(name, number)| format!("({number}) {name}"));
+        let baselines = if self.baselines.len() == 1 {
+            self.baselines[0].clone()
+        } else {
+            numbered.collect::<Vec<_>>().join(", ")
+        };
+        note.push(format!(
+            "↑↓: clearly above or below {baselines}; {CORRECTED}."
+        ));
+        note.extend(unmarked(
+            self.tested().map(|(.., comparison)| &comparison.contrast),
+        ));
         // A cell that was never tested must not pass for one with no clear difference.
-        let rows: IndexSet<_> = self.tested().map(|(row, ..)| (&row.run, &row.label)).collect();
-        let columns: IndexSet<_> = self.tested().map(|(_, column, _)| column.name.clone()).collect();
-        if rows.len() + self.baselines.len() < self.rows.len() || columns.len() < self.columns.len() {
+        let rows: IndexSet<_> = self
+            .tested()
+            .map(|(row, ..)| (&row.run, &row.label))
+            .collect();
+        let columns: IndexSet<_> = self
+            .tested()
+            .map(|(_, column, _)| column.name.clone())
+            .collect();
+        if rows.len() + self.baselines.len() < self.rows.len() || columns.len() < self.columns.len()
+        {
             let rows = rows.into_iter().map(|(_, label)| label.clone()).collect();
-            note.push(format!("Tested: only {} on {}.", listed(&rows, "rows"), listed(&columns, "columns")));
+            note.push(format!(
+                "Tested: only {} on {}.",
+                listed(&rows, "rows"),
+                listed(&columns, "columns")
+            ));
         }
         note
     }
@@ -155,7 +246,9 @@ impl<'a> Marks<'a> {
 impl Findings {
     /// Its comparisons, and then its effects. A spreadsheet takes only the first of these tables.
     pub fn render(&self, format: Format) -> String {
-        let tables = [self.table(), Effect::table(&self.effects)].into_iter().filter(|table| !table.rows.is_empty());
+        let tables = [self.table(), Effect::table(&self.effects)]
+            .into_iter()
+            .filter(|table| !table.rows.is_empty());
         let parts: Vec<_> = match format {
             Format::Markdown => tables.map(|table| table.markdown()).collect(),
             Format::Csv => {
@@ -168,40 +261,79 @@ impl Findings {
                 tables.take(1).map(with_full_names).collect()
             }
             Format::Latex => {
-                let tables = [comparisons_table(&self.comparisons), effects_table(&self.effects)];
-                tables.iter().filter(|table| !table.blocks.is_empty()).map(PaperTable::latex).collect()
+                let tables = [
+                    comparisons_table(&self.comparisons),
+                    effects_table(&self.effects),
+                ];
+                tables
+                    .iter()
+                    .filter(|table| !table.blocks.is_empty())
+                    .map(PaperTable::latex)
+                    .collect()
             }
         };
-        parts.join(if matches!(format, Format::Latex) { "\n\\medskip\n" } else { "\n" })
+        parts.join(if matches!(format, Format::Latex) {
+            "\n\\medskip\n"
+        } else {
+            "\n"
+        })
     }
 }
 
 /// A block for each set and baseline.
 fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
-    let groups =
-        group_by(comparisons, |row| (&row.sets, row.questions, &row.baseline, row.baseline_accuracy.mean.to_bits()));
-    let max_seeds =
-        comparisons.iter().flat_map(|row| [row.arm_accuracy.seeds, row.baseline_accuracy.seeds]).max().unwrap_or(0);
+    let groups = group_by(comparisons, |row| {
+        (
+            &row.sets,
+            row.questions,
+            &row.baseline,
+            row.baseline_accuracy.mean.to_bits(),
+        )
+    });
+    let max_seeds = comparisons
+        .iter()
+        .flat_map(|row| [row.arm_accuracy.seeds, row.baseline_accuracy.seeds])
+        .max()
+        .unwrap_or(0);
     let block = |group: Vec<&Comparison>| {
         let first = group[0];
-        let best = percent(group.iter().map(|row| row.arm_accuracy.mean).fold(first.baseline_accuracy.mean, f64::max));
+        let best = percent(
+            group
+                .iter()
+                .map(|row| row.arm_accuracy.mean)
+                .fold(first.baseline_accuracy.mean, f64::max),
+        );
         let row = |label: &str, spread: Spread, interval, contrast: [Cell; 2]| {
-            let name =
-                if spread.seeds == max_seeds { label.to_owned() } else { format!("{label} ({})", seeds(spread.seeds)) };
+            let name = if spread.seeds == max_seeds {
+                label.to_owned()
+            } else {
+                format!("{label} ({})", seeds(spread.seeds))
+            };
             let accuracy = accuracy_cell(spread.mean, Some(interval), Some(&best));
             (name, [accuracy].into_iter().chain(contrast).collect())
         };
-        let mut rows: Vec<Row> =
-            vec![row(&first.baseline_label, first.baseline_accuracy, first.baseline_interval, Default::default())];
-        rows.extend(
-            group
-                .iter()
-                .map(|arm| row(&arm.arm_label, arm.arm_accuracy, arm.arm_interval, contrast_cells(&arm.contrast))),
-        );
+        let mut rows: Vec<Row> = vec![row(
+            &first.baseline_label,
+            first.baseline_accuracy,
+            first.baseline_interval,
+            Default::default(),
+        )];
+        rows.extend(group.iter().map(|arm| {
+            row(
+                &arm.arm_label,
+                arm.arm_accuracy,
+                arm.arm_interval,
+                contrast_cells(&arm.contrast),
+            )
+        }));
         let mut references = reference_rows(vec![Some(&first.references)]);
-        references.iter_mut().for_each(|(_, cells)| cells.resize(3, Cell::default()));
+        references
+            .iter_mut()
+            .for_each(|(_, cells)| cells.resize(3, Cell::default()));
         Block {
-            corner: format!("{} {}", joined_names(&first.sets), first.split).trim().to_owned(),
+            corner: format!("{} {}", joined_names(&first.sets), first.split)
+                .trim()
+                .to_owned(),
             header: cells!["accuracy", "difference", "p"],
             rows,
             references,
@@ -212,23 +344,45 @@ fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
             "Accuracy (%) over {}, and the difference in points from each block's first row, {INTERVALS}.",
             seeds(max_seeds)
         ),
-        format!("Bold: the highest, clearly so or not. ↑↓: clearly above or below; {CORRECTED} over all rows."),
+        format!(
+            "Bold: the highest, clearly so or not. ↑↓: clearly above or below; {CORRECTED} over all rows."
+        ),
     ];
     note.extend(unmarked(comparisons.iter().map(|row| &row.contrast)));
     note.extend(
-        comparisons.iter().any(|row| row.confirmed).then(|| "A sweep's winner is judged on fresh seeds.".to_owned()),
+        comparisons
+            .iter()
+            .any(|row| row.confirmed)
+            .then(|| "A sweep's winner is judged on fresh seeds.".to_owned()),
     );
-    PaperTable { blocks: groups.into_values().map(block).collect(), note }
+    PaperTable {
+        blocks: groups.into_values().map(block).collect(),
+        note,
+    }
 }
 
 fn effects_table(effects: &[Effect]) -> PaperTable {
     let axes: IndexSet<_> = effects.iter().map(|effect| effect.axis.as_str()).collect();
     let groups = group_by(effects, |effect| (&effect.variant, &effect.sets));
     let block = |group: Vec<&Effect>| {
-        let Effect { variant_label: variant, sets, split, .. } = group[0];
-        let variant = if variant == DEFAULT_VARIANT { String::new() } else { format!("{variant}, ") };
+        let Effect {
+            variant_label: variant,
+            sets,
+            split,
+            ..
+        } = group[0];
+        let variant = if variant == DEFAULT_VARIANT {
+            String::new()
+        } else {
+            format!("{variant}, ")
+        };
         let row = |effect: &&Effect| {
-            let name = format!("{}: {} → {}", short_axis(&effect.axis, &axes), effect.from, effect.to);
+            let name = format!(
+                "{}: {} → {}",
+                short_axis(&effect.axis, &axes),
+                effect.from,
+                effect.to
+            );
             (name, contrast_cells(&effect.contrast).into())
         };
         Block {
@@ -238,9 +392,16 @@ fn effects_table(effects: &[Effect]) -> PaperTable {
             references: Vec::new(),
         }
     };
-    let meaning = format!("Differences are in points, {INTERVALS}. ↑↓: a clear rise or fall; {CORRECTED}.");
-    let note = Effect::caption(effects).into_iter().chain([meaning]).collect();
-    PaperTable { blocks: groups.into_values().map(block).collect(), note }
+    let meaning =
+        format!("Differences are in points, {INTERVALS}. ↑↓: a clear rise or fall; {CORRECTED}.");
+    let note = Effect::caption(effects)
+        .into_iter()
+        .chain([meaning])
+        .collect();
+    PaperTable {
+        blocks: groups.into_values().map(block).collect(),
+        note,
+    }
 }
 
 /// It is bold if it prints as `best` does.
@@ -258,7 +419,11 @@ fn contrast_cells(contrast: &Contrast) -> [Cell; 2] {
     let number = |share| signed(share).replace('-', "−");
     let interval = contrast.interval.map(number).join(", ");
     [
-        Cell { interval, mark: arrow(contrast).to_owned(), ..Cell::plain(number(contrast.difference)) },
+        Cell {
+            interval,
+            mark: arrow(contrast).to_owned(),
+            ..Cell::plain(number(contrast.difference))
+        },
         Cell::plain(contrast.format_p()),
     ]
 }
@@ -278,7 +443,11 @@ fn arrow(contrast: &Contrast) -> &'static str {
 }
 
 pub(super) fn reference_rows(columns: Vec<Option<&References>>) -> Vec<Row> {
-    let names: IndexSet<_> = columns.iter().flatten().flat_map(|references| references.0.keys()).collect();
+    let names: IndexSet<_> = columns
+        .iter()
+        .flatten()
+        .flat_map(|references| references.0.keys())
+        .collect();
     let cell = |name, column: &Option<&References>| {
         column
             .and_then(|references| references.0.get(name))
@@ -286,7 +455,12 @@ pub(super) fn reference_rows(columns: Vec<Option<&References>>) -> Vec<Row> {
     };
     names
         .into_iter()
-        .map(|&name| (name.to_owned(), columns.iter().map(|column| cell(name, column)).collect()))
+        .map(|&name| {
+            (
+                name.to_owned(),
+                columns.iter().map(|column| cell(name, column)).collect(),
+            )
+        })
         .collect()
 }
 
@@ -295,5 +469,9 @@ fn seeds(count: usize) -> String {
 }
 
 fn listed(names: &IndexSet<String>, plural: &str) -> String {
-    if names.len() > MAX_NAMED { format!("{} {plural}", names.len()) } else { Vec::from_iter(names.clone()).join("; ") }
+    if names.len() > MAX_NAMED {
+        format!("{} {plural}", names.len())
+    } else {
+        Vec::from_iter(names.clone()).join("; ")
+    }
 }

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::table::{Table, cells, nonzero, percent, pooled_column, precise_percent};
 use crate::analysis::compare::{
-    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultColumn, ResultRow, Results, Run,
-    SetAccuracy, signed,
+    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultColumn, ResultRow,
+    Results, Run, SetAccuracy, signed,
 };
 use crate::analysis::questions::Breakdown;
 use crate::base::names::{ALL_SETS, joined_names};
@@ -25,11 +25,20 @@ impl Contrast {
     }
 
     fn cells(&self) -> Vec<String> {
-        vec![signed(self.difference), self.interval.map(signed).join(" to "), self.format_p(), percent(self.detectable)]
+        vec![
+            signed(self.difference),
+            self.interval.map(signed).join(" to "),
+            self.format_p(),
+            percent(self.detectable),
+        ]
     }
 
     pub fn format_p(&self) -> String {
-        if self.p < 0.001 { "<0.001".to_owned() } else { format!("{:.3}", self.p) }
+        if self.p < 0.001 {
+            "<0.001".to_owned()
+        } else {
+            format!("{:.3}", self.p)
+        }
     }
 
     pub fn outcome_name(&self) -> String {
@@ -39,29 +48,67 @@ impl Contrast {
 
 impl Findings {
     pub fn table(&self) -> Table {
-        let forecasts = self.asked_seeds.iter().map(|seeds| format!("with {seeds} seeds")).collect();
+        let forecasts = self
+            .asked_seeds
+            .iter()
+            .map(|seeds| format!("with {seeds} seeds"))
+            .collect();
         let names = cells!["arm", "baseline", "set", "arm %", "baseline %"];
-        let header = [names, Contrast::header(), forecasts, cells!["wins", "losses", "verdict"]].concat();
+        let header = [
+            names,
+            Contrast::header(),
+            forecasts,
+            cells!["wins", "losses", "verdict"],
+        ]
+        .concat();
         let row = |row: &Comparison| {
-            let forecast =
-                |seeds: &usize| percent_or_dash(row.noise.as_ref().map(|noise| noise.detectable[&seeds.to_string()]));
+            let forecast = |seeds: &usize| {
+                percent_or_dash(
+                    row.noise
+                        .as_ref()
+                        .map(|noise| noise.detectable[&seeds.to_string()]),
+                )
+            };
             [
-                cells![row.arm_label, row.baseline_label, row.set, row.arm_accuracy, row.baseline_accuracy],
+                cells![
+                    row.arm_label,
+                    row.baseline_label,
+                    row.set,
+                    row.arm_accuracy,
+                    row.baseline_accuracy
+                ],
                 row.contrast.cells(),
                 self.asked_seeds.iter().map(forecast).collect(),
                 cells![row.wins, row.losses, row.contrast.outcome_name()],
             ]
             .concat()
         };
-        Table { figures: 3..header.len() - 1, header, rows: self.comparisons.iter().map(row).collect() }
+        Table {
+            figures: 3..header.len() - 1,
+            header,
+            rows: self.comparisons.iter().map(row).collect(),
+        }
     }
 }
 
 impl Effect {
     pub fn table(effects: &[Self]) -> Table {
-        let header =
-            [cells!["variant", "axis", "from", "to", "set", "arms"], Contrast::header(), cells!["verdict"]].concat();
-        let row = |Self { variant_label, axis, from, to, sets, arms, contrast, .. }: &Self| {
+        let header = [
+            cells!["variant", "axis", "from", "to", "set", "arms"],
+            Contrast::header(),
+            cells!["verdict"],
+        ]
+        .concat();
+        let row = |Self {
+                       variant_label,
+                       axis,
+                       from,
+                       to,
+                       sets,
+                       arms,
+                       contrast,
+                       ..
+                   }: &Self| {
             [
                 cells![variant_label, axis, from, to, joined_names(sets), arms],
                 contrast.cells(),
@@ -69,12 +116,19 @@ impl Effect {
             ]
             .concat()
         };
-        Table { header, rows: effects.iter().map(row).collect(), figures: 5..10 }
+        Table {
+            header,
+            rows: effects.iter().map(row).collect(),
+            figures: 5..10,
+        }
     }
 
     /// What the table shows. None if it is empty.
     pub fn caption(effects: &[Self]) -> Option<String> {
-        let mut caption = format!("Each axis's effect on {}, averaged over the other axes", effects.first()?.split);
+        let mut caption = format!(
+            "Each axis's effect on {}, averaged over the other axes",
+            effects.first()?.split
+        );
         if let Some(caveat) = effects.iter().find_map(|effect| effect.contrast.caveat) {
             caption += &format!("; {}", caveat.describe());
         }
@@ -96,19 +150,29 @@ impl ArmSummary {
     /// Accuracy in percent: on dev as a whole, and on test set by set.
     pub fn table(arms: &[Self]) -> Table {
         let is_swept = arms.iter().any(|arm| !arm.chosen);
-        let arms = arms.iter().flat_map(|arm| [Some(arm), arm.confirmation.as_deref()]).flatten();
+        let arms = arms
+            .iter()
+            .flat_map(|arm| [Some(arm), arm.confirmation.as_deref()])
+            .flatten();
         let accuracy = |split: Split, set: &str| {
-            let cells = arms.clone().map(|arm| arm.on(split).get(set).map(SetAccuracy::cell));
+            let cells = arms
+                .clone()
+                .map(|arm| arm.on(split).get(set).map(SetAccuracy::cell));
             pooled_column(cells.collect(), |sets| format!("{split} {sets}"))
         };
-        let column =
-            |header: &str, cell: &dyn Fn(&Self) -> String| (header.to_owned(), arms.clone().map(cell).collect());
+        let column = |header: &str, cell: &dyn Fn(&Self) -> String| {
+            (header.to_owned(), arms.clone().map(cell).collect())
+        };
         let mut columns = vec![
             column("arm", &|arm| arm.label.clone()),
             column("seeds", &Self::seeds),
             accuracy(Split::Dev, ALL_SETS),
         ];
-        columns.extend(Self::sets(arms.clone(), Split::Test).iter().map(|set| accuracy(Split::Test, set)));
+        columns.extend(
+            Self::sets(arms.clone(), Split::Test)
+                .iter()
+                .map(|set| accuracy(Split::Test, set)),
+        );
         let figures = 1..columns.len();
         columns.push(column("", &|arm| arm.notes(is_swept)));
         Table::from_columns(columns, figures)
@@ -141,22 +205,40 @@ impl Results {
         let column = |header: &str, cell: &dyn Fn(&ResultRow) -> String| {
             (header.to_owned(), self.rows.iter().map(cell).collect())
         };
-        let mut columns = Vec::from_iter(self.has_several_runs().then(|| column("run", &|row| row.run.clone())));
-        columns.push(column("arm", &|row| if as_numbers { &row.arm } else { &row.label }.clone()));
+        let mut columns = Vec::from_iter(
+            self.has_several_runs()
+                .then(|| column("run", &|row| row.run.clone())),
+        );
+        columns.push(column("arm", &|row| {
+            if as_numbers { &row.arm } else { &row.label }.clone()
+        }));
         let first_figure = columns.len();
         columns.push(column("seeds", &|row| row.seeds.to_string()));
         let mut pooled_sets = Vec::new();
         for ResultColumn { name, split, set } in &self.columns {
             let part = |part: &str, text: fn(&SetAccuracy) -> Option<String>| {
-                column(&format!("{name} {part}"), &|row| row.cells[name].as_ref().and_then(text).unwrap_or_default())
+                column(&format!("{name} {part}"), &|row| {
+                    row.cells[name].as_ref().and_then(text).unwrap_or_default()
+                })
             };
             if as_numbers {
                 columns.push(part("mean", |cell| Some(precise_percent(cell.spread.mean))));
                 columns.push(part("sd", |cell| cell.spread.sd.map(precise_percent)));
-                pooled_sets.extend((set == ALL_SETS).then(|| part("sets", |cell| Some(cell.sets.join(" + ")))));
+                pooled_sets.extend(
+                    (set == ALL_SETS).then(|| part("sets", |cell| Some(cell.sets.join(" + ")))),
+                );
             } else {
-                let cells = self.rows.iter().map(|row| row.cells[name].as_ref().map(SetAccuracy::cell));
-                let named = |sets: &str| if set == ALL_SETS { format!("{sets} {split}") } else { name.clone() };
+                let cells = self
+                    .rows
+                    .iter()
+                    .map(|row| row.cells[name].as_ref().map(SetAccuracy::cell));
+                let named = |sets: &str| {
+                    if set == ALL_SETS {
+                        format!("{sets} {split}")
+                    } else {
+                        name.clone()
+                    }
+                };
                 columns.push(pooled_column(cells.collect(), named));
             }
         }
@@ -168,10 +250,19 @@ impl Results {
 
 impl EnsembleSummary {
     pub fn table(&self) -> Table {
-        let row =
-            |at: usize| cells![self.labels[at], format!("{:.3}", self.weights[at]), percent(self.members_dev[at])];
+        let row = |at: usize| {
+            cells![
+                self.labels[at],
+                format!("{:.3}", self.weights[at]),
+                percent(self.members_dev[at])
+            ]
+        };
         let dev = format!("dev % alone {}", joined_names(&self.fitted_on));
-        Table::new(&["member"], &["weight", dev.trim_end()], (0..self.members.len()).map(row).collect())
+        Table::new(
+            &["member"],
+            &["weight", dev.trim_end()],
+            (0..self.members.len()).map(row).collect(),
+        )
     }
 }
 
@@ -179,14 +270,29 @@ impl Breakdown {
     /// One table for each slice, with a column for each arm. Each has a name.
     pub fn tables(names: &[String], arms: &[&Self]) -> Vec<Table> {
         let table = |slice: &String| {
-            let columns = arms.iter().map(|arm| arm.slices.get(slice).map_or(&[][..], Vec::as_slice));
+            let columns = arms
+                .iter()
+                .map(|arm| arm.slices.get(slice).map_or(&[][..], Vec::as_slice));
             let row = |name: &String| {
-                let groups =
-                    Vec::from_iter(columns.clone().map(|groups| groups.iter().find(|group| group.name == *name)));
+                let groups = Vec::from_iter(
+                    columns
+                        .clone()
+                        .map(|groups| groups.iter().find(|group| group.name == *name)),
+                );
                 // Which inputs are cut, for one, depends on the arm.
-                let sizes: IndexSet<_> = groups.iter().map(|group| group.map_or(0, |group| group.questions)).collect();
+                let sizes: IndexSet<_> = groups
+                    .iter()
+                    .map(|group| group.map_or(0, |group| group.questions))
+                    .collect();
                 let is_shared = sizes.len() == 1;
-                let mut row = cells![name, if is_shared { sizes[0].to_string() } else { "by arm".to_owned() }];
+                let mut row = cells![
+                    name,
+                    if is_shared {
+                        sizes[0].to_string()
+                    } else {
+                        "by arm".to_owned()
+                    }
+                ];
                 row.extend(groups.iter().map(|group| match group {
                     Some(group) if is_shared => group.accuracy.to_string(),
                     Some(group) => format!("{} (of {})", group.accuracy, group.questions),
@@ -196,9 +302,16 @@ impl Breakdown {
             };
             let groups: IndexSet<_> = columns.clone().flatten().map(|group| &group.name).collect();
             let header = [cells![slice, "questions"], names.to_vec()].concat();
-            let table = Table { figures: 1..header.len(), header, rows: groups.iter().copied().map(row).collect() };
+            let table = Table {
+                figures: 1..header.len(),
+                header,
+                rows: groups.iter().copied().map(row).collect(),
+            };
             if arms.len() > groups.len().max(FEW_ARMS) {
-                Table { figures: 1..1 + groups.len(), ..table.transposed() }
+                Table {
+                    figures: 1..1 + groups.len(),
+                    ..table.transposed()
+                }
             } else {
                 table
             }
@@ -225,7 +338,14 @@ impl ArmAudit {
                 percent(audit.chance),
             ]
         };
-        let numbers = ["questions", "changed by order", "accuracy", "rotated", "without passage", "chance"];
+        let numbers = [
+            "questions",
+            "changed by order",
+            "accuracy",
+            "rotated",
+            "without passage",
+            "chance",
+        ];
         Table::new(&["arm", "on"], &numbers, audits.iter().map(row).collect())
     }
 }

@@ -17,11 +17,26 @@ pub(super) fn wrap(text: &str, width: f64) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {
-        let ends = rest.char_indices().map(|(at, letter)| at + letter.len_utf8());
-        let fits = |&(index, end): &(usize, usize)| index == 0 || text_width(rest[..end].trim_end()) <= width;
-        let fitting = &rest[..ends.enumerate().take_while(fits).last().map_or(rest.len(), |(_, end)| end)];
-        let after = |signs: &[char]| fitting.rfind(signs).filter(|_| fitting.len() < rest.len()).map(|at| at + 1);
-        let end = after(&[' ']).or(after(&['_', '=', '/', '-', ',', ':'])).unwrap_or(fitting.len());
+        let ends = rest
+            .char_indices()
+            .map(|(at, letter)| at + letter.len_utf8());
+        let fits = |&(index, end): &(usize, usize)| {
+            index == 0 || text_width(rest[..end].trim_end()) <= width
+        };
+        let fitting = &rest[..ends
+            .enumerate()
+            .take_while(fits)
+            .last()
+            .map_or(rest.len(), |(_, end)| end)];
+        let after = |signs: &[char]| {
+            fitting
+                .rfind(signs)
+                .filter(|_| fitting.len() < rest.len())
+                .map(|at| at + 1)
+        };
+        let end = after(&[' '])
+            .or(after(&['_', '=', '/', '-', ',', ':']))
+            .unwrap_or(fitting.len());
         pieces.push(&rest[..end]);
         rest = &rest[end..];
     }

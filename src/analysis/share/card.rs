@@ -10,9 +10,18 @@ use crate::nn::BaseModel;
 
 const PACKAGE: &str = "tripos_reader";
 const PACKAGE_FILES: [(&str, &str); 3] = [
-    ("__init__.py", include_str!("../../../python/tripos_learner/huggingface/reader.py")),
-    ("paired.py", include_str!("../../../python/tripos_learner/huggingface/paired.py")),
-    ("prompted.py", include_str!("../../../python/tripos_learner/huggingface/prompted.py")),
+    (
+        "__init__.py",
+        include_str!("../../../python/tripos_learner/huggingface/reader.py"),
+    ),
+    (
+        "paired.py",
+        include_str!("../../../python/tripos_learner/huggingface/paired.py"),
+    ),
+    (
+        "prompted.py",
+        include_str!("../../../python/tripos_learner/huggingface/prompted.py"),
+    ),
 ];
 
 pub(super) struct Card<'a> {
@@ -32,7 +41,9 @@ pub(super) struct Loading {
 
 impl Card<'_> {
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let write = |path: &Path, text: &str| files::write_whole(path, |writer| writer.write_all(text.as_bytes()));
+        let write = |path: &Path, text: &str| {
+            files::write_whole(path, |writer| writer.write_all(text.as_bytes()))
+        };
         for (name, text) in PACKAGE_FILES.iter().filter(|_| self.transformers.is_ok()) {
             write(&folder.join(PACKAGE).join(name), text)?;
         }
@@ -41,8 +52,18 @@ impl Card<'_> {
 
     fn text(&self) -> String {
         let (library, usage) = match self.transformers {
-            Ok(loading) => (if loading.has_adapter { "peft" } else { "transformers" }, loading.usage()),
-            Err(obstacle) => ("tripos", format!("Transformers cannot give this model's answers: {obstacle}.")),
+            Ok(loading) => (
+                if loading.has_adapter {
+                    "peft"
+                } else {
+                    "transformers"
+                },
+                loading.usage(),
+            ),
+            Err(obstacle) => (
+                "tripos",
+                format!("Transformers cannot give this model's answers: {obstacle}."),
+            ),
         };
         // JSON has no line break inside a string, and with no backtick either nothing can end or fake a block.
         let facts = format!("{:#}", self.facts).replace('`', "\\u0060");
@@ -85,7 +106,11 @@ A head or layout that a plugin added needs a Tripos with that plugin.
 
 impl Loading {
     fn usage(self) -> String {
-        let class = if self.is_causal { "AutoModelForCausalLM" } else { "AutoModelForMultipleChoice" };
+        let class = if self.is_causal {
+            "AutoModelForCausalLM"
+        } else {
+            "AutoModelForMultipleChoice"
+        };
         let (import, load) = match self.has_adapter {
             true => (
                 "from peft import PeftModel\n",
@@ -95,7 +120,10 @@ impl Loading {
                     BaseModel::CARRIED
                 ),
             ),
-            false => ("", format!("model = {class}.from_pretrained(folder, dtype=torch.float32)")),
+            false => (
+                "",
+                format!("model = {class}.from_pretrained(folder, dtype=torch.float32)"),
+            ),
         };
         format!(
             r#"The model gives the trial's answers only if a question is laid out and cut as in training. `{PACKAGE}`, in this

@@ -34,7 +34,9 @@ fn real(path: &Path) -> Result<PathBuf, Problem> {
 /// A trial stands for its model.
 fn resolve(place: &Place) -> Option<PathBuf> {
     let path = place.found()?;
-    model_of_trial(&path).ok()?.map_or(Some(path), |model| files::real_path(&model).ok())
+    model_of_trial(&path)
+        .ok()?
+        .map_or(Some(path), |model| files::real_path(&model).ok())
 }
 
 impl ExternalFiles {
@@ -51,7 +53,9 @@ impl ExternalFiles {
 
     /// For what a program is given. It may read any file of a folder, and so all are in its trial's hash.
     pub fn add_whole(&mut self, place: &Place) -> Result<()> {
-        let Some(path) = resolve(place).filter(|path| !self.packed.contains_key(path)) else { return Ok(()) };
+        let Some(path) = resolve(place).filter(|path| !self.packed.contains_key(path)) else {
+            return Ok(());
+        };
         if path.is_dir() {
             self.add_all_in(&path)?;
         }
@@ -60,8 +64,12 @@ impl ExternalFiles {
 
     /// Adds the local model that a folder rests on, if it does.
     pub fn add_base_of(&mut self, folder: &Path) -> Result<()> {
-        let Some(base) = BaseModel::named_in(folder)? else { return Ok(()) };
-        let Some(local) = base.local()? else { return Ok(()) };
+        let Some(base) = BaseModel::named_in(folder)? else {
+            return Ok(());
+        };
+        let Some(local) = base.local()? else {
+            return Ok(());
+        };
         let local = real(&local)?;
         self.base_models.push((real(folder)?, local.clone()));
         self.add_path(local)
@@ -76,7 +84,8 @@ impl ExternalFiles {
         }
         verify_model(&path)?;
         if let Some(CheckpointFiles { folder, names }) = CheckpointFiles::find(&path)? {
-            self.files.extend(names.iter().map(|name| folder.join(name)));
+            self.files
+                .extend(names.iter().map(|name| folder.join(name)));
             self.named.insert(folder.clone());
             self.add_base_of(&folder)
         } else if self.files.iter().any(|file| file.starts_with(&path)) {
@@ -88,17 +97,27 @@ impl ExternalFiles {
     }
 
     fn add_all_in(&mut self, folder: &Path) -> Result<()> {
-        self.files.extend(files::own_within(folder, &mut self.links)?.iter().map(|name| folder.join(name)));
+        self.files.extend(
+            files::own_within(folder, &mut self.links)?
+                .iter()
+                .map(|name| folder.join(name)),
+        );
         Ok(())
     }
 
     /// Things keep their places relative to each other, since a script may import what lies beside it. Returns the copies.
     pub fn copy_to(&mut self, inputs: &Path) -> Result<Vec<PathBuf>> {
         let all = || self.named.iter().chain(&self.files);
-        let holds_all = |folder: &&Path| all().all(|path| path.starts_with(folder) && path != folder);
-        let root = all().next().and_then(|first| first.ancestors().find(holds_all)).unwrap_or(Path::new("/"));
+        let holds_all =
+            |folder: &&Path| all().all(|path| path.starts_with(folder) && path != folder);
+        let root = all()
+            .next()
+            .and_then(|first| first.ancestors().find(holds_all))
+            .unwrap_or(Path::new("/"));
         let copy_of = |path: &PathBuf| inputs.join(path.strip_prefix(root).unwrap_or(path));
-        self.files.iter().try_for_each(|file| files::copy_file(file, &copy_of(file)))?;
+        self.files
+            .iter()
+            .try_for_each(|file| files::copy_file(file, &copy_of(file)))?;
         for path in &self.named {
             if path.is_dir() {
                 fs::create_dir_all(copy_of(path)).map_err(Error::writing(inputs))?;
@@ -120,7 +139,10 @@ impl ExternalFiles {
                 Some(copy) => Some(files::relative_path(folder, copy)?),
                 None => place.found(),
             };
-            place.at = at.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+            place.at = at
+                .iter()
+                .map(|path| path.to_string_lossy().into_owned())
+                .collect();
         }
         Ok(moved)
     }

@@ -14,12 +14,18 @@ const MAX_LISTED: usize = 12;
 impl Packed {
     /// Lists under their headings, with each item indented.
     pub fn listing(&self, extras: PackOptions) -> String {
-        let sections =
-            [("From outside the runs folder, it holds", self.held()), ("It does not hold", self.lacking(extras))];
+        let sections = [
+            ("From outside the runs folder, it holds", self.held()),
+            ("It does not hold", self.lacking(extras)),
+        ];
         let mut text = String::new();
         for (heading, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
             text += &format!("{heading}\n");
-            text.extend(items.iter().map(|item| format!("  {}\n", on_one_line(item))));
+            text.extend(
+                items
+                    .iter()
+                    .map(|item| format!("  {}\n", on_one_line(item))),
+            );
         }
         text
     }
@@ -27,11 +33,15 @@ impl Packed {
     fn held(&self) -> Vec<String> {
         let inputs = self.inputs.iter().map(Path::new);
         let mut lines = Vec::new();
-        for ((folder, extension), group) in
-            group_by(inputs, |&file| (file.parent().unwrap_or(file), files::extension(file)))
-        {
+        for ((folder, extension), group) in group_by(inputs, |&file| {
+            (file.parent().unwrap_or(file), files::extension(file))
+        }) {
             if group.len() > MAX_LISTED {
-                lines.push(format!("{}/*.{extension} ({} files)", folder.display(), group.len()));
+                lines.push(format!(
+                    "{}/*.{extension} ({} files)",
+                    folder.display(),
+                    group.len()
+                ));
             } else {
                 lines.extend(group.iter().map(|file| file.display().to_string()));
             }
@@ -42,17 +52,29 @@ impl Packed {
 
     fn lacking(&self, extras: PackOptions) -> Vec<String> {
         let left_out = &self.left_out;
-        let files_note = if extras.models { "they were not found" } else { "`--models` adds them" };
+        let files_note = if extras.models {
+            "they were not found"
+        } else {
+            "`--models` adds them"
+        };
         let lists = [
             ("data", &left_out.data, "`--data` adds it"),
             ("checkpoints and other files", &left_out.files, files_note),
-            ("models on the hub", &left_out.hub, "they are downloaded when needed"),
+            (
+                "models on the hub",
+                &left_out.hub,
+                "they are downloaded when needed",
+            ),
             ("links", &left_out.links, "they lead out of their folders"),
         ];
-        let mut lines =
-            Vec::from_iter((!extras.models).then(|| "the trials' weights (`--models` adds them)".to_owned()));
+        let mut lines = Vec::from_iter(
+            (!extras.models).then(|| "the trials' weights (`--models` adds them)".to_owned()),
+        );
         for (what, names, note) in lists.into_iter().filter(|(_, names, _)| !names.is_empty()) {
-            lines.push(format!("{what}: {} ({note})", Vec::from_iter(names.iter().map(String::as_str)).join(", ")));
+            lines.push(format!(
+                "{what}: {} ({note})",
+                Vec::from_iter(names.iter().map(String::as_str)).join(", ")
+            ));
         }
         lines
     }
@@ -62,12 +84,25 @@ impl Packed {
         for run in &self.runs {
             let run = on_one_line(run);
             let run = shlex::try_quote(&run).unwrap_or_default();
-            commands.extend(["table", "compare"].map(|command| format!("tripos {command} {run} --runs .")));
-            commands.extend(extras.models.then(|| format!("tripos evaluate {run} questions.csv --runs .")));
-            commands.extend((extras.models && extras.data).then(|| format!("tripos run {run}/spec.toml --runs .")));
+            commands.extend(
+                ["table", "compare"].map(|command| format!("tripos {command} {run} --runs .")),
+            );
+            commands.extend(
+                extras
+                    .models
+                    .then(|| format!("tripos evaluate {run} questions.csv --runs .")),
+            );
+            commands.extend(
+                (extras.models && extras.data)
+                    .then(|| format!("tripos run {run}/spec.toml --runs .")),
+            );
         }
         // All that a user wrote is indented, where it stays text.
-        let indented = |text: &str| text.lines().map(|line| format!("    {line}\n")).collect::<String>();
+        let indented = |text: &str| {
+            text.lines()
+                .map(|line| format!("    {line}\n"))
+                .collect::<String>()
+        };
         let text = format!(
             "# Packed runs
 
@@ -95,6 +130,8 @@ dev and test questions.
             models = self.models,
             listing = indented(&self.listing(extras)),
         );
-        files::write_whole(&out.join("README.md"), |writer| writer.write_all(text.as_bytes()))
+        files::write_whole(&out.join("README.md"), |writer| {
+            writer.write_all(text.as_bytes())
+        })
     }
 }

@@ -47,7 +47,12 @@ pub(crate) struct LeftOut {
 }
 
 /// There is at least one of `folders`.
-pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: PackOptions, out: &Path) -> Result<Packed> {
+pub(crate) fn pack(
+    registry: &Registry,
+    folders: &[RunFolder],
+    extras: PackOptions,
+    out: &Path,
+) -> Result<Packed> {
     let mut contents = RunContents::new(Store::containing(&folders[0].path));
     for folder in folders {
         contents.add(folder, &whole_run(folder)?.record, extras.models)?;
@@ -59,17 +64,27 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: PackOptio
     }
     let mut programs = Vec::new();
     for (trial, record) in contents.models() {
-        if registry.build(&record.settings.learner).is_ok_and(|learner| learner.saves_checkpoints()) {
+        if registry
+            .build(&record.settings.learner)
+            .is_ok_and(|learner| learner.saves_checkpoints())
+        {
             external.add_base_of(&trial.model())?;
         } else {
             let needs = StoredModel::from_record(registry, &trial, record)?.needs;
-            needs.0.values().try_for_each(|place| external.add_whole(place))?;
+            needs
+                .0
+                .values()
+                .try_for_each(|place| external.add_whole(place))?;
             programs.push((pack.trial_named(&trial.name()), needs));
         }
     }
     let mut left_out = LeftOut::default();
     let add = |folder| add_inputs(registry, folder, extras, &mut external, &mut left_out);
-    let sources = contents.runs.values().map(add).collect::<Result<Vec<_>>>()?;
+    let sources = contents
+        .runs
+        .values()
+        .map(add)
+        .collect::<Result<Vec<_>>>()?;
     left_out.hub = hub_names(&contents, &sources);
 
     let copies = contents.copy_to(&pack, &mut external.links)?;
@@ -77,12 +92,28 @@ pub(crate) fn pack(registry: &Registry, folders: &[RunFolder], extras: PackOptio
     for (trial, needs) in programs {
         trial.write_places(external.places_from(&trial.path, &needs)?)?;
     }
-    for (copy, sources) in copies.iter().zip(sources).filter_map(|(copy, sources)| Some((copy, sources?))) {
-        sources.write(&copy.path, external.places_from(&copy.path, &sources.paths)?)?;
+    for (copy, sources) in copies
+        .iter()
+        .zip(sources)
+        .filter_map(|(copy, sources)| Some((copy, sources?)))
+    {
+        sources.write(
+            &copy.path,
+            external.places_from(&copy.path, &sources.paths)?,
+        )?;
     }
     let here = files::real_path(Path::new(".")).unwrap_or_default();
-    let shown = |path: &Path, root: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-    left_out.links = external.links.iter().map(|link| shown(link, &here)).collect();
+    let shown = |path: &Path, root: &Path| {
+        path.strip_prefix(root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
+    };
+    left_out.links = external
+        .links
+        .iter()
+        .map(|link| shown(link, &here))
+        .collect();
     let packed = Packed {
         runs: copies.iter().map(|copy| shown(&copy.path, out)).collect(),
         trials: contents.trials.len(),
@@ -102,17 +133,25 @@ fn add_inputs(
     left_out: &mut LeftOut,
 ) -> Result<Option<Sources>> {
     let stored = Sources::stored_in(&folder.path)?.filter(|stored| !stored.paths.0.is_empty());
-    let spec =
-        if stored.is_none() || extras.models || extras.data { load_spec(registry, folder, extras)? } else { None };
+    let spec = if stored.is_none() || extras.models || extras.data {
+        load_spec(registry, folder, extras)?
+    } else {
+        None
+    };
     for (is_wanted, for_data) in [(extras.models, false), (extras.data, true)] {
         if let Some(spec) = spec.as_ref().filter(|_| is_wanted) {
-            external.files.extend(files_read(registry, spec, for_data).map_err(without_data)?);
+            external
+                .files
+                .extend(files_read(registry, spec, for_data).map_err(without_data)?);
         }
     }
     // A run of an earlier release has no paths stored, so they are taken from its spec as its command line named it.
     let sources = stored.or_else(|| {
         let mut sources = spec?.sources?;
-        sources.paths.0.retain(|name, place| place.data || place.found().is_some() || !is_hub_name(name));
+        sources
+            .paths
+            .0
+            .retain(|name, place| place.data || place.found().is_some() || !is_hub_name(name));
         Some(sources)
     });
     for (name, place) in sources.iter().flat_map(|sources| &sources.paths.0) {
@@ -121,7 +160,11 @@ fn add_inputs(
             false => drop(left_out.files.insert(name.clone())),
             true if !extras.data => drop(left_out.data.insert(name.clone())),
             true if external.add(place)? => {}
-            true => return Err(without_data(Problem::in_file(Path::new(name), "it is missing").into())),
+            true => {
+                return Err(without_data(
+                    Problem::in_file(Path::new(name), "it is missing").into(),
+                ));
+            }
         }
     }
     Ok(sources)
@@ -129,7 +172,10 @@ fn add_inputs(
 
 fn without_data(error: Error) -> Error {
     let blamed = |problem: Problem| Problem {
-        message: format!("the run cannot be packed without this data: {}", problem.message),
+        message: format!(
+            "the run cannot be packed without this data: {}",
+            problem.message
+        ),
         ..problem.hint("put it back as it was, or leave out `--data`")
     };
     Error::Input(error.into_problems().into_iter().map(blamed).collect())
@@ -139,16 +185,39 @@ fn whole_run(folder: &RunFolder) -> Result<Run> {
     let again = "run its spec again, and pack that version";
     let run = Run::open(folder.clone())?;
     if run.record.finished.is_none() {
-        let hint = if folder.is_live() { "wait for it to end" } else { again };
-        return Err(Problem::in_file(&folder.path, "this run has not finished").hint(hint).into());
+        let hint = if folder.is_live() {
+            "wait for it to end"
+        } else {
+            again
+        };
+        return Err(Problem::in_file(&folder.path, "this run has not finished")
+            .hint(hint)
+            .into());
     }
-    if let Some(key) = run.record.arms.iter().find_map(|arm| recorded_secret(&arm.settings)) {
-        let problem = Problem::in_file(&folder.path, format!("this run holds `{key}`, which is named like a secret"));
-        return Err(problem.hint(format!("move it to an environment variable, {again}")).into());
+    if let Some(key) = run
+        .record
+        .arms
+        .iter()
+        .find_map(|arm| recorded_secret(&arm.settings))
+    {
+        let problem = Problem::in_file(
+            &folder.path,
+            format!("this run holds `{key}`, which is named like a secret"),
+        );
+        return Err(problem
+            .hint(format!("move it to an environment variable, {again}"))
+            .into());
     }
     // The usual hint is to pack.
-    let rehinted =
-        |error: Error| Error::Input(error.into_problems().into_iter().map(|lost| lost.hint(again)).collect());
+    let rehinted = |error: Error| {
+        Error::Input(
+            error
+                .into_problems()
+                .into_iter()
+                .map(|lost| lost.hint(again))
+                .collect(),
+        )
+    };
     run.require_intact().map_err(rehinted)?;
     Ok(run)
 }
@@ -161,7 +230,9 @@ fn load_spec(registry: &Registry, folder: &RunFolder, extras: PackOptions) -> Re
         Ok(spec) => Ok(Some(spec)),
         Err(error) if extras.data => Err(error),
         Err(error) => {
-            tracing::warn!("warning: the run's spec cannot be read from here, so the pack may not run it\n{error}");
+            tracing::warn!(
+                "warning: the run's spec cannot be read from here, so the pack may not run it\n{error}"
+            );
             Ok(None)
         }
     }
@@ -169,8 +240,18 @@ fn load_spec(registry: &Registry, folder: &RunFolder, extras: PackOptions) -> Re
 
 fn hub_names(contents: &RunContents, sources: &[Option<Sources>]) -> IndexSet<String> {
     let is_local = |name: &str| {
-        Path::new(name).exists() || sources.iter().flatten().any(|sources| sources.paths.0.contains_key(name))
+        Path::new(name).exists()
+            || sources
+                .iter()
+                .flatten()
+                .any(|sources| sources.paths.0.contains_key(name))
     };
-    let names = contents.trials.values().filter_map(|record| record.settings.model.pretrained.as_deref());
-    names.filter(|name| is_hub_name(name) && !is_local(name)).map(String::from).collect()
+    let names = contents
+        .trials
+        .values()
+        .filter_map(|record| record.settings.model.pretrained.as_deref());
+    names
+        .filter(|name| is_hub_name(name) && !is_local(name))
+        .map(String::from)
+        .collect()
 }

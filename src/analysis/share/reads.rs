@@ -11,22 +11,51 @@ use crate::{Registry, Result, Spec};
 /// Those of its sets if `for_data`, and else all the others. Each lies under the real path of the folder that the spec
 /// names, also if a link leads to it from there.
 pub(super) fn files_read(registry: &Registry, spec: &Spec, for_data: bool) -> Result<Vec<PathBuf>> {
-    let places = spec.sources.iter().flat_map(|sources| sources.paths.0.values());
-    let folders = places.filter_map(|place| place.at.first().zip(place.found().filter(|path| path.is_dir())));
+    let places = spec
+        .sources
+        .iter()
+        .flat_map(|sources| sources.paths.0.values());
+    let folders = places.filter_map(|place| {
+        place
+            .at
+            .first()
+            .zip(place.found().filter(|path| path.is_dir()))
+    });
     let folders: Vec<_> = folders.collect();
     let in_folder = |file: &PathBuf| {
-        let is_below = |rest: &&std::path::Path| rest.components().all(|part| matches!(part, Component::Normal(_)));
-        folders.iter().find_map(|(named, real)| Some(real.join(file.strip_prefix(named).ok().filter(is_below)?)))
+        let is_below = |rest: &&std::path::Path| {
+            rest.components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
+        folders.iter().find_map(|(named, real)| {
+            Some(real.join(file.strip_prefix(named).ok().filter(is_below)?))
+        })
     };
 
     let mut sources = Vec::new();
     let mut read = IndexSet::new();
-    for arm in spec.arms.iter().chain(spec.probes.iter().flat_map(|probe| &probe.arms)) {
-        let declared = arm.uses.within(|key| !key.contains('.') && (key == "data") == for_data).files();
+    for arm in spec
+        .arms
+        .iter()
+        .chain(spec.probes.iter().flat_map(|probe| &probe.arms))
+    {
+        let declared = arm
+            .uses
+            .within(|key| !key.contains('.') && (key == "data") == for_data)
+            .files();
         // Only a script's imports are found again beside it. A dictionary in the home folder, say, would not be.
-        read.extend(declared.into_iter().filter(|file| files::extension(file) == "py" || in_folder(file).is_some()));
+        read.extend(
+            declared
+                .into_iter()
+                .filter(|file| files::extension(file) == "py" || in_folder(file).is_some()),
+        );
         // A program has declared its files, and is not run for this.
-        for set in arm.settings.data.values().filter(|set| for_data && set.source.name() != "command") {
+        for set in arm
+            .settings
+            .data
+            .values()
+            .filter(|set| for_data && set.source.name() != "command")
+        {
             if !sources.contains(&&set.source) {
                 sources.push(&set.source);
                 let mut remarks = Remarks::default();
@@ -35,5 +64,8 @@ pub(super) fn files_read(registry: &Registry, spec: &Spec, for_data: bool) -> Re
             }
         }
     }
-    Ok(read.iter().filter_map(|file| in_folder(file).or_else(|| files::real_path(file).ok())).collect())
+    Ok(read
+        .iter()
+        .filter_map(|file| in_folder(file).or_else(|| files::real_path(file).ok()))
+        .collect())
 }

@@ -10,6 +10,8 @@ pub(crate) fn group_by<T, K: Hash + Eq>(
     key: impl Fn(&T) -> K,
 ) -> IndexMap<K, Vec<T>> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    items
+        .into_iter()
+        .for_each(|item| groups.entry(key(&item)).or_default().push(item));
     groups
 }

@@ -67,25 +67,40 @@ impl Side {
     fn new(tally: &Tally, sizes: &[f64]) -> Self {
         let seeds = tally.len() as f64;
         let questions: f64 = sizes.iter().sum();
-        let accuracies: Vec<_> = tally.iter().map(|right| right.iter().sum::<f64>() / questions).collect();
+        let accuracies: Vec<_> = tally
+            .iter()
+            .map(|right| right.iter().sum::<f64>() / questions)
+            .collect();
         let mut residuals = Vec::with_capacity(sizes.len());
         let mut squares = 0.0;
         for (passage, size) in sizes.iter().enumerate() {
             // A large passage pulls the accuracy towards itself, which hides that much of its own residual.
             let scale = questions * (1.0 - size / questions).sqrt();
-            let by_seed =
-                tally.iter().zip(&accuracies).map(|(right, accuracy)| (right[passage] - accuracy * size) / scale);
+            let by_seed = tally
+                .iter()
+                .zip(&accuracies)
+                .map(|(right, accuracy)| (right[passage] - accuracy * size) / scale);
             let mean = by_seed.clone().sum::<f64>() / seeds;
-            squares += by_seed.map(|residual| (residual - mean).powi(2)).sum::<f64>();
+            squares += by_seed
+                .map(|residual| (residual - mean).powi(2))
+                .sum::<f64>();
             residuals.push(mean);
         }
         let accuracy = Spread::from_values(accuracies).expect("an arm has a seed");
         let variance = SeedVariance {
             seeds,
             between_seeds: accuracy.sd.map_or(0.0, |sd| sd * sd / seeds),
-            counted_twice: if seeds > 1.0 { squares / (seeds * (seeds - 1.0)) } else { 0.0 },
+            counted_twice: if seeds > 1.0 {
+                squares / (seeds * (seeds - 1.0))
+            } else {
+                0.0
+            },
         };
-        Self { accuracy: accuracy.mean, residuals, variance }
+        Self {
+            accuracy: accuracy.mean,
+            residuals,
+            variance,
+        }
     }
 }
 
@@ -93,7 +108,12 @@ impl Variance {
     /// None with one passage, or where every passage and seed shows the very same difference.
     fn new(a: &Side, b: &Side, sizes: &[f64]) -> Option<Self> {
         let variance = Self {
-            between_passages: a.residuals.iter().zip(&b.residuals).map(|(a, b)| (b - a).powi(2)).sum(),
+            between_passages: a
+                .residuals
+                .iter()
+                .zip(&b.residuals)
+                .map(|(a, b)| (b - a).powi(2))
+                .sum(),
             questions: sizes.iter().sum(),
             effective_passages: effective_passages(sizes),
             passage_dof: passage_dof(sizes),
@@ -127,16 +147,28 @@ impl Variance {
         });
         let scaled = Self { arms, ..*self };
         let remaining = scaled.counted_twice() / self.counted_twice().max(NO_VARIANCE);
-        let between_passages = self.passage_part() + (self.between_passages - self.passage_part()) * remaining;
-        Self { between_passages, ..scaled }
+        let between_passages =
+            self.passage_part() + (self.between_passages - self.passage_part()) * remaining;
+        Self {
+            between_passages,
+            ..scaled
+        }
     }
 
     fn distribution(&self) -> StudentsT {
         let from_passages = self.between_passages.powi(2) / self.passage_dof;
-        let from_seeds: f64 = self.arms.iter().map(|arm| arm.between_seeds.powi(2) / (arm.seeds - 1.0).max(1.0)).sum();
+        let from_seeds: f64 = self
+            .arms
+            .iter()
+            .map(|arm| arm.between_seeds.powi(2) / (arm.seeds - 1.0).max(1.0))
+            .sum();
         let dof = self.total().powi(2) / (from_passages + from_seeds);
         // Where one passage holds nearly everything, no number of seeds makes up for it.
-        let dof = if self.effective_passages < 2.0 { 1.0 } else { dof.max(1.0) };
+        let dof = if self.effective_passages < 2.0 {
+            1.0
+        } else {
+            dof.max(1.0)
+        };
         StudentsT::new(0.0, 1.0, dof).expect("it is 1 or more")
     }
 
@@ -145,7 +177,8 @@ impl Variance {
     }
 
     pub fn detectable(&self) -> f64 {
-        let detectable = self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt();
+        let detectable =
+            self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt();
         detectable.max(MIN_DECIDING / self.questions).min(1.0)
     }
 }
@@ -160,7 +193,11 @@ pub(crate) fn effective_passages(sizes: &[f64]) -> f64 {
 fn passage_dof(sizes: &[f64]) -> f64 {
     let large = effective_passages(&sizes.iter().map(|size| size * size).collect::<Vec<_>>());
     let dof = (effective_passages(sizes) - 1.0).max(1.0);
-    if FEW_LARGE.contains(&large) { dof.min(large) } else { dof }
+    if FEW_LARGE.contains(&large) {
+        dof.min(large)
+    } else {
+        dof
+    }
 }
 
 /// The share of all passages that could be of quite another kind, with none of them drawn.
@@ -179,28 +216,51 @@ fn interval(centre: f64, margin: f64, unseen: f64, lowest: f64) -> [f64; 2] {
 pub(crate) fn estimate_difference(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate {
     let [a, b] = [baseline, arm].map(|tally| Side::new(tally, sizes));
     let difference = b.accuracy - a.accuracy;
-    let mean =
-        |tally: &Tally, passage: usize| tally.iter().map(|right| right[passage]).sum::<f64>() / tally.len() as f64;
-    let differing = (0..sizes.len()).filter(|&at| (mean(arm, at) - mean(baseline, at)).abs() > 1e-9).count();
+    let mean = |tally: &Tally, passage: usize| {
+        tally.iter().map(|right| right[passage]).sum::<f64>() / tally.len() as f64
+    };
+    let differing = (0..sizes.len())
+        .filter(|&at| (mean(arm, at) - mean(baseline, at)).abs() > 1e-9)
+        .count();
     // Seed noise says nothing where both arms are the same trials.
     let variance = Variance::new(&a, &b, sizes).filter(|_| baseline != arm);
 
     // Without a variance to trust, only the number of passages bounds the difference.
     let trusted = variance.filter(|_| differing >= MIN_DIFFERING);
-    let unseen = if trusted.is_some() { 0.0 } else { unseen_share(sizes) };
-    let [low, high] = interval(difference, variance.map_or(0.0, |variance| variance.margin()), unseen, -1.0);
+    let unseen = if trusted.is_some() {
+        0.0
+    } else {
+        unseen_share(sizes)
+    };
+    let [low, high] = interval(
+        difference,
+        variance.map_or(0.0, |variance| variance.margin()),
+        unseen,
+        -1.0,
+    );
     let p = match variance {
-        Some(variance) => 2.0 * variance.distribution().sf(difference.abs() / variance.total().sqrt()),
+        Some(variance) => {
+            2.0 * variance
+                .distribution()
+                .sf(difference.abs() / variance.total().sqrt())
+        }
         None => 2.0 * (1.0 + difference.abs()).powf(-effective_passages(sizes)),
     };
     let detectable = match trusted {
         Some(variance) => variance.detectable(),
         None if sizes.len() < MIN_DIFFERING => 1.0,
-        None => variance.map_or(0.0, |variance| variance.detectable()).max(unseen / (1.0 - unseen)).min(1.0),
+        None => variance
+            .map_or(0.0, |variance| variance.detectable())
+            .max(unseen / (1.0 - unseen))
+            .min(1.0),
     };
     Estimate {
         difference,
-        interval: if differing < MIN_DIFFERING { [low.min(0.0), high.max(0.0)] } else { [low, high] },
+        interval: if differing < MIN_DIFFERING {
+            [low.min(0.0), high.max(0.0)]
+        } else {
+            [low, high]
+        },
         p: p.max(2_f64.powf(1.0 - differing as f64)).min(1.0),
         detectable,
         differing,

@@ -8,6 +8,7 @@ mod spread;
 pub(crate) use groups::group_by;
 pub(crate) use holm::holm;
 pub(crate) use interval::{
-    ALPHA, Estimate, MIN_DIFFERING, Tally, Variance, accuracy_interval, effective_passages, estimate_difference,
+    ALPHA, Estimate, MIN_DIFFERING, Tally, Variance, accuracy_interval, effective_passages,
+    estimate_difference,
 };
 pub(crate) use spread::Spread;

@@ -18,7 +18,11 @@ impl Spread {
         let seeds = values.len();
         let mean = values.iter().sum::<f64>() / seeds as f64;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        (seeds > 0).then(|| Self { mean, sd: (seeds > 1).then(|| (squares / (seeds - 1) as f64).sqrt()), seeds })
+        (seeds > 0).then(|| Self {
+            mean,
+            sd: (seeds > 1).then(|| (squares / (seeds - 1) as f64).sqrt()),
+            seeds,
+        })
     }
 }
 
@@ -26,6 +30,7 @@ impl Spread {
 impl fmt::Display for Spread {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1}", 100.0 * self.mean)?;
-        self.sd.map_or(Ok(()), |sd| write!(f, " ± {:.1}", 100.0 * sd))
+        self.sd
+            .map_or(Ok(()), |sd| write!(f, " ± {:.1}", 100.0 * sd))
     }
 }

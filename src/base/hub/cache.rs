@@ -22,12 +22,21 @@ impl Cache {
     pub fn new(path: &str) -> Self {
         let root = environment::cache();
         let name = path.replace('/', "--");
-        Self { folder: root.join(&name), locks: root.join(".locks").join(name) }
+        Self {
+            folder: root.join(&name),
+            locks: root.join(".locks").join(name),
+        }
     }
 
     pub fn commit_of(&self, revision: &str) -> Option<String> {
-        let named = fs::read_to_string(self.reference(revision)).ok().map(|commit| commit.trim().to_owned());
-        named.or_else(|| self.snapshot(revision).is_dir().then(|| revision.to_owned()))
+        let named = fs::read_to_string(self.reference(revision))
+            .ok()
+            .map(|commit| commit.trim().to_owned());
+        named.or_else(|| {
+            self.snapshot(revision)
+                .is_dir()
+                .then(|| revision.to_owned())
+        })
     }
 
     pub fn reference(&self, revision: &str) -> PathBuf {
@@ -55,16 +64,21 @@ impl Cache {
         let path = self.snapshot(commit).join(name);
         let folder = path.parent().expect("it is in the snapshot");
         let blob = self.blobs().join(etag);
-        let target = PathBuf::from("../".repeat(1 + Path::new(name).components().count())).join("blobs").join(etag);
+        let target = PathBuf::from("../".repeat(1 + Path::new(name).components().count()))
+            .join("blobs")
+            .join(etag);
         fs::create_dir_all(folder)?;
-        match tempfile::Builder::new().make_in(folder, |at| std::os::unix::fs::symlink(&target, at)) {
+        match tempfile::Builder::new().make_in(folder, |at| std::os::unix::fs::symlink(&target, at))
+        {
             Ok(link) => {
                 fs::rename(file, blob)?;
                 link.persist(path)?;
             }
             // Another snapshot may link to it.
             Err(_) if file == blob => {
-                _ = tempfile::Builder::new().make_in(folder, |at| fs::copy(file, at))?.persist(path)?
+                _ = tempfile::Builder::new()
+                    .make_in(folder, |at| fs::copy(file, at))?
+                    .persist(path)?
             }
             Err(_) => fs::rename(file, path)?,
         }
@@ -76,7 +90,9 @@ impl Cache {
 pub(super) fn fault(snapshot: &Path, name: &str) -> Option<String> {
     let path = snapshot.join(name);
     let blob = fs::read_link(&path).unwrap_or_default();
-    let checksum = blob.file_name().and_then(|etag| Checksum::from_git_etag(etag.to_str()?));
+    let checksum = blob
+        .file_name()
+        .and_then(|etag| Checksum::from_git_etag(etag.to_str()?));
     match integrity::fault(&path, name, checksum.as_ref()) {
         Ok(fault) => fault.map(str::to_owned),
         Err(_) if !path.is_symlink() && !path.exists() => None,

@@ -41,15 +41,20 @@ impl Client {
             reason = "ring lacks post-quantum key exchange; the provider that has it is slow to build"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls =
-            TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(provider);
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .http_status_as_error(false)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .accept_encoding("identity")
             .user_agent(concat!("tripos/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { endpoint: environment::endpoint(), agent: config.build().into(), token: environment::token() })
+        Ok(Self {
+            endpoint: environment::endpoint(),
+            agent: config.build().into(),
+            token: environment::token(),
+        })
     }
 
     /// Redirects are followed here, since the one that leads to a large file's store holds its size and checksum.
@@ -58,14 +63,26 @@ impl Client {
         let mut commit = None;
         for _ in 0..MAX_REDIRECTS {
             let response = self.send(Method::HEAD, &url, 0, environment::metadata_timeout())?;
-            commit = header(&response, "x-repo-commit").map(str::to_owned).or(commit);
-            let is_redirect = response.status().is_redirection() && header(&response, "x-linked-size").is_none();
+            commit = header(&response, "x-repo-commit")
+                .map(str::to_owned)
+                .or(commit);
+            let is_redirect =
+                response.status().is_redirection() && header(&response, "x-linked-size").is_none();
             url = match header(&response, "location").filter(|_| is_redirect) {
-                Some(path) if path.starts_with('/') => format!("{}{path}", origin(&url).unwrap_or_default()),
+                Some(path) if path.starts_with('/') => {
+                    format!("{}{path}", origin(&url).unwrap_or_default())
+                }
                 Some(elsewhere) => elsewhere.to_owned(),
                 None => {
-                    let strange = || Failure::Transfer(format!("{} does not answer as the hub does", self.endpoint));
-                    return commit.and_then(|commit| describe(&response, commit)).ok_or_else(strange);
+                    let strange = || {
+                        Failure::Transfer(format!(
+                            "{} does not answer as the hub does",
+                            self.endpoint
+                        ))
+                    };
+                    return commit
+                        .and_then(|commit| describe(&response, commit))
+                        .ok_or_else(strange);
                 }
             };
         }
@@ -77,9 +94,22 @@ impl Client {
         self.send(Method::GET, url, start, environment::download_timeout())
     }
 
-    fn send(&self, method: Method, url: &str, start: u64, timeout: Duration) -> Result<Response<Body>, Failure> {
-        let redirects = if method == Method::GET { MAX_REDIRECTS } else { 0 };
-        let token = self.token.as_ref().filter(|_| origin(url) == origin(&self.endpoint));
+    fn send(
+        &self,
+        method: Method,
+        url: &str,
+        start: u64,
+        timeout: Duration,
+    ) -> Result<Response<Body>, Failure> {
+        let redirects = if method == Method::GET {
+            MAX_REDIRECTS
+        } else {
+            0
+        };
+        let token = self
+            .token
+            .as_ref()
+            .filter(|_| origin(url) == origin(&self.endpoint));
         let mut request = Request::builder().method(method).uri(url);
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {}", token.secret));
@@ -87,8 +117,13 @@ impl Client {
         if start > 0 {
             request = request.header("range", format!("bytes={start}-"));
         }
-        let request = self.agent.configure_request(request.body(()).map_err(ureq::Error::Http)?);
-        let request = request.max_redirects(redirects).timeout_connect(Some(timeout)).timeout_per_read(Some(timeout));
+        let request = self
+            .agent
+            .configure_request(request.body(()).map_err(ureq::Error::Http)?);
+        let request = request
+            .max_redirects(redirects)
+            .timeout_connect(Some(timeout))
+            .timeout_per_read(Some(timeout));
         let response = self.agent.run(request.build())?;
         Err(match (response.status().as_u16(), token) {
             (..=399, _) => return Ok(response),
@@ -98,7 +133,9 @@ impl Client {
             (403, _) => Failure::Forbidden,
             (404, _) => Failure::NotFound,
             (429, _) => Failure::RateLimited(requested_wait(&response)),
-            (503, _) if let Some(wait) = requested_wait(&response) => Failure::RateLimited(Some(wait)),
+            (503, _) if let Some(wait) = requested_wait(&response) => {
+                Failure::RateLimited(Some(wait))
+            }
             _ => Failure::Transfer(format!("the hub answered {}", response.status())),
         })
     }
@@ -108,30 +145,54 @@ impl Client {
 fn requested_wait(response: &Response<Body>) -> Option<Duration> {
     let window = |limit: &str| {
         let limit = limit.replace(' ', "");
-        let value = |name| limit.split(';').find_map(|part| part.strip_prefix(name)?.parse::<u64>().ok());
+        let value = |name| {
+            limit
+                .split(';')
+                .find_map(|part| part.strip_prefix(name)?.parse::<u64>().ok())
+        };
         value("t=").filter(|_| value("r=") == Some(0))
     };
     let retry_after = || {
         let text = header(response, "retry-after")?.trim();
-        let until = |date: DateTime<_>| (date.timestamp() - Utc::now().timestamp()).max(0).cast_unsigned();
-        text.parse().ok().or_else(|| DateTime::parse_from_rfc2822(text).ok().map(until))
+        let until = |date: DateTime<_>| {
+            (date.timestamp() - Utc::now().timestamp())
+                .max(0)
+                .cast_unsigned()
+        };
+        text.parse()
+            .ok()
+            .or_else(|| DateTime::parse_from_rfc2822(text).ok().map(until))
     };
     let limits = header(response, "ratelimit").unwrap_or_default().split(',');
-    limits.filter_map(window).max().or_else(retry_after).map(Duration::from_secs)
+    limits
+        .filter_map(window)
+        .max()
+        .or_else(retry_after)
+        .map(Duration::from_secs)
 }
 
 fn describe(response: &Response<Body>, commit: String) -> Option<Metadata> {
     let linked = header(response, "x-linked-etag");
-    let etag = linked.or(header(response, "etag"))?.trim_start_matches("W/").trim_matches('"');
+    let etag = linked
+        .or(header(response, "etag"))?
+        .trim_start_matches("W/")
+        .trim_matches('"');
     let size = header(response, "x-linked-size").or(header(response, "content-length"));
     // Both become names of files.
-    let is_plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_plain = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
     is_plain(&commit).then(|| Metadata {
         commit,
-        etag: if is_plain(etag) { etag.to_owned() } else { fingerprint::hash(&etag) },
+        etag: if is_plain(etag) {
+            etag.to_owned()
+        } else {
+            fingerprint::hash(&etag)
+        },
         size: size.and_then(|size| size.parse().ok()),
         // A mirror's own etag may be anything, so only the two kinds that the hub defines are held to.
-        checksum: Checksum::from_git_etag(etag).or_else(|| linked.and(Checksum::from_lfs_etag(etag))),
+        checksum: Checksum::from_git_etag(etag)
+            .or_else(|| linked.and(Checksum::from_lfs_etag(etag))),
     })
 }
 

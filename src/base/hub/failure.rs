@@ -34,21 +34,39 @@ impl Failure {
     /// `what` was to be downloaded, and `by_hand` says how to do without the hub.
     pub fn explain(&self, what: &str, by_hand: &str) -> Problem {
         let hint = match self {
-            Self::Offline(_) => format!("try again with a network and without that variable, or {by_hand}"),
-            Self::NotFound | Self::NotPublic => "check the name; a private repository needs HF_TOKEN".to_owned(),
-            Self::BadToken(_) => "make a new token on the hub, or remove this one: public files need none".to_owned(),
-            Self::Gated => "ask for access on its page on the hub, and set HF_TOKEN to your token".to_owned(),
-            Self::Forbidden => "check the name, and that your token and any mirror allow this repository".to_owned(),
-            Self::RateLimited(_) => "run again later, or set HF_TOKEN: an account has limits of its own".to_owned(),
-            Self::Transfer(_) => format!("check the network and run again, which resumes the download; or {by_hand}"),
-            Self::Cache(_) => "make room, or set HF_HOME to a folder that you can write to".to_owned(),
+            Self::Offline(_) => {
+                format!("try again with a network and without that variable, or {by_hand}")
+            }
+            Self::NotFound | Self::NotPublic => {
+                "check the name; a private repository needs HF_TOKEN".to_owned()
+            }
+            Self::BadToken(_) => {
+                "make a new token on the hub, or remove this one: public files need none".to_owned()
+            }
+            Self::Gated => {
+                "ask for access on its page on the hub, and set HF_TOKEN to your token".to_owned()
+            }
+            Self::Forbidden => {
+                "check the name, and that your token and any mirror allow this repository"
+                    .to_owned()
+            }
+            Self::RateLimited(_) => {
+                "run again later, or set HF_TOKEN: an account has limits of its own".to_owned()
+            }
+            Self::Transfer(_) => {
+                format!("check the network and run again, which resumes the download; or {by_hand}")
+            }
+            Self::Cache(_) => {
+                "make room, or set HF_HOME to a folder that you can write to".to_owned()
+            }
         };
         Problem::new(format!("cannot download {what}: {self}")).hint(hint)
     }
 }
 
 fn describe_wait(wait: Option<Duration>) -> String {
-    wait.map(|wait| format!(", and says to wait {} s", wait.as_secs())).unwrap_or_default()
+    wait.map(|wait| format!(", and says to wait {} s", wait.as_secs()))
+        .unwrap_or_default()
 }
 
 impl From<ureq::Error> for Failure {

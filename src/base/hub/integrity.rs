@@ -11,7 +11,15 @@ use crate::base::files;
 use crate::base::fingerprint::is_hex;
 
 /// What servers put in an error that they send as JSON.
-const ERROR_KEYS: [&str; 7] = ["error", "errors", "message", "detail", "code", "status", "statusCode"];
+const ERROR_KEYS: [&str; 7] = [
+    "error",
+    "errors",
+    "message",
+    "detail",
+    "code",
+    "status",
+    "statusCode",
+];
 
 /// In hexadecimal.
 pub(super) enum Checksum {
@@ -34,18 +42,28 @@ impl Checksum {
             // Git hashes a header with the content. Some mirrors hash the content alone.
             Self::Sha1(expected) => {
                 let sha1 = |header: &str| digest(&SHA1_FOR_LEGACY_USE_ONLY, header, path);
-                Ok(sha1(&format!("blob {}\0", path.metadata()?.len()))? == *expected || sha1("")? == *expected)
+                Ok(
+                    sha1(&format!("blob {}\0", path.metadata()?.len()))? == *expected
+                        || sha1("")? == *expected,
+                )
             }
         }
     }
 }
 
 /// What is wrong with the bytes at `path`, which should be the hub's file `name`.
-pub(super) fn fault(path: &Path, name: &str, checksum: Option<&Checksum>) -> io::Result<Option<&'static str>> {
+pub(super) fn fault(
+    path: &Path,
+    name: &str,
+    checksum: Option<&Checksum>,
+) -> io::Result<Option<&'static str>> {
     let mut start = Vec::new();
     File::open(path)?.take(64).read_to_end(&mut start)?;
     let text = start.trim_ascii_start().to_ascii_lowercase();
-    if [&b"<!doctype"[..], b"<html", b"<?xml"].iter().any(|opening| text.starts_with(opening)) {
+    if [&b"<!doctype"[..], b"<html", b"<?xml"]
+        .iter()
+        .any(|opening| text.starts_with(opening))
+    {
         return Ok(Some("it is a web page"));
     }
     let misshapen = match files::extension(Path::new(name)).as_str() {
@@ -55,7 +73,9 @@ pub(super) fn fault(path: &Path, name: &str, checksum: Option<&Checksum>) -> io:
         _ => None,
     };
     match checksum {
-        Some(checksum) if misshapen.is_none() && !checksum.matches_file(path)? => Ok(Some("its checksum is wrong")),
+        Some(checksum) if misshapen.is_none() && !checksum.matches_file(path)? => {
+            Ok(Some("its checksum is wrong"))
+        }
         _ => Ok(misshapen),
     }
 }
@@ -63,11 +83,17 @@ pub(super) fn fault(path: &Path, name: &str, checksum: Option<&Checksum>) -> io:
 fn json_fault(bytes: &[u8]) -> Option<&'static str> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     match serde_json::from_slice::<indexmap::IndexMap<String, IgnoredAny>>(bytes) {
-        Ok(keys) if !keys.is_empty() && keys.keys().all(|key| ERROR_KEYS.contains(&key.as_str())) => {
+        Ok(keys)
+            if !keys.is_empty() && keys.keys().all(|key| ERROR_KEYS.contains(&key.as_str())) =>
+        {
             Some("it is a server's error message")
         }
         // Data sets keep lists, and JSON Lines, under this extension.
-        _ if bytes.trim_ascii_start().starts_with(b"{") || bytes.trim_ascii_start().starts_with(b"[") => None,
+        _ if bytes.trim_ascii_start().starts_with(b"{")
+            || bytes.trim_ascii_start().starts_with(b"[") =>
+        {
+            None
+        }
         _ => Some("it is not JSON"),
     }
 }
@@ -75,7 +101,9 @@ fn json_fault(bytes: &[u8]) -> Option<&'static str> {
 fn safetensors_fault(path: &Path) -> io::Result<Option<&'static str>> {
     // SAFETY: a file in the cache is replaced by renaming, and an unfinished one is ours alone, or under our lock.
     let bytes = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
-    Ok(safetensors::SafeTensors::read_metadata(&bytes).is_err().then_some("it is no whole safetensors file"))
+    Ok(safetensors::SafeTensors::read_metadata(&bytes)
+        .is_err()
+        .then_some("it is no whole safetensors file"))
 }
 
 fn digest(algorithm: &'static Algorithm, header: &str, path: &Path) -> io::Result<String> {
@@ -85,7 +113,14 @@ fn digest(algorithm: &'static Algorithm, header: &str, path: &Path) -> io::Resul
     let mut buffer = vec![0; 1 << 20];
     loop {
         match file.read(&mut buffer)? {
-            0 => return Ok(context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()),
+            0 => {
+                return Ok(context
+                    .finish()
+                    .as_ref()
+                    .iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect());
+            }
             count => context.update(&buffer[..count]),
         }
     }

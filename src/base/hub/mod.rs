@@ -20,7 +20,11 @@ use client::Client;
 pub(crate) use failure::Failure;
 use transfer::{Transfer, retrying};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 pub(crate) struct Repository {
     /// As in `models/owner/name`.
@@ -53,16 +57,27 @@ impl Repository {
     }
 
     fn new(path: String, revision: &str) -> Self {
-        Self { cache: Cache::new(&path), path, revision: revision.to_owned() }
+        Self {
+            cache: Cache::new(&path),
+            path,
+            revision: revision.to_owned(),
+        }
     }
 
     /// The revision, as it was last downloaded.
     pub fn cached(&self) -> Option<Snapshot> {
-        self.cache.commit_of(&self.revision).map(|commit| Snapshot { folder: self.cache.snapshot(&commit), commit })
+        self.cache.commit_of(&self.revision).map(|commit| Snapshot {
+            folder: self.cache.snapshot(&commit),
+            commit,
+        })
     }
 
     pub fn download(&self, commit: Option<String>) -> Result<Download<'_>, Failure> {
-        Ok(Download { repository: self, client: Client::new()?, commit })
+        Ok(Download {
+            repository: self,
+            client: Client::new()?,
+            commit,
+        })
     }
 }
 
@@ -87,12 +102,22 @@ impl Download<'_> {
         }
         let endpoint = &self.client.endpoint;
         let path = &self.repository.path;
-        let url = format!("{endpoint}/api/{path}/tree/{}?recursive=true", self.revision());
-        let listing = retrying(|| 0, || Ok(self.client.get(&url, 0)?.into_body().read_to_vec()?))?;
-        let entries: Vec<Entry> = serde_json::from_slice(&listing)
-            .map_err(|_| Failure::Transfer("what the server sent is no list of files".to_owned()))?;
-        let stays_inside =
-            |path: &String| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+        let url = format!(
+            "{endpoint}/api/{path}/tree/{}?recursive=true",
+            self.revision()
+        );
+        let listing = retrying(
+            || 0,
+            || Ok(self.client.get(&url, 0)?.into_body().read_to_vec()?),
+        )?;
+        let entries: Vec<Entry> = serde_json::from_slice(&listing).map_err(|_| {
+            Failure::Transfer("what the server sent is no list of files".to_owned())
+        })?;
+        let stays_inside = |path: &String| {
+            Path::new(path)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
         let files = entries.into_iter().filter(|entry| entry.r#type == "file");
         Ok(files.map(|entry| entry.path).filter(stays_inside).collect())
     }
@@ -103,15 +128,21 @@ impl Download<'_> {
         let endpoint = &self.client.endpoint;
         let path = path.strip_prefix("models/").unwrap_or(path);
         let url = |revision: &str| {
-            format!("{endpoint}/{path}/resolve/{}/{}", revision.replace('/', "%2F"), utf8_percent_encode(name, ESCAPED))
+            format!(
+                "{endpoint}/{path}/resolve/{}/{}",
+                revision.replace('/', "%2F"),
+                utf8_percent_encode(name, ESCAPED)
+            )
         };
         let metadata = retrying(|| 0, || self.client.metadata(&url(self.revision())))?;
         let commit = self.commit.get_or_insert_with(|| metadata.commit.clone());
 
         let lock = cache.lock(&metadata.etag);
         let is_intact = |file: &Path| {
-            file.metadata().is_ok_and(|found| metadata.size.is_none_or(|size| size == found.len()))
-                && integrity::fault(file, name, metadata.checksum.as_ref()).is_ok_and(|fault| fault.is_none())
+            file.metadata()
+                .is_ok_and(|found| metadata.size.is_none_or(|size| size == found.len()))
+                && integrity::fault(file, name, metadata.checksum.as_ref())
+                    .is_ok_and(|fault| fault.is_none())
         };
         let place = cache.snapshot(commit).join(name);
         let blob = cache.blobs().join(&metadata.etag);
@@ -123,10 +154,22 @@ impl Download<'_> {
         }
         fs::create_dir_all(cache.blobs())?;
         // Without a lock, two programs could write into one file.
-        let private = lock.is_none().then(|| tempfile::tempdir_in(cache.blobs())).transpose()?;
-        let folder = private.as_ref().map_or_else(|| cache.blobs(), |private| private.path().to_owned());
+        let private = lock
+            .is_none()
+            .then(|| tempfile::tempdir_in(cache.blobs()))
+            .transpose()?;
+        let folder = private
+            .as_ref()
+            .map_or_else(|| cache.blobs(), |private| private.path().to_owned());
         let partial = &folder.join(&metadata.etag).with_extension("incomplete");
-        Transfer { client: &self.client, url: &url(commit), name, metadata: &metadata, partial }.complete()?;
+        Transfer {
+            client: &self.client,
+            url: &url(commit),
+            name,
+            metadata: &metadata,
+            partial,
+        }
+        .complete()?;
         cache.publish(partial, commit, name, &metadata.etag)?;
         Ok(place)
     }
@@ -147,12 +190,19 @@ impl Download<'_> {
 
     /// Makes the revision mean this commit in the cache. Until then, an older one stays in use.
     pub fn finish(self) -> Result<Snapshot> {
-        let Repository { cache, revision, .. } = self.repository;
+        let Repository {
+            cache, revision, ..
+        } = self.repository;
         let commit = self.revision().to_owned();
         if *revision != commit {
-            files::write_whole(&cache.reference(revision), |writer| writer.write_all(commit.as_bytes()))?;
+            files::write_whole(&cache.reference(revision), |writer| {
+                writer.write_all(commit.as_bytes())
+            })?;
         }
-        Ok(Snapshot { folder: cache.snapshot(&commit), commit })
+        Ok(Snapshot {
+            folder: cache.snapshot(&commit),
+            commit,
+        })
     }
 
     fn revision(&self) -> &str {

@@ -30,7 +30,9 @@ pub(super) fn retrying<T>(
     loop {
         let outcome = transfer();
         let pause = match &outcome {
-            Err(limit @ Failure::RateLimited(asked)) if waits < MAX_WAITS && *asked <= Some(MAX_WAIT) => {
+            Err(limit @ Failure::RateLimited(asked))
+                if waits < MAX_WAITS && *asked <= Some(MAX_WAIT) =>
+            {
                 // The hub counts whole seconds, and may have rounded down.
                 let seconds = asked.map_or(1 << waits, |asked| asked.as_secs() + 1);
                 tracing::info!("{limit}; trying again in {seconds} s");
@@ -38,7 +40,11 @@ pub(super) fn retrying<T>(
                 Duration::from_secs(seconds)
             }
             Err(Failure::Transfer(_)) => {
-                idle_tries = if progress() > furthest { 0 } else { idle_tries + 1 };
+                idle_tries = if progress() > furthest {
+                    0
+                } else {
+                    idle_tries + 1
+                };
                 furthest = furthest.max(progress());
                 if idle_tries == MAX_IDLE_TRIES {
                     return outcome;
@@ -65,9 +71,17 @@ impl Transfer<'_> {
     pub fn complete(&self) -> Result<(), Failure> {
         let template = "{msg} {wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left";
         let style = ProgressStyle::with_template(template).expect("the template is valid");
-        let bar = ProgressBar::no_length().with_style(style).with_message(self.name.to_owned());
-        self.metadata.size.into_iter().for_each(|size| bar.set_length(size));
-        retrying(|| self.received(), || self.receive(&bar).and_then(|()| self.verify()))
+        let bar = ProgressBar::no_length()
+            .with_style(style)
+            .with_message(self.name.to_owned());
+        self.metadata
+            .size
+            .into_iter()
+            .for_each(|size| bar.set_length(size));
+        retrying(
+            || self.received(),
+            || self.receive(&bar).and_then(|()| self.verify()),
+        )
     }
 
     fn received(&self) -> u64 {
@@ -76,18 +90,39 @@ impl Transfer<'_> {
 
     fn receive(&self, bar: &ProgressBar) -> Result<(), Failure> {
         let size = self.metadata.size;
-        let wanted = if size.is_some_and(|size| self.received() < size) { self.received() } else { 0 };
+        let wanted = if size.is_some_and(|size| self.received() < size) {
+            self.received()
+        } else {
+            0
+        };
         let response = self.client.get(self.url, wanted)?;
-        let start = if response.status() == StatusCode::PARTIAL_CONTENT { wanted } else { 0 };
-        let length = header(&response, "content-length").and_then(|length| length.parse::<u64>().ok());
+        let start = if response.status() == StatusCode::PARTIAL_CONTENT {
+            wanted
+        } else {
+            0
+        };
+        let length =
+            header(&response, "content-length").and_then(|length| length.parse::<u64>().ok());
         // Before anything is written, so that an error page costs nothing of what has come.
-        if let Some((size, length)) = size.zip(length).filter(|&(size, length)| size - start != length) {
-            return Err(Failure::Transfer(format!("the server sent {length} bytes in place of {}", size - start)));
+        if let Some((size, length)) = size
+            .zip(length)
+            .filter(|&(size, length)| size - start != length)
+        {
+            return Err(Failure::Transfer(format!(
+                "the server sent {length} bytes in place of {}",
+                size - start
+            )));
         }
-        let mut file = File::options().create(true).append(true).open(self.partial)?;
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(self.partial)?;
         file.set_len(start)?;
         bar.set_position(start);
-        let mut body = response.into_body().into_reader().take(size.map_or(u64::MAX, |size| size - start + 1));
+        let mut body = response
+            .into_body()
+            .into_reader()
+            .take(size.map_or(u64::MAX, |size| size - start + 1));
         let mut buffer = vec![0; 1 << 17];
         loop {
             let count = body.read(&mut buffer).map_err(ureq::Error::from)?;
@@ -106,6 +141,8 @@ impl Transfer<'_> {
         };
         let Some(fault) = fault else { return Ok(()) };
         fs::remove_file(self.partial)?;
-        Err(Failure::Transfer(format!("what the server sent is not that file: {fault}")))
+        Err(Failure::Transfer(format!(
+            "what the server sent is not that file: {fault}"
+        )))
     }
 }

@@ -90,35 +90,58 @@ impl Machine {
     /// Sizes the pool that readers and kernels share, and returns that size. Any parallel work before this would fix it
     /// at one thread for each core.
     pub(crate) fn start_threads(&self) -> usize {
-        let threads = self.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let threads = self
+            .threads
+            .or(std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get);
         // Fails only where the pool has been sized already, which is an embedding program's right.
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build_global();
         threads
     }
 
     /// For work that this process does itself.
     pub(crate) fn here(self) -> Self {
-        Self { launcher: LauncherName::Local, ..self }
+        Self {
+            launcher: LauncherName::Local,
+            ..self
+        }
     }
 
     /// Layers `tripos.toml` in the working directory, `TRIPOS_*` variables and `flags`; the last wins.
     pub(crate) fn load(flags: impl Serialize) -> Result<Self> {
         let path = Path::new(FILE);
-        let text = if path.exists() { files::read_text(path, MIB)? } else { String::new() };
+        let text = if path.exists() {
+            files::read_text(path, MIB)?
+        } else {
+            String::new()
+        };
         Figment::from(Toml::string(&text))
             .merge(Env::prefixed("TRIPOS_").only(&KEYS))
             // figment would read a folder named `2026` as a number.
-            .merge(Serialized::defaults(BTreeMap::from_iter(std::env::var("TRIPOS_RUNS").map(|runs| ("runs", runs)))))
+            .merge(Serialized::defaults(BTreeMap::from_iter(
+                std::env::var("TRIPOS_RUNS").map(|runs| ("runs", runs)),
+            )))
             .merge(Serialized::defaults(flags))
             .extract()
-            .map_err(|errors| Error::Input(errors.into_iter().map(|error| explain(&error)).collect()))
+            .map_err(|errors| {
+                Error::Input(errors.into_iter().map(|error| explain(&error)).collect())
+            })
     }
 }
 
 fn explain(error: &figment::Error) -> Problem {
     let key = error.path.join(".");
-    let from_environment = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
-    let place = if from_environment { format!("TRIPOS_{}", key.to_uppercase()) } else { FILE.to_owned() };
+    let from_environment = error
+        .metadata
+        .as_ref()
+        .is_some_and(|source| source.name.contains("environment"));
+    let place = if from_environment {
+        format!("TRIPOS_{}", key.to_uppercase())
+    } else {
+        FILE.to_owned()
+    };
     match &error.kind {
         figment::error::Kind::UnknownField(name, known) => {
             Problem::new(format!("unknown key `{name}`")).suggest(name, known.iter().copied())
@@ -146,11 +169,17 @@ impl FromStr for Device {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match (text, text.strip_prefix("cuda:").and_then(|index| index.parse().ok())) {
+        match (
+            text,
+            text.strip_prefix("cuda:")
+                .and_then(|index| index.parse().ok()),
+        ) {
             ("cpu", _) => Ok(Self::Cpu),
             ("cuda", _) => Ok(Self::EveryGpu),
             (_, Some(index)) => Ok(Self::Cuda(index)),
-            _ => Err(format!("`{text}` is no device; expected `cpu`, `cuda` or `cuda:N`")),
+            _ => Err(format!(
+                "`{text}` is no device; expected `cpu`, `cuda` or `cuda:N`"
+            )),
         }
     }
 }

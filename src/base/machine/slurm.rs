@@ -67,22 +67,39 @@ impl fmt::Display for SlurmValue {
 
 impl SlurmSettings {
     fn gpus(&self) -> Option<String> {
-        self.gpus.as_ref().map(SlurmValue::to_string).filter(|gpus| gpus != "0")
+        self.gpus
+            .as_ref()
+            .map(SlurmValue::to_string)
+            .filter(|gpus| gpus != "0")
     }
 
     /// What a task trains on. Slurm numbers a task's GPUs from 0.
     pub fn device(&self, wanted: Option<Device>) -> Device {
-        if wanted.map_or(self.gpus().is_some(), |device| device != Device::Cpu) { Device::Cuda(0) } else { Device::Cpu }
+        if wanted.map_or(self.gpus().is_some(), |device| device != Device::Cpu) {
+            Device::Cuda(0)
+        } else {
+            Device::Cpu
+        }
     }
 
     /// The clusters that `sbatch` will choose from, if they are not just the local one.
     pub fn clusters(&self) -> Option<String> {
-        let named = |(index, option): (usize, &String)| match option.split_once('=').unwrap_or((option, "")) {
+        let named = |(index, option): (usize, &String)| match option
+            .split_once('=')
+            .unwrap_or((option, ""))
+        {
             ("-M" | "--clusters" | "--cluster", "") => self.options.get(index + 1).cloned(),
             ("--clusters" | "--cluster", names) => Some(names.to_owned()),
-            _ => option.strip_prefix("-M").map(|names| names.trim().to_owned()),
+            _ => option
+                .strip_prefix("-M")
+                .map(|names| names.trim().to_owned()),
         };
-        self.options.iter().enumerate().filter_map(named).next_back().or(std::env::var("SBATCH_CLUSTERS").ok())
+        self.options
+            .iter()
+            .enumerate()
+            .filter_map(named)
+            .next_back()
+            .or(std::env::var("SBATCH_CLUSTERS").ok())
     }
 
     /// The arguments of `sbatch`. Tasks print into `folder`.
@@ -96,7 +113,10 @@ impl SlurmSettings {
         after: Option<String>,
     ) -> Vec<String> {
         let text = |word: &Option<SlurmValue>| word.as_ref().map(SlurmValue::to_string);
-        let limit = self.concurrency.map(|limit| format!("%{limit}")).unwrap_or_default();
+        let limit = self
+            .concurrency
+            .map(|limit| format!("%{limit}"))
+            .unwrap_or_default();
         let gpus = (device != Device::Cpu).then(|| self.gpus().unwrap_or("1".to_owned()));
         let chosen = [
             ("partition", text(&self.partition)),
@@ -108,10 +128,16 @@ impl SlurmSettings {
             ("dependency", after.map(|id| format!("afterany:{id}"))),
             ("signal", Some(format!("B:USR1@{}", self.warning))),
         ];
-        let chosen = chosen.into_iter().filter_map(|(key, value)| Some(format!("--{key}={}", value?)));
+        let chosen = chosen
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("--{key}={}", value?)));
         // Slurm reads the path as a pattern, in which a backslash cannot be written.
         let folder = folder.display().to_string().replace('%', "%%");
-        let output = if folder.contains('\\') { "/dev/null".to_owned() } else { format!("{folder}/{array}_%a.log") };
+        let output = if folder.contains('\\') {
+            "/dev/null".to_owned()
+        } else {
+            format!("{folder}/{array}_%a.log")
+        };
         // Last, since the tasks are found by these.
         let fixed = [
             format!("--job-name={array}"),
@@ -119,7 +145,11 @@ impl SlurmSettings {
             format!("--output={output}"),
             "--open-mode=append".to_owned(),
         ];
-        chosen.chain(["--requeue".to_owned()]).chain(self.options.iter().cloned()).chain(fixed).collect()
+        chosen
+            .chain(["--requeue".to_owned()])
+            .chain(self.options.iter().cloned())
+            .chain(fixed)
+            .collect()
     }
 }
 
@@ -134,7 +164,18 @@ mod tests {
         let slurm = json!({ "partition": "a b", "gpus": "h100:1", "time": 90, "concurrency": 2 });
         let slurm: SlurmSettings = serde_json::from_value(slurm).unwrap();
         let options = slurm.options("/50%".as_ref(), "name", 5, slurm.device(None), 4, None);
-        assert_eq!(options[..4], ["--partition=a b", "--gres=gpu:h100:1", "--cpus-per-task=4", "--time=90"]);
-        assert_eq!(options[7..9], ["--array=0-4%2", "--output=/50%%/name_%a.log"]);
+        assert_eq!(
+            options[..4],
+            [
+                "--partition=a b",
+                "--gres=gpu:h100:1",
+                "--cpus-per-task=4",
+                "--time=90"
+            ]
+        );
+        assert_eq!(
+            options[7..9],
+            ["--array=0-4%2", "--output=/50%%/name_%a.log"]
+        );
     }
 }

@@ -34,7 +34,11 @@ impl Buffer {
                 let _ = io::stderr().write_all(bytes);
             }
             if before <= MAX_ECHOED && self.is_cut() {
-                let _ = writeln!(io::stderr(), "\n[past {} MiB, only the end of its output is kept]", MAX_ECHOED / MIB);
+                let _ = writeln!(
+                    io::stderr(),
+                    "\n[past {} MiB, only the end of its output is kept]",
+                    MAX_ECHOED / MIB
+                );
             }
         }
         self.tail.extend(bytes);
@@ -60,7 +64,10 @@ impl Capture {
                 let _ = io::stderr().write_all(captured.tail.make_contiguous());
             }
         };
-        Self { captured, reader: thread::spawn(drain) }
+        Self {
+            captured,
+            reader: thread::spawn(drain),
+        }
     }
 
     pub fn echo(&self) {
@@ -70,6 +77,8 @@ impl Capture {
     /// For when the program has ended.
     pub fn tail(&self) -> String {
         wait_until(DRAIN_TIMEOUT, || self.reader.is_finished());
-        String::from_utf8_lossy(locked(&self.captured).tail.make_contiguous()).trim().to_owned()
+        String::from_utf8_lossy(locked(&self.captured).tail.make_contiguous())
+            .trim()
+            .to_owned()
     }
 }

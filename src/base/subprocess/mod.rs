@@ -42,15 +42,25 @@ pub(crate) enum Event {
 
 impl Subprocess {
     /// Its lines are read from the descriptor `replies`. `leftovers` are removed if Tripos dies before it.
-    pub fn spawn(mut command: Command, replies: libc::c_int, leftovers: &[&Path]) -> io::Result<Self> {
+    pub fn spawn(
+        mut command: Command,
+        replies: libc::c_int,
+        leftovers: &[&Path],
+    ) -> io::Result<Self> {
         let (lines, replying) = io::pipe()?;
         let (output, printing) = io::pipe()?;
         let watchdog = Watchdog::spawn(leftovers, Stdio::null())?;
-        command.process_group(watchdog.group()).stdin(Stdio::piped()).stdout(printing.try_clone()?).stderr(printing);
+        command
+            .process_group(watchdog.group())
+            .stdin(Stdio::piped())
+            .stdout(printing.try_clone()?)
+            .stderr(printing);
         // SAFETY: `dup2` and `fcntl` are safe between fork and exec.
         unsafe {
             command.pre_exec(move || {
-                match libc::dup2(replying.as_raw_fd(), replies) < 0 || libc::fcntl(replies, libc::F_SETFD, 0) < 0 {
+                match libc::dup2(replying.as_raw_fd(), replies) < 0
+                    || libc::fcntl(replies, libc::F_SETFD, 0) < 0
+                {
                     true => Err(io::Error::last_os_error()),
                     false => Ok(()),
                 }
@@ -60,8 +70,18 @@ impl Subprocess {
         let mut stdin = child.stdin.take().expect("it is piped");
         let (input, unsent) = mpsc::channel::<String>();
         // A program that stops reading tells its story through its output.
-        thread::spawn(move || unsent.iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
-        Ok(Self { child, watchdog, input: Some(input), lines: read_lines(lines), capture: Capture::drain(output) })
+        thread::spawn(move || {
+            unsent
+                .iter()
+                .try_for_each(|line| stdin.write_all(line.as_bytes()))
+        });
+        Ok(Self {
+            child,
+            watchdog,
+            input: Some(input),
+            lines: read_lines(lines),
+            capture: Capture::drain(output),
+        })
     }
 
     /// From now on, what it prints goes to our stderr, up to a limit. In a worker, that is the trial's log.
@@ -70,7 +90,9 @@ impl Subprocess {
     }
 
     pub fn send(&self, line: &serde_json::Value) {
-        self.input.iter().for_each(|input| drop(input.send(format!("{line}\n"))));
+        self.input
+            .iter()
+            .for_each(|input| drop(input.send(format!("{line}\n"))));
     }
 
     pub fn close_input(&mut self) {
@@ -84,15 +106,24 @@ impl Subprocess {
     pub fn next_event(&mut self) -> io::Result<Event> {
         // Before listening, so that a last line is not lost.
         let status = self.child.try_wait()?;
-        Ok(match (self.lines.recv_timeout(if status.is_some() { DRAIN_TIMEOUT } else { READ_TIMEOUT }), status) {
-            (Ok(line), _) => Event::Line(line),
-            (Err(_), Some(status)) => Event::Ended(status),
-            (Err(RecvTimeoutError::Timeout), None) => Event::Quiet,
-            (Err(RecvTimeoutError::Disconnected), None) => {
-                thread::sleep(POLL_INTERVAL);
-                Event::Quiet
-            }
-        })
+        Ok(
+            match (
+                self.lines.recv_timeout(if status.is_some() {
+                    DRAIN_TIMEOUT
+                } else {
+                    READ_TIMEOUT
+                }),
+                status,
+            ) {
+                (Ok(line), _) => Event::Line(line),
+                (Err(_), Some(status)) => Event::Ended(status),
+                (Err(RecvTimeoutError::Timeout), None) => Event::Quiet,
+                (Err(RecvTimeoutError::Disconnected), None) => {
+                    thread::sleep(POLL_INTERVAL);
+                    Event::Quiet
+                }
+            },
+        )
     }
 
     /// Closes its input, and gives it this long to end by itself.
@@ -113,7 +144,11 @@ impl Subprocess {
     /// Kills it, and tells of its fault with the last that it printed.
     pub fn blame(&mut self, fault: &str) -> String {
         let said = self.kill();
-        let stderr = if said.is_empty() { ", and its stderr is empty" } else { "; its stderr ends with" };
+        let stderr = if said.is_empty() {
+            ", and its stderr is empty"
+        } else {
+            "; its stderr ends with"
+        };
         format!("{fault}{stderr}{}", quoted(said.lines()))
     }
 }
@@ -137,7 +172,10 @@ fn read_lines(output: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
         let mut output = BufReader::new(output);
         loop {
             let mut line = Vec::new();
-            let read = output.by_ref().take(MAX_RECORD_BYTES + 1).read_until(b'\n', &mut line);
+            let read = output
+                .by_ref()
+                .take(MAX_RECORD_BYTES + 1)
+                .read_until(b'\n', &mut line);
             if !read.is_ok_and(|count| count > 0) || sender.send(line).is_err() {
                 break;
             }

@@ -15,8 +15,16 @@ impl Watchdog {
     /// If Tripos dies, it removes the `leftovers` in their order. It holds `held` open until then, and so its lock.
     pub fn spawn(leftovers: &[&Path], held: Stdio) -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", SCRIPT, "tripos-watchdog"]).args(leftovers).process_group(0);
-        command.stdin(Stdio::piped()).stdout(held).stderr(Stdio::null()).spawn().map(Self)
+        command
+            .args(["-c", SCRIPT, "tripos-watchdog"])
+            .args(leftovers)
+            .process_group(0);
+        command
+            .stdin(Stdio::piped())
+            .stdout(held)
+            .stderr(Stdio::null())
+            .spawn()
+            .map(Self)
     }
 
     pub(super) fn group(&self) -> i32 {

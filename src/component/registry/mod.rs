@@ -39,12 +39,17 @@ pub(crate) struct Entry {
 
 /// One that leaves no `$ref` in a schema.
 pub(crate) fn inline_generator() -> SchemaGenerator {
-    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator()
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
 }
 
 impl Entry {
     pub(super) fn shape(&self) -> Shape<'_> {
-        Shape(self.shape.get_or_init(|| (self.schema)(inline_generator()).to_value()))
+        Shape(
+            self.shape
+                .get_or_init(|| (self.schema)(inline_generator()).to_value()),
+        )
     }
 }
 
@@ -55,7 +60,9 @@ pub struct Registry {
 
 impl Registry {
     pub(crate) fn empty() -> Self {
-        Self { kinds: BTreeMap::new() }
+        Self {
+            kinds: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn add<K: Kind + ?Sized, C: Component>(
@@ -83,28 +90,43 @@ impl Registry {
 
     pub(crate) fn entry(&self, kind: &str, name: &str) -> Result<&Entry, Problem> {
         let entries = self.kinds.get(kind);
-        entries.and_then(|entries| entries.get(name)).ok_or_else(|| {
-            let known = entries.into_iter().flat_map(|entries| entries.keys().copied());
-            Problem::new(format!("unknown {kind} `{name}`")).suggest(name, known)
-        })
+        entries
+            .and_then(|entries| entries.get(name))
+            .ok_or_else(|| {
+                let known = entries
+                    .into_iter()
+                    .flat_map(|entries| entries.keys().copied());
+                Problem::new(format!("unknown {kind} `{name}`")).suggest(name, known)
+            })
     }
 
     pub(crate) fn has_setting(&self, kind: &str, name: &str, key: &str) -> bool {
-        self.entry(kind, name).is_ok_and(|entry| entry.shape().has_key(key))
+        self.entry(kind, name)
+            .is_ok_and(|entry| entry.shape().has_key(key))
     }
 
     /// Every component as (kind, name, entry), sorted.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&'static str, &'static str, &Entry)> {
-        self.kinds.iter().flat_map(|(kind, entries)| entries.iter().map(move |(name, entry)| (*kind, *name, entry)))
+        self.kinds.iter().flat_map(|(kind, entries)| {
+            entries
+                .iter()
+                .map(move |(name, entry)| (*kind, *name, entry))
+        })
     }
 
     pub(crate) fn build<K: Kind + ?Sized>(&self, choice: &Choice<K>) -> Result<Box<K>, Problem> {
         let name = choice.name();
         // A choice that was stored lacks the keys that are newer.
         let mut settings = self.with_baselines(K::NAME, &serde_json::json!(choice));
-        settings.as_object_mut().map(|settings| settings.shift_remove("type"));
-        let erased = (self.entry(K::NAME, name)?.construct)(settings)
-            .map_err(|cause| Problem::new(format!("wrong settings for the {} `{name}`: {cause}", K::NAME)))?;
+        settings
+            .as_object_mut()
+            .map(|settings| settings.shift_remove("type"));
+        let erased = (self.entry(K::NAME, name)?.construct)(settings).map_err(|cause| {
+            Problem::new(format!(
+                "wrong settings for the {} `{name}`: {cause}",
+                K::NAME
+            ))
+        })?;
         Ok(*erased.downcast().expect("a kind has one trait"))
     }
 }
@@ -116,17 +138,25 @@ fn resolve<C: Component>(reader: NodeDeserializer<'_>) -> Result<Resolved, ReadE
         Problem::new(format!("the component cannot read back the settings that it writes ({cause})"))
             .hint("make it a struct with named fields, or none, whose `Serialize` and `Deserialize` agree")
     };
-    let settings: Option<Map<_, _>> =
-        serde_json::to_value(&component).and_then(serde_json::from_value).map_err(unusable)?;
+    let settings: Option<Map<_, _>> = serde_json::to_value(&component)
+        .and_then(serde_json::from_value)
+        .map_err(unusable)?;
     let settings = settings.unwrap_or_default();
     // Every trial does this, so a failure must show now.
     construct::<C>(settings.clone().into()).map_err(unusable)?;
-    Ok(Resolved { settings, files: component.files()? })
+    Ok(Resolved {
+        settings,
+        files: component.files()?,
+    })
 }
 
 /// A unit struct is read from null, where a struct without fields takes an empty table.
 fn construct<C: Component>(settings: Value) -> serde_json::Result<C> {
     let is_empty = settings.as_object().is_some_and(Map::is_empty);
-    serde_json::from_value(settings)
-        .or_else(|cause| serde_json::from_value(Value::Null).ok().filter(|_| is_empty).ok_or(cause))
+    serde_json::from_value(settings).or_else(|cause| {
+        serde_json::from_value(Value::Null)
+            .ok()
+            .filter(|_| is_empty)
+            .ok_or(cause)
+    })
 }

@@ -30,7 +30,10 @@ struct Pass<'a> {
 
 impl<'a> SettingsReader<'a> {
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, uses: Uses::default() }
+        Self {
+            registry,
+            uses: Uses::default(),
+        }
     }
 
     /// Reads the node found at `key`, or returns all of its problems.
@@ -46,20 +49,40 @@ impl<'a> SettingsReader<'a> {
         keys: &[&str],
     ) -> Result<(A, B)> {
         let mut rest = node.clone();
-        let taken = keys.iter().filter_map(|&key| Some((key.to_owned(), rest.remove(key)?)));
+        let taken = keys
+            .iter()
+            .filter_map(|&key| Some((key.to_owned(), rest.remove(key)?)));
         let taken = Node::new(Value::Table(taken.collect()), &node.origin);
         let mut problems = Problems::default();
         let second = problems.keep(self.read_beside(&rest, key, keys));
-        problems.keep(self.read(&taken, key)).zip(second).ok_or_else(|| problems.take())
+        problems
+            .keep(self.read(&taken, key))
+            .zip(second)
+            .ok_or_else(|| problems.take())
     }
 
     /// `siblings` are keys that were taken out of the table.
-    fn read_beside<T: DeserializeOwned>(&mut self, node: &Node, key: &str, siblings: &[&str]) -> Result<T> {
+    fn read_beside<T: DeserializeOwned>(
+        &mut self,
+        node: &Node,
+        key: &str,
+        siblings: &[&str],
+    ) -> Result<T> {
         let mut problems = Problems::default();
         let mut wrong_keys = HashSet::new();
         loop {
-            let pass = Pass { registry: self.registry, wrong_keys: &wrong_keys, uses: RefCell::default() };
-            let reader = NodeDeserializer { pass: &pass, node, key: key.to_owned(), siblings, shape: Shape::UNKNOWN };
+            let pass = Pass {
+                registry: self.registry,
+                wrong_keys: &wrong_keys,
+                uses: RefCell::default(),
+            };
+            let reader = NodeDeserializer {
+                pass: &pass,
+                node,
+                key: key.to_owned(),
+                siblings,
+                shape: Shape::UNKNOWN,
+            };
             let found = match T::deserialize(reader.clone()) {
                 Ok(value) => {
                     self.uses.0.extend(pass.uses.take());
@@ -69,7 +92,9 @@ impl<'a> SettingsReader<'a> {
             };
             let mut can_go_on = true;
             for (at, problem) in found {
-                problem.into_iter().for_each(|problem| problems.push(problem));
+                problem
+                    .into_iter()
+                    .for_each(|problem| problems.push(problem));
                 can_go_on &= at != key && wrong_keys.insert(at);
             }
             if !can_go_on {
@@ -91,11 +116,21 @@ pub(crate) struct NodeDeserializer<'a> {
 impl<'a> NodeDeserializer<'a> {
     fn child(&self, key: impl fmt::Display, node: &'a Node) -> Self {
         let shape = self.shape.child(&key.to_string());
-        Self { pass: self.pass, node, key: self.below(key), siblings: &[], shape }
+        Self {
+            pass: self.pass,
+            node,
+            key: self.below(key),
+            siblings: &[],
+            shape,
+        }
     }
 
     fn below(&self, key: impl fmt::Display) -> String {
-        if self.key.is_empty() { key.to_string() } else { format!("{}.{key}", self.key) }
+        if self.key.is_empty() {
+            key.to_string()
+        } else {
+            format!("{}.{key}", self.key)
+        }
     }
 
     fn is_skipped(&self, key: &str) -> bool {
@@ -103,7 +138,11 @@ impl<'a> NodeDeserializer<'a> {
     }
 
     fn table_name(&self) -> String {
-        if self.key.is_empty() { "the spec".to_owned() } else { format!("[{}]", self.key) }
+        if self.key.is_empty() {
+            "the spec".to_owned()
+        } else {
+            format!("[{}]", self.key)
+        }
     }
 
     /// Runs `read`, and claims for this key any fault that no key below has claimed.
@@ -122,24 +161,40 @@ impl<'a> NodeDeserializer<'a> {
                     .hint(format!("add `{field} = ...`")),
             ),
             ReadError::Expected(what) => Some(
-                Problem::new(format!("`{key}` cannot be {}", self.node.describe())).hint(format!("expected {what}")),
+                Problem::new(format!("`{key}` cannot be {}", self.node.describe()))
+                    .hint(format!("expected {what}")),
             ),
-            ReadError::Invalid(problem) => {
-                Some(Problem { message: format!("{} in `{key}`", problem.message), ..*problem })
-            }
+            ReadError::Invalid(problem) => Some(Problem {
+                message: format!("{} in `{key}`", problem.message),
+                ..*problem
+            }),
         };
-        vec![(key.clone(), problem.map(|problem| problem.or_at(&self.node.origin)))]
+        vec![(
+            key.clone(),
+            problem.map(|problem| problem.or_at(&self.node.origin)),
+        )]
     }
 
-    fn visit_table<'de, V: Visitor<'de>>(&self, fields: Option<&[&str]>, visitor: V) -> Result<V::Value, ReadError> {
-        let table = self.node.table().ok_or_else(|| ReadError::expected("a table"))?;
+    fn visit_table<'de, V: Visitor<'de>>(
+        &self,
+        fields: Option<&[&str]>,
+        visitor: V,
+    ) -> Result<V::Value, ReadError> {
+        let table = self
+            .node
+            .table()
+            .ok_or_else(|| ReadError::expected("a table"))?;
         let mut entries = Vec::new();
         let mut unknown = Vec::new();
-        for (key, node) in table.iter().filter(|(key, _)| !self.is_skipped(&self.below(key))) {
+        for (key, node) in table
+            .iter()
+            .filter(|(key, _)| !self.is_skipped(&self.below(key)))
+        {
             match fields {
                 Some(fields) if !fields.contains(&key.as_str()) => {
                     let problem =
-                        Problem::new(format!("unknown key `{key}` in {}", self.table_name())).at(&node.origin);
+                        Problem::new(format!("unknown key `{key}` in {}", self.table_name()))
+                            .at(&node.origin);
                     unknown.push((
                         self.below(key),
                         Some(problem.suggest(key, fields.iter().chain(self.siblings).copied())),
@@ -151,27 +206,51 @@ impl<'a> NodeDeserializer<'a> {
         if !unknown.is_empty() {
             return Err(ReadError::Placed(unknown));
         }
-        visitor.visit_map(Entries { rest: entries.into_iter(), value: None })
+        visitor.visit_map(Entries {
+            rest: entries.into_iter(),
+            value: None,
+        })
     }
 
     /// Resolves a component against the registry, and hands on its full settings.
     fn resolved_choice(&self, kind: &str) -> Result<serde_json::Value, ReadError> {
         let mut settings = self.node.clone();
         let name = match &self.node.value {
-            Value::Text(_) => Some(std::mem::replace(&mut settings, Node::empty_table(&self.node.origin))),
+            Value::Text(_) => Some(std::mem::replace(
+                &mut settings,
+                Node::empty_table(&self.node.origin),
+            )),
             Value::Table(_) => settings.remove("type"),
-            _ => return Err(ReadError::expected(format_args!("the name of a {kind}, or a table with a `type`"))),
+            _ => {
+                return Err(ReadError::expected(format_args!(
+                    "the name of a {kind}, or a table with a `type`"
+                )));
+            }
         };
         let name = name.ok_or_else(|| <ReadError as de::Error>::missing_field("type"))?;
-        let text = name.text().ok_or_else(|| ReadError::expected("a table whose `type` is a name in quotes"))?;
-        let entry = self.pass.registry.entry(kind, text).map_err(|problem| problem.at(&name.origin))?;
-        let skipped_inside = self.pass.wrong_keys.iter().any(|key| key.starts_with(&self.below("")));
-        let resolved = (entry.resolve)(NodeDeserializer { node: &settings, shape: entry.shape(), ..self.clone() })
-            .map_err(|error| match error {
-                // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
-                ReadError::Invalid(_) if skipped_inside => ReadError::Consequence,
-                error => error,
-            })?;
+        let text = name
+            .text()
+            .ok_or_else(|| ReadError::expected("a table whose `type` is a name in quotes"))?;
+        let entry = self
+            .pass
+            .registry
+            .entry(kind, text)
+            .map_err(|problem| problem.at(&name.origin))?;
+        let skipped_inside = self
+            .pass
+            .wrong_keys
+            .iter()
+            .any(|key| key.starts_with(&self.below("")));
+        let resolved = (entry.resolve)(NodeDeserializer {
+            node: &settings,
+            shape: entry.shape(),
+            ..self.clone()
+        })
+        .map_err(|error| match error {
+            // Its own check saw defaults in place of the wrong keys, and may blame what is not there.
+            ReadError::Invalid(_) if skipped_inside => ReadError::Consequence,
+            error => error,
+        })?;
         let used = Use {
             key: self.key.clone(),
             identity: entry.identity.clone(),
@@ -187,19 +266,30 @@ impl<'a> NodeDeserializer<'a> {
     /// In the form in which a [`SpecPath`](crate::SpecPath) is serialised.
     fn resolved_path(&self) -> Result<serde_json::Value, ReadError> {
         let written = self.node.get(PATH_KEY).unwrap_or(self.node);
-        let path = written.text().ok_or_else(|| ReadError::expected("a path in quotes"))?;
-        let path = self.node.origin.folder.resolve(path, self.key.starts_with("data."));
+        let path = written
+            .text()
+            .ok_or_else(|| ReadError::expected("a path in quotes"))?;
+        let path = self
+            .node
+            .origin
+            .folder
+            .resolve(path, self.key.starts_with("data."));
         Ok(serde_json::json!({ PATH_KEY: path.to_string_lossy() }))
     }
 
     fn visit_whole_number<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, ReadError> {
-        let wanted = if (&visitor as &dyn de::Expected).to_string().contains("nonzero") {
+        let wanted = if (&visitor as &dyn de::Expected)
+            .to_string()
+            .contains("nonzero")
+        {
             "a whole number above 0"
         } else {
             "a whole number, 0 or more"
         };
         match self.node.value {
-            Value::Integer(number) => visitor.visit_i64(number).map_err(|_: ReadError| ReadError::expected(wanted)),
+            Value::Integer(number) => visitor
+                .visit_i64(number)
+                .map_err(|_: ReadError| ReadError::expected(wanted)),
             _ => Err(ReadError::expected(wanted)),
         }
     }
@@ -220,8 +310,15 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         // Under `flatten`, serde reads values before it knows their types. Only the schema then tells a choice or a path.
         if self.shape.has_one_form() {
             let path = || self.shape.is_path().then(|| self.resolved_path());
-            if let Some(resolved) = self.shape.kind().map(|kind| self.resolved_choice(kind)).or_else(path) {
-                return resolved?.deserialize_any(visitor).map_err(de::Error::custom);
+            if let Some(resolved) = self
+                .shape
+                .kind()
+                .map(|kind| self.resolved_choice(kind))
+                .or_else(path)
+            {
+                return resolved?
+                    .deserialize_any(visitor)
+                    .map_err(de::Error::custom);
             }
         }
         match &self.node.value {
@@ -233,7 +330,10 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
             Value::Text(text) => visitor.visit_str(text),
             Value::Table(_) => self.visit_table(None, visitor),
             Value::List(items) => {
-                let items = items.iter().enumerate().map(|(index, item)| self.child(index, item));
+                let items = items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| self.child(index, item));
                 visitor.visit_seq(Items(items.filter(|item| !self.is_skipped(&item.key))))
             }
         }
@@ -269,7 +369,11 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, ReadError> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, ReadError> {
         self.visit_table(Some(&[]), de::IgnoredAny)?;
         visitor.visit_unit()
     }
@@ -281,7 +385,12 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         visitor: V,
     ) -> Result<V::Value, ReadError> {
         // A struct of this name may also be written as one path.
-        if name == PATH_KEY && self.node.table().is_none_or(|table| table.contains_key(PATH_KEY)) {
+        if name == PATH_KEY
+            && self
+                .node
+                .table()
+                .is_none_or(|table| table.contains_key(PATH_KEY))
+        {
             return self.deserialize_newtype_struct(name, visitor);
         }
         self.visit_table(Some(fields), visitor)
@@ -295,7 +404,9 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         if name != PATH_KEY {
             return visitor.visit_newtype_struct(self);
         }
-        visitor.visit_newtype_struct(self.resolved_path()?).map_err(de::Error::custom)
+        visitor
+            .visit_newtype_struct(self.resolved_path()?)
+            .map_err(de::Error::custom)
     }
 
     // A choice passes its kind where a tuple struct would pass its name.
@@ -308,7 +419,9 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         if length != CHOICE_MARKER {
             return self.deserialize_seq(visitor);
         }
-        visitor.visit_newtype_struct(self.resolved_choice(name)?).map_err(de::Error::custom)
+        visitor
+            .visit_newtype_struct(self.resolved_choice(name)?)
+            .map_err(de::Error::custom)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -320,11 +433,20 @@ impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
         match &self.node.value {
             Value::Text(text) => visitor.visit_enum(text.as_str().into_deserializer()),
             Value::Table(table) if table.len() == 1 => {
-                let entries: Vec<_> = table.iter().map(|(key, node)| (key.as_str(), self.child(key, node))).collect();
-                let entries = Entries { rest: entries.into_iter(), value: None };
+                let entries: Vec<_> = table
+                    .iter()
+                    .map(|(key, node)| (key.as_str(), self.child(key, node)))
+                    .collect();
+                let entries = Entries {
+                    rest: entries.into_iter(),
+                    value: None,
+                };
                 visitor.visit_enum(de::value::MapAccessDeserializer::new(entries))
             }
-            _ => Err(ReadError::expected(format_args!("one of `{}`", variants.join("`, `")))),
+            _ => Err(ReadError::expected(format_args!(
+                "one of `{}`",
+                variants.join("`, `")
+            ))),
         }
     }
 
@@ -341,14 +463,25 @@ struct Entries<'a> {
 impl<'de> de::MapAccess<'de> for Entries<'_> {
     type Error = ReadError;
 
-    fn next_key_seed<K: de::DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, ReadError> {
-        let Some((key, value)) = self.rest.next() else { return Ok(None) };
+    fn next_key_seed<K: de::DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, ReadError> {
+        let Some((key, value)) = self.rest.next() else {
+            return Ok(None);
+        };
         self.value = Some(value);
         seed.deserialize(key.into_deserializer()).map(Some)
     }
 
-    fn next_value_seed<V: de::DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, ReadError> {
-        self.value.take().expect("serde asks for the key first").guarded(|reader| seed.deserialize(reader))
+    fn next_value_seed<V: de::DeserializeSeed<'de>>(
+        &mut self,
+        seed: V,
+    ) -> Result<V::Value, ReadError> {
+        self.value
+            .take()
+            .expect("serde asks for the key first")
+            .guarded(|reader| seed.deserialize(reader))
     }
 }
 
@@ -357,7 +490,13 @@ struct Items<I>(I);
 impl<'de, 'a, I: Iterator<Item = NodeDeserializer<'a>>> de::SeqAccess<'de> for Items<I> {
     type Error = ReadError;
 
-    fn next_element_seed<T: de::DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, ReadError> {
-        self.0.next().map(|item| item.guarded(|reader| seed.deserialize(reader))).transpose()
+    fn next_element_seed<T: de::DeserializeSeed<'de>>(
+        &mut self,
+        seed: T,
+    ) -> Result<Option<T::Value>, ReadError> {
+        self.0
+            .next()
+            .map(|item| item.guarded(|reader| seed.deserialize(reader)))
+            .transpose()
     }
 }

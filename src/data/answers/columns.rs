@@ -11,13 +11,46 @@ use crate::data::rows::normalize_name;
 
 /// Each key, and the other names that it is known by, without case or punctuation.
 const KEYS: [(&str, &[&str]); 11] = [
-    ("id", &["questionid", "qid", "exampleid", "uid", "docid", "idx", "index"]),
+    (
+        "id",
+        &[
+            "questionid",
+            "qid",
+            "exampleid",
+            "uid",
+            "docid",
+            "idx",
+            "index",
+        ],
+    ),
     ("set", &[]),
     ("passage", &["passageid"]),
     ("probabilities", &["probs"]),
     ("logits", &["logprobs", "loglikelihoods"]),
-    ("prediction", &["pred", "predicted", "predictedanswer", "predictedlabel", "predanswer", "modelanswer"]),
-    ("label", &["answer", "gold", "goldlabel", "goldanswer", "correctanswer", "answerkey", "answerindex", "target"]),
+    (
+        "prediction",
+        &[
+            "pred",
+            "predicted",
+            "predictedanswer",
+            "predictedlabel",
+            "predanswer",
+            "modelanswer",
+        ],
+    ),
+    (
+        "label",
+        &[
+            "answer",
+            "gold",
+            "goldlabel",
+            "goldanswer",
+            "correctanswer",
+            "answerkey",
+            "answerindex",
+            "target",
+        ],
+    ),
     ("truncated", &[]),
     ("seed", &[]),
     ("question", &[]),
@@ -32,7 +65,9 @@ impl Columns {
     /// Each flag is `KEY=NAME`.
     pub fn from_flags(flags: &[String]) -> Result<Self, Problem> {
         let pair = |flag: &String| {
-            let (key, name) = flag.split_once('=').ok_or_else(|| Problem::new(format!("`{flag}` is not KEY=NAME")))?;
+            let (key, name) = flag
+                .split_once('=')
+                .ok_or_else(|| Problem::new(format!("`{flag}` is not KEY=NAME")))?;
             Ok((key.to_owned(), name.to_owned()))
         };
         let columns = Self(flags.iter().map(pair).collect::<Result<_, Problem>>()?);
@@ -61,15 +96,23 @@ impl Columns {
         if let Some(name) = self.0.get(key) {
             return vec![normalize_name(name)];
         }
-        let aliases = KEYS.iter().filter(|(known, _)| *known == key).flat_map(|(_, aliases)| aliases.iter().copied());
+        let aliases = KEYS
+            .iter()
+            .filter(|(known, _)| *known == key)
+            .flat_map(|(_, aliases)| aliases.iter().copied());
         let is_free = |name: &&str| self.given().all(|given| normalize_name(given) != *name);
-        std::iter::once(key).chain(aliases).filter(is_free).map(String::from).collect()
+        std::iter::once(key)
+            .chain(aliases)
+            .filter(is_free)
+            .map(String::from)
+            .collect()
     }
 }
 
 /// The number or letter in `p0`, `prob_1` or `probability_c`.
 pub(super) fn option_of(name: &str) -> Option<usize> {
-    let mark =
-        ["probabilities", "probability", "probs", "prob", "p"].iter().find_map(|stem| name.strip_prefix(stem))?;
+    let mark = ["probabilities", "probability", "probs", "prob", "p"]
+        .iter()
+        .find_map(|stem| name.strip_prefix(stem))?;
     mark.parse().ok().or_else(|| letter_index(mark))
 }

@@ -27,29 +27,54 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
         requests.truncate(count);
         responses = &responses[..count.min(responses.len())];
     }
-    let scores: Option<Vec<_>> = responses.iter().map(|response| number(response.get(0)?)).collect();
+    let scores: Option<Vec<_>> = responses
+        .iter()
+        .map(|response| number(response.get(0)?))
+        .collect();
     let (probabilities, prediction) = match (scores, responses) {
-        (Some(scores), [_, _, ..]) if scores.iter().all(|score| *score <= 0.0) => (softmax(&scores), argmax(&scores)),
-        (_, [Value::String(generated)]) => (Vec::new(), letter_index(generated).unwrap_or(NO_ANSWER)),
+        (Some(scores), [_, _, ..]) if scores.iter().all(|score| *score <= 0.0) => {
+            (softmax(&scores), argmax(&scores))
+        }
+        (_, [Value::String(generated)]) => {
+            (Vec::new(), letter_index(generated).unwrap_or(NO_ANSWER))
+        }
         _ => {
-            let problem = Problem::new(format!("`{RESPONSES}` holds no log-likelihood for each option"));
-            return Err(problem.hint("use the samples of a `multiple_choice` task, or of one that generates a letter"));
+            let problem = Problem::new(format!(
+                "`{RESPONSES}` holds no log-likelihood for each option"
+            ));
+            return Err(problem.hint(
+                "use the samples of a `multiple_choice` task, or of one that generates a letter",
+            ));
         }
     };
 
-    let continuations: Vec<_> = requests.iter().map(|[_, continuation]| continuation.trim().to_owned()).collect();
-    let are_options = continuations.iter().any(|text| letter_index(text).is_none())
+    let continuations: Vec<_> = requests
+        .iter()
+        .map(|[_, continuation]| continuation.trim().to_owned())
+        .collect();
+    let are_options = continuations
+        .iter()
+        .any(|text| letter_index(text).is_none())
         && continuations.iter().any(|text| *text != continuations[0]);
-    let options = if are_options { Some(continuations) } else { listed_options(field("doc"), probabilities.len()) };
+    let options = if are_options {
+        Some(continuations)
+    } else {
+        listed_options(field("doc"), probabilities.len())
+    };
     let context = requests.first().map_or("", |[context, _]| context);
     let question = document.get("question").and_then(string_of);
-    let wording = options.clone().map(|options| QuestionText::new(options, question, document, context));
+    let wording = options
+        .clone()
+        .map(|options| QuestionText::new(options, question, document, context));
 
     // The target may be an option's number, its text or its letter. The harness's own score tells which.
     let target = string_of(field("target")).unwrap_or_default();
     let readings = [
         parse_integer(&target).and_then(|number| number.try_into().ok()),
-        options.iter().flatten().position(|option| option.trim() == target.trim()),
+        options
+            .iter()
+            .flatten()
+            .position(|option| option.trim() == target.trim()),
         letter_index(&target),
     ];
     let fits = |label: &usize| {
@@ -61,13 +86,22 @@ pub(super) fn record(row: &Row) -> Result<Record, Problem> {
         // It is only a row's number, so it must not pass for another tool's id.
         id: format!("doc {}", string_of(field("doc_id")).unwrap_or_default()),
         set: String::new(),
-        passage: wording.as_ref().map(QuestionText::passage_id).unwrap_or_default(),
+        passage: wording
+            .as_ref()
+            .map(QuestionText::passage_id)
+            .unwrap_or_default(),
         probabilities,
         prediction,
         label,
         truncated: false,
     };
-    Ok(Record { line: row.place.line, prediction, has_numbers: false, wording, seed: string_of(field("seed")) })
+    Ok(Record {
+        line: row.place.line,
+        prediction,
+        has_numbers: false,
+        wording,
+        seed: string_of(field("seed")),
+    })
 }
 
 /// Each is a context and its continuation. The harness has written them as tables, and earlier as lists.
@@ -94,5 +128,9 @@ fn listed_options(value: &Value, count: usize) -> Option<Vec<String>> {
         (texts.len() == count || (count == 0 && texts.len() > 1))
             && texts.iter().any(|text| letter_index(text).is_none())
     };
-    texts.filter(fits).or_else(|| children(value).into_iter().find_map(|child| listed_options(child, count)))
+    texts.filter(fits).or_else(|| {
+        children(value)
+            .into_iter()
+            .find_map(|child| listed_options(child, count))
+    })
 }

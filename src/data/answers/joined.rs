@@ -18,35 +18,57 @@ pub(crate) struct Joined {
 
 impl Joined {
     pub fn new(mut files: Vec<PredictionFile>) -> Result<Self> {
-        if let [first, others @ ..] = &mut files.iter_mut().filter(|file| file.has_text()).collect::<Vec<_>>()[..]
+        if let [first, others @ ..] = &mut files
+            .iter_mut()
+            .filter(|file| file.has_text())
+            .collect::<Vec<_>>()[..]
             && !others.is_empty()
         {
             let reference = Reference::from_file(first);
-            others.iter_mut().for_each(|other| other.identify(&reference));
+            others
+                .iter_mut()
+                .for_each(|other| other.identify(&reference));
         }
-        let by_set = files.iter().all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));
-        let without_set = files.iter().flat_map(|file| &file.rows).filter(|row| !by_set && row.set.is_empty());
+        let by_set = files
+            .iter()
+            .all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));
+        let without_set = files
+            .iter()
+            .flat_map(|file| &file.rows)
+            .filter(|row| !by_set && row.set.is_empty());
         let unplaced: HashSet<_> = without_set.map(|row| &row.id).collect();
         for file in &files {
-            let is_ambiguous = |pair: &&[Prediction]| pair[0].id == pair[1].id && unplaced.contains(&pair[0].id);
+            let is_ambiguous =
+                |pair: &&[Prediction]| pair[0].id == pair[1].id && unplaced.contains(&pair[0].id);
             if let Some(pair) = file.rows.windows(2).find(is_ambiguous) {
                 let problem = Problem::in_file(
                     &file.path,
-                    format!("the id `{}` is in several sets, and another file names no sets", pair[0].id),
+                    format!(
+                        "the id `{}` is in several sets, and another file names no sets",
+                        pair[0].id
+                    ),
                 );
-                return Err(problem.hint("add `set` to each line of the other file").into());
+                return Err(problem
+                    .hint("add `set` to each line of the other file")
+                    .into());
             }
         }
         for index in 0..files.len() {
             if files[index].may_skip {
                 let mut file = std::mem::take(&mut files[index]);
-                files.iter().for_each(|other| add_skipped(&mut file.rows, &other.rows, by_set));
+                files
+                    .iter()
+                    .for_each(|other| add_skipped(&mut file.rows, &other.rows, by_set));
                 files[index] = file;
             }
         }
         let longest = files.iter().map(|file| file.rows.len()).max().unwrap_or(0);
         let Some((first, others)) = files.split_first_mut() else {
-            return Ok(Self { files, left_out: 0, mismatch: None });
+            return Ok(Self {
+                files,
+                left_out: 0,
+                mismatch: None,
+            });
         };
         let looks = first.looks();
         let mut mismatch = None;
@@ -56,19 +78,29 @@ impl Joined {
                 mismatch.get_or_insert_with(|| format!("{looks}, and {}", other.looks()));
             }
         }
-        others.iter_mut().for_each(|other| keep_shared(&mut other.rows, &first.rows, by_set));
+        others
+            .iter_mut()
+            .for_each(|other| keep_shared(&mut other.rows, &first.rows, by_set));
         numbering::infer_numbering_jointly(&mut files)?;
         let (first, others) = files.split_first_mut().expect("it was split before");
         for other in others {
             for (ours, theirs) in first.rows.iter_mut().zip(&other.rows) {
                 merge(ours, theirs).map_err(|fault| {
-                    let message = format!("the question `{}` has {fault} than in {}", ours.id, first.path.display());
+                    let message = format!(
+                        "the question `{}` has {fault} than in {}",
+                        ours.id,
+                        first.path.display()
+                    );
                     Problem::in_file(&other.path, message)
                         .hint("these are not the same questions, or one file counts options from 1")
                 })?;
             }
         }
-        Ok(Self { left_out: longest - first.rows.len(), files, mismatch })
+        Ok(Self {
+            left_out: longest - first.rows.len(),
+            files,
+            mismatch,
+        })
     }
 
     pub fn questions(&self) -> &[Prediction] {
@@ -78,26 +110,43 @@ impl Joined {
     /// Why the files share no question, if they don't.
     pub fn mismatch(&self) -> Option<String> {
         let rule = "questions are matched by their text where a file has it, and otherwise by `set` and `id`";
-        self.mismatch.as_ref().map(|looks| format!("{rule}: {looks}"))
+        self.mismatch
+            .as_ref()
+            .map(|looks| format!("{rule}: {looks}"))
     }
 }
 
 impl PredictionFile {
     /// Some of its ids and sets, for a message.
     pub fn looks(&self) -> String {
-        let rows = self.rows.iter().map(|row| (row.set.as_str(), row.id.as_str()));
+        let rows = self
+            .rows
+            .iter()
+            .map(|row| (row.set.as_str(), row.id.as_str()));
         format!("{} has {}", self.path.display(), describe_ids(rows))
     }
 }
 
 /// Each question is a set and an id.
-pub(crate) fn describe_ids<'a>(questions: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> String {
+pub(crate) fn describe_ids<'a>(
+    questions: impl Iterator<Item = (&'a str, &'a str)> + Clone,
+) -> String {
     const SHOWN: usize = 3;
     let listed = |names: indexmap::IndexSet<&str>| {
-        names.iter().take(SHOWN).map(|name| format!("`{}`", name.escape_debug())).collect::<Vec<_>>().join(", ")
+        names
+            .iter()
+            .take(SHOWN)
+            .map(|name| format!("`{}`", name.escape_debug()))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     let ids = listed(questions.clone().take(SHOWN).map(|(_, id)| id).collect());
-    match listed(questions.map(|(set, _)| set).filter(|set| !set.is_empty()).collect()) {
+    match listed(
+        questions
+            .map(|(set, _)| set)
+            .filter(|set| !set.is_empty())
+            .collect(),
+    ) {
         _ if ids.is_empty() => "no questions".to_owned(),
         sets if sets.is_empty() => format!("ids such as {ids} and no `set`"),
         sets => format!("ids such as {ids} in {sets}"),
@@ -106,7 +155,10 @@ pub(crate) fn describe_ids<'a>(questions: impl Iterator<Item = (&'a str, &'a str
 
 /// Adds the other's questions as unanswered, in each set where the two share any. Both lists are sorted.
 fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) {
-    let is_answered = |other: &&Prediction| rows.binary_search_by(|row| order(row, other, by_set)).is_ok();
+    let is_answered = |other: &&Prediction| {
+        rows.binary_search_by(|row| order(row, other, by_set))
+            .is_ok()
+    };
     let (shared, skipped): (Vec<_>, Vec<_>) = others.iter().partition(is_answered);
     let sets: HashSet<_> = shared.iter().map(|row| &row.set).collect();
     let unanswered = |other: &Prediction| Prediction {
@@ -116,7 +168,12 @@ fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) 
         truncated: false,
         ..other.clone()
     };
-    rows.extend(skipped.into_iter().filter(|other| sets.contains(&other.set)).map(unanswered));
+    rows.extend(
+        skipped
+            .into_iter()
+            .filter(|other| sets.contains(&other.set))
+            .map(unanswered),
+    );
     rows.sort_by(|a, b| order(a, b, true));
 }
 
@@ -124,8 +181,13 @@ fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) 
 fn keep_shared(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) {
     let mut others = others.iter().peekable();
     rows.retain(|row| {
-        while others.next_if(|other| order(other, row, by_set).is_lt()).is_some() {}
-        others.peek().is_some_and(|other| order(other, row, by_set).is_eq())
+        while others
+            .next_if(|other| order(other, row, by_set).is_lt())
+            .is_some()
+        {}
+        others
+            .peek()
+            .is_some_and(|other| order(other, row, by_set).is_eq())
     });
 }
 
@@ -137,7 +199,10 @@ fn merge(ours: &mut Prediction, theirs: &Prediction) -> Result<(), &'static str>
         return Err("another number of options");
     }
     ours.label = ours.label.or(theirs.label);
-    for (own, other) in [(&mut ours.set, &theirs.set), (&mut ours.passage, &theirs.passage)] {
+    for (own, other) in [
+        (&mut ours.set, &theirs.set),
+        (&mut ours.passage, &theirs.passage),
+    ] {
         if own.is_empty() {
             own.clone_from(other);
         }

@@ -46,20 +46,44 @@ pub(crate) struct PredictionFile {
 impl PredictionFile {
     pub fn new(path: PathBuf, mut rows: Vec<Prediction>) -> Self {
         rows.sort_by(|a, b| order(a, b, true));
-        Self { path, rows, ..Self::default() }
+        Self {
+            path,
+            rows,
+            ..Self::default()
+        }
     }
 
     /// A file that Tripos wrote. Its form is known, which makes it several times quicker to read.
     pub fn stored(path: &Path) -> Result<Self> {
-        let record = |(line, prediction)| Record { line, prediction, has_numbers: false, wording: None, seed: None };
-        Self::checked(path, files::read_json_lines(path)?.into_iter().map(record).collect())
+        let record = |(line, prediction)| Record {
+            line,
+            prediction,
+            has_numbers: false,
+            wording: None,
+            seed: None,
+        };
+        Self::checked(
+            path,
+            files::read_json_lines(path)?
+                .into_iter()
+                .map(record)
+                .collect(),
+        )
     }
 
     /// One for each seed: those of a file's `seed` column, or of each file in a folder that may hold this split.
     pub fn read_seeds(path: &Path, split: Split, columns: &Columns) -> Result<Vec<Self>> {
-        let paths = if path.is_dir() { files_in(path, split)? } else { vec![path.to_owned()] };
+        let paths = if path.is_dir() {
+            files_in(path, split)?
+        } else {
+            vec![path.to_owned()]
+        };
         let mut problems = Problems::default();
-        let seeds = paths.iter().filter_map(|path| problems.keep(Self::read(path, columns))).flatten().collect();
+        let seeds = paths
+            .iter()
+            .filter_map(|path| problems.keep(Self::read(path, columns)))
+            .flatten()
+            .collect();
         problems.check().map(|()| seeds)
     }
 
@@ -67,11 +91,22 @@ impl PredictionFile {
         let mut problems = Problems::default();
         let mut seeds = IndexMap::<_, Vec<_>>::new();
         let mut warnings = Vec::new();
-        let rows = rows::read(path, ReadOptions::names(&|name| columns.knows(name)), &mut warnings)?;
-        warnings.iter().for_each(|warning| tracing::warn!("warning: {warning}"));
+        let rows = rows::read(
+            path,
+            ReadOptions::names(&|name| columns.knows(name)),
+            &mut warnings,
+        )?;
+        warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("warning: {warning}"));
         for row in rows {
-            let read =
-                |row: &_| if harness::is_sample(row) { harness::record(row) } else { Record::read(row, columns) };
+            let read = |row: &_| {
+                if harness::is_sample(row) {
+                    harness::record(row)
+                } else {
+                    Record::read(row, columns)
+                }
+            };
             let record = row.and_then(|row| read(&row).map_err(|problem| problem.at(&row.place)));
             if let Some(record) = problems.keep(record.map_err(Into::into)) {
                 seeds.entry(record.seed.clone()).or_default().push(record);
@@ -80,8 +115,15 @@ impl PredictionFile {
         if seeds.is_empty() {
             seeds.insert(None, Vec::new());
         }
-        let files = seeds.into_values().filter_map(|records| problems.keep(Self::checked(path, records)));
-        let files = files.map(|file| Self { may_skip: true, ..file }).collect();
+        let files = seeds
+            .into_values()
+            .filter_map(|records| problems.keep(Self::checked(path, records)));
+        let files = files
+            .map(|file| Self {
+                may_skip: true,
+                ..file
+            })
+            .collect();
         problems.check().map(|()| files)
     }
 
@@ -89,17 +131,34 @@ impl PredictionFile {
         let mut problems = Problems::default();
         let place = |line: usize| format!("{}:{line}", path.display());
         records.sort_by(|a, b| order(&a.prediction, &b.prediction, true));
-        for pair in records.windows(2).filter(|pair| order(&pair[0].prediction, &pair[1].prediction, true).is_eq()) {
-            let problem = Problem::new(format!("the id `{}` is also on line {}", pair[1].prediction.id, pair[0].line));
+        for pair in records
+            .windows(2)
+            .filter(|pair| order(&pair[0].prediction, &pair[1].prediction, true).is_eq())
+        {
+            let problem = Problem::new(format!(
+                "the id `{}` is also on line {}",
+                pair[1].prediction.id, pair[0].line
+            ));
             let hint = "give each question one line, with a `set` or a `seed` where ids repeat between those";
             problems.push(problem.at(place(pair[1].line)).hint(hint));
         }
         let key = |row: &Prediction| [row.set.clone(), row.id.clone()];
-        let wordings = records.iter_mut().filter_map(|record| Some((key(&record.prediction), record.wording.take()?)));
+        let wordings = records
+            .iter_mut()
+            .filter_map(|record| Some((key(&record.prediction), record.wording.take()?)));
         let wordings = Arc::new(wordings.collect());
         let has_numbers = records.iter().all(|record| record.has_numbers);
-        let (lines, rows): (Vec<_>, _) = records.into_iter().map(|record| (record.line, record.prediction)).unzip();
-        let mut file = Self { path: path.to_owned(), rows, has_numbers, wordings, ..Self::default() };
+        let (lines, rows): (Vec<_>, _) = records
+            .into_iter()
+            .map(|record| (record.line, record.prediction))
+            .unzip();
+        let mut file = Self {
+            path: path.to_owned(),
+            rows,
+            has_numbers,
+            wordings,
+            ..Self::default()
+        };
         problems.keep(file.infer_numbering().map_err(Into::into));
         for (line, row) in lines.into_iter().zip(&file.rows) {
             if let Some(problem) = numbering::outside(row, row.probabilities.len()) {
@@ -123,5 +182,11 @@ impl PredictionFile {
 }
 
 fn order(a: &Prediction, b: &Prediction, by_set: bool) -> Ordering {
-    a.id.cmp(&b.id).then_with(|| if by_set { a.set.cmp(&b.set) } else { Ordering::Equal })
+    a.id.cmp(&b.id).then_with(|| {
+        if by_set {
+            a.set.cmp(&b.set)
+        } else {
+            Ordering::Equal
+        }
+    })
 }

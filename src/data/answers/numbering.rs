@@ -17,7 +17,10 @@ impl PredictionFile {
         if !self.has_numbers {
             return Ok(());
         } else if self.lacks_probabilities() {
-            let options = self.rows.iter().map(|row| Some(self.wording(row)?.options.len()));
+            let options = self
+                .rows
+                .iter()
+                .map(|row| Some(self.wording(row)?.options.len()));
             if let Some(options) = options.collect::<Option<Vec<_>>>() {
                 infer_from(self, &vec![None; options.len()], &options, 0)?;
                 self.has_numbers = false;
@@ -33,9 +36,16 @@ impl PredictionFile {
         let predictions = self.answered().count() >= MIN_AGREEING_ROWS
             && self.answered().all(is_past_likeliest)
             && !self.answered().all(is_plain);
-        let labels: Vec<_> = self.answered().filter_map(|row| Some((row.label?, row.probabilities.len()))).collect();
-        let labels = is_one_based(&labels) || (predictions && labels.iter().all(|&(label, _)| label > 0));
-        self.count_from_1(predictions, labels && self.rows.iter().all(|row| row.label != Some(0)));
+        let labels: Vec<_> = self
+            .answered()
+            .filter_map(|row| Some((row.label?, row.probabilities.len())))
+            .collect();
+        let labels =
+            is_one_based(&labels) || (predictions && labels.iter().all(|&(label, _)| label > 0));
+        self.count_from_1(
+            predictions,
+            labels && self.rows.iter().all(|row| row.label != Some(0)),
+        );
         Ok(())
     }
 
@@ -62,12 +72,30 @@ pub(super) fn infer_numbering_jointly(files: &mut [PredictionFile]) -> Result<()
         if !files[index].lacks_probabilities() {
             continue;
         }
-        let others = || files.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, file)| file);
+        let others = || {
+            files
+                .iter()
+                .enumerate()
+                .filter(|&(other, _)| other != index)
+                .map(|(_, file)| file)
+        };
         let rows = 0..files[index].rows.len();
-        let labels: Vec<_> = rows.clone().map(|row| others().find_map(|file| file.rows[row].label)).collect();
-        let options = |row: usize| files.iter().map(|file| file.rows[row].probabilities.len()).max().unwrap_or(0);
+        let labels: Vec<_> = rows
+            .clone()
+            .map(|row| others().find_map(|file| file.rows[row].label))
+            .collect();
+        let options = |row: usize| {
+            files
+                .iter()
+                .map(|file| file.rows[row].probabilities.len())
+                .max()
+                .unwrap_or(0)
+        };
         let options: Vec<_> = rows.map(options).collect();
-        let answers: Vec<_> = others().flat_map(PredictionFile::answered).map(|row| row.prediction).collect();
+        let answers: Vec<_> = others()
+            .flat_map(PredictionFile::answered)
+            .map(|row| row.prediction)
+            .collect();
         let answered = options_seen(&answers).unwrap_or(0);
         infer_from(&mut files[index], &labels, &options, answered)?;
     }
@@ -82,7 +110,12 @@ fn infer_from(
     options: &[usize],
     answered: usize,
 ) -> Result<(), Problem> {
-    let both: Vec<_> = file.rows.iter().zip(labels).filter_map(|(row, other)| row.label.zip(*other)).collect();
+    let both: Vec<_> = file
+        .rows
+        .iter()
+        .zip(labels)
+        .filter_map(|(row, other)| row.label.zip(*other))
+        .collect();
     let own_labels: Vec<_> = file
         .rows
         .iter()
@@ -93,21 +126,43 @@ fn infer_from(
         && own_labels.iter().all(|&(label, _)| label > 0)
         && match both.len() {
             0 => is_one_based(&own_labels),
-            count => count >= MIN_AGREEING_ROWS && both.iter().all(|&(own, other)| own == other + 1),
+            count => {
+                count >= MIN_AGREEING_ROWS && both.iter().all(|&(own, other)| own == other + 1)
+            }
         };
     file.count_from_1(false, labels_from_1);
 
     let never_0 = file.rows.iter().all(|row| row.prediction > 0);
     // Labels show only the options that are some question's answer, so they convict only a file that never names 0.
-    let known = file.rows.iter().zip(labels).filter_map(|(row, other)| row.label.or(*other));
-    let seen = options_seen(&known.collect::<Vec<_>>()).filter(|_| never_0).unwrap_or(0);
-    let options: Vec<_> = options.iter().map(|&count| if count == 0 { seen } else { count }).collect();
-    let answered = file.rows.iter().zip(&options).filter(|(row, _)| row.is_answered());
-    let predictions: Vec<_> = answered.map(|(row, &count)| (row.prediction, count)).collect();
+    let known = file
+        .rows
+        .iter()
+        .zip(labels)
+        .filter_map(|(row, other)| row.label.or(*other));
+    let seen = options_seen(&known.collect::<Vec<_>>())
+        .filter(|_| never_0)
+        .unwrap_or(0);
+    let options: Vec<_> = options
+        .iter()
+        .map(|&count| if count == 0 { seen } else { count })
+        .collect();
+    let answered = file
+        .rows
+        .iter()
+        .zip(&options)
+        .filter(|(row, _)| row.is_answered());
+    let predictions: Vec<_> = answered
+        .map(|(row, &count)| (row.prediction, count))
+        .collect();
     let from_1 = file.has_numbers && never_0 && (labels_from_1 || is_one_based(&predictions));
     file.count_from_1(from_1, false);
 
-    match file.rows.iter().zip(options).find_map(|(row, count)| outside(row, count)) {
+    match file
+        .rows
+        .iter()
+        .zip(options)
+        .find_map(|(row, count)| outside(row, count))
+    {
         Some(problem) => Err(problem.at(file.path.display())),
         None => Ok(()),
     }
@@ -121,18 +176,30 @@ fn options_seen(labels: &[usize]) -> Option<usize> {
 
 /// Each is a number and its question's count of options: none is 0, and many are that count.
 fn is_one_based(numbers: &[(usize, usize)]) -> bool {
-    let last = numbers.iter().filter(|(number, options)| number == options).count();
-    numbers.iter().all(|&(number, options)| (1..=options).contains(&number))
+    let last = numbers
+        .iter()
+        .filter(|(number, options)| number == options)
+        .count();
+    numbers
+        .iter()
+        .all(|&(number, options)| (1..=options).contains(&number))
         && last >= MIN_AGREEING_ROWS
         && last as f64 >= MIN_SHARE * numbers.len() as f64
 }
 
 /// The fault, if the row names an option that its question lacks. `options` is 0 if it is unknown.
 pub(super) fn outside(row: &Prediction, options: usize) -> Option<Problem> {
-    let named = [("prediction", row.is_answered().then_some(row.prediction)), ("label", row.label)];
-    let (key, number) = named.into_iter().find_map(|(key, number)| Some((key, number.filter(|&at| at >= options)?)))?;
-    let message =
-        format!("the {key} {number} is outside the options of the question `{}`, which has {options}", row.id);
+    let named = [
+        ("prediction", row.is_answered().then_some(row.prediction)),
+        ("label", row.label),
+    ];
+    let (key, number) = named
+        .into_iter()
+        .find_map(|(key, number)| Some((key, number.filter(|&at| at >= options)?)))?;
+    let message = format!(
+        "the {key} {number} is outside the options of the question `{}`, which has {options}",
+        row.id
+    );
     let hint = "options are letters, or count from 0; an unknown label is null or empty";
     (options > 0).then(|| Problem::new(message).hint(hint))
 }

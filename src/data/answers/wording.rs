@@ -48,12 +48,18 @@ struct SameOptions {
 
 /// Without case and spacing. Signs count, or "2 + 2" would be "2 - 2".
 fn compact(text: &str) -> String {
-    text.chars().filter(|letter| !letter.is_whitespace()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|letter| !letter.is_whitespace())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// For a text that may have been quoted or escaped within another.
 fn letters(text: &str) -> String {
-    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 fn sorted(options: &[String]) -> Vec<String> {
@@ -63,10 +69,24 @@ fn sorted(options: &[String]) -> Vec<String> {
 }
 
 impl QuestionText {
-    pub fn new(options: Vec<String>, question: Option<String>, fields: &Map<String, Value>, prompt: &str) -> Self {
-        let named = |wanted: &str| fields.iter().find(|(name, _)| normalize_name(name) == wanted)?.1.as_str();
+    pub fn new(
+        options: Vec<String>,
+        question: Option<String>,
+        fields: &Map<String, Value>,
+        prompt: &str,
+    ) -> Self {
+        let named = |wanted: &str| {
+            fields
+                .iter()
+                .find(|(name, _)| normalize_name(name) == wanted)?
+                .1
+                .as_str()
+        };
         // Our own `passage` is an id.
-        let passage = PASSAGE_COLUMNS.into_iter().filter_map(named).find(|text| text.split_whitespace().count() > 3);
+        let passage = PASSAGE_COLUMNS
+            .into_iter()
+            .filter_map(named)
+            .find(|text| text.split_whitespace().count() > 3);
         let mut texts = vec![compact(prompt)];
         fields.values().for_each(|value| gather(value, &mut texts));
         Self {
@@ -78,7 +98,11 @@ impl QuestionText {
     }
 
     pub fn passage_id(&self) -> String {
-        if self.passage.is_empty() { String::new() } else { fingerprint::hash(&self.passage) }
+        if self.passage.is_empty() {
+            String::new()
+        } else {
+            fingerprint::hash(&self.passage)
+        }
     }
 }
 
@@ -103,9 +127,16 @@ impl Reference {
                 set: set.to_owned(),
                 id: question.id.clone(),
                 passage_id: passage.id.clone(),
-                passage: passages.entry(&passage.text).or_insert_with(|| letters(&passage.text).into()).clone(),
+                passage: passages
+                    .entry(&passage.text)
+                    .or_insert_with(|| letters(&passage.text).into())
+                    .clone(),
                 question: question.text.clone(),
-                options: question.options.iter().map(|option| compact(option)).collect(),
+                options: question
+                    .options
+                    .iter()
+                    .map(|option| compact(option))
+                    .collect(),
             });
         }
         reference
@@ -113,7 +144,11 @@ impl Reference {
 
     pub(super) fn from_file(file: &PredictionFile) -> Self {
         let mut reference = Self::default();
-        for (row, wording) in file.rows.iter().filter_map(|row| Some((row, file.wording(row)?))) {
+        for (row, wording) in file
+            .rows
+            .iter()
+            .filter_map(|row| Some((row, file.wording(row)?)))
+        {
             reference.add(ReferenceQuestion {
                 set: row.set.clone(),
                 id: row.id.clone(),
@@ -129,20 +164,36 @@ impl Reference {
     fn add(&mut self, known: ReferenceQuestion) {
         let same = self.by_options.entry(sorted(&known.options)).or_default();
         same.all.push(self.questions.len());
-        same.by_question.entry(compact(&known.question)).or_default().push(self.questions.len());
+        same.by_question
+            .entry(compact(&known.question))
+            .or_default()
+            .push(self.questions.len());
         self.questions.push(known);
     }
 
     /// Those with the record's options and question, and whether the record holds their passage too.
     fn candidates(&self, wording: &QuestionText) -> Vec<(usize, bool)> {
-        let Some(same) = self.by_options.get(&sorted(&wording.options)) else { return Vec::new() };
+        let Some(same) = self.by_options.get(&sorted(&wording.options)) else {
+            return Vec::new();
+        };
         let whole: String = wording.texts.iter().map(|text| letters(text)).collect();
         let texts = wording.texts.iter().filter(|text| !text.is_empty());
-        let mut found: Vec<_> = texts.filter_map(|text| same.by_question.get(text)).flatten().copied().collect();
+        let mut found: Vec<_> = texts
+            .filter_map(|text| same.by_question.get(text))
+            .flatten()
+            .copied()
+            .collect();
         if found.is_empty() && same.all.len() <= MAX_SEARCHED {
-            found.extend(same.all.iter().filter(|&&index| whole.contains(&letters(&self.questions[index].question))));
+            found.extend(
+                same.all
+                    .iter()
+                    .filter(|&&index| whole.contains(&letters(&self.questions[index].question))),
+            );
         }
-        found.into_iter().map(|index| (index, whole.contains(&*self.questions[index].passage))).collect()
+        found
+            .into_iter()
+            .map(|index| (index, whole.contains(&*self.questions[index].passage)))
+            .collect()
     }
 
     /// None where questions on different passages fit equally well.
@@ -150,8 +201,12 @@ impl Reference {
         let known = |index: &usize| &self.questions[*index];
         let namesakes = || candidates.iter().filter(|index| known(index).id == row.id);
         let first = candidates.first()?;
-        let are_copies = candidates.iter().all(|index| known(index).passage == known(first).passage);
-        let namesake = namesakes().find(|index| known(index).set == row.set).or_else(|| namesakes().next());
+        let are_copies = candidates
+            .iter()
+            .all(|index| known(index).passage == known(first).passage);
+        let namesake = namesakes()
+            .find(|index| known(index).set == row.set)
+            .or_else(|| namesakes().next());
         namesake.or(are_copies.then_some(first)).copied()
     }
 }
@@ -164,26 +219,52 @@ impl PredictionFile {
     /// Gives each row the id, set and order of options of the question that has its text. If no row has the text of
     /// any, the file stays as it is.
     pub fn identify(&mut self, reference: &Reference) {
-        let of_row = |row| self.wording(row).map(|wording| reference.candidates(wording)).unwrap_or_default();
+        let of_row = |row| {
+            self.wording(row)
+                .map(|wording| reference.candidates(wording))
+                .unwrap_or_default()
+        };
         let candidates: Vec<_> = self.rows.iter().map(of_row).collect();
         let mut all = candidates.iter().flatten();
-        let has_passages = all.any(|&(index, holds)| holds && !reference.questions[index].passage.is_empty());
+        let has_passages =
+            all.any(|&(index, holds)| holds && !reference.questions[index].passage.is_empty());
 
         let mut taken = HashSet::new();
         let mut identify = |(row, candidates): (&Prediction, Vec<(usize, bool)>)| {
-            let fitting =
-                candidates.into_iter().filter(|(index, holds)| (*holds || !has_passages) && !taken.contains(index));
+            let fitting = candidates
+                .into_iter()
+                .filter(|(index, holds)| (*holds || !has_passages) && !taken.contains(index));
             let fitting: Vec<_> = fitting.map(|(index, _)| index).collect();
-            let Some((index, wording)) = reference.choose(row, &fitting).zip(self.wording(row)) else {
-                return Prediction { id: format!("{} (with another text)", row.id), ..row.clone() };
+            let Some((index, wording)) = reference.choose(row, &fitting).zip(self.wording(row))
+            else {
+                return Prediction {
+                    id: format!("{} (with another text)", row.id),
+                    ..row.clone()
+                };
             };
             taken.insert(index);
-            let ReferenceQuestion { set, id, passage_id, options, .. } = &reference.questions[index];
-            let mut row = Prediction { id: id.clone(), set: set.clone(), passage: passage_id.clone(), ..row.clone() };
+            let ReferenceQuestion {
+                set,
+                id,
+                passage_id,
+                options,
+                ..
+            } = &reference.questions[index];
+            let mut row = Prediction {
+                id: id.clone(),
+                set: set.clone(),
+                passage: passage_id.clone(),
+                ..row.clone()
+            };
             row.reorder(&wording.options, options);
             row
         };
-        let mut rows: Vec<_> = self.rows.iter().zip(candidates).map(&mut identify).collect();
+        let mut rows: Vec<_> = self
+            .rows
+            .iter()
+            .zip(candidates)
+            .map(&mut identify)
+            .collect();
         if !taken.is_empty() {
             rows.sort_by(|a, b| order(a, b, true));
             self.rows = rows;

@@ -58,24 +58,41 @@ impl Amount {
 
 impl Cleaning {
     /// The passages that stay, each with a split, and what was removed.
-    pub fn apply(&self, mut passages: Vec<Passage>, remarks: &mut Remarks) -> Result<(Vec<Passage>, Vec<Removal>)> {
+    pub fn apply(
+        &self,
+        mut passages: Vec<Passage>,
+        remarks: &mut Remarks,
+    ) -> Result<(Vec<Passage>, Vec<Removal>)> {
         let mut removed = self.remove_unreadable(remarks)?;
         passages.retain_mut(|passage| {
-            let figure = rules::figure_in_passage(&passage.text).filter(|_| self.uses(Rule::Figures));
-            let fault = figure.map(|words| (Rule::Figures, format!("it says {words:?}"))).or_else(|| {
-                self.remove_questions(passage, &mut removed);
-                (self.uses(Rule::Empty) && passage.questions.is_empty())
-                    .then(|| (Rule::Empty, "it has no questions left".into()))
-            });
-            fault.map(|(rule, reason)| removed.push(Removal::for_passage(rule, passage, reason))).is_none()
+            let figure =
+                rules::figure_in_passage(&passage.text).filter(|_| self.uses(Rule::Figures));
+            let fault = figure
+                .map(|words| (Rule::Figures, format!("it says {words:?}")))
+                .or_else(|| {
+                    self.remove_questions(passage, &mut removed);
+                    (self.uses(Rule::Empty) && passage.questions.is_empty())
+                        .then(|| (Rule::Empty, "it has no questions left".into()))
+                });
+            fault
+                .map(|(rule, reason)| removed.push(Removal::for_passage(rule, passage, reason)))
+                .is_none()
         });
         if self.uses(Rule::Duplicates) {
             remove_duplicates(&mut passages, &mut removed);
         }
         if passages.is_empty() {
-            let counts = self.totals(&removed).into_iter().filter(|(_, amount)| amount.questions > 0);
-            let causes: Vec<_> = counts.map(|(rule, amount)| format!("{} by `{rule}`", amount.questions)).collect();
-            let problem = Problem::new(format!("no question is left; removed were {}", causes.join(", ")));
+            let counts = self
+                .totals(&removed)
+                .into_iter()
+                .filter(|(_, amount)| amount.questions > 0);
+            let causes: Vec<_> = counts
+                .map(|(rule, amount)| format!("{} by `{rule}`", amount.questions))
+                .collect();
+            let problem = Problem::new(format!(
+                "no question is left; removed were {}",
+                causes.join(", ")
+            ));
             return Err(problem
                 .hint("switch a rule off with `--skip`, or give the right number of `--options`")
                 .into());
@@ -85,7 +102,9 @@ impl Cleaning {
 
     /// What each rule that was on has removed.
     pub fn totals(&self, removed: &[Removal]) -> BTreeMap<Rule, Amount> {
-        let used = Rule::value_variants().iter().filter(|&&rule| self.uses(rule));
+        let used = Rule::value_variants()
+            .iter()
+            .filter(|&&rule| self.uses(rule));
         let mut totals: BTreeMap<_, _> = used.map(|&rule| (rule, Amount::default())).collect();
         for removal in removed {
             let total = totals.entry(removal.rule).or_default();
@@ -118,20 +137,29 @@ impl Cleaning {
             },
         });
         let removed = removed.collect();
-        remarks.rejected.retain(|rejected| rule_for(rejected.flaw) == Rule::Bad);
-        remarks.settle(self.drop_bad, "`--drop-bad`").map(|()| removed)
+        remarks
+            .rejected
+            .retain(|rejected| rule_for(rejected.flaw) == Rule::Bad);
+        remarks
+            .settle(self.drop_bad, "`--drop-bad`")
+            .map(|()| removed)
     }
 
     fn remove_questions(&self, passage: &mut Passage, removed: &mut Vec<Removal>) {
         passage.questions.retain(|question| {
-            let Some((rule, reason)) = self.fault(question) else { return true };
+            let Some((rule, reason)) = self.fault(question) else {
+                return true;
+            };
             removed.push(Removal {
                 rule,
                 place: question.place.as_ref().map(ToString::to_string),
                 passage: Some(passage.id.clone()),
                 question: Some(question.id.clone()),
                 reason,
-                amount: Amount { passages: 0, questions: 1 },
+                amount: Amount {
+                    passages: 0,
+                    questions: 1,
+                },
             });
             false
         });
@@ -140,14 +168,21 @@ impl Cleaning {
     fn fault(&self, question: &Question) -> Option<(Rule, String)> {
         let text = &question.text;
         let options = question.options.len();
-        let figure = rules::figure_in_question(text)
-            .or_else(|| question.options.iter().find_map(|option| rules::figure_in_passage(option)));
+        let figure = rules::figure_in_question(text).or_else(|| {
+            question
+                .options
+                .iter()
+                .find_map(|option| rules::figure_in_passage(option))
+        });
         let faults = [
             (options != self.options).then(|| (Rule::Options, format!("it has {options} options"))),
             figure.map(|words| (Rule::Figures, format!("it says {words:?}: {text}"))),
             rules::mentions_underlining(text).then(|| (Rule::Underlined, text.clone())),
         ];
-        faults.into_iter().flatten().find(|(rule, _)| self.uses(*rule))
+        faults
+            .into_iter()
+            .flatten()
+            .find(|(rule, _)| self.uses(*rule))
     }
 
     /// A small set still gives a passage to each split, if it has one for each.
@@ -156,20 +191,30 @@ impl Cleaning {
             let wanted = share.filter(|share| share.get() > 0.0 && passages >= Split::ALL.len());
             wanted.map(|share| Fraction::new(share.get().max(1.0 / passages as f64)))
         };
-        Shares { dev: raised(self.shares.dev), test: raised(self.shares.test) }
+        Shares {
+            dev: raised(self.shares.dev),
+            test: raised(self.shares.test),
+        }
     }
 
     /// Each level by itself, so that all have the same shares.
     fn split(&self, passages: Vec<Passage>) -> Result<Vec<Passage>> {
         let mut levels = group_by(passages, |passage| passage.level.clone());
         for (level, passages) in &mut levels {
-            if self.resplit || passages.iter().all(|passage| matches!(passage.split, None | Some(Split::Train))) {
+            if self.resplit
+                || passages
+                    .iter()
+                    .all(|passage| matches!(passage.split, None | Some(Split::Train)))
+            {
                 passages.iter_mut().for_each(|passage| passage.split = None);
                 let name = level.as_deref().unwrap_or("input");
                 let seed = Seed::new(self.seed).of("split");
                 let shares = self.shares_of(passages.len());
-                splitting::take_shares(name, passages, &shares, seed)
-                    .map_err(|(split, problem)| problem.hint(format!("change `--{split}`; 0 makes no such split")))?;
+                splitting::take_shares(name, passages, &shares, seed).map_err(
+                    |(split, problem)| {
+                        problem.hint(format!("change `--{split}`; 0 makes no such split"))
+                    },
+                )?;
             }
         }
         let mut passages: Vec<_> = levels.into_values().flatten().collect();
@@ -189,11 +234,22 @@ fn remove_duplicates(passages: &mut Vec<Passage>, removed: &mut Vec<Removal>) {
             *best = index;
         }
     }
-    for (index, signature) in signatures.iter().enumerate().filter(|&(index, signature)| kept[signature] != index) {
+    for (index, signature) in signatures
+        .iter()
+        .enumerate()
+        .filter(|&(index, signature)| kept[signature] != index)
+    {
         let reason = format!("it repeats `{}`", passages[kept[signature]].id);
-        removed.push(Removal::for_passage(Rule::Duplicates, &passages[index], reason));
+        removed.push(Removal::for_passage(
+            Rule::Duplicates,
+            &passages[index],
+            reason,
+        ));
     }
-    let mut stays = signatures.iter().enumerate().map(|(index, signature)| kept[signature] == index);
+    let mut stays = signatures
+        .iter()
+        .enumerate()
+        .map(|(index, signature)| kept[signature] == index);
     passages.retain(|_| stays.next() == Some(true));
 }
 
@@ -210,13 +266,20 @@ fn make_ids_unique(passages: &mut [Passage]) {
     for passage in passages {
         passage.split = passage.split.or(Some(Split::Train));
         claim((passage.split, "passage"), &mut passage.id);
-        passage.questions.iter_mut().for_each(|question| claim((passage.split, "question"), &mut question.id));
+        passage
+            .questions
+            .iter_mut()
+            .for_each(|question| claim((passage.split, "question"), &mut question.id));
     }
 }
 
 impl Removal {
     fn for_passage(rule: Rule, passage: &Passage, reason: String) -> Self {
-        let place = passage.questions.first().and_then(|question| question.place.as_ref()).map(ToString::to_string);
+        let place = passage
+            .questions
+            .first()
+            .and_then(|question| question.place.as_ref())
+            .map(ToString::to_string);
         Self {
             rule,
             place,

@@ -26,19 +26,25 @@ pub(crate) enum Rule {
 }
 
 /// "Figures" are mostly numbers or people.
-const FIGURE: &str = "(?:(?:picture|table|chart|diagram|graph|map|photo|photograph|image|illustration)s?|figure)";
+const FIGURE: &str =
+    "(?:(?:picture|table|chart|diagram|graph|map|photo|photograph|image|illustration)s?|figure)";
 
 /// The words with which a passage points at something that is not in its text.
 pub(super) fn figure_in_passage(text: &str) -> Option<&str> {
     static POINTER: LazyLock<Regex> = LazyLock::new(|| {
         let markup = format!(r"<img\b|<table\b|!\[[^\]]*\]\(|\[{FIGURE}(?::[^\]]*| ?\d*)\]");
         let object = r"(?<object> +(?:the|an?|it|its|his|her|their|them|my|our|your)\b)?";
-        let pattern = format!(r"(?i){markup}|\b(?:following|above) {FIGURE}\b|\b{FIGURE} (?:below|above)\b{object}");
+        let pattern = format!(
+            r"(?i){markup}|\b(?:following|above) {FIGURE}\b|\b{FIGURE} (?:below|above)\b{object}"
+        );
         // Unicode word boundaries would make the search many times slower.
         Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("it is valid")
     });
     // "The map above the door" points at nothing.
-    POINTER.captures_iter(text).find(|found| found.name("object").is_none()).map(|found| found.get_match().as_str())
+    POINTER
+        .captures_iter(text)
+        .find(|found| found.name("object").is_none())
+        .map(|found| found.get_match().as_str())
 }
 
 /// A question can point more briefly than a passage.
@@ -70,13 +76,27 @@ mod tests {
             figure_in_passage("The map above the door fell. The Table below gives prices."),
             Some("Table below")
         );
-        assert_eq!(figure_in_passage("See <img src=a.png> and [Image 2]"), Some("<img"));
         assert_eq!(
-            figure_in_passage("She sat at the table, in the picture of health. The following figures rose."),
+            figure_in_passage("See <img src=a.png> and [Image 2]"),
+            Some("<img")
+        );
+        assert_eq!(
+            figure_in_passage(
+                "She sat at the table, in the picture of health. The following figures rose."
+            ),
             None
         );
-        assert_eq!(figure_in_question("Which of the following pictures shows the way?"), Some("following pictures"));
-        assert_eq!(figure_in_question("According to the chart, who won?"), Some("According to the chart"));
-        assert_eq!(figure_in_question("What's on the table? What does \"figure out\" mean?"), None);
+        assert_eq!(
+            figure_in_question("Which of the following pictures shows the way?"),
+            Some("following pictures")
+        );
+        assert_eq!(
+            figure_in_question("According to the chart, who won?"),
+            Some("According to the chart")
+        );
+        assert_eq!(
+            figure_in_question("What's on the table? What does \"figure out\" mean?"),
+            None
+        );
     }
 }

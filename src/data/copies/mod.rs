@@ -44,8 +44,16 @@ pub(crate) struct Match {
 impl Passage {
     pub(crate) fn units(&self) -> Vec<Unit<'_>> {
         let stands_alone = !self.text.contains(char::is_alphanumeric);
-        let unit = |questions| Unit { passage: self, questions, stands_alone };
-        if stands_alone { self.questions.chunks(1).map(unit).collect() } else { vec![unit(&self.questions)] }
+        let unit = |questions| Unit {
+            passage: self,
+            questions,
+            stands_alone,
+        };
+        if stands_alone {
+            self.questions.chunks(1).map(unit).collect()
+        } else {
+            vec![unit(&self.questions)]
+        }
     }
 
     /// The same for exact copies.
@@ -58,16 +66,25 @@ impl Passage {
 pub(crate) fn question_signatures(examples: &[Example]) -> Vec<u64> {
     let of_passage = |examples: &&[Example]| {
         let passage = hash(&tokens::from_text(&examples[0].passage().text));
-        let signature = |example: &Example| hash(&(passage, tokens::from_question(example.question())));
+        let signature =
+            |example: &Example| hash(&(passage, tokens::from_question(example.question())));
         examples.iter().map(signature).collect::<Vec<_>>()
     };
-    Example::by_passage(examples).collect::<Vec<_>>().par_iter().flat_map_iter(of_passage).collect()
+    Example::by_passage(examples)
+        .collect::<Vec<_>>()
+        .par_iter()
+        .flat_map_iter(of_passage)
+        .collect()
 }
 
 impl Unit<'_> {
     /// Its passage's or, if it stands alone among others, its question's.
     pub fn id(&self) -> &str {
-        if self.questions.len() < self.passage.questions.len() { &self.questions[0].id } else { &self.passage.id }
+        if self.questions.len() < self.passage.questions.len() {
+            &self.questions[0].id
+        } else {
+            &self.passage.id
+        }
     }
 
     fn tokens(&self) -> Vec<u64> {
@@ -81,13 +98,23 @@ impl Unit<'_> {
 
 impl Copies {
     pub fn find(units: &[Unit<'_>]) -> Self {
-        let tokens: Vec<_> = units.par_iter().map(Unit::tokens).map(|tokens| (hash(&tokens), tokens)).collect();
+        let tokens: Vec<_> = units
+            .par_iter()
+            .map(Unit::tokens)
+            .map(|tokens| (hash(&tokens), tokens))
+            .collect();
         let mut distinct = IndexMap::new();
         let mut texts = Vec::with_capacity(units.len());
         for (&unit, (signature, tokens)) in units.iter().zip(tokens) {
             let entry = distinct.entry(signature);
             texts.push(entry.index());
-            entry.or_insert_with(|| Text { tokens, units: Vec::new() }).units.push(unit);
+            entry
+                .or_insert_with(|| Text {
+                    tokens,
+                    units: Vec::new(),
+                })
+                .units
+                .push(unit);
         }
         let distinct: Vec<_> = distinct.into_values().collect();
         let mut near = vec![Vec::new(); distinct.len()];
@@ -99,23 +126,45 @@ impl Copies {
     }
 
     /// For each of the `units`, its closest copy among the `others`.
-    pub fn closest(&self, units: Range<usize>, others: impl Iterator<Item = usize>) -> Vec<Option<Match>> {
+    pub fn closest(
+        &self,
+        units: Range<usize>,
+        others: impl Iterator<Item = usize>,
+    ) -> Vec<Option<Match>> {
         let mut holders = HashMap::new();
         for other in others {
             holders.entry(self.texts[other]).or_insert(other);
         }
         let closest = |&text: &usize| {
-            let found =
-                |&(text, share): &(usize, f64)| Some(Match { unit: *holders.get(&text)?, is_exact: false, share });
-            let exact = holders.get(&text).map(|&unit| Match { unit, is_exact: true, share: 1.0 });
-            exact.or_else(|| self.near[text].iter().filter_map(found).max_by(|a, b| a.share.total_cmp(&b.share)))
+            let found = |&(text, share): &(usize, f64)| {
+                Some(Match {
+                    unit: *holders.get(&text)?,
+                    is_exact: false,
+                    share,
+                })
+            };
+            let exact = holders.get(&text).map(|&unit| Match {
+                unit,
+                is_exact: true,
+                share: 1.0,
+            });
+            exact.or_else(|| {
+                self.near[text]
+                    .iter()
+                    .filter_map(found)
+                    .max_by(|a, b| a.share.total_cmp(&b.share))
+            })
         };
         self.texts[units].iter().map(closest).collect()
     }
 
     /// By unit, a number that it shares with its copies, and with theirs.
     pub fn families(&self) -> Vec<usize> {
-        let links = |text: usize| self.near[text].iter().map(move |&(other, _)| (text.min(other), text.max(other)));
+        let links = |text: usize| {
+            self.near[text]
+                .iter()
+                .map(move |&(other, _)| (text.min(other), text.max(other)))
+        };
         let mut families = vec![0; self.near.len()];
         for (family, texts) in connected(self.near.len(), links).into_iter().enumerate() {
             texts.into_iter().for_each(|text| families[text] = family);
@@ -145,5 +194,7 @@ where
             parents[own.max(other)] = own.min(other);
         }
     }
-    group_by(0..count, |&item| root(&mut parents, item)).into_values().collect()
+    group_by(0..count, |&item| root(&mut parents, item))
+        .into_values()
+        .collect()
 }

@@ -40,20 +40,34 @@ struct Index {
 
 impl Index {
     /// `keys` are each text's. More than `limit` texts share only boilerplate, unless they `are_versions`.
-    fn new(keys: &[Vec<u64>], limit: usize, are_versions: impl Fn(&[usize]) -> bool + Sync) -> Self {
+    fn new(
+        keys: &[Vec<u64>],
+        limit: usize,
+        are_versions: impl Fn(&[usize]) -> bool + Sync,
+    ) -> Self {
         // A key's low bits make room for its text, which halves the memory and the time to sort.
         let low_bits = keys.len().next_power_of_two() as u64 - 1;
-        let entries = keys.iter().zip(0..).flat_map(|(keys, text)| keys.iter().map(move |key| key & !low_bits | text));
+        let entries = keys
+            .iter()
+            .zip(0..)
+            .flat_map(|(keys, text)| keys.iter().map(move |key| key & !low_bits | text));
         let mut entries: Vec<_> = entries.collect();
         entries.par_sort_unstable();
         entries.dedup();
-        let mut index = Self { holders: Vec::new(), shared: vec![Vec::new(); keys.len()], own: vec![0; keys.len()] };
+        let mut index = Self {
+            holders: Vec::new(),
+            shared: vec![Vec::new(); keys.len()],
+            own: vec![0; keys.len()],
+        };
         for same in entries.chunk_by(|a, b| (a ^ b) <= low_bits) {
             if let [only] = same {
                 index.own[(only & low_bits) as usize] += 1;
                 continue;
             }
-            let holders: Vec<_> = same.iter().map(|entry| (entry & low_bits) as usize).collect();
+            let holders: Vec<_> = same
+                .iter()
+                .map(|entry| (entry & low_bits) as usize)
+                .collect();
             if holders.len() <= limit || (holders.len() <= MAX_HOLDERS && are_versions(&holders)) {
                 for &text in &holders {
                     index.own[text] += 1;
@@ -70,55 +84,88 @@ impl Index {
         let holders = self.shared[text].iter().flat_map(|&key| &self.holders[key]);
         let mut others: Vec<_> = holders.copied().filter(|&other| other > text).collect();
         others.sort_unstable();
-        others.chunk_by(|a, b| a == b).map(|same| (same[0], same.len())).collect()
+        others
+            .chunk_by(|a, b| a == b)
+            .map(|same| (same[0], same.len()))
+            .collect()
     }
 }
 
 /// Each is two texts, and how much of the shorter one they share.
 pub(super) fn near_copies(texts: &[Text<'_>]) -> Vec<(usize, usize, f64)> {
-    let shingles: Vec<_> =
-        texts.par_iter().map(|text| text.tokens.windows(SHINGLE_WORDS).map(hash).collect()).collect();
-    let answers: Vec<Vec<_>> = texts.par_iter().map(|text| text.questions().map(answer_key).collect()).collect();
+    let shingles: Vec<_> = texts
+        .par_iter()
+        .map(|text| text.tokens.windows(SHINGLE_WORDS).map(hash).collect())
+        .collect();
+    let answers: Vec<Vec<_>> = texts
+        .par_iter()
+        .map(|text| text.questions().map(answer_key).collect())
+        .collect();
     let are_versions = |holders: &[usize]| {
         let is_asked_by_all = |key| holders.iter().all(|&text| answers[text].contains(key));
         2 * holders.len() <= texts.len() && answers[holders[0]].iter().any(is_asked_by_all)
     };
     let [least, most] = BOILERPLATE_HOLDERS;
-    let by_shingle = Index::new(&shingles, (texts.len() / 20).clamp(least, most), are_versions);
+    let by_shingle = Index::new(
+        &shingles,
+        (texts.len() / 20).clamp(least, most),
+        are_versions,
+    );
     let by_answer = Index::new(&answers, least, |_| false);
     let copies_of = |a: usize| {
-        let overlapping = by_shingle.neighbours(a).into_iter().filter_map(|(b, shared)| {
-            let share = shared as f64 / by_shingle.own[a].min(by_shingle.own[b]) as f64;
-            let is_long_enough = shared >= MIN_SHARED || texts[a].is_nested_with(&texts[b]);
-            (share >= NEAR_SHARE && is_long_enough).then_some((b, share))
-        });
-        let reworded = by_answer.neighbours(a).into_iter().filter_map(|(b, _)| Some((b, texts[a].rewords(&texts[b])?)));
+        let overlapping = by_shingle
+            .neighbours(a)
+            .into_iter()
+            .filter_map(|(b, shared)| {
+                let share = shared as f64 / by_shingle.own[a].min(by_shingle.own[b]) as f64;
+                let is_long_enough = shared >= MIN_SHARED || texts[a].is_nested_with(&texts[b]);
+                (share >= NEAR_SHARE && is_long_enough).then_some((b, share))
+            });
+        let reworded = by_answer
+            .neighbours(a)
+            .into_iter()
+            .filter_map(|(b, _)| Some((b, texts[a].rewords(&texts[b])?)));
         let mut found: Vec<_> = overlapping.chain(reworded).collect();
         found.sort_by_key(|&(b, _)| b);
         found.dedup_by_key(|&mut (b, _)| b);
-        found.retain(|&(b, _)| !(texts[a].is_decided_apart(&texts[b]) && texts[b].is_decided_apart(&texts[a])));
+        found.retain(|&(b, _)| {
+            !(texts[a].is_decided_apart(&texts[b]) && texts[b].is_decided_apart(&texts[a]))
+        });
         found.into_iter().map(move |(b, share)| (a, b, share))
     };
-    (0..texts.len()).into_par_iter().flat_map_iter(copies_of).collect()
+    (0..texts.len())
+        .into_par_iter()
+        .flat_map_iter(copies_of)
+        .collect()
 }
 
 /// The same for questions with the same options and the same answer.
 fn answer_key(question: &Question) -> u64 {
-    hash(&(tokens::from_options(question), tokens::from_answer(question)))
+    hash(&(
+        tokens::from_options(question),
+        tokens::from_answer(question),
+    ))
 }
 
 /// The tokens of `a` that `b` lacks, and those of `b` that `a` lacks.
 fn differences(a: &[u64], b: &[u64]) -> [Vec<u64>; 2] {
     let mut counts = HashMap::<u64, isize>::new();
-    a.iter().for_each(|&token| *counts.entry(token).or_default() += 1);
-    b.iter().for_each(|&token| *counts.entry(token).or_default() -= 1);
+    a.iter()
+        .for_each(|&token| *counts.entry(token).or_default() += 1);
+    b.iter()
+        .for_each(|&token| *counts.entry(token).or_default() -= 1);
     [1, -1].map(|side| {
-        counts.iter().flat_map(|(&token, count)| std::iter::repeat_n(token, (side * count).max(0) as usize)).collect()
+        counts
+            .iter()
+            .flat_map(|(&token, count)| std::iter::repeat_n(token, (side * count).max(0) as usize))
+            .collect()
     })
 }
 
 fn has_other_numbers(differences: &[Vec<u64>; 2]) -> bool {
-    differences.iter().all(|own| own.iter().copied().any(tokens::is_number))
+    differences
+        .iter()
+        .all(|own| own.iter().copied().any(tokens::is_number))
 }
 
 impl Text<'_> {
@@ -136,16 +183,22 @@ impl Text<'_> {
         both.sort_by_key(|tokens| tokens.len());
         let [shorter, longer] = both;
         longer.len() as f64 <= MAX_GROWTH * shorter.len() as f64
-            && longer.windows(shorter.len()).any(|part| part == &shorter[..])
+            && longer
+                .windows(shorter.len())
+                .any(|part| part == &shorter[..])
     }
 
     /// For texts with the same options and answer: the share of the words that are kept, if that makes a copy.
     fn rewords(&self, other: &Self) -> Option<f64> {
         let [own, others] = match (self.stands_alone(), other.stands_alone()) {
-            (true, true) => [self, other].map(|text| tokens::from_text(&text.units[0].questions[0].text)),
+            (true, true) => {
+                [self, other].map(|text| tokens::from_text(&text.units[0].questions[0].text))
+            }
             (false, false) => {
                 let asked: HashSet<_> = self.questions().map(tokens::from_question).collect();
-                other.questions().find(|question| asked.contains(&tokens::from_question(question)))?;
+                other
+                    .questions()
+                    .find(|question| asked.contains(&tokens::from_question(question)))?;
                 [self, other].map(|text| text.tokens.clone())
             }
             _ => return None,
@@ -162,11 +215,17 @@ impl Text<'_> {
                 let question = &text.units[0].questions[0];
                 tokens::from_answer(question).unwrap_or_else(|| tokens::from_options(question))
             };
-            let stems = [self, other].map(|text| tokens::from_text(&text.units[0].questions[0].text));
-            return outcome(self) != outcome(other) || has_other_numbers(&differences(&stems[0], &stems[1]));
+            let stems =
+                [self, other].map(|text| tokens::from_text(&text.units[0].questions[0].text));
+            return outcome(self) != outcome(other)
+                || has_other_numbers(&differences(&stems[0], &stems[1]));
         }
         let held: HashSet<_> = other.tokens.iter().collect();
-        let particular: HashSet<_> = self.tokens.iter().filter(|token| !held.contains(token)).collect();
+        let particular: HashSet<_> = self
+            .tokens
+            .iter()
+            .filter(|token| !held.contains(token))
+            .collect();
         let answered: HashMap<_, _> = other
             .questions()
             .filter_map(|asked| Some((tokens::from_text(&asked.text), tokens::from_answer(asked)?)))
@@ -174,8 +233,10 @@ impl Text<'_> {
         self.questions().all(|question| {
             let stem = tokens::from_text(&question.text);
             let answer = tokens::from_answer(question);
-            let turns_on_a_difference =
-                stem.iter().chain(answer.iter().flatten()).any(|token| particular.contains(token));
+            let turns_on_a_difference = stem
+                .iter()
+                .chain(answer.iter().flatten())
+                .any(|token| particular.contains(token));
             match answered.get(&stem).zip(answer.as_ref()) {
                 Some((theirs, ours)) => theirs != ours,
                 None => turns_on_a_difference,

@@ -42,7 +42,11 @@ pub(super) fn from_text(text: &str) -> Vec<u64> {
 
 /// In an order that does not depend on their own, and with a token between them.
 pub(super) fn from_options(question: &Question) -> Vec<u64> {
-    let mut options: Vec<_> = question.options.iter().map(|option| from_text(option)).collect();
+    let mut options: Vec<_> = question
+        .options
+        .iter()
+        .map(|option| from_text(option))
+        .collect();
     options.sort_unstable();
     options.join(&0)
 }

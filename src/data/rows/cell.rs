@@ -26,13 +26,20 @@ pub(crate) fn strings_of(values: &[Value]) -> Option<Vec<String>> {
 
 /// Takes `1.0` too, which is how pandas writes a column with gaps.
 pub(crate) fn parse_integer(text: &str) -> Option<i64> {
-    let (whole, fraction) = text.trim().split_once(['.', ',']).unwrap_or((text.trim(), ""));
-    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+    let (whole, fraction) = text
+        .trim()
+        .split_once(['.', ','])
+        .unwrap_or((text.trim(), ""));
+    whole
+        .parse()
+        .ok()
+        .filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
 
 /// The list or table that a CSV cell spells out: as JSON, or as Python or NumPy print one.
 pub(crate) fn parse_list(text: &str) -> Option<Value> {
-    let item = regex!(r#"(?s)\A\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([-+.\d][-+.\deE]*))\s*,?"#);
+    let item =
+        regex!(r#"(?s)\A\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([-+.\d][-+.\deE]*))\s*,?"#);
     let text = text.trim();
     if let Ok(json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
         return Some(json);
@@ -55,7 +62,9 @@ fn unescape(literal: &str) -> String {
         "t" => "\t".to_owned(),
         sign @ ("\\" | "'" | "\"") => sign.to_owned(),
         code => {
-            let character = code.get(1..).and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
+            let character = code
+                .get(1..)
+                .and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
             character.map_or_else(|| found[0].to_owned(), String::from)
         }
     };
@@ -75,12 +84,22 @@ mod tests {
         assert_eq!(parse_list(r#"["it's", 'a, "b"', 'x\xa0\n']"#), expected);
         assert_eq!(parse_list("['it\\'s' 'a, \"b\"'\n 'x\\xa0\\n']"), expected);
         assert_eq!(parse_list("[0.50 0.5 ]"), Some(json!(["0.50", "0.5"])));
-        assert_eq!([parse_list("[see above]"), parse_list("['a', 'b"), parse_list("7")], [None, None, None]);
+        assert_eq!(
+            [
+                parse_list("[see above]"),
+                parse_list("['a', 'b"),
+                parse_list("7")
+            ],
+            [None, None, None]
+        );
     }
 
     #[test]
     fn only_a_whole_number_is_one() {
-        assert_eq!(["2", " 2.0", "2,00", "-1"].map(parse_integer), [2, 2, 2, -1].map(Some));
+        assert_eq!(
+            ["2", " 2.0", "2,00", "-1"].map(parse_integer),
+            [2, 2, 2, -1].map(Some)
+        );
         assert_eq!(["2.5", "", "2nd", "1e3"].map(parse_integer), [None; 4]);
     }
 }

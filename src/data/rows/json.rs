@@ -14,8 +14,16 @@ use crate::{Problem, Result};
 const WRAPPERS: [&str; 5] = ["data", "rows", "records", "examples", "items"];
 
 /// Either form is found under either extension, so the content decides.
-pub(super) fn read(file: &Arc<Path>, text: &str, is_named_json: bool, expected: ReadOptions<'_>) -> Result<Records> {
-    let lines: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).collect();
+pub(super) fn read(
+    file: &Arc<Path>,
+    text: &str,
+    is_named_json: bool,
+    expected: ReadOptions<'_>,
+) -> Result<Records> {
+    let lines: Vec<_> = (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| !line.trim().is_empty())
+        .collect();
     let is_whole = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     let pieces = match &lines[..] {
         [] => Vec::new(),
@@ -25,43 +33,79 @@ pub(super) fn read(file: &Arc<Path>, text: &str, is_named_json: bool, expected: 
         _ => lines,
     };
     let row = |&(line, written): &(usize, &str)| {
-        let place = Place { file: file.clone(), line };
+        let place = Place {
+            file: file.clone(),
+            line,
+        };
         check_size(written.len(), &place)?;
         match serde_json::from_str(written).map_err(|error| json_problem(file, line - 1, &error))? {
             Value::Object(fields) => Ok(Row { place, fields }),
             _ => Err(Problem::new("the record is not a JSON object").at(place)),
         }
     };
-    Ok(pieces.par_iter().map(row).filter(|row| !row.as_ref().is_ok_and(|row| row.fields.is_empty())).collect())
+    Ok(pieces
+        .par_iter()
+        .map(row)
+        .filter(|row| !row.as_ref().is_ok_and(|row| row.fields.is_empty()))
+        .collect())
 }
 
 /// The text of each item of a JSON list, with the line that it starts on.
-pub(crate) fn array_items<'a>(file: &Path, text: &'a str) -> Result<Vec<(usize, &'a str)>, Problem> {
+pub(crate) fn array_items<'a>(
+    file: &Path,
+    text: &'a str,
+) -> Result<Vec<(usize, &'a str)>, Problem> {
     serde_json::from_str::<Vec<IgnoredAny>>(text).map_err(|error| json_problem(file, 0, &error))?;
     Ok(items_in(text))
 }
 
 /// The records of `{"data": [...]}` or of `{"ID": {...}, "ID": {...}}`, or else the object as one record.
-fn wrapped_items<'a>(file: &Path, text: &'a str, expected: ReadOptions<'_>) -> Result<Vec<(usize, &'a str)>, Problem> {
+fn wrapped_items<'a>(
+    file: &Path,
+    text: &'a str,
+    expected: ReadOptions<'_>,
+) -> Result<Vec<(usize, &'a str)>, Problem> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| json_problem(file, 0, &error))?;
-    let items = if text.trim_start().starts_with('{') { items_in(text) } else { Vec::new() };
-    let members: Vec<_> = items.chunks(2).map(|member| (member[0].1.trim_matches('"'), member[1])).collect();
-    let is_record = members.iter().any(|(key, _)| key.contains(char::is_alphabetic) && (expected.is_wanted)(key));
+    let items = if text.trim_start().starts_with('{') {
+        items_in(text)
+    } else {
+        Vec::new()
+    };
+    let members: Vec<_> = items
+        .chunks(2)
+        .map(|member| (member[0].1.trim_matches('"'), member[1]))
+        .collect();
+    let is_record = members
+        .iter()
+        .any(|(key, _)| key.contains(char::is_alphabetic) && (expected.is_wanted)(key));
     let is_wrapper = |key: &str, value: &str| match value.strip_prefix('[') {
         Some(_) if WRAPPERS.contains(&key) => true,
         inside => !is_record && inside.is_some_and(|inside| inside.trim_start().starts_with('{')),
     };
-    let mut lists: Vec<_> = members.iter().filter(|(key, (_, value))| is_wrapper(key, value)).collect();
-    let is_keyed = !is_record && members.len() > 1 && members.iter().all(|(_, (_, value))| value.starts_with('{'));
-    if let Some(wrapper) = lists.iter().copied().find(|(key, _)| WRAPPERS.contains(key)) {
+    let mut lists: Vec<_> = members
+        .iter()
+        .filter(|(key, (_, value))| is_wrapper(key, value))
+        .collect();
+    let is_keyed = !is_record
+        && members.len() > 1
+        && members.iter().all(|(_, (_, value))| value.starts_with('{'));
+    if let Some(wrapper) = lists
+        .iter()
+        .copied()
+        .find(|(key, _)| WRAPPERS.contains(key))
+    {
         lists = vec![wrapper];
     }
     match lists[..] {
-        [&(_, (line, list))] => {
-            Ok(items_in(list).into_iter().map(|(within, item)| (line + within - 1, item)).collect())
-        }
+        [&(_, (line, list))] => Ok(items_in(list)
+            .into_iter()
+            .map(|(within, item)| (line + within - 1, item))
+            .collect()),
         [(first, _), (second, _), ..] => {
-            let problem = Problem::in_file(file, format!("there are records under both `{first}` and `{second}`"));
+            let problem = Problem::in_file(
+                file,
+                format!("there are records under both `{first}` and `{second}`"),
+            );
             Err(problem.hint("save each list as a file of its own"))
         }
         [] if is_keyed => Ok(members.into_iter().map(|(_, value)| value).collect()),
@@ -79,8 +123,12 @@ fn items_in(text: &str) -> Vec<(usize, &str)> {
         rest = rest.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
         let start = text.len() - rest.len();
         let mut values = Deserializer::from_str(rest).into_iter::<IgnoredAny>();
-        let Some(Ok(_)) = values.next() else { return items };
-        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+        let Some(Ok(_)) = values.next() else {
+            return items;
+        };
+        line += text[std::mem::replace(&mut counted, start)..start]
+            .matches('\n')
+            .count();
         let (item, after) = rest.split_at(values.byte_offset());
         items.push((line, item));
         rest = after;

@@ -60,7 +60,12 @@ pub(crate) struct ReadOptions<'a> {
 
 impl<'a> ReadOptions<'a> {
     pub fn names(is_wanted: &'a dyn Fn(&str) -> bool) -> Self {
-        Self { is_wanted, header: &[], check_start: |_| Ok(()), encoding: None }
+        Self {
+            is_wanted,
+            header: &[],
+            check_start: |_| Ok(()),
+            encoding: None,
+        }
     }
 }
 
@@ -68,7 +73,11 @@ impl<'a> ReadOptions<'a> {
 pub(crate) type Records = Vec<Result<Row, Problem>>;
 
 /// `warnings` is told of any part of the file that is not read.
-pub(crate) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<String>) -> Result<Records> {
+pub(crate) fn read(
+    path: &Path,
+    expected: ReadOptions<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<Records> {
     let file = Arc::from(path);
     let extension = format_of(path);
     unread::check(path)?;
@@ -78,10 +87,20 @@ pub(crate) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<St
         _ => {}
     }
     let bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
-    let decoded = files::decode(path, &bytes, expected.encoding.unwrap_or(encoding_rs::UTF_8));
+    let decoded = files::decode(
+        path,
+        &bytes,
+        expected.encoding.unwrap_or(encoding_rs::UTF_8),
+    );
     let hint = "save it as UTF-8, or name its encoding with `encoding` in a spec or with `--encoding`; Excel's plain \
         CSV is `windows-1252` in Western Europe and the Americas";
-    let mut text = decoded.map_err(|problem| if expected.encoding.is_some() { problem.hint(hint) } else { problem })?;
+    let mut text = decoded.map_err(|problem| {
+        if expected.encoding.is_some() {
+            problem.hint(hint)
+        } else {
+            problem
+        }
+    })?;
     drop(bytes);
     if text.starts_with("version https://git-lfs") {
         let problem = Problem::in_file(path, "the file is a Git LFS pointer, and not the data");
@@ -103,7 +122,11 @@ pub(crate) fn format_of(path: &Path) -> String {
 
 /// A title above a header may start with a bracket too, but hardly with one of these.
 pub(crate) fn starts_like_json(text: &str) -> bool {
-    let start: String = text.chars().filter(|c| !c.is_whitespace()).take(2).collect();
+    let start: String = text
+        .chars()
+        .filter(|c| !c.is_whitespace())
+        .take(2)
+        .collect();
     matches!(start.as_str(), "{\"" | "[{")
 }
 
@@ -112,13 +135,21 @@ pub(crate) fn normalize_name(name: &str) -> String {
     if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return name.to_owned();
     }
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub(crate) fn check_size(bytes: usize, place: &Place) -> Result<(), Problem> {
     if bytes as u64 > MAX_RECORD_BYTES {
-        let problem = Problem::new(format!("the record is larger than the limit of {} MiB", MAX_RECORD_BYTES / MIB));
-        return Err(problem.at(place).hint("check that this is the right file, and that every quote is closed"));
+        let problem = Problem::new(format!(
+            "the record is larger than the limit of {} MiB",
+            MAX_RECORD_BYTES / MIB
+        ));
+        return Err(problem
+            .at(place)
+            .hint("check that this is the right file, and that every quote is closed"));
     }
     Ok(())
 }

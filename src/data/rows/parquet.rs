@@ -19,27 +19,37 @@ const VALUE_BYTES: usize = size_of::<Value>();
 
 pub(super) fn read(file: &Arc<Path>) -> Result<Records> {
     let opened = File::open(file).map_err(|cause| Problem::unreadable(file, cause))?;
-    let outcome = catch_panic(|| rows(file, opened)).unwrap_or(Err(ParquetError::General("it is damaged".into())));
+    let outcome = catch_panic(|| rows(file, opened))
+        .unwrap_or(Err(ParquetError::General("it is damaged".into())));
     outcome.map_err(|cause| {
-        let problem = Problem::in_file(file, format!("the file cannot be read as Parquet: {cause}"));
-        problem.hint("download it again, or write it with snappy, zstd, gzip or no compression").into()
+        let problem =
+            Problem::in_file(file, format!("the file cannot be read as Parquet: {cause}"));
+        problem
+            .hint("download it again, or write it with snappy, zstd, gzip or no compression")
+            .into()
     })
 }
 
 fn rows(file: &Arc<Path>, opened: File) -> Result<Records, ParquetError> {
     let reader = SerializedFileReader::new(opened)?;
     let check = |bytes: u64| match bytes > MAX_FILE_BYTES {
-        true => {
-            Err(ParquetError::General(format!("it unpacks to more than the limit of {} MiB", MAX_FILE_BYTES / MIB)))
-        }
+        true => Err(ParquetError::General(format!(
+            "it unpacks to more than the limit of {} MiB",
+            MAX_FILE_BYTES / MIB
+        ))),
         false => Ok(()),
     };
     let groups = reader.metadata().row_groups().iter();
-    check(groups.fold(0, |sum: u64, group| sum.saturating_add(group.total_byte_size().unsigned_abs())))?;
+    check(groups.fold(0, |sum: u64, group| {
+        sum.saturating_add(group.total_byte_size().unsigned_abs())
+    }))?;
     let mut rows = Vec::new();
     let mut total = 0;
     for (line, row) in (1..).zip(reader.get_row_iter(None)?) {
-        let place = Place { file: file.clone(), line };
+        let place = Place {
+            file: file.clone(),
+            line,
+        };
         let mut bytes = 0;
         let fields = object(&row?, &mut bytes);
         total += bytes as u64;
@@ -52,7 +62,9 @@ fn rows(file: &Arc<Path>, opened: File) -> Result<Records, ParquetError> {
 }
 
 fn object(row: &parquet::record::Row, bytes: &mut usize) -> Map<String, Value> {
-    row.get_column_iter().map(|(name, field)| (name.clone(), value(field, bytes))).collect()
+    row.get_column_iter()
+        .map(|(name, field)| (name.clone(), value(field, bytes)))
+        .collect()
 }
 
 fn value(field: &Field, bytes: &mut usize) -> Value {
@@ -60,16 +72,27 @@ fn value(field: &Field, bytes: &mut usize) -> Value {
         Field::Null => Value::Null,
         Field::Str(text) => text.as_str().into(),
         Field::Bytes(data) => data.as_utf8().map_or(Value::Null, Into::into),
-        Field::Float(number) => number.to_string().parse::<f64>().map_or(Value::Null, Into::into),
+        Field::Float(number) => number
+            .to_string()
+            .parse::<f64>()
+            .map_or(Value::Null, Into::into),
         Field::Double(number) => (*number).into(),
         Field::Group(row) => object(row, bytes).into(),
-        Field::ListInternal(list) => list.elements().iter().map(|item| value(item, bytes)).collect(),
+        Field::ListInternal(list) => list
+            .elements()
+            .iter()
+            .map(|item| value(item, bytes))
+            .collect(),
         Field::MapInternal(map) => {
             let entry = |(key, item): &(Field, Field)| match key {
                 Field::Str(key) => (key.clone(), value(item, bytes)),
                 _ => (key.to_string(), value(item, bytes)),
             };
-            map.entries().iter().map(entry).collect::<Map<_, _>>().into()
+            map.entries()
+                .iter()
+                .map(entry)
+                .collect::<Map<_, _>>()
+                .into()
         }
         other => other.to_string().into(),
     };

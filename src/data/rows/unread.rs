@@ -8,8 +8,13 @@ use crate::base::files;
 pub(super) fn check(path: &Path) -> Result<(), Problem> {
     let (what, hint) = match super::format_of(path).as_str() {
         "arrow" | "feather" => return Err(arrow_problem(path)),
-        "xls" | "ods" | "numbers" => ("a spreadsheet of another kind than .xlsx", "save it as .xlsx or as CSV"),
-        "xz" | "zip" | "zst" | "bz2" | "tar" | "tgz" | "7z" | "gz" => ("an archive", "unpack it first"),
+        "xls" | "ods" | "numbers" => (
+            "a spreadsheet of another kind than .xlsx",
+            "save it as .xlsx or as CSV",
+        ),
+        "xz" | "zip" | "zst" | "bz2" | "tar" | "tgz" | "7z" | "gz" => {
+            ("an archive", "unpack it first")
+        }
         "parquet" | "xlsx" if files::is_gzip(path) => ("packed twice", "unpack it first"),
         _ => return Ok(()),
     };
@@ -31,13 +36,20 @@ pub(crate) fn arrow_problem(path: &Path) -> Problem {
     } else {
         // `datasets` writes Arrow's stream form, and pandas its file form.
         let code = match files::start_of(path, 6).as_str() {
-            "ARROW1" => "import pandas, sys; pandas.read_feather(sys.argv[1]).to_parquet(sys.argv[2])",
-            _ => "import datasets, sys; datasets.Dataset.from_file(sys.argv[1]).to_parquet(sys.argv[2])",
+            "ARROW1" => {
+                "import pandas, sys; pandas.read_feather(sys.argv[1]).to_parquet(sys.argv[2])"
+            }
+            _ => {
+                "import datasets, sys; datasets.Dataset.from_file(sys.argv[1]).to_parquet(sys.argv[2])"
+            }
         };
         ("an Arrow file", code, "questions.parquet")
     };
     let named = path.to_string_lossy();
-    let line = format!("python -c '{code}' {} {out}", shlex::try_quote(&named).unwrap_or_default());
+    let line = format!(
+        "python -c '{code}' {} {out}",
+        shlex::try_quote(&named).unwrap_or_default()
+    );
     Problem::in_file(path, format!("this is {what}, which Tripos does not read"))
         .hint(format!("convert it with\n  {line}"))
 }

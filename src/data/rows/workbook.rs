@@ -36,13 +36,20 @@ impl<E: Error + 'static> From<E> for Fault {
 }
 
 /// Of several sheets, those with a header are read. Each record then has its sheet's name in the field `sheet`.
-pub(super) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<String>) -> Result<Records> {
+pub(super) fn read(
+    path: &Path,
+    expected: ReadOptions<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<Records> {
     let file = File::open(path).map_err(|cause| Problem::unreadable(path, cause))?;
-    let sheets = catch_panic(|| sheets_of(path, file)).unwrap_or(Err(Fault::Damaged("it is damaged".into())));
+    let sheets = catch_panic(|| sheets_of(path, file))
+        .unwrap_or(Err(Fault::Damaged("it is damaged".into())));
     let mut sheets = sheets.map_err(|fault| match fault {
         Fault::Refused(problem) => problem,
-        Fault::Damaged(cause) => Problem::in_file(path, format!("the file cannot be read as .xlsx: {cause}"))
-            .hint("save it again without a password, or as CSV"),
+        Fault::Damaged(cause) => {
+            Problem::in_file(path, format!("the file cannot be read as .xlsx: {cause}"))
+                .hint("save it again without a password, or as CSV")
+        }
     })?;
     let are_several = sheets.len() > 1;
     let has_header = |sheet: &Sheet| sheet.top(expected).is_clear && sheet.top(expected).fit.0 > 2;
@@ -59,15 +66,23 @@ pub(super) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<St
     for sheet in &sheets {
         let named = format!("{}[{}]", path.display(), sheet.name);
         let file: Arc<Path> = if are_several { Path::new(&named) } else { path }.into();
-        let place = |line| Place { file: file.clone(), line };
+        let place = |line| Place {
+            file: file.clone(),
+            line,
+        };
         let top = sheet.top(expected);
         let header = Header::new(&sheet.first_rows(), top, expected);
         let header = header.map_err(|problem| problem.at(place(sheet.rows[top.index].0)))?;
-        for (line, cells) in sheet.rows[top.index..].iter().filter(|(_, cells)| !header.is(cells)) {
-            let mut row =
-                check_size(cells.as_slice().len(), &place(*line)).and_then(|()| header.row(cells, place(*line)));
+        for (line, cells) in sheet.rows[top.index..]
+            .iter()
+            .filter(|(_, cells)| !header.is(cells))
+        {
+            let mut row = check_size(cells.as_slice().len(), &place(*line))
+                .and_then(|()| header.row(cells, place(*line)));
             if let (Ok(row), true) = (&mut row, sheets.len() > 1) {
-                row.fields.entry("sheet").or_insert(sheet.name.as_str().into());
+                row.fields
+                    .entry("sheet")
+                    .or_insert(sheet.name.as_str().into());
             }
             records.push(row);
         }
@@ -77,7 +92,11 @@ pub(super) fn read(path: &Path, expected: ReadOptions<'_>, warnings: &mut Vec<St
 
 impl Sheet {
     fn first_rows(&self) -> Vec<&StringRecord> {
-        self.rows.iter().take(FIRST_ROWS).map(|(_, cells)| cells).collect()
+        self.rows
+            .iter()
+            .take(FIRST_ROWS)
+            .map(|(_, cells)| cells)
+            .collect()
     }
 
     fn top(&self, expected: ReadOptions<'_>) -> HeaderCandidate {
@@ -92,7 +111,11 @@ fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
     };
     // The sizes that a zip file states may be false, so they are also measured.
     let mut archive = zip::ZipArchive::new(BufReader::new(&file))?;
-    check(archive.decompressed_size().map_or(0, |size| size.try_into().unwrap_or(u64::MAX)))?;
+    check(
+        archive
+            .decompressed_size()
+            .map_or(0, |size| size.try_into().unwrap_or(u64::MAX)),
+    )?;
     let mut bytes = 0;
     for index in 0..archive.len() {
         bytes += files::length_up_to(archive.by_index(index)?, MAX_FILE_BYTES - bytes)?;
@@ -100,7 +123,10 @@ fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
     }
 
     let mut workbook = Xlsx::new(BufReader::new(File::open(path)?))?;
-    let listed = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let listed = workbook
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let names: Vec<_> = listed.map(|sheet| sheet.name.clone()).collect();
     // Many cells may share one long text.
     let mut sheets = Vec::new();
@@ -129,7 +155,10 @@ fn sheets_of(path: &Path, file: File) -> Result<Vec<Sheet>, Fault> {
             cells.resize(width, String::new());
             (number, cells.into())
         };
-        sheets.extend((width > 0).then(|| Sheet { name, rows: rows.into_iter().map(padded).collect() }));
+        sheets.extend((width > 0).then(|| Sheet {
+            name,
+            rows: rows.into_iter().map(padded).collect(),
+        }));
     }
     Ok(sheets)
 }
@@ -139,10 +168,16 @@ fn text_of(cell: &DataRef<'_>) -> String {
         DataRef::SharedString(text) => (*text).to_owned(),
         DataRef::Bool(holds) => holds.to_string().to_uppercase(),
         DataRef::DateTime(time) => match time.to_ymd_hms_milli() {
-            (year, month, day, 0, 0, 0, _) if time.as_f64() >= 1.0 => format!("{year}-{month:02}-{day:02}"),
+            (year, month, day, 0, 0, 0, _) if time.as_f64() >= 1.0 => {
+                format!("{year}-{month:02}-{day:02}")
+            }
             (.., hour, minute, 0, _) if time.as_f64() < 1.0 => format!("{hour}:{minute:02}"),
-            (.., hour, minute, second, _) if time.as_f64() < 1.0 => format!("{hour}:{minute:02}:{second:02}"),
-            (year, month, day, hour, minute, ..) => format!("{year}-{month:02}-{day:02} {hour}:{minute:02}"),
+            (.., hour, minute, second, _) if time.as_f64() < 1.0 => {
+                format!("{hour}:{minute:02}:{second:02}")
+            }
+            (year, month, day, hour, minute, ..) => {
+                format!("{year}-{month:02}-{day:02} {hour}:{minute:02}")
+            }
         },
         other => calamine::Data::from(other.clone()).to_string(),
     };

@@ -42,25 +42,40 @@ impl Stats {
     pub fn compute(sets: &Sets<'_>, limits: &LengthLimits<'_>) -> Result<Self> {
         let mut tallies = IndexMap::<_, Tallies>::new();
         for (name, passages) in sets {
-            for split in passages.iter().map(|passage| passage.split).collect::<BTreeSet<_>>() {
+            for split in passages
+                .iter()
+                .map(|passage| passage.split)
+                .collect::<BTreeSet<_>>()
+            {
                 let parts = within(passages, split)
                     .into_par_iter()
                     .try_fold(Tally::default, |tally, passage| tally.with(passage, limits));
                 let tally = parts.try_reduce(Tally::default, |a, b| Ok(a.merged(&b)))?;
-                tallies.entry(name.clone()).or_default().insert(split, tally);
+                tallies
+                    .entry(name.clone())
+                    .or_default()
+                    .insert(split, tally);
             }
         }
-        let totals: IndexMap<_, _> = tallies.iter().map(|(name, tallies)| (name, total(tallies.values()))).collect();
+        let totals: IndexMap<_, _> = tallies
+            .iter()
+            .map(|(name, tallies)| (name, total(tallies.values())))
+            .collect();
         let rates = |(name, own): (&&String, &Tally)| {
             let others = totals.iter().filter(|(other, _)| *other != name);
             (
                 name.to_string(),
-                others.map(|(other, tally)| (other.to_string(), own.non_repetition_rate(tally))).collect(),
+                others
+                    .map(|(other, tally)| (other.to_string(), own.non_repetition_rate(tally)))
+                    .collect(),
             )
         };
         Ok(Self {
             all: BySplit::new(tallies.values(), limits),
-            sets: tallies.iter().map(|(name, tallies)| (name.clone(), BySplit::new([tallies], limits))).collect(),
+            sets: tallies
+                .iter()
+                .map(|(name, tallies)| (name.clone(), BySplit::new([tallies], limits)))
+                .collect(),
             non_repetition: totals.iter().map(rates).collect(),
             tokenized: limits.tokenizer.is_some(),
             leaks: leaks(sets),
@@ -69,9 +84,16 @@ impl Stats {
 }
 
 impl BySplit {
-    fn new<'a>(sets: impl IntoIterator<Item = &'a Tallies> + Clone, limits: &LengthLimits<'_>) -> Self {
+    fn new<'a>(
+        sets: impl IntoIterator<Item = &'a Tallies> + Clone,
+        limits: &LengthLimits<'_>,
+    ) -> Self {
         let of_split = |split| {
-            let tallies: Vec<_> = sets.clone().into_iter().filter_map(|tallies| tallies.get(&Some(split))).collect();
+            let tallies: Vec<_> = sets
+                .clone()
+                .into_iter()
+                .filter_map(|tallies| tallies.get(&Some(split)))
+                .collect();
             (!tallies.is_empty()).then(|| (split, total(tallies).counts(limits)))
         };
         Self {
@@ -86,14 +108,28 @@ fn total<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Tally {
 }
 
 fn within<'a>(passages: &[&'a Passage], split: Option<Split>) -> Vec<&'a Passage> {
-    passages.iter().copied().filter(|passage| passage.split == split).collect()
+    passages
+        .iter()
+        .copied()
+        .filter(|passage| passage.split == split)
+        .collect()
 }
 
 /// A set without splits is searched for as a test split, since any of it may become one.
 fn leaks<'a>(sets: &'a Sets<'a>) -> Vec<Leak> {
     let splits = |passages: &[&'a Passage]| {
-        let test = [Some(Split::Test), None].map(|split| within(passages, split)).concat();
-        [within(passages, Some(Split::Train)), within(passages, Some(Split::Dev)), test]
+        let test = [Some(Split::Test), None]
+            .map(|split| within(passages, split))
+            .concat();
+        [
+            within(passages, Some(Split::Train)),
+            within(passages, Some(Split::Dev)),
+            test,
+        ]
     };
-    Leakage::find(sets.iter().map(|(name, passages)| (name.as_str(), splits(passages)))).leaks
+    Leakage::find(
+        sets.iter()
+            .map(|(name, passages)| (name.as_str(), splits(passages))),
+    )
+    .leaks
 }

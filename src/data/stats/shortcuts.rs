@@ -19,8 +19,11 @@ pub(crate) struct Shortcuts {
 
 /// For chance, length and overlap: the probability of a right answer.
 pub(crate) fn scores(example: &Example) -> [f64; 3] {
-    let passage_words = words::from_text(&example.passage().text).into_iter().collect();
-    guesses(example.question(), &passage_words).map(|among| among.map_or(0.0, |among| 1.0 / among as f64))
+    let passage_words = words::from_text(&example.passage().text)
+        .into_iter()
+        .collect();
+    guesses(example.question(), &passage_words)
+        .map(|among| among.map_or(0.0, |among| 1.0 / among as f64))
 }
 
 /// For chance, length and overlap: how many options tie for first, if the right one is among them.
@@ -36,10 +39,21 @@ pub(super) fn guesses(question: &Question, passage_words: &HashSet<u64>) -> [Opt
         let words = words::from_text(option);
         words.iter().filter(|word| known.contains(word)).count() as f64 / words.len().max(1) as f64
     };
-    let merits: [&dyn Fn(&str) -> f64; 3] = [&|_| 0.0, &|option| option.trim().chars().count() as f64, &overlap];
+    let merits: [&dyn Fn(&str) -> f64; 3] = [
+        &|_| 0.0,
+        &|option| option.trim().chars().count() as f64,
+        &overlap,
+    ];
     merits.map(|merit| {
-        let merits: Vec<_> = question.options.iter().map(|option| merit(option)).collect();
+        let merits: Vec<_> = question
+            .options
+            .iter()
+            .map(|option| merit(option))
+            .collect();
         let right = *merits.get(question.label?)?;
-        merits.iter().all(|&merit| merit <= right).then(|| merits.iter().filter(|&&merit| merit == right).count())
+        merits
+            .iter()
+            .all(|&merit| merit <= right)
+            .then(|| merits.iter().filter(|&&merit| merit == right).count())
     })
 }

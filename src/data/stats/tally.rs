@@ -90,13 +90,23 @@ impl Tally {
     pub fn with(mut self, passage: &Passage, limits: &LengthLimits<'_>) -> Result<Self> {
         let (words, tokens) = self.measure(&passage.text, limits)?;
         self.passage_words.add(words);
-        self.passage_sentences.add(passage.text.unicode_sentences().count());
+        self.passage_sentences
+            .add(passage.text.unicode_sentences().count());
         self.questions_per_passage.add(passage.questions.len());
         let passage_words: HashSet<_> = words::from_text(&passage.text).into_iter().collect();
         for question in &passage.questions {
             let rest = self.add_question(question, limits)?;
-            self.tokens.push((tokens, rest + limits.tokenizer.map_or(DEFAULT_FRAME, |tokenizer| tokenizer.frame)));
-            for (guesses, among) in self.guesses.iter_mut().zip(shortcuts::guesses(question, &passage_words)) {
+            self.tokens.push((
+                tokens,
+                rest + limits
+                    .tokenizer
+                    .map_or(DEFAULT_FRAME, |tokenizer| tokenizer.frame),
+            ));
+            for (guesses, among) in self
+                .guesses
+                .iter_mut()
+                .zip(shortcuts::guesses(question, &passage_words))
+            {
                 among.into_iter().for_each(|among| guesses.add(among));
             }
         }
@@ -114,8 +124,15 @@ impl Tally {
             longest = longest.max(tokens);
         }
         self.options.add(question.options.len());
-        question.label.into_iter().for_each(|label| self.labels.add(label));
-        question.tags.clone().into_iter().for_each(|tag| self.tags.add(tag));
+        question
+            .label
+            .into_iter()
+            .for_each(|label| self.labels.add(label));
+        question
+            .tags
+            .clone()
+            .into_iter()
+            .for_each(|tag| self.tags.add(tag));
         Ok(tokens + longest)
     }
 
@@ -133,7 +150,12 @@ impl Tally {
                 piece.split_word_bounds().for_each(&mut add)
             }
         }
-        Ok((count, limits.tokenizer.map_or(Ok(count), |tokenizer| (tokenizer.count)(text))?))
+        Ok((
+            count,
+            limits
+                .tokenizer
+                .map_or(Ok(count), |tokenizer| (tokenizer.count)(text))?,
+        ))
     }
 
     pub fn merged(mut self, other: &Self) -> Self {
@@ -141,32 +163,52 @@ impl Tally {
         self.passage_words.merge(&other.passage_words);
         self.question_words.merge(&other.question_words);
         self.option_words.merge(&other.option_words);
-        self.questions_per_passage.merge(&other.questions_per_passage);
+        self.questions_per_passage
+            .merge(&other.questions_per_passage);
         self.options.merge(&other.options);
         self.labels.merge(&other.labels);
         self.tags.merge(&other.tags);
         self.tokens.extend(&other.tokens);
-        self.guesses.iter_mut().zip(&other.guesses).for_each(|(own, other)| own.merge(other));
+        self.guesses
+            .iter_mut()
+            .zip(&other.guesses)
+            .for_each(|(own, other)| own.merge(other));
         self.vocabulary.extend(&other.vocabulary);
         self
     }
 
     pub fn non_repetition_rate(&self, other: &Self) -> f64 {
-        share(self.vocabulary.difference(&other.vocabulary).count(), self.vocabulary.len())
+        share(
+            self.vocabulary.difference(&other.vocabulary).count(),
+            self.vocabulary.len(),
+        )
     }
 
     pub fn counts(&self, limits: &LengthLimits<'_>) -> Counts {
         let questions = self.options.count();
         let labelled = self.labels.count();
-        let most_options = self.options.0.keys().last().filter(|_| labelled > 0).map_or(0, |&most| most);
-        let labels: Vec<_> =
-            (0..most_options).map(|label| share(self.labels.0.get(&label).map_or(0, |&n| n), labelled)).collect();
+        let most_options = self
+            .options
+            .0
+            .keys()
+            .last()
+            .filter(|_| labelled > 0)
+            .map_or(0, |&most| most);
+        let labels: Vec<_> = (0..most_options)
+            .map(|label| share(self.labels.0.get(&label).map_or(0, |&n| n), labelled))
+            .collect();
         let mut tags = BTreeMap::<_, BTreeMap<_, _>>::new();
         for ((tag, value), &count) in &self.tags.0 {
-            tags.entry(tag.clone()).or_default().insert(value.clone(), share(count, questions));
+            tags.entry(tag.clone())
+                .or_default()
+                .insert(value.clone(), share(count, questions));
         }
         let [chance, longest_option, word_overlap] = self.guesses.each_ref().map(|guesses| {
-            guesses.0.iter().fold(0.0, |sum, (&among, &count)| sum + share(count, among)) / labelled as f64
+            guesses
+                .0
+                .iter()
+                .fold(0.0, |sum, (&among, &count)| sum + share(count, among))
+                / labelled as f64
         });
         let commonest_label = labels.iter().copied().fold(0.0, f64::max);
         Counts {
@@ -183,17 +225,32 @@ impl Tally {
             vocabulary: self.vocabulary.len(),
             labels,
             tags,
-            shortcuts: (labelled > 0).then_some(Shortcuts { chance, commonest_label, longest_option, word_overlap }),
-            cuts: limits.max_lengths.iter().map(|&max_length| self.cut(max_length)).collect(),
+            shortcuts: (labelled > 0).then_some(Shortcuts {
+                chance,
+                commonest_label,
+                longest_option,
+                word_overlap,
+            }),
+            cuts: limits
+                .max_lengths
+                .iter()
+                .map(|&max_length| self.cut(max_length))
+                .collect(),
         }
     }
 
     fn cut(&self, max_length: usize) -> Cut {
-        let excess =
-            || self.tokens.iter().map(|&(passage, rest)| (passage, (passage + rest).saturating_sub(max_length)));
+        let excess = || {
+            self.tokens
+                .iter()
+                .map(|&(passage, rest)| (passage, (passage + rest).saturating_sub(max_length)))
+        };
         Cut {
             max_length,
-            questions: share(excess().filter(|&(_, excess)| excess > 0).count(), self.tokens.len()),
+            questions: share(
+                excess().filter(|&(_, excess)| excess > 0).count(),
+                self.tokens.len(),
+            ),
             passage_tokens: share(
                 excess().map(|(passage, excess)| excess.min(passage)).sum(),
                 excess().map(|(passage, _)| passage).sum(),
@@ -212,7 +269,10 @@ impl<T: Ord + Clone> Histogram<T> {
     }
 
     fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(value, count)| *self.0.entry(value.clone()).or_default() += count);
+        other
+            .0
+            .iter()
+            .for_each(|(value, count)| *self.0.entry(value.clone()).or_default() += count);
     }
 
     fn count(&self) -> usize {
@@ -226,6 +286,10 @@ impl Histogram<usize> {
     }
 
     fn extent(&self) -> Option<Extent> {
-        Some(Extent { min: *self.0.keys().next()?, mean: share(self.sum(), self.count()), max: *self.0.keys().last()? })
+        Some(Extent {
+            min: *self.0.keys().next()?,
+            mean: share(self.sum(), self.count()),
+            max: *self.0.keys().last()?,
+        })
     }
 }

@@ -32,39 +32,78 @@ pub(super) struct Candidates<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn new(rows: impl IntoIterator<Item = &'a Row>, source: &OptionColumns, given: Answers) -> Self {
-        let rows = rows.into_iter().filter_map(|row| Some((row, Options::from_row(row, source).ok()?))).collect();
-        Self { rows, option_columns: source.columns().to_vec(), given }
+    pub fn new(
+        rows: impl IntoIterator<Item = &'a Row>,
+        source: &OptionColumns,
+        given: Answers,
+    ) -> Self {
+        let rows = rows
+            .into_iter()
+            .filter_map(|row| Some((row, Options::from_row(row, source).ok()?)))
+            .collect();
+        Self {
+            rows,
+            option_columns: source.columns().to_vec(),
+            given,
+        }
     }
 
     /// Each row whose answer is known, with its options and the right one. Without a column, the options mark it.
     pub fn answered(self, column: Option<&String>) -> Vec<(&'a Row, Vec<String>, usize)> {
-        let marked = |(_, options): &(&Row, Options)| options.marks.as_ref()?.iter().position(|&is_right| is_right);
+        let marked = |(_, options): &(&Row, Options)| {
+            options
+                .marks
+                .as_ref()?
+                .iter()
+                .position(|&is_right| is_right)
+        };
         let labels = match column {
             Some(column) => self.fit(column).readings.swap_remove(0).1,
             None => self.rows.iter().map(marked).collect(),
         };
         let answered = |((row, options), label): ((&'a Row, Options), Option<usize>)| {
-            label.filter(|&label| label < options.texts.len()).map(|label| (row, options.texts, label))
+            label
+                .filter(|&label| label < options.texts.len())
+                .map(|label| (row, options.texts, label))
         };
-        self.rows.into_iter().zip(labels).filter_map(answered).collect()
+        self.rows
+            .into_iter()
+            .zip(labels)
+            .filter_map(answered)
+            .collect()
     }
 
     fn fit(&self, column: &str) -> Fit {
         let answer = |(row, options): &(&Row, Options)| Answer::parse(row.get(column), options);
-        let answers: Vec<_> = self.rows.iter().map(|row| answer(row).unwrap_or(Answer::Several)).collect();
+        let answers: Vec<_> = self
+            .rows
+            .iter()
+            .map(|row| answer(row).unwrap_or(Answer::Several))
+            .collect();
         let read = |way: Answers| {
-            let labels = answers.iter().zip(&self.rows).map(|(answer, (_, options))| way.read(answer, options));
+            let labels = answers
+                .iter()
+                .zip(&self.rows)
+                .map(|(answer, (_, options))| way.read(answer, options));
             (way, labels.collect::<Vec<_>>())
         };
-        let ways = Answers::WAYS.into_iter().filter(|&way| self.given == Answers::Auto || way == self.given);
+        let ways = Answers::WAYS
+            .into_iter()
+            .filter(|&way| self.given == Answers::Auto || way == self.given);
         let mut readings: Vec<_> = ways.map(read).collect();
         let count = |labels: &[Option<usize>]| labels.iter().flatten().count();
-        let fitting = readings.iter().map(|(_, labels)| count(labels)).max().unwrap_or(0);
+        let fitting = readings
+            .iter()
+            .map(|(_, labels)| count(labels))
+            .max()
+            .unwrap_or(0);
         readings.retain(|(_, labels)| count(labels) == fitting);
         Fit {
             column: column.to_owned(),
-            filled: answers.iter().filter(|answer| !answer.is_withheld()).count(),
+            filled: answers
+                .iter()
+                .filter(|answer| !answer.is_withheld())
+                .count(),
             fitting,
             readings,
         }
@@ -75,12 +114,21 @@ impl<'a> Candidates<'a> {
         let first = |a: &[Option<usize>], b: &[Option<usize>]| {
             let differs = |index: &usize| {
                 let texts = &self.rows[*index].1.texts;
-                a[*index].zip(b[*index]).is_some_and(|(a, b)| texts[a] != texts[b])
+                a[*index]
+                    .zip(b[*index])
+                    .is_some_and(|(a, b)| texts[a] != texts[b])
             };
             (0..self.rows.len()).find(differs)
         };
-        let pairs = a.readings.iter().flat_map(|(_, a)| b.readings.iter().map(move |(_, b)| first(a, b)));
-        pairs.collect::<Option<Vec<_>>>()?.into_iter().max().map(|index| self.rows[index].0)
+        let pairs = a
+            .readings
+            .iter()
+            .flat_map(|(_, a)| b.readings.iter().map(move |(_, b)| first(a, b)));
+        pairs
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .max()
+            .map(|index| self.rows[index].0)
     }
 
     /// A column that counts the rows.
@@ -90,30 +138,49 @@ impl<'a> Candidates<'a> {
             .iter()
             .map(|(row, _)| number(row))
             .collect::<Option<Vec<_>>>()
-            .is_some_and(|numbers| numbers.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1])))
+            .is_some_and(|numbers| {
+                numbers
+                    .windows(2)
+                    .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+            })
     }
 }
 
 impl Fit {
     fn is_numeric(&self) -> bool {
-        self.readings.iter().all(|(way, _)| matches!(way, Answers::From0 | Answers::From1 | Answers::Label))
+        self.readings
+            .iter()
+            .all(|(way, _)| matches!(way, Answers::From0 | Answers::From1 | Answers::Label))
             && self.readings.iter().any(|(way, _)| *way != Answers::Label)
     }
 
     fn positions(&self) -> usize {
-        self.readings[0].1.iter().flatten().collect::<HashSet<_>>().len()
+        self.readings[0]
+            .1
+            .iter()
+            .flatten()
+            .collect::<HashSet<_>>()
+            .len()
     }
 
     /// The best column fits most rows, has one reading, and tells copies of an option apart, which text does not.
     fn merit(&self) -> impl Ord + use<> {
         let (way, labels) = &self.readings[0];
-        (self.fitting, self.readings.iter().all(|(_, other)| other == labels), *way != Answers::Text)
+        (
+            self.fitting,
+            self.readings.iter().all(|(_, other)| other == labels),
+            *way != Answers::Text,
+        )
     }
 }
 
 impl Chooser<'_> {
     /// Of several columns with an answer's name, those that hold answers must agree.
-    pub fn answer_among(&mut self, named: Vec<String>, candidates: &Candidates<'_>) -> Option<String> {
+    pub fn answer_among(
+        &mut self,
+        named: Vec<String>,
+        candidates: &Candidates<'_>,
+    ) -> Option<String> {
         let mut fits: Vec<_> = named.iter().map(|column| candidates.fit(column)).collect();
         fits.retain(|fit| 2 * fit.fitting > fit.filled);
         self.agreed(fits, candidates).or(named.into_iter().next())
@@ -121,20 +188,34 @@ impl Chooser<'_> {
 
     /// The unknown columns whose values name options, and whether that leaves little doubt.
     pub fn possible_answers(&self, candidates: &Candidates<'_>) -> (Vec<String>, bool) {
-        let is_index =
-            |name: &String| is_named(name, COUNTERS) || (self.all.first() == Some(name) && candidates.is_counter(name));
+        let is_index = |name: &String| {
+            is_named(name, COUNTERS)
+                || (self.all.first() == Some(name) && candidates.is_counter(name))
+        };
         let columns = self.free.iter().filter(|(name, profile)| {
-            10 * profile.filled >= self.rows.len() && !is_index(name) && !candidates.option_columns.contains(name)
+            10 * profile.filled >= self.rows.len()
+                && !is_index(name)
+                && !candidates.option_columns.contains(name)
         });
         let mut fits: Vec<_> = columns.map(|(name, _)| candidates.fit(name)).collect();
         fits.retain(|fit| fit.fitting > 0 && 10 * fit.fitting >= 9 * fit.filled);
         // A question's number fits too, but answers reach every option.
         let most = fits.iter().map(Fit::positions).max().unwrap_or(0);
         fits.retain(|fit| !fit.is_numeric() || fit.positions() == most);
-        let fewest_options = candidates.rows.iter().map(|(_, options)| options.texts.len()).min().unwrap_or(0);
-        let needed = if self.rows.len() >= MANY_ROWS { fewest_options } else { 2 };
-        let is_sure =
-            fits.iter().any(|fit| fit.fitting == fit.filled && (!fit.is_numeric() || fit.positions() >= needed));
+        let fewest_options = candidates
+            .rows
+            .iter()
+            .map(|(_, options)| options.texts.len())
+            .min()
+            .unwrap_or(0);
+        let needed = if self.rows.len() >= MANY_ROWS {
+            fewest_options
+        } else {
+            2
+        };
+        let is_sure = fits.iter().any(|fit| {
+            fit.fitting == fit.filled && (!fit.is_numeric() || fit.positions() >= needed)
+        });
         (fits.into_iter().map(|fit| fit.column).collect(), is_sure)
     }
 
@@ -145,7 +226,10 @@ impl Chooser<'_> {
             let fit = candidates.fit(column);
             10 * fit.fitting > 9 * fit.filled
         };
-        candidates.rows.iter().any(|(_, options)| options.marks.is_some())
+        candidates
+            .rows
+            .iter()
+            .any(|(_, options)| options.marks.is_some())
             || named.iter().any(fits)
             || (named.is_empty() && !self.possible_answers(&candidates).0.is_empty())
     }
@@ -155,13 +239,23 @@ impl Chooser<'_> {
         let (columns, is_sure) = self.possible_answers(candidates);
         let none = "`--column answer=` or `columns.answer = \"\"`";
         if !is_sure && !columns.is_empty() {
-            let problem =
-                Problem::new(format!("no answer was recognised, but `{}` could name options", columns.join("` or `")));
+            let problem = Problem::new(format!(
+                "no answer was recognised, but `{}` could name options",
+                columns.join("` or `")
+            ));
             let how = how_to_choose("answer", &singletons(&columns));
-            self.problems.push(problem.hint(format!("if that is the answer, say {how}; if there is none, say {none}")));
+            self.problems.push(problem.hint(format!(
+                "if that is the answer, say {how}; if there is none, say {none}"
+            )));
             return None;
         }
-        let column = self.agreed(columns.iter().map(|column| candidates.fit(column)).collect(), candidates)?;
+        let column = self.agreed(
+            columns
+                .iter()
+                .map(|column| candidates.fit(column))
+                .collect(),
+            candidates,
+        )?;
         let how = how_to_say("answer", std::slice::from_ref(&column));
         self.guesses.push(format!(
             "`{column}` is taken as the answer, since each of its values names an option; confirm that with {how}"
@@ -172,15 +266,20 @@ impl Chooser<'_> {
     fn agreed(&mut self, mut fits: Vec<Fit>, candidates: &Candidates<'_>) -> Option<String> {
         fits.sort_by_key(|fit| std::cmp::Reverse(fit.merit()));
         let (best, others) = fits.split_first()?;
-        if let Some((other, row)) = others.iter().find_map(|other| Some((other, candidates.conflict(best, other)?))) {
+        if let Some((other, row)) = others
+            .iter()
+            .find_map(|other| Some((other, candidates.conflict(best, other)?)))
+        {
             let problem = Problem::new(format!(
                 "either `{}` or `{}` could be the answer, and here they differ",
                 best.column, other.column
             ));
             let how = how_to_choose("answer", &[best, other].map(|fit| vec![fit.column.clone()]));
-            self.problems.push(problem.at(&row.place).hint(format!("say which with {how}")));
+            self.problems
+                .push(problem.at(&row.place).hint(format!("say which with {how}")));
         }
-        self.free.retain(|name, _| fits.iter().all(|fit| fit.column != *name));
+        self.free
+            .retain(|name, _| fits.iter().all(|fit| fit.column != *name));
         Some(best.column.clone())
     }
 }

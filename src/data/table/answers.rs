@@ -9,7 +9,9 @@ use super::options::{Options, marks_in};
 use crate::data::letter_index;
 use crate::data::rows::{normalize_name, parse_integer, parse_list, text_of};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub(crate) enum Answers {
@@ -38,14 +40,24 @@ pub(super) enum Answer {
 impl Answer {
     /// None for a value that no answer has the shape of.
     pub fn parse(value: Option<&Value>, options: &Options) -> Option<Self> {
-        let is_option = |text: &str| options.texts.iter().any(|option| option.trim() == text.trim());
-        let spelled_out =
-            value.and_then(Value::as_str).filter(|text| text.starts_with('[') && !is_option(text)).and_then(parse_list);
-        let written = |value: &Value| text_of(value).map(|text| Self::Written(text.trim().to_owned()));
+        let is_option = |text: &str| {
+            options
+                .texts
+                .iter()
+                .any(|option| option.trim() == text.trim())
+        };
+        let spelled_out = value
+            .and_then(Value::as_str)
+            .filter(|text| text.starts_with('[') && !is_option(text))
+            .and_then(parse_list);
+        let written =
+            |value: &Value| text_of(value).map(|text| Self::Written(text.trim().to_owned()));
         match spelled_out.as_ref().or(value) {
             None | Some(Value::Null) => Some(Self::from_marks(&[])),
             Some(Value::Array(items)) => match (marks_in(items.iter()), &items[..]) {
-                (Some(marks), _) if marks.len() == options.texts.len() => Some(Self::from_marks(&marks)),
+                (Some(marks), _) if marks.len() == options.texts.len() => {
+                    Some(Self::from_marks(&marks))
+                }
                 (_, []) => Some(Self::from_marks(&[])),
                 (_, [only]) => written(only),
                 _ => Some(Self::Several),
@@ -55,7 +67,10 @@ impl Answer {
     }
 
     pub fn from_marks(marks: &[bool]) -> Self {
-        match (0..marks.len()).filter(|&option| marks[option]).collect::<Vec<_>>()[..] {
+        match (0..marks.len())
+            .filter(|&option| marks[option])
+            .collect::<Vec<_>>()[..]
+        {
             [] => Self::Written(String::new()),
             [only] => Self::Marked(only),
             _ => Self::Several,
@@ -76,19 +91,33 @@ impl Answer {
 
     /// Also as `AC`, `A, C` or `1 3`.
     pub(super) fn are_several(&self, way: Answers, options: &Options) -> bool {
-        let Some(text) = self.text() else { return matches!(self, Self::Several) };
+        let Some(text) = self.text() else {
+            return matches!(self, Self::Several);
+        };
         let parts: Vec<String> = if text.bytes().all(|letter| letter.is_ascii_uppercase()) {
             text.chars().map(String::from).collect()
         } else {
-            text.split([',', ';', ' ', '|', '、']).filter(|part| !part.is_empty()).map(String::from).collect()
+            text.split([',', ';', ' ', '|', '、'])
+                .filter(|part| !part.is_empty())
+                .map(String::from)
+                .collect()
         };
-        let labels: Option<Vec<_>> = parts.into_iter().map(|part| way.read(&Self::Written(part), options)).collect();
+        let labels: Option<Vec<_>> = parts
+            .into_iter()
+            .map(|part| way.read(&Self::Written(part), options))
+            .collect();
         labels.is_some_and(|labels| labels.len() > 1 && labels.is_sorted_by(|a, b| a < b))
     }
 }
 
 impl Answers {
-    pub(super) const WAYS: [Self; 5] = [Self::Label, Self::Letter, Self::From0, Self::From1, Self::Text];
+    pub(super) const WAYS: [Self; 5] = [
+        Self::Label,
+        Self::Letter,
+        Self::From0,
+        Self::From1,
+        Self::Text,
+    ];
 
     pub(super) fn key(self) -> String {
         serde_json::json!(self).to_string()
@@ -113,18 +142,29 @@ impl Answers {
         let label = match self {
             Self::Label if options.labels.is_empty() => None,
             Self::Label => {
-                let name = parse_integer(answer).map_or_else(|| normalize_name(answer), |number| number.to_string());
+                let name = parse_integer(answer)
+                    .map_or_else(|| normalize_name(answer), |number| number.to_string());
                 options.labels.iter().position(|label| *label == name)
             }
             Self::Auto | Self::Letter => letter_index(answer),
             Self::From0 => index(0),
             Self::From1 => index(1),
-            Self::Text => options.texts.iter().position(|text| text.trim() == answer).or_else(|| {
-                let folded = answer.to_lowercase();
-                let mut alike =
-                    options.texts.iter().enumerate().filter(|(_, text)| text.trim().to_lowercase() == folded);
-                alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
-            }),
+            Self::Text => options
+                .texts
+                .iter()
+                .position(|text| text.trim() == answer)
+                .or_else(|| {
+                    let folded = answer.to_lowercase();
+                    let mut alike = options
+                        .texts
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, text)| text.trim().to_lowercase() == folded);
+                    alike
+                        .next()
+                        .filter(|_| alike.next().is_none())
+                        .map(|(index, _)| index)
+                }),
         };
         label.filter(|&label| label < options.texts.len())
     }

@@ -28,28 +28,48 @@ impl<'a> Chooser<'a> {
         let mut free = IndexMap::<String, Profile>::new();
         for row in rows {
             nested::each_field(&row.fields, "", &mut |path, value| {
-                let index =
-                    free.get_index_of(path).unwrap_or_else(|| free.insert_full(path.to_owned(), Profile::default()).0);
+                let index = free
+                    .get_index_of(path)
+                    .unwrap_or_else(|| free.insert_full(path.to_owned(), Profile::default()).0);
                 free[index].add(value);
             });
         }
-        Self { rows, all: free.keys().cloned().collect(), free, problems: Problems::default(), guesses: Vec::new() }
+        Self {
+            rows,
+            all: free.keys().cloned().collect(),
+            free,
+            problems: Problems::default(),
+            guesses: Vec::new(),
+        }
     }
 
     /// The column that the user means.
     pub fn find(&mut self, name: &str) -> Option<String> {
-        let alike: Vec<_> = self.all.iter().filter(|column| normalize_name(column) == normalize_name(name)).collect();
-        let holds_fields =
-            self.all.iter().any(|column| column.strip_prefix(name).is_some_and(|rest| rest.starts_with('.')));
-        let is_within =
-            self.all.iter().any(|column| name.strip_prefix(column.as_str()).is_some_and(|rest| rest.starts_with('.')));
+        let alike: Vec<_> = self
+            .all
+            .iter()
+            .filter(|column| normalize_name(column) == normalize_name(name))
+            .collect();
+        let holds_fields = self.all.iter().any(|column| {
+            column
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with('.'))
+        });
+        let is_within = self.all.iter().any(|column| {
+            name.strip_prefix(column.as_str())
+                .is_some_and(|rest| rest.starts_with('.'))
+        });
         match alike[..] {
             _ if name.is_empty() => None,
             [only] => Some(only.clone()),
-            _ if holds_fields || is_within || alike.iter().any(|column| *column == name) => Some(name.to_owned()),
+            _ if holds_fields || is_within || alike.iter().any(|column| *column == name) => {
+                Some(name.to_owned())
+            }
             _ => {
                 let known = self.all.iter().take(MAX_LISTED).map(String::as_str);
-                self.problems.push(Problem::new(format!("there is no column `{name}`")).suggest(name, known));
+                self.problems.push(
+                    Problem::new(format!("there is no column `{name}`")).suggest(name, known),
+                );
                 None
             }
         }
@@ -66,10 +86,19 @@ impl<'a> Chooser<'a> {
         if self.all.contains(&whole) {
             return vec![whole];
         }
-        names.all().iter().filter_map(|name| self.find(name)).collect()
+        names
+            .all()
+            .iter()
+            .filter_map(|name| self.find(name))
+            .collect()
     }
 
-    pub fn choose(&mut self, role: &Role, given: &Option<String>, fits: impl Fn(&Profile) -> bool) -> Option<String> {
+    pub fn choose(
+        &mut self,
+        role: &Role,
+        given: &Option<String>,
+        fits: impl Fn(&Profile) -> bool,
+    ) -> Option<String> {
         if let Some(name) = given {
             return self.find(name);
         }
@@ -82,7 +111,10 @@ impl<'a> Chooser<'a> {
                 || (is_within(rows, kept, other)
                     && (role.key == column_names::QUESTION.key || is_within(rows, other, kept)))
         };
-        if let Some(kept) = candidates.iter().find(|kept| candidates.iter().all(|other| adds_nothing(other, kept))) {
+        if let Some(kept) = candidates
+            .iter()
+            .find(|kept| candidates.iter().all(|other| adds_nothing(other, kept)))
+        {
             candidates = vec![kept.clone()];
         }
         let name = self.only(role.key, singletons(&candidates))?.remove(0);
@@ -101,35 +133,63 @@ impl<'a> Chooser<'a> {
     /// The columns with a common name; or else those whose last part has one; or else those with a vague name.
     pub fn candidates(&self, role: &Role, fits: impl Fn(&Profile) -> bool) -> Vec<String> {
         let matching = |names: &str, part: fn(&str) -> &str| -> Vec<_> {
-            let is_it = |(name, profile): &(&String, &Profile)| is_named(part(name), names) && fits(profile);
-            self.free.iter().filter(is_it).map(|(name, _)| name.clone()).collect()
+            let is_it = |(name, profile): &(&String, &Profile)| {
+                is_named(part(name), names) && fits(profile)
+            };
+            self.free
+                .iter()
+                .filter(is_it)
+                .map(|(name, _)| name.clone())
+                .collect()
         };
-        let tiers =
-            [matching(role.common, |name| name), matching(role.common, last_part), matching(role.vague, |name| name)];
-        tiers.into_iter().find(|tier| !tier.is_empty()).unwrap_or_default()
+        let tiers = [
+            matching(role.common, |name| name),
+            matching(role.common, last_part),
+            matching(role.vague, |name| name),
+        ];
+        tiers
+            .into_iter()
+            .find(|tier| !tier.is_empty())
+            .unwrap_or_default()
     }
 
     pub fn only(&mut self, key: &str, candidates: Vec<Vec<String>>) -> Option<Vec<String>> {
         if candidates.len() > 1 {
-            let names: Vec<_> = candidates.iter().take(MAX_LISTED).map(|columns| columns.join(", ")).collect();
-            let problem = Problem::new(format!("either `{}` could be the {key}", names.join("` or `")));
-            self.problems.push(problem.hint(format!("say which with {}", how_to_choose(key, &candidates))));
+            let names: Vec<_> = candidates
+                .iter()
+                .take(MAX_LISTED)
+                .map(|columns| columns.join(", "))
+                .collect();
+            let problem = Problem::new(format!(
+                "either `{}` could be the {key}",
+                names.join("` or `")
+            ));
+            self.problems.push(problem.hint(format!(
+                "say which with {}",
+                how_to_choose(key, &candidates)
+            )));
         }
         candidates.into_iter().next()
     }
 
     pub fn options(&mut self) -> Option<OptionColumns> {
-        let mut candidates = singletons(&self.candidates(&column_names::OPTIONS, Profile::holds_lists));
+        let mut candidates =
+            singletons(&self.candidates(&column_names::OPTIONS, Profile::holds_lists));
         let mut families = IndexMap::<_, Vec<_>>::new();
         for name in self.free.keys() {
             if let Some((stem, mark, index)) = column_names::one_option(name) {
-                families.entry((stem, mark)).or_default().push((index, name.clone()));
+                families
+                    .entry((stem, mark))
+                    .or_default()
+                    .push((index, name.clone()));
             }
         }
         for ((stem, mark), mut family) in families {
             family.sort();
             // A bare letter far from the others, such as `n`, is no option.
-            let last = family.windows(2).position(|pair| stem.is_empty() && pair[1].0 - pair[0].0 > 2);
+            let last = family
+                .windows(2)
+                .position(|pair| stem.is_empty() && pair[1].0 - pair[0].0 > 2);
             family.truncate(last.map_or(usize::MAX, |last| last + 1));
             if family.len() < 2 {
                 continue;
@@ -138,17 +198,33 @@ impl<'a> Chooser<'a> {
             if family[0].0 > usize::from(mark == Mark::Number)
                 || family.windows(2).any(|pair| pair[1].0 - pair[0].0 != 1)
             {
-                let problem = Problem::new(format!("the option columns `{}` have a gap", columns.join(", ")));
-                self.problems
-                    .push(problem.hint(format!("add what is missing, or say {}", how_to_say("options", &columns))));
+                let problem = Problem::new(format!(
+                    "the option columns `{}` have a gap",
+                    columns.join(", ")
+                ));
+                self.problems.push(problem.hint(format!(
+                    "add what is missing, or say {}",
+                    how_to_say("options", &columns)
+                )));
             }
             candidates.push(columns);
         }
         let texts = |columns: &[String]| -> Vec<_> {
             let source = OptionColumns::new(columns.to_vec());
-            self.rows.iter().map(|row| Options::from_row(row, &source).ok().map(|options| options.texts)).collect()
+            self.rows
+                .iter()
+                .map(|row| {
+                    Options::from_row(row, &source)
+                        .ok()
+                        .map(|options| options.texts)
+                })
+                .collect()
         };
-        if candidates.len() > 1 && candidates[1..].iter().all(|other| texts(other) == texts(&candidates[0])) {
+        if candidates.len() > 1
+            && candidates[1..]
+                .iter()
+                .all(|other| texts(other) == texts(&candidates[0]))
+        {
             self.claim(&candidates.split_off(1).concat());
         }
         let columns = self.only("options", candidates)?;
@@ -158,22 +234,43 @@ impl<'a> Chooser<'a> {
 
     /// The options of a table that holds the answer's text in one column, and wrong ones in others.
     pub fn answer_and_distractors(&mut self, answer: &str) -> Option<OptionColumns> {
-        let distractors: Vec<_> = self.free.keys().filter(|name| column_names::is_distractor(name)).cloned().collect();
+        let distractors: Vec<_> = self
+            .free
+            .keys()
+            .filter(|name| column_names::is_distractor(name))
+            .cloned()
+            .collect();
         self.claim(&distractors);
-        (!distractors.is_empty()).then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
+        (!distractors.is_empty())
+            .then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
     }
 
     pub fn tags(&self) -> Vec<String> {
-        let is_tag = |name: &&String| name.starts_with("tags.") || is_named(last_part(name), column_names::TAGS);
+        let is_tag = |name: &&String| {
+            name.starts_with("tags.") || is_named(last_part(name), column_names::TAGS)
+        };
         self.free.keys().filter(is_tag).cloned().collect()
     }
 
     /// Reports a role without a column. `likely` is what its values suggest.
     pub fn report_missing(&mut self, key: &str, likely: &[Vec<String>], otherwise: &str) {
-        let shown: Vec<String> = self.all.iter().take(MAX_LISTED).map(|name| name.chars().take(40).collect()).collect();
-        let problem = Problem::new(format!("none of the columns `{}` was recognised as the {key}", shown.join("`, `")));
-        let how = if likely.is_empty() { how_to_say(key, &["NAME".into()]) } else { how_to_name(key, likely) };
-        self.problems.push(problem.hint(format!("name it with {how}{otherwise}")));
+        let shown: Vec<String> = self
+            .all
+            .iter()
+            .take(MAX_LISTED)
+            .map(|name| name.chars().take(40).collect())
+            .collect();
+        let problem = Problem::new(format!(
+            "none of the columns `{}` was recognised as the {key}",
+            shown.join("`, `")
+        ));
+        let how = if likely.is_empty() {
+            how_to_say(key, &["NAME".into()])
+        } else {
+            how_to_name(key, likely)
+        };
+        self.problems
+            .push(problem.hint(format!("name it with {how}{otherwise}")));
     }
 }
 
@@ -182,8 +279,15 @@ fn last_part(path: &str) -> &str {
 }
 
 pub(super) fn how_to_say(key: &str, columns: &[String]) -> String {
-    let value = if let [only] = columns { format!("{only:?}") } else { format!("{columns:?}") };
-    format!("`columns.{key} = {value}` in a spec, or {}", flag(key, columns))
+    let value = if let [only] = columns {
+        format!("{only:?}")
+    } else {
+        format!("{columns:?}")
+    };
+    format!(
+        "`columns.{key} = {value}` in a spec, or {}",
+        flag(key, columns)
+    )
 }
 
 /// Each column as a candidate of its own.
@@ -193,20 +297,34 @@ pub(super) fn singletons(columns: &[String]) -> Vec<Vec<String>> {
 
 /// As `how_to_say` for a lone candidate, and otherwise as `how_to_choose`.
 pub(super) fn how_to_name(key: &str, candidates: &[Vec<String>]) -> String {
-    if let [only] = candidates { how_to_say(key, only) } else { how_to_choose(key, candidates) }
+    if let [only] = candidates {
+        how_to_say(key, only)
+    } else {
+        how_to_choose(key, candidates)
+    }
 }
 
 /// It favours none of them.
 pub(super) fn how_to_choose(key: &str, candidates: &[Vec<String>]) -> String {
-    let flags: Vec<_> = candidates.iter().take(MAX_LISTED).map(|columns| flag(key, columns)).collect();
+    let flags: Vec<_> = candidates
+        .iter()
+        .take(MAX_LISTED)
+        .map(|columns| flag(key, columns))
+        .collect();
     format!("{}, or with `columns.{key}` in a spec", flags.join(" or "))
 }
 
 fn flag(key: &str, columns: &[String]) -> String {
     let names = columns.join(",");
-    let is_plain = names.chars().all(|letter| letter.is_alphanumeric() || "_-.,".contains(letter));
+    let is_plain = names
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || "_-.,".contains(letter));
     format!(
         "`--column {key}={}`",
-        if is_plain { names.as_str().into() } else { shlex::try_quote(&names).unwrap_or_default() }
+        if is_plain {
+            names.as_str().into()
+        } else {
+            shlex::try_quote(&names).unwrap_or_default()
+        }
     )
 }

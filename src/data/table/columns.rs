@@ -45,9 +45,24 @@ impl Names {
 
 impl Columns {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let Self { passage, question, options, answer, id, passage_id, split, group, tags } = self;
+        let Self {
+            passage,
+            question,
+            options,
+            answer,
+            id,
+            passage_id,
+            split,
+            group,
+            tags,
+        } = self;
         let single = [answer, id, passage_id, split, group].into_iter().flatten();
-        let all = single.chain([passage, question, options, tags].into_iter().flatten().flat_map(Names::all));
+        let all = single.chain(
+            [passage, question, options, tags]
+                .into_iter()
+                .flatten()
+                .flat_map(Names::all),
+        );
         all.map(String::as_str).filter(|name| !name.is_empty())
     }
 }

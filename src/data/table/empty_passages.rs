@@ -18,16 +18,26 @@ pub(crate) enum EmptyPassage {
 
 /// Gives each such row the passage of the row before it, unless their ids differ.
 pub(super) fn fill_from_above(drafts: &mut [Draft<'_>], remarks: &Remarks) {
-    let bad_rows: BTreeSet<_> = remarks.rejected.iter().map(|rejected| in_file_order(&rejected.problem)).collect();
+    let bad_rows: BTreeSet<_> = remarks
+        .rejected
+        .iter()
+        .map(|rejected| in_file_order(&rejected.problem))
+        .collect();
     for index in 1..drafts.len() {
-        let [above, draft] = &mut drafts[index - 1..=index] else { continue };
+        let [above, draft] = &mut drafts[index - 1..=index] else {
+            continue;
+        };
         let has_other_id = draft.passage_id.is_some() && draft.passage_id != above.passage_id;
         if has_passage(draft) || has_other_id || draft.place.file != above.place.file {
             continue;
         }
         // A bad record between the two may have started another passage.
         let file = draft.place.file.display().to_string();
-        if bad_rows.range((file.clone(), above.place.line)..(file, draft.place.line)).next().is_none() {
+        if bad_rows
+            .range((file.clone(), above.place.line)..(file, draft.place.line))
+            .next()
+            .is_none()
+        {
             draft.passage.clone_from(&above.passage);
             draft.passage_id.clone_from(&above.passage_id);
         }
@@ -35,10 +45,16 @@ pub(super) fn fill_from_above(drafts: &mut [Draft<'_>], remarks: &Remarks) {
 }
 
 /// Rejects the rows that no `passage_id` gives a passage, in the files whose other rows have one.
-pub(super) fn reject(drafts: &mut Vec<Draft<'_>>, given: Option<EmptyPassage>, remarks: &mut Remarks) {
+pub(super) fn reject(
+    drafts: &mut Vec<Draft<'_>>,
+    given: Option<EmptyPassage>,
+    remarks: &mut Remarks,
+) {
     let hint = match given {
         Some(EmptyPassage::None) => return,
-        Some(EmptyPassage::Above) => "the row above is missing, is a bad record, or has another `passage_id`",
+        Some(EmptyPassage::Above) => {
+            "the row above is missing, is a bad record, or has another `passage_id`"
+        }
         None => {
             "if it is that of the row above, as merged cells leave it, say `empty_passage = \"above\"` in the set, or \
             `--empty-passage above`; if such questions have no passage, say `none` there"
@@ -47,12 +63,20 @@ pub(super) fn reject(drafts: &mut Vec<Draft<'_>>, given: Option<EmptyPassage>, r
     if drafts.iter().all(has_passage) {
         return;
     }
-    let scoped_id = |draft: &Draft<'_>| Some((draft.split, draft.file.level.clone(), draft.passage_id.clone()?));
+    let scoped_id = |draft: &Draft<'_>| {
+        Some((
+            draft.split,
+            draft.file.level.clone(),
+            draft.passage_id.clone()?,
+        ))
+    };
     let filled = || drafts.iter().filter(|draft| has_passage(draft));
     let files: HashSet<_> = filled().map(|draft| draft.place.file.clone()).collect();
     let ids: HashSet<_> = filled().filter_map(scoped_id).collect();
     let lacks_passage = |draft: &mut Draft<'_>| {
-        !has_passage(draft) && files.contains(&draft.place.file) && scoped_id(draft).is_none_or(|id| !ids.contains(&id))
+        !has_passage(draft)
+            && files.contains(&draft.place.file)
+            && scoped_id(draft).is_none_or(|id| !ids.contains(&id))
     };
     for draft in drafts.extract_if(.., lacks_passage) {
         let problem = Problem::new("the passage is empty, though other records have one");
@@ -61,5 +85,8 @@ pub(super) fn reject(drafts: &mut Vec<Draft<'_>>, given: Option<EmptyPassage>, r
 }
 
 fn has_passage(draft: &Draft<'_>) -> bool {
-    draft.passage.as_ref().is_some_and(|text| !text.trim().is_empty())
+    draft
+        .passage
+        .as_ref()
+        .is_some_and(|text| !text.trim().is_empty())
 }

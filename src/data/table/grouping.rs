@@ -23,7 +23,9 @@ pub(super) fn passages(
         empty_passages::fill_from_above(&mut drafts, remarks);
     }
     if ids_may_be_of_passages && are_ids_of_passages(&drafts) {
-        drafts.iter_mut().for_each(|draft| draft.passage_id = draft.id.take());
+        drafts
+            .iter_mut()
+            .for_each(|draft| draft.passage_id = draft.id.take());
     }
     drop_repeating_ids(&mut drafts, remarks);
     disambiguate_by_file(&mut drafts, remarks);
@@ -34,12 +36,19 @@ pub(super) fn passages(
         let scope = (draft.split, &draft.file.level);
         let id = passage_id(&draft);
         let text = draft.passage.unwrap_or_default();
-        let content = draft.id.as_ref().map(|_| fingerprint::hash(&(&id, &draft.question, &draft.options.texts)));
-        if let Some((id, (first, known))) =
-            draft.id.as_ref().and_then(|id| Some((id, question_ids.get(&(scope, id.clone()))?)))
+        let content = draft
+            .id
+            .as_ref()
+            .map(|_| fingerprint::hash(&(&id, &draft.question, &draft.options.texts)));
+        if let Some((id, (first, known))) = draft
+            .id
+            .as_ref()
+            .and_then(|id| Some((id, question_ids.get(&(scope, id.clone()))?)))
         {
-            let problem = Problem::new(format!("the id `{id}` is also that of {first}")).at(&draft.place);
-            let hint = "give it another, or leave the ids out with `--column id=` or `columns.id = \"\"`";
+            let problem =
+                Problem::new(format!("the id `{id}` is also that of {first}")).at(&draft.place);
+            let hint =
+                "give it another, or leave the ids out with `--column id=` or `columns.id = \"\"`";
             remarks.rejected.push(match *known == content {
                 true => problem.hint("remove the copy").into(),
                 false => Rejected::question(problem.hint(hint), RejectReason::TakenId),
@@ -48,7 +57,10 @@ pub(super) fn passages(
         }
         let new = || {
             (
-                Passage { split: draft.split, ..Passage::in_file(id.clone(), String::new(), draft.file) },
+                Passage {
+                    split: draft.split,
+                    ..Passage::in_file(id.clone(), String::new(), draft.file)
+                },
                 draft.place.clone(),
             )
         };
@@ -56,10 +68,13 @@ pub(super) fn passages(
         if passage.text.trim().is_empty() {
             passage.text = text;
         } else if !text.trim().is_empty() && text.trim() != passage.text.trim() {
-            let problem = Problem::new(format!("the passage `{id}` has another text at {first}")).at(&draft.place);
-            let hint =
-                "make them the same, or leave the ids out with `--column passage_id=` or `columns.passage_id = \"\"`";
-            remarks.rejected.push(Rejected::question(problem.hint(hint), RejectReason::TakenId));
+            let problem = Problem::new(format!("the passage `{id}` has another text at {first}"))
+                .at(&draft.place);
+            let hint = "make them the same, or leave the ids out with `--column passage_id=` or `columns.passage_id = \"\"`";
+            remarks.rejected.push(Rejected::question(
+                problem.hint(hint),
+                RejectReason::TakenId,
+            ));
             continue;
         }
         passage.groups.extend(draft.group);
@@ -82,9 +97,15 @@ pub(super) fn passages(
 
 /// From the content where the table gives none, so that no id or split depends on the order of the rows.
 fn passage_id(draft: &Draft<'_>) -> String {
-    match (&draft.passage_id, draft.passage.as_deref().unwrap_or_default().trim()) {
+    match (
+        &draft.passage_id,
+        draft.passage.as_deref().unwrap_or_default().trim(),
+    ) {
         (Some(id), _) => id.clone(),
-        (None, "") => draft.id.clone().unwrap_or_else(|| fingerprint::hash(&(&draft.question, &draft.options.texts))),
+        (None, "") => draft
+            .id
+            .clone()
+            .unwrap_or_else(|| fingerprint::hash(&(&draft.question, &draft.options.texts))),
         (None, text) => fingerprint::hash(&text),
     }
 }
@@ -92,21 +113,32 @@ fn passage_id(draft: &Draft<'_>) -> String {
 /// An `id` that comes again with the same passage and another question is the passage's.
 fn are_ids_of_passages(drafts: &[Draft<'_>]) -> bool {
     let mut first = HashMap::new();
-    drafts.iter().filter(|draft| draft.id.is_some()).any(|draft| {
-        let other = *first.entry((draft.split, &draft.id)).or_insert(draft);
-        let has_passage = other.passage.as_ref().is_some_and(|text| !text.is_empty());
-        has_passage && other.passage == draft.passage && other.question != draft.question
-    })
+    drafts
+        .iter()
+        .filter(|draft| draft.id.is_some())
+        .any(|draft| {
+            let other = *first.entry((draft.split, &draft.id)).or_insert(draft);
+            let has_passage = other.passage.as_ref().is_some_and(|text| !text.is_empty());
+            has_passage && other.passage == draft.passage && other.question != draft.question
+        })
 }
 
 /// A number that starts again with each passage or topic is no id.
 fn drop_repeating_ids(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
-    for rows in drafts.chunk_by_mut(|a, b| std::ptr::eq(a.file, b.file)).filter(|rows| rows.len() >= 4) {
+    for rows in drafts
+        .chunk_by_mut(|a, b| std::ptr::eq(a.file, b.file))
+        .filter(|rows| rows.len() >= 4)
+    {
         let named = || rows.iter().filter(|draft| draft.id.is_some());
         let ids: HashSet<_> = named().map(|draft| (draft.split, &draft.id)).collect();
-        let questions: HashSet<_> = named().map(|draft| (&draft.id, &draft.question, &draft.options.texts)).collect();
+        let questions: HashSet<_> = named()
+            .map(|draft| (&draft.id, &draft.question, &draft.options.texts))
+            .collect();
         if !ids.is_empty() && 2 * ids.len() <= questions.len() {
-            remarks.notes.push(format!("{}: the ids repeat, so they are not used", rows[0].file.path.display()));
+            remarks.notes.push(format!(
+                "{}: the ids repeat, so they are not used",
+                rows[0].file.path.display()
+            ));
             rows.iter_mut().for_each(|draft| draft.id = None);
         }
     }
@@ -114,11 +146,17 @@ fn drop_repeating_ids(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
 
 /// Where files count their own ids, each file's name goes before them.
 fn disambiguate_by_file(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
-    if drafts.iter().all(|draft| std::ptr::eq(draft.file, drafts[0].file)) {
+    if drafts
+        .iter()
+        .all(|draft| std::ptr::eq(draft.file, drafts[0].file))
+    {
         return;
     }
     let owners: Vec<_> = drafts.iter().map(|draft| draft.file.title()).collect();
-    let scopes: Vec<_> = drafts.iter().map(|draft| (draft.split, draft.file.level.clone())).collect();
+    let scopes: Vec<_> = drafts
+        .iter()
+        .map(|draft| (draft.split, draft.file.level.clone()))
+        .collect();
     let claims = || drafts.iter().zip(&owners).zip(&scopes);
     let of_questions = collisions(claims().filter_map(|((draft, owner), scope)| {
         Some(IdUse {
@@ -129,15 +167,31 @@ fn disambiguate_by_file(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
         })
     }));
     let of_passages = collisions(claims().filter_map(|((draft, owner), scope)| {
-        let content = draft.passage.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
-        Some(IdUse { scope, id: draft.passage_id.as_ref()?, owner, content })
+        let content = draft
+            .passage
+            .as_deref()
+            .map(str::trim)
+            .filter(|text| !text.is_empty())?;
+        Some(IdUse {
+            scope,
+            id: draft.passage_id.as_ref()?,
+            owner,
+            content,
+        })
     }));
     if !of_questions.is_empty() || !of_passages.is_empty() {
-        remarks.notes.push("ids repeat between files, so each starts with its file's name".to_owned());
+        remarks
+            .notes
+            .push("ids repeat between files, so each starts with its file's name".to_owned());
     }
     for ((draft, owner), scope) in drafts.iter_mut().zip(&owners).zip(&scopes) {
-        for (id, clashes) in [(&mut draft.id, &of_questions), (&mut draft.passage_id, &of_passages)] {
-            id.iter_mut().filter(|_| clashes.contains(scope)).for_each(|id| *id = qualified(owner, id));
+        for (id, clashes) in [
+            (&mut draft.id, &of_questions),
+            (&mut draft.passage_id, &of_passages),
+        ] {
+            id.iter_mut()
+                .filter(|_| clashes.contains(scope))
+                .for_each(|id| *id = qualified(owner, id));
         }
     }
 }

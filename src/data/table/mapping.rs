@@ -34,7 +34,12 @@ pub(super) struct ColumnMapping {
 
 impl ColumnMapping {
     /// By their names first, and then by their values. `earlier_choices` are the fixed options of the files before.
-    pub fn new(rows: &[Row], shape: &Shape, needs_split: bool, earlier_choices: &[String]) -> Result<Self> {
+    pub fn new(
+        rows: &[Row],
+        shape: &Shape,
+        needs_split: bool,
+        earlier_choices: &[String],
+    ) -> Result<Self> {
         let given = &shape.columns;
         let mut chooser = Chooser::new(rows);
         claim_named(&mut chooser, given);
@@ -55,18 +60,29 @@ impl ColumnMapping {
         options = options.or_else(|| chooser.answer_and_distractors(answers.first()?));
         let passage_id = chooser.choose(&PASSAGE_ID, &given.passage_id, |_| true);
         let id = chooser.choose(&ID, &given.id, |_| true);
-        let split = chooser.choose(&SPLIT, &given.split, |profile| needs_split && profile.names_a_split);
+        let split = chooser.choose(&SPLIT, &given.split, |profile| {
+            needs_split && profile.names_a_split
+        });
         let group = given.group.as_ref().and_then(|name| chooser.find(name));
-        let tags = given.tags.as_ref().map(|names| chooser.find_all(names)).unwrap_or_else(|| chooser.tags());
-        let guessed_tags = if given.tags.is_none() { tags.clone() } else { Vec::new() };
+        let tags = given
+            .tags
+            .as_ref()
+            .map(|names| chooser.find_all(names))
+            .unwrap_or_else(|| chooser.tags());
+        let guessed_tags = if given.tags.is_none() {
+            tags.clone()
+        } else {
+            Vec::new()
+        };
         chooser.claim(&tags);
 
         // Where no name at all is known, too much would rest on guesses.
         let is_foreign = question.is_empty() && passage.is_empty();
         let may_guess = options.is_some() || !is_foreign;
         options = options.or_else(|| chooser.truth_values(answers.first()?));
-        options =
-            options.or_else(|| (!earlier_choices.is_empty()).then(|| OptionColumns::Fixed(earlier_choices.to_vec())));
+        options = options.or_else(|| {
+            (!earlier_choices.is_empty()).then(|| OptionColumns::Fixed(earlier_choices.to_vec()))
+        });
         options = options.or_else(|| chooser.guess_options(&answers, shape, may_guess));
         if question.is_empty() && (given.question.is_none() || passage.is_empty()) {
             question.extend(chooser.guess_question(passage.first(), may_guess));
@@ -74,10 +90,15 @@ impl ColumnMapping {
         if passage.is_empty() && given.passage.is_none() {
             chooser.ask_about_passage(question.first().map(String::as_str), is_foreign);
         }
-        let Some(options) = options else { return Err(chooser.problems.take()) };
+        let Some(options) = options else {
+            return Err(chooser.problems.take());
+        };
 
-        let has_marks =
-            || rows.iter().any(|row| Options::from_row(row, &options).is_ok_and(|options| options.marks.is_some()));
+        let has_marks = || {
+            rows.iter().any(|row| {
+                Options::from_row(row, &options).is_ok_and(|options| options.marks.is_some())
+            })
+        };
         let is_marked = given.answer.is_none()
             && (answers.is_empty() || matches!(options, OptionColumns::Scored(_)))
             && has_marks();
@@ -90,11 +111,13 @@ impl ColumnMapping {
             _ => chooser.answer_among(answers, &Candidates::new(rows, &options, shape.answers)),
         };
         chooser.problems.check()?;
-        let id_is_vague =
-            given.id.is_none() && passage_id.is_none() && id.as_ref().is_some_and(|id| is_named(id, ID.vague));
+        let id_is_vague = given.id.is_none()
+            && passage_id.is_none()
+            && id.as_ref().is_some_and(|id| is_named(id, ID.vague));
         let question_repeats_passage = match (&passage[..], &question[..]) {
             ([passage], [question, ..]) if passage != question => {
-                rows.iter().all(|row| row.text(question).starts_with(row.text(passage)))
+                rows.iter()
+                    .all(|row| row.text(question).starts_with(row.text(passage)))
                     && rows.iter().any(|row| !row.text(passage).is_empty())
             }
             _ => false,
@@ -121,9 +144,13 @@ impl ColumnMapping {
 
 /// A column that the user has named is guessed for nothing else, unless it is only a group or a tag.
 fn claim_named(chooser: &mut Chooser<'_>, given: &Columns) {
-    let lists = [&given.passage, &given.question, &given.options].into_iter().flatten();
+    let lists = [&given.passage, &given.question, &given.options]
+        .into_iter()
+        .flatten();
     let mut taken: Vec<_> = lists.flat_map(|names| chooser.find_all(names)).collect();
-    let singles = [&given.answer, &given.id, &given.passage_id, &given.split].into_iter().flatten();
+    let singles = [&given.answer, &given.id, &given.passage_id, &given.split]
+        .into_iter()
+        .flatten();
     taken.extend(singles.filter_map(|name| chooser.find(name)));
     chooser.claim(&taken);
 }
@@ -131,12 +158,24 @@ fn claim_named(chooser: &mut Chooser<'_>, given: &Columns) {
 impl fmt::Display for ColumnMapping {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let listed = |names: &[String]| (!names.is_empty()).then(|| names.join(", "));
-        let options = listed(self.options.columns()).or_else(|| Some(format!("{:?}", self.options.fixed())));
-        let answer = self.answer.clone().or(self.is_marked.then(|| "the option marked 1".to_owned()));
-        let cut = if self.question_repeats_passage { " without the passage" } else { "" };
+        let options =
+            listed(self.options.columns()).or_else(|| Some(format!("{:?}", self.options.fixed())));
+        let answer = self
+            .answer
+            .clone()
+            .or(self.is_marked.then(|| "the option marked 1".to_owned()));
+        let cut = if self.question_repeats_passage {
+            " without the passage"
+        } else {
+            ""
+        };
         let question = listed(&self.question).map(|name| format!("{name}{cut}"));
-        let needed =
-            [("passage", listed(&self.passage)), ("question", question), ("options", options), ("answer", answer)];
+        let needed = [
+            ("passage", listed(&self.passage)),
+            ("question", question),
+            ("options", options),
+            ("answer", answer),
+        ];
         let others = [
             ("id", self.id.clone()),
             ("passage_id", self.passage_id.clone()),
@@ -144,9 +183,12 @@ impl fmt::Display for ColumnMapping {
             ("group", self.group.clone()),
             ("tags", listed(&self.tags)),
         ];
-        let shown = needed.into_iter().chain(others.into_iter().filter(|(_, column)| column.is_some()));
-        let part =
-            |(key, column): (_, Option<String>)| column.map_or(format!("no {key}"), |name| format!("{key} = {name}"));
+        let shown = needed
+            .into_iter()
+            .chain(others.into_iter().filter(|(_, column)| column.is_some()));
+        let part = |(key, column): (_, Option<String>)| {
+            column.map_or(format!("no {key}"), |name| format!("{key} = {name}"))
+        };
         f.write_str(&shown.map(part).collect::<Vec<_>>().join("; "))
     }
 }

@@ -40,7 +40,9 @@ use super::{Passage, Remarks, Source};
 use crate::base::error::Problems;
 use crate::{Component, Error, Problem, Result};
 
-pub(super) const EXTENSIONS: &[&str] = &["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "txt"];
+pub(super) const EXTENSIONS: &[&str] = &[
+    "csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "txt",
+];
 /// Fewer bad records than this say nothing of how the file is read.
 const MANY_BAD: usize = 10;
 
@@ -74,7 +76,15 @@ pub struct Table {
 
 impl Table {
     fn shape(&self) -> Shape {
-        let Self { columns, answers, header, choices, encoding, empty_passage, .. } = self;
+        let Self {
+            columns,
+            answers,
+            header,
+            choices,
+            encoding,
+            empty_passage,
+            ..
+        } = self;
         Shape {
             columns: columns.clone(),
             answers: *answers,
@@ -108,7 +118,9 @@ impl Shape {
         if !self.choices.is_empty()
             && (self.choices.len() < 2 || self.choices.iter().any(|text| text.trim().is_empty()))
         {
-            return Err(Problem::new("`choices` needs two or more options, and none empty"));
+            return Err(Problem::new(
+                "`choices` needs two or more options, and none empty",
+            ));
         }
         self.encoding().map(drop)
     }
@@ -124,7 +136,11 @@ impl Shape {
 
 impl Source for Table {
     fn read(&self, remarks: &mut Remarks) -> Result<Vec<Passage>> {
-        read_files(&self.path.files(EXTENSIONS, remarks)?, &self.shape(), remarks)
+        read_files(
+            &self.path.files(EXTENSIONS, remarks)?,
+            &self.shape(),
+            remarks,
+        )
     }
 }
 
@@ -137,16 +153,28 @@ struct SameColumns<'a> {
 }
 
 /// Files may differ in their columns, but all of them write answers and ids in one way.
-pub(super) fn read_files(files: &[DataFile], shape: &Shape, remarks: &mut Remarks) -> Result<Vec<Passage>> {
+pub(super) fn read_files(
+    files: &[DataFile],
+    shape: &Shape,
+    remarks: &mut Remarks,
+) -> Result<Vec<Passage>> {
     let first_rejected = remarks.rejected.len();
     let mut kinds = IndexMap::<_, SameColumns<'_>>::new();
     let mut problems = Problems::default();
     for file in files {
-        let Some(rows) = problems.keep(file::rows_of(file, shape, remarks)).filter(|rows| !rows.is_empty()) else {
+        let Some(rows) = problems
+            .keep(file::rows_of(file, shape, remarks))
+            .filter(|rows| !rows.is_empty())
+        else {
             continue;
         };
         let names: BTreeSet<_> = rows.iter().flat_map(|row| row.fields.keys()).collect();
-        let alike = kinds.entry((Vec::from_iter(names.into_iter().cloned()), file.split.is_none())).or_default();
+        let alike = kinds
+            .entry((
+                Vec::from_iter(names.into_iter().cloned()),
+                file.split.is_none(),
+            ))
+            .or_default();
         alike.files.extend(rows.iter().map(|_| file));
         alike.rows.extend(rows);
         alike.count += 1;
@@ -156,14 +184,27 @@ pub(super) fn read_files(files: &[DataFile], shape: &Shape, remarks: &mut Remark
     let mut earlier_choices = Vec::new();
     for ((_, needs_split), SameColumns { rows, files, count }) in kinds {
         let first = files[0].path.display();
-        let place = if count > 1 { format!("{first} and {} more", count - 1) } else { first.to_string() };
-        let mapping = ColumnMapping::new(&rows, shape, needs_split, &earlier_choices).and_then(|mut mapping| {
-            unread_columns::resolve(&rows, &mut mapping, shape)?;
-            Ok(mapping)
-        });
-        let Some(mapping) = problems.keep_at(&place, mapping) else { continue };
+        let place = if count > 1 {
+            format!("{first} and {} more", count - 1)
+        } else {
+            first.to_string()
+        };
+        let mapping = ColumnMapping::new(&rows, shape, needs_split, &earlier_choices).and_then(
+            |mut mapping| {
+                unread_columns::resolve(&rows, &mut mapping, shape)?;
+                Ok(mapping)
+            },
+        );
+        let Some(mapping) = problems.keep_at(&place, mapping) else {
+            continue;
+        };
         remarks.notes.push(format!("{place}: {mapping}"));
-        remarks.warnings.extend(mapping.guesses.iter().map(|guess| format!("for {place}, {guess}")));
+        remarks.warnings.extend(
+            mapping
+                .guesses
+                .iter()
+                .map(|guess| format!("for {place}, {guess}")),
+        );
         ids_may_be_of_passages &= mapping.id_is_vague;
         earlier_choices = mapping.options.fixed().to_vec();
         for (row, file) in rows.iter().zip(files) {
@@ -181,7 +222,8 @@ pub(super) fn read_files(files: &[DataFile], shape: &Shape, remarks: &mut Remark
     let bad = remarks.rejected.len() - first_rejected;
     remarks.mostly_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
     let passages = grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
-    remarks.rejected[first_rejected..].sort_by_cached_key(|rejected| in_file_order(&rejected.problem));
+    remarks.rejected[first_rejected..]
+        .sort_by_cached_key(|rejected| in_file_order(&rejected.problem));
     Ok(passages)
 }
 
@@ -190,7 +232,10 @@ fn deduplicate(error: Error) -> Error {
     let alike = group_by(error.into_problems(), |problem| problem.message.clone());
     let first = |mut group: Vec<Problem>| match group.drain(1..).count() {
         0 => group.remove(0),
-        more => Problem { message: format!("{} (here, and in {more} more)", group[0].message), ..group.remove(0) },
+        more => Problem {
+            message: format!("{} (here, and in {more} more)", group[0].message),
+            ..group.remove(0)
+        },
     };
     Error::Input(alike.into_values().map(first).collect())
 }
@@ -198,5 +243,11 @@ fn deduplicate(error: Error) -> Error {
 fn in_file_order(problem: &Problem) -> (String, usize) {
     let place = problem.place.as_deref().unwrap_or_default();
     let file = place.trim_end_matches(|c: char| c == ':' || c.is_ascii_digit());
-    (file.to_owned(), place[file.len()..].split(':').find_map(|number| number.parse().ok()).unwrap_or(0))
+    (
+        file.to_owned(),
+        place[file.len()..]
+            .split(':')
+            .find_map(|number| number.parse().ok())
+            .unwrap_or(0),
+    )
 }

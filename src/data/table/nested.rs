@@ -19,22 +19,33 @@ impl Row {
 
     /// Empty where the row has no text there.
     pub(super) fn text(&self, column: &str) -> &str {
-        self.get(column).and_then(Value::as_str).unwrap_or_default().trim()
+        self.get(column)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .trim()
     }
 }
 
 fn field<'a>(fields: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
     let below = |(at, _)| field(fields.get(&path[..at])?.as_object()?, &path[at + 1..]);
-    fields.get(path).or_else(|| path.match_indices('.').find_map(below))
+    fields
+        .get(path)
+        .or_else(|| path.match_indices('.').find_map(below))
 }
 
 /// Calls `visit` with the path and value of every field. Options count as one field, whatever they hold.
-pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit: &mut dyn FnMut(&str, &'a Value)) {
+pub(super) fn each_field<'a>(
+    fields: &'a Map<String, Value>,
+    prefix: &str,
+    visit: &mut dyn FnMut(&str, &'a Value),
+) {
     for (name, value) in fields {
         let joined = (!prefix.is_empty()).then(|| format!("{prefix}.{name}"));
         let path = joined.as_ref().unwrap_or(name);
         match value {
-            Value::Object(inner) if !is_named(name, OPTIONS.common) => each_field(inner, path, visit),
+            Value::Object(inner) if !is_named(name, OPTIONS.common) => {
+                each_field(inner, path, visit)
+            }
             _ => visit(path, value),
         }
     }
@@ -42,7 +53,9 @@ pub(super) fn each_field<'a>(fields: &'a Map<String, Value>, prefix: &str, visit
 
 /// The first field that holds a list, and has one of these names.
 fn list_named(fields: &Map<String, Value>, names: &[&str]) -> Option<String> {
-    let found = fields.iter().find(|(name, value)| value.is_array() && names.iter().any(|names| is_named(name, names)));
+    let found = fields
+        .iter()
+        .find(|(name, value)| value.is_array() && names.iter().any(|names| is_named(name, names)));
     found.map(|(name, _)| name.clone())
 }
 
@@ -52,29 +65,45 @@ pub(super) fn explode_questions(mut row: Row) -> Result<Vec<Row>, Rejected> {
     if list_named(&row.fields, &[QUESTIONS]).is_none() {
         // They may lie within the passage.
         let mut inner = row.fields.values_mut().filter_map(Value::as_object_mut);
-        match inner.find_map(|fields| fields.shift_remove_entry(&list_named(fields, &[QUESTIONS])?)) {
+        match inner.find_map(|fields| fields.shift_remove_entry(&list_named(fields, &[QUESTIONS])?))
+        {
             Some((name, list)) => row.fields.insert(name, list),
             None => return Ok(vec![row]),
         };
     }
     let mut take = |names: &[&str]| {
         let name = list_named(&row.fields, names)?;
-        row.fields.shift_remove(&name).and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
+        row.fields
+            .shift_remove(&name)
+            .and_then(|list| serde_json::from_value::<Vec<Value>>(list).ok())
     };
     let questions = take(&[QUESTIONS]).unwrap_or_default();
     let options = take(&[OPTIONS.common]);
     let answers = take(&[ANSWER.common, "answers labels"]);
     let count = questions.len();
-    let [option_count, answer_count] = [&options, &answers].map(|list| list.as_ref().map_or(count, Vec::len));
+    let [option_count, answer_count] =
+        [&options, &answers].map(|list| list.as_ref().map_or(count, Vec::len));
     if [option_count, answer_count] != [count; 2] {
-        return Err(Rejected::mismatch(count, option_count, answer_count, &row.place));
+        return Err(Rejected::mismatch(
+            count,
+            option_count,
+            answer_count,
+            &row.place,
+        ));
     }
     if count > MAX_QUESTIONS {
         let message = format!("the record has more than the limit of {MAX_QUESTIONS} questions");
         return Err(Problem::new(message).at(&row.place).into());
     }
-    if let Some(id) = row.fields.keys().find(|name| is_named(name, ID.vague)).cloned()
-        && !row.fields.keys().any(|name| is_named(name, PASSAGE_ID.common))
+    if let Some(id) = row
+        .fields
+        .keys()
+        .find(|name| is_named(name, ID.vague))
+        .cloned()
+        && !row
+            .fields
+            .keys()
+            .any(|name| is_named(name, PASSAGE_ID.common))
     {
         let value = row.fields.shift_remove(&id).unwrap_or_default();
         row.fields.insert(PASSAGE_ID.key.to_owned(), value);
@@ -86,9 +115,15 @@ pub(super) fn explode_questions(mut row: Row) -> Result<Vec<Row>, Rejected> {
             text => _ = fields.insert("question".to_owned(), text),
         }
         for (name, list) in [("options", &options), ("answer", &answers)] {
-            fields.extend(list.as_ref().map(|list| (name.to_owned(), Value::clone(&list[index]))));
+            fields.extend(
+                list.as_ref()
+                    .map(|list| (name.to_owned(), Value::clone(&list[index]))),
+            );
         }
-        Row { place: row.place.clone(), fields }
+        Row {
+            place: row.place.clone(),
+            fields,
+        }
     };
     Ok(questions.into_iter().enumerate().map(one).collect())
 }

@@ -40,7 +40,10 @@ impl OptionColumns {
             matches!(column_names::one_option(name), Some((_, Mark::Number, 0)))
                 || (is_numbered && matches!(column_names::member_of_family(name), Some((_, 0))))
         };
-        Self::Named { count_from_0: columns.first().is_some_and(counts_from_0), columns }
+        Self::Named {
+            count_from_0: columns.first().is_some_and(counts_from_0),
+            columns,
+        }
     }
 
     pub fn columns(&self) -> &[String] {
@@ -52,7 +55,11 @@ impl OptionColumns {
     }
 
     pub fn fixed(&self) -> &[String] {
-        if let Self::Fixed(choices) = self { choices } else { &[] }
+        if let Self::Fixed(choices) = self {
+            choices
+        } else {
+            &[]
+        }
     }
 }
 
@@ -61,15 +68,32 @@ type Labelled<'a> = Vec<(Option<String>, &'a Value)>;
 impl Options {
     pub fn from_row(row: &Row, source: &OptionColumns) -> Result<Self, Rejected> {
         match source {
-            OptionColumns::Named { columns, count_from_0 } => {
-                Ok(Self { count_from_0: *count_from_0, ..Self::in_columns(row, columns)? })
-            }
+            OptionColumns::Named {
+                columns,
+                count_from_0,
+            } => Ok(Self {
+                count_from_0: *count_from_0,
+                ..Self::in_columns(row, columns)?
+            }),
             OptionColumns::Scored(column) => {
-                let problem = || Problem::new(format!("`{column}` holds no options with scores")).at(&row.place);
-                let scores = row.get(column).filter(|value| is_scored(value)).and_then(Value::as_object);
-                let scores = scores.ok_or_else(|| Rejected::question(problem(), RejectReason::TooFewOptions))?;
-                let marks = scores.values().map(|score| score.as_f64() == Some(1.0) || *score == true).collect();
-                Ok(Self { texts: scores.keys().cloned().collect(), marks: Some(marks), ..Self::default() })
+                let problem = || {
+                    Problem::new(format!("`{column}` holds no options with scores")).at(&row.place)
+                };
+                let scores = row
+                    .get(column)
+                    .filter(|value| is_scored(value))
+                    .and_then(Value::as_object);
+                let scores = scores
+                    .ok_or_else(|| Rejected::question(problem(), RejectReason::TooFewOptions))?;
+                let marks = scores
+                    .values()
+                    .map(|score| score.as_f64() == Some(1.0) || *score == true)
+                    .collect();
+                Ok(Self {
+                    texts: scores.keys().cloned().collect(),
+                    marks: Some(marks),
+                    ..Self::default()
+                })
             }
             OptionColumns::Fixed(choices) => {
                 let label = |text: &String| match normalize_name(text).as_str() {
@@ -77,24 +101,34 @@ impl Options {
                     "yes" => "true".to_owned(),
                     other => other.to_owned(),
                 };
-                Ok(Self { texts: choices.clone(), labels: choices.iter().map(label).collect(), ..Self::default() })
+                Ok(Self {
+                    texts: choices.clone(),
+                    labels: choices.iter().map(label).collect(),
+                    ..Self::default()
+                })
             }
         }
     }
 
     fn in_columns(row: &Row, columns: &[String]) -> Result<Self, Rejected> {
         let field = |column: &str| row.get(column).unwrap_or(&Value::Null);
-        let wrong = |message: &str, flaw| Rejected::question(Problem::new(message).at(&row.place), flaw);
+        let wrong =
+            |message: &str, flaw| Rejected::question(Problem::new(message).at(&row.place), flaw);
         let spelled_out;
         let mut marks = None;
         let options = match columns {
             [column] => {
-                spelled_out = field(column).as_str().and_then(|text| parse_list(text).or_else(|| parse_lettered(text)));
+                spelled_out = field(column)
+                    .as_str()
+                    .and_then(|text| parse_list(text).or_else(|| parse_lettered(text)));
                 let value = spelled_out.as_ref().unwrap_or(field(column));
                 marks = own_marks(value);
                 let options = labelled(value);
                 options.ok_or_else(|| {
-                    wrong(&format!("`{column}` holds no list of options"), RejectReason::TooFewOptions)
+                    wrong(
+                        &format!("`{column}` holds no list of options"),
+                        RejectReason::TooFewOptions,
+                    )
                 })?
             }
             columns => {
@@ -108,7 +142,11 @@ impl Options {
             }
         };
         let text = |(_, value): &(_, &Value)| {
-            if value.is_null() { Some(String::new()) } else { string_of(value) }
+            if value.is_null() {
+                Some(String::new())
+            } else {
+                string_of(value)
+            }
         };
         let mut texts = options
             .iter()
@@ -118,7 +156,10 @@ impl Options {
         // A table as wide as its longest question leaves the last cells of the others empty.
         while texts.pop_if(|text| text.trim().is_empty()).is_some() {}
         if texts.len() < 2 {
-            return Err(wrong("the question has fewer than two options", RejectReason::TooFewOptions));
+            return Err(wrong(
+                "the question has fewer than two options",
+                RejectReason::TooFewOptions,
+            ));
         }
         if let Some(empty) = texts.iter().position(|text| text.trim().is_empty()) {
             return Err(wrong(
@@ -126,8 +167,16 @@ impl Options {
                 RejectReason::TooFewOptions,
             ));
         }
-        let labels = options.iter().take(texts.len()).map(|(label, _)| label.as_deref().map(normalize_name));
-        Ok(Self { labels: labels.collect::<Option<_>>().unwrap_or_default(), texts, count_from_0: false, marks })
+        let labels = options
+            .iter()
+            .take(texts.len())
+            .map(|(label, _)| label.as_deref().map(normalize_name));
+        Ok(Self {
+            labels: labels.collect::<Option<_>>().unwrap_or_default(),
+            texts,
+            count_from_0: false,
+            marks,
+        })
     }
 }
 
@@ -136,7 +185,9 @@ fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
     match value {
         Value::Array(items) => {
             let one = |item: &'a Value| match item {
-                Value::Object(fields) => Some((label_in(fields).and_then(string_of), text_in(fields)?)),
+                Value::Object(fields) => {
+                    Some((label_in(fields).and_then(string_of), text_in(fields)?))
+                }
                 _ => Some((None, item)),
             };
             items.iter().map(one).collect()
@@ -144,12 +195,24 @@ fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
         Value::Object(fields) => match text_in(fields) {
             Some(texts) => {
                 let label_at = |index: usize| string_of(label_in(fields)?.get(index)?);
-                Some(texts.as_array()?.iter().enumerate().map(|(index, text)| (label_at(index), text)).collect())
+                Some(
+                    texts
+                        .as_array()?
+                        .iter()
+                        .enumerate()
+                        .map(|(index, text)| (label_at(index), text))
+                        .collect(),
+                )
             }
             None => {
                 // The order of an object's keys means nothing.
-                let mut options: Labelled<'_> = fields.iter().map(|(key, text)| (Some(key.clone()), text)).collect();
-                options.sort_by_cached_key(|(key, _)| key.as_ref().map(|key| (key.len(), key.to_lowercase())));
+                let mut options: Labelled<'_> = fields
+                    .iter()
+                    .map(|(key, text)| (Some(key.clone()), text))
+                    .collect();
+                options.sort_by_cached_key(|(key, _)| {
+                    key.as_ref().map(|key| (key.len(), key.to_lowercase()))
+                });
                 Some(options)
             }
         },
@@ -159,9 +222,15 @@ fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
 
 /// Whether a value is two or more keys, each with a score from 0 to 1.
 pub(super) fn is_scored(value: &Value) -> bool {
-    let is_score =
-        |score: &Value| score.is_boolean() || score.as_f64().is_some_and(|score| (0.0..=1.0).contains(&score));
-    value.as_object().is_some_and(|scores| scores.len() > 1 && scores.values().all(is_score))
+    let is_score = |score: &Value| {
+        score.is_boolean()
+            || score
+                .as_f64()
+                .is_some_and(|score| (0.0..=1.0).contains(&score))
+    };
+    value
+        .as_object()
+        .is_some_and(|scores| scores.len() > 1 && scores.values().all(is_score))
 }
 
 /// None unless each is 0, 1 or a truth value.
@@ -182,14 +251,22 @@ fn own_marks(value: &Value) -> Option<Vec<bool>> {
             let name = items.first()?.as_object()?.keys().find(is_mark)?;
             marks_in(items.iter().map(|item| &item[name]))
         }
-        _ => marks_in(value[value.as_object()?.keys().find(is_mark)?].as_array()?.iter()),
+        _ => marks_in(
+            value[value.as_object()?.keys().find(is_mark)?]
+                .as_array()?
+                .iter(),
+        ),
     }
 }
 
 /// The options in `a ) 38 , b ) 27.6 , c ) 30` or `(A) pen (B) hat`.
 pub(super) fn parse_lettered(text: &str) -> Option<Value> {
     let letter = regex!(r"(?:\A|\s)\(?([A-Za-z]) ?[).:]\s");
-    if !text.trim_start().trim_start_matches('(').starts_with(['a', 'A']) {
+    if !text
+        .trim_start()
+        .trim_start_matches('(')
+        .starts_with(['a', 'A'])
+    {
         return None;
     }
     let text = text.trim();
@@ -202,13 +279,25 @@ pub(super) fn parse_lettered(text: &str) -> Option<Value> {
             return None;
         }
     }
-    let ends = spans.iter().skip(1).map(|next| next.start).chain([text.len()]);
-    let options = spans.iter().zip(ends).map(|(span, end)| text[span.end..end].trim_end_matches([',', ' ']).trim());
+    let ends = spans
+        .iter()
+        .skip(1)
+        .map(|next| next.start)
+        .chain([text.len()]);
+    let options = spans
+        .iter()
+        .zip(ends)
+        .map(|(span, end)| text[span.end..end].trim_end_matches([',', ' ']).trim());
     (spans.len() > 1).then(|| options.collect())
 }
 
 fn text_in(fields: &Map<String, Value>) -> Option<&Value> {
-    let ends_in_text = || fields.iter().find(|(name, _)| name.ends_with("text")).map(|(_, value)| value);
+    let ends_in_text = || {
+        fields
+            .iter()
+            .find(|(name, _)| name.ends_with("text"))
+            .map(|(_, value)| value)
+    };
     member(fields, "text value content option choice answer").or_else(ends_in_text)
 }
 
@@ -217,6 +306,10 @@ fn label_in(fields: &Map<String, Value>) -> Option<&Value> {
 }
 
 fn member<'a>(fields: &'a Map<String, Value>, names: &str) -> Option<&'a Value> {
-    let named = |wanted| fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+    let named = |wanted| {
+        fields
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+    };
     names.split(' ').find_map(named).map(|(_, value)| value)
 }

@@ -22,7 +22,9 @@ pub(super) struct Profile {
 impl Profile {
     pub fn from_column(rows: &[Row], column: &str) -> Self {
         let mut profile = Self::default();
-        rows.iter().filter_map(|row| row.get(column)).for_each(|value| profile.add(value));
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .for_each(|value| profile.add(value));
         profile
     }
 
@@ -31,14 +33,16 @@ impl Profile {
         self.filled += usize::from(!value.is_null() && text != Some(""));
         self.lists += usize::from(match text {
             // One is proof enough that the column's brackets are lists.
-            Some(text) if text.starts_with(['[', '{']) => self.lists > 0 || parse_list(text).is_some(),
+            Some(text) if text.starts_with(['[', '{']) => {
+                self.lists > 0 || parse_list(text).is_some()
+            }
             Some(text) => options::parse_lettered(text).is_some(),
             None => value.is_array() || value.is_object(),
         });
         let Some(text) = text else { return };
         // Chinese and Japanese have no spaces.
-        let is_sentence =
-            text.split_whitespace().nth(2).is_some() || text.len() > 2 * text.chars().take(99).count().max(5);
+        let is_sentence = text.split_whitespace().nth(2).is_some()
+            || text.len() > 2 * text.chars().take(99).count().max(5);
         self.sentences += usize::from(is_sentence || asks(text));
         self.questions += usize::from(asks(text));
         self.text_bytes += text.len();
@@ -70,5 +74,8 @@ pub(super) fn asks(text: &str) -> bool {
 /// Whether nearly every text of `inner` is also in `outer`, so that reading both would read it twice.
 pub(super) fn is_within(rows: &[Row], inner: &str, outer: &str) -> bool {
     let filled = || rows.iter().filter(|row| !row.text(inner).is_empty());
-    10 * filled().filter(|row| row.text(outer).contains(row.text(inner))).count() > 9 * filled().count()
+    10 * filled()
+        .filter(|row| row.text(outer).contains(row.text(inner)))
+        .count()
+        > 9 * filled().count()
 }

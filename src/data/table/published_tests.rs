@@ -10,7 +10,9 @@ use crate::data::{Remarks, Sampling, Set, Source, Split, read_path};
 
 /// A record for each of four answers.
 fn records(record: impl Fn(usize) -> Value) -> String {
-    [2, 0, 3, 1].map(|answer| format!("{}\n", record(answer))).concat()
+    [2, 0, 3, 1]
+        .map(|answer| format!("{}\n", record(answer)))
+        .concat()
 }
 
 const OPTIONS: [&str; 4] = ["pen", "hat", "cup", "book"];
@@ -43,32 +45,53 @@ fn answers_and_options_are_found_by_what_columns_hold() {
         assert_eq!(questions("t.jsonl", &content), expected, "{content}");
     }
     let warnings = read("t.jsonl", records(shapes[5])).unwrap().1.warnings;
-    assert!(warnings[0].contains("`richtig` is taken as the answer"), "{warnings:?}");
+    assert!(
+        warnings[0].contains("`richtig` is taken as the answer"),
+        "{warnings:?}"
+    );
 }
 
 #[test]
 fn a_doubtful_answer_is_asked_for_and_a_counter_is_none() {
     let with = |key: &str, value: &dyn Fn(usize) -> Value| {
         (0..4)
-            .map(|row| json!({ "question": "q", "options": OPTIONS, key: value(row) }).to_string() + "\n")
+            .map(|row| {
+                json!({ "question": "q", "options": OPTIONS, key: value(row) }).to_string() + "\n"
+            })
             .collect::<String>()
     };
-    assert_eq!(questions("t.jsonl", with("idx", &|row| row.into()))[1], "|q|pen/hat/cup/book|None");
-    assert_refused("t.jsonl", with("version", &|_| 1.into()), &["`version` could name options", "`--column answer=`"]);
+    assert_eq!(
+        questions("t.jsonl", with("idx", &|row| row.into()))[1],
+        "|q|pen/hat/cup/book|None"
+    );
+    assert_refused(
+        "t.jsonl",
+        with("version", &|_| 1.into()),
+        &["`version` could name options", "`--column answer=`"],
+    );
     let differing = records(
         |at| json!({ "question": "q", "options": OPTIONS, "answer": LETTERS[at], "label": LETTERS[at.min(2)] }),
     );
-    assert_refused("t.jsonl", differing, &["`answer` or `label`", "here they differ", "t.jsonl:3"]);
+    assert_refused(
+        "t.jsonl",
+        differing,
+        &["`answer` or `label`", "here they differ", "t.jsonl:3"],
+    );
 }
 
 #[test]
 fn a_context_that_two_columns_hold_is_read_once() {
     let long = "It rained all day. ".repeat(9) + "So";
-    let record =
-        json!({ "ctx_a": long, "ctx_b": "he", "ctx": format!("{long} he"), "endings": ["ran", "sat"], "label": 0 });
-    assert_eq!(questions("t.jsonl", record.to_string()), [format!("|{long} he|ran/sat|Some(0)")]);
+    let record = json!({ "ctx_a": long, "ctx_b": "he", "ctx": format!("{long} he"), "endings": ["ran", "sat"], "label": 0 });
+    assert_eq!(
+        questions("t.jsonl", record.to_string()),
+        [format!("|{long} he|ran/sat|Some(0)")]
+    );
     let named = json!({ "columns": { "passage": "ctx_a" } });
-    assert_eq!(questions_with("t.jsonl", record.to_string(), named), [format!("{long}|he|ran/sat|Some(0)")]);
+    assert_eq!(
+        questions_with("t.jsonl", record.to_string(), named),
+        [format!("{long}|he|ran/sat|Some(0)")]
+    );
 }
 
 #[test]
@@ -78,12 +101,22 @@ fn yes_or_no_and_dialogues_without_a_question_are_read() {
     assert_eq!(questions("t.csv", truth), expected);
     let numbered = truth.replace("True", "1").replace("False", "0");
     assert_refused("t.csv", &numbered, &["--choices no,yes"]);
-    assert_eq!(questions_with("t.csv", &numbered, json!({ "choices": ["no", "yes"] })), expected);
+    assert_eq!(
+        questions_with("t.csv", &numbered, json!({ "choices": ["no", "yes"] })),
+        expected
+    );
     let dialogue = json!({ "answers": "B", "options": ["f : no", "f : yes"], "article": "m : ready ?", "id": "dev_1" });
-    assert_eq!(questions("t.txt", dialogue.to_string()), ["m : ready ?||f : no/f : yes|Some(1)"]);
+    assert_eq!(
+        questions("t.txt", dialogue.to_string()),
+        ["m : ready ?||f : no/f : yes|Some(1)"]
+    );
     let story = "s1,s2,A,B,answer\nOne.,Two.,x,y,B\n";
     assert_eq!(
-        questions_with("t.csv", story, json!({ "columns": { "passage": ["s1", "s2"] } })),
+        questions_with(
+            "t.csv",
+            story,
+            json!({ "columns": { "passage": ["s1", "s2"] } })
+        ),
         ["One.\nTwo.||x/y|Some(1)"]
     );
 }
@@ -91,7 +124,12 @@ fn yes_or_no_and_dialogues_without_a_question_are_read() {
 #[test]
 fn what_is_not_supported_is_called_by_its_name() {
     let several = "questions with several right answers are not supported";
-    for answer in [json!(["A", "D"]), json!("AD"), json!("A, D"), json!([1, 0, 0, 1])] {
+    for answer in [
+        json!(["A", "D"]),
+        json!("AD"),
+        json!("A, D"),
+        json!([1, 0, 0, 1]),
+    ] {
         assert_refused(
             "t.jsonl",
             json!({ "question": "q", "options": OPTIONS, "label": answer }).to_string(),
@@ -99,29 +137,49 @@ fn what_is_not_supported_is_called_by_its_name() {
         );
     }
     let answers = [1, 0, 1].map(|label| json!({ "text": "x", "label": label }));
-    let nested =
-        records(|_| json!({ "passage": { "text": "p", "questions": [{ "question": "q", "answers": answers }] } }));
+    let nested = records(
+        |_| json!({ "passage": { "text": "p", "questions": [{ "question": "q", "answers": answers }] } }),
+    );
     let message = read("t.jsonl", nested).unwrap_err();
     assert!(
-        message.contains(several) && message.matches("error").count() == 2 && !message.contains("drop"),
+        message.contains(several)
+            && message.matches("error").count() == 2
+            && !message.contains("drop"),
         "{message}"
     );
     let blocks = "\na\nHe walked, looked, and left.\nWhat did he do?\nA.walk\nB.sit\n".repeat(2);
-    assert_refused("t.txt", blocks, &["this is no table", "`type = \"command\"`"]);
+    assert_refused(
+        "t.txt",
+        blocks,
+        &["this is no table", "`type = \"command\"`"],
+    );
 }
 
 #[test]
 fn a_foreign_header_is_listed_with_all_that_it_needs() {
     let content = "Absatz,Frage,W1,W2,W3,Loesung\nTom kaufte einen Hut.,Was kaufte Tom?,Stift,Hut,Buch,B\nAnna las ein Buch.,Was las sie?,Stift,Hut,Buch,C\n";
-    let flags = ["question=Frage", "options=W1,W2,W3", "answer=Loesung", "passage=Absatz", "`Absatz`, `Frage`, `W1`"];
+    let flags = [
+        "question=Frage",
+        "options=W1,W2,W3",
+        "answer=Loesung",
+        "passage=Absatz",
+        "`Absatz`, `Frage`, `W1`",
+    ];
     assert_refused("t.csv", content, &flags);
 }
 
 #[test]
 fn an_encoding_is_named_and_never_detected() {
     let content = b"question,a,b,answer\nZo\xeb\x92s?,x,y,B\n";
-    assert_refused("t.csv", content, &["not UTF-8", "t.csv:2", "--encoding", "windows-1252"]);
-    assert_eq!(questions_with("t.csv", content, json!({ "encoding": "windows-1252" })), ["|Zoë’s?|x/y|Some(1)"]);
+    assert_refused(
+        "t.csv",
+        content,
+        &["not UTF-8", "t.csv:2", "--encoding", "windows-1252"],
+    );
+    assert_eq!(
+        questions_with("t.csv", content, json!({ "encoding": "windows-1252" })),
+        ["|Zoë’s?|x/y|Some(1)"]
+    );
 }
 
 fn gzipped(text: &str) -> Vec<u8> {
@@ -140,15 +198,23 @@ fn folder(files: &[(&str, &[u8])]) -> Result<(Vec<String>, String), String> {
     let table: Table = serde_json::from_value(json!({ "path": folder.path() })).unwrap();
     let [by_spec, bare] = [true, false].map(|is_spec| {
         let mut remarks = Remarks::default();
-        let passages =
-            if is_spec { table.read(&mut remarks) } else { read_path(folder.path(), &Shape::default(), &mut remarks) };
-        let set = passages.and_then(|passages| Set::new("own", passages, &Sampling::default(), &mut remarks));
+        let passages = if is_spec {
+            table.read(&mut remarks)
+        } else {
+            read_path(folder.path(), &Shape::default(), &mut remarks)
+        };
+        let set = passages
+            .and_then(|passages| Set::new("own", passages, &Sampling::default(), &mut remarks));
         let set = set.map_err(|error| error.to_string())?;
-        let listed = Split::ALL
-            .into_iter()
-            .flat_map(|split| set.split(split).iter().map(move |example| (split, example.question())));
+        let listed = Split::ALL.into_iter().flat_map(|split| {
+            set.split(split)
+                .iter()
+                .map(move |example| (split, example.question()))
+        });
         Ok((
-            listed.map(|(split, asked)| format!("{split} {} {:?}", asked.id, asked.label)).collect(),
+            listed
+                .map(|(split, asked)| format!("{split} {} {:?}", asked.id, asked.label))
+                .collect(),
             remarks.warnings.join("\n"),
         ))
     });
@@ -164,26 +230,56 @@ fn a_folder_reads_as_its_files_do_and_names_what_it_leaves() {
         ("train-0.csv.gz", &gzipped(&table(0))),
         ("train-1.csv.gz", &gzipped(&table(1))),
         ("license_exam_dev.txt.gz", &gzipped(&table(2))),
-        ("test.txt", br#"{"id": 3, "question": "q", "options": ["x", "y"]}"#),
+        (
+            "test.txt",
+            br#"{"id": 3, "question": "q", "options": ["x", "y"]}"#,
+        ),
         ("test.xml", b"<q/>"),
         ("train notes.txt", b"From 2020, mostly."),
         ("extra.jsonl", b"{}"),
         ("README.txt", b""),
     ])
     .unwrap();
-    assert_eq!(listed, ["train 0 Some(1)", "train 1 Some(1)", "dev 2 Some(1)", "test 3 None"]);
+    assert_eq!(
+        listed,
+        [
+            "train 0 Some(1)",
+            "train 1 Some(1)",
+            "dev 2 Some(1)",
+            "test 3 None"
+        ]
+    );
     assert_eq!(warnings.lines().count(), 4, "{warnings}");
     assert!(
-        ["train-0.csv.gz", "test.xml", "train notes.txt", "extra.jsonl"].iter().all(|name| warnings.contains(name))
+        [
+            "train-0.csv.gz",
+            "test.xml",
+            "train notes.txt",
+            "extra.jsonl"
+        ]
+        .iter()
+        .all(|name| warnings.contains(name))
     );
 }
 
 #[test]
 fn labels_beside_a_table_are_its_answers() {
     let table = b"{\"id\": 1, \"goal\": \"q\", \"sol1\": \"x\", \"sol2\": \"y\"}\n{\"id\": 2, \"goal\": \"r\", \"sol1\": \"x\", \"sol2\": \"y\"}";
-    let (listed, warnings) =
-        folder(&[("train.jsonl", table), ("train-labels.lst", b"1\r\n0\r\n"), ("tests.jsonl", table)]).unwrap();
-    assert_eq!(listed, ["train 1 Some(1)", "train 2 Some(0)", "test 1 None", "test 2 None"]);
+    let (listed, warnings) = folder(&[
+        ("train.jsonl", table),
+        ("train-labels.lst", b"1\r\n0\r\n"),
+        ("tests.jsonl", table),
+    ])
+    .unwrap();
+    assert_eq!(
+        listed,
+        [
+            "train 1 Some(1)",
+            "train 2 Some(0)",
+            "test 1 None",
+            "test 2 None"
+        ]
+    );
     assert_eq!(warnings, "");
     let short = folder(&[("train.jsonl", table), ("train-labels.lst", b"1")]).unwrap_err();
     assert!(short.contains("1 answers here, and 2 records"), "{short}");
@@ -192,25 +288,42 @@ fn labels_beside_a_table_are_its_answers() {
 #[test]
 fn ids_that_each_file_counts_for_itself_are_kept_apart() {
     let table = |question: &str| format!("id,question,a,b,answer\n0,{question},x,y,A\n");
-    let ids =
-        |names: [&str; 2]| folder(&[(names[0], table("q").as_bytes()), (names[1], table("r").as_bytes())]).unwrap().0;
-    assert_eq!(ids(["art_dev.csv", "law_dev.csv"]), ["dev art_dev/0 Some(0)", "dev law_dev/0 Some(0)"]);
-    assert_eq!(ids(["art/dev.csv", "law/dev.csv"]), ["dev art/0 Some(0)", "dev law/0 Some(0)"]);
+    let ids = |names: [&str; 2]| {
+        folder(&[
+            (names[0], table("q").as_bytes()),
+            (names[1], table("r").as_bytes()),
+        ])
+        .unwrap()
+        .0
+    };
+    assert_eq!(
+        ids(["art_dev.csv", "law_dev.csv"]),
+        ["dev art_dev/0 Some(0)", "dev law_dev/0 Some(0)"]
+    );
+    assert_eq!(
+        ids(["art/dev.csv", "law/dev.csv"]),
+        ["dev art/0 Some(0)", "dev law/0 Some(0)"]
+    );
     let taken = read("t.csv", table("q") + "0,r,x,y,A").unwrap_err();
-    assert!(taken.contains("`--column id=`") && !taken.contains("drop"), "{taken}");
-    let per_passage =
-        "context_id,question_id,context,question,a,b\nf1,0,p,q,x,y\nf1,1,p,r,x,y\nf2,0,o,s,x,y\nf2,1,o,t,x,y\n";
+    assert!(
+        taken.contains("`--column id=`") && !taken.contains("drop"),
+        "{taken}"
+    );
+    let per_passage = "context_id,question_id,context,question,a,b\nf1,0,p,q,x,y\nf1,1,p,r,x,y\nf2,0,o,s,x,y\nf2,1,o,t,x,y\n";
     assert_eq!(questions("t.csv", per_passage).len(), 4);
 }
 
 #[test]
 fn files_without_a_header_get_one_error_that_suggests_it() {
     let rows = "\"What is 2 + 2, then?\",1,2,3,4,D\nPick a key.,key,text,1,1,A\nWhy?,w,x,y,z,B\n";
-    let message =
-        folder(&[("dev/art_dev.csv", rows.as_bytes()), ("test/art_test.csv", rows.replace("Why", "How").as_bytes())])
-            .unwrap_err();
+    let message = folder(&[
+        ("dev/art_dev.csv", rows.as_bytes()),
+        ("test/art_test.csv", rows.replace("Why", "How").as_bytes()),
+    ])
+    .unwrap_err();
     assert!(
-        message.matches("error").count() == 1 && message.contains("`--header question,A,B,C,D,answer`"),
+        message.matches("error").count() == 1
+            && message.contains("`--header question,A,B,C,D,answer`"),
         "{message}"
     );
 }
@@ -221,8 +334,15 @@ fn a_story_in_several_columns_is_not_cut_short_without_a_word() {
         |at| json!({ "obs1": "Tom went to a shop.", "obs2": "He came back home.", "choices": OPTIONS, "label": at }),
     );
     assert_refused("t.jsonl", &content, &["--column passage=obs1,obs2"]);
-    let warnings = |columns: Value| read_with("t.jsonl", &content, json!({ "columns": columns })).unwrap().1.warnings;
-    assert!(warnings(json!({ "question": "obs2" }))[0].contains("the sentences in `obs1` are not read"));
+    let warnings = |columns: Value| {
+        read_with("t.jsonl", &content, json!({ "columns": columns }))
+            .unwrap()
+            .1
+            .warnings
+    };
+    assert!(
+        warnings(json!({ "question": "obs2" }))[0].contains("the sentences in `obs1` are not read")
+    );
     assert!(warnings(json!({ "passage": ["obs1", "obs2"] })).is_empty());
 }
 
@@ -239,11 +359,16 @@ fn causes(premise: &str, column: &str, values: [&str; 2], twice: bool) -> String
 
 #[test]
 fn a_word_that_says_what_is_asked_is_the_question() {
-    for (column, values) in
-        [("asks-for", ["why", "so"]), ("relation", ["cause", "effect"]), ("type", ["reason", "result"])]
-    {
+    for (column, values) in [
+        ("asks-for", ["why", "so"]),
+        ("relation", ["cause", "effect"]),
+        ("type", ["reason", "result"]),
+    ] {
         let found = questions("t.jsonl", causes("premise", column, values, false));
-        assert_eq!(found[1], format!("Kite 1 fell down.|{}|wind/mud|Some(1)", values[1]));
+        assert_eq!(
+            found[1],
+            format!("Kite 1 fell down.|{}|wind/mud|Some(1)", values[1])
+        );
     }
 }
 
@@ -251,21 +376,71 @@ fn a_word_that_says_what_is_asked_is_the_question() {
 fn any_other_column_that_the_question_may_depend_on_is_asked_about() {
     let times = ["before", "after"];
     for (premise, column, values, twice, fault, named) in [
-        ("premise", "when", times, false, "no question was recognised", "when"),
-        ("premise", "type", times, false, "no question was recognised", "type"),
-        ("premise", "category", times, true, "rows that read alike", "category"),
-        ("question", "shift", ["-1", "1"], true, "rows that read alike", "question,shift"),
-        ("p", "asks-for", times, false, "what is asked seems", "p,asks-for"),
+        (
+            "premise",
+            "when",
+            times,
+            false,
+            "no question was recognised",
+            "when",
+        ),
+        (
+            "premise",
+            "type",
+            times,
+            false,
+            "no question was recognised",
+            "type",
+        ),
+        (
+            "premise",
+            "category",
+            times,
+            true,
+            "rows that read alike",
+            "category",
+        ),
+        (
+            "question",
+            "shift",
+            ["-1", "1"],
+            true,
+            "rows that read alike",
+            "question,shift",
+        ),
+        (
+            "p",
+            "asks-for",
+            times,
+            false,
+            "what is asked seems",
+            "p,asks-for",
+        ),
     ] {
         let content = causes(premise, column, values, twice);
-        assert_refused("t.jsonl", &content, &[fault, &format!("question={named}`"), &format!("tags={column}`")]);
-        let first = |columns: Value| questions_with("t.jsonl", &content, json!({ "columns": columns })).remove(0);
+        assert_refused(
+            "t.jsonl",
+            &content,
+            &[
+                fault,
+                &format!("question={named}`"),
+                &format!("tags={column}`"),
+            ],
+        );
+        let first = |columns: Value| {
+            questions_with("t.jsonl", &content, json!({ "columns": columns })).remove(0)
+        };
         assert!(
-            first(json!({ "question": Vec::from_iter(named.split(',')) })).contains(&format!("{}|wind", values[0]))
+            first(json!({ "question": Vec::from_iter(named.split(',')) }))
+                .contains(&format!("{}|wind", values[0]))
         );
         assert!(!first(json!({ "tags": column })).contains(values[0]));
     }
-    assert_refused("t.jsonl", causes("p", "question", times, false), &["`p` holds sentences", "passage=p"]);
+    assert_refused(
+        "t.jsonl",
+        causes("p", "question", times, false),
+        &["`p` holds sentences", "passage=p"],
+    );
 }
 
 #[test]

@@ -71,7 +71,10 @@ impl Component for Prompt {
         let text = self.template();
         let unclosed = ["{passage", "{question", "{options"]
             .into_iter()
-            .find(|start| text.match_indices(start).any(|(at, _)| !text[at + start.len()..].starts_with('}')));
+            .find(|start| {
+                text.match_indices(start)
+                    .any(|(at, _)| !text[at + start.len()..].starts_with('}'))
+            });
         let message = if let Some(start) = unclosed {
             format!("the template has `{start}` without its closing brace")
         } else if text.contains("\\n") && !text.contains('\n') {
@@ -79,11 +82,24 @@ impl Component for Prompt {
         } else if !template.has(Field::Question) && !template.has(Field::Passage) {
             "the template has neither `{question}` nor `{passage}`".to_owned()
         } else if self.style == Style::Letter && !template.has(Field::Options) {
-            "the `letter` style needs `{options}` in its template, or the letters mean nothing".to_owned()
+            "the `letter` style needs `{options}` in its template, or the letters mean nothing"
+                .to_owned()
         } else if !self.examples.is_empty() && ![0, self.examples.len()].contains(&self.shots) {
-            format!("there are {} `examples` for {} `shots`", self.examples.len(), self.shots)
-        } else if let Some(shot) = self.examples.iter().find(|shot| shot.label >= shot.options.len()) {
-            format!("an example has the label {} and {} options; labels count from 0", shot.label, shot.options.len())
+            format!(
+                "there are {} `examples` for {} `shots`",
+                self.examples.len(),
+                self.shots
+            )
+        } else if let Some(shot) = self
+            .examples
+            .iter()
+            .find(|shot| shot.label >= shot.options.len())
+        {
+            format!(
+                "an example has the label {} and {} options; labels count from 0",
+                shot.label,
+                shot.options.len()
+            )
         } else {
             return Ok(());
         };
@@ -106,7 +122,16 @@ impl Layout for Prompt {
     }
 
     fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
-        questions.iter().map(|question| Prompting { prompt: self, model: context }.arrange(question)).collect()
+        questions
+            .iter()
+            .map(|question| {
+                Prompting {
+                    prompt: self,
+                    model: context,
+                }
+                .arrange(question)
+            })
+            .collect()
     }
 
     fn is_for_language_models(&self) -> bool {
@@ -115,7 +140,11 @@ impl Layout for Prompt {
 
     fn prepare(&mut self, context: &Context) -> Result<(), Problem> {
         self.parsed = Template::parse(self.template(), &context.tokenizer.special_tokens())?;
-        self.preamble = Prompting { prompt: self, model: context }.check_and_render_shots()?;
+        self.preamble = Prompting {
+            prompt: self,
+            model: context,
+        }
+        .check_and_render_shots()?;
         Ok(())
     }
 

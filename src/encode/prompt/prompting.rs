@@ -33,7 +33,9 @@ impl Prompting<'_> {
         for shot in &self.prompt.examples {
             let passage = self.model.unless_omitted(Omitted::Passage, &shot.passage);
             let question = self.model.unless_omitted(Omitted::Question, &shot.question);
-            self.prompt.parsed.render_onto(&mut shots, [passage, question, &self.list(&shot.options)?]);
+            self.prompt
+                .parsed
+                .render_onto(&mut shots, [passage, question, &self.list(&shot.options)?]);
             let gap = gap_after(&mut shots);
             shots.rest += &format!("{gap}{}\n\n", self.choices(&shot.options)?[shot.label]);
         }
@@ -43,7 +45,9 @@ impl Prompting<'_> {
         let max_length = self.model.max_length;
         let taken = self.ids(&shots, "").map_or(0, |ids| ids.len());
         if !self.prompt.examples.is_empty() && taken + MIN_ROOM.min(max_length / 2) > max_length {
-            let problem = Problem::new(format!("the shots take {taken} tokens, which leaves too few of {max_length}"));
+            let problem = Problem::new(format!(
+                "the shots take {taken} tokens, which leaves too few of {max_length}"
+            ));
             return Err(problem.hint("use fewer `shots`, or raise `input.max_length`"));
         }
         Ok(shots)
@@ -51,48 +55,86 @@ impl Prompting<'_> {
 
     /// Tokens that are cut from the start of the context count as the question's.
     pub fn arrange(&self, question: &Question<'_>) -> Result<Input> {
-        let Question { passage, text, options, tokens } = *question;
+        let Question {
+            passage,
+            text,
+            options,
+            tokens,
+        } = *question;
         let choices = self.choices(options)?;
         let list = self.list(options)?;
         let render = |passage: &str| {
             let mut context = self.prompt.preamble.clone();
-            self.prompt.parsed.render_onto(&mut context, [passage, text, &list]);
+            self.prompt
+                .parsed
+                .render_onto(&mut context, [passage, text, &list]);
             context
         };
         // The last token is only predicted, and never read.
         let room = self.model.max_length + 1;
-        let fits = |request: &Request| request.context.len() + request.longest_continuation() <= room;
+        let fits =
+            |request: &Request| request.context.len() + request.longest_continuation() <= room;
         let mut request = self.request(render(passage), &choices)?;
         let mut cut = Cut::default();
         if !fits(&request) {
             let ends: Vec<_> = passage.char_indices().map(|(at, _)| at).collect();
-            let fits_up_to = |length: usize| Ok(fits(&self.request(render(&passage[..ends[length]]), &choices)?));
-            let kept = &passage[..ends.get(fitting_length(ends.len(), fits_up_to)?).copied().unwrap_or(0)];
-            let lost = tokens.passage.len().saturating_sub(self.model.tokenize(kept)?.len());
+            let fits_up_to = |length: usize| {
+                Ok(fits(
+                    &self.request(render(&passage[..ends[length]]), &choices)?,
+                ))
+            };
+            let kept = &passage[..ends
+                .get(fitting_length(ends.len(), fits_up_to)?)
+                .copied()
+                .unwrap_or(0)];
+            let lost = tokens
+                .passage
+                .len()
+                .saturating_sub(self.model.tokenize(kept)?.len());
             cut.passage = lost.max(usize::from(kept.len() < passage.len()));
             request = self.request(render(kept), &choices)?;
         }
         // Where it is too long even without its passage, options keep up to half of the room, and the context its end.
-        let kept = request.context.len().min(room.saturating_sub(request.longest_continuation()).max(room / 2));
+        let kept = request.context.len().min(
+            room.saturating_sub(request.longest_continuation())
+                .max(room / 2),
+        );
         cut.question = request.context.len() - kept;
-        cut.options = request.continuations.iter().map(|ids| ids.len().saturating_sub(room - kept)).collect();
+        cut.options = request
+            .continuations
+            .iter()
+            .map(|ids| ids.len().saturating_sub(room - kept))
+            .collect();
 
-        let mut input = Input { unshared: !self.prompt.share, ..Input::default() };
+        let mut input = Input {
+            unshared: !self.prompt.share,
+            ..Input::default()
+        };
         let mut push_sequence = |context: &[u32], continuation: &[u32]| {
             input.push(context, 0);
-            let range = input.push(&continuation[..continuation.len().min(room - context.len())], 0);
+            let range = input.push(
+                &continuation[..continuation.len().min(room - context.len())],
+                0,
+            );
             input.end_sequence();
             range
         };
         let mut all = Vec::new();
         for (continuation, choice) in request.continuations.iter().zip(&choices) {
             let option = push_sequence(&request.context[cut.question..], continuation);
-            all.push(Ranges { option, characters: Some(choice.chars().count()), ..Ranges::default() });
+            all.push(Ranges {
+                option,
+                characters: Some(choice.chars().count()),
+                ..Ranges::default()
+            });
         }
         if self.model.reads.contains(&Part::Unconditional) {
             let gap = gap_after(&mut render(passage));
             for (ranges, choice) in all.iter_mut().zip(&choices) {
-                ranges.unconditional = push_sequence(&[self.first_token()?], &self.alone(&format!("{gap}{choice}"))?);
+                ranges.unconditional = push_sequence(
+                    &[self.first_token()?],
+                    &self.alone(&format!("{gap}{choice}"))?,
+                );
             }
         }
         all.into_iter().for_each(|ranges| input.add_option(ranges));
@@ -109,9 +151,16 @@ impl Prompting<'_> {
 
     /// What `{options}` stands for.
     fn list(&self, options: &[String]) -> Result<String, Problem> {
-        let letters = if self.prompt.parsed.has(Field::Options) { letters(options.len())? } else { Vec::new() };
-        let lines: Vec<_> =
-            letters.iter().zip(options).map(|(letter, option)| format!(" {letter}. {option}")).collect();
+        let letters = if self.prompt.parsed.has(Field::Options) {
+            letters(options.len())?
+        } else {
+            Vec::new()
+        };
+        let lines: Vec<_> = letters
+            .iter()
+            .zip(options)
+            .map(|(letter, option)| format!(" {letter}. {option}"))
+            .collect();
         Ok(lines.join("\n"))
     }
 
@@ -121,11 +170,26 @@ impl Prompting<'_> {
         let context = self.ids(&text, "")?;
         let continuation = |choice: &&str| {
             let choice = format!("{gap}{choice}");
-            let past: Vec<_> = self.ids(&text, &choice)?.into_iter().skip(context.len()).collect();
-            if past.is_empty() { self.alone(&choice) } else { Ok(past) }
+            let past: Vec<_> = self
+                .ids(&text, &choice)?
+                .into_iter()
+                .skip(context.len())
+                .collect();
+            if past.is_empty() {
+                self.alone(&choice)
+            } else {
+                Ok(past)
+            }
         };
         let continuations = choices.iter().map(continuation).collect::<Result<_>>()?;
-        Ok(Request { context: if context.is_empty() { vec![self.first_token()?] } else { context }, continuations })
+        Ok(Request {
+            context: if context.is_empty() {
+                vec![self.first_token()?]
+            } else {
+                context
+            },
+            continuations,
+        })
     }
 
     fn ids(&self, text: &Rendered, continuation: &str) -> Result<Vec<u32>> {
@@ -133,21 +197,35 @@ impl Prompting<'_> {
         for (before, special) in &text.closed {
             ids.extend(self.model.tokenize(before)?.into_iter().chain([*special]));
         }
-        ids.extend(self.model.tokenize(&format!("{}{continuation}", text.rest))?);
+        ids.extend(
+            self.model
+                .tokenize(&format!("{}{continuation}", text.rest))?,
+        );
         // A template may have the opening token already.
         let opening = self.model.opening();
-        Ok(if ids.starts_with(opening) { ids } else { [opening, &ids[..]].concat() })
+        Ok(if ids.starts_with(opening) {
+            ids
+        } else {
+            [opening, &ids[..]].concat()
+        })
     }
 
     /// A tokenizer that drops spaces has no token for an empty option, which would then be certain.
     fn alone(&self, continuation: &str) -> Result<Vec<u32>> {
         let ids = self.model.tokenize(continuation)?;
-        Ok(if ids.is_empty() { vec![self.first_token()?] } else { ids })
+        Ok(if ids.is_empty() {
+            vec![self.first_token()?]
+        } else {
+            ids
+        })
     }
 
     fn first_token(&self) -> Result<u32, Problem> {
-        let lacking =
-            || Problem::new("an empty text needs a `bos_token` or an `eos_token`, and the tokenizer names neither");
+        let lacking = || {
+            Problem::new(
+                "an empty text needs a `bos_token` or an `eos_token`, and the tokenizer names neither",
+            )
+        };
         self.model.tokenizer.first_token.ok_or_else(lacking)
     }
 }
@@ -171,13 +249,15 @@ fn fitting_length(whole: usize, fits: impl Fn(usize) -> Result<bool>) -> Result<
 
 /// Another model's chat template would be read as plain text.
 fn check_special_tokens(template: &str, tokenizer: &Tokenizer) -> Result<(), Problem> {
-    let mut marks =
-        template.match_indices("<|").filter_map(|(at, _)| Some(&template[at..at + template[at..].find("|>")? + 2]));
+    let mut marks = template
+        .match_indices("<|")
+        .filter_map(|(at, _)| Some(&template[at..at + template[at..].find("|>")? + 2]));
     match marks.find(|mark| !tokenizer.has_token(mark)) {
-        Some(mark) => {
-            Err(Problem::new(format!("the template has `{}`, which is no token of this model", mark.escape_debug()))
-                .hint("take the special tokens from the model's own chat template"))
-        }
+        Some(mark) => Err(Problem::new(format!(
+            "the template has `{}`, which is no token of this model",
+            mark.escape_debug()
+        ))
+        .hint("take the special tokens from the model's own chat template")),
         None => Ok(()),
     }
 }
@@ -189,10 +269,15 @@ fn gap_after(context: &mut Rendered) -> String {
 }
 
 fn letters(count: usize) -> Result<Vec<&'static str>, Problem> {
-    let letters = (0..count).map(|index| LETTERS.get(index..=index)).collect::<Option<_>>();
+    let letters = (0..count)
+        .map(|index| LETTERS.get(index..=index))
+        .collect::<Option<_>>();
     letters.ok_or_else(|| {
-        Problem::new(format!("a question has {count} options, and there are {} letters", LETTERS.len()))
-            .hint("use the `cloze` style")
+        Problem::new(format!(
+            "a question has {count} options, and there are {} letters",
+            LETTERS.len()
+        ))
+        .hint("use the `cloze` style")
     })
 }
 
@@ -206,7 +291,10 @@ mod tests {
             for pattern in 0..1_usize << whole {
                 let fits = |length: usize| pattern >> length & 1 == 1;
                 let found = fitting_length(whole, |length| Ok(fits(length))).unwrap();
-                assert!((found == 0 || fits(found)) && !fits(found + 1), "{pattern:b}: {found}");
+                assert!(
+                    (found == 0 || fits(found)) && !fits(found + 1),
+                    "{pattern:b}: {found}"
+                );
             }
         }
     }

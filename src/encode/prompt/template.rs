@@ -4,8 +4,11 @@ use regex::Regex;
 
 use crate::Problem;
 
-const FIELDS: [(&str, Field); 3] =
-    [("passage", Field::Passage), ("question", Field::Question), ("options", Field::Options)];
+const FIELDS: [(&str, Field); 3] = [
+    ("passage", Field::Passage),
+    ("question", Field::Question),
+    ("options", Field::Options),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Field {
@@ -35,18 +38,28 @@ pub(super) struct Rendered {
 
 impl Template {
     pub fn parse(text: &str, special_tokens: &[(String, u32)]) -> Result<Self, Problem> {
-        let mut specials: Vec<_> =
-            special_tokens.iter().filter(|(token, _)| !token.is_empty() && text.contains(token)).collect();
+        let mut specials: Vec<_> = special_tokens
+            .iter()
+            .filter(|(token, _)| !token.is_empty() && text.contains(token))
+            .collect();
         specials.sort_by_key(|(token, _)| std::cmp::Reverse(token.len()));
-        let choices = specials.iter().map(|(token, _)| regex::escape(token)).chain([r"\{[a-z_]+\}".to_owned()]);
-        let marks =
-            Regex::new(&choices.collect::<Vec<_>>().join("|")).map_err(|cause| Problem::new(cause.to_string()))?;
+        let choices = specials
+            .iter()
+            .map(|(token, _)| regex::escape(token))
+            .chain([r"\{[a-z_]+\}".to_owned()]);
+        let marks = Regex::new(&choices.collect::<Vec<_>>().join("|"))
+            .map_err(|cause| Problem::new(cause.to_string()))?;
         let piece = |mark: &str| match specials.iter().find(|(token, _)| token == mark) {
             Some((_, id)) => Ok(Piece::Special(*id)),
             None => {
                 let name = mark.trim_matches(['{', '}']);
-                let field = FIELDS.iter().find(|(known, _)| *known == name).map(|(_, field)| Piece::Field(*field));
-                let unknown = Problem::new(format!("the template has `{mark}`, which is no part of a question"));
+                let field = FIELDS
+                    .iter()
+                    .find(|(known, _)| *known == name)
+                    .map(|(_, field)| Piece::Field(*field));
+                let unknown = Problem::new(format!(
+                    "the template has `{mark}`, which is no part of a question"
+                ));
                 field.ok_or_else(|| unknown.suggest(name, FIELDS.map(|(known, _)| known)))
             }
         };
@@ -54,30 +67,48 @@ impl Template {
             let mut pieces = Vec::new();
             let mut done = 0;
             for mark in marks.find_iter(line) {
-                pieces.extend([Piece::Text(line[done..mark.start()].to_owned()), piece(mark.as_str())?]);
+                pieces.extend([
+                    Piece::Text(line[done..mark.start()].to_owned()),
+                    piece(mark.as_str())?,
+                ]);
                 done = mark.end();
             }
             pieces.push(Piece::Text(line[done..].to_owned()));
             Ok(pieces)
         };
-        text.split_inclusive('\n').map(line).collect::<Result<_, _>>().map(Self)
+        text.split_inclusive('\n')
+            .map(line)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub fn has(&self, field: Field) -> bool {
-        self.0.iter().flatten().any(|piece| *piece == Piece::Field(field))
+        self.0
+            .iter()
+            .flatten()
+            .any(|piece| *piece == Piece::Field(field))
     }
 
     /// `fields` are in the order of [`Field`]. Without a passage, a line that is there only for it is left out.
     pub fn render_onto(&self, rendered: &mut Rendered, fields: [&str; 3]) {
         let is_for_passage = |line: &[Piece]| {
-            line.iter().filter(|piece| !matches!(piece, Piece::Text(_))).eq([&Piece::Field(Field::Passage)])
+            line.iter()
+                .filter(|piece| !matches!(piece, Piece::Text(_)))
+                .eq([&Piece::Field(Field::Passage)])
         };
         let has_passage = !fields[Field::Passage as usize].trim().is_empty();
-        for piece in self.0.iter().filter(|line| has_passage || !is_for_passage(line)).flatten() {
+        for piece in self
+            .0
+            .iter()
+            .filter(|line| has_passage || !is_for_passage(line))
+            .flatten()
+        {
             match piece {
                 Piece::Text(text) => rendered.rest += text,
                 Piece::Field(field) => rendered.rest += fields[*field as usize],
-                Piece::Special(id) => rendered.closed.push((std::mem::take(&mut rendered.rest), *id)),
+                Piece::Special(id) => rendered
+                    .closed
+                    .push((std::mem::take(&mut rendered.rest), *id)),
             }
         }
     }
@@ -89,15 +120,29 @@ mod tests {
 
     #[test]
     fn only_the_template_has_special_tokens_and_fields() {
-        let template =
-            Template::parse("<s>Read: {\nText: {passage}\n{question}</s>", &[("<s>".into(), 1), ("</s>".into(), 2)]);
+        let template = Template::parse(
+            "<s>Read: {\nText: {passage}\n{question}</s>",
+            &[("<s>".into(), 1), ("</s>".into(), 2)],
+        );
         let rendered = |passage| {
             let mut rendered = Rendered::default();
-            template.as_ref().unwrap().render_onto(&mut rendered, [passage, "Why?", ""]);
+            template
+                .as_ref()
+                .unwrap()
+                .render_onto(&mut rendered, [passage, "Why?", ""]);
             rendered.closed
         };
-        assert_eq!(rendered("<s> {question}"), [(String::new(), 1), ("Read: {\nText: <s> {question}\nWhy?".into(), 2)]);
+        assert_eq!(
+            rendered("<s> {question}"),
+            [
+                (String::new(), 1),
+                ("Read: {\nText: <s> {question}\nWhy?".into(), 2)
+            ]
+        );
         assert_eq!(rendered(" ")[1].0, "Read: {\nWhy?");
-        assert!(Template::parse("{article}", &[]).is_err_and(|problem| problem.message.contains("`{article}`")));
+        assert!(
+            Template::parse("{article}", &[])
+                .is_err_and(|problem| problem.message.contains("`{article}`"))
+        );
     }
 }

@@ -34,40 +34,90 @@ impl Learner for Native {
         let context = setup.context;
         let settings = setup.settings;
         let mut problems = Problems::default();
-        context.compute.faults.iter().for_each(|fault| problems.push(fault.clone()));
+        context
+            .compute
+            .faults
+            .iter()
+            .for_each(|fault| problems.push(fault.clone()));
         context.compute.mention_an_idle_card();
-        let precision = context.compute.faults.is_empty().then(|| context.compute.settle(settings.train.precision));
-        let precision =
-            precision.and_then(|settled| keep(&mut problems, "train.precision", settled.map_err(Error::from)));
+        let precision = context
+            .compute
+            .faults
+            .is_empty()
+            .then(|| context.compute.settle(settings.train.precision));
+        let precision = precision.and_then(|settled| {
+            keep(
+                &mut problems,
+                "train.precision",
+                settled.map_err(Error::from),
+            )
+        });
         let Some(checkpoint) = keep(&mut problems, PRETRAINED, open_checkpoint(setup)) else {
             return Err(problems.take());
         };
-        let reading = keep(&mut problems, "input.layout", resolve_reader(setup, &checkpoint));
-        let Some((reader, shots)) = reading else { return Err(problems.take()) };
-        let model = ModelSettings { head: reader.head.clone(), ..settings.model.clone() };
-        let head =
-            keep(&mut problems, "model.head", checkpoint.head(context.registry, &model.head).map_err(Error::from));
-        check_model(setup, &checkpoint).into_iter().for_each(|problem| problems.push(problem));
-        let encoding =
-            head.and_then(|_| problems.keep(checkpoint.encoding(context.registry, &reader).map_err(Error::from)));
+        let reading = keep(
+            &mut problems,
+            "input.layout",
+            resolve_reader(setup, &checkpoint),
+        );
+        let Some((reader, shots)) = reading else {
+            return Err(problems.take());
+        };
+        let model = ModelSettings {
+            head: reader.head.clone(),
+            ..settings.model.clone()
+        };
+        let head = keep(
+            &mut problems,
+            "model.head",
+            checkpoint
+                .head(context.registry, &model.head)
+                .map_err(Error::from),
+        );
+        check_model(setup, &checkpoint)
+            .into_iter()
+            .for_each(|problem| problems.push(problem));
+        let encoding = head.and_then(|_| {
+            problems.keep(
+                checkpoint
+                    .encoding(context.registry, &reader)
+                    .map_err(Error::from),
+            )
+        });
         if let Some(precision) = precision.filter(|_| problems.is_empty()) {
-            let fits = check_memory(context.registry, context.compute, &checkpoint, &model, precision, setup.trains);
+            let fits = check_memory(
+                context.registry,
+                context.compute,
+                &checkpoint,
+                &model,
+                precision,
+                setup.trains,
+            );
             keep(&mut problems, PRETRAINED, fits);
         }
         problems.check()?;
-        let may_see_order = encoding.as_ref().is_some_and(|it| it.layout.shows_option_order(&it.context));
+        let may_see_order = encoding
+            .as_ref()
+            .is_some_and(|it| it.layout.shows_option_order(&it.context));
         let random_part = random_part(&checkpoint, &model);
         let settled = [
             ("model.head", json!(reader.head)),
             ("input.layout", json!(reader.input.layout)),
-            ("input.max_length", json!(encoding.map(|encoding| encoding.context.max_length))),
+            (
+                "input.max_length",
+                json!(encoding.map(|encoding| encoding.context.max_length)),
+            ),
             ("train.precision", json!(precision)),
         ];
         // A prompt always keeps its end.
-        let is_read = |key: &&String| !checkpoint.is_language_model() || *key != "input.keep_question_end";
+        let is_read =
+            |key: &&String| !checkpoint.is_language_model() || *key != "input.keep_question_end";
         Ok(Abilities {
             reads: settings.by_key().keys().filter(is_read).cloned().collect(),
-            settled: settled.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+            settled: settled
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect(),
             files: checkpoint.weight_files(),
             starts_at_random: random_part.is_some(),
             random_part,
@@ -76,10 +126,16 @@ impl Learner for Native {
             shots,
             ignores_names: true,
             uses_backend: true,
-            checkpoint_hash: Some(context.memo.get_or_try_init(checkpoint.weight_files(), || {
-                Ok(fingerprint::hash(&checkpoint.identity(context.registry)))
-            })?),
-            pinned_name: checkpoint.pinned().map(|(name, commit)| format!("{name}@{commit}")),
+            checkpoint_hash: Some(
+                context
+                    .memo
+                    .get_or_try_init(checkpoint.weight_files(), || {
+                        Ok(fingerprint::hash(&checkpoint.identity(context.registry)))
+                    })?,
+            ),
+            pinned_name: checkpoint
+                .pinned()
+                .map(|(name, commit)| format!("{name}@{commit}")),
             base_model: Some(checkpoint.folder.clone()),
             checkpoint: Some(checkpoint),
             ..Abilities::default()
@@ -94,12 +150,19 @@ impl Learner for Native {
         true
     }
 
-    fn export(&self, setup: &Setup<'_>, request: &ExportRequest<'_>) -> Result<Option<ExportedModel>> {
+    fn export(
+        &self,
+        setup: &Setup<'_>,
+        request: &ExportRequest<'_>,
+    ) -> Result<Option<ExportedModel>> {
         export::export(setup, request).map(Some)
     }
 
     fn load(&self, setup: &Setup<'_>, folder: &Path) -> Result<Box<dyn Model>> {
-        self.start(&Setup { settings: &setup.settings.with_pretrained(folder.to_owned()), ..*setup })
+        self.start(&Setup {
+            settings: &setup.settings.with_pretrained(folder.to_owned()),
+            ..*setup
+        })
     }
 }
 
@@ -117,10 +180,14 @@ fn keep<T>(problems: &mut Problems, key: &str, result: Result<T>) -> Option<T> {
 
 pub(super) fn open_checkpoint(setup: &Setup<'_>) -> Result<Arc<Checkpoint>> {
     let location = setup.pretrained().ok_or_else(|| {
-        Problem::new("[model] needs the key `pretrained`").hint("add `pretrained = \"google-bert/bert-base-uncased\"`")
+        Problem::new("[model] needs the key `pretrained`")
+            .hint("add `pretrained = \"google-bert/bert-base-uncased\"`")
     })?;
     let open = || Checkpoint::open(setup.context.registry, location).map(Arc::new);
-    setup.context.memo.get_or_try_init(location.to_owned(), open)
+    setup
+        .context
+        .memo
+        .get_or_try_init(location.to_owned(), open)
 }
 
 /// The head and input with what the spec leaves to the model settled, and the shots that they show.
@@ -129,11 +196,22 @@ fn resolve_reader(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader,
     if checkpoint.is_language_model() {
         let default = Reader::for_language_models();
         let [is_default_head, is_default_layout] = setup.data.is_default;
-        reader.head = if is_default_head { default.head } else { reader.head };
-        reader.input.layout = if is_default_layout { default.input.layout } else { reader.input.layout };
+        reader.head = if is_default_head {
+            default.head
+        } else {
+            reader.head
+        };
+        reader.input.layout = if is_default_layout {
+            default.input.layout
+        } else {
+            reader.input.layout
+        };
     }
     let layout = setup.context.registry.build(&reader.input.layout)?;
-    let shots = setup.data.sealed.map_or(Ok(Vec::new()), |sets| layout.shots(ShotPool(sets)))?;
+    let shots = setup
+        .data
+        .sealed
+        .map_or(Ok(Vec::new()), |sets| layout.shots(ShotPool(sets)))?;
     if !shots.is_empty() {
         reader.input.layout.set("examples", json!(shots));
     }
@@ -145,19 +223,30 @@ fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
     let layers = checkpoint.transformer.layers;
     let mut problems = Vec::new();
     if model.freeze_layers > layers {
-        let problem = Problem::new(format!("cannot freeze {} layers: the model has {layers}", model.freeze_layers));
-        problems.push(problem.about("model.freeze_layers").hint(format!("choose from 0 to {layers}")));
+        let problem = Problem::new(format!(
+            "cannot freeze {} layers: the model has {layers}",
+            model.freeze_layers
+        ));
+        problems.push(
+            problem
+                .about("model.freeze_layers")
+                .hint(format!("choose from 0 to {layers}")),
+        );
     }
-    let Ok(Some(lora)) = model.lora(setup.context.registry) else { return problems };
+    let Ok(Some(lora)) = model.lora(setup.context.registry) else {
+        return problems;
+    };
     let saved = checkpoint.adapter.as_ref().map(|saved| saved.lora);
     let problem = match saved.filter(|saved| (saved.rank, saved.alpha) != (lora.rank, lora.alpha)) {
         _ if model.freeze_layers == layers => {
-            Problem::new("every layer is frozen, so there is nothing to adapt").hint("lower `model.freeze_layers`")
+            Problem::new("every layer is frozen, so there is nothing to adapt")
+                .hint("lower `model.freeze_layers`")
         }
-        Some(Lora { rank, alpha, .. }) => {
-            Problem::new(format!("the model has an adapter already, of rank {rank} and alpha {}", alpha.get()))
-                .hint("give the same two to train it further, or start from `tripos export --merge`")
-        }
+        Some(Lora { rank, alpha, .. }) => Problem::new(format!(
+            "the model has an adapter already, of rank {rank} and alpha {}",
+            alpha.get()
+        ))
+        .hint("give the same two to train it further, or start from `tripos export --merge`"),
         None => return problems,
     };
     problems.push(problem.about("model.adapter"));
@@ -166,7 +255,11 @@ fn check_model(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<Problem> {
 
 fn warnings(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<String> {
     let model = &setup.settings.model;
-    let encoder = model.pretrained.as_deref().unwrap_or(&checkpoint.folder).display();
+    let encoder = model
+        .pretrained
+        .as_deref()
+        .unwrap_or(&checkpoint.folder)
+        .display();
     let mut warnings = Vec::new();
     if checkpoint.spare_rows() > 0 {
         let spare = checkpoint.spare_rows();
@@ -177,11 +270,15 @@ fn warnings(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Vec<String> {
         ));
     }
     if checkpoint.lacks_pooler() {
-        warnings.push(format!("the encoder {encoder} has no pooler, so that layer starts at random, as the head does"));
+        warnings.push(format!(
+            "the encoder {encoder} has no pooler, so that layer starts at random, as the head does"
+        ));
     }
     if checkpoint.reader.is_some() && !checkpoint.has_head(&model.head) {
         let head = model.head.name();
-        warnings.push(format!("the encoder {encoder} was trained with another head, so `{head}` starts at random"));
+        warnings.push(format!(
+            "the encoder {encoder} was trained with another head, so `{head}` starts at random"
+        ));
     }
     warnings
 }

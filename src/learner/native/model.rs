@@ -11,9 +11,14 @@ use super::tokens::TokenStore;
 use crate::base::stop::Stop;
 use crate::data::prediction::softmax;
 use crate::encode::spans;
-use crate::learner::{Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson};
+use crate::learner::{
+    Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson,
+};
 use crate::methods::curriculum;
-use crate::nn::{self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, StepSettings, TensorFile, Update, Weights};
+use crate::nn::{
+    self, Arithmetic, Checkpoint, Loss, Optimizer, Reader, StepSettings, TensorFile, Update,
+    Weights,
+};
 use crate::{Error, Problem, Result, Seed};
 
 pub(crate) struct NativeModel {
@@ -55,18 +60,32 @@ impl NativeModel {
         context.compute.mention_an_idle_card();
         let checkpoint = super::open_checkpoint(setup)?;
         let precision = context.compute.settle(settings.train.precision)?;
-        let arithmetic =
-            Arithmetic::new(context.registry, context.compute, &checkpoint, &settings.model, precision, setup.trains)?;
+        let arithmetic = Arithmetic::new(
+            context.registry,
+            context.compute,
+            &checkpoint,
+            &settings.model,
+            precision,
+            setup.trains,
+        )?;
         let mut encoding = checkpoint.encoding(context.registry, &settings.reader())?;
         encoding.context.token_budget = arithmetic.token_budget;
         encoding.copies_prefixes = arithmetic.copies_prefixes;
         Ok(Self {
             tokens: TokenStore::new(setup, encoding)?,
-            network: nn::Model::new(context.registry, checkpoint.clone(), &settings.model, &arithmetic, setup.seed())?,
+            network: nn::Model::new(
+                context.registry,
+                checkpoint.clone(),
+                &settings.model,
+                &arithmetic,
+                setup.seed(),
+            )?,
             optimizer: Optimizer::default(),
             reader: settings.reader(),
             settings: settings.train,
-            is_unchanged: !setup.trains && checkpoint.is_language_model() && checkpoint.adapter.is_none(),
+            is_unchanged: !setup.trains
+                && checkpoint.is_language_model()
+                && checkpoint.adapter.is_none(),
             device: context.compute.tensors.clone(),
             stop: context.stop.clone(),
             checkpoint,
@@ -93,9 +112,17 @@ impl NativeModel {
             Ok(())
         })?;
         let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
-        let (loss, weights) =
-            self.network.gradients(batches, &shares, self.settings.label_smoothing.get() as f32, dropout);
-        Ok(Gradients { loss, weights, tokens })
+        let (loss, weights) = self.network.gradients(
+            batches,
+            &shares,
+            self.settings.label_smoothing.get() as f32,
+            dropout,
+        );
+        Ok(Gradients {
+            loss,
+            weights,
+            tokens,
+        })
     }
 }
 
@@ -104,11 +131,22 @@ impl Model for NativeModel {
         if step.reset_optimizer {
             self.optimizer = Optimizer::default();
         }
-        let Gradients { loss, weights, tokens } = self.gradients(step.lessons, step.seed)?;
-        let update =
-            Update { learning_rate: step.learning_rate, weight_decay: step.weight_decay, settings: self.settings };
+        let Gradients {
+            loss,
+            weights,
+            tokens,
+        } = self.gradients(step.lessons, step.seed)?;
+        let update = Update {
+            learning_rate: step.learning_rate,
+            weight_decay: step.weight_decay,
+            settings: self.settings,
+        };
         let gradient_norm = self.network.update(&mut self.optimizer, weights, update);
-        Ok(StepReport { loss: loss.read(), gradient_norm: Some(gradient_norm), tokens: Some(tokens) })
+        Ok(StepReport {
+            loss: loss.read(),
+            gradient_norm: Some(gradient_norm),
+            tokens: Some(tokens),
+        })
     }
 
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
@@ -117,13 +155,20 @@ impl Model for NativeModel {
             self.stop.check()?;
             let scores = self.network.scores(&batch);
             if scores.iter().any(|score| !score.is_finite()) {
-                return Err(Error::Diverged(Problem::new("the model's scores turned NaN or infinite")));
+                return Err(Error::Diverged(Problem::new(
+                    "the model's scores turned NaN or infinite",
+                )));
             }
             for (span, cut) in spans(&batch.questions).zip(&batch.cuts) {
                 // Rounding depends on a row's place in the batch, and must not choose between identical options.
-                let tied: Vec<_> =
-                    batch.first_copies[span.clone()].iter().map(|first| scores[span.start + first]).collect();
-                answers.push(Answer { truncated: cut.any(), ..Answer::new(softmax(&tied)) });
+                let tied: Vec<_> = batch.first_copies[span.clone()]
+                    .iter()
+                    .map(|first| scores[span.start + first])
+                    .collect();
+                answers.push(Answer {
+                    truncated: cut.any(),
+                    ..Answer::new(softmax(&tied))
+                });
             }
             Ok(())
         })?;
@@ -136,9 +181,20 @@ impl Model for NativeModel {
         } else if contents == Contents::Weights {
             return self.network.save(folder, &self.reader);
         }
-        let Optimizer { first, second, steps } = &self.optimizer;
-        let note = json!(Note { optimizer_steps: *steps }).to_string();
-        let groups = [("model/", &self.network.own_weights()), ("first/", first), ("second/", second)];
+        let Optimizer {
+            first,
+            second,
+            steps,
+        } = &self.optimizer;
+        let note = json!(Note {
+            optimizer_steps: *steps
+        })
+        .to_string();
+        let groups = [
+            ("model/", &self.network.own_weights()),
+            ("first/", first),
+            ("second/", second),
+        ];
         TensorFile::write(&folder.join(Self::STATE), &groups, Some(note.as_bytes()))
     }
 
@@ -149,15 +205,24 @@ impl Model for NativeModel {
             return self.network.restore(folder);
         }
         let file = TensorFile::open(&folder.join(Self::STATE))?;
-        let note: Note = serde_json::from_slice(file.note()).map_err(|cause| Problem::unreadable(&file.path, cause))?;
+        let note: Note = serde_json::from_slice(file.note())
+            .map_err(|cause| Problem::unreadable(&file.path, cause))?;
         let group = |prefix| file.group(prefix, &self.device);
         self.network.set_weights(group("model/")?);
-        self.optimizer = Optimizer { first: group("first/")?, second: group("second/")?, steps: note.optimizer_steps };
+        self.optimizer = Optimizer {
+            first: group("first/")?,
+            second: group("second/")?,
+            steps: note.optimizer_steps,
+        };
         Ok(())
     }
 
     fn describe(&self) -> Description {
-        let Arithmetic { token_budget, fallback, .. } = &self.arithmetic;
+        let Arithmetic {
+            token_budget,
+            fallback,
+            ..
+        } = &self.arithmetic;
         let versions = self.checkpoint.snapshot.iter().cloned().collect();
         Description {
             versions,

@@ -23,23 +23,53 @@ pub(super) struct TokenStore {
 impl TokenStore {
     pub fn new(setup: &Setup<'_>, encoding: Encoding) -> Result<Self> {
         // A prompt tokenizes its own text, so a whole split's tokens would save it little.
-        let sets = setup.data.sets.filter(|_| !encoding.layout.is_for_language_models()).cloned().unwrap_or_default();
+        let sets = setup
+            .data
+            .sets
+            .filter(|_| !encoding.layout.is_for_language_models())
+            .cloned()
+            .unwrap_or_default();
         let cache = setup.context.cache.clone();
-        let mut tokens = Self { encoding, sets, cache, loaded: HashSet::new(), known: HashMap::new() };
-        setup.data.trained.iter().try_for_each(|set| tokens.load(set, Split::Train))?;
+        let mut tokens = Self {
+            encoding,
+            sets,
+            cache,
+            loaded: HashSet::new(),
+            known: HashMap::new(),
+        };
+        setup
+            .data
+            .trained
+            .iter()
+            .try_for_each(|set| tokens.load(set, Split::Train))?;
         Ok(tokens)
     }
 
-    pub fn for_each_batch(&mut self, questions: &[Query<'_>], take: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+    pub fn for_each_batch(
+        &mut self,
+        questions: &[Query<'_>],
+        take: impl FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
         for query in questions {
-            if let (Some(split), false) = (query.example.passage().split, self.knows(query.example)) {
+            if let (Some(split), false) = (query.example.passage().split, self.knows(query.example))
+            {
                 self.load(query.set(), split)?;
             }
         }
-        let examples: Vec<_> = questions.iter().map(|query| query.example.clone()).collect();
-        let new: Vec<_> = examples.iter().filter(|example| !self.knows(example)).cloned().collect();
+        let examples: Vec<_> = questions
+            .iter()
+            .map(|query| query.example.clone())
+            .collect();
+        let new: Vec<_> = examples
+            .iter()
+            .filter(|example| !self.knows(example))
+            .cloned()
+            .collect();
         self.remember(&new, self.encoding.tokenize(&new)?);
-        let tokens: Vec<_> = examples.iter().map(|example| self.known[&example.address()].1.clone()).collect();
+        let tokens: Vec<_> = examples
+            .iter()
+            .map(|example| self.known[&example.address()].1.clone())
+            .collect();
         // Only an augmented copy comes again.
         if self.sets.is_empty() {
             self.known.clear();
@@ -52,35 +82,64 @@ impl TokenStore {
     }
 
     fn load(&mut self, name: &str, split: Split) -> Result<()> {
-        let Some(set) = self.sets.get(name).cloned().filter(|_| self.loaded.insert((name.to_owned(), split))) else {
+        let Some(set) = self
+            .sets
+            .get(name)
+            .cloned()
+            .filter(|_| self.loaded.insert((name.to_owned(), split)))
+        else {
             return Ok(());
         };
-        let key = ("tokens", split, &self.encoding.context.tokenizer.fingerprint, &self.encoding.context.omit);
-        let stored = self.cache.get_or_make(&set, &key, || self.encoding.tokenize(set.split(split)).map(store))?;
-        let tokens = stored.into_iter().flat_map(|(passage, questions)| restore(passage.into(), questions));
+        let key = (
+            "tokens",
+            split,
+            &self.encoding.context.tokenizer.fingerprint,
+            &self.encoding.context.omit,
+        );
+        let stored = self.cache.get_or_make(&set, &key, || {
+            self.encoding.tokenize(set.split(split)).map(store)
+        })?;
+        let tokens = stored
+            .into_iter()
+            .flat_map(|(passage, questions)| restore(passage.into(), questions));
         self.remember(set.split(split), tokens);
         Ok(())
     }
 
     fn remember(&mut self, examples: &[Example], tokens: impl IntoIterator<Item = Tokens>) {
-        let entry = |(example, tokens): (&Example, Tokens)| (example.address(), (example.clone(), Arc::new(tokens)));
+        let entry = |(example, tokens): (&Example, Tokens)| {
+            (example.address(), (example.clone(), Arc::new(tokens)))
+        };
         self.known.extend(examples.iter().zip(tokens).map(entry));
     }
 }
 
 fn store(mut all: Vec<Tokens>) -> Vec<(Vec<u32>, Vec<StoredQuestion>)> {
     let of_question = |tokens: &mut Tokens| {
-        (std::mem::take(&mut tokens.question), tokens.around_blank.take(), std::mem::take(&mut tokens.options))
+        (
+            std::mem::take(&mut tokens.question),
+            tokens.around_blank.take(),
+            std::mem::take(&mut tokens.options),
+        )
     };
-    let of_passage = |run: &mut [Tokens]| (run[0].passage.to_vec(), run.iter_mut().map(of_question).collect());
-    all.chunk_by_mut(|a, b| Arc::ptr_eq(&a.passage, &b.passage)).map(of_passage).collect()
+    let of_passage = |run: &mut [Tokens]| {
+        (
+            run[0].passage.to_vec(),
+            run.iter_mut().map(of_question).collect(),
+        )
+    };
+    all.chunk_by_mut(|a, b| Arc::ptr_eq(&a.passage, &b.passage))
+        .map(of_passage)
+        .collect()
 }
 
 fn restore(passage: Arc<[u32]>, questions: Vec<StoredQuestion>) -> impl Iterator<Item = Tokens> {
-    questions.into_iter().map(move |(question, around_blank, options)| Tokens {
-        passage: passage.clone(),
-        question,
-        around_blank,
-        options,
-    })
+    questions
+        .into_iter()
+        .map(move |(question, around_blank, options)| Tokens {
+            passage: passage.clone(),
+            question,
+            around_blank,
+            options,
+        })
 }

@@ -38,9 +38,19 @@ struct Greeting<T> {
 }
 
 pub(super) fn python(setup: &Setup<'_>) -> OsString {
-    let python = setup.context.compute.python.clone().unwrap_or_else(|| "python3".into());
+    let python = setup
+        .context
+        .compute
+        .python
+        .clone()
+        .unwrap_or_else(|| "python3".into());
     // Links stay as they are, since a virtual environment's Python is one.
-    if python.components().count() > 1 { path::absolute(&python).unwrap_or(python) } else { python }.into()
+    if python.components().count() > 1 {
+        path::absolute(&python).unwrap_or(python)
+    } else {
+        python
+    }
+    .into()
 }
 
 impl Program {
@@ -54,7 +64,10 @@ impl Program {
                 memo.keep_session(self.key(), session);
             }
             let folder = self.folder().unwrap_or(Path::new(""));
-            reply.map(|reply| Abilities { files: reply.files.iter().map(|file| folder.join(file)).collect(), ..reply })
+            reply.map(|reply| Abilities {
+                files: reply.files.iter().map(|file| folder.join(file)).collect(),
+                ..reply
+            })
         })
     }
 
@@ -64,7 +77,12 @@ impl Program {
         let mut session = self.session(setup)?;
         session.echo();
         let description = handshake(&mut session, &call)?;
-        Ok(Running { session, description, stop: setup.context.stop.clone(), after_save: |_, _| Ok(()) })
+        Ok(Running {
+            session,
+            description,
+            stop: setup.context.stop.clone(),
+            after_save: |_, _| Ok(()),
+        })
     }
 
     fn key(&self) -> String {
@@ -72,7 +90,10 @@ impl Program {
     }
 
     fn folder(&self) -> Option<&Path> {
-        self.script.as_deref()?.parent().filter(|folder| !folder.as_os_str().is_empty())
+        self.script
+            .as_deref()?
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
     }
 
     fn first_call(&self, call: &str, setup: &Setup<'_>) -> Value {
@@ -94,22 +115,35 @@ impl Program {
         let helper = helper::unpack().map_err(Error::writing(&std::env::temp_dir()))?;
         let others = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
         let mut paths = OsString::from(helper.path());
-        others.iter().for_each(|others| paths.extend([":".as_ref(), others.as_os_str()]));
+        others
+            .iter()
+            .for_each(|others| paths.extend([":".as_ref(), others.as_os_str()]));
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).env("PYTHONPATH", paths).env("PYTHONUNBUFFERED", "1");
+        command
+            .args(&self.words[1..])
+            .env("PYTHONPATH", paths)
+            .env("PYTHONUNBUFFERED", "1");
         // `python -m` imports from its folder, where a user's `torch.py` must not be found.
         command.current_dir(if self.script.is_some() {
             self.folder().unwrap_or(Path::new("."))
         } else {
             helper.path()
         });
-        let place = self.script.as_ref().map(|script| script.display().to_string());
+        let place = self
+            .script
+            .as_ref()
+            .map(|script| script.display().to_string());
         Session::spawn(command, helper, place, self.timeout).map_err(|cause| {
             let hint = match self.words[0] == python(setup) {
                 true => "name a Python with `--python`, or as `python` in tripos.toml",
                 false => "check `interpreter`, or the script's `#!` line",
             };
-            Problem::new(format!("cannot start `{}`: {cause}", self.words[0].display())).hint(hint).into()
+            Problem::new(format!(
+                "cannot start `{}`: {cause}",
+                self.words[0].display()
+            ))
+            .hint(hint)
+            .into()
         })
     }
 }
@@ -122,9 +156,9 @@ fn short_seed(seed: u64) -> Value {
 fn handshake<T: DeserializeOwned>(session: &mut Session, call: &Value) -> Result<T> {
     let Greeting { protocol, content } = session.call(call)?;
     if protocol != PROTOCOL {
-        return Err(
-            session.blame(&format!("speaks version {protocol} of the protocol, and this Tripos speaks {PROTOCOL}"))
-        );
+        return Err(session.blame(&format!(
+            "speaks version {protocol} of the protocol, and this Tripos speaks {PROTOCOL}"
+        )));
     }
     Ok(content)
 }
@@ -153,7 +187,10 @@ fn as_json(query: &Query<'_>) -> Value {
 
 impl Running {
     fn call_with_folder(&mut self, mut call: Value, folder: &Path) -> Result<()> {
-        call["folder"] = path::absolute(folder).map_err(Error::writing(folder))?.to_string_lossy().into();
+        call["folder"] = path::absolute(folder)
+            .map_err(Error::writing(folder))?
+            .to_string_lossy()
+            .into();
         self.session.call::<IgnoredAny>(&call).map(drop)
     }
 }
@@ -176,9 +213,11 @@ impl Model for Running {
         let mut all = Vec::with_capacity(questions.len());
         for questions in questions.chunks(QUESTIONS_IN_A_CALL) {
             self.stop.check()?;
-            let call =
-                json!({ "call": "probabilities", "questions": questions.iter().map(as_json).collect::<Vec<_>>() });
-            let Rows { probabilities, truncated } = self.session.call(&call)?;
+            let call = json!({ "call": "probabilities", "questions": questions.iter().map(as_json).collect::<Vec<_>>() });
+            let Rows {
+                probabilities,
+                truncated,
+            } = self.session.call(&call)?;
             let answer = |(row, probabilities): (usize, Option<_>)| Answer {
                 truncated: truncated.get(row) == Some(&true),
                 ..probabilities.map_or_else(Answer::none, Answer::new)
@@ -193,7 +232,10 @@ impl Model for Running {
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {
-        self.call_with_folder(json!({ "call": "save", "everything": contents == Contents::Everything }), folder)?;
+        self.call_with_folder(
+            json!({ "call": "save", "everything": contents == Contents::Everything }),
+            folder,
+        )?;
         (self.after_save)(folder, contents)
     }
 

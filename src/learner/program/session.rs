@@ -36,9 +36,20 @@ struct Refusal {
 
 impl Session {
     /// `helper` is removed when the program has ended.
-    pub fn spawn(command: Command, helper: TempDir, place: Option<String>, timeout: f64) -> io::Result<Self> {
+    pub fn spawn(
+        command: Command,
+        helper: TempDir,
+        place: Option<String>,
+        timeout: f64,
+    ) -> io::Result<Self> {
         let process = Subprocess::spawn(command, REPLIES, &[helper.path()])?;
-        Ok(Self { place, timeout, process, count: 0, _helper: helper })
+        Ok(Self {
+            place,
+            timeout,
+            process,
+            count: 0,
+            _helper: helper,
+        })
     }
 
     pub fn echo(&self) {
@@ -53,18 +64,28 @@ impl Session {
         let name = call["call"].as_str().unwrap_or_default();
         self.process.send(call);
         self.count += 1;
-        let line = self.reply().map_err(|fault| self.blame(&format!("{fault} during `{name}`")))?;
+        let line = self
+            .reply()
+            .map_err(|fault| self.blame(&format!("{fault} during `{name}`")))?;
         if let Ok(Refusal { error, hint, key }) = parse(&line, self.count) {
-            return Err(Problem { hint, key, ..Problem::new(error) }.into());
+            return Err(Problem {
+                hint,
+                key,
+                ..Problem::new(error)
+            }
+            .into());
         }
         parse(&line, self.count).map_err(|fault| {
             // Python and others write these, though JSON has no such numbers.
             let text = String::from_utf8_lossy(&line).to_lowercase();
             let is_non_finite = |word: &str| matches!(word, "nan" | "inf" | "infinity");
-            match text.split(|letter: char| !letter.is_alphabetic()).any(is_non_finite) {
-                true => {
-                    Error::Diverged(self.kill_for(&format!("answered `{name}` with a number that is NaN or infinite")))
-                }
+            match text
+                .split(|letter: char| !letter.is_alphabetic())
+                .any(is_non_finite)
+            {
+                true => Error::Diverged(self.kill_for(&format!(
+                    "answered `{name}` with a number that is NaN or infinite"
+                ))),
                 false => self.blame(&format!("gave a wrong reply to `{name}`: it {fault}")),
             }
         })
@@ -77,19 +98,29 @@ impl Session {
 
     fn kill_for(&mut self, fault: &str) -> Problem {
         let message = self.process.blame(&format!("the learner {fault}"));
-        Problem { place: self.place.clone(), ..Problem::new(message) }
+        Problem {
+            place: self.place.clone(),
+            ..Problem::new(message)
+        }
     }
 
     fn reply(&mut self) -> Result<Vec<u8>, String> {
         let asked = Instant::now();
         loop {
-            match self.process.next_event().map_err(|cause| format!("was lost ({cause})"))? {
+            match self
+                .process
+                .next_event()
+                .map_err(|cause| format!("was lost ({cause})"))?
+            {
                 Event::Line(line) if !line.trim_ascii().is_empty() => return Ok(line),
                 Event::Ended(status) => return Err(format!("ended ({status})")),
                 _ => {}
             }
             if asked.elapsed().as_secs_f64() > self.timeout {
-                return Err(format!("was silent for its `timeout` of {} s", self.timeout));
+                return Err(format!(
+                    "was silent for its `timeout` of {} s",
+                    self.timeout
+                ));
             }
         }
     }

@@ -41,7 +41,9 @@ pub struct Draft {
 /// How many copies each of the training sets gets: equal shares, whatever their sizes.
 pub(crate) fn shares(augmenter: &dyn Augmenter, sizes: &[usize]) -> Vec<usize> {
     let added = (augmenter.fraction() * sizes.iter().sum::<usize>() as f64).round() as usize;
-    (0..sizes.len()).map(|set| added / sizes.len() + usize::from(set < added % sizes.len())).collect()
+    (0..sizes.len())
+        .map(|set| added / sizes.len() + usize::from(set < added % sizes.len()))
+        .collect()
 }
 
 /// `count` copies, each with the index of its original. No original is taken twice before all were taken once.
@@ -52,11 +54,21 @@ pub(crate) fn copies(
     suffix: &str,
     seed: Seed,
 ) -> Result<Vec<(usize, Example)>> {
-    let chosen: Vec<_> = seed.of("choose").shuffled(0..originals.len()).into_iter().cycle().take(count).collect();
+    let chosen: Vec<_> = seed
+        .of("choose")
+        .shuffled(0..originals.len())
+        .into_iter()
+        .cycle()
+        .take(count)
+        .collect();
     let draft = |&index: &usize| {
         let passage = originals[index].passage();
         let question = originals[index].question();
-        Draft { passage: passage.text.clone(), question: question.text.clone(), options: question.options.clone() }
+        Draft {
+            passage: passage.text.clone(),
+            question: question.text.clone(),
+            options: question.options.clone(),
+        }
     };
     let mut drafts: Vec<_> = chosen.iter().map(draft).collect();
     augmenter.rewrite(&mut drafts, seed.of("rewrite"))?;
@@ -65,15 +77,25 @@ pub(crate) fn copies(
     for (number, (&index, draft)) in chosen.iter().zip(drafts).enumerate() {
         let mut question = originals[index].question().clone();
         if draft.options.len() != question.options.len() {
-            let message = format!("an augmenter changed the number of options of `{}`", question.id);
+            let message = format!(
+                "an augmenter changed the number of options of `{}`",
+                question.id
+            );
             return Err(Problem::new(message).into());
         }
         question.id = format!("{}+{suffix}{}", question.id, number / originals.len());
         question.text = draft.question;
         question.options = draft.options;
-        let mut passage = Passage::new(&question.id, draft.passage, originals[index].passage().split);
+        let mut passage = Passage::new(
+            &question.id,
+            draft.passage,
+            originals[index].passage().split,
+        );
         passage.questions.push(question);
         passages.push(passage);
     }
-    Ok(chosen.into_iter().zip(Example::from_passages(passages)).collect())
+    Ok(chosen
+        .into_iter()
+        .zip(Example::from_passages(passages))
+        .collect())
 }

@@ -29,7 +29,10 @@ impl Part {
                 synonyms.entry(word.clone()).or_default().extend(others);
             }
         }
-        Self { synonyms, morphology }
+        Self {
+            synonyms,
+            morphology,
+        }
     }
 }
 
@@ -37,7 +40,11 @@ impl Thesaurus {
     pub fn from_wordnet(wordnet: &WordNet, with_lemmas: bool) -> Result<Self> {
         let mut parts = Vec::new();
         for (part, endings) in PARTS {
-            let morphology = if with_lemmas { wordnet.morphology(part, endings)? } else { Morphology::default() };
+            let morphology = if with_lemmas {
+                wordnet.morphology(part, endings)?
+            } else {
+                Morphology::default()
+            };
             parts.push(Part::new(&wordnet.synsets(part)?, morphology));
         }
         Self::new(parts, &wordnet.files(false)[0])
@@ -46,17 +53,24 @@ impl Thesaurus {
     /// Each line is a group of synonyms, between commas, semicolons or tabs.
     pub fn from_list(path: &Path) -> Result<Self> {
         let group = |line: &str| {
-            let words = line.split([',', ';', '\t']).map(|word| word.trim().trim_matches('"').to_lowercase());
+            let words = line
+                .split([',', ';', '\t'])
+                .map(|word| word.trim().trim_matches('"').to_lowercase());
             words.filter(|word| !word.is_empty()).collect()
         };
-        let groups: Vec<_> = files::read_text(path, MAX_LIST_BYTES)?.split(['\n', '\r']).map(group).collect();
+        let groups: Vec<_> = files::read_text(path, MAX_LIST_BYTES)?
+            .split(['\n', '\r'])
+            .map(group)
+            .collect();
         Self::new(vec![Part::new(&groups, Morphology::default())], path)
     }
 
     fn new(parts: Vec<Part>, path: &Path) -> Result<Self> {
         if parts.iter().all(|part| part.synonyms.is_empty()) {
             let problem = Problem::in_file(path, "the file holds no synonyms");
-            return Err(problem.hint("a list has one group on each line, such as `big, large, huge`").into());
+            return Err(problem
+                .hint("a list has one group on each line, such as `big, large, huge`")
+                .into());
         }
         Ok(Self(parts))
     }
@@ -64,12 +78,27 @@ impl Thesaurus {
     /// Sorted.
     pub fn synonyms(&self, lower_case: &str) -> Vec<&String> {
         let mut found = BTreeSet::new();
-        for part in self.0.iter().filter(|_| !words::is_function_word(lower_case)) {
+        for part in self
+            .0
+            .iter()
+            .filter(|_| !words::is_function_word(lower_case))
+        {
             let lemmas = part.morphology.lemmas(lower_case);
-            let forms = lemmas.iter().map(String::as_str).filter(|lemma| !words::is_function_word(lemma));
-            found.extend(forms.chain([lower_case]).filter_map(|form| part.synonyms.get(form)).flatten());
+            let forms = lemmas
+                .iter()
+                .map(String::as_str)
+                .filter(|lemma| !words::is_function_word(lemma));
+            found.extend(
+                forms
+                    .chain([lower_case])
+                    .filter_map(|form| part.synonyms.get(form))
+                    .flatten(),
+            );
         }
-        found.into_iter().filter(|other| *other != lower_case).collect()
+        found
+            .into_iter()
+            .filter(|other| *other != lower_case)
+            .collect()
     }
 }
 
@@ -80,9 +109,16 @@ mod tests {
     #[test]
     fn a_list_reads_alike_however_it_was_saved() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        for text in ["big, large, huge\n", "\u{feff}\"Big\";\"large\";\"huge\";\r\n\r\n", "big\tlarge\thuge"] {
+        for text in [
+            "big, large, huge\n",
+            "\u{feff}\"Big\";\"large\";\"huge\";\r\n\r\n",
+            "big\tlarge\thuge",
+        ] {
             std::fs::write(&file, text).unwrap();
-            assert_eq!(Thesaurus::from_list(file.path()).unwrap().synonyms("big"), ["huge", "large"]);
+            assert_eq!(
+                Thesaurus::from_list(file.path()).unwrap().synonyms("big"),
+                ["huge", "large"]
+            );
         }
     }
 }

@@ -15,7 +15,9 @@ const FUNCTION_WORDS: &str = "a about above after again against all also am an a
     whom why will with would you your";
 
 pub(super) fn is_negation(lower_case: &str) -> bool {
-    lower_case.ends_with("n't") || lower_case.ends_with("n’t") || NEGATIONS.split(' ').any(|word| word == lower_case)
+    lower_case.ends_with("n't")
+        || lower_case.ends_with("n’t")
+        || NEGATIONS.split(' ').any(|word| word == lower_case)
 }
 
 pub(super) fn is_function_word(lower_case: &str) -> bool {

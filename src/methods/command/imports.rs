@@ -25,11 +25,14 @@ fn regex(pattern: &str) -> Regex {
 }
 
 static COMMENT_OR_CONTINUATION: LazyLock<Regex> = LazyLock::new(|| regex(r"#[^\r\n]*|\\\r?\n"));
-static STATEMENT: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]*([\w.]+)[ \t]*)?import\b[ \t]*(\([^)]*|[^;\r\n]*)"));
+static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]*([\w.]+)[ \t]*)?import\b[ \t]*(\([^)]*|[^;\r\n]*)")
+});
 /// As much of the name as is spelled out, and the quote that ends it if that is all of it.
 static CALL: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r#"\b(?:import_module|__import__|run_module|spec_from_file_location)\(\s*(?:f?["']([\w.]*)(["']\s*[,)])?)?"#)
+    regex(
+        r#"\b(?:import_module|__import__|run_module|spec_from_file_location)\(\s*(?:f?["']([\w.]*)(["']\s*[,)])?)?"#,
+    )
 });
 static PATH_CHANGE: LazyLock<Regex> = LazyLock::new(|| regex(r"\bsys\.path\b.*"));
 static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#"["']([^"']+)["']"#));
@@ -38,7 +41,10 @@ static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#"["']([^"']+)["']"#));
 pub(crate) fn program_files(script: &Path, listed: &[SpecPath]) -> Vec<PathBuf> {
     let mut paths = vec![script.to_owned()];
     paths.extend(listed.iter().map(|path| path.to_path_buf()));
-    let known: Vec<_> = paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let known: Vec<_> = paths
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
     let mut imports = local_imports(script);
     imports.retain(|path| path.canonicalize().is_ok_and(|real| !known.contains(&real)));
     paths.extend(imports);
@@ -47,7 +53,9 @@ pub(crate) fn program_files(script: &Path, listed: &[SpecPath]) -> Vec<PathBuf> 
 
 /// In an order that depends on their text alone, and not on where they lie.
 fn local_imports(script: &Path) -> Vec<PathBuf> {
-    let Ok(script) = script.canonicalize() else { return Vec::new() };
+    let Ok(script) = script.canonicalize() else {
+        return Vec::new();
+    };
     let folder = script.parent().unwrap_or(&script).to_owned();
     let mut roots = IndexSet::from([folder.clone()]);
     let python_path = env::var_os("PYTHONPATH").unwrap_or_default();
@@ -65,7 +73,11 @@ fn local_imports(script: &Path) -> Vec<PathBuf> {
             modules.extend(resolve(&name, &module, &roots));
         }
         // A module that was scanned earlier may import from the new roots.
-        scanned = if roots.len() > known_roots { 0 } else { scanned + 1 };
+        scanned = if roots.len() > known_roots {
+            0
+        } else {
+            scanned + 1
+        };
     }
     modules.into_iter().skip(1).collect()
 }
@@ -75,7 +87,11 @@ fn imported_names(code: &str) -> Vec<String> {
     let mut names = Vec::new();
     for statement in STATEMENT.captures_iter(code) {
         let package = statement.get(1).map_or("", |package| package.as_str());
-        let dot = if package.is_empty() || package.ends_with('.') { "" } else { "." };
+        let dot = if package.is_empty() || package.ends_with('.') {
+            ""
+        } else {
+            "."
+        };
         let items = statement[2].trim_start_matches('(').split(',');
         let items = items.filter_map(|item| item.split_whitespace().next());
         names.extend(items.map(|item| format!("{package}{dot}{item}")));
@@ -84,7 +100,11 @@ fn imported_names(code: &str) -> Vec<String> {
         let spelled = call.get(1).map_or("", |spelled| spelled.as_str());
         let package = spelled.trim_end_matches(|letter| letter != '.');
         let is_whole = call.get(2).is_some();
-        names.push(if is_whole { spelled.to_owned() } else { format!("{package}{ANY_MODULE}") });
+        names.push(if is_whole {
+            spelled.to_owned()
+        } else {
+            format!("{package}{ANY_MODULE}")
+        });
     }
     names
 }
@@ -93,7 +113,10 @@ fn imported_names(code: &str) -> Vec<String> {
 fn added_roots(module: &Path, code: &str) -> Vec<PathBuf> {
     let mut roots = Vec::new();
     for line in PATH_CHANGE.find_iter(code) {
-        let named: PathBuf = STRING.captures_iter(line.as_str()).map(|string| string[1].to_owned()).collect();
+        let named: PathBuf = STRING
+            .captures_iter(line.as_str())
+            .map(|string| string[1].to_owned())
+            .collect();
         let starts = module.ancestors().skip(1).take(1 + PARENTS_REACHED);
         roots.extend(starts.filter_map(|start| source_root(&start.join(&named))));
     }
@@ -122,7 +145,10 @@ fn resolve(name: &str, importer: &Path, roots: &IndexSet<PathBuf>) -> Vec<PathBu
         for part in parts.split('.') {
             if part == ANY_MODULE {
                 found.extend(modules_in(&package));
-            } else if part.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
+            } else if part
+                .chars()
+                .all(|letter| letter.is_alphanumeric() || letter == '_')
+            {
                 found.push(package.join(format!("{part}.py")));
                 package.push(part);
                 found.push(package.join("__init__.py"));
@@ -130,13 +156,29 @@ fn resolve(name: &str, importer: &Path, roots: &IndexSet<PathBuf>) -> Vec<PathBu
         }
     }
     found.retain(|path| path.is_file());
-    found.iter().filter_map(|path| files::real_path(path).ok()).collect()
+    found
+        .iter()
+        .filter_map(|path| files::real_path(path).ok())
+        .collect()
 }
 
 fn modules_in(package: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(package).into_iter().flatten().flatten().map(|entry| entry.path());
-    let module = |path: PathBuf| if path.is_dir() { path.join("__init__.py") } else { path };
-    let mut modules: Vec<_> = entries.map(module).filter(|path| files::extension(path) == "py").collect();
+    let entries = fs::read_dir(package)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let module = |path: PathBuf| {
+        if path.is_dir() {
+            path.join("__init__.py")
+        } else {
+            path
+        }
+    };
+    let mut modules: Vec<_> = entries
+        .map(module)
+        .filter(|path| files::extension(path) == "py")
+        .collect();
     modules.sort();
     modules
 }
@@ -152,11 +194,24 @@ mod tests {
         let write = |name: &str, text: &str| {
             files::write_whole(&root.join(name), |file| file.write_all(text.as_bytes())).unwrap();
         };
-        for name in ["app/a.py", "app/b.py", "app/pkg/__init__.py", "app/pkg/leaf.py", "lib/far.py", "venv/torch.py"] {
+        for name in [
+            "app/a.py",
+            "app/b.py",
+            "app/pkg/__init__.py",
+            "app/pkg/leaf.py",
+            "lib/far.py",
+            "venv/torch.py",
+        ] {
             write(name, "");
         }
-        write("app/pkg/inner.py", "from . import leaf\nfrom .inner import itself");
-        write("app/paths.py", "sys.path.append(str(Path(__file__).parents[1] / 'lib'))");
+        write(
+            "app/pkg/inner.py",
+            "from . import leaf\nfrom .inner import itself",
+        );
+        write(
+            "app/paths.py",
+            "sys.path.append(str(Path(__file__).parents[1] / 'lib'))",
+        );
         write("venv/torch-2.dist-info/METADATA", "");
         let whole_package = "app/pkg/__init__.py app/pkg/inner.py app/pkg/leaf.py";
         for (code, expected) in [
@@ -164,7 +219,10 @@ mod tests {
             ("\u{feff}import a as b\r\n", "app/a.py"),
             ("def late():\n    x = 1; import json, \\\n  b", "app/b.py"),
             ("try: from b import thing", "app/b.py"),
-            ("from pkg import (\n  nothing,  # (why)\n  inner,\n)", whole_package),
+            (
+                "from pkg import (\n  nothing,  # (why)\n  inner,\n)",
+                whole_package,
+            ),
             ("importlib.import_module('a')", "app/a.py"),
             ("import_module(f'pkg.{name}')", whole_package),
             ("import_module('pkg.' + name)", whole_package),
@@ -173,7 +231,10 @@ mod tests {
             ("sys.path.insert(0, '../venv')\nimport torch", ""),
         ] {
             write("app/main.py", code);
-            let expected: Vec<_> = expected.split_whitespace().map(|name| root.join(name)).collect();
+            let expected: Vec<_> = expected
+                .split_whitespace()
+                .map(|name| root.join(name))
+                .collect();
             assert_eq!(local_imports(&root.join("app/main.py")), expected, "{code}");
         }
     }

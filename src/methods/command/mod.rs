@@ -62,11 +62,19 @@ macro_rules! script_settings {
 pub(crate) use script_settings;
 
 /// A script must exist, and be executable unless something runs it. `example` is an interpreter to suggest.
-pub(crate) fn check_script(script: &Path, has_interpreter: bool, example: &str) -> Result<(), Problem> {
-    let metadata = script.metadata().map_err(|cause| Problem::unreadable(script, cause))?;
+pub(crate) fn check_script(
+    script: &Path,
+    has_interpreter: bool,
+    example: &str,
+) -> Result<(), Problem> {
+    let metadata = script
+        .metadata()
+        .map_err(|cause| Problem::unreadable(script, cause))?;
     if !has_interpreter && metadata.permissions().mode() & 0o111 == 0 {
         let problem = Problem::new(format!("{} is not executable", script.display()));
-        return Err(problem.hint(format!("name what runs it, such as `interpreter = [{example:?}]`")));
+        return Err(problem.hint(format!(
+            "name what runs it, such as `interpreter = [{example:?}]`"
+        )));
     }
     Ok(())
 }
@@ -128,7 +136,10 @@ command!(
 );
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `id`, `text` and `questions`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an object with `id`, `text` and `questions`"
+)]
 struct PrintedPassage {
     id: String,
     text: String,
@@ -137,7 +148,10 @@ struct PrintedPassage {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `text`, `options` and `label`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an object with `text`, `options` and `label`"
+)]
 struct PrintedQuestion {
     id: Option<String>,
     text: String,
@@ -151,14 +165,26 @@ impl Source for SourceCommand {
     fn read(&self, _: &mut Remarks) -> Result<Vec<Passage>> {
         let passage = |printed: PrintedPassage| {
             let mut passage = Passage::new(printed.id, printed.text, printed.split);
-            for PrintedQuestion { id, text, options, label, tags } in printed.questions {
+            for PrintedQuestion {
+                id,
+                text,
+                options,
+                label,
+                tags,
+            } in printed.questions
+            {
                 let question = passage.ask(text, options, label);
                 question.tags = tags;
                 id.into_iter().for_each(|id| question.id = id);
             }
             passage
         };
-        Ok(self.program().communicate(None)?.into_iter().map(passage).collect())
+        Ok(self
+            .program()
+            .communicate(None)?
+            .into_iter()
+            .map(passage)
+            .collect())
     }
 }
 
@@ -177,13 +203,34 @@ impl Augmenter for AugmenterCommand {
     }
 
     fn rewrite(&self, drafts: &mut [Draft], seed: Seed) -> Result<()> {
-        let line = |(index, Draft { passage, question, options }): (usize, &Draft)| {
+        let line = |(
+            index,
+            Draft {
+                passage,
+                question,
+                options,
+            },
+        ): (usize, &Draft)| {
             // 32 bits, which every language can read and seed with.
             json!({ "passage": passage, "question": question, "options": options, "seed": seed.nth(index).value() as u32 })
         };
-        let answers = self.program().communicate(Some(&mut drafts.iter().enumerate().map(line)))?;
-        for (draft, Rewritten { passage, question, options }) in drafts.iter_mut().zip(answers) {
-            *draft = Draft { passage, question, options };
+        let answers = self
+            .program()
+            .communicate(Some(&mut drafts.iter().enumerate().map(line)))?;
+        for (
+            draft,
+            Rewritten {
+                passage,
+                question,
+                options,
+            },
+        ) in drafts.iter_mut().zip(answers)
+        {
+            *draft = Draft {
+                passage,
+                question,
+                options,
+            };
         }
         Ok(())
     }
@@ -207,7 +254,12 @@ impl Difficulty for DifficultyCommand {
                 "options": question.options, "label": question.label, "tags": question.tags,
             })
         };
-        let answers = self.program().communicate(Some(&mut turn.questions.iter().map(line)))?;
-        Ok(answers.into_iter().map(|Measured { difficulty }| difficulty).collect())
+        let answers = self
+            .program()
+            .communicate(Some(&mut turn.questions.iter().map(line)))?;
+        Ok(answers
+            .into_iter()
+            .map(|Measured { difficulty }| difficulty)
+            .collect())
     }
 }

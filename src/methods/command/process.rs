@@ -25,9 +25,16 @@ enum Fault {
 
 impl Program<'_> {
     /// With `lines`, the program must answer each with one. Without, it gets no input and may print any number.
-    pub fn communicate<T: DeserializeOwned>(&self, lines: Option<&mut dyn Iterator<Item = Value>>) -> Result<Vec<T>> {
+    pub fn communicate<T: DeserializeOwned>(
+        &self,
+        lines: Option<&mut dyn Iterator<Item = Value>>,
+    ) -> Result<Vec<T>> {
         let mut process = self.start().map_err(|cause| {
-            let program = self.interpreter.first().cloned().unwrap_or_else(|| self.script.display().to_string());
+            let program = self
+                .interpreter
+                .first()
+                .cloned()
+                .unwrap_or_else(|| self.script.display().to_string());
             Problem::in_file(self.script, format!("cannot start `{program}`: {cause}"))
                 .hint("check `interpreter`, or the script's `#!` line")
         })?;
@@ -35,21 +42,33 @@ impl Program<'_> {
         process.close_input();
         match self.read_answers(&mut process, expected) {
             Ok(answers) => {
-                process.kill().lines().for_each(|line| tracing::info!("{}: {line}", self.script.display()));
+                process
+                    .kill()
+                    .lines()
+                    .for_each(|line| tracing::info!("{}: {line}", self.script.display()));
                 Ok(answers)
             }
             Err(Fault::Interrupted) => Err(Error::Interrupted),
-            Err(Fault::Misbehaved(fault)) => {
-                Err(Problem::in_file(self.script, process.blame(&format!("the command {fault}"))).into())
-            }
+            Err(Fault::Misbehaved(fault)) => Err(Problem::in_file(
+                self.script,
+                process.blame(&format!("the command {fault}")),
+            )
+            .into()),
         }
     }
 
     fn start(&self) -> io::Result<Subprocess> {
         let script = path::absolute(&**self.script)?;
-        let mut words = self.interpreter.iter().map(Path::new).chain([script.as_path()]);
+        let mut words = self
+            .interpreter
+            .iter()
+            .map(Path::new)
+            .chain([script.as_path()]);
         let mut command = Command::new(words.next().expect("there is the script"));
-        command.args(words).args(self.args).current_dir(script.parent().unwrap_or(&script));
+        command
+            .args(words)
+            .args(self.args)
+            .current_dir(script.parent().unwrap_or(&script));
         for file in self.files {
             command.arg(path::absolute(&**file)?);
         }
@@ -70,10 +89,16 @@ impl Program<'_> {
             if Stop::global().is_raised() {
                 return Err(Fault::Interrupted);
             }
-            let line = match process.next_event().map_err(|cause| Fault::Misbehaved(format!("was lost: {cause}")))? {
+            let line = match process
+                .next_event()
+                .map_err(|cause| Fault::Misbehaved(format!("was lost: {cause}")))?
+            {
                 Event::Ended(status) => break status,
                 _ if answered.elapsed().as_secs_f64() > self.timeout.get() => {
-                    return Err(Fault::Misbehaved(format!("was silent for its `timeout` of {} s", self.timeout.get())));
+                    return Err(Fault::Misbehaved(format!(
+                        "was silent for its `timeout` of {} s",
+                        self.timeout.get()
+                    )));
                 }
                 Event::Quiet => continue,
                 Event::Line(line) => line,
@@ -81,9 +106,15 @@ impl Program<'_> {
             number += 1;
             bytes += line.len() as u64;
             let fault = if line.len() as u64 > MAX_RECORD_BYTES {
-                format!("printed a line past the limit of {} MiB", MAX_RECORD_BYTES / MIB)
+                format!(
+                    "printed a line past the limit of {} MiB",
+                    MAX_RECORD_BYTES / MIB
+                )
             } else if bytes > MAX_OUTPUT_BYTES {
-                format!("printed more than the limit of {} MiB", MAX_OUTPUT_BYTES / MIB)
+                format!(
+                    "printed more than the limit of {} MiB",
+                    MAX_OUTPUT_BYTES / MIB
+                )
             } else if line.trim_ascii().is_empty() {
                 continue;
             } else {
@@ -93,16 +124,20 @@ impl Program<'_> {
                     answered = Instant::now();
                     continue;
                 }
-                format!("printed more lines than the {} that it was sent", answers.len())
+                format!(
+                    "printed more lines than the {} that it was sent",
+                    answers.len()
+                )
             };
             return Err(Fault::Misbehaved(fault));
         };
         match expected {
             _ if was_interrupted(status) => Err(Fault::Interrupted),
             _ if !status.success() => Err(Fault::Misbehaved(format!("failed ({status})"))),
-            Some(sent) if answers.len() < sent => {
-                Err(Fault::Misbehaved(format!("answered {} of the {sent} lines that it was sent", answers.len())))
-            }
+            Some(sent) if answers.len() < sent => Err(Fault::Misbehaved(format!(
+                "answered {} of the {sent} lines that it was sent",
+                answers.len()
+            ))),
             _ => Ok(answers),
         }
     }
@@ -112,10 +147,17 @@ pub(crate) fn parse<T: DeserializeOwned>(line: &[u8], number: usize) -> Result<T
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(line);
     let shown = || text.trim().chars().take(LINE_SHOWN).collect::<String>();
     if is_malformed {
-        return Err(format!("printed {:?} on line {number}, which is not UTF-8", shown()));
+        return Err(format!(
+            "printed {:?} on line {number}, which is not UTF-8",
+            shown()
+        ));
     }
     serde_json::from_str(&text).map_err(|error| {
-        let cause = if error.is_data() { crate::base::files::json_cause(&error) } else { "it is not JSON".to_owned() };
+        let cause = if error.is_data() {
+            crate::base::files::json_cause(&error)
+        } else {
+            "it is not JSON".to_owned()
+        };
         format!("printed {:?} on line {number} ({cause})", shown())
     })
 }

@@ -72,12 +72,18 @@ impl Curriculum for Active {
         if !state.round.is(number) {
             if number == 0 {
                 (state.labelled, state.hidden) = labelled_and_hidden(turn, self.labelled.get());
-            } else if turn.scores.is_none() && self.uncertainty != Uncertainty::Random && !state.hidden.is_empty() {
+            } else if turn.scores.is_none()
+                && self.uncertainty != Uncertainty::Random
+                && !state.hidden.is_empty()
+            {
                 return Ok(Request::Score(state.hidden.clone()));
             } else {
                 self.reveal(state, turn, number);
             }
-            let lessons = state.labelled.iter().map(|&question| turn.pool.lesson(question));
+            let lessons = state
+                .labelled
+                .iter()
+                .map(|&question| turn.pool.lesson(question));
             state.round.begin(number, with_copies(turn, lessons));
         }
         Ok(state.round.deal(turn))
@@ -87,9 +93,18 @@ impl Curriculum for Active {
 impl Active {
     fn reveal(&self, state: &mut State, turn: &Turn<'_>, round: usize) {
         let count = scaled(state.labelled.len() + state.hidden.len(), self.reveal.get());
-        let certainty = |index: usize| turn.scores.map_or(0.0, |scores| self.uncertainty.certainty(&scores[index]));
-        let rated = state.hidden.iter().enumerate().map(|(index, &question)| (question, certainty(index).into()));
-        let mut ranked = ranked(turn.seed.of("ties").nth(round), rated).into_iter().map(|(question, _)| question);
+        let certainty = |index: usize| {
+            turn.scores
+                .map_or(0.0, |scores| self.uncertainty.certainty(&scores[index]))
+        };
+        let rated = state
+            .hidden
+            .iter()
+            .enumerate()
+            .map(|(index, &question)| (question, certainty(index).into()));
+        let mut ranked = ranked(turn.seed.of("ties").nth(round), rated)
+            .into_iter()
+            .map(|(question, _)| question);
         state.labelled.extend(ranked.by_ref().take(count));
         state.hidden = ranked.collect();
         state.hidden.sort_unstable();
@@ -103,7 +118,11 @@ impl Uncertainty {
         match self {
             Self::LeastConfident => sorted[0],
             Self::Margin => sorted[0] - sorted[1],
-            Self::Entropy => sorted.iter().filter(|&&p| p > 0.0).map(|p| p * p.ln()).sum(),
+            Self::Entropy => sorted
+                .iter()
+                .filter(|&&p| p > 0.0)
+                .map(|p| p * p.ln())
+                .sum(),
             Self::Random => 0.0,
         }
     }

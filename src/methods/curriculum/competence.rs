@@ -63,20 +63,34 @@ impl Curriculum for Competence {
             let difficulty = turn.difficulty(&self.difficulty)?;
             match difficulty.needs_scores_after() {
                 Some(share) if turn.step < scaled(turn.steps, share) => {
-                    let lessons = state.opening.deal(turn.size, turn.seed.of("opening"), |_| turn.lessons());
+                    let lessons = state
+                        .opening
+                        .deal(turn.size, turn.seed.of("opening"), |_| turn.lessons());
                     return Ok(Request::Train(lessons));
                 }
-                Some(_) if turn.scores.is_none() => return Ok(Request::Score(turn.questions.to_vec())),
+                Some(_) if turn.scores.is_none() => {
+                    return Ok(Request::Score(turn.questions.to_vec()));
+                }
                 _ => {
-                    *state = State { ranking: self.rank(&*difficulty, turn)?, ranked_at: turn.step, ..State::default() }
+                    *state = State {
+                        ranking: self.rank(&*difficulty, turn)?,
+                        ranked_at: turn.step,
+                        ..State::default()
+                    }
                 }
             }
         }
         let competence = self.competence(turn.step - state.ranked_at, turn.steps - state.ranked_at);
-        let available = ((competence * state.ranking.len() as f64).ceil() as usize).clamp(1, state.ranking.len());
+        let available = ((competence * state.ranking.len() as f64).ceil() as usize)
+            .clamp(1, state.ranking.len());
         let mut random = turn.seed.of("draw").nth(turn.step).generator();
-        let drawn = rand::seq::index::sample(&mut random, available, turn.size.min(available)).into_vec();
-        let lessons = drawn.iter().cycle().take(turn.size).map(|&rank| turn.pool.lesson(state.ranking[rank]));
+        let drawn =
+            rand::seq::index::sample(&mut random, available, turn.size.min(available)).into_vec();
+        let lessons = drawn
+            .iter()
+            .cycle()
+            .take(turn.size)
+            .map(|&rank| turn.pool.lesson(state.ranking[rank]));
         Ok(Request::Train(lessons.collect()))
     }
 }
@@ -85,17 +99,32 @@ impl Competence {
     fn competence(&self, step: usize, steps: usize) -> f64 {
         let start = self.initial.get().powi(2);
         let ramp = self.ramp.get() * steps as f64;
-        if step as f64 >= ramp { 1.0 } else { (step as f64 * (1.0 - start) / ramp + start).sqrt() }
+        if step as f64 >= ramp {
+            1.0
+        } else {
+            (step as f64 * (1.0 - start) / ramp + start).sqrt()
+        }
     }
 
     fn rank(&self, difficulty: &dyn Difficulty, turn: &Turn<'_>) -> Result<Vec<usize>> {
         let measures = difficulty.measure(turn)?;
-        if measures.len() != turn.questions.len() || measures.iter().any(|measure| measure.is_nan()) {
+        if measures.len() != turn.questions.len() || measures.iter().any(|measure| measure.is_nan())
+        {
             let name = self.difficulty.name();
-            return Err(Problem::new(format!("the difficulty `{name}` must give one number for each question")).into());
+            return Err(Problem::new(format!(
+                "the difficulty `{name}` must give one number for each question"
+            ))
+            .into());
         }
         let sign = if self.reverse { -1.0 } else { 1.0 };
-        let rated = turn.questions.iter().zip(measures).map(|(&question, measure)| (question, sign * measure));
-        Ok(ranked(turn.seed.of("ties"), rated).into_iter().map(|(question, _)| question).collect())
+        let rated = turn
+            .questions
+            .iter()
+            .zip(measures)
+            .map(|(&question, measure)| (question, sign * measure));
+        Ok(ranked(turn.seed.of("ties"), rated)
+            .into_iter()
+            .map(|(question, _)| question)
+            .collect())
     }
 }

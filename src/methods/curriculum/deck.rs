@@ -14,7 +14,12 @@ pub struct Deck {
 
 impl Deck {
     /// `fill` gives a full deck, which must not be empty, whenever this one runs out.
-    pub fn deal(&mut self, count: usize, seed: Seed, fill: impl Fn(Seed) -> Vec<Lesson>) -> Vec<Lesson> {
+    pub fn deal(
+        &mut self,
+        count: usize,
+        seed: Seed,
+        fill: impl Fn(Seed) -> Vec<Lesson>,
+    ) -> Vec<Lesson> {
         let draw = |_| {
             if self.rest.is_empty() {
                 let seed = seed.nth(self.shuffles);

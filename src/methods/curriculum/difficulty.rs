@@ -46,7 +46,10 @@ impl Component for SetOrder {}
 impl Difficulty for SetOrder {
     fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
         let sets = turn.questions_by_set();
-        Ok(sets.enumerate().flat_map(|(rank, set)| std::iter::repeat_n(rank as f64, set.len())).collect())
+        Ok(sets
+            .enumerate()
+            .flat_map(|(rank, set)| std::iter::repeat_n(rank as f64, set.len()))
+            .collect())
     }
 }
 
@@ -74,7 +77,9 @@ impl Difficulty for SentenceLength {
     fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
         // In capitals, since Unicode's rules end no sentence before a lower-case word.
         let sentences = |text: &str| text.to_uppercase().unicode_sentences().count().max(1);
-        Ok(by_passage(turn, |text| text.unicode_words().count() as f64 / sentences(text) as f64))
+        Ok(by_passage(turn, |text| {
+            text.unicode_words().count() as f64 / sentences(text) as f64
+        }))
     }
 }
 
@@ -93,8 +98,10 @@ impl Difficulty for WordRarity {
         }
         let total: f64 = counts.values().sum();
         Ok(by_passage(turn, |text| {
-            let rarities: Vec<_> =
-                text.unicode_words().map(|word| (total / counts[&word.to_lowercase()]).ln()).collect();
+            let rarities: Vec<_> = text
+                .unicode_words()
+                .map(|word| (total / counts[&word.to_lowercase()]).ln())
+                .collect();
             rarities.iter().sum::<f64>() / rarities.len().max(1) as f64
         }))
     }
@@ -111,7 +118,9 @@ struct ModelLoss {
 
 impl Default for ModelLoss {
     fn default() -> Self {
-        Self { after: Fraction::new(0.2) }
+        Self {
+            after: Fraction::new(0.2),
+        }
     }
 }
 
@@ -124,7 +133,9 @@ impl Difficulty for ModelLoss {
 
     fn measure(&self, turn: &Turn<'_>) -> Result<Vec<f64>> {
         let scored = turn.questions.iter().zip(turn.scores.unwrap_or_default());
-        Ok(scored.map(|(&question, probabilities)| turn.pool.loss(question, probabilities)).collect())
+        Ok(scored
+            .map(|(&question, probabilities)| turn.pool.loss(question, probabilities))
+            .collect())
     }
 }
 
@@ -146,10 +157,14 @@ impl Difficulty for Random {
 fn passages<'a>(turn: &Turn<'a>) -> impl Iterator<Item = (&'a str, usize)> {
     let pool = turn.pool;
     let passage = move |question: usize| pool.example(question).passage();
-    let runs = turn.questions.chunk_by(move |&a, &b| std::ptr::eq(passage(a), passage(b)));
+    let runs = turn
+        .questions
+        .chunk_by(move |&a, &b| std::ptr::eq(passage(a), passage(b)));
     runs.map(move |questions| (passage(questions[0]).text.as_str(), questions.len()))
 }
 
 fn by_passage(turn: &Turn<'_>, measure: impl Fn(&str) -> f64) -> Vec<f64> {
-    passages(turn).flat_map(|(text, questions)| std::iter::repeat_n(measure(text), questions)).collect()
+    passages(turn)
+        .flat_map(|(text, questions)| std::iter::repeat_n(measure(text), questions))
+        .collect()
 }

@@ -64,17 +64,28 @@ pub enum Request {
 impl Request {
     /// What a curriculum did wrong, if anything.
     pub(crate) fn fault(&self, turn: &Turn<'_>) -> Option<&'static str> {
-        let options =
-            |question: usize| turn.pool.examples.get(question).map(|example| example.question().options.len());
+        let options = |question: usize| {
+            turn.pool
+                .examples
+                .get(question)
+                .map(|example| example.question().options.len())
+        };
         let is_sound = |lesson: &Lesson| {
-            options(lesson.question).is_some_and(|options| lesson.target < options) && lesson.weight.is_finite()
+            options(lesson.question).is_some_and(|options| lesson.target < options)
+                && lesson.weight.is_finite()
         };
         match self {
-            Self::Train(lessons) if lessons.len() != turn.size => Some("gave a step the wrong number of questions"),
+            Self::Train(lessons) if lessons.len() != turn.size => {
+                Some("gave a step the wrong number of questions")
+            }
             Self::Train(lessons) if !lessons.iter().all(is_sound) => {
                 Some("gave a question, target or weight out of range")
             }
-            Self::Score(questions) if questions.iter().any(|&question| options(question).is_none()) => {
+            Self::Score(questions)
+                if questions
+                    .iter()
+                    .any(|&question| options(question).is_none()) =>
+            {
                 Some("asked to score a question outside the pool")
             }
             _ => None,
@@ -97,7 +108,11 @@ pub struct Lesson {
 impl Lesson {
     /// A lesson of weight 1.
     pub fn new(question: usize, target: usize) -> Self {
-        Self { question, target, weight: 1.0 }
+        Self {
+            question,
+            target,
+            weight: 1.0,
+        }
     }
 }
 
@@ -134,11 +149,15 @@ impl<'a> Turn<'a> {
 
     /// Each of the stage's questions, towards its own label.
     fn lessons(&self) -> Vec<Lesson> {
-        self.questions.iter().map(|&question| self.pool.lesson(question)).collect()
+        self.questions
+            .iter()
+            .map(|&question| self.pool.lesson(question))
+            .collect()
     }
 
     fn questions_by_set(&self) -> impl Iterator<Item = &'a [usize]> {
-        self.questions.chunk_by(|&a, &b| self.pool.set_of(a) == self.pool.set_of(b))
+        self.questions
+            .chunk_by(|&a, &b| self.pool.set_of(a) == self.pool.set_of(b))
     }
 }
 

@@ -19,10 +19,20 @@ impl Outline {
     /// A stage on these sets, or on all, for this many epochs, or for `train.epochs`.
     pub fn stage(&self, sets: Option<&[String]>, epochs: Option<f64>) -> Result<Stage, Problem> {
         let sets = sets.map_or_else(|| self.sizes.keys().cloned().collect(), <[String]>::to_vec);
-        if sets.is_empty() || sets.iter().enumerate().any(|(index, set)| sets[..index].contains(set)) {
-            return Err(Problem::new("`sets` must name at least one set, and none twice"));
+        if sets.is_empty()
+            || sets
+                .iter()
+                .enumerate()
+                .any(|(index, set)| sets[..index].contains(set))
+        {
+            return Err(Problem::new(
+                "`sets` must name at least one set, and none twice",
+            ));
         }
-        let epoch = sets.iter().map(|set| self.size(set)).sum::<Result<usize, Problem>>()?;
+        let epoch = sets
+            .iter()
+            .map(|set| self.size(set))
+            .sum::<Result<usize, Problem>>()?;
         Ok(Stage {
             sets,
             questions: scaled(epoch, epochs.unwrap_or(self.epochs)).max(1),
@@ -56,13 +66,19 @@ pub struct Pool {
 
 impl Pool {
     /// Each copy comes with the index of its original within the set.
-    pub(crate) fn add_set(&mut self, name: &str, originals: &[Example], copies: Vec<(usize, Example)>) {
+    pub(crate) fn add_set(
+        &mut self,
+        name: &str,
+        originals: &[Example],
+        copies: Vec<(usize, Example)>,
+    ) {
         let start = self.examples.len();
         for (original, example) in originals.iter().cloned().enumerate().chain(copies) {
             self.originals.push(start + original);
             self.examples.push(example);
         }
-        self.sets.insert(name.to_owned(), start..self.examples.len());
+        self.sets
+            .insert(name.to_owned(), start..self.examples.len());
     }
 
     pub(crate) fn questions_of(&self, sets: &[String]) -> Vec<usize> {
@@ -76,7 +92,10 @@ impl Pool {
 
     /// The name of a question's set.
     pub fn set_of(&self, question: usize) -> &str {
-        self.sets.iter().find(|(_, range)| range.contains(&question)).map_or("", |(name, _)| name)
+        self.sets
+            .iter()
+            .find(|(_, range)| range.contains(&question))
+            .map_or("", |(name, _)| name)
     }
 
     /// The question that this one is an augmented copy of, or else itself.
@@ -86,7 +105,13 @@ impl Pool {
 
     /// A lesson towards the question's own label.
     pub fn lesson(&self, question: usize) -> Lesson {
-        Lesson::new(question, self.examples[question].question().label.expect("training questions have labels"))
+        Lesson::new(
+            question,
+            self.examples[question]
+                .question()
+                .label
+                .expect("training questions have labels"),
+        )
     }
 
     /// A question's loss, given the probabilities of its options.

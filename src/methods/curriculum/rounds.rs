@@ -19,7 +19,11 @@ impl Round {
     }
 
     pub fn begin(&mut self, number: usize, lessons: Vec<Lesson>) {
-        *self = Self { number: Some(number), lessons, deck: Deck::default() };
+        *self = Self {
+            number: Some(number),
+            lessons,
+            deck: Deck::default(),
+        };
     }
 
     pub fn deal(&mut self, turn: &Turn<'_>) -> Request {
@@ -35,7 +39,11 @@ pub fn round_of(step: usize, steps: usize, rounds: usize) -> usize {
 
 /// Splits the stage's questions, augmented copies aside, into a random share and the rest.
 pub fn labelled_and_hidden(turn: &Turn<'_>, share: f64) -> (Vec<usize>, Vec<usize>) {
-    let originals = turn.questions.iter().copied().filter(|&question| turn.pool.original(question) == question);
+    let originals = turn
+        .questions
+        .iter()
+        .copied()
+        .filter(|&question| turn.pool.original(question) == question);
     let mut labelled = turn.seed.of("labelled").shuffled(originals);
     let mut hidden = labelled.split_off(scaled(labelled.len(), share).max(1));
     hidden.sort_unstable();
@@ -44,8 +52,15 @@ pub fn labelled_and_hidden(turn: &Turn<'_>, share: f64) -> (Vec<usize>, Vec<usiz
 
 /// The lessons, and the same for each augmented copy of their questions, whose own label is never read.
 pub fn with_copies(turn: &Turn<'_>, lessons: impl IntoIterator<Item = Lesson>) -> Vec<Lesson> {
-    let by_original: std::collections::HashMap<_, _> =
-        lessons.into_iter().map(|lesson| (lesson.question, lesson)).collect();
-    let lesson = |&question: &usize| Some(Lesson { question, ..*by_original.get(&turn.pool.original(question))? });
+    let by_original: std::collections::HashMap<_, _> = lessons
+        .into_iter()
+        .map(|lesson| (lesson.question, lesson))
+        .collect();
+    let lesson = |&question: &usize| {
+        Some(Lesson {
+            question,
+            ..*by_original.get(&turn.pool.original(question))?
+        })
+    };
     turn.questions.iter().filter_map(lesson).collect()
 }

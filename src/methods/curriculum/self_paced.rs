@@ -67,7 +67,10 @@ impl Curriculum for SelfPaced {
 
     fn next(&self, round: &mut Round, turn: &Turn<'_>) -> Result<Request> {
         let warmup = scaled(turn.steps, self.warmup.get());
-        let paced = turn.step.checked_sub(warmup).map(|step| round_of(step, turn.steps - warmup, self.rounds.get()));
+        let paced = turn
+            .step
+            .checked_sub(warmup)
+            .map(|step| round_of(step, turn.steps - warmup, self.rounds.get()));
         let number = paced.map_or(0, |paced| paced + 1);
         if !round.is(number) {
             let lessons = match (paced, turn.scores) {
@@ -83,11 +86,16 @@ impl Curriculum for SelfPaced {
 
 impl SelfPaced {
     fn easiest(&self, turn: &Turn<'_>, scores: &[Vec<f32>], round: usize) -> Vec<Lesson> {
-        let losses =
-            turn.questions.iter().zip(scores).map(|(&question, row)| (question, turn.pool.loss(question, row)));
+        let losses = turn
+            .questions
+            .iter()
+            .zip(scores)
+            .map(|(&question, row)| (question, turn.pool.loss(question, row)));
         let mut ranked = ranked(turn.seed.of("ties").nth(round), losses);
 
-        let lambda = self.lambda.map(|lambda| lambda.get() * self.growth.get().powf(round as f64));
+        let lambda = self
+            .lambda
+            .map(|lambda| lambda.get() * self.growth.get().powf(round as f64));
         let grown = round as f64 / (self.rounds.get() - 1).max(1) as f64;
         let share = self.quantile.get() + (1.0 - self.quantile.get()) * grown;
         let under = match lambda {
@@ -96,14 +104,20 @@ impl SelfPaced {
         };
         // The steps are fixed, so a threshold under every loss still keeps one step's worth.
         ranked.truncate(under.max(turn.size));
-        let threshold = ranked[ranked.len() - 1].1.max(lambda.unwrap_or(0.0)).max(f64::MIN_POSITIVE);
+        let threshold = ranked[ranked.len() - 1]
+            .1
+            .max(lambda.unwrap_or(0.0))
+            .max(f64::MIN_POSITIVE);
         let weight = |loss: f64| match self.weights {
             Weights::Hard => 1.0,
             Weights::Linear => (1.0 - loss / threshold) as f32,
         };
         ranked
             .into_iter()
-            .map(|(question, loss)| Lesson { weight: weight(loss), ..turn.pool.lesson(question) })
+            .map(|(question, loss)| Lesson {
+                weight: weight(loss),
+                ..turn.pool.lesson(question)
+            })
             .collect()
     }
 }

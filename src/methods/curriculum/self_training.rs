@@ -55,11 +55,17 @@ impl Curriculum for SelfTraining {
             if number > 0 && !hidden.is_empty() && turn.scores.is_none() {
                 return Ok(Request::Score(hidden));
             }
-            let confident = hidden.iter().zip(turn.scores.unwrap_or_default()).filter_map(|(&question, row)| {
-                let guess = likeliest(row, &turn.pool.example(question).question().id);
-                (f64::from(row[guess]) >= self.confidence.get()).then(|| Lesson::new(question, guess))
-            });
-            let known = labelled.into_iter().map(|question| turn.pool.lesson(question));
+            let confident = hidden
+                .iter()
+                .zip(turn.scores.unwrap_or_default())
+                .filter_map(|(&question, row)| {
+                    let guess = likeliest(row, &turn.pool.example(question).question().id);
+                    (f64::from(row[guess]) >= self.confidence.get())
+                        .then(|| Lesson::new(question, guess))
+                });
+            let known = labelled
+                .into_iter()
+                .map(|question| turn.pool.lesson(question));
             round.begin(number, with_copies(turn, known.chain(confident)));
         }
         Ok(round.deal(turn))

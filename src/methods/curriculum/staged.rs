@@ -44,9 +44,11 @@ struct StageSettings {
 impl Component for Staged {
     fn check(&self) -> Result<(), Problem> {
         if self.stages.is_empty() {
-            Err(Problem::new("there are no stages").hint("write `stages = [{ sets = [\"middle\"], epochs = 2 }]`"))
+            Err(Problem::new("there are no stages")
+                .hint("write `stages = [{ sets = [\"middle\"], epochs = 2 }]`"))
         } else if !self.reset && self.stages[1..].iter().any(|stage| stage.warmup.is_some()) {
-            Err(Problem::new("a later stage sets `warmup`").hint("with `reset = false`, only the first stage warms up"))
+            Err(Problem::new("a later stage sets `warmup`")
+                .hint("with `reset = false`, only the first stage warms up"))
         } else {
             Ok(())
         }
@@ -59,7 +61,10 @@ impl Curriculum for Staged {
     fn stages(&self, outline: &Outline) -> Result<Vec<Stage>, Problem> {
         let mut stages: Vec<Stage> = Vec::new();
         for settings in &self.stages {
-            let earlier = stages.last().filter(|_| self.cumulative).map_or(&[][..], |stage| &stage.sets);
+            let earlier = stages
+                .last()
+                .filter(|_| self.cumulative)
+                .map_or(&[][..], |stage| &stage.sets);
             let new = settings.sets.iter().filter(|set| !earlier.contains(set));
             let sets: Vec<_> = earlier.iter().chain(new).cloned().collect();
             stages.push(Stage {
@@ -79,6 +84,10 @@ impl Curriculum for Staged {
         if turn.step == 0 {
             *deck = Deck::default();
         }
-        Ok(Request::Train(deck.deal(turn.size, turn.seed.nth(turn.stage), |_| turn.lessons())))
+        Ok(Request::Train(deck.deal(
+            turn.size,
+            turn.seed.nth(turn.stage),
+            |_| turn.lessons(),
+        )))
     }
 }

@@ -46,14 +46,16 @@ impl TryFrom<Map<String, Value>> for Axes {
                     axes.insert(key, Axis::List(values));
                 }
                 Value::Object(range) if range.contains_key("min") || range.contains_key("max") => {
-                    let range =
-                        Range::read(range).map_err(|cause| format!("the range of `{key}` is wrong ({cause})"))?;
+                    let range = Range::read(range)
+                        .map_err(|cause| format!("the range of `{key}` is wrong ({cause})"))?;
                     axes.insert(key, Axis::Range(range));
                 }
                 // TOML reads a dotted key without quotes as nested tables.
                 Value::Object(nested) => {
-                    let dotted: Map<_, _> =
-                        nested.into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)).collect();
+                    let dotted: Map<_, _> = nested
+                        .into_iter()
+                        .map(|(inner, value)| (format!("{key}.{inner}"), value))
+                        .collect();
                     axes.extend(Self::try_from(dotted)?.0);
                 }
                 _ => {
@@ -63,7 +65,11 @@ impl TryFrom<Map<String, Value>> for Axes {
                 }
             }
         }
-        if axes.is_empty() { Err("there is no axis".to_owned()) } else { Ok(Self(axes)) }
+        if axes.is_empty() {
+            Err("there is no axis".to_owned())
+        } else {
+            Ok(Self(axes))
+        }
     }
 }
 
@@ -73,15 +79,20 @@ impl Axes {
             Axis::List(values) => values.clone(),
             Axis::Range(range) => vec![range.at(0.0), range.at(1.0)],
         };
-        self.0.iter().map(|(key, axis)| (key.clone(), span(axis))).collect()
+        self.0
+            .iter()
+            .map(|(key, axis)| (key.clone(), span(axis)))
+            .collect()
     }
 
     pub fn only_lists(&self) -> Result<(), Problem> {
-        match self.0.iter().find(|(_, axis)| matches!(axis, Axis::Range(_))) {
-            Some((key, _)) => {
-                Err(Problem::new(format!("the axis `{key}` is a range"))
-                    .hint("list its values, or use `random` or `tpe`"))
-            }
+        match self
+            .0
+            .iter()
+            .find(|(_, axis)| matches!(axis, Axis::Range(_)))
+        {
+            Some((key, _)) => Err(Problem::new(format!("the axis `{key}` is a range"))
+                .hint("list its values, or use `random` or `tpe`")),
             None => Ok(()),
         }
     }
@@ -91,7 +102,9 @@ impl Axis {
     /// The value that lies this share of the way along.
     pub fn at(&self, share: f64) -> Value {
         match self {
-            Self::List(values) => values[((share * values.len() as f64) as usize).min(values.len() - 1)].clone(),
+            Self::List(values) => {
+                values[((share * values.len() as f64) as usize).min(values.len() - 1)].clone()
+            }
             Self::Range(range) => range.at(share),
         }
     }
@@ -100,11 +113,13 @@ impl Axis {
     pub fn share_of(&self, value: &Value) -> f64 {
         match self {
             Self::List(values) => {
-                (values.iter().position(|known| known == value).unwrap_or(0) as f64 + 0.5) / values.len() as f64
+                (values.iter().position(|known| known == value).unwrap_or(0) as f64 + 0.5)
+                    / values.len() as f64
             }
             Self::Range(range) => {
                 let [low, high] = range.scaled_ends();
-                ((range.scale(value.as_f64().unwrap_or_default()) - low) / (high - low)).clamp(0.0, 1.0_f64.next_down())
+                ((range.scale(value.as_f64().unwrap_or_default()) - low) / (high - low))
+                    .clamp(0.0, 1.0_f64.next_down())
             }
         }
     }
@@ -112,11 +127,16 @@ impl Axis {
 
 impl Range {
     fn read(table: Map<String, Value>) -> Result<Self, String> {
-        let range: Self = serde_json::from_value(table.into()).map_err(|cause| cause.to_string())?;
+        let range: Self =
+            serde_json::from_value(table.into()).map_err(|cause| cause.to_string())?;
         match range.ends() {
             [min, max] if min >= max => Err("`min` must be below `max`".to_owned()),
-            [min, _] if range.log && min <= 0.0 => Err("with `log`, `min` must be above 0".to_owned()),
-            [min, max] if (max - min).is_infinite() || (range.is_whole() && max.max(-min) > MAX_WHOLE) => {
+            [min, _] if range.log && min <= 0.0 => {
+                Err("with `log`, `min` must be above 0".to_owned())
+            }
+            [min, max]
+                if (max - min).is_infinite() || (range.is_whole() && max.max(-min) > MAX_WHOLE) =>
+            {
                 Err("its ends are too large to draw between; list its values".to_owned())
             }
             _ => Ok(range),
@@ -151,7 +171,15 @@ impl Range {
             return (number.round().clamp(min, max) as i64).into();
         }
         // Few digits keep names short; a narrow range needs more of them.
-        let digits = 2 + (min.abs().max(max.abs()) / (max - min)).log10().max(0.0).round() as usize;
-        format!("{number:.digits$e}").parse().unwrap_or(number).clamp(min, max).into()
+        let digits = 2
+            + (min.abs().max(max.abs()) / (max - min))
+                .log10()
+                .max(0.0)
+                .round() as usize;
+        format!("{number:.digits$e}")
+            .parse()
+            .unwrap_or(number)
+            .clamp(min, max)
+            .into()
     }
 }

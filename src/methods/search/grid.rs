@@ -29,16 +29,29 @@ impl Search for Grid {
     }
 
     fn most_points(&self) -> usize {
-        self.axes().values().fold(1, |product, values| product.saturating_mul(values.len()))
+        self.axes()
+            .values()
+            .fold(1, |product, values| product.saturating_mul(values.len()))
     }
 
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
-        let mut points = if finished.is_empty() { vec![Point::new()] } else { Vec::new() };
+        let mut points = if finished.is_empty() {
+            vec![Point::new()]
+        } else {
+            Vec::new()
+        };
         for (key, values) in self.axes() {
             let with = |point: &Point, value: &Value| {
-                point.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
+                point
+                    .clone()
+                    .into_iter()
+                    .chain([(key.clone(), value.clone())])
+                    .collect()
             };
-            points = points.iter().flat_map(|point| values.iter().map(|value| with(point, value))).collect();
+            points = points
+                .iter()
+                .flat_map(|point| values.iter().map(|value| with(point, value)))
+                .collect();
         }
         Ok(points)
     }
@@ -69,6 +82,12 @@ impl Search for OneAtATime {
 
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
         let axes = self.axes().into_iter().filter(|_| finished.is_empty());
-        Ok(axes.flat_map(|(key, values)| values.into_iter().map(move |value| [(key.clone(), value)].into())).collect())
+        Ok(axes
+            .flat_map(|(key, values)| {
+                values
+                    .into_iter()
+                    .map(move |value| [(key.clone(), value)].into())
+            })
+            .collect())
     }
 }

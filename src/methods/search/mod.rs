@@ -56,14 +56,25 @@ pub(crate) fn label(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Number(number) => {
-            match number.as_f64().filter(|float| number.is_f64() && *float != 0.0 && float.abs() < 0.01) {
+            match number
+                .as_f64()
+                .filter(|float| number.is_f64() && *float != 0.0 && float.abs() < 0.01)
+            {
                 Some(small) => format!("{small:e}"),
                 None => number.to_string(),
             }
         }
         Value::Array(items) => format!("[{}]", joined(items.iter().map(label).collect())),
         Value::Object(table) => {
-            format!("{{{}}}", joined(table.iter().map(|(key, value)| format!("{key}={}", label(value))).collect()))
+            format!(
+                "{{{}}}",
+                joined(
+                    table
+                        .iter()
+                        .map(|(key, value)| format!("{key}={}", label(value)))
+                        .collect()
+                )
+            )
         }
         other => other.to_string(),
     }

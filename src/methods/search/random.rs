@@ -45,13 +45,22 @@ impl Search for Random {
     }
 
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
-        let count = if finished.is_empty() { self.points.get() } else { 0 };
-        Ok(new_points(count, finished, |attempt, _| draw(&self.axes, Seed::new(self.seed).nth(attempt))))
+        let count = if finished.is_empty() {
+            self.points.get()
+        } else {
+            0
+        };
+        Ok(new_points(count, finished, |attempt, _| {
+            draw(&self.axes, Seed::new(self.seed).nth(attempt))
+        }))
     }
 }
 
 pub(super) fn draw(axes: &Axes, seed: Seed) -> Point {
-    axes.0.iter().map(|(key, axis)| (key.clone(), axis.at(seed.of(key).generator().random()))).collect()
+    axes.0
+        .iter()
+        .map(|(key, axis)| (key.clone(), axis.at(seed.of(key).generator().random())))
+        .collect()
 }
 
 /// Up to `count` points that are neither finished nor alike. `draw` gets the attempt, and the repeats just before it.
@@ -61,7 +70,10 @@ pub(super) fn new_points(
     mut draw: impl FnMut(usize, usize) -> Point,
 ) -> Vec<Point> {
     let values = |point: &Point| point.values().cloned().collect::<Vec<_>>();
-    let mut seen: IndexSet<_> = finished.iter().map(|result| values(&result.point)).collect();
+    let mut seen: IndexSet<_> = finished
+        .iter()
+        .map(|result| values(&result.point))
+        .collect();
     let mut points = Vec::new();
     let mut attempt = 0;
     let mut repeats = 0;

@@ -12,33 +12,56 @@ fn play(settings: Value, dev: impl Fn(&Point) -> f64) -> Vec<Point> {
         let round = search.propose(&finished).unwrap();
         if round.is_empty() {
             assert!(finished.len() <= search.most_points());
-            return finished.into_iter().map(|result: Finished| result.point).collect();
+            return finished
+                .into_iter()
+                .map(|result: Finished| result.point)
+                .collect();
         }
-        finished.extend(round.into_iter().map(|point| Finished { dev: Some(dev(&point)), point }));
+        finished.extend(round.into_iter().map(|point| Finished {
+            dev: Some(dev(&point)),
+            point,
+        }));
     }
 }
 
 #[test]
 fn a_grid_crosses_its_axes_and_one_at_a_time_does_not() {
-    let points =
-        |kind| json!(play(json!({ "type": kind, "axes": { "a": [1, 2], "b": { "c": ["x", "y"] } } }), |_| 0.0));
+    let points = |kind| {
+        json!(play(
+            json!({ "type": kind, "axes": { "a": [1, 2], "b": { "c": ["x", "y"] } } }),
+            |_| 0.0
+        ))
+    };
     assert_eq!(
         points("grid"),
         json!([{ "a": 1, "b.c": "x" }, { "a": 1, "b.c": "y" }, { "a": 2, "b.c": "x" }, { "a": 2, "b.c": "y" }])
     );
-    assert_eq!(points("one_at_a_time"), json!([{ "a": 1 }, { "a": 2 }, { "b.c": "x" }, { "b.c": "y" }]));
+    assert_eq!(
+        points("one_at_a_time"),
+        json!([{ "a": 1 }, { "a": 2 }, { "b.c": "x" }, { "b.c": "y" }])
+    );
 }
 
 #[test]
 fn random_points_cover_lists_ranges_and_log_ranges_evenly() {
     let axes = json!({ "list": ["a", "b"], "whole": { "min": 0, "max": 3 }, "rate": { "min": 1e-6, "max": 1e-2, "log": true } });
-    let draw = |points: usize| play(json!({ "type": "random", "axes": axes, "points": points }), |_| 0.0);
+    let draw = |points: usize| {
+        play(
+            json!({ "type": "random", "axes": axes, "points": points }),
+            |_| 0.0,
+        )
+    };
     let points = draw(1000);
-    let share = |holds: &dyn Fn(&Point) -> bool| points.iter().filter(|point| holds(point)).count() as f64 / 1000.0;
+    let share = |holds: &dyn Fn(&Point) -> bool| {
+        points.iter().filter(|point| holds(point)).count() as f64 / 1000.0
+    };
     assert!((share(&|point| point["list"] == "a") - 0.5).abs() < 0.05);
     assert!((0..=3).all(|value| (share(&|point| point["whole"] == value) - 0.25).abs() < 0.05));
     assert!((share(&|point| point["rate"].as_f64() < Some(1e-5)) - 0.25).abs() < 0.05);
-    assert_eq!(share(&|point| (1e-6..=1e-2).contains(&point["rate"].as_f64().unwrap())), 1.0);
+    assert_eq!(
+        share(&|point| (1e-6..=1e-2).contains(&point["rate"].as_f64().unwrap())),
+        1.0
+    );
     assert_eq!(draw(10), points[..10]);
 }
 
@@ -46,7 +69,11 @@ fn random_points_cover_lists_ranges_and_log_ranges_evenly() {
 fn a_search_ends_when_its_axes_have_no_new_point() {
     for kind in ["random", "tpe"] {
         assert_eq!(
-            play(json!({ "type": kind, "axes": { "a": [1, 2, 3], "b": [1, 2, 3] }, "points": 50 }), |_| 0.0).len(),
+            play(
+                json!({ "type": kind, "axes": { "a": [1, 2, 3], "b": [1, 2, 3] }, "points": 50 }),
+                |_| 0.0
+            )
+            .len(),
             9
         );
     }
@@ -54,15 +81,26 @@ fn a_search_ends_when_its_axes_have_no_new_point() {
 
 #[test]
 fn tpe_spends_its_later_points_nearer_a_planted_best_than_random_does() {
-    let axes = json!({ "rate": { "min": 1e-6, "max": 1e-2, "log": true }, "head": ["a", "b", "c"] });
+    let axes =
+        json!({ "rate": { "min": 1e-6, "max": 1e-2, "log": true }, "head": ["a", "b", "c"] });
     let dev = |point: &Point| {
-        0.8 - 0.1 * (point["rate"].as_f64().unwrap().log10() + 3.0).abs() - 0.1 * f64::from(point["head"] != "c")
+        0.8 - 0.1 * (point["rate"].as_f64().unwrap().log10() + 3.0).abs()
+            - 0.1 * f64::from(point["head"] != "c")
     };
     let later_mean = |kind| {
         let later = (0..10).flat_map(|seed| {
-            play(json!({ "type": kind, "axes": axes, "points": 24, "seed": seed }), dev).split_off(14)
+            play(
+                json!({ "type": kind, "axes": axes, "points": 24, "seed": seed }),
+                dev,
+            )
+            .split_off(14)
         });
         later.map(|point| dev(&point)).sum::<f64>() / 100.0
     };
-    assert!(later_mean("tpe") > later_mean("random") + 0.08, "{} and {}", later_mean("tpe"), later_mean("random"));
+    assert!(
+        later_mean("tpe") > later_mean("random") + 0.08,
+        "{} and {}",
+        later_mean("tpe"),
+        later_mean("random")
+    );
 }

@@ -57,14 +57,24 @@ impl Search for Tpe {
     }
 
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
-        let size = if finished.is_empty() { self.startup } else { self.round };
-        let count = size.get().min(self.points.get().saturating_sub(finished.len()));
+        let size = if finished.is_empty() {
+            self.startup
+        } else {
+            self.round
+        };
+        let count = size
+            .get()
+            .min(self.points.get().saturating_sub(finished.len()));
         Ok(new_points(count, finished, |attempt, repeats| {
             let seed = Seed::new(self.seed).nth(finished.len()).nth(attempt);
             if finished.is_empty() || repeats >= MAX_REPEATS {
                 return draw(&self.axes, seed);
             }
-            self.axes.0.iter().map(|(key, axis)| (key.clone(), suggest(key, axis, finished, seed.of(key)))).collect()
+            self.axes
+                .0
+                .iter()
+                .map(|(key, axis)| (key.clone(), suggest(key, axis, finished, seed.of(key))))
+                .collect()
         }))
     }
 }
@@ -75,12 +85,22 @@ fn suggest(key: &str, axis: &Axis, finished: &[Finished], seed: Seed) -> Value {
         Axis::Range(_) => (tpe::parzen_estimator(), 1.0),
     };
     let range = tpe::range(0.0, width).expect("an axis is never empty");
-    let mut optimizer =
-        tpe::TpeOptimizerBuilder::new().gamma(GOOD_SHARE).build(estimator, range).expect("the share is valid");
+    let mut optimizer = tpe::TpeOptimizerBuilder::new()
+        .gamma(GOOD_SHARE)
+        .build(estimator, range)
+        .expect("the share is valid");
     for Finished { point, dev } in finished {
         // It minimises, and a failed point is worse than any other.
-        optimizer.tell(axis.share_of(&point[key]) * width, -dev.unwrap_or(-1.0)).expect("a share is below 1");
+        optimizer
+            .tell(axis.share_of(&point[key]) * width, -dev.unwrap_or(-1.0))
+            .expect("a share is below 1");
     }
-    let place = optimizer.ask(&mut seed.generator()).expect("the estimators take any finite points");
-    axis.at(if width > 1.0 { (place.floor() + 0.5) / width } else { place })
+    let place = optimizer
+        .ask(&mut seed.generator())
+        .expect("the estimators take any finite points");
+    axis.at(if width > 1.0 {
+        (place.floor() + 0.5) / width
+    } else {
+        place
+    })
 }

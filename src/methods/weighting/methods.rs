@@ -32,7 +32,8 @@ struct Fixed {
 impl Component for Fixed {
     fn check(&self) -> Result<(), Problem> {
         if self.weights.values().all(|weight| weight.get() == 0.0) {
-            return Err(Problem::new("no weight is above 0").hint("write `weights = { mixed = 0.4, staged = 0.6 }`"));
+            return Err(Problem::new("no weight is above 0")
+                .hint("write `weights = { mixed = 0.4, staged = 0.6 }`"));
         }
         Ok(())
     }
@@ -85,7 +86,10 @@ struct RandomSearch {
 
 impl Default for RandomSearch {
     fn default() -> Self {
-        Self { draws: 10_000, seed: 0 }
+        Self {
+            draws: 10_000,
+            seed: 0,
+        }
     }
 }
 
@@ -101,7 +105,9 @@ impl Ensembler for RandomSearch {
         let mut random = Seed::new(self.seed).of("ensemble").generator();
         // Exponential draws over their sum are Dirichlet(1).
         let draw = |_| {
-            let draws: Vec<f64> = (0..count).map(|_| random.sample(rand_distr::Exp1)).collect();
+            let draws: Vec<f64> = (0..count)
+                .map(|_| random.sample(rand_distr::Exp1))
+                .collect();
             let sum: f64 = draws.iter().sum();
             draws.into_iter().map(|draw| draw / sum).collect()
         };
@@ -124,7 +130,9 @@ struct Greedy {
 
 impl Default for Greedy {
     fn default() -> Self {
-        Self { rounds: const { NonZeroUsize::new(50).unwrap() } }
+        Self {
+            rounds: const { NonZeroUsize::new(50).unwrap() },
+        }
     }
 }
 
@@ -140,7 +148,11 @@ impl Ensembler for Greedy {
         let mut rounds = Vec::new();
         for round in 1..=self.rounds.get() {
             let with = |member| {
-                picks.iter().zip(members.alone(member)).map(|(picks, added)| (picks + added) / round as f64).collect()
+                picks
+                    .iter()
+                    .zip(members.alone(member))
+                    .map(|(picks, added)| (picks + added) / round as f64)
+                    .collect()
             };
             let mut tried: Vec<Vec<f64>> = (0..picks.len()).map(with).collect();
             let best = members.best(&tried);

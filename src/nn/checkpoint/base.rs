@@ -64,14 +64,26 @@ impl BaseModel {
 
     /// None if the folder holds a whole model.
     pub fn named_in(folder: &Path) -> Result<Option<Self>> {
-        let naming = [ADAPTER_CONFIG, BASE].map(|name| folder.join(name)).into_iter().find(|path| path.exists());
-        let Some(naming) = naming.filter(|_| !folder.join(CONFIG).exists()) else { return Ok(None) };
+        let naming = [ADAPTER_CONFIG, BASE]
+            .map(|name| folder.join(name))
+            .into_iter()
+            .find(|path| path.exists());
+        let Some(naming) = naming.filter(|_| !folder.join(CONFIG).exists()) else {
+            return Ok(None);
+        };
         let mut base: Base = files::read_json(&naming, MIB)?;
         if folder.join(BASE).exists() {
             base.weights_hash = files::read_json::<Base>(&folder.join(BASE), MIB)?.weights_hash;
         }
-        let copy = files::read_json::<BaseCopy>(&folder.join(COPY), MIB).ok().map(|copy| folder.join(copy.path));
-        Ok(Some(Self { folder: folder.to_owned(), naming, base, copy }))
+        let copy = files::read_json::<BaseCopy>(&folder.join(COPY), MIB)
+            .ok()
+            .map(|copy| folder.join(copy.path));
+        Ok(Some(Self {
+            folder: folder.to_owned(),
+            naming,
+            base,
+            copy,
+        }))
     }
 
     /// The folders that may hold it, the likeliest first.
@@ -80,20 +92,35 @@ impl BaseModel {
         let mut folders: Vec<_> = self.copy.iter().chain([name]).cloned().collect();
         // Only the hash tells the model from a namesake.
         if name.is_absolute() && self.base.weights_hash.is_some() {
-            folders.extend(rerooted(name, &self.folder).into_iter().filter(|path| path.join(CONFIG).exists()));
+            folders.extend(
+                rerooted(name, &self.folder)
+                    .into_iter()
+                    .filter(|path| path.join(CONFIG).exists()),
+            );
         }
         let mut seen = HashSet::new();
-        folders.retain(|path| path.is_dir() && path.canonicalize().is_ok_and(|real| seen.insert(real)));
+        folders.retain(|path| {
+            path.is_dir() && path.canonicalize().is_ok_and(|real| seen.insert(real))
+        });
         folders
     }
 
     /// A folder, or a hub name with its revision.
     pub fn location(&self) -> PathBuf {
-        let Base { base_model_name_or_path: name, revision, .. } = &self.base;
+        let Base {
+            base_model_name_or_path: name,
+            revision,
+            ..
+        } = &self.base;
         let candidates = self.candidates();
         // Hashing takes a while, and whoever reads the weights checks them anyway.
-        let is_it = |path: &&PathBuf| candidates.len() == 1 || self.check_weights(path, || hash_in(path)).is_ok();
-        match (candidates.iter().find(is_it).or(candidates.first()), revision) {
+        let is_it = |path: &&PathBuf| {
+            candidates.len() == 1 || self.check_weights(path, || hash_in(path)).is_ok()
+        };
+        match (
+            candidates.iter().find(is_it).or(candidates.first()),
+            revision,
+        ) {
             (Some(folder), _) => folder.clone(),
             (None, Some(revision)) => format!("{}@{revision}", name.display()).into(),
             (None, None) => name.clone(),
@@ -103,7 +130,10 @@ impl BaseModel {
     /// Notes that its model now lies in `moved`, unless it would be found there anyway.
     pub fn follow(&self, moved: &Path) -> Result<()> {
         let real = moved.canonicalize().ok();
-        let is_known = self.candidates().iter().any(|path| path.canonicalize().ok() == real);
+        let is_known = self
+            .candidates()
+            .iter()
+            .any(|path| path.canonicalize().ok() == real);
         if is_known || real.is_none() || !self.base.base_model_name_or_path.is_absolute() {
             return Ok(());
         }
@@ -112,7 +142,9 @@ impl BaseModel {
 
     /// Adds the hash of the local model to an adapter that PEFT has saved.
     pub fn record_hash(mut self) -> Result<()> {
-        let Some(local) = self.local()? else { return Ok(()) };
+        let Some(local) = self.local()? else {
+            return Ok(());
+        };
         self.base.weights_hash = Some(hash_in(&local)?);
         files::write_json(&self.folder.join(BASE), &self.base)
     }
@@ -126,13 +158,23 @@ impl BaseModel {
         } else if location.to_str().is_some_and(is_hub_name) {
             return Ok(None);
         }
-        let problem = Problem::in_file(&location, format!("the model that {} names is missing", self.naming.display()));
-        Err(problem.hint("put it back there, or name its new place in the spec and run that again").into())
+        let problem = Problem::in_file(
+            &location,
+            format!("the model that {} names is missing", self.naming.display()),
+        );
+        Err(problem
+            .hint("put it back there, or name its new place in the spec and run that again")
+            .into())
     }
 
     /// Tells a folder where a copy of the model that it rests on lies.
     pub fn point_to(folder: &Path, copy: &Path) -> Result<()> {
-        files::write_json(&folder.join(COPY), &BaseCopy { path: files::relative_path(folder, copy)? })
+        files::write_json(
+            &folder.join(COPY),
+            &BaseCopy {
+                path: files::relative_path(folder, copy)?,
+            },
+        )
     }
 
     /// Copies the model into `folder`, which holds the same as this one, and then needs nothing outside itself.
@@ -142,9 +184,18 @@ impl BaseModel {
         let form = form_in(&from);
         let mut names = shards_of(&from, form)?;
         names.insert(form.to_owned());
-        names.iter().try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))?;
+        names
+            .iter()
+            .try_for_each(|name| files::copy_file(&from.join(name), &to.join(name)))?;
         // Transformers may have made another tokenizer of the model's files than the native learner would.
-        copy_tokenizer(if folder.join(Tokenizer::CONFIG_FILE).exists() { folder } else { &from }, &to)?;
+        copy_tokenizer(
+            if folder.join(Tokenizer::CONFIG_FILE).exists() {
+                folder
+            } else {
+                &from
+            },
+            &to,
+        )?;
         let mut config: Map<String, Value> = files::read_json(&from.join(CONFIG), 16 * MIB)?;
         // Transformers needs it stated.
         config.insert("model_type".into(), family_of(&config).into());
@@ -156,18 +207,32 @@ impl BaseModel {
         let name = self.base.base_model_name_or_path.to_string_lossy();
         let snapshot = Repository::model(&name, self.base.revision.as_deref()).cached();
         let lacking = || {
-            Problem::new(format!("the adapter rests on `{name}`, which is not in the cache"))
-                .hint("run `tripos predict` with this model once, which downloads it")
+            Problem::new(format!(
+                "the adapter rests on `{name}`, which is not in the cache"
+            ))
+            .hint("run `tripos predict` with this model once, which downloads it")
         };
-        Ok(snapshot.filter(|snapshot| snapshot.has(CONFIG)).ok_or_else(lacking)?.folder)
+        Ok(snapshot
+            .filter(|snapshot| snapshot.has(CONFIG))
+            .ok_or_else(lacking)?
+            .folder)
     }
 
-    pub(super) fn check_weights(&self, location: &Path, hash: impl FnOnce() -> Result<String>) -> Result<()> {
+    pub(super) fn check_weights(
+        &self,
+        location: &Path,
+        hash: impl FnOnce() -> Result<String>,
+    ) -> Result<()> {
         if let Some(recorded) = &self.base.weights_hash
             && *recorded != hash()?
         {
-            let message = format!("these weights have changed since {} was made", self.folder.display());
-            return Err(Problem::in_file(location, message).hint("restore them, or run the spec again").into());
+            let message = format!(
+                "these weights have changed since {} was made",
+                self.folder.display()
+            );
+            return Err(Problem::in_file(location, message)
+                .hint("restore them, or run the spec again")
+                .into());
         }
         Ok(())
     }
@@ -175,23 +240,38 @@ impl BaseModel {
 
 /// Replaces the tokenizer that `to` has, if it has one.
 pub(crate) fn copy_tokenizer(from: &Path, to: &Path) -> Result<()> {
-    TOKENIZER_FILES.iter().try_for_each(|name| match from.join(name).exists() {
-        true => files::copy_file(&from.join(name), &to.join(name)),
-        false => files::remove(&to.join(name)),
-    })
+    TOKENIZER_FILES
+        .iter()
+        .try_for_each(|name| match from.join(name).exists() {
+            true => files::copy_file(&from.join(name), &to.join(name)),
+            false => files::remove(&to.join(name)),
+        })
 }
 
 /// Where `path` would be if a folder above it had moved, to one above `folder` or above the working directory.
 fn rerooted(path: &Path, folder: &Path) -> Vec<PathBuf> {
-    let mut endings: Vec<_> = path.ancestors().skip(1).filter_map(|above| path.strip_prefix(above).ok()).collect();
+    let mut endings: Vec<_> = path
+        .ancestors()
+        .skip(1)
+        .filter_map(|above| path.strip_prefix(above).ok())
+        .collect();
     endings.reverse();
-    let starts: Vec<_> = [folder, Path::new(".")].into_iter().filter_map(|start| start.canonicalize().ok()).collect();
+    let starts: Vec<_> = [folder, Path::new(".")]
+        .into_iter()
+        .filter_map(|start| start.canonicalize().ok())
+        .collect();
     let roots = starts.iter().flat_map(|start| start.ancestors());
-    roots.flat_map(|root| endings.iter().map(move |ending| root.join(ending))).collect()
+    roots
+        .flat_map(|root| endings.iter().map(move |ending| root.join(ending)))
+        .collect()
 }
 
 fn hash_in(folder: &Path) -> Result<String> {
-    weights_hash(&Vec::from_iter(shards_of(folder, form_in(folder))?.iter().map(|name| folder.join(name))))
+    weights_hash(&Vec::from_iter(
+        shards_of(folder, form_in(folder))?
+            .iter()
+            .map(|name| folder.join(name)),
+    ))
 }
 
 fn weights_hash(files: &[PathBuf]) -> Result<String> {
@@ -203,9 +283,16 @@ impl Checkpoint {
     pub(super) fn write_base(&self, folder: &Path) -> Result<Base> {
         let (name, revision) = match self.snapshot.clone() {
             Some((name, commit)) => (name.into(), Some(commit)),
-            None => (std::path::absolute(&self.folder).map_err(Error::writing(folder))?, None),
+            None => (
+                std::path::absolute(&self.folder).map_err(Error::writing(folder))?,
+                None,
+            ),
         };
-        let base = Base { base_model_name_or_path: name, revision, weights_hash: Some(self.weights_hash()?) };
+        let base = Base {
+            base_model_name_or_path: name,
+            revision,
+            weights_hash: Some(self.weights_hash()?),
+        };
         files::write_json(&folder.join(BASE), &base).map(|()| base)
     }
 

@@ -29,7 +29,11 @@ pub(crate) struct ExportNotes {
 
 impl ExportNotes {
     pub fn saved_in(folder: &Path) -> Result<Option<Self>> {
-        folder.join(READER).exists().then(|| read_versioned(&folder.join(READER))).transpose()
+        folder
+            .join(READER)
+            .exists()
+            .then(|| read_versioned(&folder.join(READER)))
+            .transpose()
     }
 
     pub fn save(&self, folder: &Path, reader: &Reader) -> Result<()> {
@@ -40,7 +44,13 @@ impl ExportNotes {
             #[serde(flatten)]
             notes: &'a ExportNotes,
         }
-        write_versioned(&folder.join(READER), &Both { reader, notes: self })
+        write_versioned(
+            &folder.join(READER),
+            &Both {
+                reader,
+                notes: self,
+            },
+        )
     }
 
     /// Whether the folder is a checkpoint, an adapter, or an export of one.
@@ -63,10 +73,16 @@ impl ExportNotes {
 }
 
 fn is_checkpoint(folder: &Path) -> bool {
-    [CONFIG, ADAPTER_CONFIG].iter().any(|name| folder.join(name).exists())
+    [CONFIG, ADAPTER_CONFIG]
+        .iter()
+        .any(|name| folder.join(name).exists())
 }
 
 pub(super) fn model_in(location: &Path) -> PathBuf {
     let is_apart = !is_checkpoint(location) && location.join(APART).join(READER).exists();
-    if is_apart { location.join(APART) } else { location.to_owned() }
+    if is_apart {
+        location.join(APART)
+    } else {
+        location.to_owned()
+    }
 }

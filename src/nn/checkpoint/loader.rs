@@ -23,13 +23,19 @@ pub(in crate::nn) struct Loader<'a> {
 }
 
 impl Checkpoint {
-    pub(in crate::nn) fn loader<'a>(&'a self, device: &'a Device, merges: bool) -> Result<Loader<'a>> {
+    pub(in crate::nn) fn loader<'a>(
+        &'a self,
+        device: &'a Device,
+        merges: bool,
+    ) -> Result<Loader<'a>> {
         let saved = self.adapter.as_ref();
         let prefix = self.transformer.names.prefix;
         Ok(Loader {
             checkpoint: self,
             files: PublishedWeights::open(&self.folder)?,
-            adapter: saved.map(|saved| AdapterWeights::open(&saved.file, prefix)).transpose()?,
+            adapter: saved
+                .map(|saved| AdapterWeights::open(&saved.file, prefix))
+                .transpose()?,
             merged: saved.filter(|_| merges).map(|saved| saved.lora),
             device,
         })
@@ -39,21 +45,40 @@ impl Checkpoint {
 impl Loader<'_> {
     /// `seed` is for a weight that the checkpoint lacks.
     pub fn weight(&self, wanted: &WeightSpec, seed: Seed) -> Result<Weight> {
-        let Checkpoint { weights, stored_names, .. } = self.checkpoint;
+        let Checkpoint {
+            weights,
+            stored_names,
+            ..
+        } = self.checkpoint;
         let index = weights.iter().position(|weight| weight.name == wanted.name);
-        let weight = match (self.adapted(&wanted.name, &wanted.shape)?, index.and_then(|at| stored_names[at].as_ref()))
-        {
+        let weight = match (
+            self.adapted(&wanted.name, &wanted.shape)?,
+            index.and_then(|at| stored_names[at].as_ref()),
+        ) {
             (Some(weight), _) => weight,
             (None, Some(stored)) => self.files.weight(stored, &wanted.shape, self.device)?,
-            (None, None) => Weight::new(first_values(wanted, seed.of(&wanted.name)), wanted.shape.clone(), self.device),
+            (None, None) => Weight::new(
+                first_values(wanted, seed.of(&wanted.name)),
+                wanted.shape.clone(),
+                self.device,
+            ),
         };
-        let Some((lora, matrices)) = self.merged.and_then(|lora| Some((lora, lora.matrices(wanted)?))) else {
+        let Some((lora, matrices)) = self
+            .merged
+            .and_then(|lora| Some((lora, lora.matrices(wanted)?)))
+        else {
             return Ok(weight);
         };
-        let [down, up] = matrices.map(|WeightSpec { name, shape, .. }| -> Result<Option<Tensor<2>>> {
-            Ok(self.adapted(&name, &shape)?.map(|matrix| matrix.values.reshape([shape[0], shape[1]])))
-        });
-        let Some((down, up)) = down?.zip(up?) else { return Ok(weight) };
+        let [down, up] = matrices.map(
+            |WeightSpec { name, shape, .. }| -> Result<Option<Tensor<2>>> {
+                Ok(self
+                    .adapted(&name, &shape)?
+                    .map(|matrix| matrix.values.reshape([shape[0], shape[1]])))
+            },
+        );
+        let Some((down, up)) = down?.zip(up?) else {
+            return Ok(weight);
+        };
         Ok(weight.with(weight.values.clone() + (up.matmul(down) * lora.scale()).flatten(0, 1)))
     }
 
@@ -62,7 +87,11 @@ impl Loader<'_> {
         let prefix = self.checkpoint.transformer.names.prefix;
         for (name, weight) in new.0.iter_mut().filter(|_| self.checkpoint.has_head(head)) {
             let is_ours = self.files.form(name).is_some() || head.name() != TRANSFORMERS_HEAD;
-            let stored = if is_ours { name } else { names::in_transformers(prefix, name) };
+            let stored = if is_ours {
+                name
+            } else {
+                names::in_transformers(prefix, name)
+            };
             *weight = match self.adapted(name, &weight.shape)? {
                 Some(adapted) => adapted,
                 None => self.files.weight(stored, &weight.shape, self.device)?,
@@ -72,7 +101,10 @@ impl Loader<'_> {
     }
 
     fn adapted(&self, name: &str, shape: &[usize]) -> Result<Option<Weight>> {
-        self.adapter.as_ref().and_then(|adapter| adapter.weight(name, shape, self.device)).transpose()
+        self.adapter
+            .as_ref()
+            .and_then(|adapter| adapter.weight(name, shape, self.device))
+            .transpose()
     }
 }
 

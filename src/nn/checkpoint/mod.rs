@@ -57,7 +57,11 @@ impl Reader {
     }
 
     pub fn saved_in(folder: &Path) -> Result<Option<Self>> {
-        folder.join(READER).exists().then(|| versioned::read_versioned(&folder.join(READER))).transpose()
+        folder
+            .join(READER)
+            .exists()
+            .then(|| versioned::read_versioned(&folder.join(READER)))
+            .transpose()
     }
 
     /// That of a trial's model or of an export.
@@ -66,13 +70,21 @@ impl Reader {
     }
 
     fn linear() -> Self {
-        Self { head: Choice::named(TRANSFORMERS_HEAD), input: InputSettings::default() }
+        Self {
+            head: Choice::named(TRANSFORMERS_HEAD),
+            input: InputSettings::default(),
+        }
     }
 
     pub fn for_language_models() -> Self {
-        let input =
-            InputSettings { layout: Choice::from_component(PROMPT, &Prompt::default()), ..InputSettings::default() };
-        Self { head: Choice::from_component(LIKELIHOOD, &Likelihood::default()), input }
+        let input = InputSettings {
+            layout: Choice::from_component(PROMPT, &Prompt::default()),
+            ..InputSettings::default()
+        };
+        Self {
+            head: Choice::from_component(LIKELIHOOD, &Likelihood::default()),
+            input,
+        }
     }
 }
 
@@ -100,7 +112,8 @@ impl Checkpoint {
     /// `location` is a checkpoint's or an adapter's folder, an export, or a hub name.
     pub fn open(registry: &Registry, location: &Path) -> Result<Self> {
         let location = &exported::model_in(location);
-        Self::open_on_base(registry, location)?.map_or_else(|| Self::open_whole(registry, location), Ok)
+        Self::open_on_base(registry, location)?
+            .map_or_else(|| Self::open_whole(registry, location), Ok)
     }
 
     fn open_whole(registry: &Registry, location: &Path) -> Result<Self> {
@@ -135,7 +148,10 @@ impl Checkpoint {
         };
         checkpoint.take_stored_output(registry, &files)?;
         checkpoint.check_tokenizer()?;
-        checkpoint.reader = checkpoint.reader.take().or_else(|| checkpoint.published_reader());
+        checkpoint.reader = checkpoint
+            .reader
+            .take()
+            .or_else(|| checkpoint.published_reader());
         Ok(checkpoint)
     }
 
@@ -143,7 +159,10 @@ impl Checkpoint {
         if self.is_language_model() {
             return Some(Reader::for_language_models());
         }
-        let class = self.config.get("architectures").and_then(|classes| classes[0].as_str());
+        let class = self
+            .config
+            .get("architectures")
+            .and_then(|classes| classes[0].as_str());
         (class == Some(self.transformer.names.class)).then(Reader::linear)
     }
 
@@ -162,7 +181,11 @@ impl Checkpoint {
     }
 
     pub fn weight_files(&self) -> Vec<PathBuf> {
-        self.weight_files.iter().chain(self.adapter.iter().map(|adapter| &adapter.file)).cloned().collect()
+        self.weight_files
+            .iter()
+            .chain(self.adapter.iter().map(|adapter| &adapter.file))
+            .cloned()
+            .collect()
     }
 
     /// Everything in it that can change a result, besides its weights.
@@ -171,10 +194,19 @@ impl Checkpoint {
         let reader = self.reader.as_ref().filter(|_| !self.is_language_model());
         let head = reader.map(|reader| registry.canonical("head", &json!(reader.head)));
         let tokenizer = &self.tokenizer;
-        let base =
-            json!([self.hashed_config(), self.encoder_identity, self.encoder_version, tokenizer.fingerprint, head]);
+        let base = json!([
+            self.hashed_config(),
+            self.encoder_identity,
+            self.encoder_version,
+            tokenizer.fingerprint,
+            head
+        ]);
         let scale = self.adapter.as_ref().map(|adapter| adapter.lora.scale());
-        if scale.is_none() && !self.is_language_model() { base } else { json!([base, scale, tokenizer.first_token]) }
+        if scale.is_none() && !self.is_language_model() {
+            base
+        } else {
+            json!([base, scale, tokenizer.first_token])
+        }
     }
 
     fn hashed_config(&self) -> Map<String, Value> {
@@ -185,11 +217,23 @@ impl Checkpoint {
     }
 
     /// The head, if this model can have it.
-    pub fn head(&self, registry: &Registry, choice: &Choice<dyn AnyHead>) -> Result<Box<dyn AnyHead>, Problem> {
+    pub fn head(
+        &self,
+        registry: &Registry,
+        choice: &Choice<dyn AnyHead>,
+    ) -> Result<Box<dyn AnyHead>, Problem> {
         let head = registry.build(choice)?;
         self.check_fit(choice, head.is_for_language_models(), LIKELIHOOD)?;
-        if self.is_language_model() && !head.build(&mut Init::new(1, 1, &Device::flex(), Seed::new(0))).1.0.is_empty() {
-            return Err(Problem::new("a language model's head cannot have parameters"));
+        if self.is_language_model()
+            && !head
+                .build(&mut Init::new(1, 1, &Device::flex(), Seed::new(0)))
+                .1
+                .0
+                .is_empty()
+        {
+            return Err(Problem::new(
+                "a language model's head cannot have parameters",
+            ));
         }
         Ok(head)
     }
@@ -199,11 +243,23 @@ impl Checkpoint {
         let input = &reader.input;
         let about_layout = |problem: Problem| problem.about("input.layout");
         let mut layout = registry.build(&input.layout).map_err(about_layout)?;
-        self.check_fit(&input.layout, layout.is_for_language_models(), PROMPT).map_err(about_layout)?;
-        let default_length = if self.is_language_model() { usize::MAX } else { DEFAULT_LENGTH };
+        self.check_fit(&input.layout, layout.is_for_language_models(), PROMPT)
+            .map_err(about_layout)?;
+        let default_length = if self.is_language_model() {
+            usize::MAX
+        } else {
+            DEFAULT_LENGTH
+        };
         let context = Context {
-            reads: self.head(registry, &reader.head).map_err(|problem| problem.about("model.head"))?.reads(),
-            max_length: self.max_length(input, default_length, layout.shortest(&self.tokenizer.frame))?,
+            reads: self
+                .head(registry, &reader.head)
+                .map_err(|problem| problem.about("model.head"))?
+                .reads(),
+            max_length: self.max_length(
+                input,
+                default_length,
+                layout.shortest(&self.tokenizer.frame),
+            )?,
             token_budget: usize::MAX,
             tokenizer: self.tokenizer.clone(),
             omit: input.omit.clone(),
@@ -211,7 +267,12 @@ impl Checkpoint {
         layout.prepare(&context).map_err(about_layout)?;
         // A prompt always keeps its end.
         let keeps_question_end = input.keep_question_end || self.is_language_model();
-        Ok(Encoding { layout, context, keeps_question_end, copies_prefixes: false })
+        Ok(Encoding {
+            layout,
+            context,
+            keeps_question_end,
+            copies_prefixes: false,
+        })
     }
 
     /// `built_in` is a choice of that kind for language models.
@@ -223,15 +284,27 @@ impl Checkpoint {
     ) -> Result<(), Problem> {
         let chosen = format!("the {} `{}`", K::NAME, choice.name());
         match (is_for_language_models, self.is_language_model()) {
-            (true, false) => Err(Problem::new(format!("{chosen} is only for language models"))),
-            (false, true) => Err(Problem::new(format!("{chosen} is for encoders, and this is a language model"))
-                .hint(format!("choose `{built_in}`, or leave the key out"))),
+            (true, false) => Err(Problem::new(format!(
+                "{chosen} is only for language models"
+            ))),
+            (false, true) => Err(Problem::new(format!(
+                "{chosen} is for encoders, and this is a language model"
+            ))
+            .hint(format!("choose `{built_in}`, or leave the key out"))),
             _ => Ok(()),
         }
     }
 
-    fn max_length(&self, input: &InputSettings, default: usize, shortest: usize) -> Result<usize, Problem> {
-        let positions = self.transformer.position_rows.saturating_sub(self.transformer.first_position);
+    fn max_length(
+        &self,
+        input: &InputSettings,
+        default: usize,
+        shortest: usize,
+    ) -> Result<usize, Problem> {
+        let positions = self
+            .transformer
+            .position_rows
+            .saturating_sub(self.transformer.first_position);
         let max_length = input.max_length.map_or(default.min(positions), Into::into);
         let fault = if max_length > positions {
             format!("is past the model's {positions} positions")
@@ -240,24 +313,42 @@ impl Checkpoint {
         } else {
             return Ok(max_length);
         };
-        let problem = Problem::new(format!("a `max_length` of {max_length} {fault}")).about("input.max_length");
+        let problem = Problem::new(format!("a `max_length` of {max_length} {fault}"))
+            .about("input.max_length");
         Err(problem.hint(format!("choose from {shortest} to {positions}")))
     }
 
     pub fn lacks_pooler(&self) -> bool {
-        let is_adapted = |spec: &WeightSpec| self.adapter.as_ref().is_some_and(|adapter| adapter.holds(&spec.name));
-        self.weights.iter().zip(&self.stored_names).any(|(spec, stored)| stored.is_none() && !is_adapted(spec))
+        let is_adapted = |spec: &WeightSpec| {
+            self.adapter
+                .as_ref()
+                .is_some_and(|adapter| adapter.holds(&spec.name))
+        };
+        self.weights
+            .iter()
+            .zip(&self.stored_names)
+            .any(|(spec, stored)| stored.is_none() && !is_adapted(spec))
     }
 
     pub fn has_head(&self, head: &Choice<dyn AnyHead>) -> bool {
-        self.is_language_model() || self.reader.as_ref().is_some_and(|reader| reader.head == *head)
+        self.is_language_model()
+            || self
+                .reader
+                .as_ref()
+                .is_some_and(|reader| reader.head == *head)
     }
 
     /// Whether only the fused kernels read this weight, and always in the precision of activations.
     pub(super) fn is_multiplied_as_it_is(&self, weight: &WeightSpec) -> bool {
-        let is_words = weight.role == Role::Embedding && weight.shape.first() == Some(&self.transformer.vocabulary);
-        let is_saved = self.adapter.as_ref().is_some_and(|adapter| adapter.holds(&weight.name));
-        weight.shape.len() == 2 && !is_saved && (is_words || matches!(weight.role, Role::Layer(_) | Role::Top))
+        let is_words = weight.role == Role::Embedding
+            && weight.shape.first() == Some(&self.transformer.vocabulary);
+        let is_saved = self
+            .adapter
+            .as_ref()
+            .is_some_and(|adapter| adapter.holds(&weight.name));
+        weight.shape.len() == 2
+            && !is_saved
+            && (is_words || matches!(weight.role, Role::Layer(_) | Role::Top))
     }
 }
 
@@ -272,8 +363,13 @@ fn locate(registry: &Registry, location: &Path) -> Result<(PathBuf, Option<(Stri
     match location.to_str() {
         _ if location.is_dir() => Ok((location.to_owned(), None)),
         _ if location.exists() => {
-            let problem = Problem::new(format!("{} is a file, and a checkpoint is a folder", location.display()));
-            Err(problem.hint(format!("name the folder that holds {CONFIG} and {WEIGHTS}")).into())
+            let problem = Problem::new(format!(
+                "{} is a file, and a checkpoint is a folder",
+                location.display()
+            ));
+            Err(problem
+                .hint(format!("name the folder that holds {CONFIG} and {WEIGHTS}"))
+                .into())
         }
         Some(text) if is_hub_name(text) => {
             let (name, revision) = hub::name_and_revision(text);

@@ -15,8 +15,12 @@ use std::fs::File;
 use std::io::Read;
 
 /// In the order in which Transformers looks for them.
-pub(super) const FORMS: [&str; 4] =
-    [WEIGHTS, "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"];
+pub(super) const FORMS: [&str; 4] = [
+    WEIGHTS,
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+];
 
 pub(super) struct PublishedWeights {
     /// The one file, or the index.
@@ -30,21 +34,35 @@ struct Pickle(PathBuf, PytorchReader);
 impl PublishedWeights {
     pub fn open(folder: &Path) -> Result<Self> {
         let form = form_in(folder);
-        let shards = shards_of(folder, form)?.into_iter().map(|name| open_one(&folder.join(name)));
-        Ok(Self { path: folder.join(form), shards: shards.collect::<Result<_>>()? })
+        let shards = shards_of(folder, form)?
+            .into_iter()
+            .map(|name| open_one(&folder.join(name)));
+        Ok(Self {
+            path: folder.join(form),
+            shards: shards.collect::<Result<_>>()?,
+        })
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        self.shards.iter().map(|shard| shard.path().to_owned()).collect()
+        self.shards
+            .iter()
+            .map(|shard| shard.path().to_owned())
+            .collect()
     }
 
     fn holder(&self, name: &str) -> Option<&dyn Tensors> {
-        self.shards.iter().map(Box::as_ref).find(|shard| shard.form(name).is_some())
+        self.shards
+            .iter()
+            .map(Box::as_ref)
+            .find(|shard| shard.form(name).is_some())
     }
 }
 
 pub(super) fn form_in(folder: &Path) -> &'static str {
-    FORMS.into_iter().find(|name| folder.join(name).exists()).unwrap_or(WEIGHTS)
+    FORMS
+        .into_iter()
+        .find(|name| folder.join(name).exists())
+        .unwrap_or(WEIGHTS)
 }
 
 /// The files that hold the weights, given one of the [`FORMS`].
@@ -56,12 +74,20 @@ pub(super) fn shards_of(folder: &Path, form: &str) -> Result<BTreeSet<String>> {
     if !form.ends_with(".json") {
         return Ok([form.to_owned()].into());
     }
-    let shards: BTreeSet<_> =
-        files::read_json::<Index>(&folder.join(form), 64 * MIB)?.weight_map.into_values().collect();
-    match shards.iter().find(|name| Path::new(name).file_name().is_none_or(|last| last != name.as_str())) {
-        Some(name) => {
-            Err(Problem::in_file(&folder.join(form), format!("the shard {name:?} is no file beside the index")).into())
-        }
+    let shards: BTreeSet<_> = files::read_json::<Index>(&folder.join(form), 64 * MIB)?
+        .weight_map
+        .into_values()
+        .collect();
+    match shards.iter().find(|name| {
+        Path::new(name)
+            .file_name()
+            .is_none_or(|last| last != name.as_str())
+    }) {
+        Some(name) => Err(Problem::in_file(
+            &folder.join(form),
+            format!("the shard {name:?} is no file beside the index"),
+        )
+        .into()),
         None => Ok(shards),
     }
 }
@@ -72,8 +98,11 @@ fn open_one(path: &Path) -> Result<Box<dyn Tensors>> {
         return Ok(Box::new(TensorFile::open(path)?));
     }
     let reader = PytorchReader::new(path).map_err(|cause| {
-        Problem::in_file(path, format!("the file cannot be read as PyTorch's weights: {cause}"))
-            .hint("copy or download it again")
+        Problem::in_file(
+            path,
+            format!("the file cannot be read as PyTorch's weights: {cause}"),
+        )
+        .hint("copy or download it again")
     })?;
     Ok(Box::new(Pickle(path.to_owned(), reader)))
 }
@@ -92,7 +121,9 @@ impl Tensors for PublishedWeights {
     }
 
     fn with_bytes(&self, name: &str, read: &mut dyn FnMut(&[u8])) -> io::Result<()> {
-        self.holder(name).ok_or(io::ErrorKind::NotFound)?.with_bytes(name, read)
+        self.holder(name)
+            .ok_or(io::ErrorKind::NotFound)?
+            .with_bytes(name, read)
     }
 }
 
@@ -106,17 +137,26 @@ impl Tensors for Pickle {
     }
 
     fn form(&self, name: &str) -> Option<(String, &[usize])> {
-        self.1.get(name).map(|tensor| (format!("{:?}", tensor.dtype()), tensor.shape()))
+        self.1
+            .get(name)
+            .map(|tensor| (format!("{:?}", tensor.dtype()), tensor.shape()))
     }
 
     fn with_bytes(&self, name: &str, read: &mut dyn FnMut(&[u8])) -> io::Result<()> {
-        self.1.get(name).ok_or(io::ErrorKind::NotFound)?.read().map(|bytes| read(&bytes))
+        self.1
+            .get(name)
+            .ok_or(io::ErrorKind::NotFound)?
+            .read()
+            .map(|bytes| read(&bytes))
     }
 }
 
 pub(super) fn check_pointer(path: &Path) -> Result<(), Problem> {
     let mut start = [0; 23];
-    if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"version https://git-lfs"
+    if File::open(path)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && &start == b"version https://git-lfs"
     {
         let problem = Problem::in_file(path, "this is a Git LFS pointer, and not the file itself");
         return Err(problem.hint("run `git lfs pull` in that folder"));

@@ -23,7 +23,9 @@ impl Checkpoint {
     ) -> Result<()> {
         reader.save(folder)?;
         match lora {
-            Some(lora) if self.is_exportable(&reader.head) => self.write_adapter(folder, &self.renamed(weights), lora),
+            Some(lora) if self.is_exportable(&reader.head) => {
+                self.write_adapter(folder, &self.renamed(weights), lora)
+            }
             Some(lora) => self.write_adapter(folder, weights, lora),
             None => self.write(folder, weights, self.config.clone()),
         }
@@ -35,7 +37,12 @@ impl Checkpoint {
     }
 
     /// What [`save`](Self::save) wrote, given weights of the same names and shapes.
-    pub(in crate::nn) fn saved_weights(&self, folder: &Path, like: &Weights, device: &Device) -> Result<Weights> {
+    pub(in crate::nn) fn saved_weights(
+        &self,
+        folder: &Path,
+        like: &Weights,
+        device: &Device,
+    ) -> Result<Weights> {
         let path = folder.join(ADAPTER_WEIGHTS);
         if !path.exists() {
             return TensorFile::open(&folder.join(WEIGHTS))?.group("", device);
@@ -43,7 +50,11 @@ impl Checkpoint {
         let file = AdapterWeights::open(&path, self.transformer.names.prefix)?;
         let read = |(name, weight): (&String, &Weight)| {
             let missing = || Problem::in_file(&path, format!("the weight `{name}` is missing"));
-            Ok((name.clone(), file.weight(name, &weight.shape, device).ok_or_else(missing)??))
+            Ok((
+                name.clone(),
+                file.weight(name, &weight.shape, device)
+                    .ok_or_else(missing)??,
+            ))
         };
         like.0.iter().map(read).collect::<Result<_>>().map(Weights)
     }
@@ -58,7 +69,10 @@ impl Checkpoint {
         let class = self.transformer.names.class;
         let head = &reader.head;
         if !self.is_exportable(head) {
-            let problem = Problem::in_file(&self.folder, format!("{class} has no `{}` head", head.name()));
+            let problem = Problem::in_file(
+                &self.folder,
+                format!("{class} has no `{}` head", head.name()),
+            );
             return Err(problem.hint("choose the `linear` head").into());
         }
         reader.save(folder)?;
@@ -78,10 +92,21 @@ impl Checkpoint {
 
     fn renamed(&self, weights: &Weights) -> Weights {
         let name = |name| names::in_transformers(self.transformer.names.prefix, name).to_owned();
-        Weights(weights.0.iter().map(|(own, weight)| (name(own), weight.clone())).collect())
+        Weights(
+            weights
+                .0
+                .iter()
+                .map(|(own, weight)| (name(own), weight.clone()))
+                .collect(),
+        )
     }
 
-    fn write(&self, folder: &Path, weights: &Weights, mut config: Map<String, Value>) -> Result<()> {
+    fn write(
+        &self,
+        folder: &Path,
+        weights: &Weights,
+        mut config: Map<String, Value>,
+    ) -> Result<()> {
         config.retain(|key, _| !matches!(key.as_str(), "_name_or_path" | "torch_dtype"));
         config.insert("dtype".into(), "float32".into());
         self.tokenizer.save(folder)?;

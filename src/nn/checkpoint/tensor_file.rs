@@ -42,7 +42,12 @@ impl TensorFile {
             };
             Problem::in_file(path, format!("the file {cause}")).hint("copy or download it again")
         })?;
-        Ok(Self { path: path.to_owned(), bytes, data_start: size_of::<u64>() + header, metadata })
+        Ok(Self {
+            path: path.to_owned(),
+            bytes,
+            data_start: size_of::<u64>() + header,
+            metadata,
+        })
     }
 
     /// The weights that were written under this prefix.
@@ -50,7 +55,9 @@ impl TensorFile {
         let mut group = Weights::default();
         for full in self.names() {
             if let (Some(name), Some((_, shape))) = (full.strip_prefix(prefix), self.form(&full)) {
-                group.0.insert(name.to_owned(), self.weight(&full, shape, device)?);
+                group
+                    .0
+                    .insert(name.to_owned(), self.weight(&full, shape, device)?);
             }
         }
         Ok(group)
@@ -68,13 +75,19 @@ impl TensorFile {
     /// Writes groups of weights, each under its prefix, and a note of any bytes.
     pub fn write(path: &Path, groups: &[(&str, &Weights)], note: Option<&[u8]>) -> Result<()> {
         let weights = groups.iter().flat_map(|(prefix, weights)| {
-            weights.0.iter().map(move |(name, weight)| (format!("{prefix}{name}"), Entry::Weight(weight)))
+            weights
+                .0
+                .iter()
+                .map(move |(name, weight)| (format!("{prefix}{name}"), Entry::Weight(weight)))
         });
-        let entries = weights.chain(note.map(|bytes| (NOTE.to_owned(), Entry::Note(bytes, [bytes.len()]))));
+        let entries =
+            weights.chain(note.map(|bytes| (NOTE.to_owned(), Entry::Note(bytes, [bytes.len()]))));
         let format = HashMap::from([("format".to_owned(), "pt".to_owned())]);
-        files::replace(path, |unfinished| match safetensors::serialize_to_file(entries, Some(format), unfinished) {
-            Err(SafeTensorError::IoError(cause)) => Err(cause),
-            other => other.map_err(io::Error::other),
+        files::replace(path, |unfinished| {
+            match safetensors::serialize_to_file(entries, Some(format), unfinished) {
+                Err(SafeTensorError::IoError(cause)) => Err(cause),
+                other => other.map_err(io::Error::other),
+            }
         })
     }
 }
@@ -89,7 +102,9 @@ impl Tensors for TensorFile {
     }
 
     fn form(&self, name: &str) -> Option<(String, &[usize])> {
-        self.metadata.info(name).map(|info| (info.dtype.to_string(), &info.shape[..]))
+        self.metadata
+            .info(name)
+            .map(|info| (info.dtype.to_string(), &info.shape[..]))
     }
 
     fn with_bytes(&self, name: &str, read: &mut dyn FnMut(&[u8])) -> io::Result<()> {
@@ -98,7 +113,13 @@ impl Tensors for TensorFile {
         // Or the whole file would count as our memory, beside the weights that were made from it.
         let start = bytes.as_ptr().addr() - self.bytes.as_ptr().addr();
         // SAFETY: the map is read-only, so its pages are only read again from the file.
-        let _ = unsafe { self.bytes.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, bytes.len()) };
+        let _ = unsafe {
+            self.bytes.unchecked_advise_range(
+                memmap2::UncheckedAdvice::DontNeed,
+                start,
+                bytes.len(),
+            )
+        };
         Ok(())
     }
 }
@@ -125,7 +146,10 @@ impl View for Entry<'_> {
 
     fn data(&self) -> Cow<'_, [u8]> {
         match self {
-            Self::Weight(weight) => to_host(weight.values.clone()).into_iter().flat_map(f32::to_le_bytes).collect(),
+            Self::Weight(weight) => to_host(weight.values.clone())
+                .into_iter()
+                .flat_map(f32::to_le_bytes)
+                .collect(),
             Self::Note(bytes, _) => Cow::Borrowed(bytes),
         }
     }

@@ -24,7 +24,9 @@ pub(super) trait Tensors {
     fn expect(&self, name: &str, shape: &[usize]) -> Result<String, Problem> {
         let message = match self.form(name) {
             None => format!("the weight `{name}` is missing"),
-            Some((_, found)) if found != shape => format!("`{name}` has the shape {found:?}, not {shape:?}"),
+            Some((_, found)) if found != shape => {
+                format!("`{name}` has the shape {found:?}, not {shape:?}")
+            }
             Some((kind, _)) if matches!(kind.as_str(), "F32" | "F16" | "BF16") => return Ok(kind),
             Some((kind, _)) => format!("`{name}` is stored as {kind}, not as F32, F16 or BF16"),
         };
@@ -47,15 +49,34 @@ pub(super) trait Tensors {
         let mut read = |bytes: &[u8]| {
             let halves = || bytes.as_chunks().0.iter().copied();
             values = match kind.as_str() {
-                "F16" => halves().map(|half| f16::from_le_bytes(half).to_f32()).collect(),
-                "BF16" => halves().map(|half| bf16::from_le_bytes(half).to_f32()).collect(),
-                _ => bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+                "F16" => halves()
+                    .map(|half| f16::from_le_bytes(half).to_f32())
+                    .collect(),
+                "BF16" => halves()
+                    .map(|half| bf16::from_le_bytes(half).to_f32())
+                    .collect(),
+                _ => bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .copied()
+                    .map(f32::from_le_bytes)
+                    .collect(),
             };
         };
-        self.with_bytes(name, &mut read).map_err(|cause| Problem::unreadable(self.path(), cause))?;
-        if !values.iter().fold(true, |all, value| all & value.is_finite()) {
-            let problem = Problem::in_file(self.path(), format!("`{name}` holds NaN or infinite values"));
-            return Err(problem.hint("the file is damaged, or was saved from a model that had diverged").into());
+        self.with_bytes(name, &mut read)
+            .map_err(|cause| Problem::unreadable(self.path(), cause))?;
+        if !values
+            .iter()
+            .fold(true, |all, value| all & value.is_finite())
+        {
+            let problem = Problem::in_file(
+                self.path(),
+                format!("`{name}` holds NaN or infinite values"),
+            );
+            return Err(problem
+                .hint("the file is damaged, or was saved from a model that had diverged")
+                .into());
         }
         Ok(Weight::new(values, shape.to_vec(), device))
     }

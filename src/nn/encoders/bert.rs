@@ -23,7 +23,12 @@ pub(super) const NAMES: Names = Names {
     embedding_projection: "embeddings_project",
     layers: "encoder.layer",
     input_norm: None,
-    attention: ["attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense"],
+    attention: [
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+        "attention.output.dense",
+    ],
     head_norms: None,
     attention_norm: "attention.output.LayerNorm",
     gate: None,
@@ -34,10 +39,18 @@ pub(super) const NAMES: Names = Names {
     pooler_norm: None,
     output: None,
 };
-const ROBERTA: Names =
-    Names { prefix: "roberta.", class: "RobertaForMultipleChoice", pooler: Some("roberta.pooler.dense"), ..NAMES };
-const ELECTRA: Names =
-    Names { prefix: "electra.", class: "ElectraForMultipleChoice", pooler: Some("sequence_summary.summary"), ..NAMES };
+const ROBERTA: Names = Names {
+    prefix: "roberta.",
+    class: "RobertaForMultipleChoice",
+    pooler: Some("roberta.pooler.dense"),
+    ..NAMES
+};
+const ELECTRA: Names = Names {
+    prefix: "electra.",
+    class: "ElectraForMultipleChoice",
+    pooler: Some("sequence_summary.summary"),
+    ..NAMES
+};
 
 /// BERT of any size, cased or uncased, and models built like it, such as MiniLM.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -125,15 +138,27 @@ impl Component for Electra {}
 impl Family for Bert {
     fn transformer(&self) -> Result<Transformer, Problem> {
         if self.is_decoder {
-            return Err(Problem::new("`is_decoder` is set, and Tripos reads this family only as an encoder"));
-        } else if let Some(other) = self.position_embedding_type.as_deref().filter(|&kind| kind != "absolute") {
-            return Err(Problem::new(format!("`{other}` positions are not supported, only `absolute` ones")));
+            return Err(Problem::new(
+                "`is_decoder` is set, and Tripos reads this family only as an encoder",
+            ));
+        } else if let Some(other) = self
+            .position_embedding_type
+            .as_deref()
+            .filter(|&kind| kind != "absolute")
+        {
+            return Err(Problem::new(format!(
+                "`{other}` positions are not supported, only `absolute` ones"
+            )));
         }
         Ok(Transformer {
             style: LayerStyle {
                 activation: self.hidden_act,
                 attention_dropout: self.attention_probs_dropout_prob,
-                ..LayerStyle::bert(self.num_attention_heads, self.layer_norm_eps, self.hidden_dropout_prob)
+                ..LayerStyle::bert(
+                    self.num_attention_heads,
+                    self.layer_norm_eps,
+                    self.hidden_dropout_prob,
+                )
             },
             hidden: self.hidden_size,
             intermediate: self.intermediate_size,
@@ -151,23 +176,39 @@ impl Family for Bert {
 impl Family for Roberta {
     fn transformer(&self) -> Result<Transformer, Problem> {
         let first_position = self.0.pad_token_id.unwrap_or(1).saturating_add(1);
-        Ok(Transformer { names: ROBERTA, first_position, ..self.0.transformer()? })
+        Ok(Transformer {
+            names: ROBERTA,
+            first_position,
+            ..self.0.transformer()?
+        })
     }
 }
 
 impl Family for XlmRoberta {
     fn transformer(&self) -> Result<Transformer, Problem> {
-        Ok(Transformer { names: Names { class: "XLMRobertaForMultipleChoice", ..ROBERTA }, ..self.0.transformer()? })
+        Ok(Transformer {
+            names: Names {
+                class: "XLMRobertaForMultipleChoice",
+                ..ROBERTA
+            },
+            ..self.0.transformer()?
+        })
     }
 }
 
 impl Family for Electra {
     fn transformer(&self) -> Result<Transformer, Problem> {
         if self.summary_type != "first" {
-            return Err(Problem::new(format!("the `summary_type` `{}` is not supported", self.summary_type)));
+            return Err(Problem::new(format!(
+                "the `summary_type` `{}` is not supported",
+                self.summary_type
+            )));
         }
         Ok(Transformer {
-            names: Names { pooler: ELECTRA.pooler.filter(|_| self.summary_use_proj), ..ELECTRA },
+            names: Names {
+                pooler: ELECTRA.pooler.filter(|_| self.summary_use_proj),
+                ..ELECTRA
+            },
             embedding_width: Some(self.embedding_size),
             pooler_activation: self.summary_activation.function(),
             head_dropout: self.summary_last_dropout,

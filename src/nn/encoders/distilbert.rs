@@ -12,7 +12,12 @@ const NAMES: Names = Names {
     prefix: "distilbert.",
     class: "DistilBertForMultipleChoice",
     layers: "transformer.layer",
-    attention: ["attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin"],
+    attention: [
+        "attention.q_lin",
+        "attention.k_lin",
+        "attention.v_lin",
+        "attention.out_lin",
+    ],
     feed_forward: ["ffn.lin1", "ffn.lin2"],
     attention_norm: "sa_layer_norm",
     output_norm: Some("output_layer_norm"),

@@ -37,17 +37,32 @@ impl Transformer {
         let mut states = self.embed(weights, batch, pass);
         // Layers that use positions alike share this work.
         let mut known: Vec<(Arc<AttentionMask>, Option<Tensor<2>>)> = Vec::new();
-        for (index, &positioning) in self.positionings.iter().cycle().take(self.layers).enumerate() {
-            let at = known.iter().position(|(mask, _)| mask.positioning == positioning).unwrap_or_else(|| {
-                let angles =
-                    rotary_angles(positioning, &batch.positions, self.head_dim(), &states.device().without_autodiff());
-                known.push((Arc::new(AttentionMask::new(batch, positioning)), angles));
-                known.len() - 1
-            });
+        for (index, &positioning) in self
+            .positionings
+            .iter()
+            .cycle()
+            .take(self.layers)
+            .enumerate()
+        {
+            let at = known
+                .iter()
+                .position(|(mask, _)| mask.positioning == positioning)
+                .unwrap_or_else(|| {
+                    let angles = rotary_angles(
+                        positioning,
+                        &batch.positions,
+                        self.head_dim(),
+                        &states.device().without_autodiff(),
+                    );
+                    known.push((Arc::new(AttentionMask::new(batch, positioning)), angles));
+                    known.len() - 1
+                });
             let (mask, angles) = known[at].clone();
             let is_last = index + 1 == self.layers;
             let rows = rows.filter(|rows| is_last && rows.len() < batch.tokens.len());
-            let mask = rows.iter().fold(mask, |mask, rows| Arc::new(mask.for_rows(rows)));
+            let mask = rows
+                .iter()
+                .fold(mask, |mask, rows| Arc::new(mask.for_rows(rows)));
 
             let prefix = self.layer_prefix(index);
             let layer_pass = pass.nth(1 + index);
@@ -57,17 +72,28 @@ impl Transformer {
             let layer = Layer {
                 rows: rows.map(<[usize]>::to_vec),
                 angles: angles.map(|angles| op.matrix(angles)),
-                input_norm: self.input_norm(index).map(|name| op.norm(&prefix, name, Dropout::OFF)),
+                input_norm: self
+                    .input_norm(index)
+                    .map(|name| op.norm(&prefix, name, Dropout::OFF)),
                 ..op.layer(&prefix, input, vec![attention], layer_pass)
             };
-            states = pass.run(layer, op.inputs, !is_last || self.names.final_norm.is_some());
+            states = pass.run(
+                layer,
+                op.inputs,
+                !is_last || self.names.final_norm.is_some(),
+            );
         }
         if let Some(rows) = rows.filter(|_| self.layers == 0) {
             states = take_rows(states, rows.iter().copied());
         }
-        let Some(name) = self.names.final_norm else { return states };
+        let Some(name) = self.names.final_norm else {
+            return states;
+        };
         let mut op = Builder::new(self, weights, pass);
-        let norm = FinalNorm { input: op.matrix(states), norm: op.norm(self.names.prefix, name, Dropout::OFF) };
+        let norm = FinalNorm {
+            input: op.matrix(states),
+            norm: op.norm(self.names.prefix, name, Dropout::OFF),
+        };
         pass.run(norm, op.inputs, false)
     }
 
@@ -76,25 +102,49 @@ impl Transformer {
         let mut op = Builder::new(self, weights, pass);
         let rows = [
             batch.tokens.iter().map(|&id| id as usize).collect(),
-            batch.positions.iter().map(|&id| self.first_position + id as usize).collect(),
+            batch
+                .positions
+                .iter()
+                .map(|&id| self.first_position + id as usize)
+                .collect(),
             // RoBERTa has one token type, whatever a layout asks for.
-            batch.types.iter().map(|&id| (id as usize).min(self.token_types.saturating_sub(1))).collect(),
+            batch
+                .types
+                .iter()
+                .map(|&id| (id as usize).min(self.token_types.saturating_sub(1)))
+                .collect(),
         ];
-        let lookups = self.tables().into_iter().zip(rows).filter_map(|(name, rows)| {
-            Some(Lookup { table: op.matrix(weights.get(&format!("{prefix}{}.weight", name?))), rows })
-        });
+        let lookups = self
+            .tables()
+            .into_iter()
+            .zip(rows)
+            .filter_map(|(name, rows)| {
+                Some(Lookup {
+                    table: op.matrix(weights.get(&format!("{prefix}{}.weight", name?))),
+                    rows,
+                })
+            });
         let embed = Embed {
             lookups: lookups.collect(),
-            norm: self.names.embedding_norm.map(|name| op.norm(prefix, name, Dropout::OFF)),
+            norm: self
+                .names
+                .embedding_norm
+                .map(|name| op.norm(prefix, name, Dropout::OFF)),
             dropout: pass.nth(0).mask(self.embedding_dropout),
         };
-        let is_projected = self.embedding_width.is_some_and(|width| width != self.hidden);
+        let is_projected = self
+            .embedding_width
+            .is_some_and(|width| width != self.hidden);
         let states = pass.run(embed, op.inputs, self.layers > 0 && !is_projected);
         if !is_projected {
             return states;
         }
         let mut op = Builder::new(self, weights, pass);
-        op.linear(&format!("{prefix}{}", self.names.embedding_projection), self.hidden).plain(&op.inputs, states)
+        op.linear(
+            &format!("{prefix}{}", self.names.embedding_projection),
+            self.hidden,
+        )
+        .plain(&op.inputs, states)
     }
 
     /// A layer in which sequence `i` of the input attends to sequence `i` of each memory.
@@ -108,31 +158,41 @@ impl Transformer {
     ) -> Ragged {
         let mut op = Builder::new(self, weights, pass);
         let at = op.matrix(input.values.clone());
-        let attentions = memories.iter().enumerate().map(|(index, Memory { states, prefix })| {
-            let memory = op.matrix(states.values.clone());
-            op.attention(
-                prefix,
-                memory,
-                Arc::new(AttentionMask::whole(&input.lengths, &states.lengths)),
-                pass.nth(2 + index),
-            )
-        });
+        let attentions = memories
+            .iter()
+            .enumerate()
+            .map(|(index, Memory { states, prefix })| {
+                let memory = op.matrix(states.values.clone());
+                op.attention(
+                    prefix,
+                    memory,
+                    Arc::new(AttentionMask::whole(&input.lengths, &states.lengths)),
+                    pass.nth(2 + index),
+                )
+            });
         let attentions = attentions.collect();
         let layer = op.layer(prefix, at, attentions, pass);
-        Ragged { values: pass.run(layer, op.inputs, false), lengths: input.lengths.clone() }
+        Ragged {
+            values: pass.run(layer, op.inputs, false),
+            lengths: input.lengths.clone(),
+        }
     }
 
     /// What a head gets as the summary, given the mean state of each summary range. Both are `[options, hidden]`.
-    pub(in crate::nn) fn pool(&self, weights: &Weights, mut summary: Tensor<2>, pass: Pass) -> Tensor<2> {
+    pub(in crate::nn) fn pool(
+        &self,
+        weights: &Weights,
+        mut summary: Tensor<2>,
+        pass: Pass,
+    ) -> Tensor<2> {
         let mut op = Builder::new(self, weights, pass);
         if let Some(name) = self.names.pooler {
             summary = op.linear(name, self.hidden).plain(&op.inputs, summary);
         }
         let pooled = (self.pooler_activation)(summary);
-        self.names
-            .pooler_norm
-            .iter()
-            .fold(pooled, |pooled, name| op.norm("", name, Dropout::OFF).plain(&op.inputs, pooled))
+        self.names.pooler_norm.iter().fold(pooled, |pooled, name| {
+            op.norm("", name, Dropout::OFF).plain(&op.inputs, pooled)
+        })
     }
 
     /// The log-probability that a language model gives each target, after the state in its row: `[targets, 1]`.
@@ -143,16 +203,30 @@ impl Transformer {
         targets: &[usize],
         pass: Pass,
     ) -> Tensor<2> {
-        let parts = targets.chunks(SCORED_AT_ONCE).enumerate().map(|(index, targets)| {
-            let mut op = Builder::new(self, weights, pass);
-            let log_probs = LogProbs {
-                states: op.matrix(states.clone().narrow(0, index * SCORED_AT_ONCE, targets.len())),
-                lm_head: op.linear(self.names.output.expect("it is a language model"), self.vocabulary),
-                targets: targets.to_vec(),
-            };
-            // Finding the logits again costs far less than a layer, and keeping them far more.
-            Pass { gradient_checkpointing: true, ..pass }.run(log_probs, op.inputs, false)
-        });
+        let parts = targets
+            .chunks(SCORED_AT_ONCE)
+            .enumerate()
+            .map(|(index, targets)| {
+                let mut op = Builder::new(self, weights, pass);
+                let log_probs = LogProbs {
+                    states: op.matrix(states.clone().narrow(
+                        0,
+                        index * SCORED_AT_ONCE,
+                        targets.len(),
+                    )),
+                    lm_head: op.linear(
+                        self.names.output.expect("it is a language model"),
+                        self.vocabulary,
+                    ),
+                    targets: targets.to_vec(),
+                };
+                // Finding the logits again costs far less than a layer, and keeping them far more.
+                Pass {
+                    gradient_checkpointing: true,
+                    ..pass
+                }
+                .run(log_probs, op.inputs, false)
+            });
         Tensor::cat(parts.collect(), 0)
     }
 }
@@ -168,10 +242,21 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(model: &'a Transformer, weights: &'a Weights, pass: Pass) -> Self {
-        Self { model, weights, pass, inputs: Inputs::default() }
+        Self {
+            model,
+            weights,
+            pass,
+            inputs: Inputs::default(),
+        }
     }
 
-    fn layer(&mut self, prefix: &str, input: usize, attentions: Vec<Attention>, pass: Pass) -> Layer {
+    fn layer(
+        &mut self,
+        prefix: &str,
+        input: usize,
+        attentions: Vec<Attention>,
+        pass: Pass,
+    ) -> Layer {
         let Transformer { names, style, .. } = self.model;
         let mut linears = self.linears(prefix, &self.model.mlp_linears());
         let gate_proj = names.gate.map(|_| linears.remove(0));
@@ -182,7 +267,11 @@ impl<'a> Builder<'a> {
             angles: None,
             input_norm: None,
             attentions,
-            attention_norm: self.norm(prefix, names.attention_norm, pass.nth(1).mask(style.projection_dropout)),
+            attention_norm: self.norm(
+                prefix,
+                names.attention_norm,
+                pass.nth(1).mask(style.projection_dropout),
+            ),
             mlp: Mlp {
                 gate_proj,
                 up_proj: linears[0],
@@ -190,19 +279,33 @@ impl<'a> Builder<'a> {
                 dropout: pass.named("activation").mask(style.activation_dropout),
                 down_proj: linears[1],
             },
-            output_norm: names.output_norm.map(|name| self.norm(prefix, name, dropout)),
+            output_norm: names
+                .output_norm
+                .map(|name| self.norm(prefix, name, dropout)),
             dropout,
         }
     }
 
-    fn attention(&mut self, prefix: &str, memory: usize, mask: Arc<AttentionMask>, pass: Pass) -> Attention {
+    fn attention(
+        &mut self,
+        prefix: &str,
+        memory: usize,
+        mask: Arc<AttentionMask>,
+        pass: Pass,
+    ) -> Attention {
         let Transformer { names, style, .. } = self.model;
         let linears = self.linears(prefix, &self.model.attention_linears());
         Attention {
             memory,
             projections: std::array::from_fn(|index| linears[index]),
-            head_norms: names.head_norms.map(|names| names.map(|name| self.norm(prefix, name, Dropout::OFF))),
-            config: AttentionConfig { mask, heads: style.heads, dropout: pass.mask(style.attention_dropout) },
+            head_norms: names
+                .head_norms
+                .map(|names| names.map(|name| self.norm(prefix, name, Dropout::OFF))),
+            config: AttentionConfig {
+                mask,
+                heads: style.heads,
+                dropout: pass.mask(style.attention_dropout),
+            },
         }
     }
 
@@ -225,7 +328,9 @@ impl<'a> Builder<'a> {
         let lora = self.pass.low_rank(self.weights, name);
         let linears = spans(outputs).map(|span| Linear {
             weight: self.matrix(slice(&weight, 0, &span)),
-            bias: bias.as_ref().map(|bias| self.inputs.add(Input::Vector(slice(bias, 0, &span)))),
+            bias: bias
+                .as_ref()
+                .map(|bias| self.inputs.add(Input::Vector(slice(bias, 0, &span)))),
             lora: lora.as_ref().map(|lora| LowRank {
                 a: self.matrix(lora.a.clone()),
                 b: self.matrix(slice(&lora.b, 1, &span)),
@@ -238,9 +343,18 @@ impl<'a> Builder<'a> {
     fn norm(&mut self, prefix: &str, name: &str, dropout: Dropout) -> Norm {
         let style = self.model.style;
         Norm {
-            scale: self.inputs.add(Input::Vector(self.weights.get(&format!("{prefix}{name}.weight")))),
-            shift: self.weights.find(&format!("{prefix}{name}.bias")).map(|bias| self.inputs.add(Input::Vector(bias))),
-            config: NormConfig { is_rms: style.is_rms_norm, epsilon: style.epsilon as f32, dropout },
+            scale: self.inputs.add(Input::Vector(
+                self.weights.get(&format!("{prefix}{name}.weight")),
+            )),
+            shift: self
+                .weights
+                .find(&format!("{prefix}{name}.bias"))
+                .map(|bias| self.inputs.add(Input::Vector(bias))),
+            config: NormConfig {
+                is_rms: style.is_rms_norm,
+                epsilon: style.epsilon as f32,
+                dropout,
+            },
         }
     }
 
@@ -250,6 +364,14 @@ impl<'a> Builder<'a> {
 }
 
 /// A slice's backward pass copies, so the whole is not sliced.
-fn slice<const D: usize>(tensor: &Tensor<D>, dim: usize, span: &std::ops::Range<usize>) -> Tensor<D> {
-    if span.len() == tensor.dims()[dim] { tensor.clone() } else { tensor.clone().narrow(dim, span.start, span.len()) }
+fn slice<const D: usize>(
+    tensor: &Tensor<D>,
+    dim: usize,
+    span: &std::ops::Range<usize>,
+) -> Tensor<D> {
+    if span.len() == tensor.dims()[dim] {
+        tensor.clone()
+    } else {
+        tensor.clone().narrow(dim, span.start, span.len())
+    }
 }

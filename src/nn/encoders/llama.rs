@@ -17,7 +17,12 @@ const NAMES: Names = Names {
     embedding_norm: None,
     layers: "layers",
     input_norm: Some("input_layernorm"),
-    attention: ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj"],
+    attention: [
+        "self_attn.q_proj",
+        "self_attn.k_proj",
+        "self_attn.v_proj",
+        "self_attn.o_proj",
+    ],
     attention_norm: "post_attention_layernorm",
     gate: Some("mlp.gate_proj"),
     feed_forward: ["mlp.up_proj", "mlp.down_proj"],
@@ -104,25 +109,44 @@ impl Component for Qwen3 {}
 impl Family for Llama {
     fn transformer(&self) -> Result<Transformer, Problem> {
         if !self.is_causal {
-            return Err(Problem::new("`is_causal` is off, and Tripos reads this family only as a language model"));
+            return Err(Problem::new(
+                "`is_causal` is off, and Tripos reads this family only as a language model",
+            ));
         }
         rotary::check_whole(self.partial_rotary_factor)?;
-        let rotary = rotary::positioning(self.rope_theta, [self.rope_parameters.as_ref(), self.rope_scaling.as_ref()])?;
+        let rotary = rotary::positioning(
+            self.rope_theta,
+            [self.rope_parameters.as_ref(), self.rope_scaling.as_ref()],
+        )?;
         Ok(Transformer {
-            names: if self.tie_word_embeddings { Names { output: Some("model.embed_tokens"), ..NAMES } } else { NAMES },
+            names: if self.tie_word_embeddings {
+                Names {
+                    output: Some("model.embed_tokens"),
+                    ..NAMES
+                }
+            } else {
+                NAMES
+            },
             style: LayerStyle {
                 activation: self.hidden_act,
                 is_rms_norm: true,
                 projection_dropout: None,
                 hidden_dropout: None,
-                ..LayerStyle::bert(self.num_attention_heads, self.rms_norm_eps, self.attention_dropout)
+                ..LayerStyle::bert(
+                    self.num_attention_heads,
+                    self.rms_norm_eps,
+                    self.attention_dropout,
+                )
             },
             hidden: self.hidden_size,
             head_width: self.head_dim,
             key_heads: self.num_key_value_heads,
             intermediate: self.intermediate_size,
             layers: self.num_hidden_layers,
-            positionings: vec![Positioning { after: Some(0), ..rotary }],
+            positionings: vec![Positioning {
+                after: Some(0),
+                ..rotary
+            }],
             vocabulary: self.vocab_size,
             position_rows: self.max_position_embeddings.unwrap_or(2048),
             attention_biases: [self.attention_bias; 4],
@@ -140,14 +164,25 @@ impl Family for Qwen2 {
         let config = &self.0;
         let llama = self.0.transformer()?;
         let window = config.sliding_window.filter(|_| config.use_sliding_window);
-        let kinds =
-            rotary::layer_types(config.layer_types.as_ref(), llama.layers, |index| index >= config.max_window_layers)?;
+        let kinds = rotary::layer_types(config.layer_types.as_ref(), llama.layers, |index| {
+            index >= config.max_window_layers
+        })?;
         // A window counts the token itself.
-        let before = |kind| window.filter(|_| kind == LayerType::SlidingAttention).map(|size| size.saturating_sub(1));
+        let before = |kind| {
+            window
+                .filter(|_| kind == LayerType::SlidingAttention)
+                .map(|size| size.saturating_sub(1))
+        };
         Ok(Transformer {
-            names: Names { class: "Qwen2ForCausalLM", ..llama.names },
+            names: Names {
+                class: "Qwen2ForCausalLM",
+                ..llama.names
+            },
             positionings: (kinds.into_iter())
-                .map(|kind| Positioning { before: before(kind), ..llama.positionings[0] })
+                .map(|kind| Positioning {
+                    before: before(kind),
+                    ..llama.positionings[0]
+                })
                 .collect(),
             position_rows: config.max_position_embeddings.unwrap_or(QWEN_POSITIONS),
             attention_biases: [true, true, true, false],
@@ -163,7 +198,11 @@ impl Family for Qwen3 {
         let qwen2 = self.0.transformer()?;
         let head_norms = Some(["self_attn.q_norm", "self_attn.k_norm"]);
         Ok(Transformer {
-            names: Names { class: "Qwen3ForCausalLM", head_norms, ..qwen2.names },
+            names: Names {
+                class: "Qwen3ForCausalLM",
+                head_norms,
+                ..qwen2.names
+            },
             head_width: config.head_dim.or(Some(128)),
             attention_biases: [config.attention_bias; 4],
             ..qwen2

@@ -13,8 +13,7 @@ pub use transformer::{Family, Names, Transformer};
 
 use crate::Registry;
 
-pub(super) const ELSEWHERE: &str =
-    "the `transformers` learner may run an encoder, and a `command` learner any model; or bring its `predictions`";
+pub(super) const ELSEWHERE: &str = "the `transformers` learner may run an encoder, and a `command` learner any model; or bring its `predictions`";
 
 crate::component::kind!(
     /// Adds the family of the checkpoints whose `config.json` has this name as its `model_type`.

@@ -106,25 +106,43 @@ impl Component for ModernBert {}
 impl Family for ModernBert {
     fn transformer(&self) -> Result<Transformer, Problem> {
         let rotary = |kind: &str, base| {
-            let own = self.rope_parameters.as_ref().and_then(|all| all.get(kind)?.as_object());
+            let own = self
+                .rope_parameters
+                .as_ref()
+                .and_then(|all| all.get(kind)?.as_object());
             rotary::positioning(base, [own, self.rope_scaling.as_ref()])
         };
         let global = rotary("full_attention", self.global_rope_theta)?;
-        let local = rotary("sliding_attention", self.local_rope_theta.unwrap_or(self.global_rope_theta))?;
+        let local = rotary(
+            "sliding_attention",
+            self.local_rope_theta.unwrap_or(self.global_rope_theta),
+        )?;
         let half_window = Some(self.local_attention / 2);
         let is_sliding = |index| index % self.global_attn_every_n_layers != 0;
         let positioning = |kind| match kind {
             LayerType::FullAttention => global,
-            LayerType::SlidingAttention => Positioning { before: half_window, after: half_window, ..local },
+            LayerType::SlidingAttention => Positioning {
+                before: half_window,
+                after: half_window,
+                ..local
+            },
         };
-        let kinds = rotary::layer_types(self.layer_types.as_ref(), self.num_hidden_layers, is_sliding)?;
+        let kinds = rotary::layer_types(
+            self.layer_types.as_ref(),
+            self.num_hidden_layers,
+            is_sliding,
+        )?;
         Ok(Transformer {
             names: NAMES,
             style: LayerStyle {
                 activation: self.hidden_activation,
                 activation_dropout: Some(self.mlp_dropout),
                 hidden_dropout: None,
-                ..LayerStyle::bert(self.num_attention_heads, self.norm_eps, self.attention_dropout)
+                ..LayerStyle::bert(
+                    self.num_attention_heads,
+                    self.norm_eps,
+                    self.attention_dropout,
+                )
             },
             hidden: self.hidden_size,
             intermediate: self.intermediate_size,

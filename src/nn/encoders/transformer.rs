@@ -151,7 +151,12 @@ impl Default for Transformer {
 impl Transformer {
     /// Every weight that a checkpoint must hold.
     pub(in crate::nn) fn weights(&self) -> Vec<WeightSpec> {
-        let Self { hidden, names, has_norm_biases, .. } = *self;
+        let Self {
+            hidden,
+            names,
+            has_norm_biases,
+            ..
+        } = *self;
         let width = self.embedding_width.unwrap_or(hidden);
         let mut weights = Vec::new();
         let mut add = |prefix: &str, name: Option<&str>, shape: &[usize], has_bias: bool, role| {
@@ -164,10 +169,20 @@ impl Transformer {
             weights.push(spec("weight", shape));
             weights.extend(has_bias.then(|| spec("bias", &shape[..1])));
         };
-        for (name, rows) in self.tables().into_iter().zip([self.vocabulary, self.position_rows, self.token_types]) {
+        for (name, rows) in
+            self.tables()
+                .into_iter()
+                .zip([self.vocabulary, self.position_rows, self.token_types])
+        {
             add(names.prefix, name, &[rows, width], false, Role::Embedding);
         }
-        add(names.prefix, names.embedding_norm, &[width], has_norm_biases, Role::Embedding);
+        add(
+            names.prefix,
+            names.embedding_norm,
+            &[width],
+            has_norm_biases,
+            Role::Embedding,
+        );
         add(
             names.prefix,
             (width != hidden).then_some(names.embedding_projection),
@@ -177,24 +192,63 @@ impl Transformer {
         );
         for index in 0..self.layers {
             let prefix = self.layer_prefix(index);
-            let mut add = |name, shape: &[usize], has_bias| add(&prefix, name, shape, has_bias, Role::Layer(index));
+            let mut add = |name, shape: &[usize], has_bias| {
+                add(&prefix, name, shape, has_bias, Role::Layer(index))
+            };
             for linears in [self.attention_linears(), self.mlp_linears()] {
                 for stack in linears.chunk_by(|a, b| a.name == b.name) {
-                    let LinearSpec { name, inputs, has_bias, .. } = stack[0];
-                    add(Some(name), &[stack.iter().map(|spec| spec.outputs).sum(), inputs], has_bias);
+                    let LinearSpec {
+                        name,
+                        inputs,
+                        has_bias,
+                        ..
+                    } = stack[0];
+                    add(
+                        Some(name),
+                        &[stack.iter().map(|spec| spec.outputs).sum(), inputs],
+                        has_bias,
+                    );
                 }
             }
-            for name in [self.input_norm(index), Some(names.attention_norm), names.output_norm] {
+            for name in [
+                self.input_norm(index),
+                Some(names.attention_norm),
+                names.output_norm,
+            ] {
                 add(name, &[hidden], has_norm_biases);
             }
             for name in names.head_norms.into_iter().flatten() {
                 add(Some(name), &[self.head_dim()], has_norm_biases);
             }
         }
-        add(names.prefix, names.final_norm, &[hidden], has_norm_biases, Role::Top);
-        add("", names.output.filter(|_| !self.is_tied()), &[self.vocabulary, hidden], false, Role::Top);
-        add("", names.pooler, &[hidden, hidden], self.has_pooler_bias, Role::Pooler);
-        add("", names.pooler_norm, &[hidden], has_norm_biases, Role::Pooler);
+        add(
+            names.prefix,
+            names.final_norm,
+            &[hidden],
+            has_norm_biases,
+            Role::Top,
+        );
+        add(
+            "",
+            names.output.filter(|_| !self.is_tied()),
+            &[self.vocabulary, hidden],
+            false,
+            Role::Top,
+        );
+        add(
+            "",
+            names.pooler,
+            &[hidden, hidden],
+            self.has_pooler_bias,
+            Role::Pooler,
+        );
+        add(
+            "",
+            names.pooler_norm,
+            &[hidden],
+            has_norm_biases,
+            Role::Pooler,
+        );
         weights
     }
 
@@ -202,17 +256,37 @@ impl Transformer {
         let hidden = self.hidden;
         let style = self.style;
         let heads = self.style.heads;
-        let places = [style.projection_dropout, style.activation_dropout, style.hidden_dropout, self.embedding_dropout];
-        let mut rates = places.into_iter().flatten().chain([style.attention_dropout, self.head_dropout]);
-        let is_rotary = self.positionings.iter().any(|positioning| positioning.rotary_base.is_some());
-        let message = if hidden == 0 || heads == 0 || (self.head_width.is_none() && !hidden.is_multiple_of(heads)) {
+        let places = [
+            style.projection_dropout,
+            style.activation_dropout,
+            style.hidden_dropout,
+            self.embedding_dropout,
+        ];
+        let mut rates = places
+            .into_iter()
+            .flatten()
+            .chain([style.attention_dropout, self.head_dropout]);
+        let is_rotary = self
+            .positionings
+            .iter()
+            .any(|positioning| positioning.rotary_base.is_some());
+        let message = if hidden == 0
+            || heads == 0
+            || (self.head_width.is_none() && !hidden.is_multiple_of(heads))
+        {
             format!("a width of {hidden} cannot be shared by {heads} attention heads")
-        } else if let Some(key_heads) = self.key_heads.filter(|&key_heads| heads.checked_rem(key_heads) != Some(0)) {
+        } else if let Some(key_heads) = self
+            .key_heads
+            .filter(|&key_heads| heads.checked_rem(key_heads) != Some(0))
+        {
             format!("{heads} attention heads cannot share {key_heads} heads of keys")
         } else if self.head_dim() == 0 || (is_rotary && self.head_dim() % 2 == 1) {
             format!("a head cannot be {} wide", self.head_dim())
         } else if self.layers > MAX_LAYERS {
-            format!("{} layers are more than the limit of {MAX_LAYERS}", self.layers)
+            format!(
+                "{} layers are more than the limit of {MAX_LAYERS}",
+                self.layers
+            )
         } else if self.positionings.is_empty() && self.layers > 0 {
             "the layers' kinds of attention are missing".to_owned()
         } else if !rates.all(|rate| (0.0..1.0).contains(&rate)) {
@@ -238,7 +312,10 @@ impl Transformer {
     /// Query, key, value and output.
     pub(super) fn attention_linears(&self) -> Vec<LinearSpec> {
         let queries = self.style.heads.saturating_mul(self.head_dim());
-        let keys = self.key_heads.unwrap_or(self.style.heads).saturating_mul(self.head_dim());
+        let keys = self
+            .key_heads
+            .unwrap_or(self.style.heads)
+            .saturating_mul(self.head_dim());
         let linear = |index: usize| LinearSpec {
             name: self.names.attention[index],
             outputs: [queries, keys, keys, self.hidden][index],
@@ -251,20 +328,36 @@ impl Transformer {
     /// The gate, if there is one, and the projections up and down.
     pub(super) fn mlp_linears(&self) -> Vec<LinearSpec> {
         let [up_proj, down_proj] = self.names.feed_forward;
-        let linear =
-            |name, outputs, inputs| LinearSpec { name, outputs, inputs, has_bias: self.has_feed_forward_biases };
-        let widening =
-            self.names.gate.into_iter().chain([up_proj]).map(|name| linear(name, self.intermediate, self.hidden));
-        widening.chain([linear(down_proj, self.hidden, self.intermediate)]).collect()
+        let linear = |name, outputs, inputs| LinearSpec {
+            name,
+            outputs,
+            inputs,
+            has_bias: self.has_feed_forward_biases,
+        };
+        let widening = self
+            .names
+            .gate
+            .into_iter()
+            .chain([up_proj])
+            .map(|name| linear(name, self.intermediate, self.hidden));
+        widening
+            .chain([linear(down_proj, self.hidden, self.intermediate)])
+            .collect()
     }
 
     /// Of words, positions and token types.
     pub(super) fn tables(&self) -> [Option<&'static str>; 3] {
-        [Some(self.names.words), self.names.positions, self.names.types.filter(|_| self.token_types > 0)]
+        [
+            Some(self.names.words),
+            self.names.positions,
+            self.names.types.filter(|_| self.token_types > 0),
+        ]
     }
 
     pub(super) fn input_norm(&self, index: usize) -> Option<&'static str> {
-        self.names.input_norm.filter(|_| index > 0 || !self.skips_first_norm)
+        self.names
+            .input_norm
+            .filter(|_| index > 0 || !self.skips_first_norm)
     }
 
     pub(in crate::nn) fn layer_prefix(&self, index: usize) -> String {

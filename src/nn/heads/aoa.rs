@@ -41,7 +41,10 @@ impl Head for Aoa {
     type Module = AoaModule;
 
     fn reads(&self) -> Vec<Part> {
-        [Part::Passage, Part::Question, Part::Option].into_iter().chain(self.summary.then_some(Part::Summary)).collect()
+        [Part::Passage, Part::Question, Part::Option]
+            .into_iter()
+            .chain(self.summary.then_some(Part::Summary))
+            .collect()
     }
 
     fn build(&self, init: &mut Init) -> AoaModule {
@@ -70,8 +73,17 @@ impl Score for AoaModule {
         let evidence: Tensor<2> = attention.matmul(passage.values).squeeze_dim(1);
         let claim: Tensor<2> = beta.matmul(query.values).squeeze_dim(1);
 
-        let summary = if self.summary { states.summary() } else { claim.zeros_like() };
-        let features = Tensor::cat(vec![summary, evidence.clone(), claim.clone(), evidence * claim], 1);
-        self.score.forward(self.combine.forward(pass.dropout(features)).tanh()).squeeze_dim(1)
+        let summary = if self.summary {
+            states.summary()
+        } else {
+            claim.zeros_like()
+        };
+        let features = Tensor::cat(
+            vec![summary, evidence.clone(), claim.clone(), evidence * claim],
+            1,
+        );
+        self.score
+            .forward(self.combine.forward(pass.dropout(features)).tanh())
+            .squeeze_dim(1)
     }
 }

@@ -37,7 +37,8 @@ impl Default for Dcn {
 impl Component for Dcn {
     fn check(&self) -> Result<(), Problem> {
         if self.layers > MAX_LAYERS {
-            return Err(Problem::new("there are too many layers").hint(format!("the limit is {MAX_LAYERS}")));
+            return Err(Problem::new("there are too many layers")
+                .hint(format!("the limit is {MAX_LAYERS}")));
         }
         Ok(())
     }
@@ -100,8 +101,11 @@ impl Head for Dcn {
     }
 
     fn build(&self, init: &mut Init) -> DcnModule {
-        let layer =
-            |_| CoAttention { passage: new_layer(init, 2), question: new_layer(init, 1), option: new_layer(init, 1) };
+        let layer = |_| CoAttention {
+            passage: new_layer(init, 2),
+            question: new_layer(init, 1),
+            option: new_layer(init, 1),
+        };
         DcnModule {
             layers: (0..self.layers).map(layer).collect(),
             option: CoMatching::new(init),
@@ -119,9 +123,19 @@ fn new_layer(init: &mut Init, memories: usize) -> Layer {
         bias: init.values([hidden], vec![0.0; hidden]),
     };
     let attention = |_| {
-        let [query, key, value, output] = [INITIALIZER_RANGE, INITIALIZER_RANGE, INITIALIZER_RANGE, QUIET_STD]
-            .map(|std| init.dense(hidden, hidden, std));
-        Attention { query, key, value, output }
+        let [query, key, value, output] = [
+            INITIALIZER_RANGE,
+            INITIALIZER_RANGE,
+            INITIALIZER_RANGE,
+            QUIET_STD,
+        ]
+        .map(|std| init.dense(hidden, hidden, std));
+        Attention {
+            query,
+            key,
+            value,
+            output,
+        }
     };
     Layer {
         attentions: (0..memories).map(attention).collect(),
@@ -143,15 +157,31 @@ impl Score for DcnModule {
             ..Names::default()
         };
         let style = LayerStyle::bert(self.heads, 1e-5, pass.head_rate);
-        let model = Transformer { names, style, hidden, intermediate: 4 * hidden, ..Transformer::default() };
-        let mut parts = [Part::Passage, Part::Question, Part::Option].map(|part| states.ragged(&[part]));
+        let model = Transformer {
+            names,
+            style,
+            hidden,
+            intermediate: 4 * hidden,
+            ..Transformer::default()
+        };
+        let mut parts =
+            [Part::Passage, Part::Question, Part::Option].map(|part| states.ragged(&[part]));
         for index in 0..self.layers.len() {
             let [passage, question, option] = &parts;
             let attend = |name: &str, input, others: &[&Ragged], part| {
                 let prefix = format!("{}.layers.{index}.{name}.", super::PREFIX);
-                let memory = |(at, &states)| Memory { states, prefix: format!("{prefix}attentions.{at}.") };
+                let memory = |(at, &states)| Memory {
+                    states,
+                    prefix: format!("{prefix}attentions.{at}."),
+                };
                 let memories: Vec<_> = others.iter().enumerate().map(memory).collect();
-                model.cross_attend(states.weights, &prefix, input, &memories, pass.nth(1 + index).nth(part))
+                model.cross_attend(
+                    states.weights,
+                    &prefix,
+                    input,
+                    &memories,
+                    pass.nth(1 + index).nth(part),
+                )
             };
             parts = [
                 attend("passage", passage, &[question, option], 0),
@@ -160,8 +190,13 @@ impl Score for DcnModule {
             ];
         }
         let [passage, question, option] = parts.each_ref().map(Ragged::padded);
-        let matches = [self.option.pooled(&passage, &option), self.question.pooled(&passage, &question)];
-        self.score.forward(pass.nth(0).dropout(Tensor::cat(matches.concat(), 1))).squeeze_dim(1)
+        let matches = [
+            self.option.pooled(&passage, &option),
+            self.question.pooled(&passage, &question),
+        ];
+        self.score
+            .forward(pass.nth(0).dropout(Tensor::cat(matches.concat(), 1)))
+            .squeeze_dim(1)
     }
 }
 
@@ -170,7 +205,10 @@ impl CoMatching {
         let hidden = init.hidden;
         Self {
             // So that matching starts as the similarity of pretrained states.
-            bilinear: Dense { weight: init.identity(), bias: init.values([hidden], vec![0.0; hidden]) },
+            bilinear: Dense {
+                weight: init.identity(),
+                bias: init.values([hidden], vec![0.0; hidden]),
+            },
             passage: init.normal([hidden, 2 * hidden], INITIALIZER_RANGE),
             other: init.normal([hidden, 2 * hidden], INITIALIZER_RANGE),
         }
@@ -181,14 +219,26 @@ impl CoMatching {
         let scale = (passage.values.dims()[2] as f64).sqrt();
         let keys = self.bilinear.forward(other.values.clone()) / scale;
         let affinity = passage.values.clone().matmul(keys.transpose()); // [options, passage, other]
-        let for_passage = softmax(affinity.clone() + other.penalty().transpose(), 2).matmul(other.values.clone());
-        let for_other = softmax(affinity + passage.penalty(), 1).transpose().matmul(passage.values.clone());
-        [compare(for_passage, passage, self.passage.val()), compare(for_other, other, self.other.val())]
+        let for_passage =
+            softmax(affinity.clone() + other.penalty().transpose(), 2).matmul(other.values.clone());
+        let for_other = softmax(affinity + passage.penalty(), 1)
+            .transpose()
+            .matmul(passage.values.clone());
+        [
+            compare(for_passage, passage, self.passage.val()),
+            compare(for_other, other, self.other.val()),
+        ]
     }
 }
 
 fn compare(matched: Tensor<3>, part: &Padded, weight: Tensor<2>) -> Tensor<2> {
-    let features = Tensor::cat(vec![matched.clone() - part.values.clone(), matched * part.values.clone()], 2);
+    let features = Tensor::cat(
+        vec![
+            matched.clone() - part.values.clone(),
+            matched * part.values.clone(),
+        ],
+        2,
+    );
     // ReLU after the maximum gives the same as before it, on far fewer numbers.
     relu((project(features, weight) + part.penalty()).max_dim(1)).squeeze_dim(1)
 }

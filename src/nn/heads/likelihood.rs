@@ -41,7 +41,10 @@ impl Head for Likelihood {
     type Module = Self;
 
     fn reads(&self) -> Vec<Part> {
-        [Part::Option].into_iter().chain((self.normalize == Normalize::Pmi).then_some(Part::Unconditional)).collect()
+        [Part::Option]
+            .into_iter()
+            .chain((self.normalize == Normalize::Pmi).then_some(Part::Unconditional))
+            .collect()
     }
 
     fn build(&self, _: &mut Init) -> Self {
@@ -63,8 +66,14 @@ impl Score for Likelihood {
         let factors = states.per_option(|ranges| 1.0 / length(ranges).max(1) as f32);
         let sum = |part| {
             let log_probs = states.padded(&[part]); // [options, tokens, 1]
-            (log_probs.values * factors.clone() * log_probs.mask).sum_dim(1).flatten(0, 2)
+            (log_probs.values * factors.clone() * log_probs.mask)
+                .sum_dim(1)
+                .flatten(0, 2)
         };
-        if self.normalize == Normalize::Pmi { sum(Part::Option) - sum(Part::Unconditional) } else { sum(Part::Option) }
+        if self.normalize == Normalize::Pmi {
+            sum(Part::Option) - sum(Part::Unconditional)
+        } else {
+            sum(Part::Option)
+        }
     }
 }

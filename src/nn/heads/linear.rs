@@ -30,12 +30,16 @@ impl Head for Linear {
     }
 
     fn build(&self, init: &mut Init) -> LinearModule {
-        LinearModule { classifier: init.dense(init.hidden, 1, INITIALIZER_RANGE) }
+        LinearModule {
+            classifier: init.dense(init.hidden, 1, INITIALIZER_RANGE),
+        }
     }
 }
 
 impl Score for LinearModule {
     fn score(&self, states: &States<'_>, pass: Pass) -> Tensor<1> {
-        self.classifier.forward(pass.dropout(states.summary())).squeeze_dim(1)
+        self.classifier
+            .forward(pass.dropout(states.summary()))
+            .squeeze_dim(1)
     }
 }

@@ -88,7 +88,11 @@ impl<H: Head> AnyHead for H {
 impl<M: Score> AnyScore for M {
     fn score_with(&self, states: &States<'_>, pass: Pass) -> Tensor<1> {
         let scores = states.weights.bind(self, PREFIX).score(states, pass);
-        assert_eq!(scores.dims(), [states.options.len()], "a head must give one score for each option");
+        assert_eq!(
+            scores.dims(),
+            [states.options.len()],
+            "a head must give one score for each option"
+        );
         scores
     }
 }

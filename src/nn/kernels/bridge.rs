@@ -53,42 +53,73 @@ where
         let (tensor, guard) = tensor.into_parts();
         (tensor, guard, is_tracked)
     };
-    let (tensors, mut guards, required): (Vec<_>, Vec<_>, Vec<_>) = inputs.0.into_iter().map(open).collect();
-    let forms: Vec<_> = tensors.iter().map(|tensor| (tensor.shape(), tensor.dtype())).collect();
-    let matrices: Vec<_> = tensors.into_iter().map(|tensor| engine.import(tensor)).collect();
+    let (tensors, mut guards, required): (Vec<_>, Vec<_>, Vec<_>) =
+        inputs.0.into_iter().map(open).collect();
+    let forms: Vec<_> = tensors
+        .iter()
+        .map(|tensor| (tensor.shape(), tensor.dtype()))
+        .collect();
+    let matrices: Vec<_> = tensors
+        .into_iter()
+        .map(|tensor| engine.import(tensor))
+        .collect();
 
     let (output, mut backward) = operation.clone().forward(engine, &matrices);
     let output = engine.export(output);
-    let output = if options.is_inner { output } else { cast::<B>(output, DType::F32) };
+    let output = if options.is_inner {
+        output
+    } else {
+        cast::<B>(output, DType::F32)
+    };
     let constant = Tensor::<2>::from_primitive::<B>(output.clone());
     if !required.contains(&true) {
         return constant;
     }
     if options.gradient_checkpointing {
-        let again =
-            move |gradient, computed: &mut Gradients<_>| operation.forward(engine, &matrices).1(gradient, computed);
+        let again = move |gradient, computed: &mut Gradients<_>| {
+            operation.forward(engine, &matrices).1(gradient, computed)
+        };
         backward = Box::new(again) as BackwardFn<_>;
     }
     let step = move |gradient| {
-        let mut gradients = Gradients { values: vec![None; required.len()], required };
+        let mut gradients = Gradients {
+            values: vec![None; required.len()],
+            required,
+        };
         backward(engine.autocast(&engine.import(gradient)), &mut gradients);
         let like_input = |(computed, (shape, dtype)): (Option<_>, _)| {
-            computed.map(|computed| B::float_reshape(cast::<B>(engine.export(computed), dtype), shape))
+            computed
+                .map(|computed| B::float_reshape(cast::<B>(engine.export(computed), dtype), shape))
         };
-        gradients.values.into_iter().zip(forms).map(like_input).collect()
+        gradients
+            .values
+            .into_iter()
+            .zip(forms)
+            .map(like_input)
+            .collect()
     };
 
-    guards.resize_with(MAX_INPUTS.max(guards.len()), || open(Input::Matrix(constant.clone())).1);
-    let guards: [NodeGuard; MAX_INPUTS] = guards.try_into().unwrap_or_else(|_| panic!("no kernel has more inputs"));
+    guards.resize_with(MAX_INPUTS.max(guards.len()), || {
+        open(Input::Matrix(constant.clone())).1
+    });
+    let guards: [NodeGuard; MAX_INPUTS] = guards
+        .try_into()
+        .unwrap_or_else(|_| panic!("no kernel has more inputs"));
     let prepared = Backward::<B, MAX_INPUTS>::prepare::<NoCheckpointing>(Bridge, guards);
     Tensor::from_primitive::<Autodiff<B>>(match prepared.compute_bound().stateful() {
-        OpsKind::Tracked(node) => node.finish(Step(Arc::new(Mutex::new(Some(Box::new(step))))), output),
+        OpsKind::Tracked(node) => {
+            node.finish(Step(Arc::new(Mutex::new(Some(Box::new(step))))), output)
+        }
         OpsKind::UnTracked(node) => node.finish(output),
     })
 }
 
 fn cast<B: Backend>(tensor: FloatTensor<B>, dtype: DType) -> FloatTensor<B> {
-    if tensor.dtype() == dtype { tensor } else { B::float_cast(tensor, dtype.into()) }
+    if tensor.dtype() == dtype {
+        tensor
+    } else {
+        B::float_cast(tensor, dtype.into())
+    }
 }
 
 type FindGradients<T> = Box<dyn FnOnce(T) -> Vec<Option<T>> + Send>;
@@ -110,7 +141,13 @@ impl<B: Backend> Backward<B, MAX_INPUTS> for Bridge {
     type State = Step<FloatTensor<B>>;
 
     fn backward(self, ops: Ops<Self::State, MAX_INPUTS>, graph: &mut Graph, _: &mut Checkpointer) {
-        let step = ops.state.0.lock().ok().and_then(|mut step| step.take()).expect("a graph is walked once");
+        let step = ops
+            .state
+            .0
+            .lock()
+            .ok()
+            .and_then(|mut step| step.take())
+            .expect("a graph is walked once");
         for (parent, gradient) in ops.parents.iter().zip(step(graph.consume::<B>(&ops.node))) {
             if let (Some(parent), Some(gradient)) = (parent, gradient) {
                 graph.register::<B>(parent.id, gradient);

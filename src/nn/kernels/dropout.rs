@@ -11,10 +11,18 @@ pub struct Dropout {
 }
 
 impl Dropout {
-    pub const OFF: Self = Self { seed: 0, threshold: 0, scale: 1.0 };
+    pub const OFF: Self = Self {
+        seed: 0,
+        threshold: 0,
+        scale: 1.0,
+    };
 
     pub fn new(rate: f64, seed: u64) -> Self {
-        Self { seed, threshold: (rate * f64::from(u32::MAX)) as u32, scale: (1.0 / (1.0 - rate)) as f32 }
+        Self {
+            seed,
+            threshold: (rate * f64::from(u32::MAX)) as u32,
+            scale: (1.0 / (1.0 - rate)) as f32,
+        }
     }
 
     pub fn rate(self) -> f64 {
@@ -29,10 +37,16 @@ impl Dropout {
         }
         for (offset, value) in values.iter_mut().enumerate() {
             let index = (first as u32).wrapping_add(offset as u32);
-            let hash = index.wrapping_mul(0x9e37_79b1).wrapping_add(self.seed as u32);
+            let hash = index
+                .wrapping_mul(0x9e37_79b1)
+                .wrapping_add(self.seed as u32);
             let hash = (hash ^ (hash >> 16)).wrapping_mul(0x21f0_aaad) ^ (self.seed >> 32) as u32;
             let hash = (hash ^ (hash >> 15)).wrapping_mul(0x735a_2d97);
-            *value *= if hash < self.threshold { 0.0 } else { self.scale };
+            *value *= if hash < self.threshold {
+                0.0
+            } else {
+                self.scale
+            };
         }
     }
 }
@@ -59,8 +73,19 @@ mod tests {
 
     #[test]
     fn neighbours_rows_and_seeds_drop_independently() {
-        for other in [mask(0, 1), mask(0, 2), mask(0, 128), mask(0, 768), mask(0, 1 << 16), mask(1, 0)] {
-            let both = mask(0, 0).iter().zip(other).filter(|&(a, b)| a + b == 0.0).count();
+        for other in [
+            mask(0, 1),
+            mask(0, 2),
+            mask(0, 128),
+            mask(0, 768),
+            mask(0, 1 << 16),
+            mask(1, 0),
+        ] {
+            let both = mask(0, 0)
+                .iter()
+                .zip(other)
+                .filter(|&(a, b)| a + b == 0.0)
+                .count();
             assert!((both as f64 / COUNT as f64 - 0.04).abs() < 0.002, "{both}");
         }
     }

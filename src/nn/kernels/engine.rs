@@ -54,7 +54,12 @@ pub trait Engine: Copy + Send + 'static {
     fn take_rows(self, table: &Self::Matrix, rows: &[usize]) -> Self::Matrix;
 
     /// The gradient of [`take_rows`](Self::take_rows).
-    fn scatter_add_rows(self, table: &Self::Matrix, rows: &[usize], gradient: &Self::Matrix) -> Self::Matrix;
+    fn scatter_add_rows(
+        self,
+        table: &Self::Matrix,
+        rows: &[usize],
+        gradient: &Self::Matrix,
+    ) -> Self::Matrix;
 
     fn add(self, left: &Self::Matrix, right: &Self::Matrix) -> Self::Matrix;
 
@@ -63,11 +68,20 @@ pub trait Engine: Copy + Send + 'static {
     fn dropout(self, matrix: &Self::Matrix, dropout: Dropout) -> Self::Matrix;
 
     /// `input · weightᵀ + bias`.
-    fn linear(self, input: &Self::Matrix, weight: &Self::Matrix, bias: Option<&Self::Matrix>) -> Self::Matrix;
+    fn linear(
+        self,
+        input: &Self::Matrix,
+        weight: &Self::Matrix,
+        bias: Option<&Self::Matrix>,
+    ) -> Self::Matrix;
 
     /// `gradient · weight + onto`.
-    fn input_gradient(self, gradient: &Self::Matrix, weight: &Self::Matrix, onto: Option<Self::Matrix>)
-    -> Self::Matrix;
+    fn input_gradient(
+        self,
+        gradient: &Self::Matrix,
+        weight: &Self::Matrix,
+        onto: Option<Self::Matrix>,
+    ) -> Self::Matrix;
 
     /// `gradientᵀ · input`.
     fn weight_gradient(self, gradient: &Self::Matrix, input: &Self::Matrix) -> Self::Matrix;
@@ -126,5 +140,9 @@ pub trait Engine: Copy + Send + 'static {
     ) -> NormGradients<Self::Matrix>;
 
     /// One column in f32: each row's log-softmax at its target.
-    fn log_probs(self, logits: Self::Matrix, targets: &[usize]) -> (Self::Matrix, LogitsBackward<Self::Matrix>);
+    fn log_probs(
+        self,
+        logits: Self::Matrix,
+        targets: &[usize],
+    ) -> (Self::Matrix, LogitsBackward<Self::Matrix>);
 }

@@ -21,7 +21,11 @@ pub trait Host: Backend {
 
 impl Host for Flex {
     fn contiguous(tensor: FlexTensor) -> FlexTensor {
-        if tensor.is_contiguous() { tensor } else { tensor.to_contiguous() }
+        if tensor.is_contiguous() {
+            tensor
+        } else {
+            tensor.to_contiguous()
+        }
     }
 
     fn values(tensor: &FlexTensor) -> &[f32] {
@@ -29,7 +33,10 @@ impl Host for Flex {
     }
 
     unsafe fn values_mut(tensor: &mut FlexTensor) -> &mut [f32] {
-        let (start, end) = tensor.layout().contiguous_offsets().expect("it is contiguous");
+        let (start, end) = tensor
+            .layout()
+            .contiguous_offsets()
+            .expect("it is contiguous");
         &mut tensor.storage_mut()[start..end]
     }
 
@@ -64,16 +71,48 @@ pub unsafe fn adamw<B: Host>(slots: Vec<Slot>, step: AdamStep) -> (Vec<[Tensor<1
 where
     DispatchTensor: DispatchKindConversion<B>,
 {
-    let open = |tensor: Tensor<1>| B::contiguous(tensor.try_into_primitive::<B>().expect("it is on this back end"));
+    let open = |tensor: Tensor<1>| {
+        B::contiguous(
+            tensor
+                .try_into_primitive::<B>()
+                .expect("it is on this back end"),
+        )
+    };
     let mut slots: Vec<_> = slots
         .into_iter()
-        .map(|slot| (slot.state.map(open), open(slot.gradient), slot.learning_rate, slot.decay))
+        .map(|slot| {
+            (
+                slot.state.map(open),
+                open(slot.gradient),
+                slot.learning_rate,
+                slot.decay,
+            )
+        })
         .collect();
-    let norm = slots.iter().map(|(_, gradient, ..)| adamw::sum_of_squares(B::values(gradient))).sum::<f64>().sqrt();
+    let norm = slots
+        .iter()
+        .map(|(_, gradient, ..)| adamw::sum_of_squares(B::values(gradient)))
+        .sum::<f64>()
+        .sqrt();
     for (state, gradient, learning_rate, decay) in slots.iter_mut().filter(|_| norm.is_finite()) {
         // SAFETY: the caller keeps clones from being read.
-        let state = state.each_mut().map(|tensor| unsafe { B::values_mut(tensor) });
-        adamw::step(state, B::values(gradient), step, *learning_rate, *decay, step.divisor(norm));
+        let state = state
+            .each_mut()
+            .map(|tensor| unsafe { B::values_mut(tensor) });
+        adamw::step(
+            state,
+            B::values(gradient),
+            step,
+            *learning_rate,
+            *decay,
+            step.divisor(norm),
+        );
     }
-    (slots.into_iter().map(|(state, ..)| state.map(Tensor::from_primitive::<B>)).collect(), norm)
+    (
+        slots
+            .into_iter()
+            .map(|(state, ..)| state.map(Tensor::from_primitive::<B>))
+            .collect(),
+        norm,
+    )
 }

@@ -13,7 +13,10 @@ mod plain;
 pub(super) mod positions;
 pub(super) mod tensors;
 #[cfg(feature = "libtorch")]
-#[expect(deprecated, reason = "burn is retiring burn-tch, which is why its version is pinned")]
+#[expect(
+    deprecated,
+    reason = "burn is retiring burn-tch, which is why its version is pinned"
+)]
 pub(super) mod torch;
 
 use burn::backend::Flex;
@@ -33,9 +36,14 @@ pub(super) use bridge::RunOptions;
 pub(super) use fused::Fused;
 pub(super) use plain::Plain;
 
-pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") { Backend::Libtorch } else { Backend::Flex };
+pub(super) const BEST_BACKEND: Backend = if cfg!(feature = "libtorch") {
+    Backend::Libtorch
+} else {
+    Backend::Flex
+};
 
-pub(super) const REBUILD: &str = "build it with `scripts/libtorch cargo build --release --features libtorch`";
+pub(super) const REBUILD: &str =
+    "build it with `scripts/libtorch cargo build --release --features libtorch`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kernels {
@@ -70,7 +78,11 @@ impl AdamStep {
 
     /// What clipping divides every gradient by.
     fn divisor(self, norm: f64) -> f64 {
-        if self.clip > 0.0 { ((norm + 1e-6) / self.clip).max(1.0) } else { 1.0 }
+        if self.clip > 0.0 {
+            ((norm + 1e-6) / self.clip).max(1.0)
+        } else {
+            1.0
+        }
     }
 }
 
@@ -85,7 +97,12 @@ impl Kernels {
         }
     }
 
-    pub fn run_fused(self, operation: impl Fused, inputs: Inputs, options: RunOptions) -> Tensor<2> {
+    pub fn run_fused(
+        self,
+        operation: impl Fused,
+        inputs: Inputs,
+        options: RunOptions,
+    ) -> Tensor<2> {
         match self {
             #[cfg(feature = "libtorch")]
             Self::Torch(torch) => torch.run(operation, inputs, options),
@@ -116,15 +133,23 @@ pub(super) fn open(
     threads: usize,
 ) -> Result<(Vec<Card>, burn::tensor::Device), Problem> {
     match (backend, wanted, threads) {
-        (Backend::Flex, None | Some(Device::Cpu), _) => Ok((Vec::new(), burn::tensor::Device::flex())),
-        (Backend::Flex, Some(device), _) => {
-            Err(Problem::new(format!("the device {device} needs the libtorch back end"))
-                .hint(if cfg!(feature = "libtorch") { "pass `--backend libtorch`" } else { REBUILD }))
+        (Backend::Flex, None | Some(Device::Cpu), _) => {
+            Ok((Vec::new(), burn::tensor::Device::flex()))
         }
+        (Backend::Flex, Some(device), _) => Err(Problem::new(format!(
+            "the device {device} needs the libtorch back end"
+        ))
+        .hint(if cfg!(feature = "libtorch") {
+            "pass `--backend libtorch`"
+        } else {
+            REBUILD
+        })),
         #[cfg(feature = "libtorch")]
         (Backend::Libtorch, wanted, threads) => torch::open(wanted, threads),
         #[cfg(not(feature = "libtorch"))]
-        (Backend::Libtorch, ..) => Err(Problem::new("this binary has no libtorch back end").hint(REBUILD)),
+        (Backend::Libtorch, ..) => {
+            Err(Problem::new("this binary has no libtorch back end").hint(REBUILD))
+        }
     }
 }
 

@@ -8,11 +8,16 @@ pub(crate) fn longest(lengths: &[usize]) -> usize {
 /// For each place of the padded sequences, its token. Padding repeats a sequence's last token, and so costs no extra row.
 pub(crate) fn padded_rows(lengths: &[usize]) -> Vec<usize> {
     let longest = longest(lengths);
-    spans(lengths).flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1))).collect()
+    spans(lengths)
+        .flat_map(|span| (0..longest).map(move |at| (span.start + at).min(span.end - 1)))
+        .collect()
 }
 
 /// For each token, its place among the padded sequences.
 pub(crate) fn unpadded_rows(lengths: &[usize]) -> impl Iterator<Item = usize> {
     let longest = longest(lengths);
-    lengths.iter().enumerate().flat_map(move |(index, &length)| index * longest..index * longest + length)
+    lengths
+        .iter()
+        .enumerate()
+        .flat_map(move |(index, &length)| index * longest..index * longest + length)
 }

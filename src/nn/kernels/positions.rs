@@ -51,8 +51,13 @@ impl Positioning {
     pub(super) fn frequencies(self, head_dim: usize) -> Option<Vec<f32>> {
         let base = self.rotary_base?;
         // In f32, as in Transformers: the rounding of a large angle is part of the model.
-        let frequency = |pair: usize| 1.0 / base.powf(f64::from((2 * pair) as f32 / head_dim as f32)) as f32;
-        Some((0..head_dim / 2).map(|pair| self.scaling.apply(frequency(pair))).collect())
+        let frequency =
+            |pair: usize| 1.0 / base.powf(f64::from((2 * pair) as f32 / head_dim as f32)) as f32;
+        Some(
+            (0..head_dim / 2)
+                .map(|pair| self.scaling.apply(frequency(pair)))
+                .collect(),
+        )
     }
 }
 
@@ -61,9 +66,15 @@ impl Scaling {
         match self {
             Self::Default => frequency,
             Self::Linear { factor } => frequency / factor,
-            Self::Llama3 { factor, low_freq_factor, high_freq_factor, original_max_position_embeddings } => {
+            Self::Llama3 {
+                factor,
+                low_freq_factor,
+                high_freq_factor,
+                original_max_position_embeddings,
+            } => {
                 let turns = original_max_position_embeddings / (TAU / frequency);
-                let kept = ((turns - low_freq_factor) / (high_freq_factor - low_freq_factor)).clamp(0.0, 1.0);
+                let kept = ((turns - low_freq_factor) / (high_freq_factor - low_freq_factor))
+                    .clamp(0.0, 1.0);
                 (1.0 - kept) * frequency / factor + kept * frequency
             }
         }

@@ -5,7 +5,11 @@ use burn::tensor::Device;
 use burn::tensor::{Int, Tensor, TensorData};
 
 /// A new tensor. Unlike burn's own copy, this doesn't wait for a GPU to finish its work.
-pub(crate) fn floats<const D: usize>(shape: [usize; D], values: Vec<f32>, device: &Device) -> Tensor<D> {
+pub(crate) fn floats<const D: usize>(
+    shape: [usize; D],
+    values: Vec<f32>,
+    device: &Device,
+) -> Tensor<D> {
     #[cfg(feature = "libtorch")]
     if let Some(tensor) = super::torch::send_floats(&values, device) {
         return tensor.reshape(shape);
@@ -38,7 +42,10 @@ pub(crate) fn project<const D: usize>(input: Tensor<D>, weight: Tensor<2>) -> Te
     let mut shape = input.dims();
     let rows = shape[..D - 1].iter().product();
     shape[D - 1] = outputs;
-    input.reshape([rows, inputs]).matmul(weight.transpose()).reshape(shape)
+    input
+        .reshape([rows, inputs])
+        .matmul(weight.transpose())
+        .reshape(shape)
 }
 
 pub(crate) fn masked<const D: usize>(tensor: Tensor<D>, mask: Dropout) -> Tensor<D> {
@@ -53,7 +60,11 @@ pub(crate) fn masked<const D: usize>(tensor: Tensor<D>, mask: Dropout) -> Tensor
 
 /// burn holds the activations of a forward pass that was given up, until any backward pass has run.
 pub(crate) fn release_abandoned_passes() {
-    Tensor::<1>::zeros([1], &Device::flex()).autodiff().require_grad().sum().backward();
+    Tensor::<1>::zeros([1], &Device::flex())
+        .autodiff()
+        .require_grad()
+        .sum()
+        .backward();
 }
 
 /// For each token, the cosines of its rotary angles and then their sines: `[tokens, head_dim]`.
@@ -66,9 +77,14 @@ pub(crate) fn rotary_angles(
     let frequencies = positioning.frequencies(head_dim)?;
     let rows = positions.iter().max().map_or(0, |&last| last as usize + 1);
     let row = |position: usize| {
-        let angles = frequencies.iter().map(move |frequency| position as f32 * frequency);
+        let angles = frequencies
+            .iter()
+            .map(move |frequency| position as f32 * frequency);
         angles.clone().map(f32::cos).chain(angles.map(f32::sin))
     };
     let table = floats([rows, head_dim], (0..rows).flat_map(row).collect(), device);
-    Some(take_rows(table, positions.iter().map(|&position| position as usize)))
+    Some(take_rows(
+        table,
+        positions.iter().map(|&position| position as usize),
+    ))
 }

@@ -36,12 +36,25 @@ struct Remembered {
 }
 
 /// Why the fused kernels must not be used on this card, if they must not.
-pub fn fault_on(card: &Card, compute: &Compute, model: &Transformer, precision: Precision) -> Option<String> {
+pub fn fault_on(
+    card: &Card,
+    compute: &Compute,
+    model: &Transformer,
+    precision: Precision,
+) -> Option<String> {
     if !torch::has_compiler() {
         return Some("LibTorch's CUDA compiler (NVRTC) is missing".to_owned());
     }
-    let Transformer { names, style, hidden, intermediate, head_width, key_heads, positionings, .. } =
-        &Case::for_family(model)[0].model;
+    let Transformer {
+        names,
+        style,
+        hidden,
+        intermediate,
+        head_width,
+        key_heads,
+        positionings,
+        ..
+    } = &Case::for_family(model)[0].model;
     let program = env::current_exe().and_then(|path| path.metadata()).ok();
     let subject = json!({
         "card": card.name, "capability": card.capability, "driver": card.driver, "cuda": torch::cuda_version(),
@@ -50,18 +63,32 @@ pub fn fault_on(card: &Card, compute: &Compute, model: &Transformer, precision: 
     });
     let path = folder().join(format!("{}.json", fingerprint::hash(&subject)));
     let remembered = files::read_json(&path, MIB).unwrap_or_else(|_| {
-        let remembered = Remembered { subject, fault: check(compute, model, precision) };
+        let remembered = Remembered {
+            subject,
+            fault: check(compute, model, precision),
+        };
         // If it can't be kept, the next trial checks again.
         let _ = files::write_json(&path, &remembered);
         remembered
     });
-    remembered.fault.map(|fault| format!("{fault} (delete {} to check again)", path.display()))
+    remembered
+        .fault
+        .map(|fault| format!("{fault} (delete {} to check again)", path.display()))
 }
 
 fn folder() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let caches = || variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache"));
-    variable("TRIPOS_CACHE").unwrap_or_else(|| caches().join("tripos")).join("cards")
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let caches = || {
+        variable("XDG_CACHE_HOME")
+            .unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache"))
+    };
+    variable("TRIPOS_CACHE")
+        .unwrap_or_else(|| caches().join("tripos"))
+        .join("cards")
 }
 
 /// A card that is busy or full says nothing of the kernels, so that ends as the crash that it is.
@@ -69,13 +96,23 @@ fn check(compute: &Compute, model: &Transformer, precision: Precision) -> Option
     to_host(Tensor::<1>::zeros([1], &compute.tensors));
     match crash::catching(|| measure(compute, model, precision)) {
         Ok(gaps) => {
-            let gap = gaps.into_iter().find(|gap| gap.error.is_nan() || gap.error > gap.tolerance)?;
-            Some(format!("the fused {} differs from its plain twin by {:.1e} of its size", gap.part, gap.error))
+            let gap = gaps
+                .into_iter()
+                .find(|gap| gap.error.is_nan() || gap.error > gap.tolerance)?;
+            Some(format!(
+                "the fused {} differs from its plain twin by {:.1e} of its size",
+                gap.part, gap.error
+            ))
         }
-        Err(crash) if crash.is_out_of_memory() => panic::resume_unwind(Box::new(crash.summary().to_owned())),
+        Err(crash) if crash.is_out_of_memory() => {
+            panic::resume_unwind(Box::new(crash.summary().to_owned()))
+        }
         Err(crash) => {
             release_abandoned_passes();
-            Some(format!("the fused kernels failed there with \"{}\"", crash.summary()))
+            Some(format!(
+                "the fused kernels failed there with \"{}\"",
+                crash.summary()
+            ))
         }
     }
 }
@@ -83,32 +120,67 @@ fn check(compute: &Compute, model: &Transformer, precision: Precision) -> Option
 fn measure(compute: &Compute, model: &Transformer, precision: Precision) -> Vec<Gap> {
     let kernels = compute.kernels(precision);
     let device = &compute.tensors;
-    let tolerance = if precision == Precision::Bf16 { BF16_TOLERANCE } else { F32_TOLERANCE };
+    let tolerance = if precision == Precision::Bf16 {
+        BF16_TOLERANCE
+    } else {
+        F32_TOLERANCE
+    };
     let heads = model.style.heads;
     let hidden = model.hidden.next_multiple_of(heads);
-    let style = LayerStyle { attention_dropout: 0.0, ..LayerStyle::bert(heads, 1e-5, DROPOUT) };
+    let style = LayerStyle {
+        attention_dropout: 0.0,
+        ..LayerStyle::bert(heads, 1e-5, DROPOUT)
+    };
     let of_head = [Case::bert(hidden, model.intermediate, style)];
     let mut gaps = Vec::new();
-    for (part, cases) in [("layer", &of_head[..]), ("layer of this family", &Case::for_family(model))] {
+    for (part, cases) in [
+        ("layer", &of_head[..]),
+        ("layer of this family", &Case::for_family(model)),
+    ] {
         let weights = cases[0].weights(device);
         for case in cases {
-            let error = relative_error(&case.outcome(&weights, kernels), &case.outcome(&weights, Kernels::Plain));
-            gaps.push(Gap { part, error, tolerance });
+            let error = relative_error(
+                &case.outcome(&weights, kernels),
+                &case.outcome(&weights, Kernels::Plain),
+            );
+            gaps.push(Gap {
+                part,
+                error,
+                tolerance,
+            });
         }
     }
 
-    let attention = DroppedAttention::new(kernels, device, heads, hidden / heads, Dropout::new(DROPOUT, 1));
-    gaps.push(Gap { part: "attention", error: relative_error(&attention.fused, &attention.twin), tolerance });
+    let attention = DroppedAttention::new(
+        kernels,
+        device,
+        heads,
+        hidden / heads,
+        Dropout::new(DROPOUT, 1),
+    );
+    gaps.push(Gap {
+        part: "attention",
+        error: relative_error(&attention.fused, &attention.twin),
+        tolerance,
+    });
     // A mask that drops everything would agree with itself. The tolerance is about five standard errors.
     let error = (attention.dropped / DROPOUT as f32 - 1.0).abs();
-    gaps.push(Gap { part: "dropout rate", error, tolerance: 8.0 / ((hidden * hidden / heads) as f32).sqrt() });
+    gaps.push(Gap {
+        part: "dropout rate",
+        error,
+        tolerance: 8.0 / ((hidden * hidden / heads) as f32).sqrt(),
+    });
 
     let [fused, twin] = [kernels, Kernels::Plain].map(|kernels| {
         let mut weights = adamw_start(device);
         adamw_steps(kernels, &mut weights, device);
         weights
     });
-    gaps.push(Gap { part: "optimiser", error: relative_error(&fused, &twin), tolerance: OPTIMIZER_TOLERANCE });
+    gaps.push(Gap {
+        part: "optimiser",
+        error: relative_error(&fused, &twin),
+        tolerance: OPTIMIZER_TOLERANCE,
+    });
     gaps
 }
 
@@ -116,13 +188,29 @@ fn measure(compute: &Compute, model: &Transformer, precision: Precision) -> Vec<
 fn relative_error(found: &Weights, expected: &Weights) -> f32 {
     let squares = expected.0.iter().flat_map(|(name, weight)| {
         let difference = found.0[name].values.clone() - weight.values.clone();
-        [difference.square().mean(), weight.values.clone().square().mean()]
+        [
+            difference.square().mean(),
+            weight.values.clone().square().mean(),
+        ]
     });
     let squares = to_host(Tensor::cat(squares.collect(), 0));
     // The gradient of a key's bias is zero but for rounding, so a tensor counts as no smaller than this.
-    let least = 1e-3 * squares.as_chunks().0.iter().map(|[_, size]| *size).fold(0.0, f32::max);
-    let errors = squares.as_chunks().0.iter().map(|[difference, size]| (difference / size.max(least)).sqrt());
-    errors.map(f32::abs).max_by(f32::total_cmp).unwrap_or_default()
+    let least = 1e-3
+        * squares
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[_, size]| *size)
+            .fold(0.0, f32::max);
+    let errors = squares
+        .as_chunks()
+        .0
+        .iter()
+        .map(|[difference, size]| (difference / size.max(least)).sqrt());
+    errors
+        .map(f32::abs)
+        .max_by(f32::total_cmp)
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -151,11 +239,22 @@ mod tests {
         ];
         for compute in computes() {
             // The large ones are slow on a CPU, whose kernels no user's program checks.
-            for model in &models[..if compute.card().is_some() { models.len() } else { 2 }] {
-                for precision in [Precision::F32, Precision::Bf16].into_iter().flat_map(|one| compute.settle(one)) {
+            for model in &models[..if compute.card().is_some() {
+                models.len()
+            } else {
+                2
+            }] {
+                for precision in [Precision::F32, Precision::Bf16]
+                    .into_iter()
+                    .flat_map(|one| compute.settle(one))
+                {
                     let gaps = measure(&compute, model, precision);
                     let has_room = gaps.iter().all(|gap| gap.error < 0.6 * gap.tolerance);
-                    assert!(has_room, "{} of width {}: {gaps:?}", model.names.class, model.hidden);
+                    assert!(
+                        has_room,
+                        "{} of width {}: {gaps:?}",
+                        model.names.class, model.hidden
+                    );
                 }
             }
         }

@@ -26,19 +26,34 @@ pub(super) struct Cost<'a> {
 
 impl<'a> Cost<'a> {
     pub fn new(entry: &'a QueuedTrial, timing: &'a Timing) -> Self {
-        let QueuedTrial { trial, writes_model, .. } = entry;
+        let QueuedTrial {
+            trial,
+            writes_model,
+            ..
+        } = entry;
         let Timing { weights, state, .. } = timing;
         let recipe = &trial.recipe;
         let train = &recipe.settings.train;
-        let units = Units { starts: 1.0, ..trial.units_after(trial.steps_done) };
+        let units = Units {
+            starts: 1.0,
+            ..trial.units_after(trial.steps_done)
+        };
         let seconds = units.seconds(&timing.rates).unwrap_or(0.0);
         let checkpoints = match train.checkpoint_every {
             Some(every) => recipe.steps() / every - trial.steps_done / every,
-            None => usize::from(trial.trains()) * (seconds / DEFAULT_CHECKPOINT_INTERVAL.as_secs_f64()) as usize,
+            None => {
+                usize::from(trial.trains())
+                    * (seconds / DEFAULT_CHECKPOINT_INTERVAL.as_secs_f64()) as usize
+            }
         };
         // Any evaluation of the last stage, but for its last, may find the best weights so far.
-        let last_stage = recipe.stages.last().filter(|_| trial.trains() && train.keep == Keep::Best);
-        let candidates = last_stage.map_or(0, |stage| (stage.steps - 1) / stage.eval_interval(train.eval_every));
+        let last_stage = recipe
+            .stages
+            .last()
+            .filter(|_| trial.trains() && train.keep == Keep::Best);
+        let candidates = last_stage.map_or(0, |stage| {
+            (stage.steps - 1) / stage.eval_interval(train.eval_every)
+        });
         let saved_weights = usize::from(*writes_model) + candidates + trial.shared_stages;
         let kept_bytes = if candidates > 0 { weights.bytes } else { 0 };
         let memory = match (checkpoints, saved_weights) {
@@ -49,23 +64,40 @@ impl<'a> Cost<'a> {
         Self {
             entry,
             timing,
-            seconds: seconds + saved_weights as f64 * weights.seconds + checkpoints as f64 * state.seconds,
+            seconds: seconds
+                + saved_weights as f64 * weights.seconds
+                + checkpoints as f64 * state.seconds,
             memory: memory + timing.child_memory,
             record_bytes: timing.record_bytes + METRIC_BYTES * recipe.steps() as u64,
-            prediction_bytes: (recipe.count(Split::Dev) + recipe.count(Split::Test)) as u64 * timing.answer_bytes,
+            prediction_bytes: (recipe.count(Split::Dev) + recipe.count(Split::Test)) as u64
+                * timing.answer_bytes,
             weight_bytes: u64::from(*writes_model) * weights.bytes,
-            working_bytes: if checkpoints > 0 { COPIES_OF_A_STATE * (state.bytes + kept_bytes) } else { kept_bytes },
+            working_bytes: if checkpoints > 0 {
+                COPIES_OF_A_STATE * (state.bytes + kept_bytes)
+            } else {
+                kept_bytes
+            },
         }
     }
 
     /// From its start until it has taken this step.
     pub fn seconds_until(&self, step: usize) -> f64 {
-        self.seconds - self.entry.trial.units_after(step).seconds(&self.timing.rates).unwrap_or(0.0)
+        self.seconds
+            - self
+                .entry
+                .trial
+                .units_after(step)
+                .seconds(&self.timing.rates)
+                .unwrap_or(0.0)
     }
 }
 
 /// Of the `count` trials for which it is largest.
-pub(super) fn sum_of_largest<'a>(costs: &[Cost<'a>], count: usize, figure: fn(&Cost<'a>) -> u64) -> u64 {
+pub(super) fn sum_of_largest<'a>(
+    costs: &[Cost<'a>],
+    count: usize,
+    figure: fn(&Cost<'a>) -> u64,
+) -> u64 {
     let mut values = Vec::from_iter(costs.iter().map(figure));
     values.sort_unstable();
     values.into_iter().rev().take(count).sum()

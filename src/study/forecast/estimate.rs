@@ -62,7 +62,9 @@ impl WorkQueue<'_> {
             for entry in round {
                 let cost = Cost::new(entry, &timings[&entry.trial.kind()]);
                 // Only the first round has trials that follow others, so a place in it is also one among all.
-                let ready = |other: usize| starts[other] + costs[other].seconds_until(entry.trial.steps_done);
+                let ready = |other: usize| {
+                    starts[other] + costs[other].seconds_until(entry.trial.steps_done)
+                };
                 starts.push(timeline.add(cost.seconds, entry.trial.follows.map_or(0.0, ready)));
                 costs.push(cost);
             }
@@ -70,7 +72,11 @@ impl WorkQueue<'_> {
         }
         let (disk_bytes, peak_disk_bytes) = self.disk_bytes(registry, &costs, seconds, scratch)?;
         let compute = &self.plan.compute;
-        let own_memory = if compute.is_remote { 0 } else { peak_host_memory() };
+        let own_memory = if compute.is_remote {
+            0
+        } else {
+            peak_host_memory()
+        };
         let jobs_per_card = self.jobs_per_node.div_ceil(compute.devices.len());
         let gpu_memory = sum_of_largest(&costs, jobs_per_card, |cost| cost.timing.gpu_memory);
         Ok(Estimate {
@@ -78,7 +84,8 @@ impl WorkQueue<'_> {
             trials: costs.len(),
             kinds_timed: timings.len(),
             jobs: self.jobs,
-            memory_bytes: own_memory + sum_of_largest(&costs, self.jobs_per_node, |cost| cost.memory),
+            memory_bytes: own_memory
+                + sum_of_largest(&costs, self.jobs_per_node, |cost| cost.memory),
             gpu_memory_bytes: (gpu_memory > 0).then_some(gpu_memory),
             disk_bytes,
             peak_disk_bytes,
@@ -95,17 +102,24 @@ impl WorkQueue<'_> {
             name: self.plan.arms[costs[0].entry.arm].0.name.clone(),
             label: labels[costs[0].entry.arm].clone(),
             trials: costs.len(),
-            steps: costs.iter().map(|cost| cost.entry.trial.recipe.steps() - cost.entry.trial.steps_done).sum(),
+            steps: costs
+                .iter()
+                .map(|cost| cost.entry.trial.recipe.steps() - cost.entry.trial.steps_done)
+                .sum(),
             trial_seconds: costs.iter().map(|cost| cost.seconds).sum::<f64>() / costs.len() as f64,
             trial_memory_bytes: sum_of_largest(costs, 1, |cost| cost.memory),
         };
-        costs.chunk_by(|a, b| a.entry.arm == b.entry.arm).map(estimate).collect()
+        costs
+            .chunk_by(|a, b| a.entry.arm == b.entry.arm)
+            .map(estimate)
+            .collect()
     }
 
     fn caveats(&self, costs: &[Cost<'_>]) -> Vec<&'static str> {
         let compute = &self.plan.compute;
-        let may_stop_early =
-            |cost: &Cost<'_>| cost.entry.trial.trains() && cost.entry.trial.recipe.settings.train.patience.is_some();
+        let may_stop_early = |cost: &Cost<'_>| {
+            cost.entry.trial.trains() && cost.entry.trial.recipe.settings.train.patience.is_some()
+        };
         let caveats = [
             costs.iter().any(may_stop_early).then_some("`train.patience` may end trials sooner"),
             costs.iter().any(|cost| cost.entry.phase != Phase::Planned).then_some(

@@ -30,16 +30,35 @@ pub(crate) struct PendingTrial {
 impl PendingTrial {
     pub fn new(recipe: &Arc<Recipe>) -> Self {
         // The kept checkpoint's answers on dev are at hand.
-        let dev = if recipe.stages.is_empty() { recipe.count(Split::Dev) } else { 0 };
+        let dev = if recipe.stages.is_empty() {
+            recipe.count(Split::Dev)
+        } else {
+            0
+        };
         let final_answers = dev + recipe.count(Split::Test);
-        Self { recipe: recipe.clone(), steps_done: 0, follows: None, final_answers, shared_stages: 0 }
+        Self {
+            recipe: recipe.clone(),
+            steps_done: 0,
+            follows: None,
+            final_answers,
+            shared_stages: 0,
+        }
     }
 
     /// For a trained model that has answered these sets.
     pub fn evaluation(recipe: &Arc<Recipe>, answered: &IndexMap<String, String>) -> Self {
-        let new = recipe.sets.values().filter(|set| !answered.values().any(|hash| *hash == set.evaluated));
-        let final_answers = new.map(|set| set.split(Split::Dev).len() + set.split(Split::Test).len()).sum();
-        Self { steps_done: recipe.steps(), final_answers, ..Self::new(recipe) }
+        let new = recipe
+            .sets
+            .values()
+            .filter(|set| !answered.values().any(|hash| *hash == set.evaluated));
+        let final_answers = new
+            .map(|set| set.split(Split::Dev).len() + set.split(Split::Test).len())
+            .sum();
+        Self {
+            steps_done: recipe.steps(),
+            final_answers,
+            ..Self::new(recipe)
+        }
     }
 
     pub fn trains(&self) -> bool {
@@ -48,12 +67,18 @@ impl PendingTrial {
 
     /// What follows this step and its evaluation.
     pub(super) fn units_after(&self, mut step: usize) -> Units {
-        let mut units = Units { starts: 0.0, lessons: 0.0, answers: self.final_answers as f64 };
+        let mut units = Units {
+            starts: 0.0,
+            lessons: 0.0,
+            answers: self.final_answers as f64,
+        };
         for stage in &self.recipe.stages {
             if step < stage.steps {
                 let gap = stage.eval_interval(self.recipe.settings.train.eval_every);
-                units.lessons += stage.questions as f64 * (stage.steps - step) as f64 / stage.steps as f64;
-                units.answers += ((stage.steps.div_ceil(gap) - step / gap) * self.recipe.count(Split::Dev)) as f64;
+                units.lessons +=
+                    stage.questions as f64 * (stage.steps - step) as f64 / stage.steps as f64;
+                units.answers += ((stage.steps.div_ceil(gap) - step / gap)
+                    * self.recipe.count(Split::Dev)) as f64;
             }
             step = step.saturating_sub(stage.steps);
         }
@@ -62,7 +87,12 @@ impl PendingTrial {
 
     /// The same for trials that take the same time and memory for a question, however many they see.
     pub fn kind(&self) -> String {
-        let Recipe { identity, inputs, stages, .. } = &*self.recipe;
+        let Recipe {
+            identity,
+            inputs,
+            stages,
+            ..
+        } = &*self.recipe;
         let settings = &identity.settings;
         let mut applied = settings.applied.clone();
         applied.retain(|key, _| !LearnerSettings::is_optimizer_key(key));
@@ -71,11 +101,24 @@ impl PendingTrial {
         }
         let stages = stages.iter().map(|stage| {
             let counts = stage.by_set.iter().chain([&stage.questions]);
-            let percent = Vec::from_iter(counts.map(|questions| 100 * questions / self.recipe.questions()));
+            let percent =
+                Vec::from_iter(counts.map(|questions| 100 * questions / self.recipe.questions()));
             json!([stage.sets, percent, stage.size(0)])
         });
-        let training = self.trains().then(|| json!([settings.curriculum, settings.augment, Vec::from_iter(stages)]));
-        fingerprint::hash(&(&settings.learner, applied, &inputs.checkpoint, &inputs.sets, training))
+        let training = self.trains().then(|| {
+            json!([
+                settings.curriculum,
+                settings.augment,
+                Vec::from_iter(stages)
+            ])
+        });
+        fingerprint::hash(&(
+            &settings.learner,
+            applied,
+            &inputs.checkpoint,
+            &inputs.sets,
+            training,
+        ))
     }
 }
 
@@ -100,12 +143,15 @@ impl RoundBuilder {
         self.count += 1;
         let record = |folder: &TrialFolder| folder.record().ok().flatten();
         if let Some(evaluation) = &task.evaluation {
-            let answered = record(&store.trial_named(&evaluation.model)).map(|record| record.questions);
+            let answered =
+                record(&store.trial_named(&evaluation.model)).map(|record| record.questions);
             return PendingTrial::evaluation(recipe, &answered.unwrap_or_default());
         }
         let mut trial = PendingTrial::new(recipe);
         if !task.fresh && folder.resume_state().exists() {
-            trial.steps_done = record(folder).map_or(0, |record| record.outcome.work.steps).min(recipe.steps());
+            trial.steps_done = record(folder)
+                .map_or(0, |record| record.outcome.work.steps)
+                .min(recipe.steps());
         }
         for (count, hash) in recipe.stage_hashes(seed) {
             let steps = recipe.stages[..count].iter().map(|stage| stage.steps).sum();

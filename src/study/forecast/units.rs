@@ -23,7 +23,11 @@ impl Units {
         // A trial may train for hours before its first evaluation.
         let as_lessons = rates.lesson.seconds_for(self.answers / ANSWERS_IN_A_LESSON);
         let answering = rates.answer.seconds_for(self.answers).or(as_lessons)?;
-        Some(rates.start.seconds_for(self.starts)? + rates.lesson.seconds_for(self.lessons)? + answering)
+        Some(
+            rates.start.seconds_for(self.starts)?
+                + rates.lesson.seconds_for(self.lessons)?
+                + answering,
+        )
     }
 }
 
@@ -37,14 +41,23 @@ pub(super) struct Timeline {
 
 impl Timeline {
     pub fn new(slots: usize) -> Self {
-        Self { slots, ends: BinaryHeap::new(), end: 0.0 }
+        Self {
+            slots,
+            ends: BinaryHeap::new(),
+            end: 0.0,
+        }
     }
 
     /// Returns when the trial starts.
     pub fn add(&mut self, seconds: f64, not_before: f64) -> f64 {
-        let freed = if self.ends.len() < self.slots { None } else { self.ends.pop() };
+        let freed = if self.ends.len() < self.slots {
+            None
+        } else {
+            self.ends.pop()
+        };
         let start = freed.unwrap_or_default().0.as_secs_f64().max(not_before);
-        self.ends.push(Reverse(Duration::from_secs_f64(start + seconds)));
+        self.ends
+            .push(Reverse(Duration::from_secs_f64(start + seconds)));
         self.end = self.end.max(start + seconds);
         start
     }
@@ -68,7 +81,10 @@ mod tests {
     #[test]
     fn trials_take_the_first_free_slot_and_wait_for_a_shared_stage() {
         let mut timeline = Timeline::new(2);
-        assert_eq!([4.0, 1.0, 1.0].map(|seconds| timeline.add(seconds, 0.0)), [0.0, 0.0, 1.0]);
+        assert_eq!(
+            [4.0, 1.0, 1.0].map(|seconds| timeline.add(seconds, 0.0)),
+            [0.0, 0.0, 1.0]
+        );
         assert_eq!(timeline.end, 4.0);
         timeline.add(2.0, 3.0);
         assert_eq!(timeline.end, 5.0);

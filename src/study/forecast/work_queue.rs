@@ -48,12 +48,24 @@ impl<'a> WorkQueue<'a> {
         let mut trainers = HashMap::<_, usize>::new();
         let mut confirmed = 0;
         for (arm, (_, recipe)) in plan.arms.iter().enumerate() {
-            let entry = |trial, writes_model| QueuedTrial { arm, phase: Phase::Planned, trial, writes_model };
-            for &seed in recipe.seeds.iter().filter(|&&seed| seen.insert(recipe.hash(seed))) {
+            let entry = |trial, writes_model| QueuedTrial {
+                arm,
+                phase: Phase::Planned,
+                trial,
+                writes_model,
+            };
+            for &seed in recipe
+                .seeds
+                .iter()
+                .filter(|&&seed| seen.insert(recipe.hash(seed)))
+            {
                 if let Some(&trainer) = trainers.get(&recipe.model_hash(seed)) {
                     first[trainer].writes_model = true;
                     second.push(entry(
-                        PendingTrial::evaluation(recipe, &first[trainer].trial.recipe.questions_files()),
+                        PendingTrial::evaluation(
+                            recipe,
+                            &first[trainer].trial.recipe.questions_files(),
+                        ),
                         false,
                     ));
                     continue;
@@ -62,33 +74,56 @@ impl<'a> WorkQueue<'a> {
                 if !placement.is_finished {
                     let makes_model = placement.task.evaluation.is_none();
                     trainers.extend(makes_model.then(|| (recipe.model_hash(seed), first.len())));
-                    let trial = builder.add(&store, recipe, seed, &placement.folder, &placement.task);
+                    let trial =
+                        builder.add(&store, recipe, seed, &placement.folder, &placement.task);
                     first.push(entry(trial, makes_model && writes_model));
                 }
             }
-            for &seed in plan.spec.compare.confirm_seeds.iter().filter(|_| recipe.is_random()) {
+            for &seed in plan
+                .spec
+                .compare
+                .confirm_seeds
+                .iter()
+                .filter(|_| recipe.is_random())
+            {
                 confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
             }
         }
 
         let entries = |arms: &[usize], phase| {
-            let entry =
-                |&arm: &usize| QueuedTrial { arm, phase, trial: PendingTrial::new(&plan.arms[arm].1), writes_model };
+            let entry = |&arm: &usize| QueuedTrial {
+                arm,
+                phase,
+                trial: PendingTrial::new(&plan.arms[arm].1),
+                writes_model,
+            };
             arms.iter().map(entry).collect()
         };
         let mut searches = plan.placeholders(registry)?;
         let confirmations = searches.pop().unwrap_or_default();
         let mut rounds = vec![first, second];
         rounds.extend(searches.iter().map(|arms| entries(arms, Phase::Search)));
-        rounds.push(entries(confirmations.get(confirmed..).unwrap_or_default(), Phase::Confirmation));
+        rounds.push(entries(
+            confirmations.get(confirmed..).unwrap_or_default(),
+            Phase::Confirmation,
+        ));
 
         let is_remote = plan.compute.is_remote;
         let slots = if is_remote {
-            machine.slurm.concurrency.map_or(usize::MAX, NonZeroUsize::get)
+            machine
+                .slurm
+                .concurrency
+                .map_or(usize::MAX, NonZeroUsize::get)
         } else {
             plan.jobs(machine)
         };
         let jobs = slots.min(rounds.iter().map(Vec::len).fold(0, usize::max));
-        Ok(Self { plan, store, rounds, jobs, jobs_per_node: if is_remote { jobs.min(1) } else { jobs } })
+        Ok(Self {
+            plan,
+            store,
+            rounds,
+            jobs,
+            jobs_per_node: if is_remote { jobs.min(1) } else { jobs },
+        })
     }
 }

@@ -44,7 +44,10 @@ pub(super) struct TrialBar<'a> {
 impl ProgressDisplay {
     /// Its bars write only to their logs.
     pub fn silent() -> Self {
-        Self { is_silent: true, ..Self::default() }
+        Self {
+            is_silent: true,
+            ..Self::default()
+        }
     }
 
     pub fn say(&self, line: &str) {
@@ -55,14 +58,19 @@ impl ProgressDisplay {
 
     fn add_bar(&self, bar: ProgressBar, template: &str) -> ProgressBar {
         let style = ProgressStyle::with_template(template).expect("the template is valid");
-        self.bars.add(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+        self.bars
+            .add(bar.with_style(style).with_finish(ProgressFinish::AndClear))
     }
 
     pub fn time_left_bar(&self) -> TimeLeftBar<'_> {
         TimeLeftBar {
             display: self,
             bar: self.add_bar(ProgressBar::no_length(), "{wide_msg}"),
-            forecasts: Throttle::new(if self.bars.is_hidden() { Duration::ZERO } else { FORECAST_EVERY }),
+            forecasts: Throttle::new(if self.bars.is_hidden() {
+                Duration::ZERO
+            } else {
+                FORECAST_EVERY
+            }),
             started: Instant::now(),
             has_trial_ended: false,
         }
@@ -74,22 +82,40 @@ impl ProgressDisplay {
             "{prefix} {wide_bar} {pos}/{len} steps, {msg}, {eta} left",
         );
 
-        TrialBar { display: self, bar, log, last_line: Cell::default() }
+        TrialBar {
+            display: self,
+            bar,
+            log,
+            last_line: Cell::default(),
+        }
     }
 }
 
 impl TimeLeftBar<'_> {
     /// May be called at any rate.
     pub fn show(&mut self, forecast: impl FnOnce() -> Forecast) {
-        let mut last = self.display.last_forecast.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut last = self
+            .display
+            .last_forecast
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
         let is_line_due = match *last {
-            Some(last) => last.elapsed() >= if self.has_trial_ended { EARLY_LINE } else { LINE_EVERY },
+            Some(last) => {
+                last.elapsed()
+                    >= if self.has_trial_ended {
+                        EARLY_LINE
+                    } else {
+                        LINE_EVERY
+                    }
+            }
             None => self.has_trial_ended || self.started.elapsed() >= EARLY_LINE,
         };
         if self.bar.is_hidden() && !is_line_due {
             return;
         }
-        let Some(forecast) = self.forecasts.run(forecast) else { return };
+        let Some(forecast) = self.forecasts.run(forecast) else {
+            return;
+        };
         let line = format!("the whole study: {forecast}");
         if self.bar.is_hidden() {
             self.display.say(&line)
@@ -111,10 +137,19 @@ impl TrialBar<'_> {
                 match self.last_line.get() {
                     // Steps taken before a resume would make the estimate too hopeful.
                     None => self.bar.reset_eta(),
-                    Some(last) if last.elapsed() < LINE_EVERY => return self.bar.set_message(status),
+                    Some(last) if last.elapsed() < LINE_EVERY => {
+                        return self.bar.set_message(status);
+                    }
                     Some(_) => {
-                        let line = format!("step {step}/{}, {status}", self.bar.length().unwrap_or_default());
-                        if self.bar.is_hidden() { self.say(&line) } else { self.log.note(&line) }
+                        let line = format!(
+                            "step {step}/{}, {status}",
+                            self.bar.length().unwrap_or_default()
+                        );
+                        if self.bar.is_hidden() {
+                            self.say(&line)
+                        } else {
+                            self.log.note(&line)
+                        }
                     }
                 }
                 self.last_line.set(Some(Instant::now()));

@@ -32,14 +32,27 @@ pub(super) struct JobResult {
 
 impl From<Error> for JobResult {
     fn from(error: Error) -> Self {
-        let outcome = Outcome { status: Status::Failed, error: Some(error.to_string()), ..Outcome::default() };
-        Self { outcome, is_disk_full: error.is_disk_full(), ..Self::default() }
+        let outcome = Outcome {
+            status: Status::Failed,
+            error: Some(error.to_string()),
+            ..Outcome::default()
+        };
+        Self {
+            outcome,
+            is_disk_full: error.is_disk_full(),
+            ..Self::default()
+        }
     }
 }
 
 impl JobResult {
     pub fn logged(self, log: &Log) -> Self {
-        log.note(self.outcome.error.as_ref().unwrap_or(&self.outcome.status.to_string()));
+        log.note(
+            self.outcome
+                .error
+                .as_ref()
+                .unwrap_or(&self.outcome.status.to_string()),
+        );
         self
     }
 
@@ -85,30 +98,61 @@ impl Executor<'_> {
         let description = RefCell::new(Description::default());
         let started = |new: Description| {
             if description.borrow().fallback.is_none() {
-                new.fallback.iter().for_each(|fallback| say(format!("warning: {fallback}")));
+                new.fallback
+                    .iter()
+                    .for_each(|fallback| say(format!("warning: {fallback}")));
             }
             description.replace(new);
         };
-        let min_budget = self.recipe.settings.input.max_length.map_or(1, usize::from).min(MAX_QUESTION_TOKENS);
+        let min_budget = self
+            .recipe
+            .settings
+            .input
+            .max_length
+            .map_or(1, usize::from)
+            .min(MAX_QUESTION_TOKENS);
         let mut compute = context.compute.clone();
         let mut outcome = Outcome::default();
         let result = loop {
-            let context = Context { compute: &compute, ..context };
+            let context = Context {
+                compute: &compute,
+                ..context
+            };
             let crash = match catching(|| self.execute(context, &started, &mut outcome)) {
-                Ok(Ok(timing)) => break JobResult { outcome, timing, ..JobResult::default() },
-                Ok(Err(Error::Interrupted)) => break JobResult { outcome, ..JobResult::default() },
+                Ok(Ok(timing)) => {
+                    break JobResult {
+                        outcome,
+                        timing,
+                        ..JobResult::default()
+                    };
+                }
+                Ok(Err(Error::Interrupted)) => {
+                    break JobResult {
+                        outcome,
+                        ..JobResult::default()
+                    };
+                }
                 Ok(Err(error)) => break JobResult::from(error).with_work(outcome.work),
                 Err(crash) => crash,
             };
             release_abandoned_passes();
-            let halved = description.borrow_mut().token_budget.take().map_or(0, |budget| budget / 2);
+            let halved = description
+                .borrow_mut()
+                .token_budget
+                .take()
+                .map_or(0, |budget| budget / 2);
             if !crash.is_out_of_memory() || halved < min_budget {
                 break JobResult::from(self.explain(&crash)).with_work(outcome.work);
             }
             compute.token_budget = halved.try_into().ok();
-            say(format!("out of memory; trying again with a token budget of {halved}"));
+            say(format!(
+                "out of memory; trying again with a token budget of {halved}"
+            ));
         };
-        JobResult { description: description.take(), ..result }
+        JobResult {
+            description: description.take(),
+            ..result
+        }
     }
 
     fn execute(
@@ -117,9 +161,22 @@ impl Executor<'_> {
         started: &dyn Fn(Description),
         outcome: &mut Outcome,
     ) -> Result<Option<Timing>> {
-        let Self { recipe, seed, task, store, folder, results, emit } = *self;
+        let Self {
+            recipe,
+            seed,
+            task,
+            store,
+            folder,
+            results,
+            emit,
+        } = *self;
         if let Some(probe) = task.probe {
-            let profiler = Profiler { recipe, seed, trains: probe.trains, scratch: &folder.path };
+            let profiler = Profiler {
+                recipe,
+                seed,
+                trains: probe.trains,
+                scratch: &folder.path,
+            };
             return profiler.measure(context, started).map(Some);
         }
         if let Some(evaluation) = &task.evaluation {
@@ -131,7 +188,13 @@ impl Executor<'_> {
                     .inspect(|model| started(model.describe()))
                     .map(|model| AnswerLog::wrap(model, folder.answer_log()))
             };
-            *outcome = evaluation.perform(store, &recipe.sets, &recipe.settings.input.omit, load, results)?;
+            *outcome = evaluation.perform(
+                store,
+                &recipe.sets,
+                &recipe.settings.input.omit,
+                load,
+                results,
+            )?;
             return Ok(None);
         }
         let publish = &|metrics: &[_]| folder.write_metrics(metrics);
@@ -139,10 +202,20 @@ impl Executor<'_> {
         let paths = Paths {
             state: folder.resume_state(),
             answer_log: folder.answer_log(),
-            shared_stages: stages.map(|(count, hash)| (count, store.shared_stage(&hash))).collect(),
+            shared_stages: stages
+                .map(|(count, hash)| (count, store.shared_stage(&hash)))
+                .collect(),
             model: task.writes_model.then(|| results.model()),
         };
-        let trial = Training { recipe, seed, fresh: task.fresh, paths, emit, started, publish };
+        let trial = Training {
+            recipe,
+            seed,
+            fresh: task.fresh,
+            paths,
+            emit,
+            started,
+            publish,
+        };
         let Trained { dev, test, metrics } = trial.train(context, outcome)?;
         results.write_predictions(Split::Dev, &dev)?;
         results.write_predictions(Split::Test, &test)?;
@@ -150,9 +223,16 @@ impl Executor<'_> {
     }
 
     fn explain(&self, crash: &Crash) -> Error {
-        let problem = Problem::in_file(&self.folder.log(), format!("training crashed: {}", crash.summary()));
+        let problem = Problem::in_file(
+            &self.folder.log(),
+            format!("training crashed: {}", crash.summary()),
+        );
         let hint = "the model and one question do not fit: pass `--gradient-checkpointing`, lower `input.max_length` \
             or `--jobs`, or see whether another program holds the memory";
-        Error::Training(if crash.is_out_of_memory() { problem.hint(hint) } else { problem })
+        Error::Training(if crash.is_out_of_memory() {
+            problem.hint(hint)
+        } else {
+            problem
+        })
     }
 }

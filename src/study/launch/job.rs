@@ -26,22 +26,38 @@ pub(crate) struct Job {
 impl Job {
     /// The optimiser steps that lie before it.
     pub fn steps(&self) -> usize {
-        if self.task.evaluation.is_some() { 0 } else { self.recipe.steps() }
+        if self.task.evaluation.is_some() {
+            0
+        } else {
+            self.recipe.steps()
+        }
     }
 
     /// The name of the trial whose model it evaluates, if it trains none.
     pub fn model(&self) -> Option<String> {
-        self.task.evaluation.as_ref().map(|evaluation| evaluation.model.clone())
+        self.task
+            .evaluation
+            .as_ref()
+            .map(|evaluation| evaluation.model.clone())
     }
 
     /// The hashes of the stages that it trains, unless another trial has.
     pub fn stage_hashes(&self) -> Vec<String> {
-        let hashes = self.recipe.stage_hashes(self.seed).into_iter().filter(|_| self.task.evaluation.is_none());
+        let hashes = self
+            .recipe
+            .stage_hashes(self.seed)
+            .into_iter()
+            .filter(|_| self.task.evaluation.is_none());
         hashes.map(|(_, hash)| hash).collect()
     }
 
     /// Records the trial as pending, has `train` do the work, and records how that ended. `log` holds the lock.
-    pub(super) fn run(&self, log: &Log, compute: &Compute, train: impl FnOnce() -> JobResult) -> JobResult {
+    pub(super) fn run(
+        &self,
+        log: &Log,
+        compute: &Compute,
+        train: impl FnOnce() -> JobResult,
+    ) -> JobResult {
         let trained = self.begin(compute).and_then(|record| {
             log.note(&match self.steps() {
                 0 => "evaluating".to_owned(),
@@ -61,7 +77,9 @@ impl Job {
     pub fn begin(&self, compute: &Compute) -> Result<TrialRecord> {
         let model = self.model();
         let record = TrialRecord {
-            hash: model.as_ref().map_or_else(|| self.recipe.model_hash(self.seed), |_| self.folder.name()),
+            hash: model
+                .as_ref()
+                .map_or_else(|| self.recipe.model_hash(self.seed), |_| self.folder.name()),
             model,
             seed: self.seed,
             outcome: Outcome::default(),

@@ -21,7 +21,12 @@ pub(crate) trait Launcher {
 
     /// Returns when every job has ended, or after a stop, which leaves jobs out. `later` has the rounds that are
     /// expected after this one, for the time left.
-    fn launch(&self, jobs: &[Job], later: &[Vec<PendingTrial>], callbacks: Callbacks<'_>) -> Result<()>;
+    fn launch(
+        &self,
+        jobs: &[Job],
+        later: &[Vec<PendingTrial>],
+        callbacks: Callbacks<'_>,
+    ) -> Result<()>;
 }
 
 /// All but the first need a program that hands its arguments to `cli::main`.

@@ -40,13 +40,22 @@ impl Launcher for LocalLauncher<'_> {
         self.display.say(line);
     }
 
-    fn launch(&self, jobs: &[Job], later: &[Vec<PendingTrial>], callbacks: Callbacks<'_>) -> Result<()> {
+    fn launch(
+        &self,
+        jobs: &[Job],
+        later: &[Vec<PendingTrial>],
+        callbacks: Callbacks<'_>,
+    ) -> Result<()> {
         let Callbacks { on_end, on_idle } = callbacks;
         let stop = self.context.stop;
         let mut round = RoundBuilder::default();
         let to_do = jobs.iter().enumerate().filter(|(_, job)| !job.is_stored);
-        let to_do =
-            to_do.map(|(index, job)| (index, round.add(self.store, &job.recipe, job.seed, &job.folder, &job.task)));
+        let to_do = to_do.map(|(index, job)| {
+            (
+                index,
+                round.add(self.store, &job.recipe, job.seed, &job.folder, &job.task),
+            )
+        });
         self.time_left().begin_round(to_do, later);
         let mut time_left_bar = self.display.time_left_bar();
         let mut pending = VecDeque::from_iter(0..jobs.len());
@@ -62,7 +71,11 @@ impl Launcher for LocalLauncher<'_> {
                 {
                     let job = &jobs[index];
                     let may_start = has_disk_space && !stop.is_raised();
-                    match self.try_claim(job, running.iter().flatten().map(|&other: &usize| &jobs[other]), may_start)? {
+                    match self.try_claim(
+                        job,
+                        running.iter().flatten().map(|&other: &usize| &jobs[other]),
+                        may_start,
+                    )? {
                         Readiness::Finished(outcome) => {
                             self.time_left().ended(index, false, Instant::now());
                             on_end(index, *outcome, true)?;
@@ -71,12 +84,19 @@ impl Launcher for LocalLauncher<'_> {
                         Readiness::Locked(log) => {
                             running[slot] = Some(index);
                             let sender = sender.clone();
-                            scope
-                                .spawn(move || drop(sender.send((slot, self.run(index, job, &self.slots[slot], log)))));
+                            scope.spawn(move || {
+                                drop(
+                                    sender
+                                        .send((slot, self.run(index, job, &self.slots[slot], log))),
+                                )
+                            });
                         }
                     }
                 }
-                blocked.into_iter().rev().for_each(|index| pending.push_front(index));
+                blocked
+                    .into_iter()
+                    .rev()
+                    .for_each(|index| pending.push_front(index));
                 if running.iter().all(Option::is_none) {
                     if pending.is_empty() {
                         return Ok(());
@@ -85,16 +105,29 @@ impl Launcher for LocalLauncher<'_> {
                     }
                 }
                 if !stop.is_raised() {
-                    time_left_bar.show(|| self.time_left().forecast(self.slots.len(), Instant::now()));
+                    time_left_bar
+                        .show(|| self.time_left().forecast(self.slots.len(), Instant::now()));
                     on_idle();
                 }
-                if let Ok((slot, JobResult { outcome, is_disk_full, .. })) = results.recv_timeout(POLL) {
+                if let Ok((
+                    slot,
+                    JobResult {
+                        outcome,
+                        is_disk_full,
+                        ..
+                    },
+                )) = results.recv_timeout(POLL)
+                {
                     has_disk_space &= !is_disk_full;
                     if outcome.status == Status::Pending {
                         stop.raise();
                     }
                     time_left_bar.has_trial_ended = true;
-                    on_end(running[slot].take().expect("only a busy slot reports"), outcome, false)?;
+                    on_end(
+                        running[slot].take().expect("only a busy slot reports"),
+                        outcome,
+                        false,
+                    )?;
                 }
             };
             // The scope waits for the trials in training, so an error must stop them.
@@ -105,12 +138,28 @@ impl Launcher for LocalLauncher<'_> {
 
 impl<'a> LocalLauncher<'a> {
     pub fn new(context: Context<'a>, store: &'a Store, mode: LaunchMode, jobs: usize) -> Self {
-        let slots = allocate_slots(context.compute, if mode == LaunchMode::InProcess { 1 } else { jobs });
-        Self { context, store, mode, slots, display: ProgressDisplay::default(), time_left: Mutex::default() }
+        let slots = allocate_slots(
+            context.compute,
+            if mode == LaunchMode::InProcess {
+                1
+            } else {
+                jobs
+            },
+        );
+        Self {
+            context,
+            store,
+            mode,
+            slots,
+            display: ProgressDisplay::default(),
+            time_left: Mutex::default(),
+        }
     }
 
     fn time_left(&self) -> MutexGuard<'_, TimeLeft> {
-        self.time_left.lock().unwrap_or_else(PoisonError::into_inner)
+        self.time_left
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn try_claim<'j>(
@@ -122,15 +171,31 @@ impl<'a> LocalLauncher<'a> {
         if let Some(record) = job.folder.settled()? {
             return Ok(Readiness::Finished(record.outcome.into()));
         }
-        let mut awaited = if job.task.fresh { Vec::new() } else { job.stage_hashes() };
+        let mut awaited = if job.task.fresh {
+            Vec::new()
+        } else {
+            job.stage_hashes()
+        };
         awaited.retain(|hash| !self.store.shared_stage(hash).exists());
-        let trains_awaited = |other: &Job| other.stage_hashes().iter().any(|hash| awaited.contains(hash));
+        let trains_awaited = |other: &Job| {
+            other
+                .stage_hashes()
+                .iter()
+                .any(|hash| awaited.contains(hash))
+        };
         if !may_start || (!awaited.is_empty() && running.any(trains_awaited)) {
             return Ok(Readiness::Blocked);
         }
-        let Some(log) = job.folder.try_lock()? else { return Ok(Readiness::Blocked) };
+        let Some(log) = job.folder.try_lock()? else {
+            return Ok(Readiness::Blocked);
+        };
         // Another run may have finished it just before we took the lock.
-        Ok(job.folder.finished()?.map_or(Readiness::Locked(log), |record| Readiness::Finished(record.outcome.into())))
+        Ok(job
+            .folder
+            .finished()?
+            .map_or(Readiness::Locked(log), |record| {
+                Readiness::Finished(record.outcome.into())
+            }))
     }
 
     fn run(&self, index: usize, job: &Job, compute: &Compute, log: Log) -> JobResult {
@@ -144,12 +209,41 @@ impl<'a> LocalLauncher<'a> {
             // Answers that a learner holds were read when it was checked, and a worker would read them all again.
             let computes = job.recipe.abilities.reads_questions;
             if self.mode == LaunchMode::Workers && computes {
-                return worker::launch(job, &JobRequest::new(job, compute, self.store), &log, self.context.stop, emit);
+                return worker::launch(
+                    job,
+                    &JobRequest::new(job, compute, self.store),
+                    &log,
+                    self.context.stop,
+                    emit,
+                );
             }
-            let Job { recipe, seed, folder, task, .. } = job;
-            let executor = Executor { recipe, seed: *seed, task, store: self.store, folder, results: folder, emit };
-            let unchanged = if computes { recipe.check_inputs() } else { Ok(()) };
-            unchanged.map_or_else(JobResult::from, |()| executor.run(Context { compute, ..self.context }))
+            let Job {
+                recipe,
+                seed,
+                folder,
+                task,
+                ..
+            } = job;
+            let executor = Executor {
+                recipe,
+                seed: *seed,
+                task,
+                store: self.store,
+                folder,
+                results: folder,
+                emit,
+            };
+            let unchanged = if computes {
+                recipe.check_inputs()
+            } else {
+                Ok(())
+            };
+            unchanged.map_or_else(JobResult::from, |()| {
+                executor.run(Context {
+                    compute,
+                    ..self.context
+                })
+            })
         });
         let has_answered = result.outcome.status.is_finished() && result.outcome.diverged.is_none();
         self.time_left().ended(index, has_answered, Instant::now());
@@ -161,7 +255,14 @@ impl<'a> LocalLauncher<'a> {
 pub(super) fn allocate_slots(compute: &Compute, jobs: usize) -> Vec<Compute> {
     let devices = compute.devices.iter().copied().cycle().take(jobs);
     let sharing = |device| devices.clone().filter(|&other| other == device).count();
-    let slot = |(slot, device)| compute.shared(slot, device, (compute.threads / jobs).max(1), sharing(device));
+    let slot = |(slot, device)| {
+        compute.shared(
+            slot,
+            device,
+            (compute.threads / jobs).max(1),
+            sharing(device),
+        )
+    };
     devices.clone().enumerate().map(slot).collect()
 }
 
@@ -175,7 +276,9 @@ mod tests {
         let mut compute = Compute::open(&Machine::default()).unwrap();
         compute.devices = vec![Device::Cuda(0), Device::Cuda(1)];
         compute.threads = 16;
-        let slots = allocate_slots(&compute, 3).into_iter().map(|slot| (slot.device, slot.threads, slot.jobs));
+        let slots = allocate_slots(&compute, 3)
+            .into_iter()
+            .map(|slot| (slot.device, slot.threads, slot.jobs));
         assert!(slots.eq([(0, 2), (1, 1), (0, 2)].map(|(gpu, jobs)| (Device::Cuda(gpu), 5, jobs))));
         assert_eq!(allocate_slots(&compute, 20)[19].threads, 1);
     }

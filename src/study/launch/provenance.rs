@@ -24,13 +24,33 @@ pub(crate) fn machine(compute: &Compute) -> MachineRecord {
 /// The commit of the repository that holds the spec, if there is one.
 pub(crate) fn commit(spec: &Path) -> Option<Commit> {
     let git = |arguments: &[&str]| {
-        let output = Command::new("git").arg("-C").arg(spec.parent()?).args(arguments).output().ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        let output = Command::new("git")
+            .arg("-C")
+            .arg(spec.parent()?)
+            .args(arguments)
+            .output()
+            .ok()?;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
-    let changes = || git(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);
-    Some(Commit { commit: git(&["rev-parse", "HEAD"])?, dirty: !changes()?.is_empty() })
+    let changes = || {
+        git(&[
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "--untracked-files=no",
+        ])
+    };
+    Some(Commit {
+        commit: git(&["rev-parse", "HEAD"])?,
+        dirty: !changes()?.is_empty(),
+    })
 }
 
 pub(crate) fn command() -> Vec<String> {
-    std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect()
+    std::env::args_os()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect()
 }

@@ -34,8 +34,11 @@ impl JobRequest {
         }
         spec["name"] = "trial".into();
         spec["seeds"] = json!(job.recipe.seeds);
-        spec["budget"] =
-            if job.recipe.stages.is_empty() { Value::Null } else { json!({ "questions": job.recipe.questions() }) };
+        spec["budget"] = if job.recipe.stages.is_empty() {
+            Value::Null
+        } else {
+            json!({ "questions": job.recipe.questions() })
+        };
         Self {
             spec,
             seed: job.seed,
@@ -62,13 +65,22 @@ impl JobRequest {
         plan.compute.slot = self.slot;
         let (_, recipe) = plan.arm(None)?;
         if recipe.hash(self.seed) != self.hash {
-            let problem =
-                Problem::new("the data, the checkpoint or a component's file has changed since the run was planned");
+            let problem = Problem::new(
+                "the data, the checkpoint or a component's file has changed since the run was planned",
+            );
             return Err(problem.hint("run the spec again").into());
         }
         let folder = &store.trial_named(&self.folder);
         let results = &begin(&plan.compute)?.unwrap_or(folder.clone());
-        let executor = Executor { recipe, seed: self.seed, task: &self.task, store, folder, results, emit };
+        let executor = Executor {
+            recipe,
+            seed: self.seed,
+            task: &self.task,
+            store,
+            folder,
+            results,
+            emit,
+        };
         Ok(executor.run(plan.context(registry, stop)))
     }
 }

@@ -13,7 +13,10 @@ pub(crate) struct Throttle {
 impl Throttle {
     /// It begins with a pause.
     pub fn new(min_pause: Duration) -> Self {
-        Self { min_pause, next: Instant::now() + min_pause }
+        Self {
+            min_pause,
+            next: Instant::now() + min_pause,
+        }
     }
 
     /// None during a pause.

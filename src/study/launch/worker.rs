@@ -53,18 +53,30 @@ fn supervise(
     emit: &dyn Fn(ProgressEvent),
 ) -> io::Result<(Option<JobResult>, ExitStatus)> {
     // On Linux this is the running program even after a rebuild has replaced its file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let program = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe()?
+    };
     let mut command = Command::new(program);
     command.arg0(std::env::args_os().next().unwrap_or_default());
     let line = serde_json::to_string(request)?;
-    let mut child = command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.share()?).spawn()?;
+    let mut child = command
+        .arg("worker")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(log.share()?)
+        .spawn()?;
     let mut stdin = child.stdin.take().expect("it is piped");
     let stdout = child.stdout.take().expect("it is piped");
     // A child that is gone already tells its story through its exit status.
     let _ = writeln!(stdin, "{line}");
     let (sender, lines) = mpsc::channel();
     std::thread::spawn(move || {
-        BufReader::new(stdout).split(b'\n').map_while(io::Result::ok).try_for_each(|line| sender.send(line))
+        BufReader::new(stdout)
+            .split(b'\n')
+            .map_while(io::Result::ok)
+            .try_for_each(|line| sender.send(line))
     });
     let mut result = None;
     let mut has_sent_stop = false;
@@ -72,7 +84,10 @@ fn supervise(
         if stop.is_raised() && !std::mem::replace(&mut has_sent_stop, true) {
             let _ = writeln!(stdin, "stop");
         }
-        match lines.recv_timeout(STOP_POLL).map(|line| serde_json::from_slice(&line).map_err(|_| line)) {
+        match lines
+            .recv_timeout(STOP_POLL)
+            .map(|line| serde_json::from_slice(&line).map_err(|_| line))
+        {
             Ok(Ok(Message::Event(event))) => emit(event),
             Ok(Ok(Message::Ended(ended))) => result = Some(*ended),
             Ok(Err(printed)) if !printed.is_empty() => log.note(&String::from_utf8_lossy(&printed)),
@@ -88,17 +103,26 @@ pub(crate) fn serve(registry: &Registry) -> Result<()> {
     #[cfg(target_os = "linux")]
     let _ = std::fs::write("/proc/self/comm", "tripos");
     let stop = Stop::on_signals();
-    let line = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
-    let request: JobRequest =
-        serde_json::from_str(&line).map_err(|_| Problem::new("`worker` is for `tripos run` to call"))?;
+    let line = io::stdin()
+        .lines()
+        .next()
+        .and_then(io::Result::ok)
+        .unwrap_or_default();
+    let request: JobRequest = serde_json::from_str(&line)
+        .map_err(|_| Problem::new("`worker` is for `tripos run` to call"))?;
     let watched = stop.clone();
     std::thread::spawn(move || {
-        io::stdin().lines().map_while(io::Result::ok).for_each(|_| watched.raise());
+        io::stdin()
+            .lines()
+            .map_while(io::Result::ok)
+            .for_each(|_| watched.raise());
         // The pipe closes when the parent dies, however it dies. SAFETY: `_exit` runs no code of ours or LibTorch's.
         unsafe { libc::_exit(INTERRUPTED.into()) }
     });
     let emit = &|event| send(&Message::Event(event));
-    let result = request.run(registry, &stop, emit, |_| Ok(None)).unwrap_or_else(JobResult::from);
+    let result = request
+        .run(registry, &stop, emit, |_| Ok(None))
+        .unwrap_or_else(JobResult::from);
     send(&Message::Ended(Box::new(result)));
     Ok(())
 }

@@ -14,37 +14,69 @@ impl Plan<'_> {
     pub fn design(&self, registry: &Registry) -> Result<Design<'_>> {
         let arms = self.arms.iter().zip(self.short_names());
         let arms = arms
-            .map(|((arm, recipe), label)| (analysis::ArmResults { label, ..as_if_trained(arm, recipe) }, &recipe.sets))
+            .map(|((arm, recipe), label)| {
+                (
+                    analysis::ArmResults {
+                        label,
+                        ..as_if_trained(arm, recipe)
+                    },
+                    &recipe.sets,
+                )
+            })
             .collect();
-        Ok(Design { arms, undrawn: self.undrawn_arms(registry)?, settings: &self.spec.compare })
+        Ok(Design {
+            arms,
+            undrawn: self.undrawn_arms(registry)?,
+            settings: &self.spec.compare,
+        })
     }
 }
 
 fn as_if_trained(arm: &spec::Arm, recipe: &Recipe) -> analysis::ArmResults {
-    let work = Work { questions_seen: recipe.questions(), questions_by_set: exposure(recipe), ..Work::default() };
-    let outcome = Outcome { status: Status::Done, work, ..Outcome::default() };
+    let work = Work {
+        questions_seen: recipe.questions(),
+        questions_by_set: exposure(recipe),
+        ..Work::default()
+    };
+    let outcome = Outcome {
+        status: Status::Done,
+        work,
+        ..Outcome::default()
+    };
     analysis::ArmResults {
         name: arm.name.clone(),
         variant: arm.variant.clone(),
         point: arm.point.clone(),
         questions: recipe.questions_files(),
         origin: Origin {
-            trained_on: (!recipe.stages.is_empty()).then(|| recipe.copies.keys().cloned().collect()),
+            trained_on: (!recipe.stages.is_empty())
+                .then(|| recipe.copies.keys().cloned().collect()),
             is_random: recipe.is_random(),
             ..Origin::default()
         },
-        trials: vec![TrialResults::in_folder(0, outcome, TrialFolder { path: recipe.hash(0).into() })],
+        trials: vec![TrialResults::in_folder(
+            0,
+            outcome,
+            TrialFolder {
+                path: recipe.hash(0).into(),
+            },
+        )],
         ..analysis::ArmResults::default()
     }
 }
 
 /// The questions that each set supplies, if a stage that doesn't fix them draws evenly from all that it holds.
 fn exposure(recipe: &Recipe) -> BTreeMap<String, usize> {
-    let size = |set: &String| recipe.sets[set].split(Split::Train).len() + recipe.copies[set].iter().sum::<usize>();
+    let size = |set: &String| {
+        recipe.sets[set].split(Split::Train).len() + recipe.copies[set].iter().sum::<usize>()
+    };
     let mut exposure = BTreeMap::new();
     for stage in &recipe.stages {
-        let weights =
-            if stage.by_set.is_empty() { stage.sets.iter().map(size).collect() } else { stage.by_set.clone() };
+        let weights = if stage.by_set.is_empty() {
+            stage.sets.iter().map(size).collect()
+        } else {
+            stage.by_set.clone()
+        };
         let total = weights.iter().sum::<usize>() as f64;
         for (set, weight) in stage.sets.iter().zip(weights) {
             *exposure.entry(set.clone()).or_default() +=

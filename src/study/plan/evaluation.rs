@@ -34,7 +34,11 @@ struct KnownAnswers {
 }
 
 fn text_hash(example: &Example) -> String {
-    fingerprint::hash(&(&example.passage().text, &example.question().text, &example.question().options))
+    fingerprint::hash(&(
+        &example.passage().text,
+        &example.question().text,
+        &example.question().options,
+    ))
 }
 
 impl KnownAnswers {
@@ -44,14 +48,19 @@ impl KnownAnswers {
         };
         let sets = store.sets(&record.questions)?;
         for split in SPLITS {
-            let examples =
-                sets.iter().flat_map(|(name, set)| set.split(split).iter().map(move |example| (name, example)));
-            let examples: HashMap<_, _> =
-                examples.map(|(set, example)| ((set, &example.question().id), example)).collect();
+            let examples = sets.iter().flat_map(|(name, set)| {
+                set.split(split).iter().map(move |example| (name, example))
+            });
+            let examples: HashMap<_, _> = examples
+                .map(|(set, example)| ((set, &example.question().id), example))
+                .collect();
             for mut row in PredictionFile::stored(&folder.predictions(split))?.rows {
                 if let Some(example) = examples.get(&(&row.set, &row.id)).copied() {
                     row.probabilities = example.question().in_shown_order(&row.probabilities);
-                    self.by_text.entry(text_hash(example)).or_default().push(row);
+                    self.by_text
+                        .entry(text_hash(example))
+                        .or_default()
+                        .push(row);
                 }
             }
         }
@@ -60,20 +69,33 @@ impl KnownAnswers {
 
     fn get(&self, set: &str, example: &Example) -> Option<Prediction> {
         let answers = self.by_text.get(&text_hash(example))?;
-        let mut same_ids =
-            answers.iter().filter(|row| row.id == example.question().id && row.passage == example.passage().id);
+        let mut same_ids = answers
+            .iter()
+            .filter(|row| row.id == example.question().id && row.passage == example.passage().id);
         let own = same_ids.clone().find(|row| row.set == set);
-        let answer = own.or_else(|| same_ids.next().or(answers.first()).filter(|_| self.ignores_names))?;
-        Some(Prediction::new(set, example, answer.probabilities.clone(), answer.truncated))
+        let answer = own.or_else(|| {
+            same_ids
+                .next()
+                .or(answers.first())
+                .filter(|_| self.ignores_names)
+        })?;
+        Some(Prediction::new(
+            set,
+            example,
+            answer.probabilities.clone(),
+            answer.truncated,
+        ))
     }
 }
 
 impl Evaluation {
     fn known_answers(&self, store: &Store) -> KnownAnswers {
-        let mut known = KnownAnswers { by_text: HashMap::new(), ignores_names: self.ignores_names };
+        let mut known = KnownAnswers {
+            by_text: HashMap::new(),
+            ignores_names: self.ignores_names,
+        };
         let trainer = store.trial_named(&self.model);
-        let has_lost_answers =
-            matches!(trainer.finished(), Ok(Some(record)) if trainer.is_damaged(&record, Part::Predictions));
+        let has_lost_answers = matches!(trainer.finished(), Ok(Some(record)) if trainer.is_damaged(&record, Part::Predictions));
         // Lost answers come out the same to the last bit only in the same batches, so all are given again.
         if has_lost_answers && trainer.model().exists() {
             return known;
@@ -88,12 +110,17 @@ impl Evaluation {
     /// Whether the weights are there, or are not needed.
     pub fn is_possible(&self, store: &Store, sets: &Sets) -> bool {
         let trainer = store.trial_named(&self.model);
-        let only_guesses = || matches!(trainer.finished(), Ok(Some(record)) if record.outcome.diverged.is_some());
+        let only_guesses =
+            || matches!(trainer.finished(), Ok(Some(record)) if record.outcome.diverged.is_some());
         trainer.model().exists() || only_guesses() || {
             let known = self.known_answers(store);
-            let is_known =
-                |name, examples: &[Example]| examples.iter().all(|example| known.get(name, example).is_some());
-            sets.iter().all(|(name, set)| SPLITS.iter().all(|&split| is_known(name, set.split(split))))
+            let is_known = |name, examples: &[Example]| {
+                examples
+                    .iter()
+                    .all(|example| known.get(name, example).is_some())
+            };
+            sets.iter()
+                .all(|(name, set)| SPLITS.iter().all(|&split| is_known(name, set.split(split))))
         }
     }
 
@@ -107,24 +134,43 @@ impl Evaluation {
         results: &TrialFolder,
     ) -> Result<Outcome> {
         let trainer = store.trial_named(&self.model);
-        let gone = || Problem::in_file(&trainer.path, "this trial has been removed").hint("run the spec again");
+        let gone = || {
+            Problem::in_file(&trainer.path, "this trial has been removed")
+                .hint("run the spec again")
+        };
         let mut outcome = trainer.finished()?.ok_or_else(gone)?.outcome;
         let known = self.known_answers(store);
         let mut model = None;
         let only_guesses = outcome.diverged.is_some();
-        for (split, accuracy) in SPLITS.into_iter().zip([&mut outcome.dev, &mut outcome.test]) {
-            let mut predictions = if only_guesses { Prediction::guesses(sets, split) } else { Vec::new() };
+        for (split, accuracy) in SPLITS
+            .into_iter()
+            .zip([&mut outcome.dev, &mut outcome.test])
+        {
+            let mut predictions = if only_guesses {
+                Prediction::guesses(sets, split)
+            } else {
+                Vec::new()
+            };
             for (name, set) in sets.iter().filter(|_| !only_guesses) {
                 let examples = set.split(split);
-                let old: Vec<_> = examples.iter().map(|example| known.get(name, example)).collect();
+                let old: Vec<_> = examples
+                    .iter()
+                    .map(|example| known.get(name, example))
+                    .collect();
                 let new = examples.iter().zip(&old).filter(|(_, old)| old.is_none());
                 let new: Vec<_> = new.map(|(example, _)| example.clone()).collect();
                 if model.is_none() && !new.is_empty() {
                     model = Some(load(&trainer)?);
                 }
-                let answered = model.as_mut().map(|model| model.predictions(name, &new, omit)).transpose()?;
+                let answered = model
+                    .as_mut()
+                    .map(|model| model.predictions(name, &new, omit))
+                    .transpose()?;
                 let mut answered = answered.into_iter().flatten();
-                predictions.extend(old.into_iter().filter_map(|old| old.or_else(|| answered.next())));
+                predictions.extend(
+                    old.into_iter()
+                        .filter_map(|old| old.or_else(|| answered.next())),
+                );
             }
             results.write_predictions(split, &predictions)?;
             *accuracy = Accuracy::from_predictions(&predictions);

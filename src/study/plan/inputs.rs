@@ -20,7 +20,11 @@ pub(super) struct InputCache {
 
 impl InputCache {
     pub fn new(cache: Cache) -> Self {
-        Self { sets: Vec::new(), leak_filter: LeakFilter::new(cache), file_hashes: HashMap::new() }
+        Self {
+            sets: Vec::new(),
+            leak_filter: LeakFilter::new(cache),
+            file_hashes: HashMap::new(),
+        }
     }
 
     /// As it is read, with no copy left out and nothing shuffled.
@@ -38,10 +42,23 @@ impl InputCache {
             return set.clone();
         }
         let mut remarks = Remarks::default();
-        let mut read =
-            || Set::new(name, registry.build(&settings.source)?.read(&mut remarks)?, &settings.sampling, &mut remarks);
-        let set = problems.keep_at(arm.place(&["data", name, "path"]), read()).map(Arc::new);
-        warnings.extend(remarks.warnings.iter().map(|warning| format!("in {name}, {warning}")));
+        let mut read = || {
+            Set::new(
+                name,
+                registry.build(&settings.source)?.read(&mut remarks)?,
+                &settings.sampling,
+                &mut remarks,
+            )
+        };
+        let set = problems
+            .keep_at(arm.place(&["data", name, "path"]), read())
+            .map(Arc::new);
+        warnings.extend(
+            remarks
+                .warnings
+                .iter()
+                .map(|warning| format!("in {name}, {warning}")),
+        );
         self.sets.push((settings, set.clone()));
         set
     }

@@ -35,19 +35,40 @@ struct TokenCounts {
     unknown: usize,
 }
 
-pub(super) fn inspect(registry: &Registry, recipe: &Recipe, cache: &Cache, warnings: &mut Warnings) -> Result<()> {
+pub(super) fn inspect(
+    registry: &Registry,
+    recipe: &Recipe,
+    cache: &Cache,
+    warnings: &mut Warnings,
+) -> Result<()> {
     let checkpoint = recipe.abilities.checkpoint.as_ref();
-    let encoding = checkpoint.map(|checkpoint| checkpoint.encoding(registry, &recipe.applied.reader())).transpose()?;
-    let key = ("inspection", &recipe.inputs.checkpoint, &recipe.inputs.versions, &recipe.settings.input);
+    let encoding = checkpoint
+        .map(|checkpoint| checkpoint.encoding(registry, &recipe.applied.reader()))
+        .transpose()?;
+    let key = (
+        "inspection",
+        &recipe.inputs.checkpoint,
+        &recipe.inputs.versions,
+        &recipe.settings.input,
+    );
     for (name, set) in &recipe.sets {
-        if let Some((split, position, share)) =
-            recipe.abilities.may_see_order.then(|| set.favoured_position()).flatten()
+        if let Some((split, position, share)) = recipe
+            .abilities
+            .may_see_order
+            .then(|| set.favoured_position())
+            .flatten()
         {
             let place = split.map_or(name.clone(), |split| format!("{name} {split}"));
-            let case = format!("{:.0}% of the answers of {place} are {}", 100.0 * share, option_name(position));
+            let case = format!(
+                "{:.0}% of the answers of {place} are {}",
+                100.0 * share,
+                option_name(position)
+            );
             warnings.add(Cause::ANSWER_POSITION, case);
         }
-        cache.get_or_make(set, &key, || Counts::new(set, encoding.as_ref()))?.warn(name, encoding.as_ref(), warnings);
+        cache
+            .get_or_make(set, &key, || Counts::new(set, encoding.as_ref()))?
+            .warn(name, encoding.as_ref(), warnings);
     }
     Ok(())
 }
@@ -56,11 +77,21 @@ fn sample(examples: &[Example]) -> Vec<Example> {
     let mut drawn = Seed::new(0).of("inspection").shuffled(0..examples.len());
     drawn.truncate(SAMPLE);
     drawn.sort_unstable();
-    drawn.into_iter().map(|index| examples[index].clone()).collect()
+    drawn
+        .into_iter()
+        .map(|index| examples[index].clone())
+        .collect()
 }
 
 fn first_written_copies(example: &Example) -> Vec<usize> {
-    first_copies(&example.question().options.iter().map(|option| option.trim()).collect::<Vec<_>>())
+    first_copies(
+        &example
+            .question()
+            .options
+            .iter()
+            .map(|option| option.trim())
+            .collect::<Vec<_>>(),
+    )
 }
 
 impl Counts {
@@ -68,7 +99,9 @@ impl Counts {
         let examples = Split::ALL.map(|split| sample(set.split(split))).concat();
         let mut counts = Self::default();
         examples.iter().for_each(|example| counts.add_text(example));
-        let Some(encoding) = encoding else { return Ok(counts) };
+        let Some(encoding) = encoding else {
+            return Ok(counts);
+        };
         let tokens = encoding.tokenize(&examples)?;
         let mut questions = examples.iter().zip(&tokens);
         for Input { batch, .. } in encoding.arrange(&examples, &tokens)? {
@@ -78,8 +111,12 @@ impl Counts {
                 continue;
             }
             for (span, (example, tokens)) in spans(&batch.questions).zip(&mut questions) {
-                let read: Vec<_> = batch.options[span].iter().map(|at| batch.tokens.get(at.option.clone())).collect();
-                counts.with_merged_options += usize::from(first_copies(&read) != first_written_copies(example));
+                let read: Vec<_> = batch.options[span]
+                    .iter()
+                    .map(|at| batch.tokens.get(at.option.clone()))
+                    .collect();
+                counts.with_merged_options +=
+                    usize::from(first_copies(&read) != first_written_copies(example));
                 counts.add_tokens(tokens, encoding);
             }
         }
@@ -91,13 +128,18 @@ impl Counts {
         let written = first_written_copies(example);
         self.questions += 1;
         self.empty += usize::from(question.text.trim().is_empty());
-        self.with_identical_options += usize::from(written.iter().enumerate().any(|(at, &first)| first < at));
+        self.with_identical_options +=
+            usize::from(written.iter().enumerate().any(|(at, &first)| first < at));
     }
 
     fn add_tokens(&mut self, tokens: &Tokens, encoding: &Encoding) {
         let unknown = encoding.context.tokenizer.unknown_id();
         self.passage_tokens.add(&tokens.passage, unknown);
-        tokens.options.iter().chain([&tokens.question]).for_each(|ids| self.asked_tokens.add(ids, unknown));
+        tokens
+            .options
+            .iter()
+            .chain([&tokens.question])
+            .for_each(|ids| self.asked_tokens.add(ids, unknown));
     }
 
     fn add_cut(&mut self, cut: &Cut) {
@@ -113,20 +155,33 @@ impl Counts {
         let unknown = share(passages.unknown + asked.unknown, passages.all + asked.all);
         let unknown_asked = share(asked.unknown, asked.all);
         if unknown >= MANY_UNKNOWN {
-            warnings.add(Cause::UNKNOWN_TOKENS, format!("{:.0}% in {set}", 100.0 * unknown));
+            warnings.add(
+                Cause::UNKNOWN_TOKENS,
+                format!("{:.0}% in {set}", 100.0 * unknown),
+            );
         } else if unknown_asked >= MANY_UNKNOWN_ASKED {
-            let case = format!("{:.0}% in the questions and options of {set}", 100.0 * unknown_asked);
+            let case = format!(
+                "{:.0}% in the questions and options of {set}",
+                100.0 * unknown_asked
+            );
             warnings.add(Cause::UNKNOWN_TOKENS, case);
         }
 
-        let length = encoding.map_or(String::new(), |encoding| format!(" at length {}", encoding.context.max_length));
+        let length = encoding.map_or(String::new(), |encoding| {
+            format!(" at length {}", encoding.context.max_length)
+        });
         let cut_question = match encoding {
             Some(encoding) if !encoding.keeps_question_end => Cause::CUT_QUESTIONS,
             _ => Cause::CUT_QUESTION_STARTS,
         };
         for (cause, count, least, detail) in [
             (Cause::EMPTY_QUESTIONS, self.empty, 0.5, ""),
-            (Cause::IDENTICAL_OPTIONS, self.with_identical_options, NOTABLE, ""),
+            (
+                Cause::IDENTICAL_OPTIONS,
+                self.with_identical_options,
+                NOTABLE,
+                "",
+            ),
             (Cause::MERGED_OPTIONS, self.with_merged_options, NOTABLE, ""),
             (Cause::CUT_PASSAGES, self.with_cut_passage, NOTABLE, &length),
             (cut_question, self.with_cut_question, NOTABLE, &length),
@@ -134,7 +189,10 @@ impl Counts {
         ] {
             let share = share(count, self.questions);
             if share >= least {
-                warnings.add(cause, format!("in {:.1}% of the questions of {set}{detail}", 100.0 * share));
+                warnings.add(
+                    cause,
+                    format!("in {:.1}% of the questions of {set}{detail}", 100.0 * share),
+                );
             }
         }
     }

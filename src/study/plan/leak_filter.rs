@@ -38,13 +38,18 @@ pub(crate) struct FilteredSets {
 fn without(sets: &Sets, split: Split, ids: &IndexMap<String, BTreeSet<String>>) -> Sets {
     let mut rest = sets.clone();
     for (name, set) in &mut rest {
-        *set = set.without(split, |example| ids.get(name).is_some_and(|ids| ids.contains(&example.question().id)));
+        *set = set.without(split, |example| {
+            ids.get(name)
+                .is_some_and(|ids| ids.contains(&example.question().id))
+        });
     }
     rest
 }
 
 fn key(sets: &Sets) -> Key {
-    sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect()
+    sets.iter()
+        .map(|(name, set)| (name.clone(), set.fingerprint.clone()))
+        .collect()
 }
 
 impl LeakFilter {
@@ -62,13 +67,19 @@ impl LeakFilter {
     /// There must be a set.
     pub fn apply(&mut self, sets: &Sets) -> Arc<FilteredSets> {
         let filtered = self.filtered.entry(key(sets)).or_insert_with_key(|key| {
-            let passages = sets.iter().map(|(name, set)| (name.as_str(), Split::ALL.map(|split| set.passages(split))));
+            let passages = sets
+                .iter()
+                .map(|(name, set)| (name.as_str(), Split::ALL.map(|split| set.passages(split))));
             let stored = self.cache.get(&sets[0], &("leaks", key));
             let is_new = stored.is_none();
             let found = stored.unwrap_or_else(|| Leakage::find(passages));
             let rest = without(sets, Split::Dev, &found.dev);
             let sealed = without(&rest, Split::Train, &found.training);
-            let filtered = FilteredSets { sealed, sets: rest, leaks: found.leaks.clone() };
+            let filtered = FilteredSets {
+                sealed,
+                sets: rest,
+                leaks: found.leaks.clone(),
+            };
             self.unsaved.extend(is_new.then(|| (sets.clone(), found)));
             filtered.into()
         });
@@ -83,25 +94,38 @@ impl LeakFilter {
     }
 
     pub fn shuffled(&mut self, set: &Set, seed: u64) -> Arc<Set> {
-        self.shuffled.entry((set.fingerprint.clone(), seed)).or_insert_with(|| set.shuffled(seed).into()).clone()
+        self.shuffled
+            .entry((set.fingerprint.clone(), seed))
+            .or_insert_with(|| set.shuffled(seed).into())
+            .clone()
     }
 
     /// The first shot that copies a dev or test passage. The `sealed` sets' own training questions copy none.
     pub fn copied_shot(&mut self, shots: &[Shot], sealed: &Sets) -> Option<usize> {
         let search = || {
             let training = || sealed.values().flat_map(|set| set.split(Split::Train));
-            let foreign = shots.iter().enumerate().filter(|(_, shot)| !training().any(|example| shot.is(example)));
-            let foreign: Vec<_> = foreign.map(|(index, shot)| shot.as_passage(index)).collect();
+            let foreign = shots
+                .iter()
+                .enumerate()
+                .filter(|(_, shot)| !training().any(|example| shot.is(example)));
+            let foreign: Vec<_> = foreign
+                .map(|(index, shot)| shot.as_passage(index))
+                .collect();
             if foreign.is_empty() {
                 return None;
             }
-            let evaluated = sealed.values().flat_map(|set| [Split::Dev, Split::Test].map(|split| set.passages(split)));
+            let evaluated = sealed
+                .values()
+                .flat_map(|set| [Split::Dev, Split::Test].map(|split| set.passages(split)));
             let corpus = Corpus::new([foreign.iter().collect(), evaluated.flatten().collect()]);
             let copies = corpus.copying(0, &[1]);
             let is_copy = |passage: &&Passage| copies.contains(&passage.questions[0].id);
             foreign.iter().find(is_copy)?.id.parse().ok()
         };
-        *self.copied_shots.entry((key(sealed), fingerprint::hash(&shots))).or_insert_with(search)
+        *self
+            .copied_shots
+            .entry((key(sealed), fingerprint::hash(&shots)))
+            .or_insert_with(search)
     }
 
     /// The dev questions that would count twice in these sets together.
@@ -110,7 +134,9 @@ impl LeakFilter {
             let mut first_sets = HashMap::new();
             let mut repeats = Repeats::new();
             for (name, set) in sets.iter().filter(|_| sets.len() > 1) {
-                for (example, signature) in set.split(Split::Dev).iter().zip(set.signatures(Split::Dev)) {
+                for (example, signature) in
+                    set.split(Split::Dev).iter().zip(set.signatures(Split::Dev))
+                {
                     if *first_sets.entry(signature).or_insert(name) != name {
                         repeats.insert((name.clone(), example.question().id.clone()));
                     }

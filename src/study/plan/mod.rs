@@ -51,7 +51,12 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(registry: &Registry, spec: &'a Spec, machine: &Machine, cache: Cache) -> Result<Self> {
+    pub fn new(
+        registry: &Registry,
+        spec: &'a Spec,
+        machine: &Machine,
+        cache: Cache,
+    ) -> Result<Self> {
         let mut plan = Self {
             spec,
             compute: Compute::for_trials(machine)?,
@@ -74,7 +79,13 @@ impl<'a> Plan<'a> {
 
     fn planner<'b>(&'b mut self, registry: &'b Registry, stop: &'b Stop) -> Planner<'b> {
         Planner {
-            context: Context { registry, compute: &self.compute, cache: &self.cache, memo: &self.memo, stop },
+            context: Context {
+                registry,
+                compute: &self.compute,
+                cache: &self.cache,
+                memo: &self.memo,
+                stop,
+            },
             spec: self.spec,
             inputs: &mut self.inputs,
             problems: Problems::default(),
@@ -83,7 +94,13 @@ impl<'a> Plan<'a> {
     }
 
     pub fn context<'b>(&'b self, registry: &'b Registry, stop: &'b Stop) -> Context<'b> {
-        Context { registry, compute: &self.compute, cache: &self.cache, memo: &self.memo, stop }
+        Context {
+            registry,
+            compute: &self.compute,
+            cache: &self.cache,
+            memo: &self.memo,
+            stop,
+        }
     }
 
     /// Adds the arms of a later round.
@@ -103,22 +120,47 @@ impl<'a> Plan<'a> {
         let mut problems = Problems::default();
         for (arm, recipe) in &self.arms {
             let place = arm.place(&["model", "pretrained"]);
-            if let Some(part) = recipe.abilities.random_part.filter(|_| recipe.stages.is_empty()) {
-                let problem =
-                    Problem::new(format!("the model has no trained {part}, so untrained it could only guess"));
+            if let Some(part) = recipe
+                .abilities
+                .random_part
+                .filter(|_| recipe.stages.is_empty())
+            {
+                let problem = Problem::new(format!(
+                    "the model has no trained {part}, so untrained it could only guess"
+                ));
                 let hint = "raise `train.epochs`, or name a trial, a multiple-choice model or a language model";
                 problems.push(problem.at(&place).hint(hint));
             }
             let pretrained = recipe.applied.model.pretrained.as_deref();
             let drops_leaked = recipe.settings.train.drop_leaked;
             let model = pretrained.map(|path| path.to_string_lossy());
-            let reading = (&recipe.inputs.sets, model, recipe.settings.learner.name(), drops_leaked);
-            if let Some(folder) = pretrained.filter(|_| self.inspected.insert(fingerprint::hash(&reading))) {
-                let sources: Vec<_> = recipe.settings.data.values().map(|set| set.source.clone()).collect();
-                let lineage = Lineage { registry, sets: &recipe.sets, sources: &sources, places: Default::default() };
-                for case in lineage.leaks(folder, &mut self.inputs.leak_filter, &mut self.warnings) {
+            let reading = (
+                &recipe.inputs.sets,
+                model,
+                recipe.settings.learner.name(),
+                drops_leaked,
+            );
+            if let Some(folder) =
+                pretrained.filter(|_| self.inspected.insert(fingerprint::hash(&reading)))
+            {
+                let sources: Vec<_> = recipe
+                    .settings
+                    .data
+                    .values()
+                    .map(|set| set.source.clone())
+                    .collect();
+                let lineage = Lineage {
+                    registry,
+                    sets: &recipe.sets,
+                    sources: &sources,
+                    places: Default::default(),
+                };
+                for case in lineage.leaks(folder, &mut self.inputs.leak_filter, &mut self.warnings)
+                {
                     if drops_leaked {
-                        let problem = Problem::new(format!("the model was trained on what is evaluated here: {case}"));
+                        let problem = Problem::new(format!(
+                            "the model was trained on what is evaluated here: {case}"
+                        ));
                         let hint = "evaluate on other questions; `train.drop_leaked = false` goes on, with too high an accuracy";
                         problems.push(problem.at(&place).hint(hint));
                     } else {
@@ -126,7 +168,11 @@ impl<'a> Plan<'a> {
                     }
                 }
             }
-            if problems.is_empty() && self.inspected.insert(fingerprint::hash(&(reading, &recipe.settings.input))) {
+            if problems.is_empty()
+                && self
+                    .inspected
+                    .insert(fingerprint::hash(&(reading, &recipe.settings.input)))
+            {
                 inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
             }
         }
@@ -143,7 +189,14 @@ impl<'a> Plan<'a> {
                 found.entry(leak.to_string()).or_insert_with_key(|count| {
                     // A second count for the same sets would read as a contradiction, so it names its arm.
                     let is_first = paired.insert((&leak.train_set, &leak.set, leak.split));
-                    (if is_first { count.clone() } else { format!("in {}, {count}", arm.name) }, leak.clone())
+                    (
+                        if is_first {
+                            count.clone()
+                        } else {
+                            format!("in {}, {count}", arm.name)
+                        },
+                        leak.clone(),
+                    )
                 });
             }
         }
@@ -157,7 +210,10 @@ impl<'a> Plan<'a> {
 
     /// What any arm leaves out.
     pub fn left_out(&self) -> IndexSet<LeftOut> {
-        self.arms.iter().flat_map(|(_, recipe)| recipe.left_out.clone()).collect()
+        self.arms
+            .iter()
+            .flat_map(|(_, recipe)| recipe.left_out.clone())
+            .collect()
     }
 
     /// By variant, how many arms its search may still add.
@@ -174,32 +230,56 @@ impl<'a> Plan<'a> {
 
     /// How many trials share this machine.
     pub fn jobs(&self, machine: &Machine) -> usize {
-        let most_seeds = self.spec.seeds.len().max(self.spec.compare.confirm_seeds.len());
-        machine.jobs.map_or(1, usize::from).min(self.arms.len() * most_seeds)
+        let most_seeds = self
+            .spec
+            .seeds
+            .len()
+            .max(self.spec.compare.confirm_seeds.len());
+        machine
+            .jobs
+            .map_or(1, usize::from)
+            .min(self.arms.len() * most_seeds)
     }
 
     /// One for each arm.
     pub fn short_names(&self) -> Vec<String> {
-        short_names(&self.arms.iter().map(|(arm, _)| arm.naming()).collect::<Vec<_>>())
+        short_names(
+            &self
+                .arms
+                .iter()
+                .map(|(arm, _)| arm.naming())
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The arm of that name, the first of that variant, or the first of all.
     pub fn arm(&self, name: Option<&str>) -> Result<(&Arm, &Recipe), Problem> {
         let is_named = |arm: &Arm, short: &String, name: &str| {
-            [&arm.name, &arm.variant, short].iter().any(|own| *own == name) || arm.naming().label == Some(name)
+            [&arm.name, &arm.variant, short]
+                .iter()
+                .any(|own| *own == name)
+                || arm.naming().label == Some(name)
         };
         let mut arms = self.arms.iter().zip(self.short_names());
-        let found = arms.find(|((arm, _), short)| name.is_none_or(|name| is_named(arm, short, name)));
-        found.map(|((arm, recipe), _)| (arm, &**recipe)).ok_or_else(|| {
-            let name = name.unwrap_or_default();
-            Problem::new(format!("the spec has no arm `{name}`"))
-                .suggest(name, self.arms.iter().map(|(arm, _)| arm.name.as_str()))
-        })
+        let found =
+            arms.find(|((arm, _), short)| name.is_none_or(|name| is_named(arm, short, name)));
+        found
+            .map(|((arm, recipe), _)| (arm, &**recipe))
+            .ok_or_else(|| {
+                let name = name.unwrap_or_default();
+                Problem::new(format!("the spec has no arm `{name}`"))
+                    .suggest(name, self.arms.iter().map(|(arm, _)| arm.name.as_str()))
+            })
     }
 }
 
 /// How many points the variant's search proposes in its first round, and in its second.
 pub(super) fn first_round_sizes(registry: &Registry, variant: &Variant) -> Result<[usize; 2]> {
-    let first = Vec::from_iter(variant.propose(registry, &[])?.into_iter().map(|point| Finished { point, dev: None }));
+    let first = Vec::from_iter(
+        variant
+            .propose(registry, &[])?
+            .into_iter()
+            .map(|point| Finished { point, dev: None }),
+    );
     Ok([first.len(), variant.propose(registry, &first)?.len()])
 }

@@ -34,16 +34,24 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn recipes(&mut self, arms: Vec<Arm>) -> Vec<(Arm, Arc<Recipe>)> {
-        arms.into_iter().filter_map(|arm| self.recipe(&arm).map(|recipe| (arm, Arc::new(recipe)))).collect()
+        arms.into_iter()
+            .filter_map(|arm| self.recipe(&arm).map(|recipe| (arm, Arc::new(recipe))))
+            .collect()
     }
 
     /// Runs every check that it can before it gives up, so that the user sees all problems at once.
     fn recipe(&mut self, arm: &Arm) -> Option<Recipe> {
         let registry = self.context.registry;
-        let mut arm = self.problems.keep_at(arm.place(&["model", "pretrained"]), as_pretrained(registry, arm))?;
+        let mut arm = self.problems.keep_at(
+            arm.place(&["model", "pretrained"]),
+            as_pretrained(registry, arm),
+        )?;
         let mut data = self.data(&arm);
         let mut learner = self.learner(&arm, data.as_ref());
-        if learner.as_ref().is_some_and(|(abilities, _)| !abilities.trains) {
+        if learner
+            .as_ref()
+            .is_some_and(|(abilities, _)| !abilities.trains)
+        {
             arm.settings.train.epochs = NonNegative::new(0.0);
         }
         if let Some((data, (abilities, _))) = data.as_mut().zip(learner.as_ref())
@@ -56,7 +64,8 @@ impl Planner<'_> {
 
         let mut data = data?;
         if let Some((Abilities { shots, .. }, _)) = &learner {
-            let set_aside = data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.leak_filter);
+            let set_aside =
+                data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.leak_filter);
             self.keep(&arm, &["input", "layout"], set_aside)?;
         }
         if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
@@ -64,7 +73,8 @@ impl Planner<'_> {
         }
         let arm = &arm;
         let sets = data.sets.clone();
-        let mut stage_plan = self.stage_plan(arm, &sets, learner.as_ref().map(|(abilities, _)| abilities))?;
+        let mut stage_plan =
+            self.stage_plan(arm, &sets, learner.as_ref().map(|(abilities, _)| abilities))?;
         let select_on = self.keep(arm, &[], stage_plan.select_on(arm, &sets));
         if arm.settings.budget.is_some() && !stage_plan.stages.is_empty() {
             let questions = self.budget(arm)?;
@@ -74,12 +84,18 @@ impl Planner<'_> {
         let mut settings = arm.settings.clone();
         settings.set_learner_settings(applied.clone());
         let select_on = select_on?;
-        let selecting = select_on.iter().map(|name| (name.clone(), sets[name].clone())).collect();
+        let selecting = select_on
+            .iter()
+            .map(|name| (name.clone(), sets[name].clone()))
+            .collect();
         let dev_repeats = self.inputs.leak_filter.dev_repeats(&selecting);
         settings.train.select_on = Some(select_on);
         // A trial's folder is recorded as it was written, and not as its model's.
         if applied.model.pretrained.is_some() && !abilities.settled.contains_key(PRETRAINED) {
-            settings.model.pretrained.clone_from(&arm.settings.model.pretrained);
+            settings
+                .model
+                .pretrained
+                .clone_from(&arm.settings.model.pretrained);
         }
         if stage_plan.stages.is_empty() {
             settings.train.epochs = NonNegative::new(0.0);
@@ -88,22 +104,37 @@ impl Planner<'_> {
         }
 
         let is_applied = |key: &str| {
-            key == "learner" || abilities.applies(key) || (settings.trains() && matches!(key, "curriculum" | "augment"))
+            key == "learner"
+                || abilities.applies(key)
+                || (settings.trains() && matches!(key, "curriculum" | "augment"))
         };
         let used = arm.uses.within(is_applied);
         let identity = Identity {
-            settings: CanonicalSettings::from_stored(registry, &Recipe::recorded(&settings, &abilities))
-                .expect("settings read back what they write"),
+            settings: CanonicalSettings::from_stored(
+                registry,
+                &Recipe::recorded(&settings, &abilities),
+            )
+            .expect("settings read back what they write"),
             files: self.file_hashes(&used.files())?,
             versions: used.versions(),
             learner_files: self.file_hashes(&abilities.files)?,
         };
         // A model on the hub that the learner fetches by itself is known by its name.
-        let name = applied.model.pretrained.as_ref().filter(|_| abilities.files.is_empty());
-        let checkpoint = abilities.checkpoint_hash.clone().or(name.map(|name| name.display().to_string()));
+        let name = applied
+            .model
+            .pretrained
+            .as_ref()
+            .filter(|_| abilities.files.is_empty());
+        let checkpoint = abilities
+            .checkpoint_hash
+            .clone()
+            .or(name.map(|name| name.display().to_string()));
         let used = arm.uses.within(|key| key == "data" || is_applied(key));
         let inputs = Inputs {
-            sets: sets.iter().map(|(name, set)| (name.clone(), set.fingerprint.clone())).collect(),
+            sets: sets
+                .iter()
+                .map(|(name, set)| (name.clone(), set.fingerprint.clone()))
+                .collect(),
             as_read: data.hashes_as_read(),
             checkpoint: fingerprint::hash(&(checkpoint, &identity.learner_files)),
             files: file_hashes.and(self.file_hashes(&used.files()))?,
@@ -111,7 +142,11 @@ impl Planner<'_> {
             learner: self.file_hashes(&arm.uses.within(|key| key == "learner").files())?,
         };
         let stages = schedule(&stage_plan.stages, &settings.train);
-        if !stages.is_empty() && stages.iter().all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0) {
+        if !stages.is_empty()
+            && stages
+                .iter()
+                .all(|stage| stage.steps == 1 && stage.learning_rate(0) == 0.0)
+        {
             self.warnings.add(Cause::ONLY_WARMUP, arm.variant.clone());
         }
         let mut ignored = arm.settings.learner_settings().by_key();
@@ -135,22 +170,35 @@ impl Planner<'_> {
     }
 
     /// What the arm's learner can do, and the settings that it will be given.
-    fn learner(&mut self, arm: &Arm, data: Option<&Questions>) -> Option<(Abilities, LearnerSettings)> {
+    fn learner(
+        &mut self,
+        arm: &Arm,
+        data: Option<&Questions>,
+    ) -> Option<(Abilities, LearnerSettings)> {
         let place = |problem: Problem| {
             let place = place_of_key(arm, problem.key.as_deref().unwrap_or("learner"));
             problem.or_at(place)
         };
-        let (abilities, applied, unread_keys) =
-            self.problems.keep_with(check_learner(self.context, arm, data), place)?;
+        let (abilities, applied, unread_keys) = self
+            .problems
+            .keep_with(check_learner(self.context, arm, data), place)?;
         self.warnings.extend(abilities.warnings.iter());
         // Nobody expects a file of answers to read them.
         if !unread_keys.is_empty() && abilities.reads_questions {
-            self.warnings.add(Cause::UNREAD_KEYS, format!("`{}` in {}", unread_keys.join("`, `"), arm.variant));
+            self.warnings.add(
+                Cause::UNREAD_KEYS,
+                format!("`{}` in {}", unread_keys.join("`, `"), arm.variant),
+            );
         }
         Some((abilities, applied))
     }
 
-    fn stage_plan(&mut self, arm: &Arm, sets: &Sets, abilities: Option<&Abilities>) -> Option<StagePlan> {
+    fn stage_plan(
+        &mut self,
+        arm: &Arm,
+        sets: &Sets,
+        abilities: Option<&Abilities>,
+    ) -> Option<StagePlan> {
         // A learner that could not be checked may be one that needs no training questions.
         let has_training = || sets.values().any(|set| !set.split(Split::Train).is_empty());
         match abilities.map_or_else(has_training, |abilities| abilities.trains) {
@@ -164,21 +212,44 @@ impl Planner<'_> {
         let seeds = &self.spec.seeds;
         let confirm_seeds = &self.spec.compare.confirm_seeds;
         let unused = (1..).filter(|seed| !seeds.contains(seed) && !confirm_seeds.contains(seed));
-        seeds.iter().copied().chain(unused).take(replayed.unwrap_or(seeds.len())).collect()
+        seeds
+            .iter()
+            .copied()
+            .chain(unused)
+            .take(replayed.unwrap_or(seeds.len()))
+            .collect()
     }
 
     fn data(&mut self, arm: &Arm) -> Option<Questions> {
         let read = |name: &String| {
-            Some((name.clone(), self.inputs.set(self.context.registry, arm, name, &mut self.problems, self.warnings)?))
+            Some((
+                name.clone(),
+                self.inputs.set(
+                    self.context.registry,
+                    arm,
+                    name,
+                    &mut self.problems,
+                    self.warnings,
+                )?,
+            ))
         };
-        let sets: Option<Sets> = arm.settings.data.keys().map(read).collect::<Vec<_>>().into_iter().collect();
+        let sets: Option<Sets> = arm
+            .settings
+            .data
+            .keys()
+            .map(read)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect();
         let questions = Questions::filtered(arm, sets?, &mut self.inputs.leak_filter);
         self.keep(arm, &["data"], questions)
     }
 
     fn file_hashes(&mut self, files: &[PathBuf]) -> Option<Vec<String>> {
         let cached = self.inputs.file_hashes.entry(files.to_vec());
-        cached.or_insert_with(|| self.problems.keep(fingerprint::hash_files(files))).clone()
+        cached
+            .or_insert_with(|| self.problems.keep(fingerprint::hash_files(files)))
+            .clone()
     }
 
     /// The questions that the arm's budget comes to. It matches the other variant at the same point of the sweep.
@@ -190,16 +261,29 @@ impl Planner<'_> {
                 Some(Budget::Questions(questions)) => return Some(questions.get()),
                 // A budget in the base settings also reaches the variant that it names.
                 Some(Budget::Match(name)) if name != at.variant => {
-                    let found = variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
-                        let problem = Problem::new(format!("the budget matches `{name}`, which is no variant"));
-                        problem.suggest(&name, variants.iter().map(|variant| variant.name.as_str()))
-                    });
-                    let other = self.keep(&at, &["budget"], found)?.arm(self.context.registry, &arm.point);
+                    let found = variants
+                        .iter()
+                        .find(|variant| variant.name == name)
+                        .ok_or_else(|| {
+                            let problem = Problem::new(format!(
+                                "the budget matches `{name}`, which is no variant"
+                            ));
+                            problem.suggest(
+                                &name,
+                                variants.iter().map(|variant| variant.name.as_str()),
+                            )
+                        });
+                    let other = self
+                        .keep(&at, &["budget"], found)?
+                        .arm(self.context.registry, &arm.point);
                     at = self.problems.keep(other)?;
                 }
                 _ => {
                     let sets = self.data(&at)?.sets;
-                    return Some(self.keep(&at, &[], StagePlan::new(self.context.registry, &at, &sets))?.questions());
+                    return Some(
+                        self.keep(&at, &[], StagePlan::new(self.context.registry, &at, &sets))?
+                            .questions(),
+                    );
                 }
             }
         }
@@ -213,13 +297,24 @@ impl Planner<'_> {
     pub fn check_axes(&mut self) {
         let mut changes = IndexMap::<_, bool>::new();
         for probe in &self.spec.probes {
-            let hashes: Vec<_> = probe.arms.iter().map(|arm| self.recipe(arm).map(|recipe| recipe.hash(0))).collect();
-            let is_idle = hashes.len() > 1 && hashes.iter().all(|hash| hash.is_some() && *hash == hashes[0]);
+            let hashes: Vec<_> = probe
+                .arms
+                .iter()
+                .map(|arm| self.recipe(arm).map(|recipe| recipe.hash(0)))
+                .collect();
+            let is_idle = hashes.len() > 1
+                && hashes
+                    .iter()
+                    .all(|hash| hash.is_some() && *hash == hashes[0]);
             *changes.entry((&probe.axis, &probe.place)).or_default() |= !is_idle;
         }
         for ((axis, place), _) in changes.into_iter().filter(|(_, changes)| !changes) {
             let hint = "every stage, a budget or a `--set` flag may override this key; remove the axis, or sweep what overrides it";
-            self.problems.push(Problem::new(format!("the axis `{axis}` changes no arm")).at(place).hint(hint));
+            self.problems.push(
+                Problem::new(format!("the axis `{axis}` changes no arm"))
+                    .at(place)
+                    .hint(hint),
+            );
         }
     }
 
@@ -227,11 +322,15 @@ impl Planner<'_> {
     pub fn check_ignored_keys(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
         let mut firsts = HashMap::new();
         // A sweep that all variants share also reaches a file of answers.
-        for (arm, recipe) in
-            arms.iter().filter(|(arm, recipe)| arm.point.is_empty() || recipe.abilities.reads_questions)
+        for (arm, recipe) in arms
+            .iter()
+            .filter(|(arm, recipe)| arm.point.is_empty() || recipe.abilities.reads_questions)
         {
             let (first, other) = *firsts.entry(recipe.hash(0)).or_insert((arm, recipe));
-            let Some((key, _)) = recipe.ignored.iter().find(|(key, value)| other.ignored.get(*key) != Some(value))
+            let Some((key, _)) = recipe
+                .ignored
+                .iter()
+                .find(|(key, value)| other.ignored.get(*key) != Some(value))
             else {
                 continue;
             };
@@ -240,25 +339,34 @@ impl Planner<'_> {
                 "`{}` and `{}` differ only in `{key}`, which the learner `{learner}` does not read",
                 first.name, arm.name
             );
-            let hint = "remove one of them, or have the learner apply the key and list it in `reads`";
-            self.problems.push(Problem::new(message).at(place_of_key(arm, key)).hint(hint));
+            let hint =
+                "remove one of them, or have the learner apply the key and list it in `reads`";
+            self.problems
+                .push(Problem::new(message).at(place_of_key(arm, key)).hint(hint));
         }
     }
 
     /// Choosing among a sweep's arms, and weighting an ensemble, both need dev questions.
     pub fn check_conclusions(&mut self, arms: &[(Arm, Arc<Recipe>)]) {
         let on = &self.spec.compare.on;
-        let ensemble_on = self
-            .spec
-            .ensemble
-            .as_ref()
-            .map(|ensemble| if ensemble.scope.on.is_empty() { on } else { &ensemble.scope.on });
+        let ensemble_on = self.spec.ensemble.as_ref().map(|ensemble| {
+            if ensemble.scope.on.is_empty() {
+                on
+            } else {
+                &ensemble.scope.on
+            }
+        });
         let has_dev = |recipe: &Recipe, sets| {
-            recipe.sets.iter().any(|(name, set)| names::covers(sets, name) && !set.split(Split::Dev).is_empty())
+            recipe
+                .sets
+                .iter()
+                .any(|(name, set)| names::covers(sets, name) && !set.split(Split::Dev).is_empty())
         };
         for (arm, recipe) in arms {
             let fault = match ensemble_on {
-                Some(sets) if !has_dev(recipe, sets) => "there are no dev questions to fit the ensemble on",
+                Some(sets) if !has_dev(recipe, sets) => {
+                    "there are no dev questions to fit the ensemble on"
+                }
                 _ if !arm.point.is_empty() && !has_dev(recipe, &[]) => {
                     "there are no dev questions to choose among the sweep's arms"
                 }
@@ -273,7 +381,8 @@ impl Planner<'_> {
     }
 
     fn keep<T>(&mut self, arm: &Arm, keys: &[&str], result: Result<T, Problem>) -> Option<T> {
-        self.problems.keep_at(arm.place(keys), result.map_err(Into::into))
+        self.problems
+            .keep_at(arm.place(keys), result.map_err(Into::into))
     }
 }
 
@@ -285,9 +394,14 @@ fn place_of_key(arm: &Arm, key: &str) -> String {
 /// A trial or an export that is named as `pretrained` brings how it was trained to read and score.
 fn as_pretrained(registry: &Registry, arm: &Arm) -> Result<Arm> {
     let is_ours = registry.build(&arm.settings.learner)?.saves_checkpoints();
-    let Some(path) = arm.settings.model.pretrained.as_deref().filter(|_| is_ours) else { return Ok(arm.clone()) };
+    let Some(path) = arm.settings.model.pretrained.as_deref().filter(|_| is_ours) else {
+        return Ok(arm.clone());
+    };
     match Reader::from_model(&model_of_trial(path)?.unwrap_or_else(|| path.to_owned()))? {
-        Some(Reader { head, input }) => arm.filled(registry, json!({ "model": { "head": head }, "input": input })),
+        Some(Reader { head, input }) => arm.filled(
+            registry,
+            json!({ "model": { "head": head }, "input": input }),
+        ),
         None => Ok(arm.clone()),
     }
 }
@@ -301,21 +415,57 @@ fn check_learner(
     let mut settings = arm.settings.learner_settings();
     if let Some(path) = &mut settings.model.pretrained {
         let blamed = |error: Error| {
-            Error::Input(error.into_problems().into_iter().map(|problem| problem.about(PRETRAINED)).collect())
+            Error::Input(
+                error
+                    .into_problems()
+                    .into_iter()
+                    .map(|problem| problem.about(PRETRAINED))
+                    .collect(),
+            )
         };
-        model_of_trial(path).map_err(blamed)?.into_iter().for_each(|model| *path = model.into());
-        context.memo.get_or_try_init(&*path, || verify_model(path)).map_err(blamed)?;
+        model_of_trial(path)
+            .map_err(blamed)?
+            .into_iter()
+            .for_each(|model| *path = model.into());
+        context
+            .memo
+            .get_or_try_init(&*path, || verify_model(path))
+            .map_err(blamed)?;
     }
-    let is_default = [("model", "head"), ("input", "layout")].map(|(section, key)| !arm.is_written(section, key));
-    let (sets, sealed) = questions.map(|questions| (&questions.sets, &questions.sealed)).unzip();
-    let data = ArmData { sets, sealed, is_default, ..ArmData::default() };
-    let setup = Setup { context, settings: &settings, data, trains: arm.settings.trains(), seed: 0 };
-    let mut abilities = context.registry.build(&arm.settings.learner)?.check(&setup)?;
+    let is_default = [("model", "head"), ("input", "layout")]
+        .map(|(section, key)| !arm.is_written(section, key));
+    let (sets, sealed) = questions
+        .map(|questions| (&questions.sets, &questions.sealed))
+        .unzip();
+    let data = ArmData {
+        sets,
+        sealed,
+        is_default,
+        ..ArmData::default()
+    };
+    let setup = Setup {
+        context,
+        settings: &settings,
+        data,
+        trains: arm.settings.trains(),
+        seed: 0,
+    };
+    let mut abilities = context
+        .registry
+        .build(&arm.settings.learner)?
+        .check(&setup)?;
     let (applied, unread_keys) = abilities.applied_to(&settings)?;
     // A learner that reads a folder and names none of its files may depend on any.
-    if let Some(folder) = applied.model.pretrained.as_deref().filter(|path| path.is_dir() && abilities.files.is_empty())
+    if let Some(folder) = applied
+        .model
+        .pretrained
+        .as_deref()
+        .filter(|path| path.is_dir() && abilities.files.is_empty())
     {
-        abilities.files = files::list_files(folder)?.into_iter().map(|name| folder.join(name)).collect();
+        abilities.files = files::list_files(folder)?
+            .into_iter()
+            .map(|name| folder.join(name))
+            .collect();
     }
     Ok((abilities, applied, unread_keys))
 }

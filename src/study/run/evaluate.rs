@@ -9,7 +9,9 @@ use crate::analysis::Run;
 use crate::base::warnings::{Cause, Warnings};
 use crate::learner::{AnswerLog, Context};
 use crate::spec::StoredSet;
-use crate::store::{ArmRecord, Claim, Store, StoredModel, TrialFolder, TrialLink, TrialRecord, model_of_trial};
+use crate::store::{
+    ArmRecord, Claim, Store, StoredModel, TrialFolder, TrialLink, TrialRecord, model_of_trial,
+};
 use crate::study::launch::provenance;
 use crate::study::plan::TrialFinder;
 use crate::{Problem, Result};
@@ -22,24 +24,39 @@ pub(super) fn models_of(run: &Run, arm: &str) -> Result<Vec<(u64, TrialFolder)>>
         .filter(|trial| trial.outcome.status.is_finished())
         .filter_map(|trial| Some((trial.seed, trial.folder()?)));
     let model = |(seed, folder): (u64, &TrialFolder)| {
-        if let Some(record) = folder.finished()?.filter(|record| record.outcome.diverged.is_some()) {
+        if let Some(record) = folder
+            .finished()?
+            .filter(|record| record.outcome.diverged.is_some())
+        {
             return Ok((seed, folder.trainer(&record)));
         }
         let model = model_of_trial(&folder.path)?.and_then(|model| store.trial_with_model(&model));
-        Ok((seed, store.trial_named(&model.unwrap_or_else(|| folder.name()))))
+        Ok((
+            seed,
+            store.trial_named(&model.unwrap_or_else(|| folder.name())),
+        ))
     };
     match finished.map(model).collect::<Result<Vec<_>>>()? {
-        models if models.is_empty() => {
-            Err(Problem::new(format!("{arm} has no finished trial")).hint("run its spec again").into())
-        }
+        models if models.is_empty() => Err(Problem::new(format!("{arm} has no finished trial"))
+            .hint("run its spec again")
+            .into()),
         models => Ok(models),
     }
 }
 
 /// The one arm that is named, or else all that have their models. The others are warned of.
-pub(super) fn arms_with_models(run: &Run, name: Option<&str>, warnings: &mut Warnings) -> Result<Vec<String>> {
+pub(super) fn arms_with_models(
+    run: &Run,
+    name: Option<&str>,
+    warnings: &mut Warnings,
+) -> Result<Vec<String>> {
     let names = match name.map(|name| run.chosen(name)).transpose()? {
-        Some(arm) if run.ensemble.iter().any(|(ensemble, _)| ensemble.name == arm.name) => {
+        Some(arm)
+            if run
+                .ensemble
+                .iter()
+                .any(|(ensemble, _)| ensemble.name == arm.name) =>
+        {
             let problem = Problem::new("an ensemble has no model of its own");
             return Err(problem.hint("name the run, or one of its members").into());
         }
@@ -78,12 +95,26 @@ pub(crate) fn evaluate(
     warnings.extend(record.warnings.iter());
     let names = arms_with_models(run, arm, &mut warnings)?;
     let (new, left_out) = &new.filtered(context.registry, run, &names, &mut warnings)?;
-    left_out.iter().for_each(|left_out| tracing::info!("{left_out}"));
-    for arm in record.arms.iter_mut().filter(|arm| names.contains(&arm.name)) {
+    left_out
+        .iter()
+        .for_each(|left_out| tracing::info!("{left_out}"));
+    for arm in record
+        .arms
+        .iter_mut()
+        .filter(|arm| names.contains(&arm.name))
+    {
         add_set(arm, new)?;
-        arm.left_out.extend(left_out.clone().filter(|left_out| !arm.left_out.contains(left_out)));
+        arm.left_out.extend(
+            left_out
+                .clone()
+                .filter(|left_out| !arm.left_out.contains(left_out)),
+        );
         for (seed, model) in models_of(run, &arm.name)? {
-            let link = arm.trials.iter_mut().find(|link| link.seed == seed).expect("its trials come from these links");
+            let link = arm
+                .trials
+                .iter_mut()
+                .find(|link| link.seed == seed)
+                .expect("its trials come from these links");
             if finished_record(&model)?.questions != arm.questions {
                 *link = TrialLink {
                     seed,
@@ -95,7 +126,10 @@ pub(crate) fn evaluate(
         }
     }
 
-    if !record.compare.on.is_empty() && !record.compare.on.contains(&new.name) && names.len() == record.arms.len() {
+    if !record.compare.on.is_empty()
+        && !record.compare.on.contains(&new.name)
+        && names.len() == record.arms.len()
+    {
         record.compare.on.push(new.name.clone());
     }
     record.id = uuid::Uuid::now_v7();
@@ -125,7 +159,10 @@ pub(crate) fn evaluate(
     let run = Run::open(folder)?;
     let mut trials = Vec::new();
     for arm in run.arms.iter().filter(|arm| names.contains(&arm.name)) {
-        for (trial, folder) in arm.all_trials().filter_map(|trial| Some((trial, trial.folder()?))) {
+        for (trial, folder) in arm
+            .all_trials()
+            .filter_map(|trial| Some((trial, trial.folder()?)))
+        {
             let effort = efforts.remove(&folder.name()).unwrap_or(Effort::None);
             trials.push(TrialResult::new(&arm.name, trial, folder, effort));
         }
@@ -134,18 +171,26 @@ pub(crate) fn evaluate(
 }
 
 fn finished_record(trial: &TrialFolder) -> Result<TrialRecord> {
-    Ok(trial.finished()?.ok_or_else(|| Problem::unreadable(&trial.path, "it has been removed"))?)
+    Ok(trial
+        .finished()?
+        .ok_or_else(|| Problem::unreadable(&trial.path, "it has been removed"))?)
 }
 
 fn add_set(arm: &mut ArmRecord, new: &NewSet) -> Result<(), Problem> {
-    match arm.questions.insert(new.name.clone(), new.set.evaluated.clone()) {
-        Some(other) if other != new.set.evaluated => {
-            Err(Problem::new(format!("the run has other questions under the name `{}`", new.name))
-                .hint("choose another with `--name`"))
-        }
+    match arm
+        .questions
+        .insert(new.name.clone(), new.set.evaluated.clone())
+    {
+        Some(other) if other != new.set.evaluated => Err(Problem::new(format!(
+            "the run has other questions under the name `{}`",
+            new.name
+        ))
+        .hint("choose another with `--name`")),
         Some(_) => Ok(()),
         None => {
-            arm.settings.data.insert(new.name.clone(), StoredSet::for_test(&new.path));
+            arm.settings
+                .data
+                .insert(new.name.clone(), StoredSet::for_test(&new.path));
             Ok(())
         }
     }
@@ -169,12 +214,27 @@ fn evaluate_trial(
     let trained = finished_record(&trainer)?;
     log.note("evaluating");
     let started = Utc::now();
-    let stored = trained.outcome.diverged.is_none().then(|| StoredModel::find(context, &trainer.path)).transpose()?;
-    let evaluation =
-        finder.evaluation(&trainer, stored.as_ref().is_some_and(|stored| stored.learner.saves_checkpoints()));
-    let omit = stored.as_ref().map(|stored| stored.settings.input.omit.clone()).unwrap_or_default();
+    let stored = trained
+        .outcome
+        .diverged
+        .is_none()
+        .then(|| StoredModel::find(context, &trainer.path))
+        .transpose()?;
+    let evaluation = finder.evaluation(
+        &trainer,
+        stored
+            .as_ref()
+            .is_some_and(|stored| stored.learner.saves_checkpoints()),
+    );
+    let omit = stored
+        .as_ref()
+        .map(|stored| stored.settings.input.omit.clone())
+        .unwrap_or_default();
     let load = |_: &_| {
-        let model = stored.as_ref().expect("a trial that diverged only guesses").load(context)?;
+        let model = stored
+            .as_ref()
+            .expect("a trial that diverged only guesses")
+            .load(context)?;
         Ok(AnswerLog::wrap(model, folder.answer_log()))
     };
     let record = TrialRecord {

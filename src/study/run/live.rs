@@ -27,7 +27,10 @@ pub(super) struct LiveOutputs<'a> {
 impl<'a> LiveOutputs<'a> {
     pub fn new(folder: RunFolder, writes_events: bool, launcher: &'a dyn Launcher) -> Self {
         if writes_events {
-            launcher.say(&format!("TensorBoard's events: {}", folder.tensorboard().display()));
+            launcher.say(&format!(
+                "TensorBoard's events: {}",
+                folder.tensorboard().display()
+            ));
         }
         Self {
             launcher,
@@ -49,7 +52,11 @@ impl<'a> LiveOutputs<'a> {
 
     /// May be called at any rate.
     pub fn refresh(&mut self) {
-        if let Some(written) = self.tensorboard.as_mut().and_then(|board| self.events.run(|| board.write())) {
+        if let Some(written) = self
+            .tensorboard
+            .as_mut()
+            .and_then(|board| self.events.run(|| board.write()))
+        {
             self.warn_unless("TensorBoard's events", written);
         }
         if !self.is_report_stale {
@@ -58,7 +65,10 @@ impl<'a> LiveOutputs<'a> {
         if let Some(written) = self.reports.run(|| rewrite_report(&self.folder)) {
             self.is_report_stale = false;
             if written.is_ok() {
-                self.say_once("path", &format!("the report so far: {}", self.folder.report().display()));
+                self.say_once(
+                    "path",
+                    &format!("the report so far: {}", self.folder.report().display()),
+                );
             }
             self.warn_unless("the report so far", written);
         }
@@ -72,8 +82,17 @@ impl<'a> LiveOutputs<'a> {
     }
 
     fn warn_unless(&mut self, what: &'static str, written: Result<()>) {
-        if let Some(problem) = written.err().and_then(|error| error.into_problems().into_iter().next()) {
-            self.say_once(what, &format!("warning: {what} could not be brought up to date: {}", problem.message));
+        if let Some(problem) = written
+            .err()
+            .and_then(|error| error.into_problems().into_iter().next())
+        {
+            self.say_once(
+                what,
+                &format!(
+                    "warning: {what} could not be brought up to date: {}",
+                    problem.message
+                ),
+            );
         }
     }
 

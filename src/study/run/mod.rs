@@ -80,14 +80,30 @@ enum Effort {
 
 impl RunResult {
     /// Draws the run's conclusions, and stores them.
-    fn conclude(registry: &Registry, mut run: Run, trials: Vec<TrialResult>, is_complete: bool) -> Result<Self> {
+    fn conclude(
+        registry: &Registry,
+        mut run: Run,
+        trials: Vec<TrialResult>,
+        is_complete: bool,
+    ) -> Result<Self> {
         let conclusions = analysis::conclude(registry, &mut run, is_complete)?;
-        Ok(Self { report: run.folder.report(), run: run.folder.path, trials, conclusions, is_complete })
+        Ok(Self {
+            report: run.folder.report(),
+            run: run.folder.path,
+            trials,
+            conclusions,
+            is_complete,
+        })
     }
 }
 
 impl TrialResult {
-    fn new(arm: &str, trial: &analysis::TrialResults, folder: &TrialFolder, effort: Effort) -> Self {
+    fn new(
+        arm: &str,
+        trial: &analysis::TrialResults,
+        folder: &TrialFolder,
+        effort: Effort,
+    ) -> Self {
         let outcome = trial.outcome.clone();
         Self {
             arm: arm.to_owned(),
@@ -111,6 +127,11 @@ impl TrialResult {
 /// A trial that fails is no error here: its [`Status`] tells.
 pub fn run(registry: &Registry, spec: &Spec, machine: &Machine) -> Result<RunResult> {
     let machine = &machine.clone().here();
-    let options = Options { mode: LaunchMode::InProcess, fresh: false, stop: &Stop::default() };
-    Plan::new(registry, spec, machine, Store::new(&machine.runs).cache())?.run(registry, machine, &options)
+    let options = Options {
+        mode: LaunchMode::InProcess,
+        fresh: false,
+        stop: &Stop::default(),
+    };
+    Plan::new(registry, spec, machine, Store::new(&machine.runs).cache())?
+        .run(registry, machine, &options)
 }

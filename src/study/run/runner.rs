@@ -16,7 +16,9 @@ use crate::methods::search::Finished;
 use crate::spec::KeepWeights;
 use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
 use crate::study::forecast::{PRUNE_EVERY, PendingTrial};
-use crate::study::launch::{Callbacks, Job, LaunchMode, Launcher, LocalLauncher, SlurmLauncher, provenance};
+use crate::study::launch::{
+    Callbacks, Job, LaunchMode, Launcher, LocalLauncher, SlurmLauncher, provenance,
+};
 use crate::study::plan::Plan;
 use crate::train::outcome::Outcome;
 use crate::{Machine, Registry, Result, Status};
@@ -43,7 +45,12 @@ struct Runner<'a, 'spec> {
 }
 
 impl Plan<'_> {
-    pub fn run(&mut self, registry: &Registry, machine: &Machine, options: &Options<'_>) -> Result<RunResult> {
+    pub fn run(
+        &mut self,
+        registry: &Registry,
+        machine: &Machine,
+        options: &Options<'_>,
+    ) -> Result<RunResult> {
         let store = &Store::new(&machine.runs);
         let compute = self.compute.clone();
         let spec = self.spec;
@@ -51,7 +58,11 @@ impl Plan<'_> {
         let memo = self.memo.clone();
         // A record that cannot be read must stop the run before it claims a version.
         self.arms.iter().try_for_each(|(_, recipe)| {
-            recipe.seeds.iter().try_for_each(|&seed| store.attempts(&recipe.model_hash(seed))[0].record().map(drop))
+            recipe.seeds.iter().try_for_each(|&seed| {
+                store.attempts(&recipe.model_hash(seed))[0]
+                    .record()
+                    .map(drop)
+            })
         })?;
         let (folder, log) = store.new_run(&spec.name)?;
         folder.write_spec(spec)?;
@@ -61,7 +72,10 @@ impl Plan<'_> {
             started: Utc::now(),
             finished: None,
             command: provenance::command(),
-            git: spec.file.as_ref().and_then(|(path, _)| provenance::commit(path)),
+            git: spec
+                .file
+                .as_ref()
+                .and_then(|(path, _)| provenance::commit(path)),
             machine: provenance::machine(&compute),
             seeds: spec.seeds.clone(),
             compare: spec.compare.clone(),
@@ -70,16 +84,35 @@ impl Plan<'_> {
             arms: Vec::new(),
         };
         let jobs = self.jobs(machine);
-        let context = Context { registry, compute: &compute, cache: &cache, memo: &memo, stop: options.stop };
+        let context = Context {
+            registry,
+            compute: &compute,
+            cache: &cache,
+            memo: &memo,
+            stop: options.stop,
+        };
         let launcher: Box<dyn Launcher> = match options.mode {
-            LaunchMode::Slurm { detaches } => {
-                Box::new(SlurmLauncher { context, store, settings: &machine.slurm, run: folder.clone(), detaches })
-            }
+            LaunchMode::Slurm { detaches } => Box::new(SlurmLauncher {
+                context,
+                store,
+                settings: &machine.slurm,
+                run: folder.clone(),
+                detaches,
+            }),
             mode => Box::new(LocalLauncher::new(context, store, mode, jobs)),
         };
-        let allocator = TrialAllocator::new(registry, store, options.fresh, spec.keep_weights != KeepWeights::None);
+        let allocator = TrialAllocator::new(
+            registry,
+            store,
+            options.fresh,
+            spec.keep_weights != KeepWeights::None,
+        );
         let launcher = &*launcher;
-        let live = &RefCell::new(LiveOutputs::new(folder.clone(), machine.tensorboard, launcher));
+        let live = &RefCell::new(LiveOutputs::new(
+            folder.clone(),
+            machine.tensorboard,
+            launcher,
+        ));
         let mut runner = Runner {
             registry,
             plan: self,
@@ -102,7 +135,10 @@ impl Runner<'_, '_> {
     fn train_rounds(&mut self) -> Result<bool> {
         let registry = self.registry;
         let variants = &self.plan.spec.variants;
-        let mut rounds = variants.iter().map(|variant| variant.propose(registry, &[])).collect::<Result<Vec<_>>>()?;
+        let mut rounds = variants
+            .iter()
+            .map(|variant| variant.propose(registry, &[]))
+            .collect::<Result<Vec<_>>>()?;
         let mut histories = vec![Vec::new(); variants.len()];
         while rounds.iter().any(|round| !round.is_empty()) {
             self.record_new_arms()?;
@@ -111,19 +147,29 @@ impl Runner<'_, '_> {
             }
             let run = self.snapshot();
             let mut new_arms = indexmap::IndexMap::new();
-            for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories) {
+            for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories)
+            {
                 let dev = run.dev_accuracies(&variant.name);
                 for point in round.drain(..) {
-                    history
-                        .push(Finished { dev: dev.get(variant.arm(registry, &point)?.name.as_str()).copied(), point });
+                    history.push(Finished {
+                        dev: dev
+                            .get(variant.arm(registry, &point)?.name.as_str())
+                            .copied(),
+                        point,
+                    });
                 }
                 *round = variant.propose(registry, history)?;
                 for point in round {
                     let arm = variant.arm(registry, point)?;
-                    new_arms.extend(run.arm(&arm.name).is_none().then(|| (arm.name.clone(), arm)));
+                    new_arms.extend(
+                        run.arm(&arm.name)
+                            .is_none()
+                            .then(|| (arm.name.clone(), arm)),
+                    );
                 }
             }
-            self.plan.extend(registry, new_arms.into_values().collect())?;
+            self.plan
+                .extend(registry, new_arms.into_values().collect())?;
         }
         Ok(true)
     }
@@ -139,7 +185,9 @@ impl Runner<'_, '_> {
         for (record, (arm, recipe)) in self.record.arms.iter_mut().zip(&self.plan.arms) {
             if names.contains(&arm.name) && recipe.is_random() {
                 for &seed in seeds {
-                    record.trials.push(self.allocator.allocate(arm, recipe, seed)?);
+                    record
+                        .trials
+                        .push(self.allocator.allocate(arm, recipe, seed)?);
                 }
             }
         }
@@ -169,8 +217,11 @@ impl Runner<'_, '_> {
                     if self.allocator.is_misplaced(link, recipe)? {
                         *link = self.allocator.allocate(arm, recipe, link.seed)?;
                     } else if let Some(whole) = self.allocator.repair(link, &record.questions)? {
-                        let outcome =
-                            self.outcomes.get(&link.trial).cloned().unwrap_or((Outcome::default(), Effort::NoStep));
+                        let outcome = self
+                            .outcomes
+                            .get(&link.trial)
+                            .cloned()
+                            .unwrap_or((Outcome::default(), Effort::NoStep));
                         self.outcomes.insert(whole.trial.clone(), outcome);
                         *link = whole;
                     }
@@ -186,20 +237,31 @@ impl Runner<'_, '_> {
     /// Returns whether every job came to an end.
     fn run_jobs(&mut self, jobs: &[Job], later: &[Vec<PendingTrial>]) -> Result<bool> {
         let interrupted = |job: &Job| {
-            job.folder.record().ok()?.filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
+            job.folder
+                .record()
+                .ok()?
+                .filter(|record| record.outcome.status == Status::Pending && !job.task.fresh)
         };
-        let steps_before: Vec<_> =
-            jobs.iter().map(|job| interrupted(job).map_or(0, |record| record.outcome.work.steps)).collect();
+        let steps_before: Vec<_> = jobs
+            .iter()
+            .map(|job| interrupted(job).map_or(0, |record| record.outcome.work.steps))
+            .collect();
         let mut ended = 0;
         let mut last_pruned = Instant::now();
         let Self { live, launcher, .. } = *self;
-        live.borrow_mut().follow(&self.record, || self.plan.short_names());
+        live.borrow_mut()
+            .follow(&self.record, || self.plan.short_names());
         live.borrow_mut().is_report_stale |= jobs.iter().any(|job| job.is_stored);
         let mut on_end = |index: usize, outcome: Outcome, cached| {
             let job = &jobs[index];
             live.borrow_mut().is_report_stale = true;
             ended += usize::from(outcome.status != Status::Pending);
-            let line = format!("[{ended}/{}] {}: {}", jobs.len(), job.label, describe(&outcome, cached));
+            let line = format!(
+                "[{ended}/{}] {}: {}",
+                jobs.len(),
+                job.label,
+                describe(&outcome, cached)
+            );
             self.log.note(&line);
             if !cached && outcome.status != Status::Pending {
                 launcher.say(&line);
@@ -222,7 +284,10 @@ impl Runner<'_, '_> {
         launcher.launch(
             jobs,
             later,
-            Callbacks { on_end: &mut on_end, on_idle: &mut || live.borrow_mut().refresh() },
+            Callbacks {
+                on_end: &mut on_end,
+                on_idle: &mut || live.borrow_mut().refresh(),
+            },
         )?;
         Ok(ended == jobs.len())
     }
@@ -231,16 +296,29 @@ impl Runner<'_, '_> {
     fn record_new_arms(&mut self) -> Result<()> {
         self.plan.inspect(self.registry)?;
         let known = std::mem::replace(&mut self.record.warnings, self.plan.warnings.clauses());
-        for warning in self.record.warnings.iter().filter(|warning| !known.contains(warning)) {
+        for warning in self
+            .record
+            .warnings
+            .iter()
+            .filter(|warning| !known.contains(warning))
+        {
             self.log.note(&format!("warning: {warning}"));
         }
         let lock = self.store.lock()?;
         let spec = self.plan.spec;
         let mut checked = HashSet::new();
-        self.allocator.short_names =
-            self.plan.arms.iter().map(|(arm, _)| arm.name.clone()).zip(self.plan.short_names()).collect();
+        self.allocator.short_names = self
+            .plan
+            .arms
+            .iter()
+            .map(|(arm, _)| arm.name.clone())
+            .zip(self.plan.short_names())
+            .collect();
         for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
-            let mut unchecked = recipe.sets.values().filter(|set| checked.insert(&set.evaluated));
+            let mut unchecked = recipe
+                .sets
+                .values()
+                .filter(|set| checked.insert(&set.evaluated));
             unchecked.try_for_each(|set| self.store.keep_questions(set))?;
             self.record.arms.push(ArmRecord {
                 name: arm.name.clone(),
@@ -276,11 +354,13 @@ impl Runner<'_, '_> {
     fn snapshot(&self) -> Run {
         let outcome = |arm: &ArmRecord, link: &TrialLink| {
             let outcome = self.outcomes.get(&link.trial).map(|(outcome, _)| outcome);
-            let is_its_own =
-                |outcome: &&Outcome| !outcome.status.is_finished() || self.allocator.answers(link, &arm.questions);
+            let is_its_own = |outcome: &&Outcome| {
+                !outcome.status.is_finished() || self.allocator.answers(link, &arm.questions)
+            };
             Ok(outcome.filter(is_its_own).cloned().unwrap_or_default())
         };
-        Run::with_outcomes(self.folder.clone(), self.record.clone(), outcome).expect("nothing is read")
+        Run::with_outcomes(self.folder.clone(), self.record.clone(), outcome)
+            .expect("nothing is read")
     }
 
     /// Gives up the weights of arms that another arm of their variant has beaten on dev.
@@ -291,31 +371,46 @@ impl Runner<'_, '_> {
         let run = self.snapshot();
         let mut unwanted = HashSet::new();
         let ensemble = self.record.ensemble.as_ref();
-        let members =
-            ensemble.map_or(Ok(Vec::new()), |ensemble| ensemble.member_names(self.registry, run.variants()))?;
-        let best = run
-            .variants()
-            .into_iter()
-            .filter_map(|variant| run.best(run.arms.iter().filter(|arm| arm.variant == variant && arm.has_ended())));
-        let wanted: HashSet<_> = best.map(|arm: &ArmResults| &arm.name).chain(&members).collect();
+        let members = ensemble.map_or(Ok(Vec::new()), |ensemble| {
+            ensemble.member_names(self.registry, run.variants())
+        })?;
+        let best = run.variants().into_iter().filter_map(|variant| {
+            run.best(
+                run.arms
+                    .iter()
+                    .filter(|arm| arm.variant == variant && arm.has_ended()),
+            )
+        });
+        let wanted: HashSet<_> = best
+            .map(|arm: &ArmResults| &arm.name)
+            .chain(&members)
+            .collect();
         for (record, arm) in self.record.arms.iter_mut().zip(&run.arms) {
             record.keeps_weights &= !arm.has_ended() || wanted.contains(&arm.name);
             for link in &record.trials {
                 unwanted.extend(link.stages.iter().map(|hash| self.store.shared_stage(hash)));
-                unwanted.extend((!record.keeps_weights).then(|| self.store.trial_named(link.model()).model()));
+                unwanted.extend(
+                    (!record.keeps_weights).then(|| self.store.trial_named(link.model()).model()),
+                );
             }
         }
         // An arm that shares a model may not have been evaluated yet.
-        for (record, _) in self.record.arms.iter().zip(&run.arms).filter(|(_, arm)| !arm.has_ended()) {
-            let waiting = record
-                .trials
-                .iter()
-                .filter(|link| link.model.is_some() || !self.allocator.answers(link, &record.questions));
+        for (record, _) in self
+            .record
+            .arms
+            .iter()
+            .zip(&run.arms)
+            .filter(|(_, arm)| !arm.has_ended())
+        {
+            let waiting = record.trials.iter().filter(|link| {
+                link.model.is_some() || !self.allocator.answers(link, &record.questions)
+            });
             for link in waiting {
                 unwanted.remove(&self.store.trial_named(link.model()).model());
             }
         }
-        self.folder.write_record(&self.record, &self.store.lock()?)?;
+        self.folder
+            .write_record(&self.record, &self.store.lock()?)?;
         // Saving room is no reason to fail a run.
         if let Err(error) = self.store.remove_garbage(&unwanted) {
             tracing::warn!("warning: unwanted weights were not removed\n{error}");
@@ -325,18 +420,33 @@ impl Runner<'_, '_> {
 
     fn conclude(mut self, is_complete: bool) -> Result<RunResult> {
         self.record.finished = is_complete.then(Utc::now);
-        self.folder.write_record(&self.record, &self.store.lock()?)?;
-        self.live.borrow_mut().follow(&self.record, || self.plan.short_names());
+        self.folder
+            .write_record(&self.record, &self.store.lock()?)?;
+        self.live
+            .borrow_mut()
+            .follow(&self.record, || self.plan.short_names());
         self.live.borrow_mut().finish();
         self.prune()?;
         let run = self.snapshot();
         let mut seen = HashSet::new();
         let mut trials = Vec::new();
-        for (arm, trial) in run.arms.iter().flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial))) {
+        for (arm, trial) in run
+            .arms
+            .iter()
+            .flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial)))
+        {
             let folder = trial.folder().expect("a run's arms are trials");
             let is_repeat = !seen.insert(folder.name()) && trial.outcome.status.is_finished();
-            let effort = self.outcomes.get(&folder.name()).map_or(Effort::NoStep, |(_, effort)| *effort);
-            trials.push(TrialResult::new(&arm.name, trial, folder, if is_repeat { Effort::None } else { effort }));
+            let effort = self
+                .outcomes
+                .get(&folder.name())
+                .map_or(Effort::NoStep, |(_, effort)| *effort);
+            trials.push(TrialResult::new(
+                &arm.name,
+                trial,
+                folder,
+                if is_repeat { Effort::None } else { effort },
+            ));
         }
         RunResult::conclude(self.registry, run, trials, is_complete)
     }
@@ -348,7 +458,11 @@ fn describe(outcome: &Outcome, cached: bool) -> String {
         (_, Some(cause)) => format!("diverged: {cause}"),
         _ => {
             let when = if cached { " before" } else { "" };
-            format!("{}{when}, dev {}", outcome.status, outcome.dev.with_set_names())
+            format!(
+                "{}{when}, dev {}",
+                outcome.status,
+                outcome.dev.with_set_names()
+            )
         }
     }
 }

@@ -19,36 +19,67 @@ impl Axis {
     /// Just wide enough for the values that are finite.
     pub fn around(title: &str, values: impl IntoIterator<Item = f64>) -> Self {
         let finite = values.into_iter().filter(|value| value.is_finite());
-        let (low, high) = finite.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let (low, high) = finite.fold((f64::MAX, f64::MIN), |(low, high), value| {
+            (low.min(value), high.max(value))
+        });
         let (low, high) = if low > high { (0.0, 1.0) } else { (low, high) };
         // Closer values than this differ by rounding alone.
         let resolution = 1e-9 * high.abs().max(1.0);
-        let margin = if high - low > resolution { 0.05 * high - 0.05 * low } else { resolution.max(1.0) };
-        Self::between(title, (low - margin).max(f64::MIN)..(high + margin).min(f64::MAX))
+        let margin = if high - low > resolution {
+            0.05 * high - 0.05 * low
+        } else {
+            resolution.max(1.0)
+        };
+        Self::between(
+            title,
+            (low - margin).max(f64::MIN)..(high + margin).min(f64::MAX),
+        )
     }
 
     /// Its ticks are the multiples of the smallest round step that gives few enough.
     pub fn between(title: &str, range: Range<f64>) -> Self {
-        let multiples =
-            |step: f64| (range.start / step - 1e-9).ceil() as i64..=(range.end / step + 1e-9).floor() as i64;
+        let multiples = |step: f64| {
+            (range.start / step - 1e-9).ceil() as i64..=(range.end / step + 1e-9).floor() as i64
+        };
         let exponent = (half_length(&range) / MAX_TICKS).log10().floor();
-        let mut steps = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0].map(|first| first * 10_f64.powf(exponent)).into_iter();
+        let mut steps = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0]
+            .map(|first| first * 10_f64.powf(exponent))
+            .into_iter();
         let step = steps.find(|&step| multiples(step).nth(MAX_TICKS as usize).is_none());
-        let Some(step) = step else { return Self { title: title.to_owned(), ..Self::bare(range) } };
+        let Some(step) = step else {
+            return Self {
+                title: title.to_owned(),
+                ..Self::bare(range)
+            };
+        };
 
         let last_digit = (step.log10() + 1e-9).floor();
         let largest = range.start.abs().max(range.end.abs());
         let label = |place: f64| match largest < LONG_NUMBER {
             true => format!("{place:.*}", -last_digit as usize),
-            false => format!("{place:.*e}", (largest.log10().floor() - last_digit) as usize),
+            false => format!(
+                "{place:.*e}",
+                (largest.log10().floor() - last_digit) as usize
+            ),
         };
-        let ticks = multiples(step).map(|multiple| multiple as f64 * step).map(|place| (place, label(place))).collect();
-        Self { title: title.to_owned(), range, ticks }
+        let ticks = multiples(step)
+            .map(|multiple| multiple as f64 * step)
+            .map(|place| (place, label(place)))
+            .collect();
+        Self {
+            title: title.to_owned(),
+            range,
+            ticks,
+        }
     }
 
     /// With no title and no ticks.
     pub fn bare(range: Range<f64>) -> Self {
-        Self { title: String::new(), range, ticks: Vec::new() }
+        Self {
+            title: String::new(),
+            range,
+            ticks: Vec::new(),
+        }
     }
 
     /// With these places and labels in place of round numbers.
@@ -59,16 +90,26 @@ impl Axis {
     /// For values that are given as their decimal logarithms.
     pub fn logarithmic(title: &str, logarithms: impl IntoIterator<Item = f64>) -> Self {
         let axis = Self::around(&format!("{title} (log scale)"), logarithms);
-        let firsts: &[f64] = if axis.range.end - axis.range.start > 2.5 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let firsts: &[f64] = if axis.range.end - axis.range.start > 2.5 {
+            &[1.0]
+        } else {
+            &[1.0, 2.0, 5.0]
+        };
         let label = |first: f64, power| match power {
             0..=4 => (first * 10_f64.powi(power)).to_string(),
             _ => format!("{first}e{power}"),
         };
         let stride = (half_length(&axis.range) / MAX_TICKS * 2.0) as usize + 1;
-        let powers = (axis.range.start.floor() as i32..=axis.range.end.ceil() as i32).step_by(stride);
-        let ticks = powers
-            .flat_map(|power| firsts.iter().map(move |&first| (first.log10() + f64::from(power), label(first, power))));
-        let ticks = ticks.filter(|(place, _)| axis.range.contains(place)).collect();
+        let powers =
+            (axis.range.start.floor() as i32..=axis.range.end.ceil() as i32).step_by(stride);
+        let ticks = powers.flat_map(|power| {
+            firsts
+                .iter()
+                .map(move |&first| (first.log10() + f64::from(power), label(first, power)))
+        });
+        let ticks = ticks
+            .filter(|(place, _)| axis.range.contains(place))
+            .collect();
         axis.with_ticks(ticks)
     }
 
@@ -78,7 +119,11 @@ impl Axis {
     }
 
     pub fn label(&self, place: f64) -> String {
-        self.ticks.iter().find(|(tick, _)| *tick == place).map(|(_, label)| label.clone()).unwrap_or_default()
+        self.ticks
+            .iter()
+            .find(|(tick, _)| *tick == place)
+            .map(|(_, label)| label.clone())
+            .unwrap_or_default()
     }
 
     pub fn labels(&self) -> impl Iterator<Item = &str> {
@@ -116,22 +161,55 @@ mod tests {
     #[test]
     fn ticks_are_round_numbers() {
         let labels = |axis: Axis| axis.labels().collect::<Vec<_>>().join(" ");
-        assert_eq!(labels(Axis::between("", 0.0..1.0)), "0.0 0.2 0.4 0.6 0.8 1.0");
+        assert_eq!(
+            labels(Axis::between("", 0.0..1.0)),
+            "0.0 0.2 0.4 0.6 0.8 1.0"
+        );
         assert_eq!(labels(Axis::between("", 0.0..102.0)), "0 20 40 60 80 100");
-        assert_eq!(labels(Axis::around("", [-0.1, 0.1])), "-0.10 -0.05 0.00 0.05 0.10");
-        assert_eq!(labels(Axis::around("", [-1e308, 1e308])), "-1.0e308 -5.0e307 0.0e0 5.0e307 1.0e308");
+        assert_eq!(
+            labels(Axis::around("", [-0.1, 0.1])),
+            "-0.10 -0.05 0.00 0.05 0.10"
+        );
+        assert_eq!(
+            labels(Axis::around("", [-1e308, 1e308])),
+            "-1.0e308 -5.0e307 0.0e0 5.0e307 1.0e308"
+        );
     }
 
     #[test]
     fn any_two_numbers_lie_on_an_axis_with_a_few_short_labels() {
-        let sizes = [0.0, 5e-324, 1e-9, 1.0, 1.0 + 1e-8, 1e9, 1.7e18, 1.7e18 + 300.0, 1e308, f64::MAX, f64::INFINITY];
-        let numbers = || sizes.into_iter().flat_map(|size| [size, -size]).chain([f64::NAN]);
+        let sizes = [
+            0.0,
+            5e-324,
+            1e-9,
+            1.0,
+            1.0 + 1e-8,
+            1e9,
+            1.7e18,
+            1.7e18 + 300.0,
+            1e308,
+            f64::MAX,
+            f64::INFINITY,
+        ];
+        let numbers = || {
+            sizes
+                .into_iter()
+                .flat_map(|size| [size, -size])
+                .chain([f64::NAN])
+        };
         for values in numbers().flat_map(|a| numbers().map(move |b| [a, b])) {
             let axis = Axis::around("", values);
-            let labels: std::collections::HashSet<_> = axis.labels().filter(|label| label.len() < 20).collect();
-            assert!(labels.len() == axis.ticks.len() && (2..=7).contains(&labels.len()), "{values:?}: {labels:?}");
+            let labels: std::collections::HashSet<_> =
+                axis.labels().filter(|label| label.len() < 20).collect();
+            assert!(
+                labels.len() == axis.ticks.len() && (2..=7).contains(&labels.len()),
+                "{values:?}: {labels:?}"
+            );
             let mut finite = values.into_iter().filter(|value| value.is_finite());
-            assert!(finite.all(|value| (0.0..=1.0).contains(&axis.share(value))), "{values:?}");
+            assert!(
+                finite.all(|value| (0.0..=1.0).contains(&axis.share(value))),
+                "{values:?}"
+            );
         }
         assert!(Axis::logarithmic("", [-300.0, 300.0]).ticks.len() <= 7);
     }

@@ -45,28 +45,56 @@ struct Answer {
 pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
     let mut asked = IndexMap::<_, (&Example, Vec<Option<Answer>>)>::new();
     for (column, ShownArm { arm, answers, .. }) in shown.iter().enumerate() {
-        for (row, question) in answers.questions().iter().enumerate().filter(|(_, question)| question.label.is_some()) {
-            let Some(example) = texts.get(&arm.questions, question).map(|text| &text.example) else { continue };
+        for (row, question) in answers
+            .questions()
+            .iter()
+            .enumerate()
+            .filter(|(_, question)| question.label.is_some())
+        {
+            let Some(example) = texts
+                .get(&arm.questions, question)
+                .map(|text| &text.example)
+            else {
+                continue;
+            };
             let rows = answers.files.iter().map(|file| &file.rows[row]);
             let seeds = answers.files.len();
             let percent = |option: usize| {
                 // A file may name its choice and give no probabilities.
-                let shares = rows
-                    .clone()
-                    .map(|row| row.probabilities.get(option).copied().unwrap_or(f32::from(row.prediction == option)));
+                let shares = rows.clone().map(|row| {
+                    row.probabilities
+                        .get(option)
+                        .copied()
+                        .unwrap_or(f32::from(row.prediction == option))
+                });
                 (100.0 * shares.sum::<f32>() / seeds as f32).round() as u8
             };
             let answer = Answer {
-                right: rows.clone().filter(|row| Some(row.prediction) == question.label).count(),
+                right: rows
+                    .clone()
+                    .filter(|row| Some(row.prediction) == question.label)
+                    .count(),
                 seeds,
                 percent: (0..example.question().options.len()).map(percent).collect(),
                 truncated: question.truncated,
             };
-            let key = (question.set.as_str(), question.id.as_str(), example.question().text.as_str());
-            asked.entry(key).or_insert_with(|| (example, vec![None; shown.len()])).1[column] = Some(answer);
+            let key = (
+                question.set.as_str(),
+                question.id.as_str(),
+                example.question().text.as_str(),
+            );
+            asked
+                .entry(key)
+                .or_insert_with(|| (example, vec![None; shown.len()]))
+                .1[column] = Some(answer);
         }
     }
-    asked.retain(|_, (_, answers)| answers.iter().flatten().any(|answer| answer.right < answer.seeds));
+    asked.retain(|_, (_, answers)| {
+        answers
+            .iter()
+            .flatten()
+            .any(|answer| answer.right < answer.seeds)
+    });
     let left_out = asked.len().saturating_sub(MAX_QUESTIONS);
     let mut passages = IndexSet::new();
     let mut questions = Vec::new();
@@ -84,7 +112,13 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
             answers,
         });
     }
-    let errors =
-        Errors { arms: shown.iter().map(|shown| shown.arm.label.as_str()).collect(), passages, questions, left_out };
-    serde_json::json!(errors).to_string().replace('<', "\\u003c")
+    let errors = Errors {
+        arms: shown.iter().map(|shown| shown.arm.label.as_str()).collect(),
+        passages,
+        questions,
+        left_out,
+    };
+    serde_json::json!(errors)
+        .to_string()
+        .replace('<', "\\u003c")
 }

@@ -53,11 +53,17 @@ impl Style {
     pub const GREY: Self = Self::plain(130, 130, 130);
 
     pub fn nth(index: usize) -> Self {
-        Self { colour: PALETTE[index % PALETTE.len()], shape: index % STYLES / PALETTE.len() }
+        Self {
+            colour: PALETTE[index % PALETTE.len()],
+            shape: index % STYLES / PALETTE.len(),
+        }
     }
 
     pub const fn plain(red: u8, green: u8, blue: u8) -> Self {
-        Self { colour: RGBColor(red, green, blue), shape: 0 }
+        Self {
+            colour: RGBColor(red, green, blue),
+            shape: 0,
+        }
     }
 }
 
@@ -88,7 +94,8 @@ impl Chart {
     /// `title` stands above it, and `note` below.
     pub fn svg(&self, title: &str, note: &str) -> String {
         let mut svg = String::new();
-        self.draw(&mut svg, title, note).expect("drawing into a string cannot fail");
+        self.draw(&mut svg, title, note)
+            .expect("drawing into a string cannot fail");
         svg
     }
 
@@ -110,27 +117,57 @@ impl Chart {
         let root = SVGBackend::with_string(svg, size).into_drawing_area();
         root.fill(&WHITE)?;
 
-        write(&root, &title, (MARGIN, MARGIN), &font(FONT_SIZE).style(FontStyle::Bold).into())?;
+        write(
+            &root,
+            &title,
+            (MARGIN, MARGIN),
+            &font(FONT_SIZE).style(FontStyle::Bold).into(),
+        )?;
         self.draw_plot(&root, plot_top, plot_height)?;
         let centred = TextStyle::from(font(FONT_SIZE)).pos(Pos::new(HPos::Center, VPos::Top));
-        write(&root, &x_title, (WIDTH / 2, plot_top + plot_height), &centred)?;
+        write(
+            &root,
+            &x_title,
+            (WIDTH / 2, plot_top + plot_height),
+            &centred,
+        )?;
         for ((style, _), ((left, top), name)) in self.legend.iter().zip(legend) {
             let middle = legend_top + top + LINE_HEIGHT / 2 - 2;
-            if self.marks.iter().any(|(_, mark)| matches!(mark, Mark::Area(_))) {
-                root.draw(&Rectangle::new([(left + 8, middle - 6), (left + 28, middle + 6)], style.colour.filled()))?;
+            if self
+                .marks
+                .iter()
+                .any(|(_, mark)| matches!(mark, Mark::Area(_)))
+            {
+                root.draw(&Rectangle::new(
+                    [(left + 8, middle - 6), (left + 28, middle + 6)],
+                    style.colour.filled(),
+                ))?;
             } else {
                 draw_line(&root, *style, vec![(left, middle), (left + 28, middle)])?;
                 draw_dot(&root, *style, (left + 14, middle))?;
             }
-            write(&root, &name, (left + SWATCH_WIDTH, legend_top + top), &font(FONT_SIZE).into())?;
+            write(
+                &root,
+                &name,
+                (left + SWATCH_WIDTH, legend_top + top),
+                &font(FONT_SIZE).into(),
+            )?;
         }
-        write(&root, &note, (MARGIN, note_top), &font(NOTE_SIZE).color(&RGBColor(85, 93, 102)))?;
+        write(
+            &root,
+            &note,
+            (MARGIN, note_top),
+            &font(NOTE_SIZE).color(&RGBColor(85, 93, 102)),
+        )?;
         Ok(root.present()?)
     }
 
     fn draw_plot(&self, root: &Area<'_>, top: i32, plot_height: i32) -> DrawResult {
         let (y, labels_width) = match &self.y {
-            YAxis::Scale(axis) => (axis.clone(), axis.labels().map(width).max().unwrap_or(0) + 32),
+            YAxis::Scale(axis) => (
+                axis.clone(),
+                axis.labels().map(width).max().unwrap_or(0) + 32,
+            ),
             YAxis::Rows(names) => {
                 let below = f64::from(MARKS_HEIGHT) / 2.0 / f64::from(row_height(names));
                 (Axis::bare(names.len() as f64 - 1.0 + below..below - 1.0), 0)
@@ -138,28 +175,56 @@ impl Chart {
         };
         let area = root.clone().shrink((0, top), (WIDTH, plot_height));
         let mut builder = ChartBuilder::on(&area);
-        builder.margin_top(MARGIN).margin_left(if labels_width == 0 { 2 * MARGIN } else { MARGIN }).margin_right(24);
-        builder.x_label_area_size(X_LABELS_HEIGHT).y_label_area_size(labels_width);
+        builder
+            .margin_top(MARGIN)
+            .margin_left(if labels_width == 0 {
+                2 * MARGIN
+            } else {
+                MARGIN
+            })
+            .margin_right(24);
+        builder
+            .x_label_area_size(X_LABELS_HEIGHT)
+            .y_label_area_size(labels_width);
         let mut chart = builder.build_cartesian_2d(self.x.clone(), y.clone())?;
         let x_label = |&place: &f64| self.x.label(place);
         let y_label = |&place: &f64| y.label(place);
         let mut mesh = chart.configure_mesh();
-        mesh.label_style(font(FONT_SIZE)).y_desc(&y.title).x_label_formatter(&x_label).y_label_formatter(&y_label);
-        mesh.bold_line_style(RGBColor(232, 232, 232)).light_line_style(TRANSPARENT).axis_style(RGBColor(70, 70, 70));
-        if labels_width == 0 { mesh.disable_y_mesh() } else { mesh.disable_x_mesh() }.draw()?;
+        mesh.label_style(font(FONT_SIZE))
+            .y_desc(&y.title)
+            .x_label_formatter(&x_label)
+            .y_label_formatter(&y_label);
+        mesh.bold_line_style(RGBColor(232, 232, 232))
+            .light_line_style(TRANSPARENT)
+            .axis_style(RGBColor(70, 70, 70));
+        if labels_width == 0 {
+            mesh.disable_y_mesh()
+        } else {
+            mesh.disable_x_mesh()
+        }
+        .draw()?;
 
         let pixel = |place: &Coord| chart.backend_coord(place);
         let pixels = |places: &[Coord]| places.iter().map(pixel).collect::<Vec<_>>();
         for &(style @ Style { colour, .. }, ref mark) in &self.marks {
             match mark {
                 Mark::Line(places) => draw_line(root, style, pixels(places))?,
-                Mark::Bar(ends) => root.draw(&PathElement::new(pixels(ends), colour.stroke_width(2)))?,
-                Mark::Guide(ends) => root.draw(&DashedPathElement::new(pixels(ends), 4, 4, colour.stroke_width(1)))?,
+                Mark::Bar(ends) => {
+                    root.draw(&PathElement::new(pixels(ends), colour.stroke_width(2)))?
+                }
+                Mark::Guide(ends) => root.draw(&DashedPathElement::new(
+                    pixels(ends),
+                    4,
+                    4,
+                    colour.stroke_width(1),
+                ))?,
                 Mark::Dot(place) => draw_dot(root, style, pixel(place))?,
                 Mark::Area(places) => root.draw(&Polygon::new(pixels(places), colour.filled()))?,
             }
         }
-        let YAxis::Rows(names) = &self.y else { return Ok(()) };
+        let YAxis::Rows(names) = &self.y else {
+            return Ok(());
+        };
         for (row, name) in names.iter().enumerate() {
             let name = row_name(name);
             let (left, middle) = pixel(&(self.x.range.start, row as f64));
@@ -167,7 +232,10 @@ impl Chart {
             write(root, &name, (left, top), &font(FONT_SIZE).into())?;
             // Without a rule between rows, a mark could be taken for the next name's.
             let (right, _) = pixel(&(self.x.range.end, row as f64));
-            root.draw(&PathElement::new([(left, top - 5), (right, top - 5)], RGBColor(205, 205, 205)))?;
+            root.draw(&PathElement::new(
+                [(left, top - 5), (right, top - 5)],
+                RGBColor(205, 205, 205),
+            ))?;
         }
         Ok(())
     }
@@ -230,17 +298,29 @@ fn row_name(name: &str) -> Vec<String> {
 }
 
 fn row_height(names: &[String]) -> i32 {
-    names.iter().map(|name| height(&row_name(name))).max().unwrap_or(0) + MARKS_HEIGHT
+    names
+        .iter()
+        .map(|name| height(&row_name(name)))
+        .max()
+        .unwrap_or(0)
+        + MARKS_HEIGHT
 }
 
 fn lines(text: &str, room: i32, size: f64) -> Vec<String> {
     // Besides control characters, these two are all that XML forbids.
-    let text = crate::base::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let text =
+        crate::base::terminal::on_one_line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     let pieces = wrap(&text, f64::from(room) / size);
-    let mut lines: Vec<_> = pieces.into_iter().map(|line| line.trim_end().to_owned()).collect();
+    let mut lines: Vec<_> = pieces
+        .into_iter()
+        .map(|line| line.trim_end().to_owned())
+        .collect();
     if lines.len() > MAX_LINES {
         // The names of a sweep's arms differ at both ends.
-        lines.splice(MAX_LINES / 2..lines.len() - MAX_LINES / 2 + 1, ["…".to_owned()]);
+        lines.splice(
+            MAX_LINES / 2..lines.len() - MAX_LINES / 2 + 1,
+            ["…".to_owned()],
+        );
     }
     lines
 }

@@ -24,10 +24,17 @@ impl Figure {
     /// Without an extension.
     pub fn file_name(&self, run_title: &str) -> String {
         let safe = |text: &str| {
-            let words = text.split(|letter: char| !letter.is_alphanumeric() && !"._=".contains(letter));
-            let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-            joined[joined.ceil_char_boundary(joined.len().saturating_sub(MAX_NAME_PART))..].to_owned()
+            let words =
+                text.split(|letter: char| !letter.is_alphanumeric() && !"._=".contains(letter));
+            let joined = words
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join("-");
+            joined[joined.ceil_char_boundary(joined.len().saturating_sub(MAX_NAME_PART))..]
+                .to_owned()
         };
-        format!("{}-{}", safe(run_title), safe(&self.name)).trim_start_matches(['.', '-']).to_owned()
+        format!("{}-{}", safe(run_title), safe(&self.name))
+            .trim_start_matches(['.', '-'])
+            .to_owned()
     }
 }

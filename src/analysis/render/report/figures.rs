@@ -26,25 +26,45 @@ impl Figures {
     pub fn new(run: &Run, conclusions: &Conclusions, selection: &Selection) -> Self {
         let on = &run.record.compare.on;
         let findings = &conclusions.findings;
-        let headline_sets = findings.verdicts().next().filter(|_| on.is_empty()).map_or(on, |first| &first.sets);
+        let headline_sets = findings
+            .verdicts()
+            .next()
+            .filter(|_| on.is_empty())
+            .map_or(on, |first| &first.sets);
         let mut figures = Self {
             differences: results::differences(&findings.comparisons),
             accuracies: results::accuracies(selection, headline_sets),
             sweeps: sweeps::figures(run),
-            training: [curves::loss(selection), curves::dev(selection, on)].into_iter().flatten().collect(),
+            training: [curves::loss(selection), curves::dev(selection, on)]
+                .into_iter()
+                .flatten()
+                .collect(),
             mixes: curves::mixes(&selection.arms),
-            weights: conclusions.ensemble.as_ref().map(|ensemble| results::weights(ensemble, &selection.arms)),
+            weights: conclusions
+                .ensemble
+                .as_ref()
+                .map(|ensemble| results::weights(ensemble, &selection.arms)),
             calibration: results::calibration(selection),
         };
         // A figure travels without the report's warning.
         if let Some(progress) = unfinished(run) {
-            figures.each().for_each(|figure| figure.note += &format!(" {progress}"));
+            figures
+                .each()
+                .for_each(|figure| figure.note += &format!(" {progress}"));
         }
         figures
     }
 
     fn each(&mut self) -> impl Iterator<Item = &mut Figure> {
-        let Self { differences, accuracies, sweeps, training, mixes, weights, calibration } = self;
+        let Self {
+            differences,
+            accuracies,
+            sweeps,
+            training,
+            mixes,
+            weights,
+            calibration,
+        } = self;
         differences
             .iter_mut()
             .chain(accuracies)
@@ -75,23 +95,42 @@ pub(crate) fn write_figures(
         let wanted = figure.file_name(&run.title());
         let numbered = (2..).map(|number| format!("{wanted}-{number}"));
         // Two names may differ only in signs that a file's name drops, or in a case that its disk ignores.
-        let name = [wanted.clone()].into_iter().chain(numbered).find(|name| taken.insert(name.to_lowercase()));
-        let [svg, csv] =
-            ["svg", "csv"].map(|extension| folder.join(format!("{}.{extension}", name.as_deref().unwrap_or_default())));
+        let name = [wanted.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(|name| taken.insert(name.to_lowercase()));
+        let [svg, csv] = ["svg", "csv"].map(|extension| {
+            folder.join(format!(
+                "{}.{extension}",
+                name.as_deref().unwrap_or_default()
+            ))
+        });
         files::write_whole(&svg, |file| file.write_all(figure.svg().as_bytes()))?;
         files::write_whole(&csv, |file| file.write_all(figure.points.csv().as_bytes()))?;
-        Ok(FigureFiles { title: figure.title.clone(), svg, csv })
+        Ok(FigureFiles {
+            title: figure.title.clone(),
+            svg,
+            csv,
+        })
     };
     let mut figures = Figures::new(run, conclusions, &selection);
     if !with_curves {
-        figures = Figures { training: Vec::new(), mixes: Vec::new(), ..figures };
+        figures = Figures {
+            training: Vec::new(),
+            mixes: Vec::new(),
+            ..figures
+        };
     }
     figures.each().map(write).collect()
 }
 
 pub(super) fn unfinished(run: &Run) -> Option<String> {
     let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
-    let ended = trials().filter(|trial| trial.outcome.status != Status::Pending).count();
+    let ended = trials()
+        .filter(|trial| trial.outcome.status != Status::Pending)
+        .count();
     let all = trials().count();
-    (ended < all).then(|| format!("The run is not finished: {ended} of {all} trials have ended, so this may change."))
+    (ended < all).then(|| {
+        format!("The run is not finished: {ended} of {all} trials have ended, so this may change.")
+    })
 }

@@ -19,7 +19,9 @@ use figures::{Figures, unfinished};
 use selection::Selection;
 
 use crate::Result;
-use crate::analysis::compare::{ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, describe_error};
+use crate::analysis::compare::{
+    ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, describe_error,
+};
 use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
 use crate::base::files;
@@ -61,9 +63,17 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     let findings = &conclusions.findings;
     let mut warnings = findings.warnings.clone();
     warnings.extend(
-        run.damage(true).into_iter().take(1).map(|damage| format!("this run is not whole, starting with {damage}")),
+        run.damage(true)
+            .into_iter()
+            .take(1)
+            .map(|damage| format!("this run is not whole, starting with {damage}")),
     );
-    let warn = |error| warnings.note(format!("parts of this report are missing: {}", describe_error(&error)));
+    let warn = |error| {
+        warnings.note(format!(
+            "parts of this report are missing: {}",
+            describe_error(&error)
+        ))
+    };
     let selection = Selection::new(run, findings, warn);
 
     let class = |outcome| match outcome {
@@ -71,8 +81,10 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         Decision::Worse => "worse",
         _ => "unclear",
     };
-    let mut verdicts: Vec<_> =
-        findings.verdicts().map(|row| (class(row.contrast.outcome), row.verdict.clone())).collect();
+    let mut verdicts: Vec<_> = findings
+        .verdicts()
+        .map(|row| (class(row.contrast.outcome), row.verdict.clone()))
+        .collect();
     if verdicts.is_empty() {
         verdicts.push(("unclear", why_no_verdict(conclusions)));
     }
@@ -86,7 +98,8 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         warnings: warnings.sentences(),
         figures: Figures::new(run, conclusions, &selection),
         comparisons: findings.table(),
-        effects: Effect::caption(&findings.effects).map(|caption| (caption, Effect::table(&findings.effects))),
+        effects: Effect::caption(&findings.effects)
+            .map(|caption| (caption, Effect::table(&findings.effects))),
         arms: ArmSummary::table(&conclusions.arms),
         selection: selection.note.clone(),
         audits: ArmAudit::table(run, &run.audits),
@@ -102,7 +115,11 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
 }
 
 fn why_no_verdict(conclusions: &Conclusions) -> String {
-    match conclusions.arms.first().filter(|first| first.chosen && !conclusions.findings.effects.is_empty()) {
+    match conclusions
+        .arms
+        .first()
+        .filter(|first| first.chosen && !conclusions.findings.effects.is_empty())
+    {
         Some(first) => format!(
             "{} is ahead on {} dev. As the sweep's first point it is also the baseline, so no two arms are compared. Each axis's effect is below.",
             first.label,

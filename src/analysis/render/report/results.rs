@@ -28,19 +28,29 @@ struct IntervalRow {
 impl IntervalRow {
     /// In percent.
     fn ends(&self) -> [f64; 2] {
-        self.interval.unwrap_or([self.value; 2]).map(|end| 100.0 * end)
+        self.interval
+            .unwrap_or([self.value; 2])
+            .map(|end| 100.0 * end)
     }
 }
 
 /// Without `shared_sets`, each row names its own.
-fn interval_chart(x_title: &str, rows: &[IntervalRow], shared_sets: Option<&[String]>, shows_zero: bool) -> Chart {
+fn interval_chart(
+    x_title: &str,
+    rows: &[IntervalRow],
+    shared_sets: Option<&[String]>,
+    shows_zero: bool,
+) -> Chart {
     let mut marks = Vec::new();
     let mut names = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let y = index as f64;
         if shows_zero {
             // One for each row, since a single line would cross their names.
-            marks.push((Style::plain(0, 0, 0), Mark::Bar([(0.0, y - 0.2), (0.0, y + 0.27)])));
+            marks.push((
+                Style::plain(0, 0, 0),
+                Mark::Bar([(0.0, y - 0.2), (0.0, y + 0.27)]),
+            ));
         }
         marks.push((row.style, Mark::Bar(row.ends().map(|end| (end, y)))));
         marks.push((row.style, Mark::Dot((100.0 * row.value, y))));
@@ -49,8 +59,18 @@ fn interval_chart(x_title: &str, rows: &[IntervalRow], shared_sets: Option<&[Str
             None => format!("{}, on {}", row.name, joined_names(&row.sets)),
         });
     }
-    let x = Axis::around(x_title, rows.iter().flat_map(IntervalRow::ends).chain(shows_zero.then_some(0.0)));
-    Chart { x, y: YAxis::Rows(names), marks, legend: Vec::new() }
+    let x = Axis::around(
+        x_title,
+        rows.iter()
+            .flat_map(IntervalRow::ends)
+            .chain(shows_zero.then_some(0.0)),
+    );
+    Chart {
+        x,
+        y: YAxis::Rows(names),
+        marks,
+        legend: Vec::new(),
+    }
 }
 
 /// The sets, if all rows are on the same ones.
@@ -59,7 +79,9 @@ fn shared_sets<'a>(mut rows: impl Iterator<Item = &'a [String]>) -> Option<&'a [
 }
 
 fn subject(shared_sets: Option<&[String]>, split: Split) -> String {
-    shared_sets.map_or(split.to_string(), |sets| format!("{} {split}", joined_names(sets)))
+    shared_sets.map_or(split.to_string(), |sets| {
+        format!("{} {split}", joined_names(sets))
+    })
 }
 
 pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
@@ -67,12 +89,19 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     let mut rows: Vec<_> = comparisons.iter().collect();
     let mut note = format!(
         "Bars are {}. Blue is clearly better and orange clearly worse; grey is not clear after Holm's correction, or is only a lead.",
-        intervals_over(rows.iter().map(|row| row.arm_accuracy.seeds.max(row.baseline_accuracy.seeds)))
+        intervals_over(
+            rows.iter()
+                .map(|row| row.arm_accuracy.seeds.max(row.baseline_accuracy.seeds))
+        )
     );
     if rows.len() > MAX_ROWS {
         rows.retain(|row| row.headline);
         rows.truncate(MAX_ROWS);
-        note += &format!(" Of {} comparisons, the first {} with a verdict are shown.", comparisons.len(), rows.len());
+        note += &format!(
+            " Of {} comparisons, the first {} with a verdict are shown.",
+            comparisons.len(),
+            rows.len()
+        );
     }
     let sets = shared_sets(comparisons.iter().map(|row| &row.sets[..]));
     let drawn = |row: &Comparison| {
@@ -92,7 +121,12 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
     };
     let rows: Vec<_> = rows.into_iter().map(drawn).collect();
     let point = |row: &Comparison| {
-        let Contrast { difference, interval: [low, high], p, .. } = row.contrast;
+        let Contrast {
+            difference,
+            interval: [low, high],
+            p,
+            ..
+        } = row.contrast;
         let [difference, low, high] = [difference, low, high].map(precise_percent);
         cells![
             row.arm_label,
@@ -162,8 +196,18 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
     };
 
     let point = |row: &IntervalRow| {
-        let [low, high] = row.interval.map(|ends| ends.map(precise_percent)).unwrap_or_default();
-        cells![row.name, row.sets.join(" + "), split, precise_percent(row.value), low, high]
+        let [low, high] = row
+            .interval
+            .map(|ends| ends.map(precise_percent))
+            .unwrap_or_default();
+        cells![
+            row.name,
+            row.sets.join(" + "),
+            split,
+            precise_percent(row.value),
+            low,
+            high
+        ]
     };
     let sets = shared_sets(rows.iter().map(|row| &row.sets[..]));
     Some(Figure {
@@ -171,7 +215,11 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
         title: format!("Accuracy on {}", subject(sets, split)),
         note: selection.full_note(&note),
         chart: interval_chart("Accuracy (%)", &rows, sets, false),
-        points: Table::new(&["arm", "set", "split"], &["accuracy", "low", "high"], rows.iter().map(point).collect()),
+        points: Table::new(
+            &["arm", "set", "split"],
+            &["accuracy", "low", "high"],
+            rows.iter().map(point).collect(),
+        ),
     })
 }
 
@@ -184,23 +232,57 @@ fn intervals_over(mut seeds: impl Iterator<Item = usize>) -> &'static str {
 
 pub(super) fn weights(ensemble: &EnsembleSummary, shown: &[ShownArm]) -> Figure {
     let mut marks = Vec::new();
-    for (row, (name, &weight)) in ensemble.members.iter().zip(&ensemble.weights).enumerate().take(MAX_ROWS) {
+    for (row, (name, &weight)) in ensemble
+        .members
+        .iter()
+        .zip(&ensemble.weights)
+        .enumerate()
+        .take(MAX_ROWS)
+    {
         let top = row as f64 - 0.15;
         let bottom = row as f64 + 0.15;
-        let style = shown.iter().position(|arm| arm.arm.name == *name).map_or(Style::GREY, Style::nth);
-        marks.push((style, Mark::Area(vec![(0.0, top), (weight, top), (weight, bottom), (0.0, bottom)])));
+        let style = shown
+            .iter()
+            .position(|arm| arm.arm.name == *name)
+            .map_or(Style::GREY, Style::nth);
+        marks.push((
+            style,
+            Mark::Area(vec![
+                (0.0, top),
+                (weight, top),
+                (weight, bottom),
+                (0.0, bottom),
+            ]),
+        ));
     }
     let y = YAxis::Rows(ensemble.labels.iter().take(MAX_ROWS).cloned().collect());
-    let mut note = "A bar is a member's weight. Test questions had no part in choosing them.".to_owned();
+    let mut note =
+        "A bar is a member's weight. Test questions had no part in choosing them.".to_owned();
     if ensemble.members.len() > MAX_ROWS {
-        note += &format!(" The first {MAX_ROWS} of {} members are shown.", ensemble.members.len());
+        note += &format!(
+            " The first {MAX_ROWS} of {} members are shown.",
+            ensemble.members.len()
+        );
     }
-    let rows = ensemble.labels.iter().zip(&ensemble.weights).map(|(name, weight)| cells![name, weight]);
+    let rows = ensemble
+        .labels
+        .iter()
+        .zip(&ensemble.weights)
+        .map(|(name, weight)| cells![name, weight]);
     Figure {
         name: "ensemble-weights".to_owned(),
-        title: format!("The ensemble's weights ({}), on {} dev", ensemble.method, joined_names(&ensemble.fitted_on)),
+        title: format!(
+            "The ensemble's weights ({}), on {} dev",
+            ensemble.method,
+            joined_names(&ensemble.fitted_on)
+        ),
         note,
-        chart: Chart { x: Axis::between("Weight", 0.0..1.0), y, marks, legend: Vec::new() },
+        chart: Chart {
+            x: Axis::between("Weight", 0.0..1.0),
+            y,
+            marks,
+            legend: Vec::new(),
+        },
         points: Table::new(&["arm"], &["weight"], rows.collect()),
     }
 }
@@ -212,19 +294,41 @@ pub(super) fn calibration(selection: &Selection) -> Option<Figure> {
     let mut legend = Vec::new();
     let mut rows = Vec::new();
     for (index, ShownArm { arm, breakdown, .. }) in selection.arms.iter().enumerate() {
-        let Some(calibration) = &breakdown.calibration else { continue };
-        let bins = calibration.bins.iter().filter(|bin| bin.answers >= MIN_ANSWERS);
-        let places: Vec<_> = bins.clone().map(|bin| (100.0 * bin.confidence, 100.0 * bin.accuracy)).collect();
-        marks.extend(places.iter().map(|&place| (Style::nth(index), Mark::Dot(place))));
-        marks.push((Style::nth(index), Mark::Line(places)));
-        legend.push((Style::nth(index), format!("{} (ECE {:.1})", arm.label, 100.0 * calibration.error)));
-        rows.extend(
-            bins.map(|bin| {
-                cells![arm.label, precise_percent(bin.confidence), precise_percent(bin.accuracy), bin.answers]
-            }),
+        let Some(calibration) = &breakdown.calibration else {
+            continue;
+        };
+        let bins = calibration
+            .bins
+            .iter()
+            .filter(|bin| bin.answers >= MIN_ANSWERS);
+        let places: Vec<_> = bins
+            .clone()
+            .map(|bin| (100.0 * bin.confidence, 100.0 * bin.accuracy))
+            .collect();
+        marks.extend(
+            places
+                .iter()
+                .map(|&place| (Style::nth(index), Mark::Dot(place))),
         );
+        marks.push((Style::nth(index), Mark::Line(places)));
+        legend.push((
+            Style::nth(index),
+            format!("{} (ECE {:.1})", arm.label, 100.0 * calibration.error),
+        ));
+        rows.extend(bins.map(|bin| {
+            cells![
+                arm.label,
+                precise_percent(bin.confidence),
+                precise_percent(bin.accuracy),
+                bin.answers
+            ]
+        }));
     }
-    let answered = selection.arms.iter().flat_map(|shown| shown.breakdown.slices.get("set")).flatten();
+    let answered = selection
+        .arms
+        .iter()
+        .flat_map(|shown| shown.breakdown.slices.get("set"))
+        .flatten();
     let sets: IndexSet<_> = answered.map(|group| group.name.clone()).collect();
     let [x, y] = ["Confidence (%)", "Accuracy (%)"].map(|title| Axis::between(title, 0.0..102.0));
     (!legend.is_empty()).then(|| Figure {

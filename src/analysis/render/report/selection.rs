@@ -35,8 +35,13 @@ impl Selection {
         let split = run.verdict_split();
         let finished: Vec<_> = run.all_arms().filter(|arm| arm.has_finished()).collect();
         let arms = most_relevant(run, findings, &finished);
-        let arms: Vec<_> = arms.into_iter().map(|arm| arm.confirmed().unwrap_or_else(|| arm.clone())).collect();
-        let texts = read_texts(&arms, split).map_err(&mut warn).unwrap_or_default();
+        let arms: Vec<_> = arms
+            .into_iter()
+            .map(|arm| arm.confirmed().unwrap_or_else(|| arm.clone()))
+            .collect();
+        let texts = read_texts(&arms, split)
+            .map_err(&mut warn)
+            .unwrap_or_default();
 
         let mut sentences = Vec::new();
         if finished.len() > arms.len() {
@@ -49,17 +54,32 @@ impl Selection {
         let unfinished: Vec<_> = run.arms.iter().filter(|arm| !arm.has_finished()).collect();
         match unfinished[..] {
             [] => {}
-            [arm] => sentences.push(format!("{} has no finished trial, and is not shown.", arm.label)),
-            _ => sentences.push(format!("{} arms have no finished trial, and are not shown.", unfinished.len())),
+            [arm] => sentences.push(format!(
+                "{} has no finished trial, and is not shown.",
+                arm.label
+            )),
+            _ => sentences.push(format!(
+                "{} arms have no finished trial, and are not shown.",
+                unfinished.len()
+            )),
         }
         if arms.iter().any(|arm| arm.is_confirmed) {
             sentences.push("An arm with confirmation seeds is shown on those alone.".to_owned());
         }
         let arms = arms
             .into_iter()
-            .filter_map(|arm| ShownArm::read(run, arm, &texts, split).map_err(&mut warn).ok())
+            .filter_map(|arm| {
+                ShownArm::read(run, arm, &texts, split)
+                    .map_err(&mut warn)
+                    .ok()
+            })
             .collect();
-        Self { arms, split, texts, note: sentences.join(" ") }
+        Self {
+            arms,
+            split,
+            texts,
+            note: sentences.join(" "),
+        }
     }
 
     /// A figure's own note, and then that of the selection.
@@ -69,12 +89,25 @@ impl Selection {
 }
 
 /// As many as there are styles, in the run's order.
-fn most_relevant<'a>(run: &Run, findings: &Findings, arms: &[&'a ArmResults]) -> Vec<&'a ArmResults> {
-    let compared: IndexSet<_> = findings.comparisons.iter().flat_map(|row| [&row.baseline, &row.arm]).collect();
+fn most_relevant<'a>(
+    run: &Run,
+    findings: &Findings,
+    arms: &[&'a ArmResults],
+) -> Vec<&'a ArmResults> {
+    let compared: IndexSet<_> = findings
+        .comparisons
+        .iter()
+        .flat_map(|row| [&row.baseline, &row.arm])
+        .collect();
     let sets = run.choosing_sets(arms);
     let priority = |arm: &ArmResults| {
         let rank = compared.get_index_of(&arm.name);
-        (rank == Some(0), rank.is_some(), arm.spread(Split::Dev, &sets).map_or(0.0, |spread| spread.mean))
+        (
+            rank == Some(0),
+            rank.is_some(),
+            arm.spread(Split::Dev, &sets)
+                .map_or(0.0, |spread| spread.mean),
+        )
     };
     let mut ranked: Vec<_> = arms.iter().map(|arm| priority(arm)).enumerate().collect();
     ranked.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap_or(std::cmp::Ordering::Equal));
@@ -86,11 +119,28 @@ fn most_relevant<'a>(run: &Run, findings: &Findings, arms: &[&'a ArmResults]) ->
 impl ShownArm {
     fn read(run: &Run, arm: ArmResults, texts: &Texts, split: Split) -> Result<Self> {
         let answers = arm.answers(split)?;
-        let metrics = arm.finished().filter_map(|trial| trial.folder()).flat_map(|folder| folder.metrics()).collect();
-        let stages = run.arm_record(&arm.name).into_iter().flat_map(|record| &record.stages);
-        let stage_ends =
-            stages.scan(0, |end, stage| Some(std::mem::replace(end, *end + stage.steps))).skip(1).collect();
+        let metrics = arm
+            .finished()
+            .filter_map(|trial| trial.folder())
+            .flat_map(|folder| folder.metrics())
+            .collect();
+        let stages = run
+            .arm_record(&arm.name)
+            .into_iter()
+            .flat_map(|record| &record.stages);
+        let stage_ends = stages
+            .scan(0, |end, stage| {
+                Some(std::mem::replace(end, *end + stage.steps))
+            })
+            .skip(1)
+            .collect();
         let breakdown = Breakdown::new(&arm.questions, &answers, texts, split);
-        Ok(Self { arm, answers, breakdown, metrics, stage_ends })
+        Ok(Self {
+            arm,
+            answers,
+            breakdown,
+            metrics,
+            stage_ends,
+        })
     }
 }

@@ -13,15 +13,26 @@ const MAX_COLUMNS: usize = 4;
 
 /// Each key in which the shown arms differ, and the work that they did.
 pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
-    let records = shown.iter().filter_map(|shown| Some((&shown.arm, run.arm_record(&shown.arm.name)?)));
-    let (arms, columns): (Vec<_>, Vec<_>) =
-        records.map(|(arm, record)| (arm, flattened(&serde_json::json!(record.settings)))).unzip();
+    let records = shown
+        .iter()
+        .filter_map(|shown| Some((&shown.arm, run.arm_record(&shown.arm.name)?)));
+    let (arms, columns): (Vec<_>, Vec<_>) = records
+        .map(|(arm, record)| (arm, flattened(&serde_json::json!(record.settings))))
+        .unzip();
     let keys: IndexSet<_> = columns.iter().flat_map(IndexMap::keys).collect();
-    let differing = keys.into_iter().filter(|&key| columns.iter().any(|column| column.get(key) != columns[0].get(key)));
+    let differing = keys.into_iter().filter(|&key| {
+        columns
+            .iter()
+            .any(|column| column.get(key) != columns[0].get(key))
+    });
     let row = |key: &String| {
         [key.clone()]
             .into_iter()
-            .chain(columns.iter().map(|column| column.get(key).cloned().unwrap_or("-".into())))
+            .chain(
+                columns
+                    .iter()
+                    .map(|column| column.get(key).cloned().unwrap_or("-".into())),
+            )
             .collect()
     };
     let mut rows: Vec<Vec<_>> = differing.map(row).collect();
@@ -29,32 +40,64 @@ pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
     let work: [(_, WorkCount); 4] = [
         ("steps taken", |work| work.steps),
         ("questions trained on", |work| work.questions_seen),
-        ("questions scored by the curriculum", |work| work.questions_scored),
-        ("seconds of training, each seed", |work| work.seconds.round() as usize),
+        ("questions scored by the curriculum", |work| {
+            work.questions_scored
+        }),
+        ("seconds of training, each seed", |work| {
+            work.seconds.round() as usize
+        }),
     ];
     for (name, count) in work {
-        let cells = arms.iter().map(|arm| arm.mean_work(count).map_or("-".to_owned(), |mean| format!("{mean:.0}")));
+        let cells = arms.iter().map(|arm| {
+            arm.mean_work(count)
+                .map_or("-".to_owned(), |mean| format!("{mean:.0}"))
+        });
         rows.push([name.to_owned()].into_iter().chain(cells).collect());
     }
-    let header = [String::new()].into_iter().chain(arms.iter().map(|arm| arm.label.clone())).collect();
-    let table = Table { header, rows, figures: 0..0 };
-    (!arms.is_empty()).then(|| if arms.len() > MAX_COLUMNS { table.transposed() } else { table })
+    let header = [String::new()]
+        .into_iter()
+        .chain(arms.iter().map(|arm| arm.label.clone()))
+        .collect();
+    let table = Table {
+        header,
+        rows,
+        figures: 0..0,
+    };
+    (!arms.is_empty()).then(|| {
+        if arms.len() > MAX_COLUMNS {
+            table.transposed()
+        } else {
+            table
+        }
+    })
 }
 
 /// Dotted key -> value, without the keys that are not set.
 fn flattened(value: &Value) -> IndexMap<String, String> {
     let children: Vec<_> = match value {
-        Value::Object(table) => table.iter().map(|(key, value)| (key.clone(), value)).collect(),
-        Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
-        }
+        Value::Object(table) => table
+            .iter()
+            .map(|(key, value)| (key.clone(), value))
+            .collect(),
+        Value::Array(items) if items.iter().any(Value::is_object) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item))
+            .collect(),
         Value::Null => Vec::new(),
         leaf => return [(String::new(), label(leaf))].into(),
     };
     let below = |(key, child): (String, &Value)| {
-        flattened(child)
-            .into_iter()
-            .map(move |(rest, text)| (if rest.is_empty() { key.clone() } else { format!("{key}.{rest}") }, text))
+        flattened(child).into_iter().map(move |(rest, text)| {
+            (
+                if rest.is_empty() {
+                    key.clone()
+                } else {
+                    format!("{key}.{rest}")
+                },
+                text,
+            )
+        })
     };
     children.into_iter().flat_map(below).collect()
 }
@@ -63,29 +106,44 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
     let record = &run.record;
     let machine = &record.machine;
     let time = |time: chrono::DateTime<chrono::Utc>| time.format("%F %T UTC").to_string();
-    let commit = record
-        .git
-        .as_ref()
-        .map(|git| format!("{}{}", git.commit, if git.dirty { ", with uncommitted changes" } else { "" }));
+    let commit = record.git.as_ref().map(|git| {
+        format!(
+            "{}{}",
+            git.commit,
+            if git.dirty {
+                ", with uncommitted changes"
+            } else {
+                ""
+            }
+        )
+    });
     let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
     let seeds: IndexSet<_> = trials().map(|trial| trial.seed.to_string()).collect();
     vec![
         ("Run", record.id.to_string()),
         ("Started", time(record.started)),
-        ("Finished", record.finished.map_or("not finished".to_owned(), time)),
+        (
+            "Finished",
+            record.finished.map_or("not finished".to_owned(), time),
+        ),
         ("Command", record.command.join(" ")),
         ("Git commit", commit.unwrap_or("none".to_owned())),
         ("Tripos", machine.tripos.clone()),
         (
             "Machine",
-            format!("{}, {} on {}, threads: {}", machine.platform, machine.backend, machine.device, machine.threads),
+            format!(
+                "{}, {} on {}, threads: {}",
+                machine.platform, machine.backend, machine.device, machine.threads
+            ),
         ),
         ("Seeds", Vec::from_iter(seeds).join(", ")),
         (
             "Trials",
             format!(
                 "{} of {} finished",
-                trials().filter(|trial| trial.outcome.status.is_finished()).count(),
+                trials()
+                    .filter(|trial| trial.outcome.status.is_finished())
+                    .count(),
                 trials().count()
             ),
         ),
@@ -96,9 +154,24 @@ pub(super) fn trials(run: &Run) -> Table {
     let rows = run.arms.iter().flat_map(|arm| {
         arm.all_trials().map(|trial| {
             let outcome = &trial.outcome;
-            let folder = trial.folder().map(crate::store::TrialFolder::name).unwrap_or_default();
-            let cause = outcome.error.as_deref().and_then(|error| error.lines().next()).unwrap_or_default();
-            cells![arm.label, trial.seed, outcome.status, outcome.dev, outcome.test, folder, cause]
+            let folder = trial
+                .folder()
+                .map(crate::store::TrialFolder::name)
+                .unwrap_or_default();
+            let cause = outcome
+                .error
+                .as_deref()
+                .and_then(|error| error.lines().next())
+                .unwrap_or_default();
+            cells![
+                arm.label,
+                trial.seed,
+                outcome.status,
+                outcome.dev,
+                outcome.test,
+                folder,
+                cause
+            ]
         })
     });
     Table {

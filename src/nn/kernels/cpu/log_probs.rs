@@ -26,14 +26,24 @@ pub fn forward(logits: Matrix, targets: &[usize]) -> (Matrix, LogitsBackward<Mat
         );
         (logit - top - sum.ln(), sum)
     };
-    let (log_probs, sums): (Vec<_>, Vec<_>) = exps.par_chunks_mut(columns).zip(&targets).map(log_softmax).unzip();
+    let (log_probs, sums): (Vec<_>, Vec<_>) = exps
+        .par_chunks_mut(columns)
+        .zip(&targets)
+        .map(log_softmax)
+        .unzip();
     let backward = move |gradient: &Matrix| {
-        let rows = (exps.par_chunks_mut(columns), &targets, &sums, gradient.values());
-        rows.into_par_iter().for_each(|(row, &target, sum, gradient)| {
-            let factor = -gradient / sum;
-            row.iter_mut().for_each(|exps| *exps *= factor);
-            row[target] += gradient;
-        });
+        let rows = (
+            exps.par_chunks_mut(columns),
+            &targets,
+            &sums,
+            gradient.values(),
+        );
+        rows.into_par_iter()
+            .for_each(|(row, &target, sum, gradient)| {
+                let factor = -gradient / sum;
+                row.iter_mut().for_each(|exps| *exps *= factor);
+                row[target] += gradient;
+            });
         Matrix::new(exps, columns)
     };
     (Matrix::new(log_probs, 1), Box::new(backward))

@@ -45,7 +45,10 @@ pub fn sum_by(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) -> f3
             lanes[lane] += term(left[lane], right[lane]);
         }
     }
-    left_rest.iter().zip(right_rest).fold(join(lanes, |a, b| a + b), |sum, (&a, &b)| sum + term(a, b))
+    left_rest
+        .iter()
+        .zip(right_rest)
+        .fold(join(lanes, |a, b| a + b), |sum, (&a, &b)| sum + term(a, b))
 }
 
 #[inline(always)]
@@ -82,7 +85,19 @@ pub fn exp(x: f32) -> f32 {
     let shifted = x.mul_add(LOG2_E, ROUNDER);
     let twos = shifted - ROUNDER;
     let rest = twos.mul_add(-LN_2_PARTS[1], twos.mul_add(-LN_2_PARTS[0], x));
-    let series = polynomial(rest, [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]);
+    let series = polynomial(
+        rest,
+        [
+            1.0 / 5040.0,
+            1.0 / 720.0,
+            1.0 / 120.0,
+            1.0 / 24.0,
+            1.0 / 6.0,
+            0.5,
+            1.0,
+            1.0,
+        ],
+    );
     let power = f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
     if x < -50.0 { 0.0 } else { series * power }
 }
@@ -127,7 +142,19 @@ pub fn activate<P>(
 fn normal_gate(x: f32) -> [f32; 2] {
     let t = 1.0 / x.abs().mul_add(0.327_591_1 * FRAC_1_SQRT_2, 1.0);
     let bell = exp(-0.5 * x * x);
-    let tail = 0.5 * t * bell * polynomial(t, [1.061_405_4, -1.453_152_1, 1.421_413_8, -0.284_496_72, 0.254_829_6]);
+    let tail = 0.5
+        * t
+        * bell
+        * polynomial(
+            t,
+            [
+                1.061_405_4,
+                -1.453_152_1,
+                1.421_413_8,
+                -0.284_496_72,
+                0.254_829_6,
+            ],
+        );
     [if x < 0.0 { tail } else { 1.0 - tail }, 0.398_942_3 * bell]
 }
 
@@ -137,14 +164,20 @@ fn logistic_gate(x: f32) -> [f32; 2] {
     let cubic = 0.071_354_814 * x * x;
     let small = exp(-(x * (linear + cubic)).abs());
     let large = 1.0 / (1.0 + small);
-    [if x < 0.0 { small * large } else { large }, small * large * large * cubic.mul_add(3.0, linear)]
+    [
+        if x < 0.0 { small * large } else { large },
+        small * large * large * cubic.mul_add(3.0, linear),
+    ]
 }
 
 #[inline(always)]
 fn sigmoid_gate(x: f32) -> [f32; 2] {
     let small = exp(-x.abs());
     let large = 1.0 / (1.0 + small);
-    [if x < 0.0 { small * large } else { large }, small * large * large]
+    [
+        if x < 0.0 { small * large } else { large },
+        small * large * large,
+    ]
 }
 
 #[inline(always)]
@@ -162,9 +195,15 @@ mod tests {
     fn exp_and_gelu_are_as_exact_as_f32() {
         for x in (-5000..5000).map(|step| step as f32 / 100.3) {
             let exact = f64::from(x);
-            assert!((f64::from(exp(x)) / exact.exp() - 1.0).abs() < 2.4e-7, "{x}");
+            assert!(
+                (f64::from(exp(x)) / exact.exp() - 1.0).abs() < 2.4e-7,
+                "{x}"
+            );
             let gelu = exact * (1.0 + erf(exact / 2_f64.sqrt())) / 2.0;
-            assert!((f64::from(x * normal_gate(x)[0]) - gelu).abs() <= 4e-7 * exact.abs(), "{x}");
+            assert!(
+                (f64::from(x * normal_gate(x)[0]) - gelu).abs() <= 4e-7 * exact.abs(),
+                "{x}"
+            );
         }
         assert!(exp(f32::NEG_INFINITY) == 0.0 && exp(f32::NAN).is_nan());
     }

@@ -33,12 +33,20 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn transposed(self) -> Self {
         let flip = |[rows, columns]: [usize; 2]| [columns, rows];
-        Self { values: self.values, shape: flip(self.shape), strides: flip(self.strides) }
+        Self {
+            values: self.values,
+            shape: flip(self.shape),
+            strides: flip(self.strides),
+        }
     }
 
     /// The block of this shape whose first value is at `corner`.
     pub fn block(self, corner: [usize; 2], shape: [usize; 2]) -> Self {
-        Self { values: &self.values[corner[0] * self.strides[0] + corner[1] * self.strides[1]..], shape, ..self }
+        Self {
+            values: &self.values[corner[0] * self.strides[0] + corner[1] * self.strides[1]..],
+            shape,
+            ..self
+        }
     }
 
     /// Only for a view that is not transposed.
@@ -50,11 +58,17 @@ impl<'a> View<'a> {
 
 impl Matrix {
     pub fn new(values: Vec<f32>, columns: usize) -> Self {
-        Self { values: Arc::new(Values::Own(values)), columns }
+        Self {
+            values: Arc::new(Values::Own(values)),
+            columns,
+        }
     }
 
     pub fn lent(values: impl AsRef<[f32]> + Send + Sync + 'static, columns: usize) -> Self {
-        Self { values: Arc::new(Values::Lent(Box::new(values))), columns }
+        Self {
+            values: Arc::new(Values::Lent(Box::new(values))),
+            columns,
+        }
     }
 
     pub fn values(&self) -> &[f32] {
@@ -77,7 +91,11 @@ impl Matrix {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { values: self.values(), shape: self.shape(), strides: [self.columns, 1] }
+        View {
+            values: self.values(),
+            shape: self.shape(),
+            strides: [self.columns, 1],
+        }
     }
 }
 
@@ -88,9 +106,14 @@ pub fn by_rows<const N: usize, const S: usize>(
     fill: impl Fn(usize, [&mut [f32]; N], [&mut [f32]; S]) + Sync,
 ) -> ([Matrix; N], [Matrix; S]) {
     let mut matrices: [Vec<f32>; N] = std::array::from_fn(|_| Vec::with_capacity(rows * columns));
-    let mut bands =
-        matrices.each_mut().map(|all| all.spare_capacity_mut()[..rows * columns].chunks_mut(BAND * columns));
-    let next_band = |_| bands.each_mut().map(|bands| bands.next().expect("all have one shape"));
+    let mut bands = matrices
+        .each_mut()
+        .map(|all| all.spare_capacity_mut()[..rows * columns].chunks_mut(BAND * columns));
+    let next_band = |_| {
+        bands
+            .each_mut()
+            .map(|bands| bands.next().expect("all have one shape"))
+    };
     let tasks: Vec<_> = (0..rows.div_ceil(BAND)).map(next_band).collect();
     let fill_band = |(band, mut outputs): (usize, [&mut [MaybeUninit<f32>]; N])| {
         let mut sums: [Vec<f32>; S] = std::array::from_fn(|_| vec![0.0; columns]);
@@ -98,7 +121,9 @@ pub fn by_rows<const N: usize, const S: usize>(
             #[inline(always)]
             || {
                 for (at, row) in (band * BAND..rows).take(BAND).enumerate() {
-                    let outputs = outputs.each_mut().map(|band| zeroed(&mut band[at * columns..][..columns]));
+                    let outputs = outputs
+                        .each_mut()
+                        .map(|band| zeroed(&mut band[at * columns..][..columns]));
                     fill(row, outputs, sums.each_mut().map(Vec::as_mut_slice));
                 }
             },
@@ -107,13 +132,20 @@ pub fn by_rows<const N: usize, const S: usize>(
     };
     let partial_sums: Vec<_> = tasks.into_par_iter().enumerate().map(fill_band).collect();
     // SAFETY: every row was zeroed before it was filled.
-    matrices.iter_mut().for_each(|values| unsafe { values.set_len(rows * columns) });
+    matrices
+        .iter_mut()
+        .for_each(|values| unsafe { values.set_len(rows * columns) });
     let total = |index: usize| {
         let mut total = vec![0.0; columns];
-        partial_sums.iter().for_each(|sums| add_to(&mut total, &sums[index]));
+        partial_sums
+            .iter()
+            .for_each(|sums| add_to(&mut total, &sums[index]));
         Matrix::new(total, columns)
     };
-    (matrices.map(|values| Matrix::new(values, columns)), std::array::from_fn(total))
+    (
+        matrices.map(|values| Matrix::new(values, columns)),
+        std::array::from_fn(total),
+    )
 }
 
 /// Zeroing a row just before it is filled costs little, where zeroing a whole matrix is a pass through memory.

@@ -14,7 +14,9 @@ use matrix::{add_to, by_rows};
 pub use product::Start;
 
 use super::dropout::Dropout;
-use super::engine::{AttentionBackward, AttentionConfig, Engine, LogitsBackward, NormConfig, NormGradients};
+use super::engine::{
+    AttentionBackward, AttentionConfig, Engine, LogitsBackward, NormConfig, NormGradients,
+};
 use crate::nn::Activation;
 
 #[derive(Clone, Copy)]
@@ -24,7 +26,9 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    pub const F32: Self = Self { product: product::product };
+    pub const F32: Self = Self {
+        product: product::product,
+    };
 
     fn multiply(self, left: View<'_>, right: View<'_>, start: Start<'_>) -> Matrix {
         Matrix::new((self.product)(left, right, start), right.shape[1])
@@ -51,7 +55,9 @@ impl Engine for Cpu {
     fn take_rows(self, table: &Matrix, rows: &[usize]) -> Matrix {
         let shape = [rows.len(), table.columns];
         let table = table.view();
-        let ([taken], []) = by_rows(shape, |row, [taken], []| taken.copy_from_slice(table.row(rows[row])));
+        let ([taken], []) = by_rows(shape, |row, [taken], []| {
+            taken.copy_from_slice(table.row(rows[row]))
+        });
         taken
     }
 
@@ -131,11 +137,15 @@ impl Engine for Cpu {
             #[inline(always)]
             |row, [rotated], []| {
                 let (cos, sin) = angles.row(row).split_at(half);
-                for (rotated, head) in rotated.chunks_mut(2 * half).zip(matrix.row(row).chunks(2 * half)) {
+                for (rotated, head) in rotated
+                    .chunks_mut(2 * half)
+                    .zip(matrix.row(row).chunks(2 * half))
+                {
                     let (new_x, new_y) = rotated.split_at_mut(half);
                     let (x, y) = head.split_at(half);
                     let pairs = new_x.iter_mut().zip(new_y).zip(x.iter().zip(y));
-                    for (((new_x, new_y), (&x, &y)), (&cos, &sin)) in pairs.zip(cos.iter().zip(sin)) {
+                    for (((new_x, new_y), (&x, &y)), (&cos, &sin)) in pairs.zip(cos.iter().zip(sin))
+                    {
                         *new_x = x * cos - y * sin * sign;
                         *new_y = y * cos + x * sin * sign;
                     }
@@ -145,10 +155,17 @@ impl Engine for Cpu {
         rotated
     }
 
-    fn attend(self, projected: [Matrix; 3], config: &AttentionConfig) -> (Matrix, AttentionBackward<Matrix>) {
+    fn attend(
+        self,
+        projected: [Matrix; 3],
+        config: &AttentionConfig,
+    ) -> (Matrix, AttentionBackward<Matrix>) {
         let context = attention::forward(&projected, config);
         let config = config.clone();
-        (context, Box::new(move |gradient| attention::backward(&projected, gradient, &config)))
+        (
+            context,
+            Box::new(move |gradient| attention::backward(&projected, gradient, &config)),
+        )
     }
 
     fn activate(self, input: &Matrix, activation: Activation) -> Matrix {
@@ -157,20 +174,33 @@ impl Engine for Cpu {
             input.shape,
             #[inline(always)]
             |row, [output], []| {
-                math::activate(activation, input.row(row), output.iter_mut(), |output, [value, _]| *output = value);
+                math::activate(
+                    activation,
+                    input.row(row),
+                    output.iter_mut(),
+                    |output, [value, _]| *output = value,
+                );
             },
         );
         output
     }
 
-    fn activate_backward(self, input: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
+    fn activate_backward(
+        self,
+        input: &Matrix,
+        gradient: &Matrix,
+        activation: Activation,
+    ) -> [Matrix; 3] {
         let input = input.view();
         let gradient = gradient.view();
         let ([output, grad_input], [sums]) = by_rows(
             input.shape,
             #[inline(always)]
             |row, [outputs, grad_input], [sums]| {
-                let places = outputs.iter_mut().zip(grad_input.iter_mut()).zip(gradient.row(row));
+                let places = outputs
+                    .iter_mut()
+                    .zip(grad_input.iter_mut())
+                    .zip(gradient.row(row));
                 math::activate(
                     activation,
                     input.row(row),
@@ -194,25 +224,41 @@ impl Engine for Cpu {
             #[inline(always)]
             |row, [output], []| {
                 let places = output.iter_mut().zip(factors.row(row));
-                math::activate(activation, gates.row(row), places, |(output, factor), [value, _]| {
-                    *output = value * factor;
-                });
+                math::activate(
+                    activation,
+                    gates.row(row),
+                    places,
+                    |(output, factor), [value, _]| {
+                        *output = value * factor;
+                    },
+                );
             },
         );
         output
     }
 
-    fn gate_backward(self, gate: &Matrix, up: &Matrix, gradient: &Matrix, activation: Activation) -> [Matrix; 3] {
+    fn gate_backward(
+        self,
+        gate: &Matrix,
+        up: &Matrix,
+        gradient: &Matrix,
+        activation: Activation,
+    ) -> [Matrix; 3] {
         let [gates, factors, gradient] = [gate, up, gradient].map(Matrix::view);
         let (grad_input, []) = by_rows(
             gates.shape,
             #[inline(always)]
             |row, [outputs, grad_gates, grad_factors], []| {
                 let places = outputs.iter_mut().zip(grad_gates.iter_mut());
-                math::activate(activation, gates.row(row), places, |(output, grad_gate), [value, slope]| {
-                    *output = value;
-                    *grad_gate = slope;
-                });
+                math::activate(
+                    activation,
+                    gates.row(row),
+                    places,
+                    |(output, grad_gate), [value, slope]| {
+                        *output = value;
+                        *grad_gate = slope;
+                    },
+                );
                 let places = outputs.iter_mut().zip(grad_gates).zip(grad_factors);
                 for (((output, grad_gate), grad_factor), (&factor, &gradient)) in
                     places.zip(factors.row(row).iter().zip(gradient.row(row)))

@@ -65,10 +65,14 @@ pub fn backward(
             let count = scales.len() as f32;
             let rstd = standardize(sum.row(row), normalized, config);
             add_to(grad_shift, gradient);
-            for (grad_scale, (gradient, normalized)) in grad_scale.iter_mut().zip(gradient.iter().zip(&*normalized)) {
+            for (grad_scale, (gradient, normalized)) in
+                grad_scale.iter_mut().zip(gradient.iter().zip(&*normalized))
+            {
                 *grad_scale = gradient.mul_add(*normalized, *grad_scale);
             }
-            for (grad_normalized, (gradient, scale)) in grad_sum.iter_mut().zip(gradient.iter().zip(scales)) {
+            for (grad_normalized, (gradient, scale)) in
+                grad_sum.iter_mut().zip(gradient.iter().zip(scales))
+            {
                 *grad_normalized = gradient * scale;
             }
             let mean = if config.is_rms {
@@ -76,8 +80,9 @@ pub fn backward(
             } else {
                 sum_by(grad_sum, normalized, |grad_normalized, _| grad_normalized) / count
             };
-            let projection =
-                sum_by(grad_sum, normalized, |grad_normalized, normalized| grad_normalized * normalized) / count;
+            let projection = sum_by(grad_sum, normalized, |grad_normalized, normalized| {
+                grad_normalized * normalized
+            }) / count;
             for (grad_input, normalized) in grad_sum.iter_mut().zip(&*normalized) {
                 *grad_input = (*grad_input - mean - normalized * projection) * rstd;
             }
@@ -89,14 +94,24 @@ pub fn backward(
             add_to(grad_bias, grad_branch);
         },
     );
-    NormGradients { residual, branch, scale, shift, bias }
+    NormGradients {
+        residual,
+        branch,
+        scale,
+        shift,
+        bias,
+    }
 }
 
 /// Writes the values with variance 1 and, under a layer norm, mean 0. It returns what they were multiplied by.
 #[inline(always)]
 fn standardize(values: &[f32], normalized: &mut [f32], config: NormConfig) -> f32 {
     let count = values.len() as f32;
-    let mean = if config.is_rms { 0.0 } else { sum_by(values, values, |value, _| value) / count };
+    let mean = if config.is_rms {
+        0.0
+    } else {
+        sum_by(values, values, |value, _| value) / count
+    };
     let variance = sum_by(values, values, |value, _| (value - mean) * (value - mean)) / count;
     // Overflow must show as NaN, where it would give zeros.
     let rstd = 1.0 / (variance + config.epsilon).sqrt() + 0.0 * variance;

@@ -29,21 +29,41 @@ pub fn product(left: View<'_>, right: View<'_>, start: Start<'_>) -> Vec<f32> {
     }
     let (mut result, first) = match start {
         Start::Zero => (Vec::with_capacity(rows * columns), None),
-        Start::EachRow(row) => (Vec::with_capacity(rows * columns), Some((row[..columns].as_ptr(), 0))),
+        Start::EachRow(row) => (
+            Vec::with_capacity(rows * columns),
+            Some((row[..columns].as_ptr(), 0)),
+        ),
         Start::Matrix(mut values) => {
             assert_eq!(values.len(), rows * columns);
             let first = Some((values.as_mut_ptr().cast_const(), columns));
             (values, first)
         }
     };
-    let whole = Task { left, right, output: (result.as_mut_ptr(), columns), first };
-    let tasks = if rows * columns * depth < SMALL { 1 } else { 2 * rayon::current_num_threads() };
-    let height = rows.div_ceil(tasks.div_ceil(columns.div_ceil(BREADTH))).next_multiple_of(HEIGHT);
-    let corners =
-        (0..rows).step_by(height).flat_map(|row| (0..columns).step_by(BREADTH).map(move |column| [row, column]));
+    let whole = Task {
+        left,
+        right,
+        output: (result.as_mut_ptr(), columns),
+        first,
+    };
+    let tasks = if rows * columns * depth < SMALL {
+        1
+    } else {
+        2 * rayon::current_num_threads()
+    };
+    let height = rows
+        .div_ceil(tasks.div_ceil(columns.div_ceil(BREADTH)))
+        .next_multiple_of(HEIGHT);
+    let corners = (0..rows).step_by(height).flat_map(|row| {
+        (0..columns)
+            .step_by(BREADTH)
+            .map(move |column| [row, column])
+    });
     // SAFETY: the blocks don't overlap, and together they cover the result.
     unsafe {
-        corners.collect::<Vec<_>>().into_par_iter().for_each(|corner| whole.block(corner, [height, BREADTH]).run());
+        corners
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .for_each(|corner| whole.block(corner, [height, BREADTH]).run());
         result.set_len(rows * columns);
     }
     result
@@ -56,10 +76,18 @@ fn in_parts(left: View<'_>, right: View<'_>) -> Vec<f32> {
         let from = index * PART;
         let mut sum = vec![0.0; rows * columns];
         let terms = PART.min(depth - from);
-        product_into(&mut sum, columns, left.block([0, from], [rows, terms]), right.block([from, 0], [terms, columns]));
+        product_into(
+            &mut sum,
+            columns,
+            left.block([0, from], [rows, terms]),
+            right.block([from, 0], [terms, columns]),
+        );
         sum
     };
-    let parts: Vec<_> = (0..depth.div_ceil(PART)).into_par_iter().map(part).collect();
+    let parts: Vec<_> = (0..depth.div_ceil(PART))
+        .into_par_iter()
+        .map(part)
+        .collect();
     let add = |mut sum: Vec<f32>, part: Vec<f32>| {
         add_to(&mut sum, &part);
         sum
@@ -82,9 +110,16 @@ fn on_this_thread(output: &mut [f32], stride: usize, left: View<'_>, right: View
     let columns = right.shape[1];
     assert!(output.len() >= (rows - 1) * stride + columns);
     let output = output.as_mut_ptr();
-    let whole = Task { left, right, output: (output, stride), first: adds.then_some((output.cast_const(), stride)) };
+    let whole = Task {
+        left,
+        right,
+        output: (output, stride),
+        first: adds.then_some((output.cast_const(), stride)),
+    };
     // SAFETY: the length was checked above.
-    (0..columns).step_by(BREADTH).for_each(|column| unsafe { whole.block([0, column], [rows, BREADTH]).run() });
+    (0..columns)
+        .step_by(BREADTH)
+        .for_each(|column| unsafe { whole.block([0, column], [rows, BREADTH]).run() });
 }
 
 #[cfg(test)]
@@ -92,7 +127,15 @@ pub mod tests {
     use super::*;
 
     pub fn view(values: &[f32], [rows, columns]: [usize; 2], is_transposed: bool) -> View<'_> {
-        View { values, shape: [rows, columns], strides: if is_transposed { [1, rows] } else { [columns, 1] } }
+        View {
+            values,
+            shape: [rows, columns],
+            strides: if is_transposed {
+                [1, rows]
+            } else {
+                [columns, 1]
+            },
+        }
     }
 
     /// Small whole numbers, whose sums are exact in any order.
@@ -102,13 +145,25 @@ pub mod tests {
 
     pub fn by_loops(left: View<'_>, right: View<'_>) -> Vec<f32> {
         let at = |view: View<'_>, corner| view.block(corner, [1, 1]).values[0];
-        let sum = |row, column| (0..left.shape[1]).map(|term| at(left, [row, term]) * at(right, [term, column])).sum();
-        (0..left.shape[0]).flat_map(|row| (0..right.shape[1]).map(move |column| sum(row, column))).collect()
+        let sum = |row, column| {
+            (0..left.shape[1])
+                .map(|term| at(left, [row, term]) * at(right, [term, column]))
+                .sum()
+        };
+        (0..left.shape[0])
+            .flat_map(|row| (0..right.shape[1]).map(move |column| sum(row, column)))
+            .collect()
     }
 
     #[test]
     fn products_are_exact_for_every_layout_start_and_overhang() {
-        for [rows, depth, columns] in [[1, 1, 1], [6, 4, 64], [7, 3, 65], [101, 300, 400], [13, 1100, 17]] {
+        for [rows, depth, columns] in [
+            [1, 1, 1],
+            [6, 4, 64],
+            [7, 3, 65],
+            [101, 300, 400],
+            [13, 1100, 17],
+        ] {
             let left = numbers(rows * depth, 3);
             let right = numbers(depth * columns, 7);
             for flips in [[false, false], [false, true], [true, false], [true, true]] {
@@ -117,11 +172,18 @@ pub mod tests {
                 let expected = by_loops(left, right);
                 let first = numbers(rows * columns, 5);
                 let plus = |period: usize| {
-                    expected.iter().enumerate().map(|(at, sum)| sum + first[at % period]).collect::<Vec<_>>()
+                    expected
+                        .iter()
+                        .enumerate()
+                        .map(|(at, sum)| sum + first[at % period])
+                        .collect::<Vec<_>>()
                 };
                 assert_eq!(product(left, right, Start::Zero), expected);
                 assert_eq!(product(left, right, Start::EachRow(&first)), plus(columns));
-                assert_eq!(product(left, right, Start::Matrix(first.clone())), plus(first.len()));
+                assert_eq!(
+                    product(left, right, Start::Matrix(first.clone())),
+                    plus(first.len())
+                );
             }
         }
     }

@@ -43,16 +43,27 @@ impl Task<'_> {
         let columns = self.right.shape[1];
         Self {
             left: self.left.block([row, 0], [height.min(rows - row), depth]),
-            right: self.right.block([0, column], [depth, breadth.min(columns - column)]),
-            output: (self.output.0.wrapping_add(row * self.output.1 + column), self.output.1),
-            first: self.first.map(|(first, stride)| (first.wrapping_add(row * stride + column), stride)),
+            right: self
+                .right
+                .block([0, column], [depth, breadth.min(columns - column)]),
+            output: (
+                self.output.0.wrapping_add(row * self.output.1 + column),
+                self.output.1,
+            ),
+            first: self
+                .first
+                .map(|(first, stride)| (first.wrapping_add(row * stride + column), stride)),
         }
     }
 
     /// # Safety
     /// The pointers must reach as far as they promise, and no other thread may use this block of the output.
     pub unsafe fn run(self) {
-        assert!(self.left.shape[1] == self.right.shape[0] && self.left.shape[1] > 0 && self.right.shape[1] <= BREADTH);
+        assert!(
+            self.left.shape[1] == self.right.shape[0]
+                && self.left.shape[1] > 0
+                && self.right.shape[1] <= BREADTH
+        );
         PACKED.with_borrow_mut(|packed| dispatch(Running(self, packed)));
     }
 
@@ -75,7 +86,9 @@ impl Task<'_> {
             let terms = DEPTH.min(depth - from);
             pack(self.right.block([from, 0], [terms, columns]), rights);
             for top in (0..rows).step_by(HEIGHT) {
-                let left = self.left.block([top, from], [HEIGHT.min(rows - top), terms]);
+                let left = self
+                    .left
+                    .block([top, from], [HEIGHT.min(rows - top), terms]);
                 let is_by_row = left.strides[1] == 1;
                 if !is_by_row {
                     pack(left.transposed(), lefts.as_chunks_mut::<ROWS>().0);
@@ -83,8 +96,13 @@ impl Task<'_> {
                 for row in (0..left.shape[0]).step_by(ROWS) {
                     // Rows that overhang repeat the last, and are not stored.
                     let last = left.shape[0] - 1 - row;
-                    let starts: [_; ROWS] = std::array::from_fn(|at| (row + at.min(last)) * left.strides[0]);
-                    for (panel, right) in rights.chunks(terms).take(columns.div_ceil(COLUMNS)).enumerate() {
+                    let starts: [_; ROWS] =
+                        std::array::from_fn(|at| (row + at.min(last)) * left.strides[0]);
+                    for (panel, right) in rights
+                        .chunks(terms)
+                        .take(columns.div_ceil(COLUMNS))
+                        .enumerate()
+                    {
                         let tile = self.block([top + row, panel * COLUMNS], [ROWS, COLUMNS]);
                         // Each tile fetches a row of the next strip.
                         let ahead = (row + ROWS + panel % ROWS) * left.strides[0];
@@ -101,7 +119,14 @@ impl Task<'_> {
                                 )
                             } else {
                                 let starts = std::array::from_fn(|at| at);
-                                tile.multiply(simd, &lefts[row * terms..], starts, ROWS, right, lefts.as_ptr())
+                                tile.multiply(
+                                    simd,
+                                    &lefts[row * terms..],
+                                    starts,
+                                    ROWS,
+                                    right,
+                                    lefts.as_ptr(),
+                                )
                             };
                             tile.store::<S, ROWS, VECTORS, COLUMNS>(simd, sums);
                         }
@@ -127,15 +152,25 @@ impl Task<'_> {
         right: &[[f32; COLUMNS]],
         ahead: *const f32,
     ) -> [[S::f32s; VECTORS]; ROWS] {
-        assert!(COLUMNS == VECTORS * S::F32_LANES && left.len() > starts[ROWS - 1] + (right.len() - 1) * stride);
+        assert!(
+            COLUMNS == VECTORS * S::F32_LANES
+                && left.len() > starts[ROWS - 1] + (right.len() - 1) * stride
+        );
         let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
         let mut add_term = {
             #[inline(always)]
             |term: usize| {
                 // SAFETY: both reads were checked above, since the starts ascend.
-                let right = unsafe { right.as_ptr().add(term).cast::<[S::f32s; VECTORS]>().read_unaligned() };
+                let right = unsafe {
+                    right
+                        .as_ptr()
+                        .add(term)
+                        .cast::<[S::f32s; VECTORS]>()
+                        .read_unaligned()
+                };
                 for (sums, start) in sums.iter_mut().zip(starts) {
-                    let left = simd.splat_f32s(unsafe { *left.get_unchecked(start + term * stride) });
+                    let left =
+                        simd.splat_f32s(unsafe { *left.get_unchecked(start + term * stride) });
                     for vector in 0..VECTORS {
                         sums[vector] = simd.mul_add_e_f32s(left, right[vector], sums[vector]);
                     }
@@ -173,19 +208,34 @@ impl Task<'_> {
             if rows == ROWS && columns == COLUMNS {
                 for (row, mut sums) in sums.into_iter().enumerate() {
                     if let Some((first, stride)) = self.first {
-                        let first = first.add(row * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
+                        let first = first
+                            .add(row * stride)
+                            .cast::<[S::f32s; VECTORS]>()
+                            .read_unaligned();
                         for vector in 0..VECTORS {
                             sums[vector] = simd.add_f32s(sums[vector], first[vector]);
                         }
                     }
-                    self.output.0.add(row * self.output.1).cast::<[S::f32s; VECTORS]>().write_unaligned(sums);
+                    self.output
+                        .0
+                        .add(row * self.output.1)
+                        .cast::<[S::f32s; VECTORS]>()
+                        .write_unaligned(sums);
                 }
             } else {
                 let sums = std::hint::black_box(sums);
                 for (row, sums) in sums.iter().enumerate().take(rows) {
-                    for (column, &sum) in bytemuck::cast_slice::<_, f32>(sums)[..columns].iter().enumerate() {
-                        let first = self.first.map_or(0.0, |(first, stride)| *first.add(row * stride + column));
-                        self.output.0.add(row * self.output.1 + column).write(sum + first);
+                    for (column, &sum) in bytemuck::cast_slice::<_, f32>(sums)[..columns]
+                        .iter()
+                        .enumerate()
+                    {
+                        let first = self
+                            .first
+                            .map_or(0.0, |(first, stride)| *first.add(row * stride + column));
+                        self.output
+                            .0
+                            .add(row * self.output.1 + column)
+                            .write(sum + first);
                     }
                 }
             }
@@ -225,7 +275,10 @@ fn pack<const WIDTH: usize>(view: View<'_>, packed: &mut [[f32; WIDTH]]) {
     }
     if view.strides[1] == 1 {
         for row in 0..rows {
-            let ahead = view.values.as_ptr().wrapping_add((row + 4) * view.strides[0]);
+            let ahead = view
+                .values
+                .as_ptr()
+                .wrapping_add((row + 4) * view.strides[0]);
             (0..=columns / LINE).for_each(|line| prefetch(ahead.wrapping_add(line * LINE)));
             let (whole, rest) = view.row(row).as_chunks::<WIDTH>();
             for (panel, values) in whole.iter().enumerate() {
@@ -238,21 +291,34 @@ fn pack<const WIDTH: usize>(view: View<'_>, packed: &mut [[f32; WIDTH]]) {
     } else {
         assert_eq!(view.strides[0], 1);
         let lines = view.transposed();
-        let size = if WIDTH.is_multiple_of(SQUARE) { SQUARE } else { WIDTH + columns };
+        let size = if WIDTH.is_multiple_of(SQUARE) {
+            SQUARE
+        } else {
+            WIDTH + columns
+        };
         let whole_columns = columns / size * size;
         let whole_rows = rows / SQUARE * SQUARE;
         for column in (0..whole_columns).step_by(SQUARE) {
-            let sources: [_; SQUARE] = std::array::from_fn(|at| lines.row(column + at).as_chunks::<SQUARE>().0);
-            let panel = packed[column / WIDTH * rows..][..rows].as_chunks_mut::<SQUARE>().0;
+            let sources: [_; SQUARE] =
+                std::array::from_fn(|at| lines.row(column + at).as_chunks::<SQUARE>().0);
+            let panel = packed[column / WIDTH * rows..][..rows]
+                .as_chunks_mut::<SQUARE>()
+                .0;
             for (index, packed) in panel.iter_mut().enumerate() {
                 let square = sources.map(|source| source[index]);
                 for (row, packed) in packed.iter_mut().enumerate() {
-                    packed[column % WIDTH..][..SQUARE].copy_from_slice(&square.map(|line| line[row]));
+                    packed[column % WIDTH..][..SQUARE]
+                        .copy_from_slice(&square.map(|line| line[row]));
                 }
             }
         }
         for column in 0..columns {
-            for row in if column < whole_columns { whole_rows } else { 0 }..rows {
+            for row in if column < whole_columns {
+                whole_rows
+            } else {
+                0
+            }..rows
+            {
                 packed[column / WIDTH * rows + row][column % WIDTH] = lines.row(column)[row];
             }
         }
@@ -281,7 +347,12 @@ mod tests {
         let right = view(&right, [300, 37], true);
         let with = |run: &dyn Fn(Running<'_>)| {
             let mut output = vec![0.0; 19 * 37];
-            let task = Task { left, right, output: (output.as_mut_ptr(), 37), first: None };
+            let task = Task {
+                left,
+                right,
+                output: (output.as_mut_ptr(), 37),
+                first: None,
+            };
             PACKED.with_borrow_mut(|packed| run(Running(task, packed)));
             assert_eq!(output, by_loops(left, right));
         };

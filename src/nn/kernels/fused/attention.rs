@@ -28,13 +28,18 @@ impl Attention {
         angles: Option<[E::Matrix; 2]>,
     ) -> (E::Matrix, SavedAttention<E>) {
         let [(queries, query), (keys, key), (values, value)] = [0, 1, 2].map(|index| {
-            let (mut values, linear) = self.projections[index].forward(engine, inputs, &sources[index.min(1)]);
-            let norm = self.head_norms.iter().find_map(|norms| norms.get(index)).map(|norm| {
-                let by_head = engine.reshaped(&values, engine.columns(&inputs[norm.scale]));
-                let (normalized, saved) = norm.forward(engine, inputs, &by_head, None);
-                values = engine.reshaped(&normalized, engine.columns(&values));
-                saved
-            });
+            let (mut values, linear) =
+                self.projections[index].forward(engine, inputs, &sources[index.min(1)]);
+            let norm = self
+                .head_norms
+                .iter()
+                .find_map(|norms| norms.get(index))
+                .map(|norm| {
+                    let by_head = engine.reshaped(&values, engine.columns(&inputs[norm.scale]));
+                    let (normalized, saved) = norm.forward(engine, inputs, &by_head, None);
+                    values = engine.reshaped(&normalized, engine.columns(&values));
+                    saved
+                });
             if let Some(angles) = angles.iter().find_map(|angles| angles.get(index)) {
                 values = engine.rotate(&values, angles, false);
             }
@@ -44,7 +49,15 @@ impl Attention {
         let (branch, output) = self.projections[3].forward(engine, inputs, &context);
         (
             branch,
-            SavedAttention { engine, sources, angles, projections: [query, key, value], output, context, backward },
+            SavedAttention {
+                engine,
+                sources,
+                angles,
+                projections: [query, key, value],
+                output,
+                context,
+                backward,
+            },
         )
     }
 }
@@ -60,19 +73,27 @@ impl<E: Engine> SavedAttention<E> {
         let engine = self.engine;
         let output = self.output.backward(grad_output);
         output.grad_weights(&self.context, Some(grad_bias), gradients);
-        let projections = self.projections.into_iter().zip((self.backward)(&output.grad_input(None)));
-        let projections = projections.enumerate().map(|(index, ((linear, norm), mut gradient))| {
-            if let Some(angles) = self.angles.iter().find_map(|angles| angles.get(index)) {
-                gradient = engine.rotate(&gradient, angles, true);
-            }
-            if let Some(norm) = norm {
-                let by_head = engine.reshaped(&gradient, engine.columns(&norm.sum));
-                gradient = engine.reshaped(&norm.backward(&by_head, None, gradients)[0], engine.columns(&gradient));
-            }
-            let linear = linear.backward(gradient);
-            linear.grad_weights(&self.sources[index.min(1)], None, gradients);
-            linear
-        });
+        let projections = self
+            .projections
+            .into_iter()
+            .zip((self.backward)(&output.grad_input(None)));
+        let projections = projections
+            .enumerate()
+            .map(|(index, ((linear, norm), mut gradient))| {
+                if let Some(angles) = self.angles.iter().find_map(|angles| angles.get(index)) {
+                    gradient = engine.rotate(&gradient, angles, true);
+                }
+                if let Some(norm) = norm {
+                    let by_head = engine.reshaped(&gradient, engine.columns(&norm.sum));
+                    gradient = engine.reshaped(
+                        &norm.backward(&by_head, None, gradients)[0],
+                        engine.columns(&gradient),
+                    );
+                }
+                let linear = linear.backward(gradient);
+                linear.grad_weights(&self.sources[index.min(1)], None, gradients);
+                linear
+            });
         projections.collect()
     }
 }

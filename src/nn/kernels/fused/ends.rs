@@ -5,12 +5,25 @@ use crate::nn::kernels::engine::Engine;
 use crate::nn::kernels::ops::{Embed, FinalNorm, LogProbs, Lookup};
 
 impl Fused for Embed {
-    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
-        let mut terms = self.lookups.iter().map(|Lookup { table, rows }| engine.take_rows(&inputs[*table], rows));
+    fn forward<E: Engine>(
+        self,
+        engine: E,
+        inputs: &[E::Matrix],
+    ) -> (E::Matrix, BackwardFn<E::Matrix>) {
+        let mut terms = self
+            .lookups
+            .iter()
+            .map(|Lookup { table, rows }| engine.take_rows(&inputs[*table], rows));
         let words = engine.autocast(&terms.next().expect("there is a word table"));
-        let rest = terms.reduce(|sum, term| engine.add(&sum, &term)).map(|sum| engine.autocast(&sum));
-        let (output, norm) = self.norm.map(|norm| norm.forward(engine, inputs, &words, rest.as_ref())).unzip();
-        let output = output.unwrap_or_else(|| rest.iter().fold(words, |sum, rest| engine.add(&sum, rest)));
+        let rest = terms
+            .reduce(|sum, term| engine.add(&sum, &term))
+            .map(|sum| engine.autocast(&sum));
+        let (output, norm) = self
+            .norm
+            .map(|norm| norm.forward(engine, inputs, &words, rest.as_ref()))
+            .unzip();
+        let output =
+            output.unwrap_or_else(|| rest.iter().fold(words, |sum, rest| engine.add(&sum, rest)));
         let output = engine.dropout(&output, self.dropout);
         let inputs = inputs.to_vec();
         let backward = move |gradient, gradients: &mut Gradients<_>| {
@@ -19,7 +32,9 @@ impl Fused for Embed {
                 [gradient, _, _] = norm.backward(&gradient, None, gradients);
             }
             for Lookup { table, rows } in self.lookups {
-                gradients.set(table, || engine.scatter_add_rows(&inputs[table], &rows, &gradient));
+                gradients.set(table, || {
+                    engine.scatter_add_rows(&inputs[table], &rows, &gradient)
+                });
             }
         };
         (output, Box::new(backward))
@@ -27,8 +42,14 @@ impl Fused for Embed {
 }
 
 impl Fused for FinalNorm {
-    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
-        let (output, norm) = self.norm.forward(engine, inputs, &engine.autocast(&inputs[self.input]), None);
+    fn forward<E: Engine>(
+        self,
+        engine: E,
+        inputs: &[E::Matrix],
+    ) -> (E::Matrix, BackwardFn<E::Matrix>) {
+        let (output, norm) =
+            self.norm
+                .forward(engine, inputs, &engine.autocast(&inputs[self.input]), None);
         let backward = move |gradient, gradients: &mut Gradients<_>| {
             let [grad_input, ..] = norm.backward(&gradient, None, gradients);
             gradients.set(self.input, || grad_input);
@@ -38,7 +59,11 @@ impl Fused for FinalNorm {
 }
 
 impl Fused for LogProbs {
-    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>) {
+    fn forward<E: Engine>(
+        self,
+        engine: E,
+        inputs: &[E::Matrix],
+    ) -> (E::Matrix, BackwardFn<E::Matrix>) {
         let states = engine.autocast(&inputs[self.states]);
         let (logits, lm_head) = self.lm_head.forward(engine, inputs, &states);
         let (log_probs, logits_backward) = engine.log_probs(logits, &self.targets);

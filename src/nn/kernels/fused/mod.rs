@@ -18,7 +18,11 @@ pub struct Gradients<M> {
 pub type BackwardFn<M> = Box<dyn FnOnce(M, &mut Gradients<M>) + Send>;
 
 pub trait Fused: Clone + Send + 'static {
-    fn forward<E: Engine>(self, engine: E, inputs: &[E::Matrix]) -> (E::Matrix, BackwardFn<E::Matrix>);
+    fn forward<E: Engine>(
+        self,
+        engine: E,
+        inputs: &[E::Matrix],
+    ) -> (E::Matrix, BackwardFn<E::Matrix>);
 }
 
 impl<M> Gradients<M> {

@@ -13,7 +13,11 @@ use crate::nn::kernels::host::Host;
 
 impl Host for LibTorch {
     fn contiguous(tensor: TchTensor) -> TchTensor {
-        if tensor.tensor.is_contiguous() { tensor } else { TchTensor::new(tensor.tensor.contiguous()) }
+        if tensor.tensor.is_contiguous() {
+            tensor
+        } else {
+            TchTensor::new(tensor.tensor.contiguous())
+        }
     }
 
     fn values(tensor: &TchTensor) -> &[f32] {
@@ -34,7 +38,9 @@ impl Host for LibTorch {
 /// An empty tensor's address is null, which a slice's must never be.
 fn storage(tensor: &TchTensor) -> NonNull<[f32]> {
     assert!(
-        tensor.tensor.kind() == Kind::Float && tensor.tensor.device() == Device::Cpu && tensor.tensor.is_contiguous()
+        tensor.tensor.kind() == Kind::Float
+            && tensor.tensor.device() == Device::Cpu
+            && tensor.tensor.is_contiguous()
     );
     let start = NonNull::new(tensor.tensor.data_ptr().cast()).unwrap_or(NonNull::dangling());
     NonNull::slice_from_raw_parts(start, tensor.tensor.numel())
@@ -43,10 +49,22 @@ fn storage(tensor: &TchTensor) -> NonNull<[f32]> {
 /// LibTorch has instructions for bf16 on the processors that offer them.
 pub fn bf16_product(left: View<'_>, right: View<'_>, start: Start<'_>) -> Vec<f32> {
     let lend = |view: View<'_>| {
-        assert!((view.shape[0] - 1) * view.strides[0] + (view.shape[1] - 1) * view.strides[1] < view.values.len());
-        let [shape, strides] = [view.shape, view.strides].map(|sizes| sizes.map(|size| size as i64));
+        assert!(
+            (view.shape[0] - 1) * view.strides[0] + (view.shape[1] - 1) * view.strides[1]
+                < view.values.len()
+        );
+        let [shape, strides] =
+            [view.shape, view.strides].map(|sizes| sizes.map(|size| size as i64));
         // SAFETY: the tensor is copied at once, and the view reaches over its shape.
-        let lent = unsafe { Raw::from_blob(view.values.as_ptr().cast(), &shape, &strides, Kind::Float, Device::Cpu) };
+        let lent = unsafe {
+            Raw::from_blob(
+                view.values.as_ptr().cast(),
+                &shape,
+                &strides,
+                Kind::Float,
+                Device::Cpu,
+            )
+        };
         lent.to_kind(Kind::BFloat16)
     };
     let product = lend(left).matmul(&lend(right)).to_kind(Kind::Float);

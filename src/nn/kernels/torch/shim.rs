@@ -29,7 +29,13 @@ pub enum AttentionKernel {
 }
 
 unsafe extern "C" {
-    fn tripos_gradients(root: In, seed: In, leaves: *const In, count: usize, found: *mut Out) -> Thrown;
+    fn tripos_gradients(
+        root: In,
+        seed: In,
+        leaves: *const In,
+        count: usize,
+        found: *mut Out,
+    ) -> Thrown;
     fn tripos_attention(
         kernel: AttentionKernel,
         tensors: *const In,
@@ -41,8 +47,20 @@ unsafe extern "C" {
     ) -> Thrown;
     fn tripos_cuda_version(version: *mut u32) -> Thrown;
     fn tripos_cuda_configuration(text: *mut *const c_char) -> Thrown;
-    fn tripos_adamw(slots: *const In, rates: *const f64, count: usize, settings: *const f64, norm: *mut f64) -> Thrown;
-    fn tripos_adopt(values: *mut f32, count: i64, owner: *mut c_void, release: Release, tensor: *mut Out) -> Thrown;
+    fn tripos_adamw(
+        slots: *const In,
+        rates: *const f64,
+        count: usize,
+        settings: *const f64,
+        norm: *mut f64,
+    ) -> Thrown;
+    fn tripos_adopt(
+        values: *mut f32,
+        count: i64,
+        owner: *mut c_void,
+        release: Release,
+        tensor: *mut Out,
+    ) -> Thrown;
     fn tripos_send(tensor: In, gpu: usize, sent: *mut Out) -> Thrown;
     fn tripos_peak_memory(gpu: usize, bytes: *mut u64) -> Thrown;
 }
@@ -51,7 +69,13 @@ unsafe extern "C" {
 /// `thrown` must come from this thread's last call into the shim.
 unsafe fn caught(thrown: Thrown) -> Result<(), String> {
     // SAFETY: the shim's message lives until this thread's next call into it.
-    if thrown.is_null() { Ok(()) } else { Err(unsafe { CStr::from_ptr(thrown) }.to_string_lossy().into_owned()) }
+    if thrown.is_null() {
+        Ok(())
+    } else {
+        Err(unsafe { CStr::from_ptr(thrown) }
+            .to_string_lossy()
+            .into_owned())
+    }
 }
 
 /// # Safety
@@ -69,7 +93,9 @@ fn pointers<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Vec<In> {
 pub fn cuda_version() -> Option<u32> {
     let mut version = 0;
     // SAFETY: the shim writes one number.
-    unsafe { caught(tripos_cuda_version(&raw mut version)) }.ok().map(|()| version)
+    unsafe { caught(tripos_cuda_version(&raw mut version)) }
+        .ok()
+        .map(|()| version)
 }
 
 /// LibTorch's own account of how its CUDA half was compiled.
@@ -83,11 +109,21 @@ pub fn cuda_configuration() -> Result<String, String> {
 }
 
 /// The gradient for each leaf, given `seed` as that of `root`. Frees the graph.
-pub fn gradients<const N: usize>(root: &Tensor, seed: &Tensor, leaves: &[Tensor; N]) -> [Tensor; N] {
+pub fn gradients<const N: usize>(
+    root: &Tensor,
+    seed: &Tensor,
+    leaves: &[Tensor; N],
+) -> [Tensor; N] {
     let mut found = [null_mut(); N];
     // SAFETY: both arrays hold `N` items, and on success each of `found` is a new tensor for us to own.
     unsafe {
-        must(tripos_gradients(root.as_ptr(), seed.as_ptr(), pointers(leaves).as_ptr(), N, found.as_mut_ptr()));
+        must(tripos_gradients(
+            root.as_ptr(),
+            seed.as_ptr(),
+            pointers(leaves).as_ptr(),
+            N,
+            found.as_mut_ptr(),
+        ));
         found.map(|tensor| Tensor::from_ptr(tensor))
     }
 }
@@ -135,12 +171,24 @@ pub unsafe fn attention(
 /// All are written in place, so none may share memory with another, or be read meanwhile.
 pub unsafe fn adamw(slots: &[[Tensor; 4]], rates: &[[f64; 2]], step: AdamStep) -> f64 {
     assert_eq!(slots.len(), rates.len());
-    let settings = [step.number as f64, step.clip, step.betas[0], step.betas[1], step.epsilon];
+    let settings = [
+        step.number as f64,
+        step.clip,
+        step.betas[0],
+        step.betas[1],
+        step.epsilon,
+    ];
     let tensors = pointers(slots.as_flattened());
     let mut norm = 0.0;
     // SAFETY: the shim reads four tensors and two rates for each slot, and five settings.
     unsafe {
-        must(tripos_adamw(tensors.as_ptr(), rates.as_ptr().cast(), slots.len(), settings.as_ptr(), &raw mut norm))
+        must(tripos_adamw(
+            tensors.as_ptr(),
+            rates.as_ptr().cast(),
+            slots.len(),
+            settings.as_ptr(),
+            &raw mut norm,
+        ))
     };
     norm
 }
@@ -156,7 +204,13 @@ pub fn adopt(mut values: Vec<f32>) -> Tensor {
     let mut tensor = null_mut();
     // SAFETY: the values live until `release`, and on success the shim leaves a new tensor for us to own.
     unsafe {
-        must(tripos_adopt(start, count, Box::into_raw(Box::new(values)).cast(), release, &raw mut tensor));
+        must(tripos_adopt(
+            start,
+            count,
+            Box::into_raw(Box::new(values)).cast(),
+            release,
+            &raw mut tensor,
+        ));
         Tensor::from_ptr(tensor)
     }
 }
@@ -166,7 +220,13 @@ pub fn send<T: Element>(values: &[T], gpu: usize) -> Tensor {
     let mut sent = null_mut();
     // SAFETY: the shim is done with the values when it returns, and on success leaves a new tensor for us to own.
     unsafe {
-        let lent = Tensor::from_blob(values.as_ptr().cast(), &[values.len() as i64], &[1], T::KIND, Device::Cpu);
+        let lent = Tensor::from_blob(
+            values.as_ptr().cast(),
+            &[values.len() as i64],
+            &[1],
+            T::KIND,
+            Device::Cpu,
+        );
         must(tripos_send(lent.as_ptr(), gpu, &raw mut sent));
         Tensor::from_ptr(sent)
     }

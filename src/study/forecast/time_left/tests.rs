@@ -18,8 +18,20 @@ fn trials(variants: &Value) -> Vec<PendingTrial> {
         "variants": variants,
     });
     let spec = Spec::from_json(&registry, &spec).unwrap();
-    let plan = Plan::new(&registry, &spec, &Machine::default(), Cache { folder: "".into(), writes: false }).unwrap();
-    plan.arms.iter().map(|(_, recipe)| PendingTrial::new(recipe)).collect()
+    let plan = Plan::new(
+        &registry,
+        &spec,
+        &Machine::default(),
+        Cache {
+            folder: "".into(),
+            writes: false,
+        },
+    )
+    .unwrap();
+    plan.arms
+        .iter()
+        .map(|(_, recipe)| PendingTrial::new(recipe))
+        .collect()
 }
 
 /// A study whose first trial has taken 2 s to its `first` step, and then 1 s for each of four more.
@@ -30,8 +42,13 @@ struct Study {
 
 impl Study {
     fn new(round: &[PendingTrial], later: &[Vec<PendingTrial>], first: usize) -> Self {
-        let mut study = Self { time_left: TimeLeft::default(), now: Instant::now() };
-        study.time_left.begin_round(round.iter().cloned().enumerate(), later);
+        let mut study = Self {
+            time_left: TimeLeft::default(),
+            now: Instant::now(),
+        };
+        study
+            .time_left
+            .begin_round(round.iter().cloned().enumerate(), later);
         study.time_left.started(0, study.now);
         study.wait(2).step(first).wait(4).step(first + 4);
         study
@@ -43,7 +60,14 @@ impl Study {
     }
 
     fn step(&mut self, step: usize) -> &mut Self {
-        self.time_left.observe(0, &ProgressEvent::Step { step, status: String::new() }, self.now);
+        self.time_left.observe(
+            0,
+            &ProgressEvent::Step {
+                step,
+                status: String::new(),
+            },
+            self.now,
+        );
         self
     }
 
@@ -54,18 +78,33 @@ impl Study {
 
 #[test]
 fn trials_count_by_their_work_and_share_the_slots() {
-    let round = trials(&json!({ "short": {}, "long": { "train": { "epochs": 5, "learning_rate": 0.1 } } }));
-    assert_eq!([1, 2].map(|slots| Study::new(&round, &[], 1).says(slots)), ["about 56 s left", "about 51 s left"]);
-    assert_eq!(Study::new(&round, &[round[..1].to_vec()], 1).says(2), "about 62 s left");
+    let round =
+        trials(&json!({ "short": {}, "long": { "train": { "epochs": 5, "learning_rate": 0.1 } } }));
+    assert_eq!(
+        [1, 2].map(|slots| Study::new(&round, &[], 1).says(slots)),
+        ["about 56 s left", "about 51 s left"]
+    );
+    assert_eq!(
+        Study::new(&round, &[round[..1].to_vec()], 1).says(2),
+        "about 62 s left"
+    );
     // The steps before a resume took none of this run's time.
     assert_eq!(Study::new(&round, &[], 5).says(1), "about 52 s left");
 }
 
 #[test]
 fn an_untimed_kind_and_an_overdue_trial_are_left_out() {
-    let mut study = Study::new(&trials(&json!({ "a": {}, "b": { "train": { "batch_size": 8 } } })), &[], 1);
-    assert_eq!(study.says(1), "more than 5 s left, which leaves out 1 trial unlike any timed so far");
-    let neither = "no forecast for 1 trial unlike any timed so far and 1 trial taking longer than expected";
+    let mut study = Study::new(
+        &trials(&json!({ "a": {}, "b": { "train": { "batch_size": 8 } } })),
+        &[],
+        1,
+    );
+    assert_eq!(
+        study.says(1),
+        "more than 5 s left, which leaves out 1 trial unlike any timed so far"
+    );
+    let neither =
+        "no forecast for 1 trial unlike any timed so far and 1 trial taking longer than expected";
     assert_eq!(study.wait(20).says(1), neither);
 }
 
@@ -77,7 +116,9 @@ fn answers_get_their_own_rate_and_stopping_early_is_not_speed() {
     // Until an evaluation is timed, a step of 1 s is worth 12 answers.
     assert_eq!(study.says(2), "about 46 s left");
     study.wait(2);
-    study.time_left.observe(0, &ProgressEvent::Evaluated { step: 10 }, study.now);
+    study
+        .time_left
+        .observe(0, &ProgressEvent::Evaluated { step: 10 }, study.now);
     study.wait(1);
     study.time_left.ended(0, true, study.now);
     assert_eq!(study.says(1), "about 26 s left");

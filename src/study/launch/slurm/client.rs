@@ -28,7 +28,13 @@ impl ErrorKind {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         if says(&["maxsubmit", "grpsubmit", "temporarily unable to accept"]) {
             Self::SubmitLimit
-        } else if says(&["timed out", "unable to contact", "zero bytes", "temporarily unavailable", "connection re"]) {
+        } else if says(&[
+            "timed out",
+            "unable to contact",
+            "zero bytes",
+            "temporarily unavailable",
+            "connection re",
+        ]) {
             Self::Transient
         } else if says(&["job submit limit"]) && !says(&["qosm", "qosg", "assocm", "assocg"]) {
             Self::Policy
@@ -49,11 +55,19 @@ pub(crate) enum JobState {
 impl JobState {
     /// By name, those of these unfinished trials that Slurm may still hold.
     pub fn query<'a>(trials: impl Iterator<Item = &'a TrialFolder>) -> HashMap<String, Self> {
-        let tasks: Vec<(_, ArrayTask)> =
-            trials.filter_map(|trial| Some((trial.name(), trial.slurm_task().ok()??))).collect();
+        let tasks: Vec<(_, ArrayTask)> = trials
+            .filter_map(|trial| Some((trial.name(), trial.slurm_task().ok()??)))
+            .collect();
         let queue = Queue::query(tasks.iter().map(|(_, task)| task));
-        let state = |task| queue.as_ref().map_or(Some(Self::Submitted), |queue| queue.state(task));
-        tasks.iter().filter_map(|(name, task)| Some((name.clone(), state(task)?))).collect()
+        let state = |task| {
+            queue
+                .as_ref()
+                .map_or(Some(Self::Submitted), |queue| queue.state(task))
+        };
+        tasks
+            .iter()
+            .filter_map(|(name, task)| Some((name.clone(), state(task)?)))
+            .collect()
     }
 
     pub fn as_str(self) -> &'static str {
@@ -72,11 +86,18 @@ impl Queue {
     pub fn query<'a>(tasks: impl Iterator<Item = &'a ArrayTask>) -> Result<Self, Problem> {
         let mut by_cluster = BTreeMap::<_, BTreeSet<_>>::new();
         for task in tasks {
-            by_cluster.entry(task.cluster.as_deref()).or_default().insert(task.array.as_str());
+            by_cluster
+                .entry(task.cluster.as_deref())
+                .or_default()
+                .insert(task.array.as_str());
         }
         let parse = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
             [array, index, state] => {
-                let state = if state == "PENDING" { JobState::Pending } else { JobState::Running };
+                let state = if state == "PENDING" {
+                    JobState::Pending
+                } else {
+                    JobState::Running
+                };
                 Some(((array.to_owned(), index.parse().ok()?), state))
             }
             _ => None,
@@ -84,8 +105,19 @@ impl Queue {
         let mut states = HashMap::new();
         for (cluster, arrays) in by_cluster {
             let names = Vec::from_iter(arrays).join(",");
-            let arguments = ["--all", "--array", "--noheader", "--format=%j %K %T", "--name", &names];
-            states.extend(run(cluster_command("squeue", cluster).args(arguments))?.lines().filter_map(parse));
+            let arguments = [
+                "--all",
+                "--array",
+                "--noheader",
+                "--format=%j %K %T",
+                "--name",
+                &names,
+            ];
+            states.extend(
+                run(cluster_command("squeue", cluster).args(arguments))?
+                    .lines()
+                    .filter_map(parse),
+            );
         }
         Ok(Self(states))
     }
@@ -98,8 +130,16 @@ impl Queue {
 
 impl fmt::Display for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let running = self.0.values().filter(|&&state| state == JobState::Running).count();
-        write!(f, "Slurm: {running} running, {} waiting", self.0.len() - running)
+        let running = self
+            .0
+            .values()
+            .filter(|&&state| state == JobState::Running)
+            .count();
+        write!(
+            f,
+            "Slurm: {running} running, {} waiting",
+            self.0.len() - running
+        )
     }
 }
 
@@ -110,12 +150,25 @@ pub struct JobId {
 }
 
 pub fn submit(options: &[String], script: &Path) -> Result<JobId, Problem> {
-    let stdout = run(cluster_command("sbatch", None).arg("--parsable").args(options).arg(script));
+    let stdout = run(cluster_command("sbatch", None)
+        .arg("--parsable")
+        .args(options)
+        .arg(script));
     let stdout = stdout.map_err(|problem| {
-        problem.hint("check `[slurm]` in tripos.toml, or train on this machine with `--launcher local`")
+        problem.hint(
+            "check `[slurm]` in tripos.toml, or train on this machine with `--launcher local`",
+        )
     })?;
-    let mut parts = stdout.lines().last().unwrap_or_default().split(';').map(String::from);
-    Ok(JobId { id: parts.next().unwrap_or_default(), cluster: parts.next() })
+    let mut parts = stdout
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .split(';')
+        .map(String::from);
+    Ok(JobId {
+        id: parts.next().unwrap_or_default(),
+        cluster: parts.next(),
+    })
 }
 
 pub fn cancel(array: &str, cluster: Option<&str>) -> Result<(), Problem> {
@@ -128,7 +181,13 @@ pub fn requeue(job: &str) -> Result<(), Problem> {
 
 /// Pre-emption and `scancel` send the same signal.
 pub fn is_preempted(job: &str) -> bool {
-    let time = run(local_command("squeue").args(["--noheader", "--states=all", "--Format=PreemptTime", "--jobs", job]));
+    let time = run(local_command("squeue").args([
+        "--noheader",
+        "--states=all",
+        "--Format=PreemptTime",
+        "--jobs",
+        job,
+    ]));
     time.is_ok_and(|time| time.contains(|c: char| c.is_ascii_digit()))
 }
 
@@ -154,8 +213,14 @@ fn cluster_command(program: &str, cluster: Option<&str>) -> Command {
 
 fn run(command: &mut Command) -> Result<String, Problem> {
     let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|cause| Problem::new(format!("cannot start `{program}`: {cause}")))?;
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
-    if output.status.success() { Ok(stdout) } else { Err(Problem::new(format!("`{program}` failed: {stderr}"))) }
+    let output = command
+        .output()
+        .map_err(|cause| Problem::new(format!("cannot start `{program}`: {cause}")))?;
+    let [stdout, stderr] = [output.stdout, output.stderr]
+        .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+    if output.status.success() {
+        Ok(stdout)
+    } else {
+        Err(Problem::new(format!("`{program}` failed: {stderr}")))
+    }
 }

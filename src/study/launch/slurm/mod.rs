@@ -60,7 +60,12 @@ impl Launcher for SlurmLauncher<'_> {
         tracing::info!("{line}");
     }
 
-    fn launch(&self, jobs: &[Job], _: &[Vec<PendingTrial>], callbacks: Callbacks<'_>) -> Result<()> {
+    fn launch(
+        &self,
+        jobs: &[Job],
+        _: &[Vec<PendingTrial>],
+        callbacks: Callbacks<'_>,
+    ) -> Result<()> {
         let Callbacks { on_end, on_idle } = callbacks;
         let mut tracker = Tracker {
             jobs,
@@ -79,8 +84,9 @@ impl Launcher for SlurmLauncher<'_> {
                 started = Instant::now();
             }
             let submit_error = self.submit(&mut tracker, on_end)?;
-            let is_transient =
-                submit_error.as_ref().is_some_and(|problem| ErrorKind::from_problem(problem) == ErrorKind::Transient);
+            let is_transient = submit_error
+                .as_ref()
+                .is_some_and(|problem| ErrorKind::from_problem(problem) == ErrorKind::Transient);
             if tracker.submitted.is_empty() && tracker.unsubmitted.is_empty() {
                 break;
             } else if self.detaches && !is_cancelled && (!is_transient || tries >= DETACHED_TRIES) {
@@ -93,11 +99,16 @@ impl Launcher for SlurmLauncher<'_> {
             }
             // A controller that is restarting loses no jobs.
             let mut status = match Queue::query(tracker.submitted.iter().map(|(_, task)| task)) {
-                Ok(queue) => self.collect(&mut tracker, &queue, is_cancelled, on_end).map(|()| queue.to_string())?,
+                Ok(queue) => self
+                    .collect(&mut tracker, &queue, is_cancelled, on_end)
+                    .map(|()| queue.to_string())?,
                 Err(problem) => format!("{}; trying again", problem.message),
             };
-            status
-                .extend(submit_error.as_ref().map(|problem| format!("; {}", describe_unsubmitted(&tracker, problem))));
+            status.extend(
+                submit_error
+                    .as_ref()
+                    .map(|problem| format!("; {}", describe_unsubmitted(&tracker, problem))),
+            );
             if status != last_status && (!tracker.submitted.is_empty() || submit_error.is_some()) {
                 self.say(&status);
                 last_status = status;
@@ -108,20 +119,30 @@ impl Launcher for SlurmLauncher<'_> {
 }
 
 fn describe_unsubmitted(tracker: &Tracker<'_>, submit_error: &Problem) -> String {
-    format!("{} held back, since {}", tracker.unsubmitted.len(), submit_error.message.replace('\n', " "))
+    format!(
+        "{} held back, since {}",
+        tracker.unsubmitted.len(),
+        submit_error.message.replace('\n', " ")
+    )
 }
 
 impl SlurmLauncher<'_> {
     fn detach(&self, tracker: &Tracker<'_>, submit_error: Option<Problem>) -> Result<()> {
         match submit_error {
             Some(problem) if tracker.submitted.is_empty() => {
-                return Err(problem.hint("without `--detach`, Tripos waits and submits as soon as it can").into());
+                return Err(problem
+                    .hint("without `--detach`, Tripos waits and submits as soon as it can")
+                    .into());
             }
-            Some(problem) => self
-                .say(&format!("warning: {}; only another run submits them", describe_unsubmitted(tracker, &problem))),
+            Some(problem) => self.say(&format!(
+                "warning: {}; only another run submits them",
+                describe_unsubmitted(tracker, &problem)
+            )),
             None => {}
         }
-        self.say("the jobs are with Slurm; run this again to wait for them, or to collect their results");
+        self.say(
+            "the jobs are with Slurm; run this again to wait for them, or to collect their results",
+        );
         Ok(())
     }
 
@@ -143,7 +164,8 @@ impl SlurmLauncher<'_> {
                 }
                 (None, None) => match folder.record()? {
                     Some(record) if record.outcome.status == Status::Pending && !is_cancelled => {
-                        let result = failure_from_output(&task.output).with_work(record.outcome.work.clone());
+                        let result = failure_from_output(&task.output)
+                            .with_work(record.outcome.work.clone());
                         folder.write_record(&result.recorded(record))?;
                         result.outcome
                     }
@@ -157,21 +179,40 @@ impl SlurmLauncher<'_> {
 
     /// Cancels the arrays that this run submitted, and lets go of the rest.
     fn cancel(&self, tracker: &mut Tracker<'_>) -> Result<()> {
-        let is_own = |task: &ArrayTask| tracker.own_arrays.iter().any(|(array, _)| *array == task.array);
+        let is_own = |task: &ArrayTask| {
+            tracker
+                .own_arrays
+                .iter()
+                .any(|(array, _)| *array == task.array)
+        };
         let others = tracker.submitted.extract_if(.., |(_, task)| !is_own(task));
-        for (array, cluster) in others.map(|(_, task)| (task.array, task.cluster)).collect::<IndexSet<_>>() {
+        for (array, cluster) in others
+            .map(|(_, task)| (task.array, task.cluster))
+            .collect::<IndexSet<_>>()
+        {
             let cluster = cluster.map_or(String::new(), |cluster| format!(" --clusters={cluster}"));
-            self.say(&format!("an earlier run's jobs go on; `scancel{cluster} --name {array}` stops them"));
+            self.say(&format!(
+                "an earlier run's jobs go on; `scancel{cluster} --name {array}` stops them"
+            ));
         }
         tracker.unsubmitted.clear();
-        Ok(tracker.own_arrays.iter().try_for_each(|(array, cluster)| client::cancel(array, cluster.as_deref()))?)
+        Ok(tracker
+            .own_arrays
+            .iter()
+            .try_for_each(|(array, cluster)| client::cancel(array, cluster.as_deref()))?)
     }
 }
 
 /// Of a task that left the queue with its trial unfinished.
 fn failure_from_output(output: &Path) -> JobResult {
     let text = files::read_text(output, 16 * MIB).unwrap_or_default();
-    let last = quoted(text.lines().skip(text.lines().count().saturating_sub(OUTPUT_LINES_SHOWN)));
-    let problem = Problem::in_file(output, format!("the Slurm job was cancelled or died before the trial ended{last}"));
+    let last = quoted(
+        text.lines()
+            .skip(text.lines().count().saturating_sub(OUTPUT_LINES_SHOWN)),
+    );
+    let problem = Problem::in_file(
+        output,
+        format!("the Slurm job was cancelled or died before the trial ended{last}"),
+    );
     Error::Training(problem.hint("run again to resume from its last checkpoint")).into()
 }

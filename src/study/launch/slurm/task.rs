@@ -23,18 +23,27 @@ const RESULT_POLL: Duration = Duration::from_secs(2);
 pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     let stop = Stop::on_signals();
     let time_limit_signal = Stop::default();
-    let folder = TrialFolder { path: folder.to_owned() };
+    let folder = TrialFolder {
+        path: folder.to_owned(),
+    };
     stop.raise_on(SIGUSR1);
     time_limit_signal.raise_on(SIGUSR1);
     if let Some(record) = folder.settled()? {
         return Ok(record.outcome.status);
     }
-    let (Some(ArrayTask { request, .. }), Some(mut record)) = (folder.slurm_task()?, folder.record()?) else {
-        return Err(Problem::in_file(&folder.path, "this trial was not submitted, or has been removed since").into());
+    let (Some(ArrayTask { request, .. }), Some(mut record)) =
+        (folder.slurm_task()?, folder.record()?)
+    else {
+        return Err(Problem::in_file(
+            &folder.path,
+            "this trial was not submitted, or has been removed since",
+        )
+        .into());
     };
     // Not SLURM_JOB_ID, which for one of the tasks names the whole array.
-    let job =
-        ["SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"].map(|name| std::env::var(name).unwrap_or_default()).join("_");
+    let job = ["SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"]
+        .map(|name| std::env::var(name).unwrap_or_default())
+        .join("_");
     let log = folder.join_log()?;
     log.note(&format!("Slurm job {job} starts"));
     redirect_stderr(&log);
@@ -50,9 +59,16 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     let results = folder.draft();
     let steps_before = record.outcome.work.steps;
     let display = ProgressDisplay::silent();
-    let bar = display.trial_bar(String::new(), record.stages.iter().map(|stage| stage.steps).sum(), &log);
+    let bar = display.trial_bar(
+        String::new(),
+        record.stages.iter().map(|stage| stage.steps).sum(),
+        &log,
+    );
     let trained = request.run(registry, &stop, &|event| bar.show(event), |compute| {
-        record.outcome = Outcome { work: record.outcome.work.clone(), ..Outcome::default() };
+        record.outcome = Outcome {
+            work: record.outcome.work.clone(),
+            ..Outcome::default()
+        };
         record.machine = provenance::machine(compute);
         record.started = Utc::now();
         record.finished = None;
@@ -74,9 +90,14 @@ pub(crate) fn serve(registry: &Registry, folder: &Path) -> Result<Status> {
     }
     if let Some(record) = folder.settled()? {
         return Ok(record.outcome.status);
-    } else if status == Status::Pending && (time_limit_signal.is_raised() || client::is_preempted(&job)) {
+    } else if status == Status::Pending
+        && (time_limit_signal.is_raised() || client::is_preempted(&job))
+    {
         // Slurm may have requeued a pre-empted job by itself, and then refuses.
-        log.note(&client::requeue(&job).map_or_else(|problem| problem.message, |()| "requeued".to_owned()));
+        log.note(
+            &client::requeue(&job)
+                .map_or_else(|problem| problem.message, |()| "requeued".to_owned()),
+        );
     }
     Ok(status)
 }

@@ -44,24 +44,54 @@ impl Event {
     /// What a file starts with. The second tells a reader to forget what earlier files of the folder held.
     pub fn opening(wall_time: f64) -> [Self; 2] {
         [
-            Self { wall_time, file_version: Some(FILE_VERSION.to_owned()), ..Self::default() },
-            Self { wall_time, session_log: Some(SessionLog { status: SESSION_START }), ..Self::default() },
+            Self {
+                wall_time,
+                file_version: Some(FILE_VERSION.to_owned()),
+                ..Self::default()
+            },
+            Self {
+                wall_time,
+                session_log: Some(SessionLog {
+                    status: SESSION_START,
+                }),
+                ..Self::default()
+            },
         ]
     }
 
     pub fn scalars(wall_time: f64, step: usize, scalars: Vec<(String, f64)>) -> Self {
-        let value = scalars.into_iter().map(|(tag, value)| Scalar { tag, simple_value: Some(value as f32) }).collect();
-        Self { wall_time, step: step as i64, summary: Some(Summary { value }), ..Self::default() }
+        let value = scalars
+            .into_iter()
+            .map(|(tag, value)| Scalar {
+                tag,
+                simple_value: Some(value as f32),
+            })
+            .collect();
+        Self {
+            wall_time,
+            step: step as i64,
+            summary: Some(Summary { value }),
+            ..Self::default()
+        }
     }
 
     /// Its length and its bytes, each followed by a checksum.
     pub fn record(&self) -> Vec<u8> {
         let bytes = self.encode_to_vec();
         let length = (bytes.len() as u64).to_le_bytes();
-        [&length[..], &masked_checksum(&length), &bytes, &masked_checksum(&bytes)].concat()
+        [
+            &length[..],
+            &masked_checksum(&length),
+            &bytes,
+            &masked_checksum(&bytes),
+        ]
+        .concat()
     }
 }
 
 fn masked_checksum(bytes: &[u8]) -> [u8; 4] {
-    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+    crc32c::crc32c(bytes)
+        .rotate_right(15)
+        .wrapping_add(0xa282_ead8)
+        .to_le_bytes()
 }

@@ -57,18 +57,28 @@ impl TensorBoard {
 
     pub fn follow(&mut self, record: &RunRecord, labels: &[String]) {
         for (arm, label) in record.arms.iter().zip(labels) {
-            let name = self.names.entry(arm.name.clone()).or_insert_with(|| folder_name(label, &mut self.taken));
+            let name = self
+                .names
+                .entry(arm.name.clone())
+                .or_insert_with(|| folder_name(label, &mut self.taken));
             for link in &arm.trials {
                 // A further evaluation has no metrics of its own until it ends.
                 let trial = self.store.trial_named(link.model());
-                let curves = self.curves.entry((arm.name.clone(), link.seed)).or_insert_with(|| Curves {
-                    folder: self.folder.join(&*name).join(format!("seed-{}", link.seed)),
-                    trial: trial.clone(),
-                    trained_sets: arm.stages.iter().flat_map(|stage| stage.sets.clone()).collect(),
-                    seen: None,
-                    written: None,
-                    files_begun: 0,
-                });
+                let curves = self
+                    .curves
+                    .entry((arm.name.clone(), link.seed))
+                    .or_insert_with(|| Curves {
+                        folder: self.folder.join(&*name).join(format!("seed-{}", link.seed)),
+                        trial: trial.clone(),
+                        trained_sets: arm
+                            .stages
+                            .iter()
+                            .flat_map(|stage| stage.sets.clone())
+                            .collect(),
+                        seen: None,
+                        written: None,
+                        files_begun: 0,
+                    });
                 curves.trial = trial;
             }
         }
@@ -76,13 +86,20 @@ impl TensorBoard {
 
     /// Writes what is new. One that fails does not hold up the rest.
     pub fn write(&mut self) -> Result<()> {
-        self.curves.values_mut().map(Curves::write).collect::<Vec<_>>().into_iter().collect()
+        self.curves
+            .values_mut()
+            .map(Curves::write)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect()
     }
 }
 
 impl Curves {
     fn write(&mut self) -> Result<()> {
-        let Some(stamp) = self.trial.metrics_stamp() else { return Ok(()) };
+        let Some(stamp) = self.trial.metrics_stamp() else {
+            return Ok(());
+        };
         let seen = Some((self.trial.clone(), stamp));
         if seen == self.seen {
             return Ok(());
@@ -90,19 +107,33 @@ impl Curves {
         let metrics = self.trial.metrics();
         // A trial that goes back to a checkpoint takes steps again, so a new file begins. So does one after a failure.
         let is_continued = |(count, hash): &(usize, String)| {
-            metrics.get(..*count).is_some_and(|first| fingerprint::hash(&first) == *hash)
+            metrics
+                .get(..*count)
+                .is_some_and(|first| fingerprint::hash(&first) == *hash)
         };
-        let known = self.written.take().filter(is_continued).map_or(0, |(count, _)| count);
-        let wall_time = stamp.1.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        let known = self
+            .written
+            .take()
+            .filter(is_continued)
+            .map_or(0, |(count, _)| count);
+        let wall_time = stamp
+            .1
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs_f64();
         let mut events = Vec::new();
         if known == 0 {
             // The old file stays, since a reader that finds it gone stops following the folder.
             self.files_begun += 1;
             events.extend(Event::opening(wall_time));
         }
-        let are_one = |a: &Metric, b: &Metric| matches!((a, b), (Metric::Scoring { .. }, Metric::Scoring { .. }));
+        let are_one = |a: &Metric, b: &Metric| {
+            matches!((a, b), (Metric::Scoring { .. }, Metric::Scoring { .. }))
+        };
         let new = metrics[known..].chunk_by(are_one);
-        events.extend(new.map(|metrics| Event::scalars(wall_time, metrics[0].step(), self.scalars(metrics))));
+        events.extend(
+            new.map(|metrics| Event::scalars(wall_time, metrics[0].step(), self.scalars(metrics))),
+        );
         if !metrics.is_empty() {
             self.append(&events).map_err(Error::writing(&self.file()))?;
         }
@@ -113,13 +144,20 @@ impl Curves {
 
     /// TensorBoard reads a folder's files in the order of their names.
     fn file(&self) -> PathBuf {
-        self.folder.join(format!("events.out.tfevents.{:06}.tripos", self.files_begun))
+        self.folder.join(format!(
+            "events.out.tfevents.{:06}.tripos",
+            self.files_begun
+        ))
     }
 
     fn append(&self, events: &[Event]) -> std::io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let records: Vec<_> = events.iter().flat_map(Event::record).collect();
-        File::options().create(true).append(true).open(self.file())?.write_all(&records)
+        File::options()
+            .create(true)
+            .append(true)
+            .open(self.file())?
+            .write_all(&records)
     }
 
     /// Scorings before the same step add up.
@@ -128,20 +166,39 @@ impl Curves {
         let mut add = |tag: &str, value: f64| *scalars.entry(tag.to_owned()).or_default() += value;
         for metric in metrics {
             match metric {
-                Metric::Step { step: _, stage, loss, chance, learning_rate, gradient_norm, sets } => {
+                Metric::Step {
+                    step: _,
+                    stage,
+                    loss,
+                    chance,
+                    learning_rate,
+                    gradient_norm,
+                    sets,
+                } => {
                     add("train/loss", *loss);
                     add("train/chance", *chance);
                     add("train/learning_rate", *learning_rate);
                     add("train/stage", *stage as f64);
-                    gradient_norm.iter().for_each(|norm| add("train/gradient_norm", *norm));
+                    gradient_norm
+                        .iter()
+                        .for_each(|norm| add("train/gradient_norm", *norm));
                     for set in &self.trained_sets {
-                        add(&format!("questions/{set}"), sets.get(set).map_or(0.0, |&count| count as f64));
+                        add(
+                            &format!("questions/{set}"),
+                            sets.get(set).map_or(0.0, |&count| count as f64),
+                        );
                     }
                 }
-                Metric::Scoring { questions, .. } => add("train/questions_scored", *questions as f64),
+                Metric::Scoring { questions, .. } => {
+                    add("train/questions_scored", *questions as f64)
+                }
                 Metric::Evaluation { dev, .. } => {
-                    dev.accuracy.iter().for_each(|accuracy| add("dev/accuracy", *accuracy));
-                    dev.sets.iter().for_each(|(set, accuracy)| add(&format!("dev/accuracy/{set}"), *accuracy));
+                    dev.accuracy
+                        .iter()
+                        .for_each(|accuracy| add("dev/accuracy", *accuracy));
+                    dev.sets
+                        .iter()
+                        .for_each(|(set, accuracy)| add(&format!("dev/accuracy/{set}"), *accuracy));
                 }
             }
         }
@@ -151,13 +208,20 @@ impl Curves {
 
 /// One plain part of a path, which no other arm has.
 fn folder_name(label: &str, taken: &mut HashSet<String>) -> String {
-    let is_plain =
-        |at: usize, letter: char| !(letter.is_control() || matches!(letter, '/' | '\\') || (at == 0 && letter == '.'));
-    let letters = label.char_indices().take_while(|&(at, _)| at < MAX_NAME_BYTES);
-    let plain: String = letters.map(|(at, letter)| if is_plain(at, letter) { letter } else { '_' }).collect();
+    let is_plain = |at: usize, letter: char| {
+        !(letter.is_control() || matches!(letter, '/' | '\\') || (at == 0 && letter == '.'))
+    };
+    let letters = label
+        .char_indices()
+        .take_while(|&(at, _)| at < MAX_NAME_BYTES);
+    let plain: String = letters
+        .map(|(at, letter)| if is_plain(at, letter) { letter } else { '_' })
+        .collect();
     let numbered = (2..).map(|number| format!("{plain} ({number})"));
     let mut names = std::iter::once(plain.clone()).chain(numbered);
-    names.find(|name| !name.is_empty() && taken.insert(name.to_lowercase())).expect("the numbers never end")
+    names
+        .find(|name| !name.is_empty() && taken.insert(name.to_lowercase()))
+        .expect("the numbers never end")
 }
 
 #[cfg(test)]
@@ -167,7 +231,8 @@ mod tests {
     #[test]
     fn a_label_stays_one_part_of_a_path_and_no_two_arms_share_it() {
         let taken = &mut HashSet::new();
-        let names = ["BERT (rate=1e-3)", "../up", "a/b", "A_b"].map(|label| folder_name(label, taken));
+        let names =
+            ["BERT (rate=1e-3)", "../up", "a/b", "A_b"].map(|label| folder_name(label, taken));
         assert_eq!(names, ["BERT (rate=1e-3)", "_._up", "a_b", "A_b (2)"]);
         assert!(folder_name(&"é".repeat(300), taken).len() < 255);
     }

@@ -35,7 +35,10 @@ pub fn compile(source: &str, Capability { major, minor }: Capability) -> Result<
             call!(NVRTC, c"nvrtcGetProgramLogSize", program => *mut c_void, &raw mut size => *mut usize)?;
             let mut log = vec![0_u8; size];
             call!(NVRTC, c"nvrtcGetProgramLog", program => *mut c_void, log.as_mut_ptr() => *mut u8)?;
-            return Err(format!("{cause}: {}", String::from_utf8_lossy(&log).trim_end_matches('\0')));
+            return Err(format!(
+                "{cause}: {}",
+                String::from_utf8_lossy(&log).trim_end_matches('\0')
+            ));
         }
         call!(NVRTC, c"nvrtcGetCUBINSize", program => *mut c_void, &raw mut size => *mut usize)?;
         let mut code = vec![0_u8; size];
@@ -52,8 +55,14 @@ fn load_builtins() -> Result<(), String> {
     unsafe {
         call!(NVRTC, c"nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int)?;
         let mut found: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(libc::dlsym(NVRTC.0, c"nvrtcVersion".as_ptr()), &raw mut found) > 0 {
-            let nvrtc = Path::new(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()));
+        if libc::dladdr(
+            libc::dlsym(NVRTC.0, c"nvrtcVersion".as_ptr()),
+            &raw mut found,
+        ) > 0
+        {
+            let nvrtc = Path::new(OsStr::from_bytes(
+                CStr::from_ptr(found.dli_fname).to_bytes(),
+            ));
             let builtins = nvrtc.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
             library::open(&CString::new(builtins.as_os_str().as_bytes()).expect("it has no NUL"));
         }

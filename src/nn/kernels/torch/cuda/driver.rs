@@ -37,12 +37,24 @@ pub fn card(index: usize) -> Result<Card, String> {
         call!(DRIVER, c"cuDeviceGetName", name.as_mut_ptr() => *mut u8, 255 => c_int, device => c_int)?;
         call!(DRIVER, c"cuDeviceTotalMem_v2", &raw mut memory => *mut usize, device => c_int)?;
         call!(DRIVER, c"cuDriverGetVersion", &raw mut driver => *mut c_uint)?;
-        for (part, attribute) in [(&mut major, MAJOR_CAPABILITY), (&mut minor, MINOR_CAPABILITY)] {
+        for (part, attribute) in [
+            (&mut major, MAJOR_CAPABILITY),
+            (&mut minor, MINOR_CAPABILITY),
+        ] {
             call!(DRIVER, c"cuDeviceGetAttribute", part => *mut c_uint, attribute => c_int, device => c_int)?;
         }
     }
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Card { index, name, capability: Capability { major, minor }, memory, driver })
+    let name = CStr::from_bytes_until_nul(&name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    Ok(Card {
+        index,
+        name,
+        capability: Capability { major, minor },
+        memory,
+        driver,
+    })
 }
 
 fn device(index: usize) -> Result<c_int, String> {
@@ -69,8 +81,10 @@ pub unsafe fn launch<S>(
     settings: &S,
 ) -> Result<(), String> {
     let Loaded { context, module } = loaded(gpu, source)?;
-    let mut arguments: Vec<*const c_void> =
-        addresses.iter().map(|address| std::ptr::from_ref(address).cast()).collect();
+    let mut arguments: Vec<*const c_void> = addresses
+        .iter()
+        .map(|address| std::ptr::from_ref(address).cast())
+        .collect();
     arguments.push(std::ptr::from_ref(settings).cast());
     let name = CString::new(name).expect("it is a name");
     let [across, down, threads] = [blocks[0], blocks[1], threads].map(|count| count as c_uint);
@@ -116,5 +130,8 @@ fn loaded(gpu: usize, source: String) -> Result<Loaded, String> {
             || call!(DRIVER, c"cuModuleLoadData", &raw mut module => *mut *mut c_void, code.as_ptr() => *const u8),
         )?;
     }
-    Ok(*entry.insert(Loaded { context: Handle(context), module: Handle(module) }))
+    Ok(*entry.insert(Loaded {
+        context: Handle(context),
+        module: Handle(module),
+    }))
 }

@@ -34,6 +34,9 @@ pub fn checked(name: &CStr, status: c_int) -> Result<(), String> {
     match status {
         0 => Ok(()),
         2 => Err(format!("{} is out of memory", name.to_string_lossy())),
-        _ => Err(format!("{} failed with error {status}", name.to_string_lossy())),
+        _ => Err(format!(
+            "{} failed with error {status}",
+            name.to_string_lossy()
+        )),
     }
 }
