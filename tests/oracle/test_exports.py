@@ -29,6 +29,7 @@ ROWS = [
     for question in QUESTIONS
     for options in OPTIONS
 ]
+AS_WRITTEN = "empty_passage = 'none', shuffle_options = false"
 LORA = "model.adapter.rank = 2"
 
 
@@ -53,7 +54,7 @@ def trials_of(folder: Path, shared: str, variants: list[str]) -> list[Path]:
         seeds = [1]
         model.pretrained = "model"
         data.exam = {{ type = "generated", train = 4, dev = 0, test = 0 }}
-        data.asked = {{ type = "table", path = "asked.jsonl", split = "test", empty_passage = "none" }}
+        data.asked = {{ type = "table", path = "asked.jsonl", split = "test", {AS_WRITTEN} }}
         train = {{ epochs = 1, batch_size = 2, learning_rate = 1e-2, warmup = 0, keep = "last" }}
         {shared}
         {tables}

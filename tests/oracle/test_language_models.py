@@ -37,7 +37,8 @@ class PromptedTrace(Trace):
         self.tokenizer = PreTrainedTokenizerFast.from_pretrained(folder, split_special_tokens=True)
         if (folder / "config.json").exists():
             return AutoModelForCausalLM.from_pretrained(folder)
-        base = AutoModelForCausalLM.from_pretrained(peft.PeftConfig.from_pretrained(folder).base_model_name_or_path)
+        name = peft.PeftConfig.from_pretrained(folder).base_model_name_or_path
+        base = AutoModelForCausalLM.from_pretrained(folder / name if name == "./base" else name)
         return peft.PeftModel.from_pretrained(base, folder, is_trainable=True)
 
     def batch(self, questions: Sequence[Question]) -> Batch:

@@ -120,7 +120,7 @@ def test_deberta_trains_in_a_sweep_with_and_without_lora_and_loads_again(tmp_pat
     (tmp_path / "again.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     subprocess.run([BINARY, "export", "study:whole", "exported"], cwd=tmp_path, check=True)
     for model, trial in (("exported", whole), (lora["dir"], lora)):
-        printed = subprocess.check_output(command(tmp_path, f"predict --model {model} again.jsonl"), cwd=tmp_path)
+        printed = subprocess.check_output([BINARY, "predict", "--model", model, "again.jsonl"], cwd=tmp_path)
         again = probabilities([json.loads(line) for line in printed.splitlines()])
         assert torch.allclose(again, probabilities(lines(tmp_path, trial, "predictions/test.jsonl")), atol=1e-5)
     base = AutoModelForMultipleChoice.from_pretrained(tmp_path / "deberta")
