@@ -190,29 +190,29 @@ mod tests {
     }
 
     proptest! {
-    #![proptest_config(seeded())]
+        #![proptest_config(seeded())]
 
-    #[test]
-    fn everything_fits_and_every_option_keeps_a_token(
-        lengths in prop::collection::vec(0..30_usize, 4..14),
-        spare in 0..200_usize,
-    ) {
-        let tokens = Tokens {
-            passage: vec![1; lengths[0]].into(),
-            question: vec![2; lengths[1]],
-            around_blank: None,
-            options: lengths[2..].iter().map(|&length| vec![3; length]).collect(),
-        };
-        let max_length = SinglePass::default().shortest(&frame()) + spare;
-        let batch = SinglePass::default().arrange_one(&tokens, &frame(), max_length).batch;
-        let cut = batch.cuts[0].clone();
-        prop_assert!(batch.lengths.iter().all(|&length| length <= max_length));
-        prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
-        prop_assert_eq!(batch.options.len(), tokens.options.len());
-        for ((ranges, cut), option) in batch.options.iter().zip(cut.options).zip(&tokens.options) {
-            prop_assert_eq!(ranges.option.len() + cut, option.len());
-            prop_assert_eq!(ranges.option.is_empty(), option.is_empty());
+        #[test]
+        fn everything_fits_and_every_option_keeps_a_token(
+            lengths in prop::collection::vec(0..30_usize, 4..14),
+            spare in 0..200_usize,
+        ) {
+            let tokens = Tokens {
+                passage: vec![1; lengths[0]].into(),
+                question: vec![2; lengths[1]],
+                around_blank: None,
+                options: lengths[2..].iter().map(|&length| vec![3; length]).collect(),
+            };
+            let max_length = SinglePass::default().shortest(&frame()) + spare;
+            let batch = SinglePass::default().arrange_one(&tokens, &frame(), max_length).batch;
+            let cut = batch.cuts[0].clone();
+            prop_assert!(batch.lengths.iter().all(|&length| length <= max_length));
+            prop_assert!(cut.passage == lengths[0] || cut.question + cut.options.iter().sum::<usize>() == 0);
+            prop_assert_eq!(batch.options.len(), tokens.options.len());
+            for ((ranges, cut), option) in batch.options.iter().zip(cut.options).zip(&tokens.options) {
+                prop_assert_eq!(ranges.option.len() + cut, option.len());
+                prop_assert_eq!(ranges.option.is_empty(), option.is_empty());
+            }
         }
-    }
     }
 }
