@@ -62,7 +62,7 @@ class Learner(ABC):
     """The keys of `Setup.spec` that it applies. No other is recorded or hashed."""
 
     batch_size: ClassVar[int | None] = None
-    """How many questions it is asked at once, up to 64. By default one, if it only answers: a failure then loses none."""
+    """How many questions it is asked at once, up to 64. By default one if it only answers, so a failure loses none."""
 
     @classmethod
     def check(cls, setup: Setup) -> dict[str, Any]:

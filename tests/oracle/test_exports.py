@@ -142,7 +142,17 @@ def test_an_adapter_of_the_transformers_learner_exports_whole_or_merged(tmp_path
     assert (merged / "model.safetensors").exists()
     for export in (adapter, merged):
         assert_same(answers, by_the_snippet(export))
-        printed = tripos(BINARY, "predict", "--model", export, tmp_path / "asked.jsonl", "--empty-passage", "none", "--python", sys.executable)
+        printed = tripos(
+            BINARY,
+            "predict",
+            "--model",
+            export,
+            tmp_path / "asked.jsonl",
+            "--empty-passage",
+            "none",
+            "--python",
+            sys.executable,
+        )
         assert_same(answers, [json.loads(line)["probabilities"] for line in printed.splitlines()])
 
 
