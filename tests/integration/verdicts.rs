@@ -441,3 +441,42 @@ fn predictions_are_read_from_1_only_where_that_is_certain() {
     );
     assert_tie();
 }
+
+#[test]
+fn a_winner_whose_confirmation_seeds_fail_is_only_ahead() {
+    let script = "
+from tripos_learner import Learner, serve
+
+class Reader(Learner):
+    @classmethod
+    def check(cls, setup):
+        return {'starts_at_random': True}
+
+    def probabilities(self, questions):
+        reads = self.setup.settings['reads']
+        assert not (reads and self.setup.seed == 7)
+        weights = [[1 + reads * (f'the {it}.' in one.passage) for it in one.options] for one in questions]
+        return [[weight / sum(row) for weight in row] for row in weights]
+
+serve(Reader)
+";
+    let lab = Lab::with_spec(
+        "name = 'study'
+        seeds = [1, 2]
+        compare.confirm_seeds = [7]
+        data.exam = { type = 'generated', train = 0, dev = 20, test = 60 }
+        learner = { type = 'command', script = 'reader.py', settings.reads = 0 }
+        [variants.base]
+        [variants.swept]
+        sweep.axes.'learner.settings.reads' = [1, 2]",
+    );
+    lab.write("reader.py", script);
+    crate::lab::expect(&mut lab.command("run spec.toml", &[]), 1);
+    let result = lab.json("compare study", &[]);
+    assert_eq!(result["comparisons"][0]["outcome"], "ahead");
+    assert_mentions(
+        text(&result["comparisons"][0]["verdict"]),
+        &["no confirmation seed has finished"],
+    );
+    assert!(!result["warnings"].to_string().contains("confirm_seeds"));
+}

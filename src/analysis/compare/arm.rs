@@ -151,6 +151,11 @@ impl ArmResults {
         self.trials.iter().chain(&self.confirmations)
     }
 
+    /// Whether it stands for a sweep on the seeds that picked it, although it was given others.
+    pub fn awaits_confirmation(&self) -> bool {
+        self.best_of > 1 && !self.confirmations.is_empty()
+    }
+
     /// The arm on its confirmation seeds alone, once one of them has finished.
     pub fn confirmed(&self) -> Option<Self> {
         let trials = self

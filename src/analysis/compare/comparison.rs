@@ -82,6 +82,7 @@ pub(crate) struct Contrast {
 pub(crate) enum Caveat {
     ChosenOnDev,
     FailedSeeds,
+    Unconfirmed,
     OneSeed,
 }
 
@@ -92,6 +93,8 @@ impl Caveat {
             Some(Self::ChosenOnDev)
         } else if arms.iter().any(|arm| arm.has(Status::Failed)) {
             Some(Self::FailedSeeds)
+        } else if arms.iter().any(|arm| arm.awaits_confirmation()) {
+            Some(Self::Unconfirmed)
         } else {
             arms.iter()
                 .any(|arm| arm.is_single_seed())

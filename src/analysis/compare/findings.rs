@@ -171,7 +171,11 @@ impl<'a> FindingsBuilder<'a> {
             let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
             let picks = unequal_picks([baseline, arm].map(|arm| Pick {
                 name: &arm.label,
-                points: if arm.origin.is_random { arm.best_of } else { 1 },
+                points: if arm.origin.is_random && !arm.awaits_confirmation() {
+                    arm.best_of
+                } else {
+                    1
+                },
             }));
             for (cause, case) in
                 picks

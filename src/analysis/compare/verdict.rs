@@ -113,6 +113,9 @@ impl Caveat {
                 "dev also chose checkpoints or arms, so it flatters whichever had more choices"
             }
             Self::FailedSeeds => "the seeds that failed could turn that",
+            Self::Unconfirmed => {
+                "no confirmation seed has finished, and a sweep flatters its winner"
+            }
             Self::OneSeed => "with one seed, that is about these models, and not about the methods",
         }
     }
