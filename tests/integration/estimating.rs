@@ -182,3 +182,15 @@ fn every_learner_is_timed_and_one_that_fails_says_why() {
         ],
     );
 }
+
+#[test]
+fn each_script_is_timed() {
+    let lab = lab_with_counter("[variants.one]\n[variants.other]\nlearner.script = 'other.py'");
+    lab.write(
+        "other.py",
+        format!("{}\n# Another model.\n", lab.read("counter.py")),
+    );
+    lab.write("spec.toml", format!("{COUNTER}\n{}", lab.read("spec.toml")));
+    let (_, said) = expect(&mut lab.command("check spec.toml --estimate", &[]), 0);
+    assert_mentions(&said, &["[1/2] timing one", "[2/2] timing other"]);
+}

@@ -114,6 +114,7 @@ impl PendingTrial {
         });
         fingerprint::hash(&(
             &settings.learner,
+            &identity.files,
             applied,
             &inputs.checkpoint,
             &inputs.sets,
