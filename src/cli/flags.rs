@@ -65,9 +65,9 @@ impl SpecFlags {
         machine.launcher = launcher.unwrap_or(machine.launcher);
         announce_programs(registry, &spec, &machine);
         let mut plan = Plan::new(registry, &spec, &machine, cache(&Store::new(&machine.runs)))?;
-        plan.left_out()
+        plan.changes_to_questions()
             .iter()
-            .for_each(|left_out| tracing::info!("{left_out}"));
+            .for_each(|change| tracing::info!("{change}"));
         warn(plan.warnings.clauses());
         let result = then(&mut plan, &machine);
         plan.memo.close_sessions();

@@ -85,6 +85,20 @@ pub(crate) struct LeftOut {
     pub of: usize,
 }
 
+/// A clause for each thing left out, and for each set whose options are shuffled.
+pub(crate) fn describe_changes<'a>(
+    left_out: impl IntoIterator<Item = &'a LeftOut>,
+    shuffled: impl Iterator<Item = &'a String>,
+) -> indexmap::IndexSet<String> {
+    let shuffled = shuffled
+        .map(|set| format!("the options of {set} are shuffled, so that position earns nothing"));
+    left_out
+        .into_iter()
+        .map(LeftOut::to_string)
+        .chain(shuffled)
+        .collect()
+}
+
 impl fmt::Display for LeftOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {

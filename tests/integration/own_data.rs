@@ -275,6 +275,10 @@ fn leaks_between_sets_are_warned_of_and_can_be_dropped() {
         [12, 6]
     );
     assert_eq!(sealed.predictions("dev").len(), 4);
+    assert_mentions(
+        &lab.read("runs/study/v0002/report.html"),
+        &["6 of the 12 questions of own train copy"],
+    );
     assert!(!lab.read("runs/study/v0002/report.html").contains("Leakage"));
 }
 

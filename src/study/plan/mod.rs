@@ -28,7 +28,7 @@ use crate::methods::search::{Finished, short_names};
 use crate::nn::Compute;
 use crate::spec::{Arm, Variant};
 use crate::train::Recipe;
-use crate::train::outcome::LeftOut;
+use crate::train::outcome::{LeftOut, describe_changes};
 use crate::{Machine, Problem, Registry, Result, Spec};
 use inputs::InputCache;
 pub(crate) use leak_filter::LeakFilter;
@@ -214,6 +214,16 @@ impl<'a> Plan<'a> {
             .iter()
             .flat_map(|(_, recipe)| recipe.left_out.clone())
             .collect()
+    }
+
+    /// How the questions that the arms meet differ from those of their sources.
+    pub fn changes_to_questions(&self) -> IndexSet<String> {
+        let sets = self
+            .arms
+            .iter()
+            .flat_map(|(_, recipe)| &recipe.settings.data);
+        let shuffled = sets.filter(|(_, set)| set.sampling.shuffle_options == Some(true));
+        describe_changes(&self.left_out(), shuffled.map(|(name, _)| name))
     }
 
     /// By variant, how many arms its search may still add.

@@ -7,6 +7,7 @@ use super::selection::ShownArm;
 use crate::analysis::compare::{ArmResults, Run, WorkCount};
 use crate::analysis::render::table::{Table, cells};
 use crate::methods::search::label;
+use crate::train::outcome::describe_changes;
 
 /// More arms than this are rows, and not columns.
 const MAX_COLUMNS: usize = 4;
@@ -119,7 +120,11 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
     });
     let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
     let seeds: IndexSet<_> = trials().map(|trial| trial.seed.to_string()).collect();
-    vec![
+    let sets = record.arms.iter().flat_map(|arm| &arm.settings.data);
+    let shuffled = sets.filter(|(_, set)| set.shuffle_options == Some(true));
+    let left_out = record.arms.iter().flat_map(|arm| &arm.left_out);
+    let changes = describe_changes(left_out, shuffled.map(|(name, _)| name));
+    let mut rows = vec![
         ("Run", record.id.to_string()),
         ("Started", time(record.started)),
         (
@@ -147,7 +152,9 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
                 trials().count()
             ),
         ),
-    ]
+    ];
+    rows.extend((!changes.is_empty()).then(|| ("Questions", Vec::from_iter(changes).join("; "))));
+    rows
 }
 
 pub(super) fn trials(run: &Run) -> Table {
