@@ -180,10 +180,7 @@ fn describe(report: &Report) -> String {
     };
     let confirming = match report.confirmation_trials {
         0 => String::new(),
-        trials => format!(
-            "\nIt counts up to {} with the confirmation seeds.",
-            counted(trials, "trial")
-        ),
+        trials => format!("\nUp to {trials} of them confirm a sweep's winner on fresh seeds."),
     };
     let Report {
         cached,

@@ -21,8 +21,8 @@ impl Comparison {
             contrast.interval.map(signed).join(" to ")
         );
         let lead = match signed(contrast.difference).chars().next() {
-            Some('+') => format!("{arm} is ahead"),
-            Some('-') => format!("{arm} is behind"),
+            Some('+') => format!("{arm} scores higher"),
+            Some('-') => format!("{arm} scores lower"),
             _ => "they are level".to_owned(),
         };
         let clear = |relation: &str| format!("{arm} is {relation} {baseline} on {on}: {figures}");

@@ -90,7 +90,7 @@ impl Packed {
             commands.extend(
                 extras
                     .models
-                    .then(|| format!("tripos evaluate {run} questions.csv --runs .")),
+                    .then(|| format!("tripos evaluate {run} YOUR_QUESTIONS.csv --runs .")),
             );
             commands.extend(
                 (extras.models && extras.data)
@@ -119,7 +119,7 @@ A spec or a stored model can name programs for Tripos to start, so read the spec
 
 ## Contents
 
-Trials: {trials}, of which {models} with weights. `trials/` has their settings and predictions, and `questions/` the text of the
+Trials: {trials}, of which {models} with weights; `tripos ls` says how many finished. `trials/` has their settings and predictions, and `questions/` the text of the
 dev and test questions.
 
 {listing}",
