@@ -210,6 +210,8 @@ fn evaluate_leaves_out_what_was_trained_on() {
 fn ties_and_skewed_answers_earn_a_position_nothing() {
     let lab = case("ties-first");
     let first = "variants.first.learner={ type = 'command', script = 'toys.py', args = ['First'] }";
+    let (_, said) = crate::lab::expect(&mut lab.command("check s.toml", &[first]), 0);
+    assert_mentions(&said, &["the options of own are shuffled"]);
     let result = lab.json("run s.toml", &[first]);
     assert_chance(&result, "test");
     assert!(!result["warnings"].to_string().contains("position"));
