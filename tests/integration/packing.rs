@@ -358,7 +358,7 @@ fn several_runs_share_one_pack_whose_readme_works() {
     );
 
     let lab = handed_over(lab, "out");
-    write_questions(&lab, "theirs/questions.csv");
+    write_questions(&lab, "theirs/YOUR_QUESTIONS.csv");
     let readme = lab.read("theirs/README.md");
     let commands: Vec<_> = readme
         .lines()
