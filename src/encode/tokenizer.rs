@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use serde_json::{Map, Value};
 use tokenizers::models::wordpiece::WordPiece;
@@ -68,6 +68,8 @@ pub(crate) struct Tokenizer {
     pub fingerprint: String,
     /// The ids of the words seen so far, if a word's ids never depend on its neighbours.
     word_cache: Option<RwLock<WordCache>>,
+    /// Finding it copies the vocabulary, and every arm asks.
+    size: OnceLock<usize>,
 }
 
 type WordCache = HashMap<Box<str>, Box<[u32]>>;
@@ -136,6 +138,7 @@ impl Tokenizer {
                     .or(numbered("bos_token_id"))
                     .or(numbered("eos_token_id")),
                 fingerprint: hash_files(&path, &text, &config)?,
+                size: OnceLock::new(),
                 word_cache: reads_word_by_word(&inner).then(RwLock::default),
                 inner,
                 config,
@@ -159,11 +162,10 @@ impl Tokenizer {
 
     /// One more than the largest id.
     pub fn size(&self) -> usize {
-        self.inner
-            .get_vocab(true)
-            .into_values()
-            .max()
-            .map_or(0, |largest| largest as usize + 1)
+        let largest = || self.inner.get_vocab(true).into_values().max();
+        *self
+            .size
+            .get_or_init(|| largest().map_or(0, |id| id as usize + 1))
     }
 
     /// The id that stands for text outside the vocabulary. A byte-level tokenizer never gives it.
