@@ -13,14 +13,19 @@ pub trait Layout: Send + Sync {
     /// The least `max_length` that leaves room for any text.
     fn shortest(&self, frame: &Frame) -> usize;
 
-    /// The questions are on one passage, and the inputs hold them all, in order. No sequence may be longer than
-    /// `max_length`, apart from the last token of a language model's, which is only predicted.
+    /// The questions are on one passage, and the inputs hold them all, in order. Every position must be below
+    /// `max_length`, apart from that of the last token of a prompt, which is only predicted.
     fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>>;
 
     /// Whether it writes prompts. A language model reads each sequence from its start, whatever its types, positions
     /// and mask, and what sequences start with in common is read once.
     fn is_for_language_models(&self) -> bool {
         false
+    }
+
+    /// Whether a passage's questions cost less together, so that training keeps them together by default.
+    fn shares_passages(&self) -> bool {
+        self.is_for_language_models()
     }
 
     /// Called once before it arranges anything, to check it against the model and to do what all questions share.

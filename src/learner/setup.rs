@@ -149,6 +149,8 @@ pub struct Abilities {
     /// Whether it can tell where an option stands, for all that is known.
     #[serde(skip)]
     pub(crate) may_see_order: bool,
+    /// Whether it reads a passage once for all of its questions that come together.
+    pub shares_passages: bool,
     /// How many seeds it has, if that is not up to the spec.
     #[serde(skip)]
     pub(crate) seeds: Option<usize>,
@@ -187,6 +189,7 @@ impl Default for Abilities {
             random_part: None,
             may_see_order: true,
             trains: true,
+            shares_passages: false,
             seeds: None,
             reads_questions: true,
             uses_backend: false,

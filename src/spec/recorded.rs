@@ -64,6 +64,7 @@ impl Recorded {
                     ["model", "head"],
                     ["input", "layout"],
                     ["input", "max_length"],
+                    ["train", "batch_by"],
                 ]);
             }
             derived
@@ -138,6 +139,7 @@ fn completed(registry: &Registry, mut settings: Value) -> Value {
         or_baseline(set, "shuffle_options", false.into());
     }
     or_baseline(&mut settings["input"], "keep_question_end", false.into());
+    or_baseline(&mut settings["train"], "batch_by", "question".into());
     settings
 }
 

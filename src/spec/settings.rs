@@ -15,7 +15,7 @@ use crate::component::{SettingsReader, Uses, values};
 use crate::encode::{InputSettings, PROMPT};
 use crate::learner::{Learner, LearnerSettings, NATIVE};
 use crate::methods::augment::Augmenter;
-use crate::methods::curriculum::AnyCurriculum;
+use crate::methods::curriculum::{AnyCurriculum, BatchBy};
 use crate::nn::{LIKELIHOOD, ModelSettings, StepSettings};
 use crate::{Choice, Fraction, NonNegative, Positive, Problem, Registry, Result};
 
@@ -49,6 +49,8 @@ pub(crate) struct TrainSettings {
     pub epochs: NonNegative,
     /// Questions in an optimiser step, however memory splits it.
     pub batch_size: NonZeroUsize,
+    /// With `passage`, a passage's questions come in one step. That is the default where the layout reads it once for them all.
+    pub batch_by: BatchBy,
     /// AdamW's peak rate.
     pub learning_rate: Positive,
     pub weight_decay: NonNegative,
@@ -77,6 +79,7 @@ impl Default for TrainSettings {
         Self {
             epochs: NonNegative::new(3.0),
             batch_size: const { NonZeroUsize::new(32).unwrap() },
+            batch_by: BatchBy::Question,
             learning_rate: Positive::new(5e-5),
             weight_decay: NonNegative::new(0.01),
             warmup: Fraction::new(0.1),

@@ -12,6 +12,7 @@ use super::{Recipe, ScheduledStage};
 use crate::Registry;
 use crate::base::fingerprint;
 use crate::data::Split;
+use crate::methods::curriculum::BatchBy;
 use crate::spec::{Keep, StoredSettings};
 
 /// Raise this when the same settings start to give other results, so that trials train again.
@@ -134,15 +135,16 @@ impl Recipe {
 
     /// Budgets, epochs and rates count as what they come to, so a key that every stage overrides changes no hash.
     fn canonical_stages(&self, stages: &[ScheduledStage]) -> Value {
-        stages
-            .iter()
-            .map(|stage| {
-                json!([
-                    stage.canonical(),
-                    stage.eval_interval(self.settings.train.eval_every)
-                ])
-            })
-            .collect()
+        let train = &self.settings.train;
+        let canonical = |stage: &ScheduledStage| {
+            let mut parts = vec![
+                json!(stage.canonical()),
+                json!(stage.eval_interval(train.eval_every)),
+            ];
+            parts.extend((train.batch_by != BatchBy::Question).then(|| json!(train.batch_by)));
+            parts
+        };
+        stages.iter().map(canonical).collect()
     }
 
     /// A set's name seeds its shuffle, so it counts.

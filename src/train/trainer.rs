@@ -194,6 +194,7 @@ impl<'a> Trainer<'a> {
                 by_set: &stage.by_set,
                 scores: scores.as_deref(),
                 seed: self.seed.of("curriculum"),
+                batch_by: self.recipe.settings.train.batch_by,
                 registry: self.context.registry,
             };
             let request = self.curriculum.next(&turn)?;

@@ -99,6 +99,9 @@ impl Learner for Native {
         let may_see_order = encoding
             .as_ref()
             .is_some_and(|it| it.layout.shows_option_order(&it.context));
+        let shares_passages = encoding
+            .as_ref()
+            .is_some_and(|it| it.layout.shares_passages());
         let random_part = random_part(&checkpoint, &model);
         let settled = [
             ("model.head", json!(reader.head)),
@@ -122,6 +125,7 @@ impl Learner for Native {
             starts_at_random: random_part.is_some(),
             random_part,
             may_see_order,
+            shares_passages,
             warnings: warnings(setup, &checkpoint),
             shots,
             ignores_names: true,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::deck::Deck;
+use super::sampler::Deck;
 use super::{Curriculum, Difficulty, Outline, Request, Stage, Turn, ranked, scaled};
 use crate::{Choice, Component, Fraction, Problem, Result};
 
@@ -65,7 +65,7 @@ impl Curriculum for Competence {
                 Some(share) if turn.step < scaled(turn.steps, share) => {
                     let lessons = state
                         .opening
-                        .deal(turn.size, turn.seed.of("opening"), |_| turn.lessons());
+                        .deal(turn, turn.seed.of("opening"), |_| turn.lessons());
                     return Ok(Request::Train(lessons));
                 }
                 Some(_) if turn.scores.is_none() => {
@@ -83,15 +83,8 @@ impl Curriculum for Competence {
         let competence = self.competence(turn.step - state.ranked_at, turn.steps - state.ranked_at);
         let available = ((competence * state.ranking.len() as f64).ceil() as usize)
             .clamp(1, state.ranking.len());
-        let mut random = turn.seed.of("draw").nth(turn.step).generator();
-        let drawn =
-            rand::seq::index::sample(&mut random, available, turn.size.min(available)).into_vec();
-        let lessons = drawn
-            .iter()
-            .cycle()
-            .take(turn.size)
-            .map(|&rank| turn.pool.lesson(state.ranking[rank]));
-        Ok(Request::Train(lessons.collect()))
+        let seed = turn.seed.of("draw").nth(turn.step);
+        Ok(Request::Train(turn.draw(seed, &state.ranking[..available])))
     }
 }
 

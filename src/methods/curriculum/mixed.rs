@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::deck::Deck;
+use super::sampler::Deck;
 use super::{Curriculum, Lesson, Outline, Request, Stage, Turn, scaled};
 use crate::{Component, Positive, Problem, Result, Seed};
 
@@ -58,7 +58,7 @@ impl Curriculum for Mixed {
 
     fn next(&self, deck: &mut Deck, turn: &Turn<'_>) -> Result<Request> {
         Ok(Request::Train(deck.deal(
-            turn.size,
+            turn,
             turn.seed.nth(turn.stage),
             |seed| self.full_deck(turn, seed),
         )))

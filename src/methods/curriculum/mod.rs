@@ -2,11 +2,11 @@
 
 mod active;
 mod competence;
-mod deck;
 mod difficulty;
 mod mixed;
 mod pool;
 mod rounds;
+mod sampler;
 mod self_paced;
 mod self_training;
 mod stage;
@@ -16,6 +16,7 @@ mod tests;
 
 pub use difficulty::Difficulty;
 pub use pool::{Outline, Pool};
+pub(crate) use sampler::BatchBy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -138,6 +139,7 @@ pub struct Turn<'a> {
     pub scores: Option<&'a [Vec<f32>]>,
     /// The curriculum's own branch of the trial's seed.
     pub seed: Seed,
+    pub(crate) batch_by: BatchBy,
     pub(crate) registry: &'a Registry,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::deck::Deck;
+use super::sampler::Deck;
 use super::{Lesson, Request, Turn, scaled};
 
 /// The lessons of the current round.
@@ -28,7 +28,7 @@ impl Round {
 
     pub fn deal(&mut self, turn: &Turn<'_>) -> Request {
         let seed = turn.seed.of("round").nth(self.number.unwrap_or(0));
-        Request::Train(self.deck.deal(turn.size, seed, |_| self.lessons.clone()))
+        Request::Train(self.deck.deal(turn, seed, |_| self.lessons.clone()))
     }
 }
 

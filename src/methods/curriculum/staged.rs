@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::deck::Deck;
+use super::sampler::Deck;
 use super::{Curriculum, Outline, Request, Stage, Turn};
 use crate::{Component, Fraction, NonNegative, Positive, Problem, Result};
 
@@ -85,7 +85,7 @@ impl Curriculum for Staged {
             *deck = Deck::default();
         }
         Ok(Request::Train(deck.deal(
-            turn.size,
+            turn,
             turn.seed.nth(turn.stage),
             |_| turn.lessons(),
         )))

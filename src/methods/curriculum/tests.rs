@@ -30,6 +30,17 @@ fn feed(
     size: usize,
     scores: &[[f32; 3]],
 ) -> Vec<Vec<Lesson>> {
+    feed_by(BatchBy::Question, settings, pool, steps, size, scores)
+}
+
+fn feed_by(
+    batch_by: BatchBy,
+    settings: Value,
+    pool: &Pool,
+    steps: usize,
+    size: usize,
+    scores: &[[f32; 3]],
+) -> Vec<Vec<Lesson>> {
     let registry = &Registry::builtin();
     let choice: Choice<dyn AnyCurriculum> = serde_json::from_value(settings).unwrap();
     let mut curriculum = registry.build(&choice).unwrap().start();
@@ -45,6 +56,7 @@ fn feed(
             by_set: &[],
             scores: None,
             seed: Seed::new(1),
+            batch_by,
             registry,
         };
         let mut request = curriculum.next(&turn).unwrap();
@@ -188,4 +200,50 @@ fn each_kind_of_uncertainty_reveals_its_own_question() {
             "{uncertainty}"
         );
     }
+}
+
+#[test]
+fn every_curriculum_keeps_a_passages_questions_together_when_asked() {
+    let passage = |index: usize| {
+        let mut passage = Passage::new(index.to_string(), "word ".repeat(index), None);
+        for _ in 0..4 {
+            passage.ask("why?", vec!["a".into(), "b".into(), "c".into()], Some(0));
+        }
+        passage
+    };
+    let mut pool = Pool::default();
+    pool.add_set(
+        "exam",
+        &Example::from_passages((0..30).map(passage)),
+        Vec::new(),
+    );
+    let curricula = [
+        json!("mixed"),
+        json!({ "type": "staged", "stages": [{ "sets": ["exam"] }] }),
+        json!({ "type": "competence", "initial": 0.5 }),
+        json!("self_paced"),
+        json!({ "type": "self_training", "labelled": 0.9 }),
+        json!({ "type": "active", "labelled": 0.9 }),
+    ];
+    for settings in curricula {
+        let passages_read = |batch_by| {
+            let steps = feed_by(
+                batch_by,
+                settings.clone(),
+                &pool,
+                15,
+                8,
+                &with_losses(&[0.5; 120]),
+            );
+            let runs = |step: &Vec<Lesson>| {
+                step.chunk_by(|a, b| a.question / 4 == b.question / 4)
+                    .count()
+            };
+            steps.iter().map(runs).sum::<usize>()
+        };
+        let counts = [BatchBy::Passage, BatchBy::Question].map(passages_read);
+        assert!(counts[0] < 70 && counts[1] > 100, "{settings}: {counts:?}");
+    }
+    let epochs = feed_by(BatchBy::Passage, json!("mixed"), &pool, 2, 120, &[]);
+    assert!(epochs.iter().all(|epoch| questions(epoch).len() == 120) && epochs[0] != epochs[1]);
 }

@@ -15,6 +15,7 @@ use crate::base::warnings::{Cause, Warnings};
 use crate::base::{files, fingerprint, names};
 use crate::data::{Sets, Split};
 use crate::learner::{Abilities, ArmData, Context, LearnerSettings, Setup};
+use crate::methods::curriculum::BatchBy;
 use crate::nn::Reader;
 use crate::spec::{Arm, Budget, Keep};
 use crate::store::{model_of_trial, verify_model};
@@ -70,6 +71,12 @@ impl Planner<'_> {
         }
         if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
             arm.settings.train.keep = Keep::Last;
+        }
+        let shares_passages = learner
+            .as_ref()
+            .is_some_and(|(abilities, _)| abilities.shares_passages);
+        if !arm.is_written("train", "batch_by") && shares_passages {
+            arm.settings.train.batch_by = BatchBy::Passage;
         }
         let arm = &arm;
         let sets = data.sets.clone();
