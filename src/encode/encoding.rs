@@ -81,7 +81,7 @@ impl Encoding {
                 let alone = if is_tree {
                     prefix_tree::size(&input)
                 } else {
-                    input.batch.tokens.len()
+                    input.batch.tokens.len() + self.copied_tokens(&input.batch)
                 };
                 let before = open.last().filter(|_| is_tree && !self.copies_prefixes);
                 used += alone - before.map_or(0, |before| prefix_tree::overlap(before, &input));
@@ -97,6 +97,14 @@ impl Encoding {
         } else {
             take(join(open))
         }
+    }
+
+    /// The passage again for each question after the first, where attention copies it.
+    fn copied_tokens(&self, batch: &Batch) -> usize {
+        let passage = batch.options.first().filter(|_| self.copies_prefixes);
+        passage.map_or(0, |ranges| {
+            ranges.passage.len() * (batch.questions.len() - 1)
+        })
     }
 
     fn arrange_passage(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {

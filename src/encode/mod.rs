@@ -7,6 +7,7 @@ mod paired;
 mod prefix_tree;
 mod prompt;
 mod settings;
+mod shared_passage;
 mod shots;
 mod single_pass;
 mod tokenizer;
@@ -32,5 +33,6 @@ pub(crate) fn register(registry: &mut crate::Registry) {
     registry
         .add_layout::<paired::Paired>("paired")
         .add_layout::<single_pass::SinglePass>("single_pass")
+        .add_layout::<shared_passage::SharedPassage>("shared_passage")
         .add_layout::<Prompt>(PROMPT);
 }

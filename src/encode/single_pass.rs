@@ -26,7 +26,7 @@ impl Component for SinglePass {}
 
 impl Layout for SinglePass {
     fn shortest(&self, frame: &Frame) -> usize {
-        frame.tokens() + 2 * (marker(frame).len() + 1)
+        frame.tokens() + 2 * (frame.separator().len() + 1)
     }
 
     fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
@@ -39,7 +39,7 @@ impl Layout for SinglePass {
 
 impl SinglePass {
     fn arrange_one(&self, tokens: &Tokens, frame: &Frame, max_length: usize) -> Input {
-        let marker = marker(frame);
+        let marker = frame.separator();
         let room = max_length - frame.tokens();
         // Options that would not keep a token each, in half of the room, go on in further sequences.
         let groups = || {
@@ -123,11 +123,6 @@ impl SinglePass {
         });
         input
     }
-}
-
-/// One separator, where RoBERTa's frame has two. A frame without any lends its opening token.
-fn marker(frame: &Frame) -> &[u32] {
-    frame.between.get(..1).unwrap_or(&frame.open[..1])
 }
 
 #[cfg(test)]

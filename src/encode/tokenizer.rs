@@ -53,6 +53,11 @@ impl Frame {
     pub(crate) fn tokens(&self) -> usize {
         self.open.len() + self.between.len() + self.close.len()
     }
+
+    /// One separator, where RoBERTa's frame has two. A frame without any lends its opening token.
+    pub(crate) fn separator(&self) -> &[u32] {
+        self.between.get(..1).unwrap_or(&self.open[..1])
+    }
 }
 
 pub(crate) struct Tokenizer {

@@ -46,6 +46,7 @@ mod repairs;
 mod reporting;
 mod resuming;
 mod scripts;
+mod shared_passages;
 #[cfg(all(feature = "libtorch", target_os = "linux"))]
 mod simulated_gpu;
 mod soak;

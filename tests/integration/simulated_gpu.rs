@@ -129,8 +129,8 @@ fn gap(a: &Trial, b: &Trial) -> f64 {
 #[test]
 #[ignore = "needs the simulated card"]
 fn every_head_and_layout_trains_as_on_the_cpu() {
-    let lab = Lab::new();
-    let axes = r#"sweep.axes={ "model.head" = ["linear", "dcn", "aoa"], "input.layout" = ["paired", "single_pass"] }"#;
+    let lab = crate::shared_passages::lab();
+    let axes = r#"sweep.axes={ "model.head" = ["linear", "dcn", "aoa"], "input.layout" = ["paired", "single_pass", "shared_passage"] }"#;
     let study = [
         axes,
         UNCONFIRMED,
@@ -139,7 +139,7 @@ fn every_head_and_layout_trains_as_on_the_cpu() {
         "train.keep=last",
     ];
     let on_cpu = lab.run("--runs cpu", &study);
-    assert_eq!(on_cpu.len(), 6);
+    assert_eq!(on_cpu.len(), 9);
     for (card, expected, gaps) in [(&[T4][..], "f32", 0.0..1e-5), (&[], "bf16", 1e-6..0.02)] {
         for (trial, reference) in Machine::new(&lab, card)
             .run("", &study)

@@ -105,7 +105,29 @@ def test_isolated_options_score_as_under_a_mask(tmp_path: Path, race: Path, fami
     assert_same_logits(answers_of(run(spec)[0]), torch.stack(theirs))
 
 
-@torch.no_grad()
+@pytest.mark.parametrize("family", ["electra", "modernbert with biases"])
+def test_a_shared_passage_scores_as_under_a_mask(tmp_path: Path, race: Path, family: str) -> None:
+    """Transformers is given each question alone, and Tripos answers a passage's questions together."""
+    model = built.encoder(family, tmp_path / "model")
+    spec = write_spec(race, "model", "input.layout = 'shared_passage'\ntrain.epochs = 0")
+    shown = json.loads(tripos(BINARY, "data", "show", spec, "--split", "test", "--count", "99", "--json"))["questions"]
+    theirs = [shared_logits(model, question["sequences"][0]) for question in shown]
+    assert_same_logits(answers_of(run(spec)[0]), torch.stack(theirs))
+
+
+def shared_logits(model: Any, sequence: dict[str, list[int]]) -> torch.Tensor:
+    is_separator = (torch.tensor(sequence["ids"]) == 102).long()
+    # 0 for the passage, 1 for the question, and then the options.
+    parts = is_separator.cumsum(0) - is_separator
+    positions = torch.arange(len(parts))
+    options = [parts == option for option in parts[parts > 1].unique()]
+    for option in options:
+        positions[option] = (parts < 2).sum() + torch.arange(option.sum())
+    queries = parts[:, None]
+    sees = (parts == 0) | (queries == parts) | (queries == 1) | ((queries > 1) & (parts == 1))
+    return logits_under(model, sequence, sees, positions, options)
+
+
 def isolated_logits(model: Any, sequence: dict[str, list[int]]) -> torch.Tensor:
     ids = torch.tensor(sequence["ids"])
     # 0 for the passage and question, then each option's number, and the closing separator's.
@@ -116,6 +138,14 @@ def isolated_logits(model: Any, sequence: dict[str, list[int]]) -> torch.Tensor:
         positions[parts == option] = (parts == 0).sum() + torch.arange((parts == option).sum())
     positions[-1] = positions[:-1].max() + 1
     sees = ~is_option[:, None] | (parts == 0) | (parts[:, None] == parts)
+    return logits_under(model, sequence, sees, positions, [parts == option for option in parts[is_option].unique()])
+
+
+@torch.no_grad()
+def logits_under(
+    model: Any, sequence: dict[str, list[int]], sees: torch.Tensor, positions: torch.Tensor, options: list[torch.Tensor]
+) -> torch.Tensor:
+    ids = torch.tensor(sequence["ids"])
     if model.config.model_type == "modernbert":
         is_near = (positions[:, None] - positions).abs() <= model.config.local_attention // 2
         masks = {"full_attention": sees[None, None], "sliding_attention": (sees & is_near)[None, None]}
@@ -123,7 +153,7 @@ def isolated_logits(model: Any, sequence: dict[str, list[int]]) -> torch.Tensor:
     else:
         inputs = {"token_type_ids": torch.tensor([sequence["types"]]), "position_ids": positions[None]}
         states, pool = model.electra(ids[None], sees[None, None], **inputs)[0][0], model.sequence_summary
-    summaries = torch.stack([states[parts == option].mean(0) for option in parts[is_option].unique()])
+    summaries = torch.stack([states[option].mean(0) for option in options])
     return model.classifier(pool(summaries[:, None])).flatten()
 
 
