@@ -102,7 +102,8 @@ fn an_answer_depends_neither_on_the_order_of_options_nor_on_other_questions() {
         let all = predict(trial.dir(), "all.jsonl");
         let mut last = predict(&format!("export{index}"), "last.jsonl");
         last[0]["probabilities"].as_array_mut().unwrap().reverse();
-        assert!(distance(&all[2..], &last) < 1e-6 && distance(&all[..1], &last) > 1e-5);
+        let [same, other] = [2, 0].map(|question| distance(&all[question..=question], &last));
+        assert!(same < 1e-6 && other > 1e-5, "{model}: {same}, {other}");
     }
 }
 
@@ -118,10 +119,6 @@ fn steps_go_by_passage_where_the_layout_shares_it_and_the_order_is_hashed() {
     };
     assert_eq!(order(&[]).0, "question");
     assert_eq!(order(&[LLAMA]).0, "passage");
-    assert_eq!(
-        order(&[LLAMA, "input.layout={ type = 'prompt', share = false }"]).0,
-        "question"
-    );
     let (default, by_passage) = order(&[SHARED]);
     let (stated, by_question) = order(&[SHARED, "train.batch_by=question"]);
     assert_eq!([default, stated], ["passage", "question"]);

@@ -121,10 +121,6 @@ impl Layout for Prompt {
         2
     }
 
-    fn shares_passages(&self) -> bool {
-        self.share
-    }
-
     fn arrange(&self, questions: &[Question<'_>], context: &Context) -> Result<Vec<Input>> {
         questions
             .iter()
