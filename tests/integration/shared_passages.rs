@@ -101,9 +101,9 @@ fn an_answer_depends_neither_on_the_order_of_options_nor_on_other_questions() {
         };
         let all = predict(trial.dir(), "all.jsonl");
         let mut last = predict(&format!("export{index}"), "last.jsonl");
+        assert!(distance(&all[2..], &last) > 1e-4, "{model}");
         last[0]["probabilities"].as_array_mut().unwrap().reverse();
-        let [same, other] = [2, 0].map(|question| distance(&all[question..=question], &last));
-        assert!(same < 1e-6 && other > 1e-5, "{model}: {same}, {other}");
+        assert!(distance(&all[2..], &last) < 1e-6, "{model}");
     }
 }
 
