@@ -35,6 +35,8 @@ pub fn lab() -> Lab {
     let lab = tiny_families::lab();
     lab.write("spec.toml", SPEC);
     lab.write_lines("own/train.jsonl", rows(0..12));
+    let dev = json!({ "passage": "anna did not buy a cup", "question": "what did tom buy?", "options": NOUNS, "answer": 1 });
+    lab.write_lines("own/dev.jsonl", [dev]);
     lab.write_lines("own/test.jsonl", rows(12..16));
     lab
 }
