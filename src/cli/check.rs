@@ -105,15 +105,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         for &seed in &recipe.seeds {
             placements.push((arm.name.as_str(), finder.place(recipe, seed)?));
         }
-        for &seed in plan
-            .spec
-            .compare
-            .confirm_seeds
-            .iter()
-            .filter(|_| recipe.is_random())
-        {
-            confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
-        }
+        confirmed += finder.count_confirmed(recipe, &plan.spec.compare.confirm_seeds)?;
     }
     let lost = Vec::from_iter(Placement::warning(
         placements

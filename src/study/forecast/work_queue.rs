@@ -79,15 +79,7 @@ impl<'a> WorkQueue<'a> {
                     first.push(entry(trial, makes_model && writes_model));
                 }
             }
-            for &seed in plan
-                .spec
-                .compare
-                .confirm_seeds
-                .iter()
-                .filter(|_| recipe.is_random())
-            {
-                confirmed += usize::from(finder.place(recipe, seed)?.is_finished);
-            }
+            confirmed += finder.count_confirmed(recipe, &plan.spec.compare.confirm_seeds)?;
         }
 
         let entries = |arms: &[usize], phase| {

@@ -63,6 +63,14 @@ impl<'a> TrialFinder<'a> {
         }
     }
 
+    /// How many of the arm's trials with these confirmation seeds are finished.
+    pub fn count_confirmed(&self, recipe: &Recipe, seeds: &[u64]) -> Result<usize> {
+        let seeds = seeds.iter().filter(|_| recipe.is_random());
+        seeds
+            .map(|&seed| Ok(usize::from(self.place(recipe, seed)?.is_finished)))
+            .sum()
+    }
+
     pub fn place(&self, recipe: &Recipe, seed: u64) -> Result<Placement> {
         let attempts = self.store.attempts(&recipe.model_hash(seed));
         let latest = attempts[0].record()?;
