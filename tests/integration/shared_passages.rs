@@ -135,3 +135,10 @@ fn a_passage_must_leave_room_for_a_question() {
         &["leaves no room", "the limit is 42"],
     );
 }
+
+#[test]
+fn an_estimate_times_each_order_of_questions() {
+    let axes = "sweep.axes={ 'train.batch_by' = ['question', 'passage'] }";
+    let report = lab().json("check spec.toml --estimate", &[SHARED, axes]);
+    assert_eq!(report["estimate"]["kinds_timed"], 2);
+}

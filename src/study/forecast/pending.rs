@@ -109,6 +109,7 @@ impl PendingTrial {
             json!([
                 settings.curriculum,
                 settings.augment,
+                self.recipe.settings.train.batch_by,
                 Vec::from_iter(stages)
             ])
         });
