@@ -45,6 +45,10 @@ class Encoder:
         self.tokenizer = AutoTokenizer.from_pretrained(checkpoint, split_special_tokens=True)
         self.max_length = max_length
 
+    def cut(self, text: str, tokens: int) -> str:
+        offsets = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+        return text[: offsets[:tokens][-1][1]]
+
     def sequences(self, question: Question) -> list[dict[str, list[int]]]:
         tails = [f"{question.question.strip()} {option.strip()}".rstrip() for option in question.options]
         lengths = [len(ids) for ids in self.tokenizer(tails, add_special_tokens=False)["input_ids"]]
