@@ -85,6 +85,10 @@ impl Cause {
         "the learner does not read ",
         ". Those keys have no effect there, and are not recorded",
     );
+    pub const NO_RUNG: Self = Self::new(
+        "halving drops no point, since it has no rung that is long enough for ",
+        "; raise `sweep.points`, or lower `sweep.min_steps`",
+    );
     pub const ONLY_WARMUP: Self = Self::new(
         "nothing is learned, since the only step is a warm-up at the rate 0: ",
         ". Lower `train.batch_size`, or set `train.warmup = 0`",

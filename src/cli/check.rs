@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use clap::Args;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::flags::{LauncherFlag, SpecFlags, inspect, programs};
@@ -11,7 +12,7 @@ use crate::data::leakage::Leak;
 use crate::spec::Arm;
 use crate::store::Store;
 use crate::study::forecast::Estimate;
-use crate::study::plan::{Placement, Plan, TrialFinder};
+use crate::study::plan::{Ladder, Placement, Plan, TrialFinder};
 use crate::train::Recipe;
 use crate::{Backend, Device, Machine, Registry, Result};
 
@@ -34,6 +35,12 @@ struct Report {
     arms: Vec<ArmWork>,
     /// Arms that a search may add in later rounds. `trials` counts them.
     undrawn_arms: usize,
+    /// By variant, the rungs of its sweep, and last its full trainings. `trials` counts them.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    halving: IndexMap<String, Vec<RungWork>>,
+    /// Whether all arms that train in full see as many questions.
+    #[serde(skip)]
+    is_even: bool,
     /// The most that `compare.confirm_seeds` adds. `trials` counts them.
     confirmation_trials: usize,
     trials: usize,
@@ -58,6 +65,13 @@ struct ArmWork {
     steps: usize,
     questions_seen: usize,
     stages: Vec<crate::train::outcome::StageRecord>,
+}
+
+#[derive(Serialize)]
+struct RungWork {
+    points: usize,
+    /// It trains on an arm's questions divided by this.
+    divisor: usize,
 }
 
 impl Check {
@@ -121,13 +135,37 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
     let confirm_seeds = &plan.spec.compare.confirm_seeds;
     let arms: Vec<_> = plan.arms.iter().zip(plan.short_names()).map(work).collect();
     let design = plan.design(registry)?;
-    let undrawn_arms: usize = design.undrawn.values().sum();
+    let undrawn_arms: usize = plan.undrawn_arms(registry)?.values().sum();
+    let rungs = |ladder: &Ladder| {
+        Vec::from_iter(
+            ladder
+                .sizes()
+                .map(|(points, divisor)| RungWork { points, divisor }),
+        )
+    };
+    let halving = IndexMap::<_, _>::from_iter(
+        plan.ladders
+            .iter()
+            .map(|(variant, ladder)| (variant.clone(), rungs(ladder))),
+    );
+    let promoted: usize = halving
+        .values()
+        .flat_map(|rungs| &rungs[1..])
+        .map(|rung| rung.points)
+        .sum();
+    let full_work = plan
+        .full_arms()
+        .into_iter()
+        .map(|(_, recipe)| recipe.questions());
+    let full_work = Vec::from_iter(full_work.filter(|&questions| questions > 0));
     let confirmation_trials = design.max_confirmed_arms() * confirm_seeds.len();
-    let trials = placements.len() + undrawn_arms * seeds.len() + confirmation_trials;
+    let trials = placements.len() + (undrawn_arms + promoted) * seeds.len() + confirmation_trials;
     let cached = count(|place| place.is_finished) + confirmed.min(confirmation_trials);
     Ok(Report {
         arms,
         undrawn_arms,
+        halving,
+        is_even: full_work.iter().all(|&questions| questions == full_work[0]),
         confirmation_trials,
         trials,
         cached,
@@ -184,20 +222,35 @@ fn describe(report: &Report) -> String {
         0 => String::new(),
         trials => format!(", {trials} only to be evaluated"),
     };
-    let work: Vec<_> = report
-        .arms
-        .iter()
-        .map(|arm| arm.questions_seen)
-        .filter(|&questions| questions > 0)
-        .collect();
-    let is_even = work.iter().all(|&questions| questions == work[0]);
-    let note = if is_even {
+    let halving = String::from_iter(
+        report
+            .halving
+            .iter()
+            .map(|(variant, rungs)| describe_rungs(variant, rungs)),
+    );
+    let note = if report.is_even {
         ""
     } else {
         "\nThe arms do unequal work; `budget = { match = \"VARIANT\" }` holds them to one budget."
     };
     format!(
-        "{arms}\n\n{}, {cached} finished already{evaluated}; {backend} on {device}.{undrawn}{confirming}{note}",
+        "{arms}\n\n{}, {cached} finished already{evaluated}; {backend} on {device}.{halving}{undrawn}{confirming}{note}",
         counted(report.trials, "trial")
+    )
+}
+
+fn describe_rungs(variant: &str, rungs: &[RungWork]) -> String {
+    let describe = |&RungWork { points, divisor }: &RungWork| match divisor {
+        1 => format!("{points} in full"),
+        _ => format!("{points} on 1/{divisor} of the questions"),
+    };
+    let cost: f64 = rungs
+        .iter()
+        .map(|rung| rung.points as f64 / rung.divisor as f64)
+        .sum();
+    format!(
+        "\nOf its points, {variant} trains {}: the work of {cost:.1} full trainings in place of {}.",
+        Vec::from_iter(rungs.iter().map(describe)).join(", then "),
+        rungs[0].points
     )
 }

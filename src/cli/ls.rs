@@ -42,8 +42,7 @@ pub(super) struct RunSummary {
 /// By trial, for a run that has used Slurm.
 pub(super) fn job_states(run: &Run) -> HashMap<String, JobState> {
     let pending = run
-        .arms
-        .iter()
+        .recorded_arms()
         .flat_map(ArmResults::all_trials)
         .filter(|trial| trial.outcome.status == Status::Pending);
     let is_open = run.record.finished.is_none() && run.folder.slurm().exists();
@@ -57,8 +56,7 @@ pub(super) fn job_states(run: &Run) -> HashMap<String, JobState> {
 impl RunSummary {
     pub fn new(run: &Run, job_states: &HashMap<String, JobState>) -> Self {
         let statuses = || {
-            run.arms
-                .iter()
+            run.recorded_arms()
                 .flat_map(ArmResults::all_trials)
                 .map(|trial| trial.outcome.status)
         };

@@ -16,6 +16,8 @@ use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
 
 /// Up to this many trials are listed one by one; `tripos show` lists any number.
 const MAX_LISTED: usize = 12;
+/// Of a sweep with rungs.
+const MAX_POINTS: usize = 9;
 
 /// Train every trial of a spec that is not stored yet, compare the arms, and write a report
 #[derive(Args)]
@@ -135,7 +137,11 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
         };
         let status = format!("{}{note}", trial.status);
         [
-            labels[&trial.arm].clone(),
+            labels
+                .get(&trial.arm)
+                .copied()
+                .unwrap_or(&trial.arm)
+                .clone(),
             trial.seed.to_string(),
             status,
             trial.dir.display().to_string(),
@@ -146,7 +152,19 @@ pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
         .iter()
         .filter(|trial| result.trials.len() <= MAX_LISTED || trial.status == Status::Failed);
     let trials = tabulate(["arm", "seed", "status", "trial"], listed.map(row), 1..2);
-    let mut parts = vec![trials, table(&ArmSummary::table(&result.conclusions.arms))];
+    let mut parts = vec![trials];
+    for halving in &result.conclusions.halving {
+        let rest = match halving.points.len() > MAX_POINTS {
+            true => " The report lists them all.",
+            false => "",
+        };
+        parts.push(format!(
+            "{}\n{}{rest}",
+            table(&halving.table(MAX_POINTS)),
+            halving.caption()
+        ));
+    }
+    parts.push(table(&ArmSummary::table(&result.conclusions.arms)));
     parts.extend(
         result
             .conclusions

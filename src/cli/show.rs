@@ -90,8 +90,7 @@ impl Show {
             state: listed.state,
             arms: run.summaries(),
             trials: run
-                .arms
-                .iter()
+                .recorded_arms()
                 .flat_map(|arm| trials(arm, &job_states))
                 .collect(),
         };

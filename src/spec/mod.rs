@@ -35,7 +35,7 @@ use crate::base::error::Problems;
 use crate::base::names::{ALL_SETS, RESERVED_NAMES};
 use crate::component::node::{Node, Origin};
 use crate::component::{SettingsReader, Uses};
-use crate::methods::search::{Naming, Point};
+use crate::methods::search::{Naming, Point, divisor_of};
 use crate::{Problem, Registry, Result};
 
 const MAX_NAME_BYTES: usize = 100;
@@ -91,6 +91,11 @@ impl Arm {
             label: self.label.as_deref(),
             point: &self.point,
         }
+    }
+
+    /// Above 1 on an early rung, which trains on the arm's questions divided by this.
+    pub fn divisor(&self) -> usize {
+        divisor_of(&self.point)
     }
 
     pub fn is_written(&self, section: &str, key: &str) -> bool {

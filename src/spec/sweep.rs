@@ -11,7 +11,7 @@ use super::{Arm, Recorded, parse};
 use crate::base::error::Problems;
 use crate::component::SettingsReader;
 use crate::component::node::{Node, Origin};
-use crate::methods::search::{Point, Search, label};
+use crate::methods::search::{Point, Search, divisor_of, label, with_share};
 use crate::{Choice, Problem, Registry, Result};
 
 #[derive(Debug)]
@@ -100,6 +100,7 @@ impl Variant {
                 .iter()
                 .for_each(|(keys, value)| drop(tree.set(keys, value.clone())));
         }
+        let taken = with_share(&taken, divisor_of(point));
         self.recorded
             .iter()
             .for_each(|recorded| recorded.fill_arm(&self.name, &taken, &mut tree));

@@ -23,6 +23,7 @@ mod experiments;
 mod exporting;
 mod false_findings;
 mod formats;
+mod halving;
 mod hub;
 #[cfg(target_os = "linux")]
 mod jobs;

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::ensemble_summary::EnsembleSummary;
 use super::findings::Findings;
+use super::halving::Halving;
 use super::run::Run;
 use super::summary::ArmSummary;
 
@@ -14,6 +15,8 @@ pub(crate) struct Conclusions {
     #[serde(flatten)]
     pub findings: Findings,
     pub ensemble: Option<EnsembleSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub halving: Vec<Halving>,
 }
 
 impl Conclusions {
@@ -21,6 +24,7 @@ impl Conclusions {
         Self {
             arms: run.summaries(),
             findings: run.findings_or_warnings(run.scope()),
+            halving: run.halvings(),
             ensemble: run
                 .ensemble
                 .as_ref()

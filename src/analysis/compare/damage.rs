@@ -15,7 +15,7 @@ impl Run {
     pub fn damage(&self, counts_curves: bool) -> Vec<String> {
         let mut damage: IndexSet<_> = self.unread.iter().cloned().collect();
         let once_finished = self.folder.finished_seeds();
-        for arm in &self.arms {
+        for arm in self.recorded_arms() {
             let had_more = once_finished
                 .get(&arm.name)
                 .is_some_and(|&seeds| seeds > arm.finished().count());

@@ -19,8 +19,8 @@ use crate::spec::CompareSettings;
 /// A spec's first round of arms, each with one trial that holds the work planned for it.
 pub(crate) struct Design<'a> {
     pub arms: Vec<(ArmResults, &'a Sets)>,
-    /// By variant, how many arms its search may add.
-    pub undrawn: HashMap<&'a str, usize>,
+    /// By variant, how many more points its search may try.
+    pub unlisted: HashMap<&'a str, usize>,
     pub settings: &'a CompareSettings,
 }
 
@@ -89,13 +89,13 @@ impl Design<'_> {
         let variants = group_by(&self.arms, |(arm, _)| arm.variant.as_str());
         move |arms| {
             let variant = arms[0].variant.as_str();
-            let undrawn = self
-                .undrawn
+            let unlisted = self
+                .unlisted
                 .get(variant)
                 .filter(|_| variants[variant].len() == arms.len())
                 .unwrap_or(&0);
             if is_random(arms) {
-                arms.len() + undrawn
+                arms.len() + unlisted
             } else {
                 1
             }

@@ -19,7 +19,10 @@ impl Run {
     /// The names of every sweep's winner and of the arm that it meets.
     pub fn arms_to_confirm(&self) -> IndexSet<String> {
         let matchups = matchups(&self.arms.iter().collect::<Vec<_>>(), &self.record.compare);
-        let is_lucky = |arms: &Vec<&ArmResults>| arms.len() > 1 && self.pick(arms).origin.is_random;
+        let is_lucky = |arms: &Vec<&ArmResults>| {
+            let picked = self.pick(arms);
+            picked.best_of > 1 && picked.origin.is_random
+        };
         let picked = matchups.iter().filter(|sides| sides.iter().any(is_lucky));
         let arms = picked.flatten().map(|arms| self.pick(arms));
         arms.filter(|arm| arm.has_finished())

@@ -11,7 +11,7 @@ use super::origin::Origin;
 use crate::analysis::questions::{Texts, hash};
 use crate::analysis::stats::group_by;
 use crate::data::Split;
-use crate::methods::search::{Naming, short_names};
+use crate::methods::search::{Naming, divisor_of, short_names};
 use crate::store::{ArmAudit, ArmRecord, EnsembleRecord, RunFolder, RunRecord, Store, TrialLink};
 use crate::train::outcome::Outcome;
 use crate::{Error, Problem, Result};
@@ -19,8 +19,10 @@ use crate::{Error, Problem, Result};
 pub(crate) struct Run {
     pub folder: RunFolder,
     pub record: RunRecord,
-    /// In the order of `record.arms`.
+    /// Those that train in full, in the order of `record.arms`.
     pub arms: Vec<ArmResults>,
+    /// Those on the early rungs of a sweep. They enter no verdict, effect or ensemble.
+    pub early_arms: Vec<ArmResults>,
     pub ensemble: Option<(ArmResults, EnsembleRecord)>,
     pub audits: Vec<ArmAudit>,
     /// Why its ensemble or its audits could not be read.
@@ -99,10 +101,12 @@ impl Run {
                 is_confirmed: false,
             });
         }
+        let (early_arms, arms) = arms.into_iter().partition(|arm| divisor_of(&arm.point) > 1);
         Ok(Self {
             folder,
             record,
             arms,
+            early_arms,
             ensemble: None,
             audits: Vec::new(),
             unread: Vec::new(),
@@ -153,8 +157,21 @@ impl Run {
         )
     }
 
+    /// One for each of `record.arms`.
+    pub fn recorded_arms(&self) -> impl Iterator<Item = &ArmResults> {
+        let mut full = self.arms.iter();
+        let mut early = self.early_arms.iter();
+        self.record
+            .arms
+            .iter()
+            .filter_map(move |arm| match divisor_of(&arm.point) {
+                1 => full.next(),
+                _ => early.next(),
+            })
+    }
+
     pub fn variants(&self) -> Vec<String> {
-        group_by(&self.arms, |arm| arm.variant.clone())
+        group_by(self.recorded_arms(), |arm| arm.variant.clone())
             .into_keys()
             .collect()
     }
@@ -215,8 +232,14 @@ impl Run {
 
     /// The best of one or more arms on dev, which then stands for them all.
     pub fn pick(&self, arms: &[&ArmResults]) -> ArmResults {
+        // Every point that a sweep tried is on its first rung.
+        let early = self
+            .early_arms
+            .iter()
+            .filter(|arm| arm.variant == arms[0].variant);
+        let rungs = group_by(early, |arm| divisor_of(&arm.point));
         ArmResults {
-            best_of: arms.len(),
+            best_of: rungs.first().map_or(arms.len(), |(_, tried)| tried.len()),
             ..self.best(arms.iter().copied()).unwrap_or(arms[0]).clone()
         }
     }
@@ -239,8 +262,7 @@ impl Run {
     /// By arm, the mean dev accuracy that a search goes by.
     pub fn dev_accuracies(&self, variant: &str) -> HashMap<&str, f64> {
         let arms: Vec<_> = self
-            .arms
-            .iter()
+            .recorded_arms()
             .filter(|arm| arm.variant == variant)
             .collect();
         let sets = self.choosing_sets(&arms);
@@ -253,11 +275,10 @@ impl Run {
     fn dev_accuracy(&self, arm: &ArmResults, sets: &[String]) -> Option<f64> {
         let recorded = arm.spread(Split::Dev, sets)?.mean;
         let find_repeats = || {
-            let texts = read_texts(&self.arms, Split::Dev).ok()?;
+            let texts = read_texts(self.recorded_arms(), Split::Dev).ok()?;
             let mut seen = HashSet::new();
             let mut distinct = self
-                .arms
-                .iter()
+                .recorded_arms()
                 .filter(|arm| seen.insert(hash(arm.questions.as_slice())));
             distinct
                 .any(|arm| texts.has_repeats(&arm.questions))

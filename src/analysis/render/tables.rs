@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::table::{Table, cells, nonzero, percent, pooled_column, precise_percent};
 use crate::analysis::compare::{
-    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, ResultColumn, ResultRow,
-    Results, Run, SetAccuracy, signed,
+    ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, Halving, HalvingPoint,
+    ResultColumn, ResultRow, Results, Run, SetAccuracy, signed,
 };
 use crate::analysis::questions::Breakdown;
 use crate::base::names::{ALL_SETS, joined_names};
@@ -88,6 +88,38 @@ impl Findings {
             header,
             rows: self.comparisons.iter().map(row).collect(),
         }
+    }
+}
+
+impl Halving {
+    /// The first `rows` points.
+    pub fn table(&self, rows: usize) -> Table {
+        let rung = |&divisor: &usize| match divisor {
+            1 => "in full".to_owned(),
+            _ => format!("after 1/{divisor}"),
+        };
+        let row = |point: &HalvingPoint| {
+            let dev = point.dev.iter().map(|&dev| percent_or_dash(dev));
+            let mut cells = Vec::from_iter([point.label.clone()].into_iter().chain(dev));
+            cells.resize(1 + self.divisors.len(), String::new());
+            cells
+        };
+        Table {
+            header: ["point".to_owned()]
+                .into_iter()
+                .chain(self.divisors.iter().map(rung))
+                .collect(),
+            rows: self.points.iter().take(rows).map(row).collect(),
+            figures: 1..1 + self.divisors.len(),
+        }
+    }
+
+    pub fn caption(&self) -> String {
+        format!(
+            "Dev accuracy of the {} points of {}, after each share of a full training. An empty cell marks a point that was dropped.",
+            self.points.len(),
+            self.variant_label
+        )
     }
 }
 

@@ -92,7 +92,7 @@ impl Axes {
             .find(|(_, axis)| matches!(axis, Axis::Range(_)))
         {
             Some((key, _)) => Err(Problem::new(format!("the axis `{key}` is a range"))
-                .hint("list its values, or use `random` or `tpe`")),
+                .hint("list its values, or use `random`, `halving` or `tpe`")),
             None => Ok(()),
         }
     }

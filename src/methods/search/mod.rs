@@ -2,6 +2,7 @@
 
 mod axes;
 mod grid;
+mod halving;
 mod random;
 mod short_names;
 mod tpe;
@@ -22,6 +23,7 @@ pub(crate) fn register(registry: &mut Registry) {
         .add_search::<grid::Grid>("grid")
         .add_search::<grid::OneAtATime>("one_at_a_time")
         .add_search::<random::Random>("random")
+        .add_search::<halving::Halving>("halving")
         .add_search::<tpe::Tpe>("tpe");
 }
 
@@ -38,6 +40,38 @@ pub trait Search {
 
     /// The next round, given the results of all earlier ones in the order proposed. An empty round ends the search.
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem>;
+
+    /// For a search that tries its first round briefly: the rungs that thin it out, shortest first. The round has this
+    /// many points, and the shortest of their full trainings this many steps. A point that is dropped has no result.
+    fn rungs(&self, _points: usize, _steps: usize) -> Option<Vec<Rung>> {
+        None
+    }
+}
+
+/// A brief training of some points, with a whole schedule of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rung {
+    /// It trains on an arm's questions divided by this, which is 2 or more.
+    pub divisor: usize,
+    /// How many of the best on dev go on.
+    pub keep: usize,
+}
+
+/// The key under which a point on a rung has its share of the questions, such as `1/9`. No axis has this name.
+const SHARE: &str = "share";
+
+/// The point on the rung with this divisor. With 1, it trains in full.
+pub(crate) fn with_share(point: &Point, divisor: usize) -> Point {
+    let mut point = point.clone();
+    point.shift_remove(SHARE);
+    point.extend((divisor > 1).then(|| (SHARE.to_owned(), format!("1/{divisor}").into())));
+    point
+}
+
+/// The inverse of [`with_share`].
+pub(crate) fn divisor_of(point: &Point) -> usize {
+    let divisor = || point.get(SHARE)?.as_str()?.strip_prefix("1/")?.parse().ok();
+    divisor().unwrap_or(1)
 }
 
 /// The result of a point.

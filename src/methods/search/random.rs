@@ -45,15 +45,20 @@ impl Search for Random {
     }
 
     fn propose(&self, finished: &[Finished]) -> Result<Vec<Point>, Problem> {
-        let count = if finished.is_empty() {
-            self.points.get()
-        } else {
-            0
-        };
-        Ok(new_points(count, finished, |attempt, _| {
-            draw(&self.axes, Seed::new(self.seed).nth(attempt))
-        }))
+        Ok(one_round(&self.axes, self.points, self.seed, finished))
     }
+}
+
+pub(super) fn one_round(
+    axes: &Axes,
+    points: NonZeroUsize,
+    seed: u64,
+    finished: &[Finished],
+) -> Vec<Point> {
+    let count = if finished.is_empty() { points.get() } else { 0 };
+    new_points(count, finished, |attempt, _| {
+        draw(axes, Seed::new(seed).nth(attempt))
+    })
 }
 
 pub(super) fn draw(axes: &Axes, seed: Seed) -> Point {

@@ -104,3 +104,19 @@ fn tpe_spends_its_later_points_nearer_a_planted_best_than_random_does() {
         later_mean("random")
     );
 }
+
+#[test]
+fn halving_starts_at_the_first_rung_that_is_long_enough() {
+    let settings = json!({ "type": "halving", "axes": { "a": { "min": 0.0, "max": 1.0 } } });
+    let choice: Choice<dyn Search> = serde_json::from_value(settings).unwrap();
+    let search = Registry::builtin().build(&choice).unwrap();
+    let rungs = |points, steps| {
+        let rungs = search.rungs(points, steps).unwrap();
+        Vec::from_iter(rungs.iter().map(|rung| (rung.divisor, rung.keep)))
+    };
+    assert_eq!(rungs(27, 5400), [(27, 9), (9, 3), (3, 1)]);
+    assert_eq!(rungs(27, 5399), [(9, 3), (3, 1)]);
+    assert_eq!(rungs(16, 5400), [(9, 6), (3, 2)]);
+    assert_eq!(rungs(27, 599), []);
+    assert_eq!(rungs(2, 5400), []);
+}

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
+use super::later_rounds::Placeholder;
 use super::pending::{PendingTrial, RoundBuilder};
 use crate::spec::KeepWeights;
 use crate::store::Store;
@@ -82,11 +83,11 @@ impl<'a> WorkQueue<'a> {
             confirmed += finder.count_confirmed(recipe, &plan.spec.compare.confirm_seeds)?;
         }
 
-        let entries = |arms: &[usize], phase| {
-            let entry = |&arm: &usize| QueuedTrial {
+        let entries = |arms: &[Placeholder<'_>], phase| {
+            let entry = |&(arm, recipe): &Placeholder<'_>| QueuedTrial {
                 arm,
                 phase,
-                trial: PendingTrial::new(&plan.arms[arm].1),
+                trial: PendingTrial::new(recipe),
                 writes_model,
             };
             arms.iter().map(entry).collect()

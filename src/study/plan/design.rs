@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Plan;
 use crate::analysis::{self, Design, Origin, TrialResults};
 use crate::data::Split;
+use crate::methods::search::short_names;
 use crate::store::TrialFolder;
 use crate::train::Recipe;
 use crate::train::outcome::{Outcome, Work};
@@ -12,7 +13,9 @@ use crate::{Registry, Result, Status, spec};
 
 impl Plan<'_> {
     pub fn design(&self, registry: &Registry) -> Result<Design<'_>> {
-        let arms = self.arms.iter().zip(self.short_names());
+        let arms = self.full_arms();
+        let labels = short_names(&Vec::from_iter(arms.iter().map(|(arm, _)| arm.naming())));
+        let arms = arms.into_iter().zip(labels);
         let arms = arms
             .map(|((arm, recipe), label)| {
                 (
@@ -24,9 +27,13 @@ impl Plan<'_> {
                 )
             })
             .collect();
+        let mut unlisted = self.undrawn_arms(registry)?;
+        for (variant, ladder) in &self.ladders {
+            *unlisted.entry(variant).or_default() += ladder.full_arms.len() - ladder.finalists();
+        }
         Ok(Design {
             arms,
-            undrawn: self.undrawn_arms(registry)?,
+            unlisted,
             settings: &self.spec.compare,
         })
     }

@@ -4,6 +4,7 @@ mod design;
 mod evaluation;
 mod inputs;
 mod inspection;
+mod ladder;
 mod leak_filter;
 mod lineage;
 mod placement;
@@ -31,6 +32,7 @@ use crate::train::Recipe;
 use crate::train::outcome::{LeftOut, describe_changes};
 use crate::{Machine, Problem, Registry, Result, Spec};
 use inputs::InputCache;
+pub(crate) use ladder::Ladder;
 pub(crate) use leak_filter::LeakFilter;
 pub(crate) use lineage::Lineage;
 pub(crate) use placement::{Placement, TrialFinder};
@@ -44,6 +46,8 @@ pub(crate) struct Plan<'a> {
     pub memo: Arc<Memo>,
     /// Those of the first round, and then those that searches have added.
     pub arms: Vec<(Arm, Arc<Recipe>)>,
+    /// By variant.
+    pub ladders: IndexMap<String, Ladder>,
     pub warnings: Warnings,
     /// Hashes of what has been inspected, so that arms which read alike are inspected once.
     inspected: HashSet<String>,
@@ -64,17 +68,24 @@ impl<'a> Plan<'a> {
             cache,
             memo: Arc::default(),
             arms: Vec::new(),
+            ladders: IndexMap::new(),
             warnings: Warnings::default(),
             inspected: HashSet::new(),
         };
         let stop = Stop::default();
         let mut planner = plan.planner(registry, &stop);
-        let arms = planner.recipes(spec.arms.clone());
+        let mut arms = planner.recipes(spec.arms.clone());
         planner.check_axes();
         planner.check_ignored_keys(&arms);
         planner.check_conclusions(&arms);
         planner.problems.check()?;
-        Ok(Self { arms, ..plan })
+        let ladders = planner.ladders(&mut arms)?;
+        planner.problems.check()?;
+        Ok(Self {
+            arms,
+            ladders,
+            ..plan
+        })
     }
 
     fn planner<'b>(&'b mut self, registry: &'b Registry, stop: &'b Stop) -> Planner<'b> {
@@ -224,6 +235,21 @@ impl<'a> Plan<'a> {
             .flat_map(|(_, recipe)| &recipe.settings.data);
         let shuffled = sets.filter(|(_, set)| set.sampling.shuffle_options == Some(true));
         describe_changes(&self.left_out(), shuffled.map(|(name, _)| name))
+    }
+
+    /// The arms, where those on a rung give way to as many full trainings as will come of them.
+    pub fn full_arms(&self) -> Vec<&(Arm, Arc<Recipe>)> {
+        let mut seen = HashSet::new();
+        let variants = self.arms.chunk_by(|a, b| a.0.variant == b.0.variant);
+        variants
+            .flat_map(|arms| match self.ladders.get(&arms[0].0.variant) {
+                Some(ladder) if seen.insert(&arms[0].0.variant) => {
+                    &ladder.full_arms[..ladder.finalists()]
+                }
+                Some(_) => &[],
+                None => arms,
+            })
+            .collect()
     }
 
     /// By variant, how many arms its search may still add.

@@ -83,8 +83,9 @@ impl Planner<'_> {
         let mut stage_plan =
             self.stage_plan(arm, &sets, learner.as_ref().map(|(abilities, _)| abilities))?;
         let select_on = self.keep(arm, &[], stage_plan.select_on(arm, &sets));
-        if arm.settings.budget.is_some() && !stage_plan.stages.is_empty() {
-            let questions = self.budget(arm)?;
+        let divisor = arm.divisor();
+        if (arm.settings.budget.is_some() || divisor > 1) && !stage_plan.stages.is_empty() {
+            let questions = self.budget(arm)? / divisor;
             self.keep(arm, &["budget"], stage_plan.scale_to(questions))?;
         }
         let (abilities, applied) = learner?;

@@ -128,7 +128,7 @@ pub(crate) fn evaluate(
 
     if !record.compare.on.is_empty()
         && !record.compare.on.contains(&new.name)
-        && names.len() == record.arms.len()
+        && names.len() == run.arms.len()
     {
         record.compare.on.push(new.name.clone());
     }

@@ -5,6 +5,7 @@ mod audit;
 mod evaluate;
 mod live;
 mod new_set;
+mod rounds;
 mod runner;
 mod tensorboard;
 

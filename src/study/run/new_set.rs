@@ -51,7 +51,7 @@ impl NewSet {
             .record
             .arms
             .iter()
-            .zip(&run.arms)
+            .zip(run.recorded_arms())
             .filter(|(arm, _)| arms.contains(&arm.name))
         {
             let examples =

@@ -8,11 +8,11 @@ use chrono::Utc;
 
 use super::allocator::TrialAllocator;
 use super::live::LiveOutputs;
+use super::rounds::Rounds;
 use super::{Effort, RunResult, TrialResult};
 use crate::analysis::{ArmResults, Run};
 use crate::base::stop::Stop;
 use crate::learner::Context;
-use crate::methods::search::Finished;
 use crate::spec::KeepWeights;
 use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
 use crate::study::forecast::{PRUNE_EVERY, PendingTrial};
@@ -134,39 +134,24 @@ impl Runner<'_, '_> {
     /// Returns whether every search came to its end.
     fn train_rounds(&mut self) -> Result<bool> {
         let registry = self.registry;
-        let variants = &self.plan.spec.variants;
-        let mut rounds = variants
-            .iter()
-            .map(|variant| variant.propose(registry, &[]))
+        let ladders = &self.plan.ladders;
+        let variants = self.plan.spec.variants.iter();
+        let mut searches = variants
+            .map(|variant| Rounds::new(registry, variant, ladders.get(&variant.name)))
             .collect::<Result<Vec<_>>>()?;
-        let mut histories = vec![Vec::new(); variants.len()];
-        while rounds.iter().any(|round| !round.is_empty()) {
+        while !searches.iter().all(Rounds::is_over) {
             self.record_new_arms()?;
             if !self.run_allocated(&self.plan.later_rounds(registry)?)? {
                 return Ok(false);
             }
             let run = self.snapshot();
             let mut new_arms = indexmap::IndexMap::new();
-            for ((variant, round), history) in variants.iter().zip(&mut rounds).zip(&mut histories)
-            {
-                let dev = run.dev_accuracies(&variant.name);
-                for point in round.drain(..) {
-                    history.push(Finished {
-                        dev: dev
-                            .get(variant.arm(registry, &point)?.name.as_str())
-                            .copied(),
-                        point,
-                    });
-                }
-                *round = variant.propose(registry, history)?;
-                for point in round {
-                    let arm = variant.arm(registry, point)?;
-                    new_arms.extend(
-                        run.arm(&arm.name)
-                            .is_none()
-                            .then(|| (arm.name.clone(), arm)),
-                    );
-                }
+            for search in &mut searches {
+                let arms = search.advance(registry, &run.dev_accuracies(&search.variant.name))?;
+                let arms = arms
+                    .into_iter()
+                    .filter(|arm| run.arm_record(&arm.name).is_none());
+                new_arms.extend(arms.map(|arm| (arm.name.clone(), arm)));
             }
             self.plan
                 .extend(registry, new_arms.into_values().collect())?;
@@ -385,7 +370,7 @@ impl Runner<'_, '_> {
             .map(|arm: &ArmResults| &arm.name)
             .chain(&members)
             .collect();
-        for (record, arm) in self.record.arms.iter_mut().zip(&run.arms) {
+        for (record, arm) in self.record.arms.iter_mut().zip(run.recorded_arms()) {
             record.keeps_weights &= !arm.has_ended() || wanted.contains(&arm.name);
             for link in &record.trials {
                 unwanted.extend(link.stages.iter().map(|hash| self.store.shared_stage(hash)));
@@ -399,7 +384,7 @@ impl Runner<'_, '_> {
             .record
             .arms
             .iter()
-            .zip(&run.arms)
+            .zip(run.recorded_arms())
             .filter(|(_, arm)| !arm.has_ended())
         {
             let waiting = record.trials.iter().filter(|link| {
@@ -431,8 +416,7 @@ impl Runner<'_, '_> {
         let mut seen = HashSet::new();
         let mut trials = Vec::new();
         for (arm, trial) in run
-            .arms
-            .iter()
+            .recorded_arms()
             .flat_map(|arm| arm.all_trials().map(move |trial| (arm, trial)))
         {
             let folder = trial.folder().expect("a run's arms are trials");

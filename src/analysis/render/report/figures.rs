@@ -125,7 +125,7 @@ pub(crate) fn write_figures(
 }
 
 pub(super) fn unfinished(run: &Run) -> Option<String> {
-    let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
+    let trials = || run.recorded_arms().flat_map(ArmResults::all_trials);
     let ended = trials()
         .filter(|trial| trial.outcome.status != Status::Pending)
         .count();

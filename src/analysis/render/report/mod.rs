@@ -49,6 +49,8 @@ struct Page {
     arms: Table,
     /// Says which arms the figures, the errors and the settings leave out.
     selection: String,
+    /// Each with its caption.
+    halving: Vec<(String, Table)>,
     audits: Table,
     ensemble: Option<Table>,
     slices: Vec<Table>,
@@ -102,6 +104,12 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
             .map(|caption| (caption, Effect::table(&findings.effects))),
         arms: ArmSummary::table(&conclusions.arms),
         selection: selection.note.clone(),
+        halving: Vec::from_iter(
+            conclusions
+                .halving
+                .iter()
+                .map(|halving| (halving.caption(), halving.table(usize::MAX))),
+        ),
         audits: ArmAudit::table(run, &run.audits),
         ensemble: conclusions.ensemble.as_ref().map(EnsembleSummary::table),
         slices: Breakdown::tables(&labels, &breakdowns),
@@ -125,6 +133,9 @@ fn why_no_verdict(conclusions: &Conclusions) -> String {
             first.label,
             joined_names(&first.chosen_on)
         ),
+        None if !conclusions.halving.is_empty() => {
+            "No verdict: that takes two arms that were trained in full. The sweep's rungs are below.".to_owned()
+        }
         None => "No verdict: that takes two arms with finished trials.".to_owned(),
     }
 }

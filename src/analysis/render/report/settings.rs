@@ -118,7 +118,7 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
             }
         )
     });
-    let trials = || run.arms.iter().flat_map(ArmResults::all_trials);
+    let trials = || run.recorded_arms().flat_map(ArmResults::all_trials);
     let seeds: IndexSet<_> = trials().map(|trial| trial.seed.to_string()).collect();
     let sets = record.arms.iter().flat_map(|arm| &arm.settings.data);
     let shuffled = sets.filter(|(_, set)| set.shuffle_options == Some(true));
@@ -158,7 +158,7 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
 }
 
 pub(super) fn trials(run: &Run) -> Table {
-    let rows = run.arms.iter().flat_map(|arm| {
+    let rows = run.recorded_arms().flat_map(|arm| {
         arm.all_trials().map(|trial| {
             let outcome = &trial.outcome;
             let folder = trial
