@@ -85,6 +85,10 @@ impl Cause {
         "the learner does not read ",
         ". Those keys have no effect there, and are not recorded",
     );
+    pub const SLOW_BF16: Self = Self::new(
+        "this processor has no bf16 instructions, so `train.precision = \"bf16\"` is far slower than f32 in ",
+        "",
+    );
     pub const NO_RUNG: Self = Self::new(
         "halving drops no point, since it has no rung that is long enough for ",
         "; raise `sweep.points`, or lower `sweep.min_steps`",

@@ -251,6 +251,15 @@ impl Compute {
         }
     }
 
+    /// Whether this processor would do bf16's products without instructions for them, which is slower than f32.
+    pub fn emulates(&self, precision: Precision) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        let has_bf16 = is_x86_feature_detected!("avx512bf16"); // as has every processor with AMX
+        #[cfg(not(target_arch = "x86_64"))]
+        let has_bf16 = std::arch::is_aarch64_feature_detected!("bf16");
+        precision == Precision::Bf16 && self.device == Device::Cpu && !self.is_remote && !has_bf16
+    }
+
     /// The fused kernels. On a GPU, only [`Arithmetic`](super::Arithmetic) knows whether they can be trusted.
     pub(super) fn kernels(&self, precision: Precision) -> Kernels {
         Kernels::new(self.backend, self.device, precision == Precision::Bf16)

@@ -241,6 +241,17 @@ fn bf16_stays_near_f32() {
         "{}",
         distance(&full, &half)
     );
+    #[cfg(target_arch = "x86_64")]
+    {
+        let checked = lab.json(
+            "check spec.toml --backend libtorch --device cpu",
+            &["train.precision=bf16"],
+        );
+        let is_warned = checked["warnings"]
+            .to_string()
+            .contains("no bf16 instructions");
+        assert_eq!(is_warned, !is_x86_feature_detected!("avx512bf16"));
+    }
 }
 
 #[test]

@@ -191,6 +191,9 @@ impl Planner<'_> {
             .problems
             .keep_with(check_learner(self.context, arm, data), place)?;
         self.warnings.extend(abilities.warnings.iter());
+        if abilities.uses_backend && self.context.compute.emulates(applied.train.precision) {
+            self.warnings.add(Cause::SLOW_BF16, arm.variant.clone());
+        }
         // Nobody expects a file of answers to read them.
         if !unread_keys.is_empty() && abilities.reads_questions {
             self.warnings.add(

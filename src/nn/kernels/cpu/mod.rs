@@ -6,7 +6,7 @@ mod log_probs;
 mod math;
 mod matrix;
 mod norm;
-mod product;
+pub(super) mod product;
 mod tiles;
 
 pub use matrix::{Matrix, View};

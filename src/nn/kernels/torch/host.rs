@@ -5,6 +5,8 @@ use std::ptr::NonNull;
 
 use burn::backend::LibTorch;
 use burn::backend::libtorch::TchTensor;
+use half::bf16;
+use rayon::prelude::*;
 use tch::{Device, Kind, Tensor as Raw};
 
 use super::shim;
@@ -67,13 +69,24 @@ pub fn bf16_product(left: View<'_>, right: View<'_>, start: Start<'_>) -> Vec<f3
         };
         lent.to_kind(Kind::BFloat16)
     };
-    let product = lend(left).matmul(&lend(right)).to_kind(Kind::Float);
-    let sum = match start {
-        Start::Zero => product,
-        Start::EachRow(row) => product + Raw::from_slice(row),
-        Start::Matrix(values) => shim::adopt(values).view_as(&product) + product,
+    let product = lend(left).matmul(&lend(right)).contiguous();
+    let columns = right.shape[1];
+    let mut sums = match start {
+        Start::Zero => vec![0.0; product.numel()],
+        Start::EachRow(row) => row.repeat(left.shape[0]),
+        Start::Matrix(values) => values,
     };
-    LibTorch::values(&LibTorch::contiguous(TchTensor::new(sum))).to_vec()
+    // SAFETY: it is contiguous bf16 on the host, and `lend` has refused an empty side.
+    let terms: &[bf16] =
+        unsafe { std::slice::from_raw_parts(product.data_ptr().cast(), product.numel()) };
+    let rows = sums.par_chunks_mut(columns).zip(terms.par_chunks(columns));
+    rows.for_each(|(sums, terms)| {
+        for (sum, term) in sums.iter_mut().zip(terms) {
+            // bf16 is the upper half of f32. `to_f32` also looks for NaN, which keeps this from being vectorised.
+            *sum += f32::from_bits(u32::from(term.to_bits()) << 16);
+        }
+    });
+    sums
 }
 
 /// After each of LibTorch's operations, LLVM's OpenMP would keep every core busy for 200 ms, in the CPU engine's way.
@@ -90,6 +103,45 @@ pub fn stop_spinning() {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::nn::kernels::cpu::product::tests::{by_loops, numbers, view};
+
+    #[test]
+    fn a_bf16_product_rounds_its_factors_and_its_result_but_not_its_start() {
+        let rounded = |values: &[f32]| {
+            Vec::from_iter(values.iter().map(|&value| bf16::from_f32(value).to_f32()))
+        };
+        // Rounding makes these whole numbers, whose sums are exact in f32.
+        let factors = |count, step| {
+            Vec::from_iter(numbers(count, step).into_iter().map(|whole| whole * 1.001))
+        };
+        let [rows, depth, columns] = [37, 300, 70];
+        let [left, right] = [factors(rows * depth, 3), factors(depth * columns, 7)];
+        let first = factors(rows * columns, 5);
+        for flips in [[false, false], [false, true], [true, false], [true, true]] {
+            let expected = rounded(&by_loops(
+                view(&rounded(&left), [rows, depth], flips[0]),
+                view(&rounded(&right), [depth, columns], flips[1]),
+            ));
+            let plus = |period: usize| {
+                Vec::from_iter(
+                    expected
+                        .iter()
+                        .zip(first[..period].iter().cycle())
+                        .map(|(sum, start)| sum + start),
+                )
+            };
+            let product = |start| {
+                bf16_product(
+                    view(&left, [rows, depth], flips[0]),
+                    view(&right, [depth, columns], flips[1]),
+                    start,
+                )
+            };
+            assert_eq!(product(Start::Zero), expected);
+            assert_eq!(product(Start::EachRow(&first[..columns])), plus(columns));
+            assert_eq!(product(Start::Matrix(first.clone())), plus(first.len()));
+        }
+    }
 
     #[test]
     fn an_empty_tensor_is_an_empty_slice_with_an_address() {
