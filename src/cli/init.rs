@@ -48,14 +48,10 @@ impl Init {
         let text = match &self.path {
             Some(path) => {
                 let passages = self.input.read(path)?;
-                let has_passages = passages
-                    .iter()
-                    .any(|passage| !passage.text.trim().is_empty());
-                let rest =
-                    STARTER.replace("PART", if has_passages { "passage" } else { "question" });
                 format!(
-                    "{name}\nseeds = [1, 2, 3]\n{}\n{rest}",
-                    self.sets(path, &passages)?
+                    "{name}\nseeds = [1, 2, 3]\n{}\n{}",
+                    self.sets(path, &passages)?,
+                    starter(&passages)
                 )
             }
             None => QUICKSTART.replace("name = \"quickstart\"", &name),
@@ -123,6 +119,23 @@ impl Init {
         let to = path::absolute(path).map_err(|cause| Problem::unreadable(path, cause))?;
         Ok(pathdiff::diff_paths(&to, from).unwrap_or(to))
     }
+}
+
+/// The model, and a control that suits these passages.
+fn starter(passages: &[Passage]) -> String {
+    let texts = passages
+        .iter()
+        .filter(|passage| !passage.text.trim().is_empty());
+    let questions: usize = texts.clone().map(|passage| passage.questions.len()).sum();
+    let count = texts.count();
+    let input = match count > 0 && questions >= 2 * count {
+        true => {
+            "layout = \"shared_passage\"    # reads a passage once for all its questions\nmax_length = 512"
+        }
+        false => "max_length = 256",
+    };
+    let part = if count > 0 { "passage" } else { "question" };
+    STARTER.replace("INPUT", input).replace("PART", part)
 }
 
 fn toml_of(value: &Value) -> String {

@@ -154,6 +154,32 @@ fn init_writes_a_spec_that_runs_and_never_overwrites() {
 }
 
 #[test]
+fn init_shares_passages_that_have_several_questions() {
+    let lab = Lab::new();
+    for (name, questions, is_shared) in [("one", 1, false), ("several", 3, true)] {
+        let row = |at: usize| format!("box {} holds a pen,which {at}?,pen,hat,A\n", at / questions);
+        let rows = String::from_iter((0..12 * questions).map(row));
+        lab.write(
+            &format!("{name}.csv"),
+            format!("passage,question,A,B,answer\n{rows}"),
+        );
+        lab.stdout(&format!("init {name}.csv --out {name}.toml"), &[]);
+        assert_eq!(
+            lab.read(&format!("{name}.toml")).contains("shared_passage"),
+            is_shared
+        );
+    }
+    let tiny = [
+        "model.pretrained=bert",
+        "input.max_length=48",
+        "seeds=[1]",
+        "train.epochs=1",
+    ];
+    let trials = &lab.json("run several.toml", &tiny)["trials"];
+    assert_eq!(column(trials, "arm"), json!(["full", "no_passage"]));
+}
+
+#[test]
 fn init_makes_a_set_of_each_level_and_explains_what_cannot_be_trained_on() {
     let (lab, _) = lab_with_specs();
     lab.stdout("init data/RACE", &[]);
