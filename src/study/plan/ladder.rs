@@ -11,11 +11,13 @@ use crate::spec::{Arm, Variant};
 use crate::train::Recipe;
 use crate::{Problem, Result};
 
+type PlannedArm = (Arm, Arc<Recipe>);
+
 pub(crate) struct Ladder {
     /// Never empty.
     pub rungs: Vec<Rung>,
     /// Every point, as it would train in full.
-    pub full_arms: Vec<(Arm, Arc<Recipe>)>,
+    pub full_arms: Vec<PlannedArm>,
     /// For each rung, one point's recipe on the next. It stands for those that will go on.
     pub stand_ins: Vec<Arc<Recipe>>,
 }
@@ -39,10 +41,7 @@ impl Ladder {
 
 impl Planner<'_> {
     /// By variant. Where one has a ladder, its arms give way to those of its first rung.
-    pub fn ladders(
-        &mut self,
-        arms: &mut Vec<(Arm, Arc<Recipe>)>,
-    ) -> Result<IndexMap<String, Ladder>> {
+    pub fn ladders(&mut self, arms: &mut Vec<PlannedArm>) -> Result<IndexMap<String, Ladder>> {
         let mut ladders = IndexMap::new();
         for variant in &self.spec.variants {
             let Some(sweep) = &variant.sweep else {
@@ -83,8 +82,8 @@ impl Planner<'_> {
         &mut self,
         variant: &Variant,
         rungs: Vec<Rung>,
-        full_arms: Vec<(Arm, Arc<Recipe>)>,
-    ) -> Result<(Ladder, Vec<(Arm, Arc<Recipe>)>)> {
+        full_arms: Vec<PlannedArm>,
+    ) -> Result<(Ladder, Vec<PlannedArm>)> {
         let (middle, full_recipe) = &full_arms[full_arms.len() / 2];
         let mut by = self.spec.compare.by.iter();
         if let Some(axis) = by.find(|&axis| middle.point.contains_key(axis)) {
