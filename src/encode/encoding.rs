@@ -73,23 +73,31 @@ impl Encoding {
                 Batch::concat(inputs)
             }
         };
-        let mut open = Vec::new();
+        let mut open = Vec::<Input>::new();
         let mut used = 0;
+        // Where the last passage's questions start in `open`.
+        let mut last_passage = 0;
         for passages in passage_spans(examples).chunks(PASSAGES_AT_ONCE) {
             let span = passages[0].start..passages[passages.len() - 1].end;
+            let mut next = span.start;
             for input in self.arrange(&examples[span.clone()], &tokens[span])? {
-                let alone = if is_tree {
-                    prefix_tree::size(&input)
-                } else {
-                    input.batch.tokens.len() + self.copied_tokens(&input.batch)
-                };
-                let before = open.last().filter(|_| is_tree && !self.copies_prefixes);
-                used += alone - before.map_or(0, |before| prefix_tree::overlap(before, &input));
-                if used > self.context.token_budget && !open.is_empty() {
-                    take(join(std::mem::take(&mut open)))?;
-                    used = alone;
+                if passages.iter().any(|passage| passage.start == next) {
+                    last_passage = open.len();
                 }
+                next += input.batch.questions.len();
                 open.push(input);
+                used += self.added_tokens(&open);
+                while used > self.context.token_budget && open.len() > 1 {
+                    // A tree would read a split passage twice, so all its questions wait for the next batch.
+                    let end = match std::mem::take(&mut last_passage) {
+                        start if is_tree && start > 0 => start,
+                        _ => open.len() - 1,
+                    };
+                    take(join(open.drain(..end).collect()))?;
+                    used = (1..=open.len())
+                        .map(|end| self.added_tokens(&open[..end]))
+                        .sum();
+                }
             }
         }
         if open.is_empty() {
@@ -99,12 +107,24 @@ impl Encoding {
         }
     }
 
-    /// The passage again for each question after the first, where attention copies it.
-    fn copied_tokens(&self, batch: &Batch) -> usize {
-        let passage = batch.options.first().filter(|_| self.copies_prefixes);
-        passage.map_or(0, |ranges| {
-            ranges.passage.len() * (batch.questions.len() - 1)
-        })
+    /// What the last of a batch's inputs adds to it.
+    fn added_tokens(&self, inputs: &[Input]) -> usize {
+        let is_tree = self.layout.is_for_language_models();
+        match inputs {
+            [] => 0,
+            [.., before, input] if is_tree && !self.copies_prefixes => {
+                prefix_tree::size(input) - prefix_tree::overlap(before, input)
+            }
+            [.., input] if is_tree => prefix_tree::size(input),
+            [.., Input { batch, .. }] => {
+                // Where attention copies the passage, it counts again for each question after the first.
+                let copied = batch.options.first().filter(|_| self.copies_prefixes);
+                batch.tokens.len()
+                    + copied.map_or(0, |ranges| {
+                        ranges.passage.len() * (batch.questions.len() - 1)
+                    })
+            }
+        }
     }
 
     fn arrange_passage(&self, questions: &[Question<'_>]) -> Result<Vec<Input>> {

@@ -82,6 +82,16 @@ fn a_step_is_the_same_whether_its_questions_share_their_passage_or_not() {
 }
 
 #[test]
+fn a_micro_batch_keeps_a_passage_whole_if_it_fits() {
+    let lab = lab();
+    // Each of the 6 steps has two passages, which have at most four words in common.
+    let roomy = tokens(&lab.train(&[LLAMA]));
+    let flags = format!("--fresh --token-budget {:.0}", 0.8 * roomy / 6.0);
+    let repeated = tokens(&lab.run(&flags, &[LLAMA])[0]) - roomy;
+    assert!((1.0..=6.0 * 5.0).contains(&repeated), "{repeated}");
+}
+
+#[test]
 fn an_answer_depends_neither_on_the_order_of_options_nor_on_other_questions() {
     let lab = lab();
     let mut last = rows(3..4).remove(2);
