@@ -163,6 +163,7 @@ pub mod tests {
             [7, 3, 65],
             [101, 300, 400],
             [13, 1100, 17],
+            [61, 300, 8],
         ] {
             let left = numbers(rows * depth, 3);
             let right = numbers(depth * columns, 7);

@@ -255,9 +255,10 @@ impl WithSimd for Running<'_> {
         // SAFETY: see the type.
         unsafe {
             match S::F32_LANES {
-                // An adapter's products are this narrow.
+                // The narrow tiles are for an adapter's products.
                 16 if task.right.shape[1] <= 16 => task.run_with::<S, 12, 1, 16>(simd, packed),
                 16 => task.run_with::<S, 6, 4, 64>(simd, packed),
+                8 if task.right.shape[1] <= 8 => task.run_with::<S, 12, 1, 8>(simd, packed),
                 8 => task.run_with::<S, 6, 2, 16>(simd, packed),
                 4 => task.run_with::<S, 6, 4, 16>(simd, packed),
                 _ => task.run_with::<S, 6, 2, 2>(simd, packed),
