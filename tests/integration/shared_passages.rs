@@ -84,11 +84,12 @@ fn a_step_is_the_same_whether_its_questions_share_their_passage_or_not() {
 #[test]
 fn a_micro_batch_keeps_a_passage_whole_if_it_fits() {
     let lab = lab();
-    // Each of the 6 steps has two passages, which have at most four words in common.
+    // Each of the 6 steps has two passages, which start alike.
     let roomy = tokens(&lab.train(&[LLAMA]));
     let flags = format!("--fresh --token-budget {:.0}", 0.8 * roomy / 6.0);
-    let repeated = tokens(&lab.run(&flags, &[LLAMA])[0]) - roomy;
-    assert!((1.0..=6.0 * 5.0).contains(&repeated), "{repeated}");
+    let tight = tokens(&lab.run(&flags, &[LLAMA])[0]);
+    let apart = tokens(&lab.train(&[LLAMA, "train.batch_size=3"]));
+    assert!(roomy < tight && tight <= apart, "{roomy}, {tight}, {apart}");
 }
 
 #[test]
