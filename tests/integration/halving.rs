@@ -54,7 +54,7 @@ fn check_counts_every_rung_and_warns_of_no_unequal_work() {
 #[test]
 fn the_best_on_dev_go_on_and_early_rungs_enter_no_conclusion() {
     let lab = lab();
-    let result = lab.json("run spec.toml", &["ensemble=uniform"]);
+    let result = lab.json("run spec.toml", &["ensemble=uniform", "keep_weights=best"]);
     let seen = column(&result["trials"], "questions_seen");
     assert_eq!(
         seen,
