@@ -30,6 +30,9 @@ pub(super) const SECTIONS: [&str; 8] = [
     "budget",
 ];
 
+/// An adapter starts at zero, and barely moves at the rate that suits a whole model.
+const ADAPTER_LEARNING_RATE: f64 = 5e-4;
+
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Settings {
     pub data: IndexMap<String, SetSettings>,
@@ -51,7 +54,7 @@ pub(crate) struct TrainSettings {
     pub batch_size: NonZeroUsize,
     /// With `passage`, a passage's questions come in one step. That is the default where the layout reads it once for them all.
     pub batch_by: BatchBy,
-    /// AdamW's peak rate.
+    /// AdamW's peak rate. With an adapter, the default is 5e-4.
     pub learning_rate: Positive,
     pub weight_decay: NonNegative,
     /// Share of the steps.
@@ -142,7 +145,8 @@ impl Settings {
             problems.keep(reader.read(&with_default_type(section("learner"), NATIVE), "learner"));
         let model = problems.keep(read_model(reader, model));
         let input = problems.keep(reader.read(&input, "input"));
-        let train = problems.keep(read_train(reader, section("train")));
+        let has_adapter = model.as_ref().is_some_and(|model| model.adapter.is_some());
+        let train = problems.keep(read_train(reader, section("train"), has_adapter));
         let curriculum = problems.keep(reader.read(
             &with_default_type(section("curriculum"), "mixed"),
             "curriculum",
@@ -211,12 +215,19 @@ impl Settings {
     }
 }
 
-fn read_train(reader: &mut SettingsReader<'_>, node: &Node) -> Result<TrainSettings> {
-    let (step, train): (StepSettings, TrainSettings) =
+fn read_train(
+    reader: &mut SettingsReader<'_>,
+    node: &Node,
+    has_adapter: bool,
+) -> Result<TrainSettings> {
+    let (step, mut train): (StepSettings, TrainSettings) =
         reader.read_flattened(node, "train", StepSettings::KEYS)?;
     if step.betas.iter().any(|beta| beta.get() == 1.0) {
         let problem = Problem::new("a beta of 1 never learns").hint("choose numbers below 1");
         return Err(problem.at(node.origin_of(&["betas"])).into());
+    }
+    if has_adapter && node.get("learning_rate").is_none() {
+        train.learning_rate = Positive::new(ADAPTER_LEARNING_RATE);
     }
     Ok(TrainSettings { step, ..train })
 }

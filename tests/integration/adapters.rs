@@ -115,3 +115,21 @@ fn an_adapter_that_does_not_fit_its_model_is_refused() {
     tiny_bert::save(&lab.path("adapter/base"), &weights);
     assert_mentions(&refusal(&[]), &["these weights have changed since"]);
 }
+
+#[test]
+fn an_adapter_has_a_higher_default_rate_and_options_are_normalised_by_default() {
+    let lab = tiny_families::lab();
+    lab.write(
+        "spec.toml",
+        lab.read("spec.toml").replace("learning_rate = 1e-2", ""),
+    );
+    for (overrides, rate) in [
+        (&[LLAMA][..], 5e-5),
+        (&[LLAMA, LORA], 5e-4),
+        (&[LLAMA, LORA, "train.learning_rate=1e-4"], 1e-4),
+    ] {
+        let settings = &lab.train(overrides).record()["settings"];
+        assert_eq!(settings["train"]["learning_rate"], rate);
+        assert_eq!(settings["model"]["head"]["normalize"], "characters");
+    }
+}

@@ -71,7 +71,7 @@ fn a_language_model_has_its_own_head_layout_and_length_by_default() {
         lab.train(&[
             LLAMA,
             UNTRAINED,
-            "model.head.normalize=none",
+            "model.head.normalize=characters",
             "input.layout.shots=0"
         ])
         .dir(),

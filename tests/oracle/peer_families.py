@@ -25,7 +25,7 @@ SHARED_PASSAGE_LENGTH = 270
 SPECS = {
     "cloze": f"model.pretrained = '{SMOL}'\ntrain.epochs = 0",
     "letter": f"model.pretrained = '{SMOL}'\ntrain.epochs = 0\ninput.layout = {{ type = 'prompt', style = 'letter' }}",
-    "lora": f"model = {{ pretrained = '{SMOL}', adapter = 'lora' }}",
+    "lora": f"model = {{ pretrained = '{SMOL}', adapter = 'lora', head.normalize = 'none' }}",
     **{work: f"model.pretrained = '{name}'\ninput.max_length = {LENGTH}" for work, name in ENCODERS.items()},
 }
 SPECS["shared_passage"] += f"\ninput.layout = {{ type = 'shared_passage', passage_length = {SHARED_PASSAGE_LENGTH} }}"

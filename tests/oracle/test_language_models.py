@@ -49,7 +49,8 @@ class PromptedTrace(Trace):
 
 
 def write_spec(folder: Path, model: str, more: str) -> Path:
-    (folder / "spec.toml").write_text(f"name = 'oracle'\nseeds = [1]\nmodel.pretrained = '{model}'\n{more}")
+    model = f"model.pretrained = '{model}'\nmodel.head.normalize = 'none'"
+    (folder / "spec.toml").write_text(f"name = 'oracle'\nseeds = [1]\n{model}\n{more}")
     return folder / "spec.toml"
 
 

@@ -25,9 +25,9 @@ pub(crate) struct Likelihood {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Normalize {
     /// Nothing, as for the harness's `acc`.
-    #[default]
     None,
     /// Divide by its characters, as for `acc_norm`.
+    #[default]
     Characters,
     /// Divide by its tokens.
     Tokens,
