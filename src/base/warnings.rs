@@ -167,10 +167,16 @@ impl Warnings {
         self.0.entry(Line::Whole(clause.into())).or_default();
     }
 
+    /// For a cause whose lead is known only at run time.
+    pub fn add_under(&mut self, lead: &str, case: String) {
+        let line = Line::Whole(format!("{lead}: "));
+        self.0.entry(line).or_default().insert(case);
+    }
+
     pub fn clauses(&self) -> Vec<String> {
         let clause = |(line, cases): (&Line, _)| match line {
             Line::Of(cause) => format!("{}{}{}", cause.lead, listed(cases), cause.tail),
-            Line::Whole(clause) => clause.clone(),
+            Line::Whole(clause) => format!("{clause}{}", listed(cases)),
         };
         self.0.iter().map(clause).collect()
     }

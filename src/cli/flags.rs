@@ -181,11 +181,19 @@ pub(super) struct ColumnFlags {
     /// A column of another tool's predictions that is not recognised, such as `prediction=guess` or `id=number`
     #[arg(long = "column", value_name = "KEY=NAME")]
     columns: Vec<String>,
+    /// Which of a log's scores counts, such as `acc_norm`, or an Inspect scorer. Of several, with commas, the first that a log has
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    /// Which of a harness log's filters counts, such as `flexible-extract`. Several are taken likewise
+    #[arg(long, value_name = "NAME")]
+    filter: Option<String>,
 }
 
 impl ColumnFlags {
     pub fn read(&self) -> Result<Columns, Problem> {
-        Columns::from_flags(&self.columns).map_err(|problem| problem.at("--column"))
+        let columns =
+            Columns::from_flags(&self.columns).map_err(|problem| problem.at("--column"))?;
+        Ok(columns.scored_by(self.metric.as_deref(), self.filter.as_deref()))
     }
 }
 

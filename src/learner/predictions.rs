@@ -11,6 +11,7 @@ use super::calls::Stated;
 use super::{Abilities, Answer, Learner, Model, Query, Setup};
 use crate::base::error::Problems;
 use crate::base::fingerprint;
+use crate::base::warnings::Warnings;
 use crate::data::answers::{Columns, Joined, PredictionFile, Reference, describe_ids, files_in};
 use crate::data::{Example, Sets, Split};
 use crate::{Component, Prediction, Problem, Result, SpecPath};
@@ -28,12 +29,18 @@ pub(super) struct Predictions {
     test: Vec<SpecPath>,
     /// Columns that are not recognised, such as `{ prediction = "guess" }`.
     columns: Columns,
+    /// Which of a log's scores counts, such as `acc_norm`. By default `acc`, or else its first.
+    metric: Option<String>,
+    /// Which of a harness log's filters counts. By default its first.
+    filter: Option<String>,
 }
 
 struct Replays {
     /// Each seed's answers, by split, set and id.
     seeds: Vec<HashMap<(Split, String, String), Prediction>>,
     warnings: Vec<String>,
+    /// A hash of the rows of each file whose bytes alone don't tell them.
+    readings: Vec<String>,
 }
 
 struct Replay {
@@ -61,8 +68,9 @@ impl Predictions {
             .memo
             .get_or_try_init(fingerprint::hash(&(self, questions)), || {
                 let mut warnings = Vec::new();
-                let dev = self.read(sets, Split::Dev, &mut warnings)?;
-                let test = self.read(sets, Split::Test, &mut warnings)?;
+                let mut readings = Vec::new();
+                let dev = self.read(sets, Split::Dev, &mut warnings, &mut readings)?;
+                let test = self.read(sets, Split::Test, &mut warnings, &mut readings)?;
                 let count = dev.len().max(test.len());
                 if count == 0 || (dev.len() != test.len() && dev.len().min(test.len()) > 0) {
                     let problem = Problem::new(format!(
@@ -83,7 +91,11 @@ impl Predictions {
                         );
                     }
                 }
-                Ok(Arc::new(Replays { seeds, warnings }))
+                Ok(Arc::new(Replays {
+                    seeds,
+                    warnings,
+                    readings,
+                }))
             })
     }
 
@@ -93,15 +105,24 @@ impl Predictions {
         sets: &Sets,
         split: Split,
         warnings: &mut Vec<String>,
+        readings: &mut Vec<String>,
     ) -> Result<Vec<Vec<Prediction>>> {
         let mut problems = Problems::default();
-        let files = self.paths(split).iter().filter_map(|path| {
-            problems.keep(PredictionFile::read_seeds(path, split, &self.columns))
-        });
+        let columns = self
+            .columns
+            .scored_by(self.metric.as_deref(), self.filter.as_deref());
+        let files = self
+            .paths(split)
+            .iter()
+            .filter_map(|path| problems.keep(PredictionFile::read_seeds(path, split, &columns)));
         let files: Vec<_> = files.flatten().collect();
+        for file in files.iter().filter(|file| file.is_interpreted) {
+            readings.push(fingerprint::hash(&file.rows));
+        }
         let reference = Reference::from_examples(examples(sets, split));
         let answers = files.into_iter().filter_map(|mut file| {
             file.identify(&reference);
+            file.may_skip = true;
             problems.keep(answers_to(sets, split, file, warnings))
         });
         let answers = answers.collect();
@@ -171,12 +192,9 @@ fn answers_to(
             path.display()
         ));
     }
-    if file.was_from_1 {
-        warnings.push(format!(
-            "options were read as counted from 1 in {}",
-            path.display()
-        ));
-    }
+    let mut notes = Warnings::default();
+    file.warn(&mut notes);
+    warnings.extend(notes.clauses());
     let answer = |(asked, given): (&Prediction, &Prediction)| Prediction {
         set: asked.set.clone(),
         ..given.clone()
@@ -222,6 +240,10 @@ impl Learner for Predictions {
             .transpose()?;
         Ok(Abilities {
             seeds: Some(replays.as_ref().map_or(1, |replays| replays.seeds.len())),
+            checkpoint_hash: replays
+                .as_ref()
+                .filter(|replays| !replays.readings.is_empty())
+                .map(|replays| fingerprint::hash(&replays.readings)),
             warnings: replays
                 .map(|replays| replays.warnings.clone())
                 .unwrap_or_default(),

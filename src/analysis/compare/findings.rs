@@ -367,8 +367,8 @@ fn warn_of_files(
             format!("{names} have different questions under the same ids"),
         );
     }
-    for file in joined.files.iter().filter(|file| file.was_from_1) {
-        warnings.add(Cause::FROM_1, file.path.display().to_string());
+    for file in &joined.files {
+        file.warn(warnings);
     }
     if joined
         .questions()

@@ -59,9 +59,25 @@ const KEYS: [(&str, &[&str]); 11] = [
 
 /// Key -> the column that holds it, where that is not recognised.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Columns(BTreeMap<String, String>);
+#[serde(transparent)]
+pub(crate) struct Columns {
+    named: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(super) metric: Option<String>,
+    #[serde(skip)]
+    pub(super) filter: Option<String>,
+}
 
 impl Columns {
+    /// Chooses among a log's scores. Each may list several names, with commas; the first that a log has counts.
+    pub fn scored_by(&self, metric: Option<&str>, filter: Option<&str>) -> Self {
+        Self {
+            named: self.named.clone(),
+            metric: metric.map(String::from),
+            filter: filter.map(String::from),
+        }
+    }
+
     /// Each flag is `KEY=NAME`.
     pub fn from_flags(flags: &[String]) -> Result<Self, Problem> {
         let pair = |flag: &String| {
@@ -70,20 +86,23 @@ impl Columns {
                 .ok_or_else(|| Problem::new(format!("`{flag}` is not KEY=NAME")))?;
             Ok((key.to_owned(), name.to_owned()))
         };
-        let columns = Self(flags.iter().map(pair).collect::<Result<_, Problem>>()?);
+        let columns = Self {
+            named: flags.iter().map(pair).collect::<Result<_, Problem>>()?,
+            ..Self::default()
+        };
         columns.check().map(|()| columns)
     }
 
     pub fn check(&self) -> Result<(), Problem> {
         let keys = KEYS.map(|(key, _)| key);
-        match self.0.keys().find(|key| !keys.contains(&key.as_str())) {
+        match self.named.keys().find(|key| !keys.contains(&key.as_str())) {
             Some(key) => Err(Problem::new(format!("unknown key `{key}`")).suggest(key, keys)),
             None => Ok(()),
         }
     }
 
     pub(super) fn given(&self) -> impl Iterator<Item = &String> {
-        self.0.values()
+        self.named.values()
     }
 
     pub(super) fn knows(&self, name: &str) -> bool {
@@ -93,7 +112,7 @@ impl Columns {
 
     /// The plain names that may hold a key, the surest first. A column that the user has named means nothing else.
     pub(super) fn names(&self, key: &str) -> Vec<String> {
-        if let Some(name) = self.0.get(key) {
+        if let Some(name) = self.named.get(key) {
             return vec![normalize_name(name)];
         }
         let aliases = KEYS

@@ -25,6 +25,7 @@ use super::Split;
 use super::rows::{self, ReadOptions};
 use crate::base::error::Problems;
 use crate::base::files;
+use crate::base::warnings::{Cause, Warnings};
 use crate::{Prediction, Problem, Result};
 
 /// One seed's answers. Where a file leaves out `set`, `passage` or `probabilities`, they are empty.
@@ -35,6 +36,10 @@ pub(crate) struct PredictionFile {
     pub rows: Vec<Prediction>,
     /// Whether its options counted from 1. Its rows count from 0 all the same.
     pub was_from_1: bool,
+    /// What a reader of its figures must know, such as its log's metric. Each is a clause and the file that it is about.
+    notes: Vec<(String, String)>,
+    /// Whether reading it took a choice that a hash of its bytes does not show, such as a metric other than `acc`.
+    pub is_interpreted: bool,
     /// Whether a question that it lacks counts as unanswered. Our own trials answer all that they are asked.
     pub may_skip: bool,
     /// Whether another tool wrote its options as numbers, which may count from 1.
@@ -170,6 +175,16 @@ impl PredictionFile {
             problems.push(Problem::in_file(path, "no record has an answer").hint(hint));
         }
         problems.check().map(|()| file)
+    }
+
+    /// Says how it was read. Whatever shows its figures must call this.
+    pub fn warn(&self, warnings: &mut Warnings) {
+        for (clause, file) in &self.notes {
+            warnings.add_under(clause, file.clone());
+        }
+        if self.was_from_1 {
+            warnings.add(Cause::FROM_1, self.path.display().to_string());
+        }
     }
 
     pub fn unanswered(&self) -> usize {
