@@ -8,7 +8,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::header::{FIRST_ROWS, Header, HeaderCandidate};
-use super::{Place, ReadOptions, Records, check_size};
+use super::{Convert, Place, ReadOptions, Records, check_size};
 use crate::base::files::MAX_RECORD_BYTES;
 use crate::{Problem, Result};
 
@@ -21,7 +21,12 @@ struct Record<'a> {
     cells: csv::StringRecord,
 }
 
-pub(super) fn read(file: &Arc<Path>, text: &str, expected: ReadOptions<'_>) -> Result<Records> {
+pub(super) fn read<T>(
+    file: &Arc<Path>,
+    text: &str,
+    expected: ReadOptions<'_>,
+    convert: Convert<'_, T>,
+) -> Result<Records<T>> {
     let Some((separator, first_rows, top)) = find_top(text, expected) else {
         return Ok(Vec::new());
     };
@@ -60,6 +65,7 @@ pub(super) fn read(file: &Arc<Path>, text: &str, expected: ReadOptions<'_>) -> R
         header
             .row(&record.cells, place)
             .map_err(|problem| problem.hint(hint))
+            .and_then(convert)
     };
     Ok(body(quoting)
         .filter(|record| !header.is(&record.cells))

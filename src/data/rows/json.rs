@@ -7,29 +7,31 @@ use rayon::prelude::*;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
-use super::{Place, ReadOptions, Records, Row, check_size};
+use super::{Convert, Place, ReadOptions, Records, Row, check_size};
 use crate::base::files::json_problem;
 use crate::{Problem, Result};
 
 const WRAPPERS: [&str; 5] = ["data", "rows", "records", "examples", "items"];
 
 /// Either form is found under either extension, so the content decides.
-pub(super) fn read(
+pub(super) fn read<T: Send>(
     file: &Arc<Path>,
     text: &str,
     is_named_json: bool,
     expected: ReadOptions<'_>,
-) -> Result<Records> {
+    convert: Convert<'_, T>,
+) -> Result<Records<T>> {
     let lines: Vec<_> = (1..)
         .zip(text.lines())
         .filter(|(_, line)| !line.trim().is_empty())
         .collect();
     let is_whole = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let mut keys = Vec::new();
     let pieces = match &lines[..] {
         [] => Vec::new(),
         [(_, first), _, ..] if is_whole(first) => lines,
         _ if text.trim_start().starts_with('[') => array_items(file, text)?,
-        _ if is_named_json || is_whole(text) => wrapped_items(file, text, expected)?,
+        _ if is_named_json || is_whole(text) => wrapped_items(file, text, expected, &mut keys)?,
         _ => lines,
     };
     let row = |&(line, written): &(usize, &str)| {
@@ -43,10 +45,21 @@ pub(super) fn read(
             _ => Err(Problem::new("the record is not a JSON object").at(place)),
         }
     };
+    let key_field = expected.key_field;
+    let converted = |(index, row): (usize, Result<Row, Problem>)| {
+        let mut row = row?;
+        if let Some((field, key)) = key_field.zip(keys.get(index)) {
+            let key = serde_json::from_str(key).unwrap_or(Value::Null);
+            row.fields.entry(field).or_insert(key);
+        }
+        convert(row)
+    };
     Ok(pieces
         .par_iter()
         .map(row)
-        .filter(|row| !row.as_ref().is_ok_and(|row| row.fields.is_empty()))
+        .enumerate()
+        .filter(|(_, row)| !row.as_ref().is_ok_and(|row| row.fields.is_empty()))
+        .map(converted)
         .collect())
 }
 
@@ -59,11 +72,13 @@ pub(crate) fn array_items<'a>(
     Ok(items_in(text))
 }
 
-/// The records of `{"data": [...]}` or of `{"ID": {...}, "ID": {...}}`, or else the object as one record.
+/// The records of `{"data": [...]}` or of `{"ID": {...}, "ID": {...}}`, or else the object as one record. `keys` gets
+/// each `"ID"`.
 fn wrapped_items<'a>(
     file: &Path,
     text: &'a str,
     expected: ReadOptions<'_>,
+    keys: &mut Vec<&'a str>,
 ) -> Result<Vec<(usize, &'a str)>, Problem> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| json_problem(file, 0, &error))?;
     let items = if text.trim_start().starts_with('{') {
@@ -108,7 +123,10 @@ fn wrapped_items<'a>(
             );
             Err(problem.hint("save each list as a file of its own"))
         }
-        [] if is_keyed => Ok(members.into_iter().map(|(_, value)| value).collect()),
+        [] if is_keyed => {
+            keys.extend(items.iter().step_by(2).map(|&(_, key)| key));
+            Ok(members.into_iter().map(|(_, value)| value).collect())
+        }
         [] => Ok(vec![(1, text)]),
     }
 }

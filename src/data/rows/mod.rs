@@ -56,6 +56,8 @@ pub(crate) struct ReadOptions<'a> {
     pub check_start: CheckStart,
     /// None where the user has no way to name one.
     pub encoding: Option<&'static Encoding>,
+    /// The field that gets a record's key, where records are the values of one JSON object.
+    pub key_field: Option<&'static str>,
 }
 
 impl<'a> ReadOptions<'a> {
@@ -65,12 +67,15 @@ impl<'a> ReadOptions<'a> {
             header: &[],
             check_start: |_| Ok(()),
             encoding: None,
+            key_field: None,
         }
     }
 }
 
 /// Each record, or what is wrong with it. Empty ones are passed over.
-pub(crate) type Records = Vec<Result<Row, Problem>>;
+pub(crate) type Records<T = Row> = Vec<Result<T, Problem>>;
+
+type Convert<'a, T> = &'a (dyn Fn(Row) -> Result<T, Problem> + Sync);
 
 /// `warnings` is told of any part of the file that is not read.
 pub(crate) fn read(
@@ -78,12 +83,23 @@ pub(crate) fn read(
     expected: ReadOptions<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Records> {
+    read_as(path, expected, warnings, &Ok)
+}
+
+/// As [`read`], but a text file's rows are converted as they come, and so are never all held.
+pub(crate) fn read_as<T: Send>(
+    path: &Path,
+    expected: ReadOptions<'_>,
+    warnings: &mut Vec<String>,
+    convert: Convert<'_, T>,
+) -> Result<Records<T>> {
+    let converted = |rows: Records| rows.into_iter().map(|row| convert(row?)).collect();
     let file = Arc::from(path);
     let extension = format_of(path);
     unread::check(path)?;
     match extension.as_str() {
-        "parquet" => return parquet::read(&file),
-        "xlsx" => return workbook::read(path, expected, warnings),
+        "parquet" => return parquet::read(&file).map(converted),
+        "xlsx" => return workbook::read(path, expected, warnings).map(converted),
         _ => {}
     }
     let bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
@@ -110,8 +126,8 @@ pub(crate) fn read(
         text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
     match matches!(extension.as_str(), "json" | "jsonl" | "ndjson") || starts_like_json(&text) {
-        true => json::read(&file, &text, extension == "json", expected),
-        false => delimited::read(&file, &text, expected),
+        true => json::read(&file, &text, extension == "json", expected, convert),
+        false => delimited::read(&file, &text, expected, convert),
     }
 }
 

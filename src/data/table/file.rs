@@ -20,6 +20,7 @@ pub(super) fn rows_of(file: &DataFile, shape: &Shape, remarks: &mut Remarks) -> 
         header: &shape.header,
         check_start: headerless::check,
         encoding: Some(shape.encoding()?),
+        key_field: None,
     };
     let mut records = rows::read(&file.path, expected, &mut remarks.warnings)?;
     if records.is_empty() {
