@@ -68,36 +68,39 @@ impl PredictionFile {
 
 /// For files without probabilities, goes by the others. All hold the same questions in the same order.
 pub(super) fn infer_numbering_jointly(files: &mut [PredictionFile]) -> Result<(), Problem> {
+    let count = files.first().map_or(0, |file| file.rows.len());
+    let mut options = vec![0; count];
+    // Of the files that label a question, two are enough for each file to have another's label.
+    let mut labellers = vec![[None; 2]; count];
+    for (index, file) in files.iter().enumerate() {
+        for ((row, options), labellers) in file.rows.iter().zip(&mut options).zip(&mut labellers) {
+            *options = row.probabilities.len().max(*options);
+            if row.label.is_some()
+                && let Some(free) = labellers.iter_mut().find(|labeller| labeller.is_none())
+            {
+                *free = Some(index);
+            }
+        }
+    }
+    let seen_in = |file: &PredictionFile| Seen::new(file.answered().map(|row| row.prediction));
+    let mut seen: Vec<_> = files.iter().map(seen_in).collect();
     for index in 0..files.len() {
         if !files[index].lacks_probabilities() {
             continue;
         }
-        let others = || {
-            files
-                .iter()
-                .enumerate()
-                .filter(|&(other, _)| other != index)
-                .map(|(_, file)| file)
+        let label = |(row, labellers): (usize, &[Option<usize>; 2])| {
+            let other = labellers.iter().flatten().find(|&&other| other != index)?;
+            files[*other].rows[row].label
         };
-        let rows = 0..files[index].rows.len();
-        let labels: Vec<_> = rows
-            .clone()
-            .map(|row| others().find_map(|file| file.rows[row].label))
-            .collect();
-        let options = |row: usize| {
-            files
-                .iter()
-                .map(|file| file.rows[row].probabilities.len())
-                .max()
-                .unwrap_or(0)
-        };
-        let options: Vec<_> = rows.map(options).collect();
-        let answers: Vec<_> = others()
-            .flat_map(PredictionFile::answered)
-            .map(|row| row.prediction)
-            .collect();
-        let answered = options_seen(&answers).unwrap_or(0);
-        infer_from(&mut files[index], &labels, &options, answered)?;
+        let labels: Vec<_> = labellers.iter().enumerate().map(label).collect();
+        seen[index] = Seen::default();
+        let answered = seen
+            .iter()
+            .copied()
+            .fold(Seen::default(), Seen::and)
+            .options();
+        infer_from(&mut files[index], &labels, &options, answered.unwrap_or(0))?;
+        seen[index] = seen_in(&files[index]);
     }
     Ok(())
 }
@@ -139,9 +142,7 @@ fn infer_from(
         .iter()
         .zip(labels)
         .filter_map(|(row, other)| row.label.or(*other));
-    let seen = options_seen(&known.collect::<Vec<_>>())
-        .filter(|_| never_0)
-        .unwrap_or(0);
+    let seen = Seen::new(known).options().filter(|_| never_0).unwrap_or(0);
     let options: Vec<_> = options
         .iter()
         .map(|&count| if count == 0 { seen } else { count })
@@ -168,10 +169,36 @@ fn infer_from(
     }
 }
 
-/// How many options these numbers show if they count from 0, and if there are enough to tell.
-fn options_seen(labels: &[usize]) -> Option<usize> {
-    let last = *labels.iter().max()?;
-    (labels.len() >= MIN_LABELS && last > 0 && labels.contains(&0)).then_some(last + 1)
+/// The options that some answers or labels name.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    count: usize,
+    last: usize,
+    has_0: bool,
+}
+
+impl Seen {
+    fn new(numbers: impl Iterator<Item = usize>) -> Self {
+        let one = |number| Self {
+            count: 1,
+            last: number,
+            has_0: number == 0,
+        };
+        numbers.map(one).fold(Self::default(), Self::and)
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            last: self.last.max(other.last),
+            has_0: self.has_0 || other.has_0,
+        }
+    }
+
+    /// How many there are if they count from 0, and if there are enough to tell.
+    fn options(self) -> Option<usize> {
+        (self.count >= MIN_LABELS && self.last > 0 && self.has_0).then_some(self.last + 1)
+    }
 }
 
 /// Each is a number and its question's count of options: none is 0, and many are that count.
