@@ -10,7 +10,7 @@ use crate::data::letter_index;
 use crate::data::rows::normalize_name;
 
 /// Each key, and the other names that it is known by, without case or punctuation.
-const KEYS: [(&str, &[&str]); 11] = [
+const KEYS: [(&str, &[&str]); 12] = [
     (
         "id",
         &[
@@ -53,11 +53,12 @@ const KEYS: [(&str, &[&str]); 11] = [
     ),
     ("truncated", &[]),
     ("seed", &[]),
-    ("question", &[]),
+    ("correct", &["iscorrect", "acc", "exactmatch"]),
+    ("question", &["originprompt"]),
     ("options", &["choices", "endings"]),
 ];
 
-/// Key -> the column that holds it, where that is not recognised.
+/// Key -> the column that holds it, where that is not recognised. An empty name stands for none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub(crate) struct Columns {
@@ -102,7 +103,20 @@ impl Columns {
     }
 
     pub(super) fn given(&self) -> impl Iterator<Item = &String> {
-        self.named.values()
+        self.named.values().filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn keys() -> impl Iterator<Item = &'static str> {
+        KEYS.into_iter().map(|(key, _)| key)
+    }
+
+    /// Whether a key is known by this name without being told.
+    pub(super) fn is_usual(key: &str, name: &str) -> bool {
+        let name = normalize_name(name);
+        name == key
+            || KEYS
+                .iter()
+                .any(|(known, aliases)| *known == key && aliases.contains(&name.as_str()))
     }
 
     pub(super) fn knows(&self, name: &str) -> bool {
@@ -113,7 +127,7 @@ impl Columns {
     /// The plain names that may hold a key, the surest first. A column that the user has named means nothing else.
     pub(super) fn names(&self, key: &str) -> Vec<String> {
         if let Some(name) = self.named.get(key) {
-            return vec![normalize_name(name)];
+            return Vec::from_iter((!name.is_empty()).then(|| normalize_name(name)));
         }
         let aliases = KEYS
             .iter()

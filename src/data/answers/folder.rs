@@ -1,16 +1,21 @@
-//! A folder that holds a file of predictions for each seed.
+//! The files of answers in a folder, without what their tools write beside them.
 
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::{helm, inspect};
 use crate::data::{Split, rows};
 use crate::{Problem, Result};
 
-const EXTENSIONS: [&str; 7] = ["jsonl", "ndjson", "json", "csv", "tsv", "parquet", "xlsx"];
+const EXTENSIONS: [&str; 8] = [
+    "jsonl", "ndjson", "json", "csv", "tsv", "parquet", "xlsx", "eval",
+];
+/// Inspect's lists of its logs.
+const MANIFESTS: [&str; 3] = ["logs.json", "listing.json", "eval-set.json"];
 /// Enough for `seed-1/MODEL/samples.jsonl`, as the harness lays it out.
 const DEPTH: usize = 3;
-const MAX_SEEDS: usize = 100;
+const MAX_FILES: usize = 2000;
 
 /// In the order of their names. A file whose path names another split is left out.
 pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Problem> {
@@ -41,20 +46,24 @@ pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Prob
         {
             paths.push(path);
         }
-        if paths.len() > MAX_SEEDS {
+        if paths.len() > MAX_FILES {
             let problem = Problem::in_file(
                 folder,
-                format!("the folder has more than the limit of {MAX_SEEDS} files"),
+                format!("the folder has more than the limit of {MAX_FILES} files"),
             );
-            return Err(
-                problem.hint("name a folder that holds only predictions, a file for each seed")
-            );
+            return Err(problem.hint("name a folder that holds only one model's answers"));
         }
     }
-    // The harness writes its scores beside its samples.
-    if paths.iter().any(|path| name(path).starts_with("samples_")) {
-        paths.retain(|path| !name(path).starts_with("results"));
-    }
+    // The harness and HELM write their scores and settings beside their answers.
+    let is_log = |path: &Path| {
+        name(path).starts_with("samples_") || name(path).starts_with(helm::STATE_FILE)
+    };
+    let has_logs = paths.iter().any(|path| is_log(path));
+    let is_beside = |path: &Path| {
+        let is_summary = rows::format_of(path) == "json" || name(path).starts_with("results");
+        has_logs && is_summary && !is_log(path) && !inspect::is_log(path) && !helm::is_log(path)
+    };
+    paths.retain(|path| !is_beside(path) && !MANIFESTS.contains(&name(path).as_str()));
     paths.sort_by_cached_key(|path| (path.as_os_str().len(), path.clone()));
     Ok(paths)
 }

@@ -1,8 +1,9 @@
 //! Several files' rows, matched question by question.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::{PredictionFile, Reference, numbering, order};
+use super::{PredictionFile, content, numbering, order};
 use crate::data::prediction::NO_ANSWER;
 use crate::{Prediction, Problem, Result};
 
@@ -18,17 +19,7 @@ pub(crate) struct Joined {
 
 impl Joined {
     pub fn new(mut files: Vec<PredictionFile>) -> Result<Self> {
-        if let [first, others @ ..] = &mut files
-            .iter_mut()
-            .filter(|file| file.has_text())
-            .collect::<Vec<_>>()[..]
-            && !others.is_empty()
-        {
-            let reference = Reference::from_file(first);
-            others
-                .iter_mut()
-                .for_each(|other| other.identify(&reference));
-        }
+        content::match_by_text(&mut files);
         let by_set = files
             .iter()
             .all(|file| file.rows.is_empty() || file.rows.iter().any(|row| !row.set.is_empty()));
@@ -36,7 +27,7 @@ impl Joined {
             .iter()
             .flat_map(|file| &file.rows)
             .filter(|row| !by_set && row.set.is_empty());
-        let unplaced: HashSet<_> = without_set.map(|row| &row.id).collect();
+        let unplaced = LazyCell::new(|| without_set.map(|row| &row.id).collect::<HashSet<_>>());
         for file in &files {
             let is_ambiguous =
                 |pair: &&[Prediction]| pair[0].id == pair[1].id && unplaced.contains(&pair[0].id);
@@ -53,15 +44,8 @@ impl Joined {
                     .into());
             }
         }
-        for index in 0..files.len() {
-            if files[index].may_skip {
-                let mut file = std::mem::take(&mut files[index]);
-                files
-                    .iter()
-                    .for_each(|other| add_skipped(&mut file.rows, &other.rows, by_set));
-                files[index] = file;
-            }
-        }
+        drop(unplaced);
+        add_all_skipped(&mut files, by_set);
         let longest = files.iter().map(|file| file.rows.len()).max().unwrap_or(0);
         let Some((first, others)) = files.split_first_mut() else {
             return Ok(Self {
@@ -109,7 +93,7 @@ impl Joined {
 
     /// Why the files share no question, if they don't.
     pub fn mismatch(&self) -> Option<String> {
-        let rule = "questions are matched by their text where a file has it, and otherwise by `set` and `id`";
+        let rule = "questions are matched by their text where a file has it (`--column question=` ignores a table's), and otherwise by `set` and `id`";
         self.mismatch
             .as_ref()
             .map(|looks| format!("{rule}: {looks}"))
@@ -153,13 +137,34 @@ pub(crate) fn describe_ids<'a>(
     }
 }
 
+/// Only questions that the first file has, or skips, can be compared. So it takes on the others', and they take on its.
+fn add_all_skipped(files: &mut [PredictionFile], by_set: bool) {
+    let Some((first, others)) = files.split_first_mut() else {
+        return;
+    };
+    if first.may_skip {
+        let has_sets = first.rows.iter().any(|row| !row.set.is_empty());
+        for other in &*others {
+            add_skipped(&mut first.rows, &other.rows, by_set);
+        }
+        // Else they would stand in a set that a third file without sets shares nothing of.
+        if !has_sets {
+            first.rows.iter_mut().for_each(|row| row.set.clear());
+        }
+    }
+    for other in others.iter_mut().filter(|file| file.may_skip) {
+        add_skipped(&mut other.rows, &first.rows, by_set);
+    }
+}
+
 /// Adds the other's questions as unanswered, in each set where the two share any. Both lists are sorted.
 fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) {
-    let is_answered = |other: &&Prediction| {
-        rows.binary_search_by(|row| order(row, other, by_set))
-            .is_ok()
-    };
-    let (shared, skipped): (Vec<_>, Vec<_>) = others.iter().partition(is_answered);
+    let mut is_answered = holds(rows, by_set);
+    let (shared, skipped): (Vec<_>, Vec<_>) =
+        others.iter().partition(move |other| is_answered(other));
+    if skipped.is_empty() {
+        return;
+    }
     let sets: HashSet<_> = shared.iter().map(|row| &row.set).collect();
     let unanswered = |other: &Prediction| Prediction {
         probabilities: Vec::new(),
@@ -179,16 +184,20 @@ fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) 
 
 /// Both lists are sorted.
 fn keep_shared(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) {
-    let mut others = others.iter().peekable();
-    rows.retain(|row| {
-        while others
-            .next_if(|other| order(other, row, by_set).is_lt())
+    rows.retain(holds(others, by_set));
+}
+
+/// Says whether sorted rows hold a question, and must be asked in their order.
+fn holds(rows: &[Prediction], by_set: bool) -> impl FnMut(&Prediction) -> bool {
+    let mut rows = rows.iter().peekable();
+    move |asked| {
+        while rows
+            .next_if(|row| order(row, asked, by_set).is_lt())
             .is_some()
         {}
-        others
-            .peek()
-            .is_some_and(|other| order(other, row, by_set).is_eq())
-    });
+        rows.peek()
+            .is_some_and(|row| order(row, asked, by_set).is_eq())
+    }
 }
 
 fn merge(ours: &mut Prediction, theirs: &Prediction) -> Result<(), &'static str> {

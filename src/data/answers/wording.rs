@@ -213,7 +213,7 @@ impl Reference {
 
 impl PredictionFile {
     pub fn has_text(&self) -> bool {
-        !self.wordings.is_empty()
+        self.contents.values().any(|content| content.text.is_some())
     }
 
     /// Gives each row the id, set and order of options of the question that has its text. If no row has the text of
@@ -238,7 +238,7 @@ impl PredictionFile {
             let Some((index, wording)) = reference.choose(row, &fitting).zip(self.wording(row))
             else {
                 return Prediction {
-                    id: format!("{} (with another text)", row.id),
+                    id: self.id_apart(row),
                     ..row.clone()
                 };
             };
@@ -268,7 +268,7 @@ impl PredictionFile {
         if !taken.is_empty() {
             rows.sort_by(|a, b| order(a, b, true));
             self.rows = rows;
-            self.wordings = Arc::default();
+            self.contents = Arc::default();
         }
     }
 }
