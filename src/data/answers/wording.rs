@@ -29,6 +29,8 @@ pub(super) struct QuestionText {
 pub(crate) struct Reference {
     questions: Vec<ReferenceQuestion>,
     by_options: HashMap<Vec<String>, SameOptions>,
+    /// Whether they come from another file of answers, whose passages no source has tidied.
+    is_of_file: bool,
 }
 
 struct ReferenceQuestion {
@@ -44,6 +46,8 @@ struct ReferenceQuestion {
 struct SameOptions {
     all: Vec<usize>,
     by_question: HashMap<String, Vec<usize>>,
+    /// By question and passage, since a whole set may share one question and its options.
+    by_both: HashMap<(String, Arc<str>), Vec<usize>>,
 }
 
 /// Without case and spacing. Signs count, or "2 + 2" would be "2 - 2".
@@ -143,7 +147,10 @@ impl Reference {
     }
 
     pub(super) fn from_file(file: &PredictionFile) -> Self {
-        let mut reference = Self::default();
+        let mut reference = Self {
+            is_of_file: true,
+            ..Self::default()
+        };
         for (row, wording) in file
             .rows
             .iter()
@@ -168,6 +175,10 @@ impl Reference {
             .entry(compact(&known.question))
             .or_default()
             .push(self.questions.len());
+        same.by_both
+            .entry((compact(&known.question), known.passage.clone()))
+            .or_default()
+            .push(self.questions.len());
         self.questions.push(known);
     }
 
@@ -176,6 +187,14 @@ impl Reference {
         let Some(same) = self.by_options.get(&sorted(&wording.options)) else {
             return Vec::new();
         };
+        let both = (compact(&wording.question), letters(&wording.passage).into());
+        if let Some(found) = same
+            .by_both
+            .get(&both)
+            .filter(|_| !wording.passage.is_empty())
+        {
+            return found.iter().map(|&index| (index, true)).collect();
+        }
         let whole: String = wording.texts.iter().map(|text| letters(text)).collect();
         let texts = wording.texts.iter().filter(|text| !text.is_empty());
         let mut found: Vec<_> = texts
@@ -226,8 +245,12 @@ impl PredictionFile {
         };
         let candidates: Vec<_> = self.rows.iter().map(of_row).collect();
         let mut all = candidates.iter().flatten();
-        let has_passages =
-            all.any(|&(index, holds)| holds && !reference.questions[index].passage.is_empty());
+        let has_own_passages = self
+            .contents
+            .values()
+            .any(|content| !content.passage.is_empty());
+        let has_passages = (reference.is_of_file && has_own_passages)
+            || all.any(|&(index, holds)| holds && !reference.questions[index].passage.is_empty());
 
         let mut taken = HashSet::new();
         let mut identify = |(row, candidates): (&Prediction, Vec<(usize, bool)>)| {
