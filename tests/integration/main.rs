@@ -36,6 +36,7 @@ mod modern_encoders;
 mod moving;
 mod on_slurm;
 mod outside_answers;
+mod outside_logs;
 mod own_data;
 mod packing;
 mod papers;
