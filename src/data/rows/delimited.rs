@@ -1,6 +1,7 @@
 //! CSV and TSV. Every cell is text.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::Arc;
@@ -42,7 +43,9 @@ pub(super) fn read<T>(
     let sign = regex::escape(&char::from(separator).to_string());
     let first_line = top.line;
     let cell = format!(r#"(?:{QUOTED} *|[^"{sign}][^{sign}]*)?"#);
-    let well_quoted = Regex::new(&format!(r"\A{cell}(?:{sign}{cell})*\z")).expect("it is valid");
+    let well_quoted = LazyCell::new(|| {
+        Regex::new(&format!(r"\A{cell}(?:{sign}{cell})*\z")).expect("it is valid")
+    });
     let is_sound =
         |record: &Record<'_>| !record.written.contains('"') || well_quoted.is_match(record.written);
     let body =
