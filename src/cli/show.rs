@@ -8,6 +8,7 @@ use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
 use super::ls::{RunSummary, job_states};
 use super::output::{Output, percent, table, tabulate, warn};
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
+use crate::base::warnings::Warnings;
 use crate::study::launch::JobState;
 use crate::train::outcome::Metric;
 use crate::{Accuracy, Result, Status};
@@ -111,6 +112,13 @@ impl Show {
     }
 
     fn arm(&self, arm: &ArmResults) -> Result<()> {
+        if arm.origin.store.is_none() {
+            let mut warnings = Warnings::default();
+            for file in arm.files(self.split.into())? {
+                file.warn(&mut warnings);
+            }
+            warn(warnings.clauses());
+        }
         let shown = ArmReport {
             arm: arm.name.clone(),
             trials: trials(arm, &HashMap::new()),
