@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_mentions, lines};
+use crate::lab::{Lab, assert_mentions, expect, lines};
 
 const DATE: &str = "2026-01-02T03-04-05.000001";
 
@@ -239,7 +239,7 @@ fn a_folder_of_tasks_is_sets_and_its_files_are_seeds_only_if_they_say_so() {
     for (side, seed) in [("a", 1), ("b", 2)] {
         for task in ["tools", "toys"] {
             lab.write(
-                &format!("seeded/seed-{seed}/model/samples_{task}_{DATE}.jsonl"),
+                &format!("seeded/seed-{seed}/out__train/samples_{task}_{DATE}.jsonl"),
                 log(side, task),
             );
             lab.write(
@@ -258,8 +258,10 @@ fn a_folder_of_tasks_is_sets_and_its_files_are_seeds_only_if_they_say_so() {
         &lab.refusal("compare a models", &[]),
         &["nothing says that they are seeds"],
     );
-    std::fs::remove_file(lab.path(format!("seeded/seed-2/model/samples_toys_{DATE}.jsonl")))
-        .unwrap();
+    std::fs::remove_file(lab.path(format!(
+        "seeded/seed-2/out__train/samples_toys_{DATE}.jsonl"
+    )))
+    .unwrap();
     assert_mentions(
         &lab.refusal("compare a seeded", &[]),
         &["only one has `toys`"],
@@ -296,6 +298,8 @@ fn the_race_task_is_told_from_race_and_its_other_questions_are_not_held_against_
     lab.write_lines(&name, lines(&lab.read("b.jsonl")).into_iter().take(6));
     let (figures, warnings) = compared(&lab, &format!("a.jsonl {name}"));
     assert_eq!(figures[2], 6);
+    let (_, shown) = expect(&mut lab.command(&format!("show {name}"), &[]), 0);
+    assert_mentions(&shown, &["own `acc_norm`", "not RACE's"]);
     assert_mentions(
         &warnings,
         &["only the last question of each passage, so its figure is not RACE's"],

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use regex::regex;
 use walkdir::WalkDir;
 
 use super::{helm, inspect};
@@ -19,12 +20,6 @@ const MAX_FILES: usize = 2000;
 
 /// In the order of their names. A file whose path names another split is left out.
 pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Problem> {
-    let name = |path: &Path| {
-        path.file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    };
     let entries = WalkDir::new(folder)
         .min_depth(1)
         .max_depth(DEPTH)
@@ -36,13 +31,9 @@ pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Prob
             .map_err(|cause| Problem::unreadable(folder, cause))?
             .into_path();
         let within = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
-        let named = within
-            .split(|letter: char| !letter.is_alphabetic())
-            .filter_map(Split::named)
-            .next_back();
         if path.is_file()
             && EXTENSIONS.contains(&&*rows::format_of(&path))
-            && named.is_none_or(|named| named == split)
+            && named_split(&within, is_log(&path)).is_none_or(|named| named == split)
         {
             paths.push(path);
         }
@@ -55,9 +46,6 @@ pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Prob
         }
     }
     // The harness and HELM write their scores and settings beside their answers.
-    let is_log = |path: &Path| {
-        name(path).starts_with("samples_") || name(path).starts_with(helm::STATE_FILE)
-    };
     let has_logs = paths.iter().any(|path| is_log(path));
     let is_beside = |path: &Path| {
         let is_summary = rows::format_of(path) == "json" || name(path).starts_with("results");
@@ -66,4 +54,26 @@ pub(crate) fn files_in(folder: &Path, split: Split) -> Result<Vec<PathBuf>, Prob
     paths.retain(|path| !is_beside(path) && !MANIFESTS.contains(&name(path).as_str()));
     paths.sort_by_cached_key(|path| (path.as_os_str().len(), path.clone()));
     Ok(paths)
+}
+
+fn name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// Of the harness or of HELM.
+fn is_log(path: &Path) -> bool {
+    name(path).starts_with("samples_") || name(path).starts_with(helm::STATE_FILE)
+}
+
+fn named_split(path: &str, is_log: bool) -> Option<Split> {
+    // Those tools name a folder after the model, which may be `out__train__step100`.
+    let path = match is_log {
+        true => regex!(r"[^/]*__[^/]*/|model(?:_deployment)?=[^,/]*").replace_all(path, ""),
+        false => path.into(),
+    };
+    let words = path.split(|letter: char| !letter.is_alphabetic());
+    words.filter_map(Split::named).next_back()
 }

@@ -294,41 +294,23 @@ impl RequestState {
 
     /// Of the last tokens, which spell an option, with their count.
     fn ending_logprob(&self, option: usize) -> Option<(f32, usize)> {
-        // Part of a character is written as `bytes:\xe2`, or as U+FFFD.
-        let bytes = |text: &str| match text.strip_prefix("bytes:") {
-            Some(escaped) => {
-                escaped.trim().len()
-                    - 3 * escaped.matches("\\x").count().min(escaped.trim().len() / 4)
-            }
-            None => text
-                .chars()
-                .filter(|sign| !sign.is_whitespace())
-                .map(|sign| {
-                    if sign == char::REPLACEMENT_CHARACTER {
-                        1
-                    } else {
-                        sign.len_utf8()
-                    }
-                })
-                .sum(),
-        };
-        let mut missing = bytes(&self.instance.references[option].output.text);
-        let mut ending = (0.0, 0);
-        for token in self
-            .result
-            .as_ref()?
-            .completions
-            .first()?
-            .tokens
-            .iter()
-            .rev()
-        {
-            ending = (ending.0 + token.logprob?, ending.1 + 1);
-            missing = missing.saturating_sub(bytes(&token.text));
+        let tokens = &self.result.as_ref()?.completions.first()?.tokens;
+        let mut missing = visible_bytes(&self.instance.references[option].output.text);
+        let mut logprob = 0.0;
+        for (count, token) in (1..).zip(tokens.iter().rev()) {
+            logprob += token.logprob?;
+            missing = missing.saturating_sub(visible_bytes(&token.text));
             if missing == 0 {
-                return Some(ending);
+                return Some((logprob, count));
             }
         }
         None
     }
+}
+
+/// In a token, part of a character is written as `bytes:\xe2`, or as U+FFFD.
+fn visible_bytes(text: &str) -> usize {
+    let text = text.strip_prefix("bytes:").unwrap_or(text);
+    let text = regex!(r"\\x[[:xdigit:]]{2}|\x{FFFD}").replace_all(text, "?");
+    text.split_whitespace().map(str::len).sum()
 }

@@ -37,6 +37,10 @@ impl Requests {
         let responses = responses.as_array().map_or(&[][..], Vec::as_slice);
         let (mut likelihoods, generated) = match responses {
             [Value::String(text)] => (Vec::new(), Some(text.clone())),
+            // As a filter leaves it if no `take_first` follows.
+            [Value::Array(texts)] if texts.len() == 1 && texts[0].is_string() => {
+                (Vec::new(), string_of(&texts[0]))
+            }
             [_, _, ..] => {
                 let fault =
                     || Problem::new("`filtered_resps` holds no log-likelihood for each option");

@@ -49,16 +49,24 @@ pub(super) fn read_folder(
         };
         let within = files::unpacked(path.strip_prefix(folder).unwrap_or(&path)).with_extension("");
         let within = within.to_string_lossy();
-        let named_seed = seed_pattern()
+        let name = plain_name(&within);
+        let worded = seed_pattern()
             .captures(&within)
             .map(|seed| seed[1].to_owned());
-        for (seed, file) in read.seeds {
+        let is_number = worded.is_none() && name.parse::<u64>().is_ok();
+        let named_seed = worded.or_else(|| is_number.then(|| name.clone()));
+        for (seed, mut file) in read.seeds {
+            if is_number {
+                let note = "files that are named by a number alone count as seeds of one model";
+                file.notes
+                    .push((note.to_owned(), folder.display().to_string()));
+            }
             let part = Part {
                 digests: file.digests().collect(),
                 file,
                 task: read.task.clone(),
                 model: read.model.clone(),
-                name: plain_name(&within),
+                name: name.clone(),
             };
             let parts = seeds.entry([named_seed.clone(), seed]).or_default();
             parts
