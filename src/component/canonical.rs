@@ -150,6 +150,7 @@ mod tests {
         layout prompt: shot_seed = 0
         layout prompt: examples = []
         layout prompt: share = true
+        layout prompt: chat = false
         layout single_pass: isolated = false
         learner command: interpreter = []
         learner command: args = []

@@ -18,7 +18,7 @@ pub use batch::{Cut, Input, Part, Ranges};
 pub(crate) use encoding::Encoding;
 pub(crate) use layout::Omitted;
 pub use layout::{Context, Layout, Question, Tokens};
-pub(crate) use prompt::{PROMPT, Prompt};
+pub(crate) use prompt::{Message, PROMPT, Prompt, Wording};
 pub(crate) use settings::InputSettings;
 pub use shots::{Shot, ShotPool};
 pub use tokenizer::Frame;

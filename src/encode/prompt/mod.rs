@@ -2,12 +2,14 @@
 
 mod prompting;
 mod template;
+mod wording;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::prompting::Prompting;
 use self::template::{Field, Rendered, Template};
+pub(crate) use self::wording::{Message, Wording};
 use super::{Context, Frame, Input, Layout, Question, Shot, ShotPool};
 use crate::{Component, Problem, Result, Seed};
 
@@ -34,6 +36,11 @@ pub(crate) struct Prompt {
     /// Read once what texts start with in common. Without dropout, this changes only the speed.
     #[schemars(extend("baseline" = true))]
     share: bool,
+    /// Put the prompt into the model's own chat template, with the shots as turns.
+    #[schemars(extend("baseline" = false))]
+    pub chat: Option<bool>,
+    /// An instruction that goes first: the system message or, without `chat`, a paragraph.
+    system: Option<String>,
     #[serde(skip)]
     parsed: Template,
     /// The shots, as the text that every prompt starts with.
@@ -59,6 +66,8 @@ impl Default for Prompt {
             shot_seed: 0,
             examples: Vec::new(),
             share: true,
+            chat: None,
+            system: None,
             parsed: Template::default(),
             preamble: Rendered::default(),
         }

@@ -1,7 +1,8 @@
 //! From a question's text to the tokens of its context and continuations.
 
-use super::template::{Field, Rendered};
-use super::{Prompt, Style};
+use super::Prompt;
+use super::template::Rendered;
+use super::wording::list;
 use crate::encode::{Context, Cut, Input, Omitted, Part, Question, Ranges, Tokenizer};
 use crate::{Problem, Result};
 
@@ -30,14 +31,25 @@ impl Prompting<'_> {
     pub fn check_and_render_shots(&self) -> Result<Rendered, Problem> {
         check_special_tokens(self.prompt.template(), &self.model.tokenizer)?;
         let mut shots = Rendered::default();
+        if let Some(system) = &self.prompt.system {
+            shots.rest = format!("{system}\n\n");
+        }
         for shot in &self.prompt.examples {
             let passage = self.model.unless_omitted(Omitted::Passage, &shot.passage);
             let question = self.model.unless_omitted(Omitted::Question, &shot.question);
-            self.prompt
-                .parsed
-                .render_onto(&mut shots, [passage, question, &self.list(&shot.options)?]);
+            self.prompt.parsed.render_onto(
+                &mut shots,
+                [
+                    passage,
+                    question,
+                    &list(&self.prompt.parsed, &shot.options)?,
+                ],
+            );
             let gap = gap_after(&mut shots);
-            shots.rest += &format!("{gap}{}\n\n", self.choices(&shot.options)?[shot.label]);
+            shots.rest += &format!(
+                "{gap}{}\n\n",
+                self.prompt.choices(&shot.options)?[shot.label]
+            );
         }
         if self.model.reads.contains(&Part::Unconditional) {
             self.first_token()?;
@@ -61,8 +73,8 @@ impl Prompting<'_> {
             options,
             tokens,
         } = *question;
-        let choices = self.choices(options)?;
-        let list = self.list(options)?;
+        let choices = self.prompt.choices(options)?;
+        let list = list(&self.prompt.parsed, options)?;
         let render = |passage: &str| {
             let mut context = self.prompt.preamble.clone();
             self.prompt
@@ -140,28 +152,6 @@ impl Prompting<'_> {
         all.into_iter().for_each(|ranges| input.add_option(ranges));
         input.end_question(cut);
         Ok(input)
-    }
-
-    fn choices<'a>(&self, options: &'a [String]) -> Result<Vec<&'a str>, Problem> {
-        match self.prompt.style {
-            Style::Cloze => Ok(options.iter().map(String::as_str).collect()),
-            Style::Letter => letters(options.len()),
-        }
-    }
-
-    /// What `{options}` stands for.
-    fn list(&self, options: &[String]) -> Result<String, Problem> {
-        let letters = if self.prompt.parsed.has(Field::Options) {
-            letters(options.len())?
-        } else {
-            Vec::new()
-        };
-        let lines: Vec<_> = letters
-            .iter()
-            .zip(options)
-            .map(|(letter, option)| format!(" {letter}. {option}"))
-            .collect();
-        Ok(lines.join("\n"))
     }
 
     /// As in the harness, the two are tokenised together, and the continuation is what lies past the context's count.
@@ -263,12 +253,12 @@ fn check_special_tokens(template: &str, tokenizer: &Tokenizer) -> Result<(), Pro
 }
 
 /// What goes before a choice: the white space that is taken off the context's end, or else a space.
-fn gap_after(context: &mut Rendered) -> String {
+pub(super) fn gap_after(context: &mut Rendered) -> String {
     let gap = context.rest.split_off(context.rest.trim_end().len());
     if gap.is_empty() { " ".to_owned() } else { gap }
 }
 
-fn letters(count: usize) -> Result<Vec<&'static str>, Problem> {
+pub(super) fn letters(count: usize) -> Result<Vec<&'static str>, Problem> {
     let letters = (0..count)
         .map(|index| LETTERS.get(index..=index))
         .collect::<Option<_>>();
