@@ -15,9 +15,9 @@ pub(super) struct DataShow {
     /// Questions from each set, and as many of its augmented copies
     #[arg(long, value_name = "N", default_value_t = 2)]
     count: usize,
-    /// The split to take them from
-    #[arg(long, default_value = "train")]
-    split: Split,
+    /// The split to take them from [default: train, or else test, or else dev]
+    #[arg(long)]
+    split: Option<Split>,
     /// The arm whose settings apply [default: the first]
     #[arg(long)]
     arm: Option<String>,
@@ -80,14 +80,29 @@ impl DataShow {
             problem.hint("name an arm of the native learner with `--arm`")
         })?;
         let encoding = checkpoint.encoding(registry, &recipe.applied.reader())?;
-        let pool = if self.split == Split::Train {
+        let has = |split: &Split| {
+            recipe
+                .sets
+                .values()
+                .any(|set| !set.split(*split).is_empty())
+        };
+        let first = [Split::Train, Split::Test]
+            .into_iter()
+            .find(has)
+            .unwrap_or(Split::Dev);
+        let split = self.split.unwrap_or(first);
+        if !has(&split) {
+            let problem = Problem::new(format!("the arm has no {split} questions")).at("--split");
+            return Err(problem.hint(format!("pass `--split {first}`")).into());
+        }
+        let pool = if split == Split::Train {
             recipe.pool(registry, seed)?
         } else {
             Default::default()
         };
         let mut shown = Vec::new();
         for (name, set) in &recipe.sets {
-            for example in set.split(self.split).iter().take(self.count) {
+            for example in set.split(split).iter().take(self.count) {
                 shown.push(show(&encoding, name, example, None)?);
             }
             let in_pool = pool.sets.get(name).cloned().unwrap_or_default();
