@@ -1,16 +1,20 @@
-//! What is slow to work out from a set, and can be worked out again: its tokens and its leaks.
+//! What is slow to work out from a set, and can be worked out again: its leaks, its tokens and their log-probabilities.
 
+use std::fs::{File, TryLockError};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Set;
 use crate::Result;
+use crate::base::stop::Stop;
 use crate::base::{files, fingerprint};
 
 /// Raise this when the same key starts to give another value.
 const VERSION: u32 = 2;
+const LOCK_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub(crate) struct Cache {
@@ -30,6 +34,28 @@ impl Cache {
             return Ok(value);
         }
         make().inspect(|value| self.put(set, key, value))
+    }
+
+    /// As [`get_or_make`](Self::get_or_make), and waits while another process makes the same value.
+    pub fn get_or_make_once<T: Serialize + DeserializeOwned>(
+        &self,
+        set: &Set,
+        key: &impl Serialize,
+        stop: &Stop,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let path = self.path(set, key).with_extension("lock");
+        // Without a lock, the worst is that two make it.
+        let lock = self.writes.then(|| File::create(&path).ok()).flatten();
+        while let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
+            stop.check()?;
+            std::thread::sleep(LOCK_POLL);
+        }
+        let value = self.get_or_make(set, key, make);
+        if lock.is_some() {
+            let _ = std::fs::remove_file(&path);
+        }
+        value
     }
 
     pub fn get<T: DeserializeOwned>(&self, set: &Set, key: &impl Serialize) -> Option<T> {

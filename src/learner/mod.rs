@@ -103,6 +103,10 @@ pub trait Model {
         Err(only_answers("restore"))
     }
 
+    /// Its weights stay those of the checkpoint with this hash, so it may share its work with other such models.
+    #[doc(hidden)]
+    fn share_passes(&mut self, _checkpoint: &str) {}
+
     /// What a trial records of where it ran.
     fn describe(&self) -> Description {
         Description::default()

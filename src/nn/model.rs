@@ -8,7 +8,7 @@ use burn::tensor::{DType, Tensor};
 
 use super::adapter::is_adapter;
 use super::heads::AnyScore;
-use super::kernels::tensors::take_rows;
+use super::kernels::tensors::{floats, take_rows};
 use super::loss::cross_entropy;
 use super::parameters::Parameter;
 use super::states::States;
@@ -18,7 +18,7 @@ use super::{
     Arithmetic, Checkpoint, Init, ModelSettings, Optimizer, Pass, Reader, Transformer, Update,
     Weights,
 };
-use crate::encode::{Batch, Part};
+use crate::encode::{Batch, Part, Ranges};
 use crate::methods::curriculum::Lesson;
 use crate::{Registry, Result, Seed};
 
@@ -109,6 +109,26 @@ impl Model {
     /// The score of every option, with dropout off.
     pub fn scores(&self, batch: &Batch) -> Vec<f32> {
         to_host(self.forward(&self.weights, batch, None))
+    }
+
+    /// The parts of the input that its head reads.
+    pub fn reads(&self) -> &[Part] {
+        &self.reads
+    }
+
+    /// A language model's, of the batch's targets.
+    pub fn log_probs(&self, batch: &Batch) -> Vec<f32> {
+        if batch.targets.is_empty() {
+            return Vec::new();
+        }
+        let model = &self.checkpoint.transformer;
+        to_host(log_probs(model, &self.weights, batch, self.pass.nth(0)))
+    }
+
+    /// As [`scores`](Self::scores), for options whose parts lie among these log-probabilities.
+    pub fn scores_from(&self, log_probs: Vec<f32>, options: &[Ranges]) -> Vec<f32> {
+        let tokens = floats([log_probs.len(), 1], log_probs, &self.arithmetic.tensors);
+        to_host(self.score(&self.weights, tokens, options, self.pass))
     }
 
     /// The sum of the lessons' weighted losses, and its gradients. The batches hold the lessons' questions in order.
@@ -210,8 +230,7 @@ impl Model {
         let model = &self.checkpoint.transformer;
         let pass = Pass { seed, ..self.pass };
         let reads = &self.reads;
-        let is_language_model = self.checkpoint.is_language_model();
-        let (tokens, options) = if is_language_model {
+        let (tokens, options) = if self.checkpoint.is_language_model() {
             (
                 log_probs(model, weights, batch, pass.nth(0)),
                 batch.options.clone(),
@@ -228,20 +247,31 @@ impl Model {
                 options.unwrap_or_else(|| batch.options.clone()),
             )
         };
+        self.score(weights, tokens, &options, pass)
+    }
+
+    fn score(
+        &self,
+        weights: &Weights,
+        tokens: Tensor<2>,
+        options: &[Ranges],
+        pass: Pass,
+    ) -> Tensor<1> {
+        let reads = &self.reads;
         let mut states = States {
             tokens,
             summary: None,
-            options: &options,
+            options,
             reads,
             weights,
         };
         if reads.contains(&Part::Summary) {
             let summary = states.padded(&[Part::Summary]);
             let mean = summary.mean(summary.values.clone()).squeeze_dim(1);
-            states.summary = Some(if is_language_model {
+            states.summary = Some(if self.checkpoint.is_language_model() {
                 mean
             } else {
-                model.pool(weights, mean, pass)
+                self.checkpoint.transformer.pool(weights, mean, pass)
             });
         }
         self.head.score_with(&states, pass.nth(1))

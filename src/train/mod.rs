@@ -71,6 +71,9 @@ impl Training<'_> {
     pub fn train(&self, context: Context<'_>, outcome: &mut Outcome) -> Result<Trained> {
         let scratch = self.paths.state.parent().unwrap_or(Path::new(""));
         let mut trainer = Trainer::new(context, self.recipe, self.seed, scratch)?;
+        if self.recipe.stages.is_empty() && !self.fresh {
+            trainer.model.share_passes(&self.recipe.inputs.checkpoint);
+        }
         if self.recipe.stages.is_empty() && self.recipe.abilities.reads_questions {
             trainer.model = AnswerLog::wrap(trainer.model, self.paths.answer_log.clone());
         }

@@ -1,6 +1,7 @@
 //! Tripos's own tokenizer, layout, encoder, head and optimiser.
 
 pub(super) mod export;
+mod log_probs;
 mod model;
 mod tokens;
 

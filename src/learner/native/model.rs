@@ -7,10 +7,12 @@ use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::log_probs::{PassCache, Scorer};
 use super::tokens::TokenStore;
+use crate::base::fingerprint;
 use crate::base::stop::Stop;
 use crate::data::prediction::softmax;
-use crate::encode::spans;
+use crate::encode::{Batch, spans};
 use crate::learner::{
     Answer, Contents, Description, Model, Query, Setup, Step, StepReport, TextLesson,
 };
@@ -27,6 +29,7 @@ pub(crate) struct NativeModel {
     checkpoint: Arc<Checkpoint>,
     reader: Reader,
     tokens: TokenStore,
+    passes: PassCache,
     arithmetic: Arithmetic,
     settings: StepSettings,
     /// An untrained language model is large, and is stored elsewhere already.
@@ -73,6 +76,18 @@ impl NativeModel {
         encoding.copies_prefixes = arithmetic.copies_prefixes;
         Ok(Self {
             tokens: TokenStore::new(setup, encoding)?,
+            passes: PassCache {
+                cache: context.cache.clone(),
+                sets: setup.data.sets.cloned().unwrap_or_default(),
+                arithmetic: fingerprint::hash(&(
+                    env!("CARGO_PKG_VERSION"),
+                    context.compute.describe(),
+                    precision,
+                    &arithmetic.fallback,
+                    &settings.model.adapter,
+                )),
+                checkpoint: None,
+            },
             network: nn::Model::new(
                 context.registry,
                 checkpoint.clone(),
@@ -106,11 +121,7 @@ impl NativeModel {
         };
         let shares: Vec<_> = lessons.iter().enumerate().map(share).collect();
         let questions: Vec<_> = lessons.iter().map(|lesson| lesson.query).collect();
-        let mut batches = Vec::new();
-        self.tokens.for_each_batch(&questions, |batch| {
-            batches.push(batch);
-            Ok(())
-        })?;
+        let batches = self.tokens.batches(&questions)?;
         let tokens = batches.iter().map(|batch| batch.tokens.len()).sum();
         let (loss, weights) = self.network.gradients(
             batches,
@@ -151,9 +162,7 @@ impl Model for NativeModel {
 
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let mut answers = Vec::with_capacity(questions.len());
-        self.tokens.for_each_batch(questions, |batch| {
-            self.stop.check()?;
-            let scores = self.network.scores(&batch);
+        let mut take = |batch: &Batch, scores: Vec<f32>| {
             if scores.iter().any(|score| !score.is_finite()) {
                 return Err(Error::Diverged(Problem::new(
                     "the model's scores turned NaN or infinite",
@@ -171,8 +180,26 @@ impl Model for NativeModel {
                 });
             }
             Ok(())
-        })?;
+        };
+        if self.checkpoint.is_language_model() {
+            let mut scorer = Scorer {
+                network: &self.network,
+                tokens: &mut self.tokens,
+                passes: &self.passes,
+                stop: &self.stop,
+            };
+            scorer.score(questions, take)?;
+        } else {
+            self.tokens.for_each_batch(questions, |batch| {
+                self.stop.check()?;
+                take(&batch, self.network.scores(&batch))
+            })?;
+        }
         Ok(answers)
+    }
+
+    fn share_passes(&mut self, checkpoint: &str) {
+        self.passes.checkpoint = Some(checkpoint.to_owned());
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::data::{Cache, Example, Sets, Split};
-use crate::encode::{Batch, Encoding, Tokens};
+use crate::encode::{Batch, Encoding, Part, Tokens};
 use crate::learner::{Query, Setup};
 
 /// The fields of [`Tokens`] besides the passage.
@@ -75,6 +75,27 @@ impl TokenStore {
             self.known.clear();
         }
         self.encoding.for_each_batch(&examples, &tokens, take)
+    }
+
+    /// The batches that a head would get which reads these parts.
+    pub fn batches_reading(
+        &mut self,
+        questions: &[Query<'_>],
+        parts: Vec<Part>,
+    ) -> Result<Vec<Batch>> {
+        let own = std::mem::replace(&mut self.encoding.context.reads, parts);
+        let batches = self.batches(questions);
+        self.encoding.context.reads = own;
+        batches
+    }
+
+    pub fn batches(&mut self, questions: &[Query<'_>]) -> Result<Vec<Batch>> {
+        let mut batches = Vec::new();
+        self.for_each_batch(questions, |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        Ok(batches)
     }
 
     fn knows(&self, example: &Example) -> bool {

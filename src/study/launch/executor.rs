@@ -183,10 +183,13 @@ impl Executor<'_> {
             let load = |trainer: &TrialFolder| {
                 verify_model(&trainer.model())?;
                 let learner = context.registry.build(&recipe.settings.learner)?;
-                learner
-                    .load(&recipe.setup(context, seed, &[]), &trainer.model())
-                    .inspect(|model| started(model.describe()))
-                    .map(|model| AnswerLog::wrap(model, folder.answer_log()))
+                let mut model =
+                    learner.load(&recipe.setup(context, seed, &[]), &trainer.model())?;
+                if recipe.stages.is_empty() && !task.fresh {
+                    model.share_passes(&recipe.inputs.checkpoint);
+                }
+                started(model.describe());
+                Ok(AnswerLog::wrap(model, folder.answer_log()))
             };
             *outcome = evaluation.perform(
                 store,
