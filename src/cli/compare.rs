@@ -115,7 +115,10 @@ impl Compare {
         };
         let split = self.split.map_or_else(|| run.verdict_split(), Into::into);
         let findings = run.findings(&settings, self.scope(sets, split))?;
-        if findings.comparisons.is_empty() && findings.effects.is_empty() {
+        if findings.comparisons.is_empty()
+            && findings.effects.is_empty()
+            && findings.prompts.is_none()
+        {
             return Err(
                 Problem::new(format!("{} has no two arms to compare", run.title()))
                     .hint("name a second run, or `--baseline ARM`")
@@ -173,7 +176,10 @@ impl Compare {
 pub(super) fn describe_findings(findings: &Findings) -> String {
     let verdicts = findings
         .verdicts()
-        .map(|comparison| comparison.verdict.clone());
+        .map(|comparison| comparison.verdict.clone())
+        .chain(findings.prompts.iter().flat_map(|study| study.verdicts()));
+    let prompts = findings.prompts.iter().flat_map(|study| study.tables());
+    let prompts = prompts.map(|(caption, rows)| format!("{caption}\n{}", table(&rows)));
     let warnings = findings
         .warnings
         .sentences()
@@ -184,6 +190,7 @@ pub(super) fn describe_findings(findings: &Findings) -> String {
     paragraphs(vec![
         table(&findings.table()),
         effects.unwrap_or_default(),
+        paragraphs(prompts.collect()),
         verdicts.chain(warnings).collect::<Vec<_>>().join("\n"),
     ])
 }

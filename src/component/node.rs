@@ -10,13 +10,14 @@ use super::Folder;
 use crate::Problem;
 
 /// The keys that every set has, whatever its `type`.
-pub(crate) const SAMPLING_KEYS: [&str; 6] = [
+pub(crate) const SAMPLING_KEYS: [&str; 7] = [
     "limit",
     "split",
     "resplit",
     "sample_seed",
     "drop_bad",
     "shuffle_options",
+    "shot_pool",
 ];
 /// The keys that every ensemble has.
 pub(crate) const SCOPE_KEYS: [&str; 2] = ["members", "on"];

@@ -23,6 +23,7 @@ mod remarks;
 mod rows;
 mod sampling;
 mod set;
+mod shot_pool;
 mod splitting;
 mod starter;
 pub(crate) mod stats;

@@ -1,6 +1,7 @@
 //! Which of a source's questions a set takes.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::de::{self, Visitor};
@@ -26,6 +27,10 @@ pub(crate) struct Sampling {
     /// where the answers favour one position and the model can see it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shuffle_options: Option<bool>,
+    /// For a set without training questions: passages of dev, or else of test, that serve as shots and are not asked.
+    /// By default a few, where a prompt has no other shots to draw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shot_pool: Option<NonZeroUsize>,
 }
 
 /// The most questions to keep in each split.

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::copies::question_signatures;
 use super::{
     Example, Passage, Question, Remarks, Sampling, Split, Splitting, favoured_position, ids,
-    option_order, splitting,
+    option_order, shot_pool, splitting,
 };
 use crate::base::error::Problems;
 use crate::base::fingerprint;
@@ -82,7 +82,15 @@ impl Set {
             }
             kept.retain(|passage| !passage.questions.is_empty());
         }
+        if let Some(size) = sampling.shot_pool {
+            shot_pool::lend(name, &mut splits, size.get(), seed.of("shot pool"))?;
+        }
         Ok(Self::from_splits(splits))
+    }
+
+    /// The split that a `shot_pool` is taken from.
+    pub fn lending_split(&self) -> Split {
+        shot_pool::lender(&self.splits)
     }
 
     /// The dev and test questions that a store holds under this hash.

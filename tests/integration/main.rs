@@ -41,6 +41,7 @@ mod own_data;
 mod packing;
 mod papers;
 mod plugins;
+mod prompt_studies;
 mod real_data;
 mod released;
 mod released_stores;

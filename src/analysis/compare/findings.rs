@@ -7,6 +7,7 @@ use super::comparison::{Comparison, Contrast, Scope};
 use super::effects::Effect;
 use super::fairness::{self, Pick, Tense, unequal_picks};
 use super::pairing::on_judged_seeds;
+use super::prompts::PromptStudy;
 use super::run::{Run, describe_error};
 use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::analysis::questions::{Questions, Texts, warn_of_shortcuts};
@@ -23,6 +24,8 @@ const MANY_CHANGED: f64 = 0.1;
 pub(crate) struct Findings {
     pub comparisons: Vec<Comparison>,
     pub effects: Vec<Effect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<PromptStudy>,
     pub warnings: Warnings,
     /// The numbers of seeds whose forecasts get a column.
     #[serde(skip)]
@@ -72,11 +75,13 @@ impl Run {
         builder.compare(&pairs)?;
         let is_paired =
             |arm: &ArmResults| pairs.iter().flatten().any(|other| other.name == arm.name);
-        for arm in self.chosen_arms().into_iter().filter(|arm| !is_paired(arm)) {
+        let standing = self.chosen_arms().into_iter().chain(self.unchosen_arms());
+        for arm in standing.filter(|arm| !is_paired(arm)) {
             // An arm without labelled answers has no accuracy to be warned of.
             let _ = builder.add_unpaired(arm);
         }
         builder.add_effects(self);
+        builder.add_prompts(self);
         for audit in self
             .audits
             .iter()
@@ -292,6 +297,20 @@ impl<'a> FindingsBuilder<'a> {
             }
         }
         Contrast::judge(effects.iter_mut().map(|effect| &mut effect.contrast));
+    }
+
+    fn add_prompts(&mut self, run: &Run) {
+        let findings = &mut self.findings;
+        match PromptStudy::new(run, &self.texts, self.scope) {
+            Ok(study) => findings.prompts = study,
+            Err(error) => {
+                let case = format!("the prompts, since {}", describe_error(&error));
+                findings.warnings.add(Cause::NOT_COMPARED, case);
+            }
+        }
+        if let Some(study) = &findings.prompts {
+            study.number_values(&mut findings.effects);
+        }
     }
 
     fn add_unpaired(&mut self, arm: &ArmResults) -> Result<()> {

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::arm::ArmResults;
-use super::run::Run;
+use super::run::{Run, can_choose};
 use crate::Result;
 use crate::analysis::stats::group_by;
 use crate::base::names::ENSEMBLE;
@@ -24,6 +24,7 @@ impl Run {
             picked.best_of > 1 && picked.origin.is_random
         };
         let picked = matchups.iter().filter(|sides| sides.iter().any(is_lucky));
+        let picked = picked.filter(|sides| sides.iter().all(|arms| can_choose(arms)));
         let arms = picked.flatten().map(|arms| self.pick(arms));
         arms.filter(|arm| arm.has_finished())
             .map(|arm| arm.name)
@@ -43,6 +44,7 @@ impl Run {
             self.named(name)?;
         }
         let mut matchups = matchups(&self.all_arms().collect::<Vec<_>>(), settings);
+        matchups.retain(|sides| sides.iter().all(|arms| can_choose(arms)));
         if let Some((ensemble, record)) = &self.ensemble {
             matchups.extend(
                 self.arm(&record.best_member)

@@ -72,10 +72,15 @@ impl Results {
     pub fn new(runs: &[Run], sets: &[String], splits: &[Split], only_best: bool) -> Result<Self> {
         let mut sources = Vec::new();
         for (index, run) in runs.iter().enumerate() {
+            let unchosen: IndexSet<_> = run
+                .unchosen_arms()
+                .into_iter()
+                .map(|arm| &arm.name)
+                .collect();
             for mut summary in run
                 .summaries()
                 .into_iter()
-                .filter(|arm| arm.chosen || !only_best)
+                .filter(|arm| arm.chosen || !only_best || unchosen.contains(&arm.name))
             {
                 let arm = run
                     .arm(&summary.name)

@@ -184,7 +184,17 @@ impl Run {
     pub fn chosen_arms(&self) -> Vec<&ArmResults> {
         self.by_variant()
             .into_values()
+            .filter(|arms| can_choose(arms))
             .filter_map(|arms| self.best(arms))
+            .collect()
+    }
+
+    /// Those of the variants that have no dev questions to choose by. Each stands for itself.
+    pub fn unchosen_arms(&self) -> Vec<&ArmResults> {
+        let variants = self.by_variant().into_values();
+        variants
+            .filter(|arms| !can_choose(arms))
+            .flatten()
             .collect()
     }
 
@@ -227,7 +237,15 @@ impl Run {
 
     /// What a name means: the arm, or the variant's best on dev.
     pub fn chosen(&self, name: &str) -> Result<ArmResults, Problem> {
-        Ok(self.pick(&self.named(name)?))
+        let arms = self.named(name)?;
+        if !can_choose(&arms) {
+            let problem = Problem::new(format!(
+                "`{name}` has {} arms, and no dev questions to choose among them",
+                arms.len()
+            ));
+            return Err(problem.hint(format!("name one, such as `{}`", arms[0].label)));
+        }
+        Ok(self.pick(&arms))
     }
 
     /// The best of one or more arms on dev, which then stands for them all.
@@ -308,6 +326,13 @@ impl Run {
             .cloned()
             .collect()
     }
+}
+
+/// Whether one of these arms may stand for them all. Only dev can say which.
+pub(super) fn can_choose(arms: &[&ArmResults]) -> bool {
+    arms.iter().any(|arm| arm.spread(Split::Dev, &[]).is_some())
+        || arms.iter().all(|arm| arm.has_trials_of(arms[0]))
+        || arms.len() < 2
 }
 
 /// An error's first problem, for use within a sentence.

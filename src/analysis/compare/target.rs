@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::arm::{ArmResults, TrialResults};
 use super::origin::Origin;
-use super::run::Run;
+use super::run::{Run, can_choose};
 use crate::Result;
 use crate::base::names::ENSEMBLE;
 use crate::data::Split;
@@ -105,7 +105,7 @@ impl Target {
         })
     }
 
-    /// A run stands for each variant's best arm on dev. Its ensemble is left out.
+    /// A run stands for each variant's best arm on dev or, without dev, for them all. Its ensemble is left out.
     pub fn arms(&self) -> Vec<ArmResults> {
         match self {
             Self::Run(run) => {
@@ -113,7 +113,11 @@ impl Target {
                     .by_variant()
                     .into_iter()
                     .filter(|(variant, _)| *variant != ENSEMBLE);
-                variants.map(|(_, arms)| run.pick(&arms)).collect()
+                let standing = |(_, arms): (_, Vec<&ArmResults>)| match can_choose(&arms) {
+                    true => vec![run.pick(&arms)],
+                    false => arms.into_iter().cloned().collect(),
+                };
+                variants.flat_map(standing).collect()
             }
             Self::Arm(arm) => vec![(**arm).clone()],
         }

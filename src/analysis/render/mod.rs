@@ -3,6 +3,7 @@
 mod grid;
 mod latex;
 mod paper;
+mod prompts;
 mod report;
 mod table;
 mod tables;

@@ -219,7 +219,8 @@ impl ArmSummary {
     }
 
     fn notes(&self, is_swept: bool) -> String {
-        let is_best = is_swept && self.chosen && self.name != self.variant && self.finished > 0;
+        let is_best =
+            is_swept && self.chosen && self.name != self.variant && !self.chosen_on.is_empty();
         let best = is_best.then(|| format!("best on dev {}", joined_names(&self.chosen_on)));
         let diverged = self.diverged_seeds.len();
         let counts = [

@@ -3,11 +3,13 @@
 mod axes;
 mod grid;
 mod halving;
+mod prompt_axes;
 mod random;
 mod short_names;
 mod tpe;
 
 use indexmap::IndexMap;
+pub(crate) use prompt_axes::{is_prompt_axis, numbered_values};
 use serde_json::Value;
 pub(crate) use short_names::{DEFAULT_VARIANT, Naming, short_axis, short_names};
 

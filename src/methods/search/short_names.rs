@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Point, label};
+use super::{Point, label, numbered_values};
 
 /// The name of the one variant of a spec that has none.
 pub(crate) const DEFAULT_VARIANT: &str = "default";
@@ -42,13 +42,18 @@ pub(crate) fn short_names(arms: &[Naming<'_>]) -> Vec<String> {
         .iter()
         .map(|(&variant, points)| (variant, differing(points)))
         .collect();
+    let numbered = numbered_values(arms.iter().map(|arm| arm.point));
     let short_name = |arm: &Naming<'_>| {
         let settings = arm
             .point
             .iter()
             .filter(|(axis, _)| differing[arm.variant].contains(axis.as_str()));
         let settings = settings.map(|(axis, value)| {
-            format!("{}={}", short_axis(axis, &axes), short_value(axis, value))
+            let value = numbered.get(axis.as_str()).map_or_else(
+                || short_value(axis, value),
+                |numbers| numbers[value].clone(),
+            );
+            format!("{}={value}", short_axis(axis, &axes))
         });
         let settings = settings.collect::<Vec<_>>().join(", ");
         match arm.label.unwrap_or(arm.variant) {

@@ -15,6 +15,8 @@ use crate::spec::{Arm, SetSettings};
 pub(super) struct InputCache {
     sets: Vec<(SetSettings, Option<Arc<Set>>)>,
     pub leak_filter: LeakFilter,
+    /// The most shots that an arm without training questions draws, once that is known.
+    pub most_shots: Option<usize>,
     pub file_hashes: HashMap<Vec<PathBuf>, Option<Vec<String>>>,
 }
 
@@ -23,6 +25,7 @@ impl InputCache {
         Self {
             sets: Vec::new(),
             leak_filter: LeakFilter::new(cache),
+            most_shots: None,
             file_hashes: HashMap::new(),
         }
     }

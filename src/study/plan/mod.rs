@@ -9,7 +9,9 @@ mod leak_filter;
 mod lineage;
 mod placement;
 mod planner;
+mod prompt_sweep;
 mod questions;
+mod shot_pool;
 mod stage_plan;
 mod task;
 

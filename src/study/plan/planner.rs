@@ -8,7 +8,9 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::inputs::InputCache;
+use super::prompt_sweep::only_studies_prompts;
 use super::questions::Questions;
+use super::shot_pool::PoolPlanner;
 use super::stage_plan::StagePlan;
 use crate::base::error::Problems;
 use crate::base::warnings::{Cause, Warnings};
@@ -47,6 +49,14 @@ impl Planner<'_> {
             arm.place(&["model", "pretrained"]),
             as_pretrained(registry, arm),
         )?;
+        let mut pools = PoolPlanner {
+            registry,
+            spec: self.spec,
+            inputs: self.inputs,
+            problems: &mut self.problems,
+            warnings: self.warnings,
+        };
+        pools.settle(&mut arm);
         let mut data = self.data(&arm);
         let mut learner = self.learner(&arm, data.as_ref());
         if learner
@@ -378,7 +388,10 @@ impl Planner<'_> {
                 Some(sets) if !has_dev(recipe, sets) => {
                     "there are no dev questions to fit the ensemble on"
                 }
-                _ if !arm.point.is_empty() && !has_dev(recipe, &[]) => {
+                _ if !arm.point.is_empty()
+                    && !has_dev(recipe, &[])
+                    && !only_studies_prompts(self.spec, arm, recipe) =>
+                {
                     "there are no dev questions to choose among the sweep's arms"
                 }
                 _ => continue,

@@ -46,12 +46,18 @@ impl Questions {
                 rewards memorising; `tripos data stats` lists the copies",
             ));
         }
-        let sets = if drops_leaked {
+        let mut sets = if drops_leaked {
             &filtered.sealed
         } else {
             &filtered.sets
         }
         .clone();
+        for (name, set) in &mut sets {
+            // A pool is for shots alone.
+            if arm.settings.data[name].sampling.shot_pool.is_some() {
+                *set = set.without(Split::Train, |_| true);
+            }
+        }
         Ok(Self {
             sets,
             sealed: filtered.sealed.clone(),

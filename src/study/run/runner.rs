@@ -367,6 +367,7 @@ impl Runner<'_, '_> {
             )
         });
         let wanted: HashSet<_> = best
+            .chain(run.unchosen_arms())
             .map(|arm: &ArmResults| &arm.name)
             .chain(&members)
             .collect();

@@ -46,6 +46,8 @@ struct Page {
     comparisons: Table,
     /// With its caption.
     effects: Option<(String, Table)>,
+    /// Each with its caption.
+    prompts: Vec<(String, Table)>,
     arms: Table,
     /// Says which arms the figures, the errors and the settings leave out.
     selection: String,
@@ -87,6 +89,8 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         .verdicts()
         .map(|row| (class(row.contrast.outcome), row.verdict.clone()))
         .collect();
+    let of_prompts = findings.prompts.iter().flat_map(|study| study.verdicts());
+    verdicts.extend(of_prompts.map(|verdict| ("unclear", verdict)));
     if verdicts.is_empty() {
         verdicts.push(("unclear", why_no_verdict(conclusions)));
     }
@@ -102,6 +106,11 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         comparisons: findings.table(),
         effects: Effect::caption(&findings.effects)
             .map(|caption| (caption, Effect::table(&findings.effects))),
+        prompts: findings
+            .prompts
+            .iter()
+            .flat_map(|study| study.tables())
+            .collect(),
         arms: ArmSummary::table(&conclusions.arms),
         selection: selection.note.clone(),
         halving: Vec::from_iter(
