@@ -151,6 +151,8 @@ mod tests {
         layout prompt: examples = []
         layout prompt: share = true
         layout prompt: chat = false
+        layout prompt: chat_template_kwargs = {}
+        layout prompt: fill_blank = false
         layout single_pass: isolated = false
         learner command: interpreter = []
         learner command: args = []

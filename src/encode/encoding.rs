@@ -247,7 +247,7 @@ fn without_question_start(tokens: &Tokens, count: usize) -> Tokens {
 }
 
 /// A blank is a run of underscores, unless it is inside a word.
-fn only_blank(text: &str) -> Option<Range<usize>> {
+pub(super) fn only_blank(text: &str) -> Option<Range<usize>> {
     let starts = text
         .match_indices('_')
         .map(|(at, _)| at)

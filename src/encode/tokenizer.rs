@@ -5,12 +5,11 @@ use std::path::Path;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use serde_json::{Map, Value};
-use tokenizers::models::wordpiece::WordPiece;
-use tokenizers::normalizers::{BertNormalizer, NormalizerWrapper};
+use tokenizers::normalizers::NormalizerWrapper;
 use tokenizers::pre_tokenizers::PreTokenizerWrapper;
-use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
-use tokenizers::processors::bert::BertProcessing;
 
+use super::word_piece::word_piece;
+use super::{SavedChat, sentencepiece};
 use crate::base::files::{self, MIB};
 use crate::base::fingerprint;
 use crate::{Problem, Result};
@@ -69,6 +68,9 @@ pub(crate) struct Tokenizer {
     pub opening: Vec<u32>,
     /// What stands for an empty context: the token that begins a text, or else the one that ends it.
     pub first_token: Option<u32>,
+    pub chat: SavedChat,
+    /// What reads a text after a special token, if that is not `inner`.
+    continuing: OnceLock<Option<tokenizers::Tokenizer>>,
     /// The hash of what its files say.
     pub fingerprint: String,
     /// The ids of the words seen so far, if a word's ids never depend on its neighbours.
@@ -99,14 +101,10 @@ impl Tokenizer {
                 .hint("save the tokenizer beside the model: `tokenizer.save_pretrained(folder)`")
                 .into());
         };
-        let config_path = folder.join(Self::CONFIG_FILE);
-        let mut config = if config_path.exists() {
-            files::read_json(&config_path, MAX_FILE_BYTES)?
-        } else {
-            Map::new()
-        };
+        let mut config = Self::read_config(folder)?;
+        let mut chat = SavedChat::read(folder, &mut config)?;
         check_class(&config, model, path.ends_with(VOCABULARY))
-            .map_err(|problem| problem.at(config_path.display()))?;
+            .map_err(|problem| problem.at(folder.join(Self::CONFIG_FILE).display()))?;
         let text = files::read_text(&path, MAX_FILE_BYTES)?;
         let build = || {
             let mut inner = if path.ends_with(DEFINITION) {
@@ -115,6 +113,10 @@ impl Tokenizer {
                 word_piece(&text, &mut config)?
             };
             inner.with_truncation(None)?.with_padding(None);
+            let mut fingerprint = hash_files(&path, &text, &config)?;
+            if let Some(change) = sentencepiece::follow_config(&mut inner, &config)? {
+                fingerprint = fingerprint::hash(&(fingerprint, change));
+            }
             // A `[SEP]` typed in a passage is text.
             inner.set_encode_special_tokens(true);
             let named = |key: &str| {
@@ -129,6 +131,12 @@ impl Tokenizer {
                     .ok()
                     .filter(|&id| inner.id_to_token(id).is_some())
             };
+            for name in ["bos_token", "eos_token"] {
+                let token = numbered(&format!("{name}_id")).and_then(|id| inner.id_to_token(id));
+                if let Some(token) = token.filter(|_| !config.contains_key(name)) {
+                    chat.tokens.insert(name.into(), token.into());
+                }
+            }
             let single = inner.post_process(placeholder(0), None, true)?;
             Ok(Self {
                 frame: pair_frame(&inner)?,
@@ -142,7 +150,9 @@ impl Tokenizer {
                     .or(named("eos_token"))
                     .or(numbered("bos_token_id"))
                     .or(numbered("eos_token_id")),
-                fingerprint: hash_files(&path, &text, &config)?,
+                fingerprint,
+                chat,
+                continuing: OnceLock::new(),
                 size: OnceLock::new(),
                 word_cache: reads_word_by_word(&inner).then(RwLock::default),
                 inner,
@@ -153,6 +163,16 @@ impl Tokenizer {
             let problem = Problem::in_file(&path, format!("the tokenizer cannot be read: {cause}"));
             problem.hint("copy or download the file again").into()
         })
+    }
+
+    /// Empty if the folder has none.
+    pub fn read_config(folder: &Path) -> Result<Map<String, Value>> {
+        let path = folder.join(Self::CONFIG_FILE);
+        if path.exists() {
+            files::read_json(&path, MAX_FILE_BYTES)
+        } else {
+            Ok(Map::new())
+        }
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -198,7 +218,7 @@ impl Tokenizer {
 
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
         let Some(word_cache) = &self.word_cache else {
-            return self.encode(text);
+            return encode(&self.inner, text);
         };
         let known = word_cache.read().unwrap_or_else(PoisonError::into_inner);
         let mut ids = Vec::new();
@@ -213,7 +233,7 @@ impl Tokenizer {
         drop(known);
         let encoded = new
             .iter()
-            .map(|(_, word)| self.encode(word))
+            .map(|(_, word)| encode(&self.inner, word))
             .collect::<Result<Vec<_>>>()?;
         let mut all = Vec::with_capacity(ids.len() + new.len());
         let mut copied = 0;
@@ -241,12 +261,36 @@ impl Tokenizer {
         Ok(all)
     }
 
-    fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        let encoding = self.inner.encode_fast(text, false);
-        Ok(encoding
-            .map_err(|cause| Problem::new(format!("the tokenizer failed: {cause}")))?
-            .get_ids()
-            .to_vec())
+    /// The ids that a text has where it stands between these special tokens.
+    pub fn ids_between(
+        &self,
+        before: Option<u32>,
+        mut text: &str,
+        after: Option<u32>,
+    ) -> Result<Vec<u32>> {
+        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();
+        if before.is_some_and(|id| added[&id].rstrip) {
+            text = text.trim_start();
+        }
+        if after.is_some_and(|id| added[&id].lstrip) {
+            text = text.trim_end();
+        }
+        match before.and_then(|_| self.continuing()) {
+            Some(continuing) => encode(continuing, text),
+            None => self.ids(text),
+        }
+    }
+
+    /// Whether a text beside this special token may have other ids than it has alone.
+    pub fn alters_neighbours(&self, special: u32) -> bool {
+        let token = &self.inner.get_added_vocabulary().get_added_tokens_decoder()[&special];
+        token.lstrip || token.rstrip || self.continuing().is_some()
+    }
+
+    fn continuing(&self) -> Option<&tokenizers::Tokenizer> {
+        self.continuing
+            .get_or_init(|| sentencepiece::continuing(&self.inner))
+            .as_ref()
     }
 
     pub fn pieces(&self, ids: &[u32]) -> Vec<String> {
@@ -254,6 +298,14 @@ impl Tokenizer {
             .map(|&id| self.inner.id_to_token(id).unwrap_or_default())
             .collect()
     }
+}
+
+fn encode(tokenizer: &tokenizers::Tokenizer, text: &str) -> Result<Vec<u32>> {
+    let encoding = tokenizer.encode_fast(text, false);
+    Ok(encoding
+        .map_err(|cause| Problem::new(format!("the tokenizer failed: {cause}")))?
+        .get_ids()
+        .to_vec())
 }
 
 fn check_class(
@@ -324,42 +376,6 @@ fn reads_word_by_word(tokenizer: &tokenizers::Tokenizer) -> bool {
         .all(|token| !token.content.contains(char::is_whitespace))
 }
 
-fn word_piece(
-    text: &str,
-    config: &mut Map<String, Value>,
-) -> tokenizers::Result<tokenizers::Tokenizer> {
-    let vocabulary = WordPiece::read_bytes(text.as_bytes())?;
-    let special = |token: &str| match vocabulary.get(token) {
-        Some(&id) => Ok((token.to_owned(), id)),
-        None => Err(format!("it has no {token}")),
-    };
-    let processor = BertProcessing::new(special("[SEP]")?, special("[CLS]")?);
-    special("[UNK]")?;
-    // Where nothing states the casing, the vocabulary shows it.
-    let is_cased = vocabulary
-        .keys()
-        .any(|token| token.starts_with(|c: char| c.is_ascii_uppercase()));
-    let lower_case = config
-        .entry("do_lower_case")
-        .or_insert((!is_cased).into())
-        .as_bool()
-        .unwrap_or(!is_cased);
-    let flag = |key| config.get(key).and_then(Value::as_bool);
-    let split_chinese = flag("tokenize_chinese_chars").unwrap_or(true);
-    let mut tokenizer = tokenizers::Tokenizer::new(WordPiece::builder().vocab(vocabulary).build()?);
-    tokenizer
-        .with_normalizer(Some(BertNormalizer::new(
-            true,
-            split_chinese,
-            flag("strip_accents"),
-            lower_case,
-        )))?
-        .with_pre_tokenizer(Some(BertPreTokenizer))
-        .with_decoder(Some(tokenizers::decoders::wordpiece::WordPiece::default()))
-        .with_post_processor(Some(processor));
-    Ok(tokenizer)
-}
-
 /// A text of one token, around which the tokenizer shows its special ones.
 fn placeholder(type_id: u32) -> tokenizers::Encoding {
     tokenizers::Encoding::from_tokens(
@@ -402,7 +418,7 @@ mod tests {
         ] {
             assert_eq!(
                 tokenizer.ids(text).unwrap(),
-                tokenizer.encode(text).unwrap()
+                encode(&tokenizer.inner, text).unwrap()
             );
         }
         assert!(

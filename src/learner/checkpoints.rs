@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::native::open_checkpoint;
 use super::{ArmData, Context, Learner, LearnerSettings, NATIVE, Setup, TRANSFORMERS};
+use crate::encode::Prompt;
 use crate::nn::{BaseModel, Checkpoint, ExportNotes, Reader};
 use crate::{Choice, Problem, Result};
 
@@ -47,6 +48,10 @@ pub(crate) fn recognise(
         if let Some(reader) = checkpoint.reader.clone() {
             settings.model.head = reader.head;
             settings.input = reader.input;
+        }
+        let prompt = Prompt::from_choice(&settings.input.layout);
+        if let Some(notice) = prompt.and_then(|prompt| prompt.notice(&checkpoint.tokenizer)) {
+            tracing::warn!("warning: {} {notice}", folder.display());
         }
         settings.model.adapter = checkpoint.adapter.as_ref().map(|saved| saved.lora.choice());
         (

@@ -104,6 +104,20 @@ impl Arm {
             .is_some_and(|section| section.get(key).is_some())
     }
 
+    /// Whether the spec leaves it to the model which head, and which layout, it has. Either layout can fill a blank.
+    pub fn leaves_to_model(&self) -> [bool; 2] {
+        let layout = self.tree.get("input").and_then(|input| input.get("layout"));
+        let fits_both = |layout: &Node| {
+            layout
+                .table()
+                .is_some_and(|keys| keys.keys().eq(["fill_blank"]))
+        };
+        [
+            !self.is_written("model", "head"),
+            layout.is_none_or(fits_both),
+        ]
+    }
+
     /// With these settings wherever the spec states none.
     pub fn filled(&self, registry: &Registry, settings: serde_json::Value) -> Result<Self> {
         let mut tree = self.tree.clone();

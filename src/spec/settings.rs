@@ -271,7 +271,9 @@ fn with_fitting_type(
             .table()
             .into_iter()
             .flat_map(|settings| settings.keys());
-        let name = if keys.any(|key| registry.has_setting(kind, other, key)) {
+        let name = if keys.any(|key| {
+            registry.has_setting(kind, other, key) && !registry.has_setting(kind, default, key)
+        }) {
             other
         } else {
             default

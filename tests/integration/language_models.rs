@@ -9,14 +9,14 @@ use crate::lab::{Lab, UNCONFIRMED, assert_mentions, column, distance, lines};
 use crate::tiny_bert;
 use crate::tiny_families::{self, LLAMA, configure};
 
-const UNTRAINED: &str = "train.epochs=0";
+pub const UNTRAINED: &str = "train.epochs=0";
 
-fn prompt(settings: &str) -> String {
+pub fn prompt(settings: &str) -> String {
     format!("input.layout={{ type = 'prompt', {settings} }}")
 }
 
 /// The tokens of the first question's first option.
-fn shown(lab: &Lab, passage: &str, overrides: &[&str]) -> String {
+pub fn shown(lab: &Lab, passage: &str, overrides: &[&str]) -> String {
     lab.write(
         "one.csv",
         format!("passage,question,A,B,answer\n{passage},what?,pen,a hat,B\n"),

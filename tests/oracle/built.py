@@ -1,5 +1,6 @@
 """Small models of every family, built from configs. Their weights are large, so that a fault anywhere shows."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,14 @@ LANGUAGE_MODELS = {
     | {"attention_bias": True, "mlp_bias": True},
     "qwen2": {"num_key_value_heads": 1, "use_sliding_window": True, "sliding_window": 20, "max_window_layers": 1},
     "qwen3": {"num_key_value_heads": 2, "head_dim": 16},
+}
+# Each one's template and its special tokens, which start with those that open and close a text.
+CHAT_STYLES = {
+    "llama3": ("llama3", ["<|begin_of_text|>", "<|eot_id|>", "<|start_header_id|>", "<|end_header_id|>"]),
+    "qwen": ("qwen", ["<|endoftext|>", "<|im_end|>", "<|im_start|>"]),
+    "tinyllama": ("tinyllama", ["<s>", "</s>", "<unk>"]),
+    "sentencepiece": ("tinyllama", ["<s>", "</s>", "<unk>"]),
+    "stripping": ("tinyllama", ["<s>", "</s>", "<unk>", "<|user|>"]),
 }
 
 
@@ -67,3 +76,42 @@ def language_model(family: str, folder: Path) -> Any:
     model = randomized(AutoModelForCausalLM.from_config(AutoConfig.for_model(family.split()[0], **settings)))
     model.save_pretrained(folder)
     return model
+
+
+def chat_model(style: str, folder: Path) -> Path:
+    """Only the oldest style has its template in `tokenizer_config.json`, and its `▁` from a normalizer."""
+    language_model("llama", folder)
+    name, specials = CHAT_STYLES[style]
+    template = (Path(__file__).parent / "chat_templates" / f"{name}.jinja").read_text()
+    config = {"bos_token": specials[0], "eos_token": specials[1], "tokenizer_class": "PreTrainedTokenizerFast"}
+    if name == "tinyllama":
+        words = [*specials, *(f"<0x{byte:02X}>" for byte in range(256)), *"▁AWhaton", "▁A", "▁W", "at"]
+        merges = [("▁", "A"), ("▁", "W"), ("a", "t")]
+        model = tokenizers.models.BPE({word: at for at, word in enumerate(words)}, merges, byte_fallback=True)
+        pieces = tokenizers.Tokenizer(model)
+        strips = style == "stripping"
+        pieces.add_special_tokens(
+            [tokenizers.AddedToken(token, lstrip=strips, rstrip=strips, normalized=False) for token in specials]
+        )
+        if style == "tinyllama":
+            steps = [tokenizers.normalizers.Prepend("▁"), tokenizers.normalizers.Replace(" ", "▁")]
+            pieces.normalizer = tokenizers.normalizers.Sequence(steps)
+            config |= {"tokenizer_class": "LlamaTokenizer", "legacy": False, "chat_template": template}
+        else:
+            pieces.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    else:
+        pieces = tokenizers.ByteLevelBPETokenizer()
+        # As in Llama 3 and Qwen, line breaks stay together.
+        split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(r"\s*\n+| ?\w+|\S|\s+"), "isolated")
+        as_bytes = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        pieces.pre_tokenizer = tokenizers.pre_tokenizers.Sequence([split, as_bytes])
+        pieces.train_from_iterator([__doc__, "Answer:\n\n A. B.\n\n"] * 2, 300, special_tokens=specials)
+    if style != "qwen":
+        first = specials[0]
+        opening = {"single": f"{first} $A", "pair": f"{first} $A {first} $B", "special_tokens": [(first, 0)]}
+        pieces.post_processor = tokenizers.processors.TemplateProcessing(**opening)
+    pieces.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    if "chat_template" not in config:
+        (folder / "chat_template.jinja").write_text(template)
+    return folder

@@ -60,7 +60,9 @@ def harness(model: Any, tokenizer: Any, batch_size: int = 1) -> Any:
     return HFLM(model, tokenizer=tokenizer, batch_size=batch_size)
 
 
-def evaluate(lm: Any, questions: Sequence[Question], style: str, shots: Sequence[Question]) -> tuple[Any, torch.Tensor]:
+def evaluate(
+    lm: Any, questions: Sequence[Question], style: str, shots: Sequence[Question], **flags: Any
+) -> tuple[Any, torch.Tensor]:
     """The harness's metrics, and its log-probabilities with and without the context: [2, questions, options]."""
     import datasets  # type: ignore[import-untyped]
     import lm_eval.tasks
@@ -82,7 +84,9 @@ def evaluate(lm: Any, questions: Sequence[Question], style: str, shots: Sequence
         "metric_list": [{"metric": metric, "aggregation": "mean"} for metric in METRICS.values()],
     }
     tasks = lm_eval.tasks.TaskManager(include_defaults=False)
-    result = lm_eval.simple_evaluate(lm, tasks=[task], task_manager=tasks, num_fewshot=len(shots), bootstrap_iters=0)
+    result = lm_eval.simple_evaluate(
+        lm, tasks=[task], task_manager=tasks, num_fewshot=len(shots), bootstrap_iters=0, **flags
+    )
     samples = sorted(result["samples"]["race"], key=lambda sample: sample["doc_id"])
     log_probs = torch.tensor([[response[0] for response in sample["filtered_resps"]] for sample in samples])
     return result["results"]["race"], log_probs.view(len(questions), 2, -1).transpose(0, 1)

@@ -128,6 +128,22 @@ def test_a_language_models_snippet_gives_its_trials_answers(tmp_path: Path, fami
         assert_same(answers, by_the_snippet(export))
 
 
+@pytest.mark.parametrize("style", ["llama3", "tinyllama", "stripping"])
+def test_a_chat_models_snippet_gives_its_trials_answers(tmp_path: Path, style: str) -> None:
+    built.chat_model(style, tmp_path / "model")
+    shot = "examples = [{ passage = 'It', question = 'A _ t', options = ['A', 'B'], label = 1 }]"
+    variants = {
+        "llama3": [f"input.layout = {{ chat = true, system = '<|eot_id|>', fill_blank = true, {shot} }}"],
+        "tinyllama": [f"input.layout.chat = true\nmodel.head.normalize = 'pmi'\n{LORA}"],
+        "stripping": [
+            f"input.layout = {{ system = 'A', fill_blank = true, {shot} }}\nmodel.head.normalize = 'characters'",
+            "input.layout = { chat = true, style = 'letter' }\ntrain.epochs = 0",
+        ],
+    }
+    for export, answers in exported(tmp_path, trials_of(tmp_path, "input.max_length = 300", variants[style])):
+        assert_same(answers, by_the_snippet(export))
+
+
 @pytest.mark.parametrize("family", ["ernie", "bert"])
 def test_an_adapter_of_the_transformers_learner_exports_whole_or_merged(tmp_path: Path, family: str) -> None:
     """The native learner reads only BERT, and would not lower the case of its tokenizer as Transformers does."""

@@ -9,10 +9,14 @@ use crate::base::files;
 use crate::nn::BaseModel;
 
 const PACKAGE: &str = "tripos_reader";
-const PACKAGE_FILES: [(&str, &str); 3] = [
+const PACKAGE_FILES: [(&str, &str); 4] = [
     (
         "__init__.py",
         include_str!("../../../python/tripos_learner/huggingface/reader.py"),
+    ),
+    (
+        "chat.py",
+        include_str!("../../../python/tripos_learner/huggingface/chat.py"),
     ),
     (
         "paired.py",

@@ -1,15 +1,20 @@
 //! Questions as text that a language model continues.
 
+mod chat;
+mod fitting;
 mod prompting;
 mod template;
 mod wording;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+use self::chat::ChatTemplate;
 use self::prompting::Prompting;
-use self::template::{Field, Rendered, Template};
-pub(crate) use self::wording::{Message, Wording};
+use self::template::{Field, Template};
+use self::wording::Templates;
+pub(crate) use self::wording::Wording;
 use super::{Context, Frame, Input, Layout, Question, Shot, ShotPool};
 use crate::{Component, Problem, Result, Seed};
 
@@ -41,11 +46,18 @@ pub(crate) struct Prompt {
     pub chat: Option<bool>,
     /// An instruction that goes first: the system message or, without `chat`, a paragraph.
     system: Option<String>,
+    /// A chat template in Jinja, in place of the model's own. A trial's record has the one that it used here.
+    pub chat_template: Option<String>,
+    /// Variables for the chat template, such as `enable_thinking = false`.
+    #[schemars(extend("baseline" = {}))]
+    pub chat_template_kwargs: Map<String, Value>,
+    /// Where a question has one blank, score it with each option in the blank.
+    #[schemars(extend("baseline" = false))]
+    fill_blank: bool,
     #[serde(skip)]
-    parsed: Template,
-    /// The shots, as the text that every prompt starts with.
+    parsed: Templates,
     #[serde(skip)]
-    preamble: Rendered,
+    conversation: Option<ChatTemplate>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -68,8 +80,11 @@ impl Default for Prompt {
             share: true,
             chat: None,
             system: None,
-            parsed: Template::default(),
-            preamble: Rendered::default(),
+            chat_template: None,
+            chat_template_kwargs: Map::new(),
+            fill_blank: false,
+            parsed: Templates::default(),
+            conversation: None,
         }
     }
 }
@@ -77,19 +92,14 @@ impl Default for Prompt {
 impl Component for Prompt {
     fn check(&self) -> Result<(), Problem> {
         let template = Template::parse(self.template(), &[])?;
-        let text = self.template();
-        let unclosed = ["{passage", "{question", "{options"]
-            .into_iter()
-            .find(|start| {
-                text.match_indices(start)
-                    .any(|(at, _)| !text[at + start.len()..].starts_with('}'))
-            });
-        let message = if let Some(start) = unclosed {
-            format!("the template has `{start}` without its closing brace")
-        } else if text.contains("\\n") && !text.contains('\n') {
-            "the template has `\\n` and no line break; TOML makes one of it only between double quotes".to_owned()
-        } else if !template.has(Field::Question) && !template.has(Field::Passage) {
+        Template::check_syntax(self.template())?;
+        let message = if !template.has(Field::Question) && !template.has(Field::Passage) {
             "the template has neither `{question}` nor `{passage}`".to_owned()
+        } else if self.fill_blank && (self.style == Style::Letter || !template.has(Field::Question))
+        {
+            "`fill_blank` needs the `cloze` style, and `{question}` in the template".to_owned()
+        } else if !self.chat_template_kwargs.is_empty() && self.chat.is_none() && !self.is_chat() {
+            "`chat_template_kwargs` does nothing without `chat = true`".to_owned()
         } else if self.style == Style::Letter && !template.has(Field::Options) {
             "the `letter` style needs `{options}` in its template, or the letters mean nothing"
                 .to_owned()
@@ -117,6 +127,10 @@ impl Component for Prompt {
 }
 
 impl Prompt {
+    fn is_chat(&self) -> bool {
+        self.chat.unwrap_or(self.chat_template.is_some())
+    }
+
     fn template(&self) -> &str {
         self.template.as_deref().unwrap_or(match self.style {
             Style::Cloze => "{passage}\nQuestion: {question}\nAnswer:",
@@ -148,13 +162,22 @@ impl Layout for Prompt {
     }
 
     fn prepare(&mut self, context: &Context) -> Result<(), Problem> {
-        self.parsed = Template::parse(self.template(), &context.tokenizer.special_tokens())?;
-        self.preamble = Prompting {
+        let tokenizer = &context.tokenizer;
+        self.check_special_tokens(tokenizer)?;
+        self.parsed = self.parse(&tokenizer.special_tokens())?;
+        if let Some(source) = self.whole_chat_template(tokenizer)? {
+            let chat = ChatTemplate::new(
+                &source,
+                &self.chat_template_kwargs,
+                tokenizer.special_tokens(),
+            )?;
+            self.conversation = Some(chat);
+        }
+        Prompting {
             prompt: self,
             model: context,
         }
-        .check_and_render_shots()?;
-        Ok(())
+        .check()
     }
 
     fn shots(&self, pool: ShotPool<'_>) -> Result<Vec<Shot>, Problem> {
@@ -165,6 +188,6 @@ impl Layout for Prompt {
     }
 
     fn shows_option_order(&self, _: &Context) -> bool {
-        self.parsed.has(Field::Options)
+        self.parsed.whole.has(Field::Options)
     }
 }

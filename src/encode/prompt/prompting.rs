@@ -1,12 +1,11 @@
-//! From a question's text to the tokens of its context and continuations.
+//! From a prompt's words to the tokens that are read, and those that are scored.
 
 use super::Prompt;
 use super::template::Rendered;
-use super::wording::list;
-use crate::encode::{Context, Cut, Input, Omitted, Part, Question, Ranges, Tokenizer};
+use super::wording::{Asked, Reply, Writer};
+use crate::encode::{Context, Cut, Input, Part, Question, Ranges};
 use crate::{Problem, Result};
 
-const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 /// Shots must leave this many tokens for the question, or half of them all.
 const MIN_ROOM: usize = 256;
 
@@ -15,114 +14,94 @@ pub(super) struct Prompting<'a> {
     pub model: &'a Context,
 }
 
-/// A context and each option's continuation, none of them empty.
-struct Request {
+/// One option's context and continuation, neither of them empty.
+struct Sequence {
     context: Vec<u32>,
-    continuations: Vec<Vec<u32>>,
+    continuation: Vec<u32>,
+    /// What is scored where there is no context.
+    alone: String,
 }
 
-impl Request {
-    fn longest_continuation(&self) -> usize {
-        self.continuations.iter().map(Vec::len).max().unwrap_or(0)
+impl Sequence {
+    fn len(&self) -> usize {
+        self.context.len() + self.continuation.len()
     }
 }
 
 impl Prompting<'_> {
-    pub fn check_and_render_shots(&self) -> Result<Rendered, Problem> {
-        check_special_tokens(self.prompt.template(), &self.model.tokenizer)?;
-        let mut shots = Rendered::default();
-        if let Some(system) = &self.prompt.system {
-            shots.rest = format!("{system}\n\n");
-        }
-        for shot in &self.prompt.examples {
-            let passage = self.model.unless_omitted(Omitted::Passage, &shot.passage);
-            let question = self.model.unless_omitted(Omitted::Question, &shot.question);
-            self.prompt.parsed.render_onto(
-                &mut shots,
-                [
-                    passage,
-                    question,
-                    &list(&self.prompt.parsed, &shot.options)?,
-                ],
-            );
-            let gap = gap_after(&mut shots);
-            shots.rest += &format!(
-                "{gap}{}\n\n",
-                self.prompt.choices(&shot.options)?[shot.label]
-            );
-        }
+    pub fn check(&self) -> Result<(), Problem> {
         if self.model.reads.contains(&Part::Unconditional) {
             self.first_token()?;
         }
+        let start = match &self.prompt.conversation {
+            Some(chat) => {
+                let messages = self.writer().messages(Asked {
+                    passage: "",
+                    question: "",
+                    options: &[],
+                })?;
+                chat.check_shows(&messages)?;
+                chat.render(&messages)?
+            }
+            None => self.writer().preamble()?,
+        };
         let max_length = self.model.max_length;
-        let taken = self.ids(&shots, "").map_or(0, |ids| ids.len());
+        let taken = self
+            .closed_ids(&start)
+            .and_then(|closed| self.ids(&closed, &start.rest))
+            .map_or(0, |ids| ids.len());
         if !self.prompt.examples.is_empty() && taken + MIN_ROOM.min(max_length / 2) > max_length {
             let problem = Problem::new(format!(
                 "the shots take {taken} tokens, which leaves too few of {max_length}"
             ));
             return Err(problem.hint("use fewer `shots`, or raise `input.max_length`"));
         }
-        Ok(shots)
+        Ok(())
     }
 
     /// Tokens that are cut from the start of the context count as the question's.
     pub fn arrange(&self, question: &Question<'_>) -> Result<Input> {
-        let Question {
-            passage,
-            text,
-            options,
-            tokens,
-        } = *question;
-        let choices = self.prompt.choices(options)?;
-        let list = list(&self.prompt.parsed, options)?;
-        let render = |passage: &str| {
-            let mut context = self.prompt.preamble.clone();
-            self.prompt
-                .parsed
-                .render_onto(&mut context, [passage, text, &list]);
-            context
+        let asked = Asked {
+            passage: question.passage,
+            question: question.text,
+            options: question.options,
         };
+        let replies = self.writer().replies(asked)?;
+        let with_passage = |passage| self.sequences(Asked { passage, ..asked }, &replies);
         // The last token is only predicted, and never read.
         let room = self.model.max_length + 1;
-        let fits =
-            |request: &Request| request.context.len() + request.longest_continuation() <= room;
-        let mut request = self.request(render(passage), &choices)?;
+        let fits = |all: &[Sequence]| all.iter().all(|sequence| sequence.len() <= room);
+        let passage = question.passage;
+        let mut sequences = with_passage(passage)?;
         let mut cut = Cut::default();
-        if !fits(&request) {
+        if !fits(&sequences) {
             let ends: Vec<_> = passage.char_indices().map(|(at, _)| at).collect();
-            let fits_up_to = |length: usize| {
-                Ok(fits(
-                    &self.request(render(&passage[..ends[length]]), &choices)?,
-                ))
-            };
-            let kept = &passage[..ends
-                .get(fitting_length(ends.len(), fits_up_to)?)
-                .copied()
-                .unwrap_or(0)];
-            let lost = tokens
+            let fits_up_to = |length: usize| Ok(fits(&with_passage(&passage[..ends[length]])?));
+            let length = fitting_length(ends.len(), fits_up_to)?;
+            let kept = &passage[..ends.get(length).copied().unwrap_or(0)];
+            let lost = question
+                .tokens
                 .passage
                 .len()
                 .saturating_sub(self.model.tokenize(kept)?.len());
             cut.passage = lost.max(usize::from(kept.len() < passage.len()));
-            request = self.request(render(kept), &choices)?;
+            sequences = with_passage(kept)?;
         }
         // Where it is too long even without its passage, options keep up to half of the room, and the context its end.
-        let kept = request.context.len().min(
-            room.saturating_sub(request.longest_continuation())
-                .max(room / 2),
-        );
-        cut.question = request.context.len() - kept;
-        cut.options = request
-            .continuations
+        let shared = sequences
             .iter()
-            .map(|ids| ids.len().saturating_sub(room - kept))
-            .collect();
+            .map(|one| one.context.len())
+            .min()
+            .unwrap_or(0);
+        let longest = sequences.iter().map(Sequence::len).max().unwrap_or(0) - shared;
+        cut.question = shared - shared.min(room.saturating_sub(longest).max(room / 2));
 
         let mut input = Input {
             unshared: !self.prompt.share,
             ..Input::default()
         };
         let mut push_sequence = |context: &[u32], continuation: &[u32]| {
+            let context = &context[..context.len().min(room - 1)];
             input.push(context, 0);
             let range = input.push(
                 &continuation[..continuation.len().min(room - context.len())],
@@ -132,21 +111,19 @@ impl Prompting<'_> {
             range
         };
         let mut all = Vec::new();
-        for (continuation, choice) in request.continuations.iter().zip(&choices) {
-            let option = push_sequence(&request.context[cut.question..], continuation);
+        for (sequence, reply) in sequences.iter().zip(&replies) {
+            cut.options
+                .push((sequence.len() - cut.question).saturating_sub(room));
             all.push(Ranges {
-                option,
-                characters: Some(choice.chars().count()),
+                option: push_sequence(&sequence.context[cut.question..], &sequence.continuation),
+                characters: Some(reply.scored.chars().count()),
                 ..Ranges::default()
             });
         }
         if self.model.reads.contains(&Part::Unconditional) {
-            let gap = gap_after(&mut render(passage));
-            for (ranges, choice) in all.iter_mut().zip(&choices) {
-                ranges.unconditional = push_sequence(
-                    &[self.first_token()?],
-                    &self.alone(&format!("{gap}{choice}"))?,
-                );
+            for (ranges, sequence) in all.iter_mut().zip(&sequences) {
+                ranges.unconditional =
+                    push_sequence(&[self.first_token()?], &self.alone(&sequence.alone)?);
             }
         }
         all.into_iter().for_each(|ranges| input.add_option(ranges));
@@ -154,50 +131,79 @@ impl Prompting<'_> {
         Ok(input)
     }
 
-    /// As in the harness, the two are tokenised together, and the continuation is what lies past the context's count.
-    fn request(&self, mut text: Rendered, choices: &[&str]) -> Result<Request> {
-        let gap = gap_after(&mut text);
-        let context = self.ids(&text, "")?;
-        let continuation = |choice: &&str| {
-            let choice = format!("{gap}{choice}");
-            let past: Vec<_> = self
-                .ids(&text, &choice)?
-                .into_iter()
-                .skip(context.len())
-                .collect();
-            if past.is_empty() {
-                self.alone(&choice)
-            } else {
-                Ok(past)
-            }
-        };
-        let continuations = choices.iter().map(continuation).collect::<Result<_>>()?;
-        Ok(Request {
-            context: if context.is_empty() {
-                vec![self.first_token()?]
-            } else {
-                context
-            },
-            continuations,
-        })
+    fn writer(&self) -> Writer<'_> {
+        Writer {
+            prompt: self.prompt,
+            templates: &self.prompt.parsed,
+            omit: &self.model.omit,
+        }
     }
 
-    fn ids(&self, text: &Rendered, continuation: &str) -> Result<Vec<u32>> {
+    /// As in the harness, white space at a context's end goes to the continuation. The two are tokenised together, and
+    /// the continuation is what lies past the context's count.
+    fn sequences(&self, asked: Asked<'_>, replies: &[Reply]) -> Result<Vec<Sequence>> {
+        let chat = self.prompt.conversation.as_ref();
+        let text = match chat {
+            Some(chat) => chat.render(&self.writer().messages(asked)?)?,
+            None => self.writer().text(asked)?,
+        };
+        let closed = self.closed_ids(&text)?;
+        let mut sequences = Vec::new();
+        for alike in replies.chunk_by(|a, b| a.given == b.given) {
+            let start = format!("{}{}", text.rest, alike[0].given);
+            let (read, gap) = start.split_at(start.trim_end().len());
+            let context = self.ids(&closed, read)?;
+            for Reply { scored, .. } in alike {
+                let whole = self.ids(&closed, &format!("{start}{scored}"))?;
+                let with_gap = format!("{gap}{scored}");
+                sequences.push(Sequence {
+                    context: match context.is_empty() {
+                        true => vec![self.first_token()?],
+                        false => context.clone(),
+                    },
+                    continuation: match whole.get(context.len()..) {
+                        Some(past) if !past.is_empty() => past.to_vec(),
+                        _ => self.alone(&with_gap)?,
+                    },
+                    // A chat template's white space is no part of a reply.
+                    alone: chat.map_or(with_gap, |_| scored.clone()),
+                });
+            }
+        }
+        Ok(sequences)
+    }
+
+    /// Up to its last special token.
+    fn closed_ids(&self, text: &Rendered) -> Result<Vec<u32>> {
         let mut ids = Vec::new();
         for (before, special) in &text.closed {
-            ids.extend(self.model.tokenize(before)?.into_iter().chain([*special]));
+            let previous = ids.last().copied();
+            ids.extend(
+                self.model
+                    .tokenizer
+                    .ids_between(previous, before, Some(*special))?,
+            );
+            ids.push(*special);
         }
-        ids.extend(
-            self.model
-                .tokenize(&format!("{}{continuation}", text.rest))?,
-        );
-        // A template may have the opening token already.
+        Ok(ids)
+    }
+
+    /// Of a text whose `closed` ids are followed by `rest`.
+    fn ids(&self, closed: &[u32], rest: &str) -> Result<Vec<u32>> {
+        let rest = self
+            .model
+            .tokenizer
+            .ids_between(closed.last().copied(), rest, None)?;
+        let ids = [closed, &rest].concat();
+        // A template may have the opening token already, and a chat template has it if the model wants it.
         let opening = self.model.opening();
-        Ok(if ids.starts_with(opening) {
-            ids
-        } else {
-            [opening, &ids[..]].concat()
-        })
+        Ok(
+            if self.prompt.conversation.is_some() || ids.starts_with(opening) {
+                ids
+            } else {
+                [opening, &ids].concat()
+            },
+        )
     }
 
     /// A tokenizer that drops spaces has no token for an empty option, which would then be certain.
@@ -235,40 +241,6 @@ fn fitting_length(whole: usize, fits: impl Fn(usize) -> Result<bool>) -> Result<
         candidates -= half;
     }
     Ok(found)
-}
-
-/// Another model's chat template would be read as plain text.
-fn check_special_tokens(template: &str, tokenizer: &Tokenizer) -> Result<(), Problem> {
-    let mut marks = template
-        .match_indices("<|")
-        .filter_map(|(at, _)| Some(&template[at..at + template[at..].find("|>")? + 2]));
-    match marks.find(|mark| !tokenizer.has_token(mark)) {
-        Some(mark) => Err(Problem::new(format!(
-            "the template has `{}`, which is no token of this model",
-            mark.escape_debug()
-        ))
-        .hint("take the special tokens from the model's own chat template")),
-        None => Ok(()),
-    }
-}
-
-/// What goes before a choice: the white space that is taken off the context's end, or else a space.
-pub(super) fn gap_after(context: &mut Rendered) -> String {
-    let gap = context.rest.split_off(context.rest.trim_end().len());
-    if gap.is_empty() { " ".to_owned() } else { gap }
-}
-
-pub(super) fn letters(count: usize) -> Result<Vec<&'static str>, Problem> {
-    let letters = (0..count)
-        .map(|index| LETTERS.get(index..=index))
-        .collect::<Option<_>>();
-    letters.ok_or_else(|| {
-        Problem::new(format!(
-            "a question has {count} options, and there are {} letters",
-            LETTERS.len()
-        ))
-        .hint("use the `cloze` style")
-    })
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! A prompt's text, with places for a question's parts.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 
 use crate::Problem;
@@ -37,6 +39,43 @@ pub(super) struct Rendered {
 }
 
 impl Template {
+    /// Refuses what was meant for a field or a line break, and would be read as plain text.
+    pub fn check_syntax(text: &str) -> Result<(), Problem> {
+        static FOREIGN: LazyLock<Regex> = LazyLock::new(|| {
+            let jinja = r"\{\{[^{}]*\}\}|\{%[^{}]*%\}";
+            let near_field = r"\{\s*(?i:passage|question|options)\s*\}|\{\w+\[\d+\]\}";
+            Regex::new(&format!("{jinja}|{near_field}")).expect("it is valid")
+        });
+        let is_field = |mark: &str| FIELDS.iter().any(|(name, _)| mark == format!("{{{name}}}"));
+        if let Some(mark) = FOREIGN
+            .find_iter(text)
+            .find(|mark| !is_field(mark.as_str()))
+        {
+            let problem = Problem::new(format!(
+                "the template has `{}`, which is no part of a question",
+                mark.as_str().escape_debug()
+            ));
+            return Err(problem.hint(
+                "a template is not Jinja: write `{passage}`, `{question}` or `{options}`, in single braces",
+            ));
+        }
+        let is_unclosed = |start: &&str| {
+            text.match_indices(start)
+                .any(|(at, _)| !text[at + start.len()..].starts_with('}'))
+        };
+        let unclosed = ["{passage", "{question", "{options"]
+            .into_iter()
+            .find(is_unclosed);
+        let message = if let Some(start) = unclosed {
+            format!("the template has `{start}` without its closing brace")
+        } else if text.contains("\\n") && !text.contains('\n') {
+            "the template has `\\n` and no line break; TOML makes one of it only between double quotes".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Problem::new(message))
+    }
+
     pub fn parse(text: &str, special_tokens: &[(String, u32)]) -> Result<Self, Problem> {
         let mut specials: Vec<_> = special_tokens
             .iter()

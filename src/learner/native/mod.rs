@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{Abilities, ExportRequest, ExportedModel, Learner, Model, Setup};
 use crate::base::error::Problems;
 use crate::base::fingerprint;
-use crate::encode::{Shot, ShotPool};
+use crate::encode::{Prompt, Shot, ShotPool};
 use crate::nn::{Checkpoint, Lora, ModelSettings, Reader, check_memory};
 use crate::{Component, Error, Problem, Result};
 
@@ -113,6 +113,25 @@ impl Learner for Native {
             ),
             ("train.precision", json!(precision)),
         ];
+        let prompt = Prompt::from_choice(&reader.input.layout);
+        let mut warnings = warnings(setup, &checkpoint);
+        warnings.extend(prompt.as_ref().and_then(|prompt| {
+            let name = model.pretrained.as_deref().unwrap_or(&checkpoint.folder);
+            Some(format!(
+                "{} {}",
+                name.display(),
+                prompt.notice(&checkpoint.tokenizer)?
+            ))
+        }));
+        let mut checkpoint_hash = context
+            .memo
+            .get_or_try_init(checkpoint.weight_files(), || {
+                Ok(fingerprint::hash(&checkpoint.identity(context.registry)))
+            })?;
+        // The first release tokenised each text between two special tokens as if it stood alone.
+        if prompt.is_some_and(|prompt| prompt.has_altered_text(&checkpoint.tokenizer)) {
+            checkpoint_hash = fingerprint::hash(&(checkpoint_hash, "text among special tokens"));
+        }
         // A prompt always keeps its end.
         let is_read =
             |key: &&String| !checkpoint.is_language_model() || *key != "input.keep_question_end";
@@ -127,17 +146,11 @@ impl Learner for Native {
             random_part,
             may_see_order,
             shares_passages,
-            warnings: warnings(setup, &checkpoint),
+            warnings,
             shots,
             ignores_names: true,
             uses_backend: true,
-            checkpoint_hash: Some(
-                context
-                    .memo
-                    .get_or_try_init(checkpoint.weight_files(), || {
-                        Ok(fingerprint::hash(&checkpoint.identity(context.registry)))
-                    })?,
-            ),
+            checkpoint_hash: Some(checkpoint_hash),
             pinned_name: checkpoint
                 .pinned()
                 .map(|(name, commit)| format!("{name}@{commit}")),
@@ -206,11 +219,11 @@ fn resolve_reader(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader,
         } else {
             reader.head
         };
-        reader.input.layout = if is_default_layout {
-            default.input.layout
-        } else {
-            reader.input.layout
-        };
+        if is_default_layout {
+            let fills_blank = json!(reader.input.layout)["fill_blank"] == true;
+            reader.input.layout = default.input.layout;
+            reader.input.layout.set("fill_blank", fills_blank.into());
+        }
     }
     let layout = setup.context.registry.build(&reader.input.layout)?;
     let shots = setup
@@ -219,6 +232,14 @@ fn resolve_reader(setup: &Setup<'_>, checkpoint: &Checkpoint) -> Result<(Reader,
         .map_or(Ok(Vec::new()), |sets| layout.shots(ShotPool(sets)))?;
     if !shots.is_empty() {
         reader.input.layout.set("examples", json!(shots));
+    }
+    if let Some(prompt) = Prompt::from_choice(&reader.input.layout)
+        && checkpoint.is_language_model()
+        && let Some(template) = prompt.whole_chat_template(&checkpoint.tokenizer)?
+    {
+        // As a setting it is hashed, and goes wherever the model goes.
+        reader.input.layout.set("chat", true.into());
+        reader.input.layout.set("chat_template", template.into());
     }
     Ok((reader, shots))
 }

@@ -12,14 +12,15 @@ use super::{CONFIG, Checkpoint, is_hub_name};
 use crate::base::files::{self, MIB};
 use crate::base::fingerprint;
 use crate::base::hub::Repository;
-use crate::encode::Tokenizer;
+use crate::encode::{SavedChat, Tokenizer};
 use crate::{Error, Problem, Result};
 
 pub(super) const BASE: &str = "base_model.json";
 /// A file of its own, since a trial's record vouches for the others.
 const COPY: &str = "base_copy.json";
 /// All that Transformers makes a tokenizer from.
-pub(super) const TOKENIZER_FILES: [&str; 12] = [
+pub(super) const TOKENIZER_FILES: [&str; 13] = [
+    SavedChat::FILE,
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",

@@ -3,13 +3,14 @@
 use super::CONFIG;
 use super::published::{FORMS, shards_of};
 use crate::base::hub::{Download, Failure, Repository, Snapshot};
-use crate::encode::Tokenizer;
+use crate::encode::{SavedChat, Tokenizer};
 use crate::{Problem, Registry, Result};
 
-const TOKENIZER_FILES: [&str; 3] = [
+const TOKENIZER_FILES: [&str; 4] = [
     Tokenizer::FILES[0],
     Tokenizer::FILES[1],
     Tokenizer::CONFIG_FILE,
+    SavedChat::FILE,
 ];
 
 /// Whether the text could be `owner/model` or `model`, perhaps with `@revision`.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use burn::tensor::Device;
 use serde_json::{Map, Value, json};
@@ -14,6 +15,7 @@ use super::{BaseModel, Reader};
 use super::{Checkpoint, READER, TensorFile, names};
 use crate::Error;
 use crate::base::files::{self, MIB};
+use crate::encode::{SavedChat, Tokenizer};
 use crate::nn::adapter::{SUFFIXES, is_adapter};
 use crate::nn::weights::Weight;
 use crate::nn::{Lora, Weights, heads};
@@ -67,6 +69,13 @@ impl Checkpoint {
         base.check_weights(&checkpoint.folder, || checkpoint.weights_hash())?;
         if base.naming.ends_with(ADAPTER_CONFIG) {
             checkpoint.adapter = Some(SavedAdapter::open(registry, folder, &mut checkpoint)?);
+        }
+        // An adapter may have taught a base model to chat.
+        let chat = SavedChat::read(folder, &mut Tokenizer::read_config(folder)?)?;
+        if chat.template.is_some() {
+            Arc::get_mut(&mut checkpoint.tokenizer)
+                .expect("it was just loaded")
+                .chat = chat;
         }
         let has_classifier = checkpoint
             .adapter

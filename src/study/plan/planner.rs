@@ -456,8 +456,7 @@ fn check_learner(
             .get_or_try_init(&*path, || verify_model(path))
             .map_err(blamed)?;
     }
-    let is_default = [("model", "head"), ("input", "layout")]
-        .map(|(section, key)| !arm.is_written(section, key));
+    let is_default = arm.leaves_to_model();
     let (sets, sealed) = questions
         .map(|questions| (&questions.sets, &questions.sealed))
         .unzip();
