@@ -10,12 +10,14 @@ mod stats;
 
 use compare::describe_error;
 pub(crate) use compare::{
-    ArmResults, ArmSummary, Conclusions, Design, Effect, Ensemble, EnsembleSummary, Findings,
-    Origin, Results, Run, Scope, Target, TrialResults, compare, mix,
+    ArmResults, ArmSummary, Change, Conclusions, Design, Effect, Ensemble, EnsembleSummary,
+    Findings, Origin, Panel, RankScope, Ranking, Results, Review, Revision, Run, Scope, Sides,
+    Target, TrialResults, compare, mix,
 };
-pub(crate) use questions::Breakdown;
+pub(crate) use questions::{Breakdown, MAX_TAG_VALUES, SET_TAG};
 pub(crate) use render::{
-    FigureFiles, Format, Grid, Table, pooled_column, write_figures, write_report,
+    FigureFiles, Format, Grid, Table, pooled_column, write_figures, write_ranking_figures,
+    write_ranking_report, write_report,
 };
 pub(crate) use stats::Spread;
 

@@ -78,6 +78,14 @@ impl Cause {
     );
     pub const OTHER_QUESTIONS: Self = Self::new("the questions differ: ", "");
     pub const UNANSWERED: Self = Self::new("questions without an answer count as wrong: ", "");
+    pub const OLD_KEY: Self = Self::new(
+        "some labels differ from the data's key: ",
+        ". The data's counts",
+    );
+    pub const NOT_IN_DATA: Self = Self::new(
+        "answers to questions that the data lacks are left out: ",
+        "",
+    );
     pub const FROM_1: Self = Self::new("options were read as counted from 1 in ", "");
 
     // The arms.
@@ -171,6 +179,10 @@ impl Warnings {
     pub fn add_under(&mut self, lead: &str, case: String) {
         let line = Line::Whole(format!("{lead}: "));
         self.0.entry(line).or_default().insert(case);
+    }
+
+    pub fn remove(&mut self, cause: Cause) {
+        self.0.shift_remove(&Line::Of(cause));
     }
 
     pub fn clauses(&self) -> Vec<String> {

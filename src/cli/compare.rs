@@ -2,34 +2,36 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
+use indexmap::IndexSet;
 
-use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
-use super::output::{Output, paragraphs, table, warn};
-use crate::analysis::{ArmResults, Effect, Findings, Format, Run, Scope, Target, compare};
+use super::flags::EvaluatedSplit;
+use super::output::{Output, paragraphs, table, warn, warning_lines};
+use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
+use crate::analysis::{
+    ArmResults, Change, Effect, Findings, Format, Ranking, Results, Revision, Run, Scope, Target,
+    compare,
+};
 use crate::data::Split;
 use crate::{Problem, Result};
 
-/// Say which differences in accuracy are real
+/// Say which differences in accuracy are real, or rank many sides
 #[derive(Args)]
-#[command(
-    after_help = "A and B are each a run (its folder, or its name for the latest), RUN:ARM, a trial's folder, a file of predictions, or a folder with such a file for each seed."
-)]
+#[command(after_help = SIDES_HELP)]
 pub(super) struct Compare {
-    /// The baseline or, alone, a run to compare as its spec says
-    a: String,
-    /// What to compare with it; differences are B minus A
-    b: Option<String>,
-    /// Sets to compare on, each by itself; `all` pools them [default: the spec's, or else all and each]
+    /// A run, to compare as its spec says; a baseline A and a side B, for B minus A; or three or more, to rank
+    #[arg(value_name = "SIDE", required = true)]
+    arguments: Vec<String>,
+    /// Sets to compare on, each by itself; `all` pools them, and so does a ranking [default: the spec's, or else all and each]
     #[arg(long, value_name = "SET", value_delimiter = ',')]
     on: Vec<String>,
     /// [default: test]
     #[arg(long)]
     split: Option<EvaluatedSplit>,
     /// Within one run, the variant or arm to compare the others with
-    #[arg(long, value_name = "NAME", conflicts_with = "b")]
+    #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
-    /// Within one run, axes to compare point by point
-    #[arg(long, value_name = "AXIS", value_delimiter = ',', conflicts_with = "b")]
+    /// A tag of the questions or `set`, for a verdict on each value; within one run, also axes to compare point by point
+    #[arg(long, value_name = "TAG|AXIS", value_delimiter = ',')]
     by: Vec<String>,
     /// Also forecast the detectable difference with these numbers of seeds
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = RangedU64ValueParser::<usize>::new().range(2..))]
@@ -37,36 +39,42 @@ pub(super) struct Compare {
     /// List the questions that one side wins and the other loses
     #[arg(long)]
     questions: bool,
-    /// Leave out the questions that a file of answers lacks, in place of counting them as wrong
-    #[arg(long)]
-    shared: bool,
+    /// How many sides of a ranking to print
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    top: usize,
     /// Print only the tables, for a paper or a spreadsheet
     #[arg(long, conflicts_with = "questions")]
     format: Option<Format>,
     #[command(flatten)]
-    columns: ColumnFlags,
+    ranks: RankFlags,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    runs: RunsFlag,
+    sides: SideFlags,
 }
 
 impl Compare {
     pub fn execute(self) -> Result<()> {
-        let store = self.runs.store()?;
-        let columns = self.columns.read()?;
-        let findings = match (Target::find(&store, &self.a, &columns)?, &self.b) {
-            (Target::Run(run), None) => self.within(&run)?,
-            (_, None) => {
-                return Err(Problem::new(format!(
-                    "`{}` is no run, so it needs something to be compared with",
-                    self.a
-                ))
-                .hint("name a second one")
+        let judged = self
+            .sides
+            .open(&self.arguments, self.split.map(Into::into))?;
+        if self.baseline.is_some() && (self.arguments.len() > 1 || self.ranks.rank) {
+            let problem = Problem::new("`--baseline` is for the pairs within one run");
+            return Err(problem
+                .hint("of two sides the first is the baseline, and a ranking has none")
                 .into());
-            }
-            (a, Some(b)) => {
-                self.between([(&self.a, a), (b, Target::find(&store, b, &columns)?)])?
+        }
+        let findings = match &self.arguments[..] {
+            arguments if self.ranks.rank || arguments.len() > 2 => return self.rank(&judged),
+            [a, b] => self.between(&judged, [a, b])?,
+            _ if !judged.are_runs() => return Err(alone(&judged)),
+            _ => {
+                let judge = |run: &Run| self.within(run, judged.split);
+                let (runs, corrections) = judged.runs(judge)?;
+                Findings {
+                    corrections,
+                    ..judge(&runs[0])?
+                }
             }
         };
         self.output.print(&findings, |findings| {
@@ -74,47 +82,88 @@ impl Compare {
                 return describe_findings(findings) + &describe_questions(findings);
             };
             warn(findings.warnings.sentences());
+            tell(findings.corrections.as_ref());
             findings.render(format)
         })
     }
 
-    fn scope<'a>(&'a self, sets: &'a [String], split: Split) -> Scope<'a> {
+    fn rank(&self, judged: &Judged<'_>) -> Result<()> {
+        if self.questions || !self.seeds.is_empty() {
+            let problem =
+                Problem::new("`--questions` and `--seeds` are for a pair, and not for a ranking");
+            return Err(problem
+                .hint("name two sides; `tripos questions` lists those that many get wrong")
+                .into());
+        }
+        let tag = one_tag(self.by.iter())?;
+        let mut panel = judged.panel(self.ranks, &[])?;
+        let ranking = judged.rank(&mut panel, &self.on, tag)?;
+        self.output.print(&ranking, |ranking| {
+            let Some(format) = self.format else {
+                return describe_ranking(ranking, self.top);
+            };
+            warn(ranking.warnings.sentences());
+            tell(ranking.corrections.as_ref());
+            Results::from_ranking(ranking, &panel).render(format)
+        })
+    }
+
+    fn scope<'a>(&'a self, sets: &'a [String], split: Split, by_tag: Option<&'a str>) -> Scope<'a> {
         Scope {
             sets,
             split,
+            by_tag,
             lists_questions: self.questions,
-            only_shared: self.shared,
+            only_shared: self.sides.shared,
             seeds: &self.seeds,
         }
     }
 
-    fn within(&self, run: &Run) -> Result<Findings> {
+    fn within(&self, run: &Run, split: Split) -> Result<Findings> {
         let mut settings = run.record.compare.clone();
         if self.baseline.is_some() {
             settings.baseline = self.baseline.clone();
             settings.pairs = Vec::new();
         }
-        let axes: indexmap::IndexSet<_> = run
+        let axes: IndexSet<_> = run
             .arms
             .iter()
             .flat_map(|arm| arm.point.keys())
             .map(String::as_str)
             .collect();
-        if let Some(unknown) = self.by.iter().find(|axis| !axes.contains(axis.as_str())) {
-            return Err(Problem::new(format!("the run has no axis `{unknown}`"))
-                .suggest(unknown, axes)
+        let (by_axes, tags): (Vec<_>, Vec<_>) = self
+            .by
+            .iter()
+            .partition(|name| axes.contains(name.as_str()));
+        let known_tags = if tags.is_empty() {
+            IndexSet::new()
+        } else {
+            run.tags(split)?
+        };
+        if let Some(unknown) = tags.iter().find(|&&tag| !known_tags.contains(tag)) {
+            let problem = Problem::new(format!(
+                "the run has no axis `{unknown}`, and its questions have no such tag"
+            ));
+            return Err(problem
+                .suggest(
+                    unknown,
+                    axes.into_iter()
+                        .chain(known_tags.iter().map(String::as_str)),
+                )
                 .into());
         }
-        if !self.by.is_empty() {
-            settings.by = self.by.clone();
+        if !by_axes.is_empty() {
+            settings.by = by_axes.into_iter().cloned().collect();
         }
         let sets = if self.on.is_empty() {
             &settings.on
         } else {
             &self.on
         };
-        let split = self.split.map_or_else(|| run.verdict_split(), Into::into);
-        let findings = run.findings(&settings, self.scope(sets, split))?;
+        let findings = run.findings(
+            &settings,
+            self.scope(sets, split, one_tag(tags.into_iter())?),
+        )?;
         if findings.comparisons.is_empty()
             && findings.effects.is_empty()
             && findings.prompts.is_none()
@@ -128,39 +177,35 @@ impl Compare {
         Ok(findings)
     }
 
-    fn between(&self, targets: [(&String, Target); 2]) -> Result<Findings> {
-        // A file such as dev.jsonl says which split the other side must take.
-        let mut files = targets
-            .iter()
-            .map(|(argument, _)| Path::new(argument))
-            .filter(|path| path.is_file());
-        let named = files.find_map(|path| Split::named(&path.file_stem()?.to_string_lossy()));
-        let split = self
-            .split
-            .map(Into::into)
-            .or(named.filter(|&split| split == Split::Dev))
-            .unwrap_or(Split::Test);
-        let [mut baselines, mut arms] = [0, 1].map(|side| targets[side].1.arms());
+    fn between(&self, judged: &Judged<'_>, arguments: [&String; 2]) -> Result<Findings> {
+        let scope = self.scope(&self.on, judged.split, one_tag(self.by.iter())?);
+        let [a, b] = arguments.map(|argument| {
+            Target::find_on(&judged.store, argument, &judged.columns, judged.split)
+        });
+        let targets = [a?, b?];
+        let [mut baselines, mut arms] = targets.each_ref().map(Target::arms);
+        if let Some(data) = &judged.data {
+            baselines
+                .iter_mut()
+                .chain(&mut arms)
+                .try_for_each(|arm| arm.use_data(data))?;
+        }
         let is_each_with_each = baselines.len() == 1 || arms.len() == 1;
         if baselines.iter().any(|baseline| {
             arms.iter()
                 .any(|arm| arm.name == baseline.name || arm.label == baseline.label)
         }) {
-            for ((argument, target), arms) in targets.iter().zip([&mut baselines, &mut arms]) {
-                let qualified = |name: &str| match target {
-                    Target::Run(run) => format!("{}:{name}", run.title()),
-                    Target::Arm(_) => (*argument).clone(),
-                };
+            for (side, arms) in [&mut baselines, &mut arms].into_iter().enumerate() {
                 for arm in arms {
-                    arm.name = qualified(&arm.name);
-                    arm.label = qualified(&arm.label);
+                    arm.name = targets[side].qualified(arguments[side], &arm.name);
+                    arm.label = targets[side].qualified(arguments[side], &arm.label);
                 }
             }
         }
         let pairs = baselines
             .iter()
             .flat_map(|baseline| arms.iter().map(move |arm| [baseline, arm]));
-        let pairs: Vec<_> = pairs
+        let mut pairs: Vec<_> = pairs
             .filter(|[baseline, arm]| is_each_with_each || baseline.variant == arm.variant)
             .map(|pair| pair.map(ArmResults::clone))
             .collect();
@@ -169,30 +214,94 @@ impl Compare {
                 .hint("name an arm of each, as RUN:ARM")
                 .into());
         }
-        compare(&pairs, self.scope(&self.on, split))
+        let before = compare(&pairs, scope)?;
+        let Some(corrections) = &judged.corrections else {
+            return Ok(before);
+        };
+        for arm in pairs.iter_mut().flatten() {
+            arm.key.corrections = Some(corrections.clone());
+        }
+        let after = compare(&pairs, scope)?;
+        let changes = Change::between(before.outcomes(), after.outcomes());
+        Ok(Findings {
+            corrections: Some(Revision::new(corrections, changes)?),
+            ..after
+        })
     }
 }
 
+/// Why one side that is no run cannot be compared.
+fn alone(judged: &Judged<'_>) -> crate::Error {
+    let argument = &judged.arguments[0];
+    let problem = Problem::new(format!(
+        "`{argument}` is no run, so it needs something to be compared with"
+    ));
+    if Path::new(argument).is_dir() {
+        let each = Path::new(argument).join("*");
+        let hint = format!(
+            "name a second one or, if it holds a file for each model, write `{}`",
+            each.display()
+        );
+        return problem.hint(hint).into();
+    }
+    let found = Target::find(&judged.store, argument, &judged.columns);
+    found
+        .err()
+        .unwrap_or_else(|| problem.hint("name a second one").into())
+}
+
+fn one_tag<'a>(mut tags: impl Iterator<Item = &'a String>) -> Result<Option<&'a str>, Problem> {
+    let first = tags.next();
+    match tags.next() {
+        Some(second) => Err(Problem::new(format!(
+            "`--by` takes one tag, and `{second}` is a second"
+        ))
+        .hint("compare by each in turn")),
+        None => Ok(first.map(String::as_str)),
+    }
+}
+
+/// On stderr, where stdout holds only a table.
+pub(super) fn tell(revision: Option<&Revision>) {
+    for line in revision.iter().flat_map(|revision| revision.lines()) {
+        tracing::info!("{line}");
+    }
+}
+
+fn describe_ranking(ranking: &Ranking, top: usize) -> String {
+    let with_legend = |(rows, legend)| format!("{}\n{legend}", table(&rows));
+    let mut lines = ranking.verdicts();
+    let count = ranking.overall.ranking.len();
+    if count > top {
+        lines.push(format!("{top} of {count} sides are shown; `--top {count}`, `--format csv` and `--json` give all."));
+    }
+    lines.extend(ranking.corrections.iter().flat_map(Revision::lines));
+    lines.extend(warning_lines(&ranking.warnings));
+    paragraphs(vec![
+        with_legend(ranking.pictured_table(top)),
+        ranking.tag_table(top).map(with_legend).unwrap_or_default(),
+        lines.join("\n"),
+    ])
+}
+
 pub(super) fn describe_findings(findings: &Findings) -> String {
+    let effects = Effect::caption(&findings.effects)
+        .map(|caption| (caption, Effect::table(&findings.effects)));
+    let captioned = effects
+        .into_iter()
+        .chain(findings.tag_tables())
+        .chain(findings.prompts.iter().flat_map(|study| study.tables()));
     let verdicts = findings
         .verdicts()
-        .map(|comparison| comparison.verdict.clone())
-        .chain(findings.prompts.iter().flat_map(|study| study.verdicts()));
-    let prompts = findings.prompts.iter().flat_map(|study| study.tables());
-    let prompts = prompts.map(|(caption, rows)| format!("{caption}\n{}", table(&rows)));
-    let warnings = findings
-        .warnings
-        .sentences()
-        .into_iter()
-        .map(|warning| format!("warning: {warning}"));
-    let effects = Effect::caption(&findings.effects)
-        .map(|caption| format!("{caption}\n{}", table(&Effect::table(&findings.effects))));
-    paragraphs(vec![
-        table(&findings.table()),
-        effects.unwrap_or_default(),
-        paragraphs(prompts.collect()),
-        verdicts.chain(warnings).collect::<Vec<_>>().join("\n"),
-    ])
+        .map(|comparison| comparison.verdict.clone());
+    let lines = verdicts
+        .chain(findings.prompts.iter().flat_map(|study| study.verdicts()))
+        .chain(findings.corrections.iter().flat_map(Revision::lines))
+        .chain(warning_lines(&findings.warnings));
+    let mut parts = vec![table(&findings.table())];
+    parts.extend(captioned.map(|(caption, rows)| format!("{caption}\n{}", table(&rows))));
+    parts.push(Vec::from_iter(lines).join("\n"));
+    paragraphs(parts)
 }
 
 fn describe_questions(findings: &Findings) -> String {

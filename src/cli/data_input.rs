@@ -23,7 +23,7 @@ const KEYS: [&str; 9] = [
     "tags",
 ];
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Reading")]
 pub(super) struct DataInput {
     /// A table's column that is not recognised, such as `passage=text`, `options=w,x,y,z` or `tags=skill`
@@ -50,6 +50,14 @@ pub(super) struct DataInput {
 }
 
 impl DataInput {
+    /// Each is KEY=NAME.
+    pub fn with_columns(columns: &[String]) -> Self {
+        Self {
+            columns: columns.to_vec(),
+            ..Self::default()
+        }
+    }
+
     /// The questions of one path, with bad records refused or dropped.
     pub fn read(&self, path: &Path) -> Result<Vec<Passage>> {
         let mut remarks = Remarks::default();

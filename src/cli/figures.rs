@@ -3,23 +3,28 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::RunsFlag;
+use super::compare::tell;
 use super::output::{Output, tabulate, warn};
-use crate::analysis::{Conclusions, FigureFiles, Run, write_figures};
+use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
+use crate::analysis::{FigureFiles, write_figures, write_ranking_figures};
 use crate::{Problem, Result};
 
-/// Write a run's figures as SVG files, each with its points as CSV
+/// Write the figures of a run or a ranking as SVG files, each with its points as CSV
 #[derive(Args)]
+#[command(after_help = SIDES_HELP)]
 pub(super) struct Figures {
-    /// A run's folder, or its name for the latest
-    run: String,
+    /// A run, or any sides to rank
+    #[arg(value_name = "SIDE", required = true)]
+    arguments: Vec<String>,
     /// The folder to write them into
     #[arg(long, value_name = "DIR", default_value = "figures")]
     out: PathBuf,
     #[command(flatten)]
+    ranks: RankFlags,
+    #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    runs: RunsFlag,
+    sides: SideFlags,
 }
 
 #[derive(Serialize)]
@@ -30,10 +35,25 @@ struct Report {
 
 impl Figures {
     pub fn execute(self) -> Result<()> {
-        let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
-        run.require_intact()?;
+        let judged = self.sides.open(&self.arguments, None)?;
+        let report = match judged.is_one_run() && !self.ranks.rank {
+            true => self.of_run(&judged)?,
+            false => self.of_ranking(&judged)?,
+        };
+        warn(&report.warnings);
+        self.output.print(&report, |Report { figures, .. }| {
+            let rows = figures
+                .iter()
+                .map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
+            let listing = tabulate(["file", "shows"], rows, 0..0);
+            format!("{listing}\n\nEach has its points beside it, in a .csv of the same name.")
+        })
+    }
+
+    fn of_run(&self, judged: &Judged<'_>) -> Result<Report> {
+        let (run, conclusions) = judged.concluded()?;
+        tell(conclusions.findings.corrections.as_ref());
         let damage = run.damage(true);
-        let conclusions = Conclusions::new(&run);
         let figures = write_figures(&run, &conclusions, damage.is_empty(), &self.out)?;
         if figures.is_empty() {
             let problem = Problem::new(format!("{} has no finished trial to draw", run.title()));
@@ -45,14 +65,15 @@ impl Figures {
                 .first()
                 .map(|loss| format!("The figures of training are left out: in {loss}.")),
         );
-        let report = Report { figures, warnings };
-        warn(&report.warnings);
-        self.output.print(&report, |Report { figures, .. }| {
-            let rows = figures
-                .iter()
-                .map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
-            let listing = tabulate(["file", "shows"], rows, 0..0);
-            format!("{listing}\n\nEach has its points beside it, in a .csv of the same name.")
+        Ok(Report { figures, warnings })
+    }
+
+    fn of_ranking(&self, judged: &Judged<'_>) -> Result<Report> {
+        let ranking = judged.rank(&mut judged.panel(self.ranks, &[])?, &[], None)?;
+        tell(ranking.corrections.as_ref());
+        Ok(Report {
+            figures: write_ranking_figures(&ranking, &self.out)?,
+            warnings: ranking.warnings.sentences(),
         })
     }
 }

@@ -27,10 +27,12 @@ mod new_folder;
 mod output;
 mod pack;
 mod predict;
+mod questions;
 mod report;
 mod run;
 mod schema;
 mod show;
+mod sides;
 mod table;
 mod trace;
 mod worker;
@@ -64,6 +66,7 @@ enum Command {
     Show(show::Show),
     Table(table::Table),
     Compare(compare::Compare),
+    Questions(questions::Questions),
     Ensemble(ensemble::Ensemble),
     Report(report::Report),
     Figures(figures::Figures),
@@ -121,6 +124,7 @@ fn execute(command: Command, registry: &Registry) -> Result<u8> {
         Command::Show(show) => show.execute(),
         Command::Table(table) => table.execute(),
         Command::Compare(compare) => compare.execute(),
+        Command::Questions(questions) => questions.execute(),
         Command::Ensemble(ensemble) => ensemble.execute(registry),
         Command::Report(report) => report.execute(),
         Command::Figures(figures) => figures.execute(),

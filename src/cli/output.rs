@@ -10,6 +10,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
 use crate::base::terminal::{Escaping, on_one_line};
+use crate::base::warnings::Warnings;
 use crate::{Error, Result, analysis};
 
 #[derive(Args)]
@@ -93,6 +94,12 @@ pub(super) fn warn(warnings: impl IntoIterator<Item = impl Display>) {
     warnings
         .into_iter()
         .for_each(|warning| tracing::warn!("warning: {warning}"));
+}
+
+/// For below a result, where they are part of it.
+pub(super) fn warning_lines(warnings: &Warnings) -> impl Iterator<Item = String> {
+    let sentences = warnings.sentences().into_iter();
+    sentences.map(|warning| format!("warning: {warning}"))
 }
 
 /// Without the sign.

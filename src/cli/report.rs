@@ -2,41 +2,88 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::RunsFlag;
+use super::compare::tell;
 use super::output::Output;
-use crate::analysis::{Conclusions, Run, write_report};
+use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
+use crate::analysis::{Conclusions, Run, write_ranking_report, write_report};
 use crate::base::files;
+use crate::base::terminal::shell_line;
 use crate::{Problem, Result};
 
-/// Write a run's report again, from what is stored now
+/// Write a run's report again, from what is stored now, or the report of a ranking
 #[derive(Args)]
+#[command(after_help = SIDES_HELP)]
 pub(super) struct Report {
-    /// A run's folder, or its name for the latest
-    run: String,
-    /// A new file, or an earlier report [default: report.html in the run's folder]
+    /// A run, or any sides to rank
+    #[arg(value_name = "SIDE", required = true)]
+    arguments: Vec<String>,
+    /// A new file, or an earlier report [default: report.html; in the run's folder, for a run by its own key]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Rank the sides on each value of this tag too
+    #[arg(long, value_name = "TAG")]
+    by: Option<String>,
+    #[command(flatten)]
+    ranks: RankFlags,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    runs: RunsFlag,
+    sides: SideFlags,
 }
 
 impl Report {
     pub fn execute(self) -> Result<()> {
-        let run = Run::open(self.runs.store()?.find_run(&self.run)?)?;
-        if let Some(out) = self
-            .out
-            .as_ref()
-            .filter(|out| out.exists() && !is_replaceable(out))
-        {
+        let judged = self.sides.open(&self.arguments, None)?;
+        let is_ranking = !judged.is_one_run() || self.ranks.rank || self.by.is_some();
+        let path = if is_ranking {
+            self.of_ranking(&judged)?
+        } else if judged.data.is_some() || judged.corrections.is_some() {
+            // The run's own report must agree with its summary.
+            let path = self.new_file()?;
+            let (run, conclusions) = judged.concluded()?;
+            tell(conclusions.findings.corrections.as_ref());
+            write_report(&run, &conclusions, &path).map(|()| path)?
+        } else {
+            self.of_run(&Run::open(judged.store.find_run(&self.arguments[0])?)?)?
+        };
+        self.output.print(
+            &serde_json::json!({ "report": path.to_string_lossy() }),
+            |_| format!("report: {}", path.display()),
+        )
+    }
+
+    fn new_file(&self) -> Result<PathBuf, Problem> {
+        let path = self.out.clone().unwrap_or_else(|| "report.html".into());
+        if path.exists() && !is_replaceable(&path) {
             let problem = Problem::in_file(
-                out,
+                &path,
                 "this exists already and is no report, and Tripos never overwrites it",
             );
-            return Err(problem.hint("name a new file").into());
+            return Err(problem.hint("name a new file with `--out`"));
         }
-        let path = self.out.unwrap_or_else(|| run.folder.report());
+        Ok(path)
+    }
+
+    fn of_ranking(&self, judged: &Judged<'_>) -> Result<PathBuf> {
+        let path = self.new_file()?;
+        let mut panel = judged.panel(self.ranks, &[])?;
+        let ranking = judged.rank(&mut panel, &[], self.by.as_deref())?;
+        tell(ranking.corrections.as_ref());
+        let words = std::env::args_os()
+            .skip(1)
+            .map(|word| word.to_string_lossy().into_owned());
+        let command = format!(
+            "tripos {}",
+            shell_line(Vec::from_iter(words).iter().map(String::as_str))
+        );
+        write_ranking_report(panel, &ranking, command, &path).map(|()| path)
+    }
+
+    fn of_run(&self, run: &Run) -> Result<PathBuf> {
+        let path = match self.out {
+            Some(_) => self.new_file()?,
+            None => run.folder.report(),
+        };
         if let Some(problem) = run.damage_problem(&run.damage(true)) {
             if path.exists() {
                 let hint = format!(
@@ -48,11 +95,7 @@ impl Report {
             }
             tracing::warn!("warning: {}", problem.message);
         }
-        write_report(&run, &Conclusions::new(&run), &path)?;
-        self.output.print(
-            &serde_json::json!({ "report": path.to_string_lossy() }),
-            |_| format!("report: {}", path.display()),
-        )
+        write_report(run, &Conclusions::new(run), &path).map(|()| path)
     }
 }
 

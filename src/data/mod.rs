@@ -1,10 +1,13 @@
 //! Passages and questions, and the sources that read them.
 
+mod answer_array;
+mod answer_key;
 pub(crate) mod answers;
 mod cache;
 pub(crate) mod clean;
 mod column_names;
 pub(crate) mod copies;
+pub(crate) mod corrections;
 mod data_file;
 mod dream;
 pub(crate) mod fetch;
@@ -35,6 +38,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use answer_array::AnswerArray;
+pub(crate) use answer_key::{AnswerKey, KeyedFile};
 pub(crate) use cache::Cache;
 pub(crate) use option_order::favoured_position;
 pub(crate) use recognise::read_path;
@@ -83,12 +88,16 @@ pub(crate) fn letter_index(answer: &str) -> Option<usize> {
     }
 }
 
-/// `option A`; past the alphabet, its number from 0.
+/// `A`; past the alphabet, its number from 0.
+pub(crate) fn option_letter(index: usize) -> String {
+    ('A'..='Z')
+        .nth(index)
+        .map_or_else(|| index.to_string(), String::from)
+}
+
+/// `option A`.
 pub(crate) fn option_name(index: usize) -> String {
-    ('A'..='Z').nth(index).map_or_else(
-        || format!("option {index}"),
-        |letter| format!("option {letter}"),
-    )
+    format!("option {}", option_letter(index))
 }
 
 /// What a question is used for.

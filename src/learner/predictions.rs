@@ -1,6 +1,6 @@
 //! Another tool's answers, as an arm.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use super::{Abilities, Answer, Learner, Model, Query, Setup};
 use crate::base::error::Problems;
 use crate::base::fingerprint;
 use crate::base::warnings::Warnings;
-use crate::data::answers::{Columns, Joined, PredictionFile, Reference, describe_ids, files_in};
-use crate::data::{Example, Sets, Split};
-use crate::{Component, Prediction, Problem, Result, SpecPath};
+use crate::data::answers::{Columns, PredictionFile, files_in};
+use crate::data::{AnswerArray, AnswerKey, KeyedFile, Sets, Split};
+use crate::{Component, Problem, Result, SpecPath};
 
 const SPLITS: [Split; 2] = [Split::Dev, Split::Test];
 
@@ -36,8 +36,9 @@ pub(super) struct Predictions {
 }
 
 struct Replays {
-    /// Each seed's answers, by split, set and id.
-    seeds: Vec<HashMap<(Split, String, String), Prediction>>,
+    /// For each split that has files: its questions, and each seed's answers to them.
+    splits: Vec<(Arc<AnswerKey>, Vec<AnswerArray>)>,
+    seeds: usize,
     warnings: Vec<String>,
     /// A hash of the rows of each file whose bytes alone don't tell them.
     readings: Vec<String>,
@@ -59,54 +60,54 @@ impl Predictions {
 
     /// Each file is read once, for all of the arm's trials.
     fn replays(&self, setup: &Setup<'_>, sets: &Sets) -> Result<Arc<Replays>> {
+        let memo = setup.context.memo;
         let questions: Vec<_> = sets
             .iter()
             .map(|(name, set)| (name, &set.evaluated))
             .collect();
-        setup
-            .context
-            .memo
-            .get_or_try_init(fingerprint::hash(&(self, questions)), || {
-                let mut warnings = Vec::new();
-                let mut readings = Vec::new();
-                let dev = self.read(sets, Split::Dev, &mut warnings, &mut readings)?;
-                let test = self.read(sets, Split::Test, &mut warnings, &mut readings)?;
-                let count = dev.len().max(test.len());
-                if count == 0 || (dev.len() != test.len() && dev.len().min(test.len()) > 0) {
-                    let problem = Problem::new(format!(
-                        "there are {} seeds in `dev`, and {} in `test`",
-                        dev.len(),
-                        test.len()
-                    ));
-                    return Err(problem
-                        .hint("give each seed one file of each, in the same order")
-                        .into());
+        memo.get_or_try_init(fingerprint::hash(&(self, &questions)), || {
+            let mut warnings = Vec::new();
+            let mut readings = Vec::new();
+            let mut splits = Vec::new();
+            let mut counts = [0; 2];
+            for (split, count) in SPLITS.into_iter().zip(&mut counts) {
+                if !self.paths(split).is_empty() {
+                    let key =
+                        memo.get_or_try_init((split, &questions), || answer_key(sets, split))?;
+                    let seeds = self.read(&key, sets, &mut warnings, &mut readings)?;
+                    *count = seeds.len();
+                    splits.push((key, seeds));
                 }
-                let mut seeds = vec![HashMap::new(); count];
-                for (split, files) in SPLITS.into_iter().zip([dev, test]) {
-                    for (seed, rows) in seeds.iter_mut().zip(files) {
-                        seed.extend(
-                            rows.into_iter()
-                                .map(|row| ((split, row.set.clone(), row.id.clone()), row)),
-                        );
-                    }
-                }
-                Ok(Arc::new(Replays {
-                    seeds,
-                    warnings,
-                    readings,
-                }))
-            })
+            }
+            let [dev, test] = counts;
+            let seeds = dev.max(test);
+            if seeds == 0 || (dev != test && dev.min(test) > 0) {
+                let problem = Problem::new(format!(
+                    "there are {dev} seeds in `dev`, and {test} in `test`"
+                ));
+                return Err(problem
+                    .hint("give each seed one file of each, in the same order")
+                    .into());
+            }
+            Ok(Arc::new(Replays {
+                splits,
+                seeds,
+                warnings,
+                readings,
+            }))
+        })
     }
 
-    /// Each seed's answers to the questions of a split.
+    /// Each seed's answers to the questions of a split. Within a set that a file answers, a question that it lacks is
+    /// unanswered.
     fn read(
         &self,
+        key: &AnswerKey,
         sets: &Sets,
-        split: Split,
         warnings: &mut Vec<String>,
         readings: &mut Vec<String>,
-    ) -> Result<Vec<Vec<Prediction>>> {
+    ) -> Result<Vec<AnswerArray>> {
+        let split = key.split;
         let mut problems = Problems::default();
         let columns = self
             .columns
@@ -116,95 +117,60 @@ impl Predictions {
             .iter()
             .filter_map(|path| problems.keep(PredictionFile::read_seeds(path, split, &columns)));
         let files: Vec<_> = files.flatten().collect();
-        for file in files.iter().filter(|file| file.is_interpreted) {
-            readings.push(fingerprint::hash(&file.rows));
-        }
-        let reference = Reference::from_examples(examples(sets, split));
-        let answers = files.into_iter().filter_map(|mut file| {
-            file.identify(&reference);
+        let mut seeds = Vec::new();
+        for mut file in files {
+            readings.extend(file.is_interpreted.then(|| fingerprint::hash(&file.rows)));
             file.may_skip = true;
-            problems.keep(answers_to(sets, split, file, warnings))
-        });
-        let answers = answers.collect();
-        problems.check().map(|()| answers)
-    }
-}
-
-fn examples(sets: &Sets, split: Split) -> impl Iterator<Item = (&str, &Example)> + Clone {
-    sets.iter().flat_map(move |(name, set)| {
-        set.split(split)
-            .iter()
-            .map(move |example| (name.as_str(), example))
-    })
-}
-
-/// Within a set that the file answers, a question that it lacks is unanswered.
-fn answers_to(
-    sets: &Sets,
-    split: Split,
-    file: PredictionFile,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Prediction>> {
-    let path = file.path.clone();
-    let looks = file.looks();
-    // Their probabilities only tell the number of options.
-    let asked = examples(sets, split).map(|(set, example)| {
-        Prediction::new(
-            set,
-            example,
-            vec![0.0; example.question().options.len()],
-            false,
-        )
-    });
-    let asked = PredictionFile::new(
-        format!("the spec's {split} questions").into(),
-        asked.collect(),
-    );
-    let joined = Joined::new(vec![asked, file])?;
-    if joined.questions().is_empty() {
-        let ours = describe_ids(
-            examples(sets, split).map(|(set, example)| (set, example.question().id.as_str())),
-        );
-        let problem = Problem::in_file(
-            &path,
-            format!("the file answers none of the spec's {split} questions"),
-        );
-        let rule =
-            "questions are matched by their `question` and `options`, or else by `set` and `id`";
-        return Err(problem
-            .hint(format!("{rule}: {looks}, and the spec has {ours}"))
-            .into());
-    }
-    let file = &joined.files[1];
-    for (name, _) in sets.iter().filter(|(_, set)| !set.split(split).is_empty()) {
-        if joined.questions().iter().all(|row| row.set != *name) {
-            warnings.push(format!(
-                "{} answers no {split} question of {name}",
-                path.display()
+            let Some(keyed) = problems.keep(key.apply(file)) else {
+                continue;
+            };
+            warnings.extend(warnings_of(&keyed, sets, split));
+            let rows = keyed.file.rows.iter();
+            seeds.push(AnswerArray::new(
+                rows.filter_map(|row| Some((key.index_of(&row.set, &row.id)?, row))),
             ));
         }
+        problems.check().map(|()| seeds)
     }
-    if file.unanswered() > 0 {
-        let unanswered = file.unanswered();
+}
+
+fn answer_key(sets: &Sets, split: Split) -> Result<Arc<AnswerKey>> {
+    let examples = sets.iter().flat_map(|(name, set)| {
+        set.split(split)
+            .iter()
+            .map(|example| (name.clone(), example.clone()))
+    });
+    let title = format!("the spec's {split} questions");
+    AnswerKey::new(title.into(), split, examples.collect()).map(Arc::new)
+}
+
+fn warnings_of(keyed: &KeyedFile, sets: &Sets, split: Split) -> Vec<String> {
+    let file = &keyed.file;
+    let path = file.path.display();
+    let mut warnings = Vec::new();
+    let answered: HashSet<_> = file.rows.iter().map(|row| &row.set).collect();
+    for (name, set) in sets {
+        if !set.split(split).is_empty() && !answered.contains(name) {
+            warnings.push(format!("{path} answers no {split} question of {name}"));
+        }
+    }
+    if let unanswered @ 1.. = file.unanswered() {
         let all = file.rows.len();
         warnings.push(format!(
-            "{} has no answer to {unanswered} of {all} {split} questions, and those count as wrong",
-            path.display()
+            "{path} has no answer to {unanswered} of {all} {split} questions, and those count as wrong"
         ));
     }
     let mut notes = Warnings::default();
     file.warn(&mut notes);
     warnings.extend(notes.clauses());
-    let answer = |(asked, given): (&Prediction, &Prediction)| Prediction {
-        set: asked.set.clone(),
-        ..given.clone()
-    };
-    Ok(joined
-        .questions()
-        .iter()
-        .zip(&file.rows)
-        .map(answer)
-        .collect())
+    // It names no file, so that many with the same old key share one line.
+    if let Some(id) = keyed.old_labels.first() {
+        warnings.push(format!(
+            "files of answers have another key than the data for {} of the {split} questions, such as `{id}`; the data's counts",
+            keyed.old_labels.len()
+        ));
+    }
+    warnings
 }
 
 impl Component for Predictions {
@@ -239,7 +205,7 @@ impl Learner for Predictions {
             .map(|sets| self.replays(setup, sets))
             .transpose()?;
         Ok(Abilities {
-            seeds: Some(replays.as_ref().map_or(1, |replays| replays.seeds.len())),
+            seeds: Some(replays.as_ref().map_or(1, |replays| replays.seeds)),
             checkpoint_hash: replays
                 .as_ref()
                 .filter(|replays| !replays.readings.is_empty())
@@ -268,16 +234,22 @@ impl Learner for Predictions {
 impl Model for Replay {
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
         let answer = |query: &Query<'_>| {
-            let key = query
-                .example
-                .passage()
-                .split
-                .map(|split| (split, query.set().to_owned(), query.id().to_owned()));
-            match key.and_then(|key| self.all.seeds[self.seed_index].get(&key)) {
-                Some(row) => Answer {
-                    probabilities: row.probabilities.clone(),
-                    truncated: row.truncated,
-                    stated: Stated::Option(row.prediction),
+            let split = query.example.passage().split;
+            let files = self
+                .all
+                .splits
+                .iter()
+                .find(|(key, _)| Some(key.split) == split);
+            let given = files.and_then(|(key, seeds)| {
+                seeds
+                    .get(self.seed_index)?
+                    .get(key.index_of(query.set(), query.id())?)
+            });
+            match given {
+                Some(given) => Answer {
+                    probabilities: given.probabilities.to_vec(),
+                    truncated: given.truncated,
+                    stated: Stated::Option(given.prediction),
                 },
                 None => Answer {
                     stated: Stated::Nothing,

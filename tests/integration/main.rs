@@ -43,12 +43,14 @@ mod packing;
 mod papers;
 mod plugins;
 mod prompt_studies;
+mod ranking;
 mod real_data;
 mod released;
 mod released_stores;
 mod repairs;
 mod reporting;
 mod resuming;
+mod reviewing;
 mod scripts;
 mod shared_passages;
 #[cfg(all(feature = "libtorch", target_os = "linux"))]

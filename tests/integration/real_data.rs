@@ -8,7 +8,7 @@ fn lab() -> Lab {
     let lab = Lab::with_spec(include_str!("../../experiments/race-middle.toml"));
     let data = std::env::var("TRIPOS_TEST_DATA")
         .expect("TRIPOS_TEST_DATA names the folder that holds RACE");
-    for name in ["RACE", "samples"] {
+    for name in ["RACE", "samples", "mmlu-redux"] {
         std::os::unix::fs::symlink(
             std::path::absolute(&data).unwrap().join(name),
             lab.path(name),
@@ -127,4 +127,34 @@ fn about_a_fifth_of_the_race_c_sample_closely_copies_race() {
         .map(|copied| &copied["passage"])
         .collect();
     assert!((75..125).contains(&copied.len()), "{}", copied.len());
+}
+
+#[test]
+#[ignore = "needs MMLU-Redux"]
+fn half_of_the_first_hundred_suspects_of_mmlu_are_known_faults() {
+    let lab = lab();
+    let files = std::fs::read_dir(lab.path("mmlu-redux/answers")).unwrap();
+    let path =
+        |file: std::fs::DirEntry| format!("mmlu-redux/answers/{}", file.file_name().display());
+    let sides =
+        Vec::from_iter(files.flatten().map(path)).join(" ") + " --data mmlu-redux/questions.jsonl";
+    let faults = lab.read("mmlu-redux/faults.csv");
+    let faults: HashSet<_> = faults
+        .lines()
+        .filter_map(|line| line.split(',').next())
+        .collect();
+
+    let suspects = lab.json(&format!("questions {sides}"), &[]);
+    let first = &suspects["questions"].as_array().unwrap()[..100];
+    let found = first
+        .iter()
+        .filter(|suspect| faults.contains(suspect["id"].as_str().unwrap()));
+    assert!(found.count() >= 50);
+
+    let ranking = &lab.json(&format!("compare {sides}"), &[])["ranking"];
+    assert_eq!(ranking.as_array().unwrap().len(), 14);
+    assert_eq!(
+        ranking[0]["arm"],
+        "anthropic_claude-3-5-sonnet-20240620.csv"
+    );
 }

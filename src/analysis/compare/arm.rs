@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
+use super::key_changes::KeyChanges;
 use super::origin::Origin;
 use crate::analysis::questions::{Breakdown, QuestionFiles, Questions, Texts};
 use crate::analysis::stats::Spread;
@@ -20,7 +22,7 @@ use crate::{Accuracy, Problem, Result, Status};
 pub(crate) type WorkCount = fn(&Work) -> usize;
 
 /// Whatever has predictions for some seeds: an arm, an ensemble, one trial, or files of another tool.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ArmResults {
     pub name: String,
     /// Its short name, which people are shown.
@@ -32,6 +34,7 @@ pub(crate) struct ArmResults {
     /// Empty where they are not known.
     pub questions: QuestionFiles,
     pub origin: Origin,
+    pub key: KeyChanges,
     /// How many points it was picked from on dev, where it stands for them.
     pub best_of: usize,
     pub trials: Vec<TrialResults>,
@@ -46,6 +49,10 @@ pub(crate) struct TrialResults {
     pub seed: u64,
     pub outcome: Outcome,
     source: Source,
+    /// For dev and test: answers from outside, since a pipe can be read only once, or with another key than is stored.
+    held: [Option<Arc<PredictionFile>>; 2],
+    /// Whether its stored predictions were found to be as they were written.
+    is_verified: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,9 +60,8 @@ enum Source {
     Folder(TrialFolder),
     /// An ensemble's files, for dev and test.
     Stored([PathBuf; 2]),
-    /// Answers from outside the store, for dev and test. A pipe can be read only once, so they are held.
+    /// Answers from outside the store.
     Outside {
-        answers: [Option<Arc<PredictionFile>>; 2],
         place: PathBuf,
         is_model: bool,
     },
@@ -92,11 +98,7 @@ impl ArmResults {
                 ..Outcome::default()
             };
             let paths = [Split::Dev, Split::Test].map(|split| folder.predictions(seed.seed, split));
-            TrialResults {
-                seed: seed.seed,
-                outcome,
-                source: Source::Stored(paths),
-            }
+            TrialResults::new(seed.seed, outcome, Source::Stored(paths))
         };
         Self::new(
             ENSEMBLE.to_owned(),
@@ -124,19 +126,15 @@ impl ArmResults {
         let seeds = dev.max(test) as u64;
         let mut answers = answers.map(Vec::into_iter);
         let trial = |seed| {
-            let answers = answers.each_mut().map(|files| files.next().map(Arc::new));
+            let held = answers.each_mut().map(|files| files.next().map(Arc::new));
             let outcome = Outcome {
                 status: Status::Done,
                 ..Outcome::default()
             };
+            let place = place.to_owned();
             TrialResults {
-                seed,
-                outcome,
-                source: Source::Outside {
-                    answers,
-                    place: place.to_owned(),
-                    is_model,
-                },
+                held,
+                ..TrialResults::new(seed, outcome, Source::Outside { place, is_model })
             }
         };
         Ok(Self::new(
@@ -266,7 +264,47 @@ impl ArmResults {
 
     /// Its seeds' answers, question by question.
     pub fn answers(&self, split: Split) -> Result<Joined> {
-        Joined::new(self.files(split)?)
+        let mut joined = Joined::new(self.files(split)?)?;
+        self.key.correct(&mut joined.files, split);
+        Ok(joined)
+    }
+
+    /// Frees those that it holds in memory.
+    pub fn release_answers(&mut self) {
+        for trial in self.trials.iter_mut().chain(&mut self.confirmations) {
+            trial.held = Default::default();
+        }
+    }
+
+    pub fn add_texts(&self, texts: &mut Texts, split: Split) -> Result<()> {
+        match (self.key.data_on(split), &self.origin.store) {
+            (Some(data), _) => texts.insert_data(data, &self.questions),
+            (None, Some(store)) => texts.read(store, &self.questions, split)?,
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    /// Nothing could show that a file with neither text nor labels has its options in another order than this arm.
+    pub fn require_source_order(
+        &self,
+        files: &[PredictionFile],
+        texts: &Texts,
+    ) -> Result<(), Problem> {
+        let is_blind = |file: &PredictionFile| {
+            !file.has_text() && file.rows.iter().all(|row| row.label.is_none())
+        };
+        if files.iter().any(is_blind)
+            && texts.lacks_source_order(&self.questions, &self.origin.shuffled_sets)
+        {
+            let message = format!(
+                "{} is stored with its options shuffled, and the other side has no labels",
+                self.label
+            );
+            return Err(Problem::new(message)
+                .hint("run its spec again, which stores them in the source's order"));
+        }
+        Ok(())
     }
 
     /// The labelled questions in these answers of its own.
@@ -285,12 +323,27 @@ impl ArmResults {
 }
 
 impl TrialResults {
-    pub fn in_folder(seed: u64, outcome: Outcome, folder: TrialFolder) -> Self {
+    fn new(seed: u64, outcome: Outcome, source: Source) -> Self {
         Self {
             seed,
             outcome,
-            source: Source::Folder(folder),
+            source,
+            held: Default::default(),
+            is_verified: Arc::default(),
         }
+    }
+
+    pub fn in_folder(seed: u64, outcome: Outcome, folder: TrialFolder) -> Self {
+        Self::new(seed, outcome, Source::Folder(folder))
+    }
+
+    pub fn hold(&mut self, split: Split, answers: PredictionFile) {
+        self.held[usize::from(split != Split::Dev)] = Some(Arc::new(answers));
+    }
+
+    /// Spares every later reading the check.
+    pub fn mark_verified(&self) {
+        self.is_verified.store(true, Ordering::Relaxed);
     }
 
     pub fn folder(&self) -> Option<&TrialFolder> {
@@ -307,7 +360,6 @@ impl TrialResults {
             Source::Outside {
                 place,
                 is_model: true,
-                ..
             } => Some(place),
             _ => None,
         }
@@ -323,17 +375,21 @@ impl TrialResults {
 
     pub fn file(&self, split: Split) -> Result<PredictionFile> {
         let side = usize::from(split != Split::Dev);
+        if let Some(held) = self.held[side].as_deref() {
+            return Ok(held.clone());
+        }
         match &self.source {
+            Source::Folder(folder) if self.is_verified.load(Ordering::Relaxed) => {
+                PredictionFile::stored(&folder.predictions(split))
+            }
             Source::Folder(folder) => read_predictions(&folder.predictions(split)),
             Source::Stored(paths) => read_predictions(&paths[side]),
-            Source::Outside { answers, place, .. } => {
-                answers[side].as_deref().cloned().ok_or_else(|| {
-                    let problem =
-                        Problem::in_file(place, format!("there are no {split} predictions here"));
-                    problem
-                        .hint("a file whose name holds `dev` or `test` is of that split alone")
-                        .into()
-                })
+            Source::Outside { place, .. } => {
+                let problem =
+                    Problem::in_file(place, format!("there are no {split} predictions here"));
+                Err(problem
+                    .hint("a file whose name holds `dev` or `test` is of that split alone")
+                    .into())
             }
         }
     }
@@ -346,10 +402,7 @@ pub(crate) fn read_texts<'a>(
 ) -> Result<Texts> {
     let mut texts = Texts::default();
     for arm in arms {
-        arm.origin
-            .store
-            .iter()
-            .try_for_each(|store| texts.read(store, &arm.questions, split))?;
+        arm.add_texts(&mut texts, split)?;
     }
     Ok(texts)
 }

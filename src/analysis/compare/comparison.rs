@@ -1,6 +1,7 @@
 //! Two arms on some sets: the difference, its interval, and what more seeds would do for it.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -28,6 +29,9 @@ pub(crate) struct Comparison {
     pub set: String,
     /// The sets that `set` stands for.
     pub sets: Vec<String>,
+    /// Where it is on only those questions of the sets that have this tag.
+    #[serde(flatten)]
+    pub tag: Option<TagValue>,
     pub trained_by: Option<Domain>,
     pub split: Split,
     #[serde(flatten)]
@@ -58,6 +62,12 @@ pub(crate) struct Comparison {
     pub is_arm_confirmed: bool,
     #[serde(skip)]
     pub references: References,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct TagValue {
+    pub tag: String,
+    pub value: String,
 }
 
 /// A difference in accuracy, and whether it is real.
@@ -136,12 +146,33 @@ pub(crate) enum Decision {
     Tie,
 }
 
+impl Decision {
+    /// Of the baseline against the arm.
+    pub fn reversed(self) -> Self {
+        match self {
+            Self::Better => Self::Worse,
+            Self::Worse => Self::Better,
+            Self::Ahead => Self::Behind,
+            Self::Behind => Self::Ahead,
+            Self::Unclear | Self::Tie => self,
+        }
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
 /// What to compare on.
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     /// By default each set, and all together if there are several.
     pub sets: &'a [String],
     pub split: Split,
+    /// A tag, each of whose values gets a verdict too.
+    pub by_tag: Option<&'a str>,
     pub lists_questions: bool,
     /// Whether a question that another tool's file lacks is left out, in place of counting as wrong.
     pub only_shared: bool,
@@ -279,6 +310,7 @@ impl Comparison {
             baseline_label: baseline.label.clone(),
             set: group.name.clone(),
             sets: pooled.sets.clone(),
+            tag: None,
             trained_by: group.domain,
             split: scope.split,
             contrast: Contrast::new(&estimate, Caveat::find(&arms, scope.split)),

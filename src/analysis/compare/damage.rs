@@ -1,6 +1,7 @@
 //! What a stored run had, and has no longer.
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
 use super::arm::ArmResults;
 use super::run::{Run, describe_error};
@@ -15,25 +16,33 @@ impl Run {
     pub fn damage(&self, counts_curves: bool) -> Vec<String> {
         let mut damage: IndexSet<_> = self.unread.iter().cloned().collect();
         let once_finished = self.folder.finished_seeds();
-        for arm in self.recorded_arms() {
+        let arm_damage = |arm: &ArmResults| {
             let had_more = once_finished
                 .get(&arm.name)
                 .is_some_and(|&seeds| seeds > arm.finished().count());
+            let mut damage = Vec::new();
             for (trial, folder) in arm
                 .all_trials()
                 .filter_map(|trial| Some((trial, trial.folder()?)))
             {
-                let lost = self.trial_damage(
-                    folder,
-                    had_more && !trial.outcome.status.is_finished(),
-                    counts_curves,
-                );
+                let is_finished = trial.outcome.status.is_finished();
+                let lost = self.trial_damage(folder, had_more && !is_finished, counts_curves);
+                if is_finished && lost.is_empty() {
+                    trial.mark_verified();
+                }
                 damage.extend(
                     lost.into_iter()
                         .map(|what| format!("{}, seed {}: {what}", arm.label, trial.seed)),
                 );
             }
-        }
+            damage
+        };
+        damage.extend(
+            Vec::from_iter(self.recorded_arms())
+                .into_par_iter()
+                .flat_map_iter(arm_damage)
+                .collect::<Vec<_>>(),
+        );
         let store = Store::containing(&self.folder.path);
         let hashes: IndexSet<_> = self
             .arms

@@ -1,5 +1,7 @@
 //! What each axis of a sweep does to accuracy, averaged over the other axes. No arm is picked, so none is flattered.
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -9,9 +11,10 @@ use super::arm::ArmResults;
 use super::comparison::{Caveat, Contrast, Scope};
 use super::set_groups::SetGroup;
 use crate::Result;
-use crate::analysis::questions::{Texts, hash};
+use crate::analysis::questions::{PooledQuestions, Texts, hash};
 use crate::analysis::stats::{Tally, estimate_difference, group_by};
 use crate::data::Split;
+use crate::data::answers::PredictionFile;
 use crate::methods::search::label;
 
 /// An axis with more numbers than this is judged by its upper half against its lower.
@@ -39,13 +42,21 @@ pub(crate) struct Effect {
 }
 
 /// An arm's right answers on some sets.
-struct Scored<'a> {
-    arm: &'a ArmResults,
+#[derive(Clone)]
+pub(super) struct Score {
     tally: Tally,
     sizes: Vec<f64>,
     sets: Vec<String>,
     /// The same for arms that answer the same questions.
     questions: u64,
+}
+
+/// Those that comparing has found already, by the names of the arm and of the sets.
+pub(super) type Scores = HashMap<(String, Vec<String>), Score>;
+
+struct Scored<'a> {
+    arm: &'a ArmResults,
+    score: Score,
 }
 
 /// The arms at one value of an axis, or in one range of values.
@@ -56,7 +67,12 @@ struct Level<'a> {
 
 impl Effect {
     /// Of one variant's arms. Their outcomes come once all effects are known.
-    pub fn all(arms: &[&ArmResults], texts: &Texts, scope: Scope<'_>) -> Result<Vec<Self>> {
+    pub(super) fn all(
+        arms: &[&ArmResults],
+        texts: &Texts,
+        known: &Scores,
+        scope: Scope<'_>,
+    ) -> Result<Vec<Self>> {
         let arms: Vec<_> = arms
             .iter()
             .copied()
@@ -71,7 +87,7 @@ impl Effect {
         groups.retain(SetGroup::is_main);
         let scored = arms
             .par_iter()
-            .map(|arm| Scored::on(&groups, arm, texts, scope.split));
+            .map(|arm| Scored::on(&groups, arm, texts, known, scope.split));
         let scored = scored.collect::<Result<Vec<_>>>()?;
 
         let mut effects = Vec::new();
@@ -96,13 +112,16 @@ impl Effect {
         group: &SetGroup,
         split: Split,
     ) -> Option<Self> {
-        let first = from.arms.first().filter(|first| !first.sizes.is_empty())?;
+        let first = from
+            .arms
+            .first()
+            .filter(|first| !first.score.sizes.is_empty())?;
         let sides = [from, to].map(|level| -> Vec<_> {
             level
                 .arms
                 .iter()
                 .copied()
-                .filter(|scored| scored.questions == first.questions)
+                .filter(|scored| scored.score.questions == first.score.questions)
                 .collect()
         });
         let partner = |own: &Scored<'_>| {
@@ -164,10 +183,10 @@ impl Effect {
             from: from.name.clone(),
             to: to.name.clone(),
             set: group.name.clone(),
-            sets: first.sets.clone(),
+            sets: first.score.sets.clone(),
             split,
             contrast: Contrast::new(
-                &estimate_difference(&baseline, &changed, &first.sizes),
+                &estimate_difference(&baseline, &changed, &first.score.sizes),
                 caveat,
             ),
             arms: arms.len(),
@@ -177,36 +196,49 @@ impl Effect {
     }
 }
 
+impl Score {
+    pub fn new(pooled: &PooledQuestions<'_>, files: &[PredictionFile]) -> Self {
+        let ids: Vec<_> = pooled
+            .items()
+            .map(|item| (&item.asked.set, &item.asked.id))
+            .collect();
+        let sizes = pooled.sizes();
+        Self {
+            tally: pooled.tally(files),
+            questions: hash((ids, sizes.len())),
+            sizes,
+            sets: pooled.sets.clone(),
+        }
+    }
+}
+
 impl<'a> Scored<'a> {
     fn on(
         groups: &[SetGroup],
         arm: &'a ArmResults,
         texts: &Texts,
+        known: &Scores,
         split: Split,
     ) -> Result<Vec<Self>> {
-        let joined = arm.answers(split)?;
-        let questions = arm.labelled(&joined.files, texts);
-        let on = |group: &SetGroup| {
-            let pooled = questions.on(&group.sets);
-            let ids: Vec<_> = pooled
-                .items()
-                .map(|item| (&item.asked.set, &item.asked.id))
-                .collect();
-            let sizes = pooled.sizes();
-            Self {
-                arm,
-                tally: pooled.tally(&joined.files),
-                questions: hash((ids, sizes.len())),
-                sizes,
-                sets: pooled.sets,
+        let known = |group: &SetGroup| known.get(&(arm.name.clone(), group.sets.clone())).cloned();
+        let scores: Vec<_> = match groups.iter().map(known).collect() {
+            Some(scores) => scores,
+            None => {
+                let files = arm.answers(split)?.files;
+                let questions = arm.labelled(&files, texts);
+                let score = |group: &SetGroup| Score::new(&questions.on(&group.sets), &files);
+                groups.iter().map(score).collect()
             }
         };
-        Ok(groups.iter().map(on).collect())
+        Ok(scores
+            .into_iter()
+            .map(|score| Self { arm, score })
+            .collect())
     }
 
     fn for_seed(&self, seed: u64) -> Option<&Vec<f64>> {
-        let is_any_seed = !self.arm.origin.is_random && self.tally.len() == 1;
-        self.tally.get(
+        let is_any_seed = !self.arm.origin.is_random && self.score.tally.len() == 1;
+        self.score.tally.get(
             self.arm
                 .finished()
                 .position(|trial| is_any_seed || trial.seed == seed)?,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::arm::{ArmResults, WorkCount};
 
 use crate::base::names::{covers, joined_names};
-use crate::base::warnings::Cause;
+use crate::base::warnings::{Cause, Warnings};
 use crate::train::outcome::Work;
 
 /// Rounding an epoch is no difference in budget.
@@ -21,6 +21,29 @@ pub(crate) enum Tense {
 }
 
 pub(crate) type Concern = (Cause, String);
+
+/// Of two arms that have been trained.
+pub(crate) fn warn_of_unfairness(
+    baseline: &ArmResults,
+    arm: &ArmResults,
+    compared: &[&[String]],
+    warnings: &mut Warnings,
+) {
+    let picks = unequal_picks([baseline, arm].map(|arm| Pick {
+        name: &arm.label,
+        points: if arm.origin.is_random && !arm.awaits_confirmation() {
+            arm.best_of
+        } else {
+            1
+        },
+    }));
+    for (cause, case) in picks
+        .into_iter()
+        .chain(concerns(baseline, arm, compared, Tense::Past))
+    {
+        warnings.add(cause, case);
+    }
+}
 
 /// `compared` are the sets of each row that conclusions are drawn from.
 pub(crate) fn concerns(

@@ -3,19 +3,22 @@
 use serde::Serialize;
 
 use super::arm::{ArmResults, read_texts};
-use super::comparison::{Comparison, Contrast, Scope};
-use super::effects::Effect;
-use super::fairness::{self, Pick, Tense, unequal_picks};
+use super::cautions::{warn_of_arm, warn_of_files};
+use super::comparison::{Comparison, Contrast, Scope, TagValue};
+use super::effects::{Effect, Score, Scores};
+use super::fairness::warn_of_unfairness;
 use super::pairing::on_judged_seeds;
 use super::prompts::PromptStudy;
+use super::revision::{Matter, Outcomes, Revision};
 use super::run::{Run, describe_error};
 use super::set_groups::{Domain, Prominence, SetGroup};
-use crate::analysis::questions::{Questions, Texts, warn_of_shortcuts};
+use crate::analysis::questions::{PooledQuestions, Questions, Texts, warn_of_shortcuts};
+use crate::base::names::joined_names;
 use crate::base::warnings::{Cause, Warnings};
 use crate::data::Split;
 use crate::data::answers::{Joined, PredictionFile};
 use crate::spec::CompareSettings;
-use crate::{Problem, Result, Status};
+use crate::{Problem, Result};
 
 /// Below this share of an audit's answers, only near ties change.
 const MANY_CHANGED: f64 = 0.1;
@@ -26,6 +29,11 @@ pub(crate) struct Findings {
     pub effects: Vec<Effect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts: Option<PromptStudy>,
+    /// They are corrected among themselves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_tag: Vec<Comparison>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrections: Option<Revision>,
     pub warnings: Warnings,
     /// The numbers of seeds whose forecasts get a column.
     #[serde(skip)]
@@ -38,6 +46,7 @@ struct FindingsBuilder<'a> {
     findings: Findings,
     /// Many arms meet one baseline, so its predictions are kept.
     last_baseline: Option<(ArmResults, Vec<PredictionFile>)>,
+    scores: Scores,
 }
 
 /// Each pair is a baseline and an arm. One that cannot be compared becomes a warning, unless none can.
@@ -63,6 +72,7 @@ impl Run {
         Scope {
             sets: &self.record.compare.on,
             split: self.verdict_split(),
+            by_tag: None,
             lists_questions: false,
             only_shared: false,
             seeds: &[],
@@ -116,8 +126,7 @@ impl<'a> FindingsBuilder<'a> {
         let arms: Vec<_> = arms.into_iter().collect();
         let mut warnings = Warnings::default();
         for arm in &arms {
-            warnings.extend(arm.origin.warnings.iter());
-            warn_of_seeds(arm, &mut warnings);
+            warn_of_arm(arm, &mut warnings);
         }
         let texts = read_texts(arms, scope.split).unwrap_or_else(|error| {
             warnings.note(format!(
@@ -136,6 +145,7 @@ impl<'a> FindingsBuilder<'a> {
             texts,
             findings,
             last_baseline: None,
+            scores: Scores::new(),
         }
     }
 
@@ -174,21 +184,7 @@ impl<'a> FindingsBuilder<'a> {
             let rows = groups.iter().zip(&comparisons[start..]);
             let concluded = rows.filter(|(group, row)| group.is_main() || row.headline);
             let sets: Vec<_> = concluded.map(|(group, _)| &group.sets[..]).collect();
-            let picks = unequal_picks([baseline, arm].map(|arm| Pick {
-                name: &arm.label,
-                points: if arm.origin.is_random && !arm.awaits_confirmation() {
-                    arm.best_of
-                } else {
-                    1
-                },
-            }));
-            for (cause, case) in
-                picks
-                    .into_iter()
-                    .chain(fairness::concerns(baseline, arm, &sets, Tense::Past))
-            {
-                warnings.add(cause, case);
-            }
+            warn_of_unfairness(baseline, arm, &sets, warnings);
         }
         Ok(())
     }
@@ -220,23 +216,8 @@ impl<'a> FindingsBuilder<'a> {
                 self.texts.align(file, &arm.questions, &baseline.questions);
             }
         }
-        let is_blind = |file: &PredictionFile| {
-            !file.has_text() && file.rows.iter().all(|row| row.label.is_none())
-        };
-        let lacks_labels = files.iter().any(is_blind);
-        if let Some(shuffled) = pair.iter().find(|arm| {
-            lacks_labels
-                && self
-                    .texts
-                    .lacks_source_order(&arm.questions, &arm.origin.shuffled_sets)
-        }) {
-            let message = format!(
-                "{} is stored with its options shuffled, and the other side has no labels",
-                shuffled.label
-            );
-            return Err(Problem::new(message)
-                .hint("run its spec again, which stores them in the source's order")
-                .into());
+        for arm in pair {
+            arm.require_source_order(&files, &self.texts)?;
         }
         for (index, file) in files.iter_mut().enumerate() {
             file.may_skip &= !self.scope.only_shared
@@ -246,7 +227,8 @@ impl<'a> FindingsBuilder<'a> {
                     .is_none();
         }
         self.texts.identify(&mut files, &question_files);
-        let joined = Joined::new(files)?;
+        let mut joined = Joined::new(files)?;
+        baseline.key.correct(&mut joined.files, split);
         if let Some(mismatch) = joined.mismatch() {
             return Err(
                 Problem::new(format!("they share no labelled {split} question"))
@@ -270,16 +252,32 @@ impl<'a> FindingsBuilder<'a> {
                 );
             }
         }
+        baseline
+            .key
+            .warn_of_unasked(joined.questions().len(), split, warnings);
+        let is_whole = joined.left_out == 0 && baseline.questions == arm.questions;
+        let mut comparisons = Vec::new();
         for group in &groups {
             let pooled = questions.on(&group.sets);
             group.warn_of_questions(&pooled, split, warnings);
-            for side in (0..2).filter(|_| group.is_main()) {
-                warn_of_shortcuts(&pair[side].label, sides[side], &pooled, split, warnings);
+            comparisons.push(Comparison::new(pair, sides, &pooled, group, self.scope));
+            if !group.is_main() {
+                continue;
             }
+            let tallies = sides.map(|files| pooled.tally(files));
+            let labels = pair.map(|arm| arm.label.as_str());
+            warn_of_shortcuts(labels.into_iter().zip(&tallies), &pooled, split, warnings);
             self.findings
-                .comparisons
-                .push(Comparison::new(pair, sides, &pooled, group, self.scope));
+                .by_tag
+                .extend(by_tag(pair, sides, &pooled, group, self.scope)?);
+            for (arm, files) in pair.into_iter().zip(sides) {
+                if is_whole && !arm.point.is_empty() && !arm.is_confirmed {
+                    let score = self.scores.entry((arm.name.clone(), group.sets.clone()));
+                    score.or_insert_with(|| Score::new(&pooled, files));
+                }
+            }
         }
+        self.findings.comparisons.extend(comparisons);
         Ok(groups)
     }
 
@@ -288,7 +286,7 @@ impl<'a> FindingsBuilder<'a> {
             effects, warnings, ..
         } = &mut self.findings;
         for (variant, arms) in run.by_variant() {
-            match Effect::all(&arms, &self.texts, self.scope) {
+            match Effect::all(&arms, &self.texts, &self.scores, self.scope) {
                 Ok(found) => effects.extend(found),
                 Err(error) => warnings.add(
                     Cause::NOT_COMPARED,
@@ -321,81 +319,32 @@ impl<'a> FindingsBuilder<'a> {
             let pooled = questions.on(&group.sets);
             group.warn_of_questions(&pooled, split, &mut self.findings.warnings);
             if group.is_main() {
-                warn_of_shortcuts(
-                    &arm.label,
-                    &joined.files,
-                    &pooled,
-                    split,
-                    &mut self.findings.warnings,
-                );
+                let own = (arm.label.as_str(), &pooled.tally(&joined.files));
+                warn_of_shortcuts([own], &pooled, split, &mut self.findings.warnings);
             }
         }
         Ok(())
     }
 }
 
-fn warn_of_seeds(arm: &ArmResults, warnings: &mut Warnings) {
-    for (status, has_diverged, cause, what) in [
-        (Status::Failed, false, Cause::FAILED, "failed"),
-        (Status::Pending, false, Cause::PENDING, "not finished"),
-        (Status::Collapsed, false, Cause::COLLAPSED, "collapsed"),
-        (Status::Collapsed, true, Cause::DIVERGED, "diverged"),
-    ] {
-        let trials = arm.distinct_trials().iter().chain(&arm.confirmations);
-        let trials = trials.filter(|trial| {
-            trial.outcome.status == status && trial.outcome.diverged.is_some() == has_diverged
-        });
-        let seeds: Vec<_> = trials.map(|trial| trial.seed.to_string()).collect();
-        if !seeds.is_empty() {
-            let (noun, verb) = if seeds.len() == 1 {
-                ("seed", "has")
-            } else {
-                ("seeds", "have")
-            };
-            warnings.add(
-                cause,
-                format!("{}, {noun} {} {verb} {what}", arm.label, seeds.join(", ")),
-            );
-        }
-    }
-}
-
-fn warn_of_files(
-    baseline: &ArmResults,
-    arm: &ArmResults,
-    joined: &Joined,
-    texts: &Texts,
-    warnings: &mut Warnings,
-) {
-    let names = format!("{} and {}", baseline.label, arm.label);
-    let differs = |row| {
-        texts
-            .get(&baseline.questions, row)
-            .zip(texts.get(&arm.questions, row))
-            .is_some_and(|(a, b)| a.signature != b.signature)
+fn by_tag(
+    pair: [&ArmResults; 2],
+    files: [&[PredictionFile]; 2],
+    pooled: &PooledQuestions<'_>,
+    group: &SetGroup,
+    scope: Scope<'_>,
+) -> Result<Vec<Comparison>> {
+    let Some(tag) = scope.by_tag else {
+        return Ok(Vec::new());
     };
-    if joined.left_out > 0 {
-        let shared = joined.questions().len();
-        warnings.add(
-            Cause::OTHER_QUESTIONS,
-            format!("of {names}, only the {shared} that they share are compared"),
-        );
-    } else if joined.questions().iter().any(differs) {
-        warnings.add(
-            Cause::OTHER_QUESTIONS,
-            format!("{names} have different questions under the same ids"),
-        );
-    }
-    for file in &joined.files {
-        file.warn(warnings);
-    }
-    if joined
-        .questions()
-        .iter()
-        .any(|question| question.passage.is_empty())
-    {
-        warnings.raise(Cause::NO_PASSAGES);
-    }
+    let row = |(value, part): (&str, PooledQuestions<'_>)| Comparison {
+        tag: Some(TagValue {
+            tag: tag.to_owned(),
+            value: value.to_owned(),
+        }),
+        ..Comparison::new(pair, files, &part, group, scope)
+    };
+    Ok(pooled.by_tag(tag)?.into_iter().map(row).collect())
 }
 
 impl Findings {
@@ -414,6 +363,33 @@ impl Findings {
                 Prominence::Never => false,
             };
         }
+        Contrast::judge(self.by_tag.iter_mut().map(|row| &mut row.contrast));
+        let rows = self.by_tag.len();
+        for row in &mut self.by_tag {
+            row.verdict = row.describe(rows, has_domains);
+        }
+    }
+
+    pub fn outcomes(&self) -> Outcomes {
+        let of_pair = |row: &Comparison| {
+            let questions = row.tag.as_ref().map_or(&row.set, |tag| &tag.value);
+            let matter = Matter {
+                arm: row.arm_label.clone(),
+                baseline: row.baseline_label.clone(),
+                on: format!("{questions} {}", row.split),
+            };
+            (matter, row.contrast.outcome)
+        };
+        let of_axis = |row: &Effect| {
+            let matter = Matter {
+                arm: format!("{} at {}={}", row.variant_label, row.axis, row.to),
+                baseline: row.from.clone(),
+                on: format!("{} {}", joined_names(&row.sets), row.split),
+            };
+            (matter, row.contrast.outcome)
+        };
+        let pairs = self.comparisons.iter().chain(&self.by_tag).map(of_pair);
+        pairs.chain(self.effects.iter().map(of_axis)).collect()
     }
 
     /// For each pair its headlines, in-domain first, and then any other row that found a difference.

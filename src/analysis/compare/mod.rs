@@ -1,6 +1,7 @@
-//! Runs and their arms: summaries, comparisons, effects and ensembles.
+//! Runs and their arms: summaries, comparisons, rankings, effects and ensembles.
 
 mod arm;
+mod cautions;
 mod comparison;
 mod conclusions;
 mod damage;
@@ -11,12 +12,19 @@ mod ensemble_summary;
 mod fairness;
 mod findings;
 mod halving;
+mod key_changes;
 mod origin;
 mod pairing;
+mod panel;
 mod prompts;
+mod ranking;
+mod rekeying;
 mod results;
+mod review;
+mod revision;
 mod run;
 mod set_groups;
+mod sides;
 mod summary;
 mod target;
 mod verdict;
@@ -31,9 +39,14 @@ pub(crate) use ensemble_summary::EnsembleSummary;
 pub(crate) use findings::{Findings, compare};
 pub(crate) use halving::{Halving, HalvingPoint};
 pub(crate) use origin::Origin;
+pub(crate) use panel::Panel;
 pub(crate) use prompts::{ModelSpread, PromptRanking, PromptStudy, RankedPair};
+pub(crate) use ranking::{Pair, RankScope, Ranking, Standing, TagStandings};
 pub(crate) use results::{ResultColumn, ResultRow, Results};
+pub(crate) use review::{Flag, Review, Suspect};
+pub(crate) use revision::{Change, Revision};
 pub(crate) use run::{Run, describe_error};
+pub(crate) use sides::Sides;
 pub(crate) use summary::{ArmSummary, SetAccuracy};
 pub(crate) use target::Target;
 pub(crate) use verdict::signed;

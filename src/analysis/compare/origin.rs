@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::spec::StoredSettings;
 use crate::store::{ArmRecord, RunRecord, Store, TrialFolder, TrialRecord};
@@ -14,6 +16,8 @@ pub(crate) struct Origin {
     pub store: Option<Store>,
     pub trained_on: Option<IndexSet<String>>,
     pub shuffled_sets: IndexSet<String>,
+    /// The parts of its questions that it was not shown.
+    pub omitted: Vec<String>,
     /// Whether another seed would give other answers.
     pub is_random: bool,
     /// Whether dev questions chose its checkpoint, or an ensemble's weights.
@@ -43,6 +47,8 @@ impl Origin {
                     .collect()
             }),
             shuffled_sets: shuffled.map(|(name, _)| name.clone()).collect(),
+            omitted: Vec::deserialize(settings.input.get("omit").unwrap_or(&Value::Null))
+                .unwrap_or_default(),
             is_random: !stages.is_empty(),
             chooses_on_dev: settings.chooses_on_dev(),
             warnings,
@@ -100,6 +106,11 @@ impl Origin {
                 .chain(other.trained_on)
                 .reduce(|a, b| &a | &b),
             shuffled_sets: &self.shuffled_sets | &other.shuffled_sets,
+            omitted: self
+                .omitted
+                .into_iter()
+                .filter(|part| other.omitted.contains(part))
+                .collect(),
             is_random: self.is_random || other.is_random,
             chooses_on_dev: true,
             warnings: warnings.into_iter().collect(),

@@ -6,14 +6,17 @@ use serde::Serialize;
 use super::arm::{ArmResults, read_texts};
 use super::comparison::{Comparison, Scope};
 use super::findings::Findings;
+use super::panel::Panel;
+use super::ranking::{Ranking, Standing, Standings};
+use super::revision::Revision;
 use super::run::Run;
 use super::summary::{ArmSummary, SetAccuracy};
-use crate::analysis::questions::References;
+use crate::analysis::questions::{References, SET_TAG};
 use crate::base::names::{ALL_SETS, joined_names};
 use crate::base::warnings::Warnings;
 use crate::data::Split;
 use crate::methods::search::Point;
-use crate::{Problem, Result};
+use crate::{Problem, Result, Status};
 
 #[derive(Serialize)]
 pub(crate) struct Results {
@@ -21,6 +24,11 @@ pub(crate) struct Results {
     pub rows: Vec<ResultRow>,
     /// By column, where all its rows answer the same questions.
     pub references: IndexMap<String, References>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrections: Option<Revision>,
+    /// Where the rows are ranked, one for each, on the first column.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranking: Vec<Standing>,
     pub warnings: Warnings,
 }
 
@@ -202,8 +210,69 @@ impl Results {
             columns,
             rows,
             references,
+            corrections: None,
+            ranking: Vec::new(),
             warnings,
         })
+    }
+
+    /// A column for all the questions, and one for each value of the ranking's tag.
+    pub fn from_ranking(ranking: &Ranking, panel: &Panel) -> Self {
+        let split = ranking.split;
+        let pooled = match &ranking.overall.sets[..] {
+            [set] => set,
+            _ => ALL_SETS,
+        };
+        let tagged = ranking.by_tag.iter().map(|part| match part.tag.as_str() {
+            SET_TAG => (part.value.clone(), &part.standings),
+            tag => (format!("{tag}={}", part.value), &part.standings),
+        });
+        let column = |(set, standings)| {
+            let name = format!("{set} {split}");
+            (ResultColumn { name, split, set }, standings)
+        };
+        let parts: IndexMap<_, &Standings> = std::iter::once((pooled.to_owned(), &ranking.overall))
+            .chain(tagged)
+            .map(column)
+            .collect();
+        let row = |standing: &Standing| {
+            let arm = &panel.sides[standing.side].arm;
+            let cell = |(column, part): (&ResultColumn, &&Standings)| {
+                let own = part.ranking.iter().find(|own| own.side == standing.side);
+                let accuracy = own.map(|own| SetAccuracy {
+                    spread: own.spread(),
+                    interval: Some(own.interval),
+                    sets: part.sets.clone(),
+                    questions: 0,
+                });
+                (column.name.clone(), accuracy)
+            };
+            ResultRow {
+                run: String::new(),
+                arm: arm.name.clone(),
+                label: arm.label.clone(),
+                variant: arm.variant.clone(),
+                point: arm.point.clone(),
+                seeds: standing.seeds,
+                collapsed_seeds: arm.seeds_with(Status::Collapsed),
+                failed_seeds: arm.seeds_with(Status::Failed),
+                cells: parts.iter().map(cell).collect(),
+                variant_label: arm.variant_label.clone(),
+                is_confirmation: arm.is_confirmed,
+                comparisons: Vec::new(),
+            }
+        };
+        Self {
+            rows: ranking.overall.ranking.iter().map(row).collect(),
+            references: parts
+                .iter()
+                .map(|(column, part)| (column.name.clone(), part.references.clone()))
+                .collect(),
+            columns: parts.into_keys().collect(),
+            corrections: ranking.corrections.clone(),
+            ranking: ranking.overall.ranking.clone(),
+            warnings: ranking.warnings.clone(),
+        }
     }
 
     pub fn has_several_runs(&self) -> bool {

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::arm::{ArmResults, TrialResults, read_texts};
 use super::origin::Origin;
-use crate::analysis::questions::{Texts, hash};
+use crate::analysis::questions::{SET_TAG, Texts, hash};
 use crate::analysis::stats::group_by;
 use crate::data::Split;
 use crate::methods::search::{Naming, divisor_of, short_names};
@@ -95,6 +95,7 @@ impl Run {
                 select_on: arm.select_on.clone(),
                 questions: arm.questions.clone(),
                 origin: Origin::from_arm(&store, arm, warnings.clone()),
+                key: Default::default(),
                 best_of: 1,
                 trials,
                 confirmations,
@@ -212,6 +213,12 @@ impl Run {
     /// The ensemble has none.
     pub fn arm_record(&self, name: &str) -> Option<&ArmRecord> {
         self.record.arms.iter().find(|arm| arm.name == name)
+    }
+
+    /// Those that its questions can be parted by.
+    pub fn tags(&self, split: Split) -> Result<IndexSet<String>> {
+        let texts = read_texts(&self.arms, split)?;
+        Ok(texts.tags().chain([SET_TAG]).map(String::from).collect())
     }
 
     /// The short name of an arm, or else the name as it is.

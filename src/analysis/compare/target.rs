@@ -8,7 +8,7 @@ use super::run::{Run, can_choose};
 use crate::Result;
 use crate::base::names::ENSEMBLE;
 use crate::data::Split;
-use crate::data::answers::{Columns, PredictionFile};
+use crate::data::answers::{Columns, PredictionFile, files_in};
 use crate::store::{EnsembleFolder, Store, TrialFolder, TrialRecord, check_predictions};
 
 pub(crate) enum Target {
@@ -23,11 +23,26 @@ impl Target {
         Self::find_with(store, argument, columns, Run::require_intact)
     }
 
+    /// As [`find`](Self::find), where only one split's answers are wanted.
+    pub fn find_on(store: &Store, argument: &str, columns: &Columns, split: Split) -> Result<Self> {
+        Self::read(store, argument, columns, Some(split), Run::require_intact)
+    }
+
     /// As [`find`](Self::find), with another check of a run.
     pub fn find_with(
         store: &Store,
         argument: &str,
         columns: &Columns,
+        check: fn(&Run) -> Result<()>,
+    ) -> Result<Self> {
+        Self::read(store, argument, columns, None, check)
+    }
+
+    fn read(
+        store: &Store,
+        argument: &str,
+        columns: &Columns,
+        only: Option<Split>,
         check: fn(&Run) -> Result<()>,
     ) -> Result<Self> {
         let path = Path::new(argument);
@@ -48,12 +63,12 @@ impl Target {
         if path.exists() && !path.is_dir() {
             check_predictions(path)?;
             let seeds = PredictionFile::read_seeds(path, Split::Test, columns)?;
-            let arm = ArmResults::from_external(
-                argument.to_owned(),
-                path,
-                [seeds.clone(), seeds],
-                false,
-            )?;
+            let answers = match only {
+                None => [seeds.clone(), seeds],
+                Some(Split::Dev) => [seeds, Vec::new()],
+                Some(_) => [Vec::new(), seeds],
+            };
+            let arm = ArmResults::from_external(argument.to_owned(), path, answers, false)?;
             return Ok(alone(
                 arm.trials,
                 TrialFolder::containing(path).into_iter().collect(),
@@ -85,8 +100,12 @@ impl Target {
             ));
         }
         if path.is_dir() && store.find_run(argument).is_err() {
-            let [dev, test] = [Split::Dev, Split::Test]
-                .map(|split| PredictionFile::read_seeds(path, split, columns));
+            let [dev, test] =
+                [Split::Dev, Split::Test].map(|split| match only.filter(|&only| only != split) {
+                    // Unless the wanted split has no files, which the arm will then say.
+                    Some(only) if !files_in(path, only)?.is_empty() => Ok(Vec::new()),
+                    _ => PredictionFile::read_seeds(path, split, columns),
+                });
             let answers = [dev?, test?];
             answers
                 .iter()
@@ -103,6 +122,20 @@ impl Target {
             Some(name) => Self::Arm(run.chosen(name)?.into()),
             None => Self::Run(run.into()),
         })
+    }
+
+    /// Whether [`find`](Self::find) would give a run. No answers are read.
+    pub fn is_run(store: &Store, argument: &str) -> bool {
+        let path = Path::new(argument);
+        (path.is_dir() || !path.exists()) && store.find_run(argument).is_ok()
+    }
+
+    /// The name of one of its arms, for where another target has an arm of that name.
+    pub fn qualified(&self, argument: &str, name: &str) -> String {
+        match self {
+            Self::Run(run) => format!("{}:{name}", run.title()),
+            Self::Arm(_) => argument.to_owned(),
+        }
     }
 
     /// A run stands for each variant's best arm on dev or, without dev, for them all. Its ensemble is left out.

@@ -74,9 +74,16 @@ impl Comparison {
         } else {
             ""
         };
-        format!("{} {}{domain}{seeds}", joined_names(&self.sets), self.split)
-            .trim_start()
-            .to_owned()
+        let tag = self.tag.as_ref().map_or(String::new(), |own| {
+            format!(" where {} is {}", own.tag, own.value)
+        });
+        format!(
+            "{} {}{tag}{domain}{seeds}",
+            joined_names(&self.sets),
+            self.split
+        )
+        .trim_start()
+        .to_owned()
     }
 
     /// How to get a clear answer.

@@ -58,6 +58,7 @@ impl<'a> Questions<'a> {
             let options = files
                 .iter()
                 .map(|file| file.rows[row].probabilities.len())
+                .chain(text.map(|text| text.example.question().options.len()))
                 .max()
                 .unwrap_or(0);
             let content = text.map(|text| text.signature);
@@ -86,13 +87,14 @@ impl<'a> Questions<'a> {
         self.0.iter().map(|item| item.asked.set.as_str()).collect()
     }
 
+    /// Those of some sets, copies included.
+    pub fn within(&self, sets: &[String]) -> Vec<Item<'a>> {
+        let items = self.0.iter().copied();
+        items.filter(|item| covers(sets, &item.asked.set)).collect()
+    }
+
     pub fn on(&self, sets: &[String]) -> PooledQuestions<'a> {
-        let items: Vec<_> = self
-            .0
-            .iter()
-            .copied()
-            .filter(|item| covers(sets, &item.asked.set))
-            .collect();
+        let items = self.within(sets);
         let mut first_sets = HashMap::new();
         let mut copies = IndexMap::new();
         let mut is_repeat = vec![false; items.len()];
@@ -178,6 +180,16 @@ fn mark_copied_sets(items: &mut [Item<'_>], files: &[PredictionFile]) {
 }
 
 impl<'a> PooledQuestions<'a> {
+    pub(super) fn from_passages(passages: Vec<Vec<Item<'a>>>) -> Self {
+        let sets = passages.iter().flatten().map(|item| &item.asked.set);
+        let sets: IndexSet<_> = sets.filter(|set| !set.is_empty()).collect();
+        Self {
+            sets: sets.into_iter().cloned().collect(),
+            passages,
+            copies: IndexMap::new(),
+        }
+    }
+
     pub fn items(&self) -> impl Iterator<Item = &Item<'a>> {
         self.passages.iter().flatten()
     }
@@ -197,18 +209,14 @@ impl<'a> PooledQuestions<'a> {
     }
 
     pub fn tally(&self, files: &[PredictionFile]) -> Tally {
-        let right = |file, items: &[Item<'_>]| {
-            items.iter().filter(|item| item.is_right(file)).count() as f64
-        };
-        files
-            .iter()
-            .map(|file| {
-                self.passages
-                    .iter()
-                    .map(|items| right(file, items))
-                    .collect()
-            })
-            .collect()
+        let right = |file| self.count(|item| item.is_right(file));
+        files.iter().map(right).collect()
+    }
+
+    /// For each passage, the questions of which this holds.
+    pub fn count(&self, holds: impl Fn(&Item<'_>) -> bool) -> Vec<f64> {
+        let count = |items: &Vec<Item<'_>>| items.iter().filter(|item| holds(item)).count() as f64;
+        self.passages.iter().map(count).collect()
     }
 
     /// The accuracy over the tally's seeds.

@@ -6,9 +6,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::pooling::{Item, PooledQuestions};
-use crate::analysis::stats::{ALPHA, estimate_difference};
+use crate::analysis::stats::{ALPHA, Profile, Tally};
 use crate::base::warnings::{Cause, Warnings};
-use crate::data::answers::PredictionFile;
 use crate::data::{Split, favoured_position, option_name};
 
 const CHANCE: &str = "chance";
@@ -31,43 +30,51 @@ impl References {
     }
 }
 
-pub(crate) fn warn_of_shortcuts(
-    arm: &str,
-    files: &[PredictionFile],
+/// Each arm is a name and its right answers.
+pub(crate) fn warn_of_shortcuts<'a>(
+    arms: impl IntoIterator<Item = (&'a str, &'a Tally)>,
     pooled: &PooledQuestions<'_>,
     split: Split,
     warnings: &mut Warnings,
 ) {
-    let tally = pooled.tally(files);
     let sizes = pooled.sizes();
-    let accuracy = pooled.spread(&tally).map_or(f64::NAN, |spread| spread.mean);
-    let own = format!(
-        "{arm} has {:.1}% on {}",
-        100.0 * accuracy,
-        pooled.title(split)
-    );
-    let case = |name: &str, right: &[f64]| {
-        format!("{own}, and {name} {:.1}%", 100.0 * pooled.accuracy(right))
-    };
-
-    let mut unbeaten = scores(pooled);
-    unbeaten.retain(|_, right| {
-        let estimate = estimate_difference(&vec![right.clone()], &tally, &sizes);
-        estimate.p >= ALPHA || estimate.difference < 0.0
-    });
-    if let Some(right) = unbeaten.get(CHANCE) {
-        return warnings.add(Cause::AT_CHANCE, case("guessing", right));
-    }
-    if let Some((&name, right)) = unbeaten
+    let tallies: Vec<_> = scores(pooled)
+        .into_iter()
+        .map(|(name, right)| (name, vec![right]))
+        .collect();
+    let shortcuts: Vec<_> = tallies
         .iter()
-        .max_by(|a, b| pooled.accuracy(a.1).total_cmp(&pooled.accuracy(b.1)))
-    {
-        let name = match name {
-            COMMONEST => format!("always taking {}", option_name(commonest_label(pooled))),
-            LONGEST => format!("the {LONGEST}"),
-            _ => name.to_owned(),
+        .map(|(name, tally)| (*name, Profile::new(tally, &sizes)))
+        .collect();
+    for (arm, tally) in arms {
+        let own = Profile::new(tally, &sizes);
+        let unbeaten = shortcuts.iter().filter(|(_, shortcut)| {
+            let test = own.minus(shortcut);
+            test.p() >= ALPHA || test.difference < 0.0
+        });
+        let gravity = |(name, shortcut): &(&str, Profile<'_>)| match *name {
+            CHANCE => f64::INFINITY,
+            _ => shortcut.accuracy.mean,
         };
-        warnings.add(Cause::AT_SHORTCUT, case(&name, right));
+        let Some((name, shortcut)) = unbeaten.max_by(|a, b| gravity(a).total_cmp(&gravity(b)))
+        else {
+            continue;
+        };
+        let (cause, name) = match *name {
+            CHANCE => (Cause::AT_CHANCE, "guessing".to_owned()),
+            COMMONEST => (
+                Cause::AT_SHORTCUT,
+                format!("always taking {}", option_name(commonest_label(pooled))),
+            ),
+            LONGEST => (Cause::AT_SHORTCUT, format!("the {LONGEST}")),
+            _ => (Cause::AT_SHORTCUT, (*name).to_owned()),
+        };
+        let [own, theirs] = [&own, shortcut].map(|profile| 100.0 * profile.accuracy.mean);
+        let title = pooled.title(split);
+        warnings.add(
+            cause,
+            format!("{arm} has {own:.1}% on {title}, and {name} {theirs:.1}%"),
+        );
     }
 }
 
@@ -97,8 +104,14 @@ fn scores(pooled: &PooledQuestions<'_>) -> IndexMap<&'static str, Vec<f64>> {
             COMMONEST,
             sums(&|item| (!is_position_hidden).then(|| f64::from(item.label == commonest))),
         ),
-        (LONGEST, sums(&|item| Some(item.text?.shortcuts()[1]))),
-        (OVERLAP, sums(&|item| Some(item.text?.shortcuts()[2]))),
+        (
+            LONGEST,
+            sums(&|item| Some(item.text?.shortcuts(item.label)[1])),
+        ),
+        (
+            OVERLAP,
+            sums(&|item| Some(item.text?.shortcuts(item.label)[2])),
+        ),
     ];
     all.into_iter()
         .filter_map(|(name, right)| Some((name, right.filter(|right| !right.is_empty())?)))

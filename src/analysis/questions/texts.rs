@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::data::answers::{PredictionFile, Reference};
 use crate::data::copies::{Copies, question_signatures};
 use crate::data::stats::shortcut_scores;
-use crate::data::{Example, Split};
+use crate::data::{AnswerKey, Example, Split};
 use crate::store::Store;
 use crate::{Prediction, Result};
 
@@ -39,11 +39,24 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
 }
 
 impl Text {
-    /// The probability that chance, the longest option and word overlap are right.
-    pub fn shortcuts(&self) -> [f64; 3] {
-        *self
-            .shortcuts
-            .get_or_init(|| shortcut_scores(&self.example))
+    /// The probability that chance, the longest option and word overlap are right, by a key that may be corrected.
+    pub fn shortcuts(&self, label: usize) -> [f64; 3] {
+        let passage = &self.example.passage().text;
+        let question = self.example.question();
+        if question.label == Some(label) {
+            return *self
+                .shortcuts
+                .get_or_init(|| shortcut_scores(passage, question));
+        }
+        let mut corrected = question.clone();
+        corrected.label = Some(label);
+        shortcut_scores(passage, &corrected)
+    }
+
+    /// An option's text, without case or spacing.
+    pub fn answer(&self, option: usize) -> Option<String> {
+        let text = self.example.question().options.get(option)?;
+        Some(text.to_lowercase().split_whitespace().collect())
     }
 }
 
@@ -59,6 +72,22 @@ impl Texts {
             }
         }
         Ok(())
+    }
+
+    /// The data's questions, in place of any that a store has for these sets.
+    pub fn insert_data(&mut self, data: &AnswerKey, sets: &QuestionFiles) {
+        for (name, hash) in sets {
+            if !self.files.contains_key(hash) {
+                let own = data
+                    .examples
+                    .iter()
+                    .filter(|(set, _)| set == name || set.is_empty());
+                self.insert(
+                    hash,
+                    &Vec::from_iter(own.map(|(_, example)| example.clone())),
+                );
+            }
+        }
     }
 
     pub fn insert(&mut self, hash: &str, examples: &[Example]) {
@@ -81,6 +110,7 @@ impl Texts {
             by_id.insert(example.question().id.clone(), text);
         }
         self.files.insert(hash.to_owned(), by_id);
+        self.families.take();
     }
 
     /// The same for questions whose passages are copies, exact or near.
@@ -107,6 +137,14 @@ impl Texts {
         self.families.get().expect("it was just set")[text.index]
     }
 
+    /// With repeats.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        let texts = self.files.values().flat_map(IndexMap::values);
+        texts
+            .flat_map(|text| text.example.question().tags.keys())
+            .map(String::as_str)
+    }
+
     /// Whether two of the sets hold the same question.
     pub fn has_repeats(&self, sets: &QuestionFiles) -> bool {
         let mut first_sets = HashMap::new();
@@ -122,8 +160,18 @@ impl Texts {
         })
     }
 
+    /// Data that names no set serves for any.
     pub fn get(&self, sets: &QuestionFiles, row: &Prediction) -> Option<&Text> {
-        self.files.get(sets.get(&row.set)?)?.get(&row.id)
+        let hash = sets.get(&row.set).or_else(|| sets.get(""))?;
+        self.files.get(hash)?.get(&row.id)
+    }
+
+    /// Whether two sides have different questions under the id of any of these rows.
+    pub fn differ(&self, a: &QuestionFiles, b: &QuestionFiles, rows: &[Prediction]) -> bool {
+        let mut texts = rows
+            .iter()
+            .filter_map(|row| self.get(a, row).zip(self.get(b, row)));
+        texts.any(|(a, b)| a.signature != b.signature)
     }
 
     /// Renumbers the options in a file of answers to `own` as `other` has them, where their sources order them differently.

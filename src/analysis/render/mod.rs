@@ -4,11 +4,15 @@ mod grid;
 mod latex;
 mod paper;
 mod prompts;
+mod ranking;
 mod report;
+mod review;
 mod table;
 mod tables;
 mod text_width;
 
 pub(crate) use grid::Grid;
-pub(crate) use report::{FigureFiles, write_figures, write_report};
+pub(crate) use report::{
+    FigureFiles, write_figures, write_ranking_figures, write_ranking_report, write_report,
+};
 pub(crate) use table::{Format, Table, pooled_column};

@@ -5,7 +5,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::latex::{Block, Cell, PaperTable, Row};
 use super::table::{Format, Table, cells, nonzero, percent};
 use crate::analysis::compare::{
-    Comparison, Contrast, Decision, Effect, Findings, ResultColumn, ResultRow, Results, signed,
+    Comparison, Contrast, Decision, Effect, Findings, Ranking, ResultColumn, ResultRow, Results,
+    Revision, signed,
 };
 use crate::analysis::questions::References;
 use crate::analysis::stats::{Spread, group_by};
@@ -60,12 +61,23 @@ impl Results {
             .find(|column| column.set == ALL_SETS && self.title(column) != column.name);
         let pool = pooled.and_then(|column| self.rows.iter().find_map(|row| row.cell(column)));
         note.extend(pool.map(|cell| format!("All: {}.", joined_names(&cell.sets))));
-        PaperTable {
-            blocks: group_by(&self.columns, |column| column.split)
-                .into_values()
-                .map(block)
-                .collect(),
-            note,
+        let splits = group_by(&self.columns, |column| column.split);
+        let mut blocks: Vec<_> = splits.into_values().map(block).collect();
+        if !self.ranking.is_empty() {
+            self.add_ranks(&mut blocks[0]);
+        }
+        note.extend(self.corrections.iter().map(Revision::headline));
+        PaperTable { blocks, note }
+    }
+
+    /// After the first column, which they are on.
+    fn add_ranks(&self, block: &mut Block) {
+        block.header.insert(1, "ranks".to_owned());
+        for ((_, cells), standing) in block.rows.iter_mut().zip(&self.ranking) {
+            cells.insert(1, Cell::plain(standing.ranks().replace('-', "–")));
+        }
+        for (_, cells) in &mut block.references {
+            cells.insert(1, Cell::default());
         }
     }
 }
@@ -201,7 +213,10 @@ impl<'a> Marks<'a> {
                 listed(&unlike, "columns")
             )
         }));
-        if self.baselines.is_empty() {
+        if !self.results.ranking.is_empty() {
+            note.push(Ranking::RANKS_NOTE.to_owned());
+            return note;
+        } else if self.baselines.is_empty() {
             note.extend((self.rows.len() > 1).then(|| "No difference is tested here.".to_owned()));
             return note;
         }
@@ -246,14 +261,20 @@ impl<'a> Marks<'a> {
 impl Findings {
     /// Its comparisons, and then its effects. A spreadsheet takes only the first of these tables.
     pub fn render(&self, format: Format) -> String {
-        let tables = [self.table(), Effect::table(&self.effects)]
+        let mut pairs = self.table();
+        pairs.rows.extend(self.long_tag_table().rows);
+        let tables = [pairs, Effect::table(&self.effects)]
             .into_iter()
             .filter(|table| !table.rows.is_empty());
         let parts: Vec<_> = match format {
             Format::Markdown => tables.map(|table| table.markdown()).collect(),
             Format::Csv => {
                 let with_full_names = |mut table: Table| {
-                    for (cells, row) in table.rows.iter_mut().zip(&self.comparisons) {
+                    for (cells, row) in table
+                        .rows
+                        .iter_mut()
+                        .zip(self.comparisons.iter().chain(&self.by_tag))
+                    {
                         cells.splice(..2, [row.arm.clone(), row.baseline.clone()]);
                     }
                     table.csv()
@@ -261,10 +282,16 @@ impl Findings {
                 tables.take(1).map(with_full_names).collect()
             }
             Format::Latex => {
-                let tables = [
+                let mut tables = [
                     comparisons_table(&self.comparisons),
+                    comparisons_table(&self.by_tag),
                     effects_table(&self.effects),
                 ];
+                for table in &mut tables {
+                    table
+                        .note
+                        .extend(self.corrections.iter().map(Revision::headline));
+                }
                 tables
                     .iter()
                     .filter(|table| !table.blocks.is_empty())
@@ -285,6 +312,7 @@ fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
     let groups = group_by(comparisons, |row| {
         (
             &row.sets,
+            row.tag.as_ref().map(|tag| &tag.value),
             row.questions,
             &row.baseline,
             row.baseline_accuracy.mean.to_bits(),
@@ -331,9 +359,12 @@ fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
             .iter_mut()
             .for_each(|(_, cells)| cells.resize(3, Cell::default()));
         Block {
-            corner: format!("{} {}", joined_names(&first.sets), first.split)
-                .trim()
-                .to_owned(),
+            corner: match &first.tag {
+                Some(tag) => tag.value.clone(),
+                None => format!("{} {}", joined_names(&first.sets), first.split)
+                    .trim()
+                    .to_owned(),
+            },
             header: cells!["accuracy", "difference", "p"],
             rows,
             references,

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::table::{Table, cells, nonzero, percent, pooled_column, precise_percent};
 use crate::analysis::compare::{
     ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, Halving, HalvingPoint,
-    ResultColumn, ResultRow, Results, Run, SetAccuracy, signed,
+    ResultColumn, ResultRow, Results, Run, SetAccuracy, Standing, signed,
 };
 use crate::analysis::questions::Breakdown;
 use crate::base::names::{ALL_SETS, joined_names};
@@ -40,14 +40,14 @@ impl Contrast {
             format!("{:.3}", self.p)
         }
     }
-
-    pub fn outcome_name(&self) -> String {
-        format!("{:?}", self.outcome).to_lowercase()
-    }
 }
 
 impl Findings {
     pub fn table(&self) -> Table {
+        self.table_of(&self.comparisons)
+    }
+
+    pub(super) fn table_of(&self, comparisons: &[Comparison]) -> Table {
         let forecasts = self
             .asked_seeds
             .iter()
@@ -79,14 +79,14 @@ impl Findings {
                 ],
                 row.contrast.cells(),
                 self.asked_seeds.iter().map(forecast).collect(),
-                cells![row.wins, row.losses, row.contrast.outcome_name()],
+                cells![row.wins, row.losses, row.contrast.outcome],
             ]
             .concat()
         };
         Table {
             figures: 3..header.len() - 1,
             header,
-            rows: self.comparisons.iter().map(row).collect(),
+            rows: comparisons.iter().map(row).collect(),
         }
     }
 }
@@ -144,7 +144,7 @@ impl Effect {
             [
                 cells![variant_label, axis, from, to, joined_names(sets), arms],
                 contrast.cells(),
-                vec![contrast.outcome_name()],
+                cells![contrast.outcome],
             ]
             .concat()
         };
@@ -248,6 +248,7 @@ impl Results {
         let first_figure = columns.len();
         columns.push(column("seeds", &|row| row.seeds.to_string()));
         let mut pooled_sets = Vec::new();
+        let mut ranks = Standing::columns(&self.ranking, as_numbers);
         for ResultColumn { name, split, set } in &self.columns {
             let part = |part: &str, text: fn(&SetAccuracy) -> Option<String>| {
                 column(&format!("{name} {part}"), &|row| {
@@ -274,6 +275,8 @@ impl Results {
                 };
                 columns.push(pooled_column(cells.collect(), named));
             }
+            // They go with the first column.
+            columns.append(&mut ranks);
         }
         let figures = first_figure..columns.len();
         columns.extend(pooled_sets);

@@ -4,7 +4,9 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::{Data, Median};
 
 use super::spread::Spread;
 
@@ -17,7 +19,7 @@ pub(crate) const MIN_DIFFERING: usize = 6;
 const MIN_DECIDING: f64 = 7.85;
 const FEW_LARGE: Range<f64> = 1.5..10.0;
 /// A variance below this is rounding.
-const NO_VARIANCE: f64 = 1e-20;
+pub(super) const NO_VARIANCE: f64 = 1e-20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Estimate {
@@ -40,10 +42,7 @@ pub(crate) type Tally = Vec<Vec<f64>>;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Variance {
     between_passages: f64,
-    questions: f64,
-    effective_passages: f64,
-    /// The degrees of freedom of `between_passages`.
-    passage_dof: f64,
+    passages: Passages,
     arms: [SeedVariance; 2],
 }
 
@@ -56,15 +55,39 @@ struct SeedVariance {
     counted_twice: f64,
 }
 
-struct Side {
-    accuracy: f64,
+/// What the interval needs of one arm, worked out once for all the arms that it meets.
+pub(crate) struct Profile<'a> {
+    pub accuracy: Spread,
+    tally: &'a Tally,
+    passages: Passages,
+    /// By passage: the mean over seeds of its right answers.
+    means: Vec<f64>,
     /// By passage: the mean over seeds of its share in the accuracy, less what its size leads one to expect.
     residuals: Vec<f64>,
     variance: SeedVariance,
 }
 
-impl Side {
-    fn new(tally: &Tally, sizes: &[f64]) -> Self {
+/// What the interval needs of the passages' sizes.
+#[derive(Clone, Copy, Debug)]
+struct Passages {
+    count: usize,
+    questions: f64,
+    effective: f64,
+    /// The degrees of freedom of a variance between them.
+    dof: f64,
+}
+
+/// A difference between two arms. Its `p` costs far less than its interval.
+pub(crate) struct PairedTest {
+    pub difference: f64,
+    differing: usize,
+    variance: Option<Variance>,
+    passages: Passages,
+}
+
+impl<'a> Profile<'a> {
+    /// On passages with `sizes` questions.
+    pub fn new(tally: &'a Tally, sizes: &[f64]) -> Self {
         let seeds = tally.len() as f64;
         let questions: f64 = sizes.iter().sum();
         let accuracies: Vec<_> = tally
@@ -96,17 +119,64 @@ impl Side {
                 0.0
             },
         };
+        let mean = |passage: usize| tally.iter().map(|right| right[passage]).sum::<f64>() / seeds;
         Self {
-            accuracy: accuracy.mean,
+            accuracy,
+            tally,
+            passages: Passages {
+                count: sizes.len(),
+                questions,
+                effective: effective_passages(sizes),
+                dof: passage_dof(sizes),
+            },
+            means: (0..sizes.len()).map(mean).collect(),
             residuals,
             variance,
+        }
+    }
+
+    /// Of arms whose every pair is tested. Among many, some arm's few seeds agree by luck, and its pairs would then
+    /// pass for clear. So no arm's seeds are taken to vary less than the median arm's.
+    pub fn ranked(tallies: &'a [Tally], sizes: &[f64]) -> Vec<Self> {
+        let mut arms: Vec<_> = tallies
+            .par_iter()
+            .map(|tally| Self::new(tally, sizes))
+            .collect();
+        let is_one_pair = arms.len() <= 2;
+        let variances = arms.iter_mut().map(|arm| &mut arm.variance);
+        let seeded: Vec<_> = variances.filter(|own| own.seeds > 1.0).collect();
+        if seeded.len() > 1 && !is_one_pair {
+            // Wilson and Hilferty's median of a sample variance, as a share of the true one.
+            let median_share = |seeds: f64| (1.0 - 2.0 / (9.0 * (seeds - 1.0))).powi(3);
+            let of_one_seed = seeded
+                .iter()
+                .map(|own| own.between_seeds * own.seeds / median_share(own.seeds));
+            let typical = Data::new(Vec::from_iter(of_one_seed)).median();
+            for own in seeded {
+                own.between_seeds = own.between_seeds.max(typical / own.seeds);
+            }
+        }
+        arms
+    }
+
+    /// This arm minus one on the same passages.
+    pub fn minus(&self, baseline: &Self) -> PairedTest {
+        let means = self.means.iter().zip(&baseline.means);
+        PairedTest {
+            difference: self.accuracy.mean - baseline.accuracy.mean,
+            differing: means
+                .filter(|&(own, other)| (own - other).abs() > 1e-9)
+                .count(),
+            // Seed noise says nothing where both arms are the same trials.
+            variance: Variance::new(baseline, self).filter(|_| baseline.tally != self.tally),
+            passages: self.passages,
         }
     }
 }
 
 impl Variance {
     /// None with one passage, or where every passage and seed shows the very same difference.
-    fn new(a: &Side, b: &Side, sizes: &[f64]) -> Option<Self> {
+    fn new(a: &Profile<'_>, b: &Profile<'_>) -> Option<Self> {
         let variance = Self {
             between_passages: a
                 .residuals
@@ -114,12 +184,10 @@ impl Variance {
                 .zip(&b.residuals)
                 .map(|(a, b)| (b - a).powi(2))
                 .sum(),
-            questions: sizes.iter().sum(),
-            effective_passages: effective_passages(sizes),
-            passage_dof: passage_dof(sizes),
+            passages: a.passages,
             arms: [a.variance, b.variance],
         };
-        (sizes.len() > 1 && variance.total() > NO_VARIANCE).then_some(variance)
+        (a.passages.count > 1 && variance.total() > NO_VARIANCE).then_some(variance)
     }
 
     fn counted_twice(&self) -> f64 {
@@ -134,7 +202,7 @@ impl Variance {
     /// The part that no number of seeds removes. It is a difference of two estimates, and so is taken to be no less than
     /// the standard error of the larger.
     pub fn passage_part(&self) -> f64 {
-        let standard_error = self.between_passages * (2.0 / self.passage_dof).sqrt().min(1.0);
+        let standard_error = self.between_passages * (2.0 / self.passages.dof).sqrt().min(1.0);
         (self.between_passages - self.counted_twice()).max(standard_error)
     }
 
@@ -156,7 +224,7 @@ impl Variance {
     }
 
     fn distribution(&self) -> StudentsT {
-        let from_passages = self.between_passages.powi(2) / self.passage_dof;
+        let from_passages = self.between_passages.powi(2) / self.passages.dof;
         let from_seeds: f64 = self
             .arms
             .iter()
@@ -164,7 +232,7 @@ impl Variance {
             .sum();
         let dof = self.total().powi(2) / (from_passages + from_seeds);
         // Where one passage holds nearly everything, no number of seeds makes up for it.
-        let dof = if self.effective_passages < 2.0 {
+        let dof = if self.passages.effective < 2.0 {
             1.0
         } else {
             dof.max(1.0)
@@ -179,7 +247,9 @@ impl Variance {
     pub fn detectable(&self) -> f64 {
         let detectable =
             self.margin() + self.distribution().inverse_cdf(POWER) * self.total().sqrt();
-        detectable.max(MIN_DECIDING / self.questions).min(1.0)
+        detectable
+            .max(MIN_DECIDING / self.passages.questions)
+            .min(1.0)
     }
 }
 
@@ -201,8 +271,8 @@ fn passage_dof(sizes: &[f64]) -> f64 {
 }
 
 /// The share of all passages that could be of quite another kind, with none of them drawn.
-fn unseen_share(sizes: &[f64]) -> f64 {
-    1.0 - (ALPHA / 2.0).powf(1.0 / effective_passages(sizes))
+fn unseen_share(passages: Passages) -> f64 {
+    1.0 - (ALPHA / 2.0).powf(1.0 / passages.effective)
 }
 
 /// `centre ± margin` between `lowest` and 1, and at least as wide as if a share of the passages lay at either limit.
@@ -212,71 +282,77 @@ fn interval(centre: f64, margin: f64, unseen: f64, lowest: f64) -> [f64; 2] {
     [low.max(lowest), high.min(1.0)]
 }
 
+impl PairedTest {
+    pub fn p(&self) -> f64 {
+        let distance = self.difference.abs();
+        let p = match self.variance {
+            Some(variance) => {
+                2.0 * variance
+                    .distribution()
+                    .sf(distance / variance.total().sqrt())
+            }
+            None => 2.0 * (1.0 + distance).powf(-self.passages.effective),
+        };
+        p.max(2_f64.powf(1.0 - self.differing as f64)).min(1.0)
+    }
+
+    pub fn estimate(&self) -> Estimate {
+        let &Self {
+            difference,
+            differing,
+            variance,
+            passages,
+        } = self;
+        // Without a variance to trust, only the number of passages bounds the difference.
+        let trusted = variance.filter(|_| differing >= MIN_DIFFERING);
+        let unseen = if trusted.is_some() {
+            0.0
+        } else {
+            unseen_share(passages)
+        };
+        let [low, high] = interval(
+            difference,
+            variance.map_or(0.0, |variance| variance.margin()),
+            unseen,
+            -1.0,
+        );
+        let detectable = match trusted {
+            Some(variance) => variance.detectable(),
+            None if passages.count < MIN_DIFFERING => 1.0,
+            None => variance
+                .map_or(0.0, |variance| variance.detectable())
+                .max(unseen / (1.0 - unseen))
+                .min(1.0),
+        };
+        Estimate {
+            difference,
+            interval: if differing < MIN_DIFFERING {
+                [low.min(0.0), high.max(0.0)]
+            } else {
+                [low, high]
+            },
+            p: self.p(),
+            detectable,
+            differing,
+            is_tie: differing == 0 && variance.is_none(),
+            variance: trusted,
+        }
+    }
+}
+
 /// `arm` minus `baseline`, on passages with `sizes` questions.
 pub(crate) fn estimate_difference(baseline: &Tally, arm: &Tally, sizes: &[f64]) -> Estimate {
-    let [a, b] = [baseline, arm].map(|tally| Side::new(tally, sizes));
-    let difference = b.accuracy - a.accuracy;
-    let mean = |tally: &Tally, passage: usize| {
-        tally.iter().map(|right| right[passage]).sum::<f64>() / tally.len() as f64
-    };
-    let differing = (0..sizes.len())
-        .filter(|&at| (mean(arm, at) - mean(baseline, at)).abs() > 1e-9)
-        .count();
-    // Seed noise says nothing where both arms are the same trials.
-    let variance = Variance::new(&a, &b, sizes).filter(|_| baseline != arm);
-
-    // Without a variance to trust, only the number of passages bounds the difference.
-    let trusted = variance.filter(|_| differing >= MIN_DIFFERING);
-    let unseen = if trusted.is_some() {
-        0.0
-    } else {
-        unseen_share(sizes)
-    };
-    let [low, high] = interval(
-        difference,
-        variance.map_or(0.0, |variance| variance.margin()),
-        unseen,
-        -1.0,
-    );
-    let p = match variance {
-        Some(variance) => {
-            2.0 * variance
-                .distribution()
-                .sf(difference.abs() / variance.total().sqrt())
-        }
-        None => 2.0 * (1.0 + difference.abs()).powf(-effective_passages(sizes)),
-    };
-    let detectable = match trusted {
-        Some(variance) => variance.detectable(),
-        None if sizes.len() < MIN_DIFFERING => 1.0,
-        None => variance
-            .map_or(0.0, |variance| variance.detectable())
-            .max(unseen / (1.0 - unseen))
-            .min(1.0),
-    };
-    Estimate {
-        difference,
-        interval: if differing < MIN_DIFFERING {
-            [low.min(0.0), high.max(0.0)]
-        } else {
-            [low, high]
-        },
-        p: p.max(2_f64.powf(1.0 - differing as f64)).min(1.0),
-        detectable,
-        differing,
-        is_tie: differing == 0 && variance.is_none(),
-        variance: trusted,
-    }
+    let [baseline, arm] = [baseline, arm].map(|tally| Profile::new(tally, sizes));
+    arm.minus(&baseline).estimate()
 }
 
 /// The interval of one arm's accuracy, which varies as its difference from an arm that is never right.
 pub(crate) fn accuracy_interval(arm: &Tally, sizes: &[f64]) -> [f64; 2] {
-    let [never, arm] = [&vec![vec![0.0; sizes.len()]], arm].map(|tally| Side::new(tally, sizes));
-    let margin = Variance::new(&never, &arm, sizes).map_or(0.0, |variance| variance.margin());
-    interval(arm.accuracy, margin, unseen_share(sizes), 0.0)
+    let never = vec![vec![0.0; sizes.len()]];
+    let [never, arm] = [&never, arm].map(|tally| Profile::new(tally, sizes));
+    let margin = Variance::new(&never, &arm).map_or(0.0, |variance| variance.margin());
+    interval(arm.accuracy.mean, margin, unseen_share(arm.passages), 0.0)
 }
 
-#[cfg(test)]
-mod simulation;
 #[cfg(test)]
 mod tests;

@@ -3,12 +3,16 @@
 mod groups;
 mod holm;
 mod interval;
+mod ranks;
+#[cfg(test)]
+mod simulation;
 mod spread;
 
 pub(crate) use groups::group_by;
 pub(crate) use holm::holm;
 pub(crate) use interval::{
-    ALPHA, Estimate, MIN_DIFFERING, Tally, Variance, accuracy_interval, effective_passages,
-    estimate_difference,
+    ALPHA, Estimate, MIN_DIFFERING, Profile, Tally, Variance, accuracy_interval,
+    effective_passages, estimate_difference,
 };
+pub(crate) use ranks::{all_pairs, rank_ranges};
 pub(crate) use spread::Spread;

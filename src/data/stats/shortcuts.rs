@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::data::{Example, Question, words};
+use crate::data::{Question, words};
 
 /// Accuracies. Where a shortcut leaves several options, it guesses among them.
 #[derive(Serialize)]
@@ -18,12 +18,9 @@ pub(crate) struct Shortcuts {
 }
 
 /// For chance, length and overlap: the probability of a right answer.
-pub(crate) fn scores(example: &Example) -> [f64; 3] {
-    let passage_words = words::from_text(&example.passage().text)
-        .into_iter()
-        .collect();
-    guesses(example.question(), &passage_words)
-        .map(|among| among.map_or(0.0, |among| 1.0 / among as f64))
+pub(crate) fn scores(passage: &str, question: &Question) -> [f64; 3] {
+    let passage_words = words::from_text(passage).into_iter().collect();
+    guesses(question, &passage_words).map(|among| among.map_or(0.0, |among| 1.0 / among as f64))
 }
 
 /// For chance, length and overlap: how many options tie for first, if the right one is among them.

@@ -1,10 +1,13 @@
 //! The questions that some arm gets wrong, for the page's script to show.
 
+use std::collections::HashMap;
+
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::selection::ShownArm;
-use crate::analysis::questions::Texts;
+use crate::analysis::questions::{Texts, Votes};
+use crate::base::names::ENSEMBLE;
 use crate::data::Example;
 
 /// All of RACE's test split fits, in about 4 MB.
@@ -16,6 +19,7 @@ struct Errors<'a> {
     passages: IndexSet<&'a str>,
     questions: Vec<Entry<'a>>,
     left_out: usize,
+    suspects_first: bool,
 }
 
 #[derive(Serialize)]
@@ -28,6 +32,9 @@ struct Entry<'a> {
     options: &'a [String],
     label: Option<usize>,
     tags: &'a std::collections::BTreeMap<String, String>,
+    /// Its place among those whose key the arms dispute, and why they do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suspect: Option<(usize, String)>,
     /// One for each arm; None where it was not asked this question.
     answers: Vec<Option<Answer>>,
 }
@@ -41,22 +48,25 @@ struct Answer {
     truncated: bool,
 }
 
+/// What the arms make of one question.
+struct Asked<'a> {
+    example: &'a Example,
+    label: usize,
+    answers: Vec<Option<Answer>>,
+    votes: Votes,
+}
+
 /// JSON that is safe inside a script element.
-pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
-    let mut asked = IndexMap::<_, (&Example, Vec<Option<Answer>>)>::new();
+pub(super) fn data(shown: &[ShownArm], texts: &Texts, suspects_first: bool) -> String {
+    let mut asked = IndexMap::<_, Asked<'_>>::new();
     for (column, ShownArm { arm, answers, .. }) in shown.iter().enumerate() {
-        for (row, question) in answers
-            .questions()
-            .iter()
-            .enumerate()
-            .filter(|(_, question)| question.label.is_some())
-        {
-            let Some(example) = texts
-                .get(&arm.questions, question)
-                .map(|text| &text.example)
+        let has_vote = arm.name != ENSEMBLE && arm.origin.omitted.is_empty();
+        for (row, question) in answers.questions().iter().enumerate() {
+            let Some((label, text)) = question.label.zip(texts.get(&arm.questions, question))
             else {
                 continue;
             };
+            let example = &text.example;
             let rows = answers.files.iter().map(|file| &file.rows[row]);
             let seeds = answers.files.len();
             let percent = |option: usize| {
@@ -70,10 +80,7 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
                 (100.0 * shares.sum::<f32>() / seeds as f32).round() as u8
             };
             let answer = Answer {
-                right: rows
-                    .clone()
-                    .filter(|row| Some(row.prediction) == question.label)
-                    .count(),
+                right: rows.clone().filter(|row| row.prediction == label).count(),
                 seeds,
                 percent: (0..example.question().options.len()).map(percent).collect(),
                 truncated: question.truncated,
@@ -83,33 +90,48 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
                 question.id.as_str(),
                 example.question().text.as_str(),
             );
-            asked
-                .entry(key)
-                .or_insert_with(|| (example, vec![None; shown.len()]))
-                .1[column] = Some(answer);
+            let own = asked.entry(key).or_insert_with(|| Asked {
+                example,
+                label,
+                answers: vec![None; shown.len()],
+                votes: Votes::default(),
+            });
+            own.answers[column] = Some(answer);
+            if has_vote {
+                own.votes
+                    .add(rows.map(|row| (row.prediction, &row.probabilities[..])));
+            }
         }
     }
-    asked.retain(|_, (_, answers)| {
-        answers
+    asked.retain(|_, own| {
+        own.answers
             .iter()
             .flatten()
             .any(|answer| answer.right < answer.seeds)
     });
+    let mut suspects = suspects(asked.values());
     let left_out = asked.len().saturating_sub(MAX_QUESTIONS);
+    let mut room_for_others = MAX_QUESTIONS - suspects.len();
     let mut passages = IndexSet::new();
     let mut questions = Vec::new();
-    for ((set, id, question), (example, answers)) in asked.into_iter().take(MAX_QUESTIONS) {
-        let passage = passages.insert_full(example.passage().text.as_str()).0;
-        let stored = example.question();
+    for (index, ((set, id, question), own)) in asked.into_iter().enumerate() {
+        let suspect = suspects.remove(&index);
+        match (&suspect, room_for_others) {
+            (None, 0) => continue,
+            (None, _) => room_for_others -= 1,
+            _ => {}
+        }
+        let stored = own.example.question();
         questions.push(Entry {
             id,
             set,
-            passage,
+            passage: passages.insert_full(own.example.passage().text.as_str()).0,
             question,
             options: &stored.options,
-            label: stored.label,
+            label: Some(own.label),
             tags: &stored.tags,
-            answers,
+            suspect,
+            answers: own.answers,
         });
     }
     let errors = Errors {
@@ -117,8 +139,29 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts) -> String {
         passages,
         questions,
         left_out,
+        suspects_first,
     };
     serde_json::json!(errors)
         .to_string()
         .replace('<', "\\u003c")
+}
+
+/// By their index, as many as fit, each with its place and its reason.
+fn suspects<'a>(asked: impl Iterator<Item = &'a Asked<'a>>) -> HashMap<usize, (usize, String)> {
+    let disputes = asked
+        .enumerate()
+        .map(|(index, own)| (index, own, own.votes.dispute(own.label)));
+    let mut disputed: Vec<_> = disputes
+        .filter(|(.., dispute)| dispute.is_disputed())
+        .collect();
+    disputed.sort_by(|a, b| a.2.most_suspect_first(&b.2));
+    let places = disputed.into_iter().take(MAX_QUESTIONS).enumerate();
+    places
+        .map(|(place, (index, own, dispute))| {
+            (
+                index,
+                (place, own.votes.describe(own.label, dispute.favoured)),
+            )
+        })
+        .collect()
 }

@@ -7,12 +7,14 @@ use serde::Serialize;
 
 use super::figure::Figure;
 use super::selection::Selection;
-use super::{curves, results, sweeps};
-use crate::analysis::compare::{ArmResults, Conclusions, Run};
+use super::{curves, ranks, results, sweeps};
+use crate::analysis::compare::{ArmResults, Conclusions, Ranking, Revision, Run};
 use crate::base::files;
 use crate::{Result, Status};
 
+#[derive(Default)]
 pub(super) struct Figures {
+    pub ranks: Vec<Figure>,
     pub differences: Option<Figure>,
     pub accuracies: Option<Figure>,
     pub sweeps: Vec<Figure>,
@@ -32,6 +34,7 @@ impl Figures {
             .filter(|_| on.is_empty())
             .map_or(on, |first| &first.sets);
         let mut figures = Self {
+            ranks: Vec::new(),
             differences: results::differences(&findings.comparisons),
             accuracies: results::accuracies(selection, headline_sets),
             sweeps: sweeps::figures(run),
@@ -47,16 +50,18 @@ impl Figures {
             calibration: results::calibration(selection),
         };
         // A figure travels without the report's warning.
-        if let Some(progress) = unfinished(run) {
+        let corrected = findings.corrections.as_ref().map(Revision::headline);
+        for remark in unfinished(run).into_iter().chain(corrected) {
             figures
                 .each()
-                .for_each(|figure| figure.note += &format!(" {progress}"));
+                .for_each(|figure| figure.note += &format!(" {remark}"));
         }
         figures
     }
 
     fn each(&mut self) -> impl Iterator<Item = &mut Figure> {
         let Self {
+            ranks,
             differences,
             accuracies,
             sweeps,
@@ -65,8 +70,9 @@ impl Figures {
             weights,
             calibration,
         } = self;
-        differences
+        ranks
             .iter_mut()
+            .chain(differences)
             .chain(accuracies)
             .chain(sweeps)
             .chain(training)
@@ -90,9 +96,26 @@ pub(crate) fn write_figures(
     folder: &Path,
 ) -> Result<Vec<FigureFiles>> {
     let selection = Selection::new(run, &conclusions.findings, |_| ());
+    let mut figures = Figures::new(run, conclusions, &selection);
+    if !with_curves {
+        figures.training.clear();
+        figures.mixes.clear();
+    }
+    write_files(figures, &run.title(), folder)
+}
+
+pub(crate) fn write_ranking_figures(ranking: &Ranking, folder: &Path) -> Result<Vec<FigureFiles>> {
+    let figures = Figures {
+        ranks: ranks::figures(ranking),
+        ..Figures::default()
+    };
+    write_files(figures, ranks::TITLE, folder)
+}
+
+fn write_files(mut figures: Figures, title: &str, folder: &Path) -> Result<Vec<FigureFiles>> {
     let mut taken = HashSet::new();
     let write = |figure: &mut Figure| {
-        let wanted = figure.file_name(&run.title());
+        let wanted = figure.file_name(title);
         let numbered = (2..).map(|number| format!("{wanted}-{number}"));
         // Two names may differ only in signs that a file's name drops, or in a case that its disk ignores.
         let name = [wanted.clone()]
@@ -113,14 +136,6 @@ pub(crate) fn write_figures(
             csv,
         })
     };
-    let mut figures = Figures::new(run, conclusions, &selection);
-    if !with_curves {
-        figures = Figures {
-            training: Vec::new(),
-            mixes: Vec::new(),
-            ..figures
-        };
-    }
     figures.each().map(write).collect()
 }
 

@@ -6,6 +6,7 @@ mod chart;
 mod curves;
 mod figure;
 mod figures;
+mod ranks;
 mod results;
 mod selection;
 mod settings;
@@ -14,19 +15,19 @@ mod sweeps;
 use std::path::Path;
 
 use askama::Template;
-pub(crate) use figures::{FigureFiles, write_figures};
+pub(crate) use figures::{FigureFiles, write_figures, write_ranking_figures};
 use figures::{Figures, unfinished};
-use selection::Selection;
+use selection::{Selection, ShownArm};
 
 use crate::Result;
 use crate::analysis::compare::{
-    ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Run, describe_error,
+    ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Panel, Ranking, Revision, Run,
+    describe_error,
 };
 use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
 use crate::base::files;
 use crate::base::names::joined_names;
-use crate::data::Split;
 use crate::store::ArmAudit;
 
 /// More verdicts or warnings than this are folded away.
@@ -34,16 +35,21 @@ const MAX_UNFOLDED: usize = 8;
 /// A table with more rows than this scrolls in a box of its own.
 const MAX_ROWS_IN_FULL: usize = 60;
 
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "page.html")]
 struct Page {
     title: String,
     unfinished: Option<String>,
-    split: Split,
+    split: String,
+    /// What corrections of the key came to.
+    revision: Vec<String>,
     verdicts: Vec<(&'static str, String)>,
     warnings: Vec<String>,
     figures: Figures,
     comparisons: Table,
+    ranking: Table,
+    /// With its caption.
+    by_tag: Option<(Table, String)>,
     /// With its caption.
     effects: Option<(String, Table)>,
     /// Each with its caption.
@@ -56,6 +62,7 @@ struct Page {
     audits: Table,
     ensemble: Option<Table>,
     slices: Vec<Table>,
+    /// The browser's data. Empty where there is nothing to browse.
     errors: String,
     settings: Option<Table>,
     provenance: Vec<(&'static str, String)>,
@@ -94,12 +101,14 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     if verdicts.is_empty() {
         verdicts.push(("unclear", why_no_verdict(conclusions)));
     }
-    let labels = Vec::from_iter(selection.arms.iter().map(|shown| shown.arm.label.clone()));
-    let breakdowns = Vec::from_iter(selection.arms.iter().map(|shown| &shown.breakdown));
     let page = Page {
         title: run.title(),
         unfinished: unfinished(run),
-        split: selection.split,
+        revision: findings
+            .corrections
+            .iter()
+            .flat_map(Revision::lines)
+            .collect(),
         verdicts,
         warnings: warnings.sentences(),
         figures: Figures::new(run, conclusions, &selection),
@@ -112,7 +121,6 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
             .flat_map(|study| study.tables())
             .collect(),
         arms: ArmSummary::table(&conclusions.arms),
-        selection: selection.note.clone(),
         halving: Vec::from_iter(
             conclusions
                 .halving
@@ -121,14 +129,82 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         ),
         audits: ArmAudit::table(run, &run.audits),
         ensemble: conclusions.ensemble.as_ref().map(EnsembleSummary::table),
-        slices: Breakdown::tables(&labels, &breakdowns),
-        errors: browser::data(&selection.arms, &selection.texts),
         settings: settings::differences(run, &selection.arms),
         provenance: settings::provenance(run),
         spec: run.folder.spec(),
         trials: settings::trials(run),
+        ..Page::of_errors(&selection, false)
     };
     files::write_whole(path, |writer| page.write_into(writer))
+}
+
+/// `command` is what made it.
+pub(crate) fn write_ranking_report(
+    panel: Panel,
+    ranking: &Ranking,
+    command: String,
+    path: &Path,
+) -> Result<()> {
+    let has_text = panel
+        .questions()
+        .within(&[])
+        .iter()
+        .any(|item| item.text.is_some());
+    let selection = Selection::from_panel(panel, ranking)?;
+    let mut page = Page {
+        title: ranks::TITLE.to_owned(),
+        revision: ranking
+            .corrections
+            .iter()
+            .flat_map(Revision::lines)
+            .collect(),
+        verdicts: ranking
+            .verdicts()
+            .into_iter()
+            .map(|verdict| ("unclear", verdict))
+            .collect(),
+        warnings: ranking.warnings.sentences(),
+        figures: Figures {
+            ranks: ranks::figures(ranking),
+            calibration: results::calibration(&selection),
+            ..Figures::default()
+        },
+        ranking: ranking.table(usize::MAX),
+        by_tag: ranking.tag_table(usize::MAX),
+        provenance: vec![
+            ("Command", command),
+            ("Tripos", env!("CARGO_PKG_VERSION").to_owned()),
+        ],
+        ..Page::of_errors(&selection, true)
+    };
+    page.selection = format!("A # is that row of the ranking. {}", page.selection);
+    if !has_text {
+        page.errors.clear();
+    }
+    files::write_whole(path, |writer| page.write_into(writer))
+}
+
+impl Page {
+    /// With that section alone.
+    fn of_errors(selection: &Selection, is_ranked: bool) -> Self {
+        // Many models' names would not fit side by side.
+        let label = |(index, shown): (usize, &ShownArm)| match is_ranked {
+            true => format!("#{}", index + 1),
+            false => shown.arm.label.clone(),
+        };
+        let labels = Vec::from_iter(selection.arms.iter().enumerate().map(label));
+        let breakdowns = Vec::from_iter(selection.arms.iter().map(|shown| &shown.breakdown));
+        Self {
+            split: selection.split.to_string(),
+            selection: selection.note.clone(),
+            slices: Breakdown::tables(&labels, &breakdowns),
+            errors: match labels.is_empty() {
+                true => String::new(),
+                false => browser::data(&selection.arms, &selection.texts, is_ranked),
+            },
+            ..Self::default()
+        }
+    }
 }
 
 fn why_no_verdict(conclusions: &Conclusions) -> String {

@@ -53,7 +53,7 @@ function unfold() {
   return () => folded.forEach((fold) => (fold.open = false));
 }
 
-function card(entry, data) {
+function card(entry, data, showsDoubt) {
   const letter = (index) => String.fromCharCode(65 + index);
   const marked = (index) => (index === entry.label ? "answer" : "");
   const options = entry.options.map((option, index) => element("li", marked(index), index === entry.label ? `${option} ✓` : option));
@@ -64,17 +64,25 @@ function card(entry, data) {
     element("td", "figure", `${answer.right} of ${answer.seeds}${answer.truncated ? ", cut" : ""}`));
   const rows = entry.answers.flatMap((answer, arm) => (answer ? [row(answer, arm)] : []));
   const table = element("table", "", element("thead", "", header), element("tbody", "", ...rows));
-  const facts = [entry.set, entry.id, ...Object.entries(entry.tags).map(([tag, value]) => `${tag}: ${value}`)];
+  const facts = [entry.set, entry.id, ...Object.entries(entry.tags).map(([tag, value]) => `${tag}: ${value}`)].filter(Boolean);
+  const doubt = entry.suspect && showsDoubt ? [element("p", "doubt", `Disputed: ${entry.suspect[1]}.`)] : [];
+  const passage = data.passages[entry.passage];
+  const asked = [element("p", "asked", entry.question), element("ol", "", ...options), ...doubt];
+  // Without a passage, the question takes its place beside the answers.
+  const [left, right] = passage ? [[element("p", "passage", passage)], asked] : [asked, []];
   return element("article", "",
-    element("div", "", element("p", "note", facts.join(" · ")), element("p", "passage", data.passages[entry.passage])),
-    element("div", "", element("p", "asked", entry.question), element("ol", "", ...options), element("div", "scroll", table)));
+    element("div", "", element("p", "note", facts.join(" · ")), ...left),
+    element("div", "", ...right, element("div", "scroll", table)));
 }
 
 function browseErrors(form, data) {
-  const { wrong, right, set, text } = form.elements;
+  const { wrong, right, set, order, text } = form.elements;
   const more = document.getElementById("more");
   data.arms.forEach((name, arm) => [wrong, right].forEach((menu) => menu.add(new Option(name, arm))));
-  new Set(data.questions.map((entry) => entry.set)).forEach((name) => set.add(new Option(name, name)));
+  new Set(data.questions.map((entry) => entry.set).filter(Boolean)).forEach((name) => set.add(new Option(name, name)));
+  order.options[1].defaultSelected = data.suspects_first;
+  const place = (entry) => entry.suspect?.[0] ?? data.questions.length;
+  const bySuspicion = [...data.questions].sort((a, b) => place(a) - place(b));
 
   const margin = (answer) => (answer ? 2 * answer.right - answer.seeds : 0);
   const wording = (entry) => [entry.id, entry.question, ...entry.options, ...Object.values(entry.tags), data.passages[entry.passage]];
@@ -90,12 +98,13 @@ function browseErrors(form, data) {
   let limit = PAGE_SIZE;
   function show(newLimit) {
     limit = newLimit;
-    const found = data.questions.filter(matches);
-    document.getElementById("questions").replaceChildren(...found.slice(0, limit).map((entry) => card(entry, data)));
+    const found = (order.value ? bySuspicion : data.questions).filter(matches);
+    document.getElementById("questions").replaceChildren(...found.slice(0, limit).map((entry) => card(entry, data, order.value)));
     document.querySelectorAll("#questions table").forEach((table) => stackWhenNarrow(table, 2));
     const beyond = data.left_out ? ` ${data.left_out} more did not fit into the report.` : "";
+    const caution = order.value ? " A disputed key may be right: weak or few models mostly dispute hard questions." : "";
     document.getElementById("count").textContent =
-      `${found.length} of the ${data.questions.length} questions that some seed gets wrong.${beyond} An arm is wrong or right where most of its seeds are. Percentages are mean probabilities over seeds.`;
+      `${found.length} of the ${data.questions.length} questions that some seed gets wrong.${beyond} An arm is wrong or right where most of its seeds are. Percentages are mean probabilities over seeds.${caution}`;
     more.hidden = found.length <= limit;
   }
   form.addEventListener("input", () => show(PAGE_SIZE));

@@ -14,15 +14,15 @@ use crate::base::names::joined_names;
 use crate::data::Split;
 
 /// A figure's points are all in its CSV, and in the report's table, however many it draws.
-const MAX_ROWS: usize = 2 * STYLES;
+pub(super) const MAX_ROWS: usize = 2 * STYLES;
 
 /// An accuracy or a difference, as a share.
-struct IntervalRow {
-    style: Style,
-    name: String,
-    sets: Vec<String>,
-    value: f64,
-    interval: Option<[f64; 2]>,
+pub(super) struct IntervalRow {
+    pub style: Style,
+    pub name: String,
+    pub sets: Vec<String>,
+    pub value: f64,
+    pub interval: Option<[f64; 2]>,
 }
 
 impl IntervalRow {
@@ -35,7 +35,7 @@ impl IntervalRow {
 }
 
 /// Without `shared_sets`, each row names its own.
-fn interval_chart(
+pub(super) fn interval_chart(
     x_title: &str,
     rows: &[IntervalRow],
     shared_sets: Option<&[String]>,
@@ -133,7 +133,7 @@ pub(super) fn differences(comparisons: &[Comparison]) -> Option<Figure> {
             row.baseline_label,
             row.sets.join(" + "),
             row.split,
-            row.contrast.outcome_name(),
+            row.contrast.outcome,
             difference,
             low,
             high,
@@ -223,7 +223,7 @@ pub(super) fn accuracies(selection: &Selection, sets: &[String]) -> Option<Figur
     })
 }
 
-fn intervals_over(mut seeds: impl Iterator<Item = usize>) -> &'static str {
+pub(super) fn intervals_over(mut seeds: impl Iterator<Item = usize>) -> &'static str {
     match seeds.any(|seeds| seeds > 1) {
         true => "95% intervals over passages and seeds",
         false => "95% intervals over passages, of one seed",

@@ -1,12 +1,13 @@
 //! The arms whose predictions and metrics a report reads.
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
 use super::chart::STYLES;
-use crate::analysis::compare::{ArmResults, Findings, Run, read_texts};
+use crate::analysis::compare::{ArmResults, Findings, Panel, Ranking, Run, Standing, read_texts};
 use crate::analysis::questions::{Breakdown, Texts};
-use crate::data::Split;
-use crate::data::answers::Joined;
+use crate::data::answers::{Joined, PredictionFile};
+use crate::data::{AnswerArray, Split};
 use crate::train::outcome::Metric;
 use crate::{Error, Result};
 
@@ -80,6 +81,44 @@ impl Selection {
             texts,
             note: sentences.join(" "),
         }
+    }
+
+    /// The first sides of its ranking.
+    pub fn from_panel(panel: Panel, ranking: &Ranking) -> Result<Self> {
+        let shown = |standing: &Standing| {
+            let side = &panel.sides[standing.side];
+            let file = |seed: &AnswerArray| {
+                PredictionFile::new(Default::default(), seed.predictions(&panel.asked.rows))
+            };
+            let answers = Joined::new(side.seeds.iter().map(file).collect())?;
+            let mut breakdown =
+                Breakdown::new(&side.arm.questions, &answers, &panel.texts, panel.split);
+            breakdown.slices.retain(|_, groups| groups.len() > 1);
+            Ok(ShownArm {
+                arm: side.arm.clone(),
+                answers,
+                breakdown,
+                metrics: Vec::new(),
+                stage_ends: Vec::new(),
+            })
+        };
+        let arms: Vec<_> = ranking
+            .first(STYLES)
+            .par_iter()
+            .map(shown)
+            .collect::<Result<_>>()?;
+        let note = match panel.sides.len() {
+            count if count > arms.len() => {
+                format!("The first {} of {count} sides are shown.", arms.len())
+            }
+            _ => String::new(),
+        };
+        Ok(Self {
+            arms,
+            split: panel.split,
+            texts: panel.texts,
+            note,
+        })
     }
 
     /// A figure's own note, and then that of the selection.

@@ -1,9 +1,12 @@
-//! Seeded studies whose truth is known. With `--nocapture`, these tests print the tables of `docs/comparing.md`.
+//! Seeded studies whose truth is known. With `--nocapture`, these tests print the tables of `docs/comparing.md` and
+//! `docs/ranking.md`.
 
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use super::interval::NO_VARIANCE;
 use super::*;
 use crate::Seed;
 
@@ -336,4 +339,68 @@ fn fresh_seeds_remove_the_luck_of_a_sweeps_winner() {
     println!("confirmed: {confirmed:+.2} points, better in {confirmed_better:.1}%");
     assert!(picked > 1.0 && picked_better > 6.0);
     assert!(confirmed.abs() < 0.15 && confirmed_better < 4.0);
+}
+
+/// How often every arm's range holds its true rank, and the mean share of the other ranks that a range rules out.
+/// Arms that are equally good may take their places in any order, so their ranges must hold all of those.
+fn rank_coverage(
+    sizes: &[f64],
+    gains: &[f64],
+    noise: Noise,
+    seeds: usize,
+    studies: usize,
+) -> [f64; 2] {
+    mean_over_studies(studies, |seed| {
+        let random = &mut seed.generator();
+        let dataset = Dataset::draw(sizes, random);
+        let tallies: Vec<_> = gains
+            .iter()
+            .map(|&gain| dataset.draw_arm(noise, seeds, gain, random))
+            .collect();
+        let ranges = rank_ranges(&[Profile::ranked(&tallies, sizes)], |_| true).remove(0);
+        let holds = |(&[best, worst], gain): (&[usize; 2], &f64)| {
+            let better = gains.iter().filter(|&other| other > gain).count();
+            let as_good = gains.iter().filter(|&other| other >= gain).count();
+            best <= better + 1 && as_good <= worst
+        };
+        let open: usize = ranges.iter().map(|[best, worst]| worst - best).sum();
+        [
+            f64::from(ranges.iter().zip(gains).all(holds)),
+            1.0 - open as f64 / (gains.len() * (gains.len() - 1)) as f64,
+        ]
+    })
+}
+
+#[test]
+fn rank_ranges_hold_all_true_ranks_of_equal_arms_and_of_spread_ones() {
+    let spread = |step: f64| Vec::from_iter((0..10).map(|arm| step * (f64::from(arm) - 4.5)));
+    let two_groups = Vec::from_iter((0..10).map(|arm| if arm < 5 { -0.05 } else { 0.05 }));
+    let answers_only = Noise {
+        seed: 0.0,
+        ..QUESTIONS
+    };
+    let studies = [
+        (shape(&[(600, 1)]), answers_only, 1),
+        (even(), PASSAGES, 3),
+        (even(), SEEDS, 2),
+        (even(), SEEDS, 3),
+    ];
+    for (name, gains, least_ruled_out) in [
+        ("all equal", spread(0.0), 0.0),
+        ("two equal groups, 10 points apart", two_groups, 5.0),
+        ("0.5 points apart", spread(0.005), 0.0),
+        ("3 points apart", spread(0.03), 15.0),
+    ] {
+        let row = studies
+            .each_ref()
+            .map(|(sizes, noise, seeds)| rank_coverage(sizes, &gains, *noise, *seeds, 2000));
+        let cells = row.map(|[held, ruled_out]| format!("{held:.1} ({ruled_out:.0})"));
+        println!("| {name} | {} |", cells.join(" | "));
+        for [held, ruled_out] in row {
+            assert!(
+                held >= 95.0 && ruled_out >= least_ruled_out,
+                "{name}: {cells:?}"
+            );
+        }
+    }
 }

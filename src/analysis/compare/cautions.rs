@@ -1,0 +1,67 @@
+//! Warnings of an arm's seeds, and of the files that hold its answers.
+
+use super::arm::ArmResults;
+use crate::Status;
+use crate::analysis::questions::Texts;
+use crate::base::warnings::{Cause, Warnings};
+use crate::data::answers::Joined;
+
+pub(super) fn warn_of_arm(arm: &ArmResults, warnings: &mut Warnings) {
+    warnings.extend(arm.origin.warnings.iter());
+    arm.key.warn(&arm.label, warnings);
+    for (status, has_diverged, cause, what) in [
+        (Status::Failed, false, Cause::FAILED, "failed"),
+        (Status::Pending, false, Cause::PENDING, "not finished"),
+        (Status::Collapsed, false, Cause::COLLAPSED, "collapsed"),
+        (Status::Collapsed, true, Cause::DIVERGED, "diverged"),
+    ] {
+        let trials = arm.distinct_trials().iter().chain(&arm.confirmations);
+        let trials = trials.filter(|trial| {
+            trial.outcome.status == status && trial.outcome.diverged.is_some() == has_diverged
+        });
+        let seeds: Vec<_> = trials.map(|trial| trial.seed.to_string()).collect();
+        if !seeds.is_empty() {
+            let (noun, verb) = if seeds.len() == 1 {
+                ("seed", "has")
+            } else {
+                ("seeds", "have")
+            };
+            warnings.add(
+                cause,
+                format!("{}, {noun} {} {verb} {what}", arm.label, seeds.join(", ")),
+            );
+        }
+    }
+}
+
+pub(super) fn warn_of_files(
+    baseline: &ArmResults,
+    arm: &ArmResults,
+    joined: &Joined,
+    texts: &Texts,
+    warnings: &mut Warnings,
+) {
+    let names = format!("{} and {}", baseline.label, arm.label);
+    if joined.left_out > 0 {
+        let shared = joined.questions().len();
+        warnings.add(
+            Cause::OTHER_QUESTIONS,
+            format!("of {names}, only the {shared} that they share are compared"),
+        );
+    } else if texts.differ(&baseline.questions, &arm.questions, joined.questions()) {
+        warnings.add(
+            Cause::OTHER_QUESTIONS,
+            format!("{names} have different questions under the same ids"),
+        );
+    }
+    for file in &joined.files {
+        file.warn(warnings);
+    }
+    if joined
+        .questions()
+        .iter()
+        .any(|question| question.passage.is_empty())
+    {
+        warnings.raise(Cause::NO_PASSAGES);
+    }
+}
