@@ -6,7 +6,8 @@
 
 from ._binary import binary
 from ._command import TriposError
+from ._panel import Ranking, questions, rank
 from ._run import Run, load
 from ._study import TrialsFailedError, check, run
 
-__all__ = ["Run", "TrialsFailedError", "TriposError", "binary", "check", "load", "run"]
+__all__ = ["Ranking", "Run", "TrialsFailedError", "TriposError", "binary", "check", "load", "questions", "rank", "run"]

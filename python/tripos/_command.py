@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -46,8 +46,8 @@ class Reply:
         return "".join([f"tripos ended {ending}\n", *self.stderr[-10:]]).rstrip()
 
 
-def call(command: str, target: str | os.PathLike[str], flags: Mapping[str, object]) -> Reply:
-    words = [str(binary()), command, "--json", *_words(flags), "--", os.fspath(target)]
+def call(command: str, targets: Iterable[str | os.PathLike[str]], flags: Mapping[str, object]) -> Reply:
+    words = [str(binary()), command, "--json", *_words(flags), "--", *(os.fspath(one) for one in targets)]
     stderr: list[str] = []
     # A file, since a pipe would fill up while stderr is being read.
     with tempfile.TemporaryFile() as stdout:

@@ -11,6 +11,8 @@ from ._command import Json
 
 COMPARISON_COLUMNS = ["arm", "baseline", "set", "split", "difference", "low", "high", "p", "outcome", "verdict"]
 EFFECT_COLUMNS = ["variant", "axis", "from", "to", "set", "split", "difference", "low", "high", "p", "outcome"]
+STANDING_COLUMNS = ["arm", "accuracy", "low", "high", "best_rank", "worst_rank"]
+SUSPECT_COLUMNS = ["id", "set", "suspicion", "reason", "key", "favoured", "correction"]
 PREDICTION_COLUMNS = ["arm", "seed", "confirmation", "set", "id", "passage", "prediction", "label", "probabilities"]
 
 
@@ -53,11 +55,11 @@ def trials(shown: Json, design: pd.DataFrame, confirm_seeds: list[int]) -> pd.Da
     return _described(_with_accuracies(frame), design)
 
 
-def comparisons(findings: Json, design: pd.DataFrame) -> pd.DataFrame:
+def comparisons(rows: list[Json], design: pd.DataFrame) -> pd.DataFrame:
     def row(comparison: Json) -> Json:
         return _with_ends(comparison) | {key: comparison[key]["mean"] for key in ("arm_accuracy", "baseline_accuracy")}
 
-    frame = _frame(map(row, findings["comparisons"]), COMPARISON_COLUMNS)
+    frame = _frame(map(row, rows), COMPARISON_COLUMNS)
     axes = design.drop(columns=["arm_label", "variant"])
     return _described(frame, design).join(axes.add_prefix("baseline."), on="baseline")
 
@@ -74,6 +76,41 @@ def predictions(files: Iterable[tuple[Json, Path]], design: pd.DataFrame) -> pd.
     # No answer is a wrong one, but without a label nothing is.
     frame.insert(PREDICTION_COLUMNS.index("label") + 1, "correct", frame["prediction"].fillna(-1) == frame["label"])
     return _described(frame, design)
+
+
+def standings(ranked: Json) -> pd.DataFrame:
+    return _frame(map(_standing, ranked["ranking"]), STANDING_COLUMNS)
+
+
+def standings_by_tag(ranked: Json) -> pd.DataFrame:
+    first = ["tag", "value", "questions"]
+    parts = ranked.get("by_tag", [])
+    rows = ({key: part[key] for key in first} | _standing(own) for part in parts for own in part["ranking"])
+    return _frame(rows, first + STANDING_COLUMNS)
+
+
+def pairs(ranked: Json) -> pd.DataFrame:
+    first = ["arm", "baseline", "difference", "low", "high", "p", "outcome"]
+    return _frame(map(_with_ends, ranked["comparisons"]), first)
+
+
+def changes(ranked: Json) -> pd.DataFrame:
+    return _frame(ranked.get("corrections", {}).get("changed", []), ["arm", "baseline", "on", "before", "after"])
+
+
+def suspects(review: Json) -> pd.DataFrame:
+    def row(suspect: Json) -> Json:
+        tags = {f"tags.{tag}": value for tag, value in suspect.get("tags", {}).items()}
+        cells = {key: value for key, value in suspect.items() if key != "tags"}
+        return cells | {"correction": "", "split": review["split"]} | tags
+
+    return _frame(map(row, review["questions"]), SUSPECT_COLUMNS)
+
+
+def _standing(standing: Json) -> Json:
+    before = standing.get("before", {})
+    earlier = {f"before.{key}": before[key] for key in ("accuracy", "best_rank", "worst_rank") if before}
+    return {key: value for key, value in _with_ends(standing).items() if key != "before"} | earlier
 
 
 def _frame(rows: Iterable[Json], first: list[str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Literal
 
 import pandas as pd
 
-from . import _frames
+from . import _frames, _panel
 from ._command import Json, call
 
 ENSEMBLE = "ensemble"
@@ -18,7 +18,7 @@ ENSEMBLE = "ensemble"
 
 def load(run: str | os.PathLike[str], *, runs: str | os.PathLike[str] | None = None) -> "Run":
     """Opens a run by its folder, or the latest by its study's name. One that is still training is seen as it is now."""
-    shown = call("show", run, {"runs": runs}).json()
+    shown = call("show", [run], {"runs": runs}).json()
     if "run" not in shown:
         raise ValueError(f"`{os.fspath(run)}` is an arm or a trial, not a run\nhint: name a study, or a run's folder")
     return Run(shown)
@@ -51,7 +51,7 @@ class Run:
     @property
     def comparisons(self) -> pd.DataFrame:
         """A row for each pair of arms and set that the run compared. `difference` is arm minus baseline."""
-        return _frames.comparisons(self._findings, self._design)
+        return _frames.comparisons(self._findings["comparisons"], self._design)
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -64,8 +64,13 @@ class Run:
         return list(self._findings["warnings"])
 
     def compare(self, **flags: object) -> pd.DataFrame:
-        """Other comparisons than the spec's, by the flags of `tripos compare`: `baseline`, `on`, `by` or `split`."""
-        return _frames.comparisons(call("compare", self.path, flags).json(), self._design)
+        """Other comparisons than the spec's, by the flags of `tripos compare`; with a tag in `by`, on its values."""
+        findings = call("compare", [self.path], flags).json()
+        return _frames.comparisons(findings.get("by_tag") or findings["comparisons"], self._design)
+
+    def rank(self, **flags: object) -> _panel.Ranking:
+        """All its arms, as `tripos.rank` gives them."""
+        return _panel.rank(self.path, **flags)
 
     def predictions(self, split: Literal["dev", "test"] = "test") -> pd.DataFrame:
         """A row for each arm, seed and question. It warns if some trials have not finished."""
@@ -89,7 +94,9 @@ class Run:
     def _findings(self) -> Json:
         # The summary agrees with the report, and is there also for a run of one arm, which `compare` refuses.
         summary = self.path / "summary.json"
-        findings: Json = json.loads(summary.read_bytes()) if summary.exists() else call("compare", self.path, {}).json()
+        if not summary.exists():
+            return call("compare", [self.path], {}).json()
+        findings: Json = json.loads(summary.read_bytes())
         return findings
 
     def __repr__(self) -> str:

@@ -42,7 +42,7 @@ def check(spec: Spec, **flags: object) -> Json:
 
 def _call(command: str, spec: Spec, flags: Mapping[str, object]) -> Reply:
     path = _spec.write(spec, _machine.runs_folder(flags)) if isinstance(spec, Mapping) else spec
-    return call(command, path, _machine.with_python(flags))
+    return call(command, [path], _machine.with_python(flags))
 
 
 def _failure(stored: Run) -> TrialsFailedError:
