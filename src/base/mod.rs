@@ -4,6 +4,7 @@ pub(crate) mod crash;
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod fingerprint;
+pub(crate) mod http;
 pub(crate) mod hub;
 pub(crate) mod machine;
 pub(crate) mod names;

@@ -1,18 +1,16 @@
 //! The hub's HTTP interface.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Method, Request, Response, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::environment::{self, Token};
 use super::failure::Failure;
 use super::integrity::Checksum;
 use crate::base::fingerprint;
+use crate::base::http::{self, header};
 
 const MAX_REDIRECTS: u32 = 10;
 
@@ -36,20 +34,7 @@ impl Client {
         if let Some(switch) = environment::offline_variable() {
             return Err(Failure::Offline(switch));
         }
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange; the provider that has it is slow to build"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider);
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .accept_encoding("identity")
-            .user_agent(concat!("tripos/", env!("CARGO_PKG_VERSION")));
+        let config = http::agent_config().redirect_auth_headers(RedirectAuthHeaders::SameHost);
         Ok(Self {
             endpoint: environment::endpoint(),
             agent: config.build().into(),
@@ -152,23 +137,12 @@ fn requested_wait(response: &Response<Body>) -> Option<Duration> {
         };
         value("t=").filter(|_| value("r=") == Some(0))
     };
-    let retry_after = || {
-        let text = header(response, "retry-after")?.trim();
-        let until = |date: DateTime<_>| {
-            (date.timestamp() - Utc::now().timestamp())
-                .max(0)
-                .cast_unsigned()
-        };
-        text.parse()
-            .ok()
-            .or_else(|| DateTime::parse_from_rfc2822(text).ok().map(until))
-    };
     let limits = header(response, "ratelimit").unwrap_or_default().split(',');
     limits
         .filter_map(window)
         .max()
-        .or_else(retry_after)
         .map(Duration::from_secs)
+        .or_else(|| http::retry_after(response))
 }
 
 fn describe(response: &Response<Body>, commit: String) -> Option<Metadata> {
@@ -194,10 +168,6 @@ fn describe(response: &Response<Body>, commit: String) -> Option<Metadata> {
         checksum: Checksum::from_git_etag(etag)
             .or_else(|| linked.and(Checksum::from_lfs_etag(etag))),
     })
-}
-
-pub(super) fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
 }
 
 fn origin(url: &str) -> Option<String> {

@@ -8,9 +8,10 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use ureq::http::StatusCode;
 
-use super::client::{Client, Metadata, header};
+use super::client::{Client, Metadata};
 use super::failure::Failure;
 use super::integrity;
+use crate::base::http::header;
 
 /// Tries that get no further than an earlier one.
 const MAX_IDLE_TRIES: u32 = 3;
