@@ -29,6 +29,7 @@ mod set;
 mod shot_pool;
 mod splitting;
 mod starter;
+pub(crate) mod stated_choice;
 pub(crate) mod stats;
 pub(crate) mod table;
 mod words;
