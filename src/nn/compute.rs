@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::card::{self, Capability, Card, Installed};
 use super::kernels::{self, Kernels};
-use crate::base::machine::{Backend, Device, LauncherName, Machine};
+use crate::base::machine::{ApiKeys, Backend, Device, LauncherName, Machine};
 use crate::nn::Precision;
 use crate::{Problem, Result};
 
@@ -38,6 +38,7 @@ pub(crate) struct Compute {
     /// Which of the trials that train at once this is, from 0.
     pub slot: usize,
     pub python: Option<PathBuf>,
+    pub api_keys: ApiKeys,
     is_flex_by_default: bool,
 }
 
@@ -70,6 +71,7 @@ impl Compute {
             wanted_device: machine.device,
             slot: 0,
             python: machine.python.clone(),
+            api_keys: machine.api_keys.clone(),
             is_flex_by_default: backend == Backend::Flex
                 && machine.backend.is_none()
                 && machine.device.is_none(),
@@ -147,6 +149,7 @@ impl Compute {
                 self.wanted_device
             },
             python: self.python.clone(),
+            api_keys: self.api_keys.clone(),
             backend: Some(self.backend),
             threads: NonZeroUsize::new(self.threads),
             token_budget: self.token_budget,

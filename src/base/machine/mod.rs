@@ -1,5 +1,6 @@
 //! Settings that belong to the machine and not to the experiment. None of them enters a hash.
 
+mod api_keys;
 mod slurm;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+pub(crate) use api_keys::{ApiKeys, OPENAI_URL, default_server};
 use figment::Figment;
 use figment::providers::{Env, Format, Serialized, Toml};
 use serde::{Deserialize, Serialize};
@@ -16,7 +18,7 @@ pub(crate) use slurm::SlurmSettings;
 use super::files::{self, MIB};
 use crate::{Error, Problem, Result};
 
-pub(crate) const KEYS: [&str; 11] = [
+pub(crate) const KEYS: [&str; 12] = [
     "runs",
     "jobs",
     "device",
@@ -28,6 +30,7 @@ pub(crate) const KEYS: [&str; 11] = [
     "tensorboard",
     "launcher",
     "slurm",
+    "api_keys",
 ];
 const FILE: &str = "tripos.toml";
 
@@ -56,6 +59,7 @@ pub struct Machine {
     pub tensorboard: bool,
     pub(crate) launcher: LauncherName,
     pub(crate) slurm: SlurmSettings,
+    pub(crate) api_keys: ApiKeys,
 }
 
 impl Default for Machine {
@@ -72,6 +76,7 @@ impl Default for Machine {
             tensorboard: false,
             launcher: LauncherName::Local,
             slurm: SlurmSettings::default(),
+            api_keys: ApiKeys::default(),
         }
     }
 }
@@ -145,6 +150,11 @@ fn explain(error: &figment::Error) -> Problem {
     match &error.kind {
         figment::error::Kind::UnknownField(name, known) => {
             Problem::new(format!("unknown key `{name}`")).suggest(name, known.iter().copied())
+        }
+        // The value may be a key.
+        figment::error::Kind::InvalidType(..) if key.starts_with("api_keys") => {
+            Problem::new("`api_keys` must be a table of origins, each with the name of a variable")
+                .hint("write `api_keys.\"https://example.org\" = \"MY_API_KEY\"`")
         }
         cause if key.is_empty() => Problem::new(cause.to_string()),
         cause => Problem::new(format!("wrong value for `{key}`: {cause}")),
