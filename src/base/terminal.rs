@@ -15,6 +15,15 @@ pub(crate) fn on_one_line(text: &str) -> Cow<'_, str> {
     escaped_if(text, is_command)
 }
 
+/// Without the middle of a text that has more than `most` characters.
+pub(crate) fn shortened(text: &str, most: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().map(|(at, _)| at);
+    match (starts.nth(most / 2), starts.nth_back(most / 2)) {
+        (Some(head), Some(tail)) => format!("{} […] {}", &text[..head], &text[tail..]).into(),
+        _ => text.into(),
+    }
+}
+
 /// The words as a shell would take them.
 pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::Quoter::new()

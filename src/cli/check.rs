@@ -6,17 +6,20 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::flags::{LauncherFlag, SpecFlags, inspect, programs};
-use super::output::{Output, counted, tabulate, warn};
+use super::output::{Output, counted, paragraphs, tabulate, warn};
 use crate::base::stop::Stop;
+use crate::base::terminal::{on_one_line, shortened};
 use crate::data::leakage::Leak;
 use crate::spec::Arm;
 use crate::store::Store;
 use crate::study::forecast::Estimate;
-use crate::study::plan::{Ladder, Placement, Plan, TrialFinder};
+use crate::study::plan::{Ladder, Placement, Plan, Requests, TrialFinder};
 use crate::train::Recipe;
 use crate::{Backend, Device, Machine, Registry, Result};
 
-/// Find everything wrong with a spec, its data and its checkpoints, and count its work; trains nothing
+const MAX_REPLY_CHARS: usize = 200;
+
+/// Find everything wrong with a spec, its data and its checkpoints, and count its work; trains nothing, and sends each served model one request
 #[derive(Args)]
 pub(super) struct Check {
     /// Also time a few steps of each kind of arm, and give the study's time, memory and disk; stores nothing
@@ -51,6 +54,8 @@ struct Report {
     backend: Backend,
     device: Device,
     programs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    requests: Vec<Requests>,
     warnings: Vec<String>,
     leaks: Vec<Leak>,
     left_out: indexmap::IndexSet<crate::train::outcome::LeftOut>,
@@ -97,7 +102,12 @@ impl Check {
         )?;
         self.output.print(&report, |report| {
             let estimate = report.estimate.as_ref().map(super::estimate::describe);
-            format!("{}\n\n{}", describe(report), estimate.unwrap_or_default())
+            let requests: Vec<_> = report.requests.iter().map(describe_requests).collect();
+            paragraphs(vec![
+                describe(report),
+                requests.join("\n"),
+                estimate.unwrap_or_default(),
+            ])
         })
     }
 }
@@ -173,6 +183,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         backend: plan.compute.backend,
         device: plan.compute.device,
         programs: programs(registry, plan.spec, machine),
+        requests: plan.try_requests(registry, store)?,
         warnings,
         leaks,
         left_out: plan.left_out(),
@@ -253,4 +264,23 @@ fn describe_rungs(variant: &str, rungs: &[RungWork]) -> String {
         Vec::from_iter(rungs.iter().map(describe)).join(", then "),
         rungs[0].points
     )
+}
+
+fn describe_requests(requests: &Requests) -> String {
+    let label = on_one_line(&requests.label);
+    let mut line = format!("{label}: {} to send", counted(requests.left, "request"));
+    if let Some(tokens @ 1..) = requests.prompt_tokens {
+        line += &format!(", with about {tokens} prompt tokens");
+    }
+    if let Some(tried) = &requests.tried
+        && let Some(reply) = &tried.reply
+    {
+        let model = on_one_line(reply.model.as_deref().unwrap_or("the model"));
+        let text = shortened(&reply.text, MAX_REPLY_CHARS);
+        line += &format!(". To one more, {model} replied {text:?}");
+        if !tried.names_an_option {
+            line += ", which names no option";
+        }
+    }
+    line + "."
 }

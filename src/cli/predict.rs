@@ -73,7 +73,7 @@ impl Predict {
             };
         let accuracy = Accuracy::from_predictions(&predictions);
         if accuracy.accuracy.is_some() {
-            tracing::info!("accuracy {accuracy}%");
+            tracing::info!("accuracy {}", accuracy.with_percent_sign());
         }
         Ok(())
     }

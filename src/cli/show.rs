@@ -10,7 +10,7 @@ use super::output::{Output, percent, table, tabulate, warn};
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
 use crate::base::warnings::Warnings;
 use crate::study::launch::JobState;
-use crate::train::outcome::Metric;
+use crate::train::outcome::{Metric, Usage};
 use crate::{Accuracy, Result, Status};
 
 const SMOOTHED_STEPS: usize = 20;
@@ -62,6 +62,8 @@ struct ShownTrial {
     /// Of an unfinished trial: its latest evaluation.
     dev: Accuracy,
     test: Accuracy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
     error: Option<String>,
 }
 
@@ -195,6 +197,7 @@ fn trials(arm: &ArmResults, job_states: &HashMap<String, JobState>) -> Vec<Shown
             .map(|spread| spread.mean),
             dev,
             test: outcome.test,
+            usage: outcome.usage,
             error: outcome.error,
         });
     }
@@ -208,7 +211,10 @@ fn describe(trials: &[ShownTrial]) -> String {
     let accuracies = |split: &str, of: fn(&ShownTrial) -> &Accuracy| {
         let cell = |accuracy: &Accuracy| {
             Some((
-                percent(accuracy.accuracy?),
+                match accuracy.unanswered {
+                    0 => percent(accuracy.accuracy?),
+                    count => format!("{}, {count} unanswered", percent(accuracy.accuracy?)),
+                },
                 accuracy.sets.keys().cloned().collect(),
             ))
         };
@@ -227,7 +233,7 @@ fn describe(trials: &[ShownTrial]) -> String {
                 .loss
                 .map_or(String::new(), |loss| format!(", loss {loss:.3}"))
     };
-    let columns = vec![
+    let mut columns = vec![
         of_trials("arm", &|trial| trial.label.clone()),
         of_trials("seed", &|trial| trial.seed.to_string()),
         of_trials("steps", &|trial| trial.steps.to_string()),
@@ -236,6 +242,10 @@ fn describe(trials: &[ShownTrial]) -> String {
         of_trials("status", &status),
         of_trials("trial", &|trial| trial.dir.display().to_string()),
     ];
+    if trials.iter().any(|trial| trial.usage.is_some()) {
+        let usage = |trial: &ShownTrial| trial.usage.iter().map(Usage::to_string).collect();
+        columns.push(of_trials("server", &usage));
+    }
     let errors = trials.iter().filter_map(|trial| {
         Some(format!(
             "\n\n{}, seed {}:\n{}",

@@ -1,6 +1,7 @@
 //! A model's answer to one question, and how many answers were right.
 
 use std::fmt;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,24 @@ pub struct Prediction {
     pub label: Option<usize>,
     /// Whether any of the passage, question or options did not fit.
     pub truncated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reply: Option<Arc<Reply>>,
+}
+
+/// What a served model said to one question.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reply {
+    pub text: String,
+    /// Where the server gives it apart from the text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<String>,
+    /// Whether the server ended it before the model did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
+    /// As the server names it.
+    pub model: Option<String>,
+    pub prompt_tokens: Option<usize>,
+    pub completion_tokens: Option<usize>,
 }
 
 pub(crate) const NO_ANSWER: usize = usize::MAX;
@@ -78,6 +97,7 @@ impl Prediction {
             probabilities: question.in_source_order(probabilities),
             label: question.label.map(|label| question.source_position(label)),
             truncated,
+            reply: None,
         }
     }
 
@@ -137,6 +157,13 @@ pub struct Accuracy {
     pub sets: IndexMap<String, f64>,
     /// How many questions of each of those sets have a label.
     pub questions: IndexMap<String, usize>,
+    /// How many of those questions got no answer, and so count as wrong.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unanswered: usize,
+}
+
+pub(crate) fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Accuracy {
@@ -163,10 +190,17 @@ impl Accuracy {
         }
     }
 
+    pub(crate) fn with_percent_sign(&self) -> String {
+        let shown = self.to_string();
+        let (figure, rest) = shown.split_at(shown.find([' ', ',']).unwrap_or(shown.len()));
+        format!("{figure}%{rest}")
+    }
+
     pub(crate) fn from_predictions<'a>(
         predictions: impl IntoIterator<Item = &'a Prediction>,
     ) -> Self {
         let mut counts = IndexMap::<&str, (f64, f64)>::new();
+        let mut unanswered = 0;
         for prediction in predictions {
             let Some(label) = prediction.label else {
                 continue;
@@ -174,6 +208,7 @@ impl Accuracy {
             let (right, all) = counts.entry(&prediction.set).or_default();
             *right += f64::from(label == prediction.prediction);
             *all += 1.0;
+            unanswered += usize::from(!prediction.is_answered());
         }
         let total = counts
             .values()
@@ -181,6 +216,7 @@ impl Accuracy {
             .reduce(|a, b| (a.0 + b.0, a.1 + b.1));
         Self {
             accuracy: total.map(|(right, all)| right / all),
+            unanswered,
             questions: counts
                 .iter()
                 .map(|(&set, &(_, all))| (set.to_owned(), all as usize))
@@ -207,6 +243,9 @@ impl fmt::Display for Accuracy {
                 .map(|(set, accuracy)| format!("{set} {:.1}", 100.0 * accuracy))
                 .collect();
             write!(f, " ({})", sets.join(", "))?;
+        }
+        if self.unanswered > 0 {
+            write!(f, ", {} unanswered", self.unanswered)?;
         }
         Ok(())
     }
@@ -280,6 +319,7 @@ mod tests {
             prediction: 0,
             label,
             truncated: false,
+            reply: None,
         };
         let rows = [
             ("a", Some(0)),

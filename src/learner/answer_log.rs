@@ -1,20 +1,19 @@
 //! A fixed model's answers, written down as they come, so that a long evaluation goes on where it stopped.
 
 use std::collections::HashMap;
-use std::fs::{self, OpenOptions};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Contents, Description, Model, Query};
+use super::journal::Journal;
+use super::{Answer, Contents, Description, Model, Query, Update, Watcher};
+use crate::Result;
 use crate::base::fingerprint;
-use crate::{Error, Result};
 
 const DEFAULT_BATCH_SIZE: usize = 64;
 
-/// Each line is a checksum, and then a batch's answers by the hashes of their questions.
+/// Each entry is a batch's answers, by the hashes of their questions.
 pub(crate) struct AnswerLog {
     model: Box<dyn Model>,
-    path: PathBuf,
+    journal: Journal,
     known: HashMap<String, Answer>,
 }
 
@@ -29,60 +28,50 @@ fn key(query: &Query<'_>) -> String {
     ))
 }
 
-fn whole_line(line: &str) -> Option<Vec<(String, Answer)>> {
-    let (checksum, json) = line.split_once(' ')?;
-    serde_json::from_str(json)
-        .ok()
-        .filter(|_| checksum.parse() == Ok(crc32c::crc32c(json.as_bytes())))
-}
-
 impl AnswerLog {
     /// What cannot be read is asked again.
     pub fn wrap(model: Box<dyn Model>, path: PathBuf) -> Box<dyn Model> {
-        let bytes = fs::read(&path).unwrap_or_default();
-        let known = String::from_utf8_lossy(&bytes)
-            .lines()
-            .filter_map(whole_line)
-            .flatten()
-            .collect();
-        Box::new(Self { model, path, known })
-    }
-
-    fn append(&self, answers: &[(String, Answer)]) -> std::io::Result<()> {
-        let json = serde_json::to_string(answers)?;
-        // The line before may have been cut short.
-        let line = format!("\n{} {json}", crc32c::crc32c(json.as_bytes()));
-        OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(&self.path)?
-            .write_all(line.as_bytes())
+        if model.describe().stores_replies {
+            return model;
+        }
+        let journal = Journal(path);
+        let batches: Vec<Vec<_>> = journal.read();
+        Box::new(Self {
+            model,
+            journal,
+            known: batches.into_iter().flatten().collect(),
+        })
     }
 }
 
 impl Model for AnswerLog {
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
-        let mut all = Vec::with_capacity(questions.len());
+        self.answer_watched(questions, &drop)
+    }
+
+    fn answer_watched(
+        &mut self,
+        questions: &[Query<'_>],
+        watch: Watcher<'_>,
+    ) -> Result<Vec<Answer>> {
+        let keys: Vec<_> = questions.iter().map(key).collect();
+        let size = self.model.describe().batch_size;
+        let size = size.map_or(DEFAULT_BATCH_SIZE, usize::from);
         // The same batches every time, since they decide the last bits.
-        for batch in questions.chunks(
-            self.model
-                .describe()
-                .batch_size
-                .map_or(DEFAULT_BATCH_SIZE, usize::from),
-        ) {
-            let keys: Vec<_> = batch.iter().map(key).collect();
-            if !keys.iter().all(|key| self.known.contains_key(key)) {
-                let answers: Vec<_> = keys
-                    .iter()
-                    .cloned()
-                    .zip(self.model.answers(batch)?)
-                    .collect();
-                self.append(&answers).map_err(Error::writing(&self.path))?;
-                self.known.extend(answers);
-            }
-            all.extend(keys.iter().map(|key| self.known[key].clone()));
+        let mut batches: Vec<_> = questions.chunks(size).zip(keys.chunks(size)).collect();
+        batches.retain(|(_, keys)| !keys.iter().all(|key| self.known.contains_key(key)));
+        let of = batches.iter().map(|(batch, _)| batch.len()).sum();
+        let mut done = 0;
+        watch(Update::Answered { done, of });
+        for (batch, keys) in batches {
+            let answers = self.model.answers(batch)?;
+            let answers: Vec<_> = keys.iter().cloned().zip(answers).collect();
+            self.journal.append(&answers)?;
+            self.known.extend(answers);
+            done += batch.len();
+            watch(Update::Answered { done, of });
         }
-        Ok(all)
+        Ok(keys.iter().map(|key| self.known[key].clone()).collect())
     }
 
     fn save(&mut self, folder: &Path, contents: Contents) -> Result<()> {

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Model;
+use super::{Model, Watcher};
 use crate::data::Example;
-use crate::data::prediction::NO_ANSWER;
+use crate::data::prediction::{NO_ANSWER, Reply};
 use crate::encode::Omitted;
 use crate::{Error, Prediction, Problem, Result, Seed};
 
@@ -19,7 +20,7 @@ const SUM_TOLERANCE: f32 = 0.02;
 pub struct Query<'a> {
     set: &'a str,
     pub(super) example: &'a Example,
-    omit: &'a BTreeSet<Omitted>,
+    pub(super) omit: &'a BTreeSet<Omitted>,
 }
 
 impl<'a> Query<'a> {
@@ -127,6 +128,8 @@ pub struct Answer {
     pub truncated: bool,
     /// A model need not give probabilities to name its choice.
     pub(super) stated: Stated,
+    #[serde(skip)]
+    pub(crate) reply: Option<Arc<Reply>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +147,7 @@ impl Answer {
             probabilities,
             truncated: false,
             stated: Stated::Likeliest,
+            reply: None,
         }
     }
 
@@ -193,10 +197,18 @@ impl Answer {
 impl dyn Model {
     /// As [`Model::probabilities`], but checked.
     pub(crate) fn answers(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>> {
+        self.watched_answers(questions, &drop)
+    }
+
+    fn watched_answers(
+        &mut self,
+        questions: &[Query<'_>],
+        watch: Watcher<'_>,
+    ) -> Result<Vec<Answer>> {
         let answers = if questions.is_empty() {
             Vec::new()
         } else {
-            self.probabilities(questions)?
+            self.answer_watched(questions, watch)?
         };
         match Answer::fault(&answers, questions) {
             Some(fault) => {
@@ -220,13 +232,17 @@ impl dyn Model {
         set: &str,
         examples: &[Example],
         omit: &BTreeSet<Omitted>,
+        watch: Watcher<'_>,
     ) -> Result<Vec<Prediction>> {
         let questions: Vec<_> = examples
             .iter()
             .map(|example| Query::new(set, example, omit))
             .collect();
         let predict = |(answer, example): (Answer, &Example)| {
-            let prediction = Prediction::new(set, example, answer.probabilities, answer.truncated);
+            let prediction = Prediction {
+                reply: answer.reply,
+                ..Prediction::new(set, example, answer.probabilities, answer.truncated)
+            };
             match answer.stated {
                 Stated::Likeliest => Some(prediction),
                 Stated::Option(option) => Some(Prediction {
@@ -237,7 +253,7 @@ impl dyn Model {
             }
         };
         Ok(self
-            .answers(&questions)?
+            .watched_answers(&questions, watch)?
             .into_iter()
             .zip(examples)
             .filter_map(predict)
@@ -270,6 +286,9 @@ pub struct Description {
     pub batch_size: Option<NonZeroUsize>,
     /// Why our own model runs the plain kernels.
     pub(crate) fallback: Option<String>,
+    /// Whether it keeps each reply by itself, and so needs no log of its answers.
+    #[serde(skip)]
+    pub(crate) stores_replies: bool,
 }
 
 impl Description {

@@ -5,13 +5,16 @@ mod calls;
 mod checkpoints;
 mod command;
 mod export;
+mod journal;
 mod memo;
 pub(crate) mod native;
 mod predictions;
 mod program;
+mod served;
 mod settings;
 mod setup;
 mod transformers;
+mod watching;
 
 use std::path::Path;
 
@@ -23,6 +26,7 @@ pub(crate) use memo::Memo;
 pub(crate) use settings::LearnerSettings;
 pub use setup::{Abilities, Setup};
 pub(crate) use setup::{ArmData, Context, Resources};
+pub(crate) use watching::{Update, Watcher, show_answered, terminal_watcher};
 
 use crate::{Choice, Error, Problem, Registry, Result};
 
@@ -45,6 +49,7 @@ pub(crate) fn register(registry: &mut Registry) {
         .add_learner::<native::Native>(NATIVE)
         .add_learner::<command::Command>("command")
         .add_learner::<transformers::Transformers>(TRANSFORMERS)
+        .add_learner::<served::Served>("served")
         .add_learner::<predictions::Predictions>("predictions");
 }
 
@@ -87,6 +92,18 @@ pub trait Learner {
 pub trait Model {
     /// One answer for each question, with dropout off.
     fn probabilities(&mut self, questions: &[Query<'_>]) -> Result<Vec<Answer>>;
+
+    /// As [`probabilities`](Self::probabilities), and tells how far it has come.
+    #[doc(hidden)]
+    fn answer_watched(&mut self, questions: &[Query<'_>], _: Watcher<'_>) -> Result<Vec<Answer>> {
+        self.probabilities(questions)
+    }
+
+    /// The questions that would each cost a request: their indices, and the bytes of their prompts.
+    #[doc(hidden)]
+    fn unasked(&self, _: &[Query<'_>]) -> Result<Vec<(usize, usize)>> {
+        Ok(Vec::new())
+    }
 
     /// Takes one optimiser step. Its loss is the sum of weight times cross-entropy, over the count of lessons.
     fn step(&mut self, _step: &Step<'_>) -> Result<StepReport> {

@@ -247,9 +247,9 @@ impl Model for Replay {
             });
             match given {
                 Some(given) => Answer {
-                    probabilities: given.probabilities.to_vec(),
                     truncated: given.truncated,
                     stated: Stated::Option(given.prediction),
+                    ..Answer::new(given.probabilities.to_vec())
                 },
                 None => Answer {
                     stated: Stated::Nothing,

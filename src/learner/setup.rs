@@ -21,6 +21,8 @@ pub(crate) struct Context<'a> {
     pub cache: &'a Cache,
     pub memo: &'a Memo,
     pub stop: &'a Stop,
+    /// Where the model at hand keeps its server's replies.
+    pub reply_log: Option<&'a Path>,
 }
 
 /// A [`Context`]'s parts, for work that has no plan.
@@ -52,6 +54,7 @@ impl Resources {
             cache: &self.cache,
             memo: &self.memo,
             stop: &self.stop,
+            reply_log: None,
         }
     }
 }
@@ -157,6 +160,9 @@ pub struct Abilities {
     /// False if it holds answers to the arm's own questions, and is shown nothing.
     #[serde(skip)]
     pub(crate) reads_questions: bool,
+    /// Whether its answers come from a server.
+    #[serde(skip)]
+    pub(crate) sends_requests: bool,
     /// Whether it computes with Tripos's back end, in the trial's own process.
     #[serde(skip)]
     pub(crate) uses_backend: bool,
@@ -192,6 +198,7 @@ impl Default for Abilities {
             shares_passages: false,
             seeds: None,
             reads_questions: true,
+            sends_requests: false,
             uses_backend: false,
             checkpoint_hash: None,
             pinned_name: None,
@@ -210,6 +217,11 @@ impl Abilities {
             starts_at_random: false,
             ..Self::default()
         }
+    }
+
+    /// Such a model takes no room, so it is kept whatever `keep_weights` says.
+    pub(crate) fn is_weightless(&self) -> bool {
+        !self.trains && self.reads_questions
     }
 
     pub(crate) fn applies(&self, key: &str) -> bool {

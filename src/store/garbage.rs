@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::trial::RECORD;
-use super::{CACHE, QUESTIONS, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
+use super::{CACHE, QUESTIONS, REPLIES, STAGES, Store, TRIALS, TrialFolder, entries, name_of};
 use crate::Result;
 use crate::base::{files, fingerprint};
 use crate::nn::BaseModel;
@@ -75,11 +75,15 @@ impl Store {
             (STAGES, "no unfinished trial starts from this stage"),
             (QUESTIONS, "no run has these questions"),
             (CACHE, "no run has the set that this was worked out from"),
+            (REPLIES, "no run names the trial that got these replies"),
         ] {
             let is_needed = |path: &PathBuf| match folder {
                 CACHE => reachable
                     .files
                     .contains(&self.questions_file(&hash_of(&name_of(path)))),
+                REPLIES => reachable
+                    .trials
+                    .contains(name_of(path).trim_end_matches(".log")),
                 _ => reachable.files.contains(path),
             };
             for path in entries(&self.root.join(folder))?

@@ -42,6 +42,7 @@ use crate::{Error, Problem, Result};
 
 const CACHE: &str = ".cache";
 const CLAIMS: &str = ".claims";
+const REPLIES: &str = ".replies";
 
 /// A runs folder. Nothing in it refers to the folder's own path, so it can be moved.
 #[derive(Clone, Debug)]

@@ -88,8 +88,15 @@ impl RunContents {
             {
                 problems.keep(self.add_trial(name));
             }
-            for (name, is_kept) in holders.into_iter().filter(|_| with_models) {
-                problems.keep(self.add_model(name, is_kept));
+            for (name, is_kept) in holders {
+                // A served model takes no room, and without it a new question would have all asked again.
+                let is_served = self
+                    .trials
+                    .get(name)
+                    .is_some_and(|record| record.outcome.usage.is_some());
+                if with_models || is_served {
+                    problems.keep(self.add_model(name, is_kept && with_models));
+                }
             }
         }
         if folder.had_ensemble() && folder.ensemble().record()?.is_none() {

@@ -14,6 +14,7 @@ use crate::data::{Example, Passage};
 use crate::encode::Omitted;
 use crate::learner::{
     ArmData, Context, Learner, LearnerSettings, Model, Resources, Setup, recognise,
+    terminal_watcher,
 };
 use crate::nn::Precision;
 use crate::{Error, Machine, Prediction, Problem, Registry, Result, Spec};
@@ -78,7 +79,7 @@ impl Predictor {
         }
         self.model
             .borrow_mut()
-            .predictions(set, &examples, &self.omit)
+            .predictions(set, &examples, &self.omit, &terminal_watcher())
     }
 }
 
@@ -90,6 +91,7 @@ pub(crate) struct StoredModel {
     /// What a learner that is not built in reads besides the folder.
     pub needs: Places,
     seed: u64,
+    reply_log: Option<PathBuf>,
 }
 
 impl StoredModel {
@@ -106,6 +108,7 @@ impl StoredModel {
             folder,
             needs: Places::default(),
             seed: 0,
+            reply_log: None,
         })
     }
 
@@ -160,12 +163,16 @@ impl StoredModel {
             folder,
             needs: finder.met(),
             seed: record.seed,
+            reply_log: trial.is_in_store().then(|| trial.reply_log()),
         })
     }
 
     pub fn setup<'a>(&'a self, context: Context<'a>) -> Setup<'a> {
         Setup {
-            context,
+            context: Context {
+                reply_log: self.reply_log.as_deref(),
+                ..context
+            },
             settings: &self.settings,
             data: ArmData::default(),
             trains: false,

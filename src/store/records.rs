@@ -234,6 +234,8 @@ impl FileRecord {
 
 /// Where a record has no hashes, its accuracy is all that vouches for its predictions.
 pub(super) fn scores_as_recorded(path: &Path, recorded: &Accuracy) -> bool {
-    PredictionFile::stored(path)
-        .is_ok_and(|file| Accuracy::from_predictions(&file.rows) == *recorded)
+    PredictionFile::stored(path).is_ok_and(|file| {
+        let found = Accuracy::from_predictions(&file.rows);
+        (&found.sets, &found.questions) == (&recorded.sets, &recorded.questions)
+    })
 }

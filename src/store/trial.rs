@@ -9,7 +9,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Log, Store, TRIALS, TrialRecord, entries, name_of, read_if_whole, write_versioned};
+use super::{
+    Log, REPLIES, Store, TRIALS, TrialRecord, entries, name_of, read_if_whole, write_versioned,
+};
 use crate::base::{files, fingerprint};
 use crate::data::Split;
 use crate::train::outcome::Metric;
@@ -237,6 +239,17 @@ impl TrialFolder {
 
     pub fn answer_log(&self) -> PathBuf {
         self.path.join("answers.log")
+    }
+
+    /// False for one that was copied out by itself.
+    pub fn is_in_store(&self) -> bool {
+        files::real_path(&self.path).is_ok_and(|path| files::parent(&path).ends_with(TRIALS))
+    }
+
+    /// All that a server has replied for its model. That goes on growing, and so lies outside the trial.
+    pub fn reply_log(&self) -> PathBuf {
+        let replies = Store::containing(&self.path).root.join(REPLIES);
+        replies.join(format!("{}.log", self.name()))
     }
 
     /// Removes what it would go on from.

@@ -4,7 +4,7 @@ use super::outcome::Metric;
 use super::trainer::Trainer;
 use crate::base::files;
 use crate::data::Split;
-use crate::learner::Contents;
+use crate::learner::{Contents, Watcher};
 use crate::spec::Keep;
 use crate::{Accuracy, Prediction, Result};
 
@@ -16,18 +16,18 @@ impl Trainer<'_> {
                 .evaluates_after(self.progress.step, self.recipe.settings.train.eval_every)
     }
 
-    pub fn predict(&mut self, split: Split) -> Result<Vec<Prediction>> {
+    pub fn predict(&mut self, split: Split, watch: Watcher<'_>) -> Result<Vec<Prediction>> {
         let omit = &self.recipe.settings.input.omit;
         let of_sets = self
             .recipe
             .sets
             .iter()
-            .map(|(name, set)| self.model.predictions(name, set.split(split), omit));
+            .map(|(name, set)| self.model.predictions(name, set.split(split), omit, watch));
         Ok(of_sets.collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub fn evaluate(&mut self) -> Result<Accuracy> {
-        let predictions = self.predict(Split::Dev)?;
+        let predictions = self.predict(Split::Dev, &drop)?;
         let dev = Accuracy::from_predictions(&predictions);
         let step = self.progress.work.steps;
         let stage = self.progress.stage;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Training;
 use super::progress::Progress;
 use crate::Accuracy;
+use crate::learner::Update;
 
 const SMOOTHED_STEPS: usize = 20;
 
@@ -19,7 +20,21 @@ pub(crate) enum ProgressEvent {
     Evaluated {
         step: usize,
     },
+    /// Of one split of one set, by a model that is not in training.
+    Answered {
+        done: usize,
+        of: usize,
+    },
     Message(String),
+}
+
+impl From<Update> for ProgressEvent {
+    fn from(update: Update) -> Self {
+        match update {
+            Update::Answered { done, of } => Self::Answered { done, of },
+            Update::Message(line) => Self::Message(line),
+        }
+    }
 }
 
 impl Training<'_> {

@@ -30,8 +30,8 @@ use trainer::Trainer;
 
 use crate::base::files;
 use crate::data::Split;
-use crate::learner::{AnswerLog, Contents, Context, Description};
-use crate::{Accuracy, Error, Prediction, Problem, Result, Status};
+use crate::learner::{AnswerLog, Contents, Context, Description, Update};
+use crate::{Error, Prediction, Problem, Result, Status};
 use outcome::{Metric, Outcome};
 
 pub(crate) const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
@@ -106,8 +106,7 @@ impl Training<'_> {
         }
         let [dev, test] =
             result.inspect_err(|_| drop((self.publish)(&trainer.progress.metrics)))?;
-        outcome.dev = Accuracy::from_predictions(&dev);
-        outcome.test = Accuracy::from_predictions(&test);
+        outcome.score(&dev, &test);
         Ok(Trained {
             dev,
             test,
@@ -199,11 +198,12 @@ impl Training<'_> {
         if let Some(kept) = trainer.kept_weights.take() {
             trainer.model.restore(kept.path())?;
         }
+        let watch = &|update: Update| (self.emit)(update.into());
         let dev = match trainer.progress.kept_dev.is_empty() {
-            true => trainer.predict(Split::Dev)?,
+            true => trainer.predict(Split::Dev, watch)?,
             false => trainer.progress.kept_dev.clone(),
         };
-        let test = trainer.predict(Split::Test)?;
+        let test = trainer.predict(Split::Test, watch)?;
         if let Some(model) = &self.paths.model {
             files::create_folder(model, |folder| trainer.save_weights(folder))?;
         }

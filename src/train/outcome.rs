@@ -6,8 +6,8 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::Accuracy;
 use crate::data::Split;
+use crate::{Accuracy, Prediction};
 
 /// How far a trial has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,47 @@ pub(crate) struct Outcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diverged: Option<String>,
     pub work: Work,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+impl Outcome {
+    pub fn score(&mut self, dev: &[Prediction], test: &[Prediction]) {
+        self.dev = Accuracy::from_predictions(dev);
+        self.test = Accuracy::from_predictions(test);
+        let replies = dev
+            .iter()
+            .chain(test)
+            .filter_map(|row| row.reply.as_deref());
+        self.usage = replies.clone().next().map(|_| Usage {
+            model: replies.clone().find_map(|reply| reply.model.clone()),
+            replies: replies.clone().count(),
+            prompt_tokens: replies.clone().map(|reply| reply.prompt_tokens).sum(),
+            completion_tokens: replies.map(|reply| reply.completion_tokens).sum(),
+        });
+    }
+}
+
+/// What a served model's predictions took, whenever each was asked. What the server did not tell is None.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Usage {
+    pub model: Option<String>,
+    pub replies: usize,
+    pub prompt_tokens: Option<usize>,
+    pub completion_tokens: Option<usize>,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} replies", self.replies)?;
+        if let Some(model) = &self.model {
+            write!(f, " from {model}")?;
+        }
+        if let Some((prompt, completion)) = self.prompt_tokens.zip(self.completion_tokens) {
+            write!(f, ", {prompt} tokens in and {completion} out")?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -226,7 +226,10 @@ fn time_answers(trainer: &mut Trainer<'_>, split: Split, timing: &mut Timing) ->
             .answer
             .add(answers.len() as f64, started.elapsed().as_secs_f64());
         for ((set, example), answer) in questions.into_iter().zip(answers) {
-            let prediction = Prediction::new(set, example, answer.probabilities, answer.truncated);
+            let prediction = Prediction {
+                reply: answer.reply,
+                ..Prediction::new(set, example, answer.probabilities, answer.truncated)
+            };
             lines.push(serde_json::to_vec(&prediction).map_or(0, |line| line.len() + 1));
         }
     }

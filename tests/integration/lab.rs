@@ -170,10 +170,13 @@ impl Lab {
 
     pub fn command_of(&self, binary: &str, line: &str, overrides: &[&str]) -> Command {
         let mut command = Command::new(binary);
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRIPOS_"))
-        {
-            command.env_remove(name);
+        for (name, _) in std::env::vars_os() {
+            if ["TRIPOS_", "OPENAI_"]
+                .iter()
+                .any(|start| name.to_string_lossy().starts_with(start))
+            {
+                command.env_remove(name);
+            }
         }
         command
             .current_dir(self.0.path())

@@ -52,6 +52,9 @@ mod reporting;
 mod resuming;
 mod reviewing;
 mod scripts;
+mod served;
+mod served_faults;
+mod served_keys;
 mod shared_passages;
 #[cfg(all(feature = "libtorch", target_os = "linux"))]
 mod simulated_gpu;
@@ -59,6 +62,7 @@ mod soak;
 mod speed_settings;
 mod stale_cache;
 mod stand_in_hub;
+mod stand_in_server;
 mod store;
 mod sweeps;
 mod tiny_bert;

@@ -4,7 +4,7 @@ use super::arm::ArmResults;
 use crate::Status;
 use crate::analysis::questions::Texts;
 use crate::base::warnings::{Cause, Warnings};
-use crate::data::answers::Joined;
+use crate::data::answers::{Joined, PredictionFile};
 
 pub(super) fn warn_of_arm(arm: &ArmResults, warnings: &mut Warnings) {
     warnings.extend(arm.origin.warnings.iter());
@@ -31,6 +31,20 @@ pub(super) fn warn_of_arm(arm: &ArmResults, warnings: &mut Warnings) {
                 format!("{}, {noun} {} {verb} {what}", arm.label, seeds.join(", ")),
             );
         }
+    }
+}
+
+pub(super) fn warn_of_unanswered(label: &str, files: &[PredictionFile], warnings: &mut Warnings) {
+    let rows = files.iter().flat_map(|file| &file.rows);
+    let unanswered: Vec<_> = rows.clone().filter(|row| !row.is_answered()).collect();
+    let replies = unanswered.iter().filter_map(|row| row.reply.as_ref());
+    let cut = match replies.filter(|reply| reply.cut).count() {
+        0 => String::new(),
+        cut => format!(", {cut} of them cut short by `max_tokens` or the server"),
+    };
+    if !unanswered.is_empty() {
+        let case = format!("{} of {} in {label}{cut}", unanswered.len(), rows.count());
+        warnings.add(Cause::UNANSWERED, case);
     }
 }
 

@@ -9,32 +9,44 @@ use super::run::Run;
 use crate::analysis::questions::{Questions, Texts};
 use crate::data::Split;
 use crate::data::answers::{Joined, PredictionFile};
-use crate::data::prediction::{likeliest, lot};
+use crate::data::prediction::{NO_ANSWER, likeliest, lot};
 use crate::methods::weighting::Members;
 use crate::spec::EnsembleSettings;
 use crate::store::{EnsembleFolder, EnsembleRecord, MemberRecord, SeedRecord};
 use crate::{Accuracy, Prediction, Problem, Registry, Result};
 
-/// The weighted average of the members' answers to one question.
+/// The weighted average of the members' answers to one question. A member that gave none has no preference.
 pub(crate) fn mix<'a>(
     question: &Prediction,
     answers: impl IntoIterator<Item = (&'a Prediction, f64)>,
 ) -> Prediction {
-    let mut mixed = Prediction {
-        probabilities: vec![0.0; question.probabilities.len()],
-        truncated: false,
-        ..question.clone()
-    };
-    for (answer, weight) in answers {
-        for (sum, share) in mixed.probabilities.iter_mut().zip(&answer.probabilities) {
-            *sum += weight as f32 * share;
+    let answers: Vec<_> = answers
+        .into_iter()
+        .filter(|&(_, weight)| weight > 0.0)
+        .collect();
+    let lengths = answers.iter().map(|(answer, _)| answer.probabilities.len());
+    let options = lengths.max().unwrap_or(0);
+    let mut probabilities = vec![0.0; options];
+    for (answer, weight) in &answers {
+        for (option, sum) in probabilities.iter_mut().enumerate() {
+            *sum += *weight as f32 * share(answer, option, options);
         }
-        mixed.truncated |= answer.truncated && weight > 0.0;
     }
     Prediction {
-        prediction: likeliest(&mixed.probabilities, &mixed.id),
-        ..mixed
+        prediction: match options {
+            0 => NO_ANSWER,
+            _ => likeliest(&probabilities, &question.id),
+        },
+        probabilities,
+        truncated: answers.iter().any(|(answer, _)| answer.truncated),
+        reply: None,
+        ..question.clone()
     }
+}
+
+fn share(answer: &Prediction, option: usize, options: usize) -> f32 {
+    let stated = answer.probabilities.get(option).copied();
+    stated.unwrap_or(1.0 / options as f32)
 }
 
 pub(crate) struct Ensemble {
@@ -264,26 +276,13 @@ fn join(
         shuffled.for_each(|(file, sets)| texts.align(file, sets, first));
     }
     texts.identify(&mut files, &sides);
-    let mut joined = Joined::new(files)?;
-    // A member that gave no answer has no preference.
-    for row in 0..joined.questions().len() {
-        let options = joined
-            .files
-            .iter()
-            .map(|file| file.rows[row].probabilities.len())
-            .max()
-            .unwrap_or(0);
-        for answer in joined
-            .files
-            .iter_mut()
-            .map(|file| &mut file.rows[row])
-            .filter(|answer| !answer.is_answered())
-        {
-            answer.probabilities = vec![1.0 / options as f32; options];
-        }
-    }
+    let joined = Joined::new(files)?;
     for file in &joined.files {
-        if let Some(row) = file.rows.iter().find(|row| row.probabilities.is_empty()) {
+        if let Some(row) = file
+            .rows
+            .iter()
+            .find(|row| row.is_answered() && row.probabilities.is_empty())
+        {
             return Err(Problem::in_file(
                 &file.path,
                 format!(
@@ -326,7 +325,7 @@ fn on_dev(
             let answer = |file: &PredictionFile| {
                 order
                     .iter()
-                    .map(|&at| file.rows[item.row].probabilities[at])
+                    .map(|&at| share(&file.rows[item.row], at, item.options))
                     .collect()
             };
             let label = order.iter().position(|&option| option == item.label);

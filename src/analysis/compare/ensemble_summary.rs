@@ -58,6 +58,7 @@ impl EnsembleSummary {
                     .filter(|(set, _)| sets.contains_key(set))
                     .collect(),
                 sets,
+                ..Accuracy::default()
             }
         };
         let dev = mean(|seed| &seed.dev);

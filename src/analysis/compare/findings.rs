@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::arm::{ArmResults, read_texts};
-use super::cautions::{warn_of_arm, warn_of_files};
+use super::cautions::{warn_of_arm, warn_of_files, warn_of_unanswered};
 use super::comparison::{Comparison, Contrast, Scope, TagValue};
 use super::effects::{Effect, Score, Scores};
 use super::fairness::warn_of_unfairness;
@@ -243,14 +243,7 @@ impl<'a> FindingsBuilder<'a> {
         warn_of_files(baseline, arm, &joined, &self.texts, warnings);
         let sides = <[_; 2]>::from(joined.files.split_at(baseline_seeds));
         for (arm, files) in pair.into_iter().zip(sides) {
-            let unanswered: usize = files.iter().map(PredictionFile::unanswered).sum();
-            if unanswered > 0 {
-                let asked = files.len() * joined.questions().len();
-                warnings.add(
-                    Cause::UNANSWERED,
-                    format!("{unanswered} of {asked} in {}", arm.label),
-                );
-            }
+            warn_of_unanswered(&arm.label, files, warnings);
         }
         baseline
             .key
@@ -314,6 +307,7 @@ impl<'a> FindingsBuilder<'a> {
     fn add_unpaired(&mut self, arm: &ArmResults) -> Result<()> {
         let Scope { sets, split, .. } = self.scope;
         let joined = arm.answers(split)?;
+        warn_of_unanswered(&arm.label, &joined.files, &mut self.findings.warnings);
         let questions = arm.labelled(&joined.files, &self.texts);
         for group in SetGroup::all(&questions.sets(), sets, [arm; 2], split)? {
             let pooled = questions.on(&group.sets);

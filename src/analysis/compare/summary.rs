@@ -11,6 +11,7 @@ use crate::analysis::questions::Texts;
 use crate::analysis::stats::{Spread, accuracy_interval};
 use crate::base::names::{ALL_SETS, covers};
 use crate::data::Split;
+use crate::data::prediction::is_zero;
 use crate::methods::search::Point;
 
 /// An arm's accuracy on one set, or on all together.
@@ -21,6 +22,9 @@ pub(crate) struct SetAccuracy {
     /// None if its predictions cannot be read.
     pub interval: Option<[f64; 2]>,
     pub sets: Vec<String>,
+    /// Over all seeds.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unanswered: usize,
     /// The same for arms that answer the same questions.
     #[serde(skip)]
     pub questions: u64,
@@ -43,7 +47,11 @@ impl SetAccuracy {
             // The trials' records count a question in each set that holds it, so they only stand in.
             let tally = Some(pooled.tally(files)).filter(|_| !pooled.passages.is_empty());
             let measured = tally.as_ref().and_then(|tally| pooled.spread(tally));
+            let rows = pooled
+                .items()
+                .flat_map(|item| files.iter().map(|file| &file.rows[item.row]));
             let accuracy = Self {
+                unanswered: rows.filter(|row| !row.is_answered()).count(),
                 spread: measured.or(arm.spread(split, on))?,
                 interval: tally.map(|tally| accuracy_interval(&tally, &pooled.sizes())),
                 sets: sets.iter().filter(|set| covers(on, set)).cloned().collect(),

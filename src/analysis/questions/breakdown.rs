@@ -163,6 +163,10 @@ impl Calibration {
             bin.answers += 1;
         }
         bins.retain(|bin| bin.answers > 0);
+        // A model that only names its choice claims no confidence.
+        if bins.iter().all(|bin| bin.confidence == bin.answers as f64) {
+            return None;
+        }
         let gaps: f64 = bins
             .iter()
             .map(|bin| (bin.confidence - bin.accuracy).abs())

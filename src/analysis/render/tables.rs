@@ -223,7 +223,10 @@ impl ArmSummary {
             is_swept && self.chosen && self.name != self.variant && !self.chosen_on.is_empty();
         let best = is_best.then(|| format!("best on dev {}", joined_names(&self.chosen_on)));
         let diverged = self.diverged_seeds.len();
+        let unanswered = |split| self.on(split).get(ALL_SETS).map_or(0, |all| all.unanswered);
         let counts = [
+            (unanswered(Split::Dev), "unanswered on dev"),
+            (unanswered(Split::Test), "unanswered on test"),
             (self.collapsed_seeds.len() - diverged, "collapsed"),
             (diverged, "diverged"),
             (self.failed_seeds.len(), "failed"),

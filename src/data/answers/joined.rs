@@ -171,6 +171,7 @@ fn add_skipped(rows: &mut Vec<Prediction>, others: &[Prediction], by_set: bool) 
         prediction: NO_ANSWER,
         label: None,
         truncated: false,
+        reply: None,
         ..other.clone()
     };
     rows.extend(

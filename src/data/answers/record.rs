@@ -54,6 +54,7 @@ impl Record {
             prediction: choice.unwrap_or(NO_ANSWER),
             label: None,
             truncated: false,
+            reply: None,
         };
         Self {
             content: Some(Box::new(content)),

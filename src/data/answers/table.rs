@@ -259,6 +259,7 @@ impl Fields<'_> {
             truncated: self
                 .text("truncated")
                 .is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true")),
+            reply: None,
         };
         let record = Record {
             has_numbers: prediction

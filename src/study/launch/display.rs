@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::throttle::Throttle;
+use crate::learner::show_answered;
 use crate::store::Log;
 use crate::study::forecast::Forecast;
 use crate::train::ProgressEvent;
@@ -132,30 +133,31 @@ impl TrialBar<'_> {
         match event {
             ProgressEvent::Message(line) => self.say(&line),
             ProgressEvent::Evaluated { .. } => {}
+            ProgressEvent::Answered { done, of } => {
+                show_answered(&self.bar, done, of);
+                self.now_and_then(|| format!("{done}/{of} answers"));
+            }
             ProgressEvent::Step { step, status } => {
                 self.bar.set_position(step as u64);
-                match self.last_line.get() {
-                    // Steps taken before a resume would make the estimate too hopeful.
-                    None => self.bar.reset_eta(),
-                    Some(last) if last.elapsed() < LINE_EVERY => {
-                        return self.bar.set_message(status);
-                    }
-                    Some(_) => {
-                        let line = format!(
-                            "step {step}/{}, {status}",
-                            self.bar.length().unwrap_or_default()
-                        );
-                        if self.bar.is_hidden() {
-                            self.say(&line)
-                        } else {
-                            self.log.note(&line)
-                        }
-                    }
+                // Steps taken before a resume would make the estimate too hopeful.
+                if self.last_line.get().is_none() {
+                    self.bar.reset_eta();
                 }
-                self.last_line.set(Some(Instant::now()));
+                let steps = self.bar.length().unwrap_or_default();
+                self.now_and_then(|| format!("step {step}/{steps}, {status}"));
                 self.bar.set_message(status);
             }
         }
+    }
+
+    fn now_and_then(&self, line: impl FnOnce() -> String) {
+        match self.last_line.get() {
+            None => {}
+            Some(last) if last.elapsed() < LINE_EVERY => return,
+            Some(_) if self.bar.is_hidden() => self.say(&line()),
+            Some(_) => self.log.note(&line()),
+        }
+        self.last_line.set(Some(Instant::now()));
     }
 
     fn say(&self, line: &str) {

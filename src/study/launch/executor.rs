@@ -113,9 +113,11 @@ impl Executor<'_> {
             .min(MAX_QUESTION_TOKENS);
         let mut compute = context.compute.clone();
         let mut outcome = Outcome::default();
+        let reply_log = self.task.reply_log(self.store, self.folder);
         let result = loop {
             let context = Context {
                 compute: &compute,
+                reply_log: Some(&reply_log),
                 ..context
             };
             let crash = match catching(|| self.execute(context, &started, &mut outcome)) {
@@ -197,6 +199,7 @@ impl Executor<'_> {
                 &recipe.settings.input.omit,
                 load,
                 results,
+                &|update| emit(update.into()),
             )?;
             return Ok(None);
         }

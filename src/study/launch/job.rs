@@ -7,6 +7,7 @@ use chrono::Utc;
 use super::executor::JobResult;
 use super::provenance;
 use crate::Result;
+use crate::base::files;
 use crate::nn::Compute;
 use crate::store::{Log, TrialFolder, TrialRecord};
 use crate::study::plan::Task;
@@ -96,6 +97,7 @@ impl Job {
         self.folder.write_record(&record)?;
         if self.task.fresh {
             self.folder.remove_progress()?;
+            files::remove(&self.folder.reply_log())?;
         }
         self.folder.remove_results().map(|()| record)
     }

@@ -8,10 +8,10 @@ use crate::base::fingerprint;
 use crate::data::answers::PredictionFile;
 use crate::data::{Example, Sets, Split};
 use crate::encode::Omitted;
-use crate::learner::Model;
+use crate::learner::{Model, Watcher};
 use crate::store::{Part, Store, TrialFolder};
 use crate::train::outcome::Outcome;
-use crate::{Accuracy, Prediction, Problem, Result};
+use crate::{Prediction, Problem, Result};
 
 const SPLITS: [Split; 2] = [Split::Dev, Split::Test];
 
@@ -79,12 +79,10 @@ impl KnownAnswers {
                 .or(answers.first())
                 .filter(|_| self.ignores_names)
         })?;
-        Some(Prediction::new(
-            set,
-            example,
-            answer.probabilities.clone(),
-            answer.truncated,
-        ))
+        Some(Prediction {
+            reply: answer.reply.clone(),
+            ..Prediction::new(set, example, answer.probabilities.clone(), answer.truncated)
+        })
     }
 }
 
@@ -132,6 +130,7 @@ impl Evaluation {
         omit: &BTreeSet<Omitted>,
         load: impl Fn(&TrialFolder) -> Result<Box<dyn Model>>,
         results: &TrialFolder,
+        watch: Watcher<'_>,
     ) -> Result<Outcome> {
         let trainer = store.trial_named(&self.model);
         let gone = || {
@@ -142,15 +141,11 @@ impl Evaluation {
         let known = self.known_answers(store);
         let mut model = None;
         let only_guesses = outcome.diverged.is_some();
-        for (split, accuracy) in SPLITS
-            .into_iter()
-            .zip([&mut outcome.dev, &mut outcome.test])
-        {
-            let mut predictions = if only_guesses {
-                Prediction::guesses(sets, split)
-            } else {
-                Vec::new()
-            };
+        let mut answers = SPLITS.map(|_| Vec::new());
+        for (split, predictions) in SPLITS.into_iter().zip(&mut answers) {
+            if only_guesses {
+                *predictions = Prediction::guesses(sets, split);
+            }
             for (name, set) in sets.iter().filter(|_| !only_guesses) {
                 let examples = set.split(split);
                 let old: Vec<_> = examples
@@ -164,7 +159,7 @@ impl Evaluation {
                 }
                 let answered = model
                     .as_mut()
-                    .map(|model| model.predictions(name, &new, omit))
+                    .map(|model| model.predictions(name, &new, omit, watch))
                     .transpose()?;
                 let mut answered = answered.into_iter().flatten();
                 predictions.extend(
@@ -172,9 +167,9 @@ impl Evaluation {
                         .filter_map(|old| old.or_else(|| answered.next())),
                 );
             }
-            results.write_predictions(split, &predictions)?;
-            *accuracy = Accuracy::from_predictions(&predictions);
+            results.write_predictions(split, predictions)?;
         }
+        outcome.score(&answers[0], &answers[1]);
         results.write_metrics(&trainer.metrics()).map(|()| outcome)
     }
 }

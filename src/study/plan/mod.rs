@@ -11,6 +11,7 @@ mod placement;
 mod planner;
 mod prompt_sweep;
 mod questions;
+mod requests;
 mod shot_pool;
 mod stage_plan;
 mod task;
@@ -39,6 +40,7 @@ pub(crate) use leak_filter::LeakFilter;
 pub(crate) use lineage::Lineage;
 pub(crate) use placement::{Placement, TrialFinder};
 use planner::Planner;
+pub(crate) use requests::Requests;
 pub(crate) use task::{Probe, Task};
 
 pub(crate) struct Plan<'a> {
@@ -98,6 +100,7 @@ impl<'a> Plan<'a> {
                 cache: &self.cache,
                 memo: &self.memo,
                 stop,
+                reply_log: None,
             },
             spec: self.spec,
             inputs: &mut self.inputs,
@@ -113,6 +116,7 @@ impl<'a> Plan<'a> {
             cache: &self.cache,
             memo: &self.memo,
             stop,
+            reply_log: None,
         }
     }
 

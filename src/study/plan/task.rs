@@ -1,8 +1,11 @@
 //! What is to be done for a trial.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::evaluation::Evaluation;
+use crate::store::{Store, TrialFolder};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,6 +17,16 @@ pub(crate) struct Task {
     pub writes_model: bool,
     /// With this, the trial is only timed.
     pub probe: Option<Probe>,
+}
+
+impl Task {
+    /// That of the trial which holds its model. `folder` is its own.
+    pub fn reply_log(&self, store: &Store, folder: &TrialFolder) -> PathBuf {
+        match &self.evaluation {
+            Some(evaluation) => store.trial_named(&evaluation.model).reply_log(),
+            None => folder.reply_log(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -82,7 +82,8 @@ impl<'a> TrialAllocator<'a> {
         let name = &self.short_names[&arm.name];
         self.retrained.extend(trains_again.then(|| name.clone()));
         task.fresh |= self.fresh;
-        task.writes_model = self.keeps_weights && recipe.abilities.reads_questions;
+        task.writes_model = (self.keeps_weights && recipe.abilities.reads_questions)
+            || recipe.abilities.is_weightless();
         let label = format!("{name}, seed {seed}");
         let job = Job {
             label,

@@ -7,7 +7,7 @@ use super::evaluate::{arms_with_models, models_of};
 use crate::analysis::{self, Conclusions, Run};
 use crate::base::warnings::Warnings;
 use crate::data::{Example, Passage, Question, Split};
-use crate::learner::Context;
+use crate::learner::{Context, terminal_watcher};
 use crate::store::{ArmAudit, StoredModel, TrialFolder};
 use crate::{Problem, Result, Seed};
 
@@ -192,7 +192,12 @@ impl Tally {
         } in all
         {
             let mut answers = |examples: &Vec<Example>| {
-                let predictions = model.predictions(set, examples, &stored.settings.input.omit)?;
+                let predictions = model.predictions(
+                    set,
+                    examples,
+                    &stored.settings.input.omit,
+                    &terminal_watcher(),
+                )?;
                 Ok(predictions
                     .into_iter()
                     .map(|row| row.is_answered().then_some(row.prediction)))

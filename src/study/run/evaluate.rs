@@ -7,7 +7,7 @@ use chrono::Utc;
 use super::{Effort, NewSet, RunResult, TrialResult};
 use crate::analysis::Run;
 use crate::base::warnings::{Cause, Warnings};
-use crate::learner::{AnswerLog, Context};
+use crate::learner::{AnswerLog, Context, terminal_watcher};
 use crate::spec::StoredSet;
 use crate::store::{
     ArmRecord, Claim, Store, StoredModel, TrialFolder, TrialLink, TrialRecord, model_of_trial,
@@ -240,7 +240,14 @@ fn evaluate_trial(
     let record = TrialRecord {
         hash: folder.name(),
         model: link.model.clone(),
-        outcome: evaluation.perform(store, &store.sets(&arm.questions)?, &omit, load, &folder)?,
+        outcome: evaluation.perform(
+            store,
+            &store.sets(&arm.questions)?,
+            &omit,
+            load,
+            &folder,
+            &terminal_watcher(),
+        )?,
         settings: arm.settings.clone(),
         questions: arm.questions.clone(),
         machine: provenance::machine(context.compute),

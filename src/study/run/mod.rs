@@ -22,6 +22,7 @@ use super::plan::Plan;
 use crate::analysis::{self, Conclusions, Run};
 use crate::base::stop::Stop;
 use crate::store::{Store, TrialFolder};
+use crate::train::outcome::Usage;
 use crate::{Accuracy, Machine, Registry, Result, Spec, Status};
 
 /// What `tripos run --json` prints.
@@ -66,6 +67,8 @@ pub struct TrialResult {
     pub dev: Accuracy,
     /// Its accuracy on test.
     pub test: Accuracy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) usage: Option<Usage>,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -118,6 +121,7 @@ impl TrialResult {
             questions_scored: outcome.work.questions_scored,
             dev: outcome.dev,
             test: outcome.test,
+            usage: outcome.usage,
             error: outcome.error,
         }
     }

@@ -90,6 +90,7 @@ impl Plan<'_> {
             cache: &cache,
             memo: &memo,
             stop: options.stop,
+            reply_log: None,
         };
         let launcher: Box<dyn Launcher> = match options.mode {
             LaunchMode::Slurm { detaches } => Box::new(SlurmLauncher {
@@ -318,7 +319,8 @@ impl Runner<'_, '_> {
                 questions: recipe.questions_files(),
                 left_out: recipe.left_out.clone(),
                 ignores_seed: !recipe.is_random(),
-                keeps_weights: spec.keep_weights != KeepWeights::None,
+                keeps_weights: spec.keep_weights != KeepWeights::None
+                    || recipe.abilities.is_weightless(),
                 starts_from: recipe
                     .applied
                     .model
@@ -366,10 +368,16 @@ impl Runner<'_, '_> {
                     .filter(|arm| arm.variant == variant && arm.has_ended()),
             )
         });
+        let weightless = self
+            .plan
+            .arms
+            .iter()
+            .filter(|(_, recipe)| recipe.abilities.is_weightless());
         let wanted: HashSet<_> = best
             .chain(run.unchosen_arms())
             .map(|arm: &ArmResults| &arm.name)
             .chain(&members)
+            .chain(weightless.map(|(arm, _)| &arm.name))
             .collect();
         for (record, arm) in self.record.arms.iter_mut().zip(run.recorded_arms()) {
             record.keeps_weights &= !arm.has_ended() || wanted.contains(&arm.name);

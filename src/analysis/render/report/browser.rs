@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::replies::Replies;
 use super::selection::ShownArm;
 use crate::analysis::questions::{Texts, Votes};
 use crate::base::names::ENSEMBLE;
@@ -46,6 +47,8 @@ struct Answer {
     /// The mean probability of each option.
     percent: Vec<u8>,
     truncated: bool,
+    #[serde(flatten)]
+    replies: Replies,
 }
 
 /// What the arms make of one question.
@@ -84,6 +87,7 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts, suspects_first: bool) -> S
                 seeds,
                 percent: (0..example.question().options.len()).map(percent).collect(),
                 truncated: question.truncated,
+                replies: Replies::new(rows.clone(), example.question()),
             };
             let key = (
                 question.set.as_str(),

@@ -7,6 +7,7 @@ mod curves;
 mod figure;
 mod figures;
 mod ranks;
+mod replies;
 mod results;
 mod selection;
 mod settings;

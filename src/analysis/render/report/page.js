@@ -53,6 +53,16 @@ function unfold() {
   return () => folded.forEach((fold) => (fold.open = false));
 }
 
+function replies(entry, data, letter) {
+  return entry.answers.flatMap((answer, arm) => {
+    if (!answer?.reply) return [];
+    const { text, cut, order } = answer.reply;
+    const moved = order.flatMap((own, shown) => (shown === own ? [] : [`${letter(own)} as ${letter(shown)}`]));
+    const lead = `${data.arms[arm]}${moved.length ? ` was shown ${moved.join(", ")}, and` : ""} replied${cut ? ", until it was cut short" : ""}:`;
+    return [element("p", "note", lead), element("p", "reply", text)];
+  });
+}
+
 function card(entry, data, showsDoubt) {
   const letter = (index) => String.fromCharCode(65 + index);
   const marked = (index) => (index === entry.label ? "answer" : "");
@@ -60,8 +70,8 @@ function card(entry, data, showsDoubt) {
   const header = element("tr", "", element("th", "", "arm"),
     ...entry.options.map((_, index) => element("th", `figure ${marked(index)}`, letter(index))), element("th", "figure", "seeds right"));
   const row = (answer, arm) => element("tr", "", element("td", "", data.arms[arm]),
-    ...answer.percent.map((percent) => element("td", `figure ${percent === Math.max(...answer.percent) ? "top" : ""}`, `${percent}%`)),
-    element("td", "figure", `${answer.right} of ${answer.seeds}${answer.truncated ? ", cut" : ""}`));
+    ...answer.percent.map((percent) => element("td", `figure ${percent > 0 && percent === Math.max(...answer.percent) ? "top" : ""}`, `${percent}%`)),
+    element("td", "figure", `${answer.right} of ${answer.seeds}${answer.truncated ? ", cut" : ""}${answer.unanswered ? `, ${answer.unanswered} unanswered` : ""}`));
   const rows = entry.answers.flatMap((answer, arm) => (answer ? [row(answer, arm)] : []));
   const table = element("table", "", element("thead", "", header), element("tbody", "", ...rows));
   const facts = [entry.set, entry.id, ...Object.entries(entry.tags).map(([tag, value]) => `${tag}: ${value}`)].filter(Boolean);
@@ -72,7 +82,7 @@ function card(entry, data, showsDoubt) {
   const [left, right] = passage ? [[element("p", "passage", passage)], asked] : [asked, []];
   return element("article", "",
     element("div", "", element("p", "note", facts.join(" · ")), ...left),
-    element("div", "", ...right, element("div", "scroll", table)));
+    element("div", "", ...right, element("div", "scroll", table), ...replies(entry, data, letter)));
 }
 
 function browseErrors(form, data) {

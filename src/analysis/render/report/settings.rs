@@ -170,6 +170,7 @@ pub(super) fn trials(run: &Run) -> Table {
                 .as_deref()
                 .and_then(|error| error.lines().next())
                 .unwrap_or_default();
+            let usage = outcome.usage.as_ref().map(ToString::to_string);
             cells![
                 arm.label,
                 trial.seed,
@@ -177,7 +178,7 @@ pub(super) fn trials(run: &Run) -> Table {
                 outcome.dev,
                 outcome.test,
                 folder,
-                cause
+                usage.as_deref().unwrap_or(cause)
             ]
         })
     });

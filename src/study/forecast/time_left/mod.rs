@@ -96,7 +96,7 @@ impl TimeLeft {
         tracked.left = match *event {
             ProgressEvent::Step { step, .. } => units_at(&tracked.trial, step),
             ProgressEvent::Evaluated { step } => tracked.trial.units_after(step),
-            ProgressEvent::Message(_) => return,
+            ProgressEvent::Answered { .. } | ProgressEvent::Message(_) => return,
         };
         let lessons = before.lessons - tracked.left.lessons;
         // A trial that has run out of memory goes back, and starts again.
