@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 QUESTIONS = 320
-REPLY_SECONDS = 0.2
+REPLY_SECONDS = 0.3
 REQUIRED_SPEEDUP = 12
 TOP = [{"token": letter, "logprob": -1.0 - place} for place, letter in enumerate("ABCD")]
 REPLY = {"choices": [{"message": {"content": "A"}, "logprobs": {"content": [{"top_logprobs": TOP}]}}]}
