@@ -15,6 +15,8 @@ use crate::base::files::MAX_RECORD_BYTES;
 use crate::base::http::{self, Origin};
 use crate::base::machine::{ApiKeys, default_server};
 
+pub(super) const CONTEXT_HINT: &str = "give the server a longer context (llama.cpp's `--ctx-size`, vLLM's \
+    `--max-model-len`, OLLAMA_CONTEXT_LENGTH), or use fewer `shots`";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A clock cannot add just any number of seconds.
 const MAX_TIMEOUT_SECONDS: f64 = 1e7;
@@ -234,7 +236,7 @@ impl Client {
                 (Permanent, "add to the account's credit, and run again")
             }
             429 => (RateLimited, "lower `concurrency`, or run again later"),
-            code if code == 413 || is_too_long => (Permanent, super::cut_prompts::HINT),
+            code if code == 413 || is_too_long => (Permanent, CONTEXT_HINT),
             408 | 409 | 500.. => (Transient, "see the server's log, and run again"),
             _ if says(&["logprobs"]) => (
                 Permanent,

@@ -2,12 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::client::{Client, Failure, FailureKind};
+use super::client::{CONTEXT_HINT, Client, Failure, FailureKind};
 use super::protocol::Request;
 use crate::Problem;
-
-pub(super) const HINT: &str = "give the server a longer context (llama.cpp's `--ctx-size`, vLLM's `--max-model-len`, \
-    OLLAMA_CONTEXT_LENGTH), or use fewer `shots`";
 
 /// No context is this short, so a lower count is a placeholder.
 const MIN_CONTEXT: usize = 32;
@@ -40,7 +37,7 @@ impl CutDetector {
             let problem = Problem::new(format!(
                 "the server cut a prompt of {words} words to {tokens} tokens, without saying so"
             ));
-            return Err(FailureKind::Permanent.with(problem.hint(HINT)));
+            return Err(FailureKind::Permanent.with(problem.hint(CONTEXT_HINT)));
         }
         Ok(())
     }
