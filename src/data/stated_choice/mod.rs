@@ -62,12 +62,12 @@ impl Reading {
         }
         let is_rejected = |option| with(Stance::Rejects).any(|mention| mention.option == option);
         let named = with(Stance::Names).filter(|mention| !is_rejected(mention.option));
-        let mut labels = named
+        let mut lettered = named
             .clone()
-            .filter(|mention| mention.form == Form::Label)
+            .filter(|mention| mention.form != Form::Words)
             .peekable();
-        if labels.peek().is_some() {
-            common_option(labels)
+        if lettered.peek().is_some() {
+            common_option(lettered)
         } else {
             common_option(named)
         }

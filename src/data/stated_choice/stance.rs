@@ -92,12 +92,11 @@ impl Stance {
         let is_lettered = *form != Form::Words;
         let ends_clause = CUES.ends_clause.is_match(after);
         let is_listed = is_listed(text, mentions, index);
-        let stands_apart = [
+        let follows_any = |leads: &[&str]| leads.iter().any(|lead| before.ends_with(lead));
+        let stands_apart = follows_any(&[
             "
 ", ". ", ": ", " is ", " be ",
-        ]
-        .iter()
-        .any(|lead| before.ends_with(lead));
+        ]) && !follows_any(&[" so is ", " as is ", " nor is ", " neither is "]);
         let closes = stands_apart && after.trim_matches(['.', ')']).is_empty();
         let is_concluded = ends_clause && (closes || CUES.concludes_before.is_match(before));
         let is_stated = (CUES.states_before.is_match(before) || (is_lettered && is_concluded))

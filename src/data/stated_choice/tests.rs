@@ -162,6 +162,10 @@ const FORMS: &[(char, &str)] = &[
     ('-', "Is the answer B?"),
     ('-', "None of the options fits, not even option B."),
     ('-', "A. a fork\nB. a kite\nC. a ladder\nD. a vase"),
+    (
+        '-',
+        "Option A is about food. The title is C. Or so it may seem.",
+    ),
     ('-', "2"),
 ];
 
