@@ -243,6 +243,7 @@ impl Results {
                     spread: own.spread(),
                     interval: Some(own.interval),
                     sets: part.sets.clone(),
+                    unanswered: 0, // the ranking warns of them
                     questions: 0,
                 });
                 (column.name.clone(), accuracy)

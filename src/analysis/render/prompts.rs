@@ -94,7 +94,7 @@ impl PromptRanking {
                 signed(pair.contrast.difference),
                 pair.contrast.interval.map(signed).join(" to "),
                 pair.contrast.format_p(),
-                pair.contrast.outcome_name(),
+                pair.contrast.outcome,
             ]
         };
         let table = Table {
