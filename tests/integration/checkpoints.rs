@@ -204,14 +204,17 @@ fn spare_rows_of_the_word_table_are_a_warning() {
 fn a_stored_output_matrix_that_differs_is_used_though_the_configuration_ties_it() {
     let lab = Lab::new();
     lab.copy_fixture("tied-config-own-head");
-    let options = ["a fork", "a ladder", "a kite", "a vase"];
+    let options = ["a fork", "a kite", "a vase"];
     let passage = "On day 1 Ada walked to the museum and bought a fork.";
     let question =
         json!({ "passage": passage, "question": "What did Ada buy on day 1?", "options": options });
     lab.write_lines("q.jsonl", [question]);
     let predicted =
         |model: &str| lines(&lab.stdout(&format!("predict --model {model} q.jsonl"), &[]));
-    let of_transformers = [json!({ "probabilities": [0.3333, 1.446e-9, 0.007978, 0.6587] })];
+    // Transformers' likelihoods, for each of an option's six characters.
+    let likelihoods = [0.3333_f64, 0.007978, 0.6587].map(|whole| whole.powf(1.0 / 6.0));
+    let sum: f64 = likelihoods.iter().sum();
+    let of_transformers = [json!({ "probabilities": likelihoods.map(|one| one / sum) })];
     assert!(distance(&predicted("model"), &of_transformers) < 1e-4);
     lab.stdout("export model exported", &[]);
     assert_eq!(predicted("exported"), predicted("model"));
