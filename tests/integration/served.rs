@@ -257,6 +257,13 @@ fn in_an_ensemble_a_reply_is_a_vote_and_no_answer_is_none() {
             "{row}"
         );
     }
+    let summary: Value = serde_json::from_str(&lab.read("runs/study/v0001/summary.json")).unwrap();
+    for member in 0..2 {
+        assert_eq!(
+            summary["ensemble"]["members"][member]["dev"],
+            summary["arms"][member]["dev"]["all"]["mean"]
+        );
+    }
     lab.write("new.csv", NEW_QUESTION);
     let mixed = lines(&lab.stdout("predict --model study new.csv", &[]));
     assert_eq!(mixed[0]["probabilities"], json!([0.25, 0.75]));

@@ -323,10 +323,10 @@ fn on_dev(
             let mut order: Vec<_> = (0..item.options).collect();
             order.sort_by_cached_key(|&option| lot(&item.asked.id, option));
             let answer = |file: &PredictionFile| {
-                order
-                    .iter()
-                    .map(|&at| share(&file.rows[item.row], at, item.options))
-                    .collect()
+                let row = &file.rows[item.row];
+                let stated =
+                    |&at: &usize| f32::from(row.is_answered()) * share(row, at, item.options);
+                order.iter().map(stated).collect()
             };
             let label = order.iter().position(|&option| option == item.label);
             questions.extend(label.map(|label| (label, joined.files.iter().map(answer).collect())));

@@ -16,7 +16,7 @@ pub struct Members {
 }
 
 struct Block {
-    /// `[options, members]`, with 0 for an option that a question lacks.
+    /// `[options, members]`, with 0 for an option that a question lacks, and where a member gave no answer.
     probabilities: Vec<[f32; BLOCK]>,
     /// -1 past the last question.
     labels: [f32; BLOCK],
@@ -143,8 +143,9 @@ impl Members {
     /// Adds in the order and precision of an ensemble's answers, so that both break near-ties alike.
     fn right(&self, weights: &[f64]) -> usize {
         let in_block = |block: &Block| {
-            let mut top = [-1.0_f32; BLOCK];
-            let mut chosen = [0.0_f32; BLOCK];
+            // Where no member with a weight has answered, the choice stays one that is no label.
+            let mut top = [0.0_f32; BLOCK];
+            let mut chosen = [-2.0_f32; BLOCK];
             for (option, members) in block.probabilities.chunks(self.names.len()).enumerate() {
                 let mut mixed = [0.0_f32; BLOCK];
                 for (shares, weight) in members
