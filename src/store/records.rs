@@ -170,6 +170,9 @@ pub(crate) struct ArmAudit {
     pub accuracy: Option<f64>,
     /// The questions whose answer changes under some rotation of the options.
     pub changed_by_order: f64,
+    /// Those that get no answer under any, and so cannot change.
+    #[serde(default)]
+    pub unanswered: f64,
     /// Over all rotations, the given order included.
     pub accuracy_rotated: Option<f64>,
     pub accuracy_without_passage: Option<f64>,

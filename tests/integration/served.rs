@@ -270,6 +270,18 @@ fn in_an_ensemble_a_reply_is_a_vote_and_no_answer_is_none() {
 }
 
 #[test]
+fn an_audit_does_not_pass_silence_for_a_steady_answer() {
+    let server = Server::start();
+    server.tamper(|_, response| response.say("No idea."));
+    let lab = server.lab();
+    lab.stdout("run spec.toml", &[GENERATE]);
+    assert_mentions(
+        &lab.stdout("audit study --limit 2", &[]),
+        &["0.0 (100.0 unanswered)"],
+    );
+}
+
+#[test]
 fn a_letter_means_the_option_that_was_shown_under_it() {
     let server = Server::start();
     let trial = server

@@ -370,7 +370,14 @@ impl ArmAudit {
                 run.label_of(&audit.arm),
                 format!("{} {}", joined_names(&audit.sets), audit.split),
                 audit.questions,
-                percent(audit.changed_by_order),
+                match audit.unanswered {
+                    0.0 => percent(audit.changed_by_order),
+                    share => format!(
+                        "{} ({} unanswered)",
+                        percent(audit.changed_by_order),
+                        percent(share)
+                    ),
+                },
                 percent_or_dash(audit.accuracy),
                 percent_or_dash(audit.accuracy_rotated),
                 percent_or_dash(audit.accuracy_without_passage),

@@ -23,6 +23,7 @@ struct Perturbations<'a> {
 #[derive(Default)]
 struct Tally {
     changed: f64,
+    unanswered: f64,
     right: f64,
     right_rotated: f64,
     right_without_passage: f64,
@@ -125,6 +126,7 @@ fn audit_arm(
             / questions as f64,
         accuracy: share(tally.right),
         changed_by_order: tally.changed / (questions * models.len()) as f64,
+        unanswered: tally.unanswered / (questions * models.len()) as f64,
         accuracy_rotated: share(tally.right_rotated),
         accuracy_without_passage: share(tally.right_without_passage),
     })
@@ -220,6 +222,7 @@ impl Tally {
                 let text = |option: &Option<usize>| option.map(|option| &question.options[option]);
                 self.changed +=
                     f64::from(chosen.iter().any(|option| text(option) != text(&chosen[0])));
+                self.unanswered += f64::from(chosen.iter().all(Option::is_none));
                 self.right += is_right(&chosen[0]);
                 self.right_rotated += chosen.iter().map(is_right).sum::<f64>() / options as f64;
                 self.right_without_passage += is_right(&blind);
