@@ -72,6 +72,8 @@ pub(crate) struct ArmData<'a> {
     pub seed_index: usize,
     /// Whether the spec leaves the head, and the layout, to their defaults.
     pub is_default: [bool; 2],
+    /// Whether it states the `style` of a prompt.
+    pub states_style: bool,
 }
 
 /// A trial's settings and machine.

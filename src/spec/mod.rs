@@ -118,6 +118,11 @@ impl Arm {
         ]
     }
 
+    pub fn states_style(&self) -> bool {
+        let layout = self.tree.get("input").and_then(|input| input.get("layout"));
+        layout.is_some_and(|layout| layout.get("style").is_some())
+    }
+
     /// With these settings wherever the spec states none.
     pub fn filled(&self, registry: &Registry, settings: serde_json::Value) -> Result<Self> {
         let mut tree = self.tree.clone();

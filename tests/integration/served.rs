@@ -63,8 +63,7 @@ fn the_letters_probabilities_are_read_and_the_model_and_tokens_recorded() {
 fn shots_are_turns_of_a_chat_or_else_the_start_of_a_text() {
     let server = Server::start();
     let lab = server.lab();
-    let layout =
-        "input.layout={ type = 'prompt', style = 'letter', shots = 2, system = 'Be brief.' }";
+    let layout = "input.layout={ shots = 2, system = 'Be brief.' }";
     let chat = lab.train(&[layout]);
     let messages = server.requests()[0].body["messages"].clone();
     assert_eq!(

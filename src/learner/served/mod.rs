@@ -145,6 +145,8 @@ impl Learner for Served {
         let mut layout = setup.settings.input.layout.clone();
         if is_default_layout {
             layout = Choice::from_component(PROMPT, &Prompt::default());
+        }
+        if !setup.data.states_style {
             layout.set("style", "letter".into());
         }
         let about_layout = |problem: Problem| problem.about(LAYOUT);
@@ -207,6 +209,7 @@ fn prompt_of(layout: &Choice<dyn Layout>) -> Result<Prompt, Problem> {
         let problem = Problem::new("a server applies its own chat template");
         return Err(problem.hint("remove `chat_template`, and give it to the server"));
     }
-    Prompt::deserialize(settings)
-        .map_err(|cause| Problem::new(format!("wrong settings for the prompt: {cause}")))
+    let prompt = Prompt::deserialize(settings)
+        .map_err(|cause| Problem::new(format!("wrong settings for the prompt: {cause}")))?;
+    prompt.check().map(|()| prompt)
 }

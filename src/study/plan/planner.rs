@@ -464,6 +464,7 @@ fn check_learner(
         sets,
         sealed,
         is_default,
+        states_style: arm.states_style(),
         ..ArmData::default()
     };
     let setup = Setup {
