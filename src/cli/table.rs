@@ -54,9 +54,12 @@ impl Table {
             .transpose()?;
         warn(results.warnings.sentences());
         tell(results.corrections.as_ref());
-        self.output.print(&results, |results| match grid {
-            Some(grid) => grid.render(self.format),
-            None => results.render(self.format),
+        self.output.print(&results, |results| {
+            let table = grid.map_or_else(
+                || results.render(self.format),
+                |grid| grid.render(self.format),
+            );
+            table + &self.format.note_on(results.corrections.as_ref())
         })
     }
 

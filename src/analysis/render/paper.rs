@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::latex::{Block, Cell, PaperTable, Row};
-use super::table::{Format, Table, cells, nonzero, percent};
+use super::table::{Format, Table, cells, markdown_text, nonzero, percent};
 use crate::analysis::compare::{
     Comparison, Contrast, Decision, Effect, Findings, Ranking, ResultColumn, ResultRow, Results,
     Revision, signed,
@@ -17,6 +17,18 @@ const INTERVALS: &str = "with 95% intervals over passages and seeds";
 const CORRECTED: &str = "p<0.05 after Holm's correction";
 /// More names than this are counted in a note, and not listed.
 const MAX_NAMED: usize = 4;
+
+impl Format {
+    /// What goes under a table, which travels without the terminal's notes. LaTeX has notes of its own, and CSV none.
+    pub fn note_on(self, corrections: Option<&Revision>) -> String {
+        match (self, corrections) {
+            (Self::Markdown, Some(revision)) => {
+                format!("\n{}\n", markdown_text(&revision.headline()))
+            }
+            _ => String::new(),
+        }
+    }
+}
 
 impl Results {
     pub fn render(&self, format: Format) -> String {
@@ -60,7 +72,10 @@ impl Results {
             .iter()
             .find(|column| column.set == ALL_SETS && self.title(column) != column.name);
         let pool = pooled.and_then(|column| self.rows.iter().find_map(|row| row.cell(column)));
-        note.extend(pool.map(|cell| format!("All: {}.", joined_names(&cell.sets))));
+        note.extend(
+            pool.filter(|cell| cell.sets.len() > 1)
+                .map(|cell| format!("All: {}.", joined_names(&cell.sets))),
+        );
         let splits = group_by(&self.columns, |column| column.split);
         let mut blocks: Vec<_> = splits.into_values().map(block).collect();
         if !self.ranking.is_empty() {
@@ -299,11 +314,12 @@ impl Findings {
                     .collect()
             }
         };
-        parts.join(if matches!(format, Format::Latex) {
+        let gap = if matches!(format, Format::Latex) {
             "\n\\medskip\n"
         } else {
             "\n"
-        })
+        };
+        parts.join(gap) + &format.note_on(self.corrections.as_ref())
     }
 }
 
