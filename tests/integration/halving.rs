@@ -43,6 +43,10 @@ fn check_counts_every_rung_and_warns_of_no_unequal_work() {
     for (setting, cause) in [
         ("variants.tuned.sweep.factor=1", "at least 2"),
         (
+            "variants.tuned.sweep.axes={ 'train.epochs' = [0, 1] }",
+            "trains nothing",
+        ),
+        (
             "compare.by=['train.learning_rate']",
             "drops most of its values",
         ),

@@ -61,7 +61,13 @@ impl Planner<'_> {
             let Some(rungs) = search.rungs(points, steps) else {
                 continue;
             };
-            if rungs.is_empty() {
+            if steps == 0 {
+                let problem = Problem::new(format!(
+                    "{} has an arm that trains nothing, so its sweep cannot train it briefly",
+                    variant.name
+                ));
+                return Err(problem.hint("use `type = \"random\"` or `\"grid\"`").into());
+            } else if rungs.is_empty() {
                 let case = format!(
                     "the {points} points of {}, some of {steps} steps",
                     variant.name
