@@ -194,6 +194,10 @@ fn a_reviewed_sheet_changes_the_verdicts_of_every_command_and_says_which() {
     assert_eq!(corrected("compare study")["corrections"], of_run);
     let table = corrected("table study");
     assert_eq!(table["corrections"], of_run);
+    assert_mentions(
+        &lab.stdout("table study --corrections review.csv", &[]),
+        &["12 with a new key, 1 dropped"],
+    );
     assert_eq!(
         table["rows"][0]["cells"]["exam test"]["mean"],
         107.0 / 119.0

@@ -259,7 +259,7 @@ fn in_an_ensemble_a_reply_is_a_vote_and_no_answer_is_none() {
     let summary: Value = serde_json::from_str(&lab.read("runs/study/v0001/summary.json")).unwrap();
     for member in 0..2 {
         assert_eq!(
-            summary["ensemble"]["members"][member]["dev"],
+            summary["ensemble"]["members_dev"][member],
             summary["arms"][member]["dev"]["all"]["mean"]
         );
     }
