@@ -308,7 +308,7 @@ fn settings_that_cannot_work_are_refused_before_any_request() {
     let lab = server.lab();
     for (setting, message) in [
         ("input.layout=paired", "the `letter` style"),
-        ("input.layout=prompt", "the `letter` style"),
+        ("input.layout.style=cloze", "the `letter` style"),
         ("learner.temperature=1", "answer = \"generate\""),
         (
             "learner.extra_body.stream=true",
