@@ -331,6 +331,36 @@ fn numbers_that_may_be_texts_or_positions_are_refused() {
 }
 
 #[test]
+fn a_table_may_hold_replies_that_state_their_choice() {
+    let lab = Lab::new();
+    let write = |name: &str, replies: [&str; 4]| {
+        let row = |(id, reply)| json!({ "id": id, "prediction": reply, "label": "B" });
+        lab.write_lines(name, replies.into_iter().enumerate().map(row));
+    };
+    write("letters.jsonl", ["B"; 4]);
+    write(
+        "replies.jsonl",
+        [
+            "The answer is B.",
+            "Not A. I would choose **B**",
+            "Answer: C",
+            "B",
+        ],
+    );
+    assert_eq!(
+        compared(&lab, "letters.jsonl replies.jsonl").0,
+        json!([1.0, 0.75, 4])
+    );
+    for unclear in ["A or B", "A. No, the answer is B."] {
+        write("replies.jsonl", ["B", "B", "B", unclear]);
+        assert_mentions(
+            &lab.refusal("compare letters.jsonl replies.jsonl", &[]),
+            &["replies.jsonl:4"],
+        );
+    }
+}
+
+#[test]
 fn an_inspect_archive_reads_as_its_json_does_and_only_if_it_is_whole() {
     let lab = case("inspect-log");
     let mut log: Value = serde_json::from_str(&lab.read("b.json")).unwrap();

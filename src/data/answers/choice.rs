@@ -4,6 +4,7 @@ use regex::regex;
 
 use crate::data::letter_index;
 use crate::data::rows::normalize_name;
+use crate::data::stated_choice::stated_choice;
 
 pub(super) fn by_text(written: &str, options: &[String]) -> Option<usize> {
     options
@@ -34,7 +35,15 @@ pub(super) fn by_letter(written: &str, options: &[String]) -> Option<usize> {
     })
 }
 
-/// What a model generated, where its tool compares that with `target`.
+/// Also `The answer is B`. None if the letter that it starts with is not the one that it states.
+pub(super) fn in_reply(written: &str, options: &[String]) -> Option<usize> {
+    let stated = stated_choice(written, options);
+    let first = by_letter(written, options).or(stated);
+    first.filter(|_| stated.is_none() || stated == first)
+}
+
+/// What a model generated, where its tool compares that with `target`. The tool's score must be ours, so no more is
+/// read into it.
 pub(super) fn generated(text: &str, target: &str, options: &[String]) -> Option<usize> {
     let option = match letter_index(target) {
         Some(_) => by_letter(text, options),

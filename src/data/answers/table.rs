@@ -340,7 +340,7 @@ impl Fields<'_> {
         Ok(probabilities)
     }
 
-    /// A number, a letter, the text of one of the options, or a letter and its text.
+    /// A number, a letter, the text of one of the options, a letter and its text, or a reply that states one.
     fn mention(&self, key: &str, options: &[String]) -> Result<Option<Mention>, Problem> {
         let Some(written) = self.text(key) else {
             return Ok(None);
@@ -350,10 +350,10 @@ impl Fields<'_> {
             .map(|number| number as usize)
             .or_else(|| letter_index(&written));
         let as_text = choice::by_text(&written, options);
-        // Without options to go by, a label such as "E. coli" is only a text.
-        let lettered = || {
-            choice::by_letter(&written, options)
-                .filter(|_| key == "prediction" || !options.is_empty())
+        let lettered = || match key {
+            "prediction" => choice::in_reply(&written, options),
+            // Without options to go by, a label such as "E. coli" is only a text.
+            _ => choice::by_letter(&written, options).filter(|_| !options.is_empty()),
         };
         let Some(option) = position.or(as_text).or_else(lettered) else {
             return Err(
