@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::output::warn;
 use crate::base::error::Problems;
 use crate::data::table::{Answers, Columns, EmptyPassage, Shape};
-use crate::data::{Passage, Remarks, read_path};
+use crate::data::{Guess, Passage, Remarks, read_path};
 use crate::{Problem, Result};
 
 const KEYS: [&str; 9] = [
@@ -65,6 +65,32 @@ impl DataInput {
         self.settle(&mut remarks).map(|()| passages)
     }
 
+    /// As [`read`](Self::read), but goes on with the likeliest columns where that would stop and ask. `stated` gets
+    /// the guesses with which a spec reads the same questions.
+    pub fn read_guessing(&self, path: &Path, stated: &mut Vec<Guess>) -> Result<Vec<Passage>> {
+        let mut remarks = Remarks::default();
+        let read = read_path(path, &self.shape_with(stated)?, &mut remarks);
+        let known = stated.len();
+        for guess in remarks.guesses.drain(..) {
+            if stated.iter().all(|other| other.key != guess.key) {
+                stated.push(guess);
+            }
+        }
+        let passages = match read {
+            Err(_) if stated.len() > known => return self.read_guessing(path, stated),
+            read => read?,
+        };
+        if stated.len() > known {
+            // What was guessed of one file may not hold of another.
+            let mut fewer = Remarks::default();
+            match read_path(path, &self.shape_with(stated)?, &mut fewer) {
+                Ok(again) if again == passages => remarks = fewer,
+                _ => stated.truncate(known),
+            }
+        }
+        self.settle(&mut remarks).map(|()| passages)
+    }
+
     /// Each input is `PATH` or `NAME=PATH`. Among several, one without levels of its own becomes a level.
     pub fn read_levels(&self, inputs: &[PathBuf], remarks: &mut Remarks) -> Result<Vec<Passage>> {
         let shape = self.shape()?;
@@ -93,7 +119,11 @@ impl DataInput {
             .map(|()| warn(&remarks.warnings))
     }
 
-    pub fn shape(&self) -> Result<Shape, Problem> {
+    fn shape(&self) -> Result<Shape, Problem> {
+        self.shape_with(&[])
+    }
+
+    pub fn shape_with(&self, guesses: &[Guess]) -> Result<Shape, Problem> {
         let mut columns = Map::new();
         for given in &self.columns {
             let (key, name) = given
@@ -114,6 +144,13 @@ impl DataInput {
                     Value::from(name)
                 },
             );
+        }
+        for guess in guesses {
+            let names = match &guess.columns[..] {
+                [only] => json!(only),
+                several => json!(several),
+            };
+            columns.insert(guess.key.to_owned(), names);
         }
         let columns: Columns =
             serde_json::from_value(columns.into()).expect("the keys were checked");

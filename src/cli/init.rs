@@ -2,12 +2,12 @@ use std::path::{self, Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::data_input::{DataInput, title_of};
 use super::output::Output;
 use crate::base::files;
-use crate::data::{Passage, describe_sets};
+use crate::data::{Guess, Passage, describe_sets};
 use crate::{Error, Problem, Result, spec};
 
 const QUICKSTART: &str = include_str!("../../experiments/quickstart.toml");
@@ -47,10 +47,11 @@ impl Init {
         let name = format!("name = {}", toml_of(&name.into()));
         let text = match &self.path {
             Some(path) => {
-                let passages = self.input.read(path)?;
+                let mut guesses = Vec::new();
+                let passages = self.input.read_guessing(path, &mut guesses)?;
                 format!(
                     "{name}\nseeds = [1, 2, 3]\n{}\n{}",
-                    self.sets(path, &passages)?,
+                    self.sets(path, &passages, &guesses)?,
                     starter(&passages)
                 )
             }
@@ -71,8 +72,8 @@ impl Init {
         )
     }
 
-    fn sets(&self, path: &Path, passages: &[Passage]) -> Result<String> {
-        let shape = self.input.shape()?;
+    fn sets(&self, path: &Path, passages: &[Passage], guesses: &[Guess]) -> Result<String> {
+        let shape = self.input.shape_with(guesses)?;
         let mut sets = String::new();
         for (name, mut settings) in
             describe_sets(path, &self.seen_from_the_spec(path)?, &shape, passages)?
@@ -96,10 +97,17 @@ impl Init {
                 "\n[data.{}]\n",
                 if is_bare { name } else { toml_of(&name.into()) }
             );
-            sets.extend(
-                settings
-                    .iter()
-                    .map(|(key, value)| format!("{key} = {}\n", toml_of(value))),
+            for (key, value) in &settings {
+                sets += &match value.as_object().filter(|_| key == "columns") {
+                    Some(columns) => column_lines(columns, guesses),
+                    None => format!("{key} = {}\n", toml_of(value)),
+                };
+            }
+        }
+        for guess in guesses {
+            tracing::warn!(
+                "warning: {guess}; check `columns.{}` in the spec",
+                guess.key
             );
         }
         Ok(sets)
@@ -119,6 +127,20 @@ impl Init {
         let to = path::absolute(path).map_err(|cause| Problem::unreadable(path, cause))?;
         Ok(pathdiff::diff_paths(&to, from).unwrap_or(to))
     }
+}
+
+/// One on each line, so that a guess can say that it is one.
+fn column_lines(columns: &Map<String, Value>, guesses: &[Guess]) -> String {
+    let line = |(key, names): (&String, &Value)| {
+        let guess = guesses.iter().find(|guess| guess.key == key);
+        let comment = guess.map(|guess| format!("    # a guess: {}", guess.reason));
+        format!(
+            "columns.{key} = {}{}\n",
+            toml_of(names),
+            comment.unwrap_or_default()
+        )
+    };
+    columns.iter().map(line).collect()
 }
 
 /// The model, and a control that suits these passages.

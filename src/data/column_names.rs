@@ -1,5 +1,7 @@
 //! The common names of columns. The lists spell them as `normalize_name` does, and the functions take them as written.
 
+use regex::regex;
+
 use super::letter_index;
 use super::rows::normalize_name;
 
@@ -54,8 +56,12 @@ pub(super) const TAGS: &str = "tag tags category subject topic domain skill type
 pub(super) const CUES: &str = "asksfor askfor askedfor asks ask";
 pub(super) const RELATIONS: &str = "cause effect reason result consequence";
 /// Long texts that are no passage.
-const EXPLANATIONS: &str =
-    "explanation rationale reasoning solution feedback comment notes hint lecture cotcontent";
+const EXPLANATIONS: &str = "explanation rationale reasoning solution feedback comment notes hint lecture cotcontent justification";
+/// Parts of names that tell the key from other columns that name options, and those that tell a model's answer.
+pub(super) const KEY_WORDS: &str = "answer label correct gold final true truth";
+pub(super) const PREDICTION_WORDS: &str = "pred guess model";
+/// A list with one of these in its name holds options, and is no passage.
+pub(super) const OPTION_WORDS: &str = "option choice distractor";
 /// Within an option, what says whether it is right.
 pub(super) const MARKS: &str = "label labels correct iscorrect isanswer score";
 /// Columns that number the rows.
@@ -74,9 +80,20 @@ fn is_among(name: &str, names: &str) -> bool {
     !name.is_empty() && names.split(' ').any(|known| known == name)
 }
 
-pub(super) fn is_explanation(column: &str) -> bool {
+/// Whether one of these words is a part of a column's name.
+pub(super) fn mentions(column: &str, words: &str) -> bool {
     let name = normalize_name(column);
-    name == "exp" || EXPLANATIONS.split(' ').any(|word| name.contains(word))
+    words.split(' ').any(|word| name.contains(word))
+}
+
+pub(super) fn is_explanation(column: &str) -> bool {
+    is_named(column, "exp") || mentions(column, EXPLANATIONS)
+}
+
+/// As `wiki_passage` and `sourceArticle` do, and `history` does not.
+pub(super) fn ends_in_passage(column: &str) -> bool {
+    let last_word = regex!("(?:[A-Z]?[a-z]+|[A-Z]+)$").find(column);
+    last_word.is_some_and(|word| is_named(word.as_str(), PASSAGE.common))
 }
 
 /// For `hyp2` or `mc_answer_b`, as they are written: the stem, and the number or the letter's.

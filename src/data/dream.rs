@@ -80,6 +80,7 @@ pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Result<Ve
         }
         is_first
     });
+    super::option_prefixes::remove(&mut passages, remarks);
     Ok(passages)
 }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::column_names;
 use super::data_file::DataFile;
-use super::{Remarks, rows};
+use super::{Remarks, Split, rows};
 use crate::base::files;
 use crate::{Problem, Result};
 
@@ -108,7 +108,12 @@ pub(super) fn walk(
     remarks: &mut Remarks,
 ) -> Result<Vec<DataFile>> {
     let mut found = list_entries(root)?;
-    let is_read = |entry: &DataFile| extensions.contains(&rows::format_of(&entry.path).as_str());
+    let is_read = |entry: &DataFile| {
+        let format = rows::format_of(&entry.path);
+        // As in `questions.v1.dev`.
+        let is_split_table = || Split::named(&format).is_some() && holds_table(&entry.path);
+        extensions.contains(&format.as_str()) || (extensions.contains(&"jsonl") && is_split_table())
+    };
     if let Some(arrow) = found
         .iter()
         .find(|entry| files::extension(&entry.path) == "arrow")

@@ -130,6 +130,7 @@ pub(super) fn read_files(files: &[DataFile], remarks: &mut Remarks) -> Vec<Passa
             });
         }
     }
+    super::option_prefixes::remove(&mut passages, remarks);
     passages
 }
 

@@ -14,10 +14,36 @@ pub struct Remarks {
     pub(crate) warnings: Vec<String>,
     /// How columns and answers were understood.
     pub(crate) notes: Vec<String>,
+    /// Also those that were too unsure to go on with.
+    pub(crate) guesses: Vec<Guess>,
     /// The files that a built-in source has read.
     pub(crate) files: Vec<std::path::PathBuf>,
     /// So many records are bad that the file is more likely misread.
     pub(crate) mostly_bad: bool,
+}
+
+/// The columns that most likely have a role, where no name tells.
+#[derive(Debug)]
+pub(crate) struct Guess {
+    /// The role's key in `columns`.
+    pub key: &'static str,
+    pub columns: Vec<String>,
+    pub reason: String,
+}
+
+impl std::fmt::Display for Guess {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            key,
+            columns,
+            reason,
+        } = self;
+        write!(
+            f,
+            "`{}` is taken as the {key}, since {reason}",
+            columns.join(", ")
+        )
+    }
 }
 
 #[derive(Debug)]

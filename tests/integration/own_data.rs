@@ -424,3 +424,104 @@ fn the_column_that_says_what_is_asked_reaches_the_model() {
     .1;
     assert_mentions(&stats, &["no passage; question = sentence, ask-for;"]);
 }
+
+#[test]
+fn init_writes_down_the_guesses_that_other_commands_ask_about() {
+    let lab = Lab::new();
+    let words = ["yes", "no", "maybe"];
+    let row = |n: usize| {
+        json!({
+            "QUESTION": format!("Does oil help kite {n}?"),
+            "CONTEXTS": vec![format!("We oiled {n} kites and left the others dry."); 4],
+            "first_pred": words[n % 2],
+            "second_pred": words[n % 3],
+            "final_decision": words[n / 9],
+            "LONG_ANSWER": format!("All in all, our answer is {}. ", words[n / 9]).repeat(6),
+        })
+    };
+    lab.write_lines("q.jsonl", (0..12).map(row));
+    let refusal = lab.refusal("data stats q.jsonl --choices yes,no,maybe", &[]);
+    assert_mentions(&refusal, &["passage=CONTEXTS", "answer=final_decision"]);
+    assert!(!refusal.contains("LONG_ANSWER"), "{refusal}");
+
+    let warnings = expect(
+        &mut lab.command("init q.jsonl --choices yes,no,maybe", &[]),
+        0,
+    )
+    .1;
+    assert_mentions(&warnings, &["`final_decision` is taken as the answer"]);
+    assert_mentions(
+        &lab.read("study.toml"),
+        &[
+            "columns.passage = \"CONTEXTS\"    # a guess",
+            "columns.answer = \"final_decision\"    # a guess",
+        ],
+    );
+    assert_eq!(
+        lab.json("data stats study.toml", &[])["labels"],
+        json!([0.75, 0.25, 0.0])
+    );
+
+    // Nothing speaks for one column here.
+    for (name, other, hint) in [
+        ("first_pred", "first", "answer=first"),
+        ("CONTEXTS", "why", "passage=why"),
+    ] {
+        let renamed = lab.read("q.jsonl").replace(name, other);
+        lab.write("r.jsonl", renamed.replace("final_decision", "last"));
+        assert_mentions(
+            &lab.refusal("init r.jsonl --choices yes,no,maybe --out r.toml", &[]),
+            &[hint],
+        );
+    }
+}
+
+#[test]
+fn an_answer_that_init_names_may_be_withheld_from_the_test_file() {
+    let lab = Lab::new();
+    let row = |n: usize| json!({ "question": format!("what is in box {n}?"), "options": NOUNS });
+    let answered = |n: usize| {
+        let mut row = row(n);
+        row["richtig"] = NOUNS[n % 4].into();
+        row
+    };
+    lab.write_lines("boxes/train.jsonl", (0..20).map(answered));
+    lab.write_lines("boxes/test.jsonl", (20..24).map(row));
+    lab.stdout("init boxes", &[]);
+    assert_mentions(&lab.read("study.toml"), &["columns.answer = \"richtig\""]);
+    let stats = lab.json("data stats study.toml", &[]);
+    assert_eq!([&stats["questions"], &stats["labelled"]], [24, 20]);
+    assert_mentions(
+        &lab.refusal("data stats boxes --column answer=richtg", &[]),
+        &["did you mean `richtig`"],
+    );
+}
+
+#[test]
+fn answers_that_keep_the_options_prefixes_still_find_their_questions() {
+    let lab = Lab::new();
+    let options = ["(A)pen", "(B)hat"];
+    let row = |n: usize| json!({ "question": format!("what is in box {n}?"), "options": options, "label": "B" });
+    lab.write_lines("q.jsonl", (0..4).map(row));
+    for (name, right) in [("a.jsonl", 1), ("b.jsonl", 3)] {
+        let answered = |n: usize| {
+            let mut row = row(n);
+            row["id"] = n.into();
+            row["prediction"] = options[usize::from(n < right)].into();
+            row
+        };
+        lab.write_lines(name, (0..4).map(answered));
+    }
+    assert_mentions(
+        &expect(&mut lab.command("data stats q.jsonl", &[]), 0).1,
+        &["in 4 of the questions"],
+    );
+    let compared = &lab.json("compare a.jsonl b.jsonl --data q.jsonl", &[])["comparisons"][0];
+    assert_eq!(
+        [
+            &compared["baseline_accuracy"]["mean"],
+            &compared["arm_accuracy"]["mean"]
+        ],
+        [0.25, 0.75]
+    );
+}

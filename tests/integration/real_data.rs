@@ -1,6 +1,9 @@
 //! RACE and samples of other data sets, from the folder that `TRIPOS_TEST_DATA` names.
 
 use std::collections::HashSet;
+use std::path::Path;
+
+use serde_json::Value;
 
 use crate::lab::{Lab, SMALL_BERT, distance, lines};
 
@@ -8,7 +11,7 @@ fn lab() -> Lab {
     let lab = Lab::with_spec(include_str!("../../experiments/race-middle.toml"));
     let data = std::env::var("TRIPOS_TEST_DATA")
         .expect("TRIPOS_TEST_DATA names the folder that holds RACE");
-    for name in ["RACE", "samples", "mmlu-redux"] {
+    for name in ["RACE", "samples", "mmlu-redux", "published"] {
         std::os::unix::fs::symlink(
             std::path::absolute(&data).unwrap().join(name),
             lab.path(name),
@@ -83,6 +86,56 @@ fn every_sample_loads_as_it_was_released() {
             "{path}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs the published excerpts"]
+fn every_published_excerpt_has_its_right_answers() {
+    let lab = lab();
+    let expected: Value = serde_json::from_str(&lab.read("published/expected.json")).unwrap();
+    for (name, set) in expected.as_object().unwrap() {
+        let path = set["path"].as_str().unwrap();
+        // Whether its `support` is a passage is for the user to say.
+        let flags = if name == "SciQ" {
+            " --column passage="
+        } else {
+            ""
+        };
+        let rules = "options,figures,underlined,duplicates";
+        lab.stdout(
+            &format!("data clean published/{path} --out out/{path} --skip {rules}{flags}"),
+            &[],
+        );
+
+        let mut wanted: Vec<(usize, String)> =
+            serde_json::from_value(set["questions"].clone()).unwrap();
+        if name == "AGIEval" {
+            wanted
+                .iter_mut()
+                .for_each(|(_, text)| *text = text["(A)".len()..].trim().to_owned());
+        }
+        wanted.sort();
+        assert_eq!(right_options(&lab.path("out").join(path)), wanted, "{name}");
+    }
+}
+
+/// Of each question with an answer in a folder of RACE's format: how many options it has, and the right one.
+fn right_options(folder: &Path) -> Vec<(usize, String)> {
+    let mut found = Vec::new();
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+    for file in files.filter(|file| file.path().extension().is_some_and(|end| end == "txt")) {
+        let record: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
+        let lists: Vec<Vec<String>> = serde_json::from_value(record["options"].clone()).unwrap();
+        for (index, options) in lists.iter().enumerate() {
+            if let Some(letter) = record["answers"][index].as_str() {
+                let right = &options[usize::from(letter.as_bytes()[0] - b'A')];
+                let words = Vec::from_iter(right.split_whitespace());
+                found.push((options.len(), words.join(" ")));
+            }
+        }
+    }
+    found.sort();
+    found
 }
 
 #[test]

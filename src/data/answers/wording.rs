@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use super::{PredictionFile, order};
 use crate::Prediction;
 use crate::base::fingerprint;
-use crate::data::Example;
 use crate::data::rows::normalize_name;
+use crate::data::{Example, option_prefixes};
 
 const PASSAGE_COLUMNS: [&str; 5] = ["article", "passage", "context", "story", "paragraph"];
 /// Among more questions than this with the same options, only the exact text of one is looked for.
@@ -58,6 +58,14 @@ fn compact(text: &str) -> String {
         .collect()
 }
 
+/// Another tool's log keeps the prefixes that a source leaves off.
+fn compact_options(options: &[String]) -> Vec<String> {
+    match option_prefixes::in_sequence(options) {
+        Some(_) => compact_options(&option_prefixes::bare(options)),
+        None => options.iter().map(|option| compact(option)).collect(),
+    }
+}
+
 /// For a text that may have been quoted or escaped within another.
 fn letters(text: &str) -> String {
     text.chars()
@@ -94,7 +102,7 @@ impl QuestionText {
         let mut texts = vec![compact(prompt)];
         fields.values().for_each(|value| gather(value, &mut texts));
         Self {
-            options: options.iter().map(|option| compact(option)).collect(),
+            options: compact_options(&options),
             question: question.unwrap_or_default(),
             passage: passage.unwrap_or_default().to_owned(),
             texts,
@@ -136,11 +144,7 @@ impl Reference {
                     .or_insert_with(|| letters(&passage.text).into())
                     .clone(),
                 question: question.text.clone(),
-                options: question
-                    .options
-                    .iter()
-                    .map(|option| compact(option))
-                    .collect(),
+                options: compact_options(&question.options),
             });
         }
         reference

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::answers::{Answer, Answers};
-use super::chooser::{Chooser, how_to_choose, how_to_say, singletons};
+use super::chooser::{Chooser, how_to_choose, singletons};
 use super::options::{OptionColumns, Options};
 use crate::Problem;
-use crate::data::column_names::{COUNTERS, is_named};
+use crate::data::column_names::{COUNTERS, KEY_WORDS, PREDICTION_WORDS, is_named, mentions};
 use crate::data::rows::{Row, parse_integer, text_of};
 
 /// With this many rows, numbers that never name some option are hardly answers.
@@ -163,6 +163,16 @@ impl Fit {
             .len()
     }
 
+    /// Whether it holds 0 and 1, and nothing else, under a name that is not a key's.
+    fn is_flag(&self) -> bool {
+        let is_binary = |(way, labels): &(Answers, Vec<Option<usize>>)| {
+            *way == Answers::From0
+                && labels.iter().flatten().max() == Some(&1)
+                && labels.contains(&Some(0))
+        };
+        self.readings.iter().any(is_binary) && !mentions(&self.column, KEY_WORDS)
+    }
+
     /// The best column fits most rows, has one reading, and tells copies of an option apart, which text does not.
     fn merit(&self) -> impl Ord + use<> {
         let (way, labels) = &self.readings[0];
@@ -199,22 +209,25 @@ impl Chooser<'_> {
         });
         let mut fits: Vec<_> = columns.map(|(name, _)| candidates.fit(name)).collect();
         fits.retain(|fit| fit.fitting > 0 && 10 * fit.fitting >= 9 * fit.filled);
-        // A question's number fits too, but answers reach every option.
-        let most = fits.iter().map(Fit::positions).max().unwrap_or(0);
-        fits.retain(|fit| !fit.is_numeric() || fit.positions() == most);
         let fewest_options = candidates
             .rows
             .iter()
             .map(|(_, options)| options.texts.len())
             .min()
             .unwrap_or(0);
+        fits.retain(|fit| fewest_options == 2 || !fit.is_flag());
+        // A question's number fits too, but answers reach every option.
+        let most = fits.iter().map(Fit::positions).max().unwrap_or(0);
+        fits.retain(|fit| !fit.is_numeric() || fit.positions() == most);
         let needed = if self.rows.len() >= MANY_ROWS {
             fewest_options
         } else {
             2
         };
         let is_sure = fits.iter().any(|fit| {
-            fit.fitting == fit.filled && (!fit.is_numeric() || fit.positions() >= needed)
+            fit.fitting == fit.filled
+                && (!fit.is_numeric() || fit.positions() >= needed)
+                && !mentions(&fit.column, PREDICTION_WORDS)
         });
         (fits.into_iter().map(|fit| fit.column).collect(), is_sure)
     }
@@ -247,39 +260,55 @@ impl Chooser<'_> {
             self.problems.push(problem.hint(format!(
                 "if that is the answer, say {how}; if there is none, say {none}"
             )));
+            self.guess_likeliest(&columns);
             return None;
         }
-        let column = self.agreed(
-            columns
-                .iter()
-                .map(|column| candidates.fit(column))
-                .collect(),
-            candidates,
-        )?;
-        let how = how_to_say("answer", std::slice::from_ref(&column));
-        self.guesses.push(format!(
-            "`{column}` is taken as the answer, since each of its values names an option; confirm that with {how}"
-        ));
+        let fits = columns.iter().map(|column| candidates.fit(column));
+        let column = self.agreed(fits.collect(), candidates)?;
+        self.guess(
+            "answer",
+            std::slice::from_ref(&column),
+            "each of its values names an option",
+        );
         Some(column)
     }
 
+    /// The best of them, unless they differ.
     fn agreed(&mut self, mut fits: Vec<Fit>, candidates: &Candidates<'_>) -> Option<String> {
+        let columns = Vec::from_iter(fits.iter().map(|fit| fit.column.clone()));
+        self.claim(&columns);
         fits.sort_by_key(|fit| std::cmp::Reverse(fit.merit()));
         let (best, others) = fits.split_first()?;
-        if let Some((other, row)) = others
+        let Some(row) = others
             .iter()
-            .find_map(|other| Some((other, candidates.conflict(best, other)?)))
-        {
-            let problem = Problem::new(format!(
-                "either `{}` or `{}` could be the answer, and here they differ",
-                best.column, other.column
-            ));
-            let how = how_to_choose("answer", &[best, other].map(|fit| vec![fit.column.clone()]));
-            self.problems
-                .push(problem.at(&row.place).hint(format!("say which with {how}")));
+            .find_map(|other| candidates.conflict(best, other))
+        else {
+            return Some(best.column.clone());
+        };
+        let problem = Problem::new(format!(
+            "either `{}` could be the answer, and here they differ",
+            columns.join("` or `")
+        ));
+        let how = how_to_choose("answer", &singletons(&columns));
+        self.problems
+            .push(problem.at(&row.place).hint(format!("say which with {how}")));
+        self.guess_likeliest(&columns);
+        None
+    }
+
+    /// Among columns that are in doubt, the only one that is named like a key, or unlike a model's answers.
+    fn guess_likeliest(&mut self, columns: &[String]) {
+        let mut likely = columns.to_vec();
+        likely.retain(|name| !mentions(name, PREDICTION_WORDS));
+        if likely.len() > 1 || columns.len() == 1 {
+            likely.retain(|name| mentions(name, KEY_WORDS));
         }
-        self.free
-            .retain(|name, _| fits.iter().all(|fit| fit.column != *name));
-        Some(best.column.clone())
+        if likely.len() == 1 {
+            self.guess(
+                "answer",
+                &likely,
+                format!("of {columns:?}, its name is most like a key's"),
+            );
+        }
     }
 }

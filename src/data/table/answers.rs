@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::options::{Options, marks_in};
 use crate::data::letter_index;
+use crate::data::option_prefixes::{self, Prefixed};
 use crate::data::rows::{normalize_name, parse_integer, parse_list, text_of};
 
 #[derive(
@@ -149,23 +150,28 @@ impl Answers {
             Self::Auto | Self::Letter => letter_index(answer),
             Self::From0 => index(0),
             Self::From1 => index(1),
-            Self::Text => options
-                .texts
-                .iter()
-                .position(|text| text.trim() == answer)
-                .or_else(|| {
-                    let folded = answer.to_lowercase();
-                    let mut alike = options
-                        .texts
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, text)| text.trim().to_lowercase() == folded);
-                    alike
-                        .next()
-                        .filter(|_| alike.next().is_none())
-                        .map(|(index, _)| index)
-                }),
+            Self::Text => by_text(answer, &options.texts)
+                .or_else(|| by_bare_text(answer, &option_prefixes::bare(&options.texts))),
         };
         label.filter(|&label| label < options.texts.len())
     }
+}
+
+/// Also without case, if that leaves one option.
+fn by_text(answer: &str, texts: &[String]) -> Option<usize> {
+    let exact = texts.iter().position(|text| text.trim() == answer);
+    exact.or_else(|| {
+        let folded = answer.to_lowercase();
+        let mut alike = (0..texts.len()).filter(|&at| texts[at].trim().to_lowercase() == folded);
+        alike.next().filter(|_| alike.next().is_none())
+    })
+}
+
+/// `a kite`, or `B) a kite` if that is the second option.
+fn by_bare_text(answer: &str, texts: &[String]) -> Option<usize> {
+    by_text(answer, texts).or_else(|| {
+        let prefixed = Prefixed::parse(answer)?;
+        let option = prefixed.number()?.checked_sub(1)?;
+        by_text(prefixed.text, texts.get(option..=option)?).map(|_| option)
+    })
 }

@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 
 use super::columns::Names;
 use super::nested;
-use super::options::{OptionColumns, Options};
 use super::profile::{Profile, is_within};
 use crate::Problem;
 use crate::base::error::Problems;
-use crate::data::column_names::{self, Mark, Role, is_named};
+use crate::data::column_names::{self, OPTIONS, Role, is_named};
+use crate::data::remarks::Guess;
 use crate::data::rows::{Row, normalize_name};
 
 const MAX_LISTED: usize = 30;
@@ -18,29 +18,49 @@ pub(super) struct Chooser<'a> {
     /// The columns that have no role yet.
     pub free: IndexMap<String, Profile>,
     pub all: Vec<String>,
+    /// The objects of the first row whose fields count as columns.
+    pub objects: Vec<String>,
     pub problems: Problems,
-    /// What was chosen by its values, for the user to check.
-    pub guesses: Vec<String>,
+    /// One that is unsure comes with a problem.
+    pub guesses: Vec<Guess>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Chooser<'a> {
     pub fn new(rows: &'a [Row]) -> Self {
         let mut free = IndexMap::<String, Profile>::new();
-        for row in rows {
+        let mut objects = Vec::new();
+        for (number, row) in rows.iter().enumerate() {
             nested::each_field(&row.fields, "", &mut |path, value| {
+                // Options count as one field, whatever they hold.
+                if value.is_object() && !is_named(last_part(path), OPTIONS.common) {
+                    objects.extend((number == 0).then(|| path.to_owned()));
+                    return true;
+                }
                 let index = free
                     .get_index_of(path)
                     .unwrap_or_else(|| free.insert_full(path.to_owned(), Profile::default()).0);
                 free[index].add(value);
+                false
             });
         }
         Self {
             rows,
             all: free.keys().cloned().collect(),
             free,
+            objects,
             problems: Problems::default(),
             guesses: Vec::new(),
+            warnings: Vec::new(),
         }
+    }
+
+    pub fn guess(&mut self, key: &'static str, columns: &[String], reason: impl Into<String>) {
+        self.guesses.push(Guess {
+            key,
+            columns: columns.to_vec(),
+            reason: reason.into(),
+        });
     }
 
     /// The column that the user means.
@@ -50,19 +70,11 @@ impl<'a> Chooser<'a> {
             .iter()
             .filter(|column| normalize_name(column) == normalize_name(name))
             .collect();
-        let holds_fields = self.all.iter().any(|column| {
-            column
-                .strip_prefix(name)
-                .is_some_and(|rest| rest.starts_with('.'))
-        });
-        let is_within = self.all.iter().any(|column| {
-            name.strip_prefix(column.as_str())
-                .is_some_and(|rest| rest.starts_with('.'))
-        });
+        let is_nested = |column: &String| lies_in(column, name) || lies_in(name, column);
         match alike[..] {
             _ if name.is_empty() => None,
             [only] => Some(only.clone()),
-            _ if holds_fields || is_within || alike.iter().any(|column| *column == name) => {
+            _ if self.all.iter().any(is_nested) || alike.iter().any(|column| *column == name) => {
                 Some(name.to_owned())
             }
             _ => {
@@ -75,8 +87,13 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// Keeps these columns from any other role.
+    /// Keeps these columns from any other role. An object among them becomes one column.
     pub fn claim(&mut self, columns: &[String]) {
+        for object in self.objects.extract_if(.., |name| columns.contains(name)) {
+            self.free.retain(|name, _| !lies_in(name, &object));
+            self.all.retain(|name| !lies_in(name, &object));
+            self.all.push(object);
+        }
         self.free.retain(|name, _| !columns.contains(name));
     }
 
@@ -172,79 +189,6 @@ impl<'a> Chooser<'a> {
         candidates.into_iter().next()
     }
 
-    pub fn options(&mut self) -> Option<OptionColumns> {
-        let mut candidates =
-            singletons(&self.candidates(&column_names::OPTIONS, Profile::holds_lists));
-        let mut families = IndexMap::<_, Vec<_>>::new();
-        for name in self.free.keys() {
-            if let Some((stem, mark, index)) = column_names::one_option(name) {
-                families
-                    .entry((stem, mark))
-                    .or_default()
-                    .push((index, name.clone()));
-            }
-        }
-        for ((stem, mark), mut family) in families {
-            family.sort();
-            // A bare letter far from the others, such as `n`, is no option.
-            let last = family
-                .windows(2)
-                .position(|pair| stem.is_empty() && pair[1].0 - pair[0].0 > 2);
-            family.truncate(last.map_or(usize::MAX, |last| last + 1));
-            if family.len() < 2 {
-                continue;
-            }
-            let columns: Vec<_> = family.iter().map(|(_, name)| name.clone()).collect();
-            if family[0].0 > usize::from(mark == Mark::Number)
-                || family.windows(2).any(|pair| pair[1].0 - pair[0].0 != 1)
-            {
-                let problem = Problem::new(format!(
-                    "the option columns `{}` have a gap",
-                    columns.join(", ")
-                ));
-                self.problems.push(problem.hint(format!(
-                    "add what is missing, or say {}",
-                    how_to_say("options", &columns)
-                )));
-            }
-            candidates.push(columns);
-        }
-        let texts = |columns: &[String]| -> Vec<_> {
-            let source = OptionColumns::new(columns.to_vec());
-            self.rows
-                .iter()
-                .map(|row| {
-                    Options::from_row(row, &source)
-                        .ok()
-                        .map(|options| options.texts)
-                })
-                .collect()
-        };
-        if candidates.len() > 1
-            && candidates[1..]
-                .iter()
-                .all(|other| texts(other) == texts(&candidates[0]))
-        {
-            self.claim(&candidates.split_off(1).concat());
-        }
-        let columns = self.only("options", candidates)?;
-        self.claim(&columns);
-        Some(OptionColumns::new(columns))
-    }
-
-    /// The options of a table that holds the answer's text in one column, and wrong ones in others.
-    pub fn answer_and_distractors(&mut self, answer: &str) -> Option<OptionColumns> {
-        let distractors: Vec<_> = self
-            .free
-            .keys()
-            .filter(|name| column_names::is_distractor(name))
-            .cloned()
-            .collect();
-        self.claim(&distractors);
-        (!distractors.is_empty())
-            .then(|| OptionColumns::new([vec![answer.to_owned()], distractors].concat()))
-    }
-
     pub fn tags(&self) -> Vec<String> {
         let is_tag = |name: &&String| {
             name.starts_with("tags.") || is_named(last_part(name), column_names::TAGS)
@@ -272,6 +216,12 @@ impl<'a> Chooser<'a> {
         self.problems
             .push(problem.hint(format!("name it with {how}{otherwise}")));
     }
+}
+
+/// Whether a path leads into an object.
+pub(super) fn lies_in(path: &str, object: &str) -> bool {
+    path.strip_prefix(object)
+        .is_some_and(|rest| rest.starts_with('.'))
 }
 
 fn last_part(path: &str) -> &str {

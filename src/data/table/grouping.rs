@@ -1,6 +1,7 @@
 //! Rows -> passages with their questions.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use indexmap::IndexMap;
 
@@ -123,25 +124,39 @@ fn are_ids_of_passages(drafts: &[Draft<'_>]) -> bool {
         })
 }
 
-/// A number that starts again with each passage or topic is no id.
+/// A number that starts again with each passage, topic or exam is no id.
 fn drop_repeating_ids(drafts: &mut [Draft<'_>], remarks: &mut Remarks) {
-    for rows in drafts
-        .chunk_by_mut(|a, b| std::ptr::eq(a.file, b.file))
-        .filter(|rows| rows.len() >= 4)
-    {
-        let named = || rows.iter().filter(|draft| draft.id.is_some());
-        let ids: HashSet<_> = named().map(|draft| (draft.split, &draft.id)).collect();
-        let questions: HashSet<_> = named()
-            .map(|draft| (&draft.id, &draft.question, &draft.options.texts))
-            .collect();
-        if !ids.is_empty() && 2 * ids.len() <= questions.len() {
-            remarks.notes.push(format!(
-                "{}: the ids repeat, so they are not used",
-                rows[0].file.path.display()
-            ));
+    for rows in drafts.chunk_by_mut(|a, b| std::ptr::eq(a.file, b.file)) {
+        let file = rows[0].file.path.display();
+        let questions = rows.iter().filter_map(|draft| {
+            let id = (draft.split, draft.id.as_ref()?);
+            Some((id, (&draft.question, &draft.options.texts)))
+        });
+        if are_reused(questions.collect()) {
+            remarks
+                .notes
+                .push(format!("{file}: the ids repeat, so they are not used"));
             rows.iter_mut().for_each(|draft| draft.id = None);
         }
+        let passages = rows.iter().filter_map(|draft| {
+            let id = (draft.split, draft.passage_id.as_ref()?);
+            Some((id, draft.passage.as_deref()?.trim()))
+        });
+        let passages: HashSet<_> = passages.collect();
+        // An empty passage has only its id to go by.
+        if passages.iter().all(|(_, text)| !text.is_empty()) && are_reused(passages) {
+            remarks.notes.push(format!(
+                "{file}: the passages' ids repeat, so they are not used"
+            ));
+            rows.iter_mut().for_each(|draft| draft.passage_id = None);
+        }
     }
+}
+
+/// Whether too many things have an earlier one's id for that to be a slip.
+fn are_reused<Id: Eq + Hash, Content>(uses: HashSet<(Id, Content)>) -> bool {
+    let ids: HashSet<_> = uses.iter().map(|(id, _)| id).collect();
+    uses.len() - ids.len() >= uses.len().div_ceil(4).max(2)
 }
 
 /// Where files count their own ids, each file's name goes before them.

@@ -3,10 +3,11 @@ use super::Shape;
 use super::answer_column::Candidates;
 use super::chooser::Chooser;
 use super::columns::Columns;
-use super::options::{OptionColumns, Options};
+use super::options::{OptionColumns, Options, scores_in};
 use crate::Result;
-use crate::data::column_names::{ANSWER, ID, PASSAGE, PASSAGE_ID, QUESTION, SPLIT, is_named};
-use crate::data::rows::Row;
+use crate::data::column_names::{
+    ANSWER, ID, PASSAGE, PASSAGE_ID, QUESTION, SPLIT, is_named, mentions,
+};
 use std::fmt;
 
 /// The columns of some files.
@@ -28,40 +29,45 @@ pub(super) struct ColumnMapping {
     pub group: Option<String>,
     pub tags: Vec<String>,
     pub unread: Vec<String>,
-    /// What was chosen by its values, for the user to check.
-    pub guesses: Vec<String>,
 }
 
 impl ColumnMapping {
     /// By their names first, and then by their values. `earlier_choices` are the fixed options of the files before.
     pub fn new(
-        rows: &[Row],
+        chooser: &mut Chooser<'_>,
         shape: &Shape,
         needs_split: bool,
         earlier_choices: &[String],
     ) -> Result<Self> {
+        let rows = chooser.rows;
         let given = &shape.columns;
-        let mut chooser = Chooser::new(rows);
-        claim_named(&mut chooser, given);
-        let scored = chooser.scored_options_unless_named(given);
+        claim_named(chooser, given);
         let mut options = match &given.options {
             _ if !shape.choices.is_empty() => Some(OptionColumns::Fixed(shape.choices.clone())),
-            _ if !scored.is_empty() => chooser.one_of(scored),
-            Some(names) => Some(OptionColumns::new(chooser.find_all(names))),
-            None => chooser.options(),
+            Some(names) => Some(chooser.find_all(names)).map(|columns| chooser.source(columns)),
+            None => chooser.options().map(|columns| chooser.source(columns)),
         };
         let mut question = chooser.choose_lines(&QUESTION, &given.question);
-        let passage = chooser.choose_lines(&PASSAGE, &given.passage);
+        let mut passage = chooser.choose_lines(&PASSAGE, &given.passage);
         let answers = match &given.answer {
             Some(name) => Vec::from_iter(chooser.find(name)),
             None => chooser.candidates(&ANSWER, |_| true),
         };
+        // `{"A": 0, "B": 1}` beside an answer is two options that are numbers, unless its name says otherwise.
+        if let Some(OptionColumns::Scored(column)) = &options
+            && let Some(scores) = rows[0].get(column).and_then(scores_in)
+            && scores.iter().all(|(key, _)| key.chars().count() == 1)
+            && !answers.is_empty()
+            && !mentions(column, "score target")
+        {
+            options = Some(OptionColumns::new(vec![column.clone()]));
+        }
         chooser.claim(&answers);
         options = options.or_else(|| chooser.answer_and_distractors(answers.first()?));
         let passage_id = chooser.choose(&PASSAGE_ID, &given.passage_id, |_| true);
         let id = chooser.choose(&ID, &given.id, |_| true);
         let split = chooser.choose(&SPLIT, &given.split, |profile| {
-            needs_split && profile.names_a_split
+            needs_split && profile.holds_splits()
         });
         let group = given.group.as_ref().and_then(|name| chooser.find(name));
         let tags = given
@@ -83,12 +89,12 @@ impl ColumnMapping {
         options = options.or_else(|| {
             (!earlier_choices.is_empty()).then(|| OptionColumns::Fixed(earlier_choices.to_vec()))
         });
-        options = options.or_else(|| chooser.guess_options(&answers, shape, may_guess));
+        options = options.or_else(|| chooser.guess_options(&answers, shape.answers, may_guess));
         if question.is_empty() && (given.question.is_none() || passage.is_empty()) {
             question.extend(chooser.guess_question(passage.first(), may_guess));
         }
         if passage.is_empty() && given.passage.is_none() {
-            chooser.ask_about_passage(question.first().map(String::as_str), is_foreign);
+            passage.extend(chooser.guess_passage(question.first().map(String::as_str), is_foreign));
         }
         let Some(options) = options else {
             return Err(chooser.problems.take());
@@ -122,7 +128,7 @@ impl ColumnMapping {
             }
             _ => false,
         };
-        let unread = chooser.free.into_keys().chain(guessed_tags).collect();
+        let unread = chooser.free.keys().cloned().chain(guessed_tags).collect();
         Ok(Self {
             unread,
             passage,
@@ -137,7 +143,6 @@ impl ColumnMapping {
             split,
             group,
             tags,
-            guesses: chooser.guesses,
         })
     }
 }

@@ -12,6 +12,9 @@ mod guesses;
 mod headerless;
 mod mapping;
 mod nested;
+mod option_columns;
+#[cfg(test)]
+mod option_tests;
 mod options;
 mod profile;
 #[cfg(test)]
@@ -23,6 +26,7 @@ mod unread_columns;
 use std::collections::BTreeSet;
 
 pub(crate) use answers::Answers;
+use chooser::{Chooser, how_to_say};
 pub(crate) use columns::Columns;
 use draft::Draft;
 pub(crate) use empty_passages::EmptyPassage;
@@ -35,8 +39,8 @@ use serde::{Deserialize, Serialize};
 use super::data_file::DataFile;
 use super::group::group_by;
 use super::location::Location;
-use super::rows::Row;
-use super::{Passage, Remarks, Source};
+use super::rows::{Row, normalize_name};
+use super::{Passage, Remarks, Source, Split, option_prefixes};
 use crate::base::error::Problems;
 use crate::{Component, Error, Problem, Result};
 
@@ -182,6 +186,8 @@ pub(super) fn read_files(
     let mut drafts = Vec::new();
     let mut ids_may_be_of_passages = true;
     let mut earlier_choices = Vec::new();
+    let is_test = |file: &DataFile| file.split == Some(Split::Test);
+    let has_other_splits = !files.iter().all(is_test);
     for ((_, needs_split), SameColumns { rows, files, count }) in kinds {
         let first = files[0].path.display();
         let place = if count > 1 {
@@ -189,22 +195,37 @@ pub(super) fn read_files(
         } else {
             first.to_string()
         };
-        let mapping = ColumnMapping::new(&rows, shape, needs_split, &earlier_choices).and_then(
-            |mut mapping| {
-                unread_columns::resolve(&rows, &mut mapping, shape)?;
+        let mut shape = shape.clone();
+        // The answers that the user names may be withheld from the test split.
+        if has_other_splits && files.iter().copied().all(is_test) {
+            let is_withheld = |name: &&mut String| !has_column(&rows, name);
+            shape
+                .columns
+                .answer
+                .iter_mut()
+                .filter(is_withheld)
+                .for_each(String::clear);
+        }
+        let mut chooser = Chooser::new(&rows);
+        let mapping = ColumnMapping::new(&mut chooser, &shape, needs_split, &earlier_choices)
+            .and_then(|mut mapping| {
+                unread_columns::resolve(&rows, &mut mapping, &shape)?;
                 Ok(mapping)
-            },
-        );
+            });
+        let confirmations = chooser.guesses.iter().map(|guess| {
+            format!(
+                "{guess}; confirm that with {}",
+                how_to_say(guess.key, &guess.columns)
+            )
+        });
+        for warning in confirmations.chain(chooser.warnings) {
+            remarks.warn(format!("for {place}, {warning}"));
+        }
+        remarks.guesses.extend(chooser.guesses);
         let Some(mapping) = problems.keep_at(&place, mapping) else {
             continue;
         };
         remarks.notes.push(format!("{place}: {mapping}"));
-        remarks.warnings.extend(
-            mapping
-                .guesses
-                .iter()
-                .map(|guess| format!("for {place}, {guess}")),
-        );
         ids_may_be_of_passages &= mapping.id_is_vague;
         earlier_choices = mapping.options.fixed().to_vec();
         for (row, file) in rows.iter().zip(files) {
@@ -221,10 +242,18 @@ pub(super) fn read_files(
     let kept = drafts.len();
     let bad = remarks.rejected.len() - first_rejected;
     remarks.mostly_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
-    let passages = grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
+    let mut passages =
+        grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
+    option_prefixes::remove(&mut passages, remarks);
     remarks.rejected[first_rejected..]
         .sort_by_cached_key(|rejected| in_file_order(&rejected.problem));
     Ok(passages)
+}
+
+fn has_column(rows: &[Row], column: &str) -> bool {
+    let is_alike = |name: &String| normalize_name(name) == normalize_name(column);
+    rows.iter()
+        .any(|row| row.get(column).is_some() || row.fields.keys().any(is_alike))
 }
 
 /// What is wrong with many files alike is told of the first.

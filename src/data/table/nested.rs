@@ -33,20 +33,17 @@ fn field<'a>(fields: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
         .or_else(|| path.match_indices('.').find_map(below))
 }
 
-/// Calls `visit` with the path and value of every field. Options count as one field, whatever they hold.
-pub(super) fn each_field<'a>(
-    fields: &'a Map<String, Value>,
+/// Calls `visit` with the path and value of every field, and goes into the objects for which it returns true.
+pub(super) fn each_field(
+    fields: &Map<String, Value>,
     prefix: &str,
-    visit: &mut dyn FnMut(&str, &'a Value),
+    visit: &mut dyn FnMut(&str, &Value) -> bool,
 ) {
     for (name, value) in fields {
         let joined = (!prefix.is_empty()).then(|| format!("{prefix}.{name}"));
         let path = joined.as_ref().unwrap_or(name);
-        match value {
-            Value::Object(inner) if !is_named(name, OPTIONS.common) => {
-                each_field(inner, path, visit)
-            }
-            _ => visit(path, value),
+        if let (true, Value::Object(inner)) = (visit(path, value), value) {
+            each_field(inner, path, visit);
         }
     }
 }

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 
 use crate::Problem;
 use crate::data::column_names::{self, Mark, is_named};
-use crate::data::letter_index;
 use crate::data::remarks::{RejectReason, Rejected};
 use crate::data::rows::{Row, normalize_name, parse_list, string_of, text_of};
+use crate::data::{letter_index, option_prefixes};
 
 /// Where a record's options are.
 pub(super) enum OptionColumns {
@@ -17,6 +17,8 @@ pub(super) enum OptionColumns {
         /// As in `ending0`, which tells that answers count from 0.
         count_from_0: bool,
     },
+    /// A text with one on each line.
+    Lines(String),
     /// The keys of a field such as `{"pen": 0, "hat": 1}`.
     Scored(String),
     /// The same for every question.
@@ -49,7 +51,7 @@ impl OptionColumns {
     pub fn columns(&self) -> &[String] {
         match self {
             Self::Named { columns, .. } => columns,
-            Self::Scored(column) => std::slice::from_ref(column),
+            Self::Lines(column) | Self::Scored(column) => std::slice::from_ref(column),
             Self::Fixed(_) => &[],
         }
     }
@@ -73,25 +75,21 @@ impl Options {
                 count_from_0,
             } => Ok(Self {
                 count_from_0: *count_from_0,
-                ..Self::in_columns(row, columns)?
+                ..Self::in_columns(row, columns, |text| {
+                    parse_lettered(text).or_else(|| parse_lines(text))
+                })?
+            }),
+            OptionColumns::Lines(_) => Self::in_columns(row, source.columns(), |text| {
+                parse_lines(text).or_else(|| parse_lettered(text))
             }),
             OptionColumns::Scored(column) => {
-                let problem = || {
-                    Problem::new(format!("`{column}` holds no options with scores")).at(&row.place)
-                };
-                let scores = row
-                    .get(column)
-                    .filter(|value| is_scored(value))
-                    .and_then(Value::as_object);
-                let scores = scores
-                    .ok_or_else(|| Rejected::question(problem(), RejectReason::TooFewOptions))?;
-                let marks = scores
-                    .values()
-                    .map(|score| score.as_f64() == Some(1.0) || *score == true)
-                    .collect();
+                let scores = row.get(column).and_then(scores_in).ok_or_else(|| {
+                    let problem = Problem::new(format!("`{column}` holds no options with scores"));
+                    Rejected::question(problem.at(&row.place), RejectReason::TooFewOptions)
+                })?;
                 Ok(Self {
-                    texts: scores.keys().cloned().collect(),
-                    marks: Some(marks),
+                    texts: scores.iter().map(|&(text, _)| text.clone()).collect(),
+                    marks: Some(scores.iter().map(|&(_, score)| score == 1.0).collect()),
                     ..Self::default()
                 })
             }
@@ -110,7 +108,12 @@ impl Options {
         }
     }
 
-    fn in_columns(row: &Row, columns: &[String]) -> Result<Self, Rejected> {
+    /// `split` is for a text that spells out no list.
+    fn in_columns(
+        row: &Row,
+        columns: &[String],
+        split: fn(&str) -> Option<Value>,
+    ) -> Result<Self, Rejected> {
         let field = |column: &str| row.get(column).unwrap_or(&Value::Null);
         let wrong =
             |message: &str, flaw| Rejected::question(Problem::new(message).at(&row.place), flaw);
@@ -120,7 +123,7 @@ impl Options {
             [column] => {
                 spelled_out = field(column)
                     .as_str()
-                    .and_then(|text| parse_list(text).or_else(|| parse_lettered(text)));
+                    .and_then(|text| parse_list(text).or_else(|| split(text)));
                 let value = spelled_out.as_ref().unwrap_or(field(column));
                 marks = own_marks(value);
                 let options = labelled(value);
@@ -171,8 +174,18 @@ impl Options {
             .iter()
             .take(texts.len())
             .map(|(label, _)| label.as_deref().map(normalize_name));
+        let prefixes = || {
+            let parts = option_prefixes::in_sequence(&texts)?;
+            Some(
+                parts
+                    .iter()
+                    .map(|part| normalize_name(part.label))
+                    .collect(),
+            )
+        };
+        let labels = labels.collect::<Option<Vec<_>>>().or_else(prefixes);
         Ok(Self {
-            labels: labels.collect::<Option<_>>().unwrap_or_default(),
+            labels: labels.unwrap_or_default(),
             texts,
             count_from_0: false,
             marks,
@@ -180,14 +193,16 @@ impl Options {
     }
 }
 
-/// `["x", "y"]`, `[{"label": "A", "text": "x"}, ...]`, `{"label": [...], "text": [...]}` or `{"A": "x", ...}`.
+/// `["x", "y"]`, `[{"label": "A", "text": "x"}, ...]`, `[{"A": "x"}, ...]`, `{"label": [...], "text": [...]}` or `{"A": "x", ...}`.
 fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
     match value {
         Value::Array(items) => {
             let one = |item: &'a Value| match item {
-                Value::Object(fields) => {
-                    Some((label_in(fields).and_then(string_of), text_in(fields)?))
-                }
+                Value::Object(fields) => match text_in(fields) {
+                    Some(text) => Some((label_in(fields).and_then(string_of), text)),
+                    None if fields.values().all(Value::is_null) => Some((None, &Value::Null)),
+                    None => sole_field(item).map(|(key, text)| (Some(key.clone()), text)),
+                },
                 _ => Some((None, item)),
             };
             items.iter().map(one).collect()
@@ -220,17 +235,24 @@ fn labelled<'a>(value: &'a Value) -> Option<Labelled<'a>> {
     }
 }
 
-/// Whether a value is two or more keys, each with a score from 0 to 1.
-pub(super) fn is_scored(value: &Value) -> bool {
-    let is_score = |score: &Value| {
-        score.is_boolean()
-            || score
-                .as_f64()
-                .is_some_and(|score| (0.0..=1.0).contains(&score))
+/// Parquet gives each object the keys of all, with nulls.
+fn sole_field(object: &Value) -> Option<(&String, &Value)> {
+    let fields = object.as_object()?;
+    let mut filled = fields.iter().filter(|(_, value)| !value.is_null());
+    filled.next().filter(|_| filled.next().is_none())
+}
+
+/// Of `{"pen": 0, "hat": 1}` or `[{"pen": 0}, {"hat": 1}]`: two or more keys, each with a score from 0 to 1.
+pub(super) fn scores_in<'a>(value: &'a Value) -> Option<Vec<(&'a String, f64)>> {
+    let scored = |(key, score): (&'a String, &Value)| {
+        let score = score.as_f64().or(score.as_bool().map(f64::from))?;
+        (0.0..=1.0).contains(&score).then_some((key, score))
     };
-    value
-        .as_object()
-        .is_some_and(|scores| scores.len() > 1 && scores.values().all(is_score))
+    let scores: Option<Vec<_>> = match value {
+        Value::Array(items) => items.iter().map(|item| scored(sole_field(item)?)).collect(),
+        _ => value.as_object()?.iter().map(scored).collect(),
+    };
+    scores.filter(|scores| scores.iter().any(|(key, _)| *key != scores[0].0))
 }
 
 /// None unless each is 0, 1 or a truth value.
@@ -289,6 +311,13 @@ pub(super) fn parse_lettered(text: &str) -> Option<Value> {
         .zip(ends)
         .map(|(span, end)| text[span.end..end].trim_end_matches([',', ' ']).trim());
     (spans.len() > 1).then(|| options.collect())
+}
+
+/// Not of a list that is garbled, which NumPy prints over several lines.
+pub(super) fn parse_lines(text: &str) -> Option<Value> {
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_list = regex!(r#"\A\s*[\[{]\s*['"{]"#).is_match(text);
+    (!is_list && lines.clone().nth(1).is_some()).then(|| lines.collect())
 }
 
 fn text_in(fields: &Map<String, Value>) -> Option<&Value> {

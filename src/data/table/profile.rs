@@ -13,10 +13,12 @@ const PASSAGE_BYTES: usize = 120;
 pub(super) struct Profile {
     pub filled: usize,
     lists: usize,
+    with_lines: usize,
     sentences: usize,
     questions: usize,
     text_bytes: usize,
-    pub names_a_split: bool,
+    splits: usize,
+    names_train_or_test: bool,
 }
 
 impl Profile {
@@ -31,30 +33,50 @@ impl Profile {
     pub fn add(&mut self, value: &Value) {
         let text = value.as_str().map(str::trim);
         self.filled += usize::from(!value.is_null() && text != Some(""));
-        self.lists += usize::from(match text {
+        let is_list = match text {
             // One is proof enough that the column's brackets are lists.
             Some(text) if text.starts_with(['[', '{']) => {
                 self.lists > 0 || parse_list(text).is_some()
             }
             Some(text) => options::parse_lettered(text).is_some(),
             None => value.is_array() || value.is_object(),
-        });
+        };
+        self.lists += usize::from(is_list);
+        if let Some(bytes) = value.as_array().and_then(|items| prose_bytes(items)) {
+            self.sentences += 1;
+            self.text_bytes += bytes;
+        }
         let Some(text) = text else { return };
         // Chinese and Japanese have no spaces.
         let is_sentence = text.split_whitespace().nth(2).is_some()
             || text.len() > 2 * text.chars().take(99).count().max(5);
-        self.sentences += usize::from(is_sentence || asks(text));
+        self.sentences += usize::from(!is_list && (is_sentence || asks(text)));
         self.questions += usize::from(asks(text));
+        self.with_lines += usize::from(text.contains('\n'));
         self.text_bytes += text.len();
-        self.names_a_split |= text.len() <= "development".len() && Split::named(text).is_some();
+        if text.len() <= "development".len()
+            && let Some(split) = Split::named(text)
+        {
+            self.splits += 1;
+            self.names_train_or_test |= split != Split::Dev;
+        }
+    }
+
+    /// A column of `dev` and `devtest` only tells where the texts came from.
+    pub fn holds_splits(&self) -> bool {
+        self.names_train_or_test || (self.splits > 0 && self.splits == self.filled)
     }
 
     pub fn holds_lists(&self) -> bool {
         2 * self.lists > self.filled
     }
 
+    pub fn holds_lines(&self) -> bool {
+        2 * self.with_lines > self.filled && !self.holds_lists()
+    }
+
     pub fn holds_sentences(&self) -> bool {
-        2 * self.sentences > self.filled && !self.holds_lists()
+        2 * self.sentences > self.filled
     }
 
     pub fn holds_questions(&self) -> bool {
@@ -64,6 +86,13 @@ impl Profile {
     pub fn holds_long_texts(&self) -> bool {
         self.text_bytes > PASSAGE_BYTES * self.filled
     }
+}
+
+/// The length of a text that comes as a list of its sentences or paragraphs. Keywords are none.
+fn prose_bytes(items: &[Value]) -> Option<usize> {
+    let texts = items.iter().filter_map(Value::as_str);
+    let is_prose = |text: &&str| text.split_whitespace().nth(4).is_some() || text.contains('。');
+    (2 * texts.clone().filter(is_prose).count() > items.len()).then(|| texts.map(str::len).sum())
 }
 
 /// Whether a text ends as a question does, or has a blank.

@@ -455,3 +455,83 @@ fn ids_subjects_and_columns_beside_a_real_question_are_not_asked_about() {
         assert_eq!(questions("t.jsonl", &content).len(), 8);
     }
 }
+
+#[test]
+fn a_passage_is_told_from_an_explanation() {
+    let long = "It rained on the kites all day. ".repeat(5);
+    let long = long.trim();
+    let with = |name: &str, text: Value| {
+        records(|at| json!({ "question": "Why?", "options": OPTIONS, "label": at, name: text }))
+    };
+    let passage = |content: String| read("t.jsonl", content).unwrap().0.remove(0).text;
+    for name in ["wiki_passage", "sourceArticle"] {
+        assert_eq!(passage(with(name, json!(long))), long);
+    }
+    for name in ["LONG_ANSWER", "answer_detail", "solution_paragraph"] {
+        assert_eq!(passage(with(name, json!(long))), "");
+    }
+    assert_eq!(passage(with("keywords", json!(vec!["wet kites"; 40]))), "");
+    assert_eq!(passage(with("old_choices", json!([long, long]))), "");
+    for (name, text) in [
+        ("adoption_report", json!(long)),
+        ("history", json!(long)),
+        ("answer_context", json!(long)),
+        ("abstract", json!([long, long])),
+    ] {
+        assert_refused(
+            "t.jsonl",
+            with(name, text),
+            &[&format!("`--column passage={name}`")],
+        );
+    }
+}
+
+#[test]
+fn neither_a_flag_nor_a_models_answers_are_taken_for_the_key() {
+    let flagged = records(|at| json!({ "question": "q", "options": OPTIONS, "difficult": at % 2 }));
+    assert!(
+        questions("t.jsonl", flagged)
+            .iter()
+            .all(|asked| asked.ends_with("None"))
+    );
+    let predicted =
+        records(|at| json!({ "question": "q", "options": OPTIONS, "gpt_pred": LETTERS[at] }));
+    assert_refused("t.jsonl", predicted, &["`gpt_pred` could name options"]);
+}
+
+#[test]
+fn passage_ids_that_start_again_are_dropped_and_a_slip_is_refused() {
+    let table = |ids: &[usize]| {
+        let row = |(row, id)| format!("{id},text {row},q,x,y\n");
+        let rows = String::from_iter(ids.iter().enumerate().map(row));
+        format!("passage_id,passage,question,a,b\n{rows}")
+    };
+    let (passages, remarks) = read("t.csv", table(&[1, 2, 3, 1, 2])).unwrap();
+    assert_eq!(passages.len(), 5);
+    assert!(remarks.notes.concat().contains("the passages' ids repeat"));
+    assert_refused("t.csv", table(&[1, 2, 3, 4, 4]), &["`4` has another text"]);
+    assert_refused(
+        "t.csv",
+        table(&[1, 2, 1, 2]) + "2,,r,x,y\n",
+        &["`1` has another text"],
+    );
+}
+
+#[test]
+fn a_split_is_told_by_an_extension_and_not_by_a_column_without_train_or_test() {
+    let record = br#"{"id": 1, "question": "q", "options": ["x", "y"], "answer": "B"}"#;
+    let (listed, warnings) =
+        folder(&[("set.v1.0.dev", record), ("words.train", b"pen\nhat")]).unwrap();
+    assert_eq!(listed, ["dev 1 Some(1)"]);
+    assert!(warnings.contains("words.train"), "{warnings}");
+
+    let table = |first: &str| format!("question,a,b,split\nq,x,y,{first}\nr,x,y,devtest\n");
+    assert!(
+        read("t.csv", table("dev"))
+            .unwrap()
+            .0
+            .iter()
+            .all(|passage| passage.split.is_none())
+    );
+    assert_refused("t.csv", table("train"), &["\"devtest\" is none of"]);
+}
