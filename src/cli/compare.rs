@@ -77,7 +77,7 @@ impl Compare {
                 }
             }
         };
-        self.output.print(&findings, |findings| {
+        judged.print(&self.output, &findings, |findings| {
             let Some(format) = self.format else {
                 return describe_findings(findings) + &describe_questions(findings);
             };
@@ -98,7 +98,7 @@ impl Compare {
         let tag = one_tag(self.by.iter())?;
         let mut panel = judged.panel(self.ranks, &[])?;
         let ranking = judged.rank(&mut panel, &self.on, tag)?;
-        self.output.print(&ranking, |ranking| {
+        judged.print(&self.output, &ranking, |ranking| {
             let Some(format) = self.format else {
                 return describe_ranking(ranking, self.top);
             };

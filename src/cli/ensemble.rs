@@ -7,6 +7,7 @@ use serde_json::json;
 use super::flags::{ColumnFlags, MachineFlags};
 use super::new_folder::refuse_to_overwrite;
 use super::output::{Output, table};
+use super::versions::announce_versions;
 use crate::analysis::{self, ArmResults, EnsembleSummary, Target};
 use crate::data::Split;
 use crate::data::answers::PredictionFile;
@@ -84,6 +85,7 @@ impl Ensemble {
 
     fn fit(&self, registry: &Registry) -> Result<analysis::Ensemble> {
         let store = Store::new(&self.machine.load()?.runs);
+        announce_versions(&store, &self.targets);
         let columns = self.columns.read()?;
         // A checkpoint answers the other members' questions, so it is read after them.
         let find = |argument: &String| match Path::new(argument).join("config.json").exists() {

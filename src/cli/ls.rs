@@ -37,6 +37,8 @@ pub(super) struct RunSummary {
     pub trials: usize,
     pub finished: usize,
     pub failed: usize,
+    /// Its `--set` flags.
+    pub set: Vec<String>,
 }
 
 /// By trial, for a run that has used Slurm.
@@ -81,6 +83,7 @@ impl RunSummary {
             failed: statuses()
                 .filter(|&status| status == Status::Failed)
                 .count(),
+            set: run.version().set,
         }
     }
 }
@@ -114,6 +117,7 @@ impl Ls {
                     run.arms.to_string(),
                     format!("{} of {}", run.finished, run.trials),
                     run.failed.to_string(),
+                    run.set.join(" "),
                 ]
             };
             let header = [
@@ -123,6 +127,7 @@ impl Ls {
                 "arms",
                 "trials finished",
                 "failed",
+                "--set",
             ];
             match report.runs.is_empty() {
                 true => format!("There are no such runs in {}.", store.root.display()),

@@ -35,6 +35,7 @@ mod show;
 mod sides;
 mod table;
 mod trace;
+mod versions;
 mod worker;
 
 use std::io::{self, ErrorKind, Write};

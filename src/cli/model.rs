@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::versions::announce_versions;
 use crate::analysis::Run;
 use crate::base::names::ENSEMBLE;
 use crate::nn::ExportNotes;
@@ -29,6 +30,7 @@ impl NamedModel {
         // An export may have been named after its run.
         let is_model = ExportNotes::holds_model(argument) || own_folder.record()?.is_some();
         let (folder, run) = if is_arm || (names_run(&text) && !is_model) {
+            announce_versions(store, [&text]);
             match Run::find(store, &text)? {
                 (run, Some(arm)) if arm != ENSEMBLE => {
                     return trial_of(&run, arm, seed).map(Self::One);

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::flags::RunsFlag;
 use super::new_folder::fill_new;
 use super::output::{Output, counted};
+use super::versions::announce_versions;
 use crate::analysis::share::{self, PackOptions, Packed};
 use crate::{Registry, Result};
 
@@ -41,6 +42,7 @@ struct Report {
 impl Pack {
     pub fn execute(self, registry: &Registry) -> Result<()> {
         let store = self.runs.store()?;
+        announce_versions(&store, &self.names);
         let runs = self
             .names
             .iter()

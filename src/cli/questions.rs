@@ -51,7 +51,7 @@ impl Questions {
         if let Some(path) = &self.out {
             write_sheet(path, &review.sheet())?;
         }
-        self.output.print(&review, |review| {
+        judged.print(&self.output, &review, |review| {
             let mut lines = vec![review.summary()];
             let count = review.questions.len();
             lines.push(match &self.out {

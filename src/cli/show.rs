@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::flags::{ColumnFlags, EvaluatedSplit, RunsFlag};
 use super::ls::{RunSummary, job_states};
 use super::output::{Output, percent, table, tabulate, warn};
+use super::versions::announce_versions;
 use crate::analysis::{ArmResults, ArmSummary, Breakdown, Run, Table, Target, pooled_column};
 use crate::base::warnings::Warnings;
 use crate::study::launch::JobState;
@@ -73,12 +74,9 @@ impl Show {
             warn(run.damage(true));
             Ok(())
         };
-        match Target::find_with(
-            &self.runs.store()?,
-            &self.target,
-            &self.columns.read()?,
-            warn_of_damage,
-        )? {
+        let store = self.runs.store()?;
+        announce_versions(&store, [&self.target]);
+        match Target::find_with(&store, &self.target, &self.columns.read()?, warn_of_damage)? {
             Target::Run(run) => self.run(&run),
             Target::Arm(arm) => self.arm(&arm),
         }

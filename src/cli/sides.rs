@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
+use indexmap::IndexSet;
+use serde::Serialize;
 
 use super::data_input::DataInput;
 use super::flags::{ColumnFlags, RunsFlag};
-use super::output::warn;
+use super::output::{Output, warn};
+use super::versions::{Versioned, announce_versions};
 use crate::analysis::{
     Change, Conclusions, Findings, Panel, RankScope, Ranking, Revision, Run, Sides, Target,
 };
 use crate::data::answers::Columns;
 use crate::data::corrections::Corrections;
 use crate::data::{AnswerKey, Example, Remarks, Split};
-use crate::store::Store;
+use crate::store::{Store, Version};
 use crate::{Error, Problem, Result};
 
 pub(super) const SIDES_HELP: &str = "A side is a run (its folder, or its name for the latest), RUN:ARM, a trial's folder, \
@@ -56,6 +59,8 @@ pub(super) struct RankFlags {
 pub(super) struct Judged<'a> {
     pub arguments: &'a [String],
     pub store: Store,
+    /// Of the sides that are runs, or arms of one.
+    pub versions: IndexSet<Version>,
     pub columns: Columns,
     pub split: Split,
     pub data: Option<Arc<AnswerKey>>,
@@ -69,6 +74,7 @@ impl SideFlags {
     /// Reads the data and the corrections, and no answers yet.
     pub fn open<'a>(&self, arguments: &'a [String], split: Option<Split>) -> Result<Judged<'a>> {
         let store = self.runs.store()?;
+        let versions = announce_versions(&store, arguments);
         let first_run = Run::find(&store, &arguments[0]).ok().map(|(run, _)| run);
         // A file such as dev.jsonl says which split the other sides must take.
         let mut files = arguments
@@ -106,6 +112,7 @@ impl SideFlags {
             only_shared: self.shared,
             default_sets: own_sets.filter(|_| arguments.len() == 1).cloned().collect(),
             store,
+            versions,
         })
     }
 
@@ -154,6 +161,17 @@ fn with_data_flags(error: Error) -> Error {
 }
 
 impl Judged<'_> {
+    /// As [`Output::print`], and the JSON names the versions.
+    pub fn print<T: Serialize>(
+        &self,
+        output: &Output,
+        result: &T,
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        let versions = &self.versions;
+        output.print(&Versioned { result, versions }, |_| for_people(result))
+    }
+
     pub fn are_runs(&self) -> bool {
         self.arguments
             .iter()

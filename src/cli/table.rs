@@ -54,7 +54,7 @@ impl Table {
             .transpose()?;
         warn(results.warnings.sentences());
         tell(results.corrections.as_ref());
-        self.output.print(&results, |results| {
+        judged.print(&self.output, &results, |results| {
             let table = grid.map_or_else(
                 || results.render(self.format),
                 |grid| grid.render(self.format),

@@ -42,6 +42,13 @@ impl Sources {
         }))
     }
 
+    /// The `--set` flags of the run in this folder, as far as they can be read.
+    pub fn flags_of(folder: &Path) -> Vec<String> {
+        let stored = Self::stored_in(folder).ok().flatten();
+        let sources = stored.or_else(|| Self::from_command_line(folder));
+        sources.unwrap_or_default().set
+    }
+
     /// `paths` must be relative to the folder already.
     pub fn write(&self, folder: &Path, paths: Places) -> Result<()> {
         write_versioned(

@@ -14,6 +14,7 @@ mod questions;
 mod records;
 mod run;
 mod trial;
+mod version;
 
 use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
@@ -33,6 +34,7 @@ pub(crate) use records::{
 };
 pub(crate) use run::RunFolder;
 pub(crate) use trial::{TrialFolder, model_of_trial};
+pub(crate) use version::Version;
 
 use crate::base::files;
 use crate::base::names::{QUESTIONS, RESERVED_NAMES, STAGES, TRIALS};

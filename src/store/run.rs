@@ -81,11 +81,7 @@ impl Store {
         {
             if let Some(run) = RunFolder::at(path) {
                 return Ok(run);
-            } else if let Some(latest) = entries(path)?
-                .iter()
-                .rev()
-                .find_map(|version| RunFolder::at(version))
-            {
+            } else if let Some(latest) = RunFolder::latest_in(path)? {
                 return Ok(latest);
             }
         }
@@ -104,6 +100,16 @@ impl Store {
             problem.suggest(name, names.iter().map(String::as_str))
         }
         .into())
+    }
+
+    /// `RUN` or `RUN:ARM`: the run's folder, and what follows the colon.
+    pub fn find_run_and_arm<'a>(&self, argument: &'a str) -> Result<(RunFolder, Option<&'a str>)> {
+        // An arm's name may hold a colon, and so may a path.
+        let split_at = |(at, _)| Some((self.find_run(&argument[..at]).ok()?, &argument[at + 1..]));
+        match argument.match_indices(':').find_map(split_at) {
+            Some((folder, arm)) if !Path::new(argument).exists() => Ok((folder, Some(arm))),
+            _ => Ok((self.find_run(argument)?, None)),
+        }
     }
 }
 

@@ -12,7 +12,9 @@ use crate::analysis::questions::{SET_TAG, Texts, hash};
 use crate::analysis::stats::group_by;
 use crate::data::Split;
 use crate::methods::search::{Naming, divisor_of, short_names};
-use crate::store::{ArmAudit, ArmRecord, EnsembleRecord, RunFolder, RunRecord, Store, TrialLink};
+use crate::store::{
+    ArmAudit, ArmRecord, EnsembleRecord, RunFolder, RunRecord, Store, TrialLink, Version,
+};
 use crate::train::outcome::Outcome;
 use crate::{Error, Problem, Result};
 
@@ -144,18 +146,13 @@ impl Run {
         Ok(())
     }
 
+    pub fn version(&self) -> Version {
+        self.folder.version(&self.record.name)
+    }
+
     /// The spec's name and the version.
     pub fn title(&self) -> String {
-        let folder = self
-            .folder
-            .path
-            .canonicalize()
-            .unwrap_or_else(|_| self.folder.path.clone());
-        format!(
-            "{}/{}",
-            self.record.name,
-            folder.file_name().unwrap_or_default().to_string_lossy()
-        )
+        self.version().run
     }
 
     /// One for each of `record.arms`.

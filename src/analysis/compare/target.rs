@@ -160,15 +160,7 @@ impl Target {
 impl Run {
     /// Opens `RUN` or `RUN:ARM`, and gives what follows the colon.
     pub fn find<'a>(store: &Store, argument: &'a str) -> Result<(Self, Option<&'a str>)> {
-        // An arm's name may hold a colon, and so may a path.
-        let mut colons = argument.match_indices(':');
-        match colons
-            .find_map(|(at, _)| Some((store.find_run(&argument[..at]).ok()?, &argument[at + 1..])))
-        {
-            Some((folder, name)) if !Path::new(argument).exists() => {
-                Ok((Self::open(folder)?, Some(name)))
-            }
-            _ => Ok((Self::open(store.find_run(argument)?)?, None)),
-        }
+        let (folder, arm) = store.find_run_and_arm(argument)?;
+        Ok((Self::open(folder)?, arm))
     }
 }
