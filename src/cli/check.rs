@@ -5,6 +5,7 @@ use clap::Args;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::changes;
 use super::flags::{LauncherFlag, SpecFlags, inspect, programs};
 use super::output::{Output, counted, paragraphs, tabulate, warn};
 use crate::base::stop::Stop;
@@ -13,7 +14,7 @@ use crate::data::leakage::Leak;
 use crate::spec::Arm;
 use crate::store::Store;
 use crate::study::forecast::Estimate;
-use crate::study::plan::{Ladder, Placement, Plan, Requests, TrialFinder};
+use crate::study::plan::{Changes, Ladder, Placement, Plan, Requests, TrialFinder};
 use crate::train::Recipe;
 use crate::{Backend, Device, Machine, Registry, Result};
 
@@ -51,6 +52,8 @@ struct Report {
     cached: usize,
     /// How many have their model, and only need to answer other questions.
     to_evaluate: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Changes>,
     backend: Backend,
     device: Device,
     programs: Vec<String>,
@@ -103,8 +106,11 @@ impl Check {
         self.output.print(&report, |report| {
             let estimate = report.estimate.as_ref().map(super::estimate::describe);
             let requests: Vec<_> = report.requests.iter().map(describe_requests).collect();
+            let changes = report.changes.as_ref();
+            let changes = changes.map(|changes| changes::describe(changes, report.arms.len()));
             paragraphs(vec![
                 describe(report),
+                changes.unwrap_or_default(),
                 requests.join("\n"),
                 estimate.unwrap_or_default(),
             ])
@@ -131,14 +137,16 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         }
         confirmed += finder.count_confirmed(recipe, &plan.spec.compare.confirm_seeds)?;
     }
-    let lost = Vec::from_iter(Placement::warning(
+    let changes = plan.changes(registry, store)?;
+    let mut more = Vec::from_iter(Placement::warning(
         placements
             .iter()
             .filter(|(_, place)| place.trains_again)
             .map(|(arm, _)| *arm),
     ));
-    warn(&lost);
-    warnings.extend(lost);
+    more.extend(changes.as_ref().and_then(changes::warning));
+    warn(&more);
+    warnings.extend(more);
     let count =
         |holds: fn(&Placement) -> bool| placements.iter().filter(|(_, place)| holds(place)).count();
     let seeds = &plan.spec.seeds;
@@ -180,6 +188,7 @@ fn report(registry: &Registry, plan: &mut Plan<'_>, machine: &Machine) -> Result
         trials,
         cached,
         to_evaluate: count(|place| !place.is_finished && place.task.evaluation.is_some()),
+        changes,
         backend: plan.compute.backend,
         device: plan.compute.device,
         programs: programs(registry, plan.spec, machine),

@@ -3,6 +3,7 @@
 mod audit;
 mod bench;
 mod builtin;
+mod changes;
 mod check;
 mod claimed;
 mod compare;

@@ -1,10 +1,10 @@
 use clap::Args;
 use indexmap::{IndexMap, IndexSet};
 
-use super::FAILED;
 use super::compare::describe_findings;
 use super::flags::{LauncherFlag, SpecFlags, inspect};
-use super::output::{Output, counted, paragraphs, table, tabulate};
+use super::output::{Output, counted, paragraphs, table, tabulate, warn};
+use super::{FAILED, changes};
 use crate::analysis::ArmSummary;
 use crate::base::machine::LauncherName;
 use crate::base::stop::{INTERRUPTED, Stop};
@@ -40,7 +40,8 @@ impl Run {
     /// Returns the exit status.
     pub fn execute(self, registry: &Registry) -> Result<u8> {
         let stop = &mut Stop::default();
-        let result = self.spec.with_plan(
+        let mut other_test = None;
+        let mut result = self.spec.with_plan(
             registry,
             self.launcher.launcher,
             Store::cache,
@@ -58,6 +59,11 @@ impl Run {
                     LauncherName::Local => LaunchMode::Workers,
                 };
                 inspect(registry, plan)?;
+                if let Some(changes) = plan.changes(registry, &Store::new(&machine.runs))? {
+                    tracing::info!("{}", changes::describe(&changes, plan.arms.len()));
+                    other_test = changes::warning(&changes);
+                    warn(&other_test);
+                }
                 describe_arithmetic(plan)
                     .into_iter()
                     .for_each(|line| tracing::info!("{line}"));
@@ -73,6 +79,7 @@ impl Run {
                 )
             },
         )?;
+        result.conclusions.findings.warnings.extend(other_test);
         let printed = self
             .output
             .print(&result, |result| describe(result, self.detach));

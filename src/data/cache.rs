@@ -44,7 +44,9 @@ impl Cache {
         stop: &Stop,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let path = self.path(set, key).with_extension("lock");
+        let path = self
+            .path(&set.evaluated, &set.fingerprint, key)
+            .with_extension("lock");
         // Without a lock, the worst is that two make it.
         let lock = self.writes.then(|| File::create(&path).ok()).flatten();
         while let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
@@ -59,7 +61,17 @@ impl Cache {
     }
 
     pub fn get<T: DeserializeOwned>(&self, set: &Set, key: &impl Serialize) -> Option<T> {
-        let stored = std::fs::read(self.path(set, key)).ok()?;
+        self.get_by_hashes(&set.evaluated, &set.fingerprint, key)
+    }
+
+    /// As [`get`](Self::get), for a set that is no longer at hand.
+    pub fn get_by_hashes<T: DeserializeOwned>(
+        &self,
+        evaluated: &str,
+        fingerprint: &str,
+        key: &impl Serialize,
+    ) -> Option<T> {
+        let stored = std::fs::read(self.path(evaluated, fingerprint, key)).ok()?;
         let (checksum, bytes) = stored.split_first_chunk()?;
         (blake3::hash(bytes) == *checksum).then(|| postcard::from_bytes(bytes).ok())?
     }
@@ -68,19 +80,19 @@ impl Cache {
         if self.writes {
             let bytes = postcard::to_stdvec(value).expect("cached types are plain data");
             // Saving time is no reason to fail a run.
-            let _ = files::write_whole(&self.path(set, key), |writer| {
-                writer.write_all(blake3::hash(&bytes).as_bytes())?;
-                writer.write_all(&bytes)
-            });
+            let _ = files::write_whole(
+                &self.path(&set.evaluated, &set.fingerprint, key),
+                |writer| {
+                    writer.write_all(blake3::hash(&bytes).as_bytes())?;
+                    writer.write_all(&bytes)
+                },
+            );
         }
     }
 
-    fn path(&self, set: &Set, key: &impl Serialize) -> PathBuf {
+    fn path(&self, evaluated: &str, whole: &str, key: &impl Serialize) -> PathBuf {
         // The first part tells `gc` whether any run still has the set.
-        self.folder.join(format!(
-            "{}-{}",
-            set.evaluated,
-            fingerprint::hash(&(VERSION, &set.fingerprint, key))
-        ))
+        let name = fingerprint::hash(&(VERSION, whole, key));
+        self.folder.join(format!("{evaluated}-{name}"))
     }
 }

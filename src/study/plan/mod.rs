@@ -1,5 +1,6 @@
 //! A spec, checked against its data, its checkpoints and the machine. Nothing is trained.
 
+mod changes;
 mod design;
 mod evaluation;
 mod inputs;
@@ -34,6 +35,7 @@ use crate::spec::{Arm, Variant};
 use crate::train::Recipe;
 use crate::train::outcome::{LeftOut, describe_changes};
 use crate::{Machine, Problem, Registry, Result, Spec};
+pub(crate) use changes::Changes;
 use inputs::InputCache;
 pub(crate) use ladder::Ladder;
 pub(crate) use leak_filter::LeakFilter;

@@ -12,6 +12,7 @@ use super::rounds::Rounds;
 use super::{Effort, RunResult, TrialResult};
 use crate::analysis::{ArmResults, Run};
 use crate::base::stop::Stop;
+use crate::data::Inventory;
 use crate::learner::Context;
 use crate::spec::KeepWeights;
 use crate::store::{ArmRecord, Log, RunFolder, RunRecord, Store, TrialLink};
@@ -301,11 +302,14 @@ impl Runner<'_, '_> {
             .zip(self.plan.short_names())
             .collect();
         for (arm, recipe) in &self.plan.arms[self.record.arms.len()..] {
-            let mut unchecked = recipe
-                .sets
-                .values()
-                .filter(|set| checked.insert(&set.evaluated));
-            unchecked.try_for_each(|set| self.store.keep_questions(set))?;
+            for set in recipe.sets.values() {
+                if checked.insert(&set.evaluated) {
+                    self.store.keep_questions(set)?;
+                }
+                if checked.insert(&set.fingerprint) {
+                    Inventory::remember(set, &self.plan.cache);
+                }
+            }
             self.record.arms.push(ArmRecord {
                 name: arm.name.clone(),
                 variant: arm.variant.clone(),
