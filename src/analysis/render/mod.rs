@@ -1,5 +1,6 @@
 //! Results as text, LaTeX, figures and the report.
 
+mod differences;
 mod grid;
 mod latex;
 mod paper;
