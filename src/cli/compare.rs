@@ -4,19 +4,19 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use indexmap::IndexSet;
 
-use super::flags::EvaluatedSplit;
+use super::flags::{EvaluatedSplit, UncertaintyFlag};
 use super::output::{Output, paragraphs, table, warn, warning_lines};
 use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
 use crate::analysis::{
-    ArmResults, Change, Effect, Findings, Format, Ranking, Results, Revision, Run, Scope, Target,
-    compare,
+    ArmResults, Change, Effect, Findings, Format, Ranking, Results, Revision, Run, Scope, Style,
+    Target, compare,
 };
 use crate::data::Split;
 use crate::{Problem, Result};
 
 /// Say which differences in accuracy are real, or rank many sides
 #[derive(Args)]
-#[command(after_help = SIDES_HELP)]
+#[command(after_help = SIDES_HELP, mut_arg("spread", |spread| spread.requires("format")))]
 pub(super) struct Compare {
     /// A run, to compare as its spec says; a baseline A and a side B, for B minus A; or three or more, to rank
     #[arg(value_name = "SIDE", required = true)]
@@ -45,6 +45,8 @@ pub(super) struct Compare {
     /// Print only the tables, for a paper or a spreadsheet
     #[arg(long, conflicts_with = "questions")]
     format: Option<Format>,
+    #[command(flatten)]
+    uncertainty: UncertaintyFlag,
     #[command(flatten)]
     ranks: RankFlags,
     #[command(flatten)]
@@ -83,7 +85,12 @@ impl Compare {
             };
             warn(findings.warnings.sentences());
             tell(findings.corrections.as_ref());
-            findings.render(format)
+            let style = Style::new(format, self.uncertainty.spread);
+            style.with_origin(
+                findings.render(style),
+                &judged.versions,
+                findings.corrections.as_ref(),
+            )
         })
     }
 
@@ -104,7 +111,13 @@ impl Compare {
             };
             warn(ranking.warnings.sentences());
             tell(ranking.corrections.as_ref());
-            Results::from_ranking(ranking, &panel).render(format)
+            let results = Results::from_ranking(ranking, &panel);
+            let style = results.style(format, self.uncertainty.spread);
+            style.with_origin(
+                results.render(style),
+                &judged.versions,
+                ranking.corrections.as_ref(),
+            )
         })
     }
 

@@ -7,6 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::output::warn;
+use crate::analysis::Uncertainty;
 use crate::base::machine::LauncherName;
 use crate::base::stop::Stop;
 use crate::base::terminal::on_one_line;
@@ -195,6 +196,13 @@ impl ColumnFlags {
             Columns::from_flags(&self.columns).map_err(|problem| problem.at("--column"))?;
         Ok(columns.scored_by(self.metric.as_deref(), self.filter.as_deref()))
     }
+}
+
+#[derive(Args)]
+pub(super) struct UncertaintyFlag {
+    /// What stands beside each accuracy [default: sd in Markdown, interval in LaTeX or a ranking, both in CSV, none in a grid's CSV]
+    #[arg(long)]
+    pub spread: Option<Uncertainty>,
 }
 
 /// A split that has predictions.

@@ -1,10 +1,10 @@
 use clap::Args;
 
 use super::compare::tell;
-use super::flags::EvaluatedSplit;
+use super::flags::{EvaluatedSplit, UncertaintyFlag};
 use super::output::{Output, warn};
 use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
-use crate::analysis::{Format, Grid, MAX_TAG_VALUES, Results, SET_TAG};
+use crate::analysis::{Format, Grid, MAX_TAG_VALUES, Results, SET_TAG, Uncertainty};
 use crate::data::Split;
 use crate::{Problem, Result};
 
@@ -30,6 +30,8 @@ pub(super) struct Table {
     #[arg(long, default_value = "markdown")]
     format: Format,
     #[command(flatten)]
+    uncertainty: UncertaintyFlag,
+    #[command(flatten)]
     ranks: RankFlags,
     #[command(flatten)]
     output: Output,
@@ -48,6 +50,12 @@ impl Table {
             true => self.of_runs(&judged, splits)?,
             false => self.ranked(&judged)?,
         };
+        let is_sheet = self.format == Format::Csv && self.grid.is_some();
+        let spread = self
+            .uncertainty
+            .spread
+            .or(is_sheet.then_some(Uncertainty::None));
+        let style = results.style(self.format, spread);
         let grid = self
             .grid
             .map(|across| Grid::new(&results, across.as_deref(), !self.on.is_empty()))
@@ -55,11 +63,8 @@ impl Table {
         warn(results.warnings.sentences());
         tell(results.corrections.as_ref());
         judged.print(&self.output, &results, |results| {
-            let table = grid.map_or_else(
-                || results.render(self.format),
-                |grid| grid.render(self.format),
-            );
-            table + &self.format.note_on(results.corrections.as_ref())
+            let table = grid.map_or_else(|| results.render(style), |grid| grid.render(style));
+            style.with_origin(table, &judged.versions, results.corrections.as_ref())
         })
     }
 

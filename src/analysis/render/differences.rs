@@ -3,65 +3,64 @@
 use indexmap::IndexSet;
 
 use super::latex::{Block, Cell, PaperTable, Row};
-use super::paper::{CORRECTED, INTERVALS, accuracy_cell, arrow, reference_rows, seeds, unmarked};
-use super::table::{Format, Table, cells, percent};
+use super::paper::{CORRECTED, arrow, reference_rows, seeds, unmarked};
+use super::style::Style;
+use super::table::{Format, cells, markdown_text, percent};
 use crate::analysis::compare::{Comparison, Contrast, Effect, Findings, Revision, signed};
 use crate::analysis::stats::{Spread, group_by};
 use crate::base::names::joined_names;
 use crate::methods::search::{DEFAULT_VARIANT, short_axis};
 
+const INTERVALS: &str = "with 95% intervals over passages and seeds";
+
 impl Findings {
-    /// Its comparisons, and then its effects. A spreadsheet takes only the first of these tables.
-    pub fn render(&self, format: Format) -> String {
-        let mut pairs = self.table();
-        pairs.rows.extend(self.long_tag_table().rows);
-        let tables = [pairs, Effect::table(&self.effects)]
+    /// Its comparisons, its effects and, in Markdown, its prompts. A spreadsheet takes only the first of these.
+    pub fn render(&self, style: Style) -> String {
+        if style.format == Format::Latex {
+            return self.latex(style);
+        }
+        let pairs = Comparison::table(
+            self.comparisons.iter().chain(&self.by_tag),
+            &self.asked_seeds,
+            style,
+        );
+        let prompts = self.prompts.iter().flat_map(|study| study.tables());
+        let mut tables = [pairs, Effect::table_in(&self.effects, style)]
             .into_iter()
-            .filter(|table| !table.rows.is_empty());
-        let parts: Vec<_> = match format {
-            Format::Markdown => tables.map(|table| table.markdown()).collect(),
-            Format::Csv => {
-                let with_full_names = |mut table: Table| {
-                    for (cells, row) in table
-                        .rows
-                        .iter_mut()
-                        .zip(self.comparisons.iter().chain(&self.by_tag))
-                    {
-                        cells.splice(..2, [row.arm.clone(), row.baseline.clone()]);
-                    }
-                    table.csv()
-                };
-                tables.take(1).map(with_full_names).collect()
-            }
-            Format::Latex => {
-                let mut tables = [
-                    comparisons_table(&self.comparisons),
-                    comparisons_table(&self.by_tag),
-                    effects_table(&self.effects),
-                ];
-                for table in &mut tables {
-                    table
-                        .note
-                        .extend(self.corrections.iter().map(Revision::headline));
-                }
-                tables
-                    .iter()
-                    .filter(|table| !table.blocks.is_empty())
-                    .map(PaperTable::latex)
-                    .collect()
-            }
-        };
-        let gap = if matches!(format, Format::Latex) {
-            "\n\\medskip\n"
-        } else {
-            "\n"
-        };
-        parts.join(gap) + &format.note_on(self.corrections.as_ref())
+            .map(|table| (String::new(), table))
+            .chain(prompts)
+            .filter(|(_, table)| !table.rows.is_empty());
+        if style.format == Format::Csv {
+            return tables
+                .next()
+                .map_or(String::new(), |(_, table)| table.csv());
+        }
+        let captioned = tables.map(|(caption, table)| match caption.is_empty() {
+            true => table.markdown(),
+            false => format!("{}\n\n{}", markdown_text(&caption), table.markdown()),
+        });
+        Vec::from_iter(captioned).join("\n")
+    }
+
+    fn latex(&self, style: Style) -> String {
+        let tables = [
+            comparisons_table(&self.comparisons, style),
+            comparisons_table(&self.by_tag, style),
+            effects_table(&self.effects),
+        ];
+        let mut parts = Vec::new();
+        for mut table in tables.into_iter().filter(|table| !table.blocks.is_empty()) {
+            table
+                .note
+                .extend(self.corrections.iter().map(Revision::headline));
+            parts.push(table.latex());
+        }
+        parts.join("\n\\medskip\n")
     }
 }
 
 /// A block for each set and baseline.
-fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
+fn comparisons_table(comparisons: &[Comparison], style: Style) -> PaperTable {
     let groups = group_by(comparisons, |row| {
         (
             &row.sets,
@@ -90,7 +89,7 @@ fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
             } else {
                 format!("{label} ({})", seeds(spread.seeds))
             };
-            let accuracy = accuracy_cell(spread.mean, Some(interval), Some(&best));
+            let accuracy = style.paper_cell(spread, Some(interval), Some(&best));
             (name, [accuracy].into_iter().chain(contrast).collect())
         };
         let mut rows: Vec<Row> = vec![row(
@@ -124,10 +123,8 @@ fn comparisons_table(comparisons: &[Comparison]) -> PaperTable {
         }
     };
     let mut note = vec![
-        format!(
-            "Accuracy (%) over {}, and the difference in points from each block's first row, {INTERVALS}.",
-            seeds(max_seeds)
-        ),
+        style.legend(max_seeds),
+        "Differences are in points from each block's first row, with 95% intervals.".to_owned(),
         format!(
             "Bold: the highest, clearly so or not. ↑↓: clearly above or below; {CORRECTED} over all rows."
         ),

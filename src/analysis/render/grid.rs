@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::latex::{Block, Cell, PaperTable};
 use super::paper::{Marks, reference_rows};
-use super::table::{Format, Table, cells, precise_percent};
+use super::style::Style;
+use super::table::{Format, Table, fields};
 use crate::Problem;
 use crate::analysis::compare::{ResultColumn, ResultRow, Results};
-use crate::analysis::stats::Spread;
 use crate::methods::search::{Naming, label, short_axis, short_names};
 
 pub(crate) struct Grid<'a> {
@@ -106,45 +106,34 @@ impl<'a> Grid<'a> {
         })
     }
 
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Markdown => self.table(|accuracy| accuracy.to_string()).markdown(),
-            Format::Csv => self.table(|accuracy| precise_percent(accuracy.mean)).csv(),
-            Format::Latex => self.paper_table().latex(),
+    pub fn render(&self, style: Style) -> String {
+        match style.format {
+            Format::Markdown => self.table(style).markdown(),
+            Format::Csv => self.table(style).csv(),
+            Format::Latex => self.paper_table(style).latex(),
         }
     }
 
-    fn table(&self, text: impl Fn(&Spread) -> String) -> Table {
-        let values = self
-            .values
-            .iter()
-            .map(|value| format!("{}={}", self.across, label(value)));
+    fn table(&self, style: Style) -> Table {
         let mut rows = Vec::new();
         for &column in &self.columns {
-            let cell = |row: &Option<&ResultRow>| {
-                row.and_then(|row| row.cell(column))
-                    .map_or(String::new(), |cell| text(&cell.spread))
-            };
-            let title = self.results.title(column);
             for (name, arms) in &self.lines {
-                rows.push(
-                    [name.clone(), title.clone()]
-                        .into_iter()
-                        .chain(arms.iter().map(cell))
-                        .collect(),
-                );
+                let mut row = fields!["arm" => name, "on" => self.results.title(column)];
+                for (value, arm) in self.values.iter().zip(arms) {
+                    let header = format!("{}={}", self.across, label(value));
+                    let cell = arm.and_then(|arm| arm.cell(column));
+                    let spread = cell.map(|cell| cell.spread);
+                    let interval = cell.and_then(|cell| cell.interval);
+                    row.extend(style.fields(header.clone(), &header, spread, interval));
+                }
+                rows.push(row);
             }
         }
-        let header = cells!["arm", "on"].into_iter().chain(values).collect();
-        Table {
-            header,
-            rows,
-            figures: 2..2 + self.values.len(),
-        }
+        Table::from_fields(rows, 2, 0)
     }
 
-    fn paper_table(&self) -> PaperTable {
-        let marks = Marks::new(self.results, &self.rows, &self.columns);
+    fn paper_table(&self, style: Style) -> PaperTable {
+        let marks = Marks::new(self.results, &self.rows, &self.columns, style);
         let block = |column: &&ResultColumn| {
             let cell = |row: &Option<&ResultRow>| {
                 row.map_or_else(Cell::missing, |row| marks.cell(row, column))

@@ -8,6 +8,7 @@ mod prompts;
 mod ranking;
 mod report;
 mod review;
+mod style;
 mod table;
 mod tables;
 mod text_width;
@@ -16,4 +17,5 @@ pub(crate) use grid::Grid;
 pub(crate) use report::{
     FigureFiles, write_figures, write_ranking_figures, write_ranking_report, write_report,
 };
+pub(crate) use style::{Style, Uncertainty};
 pub(crate) use table::{Format, Table, pooled_column};

@@ -3,7 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::latex::{Block, Cell, PaperTable, Row};
-use super::table::{Format, markdown_text, nonzero, percent};
+use super::style::{Style, Uncertainty};
+use super::table::{Format, nonzero, percent};
 use crate::analysis::compare::{
     Comparison, Contrast, Decision, Ranking, ResultColumn, ResultRow, Results, Revision,
 };
@@ -11,36 +12,32 @@ use crate::analysis::questions::References;
 use crate::analysis::stats::group_by;
 use crate::base::names::{ALL_SETS, joined_names};
 
-pub(super) const INTERVALS: &str = "with 95% intervals over passages and seeds";
 pub(super) const CORRECTED: &str = "p<0.05 after Holm's correction";
 /// More names than this are counted in a note, and not listed.
 const MAX_NAMED: usize = 4;
 
-impl Format {
-    /// What goes under a table, which travels without the terminal's notes. LaTeX has notes of its own, and CSV none.
-    pub fn note_on(self, corrections: Option<&Revision>) -> String {
-        match (self, corrections) {
-            (Self::Markdown, Some(revision)) => {
-                format!("\n{}\n", markdown_text(&revision.headline()))
-            }
-            _ => String::new(),
-        }
-    }
-}
-
 impl Results {
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Markdown => self.table(false).markdown(),
-            Format::Csv => self.table(true).csv(),
-            Format::Latex => self.paper_table().latex(),
+    pub fn style(&self, format: Format, uncertainty: Option<Uncertainty>) -> Style {
+        // Most sides of a ranking have one seed, and so no standard deviation.
+        let is_ranked = format == Format::Markdown && !self.ranking.is_empty();
+        Style::new(
+            format,
+            uncertainty.or(is_ranked.then_some(Uncertainty::Interval)),
+        )
+    }
+
+    pub fn render(&self, style: Style) -> String {
+        match style.format {
+            Format::Markdown => self.table(style).markdown(),
+            Format::Csv => self.table(style).csv(),
+            Format::Latex => self.paper_table(style).latex(),
         }
     }
 
-    fn paper_table(&self) -> PaperTable {
+    fn paper_table(&self, style: Style) -> PaperTable {
         let rows: Vec<_> = self.rows.iter().collect();
         let columns: Vec<_> = self.columns.iter().collect();
-        let marks = Marks::new(self, &rows, &columns);
+        let marks = Marks::new(self, &rows, &columns, style);
         let block = |columns: Vec<&ResultColumn>| {
             let row = |row: &ResultRow| {
                 let name = self.qualified(row, &row.label) + &marks.seeds_note(row);
@@ -113,6 +110,7 @@ pub(super) struct Marks<'a> {
     best: IndexMap<&'a ResultColumn, String>,
     baselines: IndexSet<String>,
     max_seeds: usize,
+    style: Style,
 }
 
 impl<'a> Marks<'a> {
@@ -120,6 +118,7 @@ impl<'a> Marks<'a> {
         results: &'a Results,
         rows: &'a [&'a ResultRow],
         columns: &'a [&'a ResultColumn],
+        style: Style,
     ) -> Self {
         let best = |&column: &&'a ResultColumn| {
             let means: Vec<_> = rows
@@ -140,6 +139,7 @@ impl<'a> Marks<'a> {
             best: columns.iter().filter_map(best).collect(),
             baselines: IndexSet::new(),
             max_seeds,
+            style,
         };
         marks.baselines = marks
             .tested()
@@ -185,11 +185,9 @@ impl<'a> Marks<'a> {
         let marks: IndexSet<_> = row.comparisons_in(column).filter_map(mark).collect();
         Cell {
             mark: marks.into_iter().collect(),
-            ..accuracy_cell(
-                accuracy.spread.mean,
-                accuracy.interval,
-                self.best.get(column),
-            )
+            ..self
+                .style
+                .paper_cell(accuracy.spread, accuracy.interval, self.best.get(column))
         }
     }
 
@@ -208,10 +206,7 @@ impl<'a> Marks<'a> {
     }
 
     pub fn note(&self) -> Vec<String> {
-        let mut note = vec![match self.max_seeds {
-            0 | 1 => "Accuracy (%) of one seed, with 95% intervals over passages only.".to_owned(),
-            count => format!("Accuracy (%), mean of {count} seeds, {INTERVALS}."),
-        }];
+        let mut note = vec![self.style.legend(self.max_seeds)];
         note.extend(
             (!self.best.is_empty()).then(|| "Bold: the highest, clearly so or not.".to_owned()),
         );
@@ -268,16 +263,6 @@ impl<'a> Marks<'a> {
             ));
         }
         note
-    }
-}
-
-/// It is bold if it prints as `best` does.
-pub(super) fn accuracy_cell(mean: f64, interval: Option<[f64; 2]>, best: Option<&String>) -> Cell {
-    let figure = percent(mean);
-    Cell {
-        interval: interval.map_or(String::new(), |ends| ends.map(percent).join("–")),
-        is_bold: best == Some(&figure),
-        ..Cell::plain(figure)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A ranking as tables and sentences, and verdicts by tag.
 
-use super::table::{Column, Table, cells, percent, precise_percent};
+use super::table::{Column, Table, cells, percent};
 use crate::analysis::compare::{
     Comparison, Decision, Findings, Ranking, Standing, TagStandings, signed,
 };
@@ -32,13 +32,8 @@ impl Standing {
         };
         match (ranking, as_numbers) {
             ([], _) => Vec::new(),
-            (_, false) => vec![
-                column("95% interval", Self::ends),
-                column("ranks", Self::ranks),
-            ],
+            (_, false) => vec![column("ranks", Self::ranks)],
             (_, true) => vec![
-                column("low", |own| precise_percent(own.interval[0])),
-                column("high", |own| precise_percent(own.interval[1])),
                 column("best rank", |own| own.best_rank.to_string()),
                 column("worst rank", |own| own.worst_rank.to_string()),
             ],
@@ -260,15 +255,5 @@ impl Findings {
         };
         let pairs = group_by(&self.by_tag, |row| (&row.arm, &row.baseline, &row.set));
         pairs.into_values().filter_map(table).collect()
-    }
-
-    /// All those rows in one table, which names each one's pair.
-    pub(super) fn long_tag_table(&self) -> Table {
-        let values = self.by_tag.iter().filter_map(|row| row.tag.as_ref());
-        let mut table = self.table_of(&self.by_tag);
-        for (cells, own) in table.rows.iter_mut().zip(values) {
-            cells[2] = format!("{}={}", own.tag, own.value);
-        }
-        table
     }
 }

@@ -12,6 +12,14 @@ macro_rules! cells {
 }
 pub(super) use cells;
 
+/// A row's headers, each with its cell.
+macro_rules! fields {
+    ($($header:expr => $cell:expr),* $(,)?) => {
+        vec![$(($header.to_string(), $cell.to_string())),*]
+    };
+}
+pub(super) use fields;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Table {
     pub header: Vec<String>,
@@ -20,7 +28,7 @@ pub(crate) struct Table {
     pub figures: Range<usize>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
     #[value(alias = "md")]
     Markdown,
@@ -45,6 +53,9 @@ pub(super) fn nonzero(counts: &[(usize, &str)]) -> Vec<String> {
         .map(|(count, what)| format!("{count} {what}"))
         .collect()
 }
+
+/// A header and one cell.
+pub(super) type Field = (String, String);
 
 /// A header and its cells.
 pub(super) type Column = (String, Vec<String>);
@@ -86,6 +97,18 @@ impl Table {
         }
     }
 
+    /// All rows have the same headers. The first `names` of them and the last `remarks` are not numbers.
+    pub(super) fn from_fields(rows: Vec<Vec<Field>>, names: usize, remarks: usize) -> Self {
+        let first = rows.first().into_iter().flatten();
+        let header: Vec<_> = first.map(|(header, _)| header.clone()).collect();
+        let cells = |row: Vec<Field>| row.into_iter().map(|(_, cell)| cell).collect();
+        Self {
+            figures: names..header.len().saturating_sub(remarks),
+            header,
+            rows: rows.into_iter().map(cells).collect(),
+        }
+    }
+
     pub fn from_columns(columns: Vec<Column>, figures: Range<usize>) -> Self {
         let length = columns.first().map_or(0, |(_, cells)| cells.len());
         let rows = (0..length)
@@ -101,6 +124,14 @@ impl Table {
             rows,
             figures,
         }
+    }
+
+    pub(super) fn columns(self) -> impl Iterator<Item = Column> {
+        let column = move |(index, header): (usize, String)| {
+            let cells = self.rows.iter().map(|row| row[index].clone());
+            (header, cells.collect())
+        };
+        self.header.into_iter().enumerate().map(column)
     }
 
     pub fn is_numeric(&self, column: usize) -> bool {

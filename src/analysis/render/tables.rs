@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::table::{Table, cells, nonzero, percent, pooled_column, precise_percent};
+use super::style::Style;
+use super::table::{Field, Table, cells, fields, nonzero, percent, pooled_column, precise_percent};
 use crate::analysis::compare::{
     ArmSummary, Comparison, Contrast, Effect, EnsembleSummary, Findings, Halving, HalvingPoint,
     ResultColumn, ResultRow, Results, Run, SetAccuracy, Standing, signed,
@@ -20,17 +21,23 @@ fn percent_or_dash(share: Option<f64>) -> String {
 }
 
 impl Contrast {
-    fn header() -> Vec<String> {
-        cells!["difference", "95% interval", "p", "detectable"]
-    }
-
-    fn cells(&self) -> Vec<String> {
-        vec![
-            signed(self.difference),
-            self.interval.map(signed).join(" to "),
-            self.format_p(),
-            percent(self.detectable),
-        ]
+    fn fields(&self, style: Style) -> Vec<Field> {
+        let [low, high] = self.interval;
+        match style.is_numeric() {
+            true => fields![
+                "difference" => precise_percent(self.difference),
+                "low" => precise_percent(low),
+                "high" => precise_percent(high),
+                "p" => format!("{:.2e}", self.p),
+                "detectable" => precise_percent(self.detectable),
+            ],
+            false => fields![
+                "difference" => signed(self.difference),
+                "95% interval" => self.interval.map(signed).join(" to "),
+                "p" => self.format_p(),
+                "detectable" => percent(self.detectable),
+            ],
+        }
     }
 
     pub fn format_p(&self) -> String {
@@ -44,50 +51,45 @@ impl Contrast {
 
 impl Findings {
     pub fn table(&self) -> Table {
-        self.table_of(&self.comparisons)
+        Comparison::table(&self.comparisons, &self.asked_seeds, Style::TEXT)
     }
+}
 
-    pub(super) fn table_of(&self, comparisons: &[Comparison]) -> Table {
-        let forecasts = self
-            .asked_seeds
-            .iter()
-            .map(|seeds| format!("with {seeds} seeds"))
-            .collect();
-        let names = cells!["arm", "baseline", "set", "arm %", "baseline %"];
-        let header = [
-            names,
-            Contrast::header(),
-            forecasts,
-            cells!["wins", "losses", "verdict"],
-        ]
-        .concat();
-        let row = |row: &Comparison| {
+impl Comparison {
+    /// Each of `seeds` gets a column for its forecast. A spreadsheet has the arms' full names.
+    pub(super) fn table<'a>(
+        rows: impl IntoIterator<Item = &'a Self>,
+        seeds: &[usize],
+        style: Style,
+    ) -> Table {
+        let fields = |row: &Self| {
+            let [arm, baseline] = match style.is_numeric() {
+                true => [&row.arm, &row.baseline],
+                false => [&row.arm_label, &row.baseline_label],
+            };
+            let tag = row
+                .tag
+                .as_ref()
+                .map(|own| format!("{}={}", own.tag, own.value));
+            let accuracy = |side: &str, spread, interval| {
+                style.fields(format!("{side} %"), side, Some(spread), Some(interval))
+            };
             let forecast = |seeds: &usize| {
-                percent_or_dash(
-                    row.noise
-                        .as_ref()
-                        .map(|noise| noise.detectable[&seeds.to_string()]),
-                )
+                let noise = row.noise.as_ref();
+                let detectable = noise.map(|noise| noise.detectable[&seeds.to_string()]);
+                (format!("with {seeds} seeds"), percent_or_dash(detectable))
             };
             [
-                cells![
-                    row.arm_label,
-                    row.baseline_label,
-                    row.set,
-                    row.arm_accuracy,
-                    row.baseline_accuracy
-                ],
-                row.contrast.cells(),
-                self.asked_seeds.iter().map(forecast).collect(),
-                cells![row.wins, row.losses, row.contrast.outcome],
+                fields!["arm" => arm, "baseline" => baseline, "set" => tag.as_ref().unwrap_or(&row.set)],
+                accuracy("arm", row.arm_accuracy, row.arm_interval),
+                accuracy("baseline", row.baseline_accuracy, row.baseline_interval),
+                row.contrast.fields(style),
+                seeds.iter().map(forecast).collect(),
+                fields!["wins" => row.wins, "losses" => row.losses, "verdict" => row.contrast.outcome],
             ]
             .concat()
         };
-        Table {
-            figures: 3..header.len() - 1,
-            header,
-            rows: comparisons.iter().map(row).collect(),
-        }
+        Table::from_fields(rows.into_iter().map(fields).collect(), 3, 1)
     }
 }
 
@@ -125,34 +127,26 @@ impl Halving {
 
 impl Effect {
     pub fn table(effects: &[Self]) -> Table {
-        let header = [
-            cells!["variant", "axis", "from", "to", "set", "arms"],
-            Contrast::header(),
-            cells!["verdict"],
-        ]
-        .concat();
-        let row = |Self {
-                       variant_label,
-                       axis,
-                       from,
-                       to,
-                       sets,
-                       arms,
-                       contrast,
-                       ..
-                   }: &Self| {
+        Self::table_in(effects, Style::TEXT)
+    }
+
+    pub(super) fn table_in(effects: &[Self], style: Style) -> Table {
+        let fields = |effect: &Self| {
             [
-                cells![variant_label, axis, from, to, joined_names(sets), arms],
-                contrast.cells(),
-                cells![contrast.outcome],
+                fields![
+                    "variant" => effect.variant_label,
+                    "axis" => effect.axis,
+                    "from" => effect.from,
+                    "to" => effect.to,
+                    "set" => joined_names(&effect.sets),
+                    "arms" => effect.arms,
+                ],
+                effect.contrast.fields(style),
+                fields!["verdict" => effect.contrast.outcome],
             ]
             .concat()
         };
-        Table {
-            header,
-            rows: effects.iter().map(row).collect(),
-            figures: 5..10,
-        }
+        Table::from_fields(effects.iter().map(fields).collect(), 5, 1)
     }
 
     /// What the table shows. None if it is empty.
@@ -173,8 +167,8 @@ impl Effect {
 
 impl SetAccuracy {
     /// For [`pooled_column`].
-    fn cell(&self) -> (String, Vec<String>) {
-        (self.spread.to_string(), self.sets.clone())
+    fn cell(&self, style: Style) -> (String, Vec<String>) {
+        (style.text(self.spread, self.interval), self.sets.clone())
     }
 }
 
@@ -189,7 +183,7 @@ impl ArmSummary {
         let accuracy = |split: Split, set: &str| {
             let cells = arms
                 .clone()
-                .map(|arm| arm.on(split).get(set).map(SetAccuracy::cell));
+                .map(|arm| Some(arm.on(split).get(set)?.cell(Style::TEXT)));
             pooled_column(cells.collect(), |sets| format!("{split} {sets}"))
         };
         let column = |header: &str, cell: &dyn Fn(&Self) -> String| {
@@ -236,8 +230,9 @@ impl ArmSummary {
 }
 
 impl Results {
-    /// A spreadsheet wants the mean and the spread as two plain numbers, and headers that never change.
-    pub fn table(&self, as_numbers: bool) -> Table {
+    /// A spreadsheet has the arms' full names, and headers that never change.
+    pub fn table(&self, style: Style) -> Table {
+        let as_numbers = style.is_numeric();
         let column = |header: &str, cell: &dyn Fn(&ResultRow) -> String| {
             (header.to_owned(), self.rows.iter().map(cell).collect())
         };
@@ -253,22 +248,31 @@ impl Results {
         let mut pooled_sets = Vec::new();
         let mut ranks = Standing::columns(&self.ranking, as_numbers);
         for ResultColumn { name, split, set } in &self.columns {
-            let part = |part: &str, text: fn(&SetAccuracy) -> Option<String>| {
-                column(&format!("{name} {part}"), &|row| {
-                    row.cells[name].as_ref().and_then(text).unwrap_or_default()
-                })
-            };
             if as_numbers {
-                columns.push(part("mean", |cell| Some(precise_percent(cell.spread.mean))));
-                columns.push(part("sd", |cell| cell.spread.sd.map(precise_percent)));
-                pooled_sets.extend(
-                    (set == ALL_SETS).then(|| part("sets", |cell| Some(cell.sets.join(" + ")))),
+                let fields = |row: &ResultRow| {
+                    let cell = row.cells[name].as_ref();
+                    let interval = cell.and_then(|cell| cell.interval);
+                    style.fields(
+                        format!("{name} mean"),
+                        name,
+                        cell.map(|cell| cell.spread),
+                        interval,
+                    )
+                };
+                columns.extend(
+                    Table::from_fields(self.rows.iter().map(fields).collect(), 0, 0).columns(),
                 );
+                let sets = |row: &ResultRow| {
+                    let cell = row.cells[name].as_ref();
+                    cell.map_or(String::new(), |cell| cell.sets.join(" + "))
+                };
+                pooled_sets
+                    .extend((set == ALL_SETS).then(|| column(&format!("{name} sets"), &sets)));
             } else {
                 let cells = self
                     .rows
                     .iter()
-                    .map(|row| row.cells[name].as_ref().map(SetAccuracy::cell));
+                    .map(|row| Some(row.cells[name].as_ref()?.cell(style)));
                 let named = |sets: &str| {
                     if set == ALL_SETS {
                         format!("{sets} {split}")
