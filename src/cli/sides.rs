@@ -66,8 +66,8 @@ pub(super) struct Judged<'a> {
     pub data: Option<Arc<AnswerKey>>,
     pub corrections: Option<Arc<Corrections>>,
     only_shared: bool,
-    /// Where the one side is a run, the first of its `compare.on`.
-    default_sets: Vec<String>,
+    /// Where the one side is a run, its `compare.on`.
+    pub compared_on: Vec<String>,
 }
 
 impl SideFlags {
@@ -100,9 +100,7 @@ impl SideFlags {
                 empty.path.display()
             )]);
         }
-        let own_sets = first_run
-            .iter()
-            .flat_map(|run| run.record.compare.on.first());
+        let own_sets = first_run.iter().flat_map(|run| &run.record.compare.on);
         Ok(Judged {
             arguments,
             columns: self.columns.read()?,
@@ -110,7 +108,7 @@ impl SideFlags {
             data: self.read_data(split)?.map(Arc::new),
             corrections,
             only_shared: self.shared,
-            default_sets: own_sets.filter(|_| arguments.len() == 1).cloned().collect(),
+            compared_on: own_sets.filter(|_| arguments.len() == 1).cloned().collect(),
             store,
             versions,
         })
@@ -244,7 +242,7 @@ impl Judged<'_> {
         by_tag: Option<&str>,
     ) -> Result<Ranking> {
         let sets = if sets.is_empty() {
-            &self.default_sets
+            self.compared_on.get(..1).unwrap_or_default()
         } else {
             sets
         };

@@ -15,7 +15,7 @@ pub(super) struct Table {
     /// Runs or, for a ranked table, any sides
     #[arg(value_name = "SIDE", required = true)]
     arguments: Vec<String>,
-    /// The sets to show; `all` pools them [default: all and each]
+    /// The sets to show; `all` pools them [default: all and each; in a grid, those that the spec compares on]
     #[arg(long, value_name = "SET", value_delimiter = ',')]
     on: Vec<String>,
     /// The splits to show [default: dev,test; in LaTeX or a grid, the one that verdicts use]
@@ -46,8 +46,13 @@ impl Table {
             &self.arguments,
             splits.first().copied().filter(|_| splits.len() == 1),
         )?;
+        // A grid has room for few sets, so it shows those that the spec compares on.
+        let on = match self.grid.is_some() && self.on.is_empty() {
+            true => &judged.compared_on,
+            false => &self.on,
+        };
         let results = match judged.are_runs() && !self.ranks.rank && self.by.is_none() {
-            true => self.of_runs(&judged, splits)?,
+            true => self.of_runs(&judged, on, splits)?,
             false => self.ranked(&judged)?,
         };
         let is_sheet = self.format == Format::Csv && self.grid.is_some();
@@ -58,7 +63,7 @@ impl Table {
         let style = results.style(self.format, spread);
         let grid = self
             .grid
-            .map(|across| Grid::new(&results, across.as_deref(), !self.on.is_empty()))
+            .map(|across| Grid::new(&results, across.as_deref(), !on.is_empty()))
             .transpose()?;
         warn(results.warnings.sentences());
         tell(results.corrections.as_ref());
@@ -68,7 +73,7 @@ impl Table {
         })
     }
 
-    fn of_runs(&self, judged: &Judged<'_>, splits: Vec<Split>) -> Result<Results> {
+    fn of_runs(&self, judged: &Judged<'_>, on: &[String], splits: Vec<Split>) -> Result<Results> {
         let (runs, corrections) = judged.runs_as_specified()?;
         let splits = match splits.is_empty() {
             true if self.grid.is_some() || matches!(self.format, Format::Latex) => {
@@ -77,7 +82,7 @@ impl Table {
             true => vec![Split::Dev, Split::Test],
             false => splits,
         };
-        let results = Results::new(&runs, &self.on, &splits, self.ranks.best)?;
+        let results = Results::new(&runs, on, &splits, self.ranks.best)?;
         Ok(Results {
             corrections,
             ..results

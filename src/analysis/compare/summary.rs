@@ -76,6 +76,9 @@ pub(crate) struct ArmSummary {
     pub chosen: bool,
     /// The dev sets on which its variant's arms compete.
     pub chosen_on: Vec<String>,
+    /// The spec's `compare.on`.
+    #[serde(skip)]
+    pub compared_on: Vec<String>,
     /// The same arm on `compare.confirm_seeds` alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmation: Option<Box<ArmSummary>>,
@@ -91,7 +94,13 @@ pub(crate) struct ArmSummary {
 }
 
 impl ArmSummary {
-    fn new(arm: &ArmResults, chosen: bool, choosing_sets: &[String], texts: &[Texts; 2]) -> Self {
+    fn new(
+        run: &Run,
+        arm: &ArmResults,
+        chosen: bool,
+        choosing_sets: &[String],
+        texts: &[Texts; 2],
+    ) -> Self {
         let renamed = |confirmed| ArmResults {
             name: format!("{} (confirmation seeds)", arm.name),
             label: format!("{} (confirmation seeds)", arm.label),
@@ -104,9 +113,10 @@ impl ArmSummary {
             point: arm.point.clone(),
             chosen,
             chosen_on: arm.dev_sets(choosing_sets),
+            compared_on: run.record.compare.on.clone(),
             confirmation: arm
                 .confirmed()
-                .map(|arm| Self::new(&renamed(arm), false, choosing_sets, texts).into()),
+                .map(|arm| Self::new(run, &renamed(arm), false, choosing_sets, texts).into()),
             finished: arm.finished().count(),
             trials: arm.distinct_trials().len(),
             collapsed_seeds: arm.seeds_with(Status::Collapsed),
@@ -154,7 +164,7 @@ impl Run {
         let summarise = |arms: Vec<&ArmResults>| -> Vec<_> {
             let sets = self.choosing_sets(&arms);
             arms.par_iter()
-                .map(|arm| ArmSummary::new(arm, chosen.contains(&arm.name), &sets, &texts))
+                .map(|arm| ArmSummary::new(self, arm, chosen.contains(&arm.name), &sets, &texts))
                 .collect()
         };
         self.by_variant()

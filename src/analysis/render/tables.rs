@@ -173,7 +173,7 @@ impl SetAccuracy {
 }
 
 impl ArmSummary {
-    /// Accuracy in percent: on dev as a whole, and on test set by set.
+    /// Accuracy in percent: on dev for the sets that are compared on, and on test set by set.
     pub fn table(arms: &[Self]) -> Table {
         let is_swept = arms.iter().any(|arm| !arm.chosen);
         let arms = arms
@@ -192,8 +192,14 @@ impl ArmSummary {
         let mut columns = vec![
             column("arm", &|arm| arm.label.clone()),
             column("seeds", &Self::seeds),
-            accuracy(Split::Dev, ALL_SETS),
         ];
+        let compared = arms.clone().flat_map(|arm| {
+            let sets = arm.compared_on.iter().map(String::as_str);
+            sets.filter(|&set| arm.dev.contains_key(set))
+        });
+        let mut on_dev = IndexSet::<_>::from_iter(compared);
+        on_dev.extend(on_dev.is_empty().then_some(ALL_SETS));
+        columns.extend(on_dev.into_iter().map(|set| accuracy(Split::Dev, set)));
         columns.extend(
             Self::sets(arms.clone(), Split::Test)
                 .iter()
