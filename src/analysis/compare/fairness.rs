@@ -89,13 +89,12 @@ pub(crate) fn unequal_picks(mut sides: [Pick<'_>; 2]) -> Option<Concern> {
             points: more,
         },
     ] = sides;
-    let fewer = fewer.max(1);
-    (more > fewer).then(|| {
-        (
-            Cause::PICKED,
-            format!("{picked} is the best of {more} points and {other} of {fewer}"),
-        )
-    })
+    let rival = match fewer {
+        0 | 1 => format!("{other} was not picked at all"),
+        _ => format!("{other} was picked from only {fewer}"),
+    };
+    let case = format!("{picked} was picked from {more} points, while {rival}");
+    (more > fewer.max(1)).then_some((Cause::PICKED, case))
 }
 
 fn same_trials(baseline: &ArmResults, arm: &ArmResults) -> Option<Concern> {
@@ -120,7 +119,7 @@ fn unequal_work(
 ) -> Option<Concern> {
     let (a, b) = baseline.mean_work(count).zip(arm.mean_work(count))?;
     let case = format!(
-        "{} {verb} {b:.0} questions and {} {a:.0}",
+        "{} {verb} {b:.0} questions, against {a:.0} for {}",
         arm.label, baseline.label
     );
     ((a - b).abs() > BUDGET_TOLERANCE * a.max(b)).then_some((Cause::BUDGETS, case))
@@ -146,7 +145,7 @@ fn unequal_exposure(
         "will train on about"
     };
     let case = format!(
-        "{} {verb} {b:.0} questions of {} and {} {a:.0}",
+        "{} {verb} {b:.0} questions of {}, against {a:.0} for {}",
         arm.label,
         joined_names(sets),
         baseline.label
