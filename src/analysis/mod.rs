@@ -10,9 +10,9 @@ mod stats;
 
 use compare::describe_error;
 pub(crate) use compare::{
-    ArmResults, ArmSummary, Change, Conclusions, Design, Effect, Ensemble, EnsembleSummary,
-    Findings, Origin, Panel, RankScope, Ranking, Results, Review, Revision, Run, Scope, Sides,
-    Target, TrialResults, compare, mix,
+    ArmResults, ArmSummary, Change, Comparison, Conclusions, Design, Effect, Ensemble,
+    EnsembleSummary, Findings, Origin, Panel, RankScope, Ranking, Results, Review, Revision, Run,
+    Scope, Sides, Target, TrialResults, compare, mix,
 };
 pub(crate) use questions::{Breakdown, MAX_TAG_VALUES, SET_TAG};
 pub(crate) use render::{

@@ -297,7 +297,7 @@ fn describe_ranking(ranking: &Ranking, top: usize) -> String {
     ])
 }
 
-pub(super) fn describe_findings(findings: &Findings) -> String {
+fn describe_findings(findings: &Findings) -> String {
     let effects = Effect::caption(&findings.effects)
         .map(|caption| (caption, Effect::table(&findings.effects)));
     let captioned = effects
@@ -306,7 +306,7 @@ pub(super) fn describe_findings(findings: &Findings) -> String {
         .chain(findings.prompts.iter().flat_map(|study| study.tables()));
     let verdicts = findings
         .verdicts()
-        .map(|comparison| comparison.verdict.clone());
+        .map(|comparison| comparison.sentences.join("\n  "));
     let lines = verdicts
         .chain(findings.prompts.iter().flat_map(|study| study.verdicts()))
         .chain(findings.corrections.iter().flat_map(Revision::lines))

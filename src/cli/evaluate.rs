@@ -48,8 +48,7 @@ impl Evaluate {
             arm,
             &self.new_set()?,
         )?;
-        self.output
-            .print(&result, |result| super::run::describe(result, false))
+        self.output.print(&result, super::run_summary::describe)
     }
 
     fn new_set(&self) -> Result<NewSet> {

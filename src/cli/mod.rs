@@ -31,6 +31,7 @@ mod predict;
 mod questions;
 mod report;
 mod run;
+mod run_summary;
 mod schema;
 mod show;
 mod sides;

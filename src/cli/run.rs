@@ -1,23 +1,17 @@
 use clap::Args;
 use indexmap::{IndexMap, IndexSet};
 
-use super::compare::describe_findings;
 use super::flags::{LauncherFlag, SpecFlags, inspect};
-use super::output::{Output, counted, paragraphs, table, tabulate, warn};
+use super::output::{Output, counted, warn};
+use super::run_summary::{count, describe};
 use super::{FAILED, changes};
-use crate::analysis::ArmSummary;
 use crate::base::machine::LauncherName;
 use crate::base::stop::{INTERRUPTED, Stop};
 use crate::store::Store;
 use crate::study::launch::LaunchMode;
 use crate::study::plan::Plan;
 use crate::study::run::Options;
-use crate::{Problem, Registry, Result, RunResult, Status, TrialResult};
-
-/// Up to this many trials are listed one by one; `tripos show` lists any number.
-const MAX_LISTED: usize = 12;
-/// Of a sweep with rungs.
-const MAX_POINTS: usize = 9;
+use crate::{Problem, Registry, Result, Status};
 
 /// Train every trial of a spec that is not stored yet, compare the arms, and write a report
 #[derive(Args)]
@@ -80,9 +74,13 @@ impl Run {
             },
         )?;
         result.conclusions.findings.warnings.extend(other_test);
-        let printed = self
-            .output
-            .print(&result, |result| describe(result, self.detach));
+        let printed = self.output.print(&result, |result| {
+            if self.detach && !result.is_complete {
+                let pending = counted(count(result, Status::Pending), "trial");
+                return format!("{pending} to go.\nrun: {}", result.run.display());
+            }
+            describe(result)
+        });
         match count(&result, Status::Failed) {
             _ if !result.is_complete && stop.is_raised() => Ok(INTERRUPTED),
             0 => printed.map(|()| 0),
@@ -112,84 +110,4 @@ fn describe_arithmetic(plan: &Plan<'_>) -> Vec<String> {
         .into_iter()
         .map(|(device, all)| format!("{device}; precision: {}", Vec::from_iter(all).join(" and ")))
         .collect()
-}
-
-fn count(result: &RunResult, status: Status) -> usize {
-    result
-        .trials
-        .iter()
-        .filter(|trial| trial.status == status)
-        .count()
-}
-
-pub(super) fn describe(result: &RunResult, is_detached: bool) -> String {
-    if is_detached && !result.is_complete {
-        return format!(
-            "{} to go.\nrun: {}",
-            counted(count(result, Status::Pending), "trial"),
-            result.run.display()
-        );
-    }
-    let labels: IndexMap<_, _> = result
-        .conclusions
-        .arms
-        .iter()
-        .map(|arm| (&arm.name, &arm.label))
-        .collect();
-    let row = |trial: &TrialResult| {
-        let note = match trial.status.is_finished() && !trial.trained {
-            _ if trial.cached => " (cached)",
-            true => " (no training)",
-            false => "",
-        };
-        let status = format!("{}{note}", trial.status);
-        [
-            labels
-                .get(&trial.arm)
-                .copied()
-                .unwrap_or(&trial.arm)
-                .clone(),
-            trial.seed.to_string(),
-            status,
-            trial.dir.display().to_string(),
-        ]
-    };
-    let listed = result
-        .trials
-        .iter()
-        .filter(|trial| result.trials.len() <= MAX_LISTED || trial.status == Status::Failed);
-    let trials = tabulate(["arm", "seed", "status", "trial"], listed.map(row), 1..2);
-    let mut parts = vec![trials];
-    for halving in &result.conclusions.halving {
-        let rest = match halving.points.len() > MAX_POINTS {
-            true => " The report lists them all.",
-            false => "",
-        };
-        parts.push(format!(
-            "{}\n{}{rest}",
-            table(&halving.table(MAX_POINTS)),
-            halving.caption()
-        ));
-    }
-    parts.push(table(&ArmSummary::table(&result.conclusions.arms)));
-    parts.extend(
-        result
-            .conclusions
-            .ensemble
-            .iter()
-            .map(|ensemble| table(&ensemble.table())),
-    );
-    parts.push(describe_findings(&result.conclusions.findings));
-    if !result.is_complete {
-        parts.push(format!(
-            "Stopped with {} to do. Run again to resume.",
-            counted(count(result, Status::Pending), "trial")
-        ));
-    }
-    parts.push(format!(
-        "run: {}\nreport: {}",
-        result.run.display(),
-        result.report.display()
-    ));
-    paragraphs(parts)
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::arm::ArmResults;
 use super::set_groups::{Domain, Prominence, SetGroup};
@@ -36,7 +36,9 @@ pub(crate) struct Comparison {
     pub split: Split,
     #[serde(flatten)]
     pub contrast: Contrast,
-    pub verdict: String,
+    /// The verdict: its finding, and then any advice.
+    #[serde(rename = "verdict", serialize_with = "as_one_text")]
+    pub sentences: Vec<String>,
     /// Whether the verdict is among those that are spelled out.
     pub headline: bool,
     /// Whether it rests on `compare.confirm_seeds`.
@@ -62,6 +64,10 @@ pub(crate) struct Comparison {
     pub is_arm_confirmed: bool,
     #[serde(skip)]
     pub references: References,
+}
+
+fn as_one_text<S: Serializer>(sentences: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&sentences.join(" "))
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -314,7 +320,7 @@ impl Comparison {
             trained_by: group.domain,
             split: scope.split,
             contrast: Contrast::new(&estimate, Caveat::find(&arms, scope.split)),
-            verdict: String::new(),
+            sentences: Vec::new(),
             headline: false,
             confirmed: baseline.is_confirmed || arm.is_confirmed,
             arm_accuracy: pooled.spread(&arm_tally).expect("it has a finished trial"),

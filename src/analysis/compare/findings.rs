@@ -350,7 +350,7 @@ impl Findings {
             .iter()
             .any(|row| row.trained_by.is_some_and(|by| by != Domain::Both));
         for row in &mut self.comparisons {
-            row.verdict = row.describe(rows, has_domains);
+            row.sentences = row.describe(rows, has_domains);
             row.headline = match row.prominence {
                 Prominence::Always => true,
                 Prominence::IfClear => row.contrast.is_clear(),
@@ -360,7 +360,7 @@ impl Findings {
         Contrast::judge(self.by_tag.iter_mut().map(|row| &mut row.contrast));
         let rows = self.by_tag.len();
         for row in &mut self.by_tag {
-            row.verdict = row.describe(rows, has_domains);
+            row.sentences = row.describe(rows, has_domains);
         }
     }
 

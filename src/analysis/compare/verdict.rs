@@ -6,8 +6,8 @@ use crate::analysis::stats::{ALPHA, MIN_DIFFERING};
 use crate::base::names::joined_names;
 
 impl Comparison {
-    /// `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.
-    pub fn describe(&self, rows: usize, names_domain: bool) -> String {
+    /// The finding, and then any advice. `rows` is how many were corrected together. `names_domain` is for a run that also has rows of another domain.
+    pub fn describe(&self, rows: usize, names_domain: bool) -> Vec<String> {
         let Self {
             arm_label: arm,
             baseline_label: baseline,
@@ -57,10 +57,10 @@ impl Comparison {
         if contrast.outcome == Decision::Unclear {
             sentences.extend(self.advice());
         }
-        sentences.join(" ")
+        sentences
     }
 
-    fn describe_questions(&self, names_domain: bool) -> String {
+    pub fn describe_questions(&self, names_domain: bool) -> String {
         let domain = match self.trained_by {
             Some(Domain::Both) if names_domain => " (in-domain)".to_owned(),
             Some(Domain::Both) | None => String::new(),
@@ -86,6 +86,20 @@ impl Comparison {
         .to_owned()
     }
 
+    /// What an unclear verdict could have found.
+    pub fn describe_power(&self) -> Option<String> {
+        let points = 100.0 * self.contrast.detectable;
+        if self.contrast.outcome != Decision::Unclear {
+            None
+        } else if points >= 100.0 {
+            Some("This study would not reliably detect any difference.".to_owned())
+        } else {
+            (self.contrast.p_uncorrected >= ALPHA).then(|| {
+                format!("The smallest difference that this study would reliably detect is {points:.1} points.")
+            })
+        }
+    }
+
     /// How to get a clear answer.
     fn advice(&self) -> Vec<String> {
         let mut sentences = Vec::new();
@@ -99,14 +113,7 @@ impl Comparison {
                 "They differ on {differing_passages} of {passages} passages, and a verdict takes {MIN_DIFFERING}."
             ));
         }
-        if self.contrast.detectable >= 1.0 {
-            sentences.push("This study would not reliably detect any difference.".to_owned());
-        } else if self.contrast.p_uncorrected >= ALPHA {
-            let points = 100.0 * self.contrast.detectable;
-            sentences.push(format!(
-                "The smallest that this study would reliably detect is {points:.1} points."
-            ));
-        }
+        sentences.extend(self.describe_power());
         let seeds = self.arm_accuracy.seeds.max(self.baseline_accuracy.seeds);
         sentences.extend(self.noise.as_ref().map(|noise| noise.describe(seeds)));
         sentences

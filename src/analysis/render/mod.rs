@@ -2,6 +2,7 @@
 
 mod differences;
 mod grid;
+mod headline;
 mod latex;
 mod paper;
 mod prompts;

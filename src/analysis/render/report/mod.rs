@@ -95,7 +95,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     };
     let mut verdicts: Vec<_> = findings
         .verdicts()
-        .map(|row| (class(row.contrast.outcome), row.verdict.clone()))
+        .map(|row| (class(row.contrast.outcome), row.sentences.join(" ")))
         .collect();
     let of_prompts = findings.prompts.iter().flat_map(|study| study.verdicts());
     verdicts.extend(of_prompts.map(|verdict| ("unclear", verdict)));
