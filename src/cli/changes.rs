@@ -22,11 +22,11 @@ pub(super) fn describe(changes: &Changes, arms: usize) -> String {
     }];
     let reach = |labels: &IndexSet<String>| match labels.len() {
         count if count == arms => String::new(),
-        ..=MAX_NAMED_ARMS => format!(" ({})", Vec::from_iter(labels.clone()).join("; ")),
-        count => format!(" ({count} arms)"),
+        ..=MAX_NAMED_ARMS => format!("in {}: ", Vec::from_iter(labels.clone()).join(" and ")),
+        count => format!("in {count} arms: "),
     };
     for (reason, labels) in reasons.iter().take(MAX_REASONS) {
-        lines.push(format!("  {reason}{}", on_one_line(&reach(labels))));
+        lines.push(format!("  {}{reason}", on_one_line(&reach(labels))));
     }
     if let Some(more @ 1..) = reasons.len().checked_sub(MAX_REASONS) {
         lines.push(format!("  and {more} more, which `check --json` lists"));

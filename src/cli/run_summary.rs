@@ -24,7 +24,7 @@ pub(super) fn describe(result: &RunResult) -> String {
     }));
     answer.push(headline.sentence);
     answer.extend(headline.comparison.and_then(Comparison::describe_power));
-    let verdicts = other_verdicts(conclusions, headline.comparison);
+    answer.extend(other_verdicts(conclusions, headline.comparison));
     let warnings = warning_lines(&conclusions.findings.warnings).collect();
     let lines = |lines: Vec<String>| {
         let lines = lines.iter().map(|line| on_one_line(line));
@@ -33,7 +33,6 @@ pub(super) fn describe(result: &RunResult) -> String {
     paragraphs(vec![
         lines(answer),
         arms(&conclusions.arms),
-        lines(verdicts),
         lines(warnings),
         pointers(result).join("\n"),
     ])

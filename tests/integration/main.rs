@@ -6,6 +6,7 @@ mod adapters;
 mod answering;
 mod augmentation;
 mod bad_input;
+mod changing;
 mod chat;
 mod checkpoints;
 mod choosing_a_build;

@@ -97,6 +97,93 @@ fn latex_has_intervals_the_best_in_bold_clear_differences_and_the_shortcuts() {
 }
 
 #[test]
+fn every_format_shows_a_deviation_or_an_interval_and_csv_has_only_numbers() {
+    let lab = lab("[compare]\non = ['hard']", &[]);
+    let rows = &lab.json("table study --on hard --split test", &[])["rows"];
+    let cell = &rows[1]["cells"]["hard test"];
+    let [mean, sd, low, high] = [
+        &cell["mean"],
+        &cell["sd"],
+        &cell["interval"][0],
+        &cell["interval"][1],
+    ]
+    .map(|share| 100.0 * share.as_f64().unwrap());
+    for command in ["table study --split test", "compare study"] {
+        let table = |flags: &str| lab.stdout(&format!("{command} --on hard {flags}"), &[]);
+        for (flags, expected) in [
+            ("markdown --spread sd", format!("| {mean:.1} ± {sd:.1} |")),
+            (
+                "markdown --spread interval",
+                format!("| {mean:.1} ({low:.1} to {high:.1}) |"),
+            ),
+            ("latex --spread sd", format!(r"{mean:.1}$\pm${sd:.1}")),
+            (
+                "latex --spread interval",
+                format!("{{{low:.1}--{high:.1}}}"),
+            ),
+            (
+                "csv --spread interval",
+                format!(",{mean:.2},{low:.2},{high:.2}"),
+            ),
+            ("csv", format!(",{mean:.2},{sd:.2},{low:.2},{high:.2}")),
+        ] {
+            assert_mentions(&table(&format!("--format {flags}")), &[&expected]);
+        }
+    }
+    let csv = lab.stdout("compare study --format csv", &[]);
+    let cells: Vec<_> = csv.lines().nth(1).unwrap().split(',').collect();
+    let numbers = &cells[3..cells.len() - 1];
+    assert!(
+        numbers.iter().all(|cell| cell.parse::<f64>().is_ok()),
+        "{csv}"
+    );
+    assert_mentions(&csv, &["difference,low,high,p"]);
+
+    let shown = lab.stdout("show study", &[]);
+    assert!(
+        shown.contains("dev hard") && !shown.contains("dev easy"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn a_run_ends_with_one_screen_that_names_the_leader_first() {
+    let lab = lab("", &[]);
+    let screen = lab.stdout("run spec.toml", &[]);
+    let first_line = |flags: &[&str]| {
+        let screen = lab.stdout("run spec.toml", flags);
+        screen.lines().next().unwrap().to_owned()
+    };
+    assert!(
+        screen.starts_with("Reader & co. clearly leads on easy + hard test: +"),
+        "{screen}"
+    );
+    assert!(screen.lines().count() <= 20, "{screen}");
+    assert_mentions(
+        &screen,
+        &["4 stored already", "report: runs/study/v0002/report.html"],
+    );
+    // Whichever is the baseline.
+    assert_eq!(
+        first_line(&["compare.baseline=reader"]),
+        screen.lines().next().unwrap()
+    );
+    assert_mentions(
+        &first_line(&["seeds=[1]"]),
+        &["Reader & co. leads", "but with one seed"],
+    );
+    let twin = "variants.twin={ train.batch_size = 4 }";
+    assert_mentions(
+        &first_line(&[twin]),
+        &["clearly beats Always A", "not tested against"],
+    );
+    assert_mentions(
+        &first_line(&[twin, "compare.baseline=reader"]),
+        &["leads on easy + hard test, but not clearly: +"],
+    );
+}
+
+#[test]
 fn a_sweep_is_named_by_what_differs_and_is_set_as_a_grid_and_drawn_to_scale() {
     let lab = lab(GRID, &["seeds=[1]"]);
     assert_mentions(
@@ -201,6 +288,7 @@ fn every_table_compiles_within_a_column() {
         "table study",
         "table study --split dev,test",
         "table study --best",
+        "table study --spread both",
         "table study --grid",
         "table study --grid=limit.train --on easy,hard",
         "compare study",

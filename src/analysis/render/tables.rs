@@ -28,7 +28,7 @@ impl Contrast {
                 "difference" => precise_percent(self.difference),
                 "low" => precise_percent(low),
                 "high" => precise_percent(high),
-                "p" => format!("{:.2e}", self.p),
+                "p" => if self.p < 0.001 { format!("{:.2e}", self.p) } else { format!("{:.4}", self.p) },
                 "detectable" => precise_percent(self.detectable),
             ],
             false => fields![
