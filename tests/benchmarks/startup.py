@@ -38,7 +38,7 @@ def main() -> None:
     binary = parser.parse_args().tripos
     with tempfile.TemporaryDirectory() as runs:
         race, exam = (
-            [binary, "run", f"{ROOT}/experiments/{name}.toml", "--runs", runs] for name in ("race", "quickstart")
+            [binary, "run", f"{ROOT}/experiments/{name}.toml", "--runs", runs] for name in ("gpu/race", "quickstart")
         )
         race += ["--set", SMALL_BERT]
         cold, *warm = (to_first_step(race, Path(runs), seed) for seed in range(4))

@@ -12,7 +12,7 @@ use crate::{tiny_bert, tiny_families};
 /// These need PyTorch, so the Python tests run them.
 const IN_PYTHON: [&str; 2] = [
     "plugins/python/learners.toml",
-    "experiments/race-deberta.toml",
+    "experiments/gpu/race-deberta.toml",
 ];
 
 /// Ten passages that differ, each with one question.
@@ -28,12 +28,15 @@ fn lab_with_specs() -> (Lab, Vec<String>) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut specs = Vec::new();
     for folder in ["experiments", "plugins/python"] {
-        for file in fs::read_dir(root.join(folder))
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-            .filter(|path| path.is_file())
-        {
-            let name = format!("{folder}/{}", file.file_name().unwrap().display());
+        for entry in walkdir::WalkDir::new(root.join(folder)) {
+            let file = entry.unwrap().into_path();
+            if file
+                .extension()
+                .is_none_or(|own| own != "toml" && own != "py")
+            {
+                continue;
+            }
+            let name = file.strip_prefix(root).unwrap().display().to_string();
             lab.write(
                 &name,
                 with_toy_models(&lab, &fs::read_to_string(file).unwrap()),

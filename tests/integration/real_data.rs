@@ -8,7 +8,9 @@ use serde_json::Value;
 use crate::lab::{Lab, SMALL_BERT, distance, lines};
 
 fn lab() -> Lab {
-    let lab = Lab::with_spec(include_str!("../../experiments/race-middle.toml"));
+    let lab = Lab::with_spec(include_str!(
+        "../../experiments/measurements/race-middle.toml"
+    ));
     let data = std::env::var("TRIPOS_TEST_DATA")
         .expect("TRIPOS_TEST_DATA names the folder that holds RACE");
     for name in ["RACE", "samples", "mmlu-redux", "published"] {

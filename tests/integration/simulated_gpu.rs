@@ -508,7 +508,8 @@ fn race_middle_trains_on_real_data() {
     let lab = Lab::new();
     let data = std::env::var("TRIPOS_TEST_DATA")
         .expect("TRIPOS_TEST_DATA names the folder that holds RACE");
-    let spec = Path::new(env!("CARGO_MANIFEST_DIR")).join("experiments/race-middle.toml");
+    let spec =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("experiments/measurements/race-middle.toml");
     let path = format!(
         "data.middle.path={}",
         std::path::absolute(data).unwrap().join("RACE").display()

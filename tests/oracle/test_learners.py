@@ -130,7 +130,7 @@ def test_deberta_trains_in_a_sweep_with_and_without_lora_and_loads_again(tmp_pat
 @pytest.mark.usefixtures("deberta")
 def test_the_spec_for_deberta_runs_at_toy_size(tmp_path: Path) -> None:
     spec = f"""
-        extends = "{ROOT / "experiments" / "race-deberta.toml"}"
+        extends = "{ROOT / "experiments/gpu/race-deberta.toml"}"
         data.middle = {{ type = "generated", train = 8, dev = 4, test = 4 }}
         data.high = {{ type = "generated", level = 3, train = 8, dev = 4, test = 4 }}
         model.pretrained = "deberta"
