@@ -15,6 +15,7 @@ mod questions;
 mod requests;
 mod shot_pool;
 mod stage_plan;
+mod study_checks;
 mod task;
 
 use std::collections::{HashMap, HashSet};
