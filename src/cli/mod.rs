@@ -29,6 +29,7 @@ mod output;
 mod pack;
 mod predict;
 mod questions;
+mod reference;
 mod report;
 mod run;
 mod run_summary;

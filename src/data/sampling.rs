@@ -13,13 +13,14 @@ use crate::Fraction;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Sampling {
+    /// The most questions in a split, such as `{ train = 2000 }`. A smaller sample lies within a larger one.
     pub limit: Limit,
-    /// Shares to take from train, such as `{ dev = 0.1, test = 0.2 }`, or one split for everything.
+    /// Shares to take from train, such as `{ dev = 0.1, test = 0.2 }`, or one split for everything, such as `"test"`.
     pub split: Option<Splitting>,
     /// Forget the source's own splits, so that `split` divides all of its questions.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub resplit: bool,
-    /// Draws `limit`, `split` and `shuffle_options`.
+    /// Draws `limit`, `split`, `shot_pool` and `shuffle_options`, the same for all seeds.
     pub sample_seed: u64,
     /// Leave out bad records, in place of stopping.
     pub drop_bad: bool,

@@ -17,9 +17,10 @@ pub(crate) struct InputSettings {
     /// By default `paired`, or `prompt` for a language model.
     #[schemars(extend("baseline" = "paired"))]
     pub layout: Choice<dyn Layout>,
-    /// By default 512, or the encoder's positions if it has fewer. A language model gets all of its positions.
+    /// The most tokens in a sequence; under `shared_passage`, in a passage with one question and one option. By default 512,
+    /// or the encoder's positions if it has fewer. A language model gets all of its positions.
     pub max_length: Option<NonZeroUsize>,
-    /// Parts to leave out, as a control.
+    /// Hide the `passage` or the `question`, as a control that shows how much the rest gives away.
     #[schemars(extend("baseline" = []))]
     pub omit: BTreeSet<Omitted>,
     /// Cut a question that doesn't fit from its start, and keep its end, where it asks.

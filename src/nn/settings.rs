@@ -9,7 +9,7 @@ use crate::{Choice, Fraction, Problem, Registry, SpecPath};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct ModelSettings {
-    /// A folder, or a hub name.
+    /// A hub name (also `NAME@REVISION`), or the folder of a checkpoint, a trial or an export. The last two bring their own `head` and `[input]`.
     pub pretrained: Option<SpecPath>,
     /// By default `linear`, or `likelihood` for a language model.
     #[schemars(extend("baseline" = "linear"))]
@@ -17,6 +17,7 @@ pub(crate) struct ModelSettings {
     /// How many of the lowest layers stay fixed.
     #[schemars(extend("baseline" = 0))]
     pub freeze_layers: usize,
+    /// With this too, no backward pass runs below the lowest trained layer.
     #[schemars(extend("baseline" = false))]
     pub freeze_embeddings: bool,
     /// One rate for the whole model, in place of the checkpoint's.

@@ -32,6 +32,7 @@ macro_rules! step_settings {
 step_settings! {
     /// The largest norm of all gradients together; 0 turns clipping off.
     clip: NonNegative = NonNegative::new(1.0), baseline 1.0;
+    /// `auto` is `bf16` on a GPU that has it, and otherwise `f32`.
     precision: Precision = Precision::Auto, baseline "auto";
     /// The share of each target that is spread over all of its question's options.
     label_smoothing: Fraction = Fraction::new(0.0), baseline 0.0;

@@ -17,10 +17,11 @@ use crate::{Choice, Problem, Registry, Result};
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct CompareSettings {
-    /// By default, the first variant.
+    /// Every other variant is compared with it. By default, the first.
     pub baseline: Option<String>,
-    /// Each is a baseline and an arm.
+    /// Each is a baseline and an arm, in place of one baseline for all.
     pub pairs: Vec<[String; 2]>,
+    /// The sets to compare on, one at a time; `"all"` pools them. Their dev splits choose a sweep's best arm. By default all, and each.
     pub on: Vec<String>,
     /// Axes that are compared point by point, in place of taking their best.
     pub by: Vec<String>,
@@ -41,19 +42,19 @@ pub(crate) struct EnsembleSettings {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct EnsembleScope {
-    /// By default those that the method names, or else every variant. One alone stands for its seeds.
+    /// Variants or arms. By default those that the method names, or else every variant. One alone stands for its seeds.
     pub members: Vec<String>,
     /// The dev sets that the weights are fitted on. By default, those of `compare.on`.
     pub on: Vec<String>,
 }
 
-/// Which trials keep their `model/` folder.
+/// Which trials keep their weights. By default `all`; `best` keeps each variant's best arm on dev and named ensemble
+/// members, and `none` only predictions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum KeepWeights {
     #[default]
     All,
-    /// Those of each variant's best arm on dev, and of the ensemble's members.
     Best,
     None,
 }

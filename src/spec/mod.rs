@@ -23,7 +23,7 @@ use conclusions::NameChecker;
 pub(crate) use conclusions::{CompareSettings, EnsembleSettings, KeepWeights};
 pub(crate) use migration::migrated_settings;
 use recorded::Recorded;
-pub(crate) use schema::schema;
+pub(crate) use schema::{schema, tables};
 pub(crate) use secrets::recorded_secret;
 pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};

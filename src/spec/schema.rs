@@ -1,5 +1,6 @@
 //! The JSON Schema of a spec, for editors. It requires no key, since `extends` and variants give a few at a time.
 
+use indexmap::IndexMap;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Map, Value, json};
@@ -27,17 +28,17 @@ pub(crate) fn schema(registry: &Registry) -> Value {
     });
     let from = json!({
         "from": { "description": "Another variant to start from.", "type": "string" },
-        "label": { "description": "Its name in tables and figures.", "type": "string" },
+        "label": { "description": "Its name in tables and figures. Changing it trains nothing.", "type": "string" },
     });
     let mut variant = table([&sections, &from]);
     // A variant's key may be a dotted path in quotes.
     variant["patternProperties"] = json!({ "\\.": {} });
     let study = json!({
-        "name": { "description": "The folder of its runs.", "type": "string" },
-        "seeds": { "description": "Each arm is trained once with each.", "type": "array", "items": schema_of::<u64>() },
+        "name": { "description": "Required. The folder of its runs: up to 100 bytes, with no `/`, `\\`, `:` or leading dot.", "type": "string" },
+        "seeds": { "description": "Each arm is trained once with each. By default `[1, 2, 3]`.", "type": "array", "items": schema_of::<u64>() },
         "extends": { "description": "Another spec to start from.", "type": "string" },
         "keep_weights": schema_of::<KeepWeights>(),
-        "variants": { "description": "Named changes to the settings.", "type": "object", "additionalProperties": variant },
+        "variants": { "description": "Named changes to any table but `compare` and `ensemble`. Once a spec has variants, only they are trained.", "type": "object", "additionalProperties": variant },
         "compare": schema_of::<CompareSettings>(),
         "ensemble": choice("ensemble"),
     });
@@ -67,6 +68,33 @@ pub(crate) fn schema(registry: &Registry) -> Value {
     root["title"] = "A Tripos spec".into();
     root["definitions"] = kinds.into();
     root
+}
+
+/// The keys that belong to no component, by the table that holds them.
+pub(crate) fn tables(registry: &Registry) -> IndexMap<&'static str, Value> {
+    let root = schema(registry);
+    let keys = &root["properties"];
+    let described = |keys: &Value| {
+        let mut keys = keys.as_object().cloned().unwrap_or_default();
+        keys.retain(|name, key| {
+            key.get("description").is_some() && key.get("properties").is_none() && name != "data"
+        });
+        json!({ "properties": keys })
+    };
+    let mut variant = described(&keys["variants"]["additionalProperties"]["properties"]);
+    if let Some(own) = variant["properties"].as_object_mut() {
+        own.retain(|name, _| keys.get(name).is_none());
+    }
+    IndexMap::from([
+        ("top level", described(keys)),
+        ("variants", variant),
+        ("data", schema_of::<Sampling>()),
+        ("model", keys["model"].clone()),
+        ("input", keys["input"].clone()),
+        ("train", keys["train"].clone()),
+        ("compare", keys["compare"].clone()),
+        ("ensemble", schema_of::<EnsembleScope>()),
+    ])
 }
 
 fn schema_of<T: JsonSchema>() -> Value {

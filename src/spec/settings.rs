@@ -48,24 +48,27 @@ pub(crate) struct Settings {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct TrainSettings {
-    /// May be fractional. With 0, the model is evaluated as it comes.
+    /// May be fractional. An epoch counts augmented copies too. With 0, the model is evaluated as it comes.
     pub epochs: NonNegative,
     /// Questions in an optimiser step, however memory splits it.
     pub batch_size: NonZeroUsize,
-    /// With `passage`, a passage's questions come in one step. That is the default where the layout reads it once for them all.
+    /// With `passage`, a passage's questions come in a row, so that a step reads it once and holds fewer passages. By default
+    /// that under `shared_passage` or a prompt, and else `question`.
     pub batch_by: BatchBy,
     /// AdamW's peak rate. With an adapter, the default is 5e-4.
     pub learning_rate: Positive,
+    /// Not applied to biases and norms.
     pub weight_decay: NonNegative,
     /// Share of the steps.
     pub warmup: Fraction,
+    /// Of the learning rate.
     pub decay: Decay,
     // Read apart from the rest, since serde would lose the place of a problem under `flatten`.
     #[serde(skip)]
     pub step: StepSettings,
     /// The dev sets that choose the checkpoint. By default, the last stage's sets.
     pub select_on: Option<Vec<String>>,
-    /// Which checkpoint is kept. By default the best on dev, or the last where no test question has a label.
+    /// Which checkpoint is kept. By default the `best` on dev in the last stage, or the `last` where no test question has a label.
     pub keep: Keep,
     /// Stop after this many evaluations in a row without a better dev accuracy.
     pub patience: Option<NonZeroUsize>,
@@ -113,7 +116,7 @@ pub(crate) enum Keep {
     Last,
 }
 
-/// How many questions an arm trains on, in place of what its epochs come to.
+/// How many questions an arm trains on: `{ match = "VARIANT" }` or `{ questions = N }`. All its stages are scaled alike.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Budget {

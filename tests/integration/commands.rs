@@ -126,8 +126,8 @@ fn data_show_prints_tokens_and_what_was_cut() {
 fn the_component_reference_is_current() {
     let listed = Lab::new().stdout("components", &[]);
     assert!(
-        include_str!("../../docs/components.md").ends_with(&listed),
-        "paste `tripos components` into docs/components.md"
+        include_str!("../../docs/reference.md").ends_with(&listed),
+        "paste `tripos components` into docs/reference.md"
     );
 }
 
