@@ -97,6 +97,36 @@ fn a_report_is_written_again_from_a_moved_store_and_says_what_is_missing() {
     );
 }
 
+#[test]
+fn a_report_replaces_only_one_of_the_same_run_or_sides() {
+    let lab = Lab::new();
+    lab.train(&["seeds=[1]"]);
+    lab.train(&["seeds=[2]"]);
+    lab.write("a.csv", "id,prediction,label\nq1,A,A\nq2,A,B");
+    for copy in ["b.csv", "c.csv"] {
+        lab.write(copy, lab.read("a.csv"));
+    }
+    // A report, another way to ask for the same, and a different one.
+    let cases = [
+        ("runs/study/v0002", "study", "runs/study/v0001"),
+        ("study", "./runs/study/v0002/", "study --rank"),
+        ("study --rank", "study --by set", "runs/study/v0001 --rank"),
+        ("a.csv b.csv", "./b.csv a.csv", "a.csv c.csv"),
+    ];
+    for (sides, same, other) in cases {
+        let command = |sides: &str| format!("report {sides} --out out.html");
+        lab.write("out.html", "");
+        lab.stdout(&command(sides), &[]);
+        let written = lab.read("out.html");
+        assert_mentions(
+            &lab.refusal(&command(other), &[]),
+            &["out.html", "another run or ranking", "remove"],
+        );
+        assert!(lab.read("out.html") == written);
+        lab.stdout(&command(same), &[]);
+    }
+}
+
 /// The figure of a sweep over a setting that changes nothing, with the run's table.
 fn swept(values: &str) -> (String, String) {
     let lab = Lab::new();

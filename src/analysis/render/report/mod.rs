@@ -139,10 +139,11 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     files::write_whole(path, |writer| page.write_into(writer))
 }
 
-/// `command` is what made it.
+/// `id` tells it from the rankings of other sides, and `command` is what made it.
 pub(crate) fn write_ranking_report(
     panel: Panel,
     ranking: &Ranking,
+    id: String,
     command: String,
     path: &Path,
 ) -> Result<()> {
@@ -173,6 +174,7 @@ pub(crate) fn write_ranking_report(
         ranking: ranking.table(usize::MAX),
         by_tag: ranking.tag_table(usize::MAX),
         provenance: vec![
+            ("Ranking", id),
             ("Command", command),
             ("Tripos", env!("CARGO_PKG_VERSION").to_owned()),
         ],
