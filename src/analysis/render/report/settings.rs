@@ -6,20 +6,23 @@ use serde_json::Value;
 use super::selection::ShownArm;
 use crate::analysis::compare::{ArmResults, Run, WorkCount};
 use crate::analysis::render::table::{Table, cells};
+use crate::base::names::joined_names;
+use crate::base::terminal::shell_line;
 use crate::methods::search::label;
-use crate::train::outcome::describe_changes;
+use crate::store::ArmRecord;
+use crate::train::outcome::{StageRecord, describe_changes};
 
 /// More arms than this are rows, and not columns.
 const MAX_COLUMNS: usize = 4;
 
 /// Each key in which the shown arms differ, and the work that they did.
 pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
-    let records = shown
+    let (arms, records): (Vec<_>, Vec<_>) = shown
         .iter()
-        .filter_map(|shown| Some((&shown.arm, run.arm_record(&shown.arm.name)?)));
-    let (arms, columns): (Vec<_>, Vec<_>) = records
-        .map(|(arm, record)| (arm, flattened(&serde_json::json!(record.settings))))
+        .filter_map(|shown| Some((&shown.arm, run.arm_record(&shown.arm.name)?)))
         .unzip();
+    let settings = |record: &&ArmRecord| flattened(&serde_json::json!(record.settings));
+    let columns = Vec::from_iter(records.iter().map(settings));
     let keys: IndexSet<_> = columns.iter().flat_map(IndexMap::keys).collect();
     let differing = keys.into_iter().filter(|&key| {
         columns
@@ -38,6 +41,10 @@ pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
     };
     let mut rows: Vec<Vec<_>> = differing.map(row).collect();
     rows.sort_by_key(|row| row[0].split('.').next().map(str::to_owned));
+    if records.iter().any(|record| record.stages.len() > 1) {
+        let cells = records.iter().map(|record| describe_stages(&record.stages));
+        rows.push(["stages".to_owned()].into_iter().chain(cells).collect());
+    }
     let work: [(_, WorkCount); 4] = [
         ("steps taken", |work| work.steps),
         ("questions trained on", |work| work.questions_seen),
@@ -48,13 +55,15 @@ pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
             work.seconds.round() as usize
         }),
     ];
-    for (name, count) in work {
+    let is_done = |count| arms.iter().any(|arm| arm.mean_work(count) > Some(0.0));
+    for (name, count) in work.into_iter().filter(|&(_, count)| is_done(count)) {
         let cells = arms.iter().map(|arm| {
             arm.mean_work(count)
                 .map_or("-".to_owned(), |mean| format!("{mean:.0}"))
         });
         rows.push([name.to_owned()].into_iter().chain(cells).collect());
     }
+    let is_empty = rows.is_empty();
     let header = [String::new()]
         .into_iter()
         .chain(arms.iter().map(|arm| arm.label.clone()))
@@ -64,13 +73,24 @@ pub(super) fn differences(run: &Run, shown: &[ShownArm]) -> Option<Table> {
         rows,
         figures: 0..0,
     };
-    (!arms.is_empty()).then(|| {
+    (!is_empty).then(|| {
         if arms.len() > MAX_COLUMNS {
             table.transposed()
         } else {
             table
         }
     })
+}
+
+/// `easy (steps 1 to 40), then hard (steps 41 to 90)`.
+fn describe_stages(stages: &[StageRecord]) -> String {
+    let mut end = 0;
+    let describe = |stage: &StageRecord| {
+        let start = end + 1;
+        end += stage.steps;
+        format!("{} (steps {start} to {end})", joined_names(&stage.sets))
+    };
+    Vec::from_iter(stages.iter().map(describe)).join(", then ")
 }
 
 /// Dotted key -> value, without the keys that are not set.
@@ -131,7 +151,10 @@ pub(super) fn provenance(run: &Run) -> Vec<(&'static str, String)> {
             "Finished",
             record.finished.map_or("not finished".to_owned(), time),
         ),
-        ("Command", record.command.join(" ")),
+        (
+            "Command",
+            shell_line(record.command.iter().map(String::as_str)),
+        ),
         ("Git commit", commit.unwrap_or("none".to_owned())),
         ("Tripos", machine.tripos.clone()),
         (
