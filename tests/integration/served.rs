@@ -139,7 +139,12 @@ fn a_reply_that_names_no_option_is_wrong_and_is_counted_and_shown() {
         .iter()
         .map(|arms| &arms[0])
         .collect();
-    assert!(answers.len() == 3 && answers.iter().all(|answer| answer["unanswered"] == 1));
+    assert!(
+        answers.len() == 3
+            && answers
+                .iter()
+                .all(|answer| answer["choices"] == json!([null]))
+    );
     assert!(
         answers
             .iter()

@@ -31,31 +31,20 @@ struct Entry<'a> {
     passage: usize,
     question: &'a str,
     options: &'a [String],
-    label: Option<usize>,
+    label: usize,
     tags: &'a std::collections::BTreeMap<String, String>,
     /// Its place among those whose key the arms dispute, and why they do.
     #[serde(skip_serializing_if = "Option::is_none")]
     suspect: Option<(usize, String)>,
     /// One for each arm; None where it was not asked this question.
-    answers: Vec<Option<Answer>>,
-}
-
-#[derive(Clone, Serialize)]
-struct Answer {
-    right: usize,
-    seeds: usize,
-    /// The mean probability of each option.
-    percent: Vec<u8>,
-    truncated: bool,
-    #[serde(flatten)]
-    replies: Replies,
+    answers: Vec<Option<Replies>>,
 }
 
 /// What the arms make of one question.
 struct Asked<'a> {
     example: &'a Example,
     label: usize,
-    answers: Vec<Option<Answer>>,
+    answers: Vec<Option<Replies>>,
     votes: Votes,
 }
 
@@ -70,25 +59,7 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts, suspects_first: bool) -> S
                 continue;
             };
             let example = &text.example;
-            let rows = answers.files.iter().map(|file| &file.rows[row]);
-            let seeds = answers.files.len();
-            let percent = |option: usize| {
-                // A file may name its choice and give no probabilities.
-                let shares = rows.clone().map(|row| {
-                    row.probabilities
-                        .get(option)
-                        .copied()
-                        .unwrap_or(f32::from(row.prediction == option))
-                });
-                (100.0 * shares.sum::<f32>() / seeds as f32).round() as u8
-            };
-            let answer = Answer {
-                right: rows.clone().filter(|row| row.prediction == label).count(),
-                seeds,
-                percent: (0..example.question().options.len()).map(percent).collect(),
-                truncated: question.truncated,
-                replies: Replies::new(rows.clone(), example.question()),
-            };
+            let rows = Vec::from_iter(answers.files.iter().map(|file| &file.rows[row]));
             let key = (
                 question.set.as_str(),
                 question.id.as_str(),
@@ -100,10 +71,12 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts, suspects_first: bool) -> S
                 answers: vec![None; shown.len()],
                 votes: Votes::default(),
             });
-            own.answers[column] = Some(answer);
+            own.answers[column] = Some(Replies::new(&rows, example.question(), label));
             if has_vote {
-                own.votes
-                    .add(rows.map(|row| (row.prediction, &row.probabilities[..])));
+                own.votes.add(
+                    rows.iter()
+                        .map(|row| (row.prediction, &row.probabilities[..])),
+                );
             }
         }
     }
@@ -111,7 +84,7 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts, suspects_first: bool) -> S
         own.answers
             .iter()
             .flatten()
-            .any(|answer| answer.right < answer.seeds)
+            .any(|replies| replies.has_mistake(own.label))
     });
     let mut suspects = suspects(asked.values());
     let left_out = asked.len().saturating_sub(MAX_QUESTIONS);
@@ -132,7 +105,7 @@ pub(super) fn data(shown: &[ShownArm], texts: &Texts, suspects_first: bool) -> S
             passage: passages.insert_full(own.example.passage().text.as_str()).0,
             question,
             options: &stored.options,
-            label: Some(own.label),
+            label: own.label,
             tags: &stored.tags,
             suspect,
             answers: own.answers,

@@ -13,20 +13,23 @@ mod selection;
 mod settings;
 mod sweeps;
 
+use std::cmp::Ordering;
 use std::path::Path;
 
 use askama::Template;
 pub(crate) use figures::{FigureFiles, write_figures, write_ranking_figures};
 use figures::{Figures, unfinished};
+use indexmap::IndexSet;
 use selection::{Selection, ShownArm};
 
 use crate::Result;
 use crate::analysis::compare::{
-    ArmSummary, Conclusions, Decision, Effect, EnsembleSummary, Panel, Ranking, Revision, Run,
-    describe_error,
+    ArmSummary, Comparison, Conclusions, Decision, Effect, EnsembleSummary, Panel, Ranking,
+    Revision, Run, describe_error,
 };
 use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
+use crate::analysis::stats::group_by;
 use crate::base::files;
 use crate::base::names::joined_names;
 use crate::store::ArmAudit;
@@ -40,6 +43,8 @@ const MAX_ROWS_IN_FULL: usize = 60;
 #[template(path = "page.html")]
 struct Page {
     title: String,
+    /// Names the leader, and says whether that is clear.
+    headline: String,
     unfinished: Option<String>,
     split: String,
     /// What corrections of the key came to.
@@ -93,8 +98,19 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         Decision::Worse => "worse",
         _ => "unclear",
     };
-    let mut verdicts: Vec<_> = findings
-        .verdicts()
+    let mut by_arm = group_by(findings.verdicts(), |row| row.arm.as_str());
+    if findings.verdicts().count() > MAX_UNFOLDED {
+        // The fold must not hide the leader. An arm's first verdict is its main one.
+        let lead = |row: &Comparison| (row.contrast.is_clear(), row.contrast.difference);
+        by_arm.sort_by(|_, a, _, b| {
+            lead(b[0])
+                .partial_cmp(&lead(a[0]))
+                .unwrap_or(Ordering::Equal)
+        });
+    }
+    let mut verdicts: Vec<_> = by_arm
+        .into_values()
+        .flatten()
         .map(|row| (class(row.contrast.outcome), row.sentences.join(" ")))
         .collect();
     let of_prompts = findings.prompts.iter().flat_map(|study| study.verdicts());
@@ -104,6 +120,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     }
     let page = Page {
         title: run.title(),
+        headline: verdicts[0].1.clone(),
         unfinished: unfinished(run),
         revision: findings
             .corrections
@@ -153,15 +170,16 @@ pub(crate) fn write_ranking_report(
         .iter()
         .any(|item| item.text.is_some());
     let selection = Selection::from_panel(panel, ranking)?;
+    let verdicts = ranking.verdicts();
     let mut page = Page {
         title: ranks::TITLE.to_owned(),
+        headline: verdicts[0].clone(),
         revision: ranking
             .corrections
             .iter()
             .flat_map(Revision::lines)
             .collect(),
-        verdicts: ranking
-            .verdicts()
+        verdicts: verdicts
             .into_iter()
             .map(|verdict| ("unclear", verdict))
             .collect(),
@@ -197,10 +215,18 @@ impl Page {
         };
         let labels = Vec::from_iter(selection.arms.iter().enumerate().map(label));
         let breakdowns = Vec::from_iter(selection.arms.iter().map(|shown| &shown.breakdown));
+        let mut slices = Breakdown::tables(&labels, &breakdowns);
+        // A slice of one group would only repeat each arm's accuracy.
+        slices.retain(|table| {
+            let groups = breakdowns
+                .iter()
+                .filter_map(|own| own.slices.get(&table.header[0]));
+            IndexSet::<_>::from_iter(groups.flatten().map(|group| &group.name)).len() > 1
+        });
         Self {
             split: selection.split.to_string(),
             selection: selection.note.clone(),
-            slices: Breakdown::tables(&labels, &breakdowns),
+            slices,
             errors: match labels.is_empty() {
                 true => String::new(),
                 false => browser::data(&selection.arms, &selection.texts, is_ranked),

@@ -5,16 +5,17 @@ use serde::Serialize;
 use crate::Prediction;
 use crate::base::terminal::shortened;
 use crate::data::Question;
-use crate::data::prediction::is_zero;
 
 /// Thousands of replies go into one page. The predictions have them whole.
 const MAX_CHARS: usize = 800;
 
 #[derive(Clone, Serialize)]
 pub(super) struct Replies {
-    /// Of the seeds.
-    #[serde(skip_serializing_if = "is_zero")]
-    unanswered: usize,
+    /// Each seed's option. None where it gave no answer.
+    choices: Vec<Option<usize>>,
+    /// The mean probability of each option. Empty where the arm only names its choice.
+    percent: Vec<u8>,
+    truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     reply: Option<ShownReply>,
 }
@@ -28,14 +29,9 @@ struct ShownReply {
 }
 
 impl Replies {
-    /// It shows the first seed's that is wrong, or else the first seed's.
-    pub fn new<'a>(
-        rows: impl Iterator<Item = &'a Prediction> + Clone,
-        question: &Question,
-    ) -> Self {
-        let shown = rows
-            .clone()
-            .min_by_key(|row| Some(row.prediction) == row.label);
+    /// `rows` has one for each seed. The text is that of the first that is wrong, or else of the first.
+    pub fn new(rows: &[&Prediction], question: &Question, label: usize) -> Self {
+        let shown = rows.iter().min_by_key(|row| row.prediction == label);
         let reply = shown.and_then(|row| row.reply.as_deref()).map(|reply| {
             let thinking = reply
                 .thinking
@@ -48,9 +44,30 @@ impl Replies {
                 order: question.order.clone(),
             }
         });
+        let choice = |row: &&Prediction| row.is_answered().then_some(row.prediction);
         Self {
-            unanswered: rows.filter(|row| !row.is_answered()).count(),
+            choices: rows.iter().map(choice).collect(),
+            percent: mean_percent(rows, question.options.len()),
+            truncated: rows.iter().any(|row| row.truncated),
             reply,
         }
     }
+
+    pub fn has_mistake(&self, label: usize) -> bool {
+        self.choices.iter().any(|&choice| choice != Some(label))
+    }
+}
+
+fn mean_percent(rows: &[&Prediction], options: usize) -> Vec<u8> {
+    let seeds = rows.iter().map(|row| &row.probabilities);
+    let seeds = Vec::from_iter(seeds.filter(|shares| shares.len() == options));
+    let is_certain = |&share: &f32| share == 0.0 || share == 1.0;
+    if seeds.iter().copied().flatten().all(is_certain) {
+        return Vec::new();
+    }
+    let percent = |option: usize| {
+        let sum: f32 = seeds.iter().map(|shares| shares[option]).sum();
+        (100.0 * sum / seeds.len() as f32).round() as u8
+    };
+    (0..options).map(percent).collect()
 }

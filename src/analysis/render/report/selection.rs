@@ -47,7 +47,7 @@ impl Selection {
         let mut sentences = Vec::new();
         if finished.len() > arms.len() {
             sentences.push(format!(
-                "{} of {} arms are shown, as many as can be told apart: those compared, and then the best on dev.",
+                "{} of {} arms are shown, as many as can be told apart: the best of those compared, and then the best on dev.",
                 arms.len(),
                 finished.len()
             ));
@@ -91,9 +91,8 @@ impl Selection {
                 PredictionFile::new(Default::default(), seed.predictions(&panel.asked.rows))
             };
             let answers = Joined::new(side.seeds.iter().map(file).collect())?;
-            let mut breakdown =
+            let breakdown =
                 Breakdown::new(&side.arm.questions, &answers, &panel.texts, panel.split);
-            breakdown.slices.retain(|_, groups| groups.len() > 1);
             Ok(ShownArm {
                 arm: side.arm.clone(),
                 answers,
@@ -141,12 +140,13 @@ fn most_relevant<'a>(
     let sets = run.choosing_sets(arms);
     let priority = |arm: &ArmResults| {
         let rank = compared.get_index_of(&arm.name);
-        (
-            rank == Some(0),
-            rank.is_some(),
-            arm.spread(Split::Dev, &sets)
-                .map_or(0.0, |spread| spread.mean),
-        )
+        // Whichever leads the verdicts must be among them.
+        let spread = match rank {
+            Some(_) => arm.spread(run.verdict_split(), &run.record.compare.on),
+            None => arm.spread(Split::Dev, &sets),
+        };
+        let accuracy = spread.map_or(0.0, |spread| spread.mean);
+        (rank == Some(0), rank.is_some(), accuracy)
     };
     let mut ranked: Vec<_> = arms.iter().map(|arm| priority(arm)).enumerate().collect();
     ranked.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap_or(std::cmp::Ordering::Equal));
