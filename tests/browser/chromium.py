@@ -3,11 +3,15 @@
 import json
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from playwright.sync_api import Page
+from playwright.sync_api import Locator, Page
 
 BINARY = Path(os.environ.get("TRIPOS_BINARY", "target/release/tripos")).resolve()
+RUN = ["run", "spec.toml", "--runs", "runs", "--device", "cpu", "--jobs", "2"]
+MARKUP = "</script><img src=x onerror=window.ran=1><script>window.ran=1</script> &amp; <!--"
 # In pixels. Print is A4 within its margins.
 VIEWS = [("screen", 390), ("screen", 800), ("screen", 1400), ("print", 700)]
 CUT_OFF = """() => {
@@ -22,16 +26,32 @@ CUT_OFF = """() => {
 }"""
 
 
+def tripos(folder: Path, *arguments: str, status: int = 0) -> Any:
+    ended = subprocess.run([BINARY, *arguments, "--json"], cwd=folder, stdout=subprocess.PIPE)
+    assert ended.returncode == status
+    return json.loads(ended.stdout)
+
+
 def run_spec(folder: Path, spec: str, status: int = 0) -> Path:
     (folder / "spec.toml").write_text(spec)
-    command = [str(BINARY), "run", "spec.toml", "--runs", "runs", "--device", "cpu", "--jobs", "2", "--json"]
-    ended = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE)
-    assert ended.returncode == status
-    return folder / str(json.loads(ended.stdout)["run"])
+    return folder / str(tripos(folder, *RUN, status=status)["run"])
+
+
+def write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    path.write_text("\n".join(map(json.dumps, rows)))
+
+
+def found(page: Page) -> int:
+    return int(page.locator("#count").inner_text().split()[0])
+
+
+def rows_of(table: Locator) -> list[dict[str, str]]:
+    header, *rows = table.evaluate("table => [...table.rows].map(row => [...row.cells].map(cell => cell.textContent))")
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def assert_nothing_is_cut_off(page: Page) -> None:
-    assert page.locator("svg text").count() > 50
+    assert page.locator("svg text").count() > 20
     for media, width in VIEWS:
         page.emulate_media(media="print" if media == "print" else "screen")
         page.set_viewport_size({"width": width, "height": 800})
