@@ -1,14 +1,12 @@
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::compare::tell;
 use super::output::Output;
 use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
-use crate::analysis::{Conclusions, Run, write_ranking_report, write_report};
+use crate::analysis::{Conclusions, Run, is_report_of, write_ranking_report, write_report};
 use crate::base::terminal::shell_line;
-use crate::base::{files, fingerprint};
 use crate::{Problem, Result};
 
 /// Write a run's report again, from what is stored now, or the report of a ranking
@@ -18,7 +16,7 @@ pub(super) struct Report {
     /// A run, or any sides to rank
     #[arg(value_name = "SIDE", required = true)]
     arguments: Vec<String>,
-    /// A new file, or an earlier report of the same run or sides [default: report.html; in the run's folder, for a run by its own key]
+    /// A new file, or an earlier report of this study or of a ranking [default: report.html; in the run's folder, for a run by its own key]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Rank the sides on each value of this tag too
@@ -41,7 +39,7 @@ impl Report {
         } else if judged.data.is_some() || judged.corrections.is_some() {
             // The run's own report must agree with its summary.
             let (run, conclusions) = judged.concluded()?;
-            let path = self.file_for(&run.record.id.to_string())?;
+            let path = self.new_file(Some(&run))?;
             tell(conclusions.findings.corrections.as_ref());
             write_report(&run, &conclusions, &path).map(|()| path)?
         } else {
@@ -53,29 +51,28 @@ impl Report {
         )
     }
 
-    /// `id` is the run's or the ranking's, as a report of any release has it under Provenance.
-    fn file_for(&self, id: &str) -> Result<PathBuf, Problem> {
+    /// For a report of this run, or else of a ranking.
+    fn new_file(&self, run: Option<&Run>) -> Result<PathBuf, Problem> {
         let path = self.out.clone().unwrap_or_else(|| "report.html".into());
         // `mktemp` makes an empty file.
         let is_free = path
             .metadata()
             .map_or(true, |found| found.is_file() && found.len() == 0);
-        let is_same = || files::start_of(&path, u64::MAX).contains(&format!("<dd>{id}</dd>"));
-        if is_free || (is_report(&path) && is_same()) {
-            return Ok(path);
+        if !is_free && !is_report_of(&path, run) {
+            let subject = run.map_or("a ranking", |run| &run.record.name);
+            let message = format!(
+                "this exists already and is no report of {subject}, so Tripos never overwrites it"
+            );
+            return Err(
+                Problem::in_file(&path, message).hint("name a new file with `--out`, or remove it")
+            );
         }
-        let held = match is_report(&path) {
-            true => "is the report of another run or ranking",
-            false => "is no report",
-        };
-        let message = format!("this exists already and {held}, so Tripos never overwrites it");
-        Err(Problem::in_file(&path, message).hint("name a new file with `--out`, or remove it"))
+        Ok(path)
     }
 
     fn of_ranking(&self, judged: &Judged<'_>) -> Result<PathBuf> {
+        let path = self.new_file(None)?;
         let mut panel = judged.panel(self.ranks, &[])?;
-        let id = ranking_id(judged);
-        let path = self.file_for(&id)?;
         let ranking = judged.rank(&mut panel, &[], self.by.as_deref())?;
         tell(ranking.corrections.as_ref());
         let words = std::env::args_os()
@@ -85,12 +82,12 @@ impl Report {
             "tripos {}",
             shell_line(Vec::from_iter(words).iter().map(String::as_str))
         );
-        write_ranking_report(panel, &ranking, id, command, &path).map(|()| path)
+        write_ranking_report(panel, &ranking, command, &path).map(|()| path)
     }
 
     fn of_run(&self, run: &Run) -> Result<PathBuf> {
         let path = match self.out {
-            Some(_) => self.file_for(&run.record.id.to_string())?,
+            Some(_) => self.new_file(Some(run))?,
             None => run.folder.report(),
         };
         if let Some(problem) = run.damage_problem(&run.damage(true)) {
@@ -106,19 +103,4 @@ impl Report {
         }
         write_report(run, &Conclusions::new(run), &path).map(|()| path)
     }
-}
-
-/// The same for the same sides, however they are named or ordered.
-fn ranking_id(judged: &Judged<'_>) -> String {
-    let identify = |side: &String| match Run::find(&judged.store, side) {
-        Ok((run, arm)) => format!("{}:{}", run.record.id, arm.unwrap_or_default()),
-        Err(_) => files::real_path(side.as_ref())
-            .map_or_else(|_| side.clone(), |path| path.display().to_string()),
-    };
-    fingerprint::hash(&BTreeSet::from_iter(judged.arguments.iter().map(identify)))
-}
-
-fn is_report(path: &Path) -> bool {
-    let start = files::start_of(path, 4096);
-    start.trim_start().starts_with("<!DOCTYPE html>") && start.contains(" · Tripos</title>")
 }

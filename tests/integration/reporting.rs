@@ -98,20 +98,16 @@ fn a_report_is_written_again_from_a_moved_store_and_says_what_is_missing() {
 }
 
 #[test]
-fn a_report_replaces_only_one_of_the_same_run_or_sides() {
+fn a_report_replaces_only_one_of_the_same_study() {
     let lab = Lab::new();
-    lab.train(&["seeds=[1]"]);
-    lab.train(&["seeds=[2]"]);
-    lab.write("a.csv", "id,prediction,label\nq1,A,A\nq2,A,B");
-    for copy in ["b.csv", "c.csv"] {
-        lab.write(copy, lab.read("a.csv"));
+    for name in ["name=a&b", "name=a&b", "name=a"] {
+        lab.train(&[name]);
     }
-    // A report, another way to ask for the same, and a different one.
+    // A report, one that may replace it, and one that may not.
     let cases = [
-        ("runs/study/v0002", "study", "runs/study/v0001"),
-        ("study", "./runs/study/v0002/", "study --rank"),
-        ("study --rank", "study --by set", "runs/study/v0001 --rank"),
-        ("a.csv b.csv", "./b.csv a.csv", "a.csv c.csv"),
+        ("a&b/v0001", "a&b/v0002", "a"),
+        ("a", "a", "a --rank"),
+        ("a --rank", "a&b --rank", "a"),
     ];
     for (sides, same, other) in cases {
         let command = |sides: &str| format!("report {sides} --out out.html");
@@ -120,7 +116,7 @@ fn a_report_replaces_only_one_of_the_same_run_or_sides() {
         let written = lab.read("out.html");
         assert_mentions(
             &lab.refusal(&command(other), &[]),
-            &["out.html", "another run or ranking", "remove"],
+            &["out.html", "no report of"],
         );
         assert!(lab.read("out.html") == written);
         lab.stdout(&command(same), &[]);

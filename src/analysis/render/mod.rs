@@ -16,7 +16,8 @@ mod text_width;
 
 pub(crate) use grid::Grid;
 pub(crate) use report::{
-    FigureFiles, write_figures, write_ranking_figures, write_ranking_report, write_report,
+    FigureFiles, is_report_of, write_figures, write_ranking_figures, write_ranking_report,
+    write_report,
 };
 pub(crate) use style::{Style, Uncertainty};
 pub(crate) use table::{Format, Table, pooled_column};

@@ -16,7 +16,7 @@ mod sweeps;
 use std::cmp::Ordering;
 use std::path::Path;
 
-use askama::Template;
+use askama::{Template, filters};
 pub(crate) use figures::{FigureFiles, write_figures, write_ranking_figures};
 use figures::{Figures, unfinished};
 use indexmap::IndexSet;
@@ -156,11 +156,20 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     files::write_whole(path, |writer| page.write_into(writer))
 }
 
-/// `id` tells it from the rankings of other sides, and `command` is what made it.
+/// Whether the file is a report, of any release, of some version of this run or else of a ranking.
+pub(crate) fn is_report_of(path: &Path, run: Option<&Run>) -> bool {
+    let subject = run.map_or(format!("{} ", ranks::TITLE), |run| {
+        format!("{}/", run.record.name)
+    });
+    let Ok(subject) = filters::escape(subject, filters::Html);
+    let start = files::start_of(path, 4096);
+    start.contains(&format!("<title>{}", subject.0)) && start.contains(" · Tripos</title>")
+}
+
+/// `command` is what made it.
 pub(crate) fn write_ranking_report(
     panel: Panel,
     ranking: &Ranking,
-    id: String,
     command: String,
     path: &Path,
 ) -> Result<()> {
@@ -192,7 +201,6 @@ pub(crate) fn write_ranking_report(
         ranking: ranking.table(usize::MAX),
         by_tag: ranking.tag_table(usize::MAX),
         provenance: vec![
-            ("Ranking", id),
             ("Command", command),
             ("Tripos", env!("CARGO_PKG_VERSION").to_owned()),
         ],
