@@ -49,13 +49,18 @@ impl RunFolder {
     }
 }
 
+impl Version {
+    /// As they were typed. None if there were none.
+    pub fn flags(&self) -> Option<String> {
+        let words = self.set.iter().flat_map(|flag| ["--set", flag]);
+        (!self.set.is_empty()).then(|| on_one_line(&shell_line(words)).into_owned())
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&on_one_line(&self.run))?;
-        if !self.set.is_empty() {
-            let flags = shell_line(self.set.iter().flat_map(|flag| ["--set", flag]));
-            write!(f, " (run with {})", on_one_line(&flags))?;
-        }
-        Ok(())
+        self.flags()
+            .map_or(Ok(()), |flags| write!(f, " (run with {flags})"))
     }
 }

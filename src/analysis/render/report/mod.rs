@@ -31,7 +31,6 @@ use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
 use crate::analysis::stats::group_by;
 use crate::base::files;
-use crate::base::names::joined_names;
 use crate::store::ArmAudit;
 
 /// More verdicts or warnings than this are folded away.
@@ -45,6 +44,8 @@ struct Page {
     title: String,
     /// Names the leader, and says whether that is clear.
     headline: String,
+    /// The `--set` flags of a what-if.
+    flags: Option<String>,
     unfinished: Option<String>,
     split: String,
     /// What corrections of the key came to.
@@ -115,12 +116,10 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
         .collect();
     let of_prompts = findings.prompts.iter().flat_map(|study| study.verdicts());
     verdicts.extend(of_prompts.map(|verdict| ("unclear", verdict)));
-    if verdicts.is_empty() {
-        verdicts.push(("unclear", why_no_verdict(conclusions)));
-    }
     let page = Page {
         title: run.title(),
-        headline: verdicts[0].1.clone(),
+        headline: conclusions.headline().sentence,
+        flags: run.version().flags(),
         unfinished: unfinished(run),
         revision: findings
             .corrections
@@ -241,23 +240,5 @@ impl Page {
             },
             ..Self::default()
         }
-    }
-}
-
-fn why_no_verdict(conclusions: &Conclusions) -> String {
-    match conclusions
-        .arms
-        .first()
-        .filter(|first| first.chosen && !conclusions.findings.effects.is_empty())
-    {
-        Some(first) => format!(
-            "{} is ahead on {} dev. As the sweep's first point it is also the baseline, so no two arms are compared. Each axis's effect is below.",
-            first.label,
-            joined_names(&first.chosen_on)
-        ),
-        None if !conclusions.halving.is_empty() => {
-            "No verdict: that takes two arms that were trained in full. The sweep's rungs are below.".to_owned()
-        }
-        None => "No verdict: that takes two arms with finished trials.".to_owned(),
     }
 }
