@@ -181,6 +181,10 @@ impl Warnings {
         self.0.entry(line).or_default().insert(case);
     }
 
+    pub fn has(&self, cause: Cause) -> bool {
+        self.0.contains_key(&Line::Of(cause))
+    }
+
     pub fn remove(&mut self, cause: Cause) {
         self.0.shift_remove(&Line::Of(cause));
     }
