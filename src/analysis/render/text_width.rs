@@ -7,6 +7,7 @@ pub(super) fn text_width(text: &str) -> f64 {
         'm' | 'w' | 'M' | 'W' | '%' | '@' => 1.0,
         'A'..='Z' | '=' | '+' | '−' | '&' | '#' | '<' | '>' | '~' => 0.8,
         _ if letter.len_utf8() > 2 && letter != '–' => 1.05,
+        _ if letter.is_uppercase() => 0.8,
         _ => 0.58,
     };
     text.chars().map(letter_width).sum()
