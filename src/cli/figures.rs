@@ -7,9 +7,10 @@ use super::compare::tell;
 use super::output::{Output, tabulate, warn};
 use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
 use crate::analysis::{FigureFiles, write_figures, write_ranking_figures};
+use crate::base::warnings::Warnings;
 use crate::{Problem, Result};
 
-/// Write the figures of a run or a ranking as SVG files, each with its points as CSV
+/// Write the figures of a run or a ranking as PDF, PNG and SVG, each with its caption and its points
 #[derive(Args)]
 #[command(after_help = SIDES_HELP)]
 pub(super) struct Figures {
@@ -30,23 +31,26 @@ pub(super) struct Figures {
 #[derive(Serialize)]
 struct Report {
     figures: Vec<FigureFiles>,
-    warnings: Vec<String>,
+    warnings: Warnings,
 }
 
 impl Figures {
     pub fn execute(self) -> Result<()> {
         let judged = self.sides.open(&self.arguments, None)?;
-        let report = match judged.is_one_run() && !self.ranks.rank {
+        let mut report = match judged.is_one_run() && !self.ranks.rank {
             true => self.of_run(&judged)?,
             false => self.of_ranking(&judged)?,
         };
-        warn(&report.warnings);
+        for figure in &report.figures {
+            figure.warn(&mut report.warnings);
+        }
+        warn(report.warnings.sentences());
         self.output.print(&report, |Report { figures, .. }| {
             let rows = figures
                 .iter()
-                .map(|figure| [figure.svg.display().to_string(), figure.title.clone()]);
+                .map(|figure| [figure.pdf.display().to_string(), figure.title.clone()]);
             let listing = tabulate(["file", "shows"], rows, 0..0);
-            format!("{listing}\n\nEach has its points beside it, in a .csv of the same name.")
+            format!("{listing}\n\nBeside each are a .png, an .svg, its points as .csv, and a .tex with its caption, which says what the marks mean.")
         })
     }
 
@@ -59,11 +63,11 @@ impl Figures {
             let problem = Problem::new(format!("{} has no finished trial to draw", run.title()));
             return Err(problem.hint("run its spec again").into());
         }
-        let mut warnings = conclusions.findings.warnings.sentences();
+        let mut warnings = conclusions.findings.warnings;
         warnings.extend(
             damage
                 .first()
-                .map(|loss| format!("The figures of training are left out: in {loss}.")),
+                .map(|loss| format!("the figures of training are left out: in {loss}")),
         );
         Ok(Report { figures, warnings })
     }
@@ -73,7 +77,7 @@ impl Figures {
         tell(ranking.corrections.as_ref());
         Ok(Report {
             figures: write_ranking_figures(&ranking, &self.out)?,
-            warnings: ranking.warnings.sentences(),
+            warnings: ranking.warnings,
         })
     }
 }

@@ -24,6 +24,7 @@ mod every_trait;
 mod experiments;
 mod exporting;
 mod false_findings;
+mod figures;
 mod formats;
 mod halving;
 mod hub;

@@ -223,13 +223,13 @@ fn a_sweep_is_named_by_what_differs_and_is_set_as_a_grid_and_drawn_to_scale() {
     );
     lab.stdout("figures study/v0001", &[]);
     let svg = lab.read("figures/study-v0001-sweep-data.easy.limit.train-test.svg");
-    let dots = regex::Regex::new(r#"<circle cx="(\d+)""#).unwrap();
+    let dots = regex::Regex::new(r#"translate\((\S+) \S+\)" d="M-3.4 "#).unwrap();
     let across: Vec<f64> = dots
         .captures_iter(&svg)
         .take(3)
         .map(|dot| dot[1].parse().unwrap())
         .collect();
-    let share = (across[1] - across[0]) / (across[2] - across[0]);
+    let share = (across[2] - across[1]) / (across[0] - across[1]);
     assert!(
         (share - 2.0 / 14.0).abs() < 0.01,
         "4 lies {share} of the way from 2 to 16"

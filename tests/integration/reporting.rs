@@ -165,7 +165,7 @@ fn a_sweep_over_extreme_numbers_is_drawn_with_each_of_them() {
         let (svg, _) = swept(&format!("[{}]", values.join(", ")));
         assert_mentions(
             &svg,
-            &[&format!("\n{}\n", values[0]), &format!("\n{}\n", values[1])],
+            &[&format!(">{}<", values[0]), &format!(">{}<", values[1])],
         );
     }
     let lab = Lab::new();

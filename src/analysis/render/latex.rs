@@ -207,7 +207,7 @@ fn breakable(text: &str, width: f64) -> String {
     text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     let escaped = |c: char| {
         let command = match c {
             '\\' => r"\textbackslash{}",

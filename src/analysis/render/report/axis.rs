@@ -2,22 +2,33 @@
 
 use std::ops::Range;
 
-use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
+use crate::analysis::render::text_width::text_width;
 
 const MAX_TICKS: f64 = 7.0;
 /// From this size on, a label has an exponent.
 const LONG_NUMBER: f64 = 1e9;
 
-#[derive(Clone)]
 pub(super) struct Axis {
     pub title: String,
     pub range: Range<f64>,
-    ticks: Vec<(f64, String)>,
+    /// Places and labels, in order.
+    pub ticks: Vec<(f64, String)>,
 }
 
 impl Axis {
     /// Just wide enough for the values that are finite.
     pub fn around(title: &str, values: impl IntoIterator<Item = f64>) -> Self {
+        Self::bounded(title, values, f64::MIN..f64::MAX)
+    }
+
+    /// It ends at 0 and 100, whatever the values.
+    pub fn percent(title: &str, values: impl IntoIterator<Item = f64>) -> Self {
+        let values = values.into_iter().map(|value| value.clamp(0.0, 100.0));
+        Self::bounded(title, values, 0.0..100.0)
+    }
+
+    /// As [`Self::around`], but it passes a bound only if a value does.
+    pub fn bounded(title: &str, values: impl IntoIterator<Item = f64>, bounds: Range<f64>) -> Self {
         let finite = values.into_iter().filter(|value| value.is_finite());
         let (low, high) = finite.fold((f64::MAX, f64::MIN), |(low, high), value| {
             (low.min(value), high.max(value))
@@ -30,10 +41,9 @@ impl Axis {
         } else {
             resolution.max(1.0)
         };
-        Self::between(
-            title,
-            (low - margin).max(f64::MIN)..(high + margin).min(f64::MAX),
-        )
+        let start = (low - margin).max(bounds.start.min(low));
+        let end = (high + margin).min(bounds.end.max(high));
+        Self::between(title, start..end)
     }
 
     /// Its ticks are the multiples of the smallest round step that gives few enough.
@@ -49,7 +59,8 @@ impl Axis {
         let Some(step) = step else {
             return Self {
                 title: title.to_owned(),
-                ..Self::bare(range)
+                range,
+                ticks: Vec::new(),
             };
         };
 
@@ -70,15 +81,6 @@ impl Axis {
             title: title.to_owned(),
             range,
             ticks,
-        }
-    }
-
-    /// With no title and no ticks.
-    pub fn bare(range: Range<f64>) -> Self {
-        Self {
-            title: String::new(),
-            range,
-            ticks: Vec::new(),
         }
     }
 
@@ -118,16 +120,31 @@ impl Axis {
         half_length(&(self.range.start..value)) / half_length(&self.range)
     }
 
-    pub fn label(&self, place: f64) -> String {
-        self.ticks
-            .iter()
-            .find(|(tick, _)| *tick == place)
-            .map(|(_, label)| label.clone())
-            .unwrap_or_default()
+    /// Whether these ticks' labels stay apart on an axis of this length in ems.
+    pub fn has_room_for<'a>(
+        &self,
+        ticks: impl Iterator<Item = &'a (f64, String)>,
+        length: f64,
+    ) -> bool {
+        Vec::from_iter(ticks).windows(2).all(|pair| {
+            let distance = length * (self.share(pair[1].0) - self.share(pair[0].0));
+            distance > (text_width(&pair[0].1) + text_width(&pair[1].1)) / 2.0 + 0.3
+        })
     }
 
-    pub fn labels(&self) -> impl Iterator<Item = &str> {
-        self.ticks.iter().map(|(_, label)| label.as_str())
+    /// Every tick, every second one or fewer still, as there is room. Zero stays.
+    pub fn spaced_ticks(&self, length: f64) -> Vec<&(f64, String)> {
+        let zero = self.ticks.iter().position(|(place, _)| *place == 0.0);
+        let every = |stride| {
+            self.ticks
+                .iter()
+                .skip(zero.unwrap_or(0) % stride)
+                .step_by(stride)
+        };
+        let spaced = (1..)
+            .map(every)
+            .find(|ticks| self.has_room_for(ticks.clone(), length));
+        spaced.into_iter().flatten().collect()
     }
 }
 
@@ -136,31 +153,36 @@ fn half_length(range: &Range<f64>) -> f64 {
     range.end / 2.0 - range.start / 2.0
 }
 
-impl Ranged for Axis {
-    type FormatOption = DefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
-        let (from, to) = pixels;
-        from + (self.share(*value).clamp(0.0, 1.0) * f64::from(to - from)).round() as i32
-    }
-
-    fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
-        self.ticks.iter().map(|(place, _)| *place).collect()
-    }
-
-    fn range(&self) -> Range<f64> {
-        self.range.clone()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn labels(axis: Axis) -> String {
+        Vec::from_iter(axis.ticks.into_iter().map(|(_, label)| label)).join(" ")
+    }
+
+    #[test]
+    fn percentages_stay_within_0_and_100() {
+        assert_eq!(Axis::percent("", [90.0, 104.0]).range, 89.5..100.0);
+        assert_eq!(Axis::percent("", [-3.0, 10.0]).range, 0.0..10.5);
+        assert_eq!(Axis::percent("", [100.0]).range, 99.0..100.0);
+        assert_eq!(
+            Axis::bounded("", [-1.0, 9.0], 0.0..f64::MAX).range,
+            -1.0..9.5
+        );
+    }
+
+    #[test]
+    fn labels_that_would_touch_are_thinned_out_around_zero() {
+        let axis = Axis::between("", -10.0..50.0);
+        let places = |length| Vec::from_iter(axis.spaced_ticks(length).iter().map(|tick| tick.0));
+        assert_eq!(places(20.0).len(), 7);
+        assert_eq!(places(6.0), [0.0, 20.0, 40.0]);
+        assert_eq!(places(0.1), [0.0]);
+    }
+
     #[test]
     fn ticks_are_round_numbers() {
-        let labels = |axis: Axis| axis.labels().collect::<Vec<_>>().join(" ");
         assert_eq!(
             labels(Axis::between("", 0.0..1.0)),
             "0.0 0.2 0.4 0.6 0.8 1.0"
@@ -199,8 +221,9 @@ mod tests {
         };
         for values in numbers().flat_map(|a| numbers().map(move |b| [a, b])) {
             let axis = Axis::around("", values);
+            let labels = axis.ticks.iter().map(|(_, label)| label);
             let labels: std::collections::HashSet<_> =
-                axis.labels().filter(|label| label.len() < 20).collect();
+                labels.filter(|label| label.len() < 20).collect();
             assert!(
                 labels.len() == axis.ticks.len() && (2..=7).contains(&labels.len()),
                 "{values:?}: {labels:?}"

@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::axis::Axis;
-use super::chart::{Chart, Coord, Mark, Style, YAxis};
+use super::chart::{Chart, Coord, Mark, YAxis, stage_steps};
 use super::figure::Figure;
+use super::results::accuracy_title;
 use super::selection::{Selection, ShownArm};
+use super::style::{Colour, Style};
 use crate::analysis::render::table::{Table, cells, precise_percent};
 use crate::analysis::stats::Spread;
 use crate::base::names::joined_names;
+use crate::data::Split;
 use crate::train::outcome::Metric;
 
 const LOSS_POINTS: usize = 60;
 const MIX_POINTS: usize = 40;
 
-/// Cuts the steps into about `count` spans, none of which crosses a stage's end. Gives the last step of each.
-fn span_ends(arm: &ShownArm, count: usize) -> Vec<usize> {
+/// The steps that bound its stages, from 0 to the last.
+fn stage_edges(arm: &ShownArm) -> Vec<usize> {
     let steps = arm
         .metrics
         .iter()
@@ -25,11 +28,14 @@ fn span_ends(arm: &ShownArm, count: usize) -> Vec<usize> {
         .map(Metric::step)
         .max()
         .unwrap_or(0);
-    let edges: Vec<_> = [0]
-        .into_iter()
-        .chain(arm.stage_ends.iter().copied().filter(|&end| end < steps))
-        .chain([steps])
-        .collect();
+    let ends = arm.stage_ends.iter().copied().filter(|&end| end < steps);
+    [0].into_iter().chain(ends).chain([steps]).collect()
+}
+
+/// Cuts the steps into about `count` spans, none of which crosses a stage's end. Gives the last step of each.
+fn span_ends(arm: &ShownArm, count: usize) -> Vec<usize> {
+    let edges = stage_edges(arm);
+    let steps = edges[edges.len() - 1];
     let stage_spans = |edge: &[usize]| {
         let start = edge[0];
         let length = edge[1] - edge[0];
@@ -58,7 +64,8 @@ pub(super) fn loss(selection: &Selection) -> Option<Figure> {
             _ => None,
         }))
     };
-    let (chart, points) = over_steps(&selection.arms, "Training loss", "loss", curve)?;
+    let axis = |values| Axis::bounded("Training loss", values, 0.0..f64::MAX);
+    let (chart, points) = over_steps(&selection.arms, axis, "loss", curve)?;
     let sets: Vec<_> = trained_sets(&selection.arms).into_iter().cloned().collect();
     Some(Figure {
         name: "loss-train".to_owned(),
@@ -79,7 +86,8 @@ pub(super) fn dev(selection: &Selection, sets: &[String]) -> Option<Figure> {
             _ => None,
         }))
     };
-    let (chart, points) = over_steps(&selection.arms, "Accuracy (%)", "accuracy", curve)?;
+    let axis = |values| Axis::percent(&accuracy_title(Split::Dev), values);
+    let (chart, points) = over_steps(&selection.arms, axis, "accuracy", curve)?;
     let sets: IndexSet<_> = selection
         .arms
         .iter()
@@ -97,75 +105,68 @@ pub(super) fn dev(selection: &Selection, sets: &[String]) -> Option<Figure> {
     })
 }
 
-fn stages_note(chart: &Chart) -> &'static str {
-    let has_stages = chart
-        .marks
-        .iter()
-        .any(|(_, mark)| matches!(mark, Mark::Guide(_)));
-    if has_stages {
-        " Upright dashes are the ends of stages."
-    } else {
-        ""
+/// A short stage has no room for its label, so a few are spelled out.
+fn stages_note(chart: &Chart) -> String {
+    const MAX_EDGES: usize = 9;
+    match &chart.stages[..] {
+        [] => String::new(),
+        [(edges, _)] if edges.len() <= MAX_EDGES => {
+            let steps = Vec::from_iter(edges.windows(2).map(stage_steps));
+            format!(
+                " The band on top shows the stages: steps {}.",
+                steps.join(", ")
+            )
+        }
+        _ => " The bands on top show the stages, with their steps.".to_owned(),
     }
 }
 
 /// `column` names the values among the points.
 fn over_steps(
     shown: &[ShownArm],
-    y_title: &str,
+    y_axis: impl Fn(Vec<f64>) -> Axis,
     column: &str,
     curve: impl Fn(&ShownArm) -> Vec<Coord>,
 ) -> Option<(Chart, Table)> {
-    /// Up to this many points are drawn as dots too.
+    /// Of more points than this, only every so many have a dot.
     const FEW_POINTS: usize = 15;
-    let curves = shown
-        .iter()
-        .enumerate()
-        .map(|(index, arm)| (Style::nth(index), arm, curve(arm)));
-    let curves: Vec<_> = curves.filter(|(.., curve)| !curve.is_empty()).collect();
-    let places = || curves.iter().flat_map(|(.., curve)| curve);
-    let last_step = places().map(|place| place.0).reduce(f64::max)?.max(1.0);
-    let x = Axis::between("Step", 0.0..1.02 * last_step);
-    let y = Axis::around(y_title, places().map(|place| place.1));
+    let mut places = Vec::new();
     let mut marks = Vec::new();
     let mut legend = Vec::new();
+    let mut stages = IndexMap::<_, Vec<_>>::new();
     let mut rows = Vec::new();
-    for (style, shown, curve) in curves {
+    for (index, shown) in shown.iter().enumerate() {
+        let curve = curve(shown);
+        if curve.is_empty() {
+            continue;
+        }
+        let style = Style::nth(index);
         let label = &shown.arm.label;
-        let ends = shown
-            .stage_ends
-            .iter()
-            .map(|&end| end as f64)
-            .filter(|&end| end <= last_step);
-        marks.extend(ends.map(|end| {
-            (
-                style,
-                Mark::Guide([(end, y.range.start), (end, y.range.end)]),
-            )
-        }));
-        marks.extend(
-            curve
-                .iter()
-                .filter(|_| curve.len() <= FEW_POINTS)
-                .map(|&place| (style, Mark::Dot(place))),
-        );
+        let stride = if curve.len() <= FEW_POINTS {
+            1
+        } else {
+            FEW_POINTS
+        };
+        // Each series has them at other steps, since curves often coincide.
+        let dotted = curve.iter().skip(4 * index % stride).step_by(stride);
+        marks.extend(dotted.map(|&place| (style, Mark::Dot(place))));
         rows.extend(
             curve
                 .iter()
                 .map(|(step, value)| cells![label, step, format!("{value:.4}")]),
         );
+        places.extend_from_slice(&curve);
         marks.push((style, Mark::Line(curve)));
-        legend.push((style, label.clone()));
+        legend.push((style, label));
+        stages.entry(stage_edges(shown)).or_default().push(style);
     }
-    Some((
-        Chart {
-            x,
-            y: YAxis::Scale(y),
-            marks,
-            legend,
-        },
-        Table::new(&["arm"], &["step", column], rows),
-    ))
+    stages.retain(|edges, _| edges.len() > 2);
+    let last_step = places.iter().map(|place| place.0).reduce(f64::max)?;
+    let x = Axis::between("Step", 0.0..last_step.max(1.0));
+    let y = y_axis(places.iter().map(|place| place.1).collect());
+    let mut chart = Chart::new(x, YAxis::Scale(y), marks).with_legend(legend);
+    chart.stages.extend(stages);
+    Some((chart, Table::new(&["arm"], &["step", column], rows)))
 }
 
 /// In the order of the spec.
@@ -189,11 +190,13 @@ pub(super) fn mixes(shown: &[ShownArm]) -> Vec<Figure> {
         let between = |light: f64, dark: f64| {
             (light + (dark - light) * set as f64 / (sets.len() - 1) as f64) as u8
         };
-        Style::plain(
-            between(205.0, 40.0),
-            between(215.0, 55.0),
-            between(228.0, 90.0),
-        )
+        let channels = [
+            0,
+            between(205.0, 62.0),
+            between(215.0, 80.0),
+            between(228.0, 122.0),
+        ];
+        Style::plain(Colour(u32::from_be_bytes(channels)))
     };
     let mix = |arm: &ShownArm| {
         let ends = span_ends(arm, MIX_POINTS);
@@ -238,23 +241,18 @@ pub(super) fn mixes(shown: &[ShownArm]) -> Vec<Figure> {
                 ),
             )
         };
-        let stage_ends = arm
-            .stage_ends
+        let x = Axis::between("Step", 0.0..last_step);
+        let y = YAxis::Scale(Axis::between("Share of questions (%)", 0.0..100.0));
+        let legend = sets
             .iter()
-            .map(|&end| end as f64)
-            .filter(|&end| end < last_step);
-        let stage_ends =
-            stage_ends.map(|end| (Style::GREY, Mark::Guide([(end, 0.0), (end, 100.0)])));
-        let chart = Chart {
-            x: Axis::between("Step", 0.0..last_step),
-            y: YAxis::Scale(Axis::between("Share of questions (%)", 0.0..100.0)),
-            marks: (0..sets.len()).rev().map(band).chain(stage_ends).collect(),
-            legend: sets
-                .iter()
-                .enumerate()
-                .map(|(index, &set)| (tint(index), set.clone()))
-                .collect(),
-        };
+            .enumerate()
+            .map(|(index, set)| (tint(index), set));
+        let mut chart =
+            Chart::new(x, y, (0..sets.len()).rev().map(band).collect()).with_legend(legend);
+        let edges = stage_edges(arm);
+        chart
+            .stages
+            .extend((edges.len() > 2).then(|| (edges, Vec::new())));
         let mut rows = Vec::new();
         for (end, counts) in ends.iter().zip(&counts) {
             let share = |count: f64| precise_percent(count / counts.iter().sum::<f64>().max(1.0));

@@ -6,11 +6,14 @@ mod chart;
 mod curves;
 mod figure;
 mod figures;
+mod print;
 mod ranks;
 mod replies;
 mod results;
 mod selection;
 mod settings;
+mod style;
+mod svg;
 mod sweeps;
 
 use std::cmp::Ordering;

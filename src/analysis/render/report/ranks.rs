@@ -1,16 +1,16 @@
 //! Figures of a ranking: each side's accuracy, and which pairs differ.
 
 use super::axis::Axis;
-use super::chart::{Chart, Mark, Style, YAxis};
-use super::figure::Figure;
-use super::results::{IntervalRow, MAX_ROWS, interval_chart, intervals_over};
+use super::chart::{Chart, Mark, YAxis, rectangle};
+use super::figure::{CORRECTED, Figure, UNFINISHED};
+use super::results::{IntervalRow, MAX_ROWS, accuracy_axis, interval_chart, intervals_over};
+use super::style::{Colour, RULE, Style};
 use crate::analysis::compare::{Decision, Pair, Ranking, Standing};
 use crate::analysis::render::table::{Table, cells, precise_percent};
+use crate::base::warnings::Cause;
 
 /// Of a ranking's report, and so the start of its files' names.
 pub(super) const TITLE: &str = "ranking";
-/// More labels than this would touch.
-const MAX_TICKS: usize = 16;
 
 pub(super) fn figures(ranking: &Ranking) -> Vec<Figure> {
     let mut figures = vec![accuracies(ranking)];
@@ -21,7 +21,13 @@ pub(super) fn figures(ranking: &Ranking) -> Vec<Figure> {
             figure.note += &format!(" The first {MAX_ROWS} of {count} are shown.");
         }
         if let Some(revision) = &ranking.corrections {
-            figure.note += &format!(" {}", revision.headline());
+            figure.qualify(CORRECTED, &revision.headline());
+        }
+        if ranking.warnings.has(Cause::PENDING) {
+            figure.qualify(
+                UNFINISHED,
+                "Some trials have not ended, so this may change.",
+            );
         }
     }
     figures
@@ -40,7 +46,6 @@ fn accuracies(ranking: &Ranking) -> Figure {
             Style::GREY
         },
         name: format!("{} ({})", numbered(index, standing), standing.ranks()),
-        sets: Vec::new(),
         value: standing.accuracy,
         interval: Some(standing.interval),
     };
@@ -66,10 +71,13 @@ fn accuracies(ranking: &Ranking) -> Figure {
         name: format!("accuracy-{}", ranking.split),
         title: format!("Accuracy on {}, and the range of ranks", ranking.title()),
         note: format!(
-            "Bars are {}; two can overlap where the difference is clear. Blue could be first.",
+            "Bars are {}; two can overlap where the difference is clear. In brackets are the ranks that each could have.",
             intervals_over(standings.iter().map(|standing| standing.seeds))
         ),
-        chart: interval_chart("Accuracy (%)", &rows, Some(&[]), false),
+        chart: interval_chart(accuracy_axis(&rows, ranking.split), &rows).with_legend([
+            (Style::nth(0), "could be first"),
+            (Style::GREY, "clearly not first"),
+        ]),
         points: Table::new(
             &["arm"],
             &["accuracy", "low", "high", "best rank", "worst rank"],
@@ -81,9 +89,10 @@ fn accuracies(ranking: &Ranking) -> Figure {
 fn pairs(ranking: &Ranking) -> Figure {
     let shown = ranking.first(MAX_ROWS);
     let count = shown.len();
+    // Dark, middling and light, for print without colour.
     let better = Style::nth(0);
-    let worse = Style::nth(1);
-    let unclear = Style::plain(215, 215, 215);
+    let worse = Style::plain(Colour(0xe69f00));
+    let unclear = Style::plain(RULE);
     let mut marks = Vec::new();
     for row in 0..count {
         for column in 0..count {
@@ -94,22 +103,16 @@ fn pairs(ranking: &Ranking) -> Figure {
                 Some(_) => unclear,
             };
             let [left, right] = [0.56, 1.44].map(|offset| column as f64 + offset);
-            let [top, bottom] = [-0.14, 0.18].map(|offset| row as f64 + offset);
-            marks.push((
-                style,
-                Mark::Area(vec![
-                    (left, top),
-                    (right, top),
-                    (right, bottom),
-                    (left, bottom),
-                ]),
-            ));
+            let [top, bottom] = [-0.4, 0.4].map(|offset| row as f64 + offset);
+            marks.push((style, Mark::Area(rectangle((left, top), (right, bottom)))));
         }
     }
-    let ticks = (1..=count).step_by(count.div_ceil(MAX_TICKS));
-    let ticks = ticks
-        .map(|place| (place as f64, place.to_string()))
-        .collect();
+    let ticks = (1..=count).map(|place| (place as f64, place.to_string()));
+    let x = Axis::between("Against the one in this place", 0.5..count as f64 + 0.5);
+    let names = shown
+        .iter()
+        .enumerate()
+        .map(|(index, own)| numbered(index, own));
     let point = |pair: &Pair| {
         let contrast = &pair.contrast;
         let [difference, low, high] = [
@@ -140,20 +143,8 @@ fn pairs(ranking: &Ranking) -> Figure {
             "Each row against the others, with Holm's correction for all {} pairs. A mere lead is not clear.",
             ranking.comparisons.len()
         ),
-        chart: Chart {
-            x: Axis::between("Against number", 0.5..count as f64 + 0.5).with_ticks(ticks),
-            y: YAxis::Rows(
-                shown
-                    .iter()
-                    .enumerate()
-                    .map(|(index, own)| numbered(index, own))
-                    .collect(),
-            ),
-            marks,
-            legend: legend
-                .map(|(style, meaning)| (style, meaning.to_owned()))
-                .into(),
-        },
+        chart: Chart::new(x.with_ticks(ticks.collect()), YAxis::rows(names), marks)
+            .with_legend(legend),
         points: Table::new(
             &["arm", "baseline", "verdict"],
             &["difference", "low", "high", "p"],

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use super::chart::STYLES;
+use super::style::STYLES;
 use crate::analysis::compare::{ArmResults, Findings, Panel, Ranking, Run, Standing, read_texts};
 use crate::analysis::questions::{Breakdown, Texts};
 use crate::data::answers::{Joined, PredictionFile};

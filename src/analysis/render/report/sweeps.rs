@@ -4,30 +4,42 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::axis::Axis;
-use super::chart::{Chart, Coord, Mark, STYLES, Style, YAxis};
+use super::chart::{Chart, Mark, YAxis};
 use super::figure::Figure;
+use super::results::accuracy_title;
+use super::style::{STYLES, Style};
 use crate::analysis::compare::{ArmResults, Run};
 use crate::analysis::render::table::{Table, cells, precise_percent};
-use crate::analysis::render::text_width::text_width;
-use crate::analysis::stats::Spread;
+use crate::analysis::stats::{Spread, group_by};
 use crate::base::names::{covers, joined_names};
 use crate::data::Split;
 use crate::methods::search::{Naming, Point, label, short_names};
 
 /// Numbers that span more than this factor get a logarithmic axis.
 const WIDE_SPAN: f64 = 20.0;
-/// About the length of an axis, in ems.
-const AXIS_LENGTH: f64 = 26.0;
+/// About the length of an axis in print, in ems.
+const AXIS_LENGTH: f64 = 23.0;
+/// The share of an axis that a dot needs.
+const DOT_WIDTH: f64 = 0.028;
 
 pub(super) fn figures(run: &Run) -> Vec<Figure> {
     let keys: IndexSet<_> = run.arms.iter().flat_map(|arm| arm.point.keys()).collect();
+    let chosen = chosen(run);
     keys.into_iter()
-        .flat_map(|key| [Split::Dev, Split::Test].map(|split| figure(run, key, split)))
+        .flat_map(|key| [Split::Dev, Split::Test].map(|split| figure(run, key, split, &chosen)))
         .flatten()
         .collect()
 }
 
-fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
+/// Of each variant that has several arms, the best on dev.
+pub(super) fn chosen(run: &Run) -> Vec<&ArmResults> {
+    let swept = run.by_variant().into_values().filter(|arms| arms.len() > 1);
+    let best = swept.filter_map(|arms| run.best(arms));
+    best.filter(|arm| arm.spread(Split::Dev, &[]).is_some())
+        .collect()
+}
+
+fn figure(run: &Run, key: &str, split: Split, chosen: &[&ArmResults]) -> Option<Figure> {
     let arms: Vec<_> = run
         .arms
         .iter()
@@ -40,8 +52,8 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
         on.clone()
     };
     let rated: Vec<_> = arms
-        .into_iter()
-        .filter_map(|arm| Some((arm, arm.spread(split, &sets)?)))
+        .iter()
+        .filter_map(|&arm| Some((arm, arm.spread(split, &sets)?)))
         .collect();
     let values: IndexSet<_> = rated.iter().map(|(arm, _)| &arm.point[key]).collect();
     if values.len() < 2 {
@@ -53,62 +65,111 @@ fn figure(run: &Run, key: &str, split: Split) -> Option<Figure> {
     let ends = |spread: &Spread| {
         [-1.0, 1.0].map(|sign| 100.0 * (spread.mean + sign * spread.sd.unwrap_or(0.0)))
     };
+    // Arms with the same value stand side by side, each in a lane of its own.
+    let value_of = |member: usize| {
+        values
+            .get_index_of(&rated[member].0.point[key])
+            .unwrap_or_default()
+    };
+    let neighbours = group_by(series.values().flatten().copied(), |&member| {
+        value_of(member)
+    });
+    let lanes = neighbours.values().map(Vec::len).max().unwrap_or(1);
+    let lane_width = scale.as_ref().map_or(0.8 / lanes as f64, |(axis, places)| {
+        lane_width(axis, places, lanes)
+    });
+    let along = |member: usize| {
+        let value = value_of(member);
+        let neighbours = &neighbours[&value];
+        let lane = neighbours
+            .iter()
+            .position(|&other| other == member)
+            .unwrap_or_default();
+        let centre = scale
+            .as_ref()
+            .map_or(value as f64, |(_, places)| places[value]);
+        centre + lane_width * (lane as f64 - (neighbours.len() - 1) as f64 / 2.0)
+    };
+    // Names have no order, so they are rows.
+    let place = |member: usize, accuracy: f64| match scale {
+        Some(_) => (along(member), accuracy),
+        None => (accuracy, along(member)),
+    };
     let mut marks = Vec::new();
     for (index, members) in series.values().enumerate() {
-        // Names have no order, so they are rows, and their series lie side by side.
-        let nudge = 0.4 * ((index as f64 + 0.5) / series.len() as f64 - 0.5);
-        let place = |arm: &ArmResults, accuracy: f64| -> Coord {
-            let value = values.get_index_of(&arm.point[key]).unwrap_or_default();
-            scale
-                .as_ref()
-                .map_or((accuracy, value as f64 + nudge), |(_, places)| {
-                    (places[value], accuracy)
-                })
-        };
-        let members = members.iter().map(|&member| &rated[member]);
-        let mut centres: Vec<_> = members
-            .clone()
-            .map(|(arm, spread)| place(arm, 100.0 * spread.mean))
-            .collect();
+        let style = Style::nth(index);
+        let mut centres = Vec::new();
+        for &member in members {
+            let (arm, spread) = &rated[member];
+            let centre = place(member, 100.0 * spread.mean);
+            marks.push((style, Mark::Bar(ends(spread).map(|end| place(member, end)))));
+            marks.push((style, Mark::Dot(centre)));
+            if chosen.iter().any(|chosen| chosen.name == arm.name) {
+                marks.push((Style::CHOSEN, Mark::Dot(centre)));
+            }
+            centres.push(centre);
+        }
         centres.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let bars = members.map(|(arm, spread)| Mark::Bar(ends(spread).map(|end| place(arm, end))));
-        let line = (are_alike && scale.is_some()).then(|| Mark::Line(centres.clone()));
-        marks.extend(
-            bars.chain(line)
-                .chain(centres.into_iter().map(Mark::Dot))
-                .map(|mark| (Style::nth(index), mark)),
-        );
+        marks.extend((are_alike && scale.is_some()).then_some((style, Mark::Line(centres))));
     }
-    let names = series.keys().enumerate().filter(|_| series.len() > 1);
-    let legend = names
-        .map(|(index, name)| (Style::nth(index), name.clone()))
-        .collect();
-    let accuracy = Axis::around(
-        "Accuracy (%)",
-        rated.iter().flat_map(|(_, spread)| ends(spread)),
-    );
-    let chart = match scale {
-        Some((x, _)) => Chart {
-            x,
-            y: YAxis::Scale(accuracy),
-            marks,
-            legend,
-        },
-        None => Chart {
-            x: accuracy,
-            y: YAxis::Rows(values.iter().map(|value| label(value)).collect()),
-            marks,
-            legend,
-        },
+    let all_ends = || rated.iter().flat_map(|(_, spread)| ends(spread));
+    let mut accuracy = Axis::percent(&accuracy_title(split), all_ends());
+    let chart = match &scale {
+        Some((axis, _)) => {
+            let wide = Axis::around(&axis.title, (0..rated.len()).map(along));
+            Chart::new(
+                wide.with_ticks(axis.ticks.clone()),
+                YAxis::Scale(accuracy),
+                marks,
+            )
+        }
+        None => {
+            accuracy.title += &format!(", by {key}");
+            let names = values.iter().map(|value| label(value)).collect();
+            Chart::new(accuracy, YAxis::Rows { names, lanes }, marks)
+        }
     };
+    let names = series.keys().enumerate().filter(|_| series.len() > 1);
+    let ring = if split == Split::Dev {
+        "best on dev"
+    } else {
+        "chosen on dev"
+    };
+    let legend = names.map(|(index, name)| (Style::nth(index), name.as_str()));
+    let chart = chart.with_legend(legend.chain([(Style::CHOSEN, ring)]));
 
     let mut note = vec![match rated.iter().any(|(_, spread)| spread.sd.is_some()) {
         true => "Dots are means over seeds, and bars are ± one standard deviation.",
         false => "Each dot is one seed, so there are no bars.",
     }];
-    note.extend((!are_alike).then_some("Each dot is an arm; other settings vary too."));
+    let remarks = [
+        (
+            all_ends().any(|end| !(0.0..=100.0).contains(&end)),
+            "Bars are cut at 0 and 100.",
+        ),
+        (!are_alike, "Each dot is an arm; other settings vary too."),
+        (
+            lanes > 1 && scale.is_some(),
+            "Dots at one value are set side by side.",
+        ),
+        (chosen.len() > 1, "Each variant's best on dev has a ring."),
+        (
+            rated.len() < arms.len(),
+            "Arms without a result are not shown.",
+        ),
+        (
+            !run.early_arms.is_empty(),
+            "Points that were dropped on an early rung are not shown.",
+        ),
+        (
+            split == Split::Test,
+            "Settings are chosen on dev, and not from this figure.",
+        ),
+    ];
     note.extend(
-        (split == Split::Test).then_some("Choose a setting on dev, and not from this figure."),
+        remarks
+            .into_iter()
+            .filter_map(|(holds, remark)| holds.then_some(remark)),
     );
     let answered = rated
         .iter()
@@ -216,19 +277,23 @@ fn numeric_axis(key: &str, values: &IndexSet<&Value>) -> Option<(Axis, Vec<f64>)
         .zip(values.iter().map(|value| label(value)))
         .collect();
     ticks.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let gap = |from: f64, to: f64| AXIS_LENGTH * (axis.share(to) - axis.share(from));
-    if gap(ticks.first()?.0, ticks.last()?.0) < AXIS_LENGTH / 2.0 {
+    if axis.share(ticks.last()?.0) - axis.share(ticks.first()?.0) < 0.5 {
         return None;
     }
-    let are_apart = ticks.windows(2).all(|pair| {
-        gap(pair[0].0, pair[1].0) > (text_width(&pair[0].1) + text_width(&pair[1].1)) / 2.0 + 0.2
-    });
-    Some((
-        if are_apart {
-            axis.with_ticks(ticks)
-        } else {
-            axis
-        },
-        places,
-    ))
+    // Lanes may widen the axis.
+    match axis.has_room_for(ticks.iter(), 0.9 * AXIS_LENGTH) {
+        true => Some((axis.with_ticks(ticks), places)),
+        false => Some((axis, places)),
+    }
+}
+
+/// As wide as a dot, or less where the lanes of one value would run into those of the next.
+fn lane_width(axis: &Axis, places: &[f64], lanes: usize) -> f64 {
+    let mut shares = Vec::from_iter(places.iter().map(|&place| axis.share(place)));
+    shares.sort_by(f64::total_cmp);
+    let gaps = shares.windows(2).map(|pair| pair[1] - pair[0]);
+    // Values that were drawn at random may all but coincide.
+    let room = 0.7 * gaps.fold(1.0, f64::min).max(2.0 * DOT_WIDTH);
+    let share = DOT_WIDTH.min(room / lanes as f64);
+    share * axis.range.end - share * axis.range.start
 }
