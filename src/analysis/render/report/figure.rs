@@ -8,7 +8,7 @@ use crate::analysis::render::table::Table;
 /// In bytes, well within what file systems allow.
 const MAX_NAME_PART: usize = 100;
 /// In pixels, as the report shows it.
-const SCREEN_WIDTH: f64 = 480.0;
+const SCREEN_WIDTH: f64 = 420.0;
 /// Across a column, this many pixels make the text 7.6 points high.
 const PRINT_WIDTH: f64 = 400.0;
 
