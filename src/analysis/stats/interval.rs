@@ -1,6 +1,6 @@
 //! The interval of a difference in accuracy, when questions share passages and seeds differ.
 //!
-//! `docs/comparing.md` gives the formulas.
+//! `docs/methods.md` gives the formulas.
 
 use std::ops::Range;
 

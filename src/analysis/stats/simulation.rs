@@ -1,5 +1,4 @@
-//! Seeded studies whose truth is known. With `--nocapture`, these tests print the tables of `docs/comparing.md` and
-//! `docs/ranking.md`.
+//! Seeded studies whose truth is known. With `--nocapture`, these tests print the figures of `docs/methods.md`.
 
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;

@@ -1,6 +1,6 @@
 //! What counts as a copy. Splitting, leakage, pooling, shots and the interval's clusters all go by this.
 //!
-//! `docs/data.md` gives the rules.
+//! `docs/methods.md` gives the rules.
 
 mod similarity;
 #[cfg(test)]

@@ -28,7 +28,7 @@ fn an_estimate_matches_a_separate_calculation() {
         &arm,
         &[20.0, 30.0, 30.0, 40.0, 10.0, 60.0, 25.0, 5.0],
     );
-    // From Python, with the formulas of docs/comparing.md.
+    // From Python, with the formulas of docs/methods.md.
     let expected = [0.15833, 0.01234, 0.30433, 0.03819, 0.19915];
     for (found, expected) in [difference, low, high, p, detectable]
         .into_iter()
