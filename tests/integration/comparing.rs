@@ -174,7 +174,7 @@ fn runs_arms_trials_and_files_all_compare_from_predictions_alone() {
     );
     assert_mentions(
         &result["warnings"].to_string(),
-        &["Unequal budgets: long trained on 80 questions and short 40"],
+        &["Unequal budgets: long trained on 80 questions, against 40 for short"],
     );
     for line in [
         "compare study",

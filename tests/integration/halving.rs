@@ -110,7 +110,7 @@ fn a_run_that_is_still_on_its_first_rung_can_be_looked_at() {
     let lab = Lab::new();
     assert_mentions(
         &lab.stdout("run spec.toml", &[sweep]),
-        &["after 1/2", "in full"],
+        &["is best on dev, and scores"],
     );
     let path = "runs/study/v0001/run.json";
     let mut record: Value = serde_json::from_str(&lab.read(path)).unwrap();
@@ -120,7 +120,7 @@ fn a_run_that_is_still_on_its_first_rung_can_be_looked_at() {
     lab.stdout("report study", &[]);
     assert_mentions(
         &lab.read("runs/study/v0001/report.html"),
-        &["after 1/2", "trained in full"],
+        &["after 1/2", "no arm has a finished trial in full"],
     );
     for command in [
         "show study",

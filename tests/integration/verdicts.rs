@@ -310,7 +310,7 @@ fn a_sweeps_winner_is_warned_of_or_confirmed_on_fresh_seeds() {
     let lab = lab(
         "[variants.base]\n[variants.aoa]\nmodel.head = 'aoa'\n[variants.swept.sweep.axes]\n'train.learning_rate' = [1e-4, 3e-3, 3e-2]",
     );
-    let picked = "is the best of 3 points and base of 1";
+    let picked = "was picked from 3 points, while base was not picked at all";
     assert_mentions(
         &lab.json("check spec.toml", &[UNCONFIRMED])["warnings"].to_string(),
         &[picked],

@@ -277,7 +277,7 @@ fn equal_budgets_with_unequal_exposure_are_warned_of() {
     );
     assert_mentions(
         &check(&lab, &[on_hard]).concat(),
-        &["staged will train on about 24 questions of hard and mixed 48"],
+        &["staged will train on about 24 questions of hard, against 48 for mixed"],
     );
     assert_mentions(
         &check(&lab, &[on_hard, "variants.mixed.curriculum.sets=['easy']"]).concat(),
@@ -286,7 +286,7 @@ fn equal_budgets_with_unequal_exposure_are_warned_of() {
     lab.run("--jobs 2", &[]);
     assert_mentions(
         &lab.stdout("compare study --on hard", &[]),
-        &["staged trained on 24 questions of hard and mixed 48"],
+        &["staged trained on 24 questions of hard, against 48 for mixed"],
     );
 }
 
