@@ -23,7 +23,7 @@ def validator() -> Draft7Validator:
 
 def test_every_spec_and_every_example_of_the_manual_fits(validator: Draft7Validator) -> None:
     texts = [path.read_text() for path in [*ROOT.glob("experiments/**/*.toml"), ROOT / "plugins/python/study.toml"]]
-    for page in ["README.md", "docs/spec.md", "docs/data.md", "docs/plugins.md"]:
+    for page in ["README.md", "docs/spec.md", "docs/data.md", "docs/plugins.md", "docs/fine-tuning.md"]:
         texts += [block.split("```")[0] for block in (ROOT / page).read_text().split("```toml\n")[1:]]
     # The built-in schema doesn't know the example plugin's head.
     texts = [text for text in texts if '"channel"' not in text]
