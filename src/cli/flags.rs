@@ -200,7 +200,7 @@ impl ColumnFlags {
 
 #[derive(Args)]
 pub(super) struct UncertaintyFlag {
-    /// What stands beside each accuracy [default: sd in Markdown, interval in LaTeX or a ranking, both in CSV, none in a grid's CSV]
+    /// What stands beside each accuracy [default: sd; interval in LaTeX or a ranking; none in a grid's CSV]
     #[arg(long)]
     pub spread: Option<Uncertainty>,
 }

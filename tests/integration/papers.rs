@@ -125,7 +125,10 @@ fn every_format_shows_a_deviation_or_an_interval_and_csv_has_only_numbers() {
                 "csv --spread interval",
                 format!(",{mean:.2},{low:.2},{high:.2}"),
             ),
-            ("csv", format!(",{mean:.2},{sd:.2},{low:.2},{high:.2}")),
+            (
+                "csv --spread both",
+                format!(",{mean:.2},{sd:.2},{low:.2},{high:.2}"),
+            ),
         ] {
             assert_mentions(&table(&format!("--format {flags}")), &[&expected]);
         }

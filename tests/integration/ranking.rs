@@ -259,7 +259,7 @@ fn each_value_of_a_tag_gets_verdicts_that_are_corrected_for_their_number() {
     );
     assert_mentions(
         &lab.stdout(&format!("{line} --format csv"), &[]),
-        &["m/top.csv,m/good.csv,subject=law,100.0,60.0"],
+        &["m/top.csv,m/good.csv,subject=law,100.00,,60.00"],
     );
 
     let parts = &lab.json(

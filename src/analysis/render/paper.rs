@@ -19,11 +19,12 @@ const MAX_NAMED: usize = 4;
 impl Results {
     pub fn style(&self, format: Format, uncertainty: Option<Uncertainty>) -> Style {
         // Most sides of a ranking have one seed, and so no standard deviation.
-        let is_ranked = format == Format::Markdown && !self.ranking.is_empty();
-        Style::new(
-            format,
-            uncertainty.or(is_ranked.then_some(Uncertainty::Interval)),
-        )
+        let of_ranking = match format {
+            Format::Csv => Uncertainty::Both,
+            Format::Markdown | Format::Latex => Uncertainty::Interval,
+        };
+        let is_ranked = !self.ranking.is_empty();
+        Style::new(format, uncertainty.or(is_ranked.then_some(of_ranking)))
     }
 
     pub fn render(&self, style: Style) -> String {

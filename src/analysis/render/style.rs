@@ -32,8 +32,7 @@ impl Style {
 
     pub fn new(format: Format, uncertainty: Option<Uncertainty>) -> Self {
         let default = match format {
-            Format::Markdown => Uncertainty::Sd,
-            Format::Csv => Uncertainty::Both,
+            Format::Markdown | Format::Csv => Uncertainty::Sd,
             Format::Latex => Uncertainty::Interval,
         };
         Self {
