@@ -126,7 +126,7 @@ pub enum Split {
     Train,
     /// Selects checkpoints and settings.
     Dev,
-    /// Selects nothing.
+    /// Judges the arms, and chooses no checkpoint or setting.
     Test,
 }
 
