@@ -14,8 +14,17 @@ const CACHE_KEY: &str = "inventory of training questions";
 struct Digest {
     /// Its passage, text, options and key.
     whole: u64,
+    /// Its id and tags, which a curriculum may go by.
+    names: u64,
     /// What an edit may leave as it was: the question with its options, and its passage or else its id.
     parts: [u64; 2],
+}
+
+impl Digest {
+    /// By which to know it in another version, the surest first.
+    fn clues(self) -> [u64; 3] {
+        [self.whole, self.parts[0], self.parts[1]]
+    }
 }
 
 /// By split.
@@ -25,6 +34,7 @@ pub(crate) struct Inventory(BTreeMap<Split, Vec<Digest>>);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     Edited,
+    Renamed,
     CameFrom(Split),
     WentTo(Split),
     Added,
@@ -61,7 +71,7 @@ impl Inventory {
         let mut left: Vec<_> = self.beyond(&now).into_iter().map(Some).collect();
         let mut by_part = HashMap::<_, Vec<_>>::new();
         for (index, (_, digest)) in left.iter().flatten().enumerate() {
-            for part in digest.parts {
+            for part in digest.clues() {
                 by_part.entry(part).or_default().push(index);
             }
         }
@@ -74,13 +84,18 @@ impl Inventory {
                 let candidates = by_part.get_mut(&part)?;
                 std::iter::from_fn(|| candidates.pop()).find_map(|index| left[index].take())
             };
-            match digest.parts.into_iter().find_map(&mut take_match) {
-                None => count(split, Fate::Added),
-                Some((before, _)) if before == split => count(split, Fate::Edited),
-                Some((before, _)) => {
-                    count(split, Fate::CameFrom(before));
-                    count(before, Fate::WentTo(split));
-                }
+            let Some((before, old)) = digest.clues().into_iter().find_map(&mut take_match) else {
+                count(split, Fate::Added);
+                continue;
+            };
+            if old.whole != digest.whole {
+                count(split, Fate::Edited);
+            } else if before == split {
+                count(split, Fate::Renamed);
+            }
+            if before != split {
+                count(split, Fate::CameFrom(before));
+                count(before, Fate::WentTo(split));
             }
         }
         for (split, _) in left.into_iter().flatten() {
@@ -98,10 +113,14 @@ impl Inventory {
     fn beyond(&self, other: &Self) -> Vec<(Split, Digest)> {
         let mut unmatched = HashMap::<_, usize>::new();
         for (split, digest) in other.all() {
-            *unmatched.entry((split, digest.whole)).or_default() += 1;
+            *unmatched
+                .entry((split, digest.whole, digest.names))
+                .or_default() += 1;
         }
         let is_lacking = |(split, digest): &(Split, Digest)| {
-            let copies = unmatched.entry((*split, digest.whole)).or_default();
+            let copies = unmatched
+                .entry((*split, digest.whole, digest.names))
+                .or_default();
             std::mem::replace(copies, copies.saturating_sub(1)) == 0
         };
         self.all().filter(is_lacking).collect()
@@ -130,7 +149,12 @@ fn digests(examples: &[Example]) -> Vec<Digest> {
                 true => root.of(&question.id),
                 false => passage,
             };
+            let tags = question.tags.iter();
+            let names = tags.fold(root.of(&question.id), |seed, (tag, value)| {
+                seed.of(tag).of(value)
+            });
             digests.push(Digest {
+                names: names.value(),
                 whole: asked.of(key).value() ^ passage.value(),
                 parts: [asked.value(), anchor.value()],
             });
@@ -144,6 +168,7 @@ impl fmt::Display for SplitChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let describe = |(fate, count): (&Fate, &usize)| match fate {
             Fate::Edited => format!("{count} edited"),
+            Fate::Renamed => format!("{count} with another id or tag"),
             Fate::CameFrom(split) => format!("{count} moved in from {split}"),
             Fate::WentTo(split) => format!("{count} moved to {split}"),
             Fate::Added => format!("{count} added"),
@@ -198,9 +223,14 @@ mod tests {
             Vec::from_iter(changes.iter().map(|own| format!("{}: {own}", own.split))),
             [
                 "train: 2 edited, 1 moved to test",
-                "test: 1 moved in from train, 1 added, 1 removed"
+                "test: 1 edited, 1 moved in from train, 1 added, 1 removed"
             ]
         );
+        let swapped = set(&[("a", Train, "who?"), ("b", Train, "why?")]);
+        let inventory_of_swapped = Inventory::new(&swapped, &Split::ALL);
+        let changes =
+            inventory_of_swapped.changes_in(&set(&[("b", Train, "why?"), ("a", Train, "who?")]));
+        assert_eq!(changes[0].to_string(), "2 with another id or tag");
         assert!(inventory.changes_in(&before.shuffled(1)).is_empty());
     }
 }

@@ -104,6 +104,16 @@ impl Arm {
             .is_some_and(|section| section.get(key).is_some())
     }
 
+    /// Whether a dotted key is written, or lies in a list that is.
+    pub fn states(&self, key: &str) -> bool {
+        let mut parts = key
+            .split('.')
+            .take_while(|part| part.parse::<usize>().is_err());
+        parts
+            .try_fold(&self.tree, |node, part| node.get(part))
+            .is_some()
+    }
+
     /// Whether the spec leaves it to the model which head, and which layout, it has. Either layout can fill a blank.
     pub fn leaves_to_model(&self) -> [bool; 2] {
         let layout = self.tree.get("input").and_then(|input| input.get("layout"));

@@ -11,6 +11,7 @@ use super::{Plan, TrialFinder};
 use crate::base::terminal::{on_one_line, shortened};
 use crate::data::{Inventory, Set, Split};
 use crate::methods::search::label;
+use crate::spec::Arm;
 use crate::store::{ArmRecord, Store, TrialRecord, Version};
 use crate::train::Recipe;
 use crate::{Registry, Result};
@@ -49,6 +50,11 @@ impl Plan<'_> {
             return Ok(None);
         };
         let old_arms: HashMap<_, _> = last.arms.iter().map(|arm| (&arm.name, arm)).collect();
+        let by_model: HashMap<_, _> = last
+            .arms
+            .iter()
+            .flat_map(|arm| arm.trials.iter().map(move |link| (link.model(), arm)))
+            .collect();
         let finder = TrialFinder::new(registry, store);
         let mut differ = Differ {
             store,
@@ -58,12 +64,14 @@ impl Plan<'_> {
         let mut reasons = IndexMap::<_, IndexSet<_>>::new();
         let mut changed_tests = IndexSet::new();
         for ((arm, recipe), label) in self.arms.iter().zip(self.short_names()) {
-            let old = old_arms.get(&arm.name).copied();
+            let hashes = Vec::from_iter(recipe.seeds.iter().map(|&seed| recipe.model_hash(seed)));
+            // An arm that was only renamed has its old models.
+            let renamed = || hashes.iter().find_map(|hash| by_model.get(hash.as_str()));
+            let old = old_arms.get(&arm.name).or_else(renamed).copied();
             let links = old.map_or(&[][..], |old| &old.trials);
             let mut found = Vec::new();
             let mut trains_again = false;
-            for &seed in &recipe.seeds {
-                let hash = recipe.model_hash(seed);
+            for (&seed, hash) in recipe.seeds.iter().zip(hashes) {
                 if links.iter().any(|link| link.model().starts_with(&hash)) {
                     continue;
                 }
@@ -89,7 +97,7 @@ impl Plan<'_> {
                     changed_tests.extend(change.has_other_test.then(|| name.clone()));
                 }
                 if trains_again {
-                    causes.splice(..0, of_settings(old, recipe, trial.as_ref()));
+                    causes.splice(..0, of_settings(old, arm, recipe, trial.as_ref()));
                     causes.extend(trial.iter().flat_map(|trial| of_files(trial, recipe)));
                     causes.extend(causes.is_empty().then(|| last_resort(old, recipe)));
                 }
@@ -183,7 +191,7 @@ impl SetChange {
             ));
         } else if reasons.is_empty() {
             reasons.push(format!(
-                "the questions of {name} have other ids or tags, or another order"
+                "the questions of {name} are shown in another order, or grouped otherwise"
             ));
         }
         Self {
@@ -194,7 +202,12 @@ impl SetChange {
 }
 
 /// A path counts only if what it leads to has changed.
-fn of_settings(old: &ArmRecord, recipe: &Recipe, trial: Option<&TrialRecord>) -> Vec<String> {
+fn of_settings(
+    old: &ArmRecord,
+    arm: &Arm,
+    recipe: &Recipe,
+    trial: Option<&TrialRecord>,
+) -> Vec<String> {
     let is_idle = |key: &str| {
         trial.is_some_and(|TrialRecord { inputs, .. }| {
             let mut sets = recipe.inputs.sets.iter();
@@ -209,14 +222,28 @@ fn of_settings(old: &ArmRecord, recipe: &Recipe, trial: Option<&TrialRecord>) ->
     let mut found = Vec::new();
     let [before, after] = [json!(old.settings), json!(recipe.recorded_settings())];
     differing_keys(String::new(), &before, &after, &mut found);
-    let text = |value: &Value| match value {
-        Value::Null => "not set".to_owned(),
-        _ => shortened(&label(value), MAX_VALUE_CHARS).into_owned(),
-    };
-    let describe =
-        |(key, before, after)| format!("`{key}` was {}, and is {}", text(before), text(after));
     found.retain(|(key, ..)| !is_idle(key));
-    found.into_iter().map(describe).collect()
+    // The old record lacks them, since they had no effect or did not exist.
+    let unrecorded = found.extract_if(.., |(key, before, _)| before.is_null() && !arm.states(key));
+    let unrecorded = Vec::from_iter(unrecorded.map(|(key, ..)| format!("`{key}`")));
+    let text = |value: &Value| match value.get("type").unwrap_or(value) {
+        Value::Null => "not set".to_owned(),
+        value => shortened(&label(value), MAX_VALUE_CHARS).into_owned(),
+    };
+    let describe = |(key, before, after): (String, &Value, &Value)| {
+        let is_default = !after.is_null() && !arm.states(&key);
+        let origin = if is_default { " by default" } else { "" };
+        format!(
+            "`{key}` was {}, and is {}{origin}",
+            text(before),
+            text(after)
+        )
+    };
+    let mut reasons = Vec::from_iter(found.into_iter().map(describe));
+    if !unrecorded.is_empty() {
+        reasons.push(format!("defaults now apply to {}", unrecorded.join(", ")));
+    }
+    reasons
 }
 
 /// A component of another type is one change, and not one for each of its keys.
@@ -229,10 +256,7 @@ fn differing_keys<'a>(
     let below = |name: &str| format!("{key}.{name}").trim_start_matches('.').to_owned();
     match (before, after) {
         _ if before == after => {}
-        (Value::Object(_), Value::Object(_)) if before["type"] != after["type"] => {
-            found.push((key, &before["type"], &after["type"]));
-        }
-        (Value::Object(old), Value::Object(new)) => {
+        (Value::Object(old), Value::Object(new)) if before["type"] == after["type"] => {
             for name in IndexSet::<_>::from_iter(new.keys().chain(old.keys())) {
                 differing_keys(below(name), &before[name], &after[name], found);
             }
