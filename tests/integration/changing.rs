@@ -93,6 +93,8 @@ fn an_edit_is_counted_in_questions_and_a_changed_test_is_warned_of() {
     let warning = ["test questions of own have changed since study/v0001"];
     assert_mentions(&check["warnings"].to_string(), &warning);
     assert_mentions(&lab.stdout("run spec.toml", &[]), &warning);
+    let (_, warned) = expect(&mut lab.command("table study/v0001 study/v0002", &[]), 0);
+    assert_mentions(&warned, &["rows of own test answer different ones"]);
 
     lab.write(
         "own.csv",

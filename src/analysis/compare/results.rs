@@ -13,7 +13,7 @@ use super::run::Run;
 use super::summary::{ArmSummary, SetAccuracy};
 use crate::analysis::questions::{References, SET_TAG};
 use crate::base::names::{ALL_SETS, joined_names};
-use crate::base::warnings::Warnings;
+use crate::base::warnings::{Cause, Warnings};
 use crate::data::Split;
 use crate::methods::search::Point;
 use crate::{Problem, Result, Status};
@@ -133,6 +133,7 @@ impl Results {
             }
         }
 
+        let mut warnings = Warnings::default();
         let mut references = IndexMap::new();
         let mut texts = IndexMap::new();
         for &ResultColumn {
@@ -159,6 +160,10 @@ impl Results {
                     .files;
                 let pooled = arm.labelled(&files, texts).on(std::slice::from_ref(set));
                 references.insert(name.clone(), References::new(&pooled));
+            } else if runs.len() > 1 {
+                let case =
+                    format!("the rows of {name} answer different ones, and are not comparable");
+                warnings.add(Cause::OTHER_QUESTIONS, case);
             }
         }
 
@@ -195,7 +200,6 @@ impl Results {
                 failed_seeds: summary.failed_seeds,
             });
         }
-        let mut warnings = Warnings::default();
         for (title, findings) in titles.iter().zip(&findings) {
             let clauses = findings.warnings.clauses().into_iter();
             warnings.extend(clauses.map(|clause| {
