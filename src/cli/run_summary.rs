@@ -83,7 +83,10 @@ fn pointers(result: &RunResult) -> Vec<String> {
     });
     let run = result.run.to_string_lossy();
     let command = |name| shell_line(["tripos", name, &run]);
-    let mut lines = vec![format!("trials: {}", Vec::from_iter(counts).join(", "))];
+    let mut lines = vec![
+        format!("version: {}", result.version),
+        format!("trials: {}", Vec::from_iter(counts).join(", ")),
+    ];
     if count(result, Status::Failed) > 0 {
         lines.push(format!("errors: {}", command("show")));
     }

@@ -108,7 +108,7 @@ fn an_edit_is_counted_in_questions_and_a_changed_test_is_warned_of() {
 #[test]
 fn a_what_if_never_passes_for_the_study() {
     let lab = lab();
-    lab.run("", &["train.epochs=2"]);
+    let screen = lab.stdout("run spec.toml", &["train.epochs=2"]);
     let told = [
         "study/v0002",
         "train.epochs=2",
@@ -131,6 +131,11 @@ fn a_what_if_never_passes_for_the_study() {
         assert_mentions(&table, &told[..2]);
     }
     assert_mentions(&lab.read("runs/study/v0002/report.html"), &told[..2]);
+    assert_mentions(&screen, &told[..2]);
+    assert_mentions(
+        &lab.read("figures/study-v0002-accuracy-test.tex"),
+        &told[..2],
+    );
     assert_mentions(&lab.stdout("ls", &[]), &told[..2]);
     assert_eq!(
         lab.json("compare study/v0001:fast study:fast", &[])["versions"],

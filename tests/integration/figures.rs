@@ -160,7 +160,10 @@ fn a_png_is_a_column_wide_and_black_on_white_and_its_caption_lies_beside_it() {
 
     assert!(path("caption").starts_with("Accuracy on exam test. Bars are 95% intervals"));
     let caption = path("caption").replace('%', r"\%");
-    assert_eq!(lab.read(path("tex")), format!("\\caption{{{caption}}}\n"));
+    assert_eq!(
+        lab.read(path("tex")),
+        format!("% From study/v0001.\n\\caption{{{caption}}}\n")
+    );
 }
 
 #[test]

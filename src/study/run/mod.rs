@@ -21,7 +21,7 @@ use super::launch::LaunchMode;
 use super::plan::Plan;
 use crate::analysis::{self, Conclusions, Run};
 use crate::base::stop::Stop;
-use crate::store::{Store, TrialFolder};
+use crate::store::{Store, TrialFolder, Version};
 use crate::train::outcome::Usage;
 use crate::{Accuracy, Machine, Registry, Result, Spec, Status};
 
@@ -39,6 +39,8 @@ pub struct RunResult {
     pub(crate) conclusions: Conclusions,
     #[serde(skip)]
     pub(crate) is_complete: bool,
+    #[serde(skip)]
+    pub(crate) version: Version,
 }
 
 /// One arm trained with one seed.
@@ -92,6 +94,7 @@ impl RunResult {
     ) -> Result<Self> {
         let conclusions = analysis::conclude(registry, &mut run, is_complete)?;
         Ok(Self {
+            version: run.version(),
             report: run.folder.report(),
             run: run.folder.path,
             trials,

@@ -13,6 +13,7 @@ use crate::analysis::compare::{ArmResults, Conclusions, Ranking, Run};
 use crate::analysis::render::latex;
 use crate::base::files;
 use crate::base::warnings::Warnings;
+use crate::store::Version;
 use crate::{Result, Status};
 
 /// What a page has room for, with a caption.
@@ -106,7 +107,7 @@ pub(crate) struct FigureFiles {
 
 impl FigureFiles {
     /// `stem` is their path without an extension.
-    fn write(figure: &Figure, stem: &Path) -> Result<Self> {
+    fn write(figure: &Figure, stem: &Path, version: Option<&Version>) -> Result<Self> {
         let [pdf, png, svg, csv, tex] = ["pdf", "png", "svg", "csv", "tex"]
             .map(|extension| stem.with_added_extension(extension));
         let print = figure.print();
@@ -116,6 +117,9 @@ impl FigureFiles {
         files::write_whole(&svg, |file| file.write_all(figure.svg().as_bytes()))?;
         files::write_whole(&csv, |file| file.write_all(figure.points.csv().as_bytes()))?;
         files::write_whole(&tex, |file| {
+            version
+                .iter()
+                .try_for_each(|version| writeln!(file, "% From {version}."))?;
             writeln!(file, "\\caption{{{}}}", latex::escaped(&caption))
         })?;
         Ok(Self {
@@ -160,7 +164,7 @@ pub(crate) fn write_figures(
         figures.training.clear();
         figures.mixes.clear();
     }
-    write_files(figures, &run.title(), folder)
+    write_files(figures, Some(&run.version()), folder)
 }
 
 pub(crate) fn write_ranking_figures(ranking: &Ranking, folder: &Path) -> Result<Vec<FigureFiles>> {
@@ -168,10 +172,16 @@ pub(crate) fn write_ranking_figures(ranking: &Ranking, folder: &Path) -> Result<
         ranks: ranks::figures(ranking),
         ..Figures::default()
     };
-    write_files(figures, ranks::TITLE, folder)
+    write_files(figures, None, folder)
 }
 
-fn write_files(mut figures: Figures, title: &str, folder: &Path) -> Result<Vec<FigureFiles>> {
+/// A ranking has no version.
+fn write_files(
+    mut figures: Figures,
+    version: Option<&Version>,
+    folder: &Path,
+) -> Result<Vec<FigureFiles>> {
+    let title = version.map_or(ranks::TITLE, |version| &version.run);
     let mut taken = HashSet::new();
     let mut named = Vec::new();
     for figure in figures.each() {
@@ -184,7 +194,7 @@ fn write_files(mut figures: Figures, title: &str, folder: &Path) -> Result<Vec<F
     }
     named
         .par_iter()
-        .map(|(figure, stem)| FigureFiles::write(figure, stem))
+        .map(|(figure, stem)| FigureFiles::write(figure, stem, version))
         .collect()
 }
 
