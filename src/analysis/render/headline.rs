@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::table::percent;
 use crate::analysis::compare::{Comparison, Conclusions, Decision, signed};
 use crate::analysis::stats::ALPHA;
-use crate::base::names::{ALL_SETS, joined_names};
+use crate::base::names::{ALL_SETS, ENSEMBLE, joined_names};
 use crate::data::Split;
 
 const MAX_NAMED: usize = 2;
@@ -39,7 +39,12 @@ impl Conclusions {
     /// Among the arms that are compared on the same questions as `first`.
     fn of_leader<'a>(&'a self, first: &'a Comparison) -> Headline<'a> {
         let rows = self.findings.comparisons.iter();
-        let rows: Vec<_> = rows.filter(|row| row.sets == first.sets).collect();
+        let mut rows: Vec<_> = rows.filter(|row| row.sets == first.sets).collect();
+        // An ensemble's usual slight lead would hide the study's own question.
+        let is_aside = |row: &mut &Comparison| {
+            row.arm == ENSEMBLE && first.arm != ENSEMBLE && row.contrast.outcome != Decision::Better
+        };
+        let aside = Vec::from_iter(rows.extract_if(.., is_aside));
         let mut accuracies = IndexMap::new();
         for row in &rows {
             let baseline = accuracies.entry(row.baseline_label.as_str());
@@ -78,12 +83,11 @@ impl Conclusions {
             (Decision::Better, _) if unmet.is_empty() => {
                 format!("{leader} clearly leads on {on}: {figures} over {rival}")
             }
-            (Decision::Better, _) => format!(
-                "{leader} leads on {on}, and clearly beats {rival} by {figures}, but was not tested against {}",
-                named(&unmet)
-            ),
+            (Decision::Better, _) => {
+                format!("{leader} leads on {on}, and clearly beats {rival} by {figures}")
+            }
             (Decision::Ahead, Some(caveat)) => format!(
-                "{leader} leads on {on} by {figures} over {rival}, but {}",
+                "{leader} leads on {on}, {figures} over {rival}, but {}",
                 caveat.describe()
             ),
             _ if signed(lead.difference) == "0.0" => {
@@ -95,12 +99,23 @@ impl Conclusions {
             _ => format!("{leader} leads on {on}, but not clearly: {figures} over {rival}"),
         };
         // An arm that lost on dev may well score higher on test.
-        let among = match self.arms.len() > accuracies.len() {
-            true => format!("Of the {} arms compared, ", accuracies.len()),
-            false => String::new(),
+        let among = if self.arms.len() - usize::from(!aside.is_empty()) > accuracies.len() {
+            format!("Of the {} arms compared, ", accuracies.len())
+        } else if aside
+            .iter()
+            .any(|row| row.arm_accuracy.mean > accuracies[0])
+        {
+            "The ensemble aside, ".to_owned()
+        } else {
+            String::new()
+        };
+        let untested = match unmet.len() {
+            0 => String::new(),
+            1..=MAX_NAMED => format!("; it was not tested against {}", unmet.join(" or ")),
+            count => format!("; it was not tested against {count} others"),
         };
         Headline {
-            sentence: format!("{among}{finding}."),
+            sentence: format!("{among}{finding}{untested}."),
             comparison: Some(lead.row),
         }
     }
@@ -171,12 +186,5 @@ impl<'a> Lead<'a> {
             Decision::Ahead => 1,
             _ => 0,
         }
-    }
-}
-
-fn named(labels: &[&str]) -> String {
-    match labels.len() {
-        ..=MAX_NAMED => labels.join(" or "),
-        count => format!("{count} others"),
     }
 }
