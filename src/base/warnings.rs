@@ -136,15 +136,15 @@ impl Cause {
     );
 
     // Their seeds.
-    pub const FAILED: Self = Self::new("in ", ", and cannot count");
-    pub const PENDING: Self = Self::new("in ", ", and cannot count yet");
+    pub const FAILED: Self = Self::new("failed trials cannot count: ", "");
+    pub const PENDING: Self = Self::new("unfinished trials cannot count yet: ", "");
     pub const COLLAPSED: Self = Self::new(
-        "in ",
-        ". That counts, but intervals assume no collapse and may not hold",
+        "trials have collapsed: ",
+        ". They count, but intervals assume no collapse and may not hold",
     );
     pub const DIVERGED: Self = Self::new(
-        "in ",
-        ". That counts as guessing; a lower `train.learning_rate` may help",
+        "trials have diverged: ",
+        ". They count as guessing; a lower `train.learning_rate` may help",
     );
     pub const NOT_COMPARED: Self = Self::new("not compared: ", "");
 }

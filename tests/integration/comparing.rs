@@ -228,7 +228,7 @@ fn a_collapsed_seed_counts_and_is_shown_apart() {
     );
     assert_mentions(
         &result["warnings"].to_string(),
-        &["In b, seed 2 has collapsed"],
+        &["Trials have collapsed: seed 2 of b"],
     );
 }
 

@@ -87,7 +87,7 @@ fn gc_shows_first_and_removes_only_what_no_run_needs() {
     let reasons = json!(
         [
             &reasons[..],
-            &["no run has the set that this was worked out from"; 5]
+            &["no run has the set that this was worked out from"; 6]
         ]
         .concat()
     );

@@ -205,7 +205,7 @@ fn a_loss_that_turns_nan_leaves_its_trial_guessing_and_without_a_model() {
         assert_mentions(
             &stdout,
             &[
-                "In wild, seed 1 has diverged",
+                "Trials have diverged: seed 1 of wild",
                 "lower `train.learning_rate`",
             ],
         );

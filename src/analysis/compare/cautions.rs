@@ -9,11 +9,11 @@ use crate::data::answers::{Joined, PredictionFile};
 pub(super) fn warn_of_arm(arm: &ArmResults, warnings: &mut Warnings) {
     warnings.extend(arm.origin.warnings.iter());
     arm.key.warn(&arm.label, warnings);
-    for (status, has_diverged, cause, what) in [
-        (Status::Failed, false, Cause::FAILED, "failed"),
-        (Status::Pending, false, Cause::PENDING, "not finished"),
-        (Status::Collapsed, false, Cause::COLLAPSED, "collapsed"),
-        (Status::Collapsed, true, Cause::DIVERGED, "diverged"),
+    for (status, has_diverged, cause) in [
+        (Status::Failed, false, Cause::FAILED),
+        (Status::Pending, false, Cause::PENDING),
+        (Status::Collapsed, false, Cause::COLLAPSED),
+        (Status::Collapsed, true, Cause::DIVERGED),
     ] {
         let trials = arm.distinct_trials().iter().chain(&arm.confirmations);
         let trials = trials.filter(|trial| {
@@ -21,14 +21,10 @@ pub(super) fn warn_of_arm(arm: &ArmResults, warnings: &mut Warnings) {
         });
         let seeds: Vec<_> = trials.map(|trial| trial.seed.to_string()).collect();
         if !seeds.is_empty() {
-            let (noun, verb) = if seeds.len() == 1 {
-                ("seed", "has")
-            } else {
-                ("seeds", "have")
-            };
+            let noun = if seeds.len() == 1 { "seed" } else { "seeds" };
             warnings.add(
                 cause,
-                format!("{}, {noun} {} {verb} {what}", arm.label, seeds.join(", ")),
+                format!("{noun} {} of {}", seeds.join(", "), arm.label),
             );
         }
     }

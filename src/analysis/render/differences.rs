@@ -11,8 +11,6 @@ use crate::analysis::stats::{Spread, group_by};
 use crate::base::names::joined_names;
 use crate::methods::search::{DEFAULT_VARIANT, short_axis};
 
-const INTERVALS: &str = "with 95% intervals over passages and seeds";
-
 impl Findings {
     /// Its comparisons, its effects and, in Markdown, its prompts. A spreadsheet takes only the first of these.
     pub fn render(&self, style: Style) -> String {
@@ -173,8 +171,9 @@ fn effects_table(effects: &[Effect]) -> PaperTable {
             references: Vec::new(),
         }
     };
-    let meaning =
-        format!("Differences are in points, {INTERVALS}. ↑↓: a clear rise or fall; {CORRECTED}.");
+    let meaning = format!(
+        "Differences are in points, with 95% intervals. ↑↓: a clear rise or fall; {CORRECTED}."
+    );
     let note = Effect::caption(effects)
         .into_iter()
         .chain([meaning])

@@ -229,9 +229,10 @@ pub(super) fn escaped(text: &str) -> String {
         };
         command.to_owned()
     };
-    text.chars()
-        .map(escaped)
-        .collect::<String>()
+    let text = text.chars().map(escaped).collect::<String>();
+    // TeX would break `5e-4` at its hyphen.
+    regex::regex!(r"([0-9]e)-([0-9])")
+        .replace_all(&text, r"${1}\mbox{-}${2}")
         .replace("--", "-{}-")
         .replace('–', "--")
 }
