@@ -110,7 +110,7 @@ fn splitting(path: &Path, passages: &[&Passage]) -> Result<Map<String, Value>, P
     } else if !shares.is_empty() && divided.len() < MIN_PASSAGES {
         (
             "there are too few passages to split into train, dev and test",
-            "ten are the least",
+            "it takes ten; to only evaluate on these, pass them to `tripos evaluate`",
         )
     } else {
         let splits = !shares.is_empty() || divided.iter().any(|passage| passage.split.is_none());
