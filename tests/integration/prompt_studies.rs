@@ -159,7 +159,7 @@ fn without_training_questions_all_arms_give_up_the_same_ones_for_shots() {
 fn a_sweep_that_would_choose_still_needs_dev_questions() {
     for sweep in [
         "sweep.axes.'input.max_length' = [20, 40]",
-        "sweep = { type = 'tpe', points = 2, axes.'input.layout.style' = ['cloze', 'letter'] }",
+        "sweep = { type = 'tpe', points = 2, startup = 1, axes.'input.layout.style' = ['cloze', 'letter'] }",
     ] {
         assert_mentions(
             &lab(sweep).refusal("check spec.toml", &[]),

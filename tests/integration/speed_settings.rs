@@ -39,8 +39,8 @@ fn the_cache_is_shared_follows_the_input_and_survives_damage() {
     let cold = lab.train(&[]);
     let written = files();
     lab.train(&["seeds=[2]", "input.max_length=20"]);
-    // The leaks, and for each of two sets three splits and the warnings. Only the warnings depend on the length.
-    assert_eq!((written.len(), files().len()), (9, 11));
+    // The leaks, and for each of two sets three splits, the inventory and the warnings. Only the warnings depend on the length.
+    assert_eq!((written.len(), files().len()), (11, 13));
     assert!(written.iter().all(|(path, time)| files()[path] == *time));
 
     for path in written.keys() {

@@ -281,7 +281,7 @@ fn equal_budgets_with_unequal_exposure_are_warned_of() {
     );
     assert_mentions(
         &check(&lab, &[on_hard, "variants.mixed.curriculum.sets=['easy']"]).concat(),
-        &["and mixed 0."],
+        &["against 0 for mixed."],
     );
     lab.run("--jobs 2", &[]);
     assert_mentions(
