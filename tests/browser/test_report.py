@@ -97,7 +97,7 @@ def test_it_follows_dark_mode_and_prints_light_and_is_legible_in_both(page: Page
 
 
 def test_failed_trials_are_told_and_their_arm_is_named_wherever_it_is_missing(page: Page) -> None:
-    expect(page.locator(".warning", has_text="broken").first).to_contain_text("failed")
+    expect(page.locator(".warning", has_text="broken").first).to_contain_text("Failed trials")
     expect(page.locator("#arms tr", has_text="broken")).to_contain_text("2 failed")
     for place in ("#arms", "#errors", "#settings"):
         assert "broken has no finished trial" in page.locator(place).evaluate("one => one.outerHTML")

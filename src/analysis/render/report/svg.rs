@@ -274,7 +274,11 @@ impl Canvas {
 
     fn paragraph(&mut self, text: &str, colour: Colour, attributes: &str) {
         // Bold letters are wider than `text_width` allows for.
-        let share = if attributes.is_empty() { 1.0 } else { 0.85 };
+        let share = if attributes.is_empty() {
+            1.0 / WIDE_FONT
+        } else {
+            0.85
+        };
         let lines = lines(text, share * self.width);
         if !lines.is_empty() {
             self.block(&lines, (1.0, self.bottom + 2.0), colour, attributes);
