@@ -47,7 +47,7 @@ impl Selection {
         let mut sentences = Vec::new();
         if finished.len() > arms.len() {
             sentences.push(format!(
-                "{} of {} arms are shown, as many as can be told apart: the best of those compared, and then the best on dev.",
+                "{} of {} arms are shown: the best of those compared, and then the best on dev.",
                 arms.len(),
                 finished.len()
             ));
