@@ -46,7 +46,7 @@ fn describe(key: &str, setting: &Value, root: &Value) -> String {
         Value::Null => String::new(),
         Value::Array(items) if items.is_empty() => String::new(),
         Value::Object(keys) if keys.values().all(Value::is_null) => String::new(),
-        default => format!(" (`{}`)", default.get("type").unwrap_or(default)),
+        default => format!(" (default `{}`)", default.get("type").unwrap_or(default)),
     };
     let choices = match choices(setting, root) {
         names
