@@ -98,12 +98,6 @@ impl Arm {
         divisor_of(&self.point)
     }
 
-    pub fn is_written(&self, section: &str, key: &str) -> bool {
-        self.tree
-            .get(section)
-            .is_some_and(|section| section.get(key).is_some())
-    }
-
     /// Whether a dotted key is written, or lies in a list that is.
     pub fn states(&self, key: &str) -> bool {
         let mut parts = key
@@ -122,10 +116,7 @@ impl Arm {
                 .table()
                 .is_some_and(|keys| keys.keys().eq(["fill_blank"]))
         };
-        [
-            !self.is_written("model", "head"),
-            layout.is_none_or(fits_both),
-        ]
+        [!self.states("model.head"), layout.is_none_or(fits_both)]
     }
 
     pub fn states_style(&self) -> bool {

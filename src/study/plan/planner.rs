@@ -76,13 +76,13 @@ impl Planner<'_> {
                 data.set_shots_aside(shots, arm.settings.trains(), &mut self.inputs.leak_filter);
             self.keep(&arm, &["input", "layout"], set_aside)?;
         }
-        if !arm.is_written("train", "keep") && !data.may_choose_on_dev() {
+        if !arm.states("train.keep") && !data.may_choose_on_dev() {
             arm.settings.train.keep = Keep::Last;
         }
         let shares_passages = learner
             .as_ref()
             .is_some_and(|(abilities, _)| abilities.shares_passages);
-        if !arm.is_written("train", "batch_by") && shares_passages {
+        if !arm.states("train.batch_by") && shares_passages {
             arm.settings.train.batch_by = BatchBy::Passage;
         }
         let arm = &arm;

@@ -37,7 +37,7 @@ impl Questions {
         let drops_leaked = arm.settings.train.drop_leaked;
         let all = count(&as_read, Split::Train);
         let copies = all - count(&filtered.sealed, Split::Train);
-        if 2 * copies > all && arm.settings.trains() && !arm.is_written("train", "drop_leaked") {
+        if 2 * copies > all && arm.settings.trains() && !arm.states("train.drop_leaked") {
             let problem = Problem::new(format!(
                 "{copies} of the {all} training questions copy a dev or test passage"
             ));
