@@ -94,8 +94,7 @@ impl Comparison {
 }
 
 impl Halving {
-    /// The first `rows` points.
-    pub fn table(&self, rows: usize) -> Table {
+    pub fn table(&self) -> Table {
         let rung = |&divisor: &usize| match divisor {
             1 => "in full".to_owned(),
             _ => format!("after 1/{divisor}"),
@@ -111,7 +110,7 @@ impl Halving {
                 .into_iter()
                 .chain(self.divisors.iter().map(rung))
                 .collect(),
-            rows: self.points.iter().take(rows).map(row).collect(),
+            rows: self.points.iter().map(row).collect(),
             figures: 1..1 + self.divisors.len(),
         }
     }

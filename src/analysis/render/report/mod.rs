@@ -145,7 +145,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
             conclusions
                 .halving
                 .iter()
-                .map(|halving| (halving.caption(), halving.table(usize::MAX))),
+                .map(|halving| (halving.caption(), halving.table())),
         ),
         audits: ArmAudit::table(run, &run.audits),
         ensemble: conclusions.ensemble.as_ref().map(EnsembleSummary::table),
