@@ -19,6 +19,7 @@ mod options;
 mod profile;
 #[cfg(test)]
 mod published_tests;
+mod repeated_files;
 #[cfg(test)]
 mod tests;
 mod unread_columns;
@@ -242,6 +243,7 @@ pub(super) fn read_files(
     let kept = drafts.len();
     let bad = remarks.rejected.len() - first_rejected;
     remarks.mostly_bad |= bad > kept && (bad >= MANY_BAD || (kept == 0 && bad > 1));
+    repeated_files::remove(&mut drafts, remarks)?;
     let mut passages =
         grouping::passages(drafts, ids_may_be_of_passages, shape.empty_passage, remarks);
     option_prefixes::remove(&mut passages, remarks);
