@@ -107,6 +107,14 @@ type = "stagd"
 }
 
 #[test]
+fn a_key_of_another_type_names_that_type() {
+    let message = refusal("[sweep]\npoints = 5\naxes.'train.epochs' = [1, 2]", &[]);
+    let hint =
+        "`points` needs another `type` (`halving`, `random`, `tpe`); otherwise, choose from `axes`";
+    assert!(message.contains(hint), "{message}");
+}
+
+#[test]
 fn a_problem_in_the_base_is_reported_once_for_all_variants() {
     let message = refusal("dropuot = 0\n[variants.a]\n[variants.b]", &[]);
     assert_eq!(message.matches("error:").count(), 1, "{message}");

@@ -82,6 +82,7 @@ impl<'a> SettingsReader<'a> {
                 key: key.to_owned(),
                 siblings,
                 shape: Shape::UNKNOWN,
+                kind: None,
             };
             let found = match T::deserialize(reader.clone()) {
                 Ok(value) => {
@@ -111,6 +112,8 @@ pub(crate) struct NodeDeserializer<'a> {
     key: String,
     siblings: &'a [&'a str],
     shape: Shape<'a>,
+    /// Of the component whose settings these are.
+    kind: Option<&'a str>,
 }
 
 impl<'a> NodeDeserializer<'a> {
@@ -122,6 +125,7 @@ impl<'a> NodeDeserializer<'a> {
             key: self.below(key),
             siblings: &[],
             shape,
+            kind: None,
         }
     }
 
@@ -175,6 +179,28 @@ impl<'a> NodeDeserializer<'a> {
         )]
     }
 
+    fn unknown_key(&self, key: &str, fields: &[&str]) -> Problem {
+        let problem = Problem::new(format!("unknown key `{key}` in {}", self.table_name()));
+        let problem = problem.suggest(key, fields.iter().chain(self.siblings).copied());
+        let entries = self.pass.registry.entries();
+        let owners: Vec<_> = entries
+            .filter(|(kind, _, entry)| Some(*kind) == self.kind && entry.shape().has_key(key))
+            .map(|(_, name, _)| name)
+            .collect();
+        if owners.is_empty() {
+            return problem;
+        }
+        let suggestion = problem
+            .hint
+            .clone()
+            .map(|hint| format!("; otherwise, {hint}"));
+        problem.hint(format!(
+            "`{key}` needs another `type` (`{}`){}",
+            owners.join("`, `"),
+            suggestion.unwrap_or_default()
+        ))
+    }
+
     fn visit_table<'de, V: Visitor<'de>>(
         &self,
         fields: Option<&[&str]>,
@@ -192,13 +218,8 @@ impl<'a> NodeDeserializer<'a> {
         {
             match fields {
                 Some(fields) if !fields.contains(&key.as_str()) => {
-                    let problem =
-                        Problem::new(format!("unknown key `{key}` in {}", self.table_name()))
-                            .at(&node.origin);
-                    unknown.push((
-                        self.below(key),
-                        Some(problem.suggest(key, fields.iter().chain(self.siblings).copied())),
-                    ));
+                    let problem = self.unknown_key(key, fields).at(&node.origin);
+                    unknown.push((self.below(key), Some(problem)));
                 }
                 _ => entries.push((key.as_str(), self.child(key, node))),
             }
@@ -244,6 +265,7 @@ impl<'a> NodeDeserializer<'a> {
         let resolved = (entry.resolve)(NodeDeserializer {
             node: &settings,
             shape: entry.shape(),
+            kind: Some(kind),
             ..self.clone()
         })
         .map_err(|error| match error {
