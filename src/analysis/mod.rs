@@ -16,7 +16,7 @@ pub(crate) use compare::{
 };
 pub(crate) use questions::{Breakdown, MAX_TAG_VALUES, SET_TAG};
 pub(crate) use render::{
-    FigureFiles, Format, Grid, Style, Table, Uncertainty, is_report_of, pooled_column,
+    FigureFiles, Format, Grid, Style, Table, TableKind, Uncertainty, is_report_of, pooled_column,
     write_figures, write_ranking_figures, write_ranking_report, write_report,
 };
 pub(crate) use stats::Spread;

@@ -9,7 +9,7 @@ use super::output::{Output, paragraphs, table, warn, warning_lines};
 use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
 use crate::analysis::{
     ArmResults, Change, Effect, Findings, Format, Ranking, Results, Revision, Run, Scope, Style,
-    Target, compare,
+    TableKind, Target, compare,
 };
 use crate::data::Split;
 use crate::{Problem, Result};
@@ -85,7 +85,7 @@ impl Compare {
             };
             warn(findings.warnings.sentences());
             tell(findings.corrections.as_ref());
-            let style = Style::new(format, self.uncertainty.spread);
+            let style = Style::new(format, TableKind::List, self.uncertainty.spread);
             style.with_origin(
                 findings.render(style),
                 &judged.versions,
@@ -112,7 +112,7 @@ impl Compare {
             warn(ranking.warnings.sentences());
             tell(ranking.corrections.as_ref());
             let results = Results::from_ranking(ranking, &panel);
-            let style = results.style(format, self.uncertainty.spread);
+            let style = Style::new(format, TableKind::Ranking, self.uncertainty.spread);
             style.with_origin(
                 results.render(style),
                 &judged.versions,

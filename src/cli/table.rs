@@ -4,7 +4,7 @@ use super::compare::tell;
 use super::flags::{EvaluatedSplit, UncertaintyFlag};
 use super::output::{Output, warn};
 use super::sides::{Judged, RankFlags, SIDES_HELP, SideFlags};
-use crate::analysis::{Format, Grid, MAX_TAG_VALUES, Results, SET_TAG, Uncertainty};
+use crate::analysis::{Format, Grid, MAX_TAG_VALUES, Results, SET_TAG, Style, TableKind};
 use crate::data::Split;
 use crate::{Problem, Result};
 
@@ -55,12 +55,12 @@ impl Table {
             true => self.of_runs(&judged, on, splits)?,
             false => self.ranked(&judged)?,
         };
-        let is_sheet = self.format == Format::Csv && self.grid.is_some();
-        let spread = self
-            .uncertainty
-            .spread
-            .or(is_sheet.then_some(Uncertainty::None));
-        let style = results.style(self.format, spread);
+        let kind = match self.grid {
+            Some(_) => TableKind::Grid,
+            None if results.ranking.is_empty() => TableKind::List,
+            None => TableKind::Ranking,
+        };
+        let style = Style::new(self.format, kind, self.uncertainty.spread);
         let grid = self
             .grid
             .map(|across| Grid::new(&results, across.as_deref(), !on.is_empty()))

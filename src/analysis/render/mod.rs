@@ -19,5 +19,5 @@ pub(crate) use report::{
     FigureFiles, is_report_of, write_figures, write_ranking_figures, write_ranking_report,
     write_report,
 };
-pub(crate) use style::{Style, Uncertainty};
+pub(crate) use style::{Style, TableKind, Uncertainty};
 pub(crate) use table::{Format, Table, pooled_column};

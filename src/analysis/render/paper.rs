@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::latex::{Block, Cell, PaperTable, Row};
-use super::style::{Style, Uncertainty};
+use super::style::Style;
 use super::table::{Format, nonzero, percent};
 use crate::analysis::compare::{
     Comparison, Contrast, Decision, Ranking, ResultColumn, ResultRow, Results, Revision,
@@ -17,16 +17,6 @@ pub(super) const CORRECTED: &str = "p<0.05 after Holm's correction";
 const MAX_NAMED: usize = 4;
 
 impl Results {
-    pub fn style(&self, format: Format, uncertainty: Option<Uncertainty>) -> Style {
-        // Most sides of a ranking have one seed, and so no standard deviation.
-        let of_ranking = match format {
-            Format::Csv => Uncertainty::Both,
-            Format::Markdown | Format::Latex => Uncertainty::Interval,
-        };
-        let is_ranked = !self.ranking.is_empty();
-        Style::new(format, uncertainty.or(is_ranked.then_some(of_ranking)))
-    }
-
     pub fn render(&self, style: Style) -> String {
         match style.format {
             Format::Markdown => self.table(style).markdown(),

@@ -23,6 +23,14 @@ pub(crate) struct Style {
     pub uncertainty: Uncertainty,
 }
 
+/// What decides a table's default uncertainty, beside its format.
+#[derive(Clone, Copy)]
+pub(crate) enum TableKind {
+    List,
+    Ranking,
+    Grid,
+}
+
 impl Style {
     /// That of the terminal and the report.
     pub(super) const TEXT: Self = Self {
@@ -30,10 +38,13 @@ impl Style {
         uncertainty: Uncertainty::Sd,
     };
 
-    pub fn new(format: Format, uncertainty: Option<Uncertainty>) -> Self {
-        let default = match format {
-            Format::Markdown | Format::Csv => Uncertainty::Sd,
-            Format::Latex => Uncertainty::Interval,
+    pub fn new(format: Format, kind: TableKind, uncertainty: Option<Uncertainty>) -> Self {
+        let default = match (format, kind) {
+            // Most sides of a ranking have one seed, and so no standard deviation.
+            (Format::Latex, _) | (Format::Markdown, TableKind::Ranking) => Uncertainty::Interval,
+            (Format::Csv, TableKind::Ranking) => Uncertainty::Both,
+            (Format::Csv, TableKind::Grid) => Uncertainty::None,
+            _ => Uncertainty::Sd,
         };
         Self {
             format,
