@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::latex::{Block, Cell, PaperTable};
 use super::paper::{Marks, reference_rows};
 use super::style::Style;
-use super::table::{Format, Table, fields};
+use super::table::{Table, fields};
 use crate::Problem;
 use crate::analysis::compare::{ResultColumn, ResultRow, Results};
 use crate::methods::search::{Naming, label, short_axis, short_names};
@@ -107,11 +107,7 @@ impl<'a> Grid<'a> {
     }
 
     pub fn render(&self, style: Style) -> String {
-        match style.format {
-            Format::Markdown => self.table(style).markdown(),
-            Format::Csv => self.table(style).csv(),
-            Format::Latex => self.paper_table(style).latex(),
-        }
+        style.render(|| self.table(style), || self.paper_table(style))
     }
 
     fn table(&self, style: Style) -> Table {

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::latex::{Block, Cell, PaperTable, Row};
 use super::style::Style;
-use super::table::{Format, nonzero, percent};
+use super::table::{nonzero, percent};
 use crate::analysis::compare::{
     Comparison, Contrast, Decision, Ranking, ResultColumn, ResultRow, Results, Revision,
 };
@@ -18,11 +18,7 @@ const MAX_NAMED: usize = 4;
 
 impl Results {
     pub fn render(&self, style: Style) -> String {
-        match style.format {
-            Format::Markdown => self.table(style).markdown(),
-            Format::Csv => self.table(style).csv(),
-            Format::Latex => self.paper_table(style).latex(),
-        }
+        style.render(|| self.table(style), || self.paper_table(style))
     }
 
     fn paper_table(&self, style: Style) -> PaperTable {

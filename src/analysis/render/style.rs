@@ -1,7 +1,7 @@
 //! How a table shows an accuracy's uncertainty, and what it says of its origin.
 
-use super::latex::Cell;
-use super::table::{Field, Format, markdown_text, percent, precise_percent};
+use super::latex::{Cell, PaperTable};
+use super::table::{Field, Format, Table, markdown_text, percent, precise_percent};
 use crate::analysis::compare::Revision;
 use crate::analysis::stats::Spread;
 use crate::store::Version;
@@ -49,6 +49,18 @@ impl Style {
         Self {
             format,
             uncertainty: uncertainty.unwrap_or(default),
+        }
+    }
+
+    pub(super) fn render(
+        self,
+        table: impl FnOnce() -> Table,
+        paper_table: impl FnOnce() -> PaperTable,
+    ) -> String {
+        match self.format {
+            Format::Markdown => table().markdown(),
+            Format::Csv => table().csv(),
+            Format::Latex => paper_table().latex(),
         }
     }
 
