@@ -27,7 +27,7 @@ pub(crate) use schema::{schema, tables};
 pub(crate) use secrets::recorded_secret;
 pub(crate) use sets::SetSettings;
 pub(crate) use settings::{Budget, Decay, Keep, Settings, TrainSettings};
-pub(crate) use sources::Sources;
+pub(crate) use sources::{Sources, typed_flags};
 pub(crate) use stored_settings::{StoredSet, StoredSettings};
 pub(crate) use sweep::{Probe, Variant};
 

@@ -97,6 +97,12 @@ impl Sources {
     }
 }
 
+/// `--set` flags as they were typed. None if there were none.
+pub(crate) fn typed_flags(set: &[String]) -> Option<String> {
+    let words = set.iter().flat_map(|flag| ["--set", flag]);
+    (!set.is_empty()).then(|| on_one_line(&shell_line(words)).into_owned())
+}
+
 impl Spec {
     pub(super) fn with_sources(
         registry: &Registry,
@@ -109,9 +115,8 @@ impl Spec {
             file: path.to_string_lossy().into_owned(),
             ..Sources::default()
         });
-        if !sources.set.is_empty() {
-            let flags = shell_line(sources.set.iter().flat_map(|flag| ["--set", flag]));
-            tracing::info!("with the flags that it ran with: {}", on_one_line(&flags));
+        if let Some(flags) = typed_flags(&sources.set) {
+            tracing::info!("with the flags that it ran with: {flags}");
         }
         let stored = PathFinder::new(sources.paths.clone());
         // Today's flags name today's files.

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{RunFolder, Store, entries, name_of};
 use crate::Result;
-use crate::base::terminal::{on_one_line, shell_line};
-use crate::spec::Sources;
+use crate::base::terminal::on_one_line;
+use crate::spec::{Sources, typed_flags};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Version {
@@ -49,18 +49,9 @@ impl RunFolder {
     }
 }
 
-impl Version {
-    /// As they were typed. None if there were none.
-    pub fn flags(&self) -> Option<String> {
-        let words = self.set.iter().flat_map(|flag| ["--set", flag]);
-        (!self.set.is_empty()).then(|| on_one_line(&shell_line(words)).into_owned())
-    }
-}
-
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&on_one_line(&self.run))?;
-        self.flags()
-            .map_or(Ok(()), |flags| write!(f, " (run with {flags})"))
+        typed_flags(&self.set).map_or(Ok(()), |flags| write!(f, " (run with {flags})"))
     }
 }

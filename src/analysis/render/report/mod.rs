@@ -34,6 +34,7 @@ use crate::analysis::questions::Breakdown;
 use crate::analysis::render::table::Table;
 use crate::analysis::stats::group_by;
 use crate::base::files;
+use crate::spec::typed_flags;
 use crate::store::ArmAudit;
 
 /// More verdicts or warnings than this are folded away.
@@ -122,7 +123,7 @@ pub(crate) fn write_report(run: &Run, conclusions: &Conclusions, path: &Path) ->
     let page = Page {
         title: run.title(),
         headline: conclusions.headline().sentence,
-        flags: run.version().flags(),
+        flags: typed_flags(&run.version().set),
         unfinished: unfinished(run),
         revision: findings
             .corrections
