@@ -19,17 +19,16 @@ impl NamedModel {
     /// `seed` chooses among the trials of `RUN:ARM`.
     pub fn find(store: &Store, argument: &Path, seed: Option<u64>) -> Result<Self> {
         let text = argument.to_string_lossy();
-        let names_run = |name: &str| store.find_run(name).is_ok();
-        let is_arm = !argument.exists()
-            && text
-                .match_indices(':')
-                .any(|(at, _)| names_run(&text[..at]));
+        let (is_run, is_arm) = match store.find_run_and_arm(&text) {
+            Ok((_, arm)) => (true, arm.is_some()),
+            Err(_) => (false, false),
+        };
         let own_folder = EnsembleFolder {
             path: argument.to_owned(),
         };
         // An export may have been named after its run.
         let is_model = ExportNotes::holds_model(argument) || own_folder.record()?.is_some();
-        let (folder, run) = if is_arm || (names_run(&text) && !is_model) {
+        let (folder, run) = if is_arm || (is_run && !is_model) {
             announce_versions(store, [&text]);
             match Run::find(store, &text)? {
                 (run, Some(arm)) if arm != ENSEMBLE => {
