@@ -247,19 +247,6 @@ fn every_figure_compiles_within_a_column() {
             "\\begin{{figure}}\\includegraphics{{{pdf}}}\\input{{{tex}}}\\end{{figure}}\\clearpage\n"
         );
     }
-    // ACL's columns and type.
-    let preamble = r"\documentclass[11pt,twocolumn]{article}\usepackage{graphicx}
-        \textwidth=16cm \columnsep=0.6cm \textheight=24.7cm";
-    lab.write(
-        "paper.tex",
-        format!("{preamble}\n\\begin{{document}}\n{body}\\end{{document}}"),
-    );
-    let mut latex = Command::new("pdflatex");
-    latex.args(["-halt-on-error", "paper.tex"]);
-    let (log, _) = expect(latex.current_dir(lab.path("")), 0);
-    assert_mentions(&log, &["Output written"]);
-    assert!(
-        !log.contains("Overfull") && !log.to_lowercase().contains("warning"),
-        "{log}"
-    );
+    let log = lab.typeset("graphicx", "24.7cm", &body);
+    assert!(!log.to_lowercase().contains("warning"), "{log}");
 }

@@ -225,6 +225,24 @@ impl Lab {
             .collect()
     }
 
+    /// The log of pdflatex on a page with ACL's columns and type, into which the body must fit.
+    pub fn typeset(&self, package: &str, height: &str, body: &str) -> String {
+        let page = format!(
+            r"\documentclass[11pt,twocolumn]{{article}}\usepackage{{{package}}}
+            \textwidth=16cm \columnsep=0.6cm \textheight={height}
+            \begin{{document}}{body}\end{{document}}"
+        );
+        self.write("paper.tex", page);
+        let mut latex = Command::new("pdflatex");
+        latex.args(["-halt-on-error", "paper.tex"]);
+        let (log, _) = expect(latex.current_dir(self.path("")), 0);
+        assert!(
+            log.contains("Output written") && !log.contains("Overfull"),
+            "{log}"
+        );
+        log
+    }
+
     pub fn train(&self, overrides: &[&str]) -> Trial {
         self.run("", overrides).remove(0)
     }

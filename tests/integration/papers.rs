@@ -1,10 +1,8 @@
 //! What goes into a paper: short names, LaTeX, grids and figures.
 
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::lab::{Lab, assert_mentions, column, expect};
+use crate::lab::{Lab, assert_mentions, column};
 
 /// `first` always takes the first option. `reader` takes one that the passage names, which is mostly right on `easy`.
 const CLEAR_WIN: &str = r#"
@@ -305,22 +303,6 @@ fn every_table_compiles_within_a_column() {
         );
         body += &format!("\\input{{{index}}}\\par\\newpage\n");
     }
-    // ACL's columns and type, on a page that is long enough for any table.
-    let preamble = r"\documentclass[11pt,twocolumn]{article}\usepackage{booktabs}
-        \textwidth=16cm \columnsep=0.6cm \textheight=300cm";
-    lab.write(
-        "paper.tex",
-        format!("{preamble}\n\\begin{{document}}\n{body}\\end{{document}}"),
-    );
-    let mut latex = Command::new("pdflatex");
-    let (log, _) = expect(
-        latex
-            .args(["-halt-on-error", "paper.tex"])
-            .current_dir(lab.path("")),
-        0,
-    );
-    assert!(
-        log.contains("Output written") && !log.contains("Overfull"),
-        "{log}"
-    );
+    // The page is long enough for any table.
+    lab.typeset("booktabs", "300cm", &body);
 }
