@@ -130,6 +130,41 @@ fn weights_can_be_fixed_or_uniform_and_must_fit_the_members() {
 }
 
 #[test]
+fn a_steady_gain_over_a_member_is_clear_however_its_seeds_differ() {
+    let lab = Lab::with_spec(
+        "name = 'study'
+        data.exam = { type = 'table', path = { dev = 'dev.jsonl', test = 'test.jsonl' } }
+        variants.main.learner = { type = 'predictions', dev = ['main-dev'], test = ['main-test'] }
+        variants.aid.learner = { type = 'predictions', dev = ['aid-dev'], test = ['aid-test'] }
+        ensemble.type = 'uniform'",
+    );
+    for split in ["dev", "test"] {
+        let id = |index: usize| format!("{split}{index}");
+        let question = |index| json!({ "id": id(index), "question": id(index), "options": ["a", "b"], "answer": (["A", "B"][index % 2]) });
+        lab.write_lines(&format!("{split}.jsonl"), (0..200).map(question));
+        for seed in 1..=3 {
+            // `main` gets 40, 60 and 80% right, and `aid` is sure of a further tenth.
+            let main = |index| if index < 40 * (seed + 1) { 0.7 } else { 0.3 };
+            let aid = |index| if index >= 180 { 0.99 } else { 0.49 };
+            let members: [(_, &dyn Fn(usize) -> f64); 2] = [("main", &main), ("aid", &aid)];
+            for (name, belief_in_key) in members {
+                let answer = |index: usize| {
+                    let mut probabilities = [1.0 - belief_in_key(index); 2];
+                    probabilities[index % 2] = belief_in_key(index);
+                    json!({ "id": id(index), "probabilities": probabilities })
+                };
+                let file = format!("{name}-{split}/seed{seed}.jsonl");
+                lab.write_lines(&file, (0..200).map(answer));
+            }
+        }
+    }
+    lab.run("", &[]);
+    let row = &lab.json("compare study:main study:ensemble", &[])["comparisons"][0];
+    assert!((row["difference"].as_f64().unwrap() - 0.1).abs() < 1e-9);
+    assert_eq!(row["outcome"], "better");
+}
+
+#[test]
 fn a_runs_ensemble_joins_seed_with_seed_and_predicts_after_a_move() {
     let extra = "[data.race]\ntype = 'race'\npath = 'race'\n[variants.a]\n[variants.b]\nmodel.head = 'aoa'\n[ensemble]\nweights = { a = 1, b = 3 }";
     let lab = Lab::with_spec(&format!("{SPEC}{extra}"));

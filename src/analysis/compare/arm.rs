@@ -14,7 +14,9 @@ use crate::base::names::{ENSEMBLE, covers};
 use crate::data::Split;
 use crate::data::answers::{Joined, PredictionFile};
 use crate::methods::search::Point;
-use crate::store::{EnsembleFolder, EnsembleRecord, SeedRecord, TrialFolder, read_predictions};
+use crate::store::{
+    EnsembleFolder, EnsembleRecord, SeedRecord, Store, TrialFolder, TrialLink, read_predictions,
+};
 use crate::train::outcome::{Outcome, Work};
 use crate::{Accuracy, Problem, Result, Status};
 
@@ -49,6 +51,8 @@ pub(crate) struct TrialResults {
     pub seed: u64,
     pub outcome: Outcome,
     source: Source,
+    /// The names of the trials that its answers come from.
+    rests_on: Vec<String>,
     /// For dev and test: answers from outside, since a pipe can be read only once, or with another key than is stored.
     held: [Option<Arc<PredictionFile>>; 2],
     /// Whether its stored predictions were found to be as they were written.
@@ -98,7 +102,11 @@ impl ArmResults {
                 ..Outcome::default()
             };
             let paths = [Split::Dev, Split::Test].map(|split| folder.predictions(seed.seed, split));
-            TrialResults::new(seed.seed, outcome, Source::Stored(paths))
+            let members = seed.trials.iter().flatten().cloned();
+            TrialResults {
+                rests_on: members.map(|path| TrialFolder { path }.name()).collect(),
+                ..TrialResults::new(seed.seed, outcome, Source::Stored(paths))
+            }
         };
         Self::new(
             ENSEMBLE.to_owned(),
@@ -185,6 +193,17 @@ impl ArmResults {
         self.finished()
             .map(|trial| &trial.source)
             .eq(other.finished().map(|trial| &trial.source))
+    }
+
+    /// Whether each seed's answers come, in part, from the same trained model as the other's.
+    pub fn shares_models_with(&self, other: &Self) -> bool {
+        let overlap = |(own, other): (&TrialResults, &TrialResults)| {
+            own.rests_on
+                .iter()
+                .any(|name| other.rests_on.contains(name))
+        };
+        self.finished().count() == other.finished().count()
+            && self.finished().zip(other.finished()).all(overlap)
     }
 
     /// Where nothing is random, all its seeds lead to one trial.
@@ -328,6 +347,7 @@ impl TrialResults {
             seed,
             outcome,
             source,
+            rests_on: Vec::new(),
             held: Default::default(),
             is_verified: Arc::default(),
         }
@@ -335,6 +355,13 @@ impl TrialResults {
 
     pub fn in_folder(seed: u64, outcome: Outcome, folder: TrialFolder) -> Self {
         Self::new(seed, outcome, Source::Folder(folder))
+    }
+
+    pub fn from_link(store: &Store, link: &TrialLink, outcome: Outcome) -> Self {
+        Self {
+            rests_on: vec![link.trial.clone(), link.model().to_owned()],
+            ..Self::in_folder(link.seed, outcome, store.trial_named(&link.trial))
+        }
     }
 
     pub fn hold(&mut self, split: Split, answers: PredictionFile) {

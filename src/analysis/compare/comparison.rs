@@ -11,7 +11,8 @@ use super::set_groups::{Domain, Prominence, SetGroup};
 use crate::Status;
 use crate::analysis::questions::{Item, PooledQuestions, References};
 use crate::analysis::stats::{
-    ALPHA, Estimate, Spread, Tally, Variance, accuracy_interval, estimate_difference, holm,
+    ALPHA, Estimate, Spread, Tally, Variance, accuracy_interval, estimate_difference,
+    estimate_difference_by_seed, holm,
 };
 use crate::data::Split;
 use crate::data::answers::PredictionFile;
@@ -295,7 +296,10 @@ impl Comparison {
         let [baseline, arm] = arms;
         let sizes = pooled.sizes();
         let [baseline_tally, arm_tally] = files.map(|files| pooled.tally(files));
-        let estimate = estimate_difference(&baseline_tally, &arm_tally, &sizes);
+        let estimate = match arm.shares_models_with(baseline) {
+            true => estimate_difference_by_seed(&baseline_tally, &arm_tally, &sizes),
+            false => estimate_difference(&baseline_tally, &arm_tally, &sizes),
+        };
         let decided = Decided::new(pooled, files[0], files[1]);
         let healthy_mean = |arm: &ArmResults, tally: &Tally| {
             let healthy = arm

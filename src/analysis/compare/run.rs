@@ -77,13 +77,7 @@ impl Run {
             .iter()
             .zip(short_names(&namings.collect::<Vec<_>>()))
         {
-            let trial = |link: &TrialLink| {
-                Ok(TrialResults::in_folder(
-                    link.seed,
-                    outcome(arm, link)?,
-                    store.trial_named(&link.trial),
-                ))
-            };
+            let trial = |link| Ok(TrialResults::from_link(&store, link, outcome(arm, link)?));
             let trials = arm.trials.iter().map(trial).collect::<Result<Vec<_>>>()?;
             let (confirmations, trials) = trials
                 .into_iter()

@@ -190,6 +190,12 @@ impl Variance {
         (a.passages.count > 1 && variance.total() > NO_VARIANCE).then_some(variance)
     }
 
+    /// One tally varies as its difference from zeros does.
+    fn alone(profile: &Profile<'_>, sizes: &[f64]) -> Option<Self> {
+        let zeros = vec![vec![0.0; sizes.len()]];
+        Self::new(&Profile::new(&zeros, sizes), profile)
+    }
+
     fn counted_twice(&self) -> f64 {
         self.arms.iter().map(|arm| arm.counted_twice).sum()
     }
@@ -346,11 +352,29 @@ pub(crate) fn estimate_difference(baseline: &Tally, arm: &Tally, sizes: &[f64]) 
     arm.minus(&baseline).estimate()
 }
 
-/// The interval of one arm's accuracy, which varies as its difference from an arm that is never right.
+/// For arms that share their models seed by seed, as an ensemble and its member do. A seed's luck is then in both, and
+/// only the differences vary.
+pub(crate) fn estimate_difference_by_seed(
+    baseline: &Tally,
+    arm: &Tally,
+    sizes: &[f64],
+) -> Estimate {
+    let of_seed = |(baseline, arm): (&Vec<f64>, &Vec<f64>)| {
+        arm.iter().zip(baseline).map(|(b, a)| b - a).collect()
+    };
+    let differences = baseline.iter().zip(arm).map(of_seed).collect();
+    let [baseline, arm, differences] =
+        [baseline, arm, &differences].map(|tally| Profile::new(tally, sizes));
+    let test = PairedTest {
+        variance: Variance::alone(&differences, sizes),
+        ..arm.minus(&baseline)
+    };
+    test.estimate()
+}
+
 pub(crate) fn accuracy_interval(arm: &Tally, sizes: &[f64]) -> [f64; 2] {
-    let never = vec![vec![0.0; sizes.len()]];
-    let [never, arm] = [&never, arm].map(|tally| Profile::new(tally, sizes));
-    let margin = Variance::new(&never, &arm).map_or(0.0, |variance| variance.margin());
+    let arm = Profile::new(arm, sizes);
+    let margin = Variance::alone(&arm, sizes).map_or(0.0, |variance| variance.margin());
     interval(arm.accuracy.mean, margin, unseen_share(arm.passages), 0.0)
 }
 

@@ -267,6 +267,32 @@ fn one_seed_holds_only_without_seed_noise() {
 }
 
 #[test]
+fn pairing_the_seeds_of_shared_models_gains_power_and_no_false_alarms() {
+    let sizes = even();
+    let rates = |noise: Noise, seeds: usize, gain: f64| {
+        mean_over_studies(3000, |seed| {
+            let random = &mut seed.generator();
+            let dataset = Dataset::draw(&sizes, random);
+            let shared = shifts(noise, seeds, 0.0, random);
+            let [baseline, arm] = [0.0, gain].map(|gain| {
+                let own = |shared: &f64| shared + gain + noise.seed / 3.0 * normal(random);
+                let luck = Vec::from_iter(shared.iter().map(own));
+                dataset.evaluate(noise, &luck, random)
+            });
+            [estimate_difference_by_seed, estimate_difference]
+                .map(|estimate| f64::from(estimate(&baseline, &arm, &sizes).p < ALPHA))
+        })
+    };
+    let false_alarms = [2, 3, 5].map(|seeds| SOURCES.map(|noise| rates(noise, seeds, 0.0)[0]));
+    let [paired, unpaired] = rates(SEEDS, 3, 0.03);
+    println!(
+        "false alarms: {false_alarms:.1?}; 3 points are found in {paired:.1}%, and {unpaired:.1}% unpaired"
+    );
+    assert!(false_alarms.as_flattened().iter().all(|&rate| rate < 7.0));
+    assert!(paired > unpaired + 10.0);
+}
+
+#[test]
 fn the_floors_cost_no_power_on_even_passages() {
     for gain in [0.05, 0.1] {
         for (name, noise) in ["passages", "questions", "seeds"].into_iter().zip(SOURCES) {
