@@ -71,6 +71,19 @@ fn check_gives_one_line_for_each_fault_of_the_questions() {
 }
 
 #[test]
+fn a_cut_names_its_model_where_the_study_has_several() {
+    let lab = Lab::new();
+    write_table(&lab, |row| row["question"] = "the ".repeat(60).into());
+    crate::tiny_bert::write_sized(&lab.path("other"), 1, 32);
+    assert!(!check(&lab, &[OWN]).concat().contains("for bert"));
+    let models = "sweep.axes.'model.pretrained'=['bert', 'other']";
+    assert_mentions(
+        &check(&lab, &[OWN, models]).concat(),
+        &["own at length 48 for bert", "own at length 32 for other"],
+    );
+}
+
+#[test]
 fn a_long_question_can_keep_its_end() {
     let lab = Lab::new();
     write_table(&lab, |row| {

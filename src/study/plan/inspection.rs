@@ -35,9 +35,11 @@ struct TokenCounts {
     unknown: usize,
 }
 
+/// `model` names its checkpoint, where the study has others that cut the text elsewhere.
 pub(super) fn inspect(
     registry: &Registry,
     recipe: &Recipe,
+    model: Option<&str>,
     cache: &Cache,
     warnings: &mut Warnings,
 ) -> Result<()> {
@@ -68,7 +70,7 @@ pub(super) fn inspect(
         }
         cache
             .get_or_make(set, &key, || Counts::new(set, encoding.as_ref()))?
-            .warn(name, encoding.as_ref(), warnings);
+            .warn(name, model, encoding.as_ref(), warnings);
     }
     Ok(())
 }
@@ -148,7 +150,13 @@ impl Counts {
         self.with_cut_option += usize::from(cut.options.iter().any(|&cut| cut > 0));
     }
 
-    fn warn(&self, set: &str, encoding: Option<&Encoding>, warnings: &mut Warnings) {
+    fn warn(
+        &self,
+        set: &str,
+        model: Option<&str>,
+        encoding: Option<&Encoding>,
+        warnings: &mut Warnings,
+    ) {
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         let passages = &self.passage_tokens;
         let asked = &self.asked_tokens;
@@ -168,7 +176,8 @@ impl Counts {
         }
 
         let length = encoding.map_or(String::new(), |encoding| {
-            format!(" at length {}", encoding.context.max_length)
+            let model = model.map_or(String::new(), |name| format!(" for {name}"));
+            format!(" at length {}{model}", encoding.context.max_length)
         });
         let cut_question = match encoding {
             Some(encoding) if !encoding.keeps_question_end => Cause::CUT_QUESTIONS,

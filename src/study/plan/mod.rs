@@ -138,6 +138,11 @@ impl<'a> Plan<'a> {
     pub fn inspect(&mut self, registry: &Registry) -> Result<Vec<Leak>> {
         let leaks = self.find_leaks();
         let mut problems = Problems::default();
+        let checkpoints = self
+            .arms
+            .iter()
+            .map(|(_, recipe)| &recipe.inputs.checkpoint);
+        let has_several_models = HashSet::<_>::from_iter(checkpoints).len() > 1;
         for (arm, recipe) in &self.arms {
             let place = arm.place(&["model", "pretrained"]);
             if let Some(part) = recipe
@@ -193,7 +198,17 @@ impl<'a> Plan<'a> {
                     .inspected
                     .insert(fingerprint::hash(&(reading, &recipe.settings.input)))
             {
-                inspection::inspect(registry, recipe, &self.cache, &mut self.warnings)?;
+                let name = pretrained.and_then(|path| path.file_name());
+                let name = name
+                    .filter(|_| has_several_models)
+                    .map(|name| name.to_string_lossy());
+                inspection::inspect(
+                    registry,
+                    recipe,
+                    name.as_deref(),
+                    &self.cache,
+                    &mut self.warnings,
+                )?;
             }
         }
         problems.check()?;
