@@ -1,4 +1,4 @@
-"""Times `run` on all of RACE: to its first step, and to its end once every trial is stored."""
+"""Times `run` on all of RACE, from `tripos data fetch race`: to its first step, and to its end once it is stored."""
 
 import argparse
 import signal
